@@ -1,0 +1,80 @@
+// How a fused kernel finds and moves its elements.
+//
+// The axes form two groups, ROW_RANK of them counted by `row` and the rest by `column`. A thread
+// moves a pack of PACK neighbours along the last axis at once, with 16-byte accesses if it can.
+
+// `index_t` is i32 unless a count or a distance needs more.
+typedef struct { index_t axis[RANK]; } Position;
+
+// With the constants that turn a 31-bit division into a multiplication and a shift.
+typedef struct { i64 value; u32 multiplier, shift; } Divisor;
+
+typedef struct {
+    Divisor extents[RANK];
+    // Operands with equal strides share a set, and with it the arithmetic.
+    i64 strides[STRIDE_SETS][RANK];
+    // Of each input, and then of the output.
+    i64 offsets[INPUTS + 1];
+    u64 scalars[SCALARS + 1];
+} Operands;
+
+INLINE index_t divide(index_t n, Divisor by) {
+    if (sizeof(index_t) == 8) return n / (index_t)by.value;
+    return (high_product((u32)n, by.multiplier) + (u32)n) >> by.shift;
+}
+
+// Spreads `flat` over the axes from `first` to `last`.
+INLINE void unravel(const Operands *op, index_t flat, int first, int last, Position *at) {
+    UNROLLED for (int axis = RANK - 1; axis >= 0; axis--) {
+        if (axis < first || axis > last) continue;
+        index_t carried = axis == first ? 0 : divide(flat, op->extents[axis]);
+        at->axis[axis] = flat - carried * (index_t)op->extents[axis].value;
+        flat = carried;
+    }
+}
+
+INLINE Position locate(const Operands *op, index_t row, index_t column) {
+    Position at;
+    unravel(op, row, 0, ROW_RANK - 1, &at);
+    unravel(op, column, ROW_RANK, RANK - 1, &at);
+    return at;
+}
+
+// The storage position of an operand's element.
+INLINE i64 place(const Operands *op, int operand, int set, Position at) {
+    index_t displacement = 0;
+    UNROLLED for (int axis = 0; axis < RANK; axis++)
+        displacement += at.axis[axis] * (index_t)op->strides[set][axis];
+    return op->offsets[operand] + displacement;
+}
+
+#define LANE_STRIDE(set) ((index_t)op->strides[set][RANK - 1])
+#define EACH_LANE UNROLLED for (int lane = 0; lane < PACK; lane++)
+#define EACH_WORD(T, Word) UNROLLED for (int word = 0; word < PACK * sizeof(T) / sizeof(Word); word++)
+
+// Defines packs of `T`, moved in `Word`s. Only the first `count` lanes exist in memory; a load
+// fills the others with copies of the first. Alignment is tested at run time, so a new offset or
+// row length needs no new kernel.
+#define DEFINE_PACK(T, Word)                                                                       \
+    typedef union { T lanes[PACK]; Word words[PACK * sizeof(T) / sizeof(Word)]; } Pack_##T;        \
+                                                                                                   \
+    INLINE Pack_##T load_strided_##T(GLOBAL const T *from, index_t stride, int count) {            \
+        Pack_##T pack;                                                                             \
+        EACH_LANE pack.lanes[lane] = from[lane < count ? lane * stride : 0];                       \
+        return pack;                                                                               \
+    }                                                                                              \
+                                                                                                   \
+    INLINE Pack_##T load_dense_##T(GLOBAL const T *from, int count) {                              \
+        if (count < PACK || (size_t)from % sizeof(Word)) return load_strided_##T(from, 1, count);  \
+        Pack_##T pack;                                                                             \
+        EACH_WORD(T, Word) pack.words[word] = ((GLOBAL const Word *)from)[word];                   \
+        return pack;                                                                               \
+    }                                                                                              \
+                                                                                                   \
+    INLINE void store_##T(GLOBAL T *to, index_t stride, int count, Pack_##T pack) {                \
+        if (stride == 1 && count == PACK && (size_t)to % sizeof(Word) == 0) {                      \
+            EACH_WORD(T, Word) ((GLOBAL Word *)to)[word] = pack.words[word];                       \
+        } else {                                                                                   \
+            EACH_LANE if (lane < count) to[lane * stride] = pack.lanes[lane];                      \
+        }                                                                                          \
+    }

@@ -1,0 +1,76 @@
+// Types, conversions and arithmetic that every kernel may use.
+
+// 16-bit floats are carried as bits and widened for any arithmetic.
+typedef u16 f16;
+typedef u16 bf16;
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+
+#define LOWEST_u8 0
+#define HIGHEST_u8 255
+#define LOWEST_i8 (-128)
+#define HIGHEST_i8 127
+#define LOWEST_u16 0
+#define HIGHEST_u16 65535
+#define LOWEST_i16 (-32768)
+#define HIGHEST_i16 32767
+#define LOWEST_u32 0
+#define HIGHEST_u32 (~(u32)0)
+#define LOWEST_i32 (-HIGHEST_i32 - 1)
+#define HIGHEST_i32 2147483647
+#define LOWEST_u64 0
+#define HIGHEST_u64 (~(u64)0)
+#define LOWEST_i64 (-HIGHEST_i64 - 1)
+#define HIGHEST_i64 ((i64)(HIGHEST_u64 >> 1))
+#define LOWEST_f32 (-INFINITY)
+#define HIGHEST_f32 INFINITY
+#define LOWEST_f64 (-INFINITY)
+#define HIGHEST_f64 INFINITY
+
+// Rust's `as` from a float to an integer. C leaves NaN and values out of range undefined.
+#define SATURATE(To, From, x)                               \
+    (x != x                      ? (To)0                    \
+     : x <= (From)LOWEST_##To    ? (To)LOWEST_##To          \
+     : x >= (From)HIGHEST_##To   ? (To)HIGHEST_##To         \
+                                 : (To)x)
+
+INLINE f32 f32_from_bf16(bf16 bits) { return f32_from_bits((u32)bits << 16); }
+
+// Rounds to nearest, ties to even. The instruction for this is missing before sm_80.
+INLINE bf16 bf16_from_f32(f32 x) {
+    u32 bits = f32_to_bits(x);
+    return x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+#ifdef HAS_F64
+// Sets the last bit if anything was lost, so that rounding on to 16 bits is not a second rounding.
+INLINE f32 narrow_to_odd(f64 x) {
+    f32 nearest = (f32)x;
+    if ((f64)nearest == x || x != x) return nearest;
+    return f32_from_bits((f32_to_bits(nearest) - (fabs((f64)nearest) > fabs(x))) | 1);
+}
+#endif
+
+// Defines `name(mine, from, to, scratch)`, which merges the values of the threads whose numbers
+// differ only in the bits from `from` up to below `to`, both powers of two. All of them get the
+// result, merged in a fixed order. Every thread of the block must make the call.
+#define DEFINE_TEAM_MERGE(name, State, merge)                                    \
+    INLINE State name(State mine, int from, int to, LOCAL State *scratch) {      \
+        for (int apart = from; apart < to; apart *= 2) {                         \
+            State theirs;                                                        \
+            if (WARP > 1 && apart < WARP) {                                      \
+                theirs = swap_in_warp(mine, apart);                              \
+            } else {                                                             \
+                scratch[thread_id()] = mine;                                     \
+                block_barrier();                                                 \
+                theirs = scratch[thread_id() ^ apart];                           \
+                block_barrier();                                                 \
+            }                                                                    \
+            State lower = mine, upper = theirs;                                  \
+            if (thread_id() & apart) lower = theirs, upper = mine;               \
+            mine = merge(lower, upper);                                          \
+        }                                                                        \
+        return mine;                                                             \
+    }

@@ -1,0 +1,47 @@
+// Helpers for the table of operations. Included once for each float type `T` that needs them.
+
+#define NAMED(name) PASTE(name##_, T)
+
+INLINE u8 NAMED(sign_bit)(T x) { return PASTE(T, _to_bits)(x) >> (8 * sizeof(T) - 1); }
+
+// Only ever exponentiates downwards, so nothing overflows.
+INLINE T NAMED(sigmoid)(T x) {
+    T small = exp(-fabs(x));
+    return (x >= 0 ? (T)1 : small) / (1 + small);
+}
+
+INLINE T NAMED(logaddexp)(T x, T y) {
+    // Equal infinities have no difference.
+    T gap = x == y ? (T)0 : fabs(x - y);
+    return (x > y ? x : y) + log1p(exp(-gap));
+}
+
+// `x * gate`, where a closed gate wins over an infinite `x`.
+INLINE T NAMED(gated)(T x, T gate) { return gate == 0 ? -gate : x * gate; }
+
+INLINE T NAMED(gelu)(T x) { return NAMED(gated)(x, (T)0.5 * erfc(x * (T)-0.70710678118654752440)); }
+
+// (1 + tanh u) / 2 is sigmoid(2u), which neither cancels nor overflows.
+INLINE T NAMED(gelu_tanh)(T x) {
+    T factor = fma(x * x, (T)0.07135481627260025, (T)1.5957691216057308);
+    return NAMED(gated)(x, NAMED(sigmoid)(x * factor));
+}
+
+INLINE T NAMED(remainder)(T x, T y) {
+    T truncated = fmod(x, y);
+    if (truncated == 0) return copysign((T)0, y);
+    return (truncated < 0) != (y < 0) ? truncated + y : truncated;
+}
+
+// Built on the exact fmod, because floor(x / y) can round up across an integer.
+INLINE T NAMED(floor_divide)(T x, T y) {
+    if (y == 0) return x / y;
+    T truncated = fmod(x, y);
+    T quotient = (x - truncated) / y;
+    if (truncated != 0 && (truncated < 0) != (y < 0)) quotient -= 1;
+    if (quotient == 0) return copysign((T)0, x / y);
+    T whole = floor(quotient);
+    return quotient - whole > (T)0.5 ? whole + 1 : whole;
+}
+
+#undef NAMED

@@ -1,0 +1,98 @@
+// c = alpha * a * b + beta * c for a batch of matrices with any strides.
+//
+// A block computes a 128 by 128 tile of c, and each thread 8 by 8 of that in registers. The block
+// walks along k in slices of DEPTH, which it stages in shared memory; the next slice is on its way
+// from global memory while the current one is multiplied.
+
+#define SIDE 128
+#define DEPTH (64 / (int)sizeof(value_t))
+#define LOADS (SIDE * DEPTH / THREADS)
+
+// A matrix, seen as lines that run along k: the rows of a and the columns of b.
+typedef struct { i64 offset, batch_stride, line_stride, depth_stride; } Lines;
+
+typedef struct {
+    i64 m, n, k, tiles_down, tiles_across;
+    Lines a, b;
+    // For c, `line_stride` steps down and `depth_stride` across.
+    Lines c;
+    u64 alpha, beta;
+} Plan;
+
+typedef struct ALIGNED(16) { value_t at[4]; } Quad;
+// The spare quad spreads the stores of one line over the banks.
+typedef struct { Quad quads[DEPTH][SIDE / 4 + 1]; } Slice;
+
+// Which of a slice's elements is a thread's load number `i`. Neighbouring threads follow the
+// direction in which the matrix is dense.
+INLINE int line_of(int dense_in_depth, int i) {
+    return dense_in_depth ? thread_id() / DEPTH + i * (THREADS / DEPTH) : thread_id() % SIDE;
+}
+
+INLINE int depth_of(int dense_in_depth, int i) {
+    return dense_in_depth ? thread_id() % DEPTH : thread_id() / SIDE + i * (THREADS / SIDE);
+}
+
+INLINE void load_slice(GLOBAL const output_t *corner, Lines matrix, int dense_in_depth, int lines,
+                       int depths, value_t *held) {
+    GLOBAL const output_t *from = corner + line_of(dense_in_depth, 0) * matrix.line_stride
+                                         + depth_of(dense_in_depth, 0) * matrix.depth_stride;
+    i64 hop = dense_in_depth ? THREADS / DEPTH * matrix.line_stride : THREADS / SIDE * matrix.depth_stride;
+    UNROLLED for (int i = 0; i < LOADS; i++) {
+        int exists = line_of(dense_in_depth, i) < lines && depth_of(dense_in_depth, i) < depths;
+        held[i] = exists ? WIDEN(from[i * hop]) : 0;
+    }
+}
+
+INLINE void stage_slice(LOCAL Slice *slice, int dense_in_depth, const value_t *held) {
+    UNROLLED for (int i = 0; i < LOADS; i++) {
+        int line = line_of(dense_in_depth, i);
+        slice->quads[depth_of(dense_in_depth, i)][line / 4].at[line % 4] = held[i];
+    }
+}
+
+KERNEL gemm(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const output_t *b, Plan plan) {
+    SHARED Slice a_slice, b_slice;
+    i64 band = (i64)block_id() / plan.tiles_across, matrix = band / plan.tiles_down;
+    i64 top = band % plan.tiles_down * SIDE, left = (i64)block_id() % plan.tiles_across * SIDE;
+    int rows = (int)MIN(SIDE, plan.m - top), columns = (int)MIN(SIDE, plan.n - left);
+    a += plan.a.offset + matrix * plan.a.batch_stride + top * plan.a.line_stride;
+    b += plan.b.offset + matrix * plan.b.batch_stride + left * plan.b.line_stride;
+    c += plan.c.offset + matrix * plan.c.batch_stride + top * plan.c.line_stride + left * plan.c.depth_stride;
+
+    // A thread has two quads each way, half a tile apart, so a warp reads shared memory densely.
+    int down = thread_id() / 16, across = thread_id() % 16;
+    value_t sums[8][8], a_held[LOADS], b_held[LOADS];
+    UNROLLED for (int i = 0; i < 64; i++) sums[i / 8][i % 8] = 0;
+
+    load_slice(a, plan.a, A_DENSE_IN_DEPTH, rows, (int)MIN(DEPTH, plan.k), a_held);
+    load_slice(b, plan.b, B_DENSE_IN_DEPTH, columns, (int)MIN(DEPTH, plan.k), b_held);
+    for (i64 remaining = plan.k; remaining > 0; remaining -= DEPTH) {
+        stage_slice(&a_slice, A_DENSE_IN_DEPTH, a_held);
+        stage_slice(&b_slice, B_DENSE_IN_DEPTH, b_held);
+        block_barrier();
+        a += DEPTH * plan.a.depth_stride;
+        b += DEPTH * plan.b.depth_stride;
+        load_slice(a, plan.a, A_DENSE_IN_DEPTH, rows, (int)MIN(DEPTH, remaining - DEPTH), a_held);
+        load_slice(b, plan.b, B_DENSE_IN_DEPTH, columns, (int)MIN(DEPTH, remaining - DEPTH), b_held);
+        UNROLLED for (int depth = 0; depth < DEPTH; depth++) {
+            Quad x[2] = {a_slice.quads[depth][down], a_slice.quads[depth][16 + down]};
+            Quad y[2] = {b_slice.quads[depth][across], b_slice.quads[depth][16 + across]};
+            UNROLLED for (int i = 0; i < 8; i++)
+                UNROLLED for (int j = 0; j < 8; j++)
+                    sums[i][j] = MULTIPLY_ADD(x[i / 4].at[i % 4], y[j / 4].at[j % 4], sums[i][j]);
+        }
+        block_barrier();
+    }
+
+    value_t alpha = FROM_BITS(plan.alpha), beta = FROM_BITS(plan.beta);
+    UNROLLED for (int i = 0; i < 8; i++) {
+        UNROLLED for (int j = 0; j < 8; j++) {
+            int row = i / 4 * 64 + down * 4 + i % 4, column = j / 4 * 64 + across * 4 + j % 4;
+            if (row >= rows || column >= columns) continue;
+            GLOBAL output_t *to = c + row * plan.c.line_stride + column * plan.c.depth_stride;
+            value_t scaled = alpha * sums[i][j];
+            *to = NARROW(beta == 0 ? scaled : MULTIPLY_ADD(beta, WIDEN(*to), scaled));
+        }
+    }
+}

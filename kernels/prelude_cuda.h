@@ -1,0 +1,60 @@
+// The CUDA dialect. The other files use only what this one and prelude_opencl.h both define.
+// NVRTC has no headers, so even the integer types and INFINITY are spelled out.
+
+typedef unsigned char u8;
+typedef signed char i8;
+typedef unsigned short u16;
+typedef short i16;
+typedef unsigned int u32;
+typedef int i32;
+typedef unsigned long long u64;
+typedef long long i64;
+typedef float f32;
+typedef double f64;
+#define HAS_F64 1
+
+#define KERNEL extern "C" __global__ __launch_bounds__(THREADS) void
+#define INLINE static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define ALIGNED(bytes) __align__(bytes)
+#define UNROLLED _Pragma("unroll")
+
+#define thread_id() ((int)threadIdx.x)
+#define block_id() blockIdx.x
+#define block_barrier() __syncthreads()
+
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fffffff)
+#define f32_from_bits(bits) __uint_as_float(bits)
+#define f32_to_bits(x) __float_as_uint(x)
+#define f64_from_bits(bits) __longlong_as_double((i64)(bits))
+#define f64_to_bits(x) ((u64)__double_as_longlong(x))
+#define high_product(a, b) __umulhi(a, b)
+
+// Within 2 ulp, for divisors of moderate size.
+INLINE f32 quick_divide(f32 a, f32 b) { return __fdividef(a, b); }
+INLINE f64 quick_divide(f64 a, f64 b) { return a / b; }
+
+INLINE f32 f32_from_f16(u16 bits) {
+    f32 x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+}
+
+INLINE u16 f16_from_f32(f32 x) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+}
+
+// Threads whose numbers differ by less than this swap values without shared memory.
+#define WARP 32
+
+template <typename T> INLINE T swap_in_warp(T mine, int distance) {
+    union { T value; int words[(sizeof(T) + 3) / 4]; } parts = {mine};
+    UNROLLED for (int word = 0; word < (sizeof(T) + 3) / 4; word++)
+        parts.words[word] = __shfl_xor_sync(0xffffffff, parts.words[word], distance);
+    return parts.value;
+}

@@ -1,0 +1,51 @@
+// The OpenCL C 1.2 dialect. The other files use only what this one and prelude_cuda.h both define.
+
+// A multiply-add formed across two operations would round differently from the host.
+#pragma OPENCL FP_CONTRACT OFF
+
+typedef uchar u8;
+typedef char i8;
+typedef ushort u16;
+typedef short i16;
+typedef uint u32;
+typedef int i32;
+typedef ulong u64;
+typedef long i64;
+typedef float f32;
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double f64;
+#define HAS_F64 1
+#endif
+
+#define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define UNROLLED _Pragma("unroll")
+
+#define thread_id() ((int)get_local_id(0))
+#define block_id() get_group_id(0)
+#define block_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+
+#define f32_from_bits(bits) as_float((u32)(bits))
+#define f32_to_bits(x) as_uint(x)
+#define f64_from_bits(bits) as_double((u64)(bits))
+#define f64_to_bits(x) as_ulong(x)
+#define high_product(a, b) mul_hi(a, b)
+#define quick_divide(a, b) ((a) / (b))
+
+// Loading and storing halves needs no extension, unlike computing with them.
+INLINE f32 f32_from_f16(u16 bits) { return vload_half(0, (const __private half *)&bits); }
+
+INLINE u16 f16_from_f32(f32 x) {
+    u16 bits;
+    vstore_half_rte(x, 0, (__private half *)&bits);
+    return bits;
+}
+
+// OpenCL 1.2 has no shuffles, so every exchange goes through shared memory.
+#define WARP 1
+#define swap_in_warp(mine, distance) (mine)

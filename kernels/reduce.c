@@ -1,0 +1,115 @@
+// Reduces the expression along its columns (ALONG_COLUMNS) or along its rows.
+//
+// Either way a thread's lanes lie along the columns, where the input is densest. A team of threads
+// shares the steps along the reduced axes. When one block would take too many steps, they are split
+// among several blocks, which leave partial states for `finish`. No order depends on timing.
+
+typedef struct {
+    i64 outputs;
+    // The elements behind each output, and the steps (rows, or runs of LANES columns) that cover them.
+    i64 count, steps;
+    i64 splits, steps_a_split;
+    // How many blocks cover all outputs once.
+    Divisor groups;
+    // A team has 1 << team_bits threads.
+    i64 team_bits;
+    u64 ddof;
+    i64 takes_root;
+} Plan;
+
+DEFINE_TEAM_MERGE(merge_team, State, merge)
+
+INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const Plan *plan,
+                          index_t output, State state) {
+    if (first) first[output] = NARROW(first_result(state, plan->count));
+#ifdef MOMENTS
+    if (second) second[output] = NARROW(second_result(state, plan->ddof, (int)plan->takes_root));
+#endif
+}
+
+KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *partials,
+              INPUT_PARAMS Operands op, Plan plan) {
+    SHARED State scratch[THREADS];
+    int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;
+    index_t outputs = (index_t)plan.outputs;
+    index_t split = divide((index_t)block_id(), plan.groups);
+    index_t group = (index_t)block_id() - split * (index_t)plan.groups.value;
+    // Neighbouring threads read neighbouring columns.
+#if ALONG_COLUMNS
+    int member = thread_id() & (team - 1);
+    index_t output = group * teams + (thread_id() >> plan.team_bits);
+#define ROW(step) output
+#define COLUMN(step) ((step) * LANES)
+#define COUNT(step) lanes_left(COLUMN(step), (index_t)plan.count)
+#define POSITION(step, lane) (COLUMN(step) + lane)
+#else
+    int member = thread_id() >> (THREAD_BITS - plan.team_bits);
+    index_t output = (group * teams + (thread_id() & (teams - 1))) * LANES;
+#define ROW(step) (step)
+#define COLUMN(step) output
+#define COUNT(step) lanes_left(output, outputs)
+#define POSITION(step, lane) (step)
+#endif
+
+    State states[LANES];
+    UNROLLED for (int lane = 0; lane < LANES; lane++) states[lane] = empty();
+    index_t begin = split * (index_t)plan.steps_a_split;
+    index_t end = output < outputs ? MIN((index_t)plan.steps, begin + (index_t)plan.steps_a_split) : 0;
+    for (index_t next = begin + member; next < end; next += IN_FLIGHT * team) {
+        Lanes fetched[IN_FLIGHT];
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+            index_t at = next + i * team;
+            if (at < end) fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(at), COLUMN(at), COUNT(at));
+        }
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
+            index_t at = next + i * team;
+            if (at >= end) continue;
+            UNROLLED for (int lane = 0; lane < LANES; lane++) {
+                if (lane >= COUNT(at)) continue;
+                states[lane] = push(states[lane], lane_value(&op, &fetched[i], lane), POSITION(at, lane));
+            }
+        }
+    }
+
+#if ALONG_COLUMNS
+#define RESULTS 1
+    UNROLLED for (int apart = 1; apart < LANES; apart *= 2)
+        UNROLLED for (int lane = 0; lane < LANES; lane += 2 * apart)
+            states[lane] = merge(states[lane], states[lane + apart]);
+    states[0] = merge_team(states[0], 1, team, scratch);
+#else
+#define RESULTS LANES
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        states[lane] = merge_team(states[lane], teams, THREADS, scratch);
+#endif
+
+    UNROLLED for (int lane = 0; lane < RESULTS; lane++) {
+        if (member != 0 || output + lane >= outputs) continue;
+        if (plan.splits == 1) write_results(first, second, &plan, output + lane, states[lane]);
+        else partials[(i64)split * outputs + output + lane] = states[lane];
+    }
+}
+
+// Merges each output's partial states, with one team an output.
+KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const State *partials, Plan plan) {
+    SHARED State scratch[THREADS];
+    int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;
+    int member = thread_id() >> (THREAD_BITS - plan.team_bits);
+    index_t output = (index_t)block_id() * teams + (thread_id() & (teams - 1));
+    index_t splits = output < (index_t)plan.outputs ? (index_t)plan.splits : 0;
+
+    // Two levels keep long sums accurate, and a run's loads are in flight together.
+    enum { RUN = 8 };
+    State total = empty();
+    for (index_t next = member; next < splits; next += RUN * team) {
+        State held[RUN];
+        UNROLLED for (int i = 0; i < RUN; i++) {
+            held[i] = empty();
+            if (next + i * team < splits) held[i] = partials[(next + i * team) * plan.outputs + output];
+        }
+        UNROLLED for (int i = 1; i < RUN; i++) held[0] = merge(held[0], held[i]);
+        total = merge(total, held[0]);
+    }
+    total = merge_team(total, teams, THREADS, scratch);
+    if (member == 0 && splits != 0) write_results(first, second, &plan, output, total);
+}

@@ -1,0 +1,113 @@
+// The state of each reducer, and how two states become one. src/backend/cpu/folds.rs is their twin.
+//
+//   empty()                   the state of no elements
+//   push(state, x, position)  takes in one element
+//   merge(a, b)               takes in another state
+//   first_result(state, count), and for the moments second_result(state, ddof, takes_root)
+
+#if LARGEST
+#define BEATS(a, b) ((a) > (b))
+#define WORST ((value_t)PASTE(LOWEST_, value_t))
+#else
+#define BEATS(a, b) ((a) < (b))
+#define WORST ((value_t)PASTE(HIGHEST_, value_t))
+#endif
+
+#if defined(MOMENTS)
+
+// The mean and the variance in one pass, by the updates of Youngs and Cramer and of Chan, Golub
+// and LeVeque. `sum` adds up distances from a centre near the data, so a large mean cancels
+// nothing; `squares` adds up squared distances from the mean.
+typedef struct { value_t count, centre, sum, squares; } State;
+
+INLINE State empty() {
+    State none = {0, 0, 0, 0};
+    return none;
+}
+
+INLINE State push(State state, value_t x, index_t position) {
+    if (SKIPS_NAN && x != x) return state;
+    value_t before = state.count;
+    if (before == 0 && isfinite(x)) state.centre = x;
+    state.count += 1;
+    state.sum += x - state.centre;
+    value_t lead = fma(state.count, x - state.centre, -state.sum);
+    value_t pairs = fmax(state.count * before, (value_t)1);
+    state.squares = fma(lead, quick_divide(lead, pairs), state.squares);
+    return state;
+}
+
+INLINE State merge(State a, State b) {
+    if (a.count == 0) return b;
+    if (b.count == 0) return a;
+    State both;
+    both.count = a.count + b.count;
+    value_t a_lean = quick_divide(a.sum, a.count), b_share = quick_divide(b.count, both.count);
+    value_t gap = (b.centre - a.centre) + (quick_divide(b.sum, b.count) - a_lean);
+    value_t mean = a.centre + fma(gap, b_share, a_lean);
+    both.centre = isfinite(mean) ? mean : a.centre;
+    both.sum = fma(a.count, a.centre - both.centre, a.sum) + fma(b.count, b.centre - both.centre, b.sum);
+    both.squares = fma(gap, gap * (a.count * b_share), a.squares + b.squares);
+    return both;
+}
+
+INLINE value_t first_result(State state, i64 count) { return state.centre + state.sum / state.count; }
+
+INLINE value_t second_result(State state, u64 ddof, int takes_root) {
+    value_t variance = state.squares / fmax(state.count - (value_t)ddof, (value_t)0);
+    return takes_root ? sqrt(variance) : variance;
+}
+
+#elif defined(ARG_EXTREME)
+
+// The position of the first NaN, or else of the first of the best elements.
+typedef struct { value_t best; index_t position; } State;
+
+INLINE State empty() {
+    State none = {WORST, PASTE(HIGHEST_, index_t)};
+    return none;
+}
+
+INLINE int wins(value_t x, value_t y) { return BEATS(x, y) | ((x != x) & (y == y)); }
+
+INLINE State merge(State a, State b) {
+    if (wins(b.best, a.best) | (!wins(a.best, b.best) & (b.position < a.position))) return b;
+    return a;
+}
+
+INLINE State push(State state, value_t x, index_t position) {
+    State single = {x, position};
+    return merge(state, single);
+}
+
+INLINE i64 first_result(State state, i64 count) { return state.position; }
+
+#else
+
+typedef value_t State;
+
+#if defined(SUM) || defined(MEAN)
+INLINE State empty() { return 0; }
+INLINE State merge(State a, State b) { return a + b; }
+#elif defined(PROD)
+INLINE State empty() { return 1; }
+INLINE State merge(State a, State b) { return a * b; }
+#elif SKIPS_NAN
+INLINE State empty() { return NAN; }
+INLINE State merge(State a, State b) { return BEATS(b, a) || a != a ? b : a; }
+#else
+INLINE State empty() { return WORST; }
+INLINE State merge(State a, State b) { return BEATS(b, a) || b != b ? b : a; }
+#endif
+
+INLINE State push(State state, value_t x, index_t position) { return merge(state, x); }
+
+INLINE value_t first_result(State state, i64 count) {
+#ifdef MEAN
+    return state / (value_t)count;
+#else
+    return state;
+#endif
+}
+
+#endif

@@ -1,0 +1,33 @@
+// Reading an input that is dense along the second to last axis, not the last.
+//
+// The block copies a square of it to shared memory along the dense axis, and reads it back along
+// the other. One element of padding keeps both directions out of each other's banks.
+
+#define TILE_PITCH (TILE + 1)
+#define STAGED_A_THREAD (TILE * TILE / THREADS)
+
+// How much of the tile at `corner` lies inside the tensor, along one axis.
+INLINE int tile_extent(const Operands *op, Position corner, int axis) {
+    return (int)MIN((index_t)TILE, (index_t)op->extents[axis].value - corner.axis[axis]);
+}
+
+#define DEFINE_TILE(T)                                                                             \
+    INLINE void stage_##T(GLOBAL const T *from, const Operands *op, int set, Position corner,      \
+                          LOCAL T *tile) {                                                         \
+        int row = thread_id() % TILE, first_column = thread_id() / TILE;                           \
+        int rows = tile_extent(op, corner, RANK - 2), columns = tile_extent(op, corner, RANK - 1); \
+        from += MIN(row, rows - 1) * (index_t)op->strides[set][RANK - 2];                          \
+        /* All loads are issued before the first is waited for. */                                 \
+        T held[STAGED_A_THREAD];                                                                   \
+        UNROLLED for (int i = 0; i < STAGED_A_THREAD; i++)                                         \
+            held[i] = from[MIN(first_column + i * (THREADS / TILE), columns - 1) * LANE_STRIDE(set)]; \
+        UNROLLED for (int i = 0; i < STAGED_A_THREAD; i++)                                         \
+            tile[(first_column + i * (THREADS / TILE)) * TILE_PITCH + row] = held[i];              \
+    }                                                                                              \
+                                                                                                   \
+    INLINE Pack_##T load_staged_##T(LOCAL const T *tile, Position at) {                            \
+        int row = at.axis[RANK - 2] & (TILE - 1), column = at.axis[RANK - 1] & (TILE - 1);         \
+        Pack_##T pack;                                                                             \
+        EACH_LANE pack.lanes[lane] = tile[(column + lane) * TILE_PITCH + row];                     \
+        return pack;                                                                               \
+    }

@@ -1,0 +1,205 @@
+//! Runs a program on one block of elements at a time.
+//!
+//! Each instruction is a vector loop over the block, from and to "registers" that stay in the L1
+//! cache. So a chain of operations reads and writes main memory once, without generating code.
+
+use std::mem::MaybeUninit;
+
+use smallvec::SmallVec;
+
+use super::steps::{Call, Loop, loop_for, with_word};
+use crate::backend::walk::Walk;
+use crate::dtype::{DType, with_types};
+use crate::expr::{Address, Input, Program, Step};
+use crate::layout::Loops;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct CacheLine(#[allow(dead_code, reason = "only ever reached through pointers")] [u8; 64]);
+
+enum Action<'a> {
+    /// The register was filled once and for all.
+    Nothing,
+    Load {
+        walk: &'a Walk,
+        period: usize,
+        /// Where in its period the run in the register starts, and how long it is.
+        held: (usize, usize),
+    },
+    Positions(&'a Walk),
+    Compute(Loop, [usize; 3]),
+}
+
+struct Slot<'a> {
+    action: Action<'a>,
+    register: *mut u8,
+    /// Where the instruction's elements are for this block: its register, or an input's memory.
+    elements: *const u8,
+}
+
+/// One thread's state for running a program.
+pub(super) struct Evaluator<'a> {
+    slots: SmallVec<[Slot<'a>; 8]>,
+    capacity: usize,
+    _registers: Vec<MaybeUninit<CacheLine>>,
+}
+
+/// The walk of an input whose first element is at `offset`.
+pub(super) fn walk_input(input: &Input, offset: usize, loops: Loops) -> Walk {
+    let memory = input.memory.unwrap_or(Address(std::ptr::null_mut()));
+    Walk::new(memory, input.dtype.size(), offset, loops)
+}
+
+/// The walks of a program's inputs over `axes`, from the slowest to the fastest.
+pub(super) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
+    let walk = |input: &Input| {
+        let loops = Loops::new(&program.shape, axes.iter().copied(), &[input.layout.strides()]);
+        walk_input(input, input.layout.offset(), loops)
+    };
+    program.inputs.iter().map(walk).collect()
+}
+
+/// The register of each instruction, and how many there are. A computed value's register is used
+/// again after its last reader; loads and scalars keep theirs from block to block.
+fn assign_registers(program: &Program) -> (SmallVec<[usize; 16]>, usize) {
+    let instructions = &program.instructions;
+    let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
+    for (reader, instruction) in instructions.iter().enumerate() {
+        instruction.step.operands().iter().for_each(|value| last_reader[value.index()] = reader);
+    }
+    let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 8]>::new(), 0);
+    let is_computed = |index: usize| !instructions[index].step.operands().is_empty();
+    for (index, instruction) in instructions.iter().enumerate() {
+        let reused = if is_computed(index) { free.pop() } else { None };
+        registers.push(reused.unwrap_or(count));
+        count += usize::from(reused.is_none());
+        for operand in instruction.step.operands().iter().map(|value| value.index()) {
+            if is_computed(operand)
+                && last_reader[operand] == index
+                && !free.contains(&registers[operand])
+            {
+                free.push(registers[operand]);
+            }
+        }
+    }
+    (registers, count)
+}
+
+impl<'a> Evaluator<'a> {
+    /// For blocks of up to `capacity` elements, with one walk for each input.
+    pub fn new(program: &Program, walks: &'a [Walk], capacity: usize) -> Self {
+        let (assigned, count) = assign_registers(program);
+        let widest = program.instructions.iter().map(|instruction| instruction.dtype.size()).max();
+        // The spare line keeps registers from falling into the same cache sets.
+        let lines = (capacity * widest.unwrap_or(1)).div_ceil(size_of::<CacheLine>()) + 1;
+        let mut registers: Vec<MaybeUninit<CacheLine>> = Vec::with_capacity(count * lines);
+        let first = registers.as_mut_ptr();
+
+        let slots = program.instructions.iter().zip(assigned).map(|(instruction, register)| {
+            let register = first.wrapping_add(register * lines).cast::<u8>();
+            let splat = |bits: u64| {
+                with_word!(instruction.dtype, T => for index in 0..capacity {
+                    // SAFETY: a register has room for `capacity` elements of any type in the program.
+                    unsafe { register.cast::<T>().add(index).write(bits as T) };
+                });
+                Action::Nothing
+            };
+            let action = match instruction.step {
+                Step::Scalar(number) => splat(program.scalars[usize::from(number)]),
+                Step::Constant(bits) => splat(bits),
+                Step::Load(number) => {
+                    let walk = &walks[usize::from(number)];
+                    match program.inputs[usize::from(number)].memory {
+                        Some(_) => Action::Load { walk, period: walk.period(), held: (0, 0) },
+                        None => Action::Positions(walk),
+                    }
+                }
+                step => {
+                    let operands = step.operands();
+                    let run = loop_for(step, program.dtype(operands[0]), instruction.dtype);
+                    Action::Compute(
+                        run,
+                        std::array::from_fn(|at| operands[at % operands.len()].index()),
+                    )
+                }
+            };
+            Slot { action, register, elements: register }
+        });
+        Self { slots: slots.collect(), capacity, _registers: registers }
+    }
+
+    /// Computes the elements `start..start + len` and returns where they are, until the next call.
+    /// That is `destination` if one is offered and the last instruction computes something.
+    ///
+    /// # Safety
+    ///
+    /// The walks must be readable and that long. A `destination` must be aligned, writable for
+    /// `len` elements and apart from every input.
+    pub unsafe fn evaluate(
+        &mut self,
+        start: usize,
+        len: usize,
+        destination: Option<*mut u8>,
+    ) -> *const u8 {
+        assert!(len <= self.capacity);
+        let last = self.slots.len() - 1;
+        for index in 0..=last {
+            let (earlier, [slot, ..]) = self.slots.split_at_mut(index) else { unreachable!() };
+            // SAFETY: registers hold `capacity` elements, and a result's register is never that of
+            // one of its operands. The rest is the caller's promise.
+            unsafe {
+                match &mut slot.action {
+                    Action::Nothing => {}
+                    Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
+                    Action::Load { walk, period, held } => {
+                        if let Some(run) = walk.dense_run(start, len) {
+                            slot.elements = run;
+                            continue;
+                        }
+                        slot.elements = slot.register;
+                        let phase = start % *period;
+                        if held.0 != phase || held.1 < len {
+                            walk.gather(start, len, slot.register);
+                            *held = (phase, len);
+                        }
+                    }
+                    Action::Compute(run, operands) => {
+                        let result = destination.filter(|_| index == last).unwrap_or(slot.register);
+                        run(&Call {
+                            len,
+                            operands: operands.map(|at| earlier[at].elements),
+                            result,
+                        });
+                        slot.elements = result;
+                    }
+                }
+            }
+        }
+        self.slots[last].elements
+    }
+
+    /// Computes any number of elements, of `size` bytes each, into dense memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::evaluate`].
+    pub unsafe fn evaluate_into(
+        &mut self,
+        start: usize,
+        len: usize,
+        dtype: DType,
+        destination: *mut u8,
+    ) {
+        for done in (0..len).step_by(self.capacity) {
+            let count = self.capacity.min(len - done);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let place = destination.add(done * dtype.size());
+                let elements = self.evaluate(start + done, count, Some(place));
+                if elements != place {
+                    place.copy_from_nonoverlapping(elements, count * dtype.size());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The host: programs run block by block in the L1 cache, with SIMD and threads.
+
+mod evaluator;
+mod folds;
+mod gemm;
+mod map;
+mod math;
+mod memory;
+mod normalize;
+mod reduce;
+mod steps;
+
+use super::{Backend, BackendRef, Counters, Product, View};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::expr::{Address, Normalization, Program, Reduction};
+use crate::layout::Layout;
+
+struct Host {
+    counters: Counters,
+}
+
+static HOST: Host = Host { counters: Counters::new() };
+
+pub(crate) fn backend() -> BackendRef {
+    &HOST
+}
+
+/// Compiles `work` for each instruction set and runs the best that this processor has.
+/// Only what is inlined into `work` benefits.
+#[inline(always)]
+fn with_simd<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// How many threads are worth waking for `elements` runs of a program.
+fn threads_for(program: &Program, elements: usize) -> usize {
+    const STEPS_A_THREAD: usize = 1 << 17;
+    elements.saturating_mul(program.instructions.len()) / STEPS_A_THREAD
+}
+
+fn dense_like(view: &View, memory: Address, start: usize) -> View {
+    let dense = Layout::row_major(view.layout.shape());
+    View { memory, dtype: view.dtype, layout: Layout::new(dense.shape(), dense.strides(), start) }
+}
+
+impl Backend for Host {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address> {
+        memory::allocate(dtype, bytes)
+            .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))
+    }
+
+    unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize) {
+        // SAFETY: the trait's conditions.
+        unsafe { memory::release(memory, dtype, bytes) }
+    }
+
+    unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.map(&source.program(), &dense_like(source, target, start)) }
+    }
+
+    unsafe fn download(&self, source: Address, start: usize, target: &View) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.map(&dense_like(target, source, start).program(), target) }
+    }
+
+    unsafe fn map(&self, program: &Program, target: &View) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { map::run(program, target) };
+        Ok(())
+    }
+
+    unsafe fn reduce(
+        &'static self,
+        program: &Program,
+        reduction: &Reduction,
+        outputs: [Option<Address>; 2],
+    ) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { reduce::run(program, reduction, outputs) };
+        Ok(())
+    }
+
+    fn longest_row(&self, _dtype: DType) -> usize {
+        normalize::LONGEST_ROW
+    }
+
+    unsafe fn normalize(
+        &self,
+        program: &Program,
+        kind: Normalization,
+        target: Address,
+    ) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { normalize::run(program, kind, target) };
+        Ok(())
+    }
+
+    fn prefers_reduction(&self, _dtype: DType, m: usize, n: usize) -> bool {
+        m == 1 || n == 1
+    }
+
+    unsafe fn gemm(&self, product: &Product) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { gemm::run(product) }
+    }
+}

@@ -1,0 +1,139 @@
+//! Float products through cuBLAS, on the operands as they lie.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::cublas::sys::{self, cublasOperation_t as Operation, cublasStatus_t as Status};
+
+use super::context::Context;
+use super::{device_pointer, libraries};
+use crate::backend::{Product, View};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::layout::Layout;
+
+struct Handle(sys::cublasHandle_t);
+
+// SAFETY: a handle may be used from any thread, and the mutex makes that one at a time.
+unsafe impl Send for Handle {}
+
+/// Made on the first product, since that takes most of a second.
+#[derive(Default)]
+pub(super) struct Blas(Mutex<Option<Handle>>);
+
+/// The leading dimension of a matrix whose columns are dense. A length-1 axis has any stride.
+fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) -> Option<i64> {
+    let leading = if columns == 1 { rows as isize } else { across };
+    ((rows == 1 || down == 1) && leading >= rows as isize).then_some(leading as i64)
+}
+
+/// How cuBLAS, which is column-major, reads the last two axes or their transpose.
+fn describe(layout: &Layout, is_transposed: bool) -> Option<(Operation, i64)> {
+    let (mut shape, mut strides) = (*layout.shape().last_chunk()?, *layout.strides().last_chunk()?);
+    let mut operations = [Operation::CUBLAS_OP_N, Operation::CUBLAS_OP_T].into_iter();
+    if is_transposed {
+        shape.reverse();
+        strides.reverse();
+    }
+    operations.find_map(|operation| {
+        let leading = leading_dimension(shape, strides);
+        shape.reverse();
+        strides.reverse();
+        Some((operation, leading?))
+    })
+}
+
+pub(super) fn takes(layout: &Layout) -> bool {
+    let mut axes = layout.shape().iter().zip(layout.strides());
+    describe(layout, false).is_some() && axes.all(|(&extent, &stride)| extent == 1 || stride >= 0)
+}
+
+fn check(context: &Context, status: Status) -> Result<()> {
+    status.result().map_err(|_| context.failure(format!("{status:?}")))
+}
+
+fn create(context: &Context) -> Result<Handle> {
+    libraries::CUBLAS.require(&context.name)?;
+    let (mut major, mut handle) = (0, ptr::null_mut());
+    // SAFETY: the library is there and the context is current.
+    unsafe {
+        check(
+            context,
+            sys::cublasGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major),
+        )?;
+        context.check_supports("cuBLAS", major)?;
+        check(context, sys::cublasCreate_v2(&mut handle))?;
+        check(context, sys::cublasSetStream_v2(handle, context.stream.cast()))?;
+        // Otherwise partial sums of 16-bit products may be added in 16 bits. TF32 stays off.
+        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        check(context, sys::cublasSetMathMode(handle, mode))?;
+    }
+    Ok(Handle(handle))
+}
+
+impl Blas {
+    /// # Safety
+    ///
+    /// As for `Backend::gemm`, with operands that [`takes`] accepts.
+    pub unsafe fn gemm(&self, context: &Context, product: &Product) -> Result<()> {
+        let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let handle = match &*handle {
+            Some(handle) => handle.0,
+            None => handle.insert(create(context)?).0,
+        };
+
+        // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
+        let [batch, m, n, k] = product.extents().map(|extent| extent as i64);
+        let as_it_lies = describe(&product.c.layout, false).map(|(operation, _)| operation);
+        let is_swapped = as_it_lies != Some(Operation::CUBLAS_OP_N);
+        let (left, right, m, n) = if is_swapped {
+            (&product.b, &product.a, n, m)
+        } else {
+            (&product.a, &product.b, m, n)
+        };
+        let [a, b, c] = [left, right, &product.c].map(|view: &View| {
+            let (operation, leading) =
+                describe(&view.layout, is_swapped).expect("the layout was accepted");
+            let first =
+                device_pointer(view.memory) as usize + view.layout.offset() * view.dtype.size();
+            (
+                ptr::without_provenance_mut::<c_void>(first),
+                operation,
+                leading,
+                view.layout.strides()[0] as i64,
+            )
+        });
+
+        let (data, compute) = match product.c.dtype {
+            DType::F16 => {
+                (sys::cudaDataType::CUDA_R_16F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
+            }
+            DType::BF16 => {
+                (sys::cudaDataType::CUDA_R_16BF, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
+            }
+            DType::F32 => {
+                (sys::cudaDataType::CUDA_R_32F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
+            }
+            _ => (sys::cudaDataType::CUDA_R_64F, sys::cublasComputeType_t::CUBLAS_COMPUTE_64F),
+        };
+        // CUDA hosts are little-endian, so an `f32` in the low bits is at the word's address.
+        let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
+        let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
+        let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
+        // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
+        check(context, unsafe {
+            if batch == 1 {
+                sys::cublasGemmEx_64(
+                    handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta, c.0,
+                    data, c.2, compute, algorithm,
+                )
+            } else {
+                sys::cublasGemmStridedBatchedEx_64(
+                    handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, a.3, b.0, data, b.2, b.3,
+                    beta, c.0, data, c.2, c.3, batch, compute, algorithm,
+                )
+            }
+        })
+    }
+}

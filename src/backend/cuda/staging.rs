@@ -1,0 +1,139 @@
+//! Transfers through a bounded set of pinned chunks, filled and drained on several threads.
+//!
+//! The bus only reads and writes pinned memory. Left to itself the driver copies through its own
+//! on one thread, which is several times slower than the bus.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::ptr;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use cudarc::driver::sys::{self, CUresult};
+
+use super::context::Context;
+use crate::backend::gpu::Stage;
+use crate::backend::threads;
+use crate::error::Result;
+
+const CHUNK_BYTES: usize = 2 << 20;
+const MOST_THREADS: usize = 12;
+/// With this many idle chunks, a thread waits for the oldest instead of pinning another.
+const MOST_IDLE_CHUNKS: usize = 2 * MOST_THREADS;
+
+/// Pinned memory, and an event that passes when the bus is done with it. Never freed.
+struct Chunk {
+    memory: *mut u8,
+    done: sys::CUevent,
+}
+
+// SAFETY: one thread at a time owns a chunk, and the driver's handles may be used from any.
+unsafe impl Send for Chunk {}
+
+/// The chunks that no thread holds, from the least recently used.
+#[derive(Default)]
+pub(super) struct Staging(Mutex<VecDeque<Chunk>>);
+
+impl Staging {
+    /// Returns once the host's data has been read; the stream orders the rest.
+    ///
+    /// # Safety
+    ///
+    /// `target` must be writable for `bytes` bytes.
+    pub unsafe fn upload(
+        &self,
+        context: &Context,
+        target: sys::CUdeviceptr,
+        bytes: usize,
+        fill: Stage,
+    ) -> Result<()> {
+        self.for_each_chunk(context, bytes, &|range, chunk| {
+            fill(range.clone(), chunk.memory);
+            // SAFETY: the caller's promise, and the event keeps the chunk from being reused too early.
+            unsafe {
+                let to = target + range.start as u64;
+                context.check(sys::cuMemcpyHtoDAsync_v2(
+                    to,
+                    chunk.memory.cast(),
+                    range.len(),
+                    context.stream,
+                ))?;
+                context.check(sys::cuEventRecord(chunk.done, context.stream))
+            }
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `source` must be readable for `bytes` bytes.
+    pub unsafe fn download(
+        &self,
+        context: &Context,
+        source: sys::CUdeviceptr,
+        bytes: usize,
+        drain: Stage,
+    ) -> Result<()> {
+        self.for_each_chunk(context, bytes, &|range, chunk| {
+            // SAFETY: the caller's promise; the chunk is read only after the copy.
+            unsafe {
+                let from = source + range.start as u64;
+                context.check(sys::cuMemcpyDtoHAsync_v2(
+                    chunk.memory.cast(),
+                    from,
+                    range.len(),
+                    context.stream,
+                ))?;
+                context.check(sys::cuEventRecord(chunk.done, context.stream))?;
+                context.check(sys::cuEventSynchronize(chunk.done))?;
+            }
+            drain(range, chunk.memory);
+            Ok(())
+        })
+    }
+
+    fn for_each_chunk(
+        &self,
+        context: &Context,
+        bytes: usize,
+        transfer: &(dyn Fn(Range<usize>, &Chunk) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let first_failure = OnceLock::new();
+        threads::share(bytes.div_ceil(CHUNK_BYTES), MOST_THREADS, &|mut tasks| {
+            let outcome = tasks.try_for_each(|number| {
+                let chunk = self.take(context.bind()?)?;
+                let outcome =
+                    transfer(number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES), &chunk);
+                self.0.lock().unwrap_or_else(PoisonError::into_inner).push_back(chunk);
+                outcome
+            });
+            if let Err(error) = outcome {
+                _ = first_failure.set(error);
+            }
+        });
+        first_failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// A chunk that the bus is not using.
+    fn take(&self, context: &Context) -> Result<Chunk> {
+        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: events are never destroyed.
+        let is_done =
+            |chunk: &Chunk| unsafe { sys::cuEventQuery(chunk.done) } == CUresult::CUDA_SUCCESS;
+        let reuses = idle.len() >= MOST_IDLE_CHUNKS || idle.front().is_some_and(is_done);
+        let oldest = if reuses { idle.pop_front() } else { None };
+        drop(idle);
+        // SAFETY: the context is current.
+        unsafe {
+            if let Some(chunk) = oldest {
+                return context.check(sys::cuEventSynchronize(chunk.done)).map(|()| chunk);
+            }
+            let (mut memory, mut done) = (ptr::null_mut(), ptr::null_mut());
+            // Not write-combined, which the host would read very slowly.
+            context.check(sys::cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0))?;
+            context.check(sys::cuEventCreate(
+                &mut done,
+                sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32,
+            ))?;
+            Ok(Chunk { memory: memory.cast(), done })
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Compiled kernels, kept in memory and on disk.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{env, fs, io};
+
+use rustc_hash::FxHashMap;
+use sha2::{Digest, Sha256};
+
+use super::spec::Spec;
+use super::{Driver, source};
+use crate::backend::Counters;
+use crate::error::Result;
+
+/// Each module has its own lock, so threads compile different kernels at once, and none twice.
+type Entry<K> = Arc<Mutex<Option<Arc<[K]>>>>;
+
+pub(super) struct Kernels<K>(Mutex<FxHashMap<Spec, Entry<K>>>);
+
+impl<K> Kernels<K> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// The kernels of `Spec::entries`.
+    pub fn get(
+        &self,
+        spec: Spec,
+        driver: &impl Driver<Kernel = K>,
+        counters: &Counters,
+    ) -> Result<Arc<[K]>> {
+        let entry = {
+            let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            entries
+                .get(&spec)
+                .cloned()
+                .unwrap_or_else(|| entries.entry(spec.clone()).or_default().clone())
+        };
+        let mut entry = entry.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*entry {
+            Some(kernels) => Ok(kernels.clone()),
+            None => Ok(entry.insert(build(&spec, driver, counters)?.into()).clone()),
+        }
+    }
+}
+
+fn build<D: Driver>(spec: &Spec, driver: &D, counters: &Counters) -> Result<Vec<D::Kernel>> {
+    let source = source::assemble(spec, D::PRELUDE);
+    let key = Sha256::new().chain_update(driver.compiler()?).chain_update(&source).finalize();
+    let path = folder().map(|folder| folder.join(format!("{key:x}.bin")));
+    let cached = path.as_deref().and_then(read);
+    if let Some(kernels) = cached.and_then(|binary| driver.load(&binary, spec.entries()).ok()) {
+        counters.cache_hits.add(1);
+        return Ok(kernels);
+    }
+    let binary = driver.compile(&source)?;
+    counters.compiles.add(1);
+    if let Some(path) = path {
+        // A cache that cannot be written only costs time.
+        _ = write(&path, &binary);
+    }
+    driver.load(&binary, spec.entries())
+}
+
+fn folder() -> Option<PathBuf> {
+    let chosen = env::var_os("STRIDA_CACHE_DIR").filter(|folder| !folder.is_empty());
+    chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("strida")))
+}
+
+/// A file is the digest of the binary and then the binary: drivers do not survive a damaged one.
+fn read(path: &Path) -> Option<Vec<u8>> {
+    let file = fs::read(path).ok()?;
+    let (digest, binary) = file.split_at_checked(Sha256::output_size())?;
+    (Sha256::digest(binary)[..] == *digest).then(|| binary.to_vec())
+}
+
+/// Renames a whole file into place, so other processes never see a part of one.
+fn write(path: &Path, binary: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&Sha256::digest(binary))?;
+    file.write_all(binary)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! What a GPU's programming interface has to supply.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::backend::Product;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::expr::Address;
+use crate::layout::Layout;
+
+/// A C struct of 64-bit fields, passed to a kernel by value.
+pub(in crate::backend) type Words = SmallVec<[u64; 24]>;
+
+/// A kernel's arguments in order: its buffers, where `None` is a null pointer, and then its structs.
+pub(in crate::backend) struct Arguments {
+    pub buffers: SmallVec<[Option<Address>; 8]>,
+    pub structs: SmallVec<[Words; 2]>,
+}
+
+/// What the launch plans need to know about a device.
+pub(in crate::backend) struct Limits {
+    pub multiprocessors: usize,
+    /// The most bytes of arguments that a kernel can take.
+    pub parameter_bytes: usize,
+    pub has_f64: bool,
+}
+
+/// Fills or drains a staging buffer with this range of a transfer's bytes.
+pub(in crate::backend) type Stage<'a> = &'a (dyn Fn(Range<usize>, *mut u8) + Sync);
+
+/// One device with one in-order queue. The `unsafe` methods have the conditions of `Backend`'s.
+pub(in crate::backend) trait Driver: Send + Sync + 'static {
+    type Kernel: Send + Sync;
+
+    /// The file in `kernels/` that defines this dialect.
+    const PRELUDE: &'static str;
+
+    fn name(&self) -> &str;
+
+    fn limits(&self) -> &Limits;
+
+    /// Everything besides the source that decides what [`Driver::compile`] returns.
+    fn compiler(&self) -> Result<String>;
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>>;
+
+    /// The named kernels of a compiled module.
+    fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>>;
+
+    unsafe fn launch(
+        &self,
+        kernel: &Self::Kernel,
+        blocks: usize,
+        arguments: &Arguments,
+    ) -> Result<()>;
+
+    fn allocate(&self, bytes: usize) -> Result<Address>;
+
+    unsafe fn release(&self, memory: Address, bytes: usize);
+
+    /// Writes `bytes` bytes at `offset`, in chunks that are aligned multiples of 8 but for the last.
+    unsafe fn upload(
+        &self,
+        target: Address,
+        offset: usize,
+        bytes: usize,
+        fill: Stage,
+    ) -> Result<()>;
+
+    /// The reverse of [`Driver::upload`]. It waits for the data.
+    unsafe fn download(
+        &self,
+        source: Address,
+        offset: usize,
+        bytes: usize,
+        drain: Stage,
+    ) -> Result<()>;
+
+    fn synchronize(&self) -> Result<()>;
+
+    /// Empties the pool of an idle device.
+    fn trim(&self) -> Result<()>;
+
+    /// The bytes that the pool holds, used or not, if there is a pool.
+    fn pool_bytes(&self) -> Option<u64>;
+
+    /// Whether a vendor's library multiplies this type. If not, the next two are never called.
+    fn has_blas(&self, _dtype: DType) -> bool {
+        false
+    }
+
+    fn blas_takes(&self, _layout: &Layout) -> bool {
+        unreachable!("{} has no BLAS", self.name())
+    }
+
+    unsafe fn blas_gemm(&self, _product: &Product) -> Result<()> {
+        unreachable!("{} has no BLAS", self.name())
+    }
+}

@@ -1,0 +1,75 @@
+//! The launch of `kernels/map.c`.
+
+use super::driver::Words;
+use super::operands::{Operands, divisor, pack_of};
+use super::spec::{Family, Pattern, Spec};
+use super::{Launch, THREADS};
+use crate::backend::View;
+use crate::expr::Program;
+use crate::layout::{Dims, Loops};
+
+/// Along a shorter axis most of a tile would be idle, and the cache serves the strided reads.
+const SHORTEST_TILED_AXIS: usize = 16;
+/// How many bytes of inputs an element of the small tile may stage, to stay within 32 KiB.
+const MOST_STAGED_BYTES: usize = 24;
+
+pub(super) fn plan(program: &Program, target: &View) -> (Spec, Launch) {
+    let mut strides = program.input_strides();
+    strides.push(target.layout.strides());
+    let mut loops = Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides);
+    let (staged, staged_bytes) = arrange_tiles(program, &mut loops);
+
+    let in_memory = program.inputs.iter().filter(|input| input.memory.is_some());
+    let pack = in_memory.map(|input| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
+    let mut operands = Operands::new(program, None, &loops, pack, target.layout.offset());
+    let last = loops.rank() - 1;
+    operands.expression.row_rank = last;
+    for &input in &staged {
+        operands.expression.loads[input].pattern = Pattern::Staged;
+    }
+
+    let columns = loops.extents[last];
+    let tile = (!staged.is_empty()).then_some(if staged_bytes <= 4 { 64 } else { 32 });
+    let (blocks, plan): (usize, Words) = match tile {
+        Some(tile) => {
+            let rows = loops.extents[last - 1];
+            let (down, across) = (rows.div_ceil(tile), columns.div_ceil(tile));
+            (
+                loops.len() / (rows * columns) * down * across,
+                [down, across].into_iter().flat_map(divisor).collect(),
+            )
+        }
+        None => {
+            let packs_a_row = columns.div_ceil(pack);
+            let packs = loops.len() / columns * packs_a_row;
+            (
+                packs.div_ceil(THREADS),
+                [packs as u64].into_iter().chain(divisor(packs_a_row)).collect(),
+            )
+        }
+    };
+    let family = Family::Map { output_set: operands.output_set, tile };
+    let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
+    (Spec::Fused(family, expression), Launch { entry: 0, blocks, arguments })
+}
+
+/// Finds the inputs to read through tiles, and moves the loop that they are dense in next to the
+/// innermost. Also returns their combined element size.
+fn arrange_tiles(program: &Program, loops: &mut Loops) -> (Dims, usize) {
+    let (mut staged, mut bytes, mut tiled_loop) = (Dims::new(), 0, None);
+    for (number, input) in
+        program.inputs.iter().enumerate().filter(|input| input.1.memory.is_some())
+    {
+        if let Some(dense_loop) = loops.transposed_loop(number, SHORTEST_TILED_AXIS)
+            && *tiled_loop.get_or_insert(dense_loop) == dense_loop
+            && bytes + input.dtype.size() <= MOST_STAGED_BYTES
+        {
+            staged.push(number);
+            bytes += input.dtype.size();
+        }
+    }
+    if let Some(axis) = tiled_loop {
+        loops.move_next_to_innermost(axis);
+    }
+    (staged, bytes)
+}

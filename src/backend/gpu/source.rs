@@ -1,0 +1,192 @@
+//! Puts a kernel's source together from the files in `kernels/` and its settings.
+
+use std::fmt::Display;
+
+use super::THREADS;
+use super::expression::{self, c_type, wrapping_type};
+use super::spec::{Expression, Family, Pattern, RowKind, Spec};
+use crate::dtype::DType;
+use crate::expr::{Reducer, Step};
+
+pub(super) struct Source(String);
+
+/// Appends a file of `kernels/`, so that the compiler's log names its lines.
+macro_rules! include_kernel {
+    ($source:expr, $file:literal) => {
+        $source.line(concat!(
+            "#line 1 \"",
+            $file,
+            "\"\n",
+            include_str!(concat!("../../../kernels/", $file))
+        ))
+    };
+}
+
+impl Source {
+    pub fn line(&mut self, text: impl Display) {
+        self.0 += &format!("{text}\n");
+    }
+
+    pub fn define(&mut self, name: &str, value: impl Display) {
+        self.line(format_args!("#define {name} {value}"));
+    }
+
+    /// `output_t` is what is stored, and `NARROW` turns the type it is computed as into it.
+    fn define_output(&mut self, output: DType) {
+        self.line(format_args!("typedef {} output_t;", c_type(output)));
+        if output.is_half() {
+            self.define("NARROW", format_args!("{output}_from_f32"));
+            self.define("WIDEN", format_args!("f32_from_{output}"));
+        } else {
+            self.define("NARROW", "(output_t)");
+            self.define("WIDEN", "(value_t)");
+        }
+    }
+}
+
+pub(super) fn assemble(spec: &Spec, prelude: &str) -> String {
+    let mut source = Source(String::new());
+    source.define("THREADS", THREADS);
+    source.define("THREAD_BITS", THREADS.ilog2());
+    source.line(prelude);
+    include_kernel!(source, "common.h");
+    match *spec {
+        Spec::Fused(family, ref expression) => fused(&mut source, family, expression),
+        Spec::Gemm { dtype, a_dense_in_depth, b_dense_in_depth } => {
+            source.define("A_DENSE_IN_DEPTH", u8::from(a_dense_in_depth));
+            source.define("B_DENSE_IN_DEPTH", u8::from(b_dense_in_depth));
+            gemm(&mut source, dtype);
+        }
+    }
+    source.0
+}
+
+fn gemm(source: &mut Source, dtype: DType) {
+    source.define_output(dtype);
+    if dtype.is_float() {
+        source.define("value_t", dtype.computed_as());
+        source.define("FROM_BITS", format_args!("{}_from_bits", dtype.computed_as()));
+        source.define("MULTIPLY_ADD", "fma");
+    } else {
+        source.define("value_t", wrapping_type(dtype));
+        source.define("FROM_BITS", "(value_t)");
+        source.define("MULTIPLY_ADD(a, b, c)", "((a) * (b) + (c))");
+    }
+    include_kernel!(source, "gemm.c");
+}
+
+fn fused(source: &mut Source, family: Family, expression: &Expression) {
+    let value = expression.instructions[expression.instructions.len() - 1].dtype;
+    let (output, tile) = match family {
+        Family::Map { tile, .. } => (value, tile),
+        Family::Reduce { output, .. } | Family::Normalize { output, .. } => (output, None),
+    };
+    source.define("value_t", c_type(value));
+    source.define("index_t", if expression.is_wide { "i64" } else { "i32" });
+    source.define("RANK", expression.rank);
+    source.define("ROW_RANK", expression.row_rank);
+    source.define("INPUTS", expression.loads.len());
+    source.define("STRIDE_SETS", expression.stride_sets);
+    source.define("SCALARS", expression.scalars);
+    source.define("PACK", expression.pack);
+    source.define_output(output);
+    accessors(source, expression, output, tile);
+    helpers(source, expression);
+    expression::generate(source, expression, tile);
+
+    // More fetches in flight hide more latency, until their inputs no longer fit in registers.
+    let in_memory = expression.loads.iter().filter(|load| load.pattern.reads_memory()).count();
+    let is_light = in_memory <= 2 && expression.instructions.len() <= 16;
+    source.define("IN_FLIGHT", if is_light { 4 } else { 1 });
+    match family {
+        Family::Map { output_set, .. } => {
+            source.define("OUTPUT_SET", output_set);
+            include_kernel!(source, "map.c");
+        }
+        Family::Reduce { reducer, along_columns, lanes, .. } => {
+            source.define("LANES", lanes);
+            source.define("ALONG_COLUMNS", u8::from(along_columns));
+            define_reducer(source, reducer);
+            include_kernel!(source, "lanes.h");
+            include_kernel!(source, "reducers.h");
+            include_kernel!(source, "reduce.c");
+        }
+        Family::Normalize { kind, items, .. } => {
+            source.define("LANES", "PACK");
+            source.define("ITEMS", items);
+            let name = match kind {
+                RowKind::Softmax => "SOFTMAX",
+                RowKind::LogSoftmax => "LOG_SOFTMAX",
+                RowKind::LayerNorm => "LAYER_NORM",
+            };
+            source.define(name, 1);
+            include_kernel!(source, "lanes.h");
+            include_kernel!(source, "normalize.c");
+        }
+    }
+}
+
+fn define_reducer(source: &mut Source, reducer: Reducer) {
+    use Reducer::*;
+    let name = match reducer {
+        Sum => "SUM",
+        Mean => "MEAN",
+        Prod => "PROD",
+        Min | Max | NanMin | NanMax => "EXTREME",
+        ArgMin | ArgMax => "ARG_EXTREME",
+        Moments | NanMoments => "MOMENTS",
+    };
+    source.define(name, 1);
+    source.define("LARGEST", u8::from(matches!(reducer, Max | NanMax | ArgMax)));
+    source.define("SKIPS_NAN", u8::from(matches!(reducer, NanMin | NanMax | NanMoments)));
+}
+
+fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
+    let mut types: Vec<_> = types.map(c_type).collect();
+    types.sort_by_key(|dtype| dtype.name());
+    types.dedup();
+    types
+}
+
+/// The packs and tiles of the types that the kernel moves.
+fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: Option<usize>) {
+    include_kernel!(source, "access.h");
+    for dtype in distinct(expression.loads.iter().map(|load| load.dtype).chain([output])) {
+        let word = ["u8", "u16", "u32", "uint2", "uint4"]
+            [(expression.pack * dtype.size()).min(16).ilog2() as usize];
+        source.line(format_args!("DEFINE_PACK({dtype}, {word})"));
+    }
+    source.define("OutputPack", format_args!("Pack_{}", c_type(output)));
+    source.define("store_output", format_args!("store_{}", c_type(output)));
+    if let Some(tile) = tile {
+        source.define("TILE", tile);
+        include_kernel!(source, "tiles.h");
+        let staged = expression.loads.iter().filter(|load| load.pattern == Pattern::Staged);
+        for dtype in distinct(staged.map(|load| load.dtype)) {
+            source.line(format_args!("DEFINE_TILE({dtype})"));
+        }
+    }
+}
+
+/// The functions that the program's instructions call.
+fn helpers(source: &mut Source, expression: &Expression) {
+    let instructions = &expression.instructions;
+    let helped = instructions.iter().filter_map(|instruction| {
+        let Step::Apply(op, [x, _]) = instruction.step else { return None };
+        let dtype = instructions[x.index()].dtype;
+        op.device_expression(dtype)?.contains('$').then_some(dtype)
+    });
+    for dtype in distinct(helped) {
+        source.define("T", dtype);
+        source.define("U", wrapping_type(dtype));
+        if dtype.is_float() {
+            include_kernel!(source, "float.h");
+        } else {
+            include_kernel!(source, "integer.h");
+        }
+        source.line("#undef T\n#undef U");
+    }
+    if instructions.iter().any(|instruction| matches!(instruction.step, Step::Random(_))) {
+        include_kernel!(source, "random.h");
+    }
+}

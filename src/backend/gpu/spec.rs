@@ -1,0 +1,96 @@
+//! Everything that a kernel's source depends on, and so the key of the cache in memory.
+//!
+//! Scalars, extents, strides and offsets are not here: they are kernel parameters.
+
+use smallvec::SmallVec;
+
+use crate::dtype::DType;
+use crate::expr::{Instruction, Reducer};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Spec {
+    Fused(Family, Expression),
+    Gemm { dtype: DType, a_dense_in_depth: bool, b_dense_in_depth: bool },
+}
+
+/// The kernel that an expression is fused into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Family {
+    /// With the side of the tile, if any input is staged.
+    Map {
+        output_set: u8,
+        tile: Option<usize>,
+    },
+    Reduce {
+        reducer: Reducer,
+        along_columns: bool,
+        lanes: usize,
+        output: DType,
+    },
+    Normalize {
+        kind: RowKind,
+        items: usize,
+        output: DType,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum RowKind {
+    Softmax,
+    LogSoftmax,
+    LayerNorm,
+}
+
+/// A program, and how its inputs are reached.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Expression {
+    pub instructions: SmallVec<[Instruction; 16]>,
+    pub loads: SmallVec<[Load; 8]>,
+    pub scalars: usize,
+    pub stride_sets: usize,
+    pub rank: usize,
+    pub row_rank: usize,
+    pub pack: usize,
+    /// Whether indices need 64 bits.
+    pub is_wide: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Load {
+    pub dtype: DType,
+    pub pattern: Pattern,
+    pub stride_set: u8,
+}
+
+/// How an input's lanes lie along the last axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Pattern {
+    Dense,
+    Repeated,
+    Strided,
+    /// Transposed, and read through a tile in shared memory.
+    Staged,
+    /// No memory: each element is its own position.
+    Positions,
+    /// Consecutive positions, of which the first is a multiple of the pack.
+    AlignedPositions,
+}
+
+impl Pattern {
+    pub fn reads_memory(self) -> bool {
+        !matches!(self, Self::Positions | Self::AlignedPositions)
+    }
+}
+
+impl Spec {
+    /// The kernels in the module. A reduction's second one comes with its first, so a size that
+    /// needs it for the first time compiles nothing.
+    pub fn entries(&self) -> &'static [&'static str] {
+        match self {
+            Self::Fused(Family::Map { .. }, _) => &["map"],
+            Self::Fused(Family::Reduce { .. }, _) => &["reduce", "finish"],
+            Self::Fused(Family::Normalize { .. }, _) => &["normalize_rows"],
+            Self::Gemm { .. } => &["gemm"],
+        }
+    }
+}

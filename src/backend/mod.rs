@@ -1,0 +1,151 @@
+//! The few primitives that a device provides. Every operation is composed from them.
+
+mod buffer;
+mod counters;
+pub(crate) mod cpu;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod gpu;
+#[cfg(feature = "opencl")]
+pub(crate) mod opencl;
+mod threads;
+mod walk;
+
+pub(crate) use buffer::Buffer;
+pub(crate) use counters::Counters;
+
+use crate::dtype::{DType, Scalar};
+use crate::error::Result;
+use crate::expr::{Address, Normalization, Program, Reduction};
+use crate::layout::Layout;
+
+/// Back ends live as long as the process: one for each device that was opened.
+pub(crate) type BackendRef = &'static dyn Backend;
+
+pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
+    std::ptr::eq(a.counters(), b.counters())
+}
+
+/// Elements of a buffer. Like an [`Address`], it keeps nothing alive.
+#[derive(Clone, Debug)]
+pub(crate) struct View {
+    pub memory: Address,
+    pub dtype: DType,
+    pub layout: Layout,
+}
+
+impl View {
+    pub fn program(&self) -> Program {
+        Program::reading(self.memory, self.dtype, &self.layout)
+    }
+}
+
+/// `c = alpha * a * b + beta * c` for each of a batch. If `beta` is zero, `c` is not read.
+///
+/// The shapes are `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and none is empty.
+#[derive(Clone, Debug)]
+pub(crate) struct Product {
+    pub alpha: Scalar,
+    pub a: View,
+    pub b: View,
+    pub beta: Scalar,
+    pub c: View,
+}
+
+impl Product {
+    /// `[batch, m, n, k]`.
+    pub fn extents(&self) -> [usize; 4] {
+        let c = self.c.layout.shape();
+        [c[0], c[1], c[2], self.a.layout.shape()[2]]
+    }
+}
+
+/// One device. Work is done, or seems to be done, in the order of the calls.
+///
+/// # Safety
+///
+/// The `unsafe` methods share their conditions. No shape is empty. Every address is that of a
+/// live buffer of this back end, or of host memory where a method says so, and every layout stays
+/// within it. What is read has been written. What is written names no element twice, and nobody
+/// else uses it during the call.
+pub(crate) trait Backend: Send + Sync {
+    /// The name that users open the device by, such as `cuda:0`.
+    fn name(&self) -> &str;
+
+    fn counters(&self) -> &Counters;
+
+    /// Whether addresses are host pointers.
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    /// Fails if the device cannot hold or compute this type.
+    fn check_type(&self, _dtype: DType) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a kernel's parameters can describe this program and a few more instructions.
+    fn fits(&self, _program: &Program) -> bool {
+        true
+    }
+
+    /// Uninitialised memory for more than zero bytes of `dtype`. Use [`Buffer::allocate`].
+    fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address>;
+
+    /// Frees memory once the work already asked for is done with it.
+    unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize);
+
+    /// Copies host elements, in logical order, to the run of `target` that starts at `start`.
+    unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()>;
+
+    /// Copies the run of `source` that starts at `start` to host elements, in logical order.
+    unsafe fn download(&self, source: Address, start: usize, target: &View) -> Result<()>;
+
+    /// Stores a program's elements. An input may overlap `target` only by naming the same places.
+    unsafe fn map(&self, program: &Program, target: &View) -> Result<()>;
+
+    /// Reduces a program's elements. An output without an address is left out.
+    unsafe fn reduce(
+        &'static self,
+        program: &Program,
+        reduction: &Reduction,
+        outputs: [Option<Address>; 2],
+    ) -> Result<()>;
+
+    /// The longest row that [`Backend::normalize`] takes.
+    fn longest_row(&self, dtype: DType) -> usize;
+
+    /// Normalises a program's elements along their last axis, into dense row-major memory.
+    unsafe fn normalize(
+        &self,
+        program: &Program,
+        kind: Normalization,
+        target: Address,
+    ) -> Result<()>;
+
+    /// Whether an `m` by `n` product is better done as a fused multiply and sum.
+    fn prefers_reduction(&self, dtype: DType, m: usize, n: usize) -> bool;
+
+    /// Whether [`Backend::gemm`] takes these matrices, the last two axes, as they lie.
+    fn multiplies_in_place(&self, _dtype: DType, _layout: &Layout) -> bool {
+        true
+    }
+
+    unsafe fn gemm(&self, product: &Product) -> Result<()>;
+
+    /// Waits for all work asked for so far.
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Hands pooled memory that no tensor uses back to the system.
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The bytes held from the system, in use or pooled.
+    fn reserved_bytes(&self) -> u64 {
+        self.counters().memory_in_use.get()
+    }
+}

@@ -1,0 +1,311 @@
+//! Any OpenCL 1.2 device, through a loader that is opened at run time.
+
+mod platforms;
+mod pool;
+
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+use opencl3::command_queue::{self as queue, CommandQueue};
+use opencl3::context::Context;
+use opencl3::device::{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
+use opencl3::error_codes::{self, ClError};
+use opencl3::kernel::{self, Kernel};
+use opencl3::memory::{self, CL_MEM_READ_WRITE};
+use opencl3::program::Program;
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
+
+pub(crate) use self::platforms::{Place, places};
+use self::pool::Pool;
+use super::BackendRef;
+use super::gpu::{Arguments, Driver, Gpu, Limits, Stage, THREADS};
+use crate::error::{Error, Result};
+use crate::expr::Address;
+
+/// Transfers go through host memory of at most this size, whatever the tensor's.
+const CHUNK_BYTES: usize = 4 << 20;
+
+/// The back end of a device. It is made on first use and lives as long as the process.
+pub(crate) fn open(place: Place) -> Result<BackendRef> {
+    static OPENED: Mutex<Vec<(Place, BackendRef)>> = Mutex::new(Vec::new());
+    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == place) {
+        return Ok(backend);
+    }
+    let backend = Box::leak(Box::new(Gpu::new(OpenCl::new(place)?)));
+    opened.push((place, backend));
+    Ok(backend)
+}
+
+/// The context and queue are never dropped, which matters: opencl3's destructors panic on errors.
+struct OpenCl {
+    name: String,
+    device: Device,
+    context: Context,
+    queue: CommandQueue,
+    limits: Limits,
+    options: &'static str,
+    compiler: String,
+    total_bytes: u64,
+    pool: Pool,
+}
+
+fn failure(name: &str, ClError(code): ClError) -> Error {
+    Error::failure(name, format!("{} ({code})", error_codes::error_text(code)))
+}
+
+impl OpenCl {
+    fn new(place: Place) -> Result<Self> {
+        let (name, device) = (place.to_string(), place.device()?);
+        let failed = |error| failure(&name, error);
+        let group_size = device.max_work_group_size().map_err(failed)?;
+        if group_size < THREADS {
+            let reason =
+                format!("its work-groups hold {group_size} items, and the kernels need {THREADS}");
+            return Err(Error::unavailable(name, reason));
+        }
+        let rounds_correctly =
+            device.single_fp_config().map_err(failed)? & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
+        let options = if rounds_correctly {
+            "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+        } else {
+            "-cl-std=CL1.2 -w"
+        };
+        let versions = [device.name(), device.version(), device.driver_version()];
+        let versions = versions.into_iter().collect::<Result<Vec<_>, _>>().map_err(failed)?;
+        let limits = Limits {
+            multiprocessors: device.max_compute_units().map_err(failed)? as usize,
+            parameter_bytes: device.max_parameter_size().map_err(failed)?,
+            has_f64: device.extensions().map_err(failed)?.contains("cl_khr_fp64"),
+        };
+        let total_bytes = device.global_mem_size().map_err(failed)?;
+        let context = Context::from_device(&device).map_err(failed)?;
+        #[allow(deprecated, reason = "its successor needs OpenCL 2.0")]
+        let queue = CommandQueue::create_default(&context, 0).map_err(failed)?;
+        let compiler = format!("{versions:?} with {options}");
+        let pool = Pool::new(total_bytes / 4);
+        Ok(Self { name, device, context, queue, limits, options, compiler, total_bytes, pool })
+    }
+
+    fn check<T>(&self, outcome: Result<T, impl Into<ClError>>) -> Result<T> {
+        outcome.map_err(|error| failure(&self.name, error.into()))
+    }
+
+    /// The queue is in order, so no command's event is needed.
+    fn enqueued(&self, outcome: Result<cl_event, cl_int>) -> Result<()> {
+        // SAFETY: the event is new, and ours alone.
+        self.check(outcome.and_then(|event| unsafe { opencl3::event::release_event(event) }))
+    }
+
+    fn build(&self, program: Result<Program, ClError>) -> Result<Program> {
+        let mut program = self.check(program)?;
+        program.build(&[self.device.id()], self.options).map_err(|error| {
+            let log = program.get_build_log(self.device.id()).unwrap_or_default();
+            Error::failure(&self.name, format!("a kernel did not compile ({error}):\n{log}"))
+        })?;
+        Ok(program)
+    }
+
+    fn create_buffer(&self, bytes: usize) -> Result<cl_mem, cl_int> {
+        // SAFETY: the context is alive, and the written byte is a constant.
+        unsafe {
+            let buffer = memory::create_buffer(
+                self.context.get(),
+                CL_MEM_READ_WRITE,
+                bytes,
+                ptr::null_mut(),
+            )?;
+            // Drivers allocate on first use. Using it now reports a full device to this call.
+            let byte: &'static u8 = &0;
+            queue::enqueue_write_buffer(
+                self.queue.get(),
+                buffer,
+                CL_NON_BLOCKING,
+                0,
+                1,
+                ptr::from_ref(byte).cast(),
+                0,
+                ptr::null(),
+            )
+            .and_then(|event| opencl3::event::release_event(event))
+            .inspect_err(|_| _ = memory::release_mem_object(buffer))?;
+            Ok(buffer)
+        }
+    }
+
+    /// Calls `transfer` with each chunk's range and an aligned buffer for it.
+    fn for_each_chunk(
+        bytes: usize,
+        transfer: impl Fn(std::ops::Range<usize>, *mut u8) -> Result<()>,
+    ) -> Result<()> {
+        let mut staging = Vec::<u64>::with_capacity(bytes.min(CHUNK_BYTES).div_ceil(8));
+        let mut starts = (0..bytes).step_by(CHUNK_BYTES);
+        starts.try_for_each(|start| {
+            transfer(start..bytes.min(start + CHUNK_BYTES), staging.as_mut_ptr().cast())
+        })
+    }
+}
+
+impl Driver for OpenCl {
+    /// Setting a kernel's arguments is not thread-safe.
+    type Kernel = Mutex<Kernel>;
+
+    const PRELUDE: &'static str = include_str!("../../../kernels/prelude_opencl.h");
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn compiler(&self) -> Result<String> {
+        Ok(self.compiler.clone())
+    }
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        let program = self.build(Program::create_from_source(&self.context, source))?;
+        Ok(self.check(program.get_binaries())?.concat())
+    }
+
+    fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>> {
+        // SAFETY: the binary is this device's own output, whole.
+        let program = self.build(unsafe {
+            Program::create_from_binary(&self.context, &[self.device.id()], &[binary])
+        })?;
+        entries
+            .iter()
+            .map(|entry| self.check(Kernel::create(&program, entry)).map(Mutex::new))
+            .collect()
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: &Self::Kernel,
+        blocks: usize,
+        arguments: &Arguments,
+    ) -> Result<()> {
+        let kernel = kernel.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut numbers = 0..;
+        // SAFETY: the arguments were planned for this kernel, and the driver copies them at once.
+        unsafe {
+            for (buffer, number) in arguments.buffers.iter().zip(&mut numbers) {
+                let buffer: cl_mem = buffer.map_or(ptr::null_mut(), |memory| memory.0.cast());
+                self.check(kernel.set_arg(number, &buffer))?;
+            }
+            for (words, number) in arguments.structs.iter().zip(&mut numbers) {
+                self.check(kernel::set_kernel_arg(
+                    kernel.get(),
+                    number,
+                    size_of_val(&words[..]),
+                    words.as_ptr().cast(),
+                ))?;
+            }
+            let items = blocks * THREADS;
+            self.enqueued(queue::enqueue_nd_range_kernel(
+                self.queue.get(),
+                kernel.get(),
+                1,
+                ptr::null(),
+                &items,
+                &THREADS,
+                0,
+                ptr::null(),
+            ))?;
+        }
+        self.check(self.queue.flush())
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Address> {
+        use error_codes::{
+            CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
+            CL_OUT_OF_RESOURCES,
+        };
+        let out_of_memory = || Error::out_of_memory(&self.name, bytes as u128);
+        self.pool.take(bytes, |rounded| {
+            // Some drivers hand out more than they have.
+            if self.pool.reserved_bytes().saturating_add(rounded as u64) > self.total_bytes {
+                return Err(out_of_memory());
+            }
+            match self.create_buffer(rounded) {
+                Err(
+                    CL_INVALID_BUFFER_SIZE
+                    | CL_MEM_OBJECT_ALLOCATION_FAILURE
+                    | CL_OUT_OF_RESOURCES
+                    | CL_OUT_OF_HOST_MEMORY,
+                ) => Err(out_of_memory()),
+                outcome => self.check(outcome).map(|buffer| Address(buffer.cast())),
+            }
+        })
+    }
+
+    unsafe fn release(&self, memory: Address, bytes: usize) {
+        // SAFETY: the trait's conditions.
+        unsafe { self.pool.give_back(memory, bytes) }
+    }
+
+    unsafe fn upload(
+        &self,
+        target: Address,
+        offset: usize,
+        bytes: usize,
+        fill: Stage,
+    ) -> Result<()> {
+        Self::for_each_chunk(bytes, |range, staging| {
+            fill(range.clone(), staging);
+            // SAFETY: the trait's conditions, and the call returns only when it has read the chunk.
+            self.enqueued(unsafe {
+                queue::enqueue_write_buffer(
+                    self.queue.get(),
+                    target.0.cast(),
+                    CL_BLOCKING,
+                    offset + range.start,
+                    range.len(),
+                    staging.cast(),
+                    0,
+                    ptr::null(),
+                )
+            })
+        })
+    }
+
+    unsafe fn download(
+        &self,
+        source: Address,
+        offset: usize,
+        bytes: usize,
+        drain: Stage,
+    ) -> Result<()> {
+        Self::for_each_chunk(bytes, |range, staging| {
+            // SAFETY: the trait's conditions, and the call returns only when it has filled the chunk.
+            self.enqueued(unsafe {
+                queue::enqueue_read_buffer(
+                    self.queue.get(),
+                    source.0.cast(),
+                    CL_BLOCKING,
+                    offset + range.start,
+                    range.len(),
+                    staging.cast(),
+                    0,
+                    ptr::null(),
+                )
+            })?;
+            drain(range, staging);
+            Ok(())
+        })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.check(self.queue.finish())
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.pool.trim();
+        Ok(())
+    }
+
+    fn pool_bytes(&self) -> Option<u64> {
+        Some(self.pool.reserved_bytes())
+    }
+}

@@ -1,0 +1,85 @@
+//! Keeps freed buffers for the next tensor of their size. OpenCL has no pool of its own.
+//!
+//! The queue is in order, so a buffer can be handed out while earlier work still uses it.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::expr::Address;
+
+pub(super) struct Pool {
+    most_idle_bytes: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    idle: FxHashMap<usize, Vec<Address>>,
+    idle_bytes: u64,
+    reserved_bytes: u64,
+}
+
+/// Large sizes are rounded up by at most a sixteenth, so that nearby ones share buffers.
+fn size_class(bytes: usize) -> usize {
+    if bytes <= 1 << 16 { bytes } else { bytes.next_multiple_of(1 << (bytes.ilog2() - 4)) }
+}
+
+impl Pool {
+    pub fn new(most_idle_bytes: u64) -> Self {
+        Self { most_idle_bytes, state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An idle buffer that is large enough, or else a new one from `create`.
+    pub fn take(
+        &self,
+        bytes: usize,
+        create: impl FnOnce(usize) -> Result<Address>,
+    ) -> Result<Address> {
+        let class = size_class(bytes);
+        let mut state = self.state();
+        if let Some(buffer) = state.idle.get_mut(&class).and_then(Vec::pop) {
+            state.idle_bytes -= class as u64;
+            return Ok(buffer);
+        }
+        drop(state);
+        create(class).inspect(|_| self.state().reserved_bytes += class as u64)
+    }
+
+    /// # Safety
+    ///
+    /// The buffer must be from [`Pool::take`] with this size, and not be used again.
+    pub unsafe fn give_back(&self, buffer: Address, bytes: usize) {
+        let class = size_class(bytes);
+        let mut state = self.state();
+        // Starting afresh drops the sizes that the program no longer uses.
+        if state.idle_bytes > self.most_idle_bytes {
+            state.free_idle();
+        }
+        state.idle.entry(class).or_default().push(buffer);
+        state.idle_bytes += class as u64;
+    }
+
+    pub fn trim(&self) {
+        self.state().free_idle();
+    }
+
+    pub fn reserved_bytes(&self) -> u64 {
+        self.state().reserved_bytes
+    }
+}
+
+impl State {
+    fn free_idle(&mut self) {
+        for buffer in self.idle.drain().flat_map(|(_, buffers)| buffers) {
+            // SAFETY: the pool owns idle buffers, and the driver keeps one that queued work still uses.
+            _ = unsafe { opencl3::memory::release_mem_object(buffer.0.cast()) };
+        }
+        self.reserved_bytes -= std::mem::take(&mut self.idle_bytes);
+    }
+}

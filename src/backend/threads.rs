@@ -1,0 +1,59 @@
+//! A parallel loop on rayon's threads whose caller never runs anyone else's jobs.
+//!
+//! rayon's own loops steal work while they wait. A thread that is storing a tensor holds that
+//! tensor's lock, and would deadlock on itself if it stole a job that reads the tensor. Here the
+//! caller works through the tasks itself and waits only for helpers that have really started, so
+//! the loop also ends when every other thread is blocked.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock};
+
+/// Hands out each task number once.
+pub(super) struct Tasks {
+    next: AtomicUsize,
+    count: usize,
+}
+
+impl Iterator for &Tasks {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
+        Some(self.next.fetch_add(1, Relaxed)).filter(|&task| task < self.count)
+    }
+}
+
+type Work = &'static (dyn Fn() + Sync);
+
+/// Helpers hold the read lock while they work. Dropping this waits for them and turns later ones away.
+struct Invitation(Arc<RwLock<Option<Work>>>);
+
+impl Drop for Invitation {
+    fn drop(&mut self) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+}
+
+/// Calls `worker` on up to `most_threads` threads, which share out `count` tasks.
+pub(super) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
+    let tasks = Tasks { next: AtomicUsize::new(0), count };
+    let threads = count.min(most_threads);
+    if threads <= 1 {
+        return worker(&tasks);
+    }
+    let work = || worker(&tasks);
+    // SAFETY: the invitation is dropped before `work` is, also in a panic, and after that no
+    // helper can reach the reference.
+    let erased = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&work) };
+    let invitation = Invitation(Arc::new(RwLock::new(Some(erased))));
+    for _ in 1..threads.min(rayon::current_num_threads()) {
+        let shared = Arc::clone(&invitation.0);
+        rayon::spawn(move || {
+            if let Ok(open) = shared.try_read()
+                && let Some(work) = *open
+            {
+                work();
+            }
+        });
+    }
+    work();
+}

@@ -1,0 +1,170 @@
+//! Copying between strided host elements and dense runs of them.
+
+use std::ptr;
+
+use super::View;
+use crate::dtype::with_types;
+use crate::expr::Address;
+use crate::layout::Loops;
+
+/// One operand's elements, numbered in the order of some loops.
+#[derive(Clone)]
+pub(super) struct Walk {
+    memory: Address,
+    size: usize,
+    offset: usize,
+    /// Merged for this operand alone, so a dense operand is one run whatever the others are.
+    loops: Loops,
+}
+
+/// A rectangle of elements that is whole rows, or a part of one.
+struct Patch {
+    /// The storage position of its first element.
+    first: usize,
+    /// How many elements of the run come before it.
+    done: usize,
+    extents: [usize; 2],
+    strides: [isize; 2],
+}
+
+impl Walk {
+    pub fn new(memory: Address, size: usize, offset: usize, loops: Loops) -> Self {
+        Self { memory, size, offset, loops }
+    }
+
+    /// In logical order.
+    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    pub fn of(view: &View) -> Self {
+        Self::new(
+            view.memory,
+            view.dtype.size(),
+            view.layout.offset(),
+            Loops::row_major(&view.layout),
+        )
+    }
+
+    fn at(&self, position: usize) -> *mut u8 {
+        self.memory.0.wrapping_add(position * self.size)
+    }
+
+    /// After how many elements the walk starts over, which a broadcast one does.
+    pub fn period(&self) -> usize {
+        let repeats = if self.loops.strides[0][0] == 0 { self.loops.extents[0] } else { 1 };
+        self.loops.len() / repeats
+    }
+
+    /// The elements `start..start + len` where they lie, if they lie next to each other.
+    pub fn dense_run(&self, start: usize, len: usize) -> Option<*mut u8> {
+        let inner = self.loops.rank() - 1;
+        let columns = self.loops.extents[inner];
+        let is_dense =
+            self.loops.strides[0][inner] == 1 && (inner == 0 || start % columns + len <= columns);
+        is_dense
+            .then(|| self.at(self.offset.wrapping_add_signed(self.loops.displacement(0, start))))
+    }
+
+    fn for_each_patch(&self, start: usize, len: usize, mut visit: impl FnMut(Patch)) {
+        let (extents, strides) = (&self.loops.extents, &self.loops.strides[0]);
+        let inner = extents.len() - 1;
+        let columns = extents[inner];
+        let (rows, row_stride) =
+            if inner > 0 { (extents[inner - 1], strides[inner - 1]) } else { (1, 0) };
+        let mut done = 0;
+        while done < len {
+            let (row, column) = ((start + done) / columns, (start + done) % columns);
+            let left = len - done;
+            let extents = if column == 0 && left >= columns {
+                [(left / columns).min(rows - row % rows), columns]
+            } else {
+                [1, left.min(columns - column)]
+            };
+            let first = self.offset.wrapping_add_signed(self.loops.displacement(0, start + done));
+            visit(Patch { first, done, extents, strides: [row_stride, strides[inner]] });
+            done += extents[0] * extents[1];
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The walk's memory must be readable, and `run` aligned and writable for `len` elements.
+    pub unsafe fn gather(&self, start: usize, len: usize, run: *mut u8) {
+        self.for_each_patch(start, len, |patch| {
+            let to = (run.wrapping_add(patch.done * self.size), [patch.extents[1] as isize, 1]);
+            // SAFETY: the patch lies within both, by the caller's promise.
+            unsafe {
+                copy_patch(self.size, patch.extents, (self.at(patch.first), patch.strides), to)
+            };
+        });
+    }
+
+    /// # Safety
+    ///
+    /// The walk's memory must be writable, and `run` aligned and readable for `len` elements.
+    pub unsafe fn scatter(&self, start: usize, len: usize, run: *const u8) {
+        self.for_each_patch(start, len, |patch| {
+            let from = (
+                run.wrapping_add(patch.done * self.size).cast_mut(),
+                [patch.extents[1] as isize, 1],
+            );
+            // SAFETY: the patch lies within both, by the caller's promise.
+            unsafe {
+                copy_patch(self.size, patch.extents, from, (self.at(patch.first), patch.strides))
+            };
+        });
+    }
+
+    /// Writes the storage positions of the elements, not their values.
+    ///
+    /// # Safety
+    ///
+    /// `run` must be aligned and writable for `len` elements.
+    pub unsafe fn positions(&self, start: usize, len: usize, run: *mut u64) {
+        self.for_each_patch(start, len, |Patch { first, done, extents, strides }| {
+            for row in 0..extents[0] {
+                for column in 0..extents[1] {
+                    let displacement = row as isize * strides[0] + column as isize * strides[1];
+                    let position = first.wrapping_add_signed(displacement) as u64;
+                    // SAFETY: the patches add up to `len` elements.
+                    unsafe { run.add(done + row * extents[1] + column).write(position) };
+                }
+            }
+        });
+    }
+}
+
+type Strided = (*mut u8, [isize; 2]);
+
+unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Strided) {
+    use crate::dtype::DType::{U8, U16, U32, U64};
+    let word = [U8, U16, U32, U64][size.ilog2() as usize];
+    // SAFETY: as for the callers; elements are aligned to their size.
+    with_types!(word, T => unsafe { copy_words::<T>(extents, from, to) }; U8 u8, U16 u16, U32 u32, U64 u64);
+}
+
+unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to: Strided) {
+    // The inner loop should be long, and follow the storage that is read.
+    let reads_down = from.1[0] != 0 && from.1[0].unsigned_abs() < from.1[1].unsigned_abs();
+    if extents[0] >= 8 && (reads_down || extents[1] < 8) {
+        extents.reverse();
+        from.1.reverse();
+        to.1.reverse();
+    }
+    let [rows, columns] = extents;
+    for row in 0..rows as isize {
+        // SAFETY: every element touched is within the patch.
+        unsafe {
+            let source = from.0.cast::<T>().offset(row * from.1[0]);
+            let target = to.0.cast::<T>().offset(row * to.1[0]);
+            match (from.1[1], to.1[1]) {
+                (1, 1) => ptr::copy(source, target, columns),
+                (0, 1) => {
+                    let value = source.read();
+                    (0..columns).for_each(|column| target.add(column).write(value));
+                }
+                (read, write) => (0..columns as isize).for_each(|column| {
+                    target.offset(column * write).write(source.offset(column * read).read())
+                }),
+            }
+        }
+    }
+}

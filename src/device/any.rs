@@ -1,0 +1,137 @@
+//! A device that is chosen at run time.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use super::{Cpu, Cuda, Device, Handle, OpenCl, Sealed};
+use crate::error::{During, Error, Result};
+
+const VARIABLE: &str = "STRIDA_DEVICE";
+
+/// One of the other devices, chosen at run time. Tensors on it are as fast as on that device's own type.
+///
+/// It parses from `cpu`, `cuda`, `cuda:1`, `opencl` or `opencl:0:1`. A name without numbers is the
+/// preferred device of its kind. A device that is missing is an error, never a silent fall back.
+///
+/// ```
+/// use strida::prelude::*;
+///
+/// let device: AnyDevice = "cpu".parse()?;
+/// let x = tensor![1, 2, 3].to(&device)?;
+/// assert_eq!(x.sum(..)?.item()?, 6);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AnyDevice {
+    /// The host.
+    Cpu,
+    /// An NVIDIA GPU.
+    Cuda(Cuda),
+    /// An OpenCL device.
+    OpenCl(OpenCl),
+}
+
+/// A parsed name, before anything is opened.
+#[derive(Clone, Copy)]
+pub(super) enum Name {
+    Cpu,
+    Cuda(Option<usize>),
+    OpenCl(Option<(usize, usize)>),
+}
+
+impl Name {
+    fn parse(text: &str) -> Result<Self> {
+        let lowercase = text.trim().to_ascii_lowercase();
+        let mut parts = lowercase.split(':');
+        let kind = parts.next();
+        let numbers: Option<Vec<usize>> = parts.map(|part| part.parse().ok()).collect();
+        match (kind, numbers.as_deref()) {
+            (Some("cpu"), Some([])) => Ok(Self::Cpu),
+            (Some("cuda"), Some([])) => Ok(Self::Cuda(None)),
+            (Some("cuda"), Some(&[ordinal])) => Ok(Self::Cuda(Some(ordinal))),
+            (Some("opencl"), Some([])) => Ok(Self::OpenCl(None)),
+            (Some("opencl"), Some(&[platform, device])) => {
+                Ok(Self::OpenCl(Some((platform, device))))
+            }
+            _ => {
+                let reason = format!(
+                    "{text:?} is not a device; use cpu, cuda, cuda:N, opencl or opencl:PLATFORM:DEVICE"
+                );
+                Err(Error::invalid("parse", reason))
+            }
+        }
+    }
+
+    pub fn from_environment() -> Result<Option<Self>> {
+        let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty());
+        text.map(|text| Self::parse(&text.to_string_lossy()).during(VARIABLE)).transpose()
+    }
+
+    fn open(self) -> Result<AnyDevice> {
+        Ok(match self {
+            Self::Cpu => AnyDevice::Cpu,
+            Self::Cuda(ordinal) => ordinal.map_or_else(Cuda::preferred, Cuda::new)?.into(),
+            Self::OpenCl(None) => OpenCl::preferred()?.into(),
+            Self::OpenCl(Some((platform, device))) => OpenCl::new(platform, device)?.into(),
+        })
+    }
+}
+
+impl AnyDevice {
+    /// The device that `STRIDA_DEVICE` names if it is set, else a CUDA GPU, else the CPU.
+    pub fn best() -> Result<Self> {
+        match Name::from_environment()? {
+            Some(name) => name.open().during(VARIABLE),
+            None => Ok(Cuda::preferred().map_or(Self::Cpu, Self::Cuda)),
+        }
+    }
+}
+
+impl FromStr for AnyDevice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Name::parse(text)?.open()
+    }
+}
+
+impl From<Cpu> for AnyDevice {
+    fn from(_: Cpu) -> Self {
+        Self::Cpu
+    }
+}
+
+impl From<Cuda> for AnyDevice {
+    fn from(device: Cuda) -> Self {
+        Self::Cuda(device)
+    }
+}
+
+impl From<OpenCl> for AnyDevice {
+    fn from(device: OpenCl) -> Self {
+        Self::OpenCl(device)
+    }
+}
+
+impl Device for AnyDevice {}
+
+impl Sealed for AnyDevice {
+    fn handle(&self) -> Handle {
+        match self {
+            Self::Cpu => Cpu.handle(),
+            Self::Cuda(device) => device.handle(),
+            Self::OpenCl(device) => device.handle(),
+        }
+    }
+
+    fn as_cuda(&self) -> Option<&Cuda> {
+        if let Self::Cuda(device) = self { Some(device) } else { None }
+    }
+}
+
+impl Display for AnyDevice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.handle().0.name())
+    }
+}

@@ -1,0 +1,117 @@
+//! The public handles of the places where tensors live.
+
+mod any;
+mod cuda;
+mod metrics;
+mod opencl;
+
+use std::fmt::{self, Debug, Display};
+
+pub use any::AnyDevice;
+pub use cuda::Cuda;
+pub use metrics::Metrics;
+pub use opencl::OpenCl;
+
+use crate::backend::{self, BackendRef};
+use crate::error::{During, Result};
+
+mod sealed {
+    /// A back end, in a wrapper that other crates cannot open.
+    #[derive(Clone, Copy)]
+    pub struct Handle(pub(crate) crate::backend::BackendRef);
+
+    pub trait Sealed {
+        fn handle(&self) -> Handle;
+
+        fn as_cuda(&self) -> Option<&super::Cuda> {
+            None
+        }
+    }
+}
+
+use sealed::{Handle, Sealed};
+
+impl PartialEq for Handle {
+    fn eq(&self, other: &Self) -> bool {
+        backend::same_backend(self.0, other.0)
+    }
+}
+
+impl Eq for Handle {}
+
+impl Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0.name())
+    }
+}
+
+// Locks inside a back end recover from poisoning, and a panic leaves no tensor half made.
+impl std::panic::UnwindSafe for Handle {}
+impl std::panic::RefUnwindSafe for Handle {}
+
+pub(crate) fn backend_of(device: &impl Device) -> BackendRef {
+    device.handle().0
+}
+
+/// A cheap handle of a device: [`Cpu`], [`Cuda`], [`OpenCl`] or [`AnyDevice`].
+///
+/// It prints as the name that [`AnyDevice`] parses, such as `cuda:0`.
+pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + 'static {
+    /// Waits until the device has done all work that was started on it.
+    ///
+    /// Pending tensors have not started anything: call `eval` on them first.
+    fn synchronize(&self) -> Result<()> {
+        self.handle().0.synchronize().during("synchronize")
+    }
+
+    /// Waits for the device, and hands the pooled memory that no tensor uses back to the system.
+    fn trim(&self) -> Result<()> {
+        self.handle().0.trim().during("trim")
+    }
+
+    /// What the device has done for this process so far.
+    ///
+    /// ```
+    /// use strida::prelude::*;
+    ///
+    /// let x = Tensor::<f32>::ones([100_000])?.eval()?;
+    /// let before = Cpu.metrics();
+    /// let y = (&x * 2.0 + 1.0).sigmoid().eval()?;
+    /// assert_eq!(Cpu.metrics().launches - before.launches, 1);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    fn metrics(&self) -> Metrics {
+        Metrics::read(self.handle().0)
+    }
+
+    /// Lowers [`Metrics::memory_peak`] to the memory now in use, to measure what comes next.
+    fn reset_memory_peak(&self) {
+        self.handle().0.counters().reset_peak();
+    }
+}
+
+/// The host: its memory, and its cores through rayon's current thread pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cpu;
+
+impl Device for Cpu {}
+
+impl Sealed for Cpu {
+    fn handle(&self) -> Handle {
+        Handle(backend::cpu::backend())
+    }
+}
+
+impl Display for Cpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.handle().fmt(f)
+    }
+}
+
+#[cfg(not(all(feature = "cuda", feature = "opencl")))]
+fn feature_is_off<T>(feature: &str) -> Result<T> {
+    Err(crate::Error::unavailable(
+        feature,
+        format!("strida was built without its `{feature}` feature"),
+    ))
+}

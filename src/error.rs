@@ -1,0 +1,135 @@
+//! The one error type of the crate.
+
+use std::path::PathBuf;
+
+use crate::dtype::DType;
+
+/// The result of every call that can fail on its arguments or its device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. A call that fails changes nothing and can be tried again.
+///
+/// `op` is always the name of the operation that was called.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// Two shapes do not fit together.
+    #[error("{op}: shapes {left:?} and {right:?} do not fit: {reason}")]
+    #[non_exhaustive]
+    ShapeMismatch { op: &'static str, left: Vec<usize>, right: Vec<usize>, reason: &'static str },
+
+    /// An axis that the tensor does not have.
+    #[error("{op}: axis {axis} is out of range for shape {shape:?}")]
+    #[non_exhaustive]
+    AxisOutOfRange { op: &'static str, axis: i128, shape: Vec<usize> },
+
+    /// An index past either end of its axis.
+    #[error("{op}: index {index} is out of range for axis {axis} of shape {shape:?}")]
+    #[non_exhaustive]
+    IndexOutOfRange { op: &'static str, index: i128, axis: usize, shape: Vec<usize> },
+
+    /// Any other argument that the operation cannot take.
+    #[error("{op}: {reason}")]
+    #[non_exhaustive]
+    InvalidArgument { op: &'static str, reason: String },
+
+    /// A file holds another element type than the one asked for.
+    #[error("{op}: {} holds {found}, not {expected}; `read_as` converts", path.display())]
+    #[non_exhaustive]
+    DTypeMismatch { op: &'static str, path: PathBuf, expected: DType, found: DType },
+
+    /// The operands of one operation live on two devices.
+    #[error("{op}: the operands are on {left} and {right}; move one with `to`")]
+    #[non_exhaustive]
+    DeviceMismatch { op: &'static str, left: String, right: String },
+
+    /// A device, or a library or capability that the operation needs from it, is missing.
+    #[error("{op}: {device} is unavailable: {reason}")]
+    #[non_exhaustive]
+    Unavailable { op: &'static str, device: String, reason: String },
+
+    /// The device has no room for a tensor.
+    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes")]
+    #[non_exhaustive]
+    OutOfMemory { op: &'static str, device: String, bytes: u128 },
+
+    /// A driver, a kernel compiler or a vendor library reported a failure.
+    #[error("{op}: {device} failed: {message}")]
+    #[non_exhaustive]
+    Device { op: &'static str, device: String, message: String },
+
+    /// The operating system could not read or write a file.
+    #[error("{op}: {}: {source}", path.display())]
+    #[non_exhaustive]
+    Io { op: &'static str, path: PathBuf, source: std::io::Error },
+
+    /// A file is damaged, or holds something that a tensor cannot.
+    #[error("{op}: {}: {reason}", path.display())]
+    #[non_exhaustive]
+    Format { op: &'static str, path: PathBuf, reason: String },
+}
+
+impl Error {
+    pub(crate) fn invalid(op: &'static str, reason: impl Into<String>) -> Self {
+        Self::InvalidArgument { op, reason: reason.into() }
+    }
+
+    pub(crate) fn shapes(
+        op: &'static str,
+        left: &[usize],
+        right: &[usize],
+        reason: &'static str,
+    ) -> Self {
+        Self::ShapeMismatch { op, left: left.to_vec(), right: right.to_vec(), reason }
+    }
+
+    pub(crate) fn unavailable(device: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Unavailable { op: "open", device: device.into(), reason: reason.into() }
+    }
+
+    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    pub(crate) fn failure(device: &str, message: String) -> Self {
+        Self::Device { op: "launch", device: device.to_owned(), message }
+    }
+
+    pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
+        Self::OutOfMemory { op: "allocate", device: device.to_owned(), bytes }
+    }
+}
+
+/// Lower layers do not know which public call they serve, so that call names itself afterwards.
+pub(crate) trait During {
+    fn during(self, name: &'static str) -> Self;
+}
+
+impl<T> During for Result<T> {
+    fn during(mut self, name: &'static str) -> Self {
+        if let Err(
+            Error::ShapeMismatch { op, .. }
+            | Error::AxisOutOfRange { op, .. }
+            | Error::IndexOutOfRange { op, .. }
+            | Error::InvalidArgument { op, .. }
+            | Error::DTypeMismatch { op, .. }
+            | Error::DeviceMismatch { op, .. }
+            | Error::Unavailable { op, .. }
+            | Error::OutOfMemory { op, .. }
+            | Error::Device { op, .. }
+            | Error::Io { op, .. }
+            | Error::Format { op, .. },
+        ) = &mut self
+        {
+            *op = name;
+        }
+        self
+    }
+}
+
+/// Operators and indexing cannot return an error, so they panic with its message.
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}

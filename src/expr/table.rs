@@ -1,0 +1,232 @@
+//! Every element-wise operation, one row each.
+//!
+//! A row gives the documentation, the [`Op`](super::Op) variant, the public method (or `internal`
+//! for operators and methods written by hand), the result type and the element bound. Then come a
+//! host body and a device expression, for floats and for integers.
+//!
+//! In both, `T` is the operand type: never a 16-bit float, which is widened first, and `u8` for
+//! `bool`. On the device, `U` is an unsigned type at least as wide as `T`, in which arithmetic
+//! wraps, and `$` stands for the name of `T`, to pick a helper of `kernels/float.h` or
+//! `kernels/integer.h`. Host helpers are in `backend/cpu/math.rs`.
+
+/// Calls the macro `$callback` with the rows of the table.
+macro_rules! elementwise_table {
+    ($callback:ident) => { $callback! {
+        Add: internal add(x, y) -> T, Number {
+            float: x + y, "x + y";
+            int: x.wrapping_add(y), "(U)x + (U)y";
+        }
+        Sub: internal sub(x, y) -> T, Number {
+            float: x - y, "x - y";
+            int: x.wrapping_sub(y), "(U)x - (U)y";
+        }
+        Mul: internal mul(x, y) -> T, Number {
+            float: x * y, "x * y";
+            int: x.wrapping_mul(y), "(U)x * (U)y";
+        }
+        Div: internal div(x, y) -> T, Number {
+            float: x / y, "x / y";
+            int: if y == 0 { 0 } else { x.wrapping_div(y) }, "quotient_$(x, y)";
+        }
+        Rem: internal rem(x, y) -> T, Number {
+            float: x % y, "fmod(x, y)";
+            int: x.checked_rem(y).unwrap_or(0), "leftover_$(x, y)";
+        }
+        Neg: internal neg(x) -> T, Number {
+            float: -x, "-x";
+            int: x.wrapping_neg(), "(U)0 - (U)x";
+        }
+        And: internal bitand(x, y) -> T, Bitwise { int: x & y, "x & y"; }
+        Or: internal bitor(x, y) -> T, Bitwise { int: x | y, "x | y"; }
+        Xor: internal bitxor(x, y) -> T, Bitwise { int: x ^ y, "x ^ y"; }
+        LeakyRelu: internal leaky_relu(x, y) -> T, Float {
+            float: if x < 0.0 { x * y } else { x }, "x < 0 ? x * y : x";
+        }
+        Elu: internal elu(x, y) -> T, Float {
+            float: if x < 0.0 { x.bounded_expm1() * y } else { x }, "x < 0 ? expm1(x) * y : x";
+        }
+
+        /// The absolute value. The most negative integer stays as it is.
+        Abs: pub abs(x) -> T, Real {
+            float: x.abs(), "fabs(x)";
+            int: if x.is_below_zero() { x.wrapping_neg() } else { x }, "x < 0 ? (U)0 - (U)x : (U)x";
+        }
+        /// -1, 0 or 1 by the sign of each element; NaN for NaN.
+        Sign: pub sign(x) -> T, Real {
+            float: if x == 0.0 { 0.0 } else { x.signum() }, "x > 0 ? (T)1 : x < 0 ? (T)-1 : x == 0 ? (T)0 : x";
+            int: T::from(x > 0) - T::from(x.is_below_zero()), "(x > 0) - (x < 0)";
+        }
+        /// Each element times itself.
+        Square: pub square(x) -> T, Number {
+            float: x * x, "x * x";
+            int: x.wrapping_mul(x), "(U)x * (U)x";
+        }
+        /// `1 / x`.
+        Reciprocal: pub reciprocal(x) -> T, Float { float: 1.0 / x, "1 / x"; }
+        /// The square root, correctly rounded.
+        Sqrt: pub sqrt(x) -> T, Float { float: x.sqrt(), "sqrt(x)"; }
+        /// `1 / sqrt(x)`.
+        Rsqrt: pub rsqrt(x) -> T, Float { float: 1.0 / x.sqrt(), "1 / sqrt(x)"; }
+        /// The cube root.
+        Cbrt: pub cbrt(x) -> T, Float { float: T::of(libm::cbrt(x.into())), "cbrt(x)"; }
+
+        /// Rounds down.
+        Floor: pub floor(x) -> T, Real { float: x.floor(), "floor(x)"; int: x, "x"; }
+        /// Rounds up.
+        Ceil: pub ceil(x) -> T, Real { float: x.ceil(), "ceil(x)"; int: x, "x"; }
+        /// Rounds towards zero.
+        Trunc: pub trunc(x) -> T, Real { float: x.trunc(), "trunc(x)"; int: x, "x"; }
+        /// Rounds to the nearest integer, and halves to the even one, as NumPy does.
+        Round: pub round(x) -> T, Real { float: x.round_ties_even(), "rint(x)"; int: x, "x"; }
+
+        /// `e` to the power of each element.
+        Exp: pub exp(x) -> T, Float { float: x.vector_exp(), "exp(x)"; }
+        /// 2 to the power of each element.
+        Exp2: pub exp2(x) -> T, Float { float: x.exp2(), "exp2(x)"; }
+        /// `exp(x) - 1`, accurate near 0.
+        Expm1: pub expm1(x) -> T, Float { float: x.exp_m1(), "expm1(x)"; }
+        /// The natural logarithm.
+        Log: pub log(x) -> T, Float { float: x.vector_log(), "log(x)"; }
+        /// `log(1 + x)`, accurate near 0.
+        Log1p: pub log1p(x) -> T, Float { float: x.vector_log1p(), "log1p(x)"; }
+        /// The logarithm to base 2.
+        Log2: pub log2(x) -> T, Float { float: x.log2(), "log2(x)"; }
+        /// The logarithm to base 10.
+        Log10: pub log10(x) -> T, Float { float: x.log10(), "log10(x)"; }
+
+        /// The sine of an angle in radians.
+        Sin: pub sin(x) -> T, Float { float: x.sin(), "sin(x)"; }
+        /// The cosine of an angle in radians.
+        Cos: pub cos(x) -> T, Float { float: x.cos(), "cos(x)"; }
+        /// The tangent of an angle in radians.
+        Tan: pub tan(x) -> T, Float { float: x.tan(), "tan(x)"; }
+        /// The inverse sine, in radians.
+        Asin: pub asin(x) -> T, Float { float: x.asin(), "asin(x)"; }
+        /// The inverse cosine, in radians.
+        Acos: pub acos(x) -> T, Float { float: x.acos(), "acos(x)"; }
+        /// The inverse tangent, in radians.
+        Atan: pub atan(x) -> T, Float { float: x.atan(), "atan(x)"; }
+        /// The hyperbolic sine.
+        Sinh: pub sinh(x) -> T, Float { float: x.sinh(), "sinh(x)"; }
+        /// The hyperbolic cosine.
+        Cosh: pub cosh(x) -> T, Float { float: x.cosh(), "cosh(x)"; }
+        /// The hyperbolic tangent.
+        Tanh: pub tanh(x) -> T, Float { float: x.vector_tanh(), "tanh(x)"; }
+        /// The inverse hyperbolic sine.
+        Asinh: pub asinh(x) -> T, Float { float: T::of(libm::asinh(x.into())), "asinh(x)"; }
+        /// The inverse hyperbolic cosine.
+        Acosh: pub acosh(x) -> T, Float {
+            float: if x < 1.0 { T::NAN } else { T::of(libm::acosh(x.into())) }, "acosh(x)";
+        }
+        /// The inverse hyperbolic tangent.
+        Atanh: pub atanh(x) -> T, Float { float: T::of(libm::atanh(x.into())), "atanh(x)"; }
+
+        /// The error function.
+        Erf: pub erf(x) -> T, Float { float: T::of(libm::erf(x.into())), "erf(x)"; }
+        /// `1 - erf(x)`, accurate for large `x`. Within 6 ulp.
+        Erfc: pub erfc(x) -> T, Float { float: T::of(libm::erfc(x.into())), "erfc(x)"; }
+        /// The logarithm of the absolute value of the gamma function.
+        ///
+        /// Within 6 ulp for positive `x`. For negative `x`, where the function has many zeros,
+        /// within 16 ulp of the larger of the result and 4.
+        Lgamma: pub lgamma(x) -> T, Float { float: T::of(libm::lgamma(x.into())), "lgamma(x)"; }
+
+        /// `max(x, 0)`. NaN stays NaN.
+        Relu: pub relu(x) -> T, Real {
+            float: if x <= 0.0 { 0.0 } else { x }, "x <= 0 ? (T)0 : x";
+            int: if x.is_below_zero() { 0 } else { x }, "x < 0 ? (T)0 : x";
+        }
+        /// The logistic function, `1 / (1 + exp(-x))`.
+        Sigmoid: pub sigmoid(x) -> T, Float { float: x.sigmoid(), "sigmoid_$(x)"; }
+        /// `x * sigmoid(x)`.
+        ///
+        /// Within 5 ulp, or `|x|` ulp where `sigmoid(x)` is subnormal.
+        Silu: pub silu(x) -> T, Float { float: x.gated_by(x.sigmoid()), "gated_$(x, sigmoid_$(x))"; }
+        /// `log(1 + exp(x))`.
+        Softplus: pub softplus(x) -> T, Float { float: x.logaddexp(0.0), "logaddexp_$(x, 0)"; }
+        /// `x` times the standard normal distribution function of `x`.
+        ///
+        /// Within 6 ulp for positive `x` and `6 + 2x²` ulp for negative `x`.
+        Gelu: pub gelu(x) -> T, Float { float: x.gelu(), "gelu_$(x)"; }
+        /// The tanh approximation of [`gelu`](Self::gelu):
+        /// `x/2 * (1 + tanh(sqrt(2/π) * (x + 0.044715x³)))`.
+        ///
+        /// Within 6 ulp of that formula for positive `x` and `6 + 4|x| + |x|³/2` ulp for negative `x`.
+        GeluTanh: pub gelu_tanh(x) -> T, Float { float: x.gelu_tanh(), "gelu_tanh_$(x)"; }
+
+        /// Which elements are NaN.
+        IsNan: pub is_nan(x) -> bool, Real { float: x.is_nan(), "x != x"; int: { _ = x; false }, "0"; }
+        /// Which elements are infinite.
+        IsInf: pub is_inf(x) -> bool, Real {
+            float: x.is_infinite(), "fabs(x) == (T)INFINITY";
+            int: { _ = x; false }, "0";
+        }
+        /// Which elements are neither infinite nor NaN.
+        IsFinite: pub is_finite(x) -> bool, Real {
+            float: x.is_finite(), "fabs(x) < (T)INFINITY";
+            int: { _ = x; true }, "1";
+        }
+        /// Which elements have their sign bit set, as `-0.0` has.
+        Signbit: pub signbit(x) -> bool, Float { float: x.is_sign_negative(), "sign_bit_$(x)"; }
+
+        /// The larger of each pair. NaN wins.
+        Maximum: pub maximum(x, y) -> T, Real {
+            float: if x > y || x.is_nan() { x } else { y }, "x > y || x != x ? x : y";
+            int: x.max(y), "x > y ? x : y";
+        }
+        /// The smaller of each pair. NaN wins.
+        Minimum: pub minimum(x, y) -> T, Real {
+            float: if x < y || x.is_nan() { x } else { y }, "x < y || x != x ? x : y";
+            int: x.min(y), "x < y ? x : y";
+        }
+        /// Each element to the power of `other`.
+        ///
+        /// Integers wrap, and a negative power truncates as division does: to 0, unless the base is 1 or -1.
+        Pow: pub pow(x, y) -> T, Number { float: x.powf(y), "pow(x, y)"; int: x.power(y), "power_$(x, y)"; }
+        /// The quotient rounded down, as NumPy's `//`. An integer divided by 0 gives 0.
+        FloorDivide: pub floor_divide(x, y) -> T, Real {
+            float: x.floor_divide(y), "floor_divide_$(x, y)";
+            int: x.floor_divide(y), "floor_divide_$(x, y)";
+        }
+        /// What [`floor_divide`](Self::floor_divide) leaves, with the sign of `other`, as NumPy's `%`.
+        Remainder: pub remainder(x, y) -> T, Real {
+            float: x.remainder(y), "remainder_$(x, y)";
+            int: x.remainder(y), "remainder_$(x, y)";
+        }
+        /// The angle of the point (`other`, `self`), in radians from -π to π.
+        Atan2: pub atan2(x, y) -> T, Float { float: x.atan2(y), "atan2(x, y)"; }
+        /// `sqrt(x² + y²)`, without overflow on the way.
+        Hypot: pub hypot(x, y) -> T, Float { float: x.hypot(y), "hypot(x, y)"; }
+        /// The magnitude of each element with the sign of `other`.
+        Copysign: pub copysign(x, y) -> T, Float { float: x.copysign(y), "copysign(x, y)"; }
+        /// `log(exp(x) + exp(y))`, without overflow on the way.
+        ///
+        /// Within 4 ulp of the larger of the result and 1.
+        Logaddexp: pub logaddexp(x, y) -> T, Float { float: x.logaddexp(y), "logaddexp_$(x, y)"; }
+        /// Shifts left by `other` bits. A negative count, or one past the width, gives 0.
+        ShiftLeft: pub bitwise_left_shift(x, y) -> T, Integer {
+            int: if y.is_shift_count() { x << y } else { 0 }, "(U)y < 8 * sizeof(T) ? (U)x << y : (U)0";
+        }
+        /// Shifts right by `other` bits, keeping the sign. A negative count, or one past the
+        /// width, shifts every bit out.
+        ShiftRight: pub bitwise_right_shift(x, y) -> T, Integer {
+            int: if y.is_shift_count() { x >> y } else { x >> (T::BITS - 1) >> 1 },
+                "(U)y < 8 * sizeof(T) ? x >> y : x >> (8 * sizeof(T) - 1) >> 1";
+        }
+
+        /// Which elements equal `other`.
+        Equal: pub equal(x, y) -> bool, Element { float: x == y, "x == y"; int: x == y, "x == y"; }
+        /// Which elements differ from `other`. NaN differs from everything.
+        NotEqual: pub not_equal(x, y) -> bool, Element { float: x != y, "x != y"; int: x != y, "x != y"; }
+        /// Which elements are below `other`.
+        Less: pub less(x, y) -> bool, Real { float: x < y, "x < y"; int: x < y, "x < y"; }
+        /// Which elements are at most `other`.
+        LessEqual: pub less_equal(x, y) -> bool, Real { float: x <= y, "x <= y"; int: x <= y, "x <= y"; }
+        /// Which elements are above `other`.
+        Greater: pub greater(x, y) -> bool, Real { float: x > y, "x > y"; int: x > y, "x > y"; }
+        /// Which elements are at least `other`.
+        GreaterEqual: pub greater_equal(x, y) -> bool, Real { float: x >= y, "x >= y"; int: x >= y, "x >= y"; }
+    }};
+}
+
+pub(crate) use elementwise_table;

@@ -1,0 +1,53 @@
+//! N-dimensional tensors with fused kernels, on the host or the GPU.
+//!
+//! Code looks eager, but element-wise work is deferred and runs as one pass over the data. The
+//! same methods serve every device and give the same answers, and nothing needs a CUDA toolkit
+//! to build.
+//!
+//! ```
+//! use strida::prelude::*;
+//!
+//! let device = AnyDevice::best()?;
+//! let x = tensor![[1.0_f32, -2.0], [3.0, 4.0]].to(&device)?;
+//! let w = Rng::new(7).normal([2, 8], 0.0, 1.0)?.to(&device)?; // generated on the device
+//! let y = (x.matmul(&w)? * 0.5 + 1.0).relu().sigmoid(); // a product, then one fused kernel
+//! let z = (&y - y.mean(Keep(1))?) / y.std(Keep(1), 0)?;
+//! println!("{}", z.slice(s![.., ..;-1])?.cpu()?);
+//! # Ok::<(), strida::Error>(())
+//! ```
+//!
+//! Start at [`Tensor`].
+
+mod backend;
+mod device;
+mod dtype;
+mod error;
+mod expr;
+#[cfg(feature = "io")]
+pub mod io;
+mod layout;
+mod random;
+mod tensor;
+
+pub use {approx, bytemuck, half, ndarray, num_traits};
+
+pub use crate::device::{AnyDevice, Cpu, Cuda, Device, Metrics, OpenCl};
+pub use crate::dtype::{Bitwise, DType, Element, Float, Integer, Number, Real};
+pub use crate::error::{Error, Result};
+pub use crate::layout::{
+    Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
+    SliceRange,
+};
+pub use crate::random::Rng;
+pub use crate::tensor::{CudaTensor, NanToNumOptions, OpenClTensor, Operand, Tensor, gemm, gemv};
+
+/// The types, traits, macros and free functions of everyday use. `Result`, `Error` and the modules are not here.
+pub mod prelude {
+    pub use half::{bf16, f16};
+
+    pub use crate::{
+        AnyDevice, Axes, Bitwise, Cpu, Cuda, CudaTensor, DType, Device, Element, Float, Indices,
+        Integer, Keep, NanToNumOptions, NewAxis, Number, OpenCl, OpenClTensor, Operand, Order,
+        Real, Region, Rng, Shape, Tensor, gemm, gemv, s, tensor,
+    };
+}

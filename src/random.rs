@@ -1,0 +1,100 @@
+//! Random tensors.
+
+use crate::device::Cpu;
+use crate::dtype::{Float, Scalar};
+use crate::error::{Error, Result};
+use crate::expr::{Recipe, Stream};
+use crate::layout::Shape;
+use crate::tensor::Tensor;
+
+/// A seeded source of random tensors.
+///
+/// Each element is a function of the seed, the number of the call and its own position. So a random
+/// tensor takes no memory until it is used, is generated on the device that it is moved to, and has
+/// the same bits on every device and with any number of threads. It is not for cryptography.
+///
+/// ```
+/// use strida::prelude::*;
+///
+/// let mut rng = Rng::new(7);
+/// let x = rng.normal::<f32>([100, 100], 5.0, 2.0)?;
+/// assert!((x.mean(..)?.item()? - 5.0).abs() < 0.1);
+/// assert_eq!(x, Rng::new(7).normal([100, 100], 5.0, 2.0)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Rng {
+    next: Stream,
+}
+
+impl Rng {
+    /// Starts the sequence of tensors that belongs to this seed.
+    pub fn new(seed: u64) -> Self {
+        Self { next: Stream { key: seed, number: 0 } }
+    }
+
+    /// Values spread evenly from `low` up to, but never reaching, `high`.
+    ///
+    /// If no value of `T` lies in that range, every element is `low`, rounded.
+    pub fn uniform<T: Float>(
+        &mut self,
+        shape: impl Shape,
+        low: f64,
+        high: f64,
+    ) -> Result<Tensor<T>> {
+        let (first, end, width) = (T::of(low), T::of(high), high - low);
+        let width_fits = Scalar::float(T::DTYPE.computed_as(), width).to_f64().is_finite();
+        if !(low <= high && first.is_finite() && end.is_finite() && width_fits) {
+            let reason =
+                format!("{low} to {high} is not a rising range of finite width in {}", T::DTYPE);
+            return Err(Error::invalid("uniform", reason));
+        }
+        // Rounding to `T` must not carry a value out of the range.
+        let (first, end) = (Scalar::new(first), Scalar::new(end));
+        let lowest = if first.to_f64() < low { neighbour(first, true) } else { first };
+        let highest = neighbour(end, false);
+        let bounds =
+            if lowest.to_f64() <= highest.to_f64() { [lowest, highest] } else { [first; 2] };
+        self.draw("uniform", shape, Recipe::Uniform { stream: self.next, low, width, bounds })
+    }
+
+    /// Normally distributed values with this mean and standard deviation.
+    pub fn normal<T: Float>(
+        &mut self,
+        shape: impl Shape,
+        mean: f64,
+        std: f64,
+    ) -> Result<Tensor<T>> {
+        if !(std >= 0.0 && T::of(mean).is_finite() && T::of(std).is_finite()) {
+            let reason = format!(
+                "mean {mean} and std {std} must be finite in {}, and std not negative",
+                T::DTYPE
+            );
+            return Err(Error::invalid("normal", reason));
+        }
+        self.draw("normal", shape, Recipe::Normal { stream: self.next, mean, std })
+    }
+
+    fn draw<T: Float>(
+        &mut self,
+        op: &'static str,
+        shape: impl Shape,
+        recipe: Recipe,
+    ) -> Result<Tensor<T, Cpu>> {
+        let tensor = Tensor::from_recipe(op, shape, recipe)?;
+        self.next.number += 1;
+        Ok(tensor)
+    }
+}
+
+/// The next float above or below a finite one.
+fn neighbour(x: Scalar, is_above: bool) -> Scalar {
+    let sign = 1 << (8 * x.dtype.size() - 1);
+    let bits = match (x.is_zero(), (x.bits & sign == 0) == is_above) {
+        (true, _) if is_above => 1,
+        (true, _) => sign | 1,
+        (false, true) => x.bits + 1,
+        (false, false) => x.bits - 1,
+    };
+    Scalar { bits, ..x }
+}

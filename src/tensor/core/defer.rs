@@ -1,0 +1,117 @@
+//! Making pending nodes, and cutting their trees before they grow too large.
+
+use smallvec::SmallVec;
+
+use super::Core;
+use super::node::{Argument, Function, Pending};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::expr::Op;
+use crate::layout::{Dims, Layout, Order, broadcast_shapes};
+
+/// A tree is stored when it has more operations than this.
+pub(super) const MOST_OPERATIONS: usize = 64;
+/// Host results of up to this many elements are computed at once: fusing them would gain nothing.
+const SMALL: usize = 256;
+
+impl Core {
+    /// An element-wise result. At least one argument is a tensor.
+    pub fn elementwise<const N: usize>(
+        op: &'static str,
+        function: Function,
+        dtype: DType,
+        arguments: [Argument; N],
+    ) -> Result<Self> {
+        let result = Self::defer(op, function, dtype, arguments)?;
+        result.cut_if_due();
+        Ok(result)
+    }
+
+    /// Like [`Core::elementwise`], for a result that the caller consumes right away.
+    pub fn defer<const N: usize>(
+        op: &'static str,
+        function: Function,
+        dtype: DType,
+        mut arguments: [Argument; N],
+    ) -> Result<Self> {
+        let mut tensors = arguments.iter().filter_map(Argument::tensor);
+        let first = tensors.next().expect("an operation has a tensor operand");
+        let (backend, mut shape) = (first.backend(), Dims::from_slice(first.shape()));
+        for other in tensors {
+            first.check_same_device(op, other)?;
+            if other.shape() != &shape[..] {
+                shape = broadcast_shapes(op, &shape, other.shape())?;
+            }
+        }
+        let layout = Layout::dense(&shape, result_order(&arguments, &shape));
+        for argument in &mut arguments {
+            if let Argument::Tensor(core) = argument
+                && core.shape() != &shape[..]
+            {
+                core.layout = core.layout.broadcast_to(op, &shape)?;
+            }
+        }
+        Ok(Self::from_pending(backend, dtype, Pending::new(layout, function, arguments)))
+    }
+
+    /// A row of the table, consumed right away.
+    pub fn deferred<const N: usize>(
+        name: &'static str,
+        op: Op,
+        dtype: DType,
+        arguments: [Argument; N],
+    ) -> Result<Self> {
+        Self::defer(name, Function::Table(op), op.result_type(dtype), arguments)
+    }
+
+    /// The elements converted, to be consumed right away.
+    pub fn deferred_cast(self, dtype: DType) -> Self {
+        if dtype == self.dtype() {
+            return self;
+        }
+        Self::defer("cast", Function::Cast, dtype, [self.into()]).expect("one operand fits itself")
+    }
+
+    /// Stores a new node, or its operands, if leaving them pending would cost too much.
+    fn cut_if_due(&self) {
+        let node = &self.node;
+        let is_small = node.backend.is_host() && node.len <= SMALL;
+        let mut due: SmallVec<[_; 2]> = SmallVec::new();
+        node.inspect(|pending| {
+            if pending.is_stuck {
+                return;
+            }
+            // In `sum = &sum + &batch`, the old `sum` is still held when the new one is made, so
+            // the new one holds nothing alone. Its hoard only shows in the next round, as an operand.
+            let hoarding = pending.operands().filter(|operand| {
+                operand.inspect(|below| below.hoards(operand.bytes())) == Some(true)
+            });
+            due.extend(hoarding.cloned());
+            if pending.operations > MOST_OPERATIONS {
+                pending.operations =
+                    1 + pending.descendants().iter().filter(|node| !node.is_stored()).count();
+            }
+            if is_small
+                || (due.is_empty()
+                    && (pending.operations > MOST_OPERATIONS || pending.hoards(node.bytes())))
+            {
+                due.push(node.clone());
+            }
+        });
+        if due.iter().try_for_each(|node| super::store::store(node).map(drop)).is_err() {
+            node.inspect(|pending| pending.is_stuck = true);
+        }
+    }
+}
+
+/// Column-major if all full-size operands are.
+fn result_order(arguments: &[Argument], shape: &[usize]) -> Order {
+    if shape.len() < 2 {
+        return Order::RowMajor;
+    }
+    let numel: usize = shape.iter().product();
+    let full_size =
+        arguments.iter().filter_map(Argument::tensor).filter(|core| core.numel() == numel);
+    let orders = full_size.filter_map(|core| core.layout.favoured_order());
+    orders.reduce(|a, b| if a == b { a } else { Order::RowMajor }).unwrap_or_default()
+}

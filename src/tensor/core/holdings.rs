@@ -1,0 +1,105 @@
+//! Questions about what lies below a pending node, answered by bounded walks.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::node::{Function, Node, Pending};
+
+/// Walks stop here. Only a tree whose cuts failed is this large.
+const MOST_NODES: usize = 512;
+/// From this size on, a node that is bigger than its leaves is computed again rather than stored.
+const LARGE_BYTES: usize = 1 << 20;
+
+/// A node that was reached from the roots of a walk.
+pub(super) struct Held {
+    pub node: Arc<Node>,
+    /// Whether every reference to it comes from the roots or from other exclusive nodes.
+    pub is_exclusive: bool,
+    references: usize,
+}
+
+/// What the owner of some references alone keeps alive, and the shared nodes at the edge of that.
+///
+/// Writes in place rely on this, so it must hold with other threads running. It does because the
+/// walk only enters a node once every reference to it is accounted for, and from then on no other
+/// thread has a way to reach it. The result holds references too: drop it before asking again.
+pub(super) fn holdings<'a>(roots: impl IntoIterator<Item = &'a Arc<Node>>) -> SmallVec<[Held; 8]> {
+    let mut held: SmallVec<[Held; 8]> = SmallVec::new();
+    let mut to_enter: SmallVec<[usize; 8]> = SmallVec::new();
+    let count =
+        |node: &Arc<Node>, held: &mut SmallVec<[Held; 8]>, to_enter: &mut SmallVec<[usize; 8]>| {
+            let index =
+                held.iter().position(|entry| Arc::ptr_eq(&entry.node, node)).unwrap_or_else(|| {
+                    held.push(Held { node: Arc::clone(node), is_exclusive: false, references: 1 });
+                    held.len() - 1
+                });
+            held[index].references += 1;
+            if held[index].references == Arc::strong_count(node) {
+                // Sees everything that threads did before they dropped their references.
+                std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+                held[index].is_exclusive = true;
+                to_enter.push(index);
+            }
+        };
+    roots.into_iter().for_each(|root| count(root, &mut held, &mut to_enter));
+    while let Some(index) = to_enter.pop().filter(|_| held.len() < MOST_NODES) {
+        let node = Arc::clone(&held[index].node);
+        node.inspect(|pending| {
+            pending.operands().for_each(|operand| count(operand, &mut held, &mut to_enter))
+        });
+    }
+    held
+}
+
+impl Pending {
+    /// The distinct nodes below this one, stored or pending.
+    pub fn descendants(&self) -> Vec<Arc<Node>> {
+        let mut found: Vec<Arc<Node>> = Vec::new();
+        let add_operands = |pending: &Self, found: &mut Vec<Arc<Node>>| {
+            for operand in pending.operands() {
+                if !found.iter().any(|node| Arc::ptr_eq(node, operand)) {
+                    found.push(Arc::clone(operand));
+                }
+            }
+        };
+        add_operands(self, &mut found);
+        for index in 0..MOST_NODES {
+            let Some(node) = found.get(index).cloned() else { break };
+            node.inspect(|pending| add_operands(pending, &mut found));
+        }
+        found
+    }
+
+    /// Whether this tree alone keeps more than twice the `bytes` of its result alive.
+    pub fn hoards(&self, bytes: usize) -> bool {
+        let allowed = bytes.saturating_mul(2);
+        self.leaf_bytes > allowed && {
+            let held = holdings(self.operands());
+            let alone = held.iter().filter(|entry| entry.is_exclusive && entry.node.is_stored());
+            alone.map(|entry| entry.node.bytes()).sum::<usize>() > allowed
+        }
+    }
+
+    /// Whether a result of `bytes` bytes should be stored, unasked, rather than computed again.
+    pub fn is_worth_storing(&self, bytes: usize) -> bool {
+        if let Function::Recipe(recipe) = &self.function {
+            return !recipe.is_cheap();
+        }
+        bytes < LARGE_BYTES
+            || {
+                // A random tensor is as good as stored: it will be, once it is used again.
+                let is_leaf = |node: &&Arc<Node>| {
+                    let is_costly = |below: &mut Self| matches!(below.function, Function::Recipe(recipe) if !recipe.is_cheap());
+                    node.inspect(is_costly).unwrap_or(true)
+                };
+                let leaves = self.descendants();
+                bytes
+                    <= leaves
+                        .iter()
+                        .filter(is_leaf)
+                        .map(|leaf| leaf.bytes())
+                        .fold(0, usize::saturating_add)
+            }
+    }
+}

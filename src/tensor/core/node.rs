@@ -1,0 +1,163 @@
+//! The shared state behind tensors: a buffer, or the work that will fill one.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use smallvec::SmallVec;
+
+use super::Core;
+use crate::backend::{BackendRef, Buffer};
+use crate::dtype::{DType, Scalar};
+use crate::expr::{Op, Recipe};
+use crate::layout::Layout;
+
+/// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
+///
+/// A thread that holds a node's lock only ever waits for the locks of that node's operands, and
+/// theirs, so there is no cycle.
+pub(super) struct Node {
+    pub backend: BackendRef,
+    pub dtype: DType,
+    pub len: usize,
+    pub buffer: OnceLock<Buffer>,
+    pending: Mutex<Option<Box<Pending>>>,
+}
+
+// A node changes only by being stored, which either happens whole or not at all.
+impl std::panic::UnwindSafe for Node {}
+impl std::panic::RefUnwindSafe for Node {}
+
+pub(super) struct Pending {
+    /// The dense layout that the result will have. Tensor operands have its shape.
+    pub layout: Layout,
+    pub function: Function,
+    pub arguments: SmallVec<[Argument; 2]>,
+    /// At least the number of operations in the tree. A shared one may be counted more than once.
+    pub operations: usize,
+    /// At least the bytes of storage that the tree keeps alive, counted likewise.
+    pub leaf_bytes: usize,
+    /// How many elements kernels have computed from this node so far.
+    pub computed: usize,
+    /// Whether cutting this tree has failed. It then waits for a call that can report that.
+    pub is_stuck: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Function {
+    Table(Op),
+    /// To the node's type; a copy if that is the operand's.
+    Cast,
+    Select,
+    NextAfter,
+    Recipe(Recipe),
+}
+
+#[derive(Clone)]
+pub(crate) enum Argument {
+    Tensor(Core),
+    Scalar(Scalar),
+}
+
+impl Argument {
+    pub fn tensor(&self) -> Option<&Core> {
+        match self {
+            Self::Tensor(core) => Some(core),
+            Self::Scalar(_) => None,
+        }
+    }
+}
+
+impl From<Core> for Argument {
+    fn from(core: Core) -> Self {
+        Self::Tensor(core)
+    }
+}
+
+impl From<&Core> for Argument {
+    fn from(core: &Core) -> Self {
+        Self::Tensor(core.clone())
+    }
+}
+
+impl From<Scalar> for Argument {
+    fn from(scalar: Scalar) -> Self {
+        Self::Scalar(scalar)
+    }
+}
+
+impl Pending {
+    pub fn new(
+        layout: Layout,
+        function: Function,
+        arguments: impl IntoIterator<Item = Argument>,
+    ) -> Self {
+        let arguments: SmallVec<[Argument; 2]> = arguments.into_iter().collect();
+        let (mut operations, mut leaf_bytes, mut is_stuck) = (1_usize, 0_usize, false);
+        for Core { node, .. } in arguments.iter().filter_map(Argument::tensor) {
+            let below = node.inspect(|below| (below.operations, below.leaf_bytes, below.is_stuck));
+            let below = below.unwrap_or((0, node.bytes(), false));
+            operations = operations.saturating_add(below.0);
+            leaf_bytes = leaf_bytes.saturating_add(below.1);
+            is_stuck |= below.2;
+        }
+        Self { layout, function, arguments, operations, leaf_bytes, computed: 0, is_stuck }
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.arguments.iter().filter_map(|argument| Some(&argument.tensor()?.node))
+    }
+}
+
+impl Node {
+    pub fn stored(buffer: Buffer) -> Self {
+        let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
+        Self { backend, dtype, len, buffer: buffer.into(), pending: Mutex::new(None) }
+    }
+
+    pub fn pending(backend: BackendRef, dtype: DType, pending: Pending) -> Self {
+        let len = pending.layout.numel();
+        Self {
+            backend,
+            dtype,
+            len,
+            buffer: OnceLock::new(),
+            pending: Mutex::new(Some(Box::new(pending))),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len.saturating_mul(self.dtype.size())
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.buffer.get().is_some()
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Option<Box<Pending>>> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Looks at the pending work, if there is any.
+    pub fn inspect<R>(&self, look: impl FnOnce(&mut Pending) -> R) -> Option<R> {
+        if self.is_stored() { None } else { self.lock().as_deref_mut().map(look) }
+    }
+
+    fn take_operands(&mut self, into: &mut SmallVec<[Arc<Self>; 4]>) {
+        if let Some(pending) = self.pending.get_mut().unwrap_or_else(PoisonError::into_inner).take()
+        {
+            into.extend(pending.operands().cloned());
+        }
+    }
+}
+
+impl Drop for Node {
+    /// A tree whose cuts failed can be of any depth, so it is taken apart without recursion.
+    fn drop(&mut self) {
+        let mut orphans = SmallVec::new();
+        self.take_operands(&mut orphans);
+        while let Some(orphan) = orphans.pop() {
+            if let Some(mut node) = Arc::into_inner(orphan) {
+                node.take_operands(&mut orphans);
+            }
+        }
+    }
+}

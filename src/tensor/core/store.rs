@@ -1,0 +1,118 @@
+//! Computing pending work into buffers.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Core;
+use super::holdings::holdings;
+use super::lower::lower_whole;
+use super::node::Node;
+use crate::backend::Buffer;
+use crate::error::Result;
+use crate::expr::Program;
+use crate::layout::{Layout, Order};
+
+/// Stores a node for all its holders. Nodes that must come first wait in a list, not on the stack.
+pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
+    let mut firsts: Vec<Arc<Node>> = Vec::new();
+    loop {
+        if let Some(buffer) = node.buffer.get() {
+            return Ok(buffer);
+        }
+        match try_store(firsts.last().unwrap_or(node))? {
+            Some(first) => firsts.push(first),
+            None => _ = firsts.pop(),
+        }
+    }
+}
+
+/// Stores a node, or returns one that must be stored before it. Other readers wait at its lock.
+fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
+    let mut guard = node.lock();
+    let Some(pending) = guard.as_deref() else { return Ok(None) };
+    let spare: SmallVec<[*const Node; 2]> = holdings(pending.operands())
+        .iter()
+        .filter(|held| {
+            held.is_exclusive && held.node.dtype == node.dtype && held.node.len == node.len
+        })
+        .map(|held| Arc::as_ptr(&held.node))
+        .collect();
+    let lowered = match lower_whole(node, pending) {
+        Ok(lowered) => lowered,
+        Err(first) => return Ok(Some(first)),
+    };
+
+    // An operand that only this node holds, and reads in step with its result, gives up its buffer.
+    let is_donor = |leaf: &&Arc<Node>| {
+        spare.contains(&Arc::as_ptr(leaf))
+            && lowered.reads(leaf).all(|read| read.same_places(&pending.layout))
+    };
+    let donor = lowered.leaves().find(is_donor).cloned();
+    let buffer = if let Some(donor) = donor {
+        let target = store(&donor)?.view(pending.layout.clone());
+        // SAFETY: nobody else can reach the donor, and each element is read only to compute itself.
+        unsafe { node.backend.map(&lowered.program, &target)? };
+        drop(lowered);
+        *guard = None;
+        Arc::into_inner(donor)
+            .and_then(|mut donor| donor.buffer.take())
+            .expect("the tree was its last holder")
+    } else {
+        let buffer = Buffer::allocate(node.backend, node.dtype, node.len)?;
+        // SAFETY: the buffer is new, and `lowered` keeps the inputs alive.
+        unsafe { node.backend.map(&lowered.program, &buffer.view(pending.layout.clone()))? };
+        buffer
+    };
+    _ = node.buffer.set(buffer);
+    *guard = None;
+    Ok(None)
+}
+
+impl Core {
+    /// The buffer behind this tensor, which is computed now if it is pending.
+    pub fn store(&self) -> Result<&Buffer> {
+        store(&self.node)
+    }
+
+    /// A new tensor with these elements in a dense `layout`. Pending work is inlined.
+    pub fn copy_as(&self, layout: Layout) -> Result<Self> {
+        if self.numel() == 0 {
+            return Ok(Self::from_buffer(Buffer::empty(self.backend(), self.dtype()), layout));
+        }
+        let lowered = self.lower()?;
+        // SAFETY: `lowered` keeps the inputs alive.
+        unsafe { self.evaluate(&lowered.program, layout) }
+    }
+
+    /// A new tensor on this one's device, with a program's elements in a dense `layout`.
+    ///
+    /// # Safety
+    ///
+    /// The program's inputs must be alive.
+    pub(super) unsafe fn evaluate(&self, program: &Program, layout: Layout) -> Result<Self> {
+        let buffer = Buffer::allocate(self.backend(), program.result_type(), layout.numel())?;
+        // SAFETY: the caller's promise, and the buffer is new.
+        unsafe { self.backend().map(program, &buffer.view(layout.clone()))? };
+        Ok(Self::from_buffer(buffer, layout))
+    }
+
+    /// These elements, dense in this order: the same storage if they already are, else a copy.
+    pub fn in_order(&self, order: Order) -> Result<Self> {
+        if self.layout.is_dense(order) {
+            Ok(self.clone())
+        } else {
+            self.copy_as(Layout::dense(self.shape(), order))
+        }
+    }
+
+    /// These elements in memory, for work that cannot inline them. That stores the node, unless
+    /// they are a small part of it.
+    pub(super) fn in_memory(&self) -> Result<Self> {
+        if !self.node.is_stored() && self.numel() < self.node.len / 2 {
+            return self.copy_as(self.layout.packed());
+        }
+        self.store()?;
+        Ok(self.clone())
+    }
+}

@@ -1,0 +1,146 @@
+//! `Tensor<T, D>`: a thin typed face over the untyped core, with a file for each topic.
+
+mod core;
+mod elementwise;
+mod format;
+mod host;
+mod interop;
+mod make;
+mod normalize;
+mod operand;
+mod operators;
+mod product;
+mod read;
+mod reduce;
+mod transfer;
+mod view;
+mod write;
+
+use std::marker::PhantomData;
+
+pub use self::elementwise::NanToNumOptions;
+#[cfg(feature = "io")]
+pub(crate) use self::make::try_vec;
+pub use self::operand::Operand;
+pub use self::product::{gemm, gemv};
+
+use self::core::Core;
+use crate::device::{Cpu, Cuda, Device, OpenCl};
+use crate::dtype::{DType, Element};
+use crate::layout::{Layout, Order};
+
+/// An n-dimensional array of `T` on the device `D`.
+///
+/// A tensor is a value. Cloning it and taking views are O(1) and share storage; a write needs
+/// `&mut` and copies first if the storage is shared, so it never shows through another tensor.
+///
+/// Element-wise results are *pending*: they are computed, fused into one pass, when something needs
+/// their elements. That never changes a bit of them. Shapes and arguments are checked at once.
+///
+/// Whatever can fail returns a [`Result`](crate::Result). Only operators and `t[[i, j]]` panic.
+///
+/// Unless a function's page states a bound, it is within 4 ulp of the exact value.
+#[derive(Clone)]
+pub struct Tensor<T: Element, D: Device = Cpu> {
+    core: Core,
+    device: D,
+    element: PhantomData<T>,
+}
+
+/// A tensor on an NVIDIA GPU.
+pub type CudaTensor<T> = Tensor<T, Cuda>;
+
+/// A tensor on an OpenCL device.
+pub type OpenClTensor<T> = Tensor<T, OpenCl>;
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    fn from_core(core: Core, device: D) -> Self {
+        debug_assert_eq!(core.dtype(), T::DTYPE);
+        Self { core, device, element: PhantomData }
+    }
+
+    /// A result on the same device.
+    fn wrap<U: Element>(&self, core: Core) -> Tensor<U, D> {
+        Tensor::from_core(core, self.device.clone())
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.core.shape()
+    }
+
+    /// How many elements apart the neighbours along each axis lie.
+    pub fn strides(&self) -> &[isize] {
+        self.core.layout.strides()
+    }
+
+    /// The shape, strides and offset.
+    pub fn layout(&self) -> &Layout {
+        &self.core.layout
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.core.layout.rank()
+    }
+
+    /// The number of elements.
+    pub fn numel(&self) -> usize {
+        self.core.numel()
+    }
+
+    /// The run-time tag of `T`.
+    pub fn dtype(&self) -> DType {
+        T::DTYPE
+    }
+
+    /// Where the tensor lives.
+    pub fn device(&self) -> &D {
+        &self.device
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.numel() == 0
+    }
+
+    /// Whether the rank is 1.
+    pub fn is_vector(&self) -> bool {
+        self.rank() == 1
+    }
+
+    /// Whether the rank is 2.
+    pub fn is_matrix(&self) -> bool {
+        self.rank() == 2
+    }
+
+    /// Whether the rank is 2 and both extents are equal.
+    pub fn is_square_matrix(&self) -> bool {
+        matches!(self.shape(), [rows, columns] if rows == columns)
+    }
+
+    /// Whether the strides shrink from the first axis to the last. Gaps are allowed.
+    pub fn is_row_major(&self) -> bool {
+        self.core.layout.is_ordered(Order::RowMajor)
+    }
+
+    /// Whether the strides grow from the first axis to the last. Gaps are allowed.
+    pub fn is_col_major(&self) -> bool {
+        self.core.layout.is_ordered(Order::ColMajor)
+    }
+
+    /// Whether the elements fill a gapless run of storage, with the last axis fastest.
+    pub fn is_row_major_contiguous(&self) -> bool {
+        self.core.layout.is_dense(Order::RowMajor)
+    }
+
+    /// Whether the elements fill a gapless run of storage, with the first axis fastest.
+    pub fn is_col_major_contiguous(&self) -> bool {
+        self.core.layout.is_dense(Order::ColMajor)
+    }
+
+    /// Whether the tensor is contiguous in either order.
+    pub fn is_contiguous(&self) -> bool {
+        self.core.layout.is_contiguous()
+    }
+}

@@ -1,0 +1,80 @@
+//! Getting elements out of a tensor on any device.
+
+use super::Tensor;
+use crate::backend::{Buffer, View, cpu};
+use crate::device::Device;
+use crate::dtype::Element;
+use crate::error::{During, Error, Result};
+use crate::expr::Address;
+use crate::layout::{Indices, Layout};
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// Computes pending work now, for every tensor that shares it, and returns this tensor.
+    ///
+    /// On a GPU this only starts the work; [`Device::synchronize`] waits for it.
+    pub fn eval(&self) -> Result<Self> {
+        self.core.store().during("eval")?;
+        Ok(self.clone())
+    }
+
+    /// A dense copy that shares nothing. It is column-major if this is dense in that order only.
+    pub fn copy(&self) -> Result<Self> {
+        Ok(self.wrap(self.core.copy_as(self.core.layout.packed()).during("copy")?))
+    }
+
+    /// The elements in logical order, with the last axis fastest.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().to_vec()?, [1, 3, 2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let buffer = Buffer::allocate(cpu::backend(), T::DTYPE, self.numel()).during("to_vec")?;
+        // SAFETY: the buffer is new, and the copy writes all of it.
+        unsafe {
+            self.core
+                .copy_to_host(&buffer.view(Layout::row_major(self.shape())))
+                .during("to_vec")?;
+            Ok(buffer.into_vec())
+        }
+    }
+
+    /// The only element of a tensor of any rank.
+    pub fn item(&self) -> Result<T> {
+        if self.numel() != 1 {
+            return Err(Error::invalid(
+                "item",
+                format!("shape {:?} does not have exactly one element", self.shape()),
+            ));
+        }
+        self.element_at(self.core.layout.offset()).during("item")
+    }
+
+    /// One element. On a GPU this waits for the device, so read many with [`to_vec`](Self::to_vec).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].get([-1, 0])?, 3);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn get(&self, index: impl Indices) -> Result<T> {
+        self.element_at(self.core.layout.locate("get", &index)?).during("get")
+    }
+
+    fn element_at(&self, position: usize) -> Result<T> {
+        if let Some(buffer) = self.core.buffer().filter(|buffer| buffer.backend().is_host()) {
+            // SAFETY: the position is within the buffer, which nobody writes while we share it.
+            return Ok(unsafe { buffer.memory().0.cast::<T>().add(position).read() });
+        }
+        let mut element = T::default();
+        let target = View {
+            memory: Address((&raw mut element).cast()),
+            dtype: T::DTYPE,
+            layout: Layout::row_major(&[]),
+        };
+        // SAFETY: the target is one local element.
+        unsafe { self.core.view(Layout::new(&[], &[], position)).copy_to_host(&target)? };
+        Ok(element)
+    }
+}

@@ -1,0 +1,254 @@
+//! Reductions. `axes` is `..`, one axis, several, or [`Keep`](crate::Keep) of one of those.
+
+use super::{Core, Tensor};
+use crate::device::Device;
+use crate::dtype::{DType, Element, Float, Real};
+use crate::error::{During, Error, Result};
+use crate::expr::{Reducer, Reduction};
+use crate::layout::{Axes, Dims, Keep, resolve_axes};
+
+/// The axes of one call, checked.
+struct Along {
+    op: &'static str,
+    axes: Dims,
+    keeps_axes: bool,
+}
+
+impl Along {
+    fn new(op: &'static str, axes: &impl Axes, shape: &[usize]) -> Result<Self> {
+        Ok(Self {
+            op,
+            axes: resolve_axes(op, axes.listed().as_deref(), shape)?,
+            keeps_axes: axes.keeps_axes(),
+        })
+    }
+
+    /// The core always keeps the axes.
+    fn shaped(&self, result: Core) -> Core {
+        if self.keeps_axes { result } else { result.view(result.layout.without_axes(&self.axes)) }
+    }
+
+    fn reduce(&self, input: &Core, reducer: Reducer) -> Result<Core> {
+        Ok(self.shaped(input.reduce(reducer, &self.axes).during(self.op)?))
+    }
+}
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    fn reduced<U: Element>(
+        &self,
+        op: &'static str,
+        reducer: Reducer,
+        axes: impl Axes,
+    ) -> Result<Tensor<U, D>> {
+        Ok(self.wrap(Along::new(op, &axes, self.shape())?.reduce(&self.core, reducer)?))
+    }
+
+    fn truths(&self) -> Tensor<bool, D> {
+        self.wrap(self.core.clone().deferred_cast(DType::Bool))
+    }
+
+    /// The sum. Integers are added in 64 bits, and 16-bit floats in `f32`.
+    ///
+    /// The order of adding is close to pairwise, and the same on every run.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1_u8, 2], [200, 100]];
+    /// assert_eq!(x.sum(..)?.item()?, 303_u64);
+    /// assert_eq!(x.sum(0)?, tensor![201, 102]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn sum(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
+        self.reduced("sum", Reducer::Sum, axes)
+    }
+
+    /// The product, in the type of a [`sum`](Self::sum).
+    pub fn prod(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
+        self.reduced("prod", Reducer::Prod, axes)
+    }
+
+    /// Whether any element is true, or not zero.
+    pub fn any(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
+        self.truths().reduced("any", Reducer::Max, axes)
+    }
+
+    /// Whether every element is true, or not zero.
+    pub fn all(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
+        self.truths().reduced("all", Reducer::Min, axes)
+    }
+}
+
+/// These four have no answer for an empty axis, and return an error.
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// The smallest element, or NaN if there is one.
+    pub fn min(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("min", Reducer::Min, axes)
+    }
+
+    /// The largest element, or NaN if there is one.
+    pub fn max(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("max", Reducer::Max, axes)
+    }
+
+    /// The position of the first NaN, or else of the first smallest element.
+    pub fn argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.reduced("argmin", Reducer::ArgMin, axes)
+    }
+
+    /// The position of the first NaN, or else of the first largest element. Over several axes,
+    /// positions count through them in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1, 9], [9, 3]];
+    /// assert_eq!(x.argmax(1)?, tensor![1, 0]);
+    /// assert_eq!(x.argmax(..)?.item()?, 1);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.reduced("argmax", Reducer::ArgMax, axes)
+    }
+}
+
+/// Which moments a call wants.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Variance,
+    Std,
+    MeanAndStd,
+}
+
+impl<T: Float, D: Device> Tensor<T, D> {
+    /// The mean, if wanted, and the variance or its root, from one pass.
+    fn spread(
+        &self,
+        op: &'static str,
+        reducer: Reducer,
+        axes: impl Axes,
+        ddof: usize,
+        wanted: Wanted,
+    ) -> Result<(Option<Self>, Self)> {
+        let along = Along::new(op, &axes, self.shape())?;
+        let takes_root = wanted != Wanted::Variance;
+        let reduction = Reduction {
+            ddof,
+            takes_root,
+            ..Reduction::new(reducer, &self.core.layout, &along.axes)
+        };
+        let moments =
+            self.core.reduce_to(&reduction, [wanted == Wanted::MeanAndStd, true]).during(op)?;
+        let [mean, spread] =
+            moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
+        Ok((mean, spread.expect("it was asked for")))
+    }
+
+    /// The mean. That of no elements is NaN.
+    pub fn mean(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("mean", Reducer::Mean, axes)
+    }
+
+    /// The variance: the squared distances from the mean, summed and divided by `ddof` less than their count.
+    pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("var", Reducer::Moments, axes, ddof, Wanted::Variance)?.1)
+    }
+
+    /// The standard deviation: the root of [`var`](Self::var).
+    pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("std", Reducer::Moments, axes, ddof, Wanted::Std)?.1)
+    }
+
+    /// The mean and the standard deviation, from one pass over the data.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1.0, 10.0], [3.0, 30.0]];
+    /// let (mean, std) = x.mean_std(0, 0)?;
+    /// assert_eq!((x - mean) / std, tensor![[-1.0, -1.0], [1.0, 1.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
+        let (mean, std) =
+            self.spread("mean_std", Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
+        Ok((mean.expect("it was asked for"), std))
+    }
+
+    /// `log(sum(exp(x)))`, without overflow on the way.
+    pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
+        let along = Along::new("logsumexp", &axes, self.shape())?;
+        Ok(self.wrap(along.shaped(self.core.logsumexp(&along.axes).during(along.op)?)))
+    }
+
+    /// The sum of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 2.0].nan_sum(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_sum(&self, axes: impl Axes) -> Result<Self> {
+        self.without_nan(T::zero()).reduced("nan_sum", Reducer::Sum, axes)
+    }
+
+    /// The product of the elements that are not NaN.
+    pub fn nan_prod(&self, axes: impl Axes) -> Result<Self> {
+        self.without_nan(T::one()).reduced("nan_prod", Reducer::Prod, axes)
+    }
+
+    /// The mean of the elements that are not NaN, or NaN if there are none.
+    pub fn nan_mean(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("nan_mean", Reducer::NanMoments, axes)
+    }
+
+    /// The variance of the elements that are not NaN.
+    pub fn nan_var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("nan_var", Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1)
+    }
+
+    /// The standard deviation of the elements that are not NaN.
+    pub fn nan_std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("nan_std", Reducer::NanMoments, axes, ddof, Wanted::Std)?.1)
+    }
+
+    /// The smallest element that is not NaN, or NaN if there is none.
+    pub fn nan_min(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("nan_min", Reducer::NanMin, axes)
+    }
+
+    /// The largest element that is not NaN, or NaN if there is none.
+    pub fn nan_max(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("nan_max", Reducer::NanMax, axes)
+    }
+
+    /// The position of the first smallest element that is not NaN.
+    ///
+    /// It is an error if all are NaN. On a GPU, checking that waits for the device and downloads one byte.
+    pub fn nan_argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.first_of("nan_argmin", Reducer::NanMin, axes)
+    }
+
+    /// The position of the first largest element that is not NaN. See [`nan_argmin`](Self::nan_argmin).
+    pub fn nan_argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.first_of("nan_argmax", Reducer::NanMax, axes)
+    }
+
+    fn first_of(
+        &self,
+        op: &'static str,
+        extreme: Reducer,
+        axes: impl Axes,
+    ) -> Result<Tensor<i64, D>> {
+        let along = Along::new(op, &axes, self.shape())?;
+        let best: Self = self.reduced(op, extreme, Keep(&along.axes[..]))?;
+        if best.is_nan().any(..).and_then(|any| any.item()).during(op)? {
+            return Err(Error::invalid(
+                op,
+                format!(
+                    "a slice along axes {:?} of shape {:?} is all NaN",
+                    &along.axes[..],
+                    self.shape()
+                ),
+            ));
+        }
+        Ok(self.wrap(along.reduce(&self.equal(best)?.core, Reducer::ArgMax)?))
+    }
+}

@@ -1,0 +1,37 @@
+//! Moving tensors between devices.
+
+use super::{CudaTensor, Tensor};
+use crate::device::{Cpu, Cuda, Device, backend_of};
+use crate::dtype::Element;
+use crate::error::{During, Result};
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// This tensor on `device`. Nothing is copied if it is already there.
+    ///
+    /// A dense row- or column-major tensor keeps its strides; any other arrives row-major. Fills,
+    /// ranges and random tensors are made on the target instead of copied.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let device = AnyDevice::best()?;
+    /// let x = tensor![1.0_f32, 2.0].to(&device)?;
+    /// assert_eq!((x * 2.0).cpu()?, tensor![2.0, 4.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn to<E: Device>(&self, device: &E) -> Result<Tensor<T, E>> {
+        Ok(Tensor::from_core(self.core.to(backend_of(device)).during("to")?, device.clone()))
+    }
+
+    /// This tensor on the host.
+    pub fn cpu(&self) -> Result<Tensor<T, Cpu>> {
+        self.to(&Cpu).during("cpu")
+    }
+
+    /// This tensor on an NVIDIA GPU: the one it is on, else the one that `STRIDA_DEVICE` numbers,
+    /// else the one that had most free memory when this was first called.
+    pub fn cuda(&self) -> Result<CudaTensor<T>> {
+        let device =
+            self.device.as_cuda().map_or_else(Cuda::preferred, |device| Ok(device.clone()));
+        device.and_then(|device| self.to(&device)).during("cuda")
+    }
+}
