@@ -16,6 +16,8 @@ typedef struct {
     // Of each input, and then of the output.
     i64 offsets[INPUTS + 1];
     u64 scalars[SCALARS + 1];
+    // Whether every pack of every dense input starts on a multiple of its size.
+    u64 is_aligned;
 } Operands;
 
 INLINE index_t divide(index_t n, Divisor by) {
@@ -48,13 +50,14 @@ INLINE i64 place(const Operands *op, int operand, int set, Position at) {
     return op->offsets[operand] + displacement;
 }
 
+#define WHOLE (PACK + 1)
 #define LANE_STRIDE(set) ((index_t)op->strides[set][RANK - 1])
 #define EACH_LANE UNROLLED for (int lane = 0; lane < PACK; lane++)
 #define EACH_WORD(T, Word) UNROLLED for (int word = 0; word < PACK * sizeof(T) / sizeof(Word); word++)
 
 // Defines packs of `T`, moved in `Word`s. Only the first `count` lanes exist in memory; a load
 // fills the others with copies of the first. Alignment is tested at run time, so a new offset or
-// row length needs no new kernel.
+// row length needs no new kernel. A caller that has made the test itself passes a `count` of WHOLE.
 #define DEFINE_PACK(T, Word)                                                                       \
     typedef union { T lanes[PACK]; Word words[PACK * sizeof(T) / sizeof(Word)]; } Pack_##T;        \
                                                                                                    \
@@ -65,7 +68,8 @@ INLINE i64 place(const Operands *op, int operand, int set, Position at) {
     }                                                                                              \
                                                                                                    \
     INLINE Pack_##T load_dense_##T(GLOBAL const T *from, int count) {                              \
-        if (count < PACK || (size_t)from % sizeof(Word)) return load_strided_##T(from, 1, count);  \
+        if (count < PACK || (count != WHOLE && (size_t)from % sizeof(Word)))                       \
+            return load_strided_##T(from, 1, count);                                               \
         Pack_##T pack;                                                                             \
         EACH_WORD(T, Word) pack.words[word] = ((GLOBAL const Word *)from)[word];                   \
         return pack;                                                                               \

@@ -27,6 +27,9 @@ INLINE T NAMED(gelu_tanh)(T x) {
     return NAMED(gated)(x, NAMED(sigmoid)(x * factor));
 }
 
+// Some drivers overflow just below the largest finite result, where Stirling's first terms are exact.
+INLINE T NAMED(log_gamma)(T x) { return x > (T)1e30 ? x * (log(x) - 1) : lgamma(x); }
+
 INLINE T NAMED(remainder)(T x, T y) {
     T truncated = fmod(x, y);
     if (truncated == 0) return copysign((T)0, y);

@@ -5,12 +5,14 @@
 
 typedef struct { Inputs packs[LANES / PACK]; } Lanes;
 
-// Fetching and computing are apart so that a kernel can have several fetches in flight.
-INLINE Lanes fetch_lanes(INPUT_PARAMS const Operands *op, index_t row, index_t column, int count) {
+// With `is_whole`, a constant, the caller vouches that all lanes exist and are aligned. The loads
+// then have no branches between them, so those of several calls are in flight together.
+INLINE Lanes fetch_lanes(INPUT_PARAMS const Operands *op, index_t row, index_t column, int count,
+                         int is_whole) {
     Lanes fetched;
     UNROLLED for (int first = 0; first < LANES; first += PACK) {
-        Position at = locate(op, row, first < count ? column + first : column);
-        fetched.packs[first / PACK] = fetch(INPUT_ARGS op, at, MIN(count, PACK), 0);
+        Position at = locate(op, row, is_whole || first < count ? column + first : column);
+        fetched.packs[first / PACK] = fetch(INPUT_ARGS op, at, is_whole ? WHOLE : MIN(count, PACK), 0);
     }
     return fetched;
 }
@@ -19,7 +21,7 @@ INLINE value_t lane_value(const Operands *op, const Lanes *fetched, int lane) {
     return compute(op, &fetched->packs[lane / PACK], lane % PACK);
 }
 
-// How many of the lanes from `column` on exist. Not positive past the end.
+// How many of the lanes from `column` on exist.
 INLINE int lanes_left(index_t column, index_t columns) {
     return column >= columns ? 0 : (int)MIN((index_t)LANES, columns - column);
 }

@@ -29,28 +29,39 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan)
     index_t columns = row < (index_t)plan.rows ? (index_t)op.extents[RANK - 1].value : 0;
 
     value_t x[ITEMS][LANES];
-    UNROLLED for (int first = 0; first < ITEMS; first += IN_FLIGHT) {
-        Lanes fetched[IN_FLIGHT];
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-            if (COUNT(first + i) > 0)
-                fetched[i] = fetch_lanes(INPUT_ARGS &op, row, COLUMN(first + i), COUNT(first + i));
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-            EACH_LANE x[first + i][lane] = lane < COUNT(first + i) ? lane_value(&op, &fetched[i], lane) : PADDING;
+    if (IS_LIGHT && op.is_aligned && columns > 0 && columns % LANES == 0) {
+        // Every load is issued before the first is waited for. Runs past the end read the row's first.
+        Lanes fetched[ITEMS];
+        UNROLLED for (int item = 0; item < ITEMS; item++)
+            fetched[item] = fetch_lanes(INPUT_ARGS &op, row, COLUMN(item) < columns ? COLUMN(item) : 0, LANES, 1);
+        EACH_VALUE X = COLUMN(item) < columns ? lane_value(&op, &fetched[item], lane) : PADDING;
+    } else {
+        UNROLLED for (int item = 0; item < ITEMS; item++) {
+            EACH_LANE X = PADDING;
+            if (COUNT(item) == 0) continue;
+            Lanes fetched = fetch_lanes(INPUT_ARGS &op, row, COLUMN(item), COUNT(item), 0);
+            EACH_LANE if (lane < COUNT(item)) X = lane_value(&op, &fetched, lane);
+        }
     }
 
     value_t total = 0;
 #ifdef LAYER_NORM
-    // The second round removes what rounding left of a large mean.
-    UNROLLED for (int turn = 0; turn < 2; turn++) {
-        EACH_VALUE total += X;
-        value_t mean = team_sum(total, 1, team, scratch) / (value_t)columns;
-        EACH_VALUE if (lane < COUNT(item)) X -= mean;
-        total = 0;
+    EACH_VALUE total += X;
+    value_t mean = team_sum(total, 1, team, scratch) / (value_t)columns;
+    // A thread's values that exist come before its padding.
+    int existing = 0;
+    UNROLLED for (int item = 0; item < ITEMS; item++) existing += COUNT(item);
+    value_t rest = 0, squares = 0;
+    EACH_VALUE {
+        if (item * LANES + lane < existing) X -= mean;
+        rest += X;
+        squares = fma(X, X, squares);
     }
-    EACH_VALUE total = fma(X, X, total);
-    value_t variance = team_sum(total, 1, team, scratch) / (value_t)columns;
+    // What rounding left of a large mean.
+    rest = team_sum(rest, 1, team, scratch) / (value_t)columns;
+    value_t variance = fmax(fma(-rest, rest, team_sum(squares, 1, team, scratch) / (value_t)columns), (value_t)0);
     value_t scale = 1 / sqrt(variance + PASTE(value_t, _from_bits)(plan.eps));
-    EACH_VALUE X *= scale;
+    EACH_VALUE X = (X - rest) * scale;
 #else
     value_t largest = PADDING;
     EACH_VALUE largest = larger(largest, X);
@@ -67,7 +78,7 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan)
 #endif
 
     UNROLLED for (int item = 0; item < ITEMS; item++) {
-        if (COUNT(item) <= 0) continue;
+        if (COUNT(item) == 0) continue;
         OutputPack pack;
         EACH_LANE pack.lanes[lane] = NARROW(X);
         store_output(out + row * columns + COLUMN(item), 1, COUNT(item), pack);

@@ -55,20 +55,25 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
     UNROLLED for (int lane = 0; lane < LANES; lane++) states[lane] = empty();
     index_t begin = split * (index_t)plan.steps_a_split;
     index_t end = output < outputs ? MIN((index_t)plan.steps, begin + (index_t)plan.steps_a_split) : 0;
-    for (index_t next = begin + member; next < end; next += IN_FLIGHT * team) {
+    index_t next = begin + member;
+#if IS_LIGHT
+    // The bulk, several whole steps at a time. The order of combining is that of the plain loop below.
+    enum { IN_FLIGHT = 4 };
+    for (; op.is_aligned && next + (IN_FLIGHT - 1) * team < end; next += IN_FLIGHT * team) {
+        if (COUNT(next + (IN_FLIGHT - 1) * team) < LANES) break;
         Lanes fetched[IN_FLIGHT];
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-            index_t at = next + i * team;
-            if (at < end) fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(at), COLUMN(at), COUNT(at));
-        }
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-            index_t at = next + i * team;
-            if (at >= end) continue;
-            UNROLLED for (int lane = 0; lane < LANES; lane++) {
-                if (lane >= COUNT(at)) continue;
-                states[lane] = push(states[lane], lane_value(&op, &fetched[i], lane), POSITION(at, lane));
-            }
-        }
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+            fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(next + i * team), COLUMN(next + i * team), LANES, 1);
+        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
+            UNROLLED for (int lane = 0; lane < LANES; lane++)
+                states[lane] = push(states[lane], lane_value(&op, &fetched[i], lane), POSITION(next + i * team, lane));
+    }
+#endif
+    for (; next < end; next += team) {
+        Lanes fetched = fetch_lanes(INPUT_ARGS &op, ROW(next), COLUMN(next), COUNT(next), 0);
+        UNROLLED for (int lane = 0; lane < LANES; lane++)
+            if (lane < COUNT(next))
+                states[lane] = push(states[lane], lane_value(&op, &fetched, lane), POSITION(next, lane));
     }
 
 #if ALONG_COLUMNS

@@ -129,7 +129,7 @@ macro_rules! elementwise_table {
         ///
         /// Within 6 ulp for positive `x`. For negative `x`, where the function has many zeros,
         /// within 16 ulp of the larger of the result and 4.
-        Lgamma: pub lgamma(x) -> T, Float { float: T::of(libm::lgamma(x.into())), "lgamma(x)"; }
+        Lgamma: pub lgamma(x) -> T, Float { float: T::of(libm::lgamma(x.into())), "log_gamma_$(x)"; }
 
         /// `max(x, 0)`. NaN stays NaN.
         Relu: pub relu(x) -> T, Real {

@@ -83,6 +83,7 @@ impl Operands {
             sets.push(Strides::from_elem(0, rank));
         }
 
+        let mut are_aligned = true;
         let loads = program.inputs.iter().zip(&numbers).map(|(input, &set)| {
             let (lane_stride, outer) = sets[set].split_last().expect("there is always a loop");
             let is_aligned = |distance: usize| distance.is_multiple_of(pack);
@@ -98,8 +99,10 @@ impl Operands {
                 (_, 0) => Pattern::Repeated,
                 _ => Pattern::Strided,
             };
+            are_aligned &= pattern != Pattern::Dense || starts_packs();
             Load { dtype: input.dtype, pattern, stride_set: set as u8 }
         });
+        let loads = loads.collect();
         let reach = |set: &Strides| -> usize {
             set.iter()
                 .zip(extents())
@@ -113,11 +116,11 @@ impl Operands {
         words.extend(program.inputs.iter().map(|input| input.layout.offset() as u64));
         words.push(output_offset as u64);
         words.extend_from_slice(&program.scalars);
-        words.push(0);
+        words.extend([0, are_aligned.into()]);
         Self {
             expression: Expression {
                 instructions: SmallVec::from_slice(&program.instructions),
-                loads: loads.collect(),
+                loads,
                 scalars: program.scalars.len(),
                 stride_sets: sets.len(),
                 rank,

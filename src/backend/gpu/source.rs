@@ -94,10 +94,10 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     helpers(source, expression);
     expression::generate(source, expression, tile);
 
-    // More fetches in flight hide more latency, until their inputs no longer fit in registers.
+    // Several fetches in flight hide latency, if their inputs fit in registers.
     let in_memory = expression.loads.iter().filter(|load| load.pattern.reads_memory()).count();
     let is_light = in_memory <= 2 && expression.instructions.len() <= 16;
-    source.define("IN_FLIGHT", if is_light { 4 } else { 1 });
+    source.define("IS_LIGHT", u8::from(is_light));
     match family {
         Family::Map { output_set, .. } => {
             source.define("OUTPUT_SET", output_set);

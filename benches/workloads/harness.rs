@@ -1,0 +1,106 @@
+//! Checking, timing and reporting. The timing follows `peers.py`, so that the figures compare.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use serde_json::{Map, Value, json};
+use strida::prelude::*;
+use strida::{Metrics, Result};
+
+pub type On<T> = Tensor<T, AnyDevice>;
+
+pub struct Bench {
+    pub device: AnyDevice,
+    only: Vec<String>,
+    rng: Rng,
+    rows: Map<String, Value>,
+}
+
+impl Bench {
+    pub fn new(device: AnyDevice, only: Vec<String>) -> Self {
+        println!("{device}\n{:16}{:>12}{:>12}{:>8}", "us a call", "strida", "ndarray", "ratio");
+        Self { device, only, rng: Rng::new(0), rows: Map::new() }
+    }
+
+    pub fn wants(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|wanted| wanted == name)
+    }
+
+    /// A stored tensor of standard normal values.
+    pub fn input<T: Float>(&mut self, shape: &[usize]) -> Result<On<T>> {
+        self.rng.normal(shape, 0.0, 1.0)?.to(&self.device)?.eval()
+    }
+
+    /// Checks a few elements of the result against `expected`, which gets their flat positions, and then times it.
+    pub fn row<T: Real, D: Device>(
+        &mut self,
+        name: &str,
+        tolerance: f64,
+        work: impl Fn() -> Result<Tensor<T, D>>,
+        expected: impl Fn(usize) -> Result<f64>,
+    ) -> Result<()> {
+        let result = work()?.eval()?.flatten()?;
+        for position in (0..=16).map(|part| (result.numel() - 1) * part / 16) {
+            let (actual, expected) =
+                (result.get(position)?.to_f64().unwrap_or(f64::NAN), expected(position)?);
+            assert!(
+                (actual - expected).abs() <= tolerance * expected.abs().max(1.0),
+                "{name}: element {position} is {actual}, not {expected}"
+            );
+        }
+        drop(result);
+
+        let done = |metrics: Metrics| {
+            metrics.launches
+                + metrics.bytes_uploaded.saturating_add(metrics.bytes_downloaded) / 1024
+        };
+        let (before, mut calls) = (done(self.device.metrics()), 0);
+        let microseconds = self.time(|| {
+            calls += 1;
+            work()?.eval().map(drop)
+        })?;
+        assert!(
+            done(self.device.metrics()) - before >= calls,
+            "{name}: the work was not done on every call"
+        );
+        self.rows.insert(name.into(), json!({ "strida": microseconds }));
+        if self.device != AnyDevice::Cpu {
+            println!("{name:16}{microseconds:12.2}");
+        }
+        Ok(())
+    }
+
+    /// Times the faster of ndarray's ways to do the row that was just timed.
+    pub fn beside<R>(&mut self, name: &str, ways: &[&dyn Fn() -> R]) -> Result<()> {
+        let mut fastest = f64::INFINITY;
+        for way in ways {
+            fastest = fastest.min(self.time(|| Ok(drop(black_box(way()))))?);
+        }
+        let ours = self.rows[name]["strida"].as_f64().unwrap_or(f64::NAN);
+        self.rows[name]["ndarray"] = fastest.into();
+        println!("{name:16}{ours:12.2}{fastest:12.2}{:8.2}", ours / fastest);
+        Ok(())
+    }
+
+    /// Microseconds a call: the median of 7 batches, each of which makes many calls and then waits.
+    fn time(&self, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+        let mut batch = |calls: u32| -> Result<f64> {
+            let start = Instant::now();
+            (0..calls).try_for_each(|_| call())?;
+            self.device.synchronize()?;
+            Ok(start.elapsed().as_secs_f64() / f64::from(calls))
+        };
+        batch(3)?;
+        let calls = ((0.02 / batch(3)?) as u32).clamp(3, 2000);
+        let mut seconds = (0..7).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
+        seconds.sort_by(f64::total_cmp);
+        Ok(seconds[3] * 1e6)
+    }
+
+    pub fn finish(self) -> std::result::Result<Value, String> {
+        match self.only.iter().find(|name| !self.rows.contains_key(*name)) {
+            Some(name) => Err(format!("{} has no workload named {name}", self.device)),
+            None => Ok(json!({ "device": self.device.to_string(), "us": self.rows })),
+        }
+    }
+}
