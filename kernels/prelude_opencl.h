@@ -19,7 +19,10 @@ typedef double f64;
 #endif
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+// oclgrind cannot interpret what forced inlining leaves behind, so its run sets this itself.
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local

@@ -31,7 +31,10 @@ mod tensor;
 
 pub use {approx, bytemuck, half, ndarray, num_traits};
 
-pub use crate::device::{AnyDevice, Cpu, Cuda, Device, Metrics, OpenCl};
+pub use crate::backend::{ComputeMode, DeviceInfo, DeviceKind};
+pub use crate::device::{
+    AnyDevice, Cpu, Cuda, Device, Devices, Metrics, OpenCl, Unavailable, devices,
+};
 pub use crate::dtype::{Bitwise, DType, Element, Float, Integer, Number, Real};
 pub use crate::error::{Error, Result};
 pub use crate::layout::{
@@ -46,8 +49,13 @@ pub mod prelude {
     pub use half::{bf16, f16};
 
     pub use crate::{
-        AnyDevice, Axes, Bitwise, Cpu, Cuda, CudaTensor, DType, Device, Element, Float, Indices,
-        Integer, Keep, NanToNumOptions, NewAxis, Number, OpenCl, OpenClTensor, Operand, Order,
-        Real, Region, Rng, Shape, Tensor, gemm, gemv, s, tensor,
+        AnyDevice, Axes, Bitwise, Cpu, Cuda, CudaTensor, DType, Device, DeviceInfo, Element, Float,
+        Indices, Integer, Keep, NanToNumOptions, NewAxis, Number, OpenCl, OpenClTensor, Operand,
+        Order, Real, Region, Rng, Shape, Tensor, devices, gemm, gemv, s, tensor,
     };
 }
+
+/// Compiles and runs the code in the manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
+struct Manual;

@@ -95,11 +95,11 @@ fn a_27_point_stencil_is_one_launch_and_one_allocation(device: &AnyDevice) -> Ou
     let u = noisy::<f32>(device, &[SIDE + 2; 3], 1);
     let points = || (0..27).map(|point| (point / 9, point / 3 % 3, point % 3, point as f32 / 27.0));
     let (sum, cost) = measure(device, || {
-        let mut sum = Tensor::zeros([SIDE; 3])?.to(device)?;
-        for (i, j, k, weight) in points() {
-            sum = sum + u.slice(s![i..i + SIDE, j..j + SIDE, k..k + SIDE])? * weight;
-        }
-        sum.eval()
+        let mut terms = points().map(|(i, j, k, weight)| {
+            Ok(u.slice(s![i..i + SIDE, j..j + SIDE, k..k + SIDE])? * weight)
+        });
+        let zeros = Tensor::zeros([SIDE; 3])?.to(device)?;
+        terms.try_fold(zeros, |sum, term: strida::Result<_>| sum.try_add(term?))?.eval()
     })?;
     assert_eq!((cost.launches, cost.allocations), (1, 1));
     let u = u.cpu()?;

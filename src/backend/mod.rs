@@ -1,5 +1,7 @@
 //! The few primitives that a device provides. Every operation is composed from them.
 
+#[cfg(not(all(feature = "cuda", feature = "opencl")))]
+mod absent;
 mod buffer;
 mod counters;
 pub(crate) mod cpu;
@@ -7,13 +9,19 @@ pub(crate) mod cpu;
 pub(crate) mod cuda;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod gpu;
+mod info;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
 mod threads;
 mod walk;
 
+#[cfg(not(feature = "cuda"))]
+pub(crate) use absent::cuda;
+#[cfg(not(feature = "opencl"))]
+pub(crate) use absent::opencl;
 pub(crate) use buffer::Buffer;
 pub(crate) use counters::Counters;
+pub use info::{ComputeMode, DeviceInfo, DeviceKind};
 
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
@@ -72,6 +80,8 @@ impl Product {
 pub(crate) trait Backend: Send + Sync {
     /// The name that users open the device by, such as `cuda:0`.
     fn name(&self) -> &str;
+
+    fn info(&self) -> Result<DeviceInfo>;
 
     fn counters(&self) -> &Counters;
 

@@ -79,12 +79,20 @@ impl Name {
 }
 
 impl AnyDevice {
-    /// The device that `STRIDA_DEVICE` names if it is set, else a CUDA GPU, else the CPU.
+    /// The device that `STRIDA_DEVICE` names if it is set, else a CUDA GPU, else an OpenCL GPU, else the CPU.
+    ///
+    /// Among several GPUs it takes the one with most free memory. CUDA counts only if NVRTC and
+    /// cuBLAS are installed too; [`devices`](crate::devices) says what is missing.
     pub fn best() -> Result<Self> {
-        match Name::from_environment()? {
-            Some(name) => name.open().during(VARIABLE),
-            None => Ok(Cuda::preferred().map_or(Self::Cpu, Self::Cuda)),
+        if let Some(name) = Name::from_environment()? {
+            return name.open().during(VARIABLE);
         }
+        let cuda = Cuda::check_libraries().and_then(|()| Cuda::preferred()).ok().map(Self::Cuda);
+        let opencl = || {
+            OpenCl::preferred_gpu()
+                .and_then(|(platform, device)| OpenCl::new(platform, device).ok())
+        };
+        Ok(cuda.or_else(|| opencl().map(Self::OpenCl)).unwrap_or(Self::Cpu))
     }
 }
 

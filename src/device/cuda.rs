@@ -4,29 +4,9 @@ use std::fmt::{self, Debug, Display};
 use std::sync::OnceLock;
 
 use super::any::Name;
-use super::{Device, Handle, Sealed};
-#[cfg(feature = "cuda")]
-use crate::backend::cuda as driver;
+use super::{Device, Handle, Sealed, roomiest};
+use crate::backend::{DeviceInfo, cuda as driver};
 use crate::error::Result;
-
-#[cfg(not(feature = "cuda"))]
-mod driver {
-    use super::super::feature_is_off;
-    use crate::backend::BackendRef;
-    use crate::error::Result;
-
-    pub fn open(_ordinal: usize) -> Result<BackendRef> {
-        feature_is_off("cuda")
-    }
-
-    pub fn count() -> Result<usize> {
-        feature_is_off("cuda")
-    }
-
-    pub fn free_bytes(_ordinal: usize) -> Result<usize> {
-        feature_is_off("cuda")
-    }
-}
 
 /// An NVIDIA GPU.
 ///
@@ -43,7 +23,7 @@ impl Cuda {
 
     /// Whether there is a driver, and it sees a GPU.
     pub fn is_available() -> bool {
-        driver::count().is_ok_and(|count| count > 0)
+        driver::count().is_ok()
     }
 
     /// The GPU that `STRIDA_DEVICE` numbers, or else the one with most free memory. That choice is
@@ -53,10 +33,26 @@ impl Cuda {
         if let Some(Name::Cuda(Some(ordinal))) = Name::from_environment()? {
             return Self::new(ordinal);
         }
-        let count = driver::count()?;
-        let free =
-            |&ordinal: &usize| if count > 1 { driver::free_bytes(ordinal).unwrap_or(0) } else { 0 };
-        Self::new(*ROOMIEST.get_or_init(|| (0..count).rev().max_by_key(free).unwrap_or(0)))
+        if driver::count()? == 1 {
+            return Self::new(0);
+        }
+        Self::new(*ROOMIEST.get_or_init(|| {
+            // A GPU that does not report its free memory has refused a context.
+            let usable = Self::list()
+                .into_iter()
+                .flatten()
+                .enumerate()
+                .filter(|gpu| gpu.1.free_memory.is_some());
+            roomiest(usable).unwrap_or(0)
+        }))
+    }
+
+    pub(super) fn list() -> Result<Vec<DeviceInfo>> {
+        (0..driver::count()?).map(driver::info).collect()
+    }
+
+    pub(super) fn check_libraries() -> Result<()> {
+        driver::check_libraries()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod any;
 mod cuda;
+mod discovery;
 mod metrics;
 mod opencl;
 
@@ -9,10 +10,11 @@ use std::fmt::{self, Debug, Display};
 
 pub use any::AnyDevice;
 pub use cuda::Cuda;
+pub use discovery::{Devices, Unavailable, devices};
 pub use metrics::Metrics;
 pub use opencl::OpenCl;
 
-use crate::backend::{self, BackendRef};
+use crate::backend::{self, BackendRef, DeviceInfo};
 use crate::error::{During, Result};
 
 mod sealed {
@@ -57,6 +59,11 @@ pub(crate) fn backend_of(device: &impl Device) -> BackendRef {
 ///
 /// It prints as the name that [`AnyDevice`] parses, such as `cuda:0`.
 pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + 'static {
+    /// The device's properties, read from its driver now.
+    fn info(&self) -> Result<DeviceInfo> {
+        self.handle().0.info().during("info")
+    }
+
     /// Waits until the device has done all work that was started on it.
     ///
     /// Pending tensors have not started anything: call `eval` on them first.
@@ -108,10 +115,28 @@ impl Display for Cpu {
     }
 }
 
-#[cfg(not(all(feature = "cuda", feature = "opencl")))]
-fn feature_is_off<T>(feature: &str) -> Result<T> {
-    Err(crate::Error::unavailable(
-        feature,
-        format!("strida was built without its `{feature}` feature"),
-    ))
+/// Of several devices, the first with most free memory, or most memory where that is not reported.
+fn roomiest<T>(devices: impl IntoIterator<Item = (T, DeviceInfo)>) -> Option<T> {
+    let room = |info: &DeviceInfo| std::cmp::Reverse(info.free_memory.or(info.total_memory));
+    devices.into_iter().min_by_key(|(_, info)| room(info)).map(|(device, _)| device)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{DeviceInfo, roomiest};
+
+    #[test]
+    fn free_memory_decides_between_devices() {
+        let pick = |memories: &[(Option<u64>, u64)]| {
+            let info = |&(free_memory, total): &(Option<u64>, u64)| DeviceInfo {
+                free_memory,
+                total_memory: Some(total),
+                ..DeviceInfo::default()
+            };
+            roomiest(memories.iter().map(info).enumerate())
+        };
+        assert_eq!(pick(&[(Some(1), 80), (Some(20), 24), (Some(20), 40)]), Some(1));
+        assert_eq!(pick(&[(None, 4), (None, 8)]), Some(1));
+        assert_eq!(pick(&[]), None);
+    }
 }

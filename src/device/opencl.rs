@@ -2,28 +2,48 @@
 
 use std::fmt::{self, Debug, Display};
 
-use super::{Device, Handle, Sealed};
-use crate::backend::opencl as driver;
+use super::{Device, Handle, Sealed, roomiest};
+use crate::backend::{DeviceInfo, DeviceKind, opencl as driver};
 use crate::error::Result;
 
 /// A GPU, or any other device, that has an OpenCL 1.2 driver.
+///
+/// It runs the same kernels as [`Cuda`](crate::Cuda), and our own for products. On a device without
+/// `f64`, tensors of that type are an error.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpenCl(Handle);
 
 impl OpenCl {
-    /// Opens a device by its numbers in the loader's lists.
+    /// Opens a device by its numbers in the loader's lists, which [`devices`](crate::devices) shows.
     pub fn new(platform: usize, device: usize) -> Result<Self> {
-        driver::open(driver::Place { platform, device }).map(|backend| Self(Handle(backend)))
+        driver::open(platform, device).map(|backend| Self(Handle(backend)))
     }
 
     /// Whether there is a loader, and it lists a device.
     pub fn is_available() -> bool {
-        driver::places().is_ok()
+        driver::list().is_ok()
     }
 
-    pub(crate) fn preferred() -> Result<Self> {
-        let place = driver::places()?[0];
-        Self::new(place.platform, place.device)
+    /// The numbers of the GPU with most free memory. That choice is made once, so that tensors
+    /// moved at different times meet on one GPU.
+    pub(super) fn preferred_gpu() -> Option<(usize, usize)> {
+        static ROOMIEST: std::sync::OnceLock<Option<(usize, usize)>> = std::sync::OnceLock::new();
+        *ROOMIEST.get_or_init(|| {
+            roomiest(
+                driver::list().ok()?.into_iter().filter(|device| device.1.kind == DeviceKind::Gpu),
+            )
+        })
+    }
+
+    /// That GPU, or else the first device of any kind.
+    pub(super) fn preferred() -> Result<Self> {
+        let (platform, device) =
+            Self::preferred_gpu().map_or_else(|| driver::list().map(|all| all[0].0), Ok)?;
+        Self::new(platform, device)
+    }
+
+    pub(super) fn list() -> Result<Vec<DeviceInfo>> {
+        Ok(driver::list()?.into_iter().map(|device| device.1).collect())
     }
 }
 

@@ -226,7 +226,7 @@ fn masks_combine_and_select(device: &AnyDevice) -> Outcome {
 fn scalars_stand_on_either_side(device: &AnyDevice) -> Outcome {
     let x = vector(device, &[1.0_f32, 4.0]);
     assert_eq!((1.0 - 2.0 / &x * 3.0).to_vec()?, [-5.0, -0.5]);
-    assert_eq!((7 % vector(device, &[2_u8, 4]) | 8).to_vec()?, [9, 11]);
+    assert_eq!(((7 % vector(device, &[2_u8, 4])) | 8).to_vec()?, [9, 11]);
     assert_eq!(
         x.try_sub(1.0)?.try_mul(&x)?.try_div(2.0)?.try_rem(4.0)?.try_add(x)?.to_vec()?,
         [1.0, 6.0]

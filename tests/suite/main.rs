@@ -7,10 +7,13 @@ mod common;
 mod accuracy;
 mod arithmetic;
 mod casts;
+mod devices;
+mod environment;
 mod errors;
 mod fusion;
 mod huge;
 mod interop;
+mod kernels;
 mod making;
 mod normalize;
 #[cfg(feature = "io")]

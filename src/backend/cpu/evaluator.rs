@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 
 use smallvec::SmallVec;
 
+use super::prefetch;
 use super::steps::{Call, Loop, loop_for, with_word};
 use crate::backend::walk::Walk;
 use crate::dtype::{DType, with_types};
@@ -32,6 +33,7 @@ enum Action<'a> {
 
 struct Slot<'a> {
     action: Action<'a>,
+    element_size: usize,
     register: *mut u8,
     /// Where the instruction's elements are for this block: its register, or an input's memory.
     elements: *const u8,
@@ -41,6 +43,7 @@ struct Slot<'a> {
 pub(super) struct Evaluator<'a> {
     slots: SmallVec<[Slot<'a>; 8]>,
     capacity: usize,
+    prefetch_at: usize,
     _registers: Vec<MaybeUninit<CacheLine>>,
 }
 
@@ -123,9 +126,14 @@ impl<'a> Evaluator<'a> {
                     )
                 }
             };
-            Slot { action, register, elements: register }
+            Slot { action, element_size: instruction.dtype.size(), register, elements: register }
         });
-        Self { slots: slots.collect(), capacity, _registers: registers }
+        Self {
+            slots: slots.collect(),
+            capacity,
+            prefetch_at: prefetch::best_moment(program),
+            _registers: registers,
+        }
     }
 
     /// Computes the elements `start..start + len` and returns where they are, until the next call.
@@ -144,6 +152,11 @@ impl<'a> Evaluator<'a> {
         assert!(len <= self.capacity);
         let last = self.slots.len() - 1;
         for index in 0..=last {
+            if index == self.prefetch_at
+                && let Some(destination) = destination
+            {
+                self.prefetch(len, destination);
+            }
             let (earlier, [slot, ..]) = self.slots.split_at_mut(index) else { unreachable!() };
             // SAFETY: registers hold `capacity` elements, and a result's register is never that of
             // one of its operands. The rest is the caller's promise.
@@ -178,7 +191,16 @@ impl<'a> Evaluator<'a> {
         self.slots[last].elements
     }
 
-    /// Computes any number of elements, of `size` bytes each, into dense memory.
+    /// Asks for the next block of the destination, and of each input that is read where it lies.
+    fn prefetch(&self, len: usize, destination: *mut u8) {
+        let loads = self.slots.iter().filter(|slot| matches!(slot.action, Action::Load { .. }));
+        for slot in loads.filter(|slot| slot.elements != slot.register) {
+            prefetch::after(slot.elements, len * slot.element_size);
+        }
+        prefetch::after(destination, len * self.slots[self.slots.len() - 1].element_size);
+    }
+
+    /// Computes any number of elements into dense memory.
     ///
     /// # Safety
     ///

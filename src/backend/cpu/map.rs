@@ -10,7 +10,7 @@ use crate::expr::Program;
 use crate::layout::Loops;
 
 /// Small enough that memory traffic overlaps the arithmetic, large enough to hide the dispatch.
-const BLOCK: usize = 512;
+const BLOCK: usize = 256;
 /// The side of the squares in which a transposed operand is read.
 const TILE: usize = 32;
 /// Threads that share a fresh huge page wait for each other, so large tasks are several pages.

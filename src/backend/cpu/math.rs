@@ -8,6 +8,8 @@ use crate::dtype::Float;
 
 pub(super) trait FloatMath: Float {
     fn vector_exp(self) -> Self;
+    /// `exp(-|x|)`, which needs fewer steps because it cannot overflow.
+    fn decay(self) -> Self;
     /// `exp(x) - 1` for `x` up to 64.
     fn bounded_expm1(self) -> Self;
     fn vector_log(self) -> Self;
@@ -30,7 +32,7 @@ pub(super) trait FloatMath: Float {
 
     #[inline(always)]
     fn sigmoid(self) -> Self {
-        let small = (-self.abs()).vector_exp();
+        let small = self.decay();
         (if self >= Self::zero() { Self::one() } else { small }) / (Self::one() + small)
     }
 
@@ -38,8 +40,8 @@ pub(super) trait FloatMath: Float {
     fn logaddexp(self, other: Self) -> Self {
         let larger = if self > other { self } else { other };
         // Equal infinities have no difference.
-        let gap = if self == other { Self::zero() } else { (self - other).abs() };
-        larger + (-gap).vector_exp().vector_log1p()
+        let gap = if self == other { Self::zero() } else { self - other };
+        larger + gap.decay().vector_log1p()
     }
 
     /// `self * gate`, where a closed gate wins over an infinite `self`.
@@ -161,6 +163,15 @@ macro_rules! float_math {
                     let half = n.mul_add(0.5, ROUNDER) - ROUNDER;
                     let scale = two_to(half);
                     q.mul_add(scale, scale) * two_to(n - half)
+                }
+
+                #[inline(always)]
+                fn decay(self) -> Self {
+                    let (n, q) =
+                        split_exp(-if self.abs() > $exp_limit { $exp_limit } else { self.abs() });
+                    // Scaling down from a raised exponent reaches the subnormals.
+                    let scale = two_to(n + 96.0);
+                    q.mul_add(scale, scale) * two_to(-96.0)
                 }
 
                 #[inline(always)]

@@ -3,14 +3,17 @@
 mod evaluator;
 mod folds;
 mod gemm;
+mod info;
 mod map;
 mod math;
 mod memory;
 mod normalize;
+mod prefetch;
 mod reduce;
 mod steps;
 
-use super::{Backend, BackendRef, Counters, Product, View};
+pub(crate) use self::info::info;
+use super::{Backend, BackendRef, Counters, DeviceInfo, Product, View};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::expr::{Address, Normalization, Program, Reduction};
@@ -47,6 +50,10 @@ fn dense_like(view: &View, memory: Address, start: usize) -> View {
 impl Backend for Host {
     fn name(&self) -> &str {
         "cpu"
+    }
+
+    fn info(&self) -> Result<DeviceInfo> {
+        Ok(info())
     }
 
     fn counters(&self) -> &Counters {

@@ -80,7 +80,7 @@ fn normalize<T: FloatMath>(rows: &mut [T], columns: usize, kind: Normalization) 
 fn softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
     subtract_maxima(rows, columns);
     for x in rows.iter_mut() {
-        *x = x.vector_exp();
+        *x = x.decay();
     }
     for row in rows.chunks_mut(columns) {
         let scale = sum(row, |x| x).recip();
@@ -92,7 +92,7 @@ fn softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
 fn log_softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
     subtract_maxima(rows, columns);
     for row in rows.chunks_mut(columns) {
-        let log_total = sum(row, T::vector_exp).vector_log();
+        let log_total = sum(row, T::decay).vector_log();
         update(row, |x| x - log_total);
     }
 }

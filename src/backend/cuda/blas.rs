@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::cublas::sys::{self, cublasOperation_t as Operation, cublasStatus_t as Status};
 
-use super::context::Context;
+use super::context::{Card, Context};
 use super::{device_pointer, libraries};
 use crate::backend::{Product, View};
 use crate::dtype::DType;
@@ -53,16 +53,20 @@ fn check(context: &Context, status: Status) -> Result<()> {
     status.result().map_err(|_| context.failure(format!("{status:?}")))
 }
 
+pub(super) fn check_library(card: &Card) -> Result<()> {
+    libraries::CUBLAS.require(&card.name)?;
+    // A failure leaves this 0, which is refused.
+    let mut major = 0;
+    // SAFETY: the library is there.
+    unsafe { sys::cublasGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major) };
+    card.check_supports("cuBLAS", major)
+}
+
 fn create(context: &Context) -> Result<Handle> {
-    libraries::CUBLAS.require(&context.name)?;
-    let (mut major, mut handle) = (0, ptr::null_mut());
+    check_library(&context.card)?;
+    let mut handle = ptr::null_mut();
     // SAFETY: the library is there and the context is current.
     unsafe {
-        check(
-            context,
-            sys::cublasGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major),
-        )?;
-        context.check_supports("cuBLAS", major)?;
         check(context, sys::cublasCreate_v2(&mut handle))?;
         check(context, sys::cublasSetStream_v2(handle, context.stream.cast()))?;
         // Otherwise partial sums of 16-bit products may be added in 16 bits. TF32 stays off.

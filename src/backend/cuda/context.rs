@@ -2,13 +2,14 @@
 
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::libraries;
 use crate::error::{Error, Result};
 
 /// The oldest CUDA whose driver and libraries have every function that is called.
 const OLDEST_MAJOR: i32 = 12;
+const NO_GPU: &str = "the NVIDIA driver sees no GPU";
 
 /// Starts the driver, and returns the newest CUDA that it runs, such as 13000.
 fn initialize(name: &str) -> Result<i32> {
@@ -16,9 +17,7 @@ fn initialize(name: &str) -> Result<i32> {
     let mut version = 0;
     // SAFETY: the library is there.
     match unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&mut version)) } {
-        (CUresult::CUDA_ERROR_NO_DEVICE, _) => {
-            Err(Error::unavailable(name, "the NVIDIA driver sees no GPU"))
-        }
+        (CUresult::CUDA_ERROR_NO_DEVICE, _) => Err(Error::unavailable(name, NO_GPU)),
         (CUresult::CUDA_SUCCESS, _) if version >= 1000 * OLDEST_MAJOR => Ok(version),
         (CUresult::CUDA_SUCCESS, _) => {
             let reason = format!(
@@ -34,7 +33,7 @@ fn initialize(name: &str) -> Result<i32> {
     }
 }
 
-/// How many GPUs there are.
+/// How many GPUs there are. Finding none is an error that says why.
 pub(crate) fn count() -> Result<usize> {
     count_for("cuda")
 }
@@ -44,19 +43,20 @@ fn count_for(name: &str) -> Result<usize> {
     let mut count = 0;
     // SAFETY: the driver is initialised.
     check(name, unsafe { sys::cuDeviceGetCount(&mut count) })?;
-    Ok(count as usize)
+    if count == 0 { Err(Error::unavailable(name, NO_GPU)) } else { Ok(count as usize) }
 }
 
 /// The memory that no process uses. Leaves no context behind on a device that had none.
-pub(crate) fn free_bytes(ordinal: usize) -> Result<usize> {
+pub(super) fn free_bytes(ordinal: usize) -> Result<usize> {
     let context = Context::retain(ordinal)?;
     let (mut free, mut total) = (0, 0);
-    // SAFETY: the context is current, and is released once for this one retain.
+    // SAFETY: the context is current between the push and the pop, and is released once.
     unsafe {
-        let outcome =
-            context.bind().and_then(|_| context.check(sys::cuMemGetInfo_v2(&mut free, &mut total)));
-        context.check(sys::cuCtxSetCurrent(ptr::null_mut()))?;
-        context.check(sys::cuDevicePrimaryCtxRelease_v2(context.device))?;
+        let outcome = context.check(sys::cuCtxPushCurrent_v2(context.handle)).and_then(|()| {
+            let status = sys::cuMemGetInfo_v2(&mut free, &mut total);
+            context.check(sys::cuCtxPopCurrent_v2(&mut ptr::null_mut())).and(context.check(status))
+        });
+        context.check(sys::cuDevicePrimaryCtxRelease_v2(context.card.device))?;
         outcome.map(|()| free)
     }
 }
@@ -68,13 +68,64 @@ fn check(name: &str, status: CUresult) -> Result<()> {
     }
 }
 
+/// A GPU, as far as it can be asked about without a context.
+pub(super) struct Card {
+    pub name: String,
+    pub ordinal: usize,
+    pub device: sys::CUdevice,
+    /// The newest CUDA that the driver runs, such as 13000.
+    pub driver_version: i32,
+}
+
+impl Card {
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let name = format!("cuda:{ordinal}");
+        let (driver_version, count) = (initialize(&name)?, count_for(&name)?);
+        if ordinal >= count {
+            return Err(Error::unavailable(
+                name,
+                format!("the last CUDA device of this machine is cuda:{}", count - 1),
+            ));
+        }
+        let mut device = 0;
+        // SAFETY: the driver is initialised and the ordinal exists.
+        check(&name, unsafe { sys::cuDeviceGet(&mut device, ordinal as i32) })?;
+        Ok(Self { name, ordinal, device, driver_version })
+    }
+
+    pub fn attribute(&self, attribute: Attribute) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the device exists.
+        check(&self.name, unsafe {
+            sys::cuDeviceGetAttribute(&mut value, attribute, self.device)
+        })?;
+        Ok(value as u32)
+    }
+
+    pub fn compute_capability(&self) -> Result<(u32, u32)> {
+        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok((major, self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?))
+    }
+
+    /// The first library on the search path wins, even if this driver cannot run it.
+    pub fn check_supports(&self, library: &str, major: i32) -> Result<()> {
+        let newest = self.driver_version / 1000;
+        if (OLDEST_MAJOR..=newest).contains(&major) {
+            return Ok(());
+        }
+        let reason = format!(
+            "the {library} that was found is from CUDA {major}, but this driver needs one from CUDA \
+             {OLDEST_MAJOR} to {newest}; install that, or a newer driver"
+        );
+        Err(Error::unavailable(&self.name, reason))
+    }
+}
+
 /// A device's primary context, which other libraries in the process share.
 pub(super) struct Context {
-    pub name: String,
-    pub device: sys::CUdevice,
+    pub card: Card,
     /// All work goes through this one stream, so it needs no events to be ordered.
     pub stream: sys::CUstream,
-    driver_version: i32,
     handle: sys::CUcontext,
 }
 
@@ -95,21 +146,10 @@ impl Context {
     }
 
     fn retain(ordinal: usize) -> Result<Self> {
-        let name = format!("cuda:{ordinal}");
-        let (driver_version, count) = (initialize(&name)?, count_for(&name)?);
-        if ordinal >= count {
-            return Err(Error::unavailable(
-                name,
-                format!("this machine has {count} CUDA devices, numbered from 0"),
-            ));
-        }
-        let (mut device, mut handle) = (0, ptr::null_mut());
-        // SAFETY: the driver is initialised and the ordinal exists.
-        unsafe {
-            check(&name, sys::cuDeviceGet(&mut device, ordinal as i32))?;
-            check(&name, sys::cuDevicePrimaryCtxRetain(&mut handle, device))?;
-        }
-        Ok(Self { name, device, stream: ptr::null_mut(), driver_version, handle })
+        let (card, mut handle) = (Card::new(ordinal)?, ptr::null_mut());
+        // SAFETY: the device exists.
+        check(&card.name, unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, card.device) })?;
+        Ok(Self { card, stream: ptr::null_mut(), handle })
     }
 
     /// Makes this context the calling thread's. Every entry point starts here, so any thread may
@@ -121,35 +161,15 @@ impl Context {
     }
 
     pub fn check(&self, status: CUresult) -> Result<()> {
-        check(&self.name, status)
+        check(&self.card.name, status)
     }
 
     pub fn failure(&self, message: String) -> Error {
-        Error::failure(&self.name, message)
-    }
-
-    pub fn attribute(&self, attribute: sys::CUdevice_attribute) -> Result<i32> {
-        let mut value = 0;
-        // SAFETY: the device exists.
-        self.check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.device) })?;
-        Ok(value)
+        Error::failure(&self.card.name, message)
     }
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         self.check(unsafe { sys::cuStreamSynchronize(self.stream) })
-    }
-
-    /// The first library on the search path wins, even if this driver cannot run it.
-    pub fn check_supports(&self, library: &str, major: i32) -> Result<()> {
-        let newest = self.driver_version / 1000;
-        if (OLDEST_MAJOR..=newest).contains(&major) {
-            return Ok(());
-        }
-        let reason = format!(
-            "the {library} that was found is from CUDA {major}, but this driver needs one from CUDA \
-             {OLDEST_MAJOR} to {newest}; install that, or a newer driver"
-        );
-        Err(Error::unavailable(&self.name, reason))
     }
 }

@@ -5,6 +5,7 @@
 
 mod blas;
 mod context;
+mod info;
 mod libraries;
 mod nvrtc;
 mod pool;
@@ -17,12 +18,13 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use smallvec::SmallVec;
 
 use self::blas::Blas;
-use self::context::Context;
-pub(crate) use self::context::{count, free_bytes};
+pub(crate) use self::context::count;
+use self::context::{Card, Context};
+pub(crate) use self::info::info;
 use self::pool::Pool;
 use self::staging::Staging;
 use super::gpu::{Arguments, Driver, Gpu, Limits, Stage, THREADS};
-use super::{BackendRef, Product};
+use super::{BackendRef, DeviceInfo, Product};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Address;
@@ -38,6 +40,13 @@ pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
     let backend = Box::leak(Box::new(Gpu::new(Cuda::new(ordinal)?)));
     opened.push((ordinal, backend));
     Ok(backend)
+}
+
+/// Fails unless NVRTC and cuBLAS are there too, in versions that the driver runs.
+pub(crate) fn check_libraries() -> Result<()> {
+    let card = Card::new(0)?;
+    card.check_supports("NVRTC", nvrtc::version(&card.name)?.0)?;
+    blas::check_library(&card)
 }
 
 struct Cuda {
@@ -64,13 +73,12 @@ fn device_pointer(memory: Address) -> sys::CUdeviceptr {
 impl Cuda {
     fn new(ordinal: usize) -> Result<Self> {
         let context = Context::new(ordinal)?;
-        let major = context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let (major, minor) = context.card.compute_capability()?;
         let multiprocessors =
-            context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+            context.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
         Ok(Self {
             limits: Limits { multiprocessors, parameter_bytes: 4096, has_f64: true },
-            architecture: 10 * major + minor,
+            architecture: (10 * major + minor) as i32,
             pool: Pool::new(&context)?,
             staging: Staging::default(),
             blas: Blas::default(),
@@ -85,7 +93,11 @@ impl Driver for Cuda {
     const PRELUDE: &'static str = include_str!("../../../kernels/prelude_cuda.h");
 
     fn name(&self) -> &str {
-        &self.context.name
+        &self.context.card.name
+    }
+
+    fn info(&self) -> Result<DeviceInfo> {
+        info(self.context.card.ordinal)
     }
 
     fn limits(&self) -> &Limits {
@@ -94,7 +106,7 @@ impl Driver for Cuda {
 
     fn compiler(&self) -> Result<String> {
         let version = nvrtc::version(self.name())?;
-        self.context.check_supports("NVRTC", version.0)?;
+        self.context.card.check_supports("NVRTC", version.0)?;
         Ok(format!("NVRTC {version:?} for {} with {:?}", self.architecture, nvrtc::OPTIONS))
     }
 
@@ -111,9 +123,8 @@ impl Driver for Cuda {
             let (mut function, name) =
                 (std::ptr::null_mut(), CString::new(entry).expect("a C identifier"));
             // SAFETY: the module is loaded.
-            context
-                .check(unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) })?;
-            Ok(Function(function))
+            let status = unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) };
+            context.check(status).map(|()| Function(function))
         };
         entries.iter().map(function).collect()
     }
@@ -155,11 +166,10 @@ impl Driver for Cuda {
 
     unsafe fn release(&self, memory: Address, _bytes: usize) {
         // A drop cannot report anything; a lost context shows in the next call.
-        // SAFETY: the trait's conditions.
-        _ = self
-            .context
-            .bind()
-            .and_then(|context| unsafe { self.pool.release(context, device_pointer(memory)) });
+        if let Ok(context) = self.context.bind() {
+            // SAFETY: the trait's conditions.
+            _ = unsafe { self.pool.release(context, device_pointer(memory)) };
+        }
     }
 
     unsafe fn upload(

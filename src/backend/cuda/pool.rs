@@ -19,7 +19,9 @@ unsafe impl Sync for Pool {}
 impl Pool {
     /// The device's default pool is shared with other libraries, so its settings are not ours to change.
     pub fn new(context: &Context) -> Result<Self> {
-        if context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?
+        if context
+            .card
+            .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?
             == 0
         {
             return Ok(Self(None));
@@ -31,7 +33,7 @@ impl Pool {
             let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
             properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
             let location =
-                [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.device];
+                [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
             (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
             context.check(sys::cuMemPoolCreate(&mut pool, &properties))?;
             // By default a pool gives all free memory back at each synchronisation.
@@ -55,7 +57,7 @@ impl Pool {
         };
         match status {
             CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-                Err(Error::out_of_memory(&context.name, bytes as u128))
+                Err(Error::out_of_memory(&context.card.name, bytes as u128))
             }
             _ => context.check(status).map(|()| pointer),
         }

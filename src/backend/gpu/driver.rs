@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::backend::Product;
+use crate::backend::{DeviceInfo, Product};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Address;
@@ -38,6 +38,8 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     const PRELUDE: &'static str;
 
     fn name(&self) -> &str;
+
+    fn info(&self) -> Result<DeviceInfo>;
 
     fn limits(&self) -> &Limits;
 

@@ -18,7 +18,7 @@ pub(super) use driver::{Arguments, Driver, Limits, Stage};
 use self::cache::Kernels;
 use self::spec::Spec;
 use super::walk::Walk;
-use super::{Backend, Buffer, Counters, Product, View};
+use super::{Backend, Buffer, Counters, DeviceInfo, Product, View};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::expr::{Address, Normalization, Program, Reduction};
@@ -70,6 +70,10 @@ impl<D: Driver> Gpu<D> {
 impl<D: Driver> Backend for Gpu<D> {
     fn name(&self) -> &str {
         self.driver.name()
+    }
+
+    fn info(&self) -> Result<DeviceInfo> {
+        self.driver.info()
     }
 
     fn counters(&self) -> &Counters {

@@ -8,6 +8,7 @@ use crate::dtype::DType;
 use crate::expr::{Instruction, Reducer};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
 pub(super) enum Spec {
     Fused(Family, Expression),
     Gemm { dtype: DType, a_dense_in_depth: bool, b_dense_in_depth: bool },

@@ -1,5 +1,6 @@
 //! Any OpenCL 1.2 device, through a loader that is opened at run time.
 
+mod info;
 mod platforms;
 mod pool;
 
@@ -15,10 +16,11 @@ use opencl3::memory::{self, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 
-pub(crate) use self::platforms::{Place, places};
+use self::info::info;
+use self::platforms::{Place, places};
 use self::pool::Pool;
-use super::BackendRef;
 use super::gpu::{Arguments, Driver, Gpu, Limits, Stage, THREADS};
+use super::{BackendRef, DeviceInfo};
 use crate::error::{Error, Result};
 use crate::expr::Address;
 
@@ -26,8 +28,9 @@ use crate::expr::Address;
 const CHUNK_BYTES: usize = 4 << 20;
 
 /// The back end of a device. It is made on first use and lives as long as the process.
-pub(crate) fn open(place: Place) -> Result<BackendRef> {
+pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
     static OPENED: Mutex<Vec<(Place, BackendRef)>> = Mutex::new(Vec::new());
+    let place = Place { platform, device };
     let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == place) {
         return Ok(backend);
@@ -37,9 +40,15 @@ pub(crate) fn open(place: Place) -> Result<BackendRef> {
     Ok(backend)
 }
 
+/// Every device, with the numbers that open it. Finding none is an error that says why.
+pub(crate) fn list() -> Result<Vec<((usize, usize), DeviceInfo)>> {
+    places()?.into_iter().map(|place| Ok(((place.platform, place.device), info(place)?))).collect()
+}
+
 /// The context and queue are never dropped, which matters: opencl3's destructors panic on errors.
 struct OpenCl {
     name: String,
+    place: Place,
     device: Device,
     context: Context,
     queue: CommandQueue,
@@ -76,7 +85,7 @@ impl OpenCl {
         let limits = Limits {
             multiprocessors: device.max_compute_units().map_err(failed)? as usize,
             parameter_bytes: device.max_parameter_size().map_err(failed)?,
-            has_f64: device.extensions().map_err(failed)?.contains("cl_khr_fp64"),
+            has_f64: info(place)?.supports_f64 == Some(true),
         };
         let total_bytes = device.global_mem_size().map_err(failed)?;
         let context = Context::from_device(&device).map_err(failed)?;
@@ -84,7 +93,18 @@ impl OpenCl {
         let queue = CommandQueue::create_default(&context, 0).map_err(failed)?;
         let compiler = format!("{versions:?} with {options}");
         let pool = Pool::new(total_bytes / 4);
-        Ok(Self { name, device, context, queue, limits, options, compiler, total_bytes, pool })
+        Ok(Self {
+            name,
+            place,
+            device,
+            context,
+            queue,
+            limits,
+            options,
+            compiler,
+            total_bytes,
+            pool,
+        })
     }
 
     fn check<T>(&self, outcome: Result<T, impl Into<ClError>>) -> Result<T> {
@@ -154,6 +174,10 @@ impl Driver for OpenCl {
 
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn info(&self) -> Result<DeviceInfo> {
+        info(self.place)
     }
 
     fn limits(&self) -> &Limits {

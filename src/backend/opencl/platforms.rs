@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 
 /// A device's numbers in the loader's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(super) struct Place {
     pub platform: usize,
     pub device: usize,
 }
@@ -36,7 +36,7 @@ impl Place {
 }
 
 /// Every device of every platform. Finding none is an error that says why.
-pub(crate) fn places() -> Result<Vec<Place>> {
+pub(super) fn places() -> Result<Vec<Place>> {
     Ok(devices("opencl")?.into_iter().map(|entry| entry.0).collect())
 }
 

@@ -1,0 +1,43 @@
+//! What stands in for a back end whose cargo feature is off: every call says so.
+
+use crate::error::{Error, Result};
+
+fn off<T>(feature: &str) -> Result<T> {
+    Err(Error::unavailable(feature, format!("strida was built without its `{feature}` feature")))
+}
+
+#[cfg(not(feature = "cuda"))]
+pub(crate) mod cuda {
+    use super::{Result, off};
+    use crate::backend::{BackendRef, DeviceInfo};
+
+    pub fn open(_ordinal: usize) -> Result<BackendRef> {
+        off("cuda")
+    }
+
+    pub fn count() -> Result<usize> {
+        off("cuda")
+    }
+
+    pub fn info(_ordinal: usize) -> Result<DeviceInfo> {
+        off("cuda")
+    }
+
+    pub fn check_libraries() -> Result<()> {
+        off("cuda")
+    }
+}
+
+#[cfg(not(feature = "opencl"))]
+pub(crate) mod opencl {
+    use super::{Result, off};
+    use crate::backend::{BackendRef, DeviceInfo};
+
+    pub fn open(_platform: usize, _device: usize) -> Result<BackendRef> {
+        off("opencl")
+    }
+
+    pub fn list() -> Result<Vec<((usize, usize), DeviceInfo)>> {
+        off("opencl")
+    }
+}

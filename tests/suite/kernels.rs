@@ -1,0 +1,91 @@
+//! Every kernel family and code path, at ragged edges, against the host. The sizes are small enough
+//! for oclgrind and compute-sanitizer, which look for stray accesses and races while these run.
+
+use strida::prelude::*;
+
+use crate::common::*;
+
+on_gpus!(maps, transposes, recipes, reductions, split_reductions, rows, products);
+
+/// Runs the same work on whole numbers on the host and on the device.
+fn compare<T: Real, U: Real>(
+    device: &AnyDevice,
+    shape: &[usize],
+    work: impl Fn(Tensor<T, AnyDevice>) -> strida::Result<Tensor<U, AnyDevice>>,
+) -> Outcome {
+    let elements: Vec<T> =
+        (0..shape.iter().product()).map(hash).map(crate::strategies::small(5)).collect();
+    let input = |device| Tensor::from_slice(&elements, shape)?.to(device);
+    let (actual, expected) = (work(input(device)?)?, work(input(&AnyDevice::Cpu)?)?);
+    let tolerance = if size_of::<U>() == 2 { 1e-2 } else { 1e-5 };
+    assert_close(
+        &doubles(&actual),
+        &doubles(&expected),
+        tolerance,
+        tolerance,
+        &format!("{shape:?}"),
+    );
+    Ok(())
+}
+
+fn maps(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[1027], |x| Ok((&x * &x + 1.0).sigmoid()))?;
+    compare::<u8, _>(device, &[1027], |x| Ok(x.slice(s![1..])? + x.slice(s![..-1])?))?;
+    compare::<bf16, _>(device, &[9, 31], |x| Ok(&x * x.slice(s![-1])? - x.slice(s![.., ..1])?))?;
+    compare::<i64, _>(device, &[5, 7, 9], |x| Ok(x.slice(s![..;-1, 1.., ..;-2])?.cast::<f16>()))?;
+    compare::<i16, _>(device, &[13, 29], |mut x| {
+        x.assign(s![1.., ..;2], x.slice(s![..-1, ..;2])? * 3)?;
+        x += 1;
+        Ok(x)
+    })
+}
+
+fn transposes(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[67, 17], |x| x.t().contiguous())?;
+    compare::<u8, _>(device, &[2, 19, 65], |x| x.swap_axes(1, 2)?.contiguous())?;
+    compare::<f64, _>(device, &[35, 35], |x| Ok(&x + x.t() * x.flip(0)?.t()))
+}
+
+fn recipes(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[3, 37], |x| {
+        Ok(Rng::new(1).normal([3, 37], 0.0, 1.0)?.to(x.device())? + x)
+    })?;
+    compare::<f64, _>(device, &[37], |x| {
+        Ok(Rng::new(1).uniform([38], 0.0, 1.0)?.to(x.device())?.slice(s![1..])? + x)
+    })
+}
+
+fn reductions(device: &AnyDevice) -> Outcome {
+    for shape in [[7, 3], [5, 64], [37, 21]] {
+        for axis in [0, 1] {
+            compare::<f32, _>(device, &shape, |x| x.sum(axis))?;
+            compare::<i8, _>(device, &shape, |x| x.argmax(axis))?;
+            compare::<f16, _>(device, &shape, |x| x.std(axis, 1))?;
+        }
+    }
+    compare::<f64, _>(device, &[9, 10], |x| x.slice(s![.., 1..8])?.max(..))
+}
+
+fn split_reductions(device: &AnyDevice) -> Outcome {
+    compare::<f64, _>(device, &[16_411], |x| x.sum(..))?;
+    compare::<f64, _>(device, &[16_411], |x| x.argmin(..))?;
+    compare::<f32, _>(device, &[261, 68], |x| x.mean_std(0, 0).map(|(mean, std)| mean + std))
+}
+
+fn rows(device: &AnyDevice) -> Outcome {
+    for shape in [[9, 5], [3, 132], [2, 1001]] {
+        compare::<f32, _>(device, &shape, |x| x.softmax(1))?;
+        compare::<f64, _>(device, &shape, |x| x.layer_norm(1, 1e-5))?;
+    }
+    compare::<bf16, _>(device, &[3, 40], |x| x.log_softmax(1))
+}
+
+fn products(device: &AnyDevice) -> Outcome {
+    compare::<i32, _>(device, &[129, 17], |x| x.matmul(&x.slice(s![..9])?.t()))?;
+    compare::<i64, _>(device, &[2, 9, 25], |x| x.swap_axes(1, 2)?.matmul(&x.flip(1)?))?;
+    compare::<f16, _>(device, &[25, 25], |x| {
+        let mut c = x.t();
+        gemm(f16::ONE, &x, &x, -f16::ONE, &mut c).map(|()| c)
+    })?;
+    compare::<f32, _>(device, &[33, 9], |x| x.matmul(&x.slice(s![0])?))
+}
