@@ -224,7 +224,7 @@ def main() -> None:
         for peer in peers:
             try:
                 timings[peer] = measure(*bind(peer, fn, inputs))
-            except Exception as error:  # a peer that lacks the type or the operation
+            except Exception as error:  # noqa: BLE001 (each peer has its own for a missing type)
                 print(f"{name} in {peer}: {str(error)[:100]}", file=sys.stderr)
         record(name, timings)
 

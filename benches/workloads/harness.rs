@@ -74,7 +74,10 @@ impl Bench {
     pub fn beside<R>(&mut self, name: &str, ways: &[&dyn Fn() -> R]) -> Result<()> {
         let mut fastest = f64::INFINITY;
         for way in ways {
-            fastest = fastest.min(self.time(|| Ok(drop(black_box(way()))))?);
+            fastest = fastest.min(self.time(|| {
+                black_box(way());
+                Ok(())
+            })?);
         }
         let ours = self.rows[name]["strida"].as_f64().unwrap_or(f64::NAN);
         self.rows[name]["ndarray"] = fastest.into();
