@@ -2,7 +2,6 @@
 
 use std::ptr;
 
-use super::View;
 use crate::dtype::with_types;
 use crate::expr::Address;
 use crate::layout::Loops;
@@ -34,7 +33,7 @@ impl Walk {
 
     /// In logical order.
     #[cfg(any(feature = "cuda", feature = "opencl"))]
-    pub fn of(view: &View) -> Self {
+    pub fn of(view: &super::View) -> Self {
         Self::new(
             view.memory,
             view.dtype.size(),

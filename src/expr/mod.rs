@@ -9,7 +9,9 @@ mod reduction;
 mod table;
 
 pub(crate) use op::Op;
-pub(crate) use program::{Address, Input, Instruction, Program, Step, Value};
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub(crate) use program::Instruction;
+pub(crate) use program::{Address, Input, Program, Step, Value};
 pub(crate) use random::{Stream, philox};
 pub(crate) use recipe::Recipe;
 pub(crate) use reduction::{Normalization, Reducer, Reduction};

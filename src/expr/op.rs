@@ -18,7 +18,7 @@ macro_rules! define_op {
         }
 
         impl Op {
-            #[cfg(test)]
+            #[cfg(all(test, feature = "cuda"))]
             pub const ALL: &[Self] = &[$(Self::$Op),+];
 
             pub fn name(self) -> &'static str {
@@ -34,6 +34,7 @@ macro_rules! define_op {
             }
 
             /// The operation as a C expression in `x` and `y`, if it exists for the type.
+            #[cfg(any(feature = "cuda", feature = "opencl"))]
             pub fn device_expression(self, operand: DType) -> Option<&'static str> {
                 match self {
                     $(
