@@ -44,14 +44,15 @@ pub use crate::layout::{
 pub use crate::random::Rng;
 pub use crate::tensor::{CudaTensor, NanToNumOptions, OpenClTensor, Operand, Tensor, gemm, gemv};
 
-/// The types, traits, macros and free functions of everyday use. `Result`, `Error` and the modules are not here.
+/// The types, traits, macros and free functions of everyday use. `Result` and the modules are not here.
 pub mod prelude {
     pub use half::{bf16, f16};
 
     pub use crate::{
-        AnyDevice, Axes, Bitwise, Cpu, Cuda, CudaTensor, DType, Device, DeviceInfo, Element, Float,
-        Indices, Integer, Keep, NanToNumOptions, NewAxis, Number, OpenCl, OpenClTensor, Operand,
-        Order, Real, Region, Rng, Shape, Tensor, devices, gemm, gemv, s, tensor,
+        AnyDevice, Axes, Bitwise, Cpu, Cuda, CudaTensor, DType, Device, DeviceInfo, Element, Error,
+        Float, Indices, Integer, Keep, Layout, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
+        OpenClTensor, Operand, Order, Real, Region, Rng, Shape, Tensor, devices, gemm, gemv, s,
+        tensor,
     };
 }
 

@@ -17,7 +17,7 @@ const VARIABLE: &str = "STRIDA_DEVICE";
 /// use strida::prelude::*;
 ///
 /// let device: AnyDevice = "cpu".parse()?;
-/// let x = tensor![1, 2, 3].to(&device)?;
+/// let x = tensor![1_i32, 2, 3].to(&device)?;
 /// assert_eq!(x.sum(..)?.item()?, 6);
 /// # Ok::<(), strida::Error>(())
 /// ```
