@@ -12,7 +12,6 @@ mod pool;
 mod staging;
 
 use std::ffi::{CString, c_void};
-use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use smallvec::SmallVec;
@@ -23,23 +22,16 @@ use self::context::{Card, Context};
 pub(crate) use self::info::info;
 use self::pool::Pool;
 use self::staging::Staging;
-use super::gpu::{Arguments, Driver, Gpu, Limits, Stage, THREADS};
+use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS};
 use super::{BackendRef, DeviceInfo, Product};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Address;
 use crate::layout::Layout;
 
-/// The back end of a device. It is made on first use and lives as long as the process.
 pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
-    static OPENED: Mutex<Vec<(usize, BackendRef)>> = Mutex::new(Vec::new());
-    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == ordinal) {
-        return Ok(backend);
-    }
-    let backend = Box::leak(Box::new(Gpu::new(Cuda::new(ordinal)?)));
-    opened.push((ordinal, backend));
-    Ok(backend)
+    static OPENED: Registry<usize> = Registry::new();
+    OPENED.open(ordinal, Cuda::new)
 }
 
 /// Fails unless NVRTC and cuBLAS are there too, in versions that the driver runs.

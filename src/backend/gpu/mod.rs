@@ -8,12 +8,14 @@ mod map;
 mod normalize;
 mod operands;
 mod reduce;
+mod registry;
 #[cfg(all(test, feature = "cuda"))]
 pub(super) mod samples;
 mod source;
 mod spec;
 
 pub(super) use driver::{Arguments, Driver, Limits, Stage};
+pub(super) use registry::Registry;
 
 use self::cache::Kernels;
 use self::spec::Spec;
@@ -36,14 +38,14 @@ struct Launch {
 }
 
 /// A back end on top of a driver.
-pub(super) struct Gpu<D: Driver> {
+struct Gpu<D: Driver> {
     driver: D,
     kernels: Kernels<D::Kernel>,
     counters: Counters,
 }
 
 impl<D: Driver> Gpu<D> {
-    pub fn new(driver: D) -> Self {
+    fn new(driver: D) -> Self {
         Self { driver, kernels: Kernels::new(), counters: Counters::new() }
     }
 

@@ -19,7 +19,7 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
 use self::info::info;
 use self::platforms::{Place, places};
 use self::pool::Pool;
-use super::gpu::{Arguments, Driver, Gpu, Limits, Stage, THREADS};
+use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS};
 use super::{BackendRef, DeviceInfo};
 use crate::error::{Error, Result};
 use crate::expr::Address;
@@ -27,17 +27,9 @@ use crate::expr::Address;
 /// Transfers go through host memory of at most this size, whatever the tensor's.
 const CHUNK_BYTES: usize = 4 << 20;
 
-/// The back end of a device. It is made on first use and lives as long as the process.
 pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
-    static OPENED: Mutex<Vec<(Place, BackendRef)>> = Mutex::new(Vec::new());
-    let place = Place { platform, device };
-    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == place) {
-        return Ok(backend);
-    }
-    let backend = Box::leak(Box::new(Gpu::new(OpenCl::new(place)?)));
-    opened.push((place, backend));
-    Ok(backend)
+    static OPENED: Registry<Place> = Registry::new();
+    OPENED.open(Place { platform, device }, OpenCl::new)
 }
 
 /// Every device, with the numbers that open it. Finding none is an error that says why.
@@ -67,6 +59,12 @@ impl OpenCl {
     fn new(place: Place) -> Result<Self> {
         let (name, device) = (place.to_string(), place.device()?);
         let failed = |error| failure(&name, error);
+        let version = device.version().map_err(failed)?;
+        if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
+            let reason =
+                format!("its driver is too old ({version}); install one for OpenCL 1.2 or later");
+            return Err(Error::unavailable(name, reason));
+        }
         let group_size = device.max_work_group_size().map_err(failed)?;
         if group_size < THREADS {
             let reason =
