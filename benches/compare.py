@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Time strida and its peers on this GPU, one after the other, and print the ratios as a table.
+"""Time strida and its peers on this machine, one after the other, and print the ratios as a table.
 
     python3 benches/compare.py [--device cuda] [--peers torch,compile,jax,cupy] [--only add,sum]
 
-Needs PyTorch, and the other peers that are named. `--program` runs a benchmark that is already
-built, in place of `cargo bench`.
+A GPU needs PyTorch and the other peers that are named, and `--device cpu` needs NumPy. `--program`
+runs a benchmark that is already built, in place of `cargo bench`.
 """
 
 import argparse
@@ -45,15 +45,17 @@ def main() -> None:
     program = [options.program] if options.program else cargo
     only = ["--only", options.only] if options.only else []
     _, ours = timings([*program, "--device", options.device, *only])
-    script = [sys.executable, str(HERE / "peers.py")]
-    card, theirs = timings([*script, "--peers", options.peers, "--only", ",".join(ours)])
+    if options.device == "cpu":
+        peers, script = ["ndarray", "numpy"], [str(HERE / "numpy_peer.py")]
+    else:
+        peers, script = options.peers.split(","), [str(HERE / "peers.py"), "--peers", options.peers]
+    card, theirs = timings([sys.executable, *script, "--only", ",".join(ours)])
 
-    peers = options.peers.split(",")
     print(f"Microseconds a call on {card}, with strida on {options.device}.\n")
     print("| workload | strida |", " | ".join(peers), "| strida ÷ fastest |")
     print("|---|" + "--:|" * (len(peers) + 2))
     for name, row in ours.items():
-        others = theirs.get(name, {})
+        others = theirs.get(name, {}) | {peer: row[peer] for peer in peers if peer in row}
         cells = [cell(row["strida"]), *(cell(others.get(peer)) for peer in peers)]
         ratio = f"{row['strida'] / min(others.values()):.2f}" if others else ""
         print(f"| {name} |", " | ".join(cells), f"| {ratio} |")

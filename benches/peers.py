@@ -3,16 +3,13 @@
 
     python3 peers.py [--peers torch,compile,jax,cupy] [--only add,softmax] [--json FILE]
 
-A figure is wall-clock microseconds a call: the median of 7 batches, each of
-which queues many calls and then waits for the device. Inputs are random.
+A figure is microseconds a call, timed as in `timing.py`. Inputs are random.
 """
 
 import argparse
 import json
 import os
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +19,7 @@ os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 
 import numpy as np
 import torch
+from timing import measure
 
 # The peers' modules and arrays share no type.
 Module = Any
@@ -140,22 +138,6 @@ def random_input(kind: str, shape: tuple[int, ...]) -> Array:
     return torch.randn(shape, dtype=getattr(torch, kind), device="cuda")
 
 
-def measure(call: Call, wait: Wait) -> tuple[float, float]:
-    """Microseconds a call, and the seconds that the first call took."""
-
-    def batch(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            out = call()
-        wait(out)
-        return (time.perf_counter() - start) / calls
-
-    first = batch(1)
-    batch(2)
-    calls = max(3, min(2000, int(0.02 / batch(3))))
-    return statistics.median(batch(calls) for _ in range(7)) * 1e6, first
-
-
 def bind(peer: str, fn: Callable[..., Array], inputs: list[Array]) -> tuple[Call, Wait]:
     """The workload as one peer runs it: a call, and a way to wait for its result."""
     if peer == "jax":
@@ -194,6 +176,18 @@ def torch_only() -> dict[str, Call]:
     }
 
 
+def factorisations(suffix: str, dtype: str) -> dict[str, Call]:
+    """In eager PyTorch alone: the other peers call the same library."""
+    a, b = random_input(dtype, (2048, 2048)), random_input(dtype, (2048, 2048))
+    symmetric, vector = a + a.T, b[0].clone()
+    return {
+        f"solve{suffix}": lambda: torch.linalg.solve(a, b),
+        f"solve_vector{suffix}": lambda: torch.linalg.solve(a, vector),
+        f"svd{suffix}": lambda: torch.linalg.svd(a, full_matrices=False),
+        f"eigh{suffix}": lambda: torch.linalg.eigh(symmetric),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", default="torch,compile,jax,cupy")
@@ -213,7 +207,8 @@ def main() -> None:
             with open(options.json, "w") as file:
                 json.dump(results, file, indent=1)
 
-    for name, call in torch_only().items():
+    linalg = factorisations("", "float32") | factorisations("_f64", "float64")
+    for name, call in (torch_only() | linalg).items():
         if not only or name in only or name.startswith("ceiling"):
             record(name, {"torch": measure(call, synchronize)})
     for name, (fn, specs) in WORKLOADS.items():

@@ -5,6 +5,8 @@ typedef u16 f16;
 typedef u16 bf16;
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PLUS(a, b) ((a) + (b))
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
@@ -53,6 +55,17 @@ INLINE f32 narrow_to_odd(f64 x) {
 }
 #endif
 
+// Sets `theirs` to the `mine` of the thread whose number differs in the bit `apart`.
+#define EXCHANGE(theirs, mine, apart, scratch)   \
+    if (WARP > 1 && apart < WARP) {              \
+        theirs = swap_in_warp(mine, apart);      \
+    } else {                                     \
+        scratch[thread_id()] = mine;             \
+        block_barrier();                         \
+        theirs = scratch[thread_id() ^ apart];   \
+        block_barrier();                         \
+    }
+
 // Defines `name(mine, from, to, scratch)`, which merges the values of the threads whose numbers
 // differ only in the bits from `from` up to below `to`, both powers of two. All of them get the
 // result, merged in a fixed order. Every thread of the block must make the call.
@@ -60,16 +73,26 @@ INLINE f32 narrow_to_odd(f64 x) {
     INLINE State name(State mine, int from, int to, LOCAL State *scratch) {      \
         for (int apart = from; apart < to; apart *= 2) {                         \
             State theirs;                                                        \
-            if (WARP > 1 && apart < WARP) {                                      \
-                theirs = swap_in_warp(mine, apart);                              \
-            } else {                                                             \
-                scratch[thread_id()] = mine;                                     \
-                block_barrier();                                                 \
-                theirs = scratch[thread_id() ^ apart];                           \
-                block_barrier();                                                 \
-            }                                                                    \
+            EXCHANGE(theirs, mine, apart, scratch)                               \
             State lower = mine, upper = theirs;                                  \
             if (thread_id() & apart) lower = theirs, upper = mine;               \
+            mine = merge(lower, upper);                                          \
+        }                                                                        \
+        return mine;                                                             \
+    }
+
+// Defines `name(mine, before, team, scratch)`, which merges the values of `team` neighbouring
+// threads likewise. It also merges those of the threads below this one into `*before`.
+#define DEFINE_TEAM_SCAN(name, State, merge)                                     \
+    INLINE State name(State mine, State *before, int team, LOCAL State *scratch) { \
+        for (int apart = 1; apart < team; apart *= 2) {                          \
+            State theirs;                                                        \
+            EXCHANGE(theirs, mine, apart, scratch)                               \
+            State lower = mine, upper = theirs;                                  \
+            if (thread_id() & apart) {                                           \
+                lower = theirs, upper = mine;                                    \
+                *before = merge(theirs, *before);                                \
+            }                                                                    \
             mine = merge(lower, upper);                                          \
         }                                                                        \
         return mine;                                                             \

@@ -24,6 +24,10 @@ typedef double f64;
 #define thread_id() ((int)threadIdx.x)
 #define block_id() blockIdx.x
 #define block_barrier() __syncthreads()
+#define global_barrier() __syncthreads()
+#define warp_barrier() __syncwarp()
+#define count_up(counter) atomicAdd(counter, 1u)
+#define count_ones(bits) __popc(bits)
 
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fffffff)
@@ -58,3 +62,16 @@ template <typename T> INLINE T swap_in_warp(T mine, int distance) {
         parts.words[word] = __shfl_xor_sync(0xffffffff, parts.words[word], distance);
     return parts.value;
 }
+
+// A bit for each thread of the warp whose byte equals this thread's.
+INLINE u32 equals_in_warp(u32 byte, u32 *scratch) {
+    u32 equals = ~0u;
+    UNROLLED for (int bit = 0; bit < 8; bit++) {
+        bool is_set = byte & (1 << bit);
+        u32 ones = __ballot_sync(0xffffffff, is_set);
+        equals &= is_set ? ones : ~ones;
+    }
+    return equals;
+}
+
+#define UNROLLED_AROUND_BARRIERS UNROLLED

@@ -32,6 +32,10 @@ typedef double f64;
 #define thread_id() ((int)get_local_id(0))
 #define block_id() get_group_id(0)
 #define block_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define global_barrier() barrier(CLK_GLOBAL_MEM_FENCE)
+#define warp_barrier block_barrier
+#define count_up(counter) atomic_inc(counter)
+#define count_ones(bits) popcount(bits)
 
 #define f32_from_bits(bits) as_float((u32)(bits))
 #define f32_to_bits(x) as_uint(x)
@@ -52,3 +56,17 @@ INLINE u16 f16_from_f32(f32 x) {
 // OpenCL 1.2 has no shuffles, so every exchange goes through shared memory.
 #define WARP 1
 #define swap_in_warp(mine, distance) (mine)
+
+// A bit for each of 32 neighbouring threads whose byte equals this thread's. A barrier must come
+// between two calls.
+INLINE u32 equals_in_warp(u32 byte, LOCAL u32 *scratch) {
+    scratch[thread_id()] = byte;
+    block_barrier();
+    u32 equals = 0;
+    for (int lane = 0; lane < 32; lane++)
+        equals |= (u32)(scratch[(thread_id() & ~31) + lane] == byte) << lane;
+    return equals;
+}
+
+// Drivers for processors take very long to compile many barriers.
+#define UNROLLED_AROUND_BARRIERS _Pragma("nounroll")

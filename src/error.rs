@@ -34,6 +34,21 @@ pub enum Error {
     #[non_exhaustive]
     InvalidArgument { op: &'static str, reason: String },
 
+    /// A matrix has no inverse. `matrix` is its index in the batch, and `pivot` counts from 0.
+    #[error("{op}: {} is singular: pivot {pivot} is zero", in_batch(matrix))]
+    #[non_exhaustive]
+    Singular { op: &'static str, matrix: Vec<usize>, pivot: usize },
+
+    /// A matrix is not positive definite. `matrix` is its index in the batch, and `pivot` counts from 0.
+    #[error("{op}: {} is not positive definite: pivot {pivot} is not positive", in_batch(matrix))]
+    #[non_exhaustive]
+    NotPositiveDefinite { op: &'static str, matrix: Vec<usize>, pivot: usize },
+
+    /// An iteration gave up on a matrix. `matrix` is its index in the batch.
+    #[error("{op}: the iteration did not converge for {}", in_batch(matrix))]
+    #[non_exhaustive]
+    NotConverged { op: &'static str, matrix: Vec<usize> },
+
     /// A file holds another element type than the one asked for.
     #[error("{op}: {} holds {found}, not {expected}; `read_as` converts", path.display())]
     #[non_exhaustive]
@@ -68,6 +83,10 @@ pub enum Error {
     #[error("{op}: {}: {reason}", path.display())]
     #[non_exhaustive]
     Format { op: &'static str, path: PathBuf, reason: String },
+}
+
+fn in_batch(index: &[usize]) -> String {
+    if index.is_empty() { "the matrix".into() } else { format!("matrix {index:?}") }
 }
 
 impl Error {
@@ -110,6 +129,9 @@ impl<T> During for Result<T> {
             | Error::AxisOutOfRange { op, .. }
             | Error::IndexOutOfRange { op, .. }
             | Error::InvalidArgument { op, .. }
+            | Error::Singular { op, .. }
+            | Error::NotPositiveDefinite { op, .. }
+            | Error::NotConverged { op, .. }
             | Error::DTypeMismatch { op, .. }
             | Error::DeviceMismatch { op, .. }
             | Error::Unavailable { op, .. }
@@ -123,6 +145,11 @@ impl<T> During for Result<T> {
         }
         self
     }
+}
+
+/// Runs an operation that is composed of others, whose errors should carry its own name.
+pub(crate) fn named<T>(name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().during(name)
 }
 
 /// Operators and indexing cannot return an error, so they panic with its message.

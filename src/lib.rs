@@ -26,6 +26,8 @@ mod expr;
 #[cfg(feature = "io")]
 pub mod io;
 mod layout;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod random;
 mod tensor;
 
@@ -41,18 +43,23 @@ pub use crate::layout::{
     Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
     SliceRange,
 };
-pub use crate::random::Rng;
-pub use crate::tensor::{CudaTensor, NanToNumOptions, OpenClTensor, Operand, Tensor, gemm, gemv};
+pub use crate::random::{ChoiceOptions, Rng};
+pub use crate::tensor::{
+    CloseOptions, CudaTensor, GridIndexing, Histogram, HistogramOptions, Metric, Mode,
+    NanToNumOptions, OpenClTensor, Operand, PadMode, Side, SortOptions, Tensor, TopK, concat,
+    einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
+};
 
 /// The types, traits, macros and free functions of everyday use. `Result` and the modules are not here.
 pub mod prelude {
     pub use half::{bf16, f16};
 
     pub use crate::{
-        AnyDevice, Axes, Bitwise, Cpu, Cuda, CudaTensor, DType, Device, DeviceInfo, Element, Error,
-        Float, Indices, Integer, Keep, Layout, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
-        OpenClTensor, Operand, Order, Real, Region, Rng, Shape, Tensor, devices, gemm, gemv, s,
-        tensor,
+        AnyDevice, Axes, Bitwise, ChoiceOptions, CloseOptions, Cpu, Cuda, CudaTensor, DType,
+        Device, DeviceInfo, Element, Error, Float, GridIndexing, HistogramOptions, Indices,
+        Integer, Keep, Layout, Metric, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
+        OpenClTensor, Operand, Order, PadMode, Real, Region, Rng, Shape, Side, SortOptions, Tensor,
+        concat, devices, einsum, gemm, gemv, meshgrid, meshgrid_with, s, stack, tensor,
     };
 }
 

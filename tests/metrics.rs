@@ -31,6 +31,9 @@ on_every_device!(
     reused_work_is_stored_but_large_expansions_are_not,
     a_running_sum_does_not_hoard_its_terms,
     products_of_transposed_views_copy_nothing,
+    a_gather_computes_only_what_it_takes,
+    distances_and_einsum_store_nothing_large,
+    indexed_writes_are_in_place,
 );
 
 mod drivers {
@@ -41,7 +44,15 @@ mod drivers {
         recipes_and_products_never_cross_the_bus,
         printing_downloads_only_what_it_shows,
         dropped_memory_is_pooled_until_trimmed,
+        our_own_indices_and_sorts_never_cross_the_bus,
     );
+
+    #[cfg(feature = "linalg")]
+    mod solvers {
+        use super::*;
+
+        on_gpus!(only_opencl_factorises_through_the_host);
+    }
 }
 
 const N: usize = 100_000;
@@ -389,5 +400,60 @@ fn dropped_memory_is_pooled_until_trimmed(device: &AnyDevice) -> Outcome {
     assert!(device.metrics().memory_reserved >= 192 << 20);
     device.trim()?;
     assert_eq!(device.metrics().memory_reserved, before.memory_reserved);
+    Ok(())
+}
+
+fn a_gather_computes_only_what_it_takes(device: &AnyDevice) -> Outcome {
+    let scaled = noisy::<f32>(device, &[N / 10, 10], 1) * 2.0 + 1.0;
+    let order = Rng::new(1).permutation(N / 10)?.to(device)?.eval()?;
+    for batch in order.chunk(20, 0)? {
+        let (_, cost) = measure(device, || scaled.take(&batch, 0))?;
+        assert_eq!(
+            (cost.launches, cost.allocations, cost.peak),
+            (1, 1, F32_BYTES / 20),
+            "{cost:?}"
+        );
+    }
+    Ok(())
+}
+
+fn distances_and_einsum_store_nothing_large(device: &AnyDevice) -> Outcome {
+    let (x, v) = (noisy::<f32>(device, &[1000, 100], 1), noisy::<f32>(device, &[1000], 2));
+    let (_, cost) = measure(device, || x.cdist(&x.slice(s![..100])?)?.eval())?;
+    assert!(cost.peak <= 2 * F32_BYTES, "{cost:?}");
+    // From the left, this would make a matrix of 1000 by 1000.
+    let (_, cost) = measure(device, || einsum("ij,kj,k->i", [&x, &x, &v]))?;
+    assert!(cost.peak < F32_BYTES / 10, "{cost:?}");
+    Ok(())
+}
+
+fn indexed_writes_are_in_place(device: &AnyDevice) -> Outcome {
+    let (mut x, few) = (noisy::<f32>(device, &[N], 1), vector(device, &[7, 3, 7]));
+    let (_, cost) =
+        measure(device, || x.put(&few, 1.0, 0).and_then(|()| x.scatter_add(&few, 1.0, 0)))?;
+    assert!(cost.peak < 1000, "{cost:?}");
+    let (_, cost) = measure(device, || x.assign_where(x.less(0.0)?, 0.0))?;
+    assert_eq!((cost.launches, cost.allocations), (1, 0));
+    Ok(())
+}
+
+fn our_own_indices_and_sorts_never_cross_the_bus(device: &AnyDevice) -> Outcome {
+    let mut x = noisy::<f32>(device, &[N], 1);
+    let (_, cost) = measure(device, || {
+        let order = x.argsort(0)?;
+        x.put(&order, x.take(&Rng::new(1).permutation(N)?.to(device)?, 0)?, 0)?;
+        (x.take(&x.argmax(0)?, 0)? + x.cumsum(0)?.median(0)?).eval()
+    })?;
+    assert_eq!(cost.transferred, 0);
+    let theirs = vector(device, &[1, 2]);
+    assert_eq!(measure(device, || x.take(&theirs, 0))?.1.transferred, 1);
+    Ok(())
+}
+
+#[cfg(feature = "linalg")]
+fn only_opencl_factorises_through_the_host(device: &AnyDevice) -> Outcome {
+    let a = noisy::<f64>(device, &[100, 100], 1);
+    let (_, cost) = measure(device, || strida::linalg::solve(&a, &a))?;
+    assert_eq!(cost.transferred > 1, matches!(device, AnyDevice::OpenCl(_)), "{cost:?}");
     Ok(())
 }

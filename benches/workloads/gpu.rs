@@ -37,6 +37,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         "layer_norm" layer_norm, SIDE;
         "standardize" standardize, TABLE_ROWS;
         "nearest" nearest, 1 << 18;
+        "cumsum" cumsum, N;
+        "sort" sort, 1 << 24;
+        "median_axis0" median_axis0, TABLE_ROWS;
+        "take_rows" take_rows, TABLE_ROWS;
         "randn" randn, N;
         "gemm_f32" product::<f32, 2>, 4096;
         "gemm_f64" product::<f64, 2>, 4096;

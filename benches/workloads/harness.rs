@@ -1,6 +1,7 @@
 //! Checking, timing and reporting. The timing follows `peers.py`, so that the figures compare.
 
 use std::hint::black_box;
+use std::io::Write;
 use std::time::Instant;
 
 use serde_json::{Map, Value, json};
@@ -8,6 +9,9 @@ use strida::prelude::*;
 use strida::{Metrics, Result};
 
 pub type On<T> = Tensor<T, AnyDevice>;
+
+/// A call that takes longer is timed three times on its own.
+const SLOW_SECONDS: f64 = 0.2;
 
 pub struct Bench {
     pub device: AnyDevice,
@@ -18,7 +22,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(device: AnyDevice, only: Vec<String>) -> Self {
-        println!("{device}\n{:16}{:>12}{:>12}{:>8}", "us a call", "strida", "ndarray", "ratio");
+        print!("{device}\n{:16}{:>12}{:>12}{:>8}", "us a call", "strida", "ndarray", "ratio");
         Self { device, only, rng: Rng::new(0), rows: Map::new() }
     }
 
@@ -64,9 +68,8 @@ impl Bench {
             "{name}: the work was not done on every call"
         );
         self.rows.insert(name.into(), json!({ "strida": microseconds }));
-        if self.device != AnyDevice::Cpu {
-            println!("{name:16}{microseconds:12.2}");
-        }
+        print!("\n{name:16}{microseconds:12.2}");
+        _ = std::io::stdout().flush();
         Ok(())
     }
 
@@ -81,7 +84,7 @@ impl Bench {
         }
         let ours = self.rows[name]["strida"].as_f64().unwrap_or(f64::NAN);
         self.rows[name]["ndarray"] = fastest.into();
-        println!("{name:16}{ours:12.2}{fastest:12.2}{:8.2}", ours / fastest);
+        print!("{fastest:12.2}{:8.2}", ours / fastest);
         Ok(())
     }
 
@@ -93,14 +96,19 @@ impl Bench {
             self.device.synchronize()?;
             Ok(start.elapsed().as_secs_f64() / f64::from(calls))
         };
-        batch(3)?;
-        let calls = ((0.02 / batch(3)?) as u32).clamp(3, 2000);
-        let mut seconds = (0..7).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
+        batch(1)?;
+        let (batches, calls) = if batch(1)? > SLOW_SECONDS {
+            (3, 1)
+        } else {
+            (7, ((0.02 / batch(3)?) as u32).clamp(3, 2000))
+        };
+        let mut seconds = (0..batches).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
         seconds.sort_by(f64::total_cmp);
-        Ok(seconds[3] * 1e6)
+        Ok(seconds[batches / 2] * 1e6)
     }
 
     pub fn finish(self) -> std::result::Result<Value, String> {
+        println!();
         match self.only.iter().find(|name| !self.rows.contains_key(*name)) {
             Some(name) => Err(format!("{} has no workload named {name}", self.device)),
             None => Ok(json!({ "device": self.device.to_string(), "us": self.rows })),

@@ -63,5 +63,18 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         "gemv" product::<f32, 1>, SIDE, |a: Ix2, x: Ix1| a.dot(&x);
         "small_add" add, 16, |a: IxDyn, b: IxDyn| &a + &b;
     }
+    // ndarray has none of these. `numpy_peer.py` times NumPy on them.
+    type Workload = fn(&mut Bench, &str, usize) -> Result<()>;
+    let others: [(&str, Workload, usize); 4] = [
+        ("cumsum", cumsum, N),
+        ("sort", sort, 1 << 22),
+        ("median_axis0", median_axis0, 1 << 20),
+        ("take_rows", take_rows, 1 << 20),
+    ];
+    for (name, workload, size) in others {
+        if bench.wants(name) {
+            workload(bench, name, size)?;
+        }
+    }
     Ok(())
 }

@@ -7,6 +7,8 @@
 mod gpu;
 mod harness;
 mod host;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod workloads;
 
 use std::error::Error;
@@ -39,6 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     } else {
         gpu::run(&mut bench)?
     }
+    #[cfg(feature = "linalg")]
+    linalg::run(&mut bench)?;
     let report = bench.finish()?;
     if let Some(path) = json {
         std::fs::write(path, report.to_string())?;

@@ -106,3 +106,40 @@ pub fn product<T: Float, const RANK: usize>(
     bench.row(name, if size_of::<T>() == 2 { 1e-2 } else { 1e-3 }, || a.matmul(&b), expected)?;
     Ok([a, b])
 }
+
+pub fn cumsum(bench: &mut Bench, name: &str, len: usize) -> Result<()> {
+    let x = bench.input::<f32>(&[len])?;
+    let values = doubles(&x)?;
+    bench.row(name, 1e-3, || x.cumsum(0), |i| Ok(values[..=i].iter().sum()))
+}
+
+fn sorted(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+pub fn sort(bench: &mut Bench, name: &str, len: usize) -> Result<()> {
+    let x = bench.input::<f32>(&[len])?;
+    let expected = sorted(doubles(&x)?);
+    bench.row(name, 0.0, || x.sort(0), |i| Ok(expected[i]))
+}
+
+pub fn median_axis0(bench: &mut Bench, name: &str, rows: usize) -> Result<()> {
+    let x = bench.input::<f32>(&[rows, 32])?;
+    let expected = |i: usize| {
+        let column = sorted(doubles(&x.slice(s![.., i])?)?);
+        Ok((column[(rows - 1) / 2] + column[rows / 2]) / 2.0)
+    };
+    bench.row(name, 1e-9, || x.median(0), expected)
+}
+
+pub fn take_rows(bench: &mut Bench, name: &str, rows: usize) -> Result<()> {
+    let x = bench.input::<f32>(&[rows, 32])?;
+    let order = Rng::new(1).permutation(rows)?.to(&bench.device)?.eval()?;
+    bench.row(
+        name,
+        0.0,
+        || x.take(&order, 0),
+        |i| at(&x, order.get(i / 32)? as usize * 32 + i % 32),
+    )
+}

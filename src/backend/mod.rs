@@ -7,6 +7,8 @@ mod counters;
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+#[cfg(feature = "linalg")]
+mod factorization;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod gpu;
 mod info;
@@ -14,6 +16,7 @@ mod info;
 pub(crate) mod opencl;
 mod threads;
 mod walk;
+mod work;
 
 #[cfg(not(feature = "cuda"))]
 pub(crate) use absent::cuda;
@@ -21,11 +24,14 @@ pub(crate) use absent::cuda;
 pub(crate) use absent::opencl;
 pub(crate) use buffer::Buffer;
 pub(crate) use counters::Counters;
+#[cfg(feature = "linalg")]
+pub(crate) use factorization::{Factorization, Method};
 pub use info::{ComputeMode, DeviceInfo, DeviceKind};
+pub(crate) use work::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
 
-use crate::dtype::{DType, Scalar};
+use crate::dtype::DType;
 use crate::error::Result;
-use crate::expr::{Address, Normalization, Program, Reduction};
+use crate::expr::{Address, Gather, Normalization, Program, Reduction};
 use crate::layout::Layout;
 
 /// Back ends live as long as the process: one for each device that was opened.
@@ -33,40 +39,6 @@ pub(crate) type BackendRef = &'static dyn Backend;
 
 pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
     std::ptr::eq(a.counters(), b.counters())
-}
-
-/// Elements of a buffer. Like an [`Address`], it keeps nothing alive.
-#[derive(Clone, Debug)]
-pub(crate) struct View {
-    pub memory: Address,
-    pub dtype: DType,
-    pub layout: Layout,
-}
-
-impl View {
-    pub fn program(&self) -> Program {
-        Program::reading(self.memory, self.dtype, &self.layout)
-    }
-}
-
-/// `c = alpha * a * b + beta * c` for each of a batch. If `beta` is zero, `c` is not read.
-///
-/// The shapes are `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and none is empty.
-#[derive(Clone, Debug)]
-pub(crate) struct Product {
-    pub alpha: Scalar,
-    pub a: View,
-    pub b: View,
-    pub beta: Scalar,
-    pub c: View,
-}
-
-impl Product {
-    /// `[batch, m, n, k]`.
-    pub fn extents(&self) -> [usize; 4] {
-        let c = self.c.layout.shape();
-        [c[0], c[1], c[2], self.a.layout.shape()[2]]
-    }
 }
 
 /// One device. Work is done, or seems to be done, in the order of the calls.
@@ -134,6 +106,26 @@ pub(crate) trait Backend: Send + Sync {
         target: Address,
     ) -> Result<()>;
 
+    unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()>;
+
+    /// Stores the picked elements in dense row-major memory. No index can make it read astray.
+    unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()>;
+
+    unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()>;
+
+    unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()>;
+
+    unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()>;
+
+    /// For each needle, counts the elements of the matching sorted row that come before it, as `i64`.
+    unsafe fn search(
+        &self,
+        sorted: &Rows,
+        needles: &Rows,
+        is_after_equals: bool,
+        target: Address,
+    ) -> Result<()>;
+
     /// Whether an `m` by `n` product is better done as a fused multiply and sum.
     fn prefers_reduction(&self, dtype: DType, m: usize, n: usize) -> bool;
 
@@ -143,6 +135,13 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     unsafe fn gemm(&self, product: &Product) -> Result<()>;
+
+    /// Whether [`Backend::factorize`] may be called.
+    #[cfg(feature = "linalg")]
+    fn factorizes(&self) -> bool;
+
+    #[cfg(feature = "linalg")]
+    unsafe fn factorize(&'static self, job: &Factorization) -> Result<()>;
 
     /// Waits for all work asked for so far.
     fn synchronize(&self) -> Result<()> {

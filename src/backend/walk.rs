@@ -17,13 +17,13 @@ pub(super) struct Walk {
 }
 
 /// A rectangle of elements that is whole rows, or a part of one.
-struct Patch {
+pub(super) struct Patch {
     /// The storage position of its first element.
-    first: usize,
+    pub first: usize,
     /// How many elements of the run come before it.
-    done: usize,
-    extents: [usize; 2],
-    strides: [isize; 2],
+    pub done: usize,
+    pub extents: [usize; 2],
+    pub strides: [isize; 2],
 }
 
 impl Walk {
@@ -62,7 +62,7 @@ impl Walk {
             .then(|| self.at(self.offset.wrapping_add_signed(self.loops.displacement(0, start))))
     }
 
-    fn for_each_patch(&self, start: usize, len: usize, mut visit: impl FnMut(Patch)) {
+    pub fn for_each_patch(&self, start: usize, len: usize, mut visit: impl FnMut(Patch)) {
         let (extents, strides) = (&self.loops.extents, &self.loops.strides[0]);
         let inner = extents.len() - 1;
         let columns = extents[inner];

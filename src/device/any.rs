@@ -125,6 +125,10 @@ impl From<OpenCl> for AnyDevice {
 impl Device for AnyDevice {}
 
 impl Sealed for AnyDevice {
+    fn erased(&self) -> Self {
+        self.clone()
+    }
+
     fn handle(&self) -> Handle {
         match self {
             Self::Cpu => Cpu.handle(),

@@ -59,6 +59,10 @@ impl Cuda {
 impl Device for Cuda {}
 
 impl Sealed for Cuda {
+    fn erased(&self) -> super::AnyDevice {
+        super::AnyDevice::Cuda(self.clone())
+    }
+
     fn handle(&self) -> Handle {
         self.0
     }

@@ -25,6 +25,8 @@ mod sealed {
     pub trait Sealed {
         fn handle(&self) -> Handle;
 
+        fn erased(&self) -> super::AnyDevice;
+
         fn as_cuda(&self) -> Option<&super::Cuda> {
             None
         }
@@ -104,6 +106,10 @@ pub struct Cpu;
 impl Device for Cpu {}
 
 impl Sealed for Cpu {
+    fn erased(&self) -> AnyDevice {
+        AnyDevice::Cpu
+    }
+
     fn handle(&self) -> Handle {
         Handle(backend::cpu::backend())
     }

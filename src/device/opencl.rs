@@ -50,6 +50,10 @@ impl OpenCl {
 impl Device for OpenCl {}
 
 impl Sealed for OpenCl {
+    fn erased(&self) -> super::AnyDevice {
+        super::AnyDevice::OpenCl(self.clone())
+    }
+
     fn handle(&self) -> Handle {
         self.0
     }

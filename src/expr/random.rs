@@ -16,6 +16,14 @@ pub(crate) struct Stream {
     pub number: u64,
 }
 
+impl Stream {
+    /// A stream whose key and number are this one's first block.
+    pub fn child(self) -> Self {
+        let [a, b, c, d] = philox(0, self).map(u64::from);
+        Self { key: a | b << 32, number: c | d << 32 }
+    }
+}
+
 /// Block number `block` of a stream. `kernels/random.h` is the same function.
 #[inline(always)]
 pub(crate) fn philox(block: u64, stream: Stream) -> [u32; 4] {
@@ -52,7 +60,7 @@ impl Format {
 
 impl Program {
     /// Word number `position` of the stream, in words of the size of `dtype`.
-    fn random_words<const N: usize>(
+    pub(super) fn random_words<const N: usize>(
         &mut self,
         stream: Stream,
         positions: [Value; N],
@@ -88,10 +96,7 @@ impl Program {
         let odd = self.with_bits(Op::Or, position, 1);
         let [radial, angular] = self.random_words(stream, [even, odd], dtype);
 
-        let nonzero = self.with_bits(Op::Or, radial, 1);
-        let nonzero = self.cast(nonzero, dtype);
-        let unit = self.with_float(Op::Mul, nonzero, word_scale);
-        let log = self.series_log(unit);
+        let log = self.log_of_fraction(radial, dtype);
         let squared_radius = self.with_float(Op::Mul, log, -2.0);
         let radius = self.unary(Op::Sqrt, squared_radius);
 
@@ -110,6 +115,70 @@ impl Program {
         let takes_sin = self.binary(Op::Xor, is_swapped, is_second);
         let coordinate = self.select(takes_sin, sin, cos);
         self.binary(Op::Mul, radius, coordinate)
+    }
+
+    pub(super) fn standard_exponential(
+        &mut self,
+        stream: Stream,
+        position: Value,
+        dtype: DType,
+    ) -> Value {
+        let [word] = self.random_words(stream, [position], dtype);
+        let log = self.log_of_fraction(word, dtype);
+        self.unary(Op::Abs, log)
+    }
+
+    /// A word as a fraction of 1, times `count`, rounded down. Past 2^32 the fraction has two words,
+    /// so no number is likelier than another by more than one part in 2^32.
+    pub(super) fn integer_below(&mut self, stream: Stream, position: Value, count: u64) -> Value {
+        let factor = self.scalar(Scalar::new(count));
+        if count <= 1 << 32 {
+            let [word] = self.random_words(stream, [position], DType::U64);
+            return self.high_product(word, factor);
+        }
+        let even = self.with_bits(Op::ShiftLeft, position, 1);
+        let odd = self.with_bits(Op::Or, even, 1);
+        let [low, high] = self.random_words(stream, [even, odd], DType::U64);
+        let (from_low, whole) = (self.high_product(low, factor), self.high_product(high, factor));
+        let from_high = self.binary(Op::Mul, high, factor);
+        let fraction = self.binary(Op::Add, from_high, from_low);
+        let carries = self.binary(Op::Less, fraction, from_low);
+        let carry = self.cast(carries, DType::U64);
+        self.binary(Op::Add, whole, carry)
+    }
+
+    /// The top half of the 128-bit product, from 32-bit halves.
+    fn high_product(&mut self, x: Value, y: Value) -> Value {
+        let mut halves = |word| {
+            (
+                self.with_bits(Op::And, word, u32::MAX.into()),
+                self.with_bits(Op::ShiftRight, word, 32),
+            )
+        };
+        let ((x_low, x_high), (y_low, y_high)) = (halves(x), halves(y));
+        let lowest = self.binary(Op::Mul, x_low, y_low);
+        let mut plus_top = |a, b, carried| {
+            let (product, top) =
+                (self.binary(Op::Mul, a, b), self.with_bits(Op::ShiftRight, carried, 32));
+            self.binary(Op::Add, product, top)
+        };
+
+        let middle = plus_top(x_high, y_low, lowest);
+        let highest = plus_top(x_high, y_high, middle);
+        let (cross, kept) =
+            (self.binary(Op::Mul, x_low, y_high), self.with_bits(Op::And, middle, u32::MAX.into()));
+        let cross = self.binary(Op::Add, cross, kept);
+        let carry = self.with_bits(Op::ShiftRight, cross, 32);
+        self.binary(Op::Add, highest, carry)
+    }
+
+    /// The logarithm of a word as a fraction of 1. Its lowest bit is set, so that is never 0.
+    fn log_of_fraction(&mut self, word: Value, dtype: DType) -> Value {
+        let nonzero = self.with_bits(Op::Or, word, 1);
+        let nonzero = self.cast(nonzero, dtype);
+        let unit =
+            self.with_float(Op::Mul, nonzero, 1.0 / (1_u128 << Format::of(dtype).width) as f64);
+        self.series_log(unit)
     }
 
     fn has_bit(&mut self, word: Value, bit: u64) -> Value {

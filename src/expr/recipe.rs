@@ -33,12 +33,31 @@ pub(crate) enum Recipe {
         mean: f64,
         std: f64,
     },
+    Exponential {
+        stream: Stream,
+        scale: f64,
+    },
+    /// One of the `count` integers from `low` on.
+    Integers {
+        stream: Stream,
+        low: Scalar,
+        count: u64,
+    },
+    Bernoulli {
+        stream: Stream,
+        chance: f64,
+    },
+    /// The stream's own 64-bit words.
+    Words(Stream),
 }
 
 impl Recipe {
     /// Whether computing an element again is about as cheap as loading it.
     pub fn is_cheap(&self) -> bool {
-        !matches!(self, Self::Uniform { .. } | Self::Normal { .. })
+        matches!(
+            self,
+            Self::Fill(_) | Self::Eye(_) | Self::IntegerRange { .. } | Self::FloatRange { .. }
+        )
     }
 
     /// Appends the instructions for the elements of a row-major `dtype` tensor that `view` names.
@@ -81,6 +100,33 @@ impl Recipe {
                 let standard = program.standard_normal(stream, position, dtype.computed_as());
                 let value = program.scale_and_shift(standard, wide(std), wide(mean));
                 program.cast(value, dtype)
+            }
+            Self::Exponential { stream, scale } => {
+                let position = program.positions(view.clone());
+                let standard = program.standard_exponential(stream, position, dtype.computed_as());
+                let value = program.with_scalar(Op::Mul, standard, wide(scale));
+                program.cast(value, dtype)
+            }
+            Self::Integers { stream, low, count } => {
+                let position = program.positions(view.clone());
+                let steps = program.integer_below(stream, position, count);
+                let steps = program.cast(steps, dtype);
+                program.with_scalar(Op::Add, steps, low)
+            }
+            Self::Bernoulli { stream, chance } => {
+                let position = program.positions(view.clone());
+                let [word] = program.random_words(stream, [position], DType::U64);
+                // With 63 bits, a chance of 1 has a threshold too.
+                let top = program.with_bits(Op::ShiftRight, word, 1);
+                program.with_scalar(
+                    Op::Less,
+                    top,
+                    Scalar::new((chance * (1_u64 << 63) as f64) as u64),
+                )
+            }
+            Self::Words(stream) => {
+                let position = program.positions(view.clone());
+                program.random_words(stream, [position], DType::U64)[0]
             }
         }
     }

@@ -27,6 +27,10 @@ pub(super) mod sealed {
 
     pub trait Indices {
         fn positions(&self) -> Positions;
+
+        fn is_list(&self) -> bool {
+            true
+        }
     }
 
     pub trait Axes {
@@ -83,6 +87,10 @@ impl<P: Position> Indices for P {}
 impl<P: Position> sealed::Indices for P {
     fn positions(&self) -> Positions {
         smallvec![self.widen()]
+    }
+
+    fn is_list(&self) -> bool {
+        false
     }
 }
 

@@ -1,5 +1,7 @@
 //! Views that reorder, reverse, repeat, add or drop axes.
 
+use std::ops::Range;
+
 use super::{Dims, Layout, Strides, check_size};
 use crate::error::{Error, Result};
 
@@ -58,6 +60,60 @@ impl Layout {
         view.shape.swap(a, b);
         view.strides.swap(a, b);
         view
+    }
+
+    /// With the axis `from` at position `to`, and the others in their order.
+    pub(crate) fn moved(&self, from: usize, to: usize) -> Self {
+        let mut axes: Dims = (0..self.rank()).filter(|&axis| axis != from).collect();
+        axes.insert(to, from);
+        self.select_axes(axes)
+    }
+
+    /// Only these positions along one axis.
+    pub(crate) fn narrowed(&self, axis: usize, range: Range<usize>) -> Self {
+        debug_assert!(range.start <= range.end && range.end <= self.shape[axis]);
+        let mut view = self.clone();
+        view.advance(range.start, self.strides[axis]);
+        view.shape[axis] = range.len();
+        view.anchored()
+    }
+
+    /// Any view of this gapless layout's storage that stays within it.
+    pub(crate) fn restrided(
+        &self,
+        shape: &[usize],
+        strides: &[i128],
+        offset: usize,
+    ) -> Result<Self> {
+        let op = "as_strided";
+        let refuse = |why: &str| {
+            let view = format!("shape {shape:?} with strides {strides:?} from offset {offset}");
+            Err(Error::invalid(op, format!("{view} does not fit {} elements: {why}", self.numel())))
+        };
+        if !self.is_contiguous() {
+            return refuse("they have gaps, so call `contiguous` first");
+        } else if shape.len() != strides.len() {
+            return refuse("each axis needs one stride");
+        }
+        check_size(op, shape)?;
+        if shape.contains(&0) {
+            return Ok(Self::row_major(shape));
+        }
+        let travels =
+            shape.iter().zip(strides).map(|(&extent, stride)| (extent as i128 - 1) * stride);
+        let reach = |limit: fn(i128, i128) -> i128| {
+            travels
+                .clone()
+                .map(|travel| limit(travel, 0))
+                .fold(offset as i128, i128::saturating_add)
+        };
+        if reach(i128::min) < 0 || reach(i128::max) >= self.numel() as i128 {
+            return refuse("it reaches outside them");
+        }
+        let moving =
+            |(&extent, &stride): (&usize, &i128)| if extent > 1 { stride as isize } else { 0 };
+        let strides: Strides = shape.iter().zip(strides).map(moving).collect();
+        Ok(Self::new(shape, &strides, self.offset + offset))
     }
 
     pub(crate) fn flipped(&self, axes: &[usize]) -> Self {

@@ -1,11 +1,13 @@
 //! Making tensors.
 
+use std::ops::Range;
+
 use super::{Core, Tensor};
 use crate::backend::{Buffer, cpu};
 use crate::device::{Cpu, Device};
 use crate::dtype::{DType, Element, Float, Real, Scalar};
 use crate::error::{During, Error, Result};
-use crate::expr::Recipe;
+use crate::expr::{Draw, Recipe};
 use crate::layout::{Dims, Layout, Order, Shape, check_size};
 
 /// A host tensor from nested lists, up to rank 6.
@@ -109,6 +111,14 @@ impl<T: Element> Tensor<T, Cpu> {
         Ok(Self::from_core(Core::from_recipe(cpu::backend(), T::DTYPE, layout, recipe), Cpu))
     }
 
+    /// Notes the range of `i64` elements, which can spare them the check as indices.
+    pub(crate) fn known_within(mut self, range: Range<i128>) -> Self {
+        if let (DType::I64, 0.., Ok(bound)) = (T::DTYPE, range.start, range.end.try_into()) {
+            self.core = self.core.known_below(bound);
+        }
+        self
+    }
+
     /// A tensor of rank 0.
     pub fn scalar(value: T) -> Self {
         Self::from_core(
@@ -165,7 +175,21 @@ impl<T: Real> Tensor<T, Cpu> {
             )
         };
         let (len, recipe) = range.ok_or_else(endless)?;
-        Self::from_recipe("arange", [len], recipe)
+        let range = Self::from_recipe("arange", [len], recipe)?;
+        Ok(match [start, stop].map(|bound| bound.to_i128().unwrap_or(-1)) {
+            [first, end] if first <= end => range.known_within(first..end),
+            [first, end] => range.known_within(end + 1..first.saturating_add(1)),
+        })
+    }
+}
+
+impl Tensor<i64, Cpu> {
+    pub(crate) fn from_draw(op: &'static str, shape: impl Shape, draw: Draw) -> Result<Self> {
+        check_size(op, shape.extents())?;
+        Ok(Self::from_core(
+            Core::from_draw(cpu::backend(), Layout::row_major(shape.extents()), draw),
+            Cpu,
+        ))
     }
 }
 
@@ -227,6 +251,18 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// One value throughout, with this shape on this device.
     pub fn full_like(&self, value: T) -> Self {
         self.filled_like(Scalar::new(value))
+    }
+
+    /// One value throughout, on this device. The shape is known to be of a valid size.
+    pub(crate) fn filled<U: Element>(&self, shape: impl Shape, value: Scalar) -> Tensor<U, D> {
+        self.wrap(Core::filled(self.core.backend(), Layout::row_major(shape.extents()), value))
+    }
+
+    /// `len` whole numbers from `start` on, on this device.
+    pub(crate) fn counting(&self, start: i64, len: usize) -> Result<Tensor<i64, D>> {
+        let recipe = Recipe::IntegerRange { start: Scalar::new(start), step: Scalar::new(1_i64) };
+        let range = i128::from(start)..i128::from(start) + len as i128;
+        Tensor::from_recipe("arange", [len], recipe)?.known_within(range).to(self.device())
     }
 
     fn filled_like(&self, value: Scalar) -> Self {

@@ -1,32 +1,62 @@
 //! `Tensor<T, D>`: a thin typed face over the untyped core, with a file for each topic.
 
+mod close;
 mod core;
+mod einsum;
 mod elementwise;
+#[cfg(feature = "linalg")]
+mod factorize;
 mod format;
+mod histogram;
 mod host;
+mod index;
 mod interop;
+mod join;
 mod make;
+mod mask;
+mod multilinear;
+mod norm;
 mod normalize;
 mod operand;
 mod operators;
+mod pad;
 mod product;
+mod quantile;
 mod read;
 mod reduce;
+mod repeat;
+mod scan;
+mod sets;
+mod sort;
+mod statistics;
 mod transfer;
+mod triangle;
 mod view;
 mod write;
 
 use std::marker::PhantomData;
 
+pub use self::close::CloseOptions;
+pub use self::einsum::einsum;
 pub use self::elementwise::NanToNumOptions;
+#[cfg(feature = "linalg")]
+pub(crate) use self::factorize::Factors;
+pub use self::histogram::{Histogram, HistogramOptions};
+pub use self::join::{concat, stack};
 #[cfg(feature = "io")]
 pub(crate) use self::make::try_vec;
+pub use self::norm::Metric;
 pub use self::operand::Operand;
+pub use self::pad::PadMode;
 pub use self::product::{gemm, gemv};
+pub use self::repeat::{GridIndexing, meshgrid, meshgrid_with};
+pub use self::sets::Mode;
+pub use self::sort::{Side, SortOptions, TopK};
 
 use self::core::Core;
 use crate::device::{Cpu, Cuda, Device, OpenCl};
 use crate::dtype::{DType, Element};
+use crate::error::Result;
 use crate::layout::{Layout, Order};
 
 /// An n-dimensional array of `T` on the device `D`.
@@ -37,7 +67,7 @@ use crate::layout::{Layout, Order};
 /// Element-wise results are *pending*: they are computed, fused into one pass, when something needs
 /// their elements. That never changes a bit of them. Shapes and arguments are checked at once.
 ///
-/// Whatever can fail returns a [`Result`](crate::Result). Only operators and `t[[i, j]]` panic.
+/// Whatever can fail returns a [`Result`]. Only operators and `t[[i, j]]` panic.
 ///
 /// Unless a function's page states a bound, it is within 4 ulp of the exact value.
 #[derive(Clone)]
@@ -62,6 +92,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// A result on the same device.
     fn wrap<U: Element>(&self, core: Core) -> Tensor<U, D> {
         Tensor::from_core(core, self.device.clone())
+    }
+
+    pub(crate) fn check_same_device<U: Element>(
+        &self,
+        op: &'static str,
+        other: &Tensor<U, D>,
+    ) -> Result<()> {
+        self.core.check_same_device(op, &other.core)
     }
 
     /// The extent of each axis.

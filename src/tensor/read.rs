@@ -22,6 +22,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Ok(self.wrap(self.core.copy_as(self.core.layout.packed()).during("copy")?))
     }
 
+    /// A dense row-major copy, whatever the layout.
+    pub(crate) fn copy_row_major(&self) -> Result<Self> {
+        Ok(self.wrap(self.core.copy_as(Layout::row_major(self.shape()))?))
+    }
+
     /// The elements in logical order, with the last axis fastest.
     ///
     /// ```

@@ -1,5 +1,6 @@
 //! Reductions. `axes` is `..`, one axis, several, or [`Keep`](crate::Keep) of one of those.
 
+use super::core::collapsed;
 use super::{Core, Tensor};
 use crate::device::Device;
 use crate::dtype::{DType, Element, Float, Real};
@@ -8,14 +9,14 @@ use crate::expr::{Reducer, Reduction};
 use crate::layout::{Axes, Dims, Keep, resolve_axes};
 
 /// The axes of one call, checked.
-struct Along {
+pub(super) struct Along {
     op: &'static str,
-    axes: Dims,
+    pub axes: Dims,
     keeps_axes: bool,
 }
 
 impl Along {
-    fn new(op: &'static str, axes: &impl Axes, shape: &[usize]) -> Result<Self> {
+    pub fn new(op: &'static str, axes: &impl Axes, shape: &[usize]) -> Result<Self> {
         Ok(Self {
             op,
             axes: resolve_axes(op, axes.listed().as_deref(), shape)?,
@@ -26,6 +27,18 @@ impl Along {
     /// The core always keeps the axes.
     fn shaped(&self, result: Core) -> Core {
         if self.keeps_axes { result } else { result.view(result.layout.without_axes(&self.axes)) }
+    }
+
+    /// Drops the reduced axes of a result that has kept them, unless the caller asked for them.
+    pub fn finish<T: Element, D: Device>(&self, result: Tensor<T, D>) -> Tensor<T, D> {
+        Tensor { core: self.shaped(result.core), ..result }
+    }
+
+    pub fn result_shape(&self, shape: &[usize]) -> Dims {
+        let kept = collapsed(shape, &self.axes).into_iter().enumerate();
+        kept.filter(|(axis, _)| self.keeps_axes || !self.axes.contains(axis))
+            .map(|(_, extent)| extent)
+            .collect()
     }
 
     fn reduce(&self, input: &Core, reducer: Reducer) -> Result<Core> {
@@ -43,7 +56,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Ok(self.wrap(Along::new(op, &axes, self.shape())?.reduce(&self.core, reducer)?))
     }
 
-    fn truths(&self) -> Tensor<bool, D> {
+    pub(super) fn truths(&self) -> Tensor<bool, D> {
         self.wrap(self.core.clone().deferred_cast(DType::Bool))
     }
 

@@ -1,7 +1,7 @@
 //! Moving tensors between devices.
 
 use super::{CudaTensor, Tensor};
-use crate::device::{Cpu, Cuda, Device, backend_of};
+use crate::device::{AnyDevice, Cpu, Cuda, Device, backend_of};
 use crate::dtype::Element;
 use crate::error::{During, Result};
 
@@ -20,6 +20,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// ```
     pub fn to<E: Device>(&self, device: &E) -> Result<Tensor<T, E>> {
         Ok(Tensor::from_core(self.core.to(backend_of(device)).during("to")?, device.clone()))
+    }
+
+    /// The same tensor, with its device's type erased.
+    pub(crate) fn on_any_device(&self) -> Tensor<T, AnyDevice> {
+        Tensor::from_core(self.core.clone(), self.device.erased())
     }
 
     /// This tensor on the host.

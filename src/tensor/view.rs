@@ -1,5 +1,7 @@
 //! Other arrangements of the same elements. Views are O(1), also of pending tensors.
 
+use std::ops::Range;
+
 use super::Tensor;
 use crate::device::Device;
 use crate::dtype::Element;
@@ -9,11 +11,22 @@ use crate::layout::{
 };
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn viewed(&self, layout: Layout) -> Self {
+    pub(super) fn viewed(&self, layout: Layout) -> Self {
         self.wrap(self.core.view(layout))
     }
 
-    pub(super) fn axis(&self, op: &'static str, axis: impl Position) -> Result<usize> {
+    /// Only these positions along `axis`, which has them.
+    pub(crate) fn narrowed(&self, axis: usize, range: Range<usize>) -> Self {
+        self.viewed(self.core.layout.narrowed(axis, range))
+    }
+
+    /// This vector as axis `axis` of `rank`, with length 1 on the others.
+    pub(super) fn lying_along(&self, axis: usize, rank: usize) -> Self {
+        let others = (0..rank).filter(|&other| other != axis);
+        self.viewed(others.fold(self.core.layout.clone(), |layout, other| layout.unsqueezed(other)))
+    }
+
+    pub(crate) fn axis(&self, op: &'static str, axis: impl Position) -> Result<usize> {
         resolve_axis(op, axis.widen(), self.shape())
     }
 
@@ -51,6 +64,42 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Ok(self.viewed(
             self.core.layout.swapped(self.axis("swap_axes", a)?, self.axis("swap_axes", b)?),
         ))
+    }
+
+    /// The view with the axis `from` at position `to`, and the others in their order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let images = Tensor::<u8>::zeros([8, 32, 32, 3])?;
+    /// assert_eq!(images.move_axis(-1, 1)?.shape(), [8, 3, 32, 32]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn move_axis(&self, from: impl Position, to: impl Position) -> Result<Self> {
+        Ok(self.viewed(
+            self.core.layout.moved(self.axis("move_axis", from)?, self.axis("move_axis", to)?),
+        ))
+    }
+
+    /// A view of this contiguous tensor's storage with any shape and strides, from its element number
+    /// `offset`. Strides count elements. A view that would reach outside the tensor is an error.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let toeplitz = tensor![1, 2, 3].as_strided([2, 2], [-1, 1], 1)?;
+    /// assert_eq!(toeplitz, tensor![[2, 3], [1, 2]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn as_strided(
+        &self,
+        shape: impl Shape,
+        strides: impl Indices,
+        offset: usize,
+    ) -> Result<Self> {
+        Ok(self.viewed(self.core.layout.restrided(
+            shape.extents(),
+            &strides.positions(),
+            offset,
+        )?))
     }
 
     /// The view with these axes reversed.
@@ -130,10 +179,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// ```
     pub fn reshape(&self, shape: impl NewShape) -> Result<Self> {
         let shape = self.core.layout.resolve_shape("reshape", &shape.requested())?;
-        Ok(match self.core.layout.reshaped(&shape) {
-            Some(layout) => self.viewed(layout),
-            None => self.contiguous().during("reshape")?.viewed(Layout::row_major(&shape)),
-        })
+        Ok(self.wrap(self.core.reshaped(&shape).during("reshape")?))
     }
 
     /// The elements in logical order along one axis.

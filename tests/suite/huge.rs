@@ -13,6 +13,9 @@ fn indices_past_2_to_the_31_and_32(device: &AnyDevice) -> Outcome {
         assert_eq!((x.argmax(..)?.item()?, x.sum(..)?.item()?), (len as i64 - 2, 7));
         x += 1;
         assert_eq!(x.slice(s![-3..])?.to_vec()?, [1, 8, 1]);
+        let ends = vector(device, &[len as i64 - 2, -3]);
+        assert_eq!(x.take(&ends, 0)?.to_vec()?, [8, 1]);
+        x.put(&ends, vector(device, &[8, 1]), 0)?;
         // Few elements, far apart.
         assert_eq!(x.slice(s![-2..;-(1_isize << 30)])?.sum(..)?.item()?, 8 + (len >> 30) as u64);
         let sums = x.slice(s![9..])?.reshape((-1, 1 << 10))?.sum(0)?;
@@ -24,4 +27,28 @@ fn indices_past_2_to_the_31_and_32(device: &AnyDevice) -> Outcome {
         device.trim()?;
     }
     Ok(())
+}
+
+/// These pass over all the elements several times, which only a real GPU does in a test's time.
+mod cuda_alone {
+    use super::*;
+
+    on_every_device!(@device cuda, "cuda", [ignore = "needs an NVIDIA GPU with 48 GiB"], scans_and_sorts_past_2_to_the_32);
+
+    fn scans_and_sorts_past_2_to_the_32(device: &AnyDevice) -> Outcome {
+        let len = (1 << 32) + 9;
+        let mut x = Tensor::<u8>::ones([len])?.to(device)?.eval()?;
+        x.set(5, 9)?;
+        x.set(-2, 0)?;
+        let ends =
+            |x: Tensor<u8, AnyDevice>| concat([x.slice(s![..2])?, x.slice(s![-3..])?], 0)?.to_vec();
+        assert_eq!(ends(x.sort(0)?)?, [0, 1, 1, 1, 9]);
+        assert_eq!(ends(x.cummin(0)?)?, [1, 1, 1, 0, 0]);
+        assert_eq!(x.bottom_k(2, 0)?.indices.to_vec()?, [len as i64 - 2, 0]);
+        assert_eq!(x.cumsum(0)?.get(-1)?, len as u64 + 7);
+        device.trim()?;
+        assert_eq!(doubles(&x.cast::<f16>().quantiles(&[0.0, 0.5, 1.0], 0)?), [0.0, 1.0, 9.0]);
+        drop(x);
+        Ok(device.trim()?)
+    }
 }

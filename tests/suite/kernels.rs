@@ -5,7 +5,21 @@ use strida::prelude::*;
 
 use crate::common::*;
 
-on_gpus!(maps, transposes, recipes, reductions, split_reductions, rows, products);
+on_gpus!(
+    maps,
+    transposes,
+    recipes,
+    reductions,
+    split_reductions,
+    rows,
+    products,
+    gathers,
+    scatters,
+    scans,
+    short_sorts,
+    long_sorts,
+    selections
+);
 
 /// Runs the same work on whole numbers on the host and on the device.
 fn compare<T: Real, U: Real>(
@@ -88,4 +102,54 @@ fn products(device: &AnyDevice) -> Outcome {
         gemm(f16::ONE, &x, &x, -f16::ONE, &mut c).map(|()| c)
     })?;
     compare::<f32, _>(device, &[33, 9], |x| x.matmul(&x.slice(s![0])?))
+}
+
+/// Indices below `extent`, with repeats.
+fn indices(
+    device: &AnyDevice,
+    shape: &[usize],
+    extent: u64,
+) -> strida::Result<Tensor<i64, AnyDevice>> {
+    let elements = (0..shape.iter().product()).map(|at| (hash(at) % extent) as i64).collect();
+    Tensor::from_vec(elements, shape)?.to(device)
+}
+
+fn gathers(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[9, 13], |x| x.take(&indices(x.device(), &[21], 9)?, 0))?;
+    compare::<u8, _>(device, &[9, 13], |x| {
+        x.take_along_axis(&indices(x.device(), &[9, 35], 13)?, 1)
+    })?;
+    compare::<i32, _>(device, &[301], |x| x.sort(0)?.searchsorted(&x))
+}
+
+fn scatters(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[5, 3], |mut x| {
+        let values = x.tile([14, 1])?;
+        x.scatter_add(&indices(x.device(), &[70], 5)?, &values, 0)?;
+        x.put(&indices(x.device(), &[7], 4)?, values.slice(s![..7])?, 0)?;
+        Ok(x)
+    })?;
+    compare::<i32, _>(device, &[301], |x| x.nonzero())
+}
+
+fn scans(device: &AnyDevice) -> Outcome {
+    for shape in [[7, 3], [2, 4099], [67, 9]] {
+        compare::<f32, _>(device, &shape, |x| x.cumsum(1))?;
+        compare::<f32, _>(device, &shape, |x| x.cumsum(0))?;
+    }
+    compare::<f16, _>(device, &[35, 3, 5], |x| x.slice(s![.., .., 1..])?.flip(1)?.cummax(0))
+}
+
+fn short_sorts(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[70, 19], |x| x.argsort(1))?;
+    compare::<f32, _>(device, &[2, 130], |x| Ok(x.top_k(3, 1)?.values))
+}
+
+fn long_sorts(device: &AnyDevice) -> Outcome {
+    compare::<i8, _>(device, &[4099], |x| x.argsort(0))?;
+    compare::<f16, _>(device, &[2049], |x| x.sort(0))
+}
+
+fn selections(device: &AnyDevice) -> Outcome {
+    compare::<f16, _>(device, &[2, 2050], |x| x.quantiles(&[0.1, 0.5], 1))
 }

@@ -13,17 +13,17 @@ on_every_device!(
     uniform_never_reaches_its_upper_bound
 );
 
-const SEED: u64 = 0x0123_4567_89ab_cdef;
+pub const SEED: u64 = 0x0123_4567_89ab_cdef;
 
 /// The words of the tensor that a generator gives on its call number `call`.
-fn words(call: u32, len: usize) -> Vec<u32> {
+pub fn words(call: u32, len: usize) -> Vec<u32> {
     let key = [SEED as u32, (SEED >> 32) as u32];
     (0..len as u32 / 4)
         .flat_map(|block| rand_philox::philox4x32_10([block, 0, call, 0], key))
         .collect()
 }
 
-fn long_words(call: u32, len: usize) -> Vec<u64> {
+pub fn long_words(call: u32, len: usize) -> Vec<u64> {
     words(call, 2 * len)
         .chunks(2)
         .map(|pair| u64::from(pair[0]) | u64::from(pair[1]) << 32)

@@ -16,8 +16,7 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     if memory.is_null() {
         return None;
     }
-    #[cfg(target_os = "linux")]
-    ask_for_huge_pages(memory, bytes);
+    ask_for_huge_pages(std::ptr::slice_from_raw_parts_mut(memory, bytes));
     Some(Address(memory))
 }
 
@@ -32,7 +31,8 @@ pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
 
 /// Faulting in 4 KiB pages is most of the time that a large fresh result takes.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
+pub(super) fn ask_for_huge_pages<T>(room: *mut [T]) {
+    let (memory, bytes) = (room.cast::<u8>(), room.len() * size_of::<T>());
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let skipped = memory.addr().next_multiple_of(HUGE_PAGE) - memory.addr();
@@ -41,3 +41,6 @@ fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
         unsafe { libc::madvise(memory.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
     }
 }
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn ask_for_huge_pages<T>(_room: *mut [T]) {}

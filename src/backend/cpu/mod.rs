@@ -1,22 +1,32 @@
 //! The host: programs run block by block in the L1 cache, with SIMD and threads.
 
 mod evaluator;
+#[cfg(feature = "linalg")]
+mod factorize;
 mod folds;
+mod gather;
 mod gemm;
 mod info;
 mod map;
 mod math;
 mod memory;
 mod normalize;
+mod order;
 mod prefetch;
+mod radix;
 mod reduce;
+mod scan;
+mod scatter;
 mod steps;
 
 pub(crate) use self::info::info;
-use super::{Backend, BackendRef, Counters, DeviceInfo, Product, View};
+use super::{
+    Backend, BackendRef, Counters, DeviceInfo, Product, Rows, Scan, Scatter, Selection, Sorted,
+    View,
+};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::expr::{Address, Normalization, Program, Reduction};
+use crate::expr::{Address, Gather, Normalization, Program, Reduction};
 use crate::layout::Layout;
 
 struct Host {
@@ -119,6 +129,52 @@ impl Backend for Host {
         Ok(())
     }
 
+    unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { scan::run(program, scan) };
+        Ok(())
+    }
+
+    unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { gather::run(gather, target) };
+        Ok(())
+    }
+
+    unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { scatter::run(scatter) };
+        Ok(())
+    }
+
+    unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { order::sort(rows, sorted) }
+    }
+
+    unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { order::select(rows, selection) }
+    }
+
+    unsafe fn search(
+        &self,
+        sorted: &Rows,
+        needles: &Rows,
+        is_after_equals: bool,
+        target: Address,
+    ) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { order::search(sorted, needles, is_after_equals, target) };
+        Ok(())
+    }
+
     fn prefers_reduction(&self, _dtype: DType, m: usize, n: usize) -> bool {
         m == 1 || n == 1
     }
@@ -127,5 +183,17 @@ impl Backend for Host {
         self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
         unsafe { gemm::run(product) }
+    }
+
+    #[cfg(feature = "linalg")]
+    fn factorizes(&self) -> bool {
+        true
+    }
+
+    #[cfg(feature = "linalg")]
+    unsafe fn factorize(&'static self, job: &super::Factorization) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the trait's conditions.
+        unsafe { factorize::run(job) }
     }
 }

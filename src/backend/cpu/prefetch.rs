@@ -21,8 +21,14 @@ pub(super) fn best_moment(program: &Program) -> usize {
 }
 
 /// Starts loading what follows a run of `bytes` bytes, for as many again.
-pub(super) fn after(run: *const u8, bytes: usize) {
-    for _line in (bytes..2 * bytes).step_by(64).map(|offset| run.wrapping_add(offset)) {
+pub(super) fn after(start: *const u8, bytes: usize) {
+    run(start.wrapping_add(bytes), bytes);
+}
+
+/// Starts loading a run of `bytes` bytes.
+#[inline]
+pub(super) fn run(start: *const u8, bytes: usize) {
+    for _line in (0..bytes).step_by(64).map(|offset| start.wrapping_add(offset)) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch of any address is harmless.
         unsafe {

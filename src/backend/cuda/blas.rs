@@ -77,16 +77,24 @@ fn create(context: &Context) -> Result<Handle> {
 }
 
 impl Blas {
-    /// # Safety
-    ///
-    /// As for `Backend::gemm`, with operands that [`takes`] accepts.
-    pub unsafe fn gemm(&self, context: &Context, product: &Product) -> Result<()> {
+    /// Makes one call with the handle, which no other thread has meanwhile.
+    pub fn call(
+        &self,
+        context: &Context,
+        call: impl FnOnce(sys::cublasHandle_t) -> Status,
+    ) -> Result<()> {
         let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let handle = match &*handle {
             Some(handle) => handle.0,
             None => handle.insert(create(context)?).0,
         };
+        check(context, call(handle))
+    }
 
+    /// # Safety
+    ///
+    /// As for `Backend::gemm`, with operands that [`takes`] accepts.
+    pub unsafe fn gemm(&self, context: &Context, product: &Product) -> Result<()> {
         // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
         let [batch, m, n, k] = product.extents().map(|extent| extent as i64);
         let as_it_lies = describe(&product.c.layout, false).map(|(operation, _)| operation);
@@ -126,7 +134,7 @@ impl Blas {
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
         let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
         // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
-        check(context, unsafe {
+        self.call(context, |handle| unsafe {
             if batch == 1 {
                 sys::cublasGemmEx_64(
                     handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta, c.0,

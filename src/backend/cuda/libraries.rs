@@ -32,6 +32,13 @@ pub(super) static CUBLAS: Library = Library::new(
      nvidia-cublas, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)",
 );
 
+#[cfg(feature = "linalg")]
+pub(super) static CUSOLVER: Library = Library::new(
+    &["cusolver"],
+    "cuSOLVER (libcusolver) was not found; install the CUDA toolkit 12 or 13, or the Python wheel \
+     nvidia-cusolver, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)",
+);
+
 impl Library {
     const fn new(stems: &'static [&'static str], advice: &'static str) -> Self {
         Self { stems, advice, opened: OnceLock::new() }
@@ -51,7 +58,12 @@ impl Library {
 
 /// Names that cudarc tries too, in its order.
 fn file_names(stem: &str) -> impl Iterator<Item = String> {
-    let on_windows = [format!("64_{BOUND_MAJOR}"), "64_12".into(), format!("64_{BOUND_MAJOR}0_0")];
+    let on_windows = [
+        format!("64_{BOUND_MAJOR}"),
+        "64_11".into(),
+        "64_12".into(),
+        format!("64_{BOUND_MAJOR}0_0"),
+    ];
     let plain = [String::new()]
         .into_iter()
         .chain(on_windows)

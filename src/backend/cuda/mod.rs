@@ -9,6 +9,8 @@ mod info;
 mod libraries;
 mod nvrtc;
 mod pool;
+#[cfg(feature = "linalg")]
+mod solver;
 mod staging;
 
 use std::ffi::{CString, c_void};
@@ -49,6 +51,8 @@ struct Cuda {
     pool: Pool,
     staging: Staging,
     blas: Blas,
+    #[cfg(feature = "linalg")]
+    solver: solver::Solver,
 }
 
 struct Function(sys::CUfunction);
@@ -74,6 +78,8 @@ impl Cuda {
             pool: Pool::new(&context)?,
             staging: Staging::default(),
             blas: Blas::default(),
+            #[cfg(feature = "linalg")]
+            solver: Default::default(),
             context,
         })
     }
@@ -218,5 +224,14 @@ impl Driver for Cuda {
     unsafe fn blas_gemm(&self, product: &Product) -> Result<()> {
         // SAFETY: the trait's conditions.
         unsafe { self.blas.gemm(self.context.bind()?, product) }
+    }
+
+    #[cfg(feature = "linalg")]
+    const HAS_SOLVER: bool = true;
+
+    #[cfg(feature = "linalg")]
+    unsafe fn factorize(&self, job: &super::Factorization, backend: BackendRef) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.solver.factorize(self.context.bind()?, &self.blas, job, backend) }
     }
 }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+#[cfg(feature = "linalg")]
+use crate::backend::{BackendRef, Factorization};
 use crate::backend::{DeviceInfo, Product};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -99,5 +101,15 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     unsafe fn blas_gemm(&self, _product: &Product) -> Result<()> {
         unreachable!("{} has no BLAS", self.name())
+    }
+
+    /// Whether a vendor's library factorises. If not, the next is never called.
+    #[cfg(feature = "linalg")]
+    const HAS_SOLVER: bool = false;
+
+    /// An LU has one output here: LAPACK's row swaps, as `i32`. Scratch comes from `backend`.
+    #[cfg(feature = "linalg")]
+    unsafe fn factorize(&self, _job: &Factorization, _backend: BackendRef) -> Result<()> {
+        unreachable!("{} has no solver", self.name())
     }
 }

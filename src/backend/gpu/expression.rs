@@ -35,7 +35,10 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
     // C has no empty structs.
     source.line("typedef struct {\n    u8 unused;");
     for (number, load) in loads() {
-        let is_pack = matches!(load.pattern, Pattern::Dense | Pattern::Strided | Pattern::Staged);
+        let is_pack = !matches!(
+            load.pattern,
+            Pattern::Repeated | Pattern::Positions | Pattern::AlignedPositions
+        );
         source.line(format_args!(
             "    {}{} in{number};",
             if is_pack { "Pack_" } else { "" },
@@ -46,8 +49,11 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
 
     source.line("INLINE Inputs fetch(INPUT_PARAMS const Operands *op, Position at, int count, LOCAL u8 *tiles) {");
     source.line("    Inputs got;");
-    for (number, load) in loads() {
-        source.line(format_args!("    got.in{number} = {};", fetched(number, load)));
+    // The indices of a gather come first, since the others need them.
+    let indices = loads().next_back().filter(|_| expression.is_gather);
+    let others = loads().take(expression.loads.len() - usize::from(expression.is_gather));
+    for (number, _) in indices.into_iter().chain(others) {
+        source.line(format_args!("    got.in{number} = {};", fetched(expression, number)));
     }
     source.line("    return got;\n}");
 
@@ -80,10 +86,19 @@ fn stage_inputs(source: &mut Source, loads: &[Load], tile: usize) {
     source.line("}");
 }
 
-fn fetched(number: usize, load: &Load) -> String {
+fn fetched(expression: &Expression, number: usize) -> String {
+    let (load, last) = (expression.loads[number], expression.loads.len() - 1);
     let (dtype, set) = (c_type(load.dtype), load.stride_set);
-    let place = format!("place(op, {number}, {set}, at)");
+    let mut place = format!("place(op, {number}, {set}, at)");
+    let jump = format!("(i64)op->scalars[SCALARS - INPUTS + {number}]");
+    let lane_jumps = format!("lane_jumps(op, got.in{last}, {set}, {jump}, count)");
+    if expression.is_gather && number != last && expression.loads[last].pattern == Pattern::Repeated
+    {
+        place += &format!(" + picked(op, got.in{last}) * {jump}");
+    }
     match load.pattern {
+        Pattern::Picked => format!("load_picked_{dtype}(in{number} + {place}, {lane_jumps})"),
+        Pattern::PickedPositions => format!("picked_positions({place}, {lane_jumps})"),
         Pattern::Dense => format!("load_dense_{dtype}(in{number} + {place}, count)"),
         Pattern::Repeated => format!("in{number}[{place}]"),
         Pattern::Strided => {
@@ -98,7 +113,11 @@ fn fetched(number: usize, load: &Load) -> String {
 
 fn lane_of(number: u16, load: &Load) -> String {
     match load.pattern {
-        Pattern::Dense | Pattern::Strided | Pattern::Staged => {
+        Pattern::Dense
+        | Pattern::Strided
+        | Pattern::Staged
+        | Pattern::Picked
+        | Pattern::PickedPositions => {
             format!("got->in{number}.lanes[lane]")
         }
         Pattern::Repeated => format!("got->in{number}"),

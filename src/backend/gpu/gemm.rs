@@ -1,9 +1,7 @@
 //! The launch of `kernels/gemm.c`.
 
-use smallvec::smallvec;
-
 use super::Launch;
-use super::driver::{Arguments, Words};
+use super::driver::Words;
 use super::spec::Spec;
 use crate::backend::{Product, View};
 
@@ -34,13 +32,5 @@ pub(super) fn plan(product: &Product) -> (Spec, Launch) {
     };
     describe(c, 1, 2);
     plan.extend([product.alpha, product.beta].map(|scalar| scalar.widened().bits));
-    let buffers = [c, a, b].into_iter().map(|view| Some(view.memory)).collect();
-    (
-        spec,
-        Launch {
-            entry: 0,
-            blocks: batch * down * across,
-            arguments: Arguments { buffers, structs: smallvec![plan] },
-        },
-    )
+    (spec, Launch::new(0, batch * down * across, &[c, a, b].map(|view| Some(view.memory)), plan))
 }

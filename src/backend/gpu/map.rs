@@ -2,11 +2,11 @@
 
 use super::driver::Words;
 use super::operands::{Operands, divisor, pack_of};
-use super::spec::{Family, Pattern, Spec};
+use super::spec::{Expression, Family, Pattern, Spec};
 use super::{Launch, THREADS};
 use crate::backend::View;
-use crate::expr::Program;
-use crate::layout::{Dims, Loops};
+use crate::expr::{Address, Gather, Program};
+use crate::layout::{Dims, Layout, Loops};
 
 /// Along a shorter axis most of a tile would be idle, and the cache serves the strided reads.
 const SHORTEST_TILED_AXIS: usize = 16;
@@ -14,18 +14,33 @@ const SHORTEST_TILED_AXIS: usize = 16;
 const MOST_STAGED_BYTES: usize = 24;
 
 pub(super) fn plan(program: &Program, target: &View) -> (Spec, Launch) {
+    plan_either(program, target, false)
+}
+
+pub(super) fn plan_gather(Gather { program }: &Gather, memory: Address) -> (Spec, Launch) {
+    let layout = Layout::row_major(&program.shape);
+    plan_either(program, &View { memory, dtype: program.result_type(), layout }, true)
+}
+
+fn plan_either(program: &Program, target: &View, is_gather: bool) -> (Spec, Launch) {
     let mut strides = program.input_strides();
     strides.push(target.layout.strides());
     let mut loops = Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides);
-    let (staged, staged_bytes) = arrange_tiles(program, &mut loops);
+    let (staged, staged_bytes) =
+        if is_gather { Default::default() } else { arrange_tiles(program, &mut loops) };
 
-    let in_memory = program.inputs.iter().filter(|input| input.memory.is_some());
+    let data = &program.inputs[..program.inputs.len() - usize::from(is_gather)];
+    let in_memory = data.iter().filter(|input| input.memory.is_some());
     let pack = in_memory.map(|input| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
     let mut operands = Operands::new(program, None, &loops, pack, target.layout.offset());
     let last = loops.rank() - 1;
     operands.expression.row_rank = last;
     for &input in &staged {
         operands.expression.loads[input].pattern = Pattern::Staged;
+    }
+
+    if is_gather {
+        pick(&mut operands.expression);
     }
 
     let columns = loops.extents[last];
@@ -51,6 +66,20 @@ pub(super) fn plan(program: &Program, target: &View) -> (Spec, Launch) {
     let family = Family::Map { output_set: operands.output_set, tile };
     let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
     (Spec::Fused(family, expression), Launch { entry: 0, blocks, arguments })
+}
+
+/// Lanes that share an index are loaded as they would be without it.
+fn pick(expression: &mut Expression) {
+    expression.is_gather = true;
+    let (indices, loads) = expression.loads.split_last_mut().expect("the indices are an input");
+    for load in loads {
+        load.pattern = match (indices.pattern == Pattern::Repeated, load.pattern.reads_memory()) {
+            (true, true) => load.pattern,
+            (true, false) => Pattern::Positions,
+            (false, true) => Pattern::Picked,
+            (false, false) => Pattern::PickedPositions,
+        };
+    }
 }
 
 /// Finds the inputs to read through tiles, and moves the loop that they are dense in next to the

@@ -3,14 +3,19 @@
 mod cache;
 mod driver;
 mod expression;
+#[cfg(feature = "linalg")]
+mod factorize;
 mod gemm;
 mod map;
 mod normalize;
 mod operands;
+mod order;
 mod reduce;
 mod registry;
 #[cfg(all(test, feature = "cuda"))]
 pub(super) mod samples;
+mod scan;
+mod scatter;
 mod source;
 mod spec;
 
@@ -20,10 +25,12 @@ pub(super) use registry::Registry;
 use self::cache::Kernels;
 use self::spec::Spec;
 use super::walk::Walk;
-use super::{Backend, Buffer, Counters, DeviceInfo, Product, View};
+use super::{
+    Backend, Buffer, Counters, DeviceInfo, Product, Rows, Scan, Scatter, Selection, Sorted, View,
+};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
-use crate::expr::{Address, Normalization, Program, Reduction};
+use crate::expr::{Address, Gather, Normalization, Program, Reduction};
 use crate::layout::Layout;
 
 /// The threads of every block.
@@ -35,6 +42,15 @@ struct Launch {
     entry: usize,
     blocks: usize,
     arguments: Arguments,
+}
+
+impl Launch {
+    /// Of a kernel that takes some buffers and one struct.
+    fn new(entry: usize, blocks: usize, buffers: &[Option<Address>], plan: driver::Words) -> Self {
+        let arguments =
+            Arguments { buffers: buffers.into(), structs: [plan].into_iter().collect() };
+        Self { entry, blocks, arguments }
+    }
 }
 
 /// A back end on top of a driver.
@@ -171,6 +187,46 @@ impl<D: Driver> Backend for Gpu<D> {
         unsafe { self.run(spec, &[launch]) }
     }
 
+    unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
+        self.check_types(program)?;
+        // SAFETY: the trait's conditions.
+        unsafe { self.run_scan(program, scan) }
+    }
+
+    unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()> {
+        self.check_types(&gather.program)?;
+        let (spec, launch) = map::plan_gather(gather, target);
+        // SAFETY: the trait's conditions.
+        unsafe { self.run(spec, &[launch]) }
+    }
+
+    unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.run_scatter(scatter) }
+    }
+
+    unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.run_sort(rows, sorted) }
+    }
+
+    unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.run_select(rows, selection) }
+    }
+
+    unsafe fn search(
+        &self,
+        sorted: &Rows,
+        needles: &Rows,
+        is_after_equals: bool,
+        target: Address,
+    ) -> Result<()> {
+        let (spec, launch) = order::plan_search(sorted, needles, is_after_equals, target);
+        // SAFETY: the trait's conditions.
+        unsafe { self.run(spec, &[launch]) }
+    }
+
     fn prefers_reduction(&self, dtype: DType, m: usize, n: usize) -> bool {
         !self.driver.has_blas(dtype) && gemm::wastes_its_tiles(m, n)
     }
@@ -189,6 +245,17 @@ impl<D: Driver> Backend for Gpu<D> {
         let (spec, launch) = gemm::plan(product);
         // SAFETY: the trait's conditions.
         unsafe { self.run(spec, &[launch]) }
+    }
+
+    #[cfg(feature = "linalg")]
+    fn factorizes(&self) -> bool {
+        D::HAS_SOLVER
+    }
+
+    #[cfg(feature = "linalg")]
+    unsafe fn factorize(&'static self, job: &super::Factorization) -> Result<()> {
+        // SAFETY: the trait's conditions.
+        unsafe { self.run_factorize(job) }
     }
 
     fn synchronize(&self) -> Result<()> {

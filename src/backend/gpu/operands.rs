@@ -47,6 +47,7 @@ pub(super) fn fit(program: &Program, limit: usize) -> bool {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Operands {
     pub expression: Expression,
     /// The stride set of the operand after the inputs, if there is one.
@@ -127,11 +128,19 @@ impl Operands {
                 row_rank: rank - columns.rank(),
                 pack,
                 is_wide: farthest >= NARROW_LIMIT,
+                is_gather: false,
             },
             output_set: numbers.get(program.inputs.len()).map_or(0, |&set| set as u8),
             inputs: program.inputs.iter().filter_map(|input| input.memory).collect(),
             words,
         }
+    }
+
+    /// For a kernel with `kernels/lanes.h`. Lanes that could straddle two axes are fetched singly.
+    pub fn in_lanes(program: &Program, rows: &Loops, columns: &Loops, lanes: usize) -> Self {
+        let may_straddle =
+            columns.rank() > 1 && !columns.extents[columns.rank() - 1].is_multiple_of(lanes);
+        Self::new(program, Some(rows), columns, if may_straddle { 1 } else { lanes }, 0)
     }
 
     /// The arguments of a fused kernel: its own buffers, the inputs, these operands and its plan.

@@ -1,8 +1,8 @@
 //! The launches of `kernels/reduce.c`.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::driver::{Arguments, Words};
+use super::driver::Words;
 use super::operands::{Operands, divisor, pack_of};
 use super::spec::{Family, Spec};
 use super::{Launch, THREADS};
@@ -68,8 +68,7 @@ impl<'a> Plan<'a> {
         let kept = Loops::new(&program.shape, reduction.kept(), &strides);
         let reduced = Loops::new(&program.shape, reduction.reduced.iter().copied(), &strides);
         let (rows, columns) = if along_columns { (&kept, &reduced) } else { (&reduced, &kept) };
-        let may_straddle =
-            columns.rank() > 1 && !columns.extents[columns.rank() - 1].is_multiple_of(lanes);
+
         Self {
             reduction,
             family: Family::Reduce {
@@ -78,13 +77,7 @@ impl<'a> Plan<'a> {
                 lanes,
                 output: reducer.result_type(input),
             },
-            operands: Operands::new(
-                program,
-                Some(rows),
-                columns,
-                if may_straddle { 1 } else { lanes },
-                0,
-            ),
+            operands: Operands::in_lanes(program, rows, columns, lanes),
             state_bytes: match reducer {
                 Reducer::Moments | Reducer::NanMoments => 4 * working.size(),
                 Reducer::ArgMin | Reducer::ArgMax => 16,
@@ -130,11 +123,7 @@ impl<'a> Plan<'a> {
         let buffers = [outputs[0], outputs[1], (splits > 1).then_some(partials)];
         let finish = (splits > 1).then(|| {
             let team = team_for(splits, THREADS);
-            let arguments = Arguments {
-                buffers: SmallVec::from_slice(&buffers),
-                structs: smallvec![self.words(team)],
-            };
-            Launch { entry: 1, blocks: self.outputs.div_ceil(THREADS / team), arguments }
+            Launch::new(1, self.outputs.div_ceil(THREADS / team), &buffers, self.words(team))
         });
         let plan = self.words(self.team);
         let (expression, arguments) = self.operands.into_parts(&buffers, plan);

@@ -1,11 +1,13 @@
 //! The source of a kernel from every family, with every operation and access pattern among them,
 //! for compilers that have no device to run them on.
 
-use super::spec::Spec;
-use super::{gemm, map, normalize, reduce, source};
-use crate::backend::{Product, View};
+use super::spec::{Ordering, Spec};
+use super::{gemm, map, normalize, reduce, scan, source};
+use crate::backend::{Product, Scan, View};
 use crate::dtype::{DType, Scalar};
-use crate::expr::{Address, Normalization, Op, Program, Recipe, Reducer, Reduction, Stream};
+use crate::expr::{
+    Address, Gather, Input, Normalization, Op, Program, Recipe, Reducer, Reduction, Stream,
+};
 use crate::layout::Layout;
 
 use DType::*;
@@ -116,8 +118,47 @@ fn product(dtype: DType, is_transposed: bool) -> Spec {
     gemm::plan(&Product { alpha, a: matrix.clone(), b: matrix.clone(), beta, c: matrix }).0
 }
 
+/// Memory and positions, picked with one index for all lanes or with one each.
+fn gather(dtype: DType, index_strides: [isize; 2]) -> Spec {
+    let mut program = dense(dtype, &[64, 64]);
+    let (x, position) = (program.result(), program.positions(Layout::row_major(&[64, 64])));
+    let position = program.cast(position, dtype);
+    program.binary(Op::Add, x, position);
+    let indices = Input {
+        memory: Some(NOWHERE),
+        dtype: I64,
+        layout: Layout::new(&[64, 64], &index_strides, 0),
+    };
+    let gather =
+        Gather::new(&program, 0, indices, |layout| Layout::new(layout.shape(), &[0, 1], 0));
+    map::plan_gather(&gather, NOWHERE).0
+}
+
+fn scans_and_moves() -> Vec<Spec> {
+    let mut specs = vec![gather(U8, [64, 1]), gather(F32, [1, 0])];
+    for (reducer, dtype, shape) in [(Reducer::Sum, F32, SHAPES[0]), (Reducer::Max, BF16, SHAPES[1])]
+    {
+        let plan =
+            |axis| scan::Plan::new(&dense(dtype, &shape), &Scan { reducer, axis, target: NOWHERE });
+        specs.extend([plan(0).spec, plan(1).spec]);
+    }
+    for (word, is_float, with_indices) in [(U8, false, false), (U64, true, true)] {
+        let kernels = [
+            Ordering::SortShort,
+            Ordering::SortLong { with_indices },
+            Ordering::Select,
+            Ordering::Search,
+        ];
+        specs.extend(kernels.map(|kernel| Spec::Ordering { kernel, word, is_float }));
+    }
+    specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype }));
+    #[cfg(feature = "linalg")]
+    specs.push(Spec::Pivots);
+    specs
+}
+
 pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
-    let mut specs = reductions();
+    let mut specs = [reductions(), scans_and_moves()].concat();
     specs.extend(TYPES.map(table));
     specs.extend(
         [U8, BF16, F32, F64]

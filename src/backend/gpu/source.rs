@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
-use super::THREADS;
 use super::expression::{self, c_type, wrapping_type};
-use super::spec::{Expression, Family, Pattern, RowKind, Spec};
+use super::spec::{Expression, Family, Ordering, Pattern, RowKind, Spec};
+use super::{THREADS, order, scan};
+use crate::backend::Scatter;
 use crate::dtype::DType;
 use crate::expr::{Reducer, Step};
 
@@ -57,8 +58,35 @@ pub(super) fn assemble(spec: &Spec, prelude: &str) -> String {
             source.define("B_DENSE_IN_DEPTH", u8::from(b_dense_in_depth));
             gemm(&mut source, dtype);
         }
+        Spec::Ordering { kernel, word, is_float } => ordering(&mut source, kernel, word, is_float),
+        Spec::Scatter { dtype } => {
+            source.define("value_t", dtype);
+            source.define("CHUNK", Scatter::CHUNK);
+            include_kernel!(source, "scatter.c");
+        }
+        #[cfg(feature = "linalg")]
+        Spec::Pivots => include_kernel!(source, "pivots.c"),
     }
     source.0
+}
+
+fn ordering(source: &mut Source, kernel: Ordering, word: DType, is_float: bool) {
+    source.define("word_t", word);
+    source.define("IS_FLOAT", u8::from(is_float));
+    include_kernel!(source, "keys.h");
+    match kernel {
+        Ordering::SortShort => {
+            source.define("SLOTS", order::SLOTS);
+            include_kernel!(source, "sort_short.c");
+        }
+        Ordering::SortLong { with_indices } => {
+            source.define("ITEMS", order::items_of(word));
+            source.define("WITH_INDICES", u8::from(with_indices));
+            include_kernel!(source, "sort_long.c");
+        }
+        Ordering::Select => include_kernel!(source, "select.c"),
+        Ordering::Search => include_kernel!(source, "search.c"),
+    }
 }
 
 fn gemm(source: &mut Source, dtype: DType) {
@@ -79,7 +107,9 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     let value = expression.instructions[expression.instructions.len() - 1].dtype;
     let (output, tile) = match family {
         Family::Map { tile, .. } => (value, tile),
-        Family::Reduce { output, .. } | Family::Normalize { output, .. } => (output, None),
+        Family::Reduce { output, .. }
+        | Family::Normalize { output, .. }
+        | Family::Scan { output, .. } => (output, None),
     };
     source.define("value_t", c_type(value));
     source.define("index_t", if expression.is_wide { "i64" } else { "i32" });
@@ -104,12 +134,13 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             include_kernel!(source, "map.c");
         }
         Family::Reduce { reducer, along_columns, lanes, .. } => {
-            source.define("LANES", lanes);
-            source.define("ALONG_COLUMNS", u8::from(along_columns));
-            define_reducer(source, reducer);
-            include_kernel!(source, "lanes.h");
-            include_kernel!(source, "reducers.h");
+            define_reducer(source, reducer, along_columns, lanes);
             include_kernel!(source, "reduce.c");
+        }
+        Family::Scan { reducer, along_columns, lanes, .. } => {
+            define_reducer(source, reducer, along_columns, lanes);
+            source.define("ITEMS", scan::ITEMS);
+            include_kernel!(source, "scan.c");
         }
         Family::Normalize { kind, items, .. } => {
             source.define("LANES", "PACK");
@@ -126,8 +157,10 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     }
 }
 
-fn define_reducer(source: &mut Source, reducer: Reducer) {
+fn define_reducer(source: &mut Source, reducer: Reducer, along_columns: bool, lanes: usize) {
     use Reducer::*;
+    source.define("LANES", lanes);
+    source.define("ALONG_COLUMNS", u8::from(along_columns));
     let name = match reducer {
         Sum => "SUM",
         Mean => "MEAN",
@@ -139,6 +172,8 @@ fn define_reducer(source: &mut Source, reducer: Reducer) {
     source.define(name, 1);
     source.define("LARGEST", u8::from(matches!(reducer, Max | NanMax | ArgMax)));
     source.define("SKIPS_NAN", u8::from(matches!(reducer, NanMin | NanMax | NanMoments)));
+    include_kernel!(source, "lanes.h");
+    include_kernel!(source, "reducers.h");
 }
 
 fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
@@ -151,10 +186,17 @@ fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
 /// The packs and tiles of the types that the kernel moves.
 fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: Option<usize>) {
     include_kernel!(source, "access.h");
-    for dtype in distinct(expression.loads.iter().map(|load| load.dtype).chain([output])) {
+    let jumps = expression.is_gather.then_some(DType::U64);
+    let types =
+        distinct(expression.loads.iter().map(|load| load.dtype).chain([output]).chain(jumps));
+    for dtype in &types {
         let word = ["u8", "u16", "u32", "uint2", "uint4"]
             [(expression.pack * dtype.size()).min(16).ilog2() as usize];
         source.line(format_args!("DEFINE_PACK({dtype}, {word})"));
+    }
+    if expression.is_gather {
+        include_kernel!(source, "picks.h");
+        types.iter().for_each(|dtype| source.line(format_args!("DEFINE_PICK({dtype})")));
     }
     source.define("OutputPack", format_args!("Pack_{}", c_type(output)));
     source.define("store_output", format_args!("store_{}", c_type(output)));

@@ -11,7 +11,29 @@ use crate::expr::{Instruction, Reducer};
 #[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
 pub(super) enum Spec {
     Fused(Family, Expression),
-    Gemm { dtype: DType, a_dense_in_depth: bool, b_dense_in_depth: bool },
+    Gemm {
+        dtype: DType,
+        a_dense_in_depth: bool,
+        b_dense_in_depth: bool,
+    },
+    Ordering {
+        kernel: Ordering,
+        word: DType,
+        is_float: bool,
+    },
+    Scatter {
+        dtype: DType,
+    },
+    #[cfg(feature = "linalg")]
+    Pivots,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Ordering {
+    SortShort,
+    SortLong { with_indices: bool },
+    Select,
+    Search,
 }
 
 /// The kernel that an expression is fused into.
@@ -31,6 +53,12 @@ pub(super) enum Family {
     Normalize {
         kind: RowKind,
         items: usize,
+        output: DType,
+    },
+    Scan {
+        reducer: Reducer,
+        along_columns: bool,
+        lanes: usize,
         output: DType,
     },
 }
@@ -54,6 +82,8 @@ pub(super) struct Expression {
     pub pack: usize,
     /// Whether indices need 64 bits.
     pub is_wide: bool,
+    /// Whether the last load is the indices of a `Gather`.
+    pub is_gather: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,11 +105,15 @@ pub(super) enum Pattern {
     Positions,
     /// Consecutive positions, of which the first is a multiple of the pack.
     AlignedPositions,
+    /// Each lane at its own index.
+    Picked,
+    /// The positions of that.
+    PickedPositions,
 }
 
 impl Pattern {
     pub fn reads_memory(self) -> bool {
-        !matches!(self, Self::Positions | Self::AlignedPositions)
+        !matches!(self, Self::Positions | Self::AlignedPositions | Self::PickedPositions)
     }
 }
 
@@ -91,7 +125,17 @@ impl Spec {
             Self::Fused(Family::Map { .. }, _) => &["map"],
             Self::Fused(Family::Reduce { .. }, _) => &["reduce", "finish"],
             Self::Fused(Family::Normalize { .. }, _) => &["normalize_rows"],
+            Self::Fused(Family::Scan { .. }, _) => &["scan"],
             Self::Gemm { .. } => &["gemm"],
+            Self::Ordering { kernel, .. } => match kernel {
+                Ordering::SortShort => &["sort_short"],
+                Ordering::SortLong { .. } => &["count_digits", "place_digits"],
+                Ordering::Select => &["count_candidates", "choose_digit"],
+                Ordering::Search => &["search"],
+            },
+            Self::Scatter { .. } => &["write_runs", "add_runs"],
+            #[cfg(feature = "linalg")]
+            Self::Pivots => &["order_rows"],
         }
     }
 }

@@ -86,20 +86,18 @@ impl Pending {
         if let Function::Recipe(recipe) = &self.function {
             return !recipe.is_cheap();
         }
-        bytes < LARGE_BYTES
-            || {
-                // A random tensor is as good as stored: it will be, once it is used again.
-                let is_leaf = |node: &&Arc<Node>| {
-                    let is_costly = |below: &mut Self| matches!(below.function, Function::Recipe(recipe) if !recipe.is_cheap());
-                    node.inspect(is_costly).unwrap_or(true)
-                };
-                let leaves = self.descendants();
-                bytes
-                    <= leaves
-                        .iter()
-                        .filter(is_leaf)
-                        .map(|leaf| leaf.bytes())
-                        .fold(0, usize::saturating_add)
-            }
+        bytes < LARGE_BYTES || {
+            // A random tensor is as good as stored: it will be, once it is used again.
+            let is_leaf = |node: &&Arc<Node>| {
+                node.inspect(|below| below.function.is_costly_source()).unwrap_or(true)
+            };
+            let leaves = self.descendants();
+            bytes
+                <= leaves
+                    .iter()
+                    .filter(is_leaf)
+                    .map(|leaf| leaf.bytes())
+                    .fold(0, usize::saturating_add)
+        }
     }
 }

@@ -46,6 +46,8 @@ pub(super) enum Obstacle {
 
 struct Lowering {
     lowered: Lowered,
+    /// How many elements of the program will be computed.
+    elements: usize,
     /// What has been emitted, so that a node is computed once for each view of it.
     emitted: SmallVec<[(*const Node, Layout, Value); 8]>,
     /// Elements to add to each node's `computed`, if the program is completed.
@@ -55,8 +57,13 @@ struct Lowering {
 impl Core {
     /// The program of a non-empty tensor. Stores whatever cannot or should not be part of it.
     pub(super) fn lower(&self) -> Result<Lowered> {
+        self.lower_for(self.numel())
+    }
+
+    /// The same for a caller that will compute this many elements of it.
+    pub(super) fn lower_for(&self, elements: usize) -> Result<Lowered> {
         loop {
-            let mut lowering = Lowering::new(self.shape());
+            let mut lowering = Lowering::new(self.shape(), elements);
             let outcome = lowering.emit(&self.node, &self.layout, 0);
             let first = match outcome.and_then(|_| lowering.finish(&self.node)) {
                 Ok(lowered) => return Ok(lowered),
@@ -74,7 +81,7 @@ impl Core {
 /// The program of all of a node whose lock the caller holds, or a node to store first.
 pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered, Arc<Node>> {
     loop {
-        let mut lowering = Lowering::new(pending.layout.shape());
+        let mut lowering = Lowering::new(pending.layout.shape(), node.len);
         let outcome = lowering.emit_pending(node, pending, &pending.layout, 0);
         match outcome.and_then(|_| lowering.finish(node)) {
             Ok(lowered) => return Ok(lowered),
@@ -93,9 +100,9 @@ fn largest_operand(pending: &Pending) -> Option<Arc<Node>> {
 }
 
 impl Lowering {
-    fn new(shape: &[usize]) -> Self {
+    fn new(shape: &[usize], elements: usize) -> Self {
         let lowered = Lowered { program: Program::new(shape), leaves: SmallVec::new() };
-        Self { lowered, emitted: SmallVec::new(), charges: SmallVec::new() }
+        Self { lowered, elements, emitted: SmallVec::new(), charges: SmallVec::new() }
     }
 
     fn finish(self, root: &Node) -> Result<Lowered, Obstacle> {
@@ -118,7 +125,7 @@ impl Lowering {
             return Ok(known.2);
         }
         let inlined = node.inspect(|pending| {
-            self.admit(node, pending, view, depth)?;
+            self.admit(node, pending, depth)?;
             self.emit_pending(node, pending, view, depth)
         });
         let value = inlined.unwrap_or_else(|| {
@@ -132,20 +139,14 @@ impl Lowering {
     }
 
     /// Decides whether to compute a node's elements once more, and notes that cost.
-    fn admit(
-        &mut self,
-        node: &Arc<Node>,
-        pending: &Pending,
-        view: &Layout,
-        depth: usize,
-    ) -> Result<(), Obstacle> {
+    fn admit(&mut self, node: &Arc<Node>, pending: &Pending, depth: usize) -> Result<(), Obstacle> {
         if depth > MOST_DEPTH {
             return Err(Obstacle::Store(Arc::clone(node)));
         }
         if self.lowered.program.instructions.len() > MOST_INSTRUCTIONS {
             return Err(Obstacle::TooLarge);
         }
-        let cost = view.numel().max(node.len.min(LAUNCH_COST));
+        let cost = self.elements.max(node.len.min(LAUNCH_COST));
         let mut total = cost;
         // A node with one holder is computed only as often as that holder, which keeps the count.
         if depth == 0 || Arc::strong_count(node) > 1 {
@@ -187,6 +188,7 @@ impl Lowering {
             Function::Select => program.select(values[0], values[1], values[2]),
             Function::NextAfter => program.next_after(values[0], values[1]),
             Function::Recipe(recipe) => recipe.emit(program, node.dtype, view),
+            Function::Draw(_) => return Err(Obstacle::Store(Arc::clone(node))),
         })
     }
 }

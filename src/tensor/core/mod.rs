@@ -3,42 +3,68 @@
 //! All real work happens here, once, for every element type and device.
 
 mod defer;
+mod draw;
+#[cfg(feature = "linalg")]
+mod factorize;
+mod gather;
 mod holdings;
 mod lower;
 mod node;
 mod normalize;
+mod order;
 mod product;
 mod reduce;
+mod scan;
+mod scatter;
 mod store;
 mod transfer;
 mod write;
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub(crate) use node::{Argument, Function};
 use node::{Node, Pending};
+pub(crate) use reduce::collapsed;
 
 use crate::backend::{BackendRef, Buffer, View, same_backend};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result};
-use crate::expr::Recipe;
-use crate::layout::Layout;
+use crate::expr::{Draw, Recipe};
+use crate::layout::{Layout, Order, check_size};
 
 #[derive(Clone)]
 pub(crate) struct Core {
     /// Over the node's storage, or over the dense storage that a pending node would get.
     pub layout: Layout,
     node: Arc<Node>,
+    /// Set only for `i64` indices that are all known to be in `0..bound`. Every write clears it.
+    bound: Option<NonZeroUsize>,
 }
 
 impl Core {
     pub fn from_buffer(buffer: Buffer, layout: Layout) -> Self {
-        Self { layout, node: Arc::new(Node::stored(buffer)) }
+        Self { layout, node: Arc::new(Node::stored(buffer)), bound: None }
     }
 
     /// `layout` is dense, and row-major unless the recipe is a fill.
     pub fn from_recipe(backend: BackendRef, dtype: DType, layout: Layout, recipe: Recipe) -> Self {
         Self::from_pending(backend, dtype, Pending::new(layout, Function::Recipe(recipe), []))
+    }
+
+    pub fn from_draw(backend: BackendRef, layout: Layout, draw: Draw) -> Self {
+        Self::from_pending(backend, DType::I64, Pending::new(layout, Function::Draw(draw), []))
+    }
+
+    /// A row-major tensor to be put together by writes.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read before it is written.
+    pub unsafe fn unwritten(backend: BackendRef, dtype: DType, shape: &[usize]) -> Result<Self> {
+        check_size("allocate", shape)?;
+        let layout = Layout::row_major(shape);
+        Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
     }
 
     pub fn filled(backend: BackendRef, layout: Layout, value: Scalar) -> Self {
@@ -51,12 +77,47 @@ impl Core {
         if layout.numel() == 0 {
             return Self::from_buffer(Buffer::empty(backend, dtype), layout);
         }
-        Self { layout, node: Arc::new(Node::pending(backend, dtype, pending)) }
+        Self { layout, node: Arc::new(Node::pending(backend, dtype, pending)), bound: None }
     }
 
     /// Other elements of the same node. The layout must come from this one's.
     pub fn view(&self, layout: Layout) -> Self {
-        Self { layout, node: Arc::clone(&self.node) }
+        Self { layout, node: Arc::clone(&self.node), bound: self.bound }
+    }
+
+    /// The same elements in another shape of that size. Copies only if strides cannot describe it.
+    pub fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        Ok(match self.layout.reshaped(shape) {
+            Some(layout) => self.view(layout),
+            None => self.in_order(Order::RowMajor)?.view(Layout::row_major(shape)),
+        })
+    }
+
+    pub fn known_below(self, bound: usize) -> Self {
+        debug_assert_eq!(self.dtype(), DType::I64);
+        Self { bound: NonZeroUsize::new(bound), ..self }
+    }
+
+    pub fn is_known_below(&self, limit: usize) -> bool {
+        self.bound.is_some_and(|bound| bound.get() <= limit)
+    }
+
+    /// The value of a fill that is still pending.
+    pub fn fill_value(&self) -> Option<Scalar> {
+        match self.node.inspect(|pending| pending.function)? {
+            Function::Recipe(Recipe::Fill(value)) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// An argument as a tensor: a scalar becomes one of rank 0 on this device.
+    pub fn beside(&self, argument: Argument) -> Self {
+        match argument {
+            Argument::Scalar(scalar) => {
+                Self::filled(self.backend(), Layout::row_major(&[]), scalar)
+            }
+            Argument::Tensor(core) => core,
+        }
     }
 
     pub fn backend(&self) -> BackendRef {
@@ -85,7 +146,7 @@ impl Core {
         Ok(self.store()?.view(self.layout.clone()))
     }
 
-    fn check_same_device(&self, op: &'static str, other: &Self) -> Result<()> {
+    pub fn check_same_device(&self, op: &'static str, other: &Self) -> Result<()> {
         let (left, right) = (self.backend(), other.backend());
         if same_backend(left, right) {
             return Ok(());

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Core;
 use crate::backend::{BackendRef, Buffer};
 use crate::dtype::{DType, Scalar};
-use crate::expr::{Op, Recipe};
+use crate::expr::{Draw, Op, Recipe};
 use crate::layout::Layout;
 
 /// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
@@ -49,6 +49,15 @@ pub(crate) enum Function {
     Select,
     NextAfter,
     Recipe(Recipe),
+    /// It cannot be inlined, and is stored before anything reads it.
+    Draw(Draw),
+}
+
+impl Function {
+    /// Whether this makes random numbers, which cost far more than loading them.
+    pub(super) fn is_costly_source(&self) -> bool {
+        matches!(self, Self::Draw(_)) || matches!(self, Self::Recipe(recipe) if !recipe.is_cheap())
+    }
 }
 
 #[derive(Clone)]

@@ -81,6 +81,7 @@ impl Core {
     ) -> Result<()> {
         a.check_same_device(op, b)?;
         a.check_same_device(op, self)?;
+        self.bound = None;
         let as_matrix = |layout: &Layout| {
             if layout.rank() == 1 { layout.unsqueezed(1) } else { layout.clone() }
         };
@@ -172,6 +173,12 @@ impl Core {
             return self.in_memory();
         }
         self.copy_as(Layout::row_major(self.shape()))
+    }
+
+    /// The products of a non-empty batch of single rows with one of single columns.
+    pub fn dot_products(&self, columns: &Self) -> Result<Self> {
+        self.check_same_device("matmul", columns)?;
+        Ok(Self::multiply_and_sum(self, columns, &self.shape()[..1])?.deferred_cast(self.dtype()))
     }
 
     /// The product as a fused reduction: row-major, and in the type of a sum.

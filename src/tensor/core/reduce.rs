@@ -8,7 +8,7 @@ use crate::expr::{Program, Reducer, Reduction};
 use crate::layout::{Dims, Layout, Order};
 
 /// The shape with each of `axes` shrunk to 1.
-fn collapsed(shape: &[usize], axes: &[usize]) -> Dims {
+pub(crate) fn collapsed(shape: &[usize], axes: &[usize]) -> Dims {
     shape
         .iter()
         .enumerate()
@@ -21,7 +21,13 @@ impl Core {
     pub fn reduce(&self, reducer: Reducer, axes: &[usize]) -> Result<Self> {
         let [result, _] =
             self.reduce_to(&Reduction::new(reducer, &self.layout, axes), [true, false])?;
-        Ok(result.expect("it was asked for"))
+        let result = result.expect("it was asked for");
+        Ok(match reducer {
+            Reducer::ArgMin | Reducer::ArgMax => {
+                result.known_below(axes.iter().map(|&axis| self.shape()[axis]).product())
+            }
+            _ => result,
+        })
     }
 
     /// Those of a reduction's two outputs that are `wanted`.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Core;
 use super::holdings::holdings;
 use super::lower::lower_whole;
-use super::node::Node;
+use super::node::{Function, Node};
 use crate::backend::Buffer;
 use crate::error::Result;
 use crate::expr::Program;
@@ -31,6 +31,11 @@ pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
 fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
     let mut guard = node.lock();
     let Some(pending) = guard.as_deref() else { return Ok(None) };
+    if let Function::Draw(draw) = pending.function {
+        _ = node.buffer.set(super::draw::run(draw, node.backend, node.len)?);
+        *guard = None;
+        return Ok(None);
+    }
     let spare: SmallVec<[*const Node; 2]> = holdings(pending.operands())
         .iter()
         .filter(|held| {
@@ -82,7 +87,8 @@ impl Core {
         }
         let lowered = self.lower()?;
         // SAFETY: `lowered` keeps the inputs alive.
-        unsafe { self.evaluate(&lowered.program, layout) }
+        let copy = unsafe { self.evaluate(&lowered.program, layout)? };
+        Ok(Self { bound: self.bound, ..copy })
     }
 
     /// A new tensor on this one's device, with a program's elements in a dense `layout`.

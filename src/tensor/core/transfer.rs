@@ -20,6 +20,10 @@ impl Core {
         if same_backend(self.backend(), target) {
             return Ok(self.clone());
         }
+        Ok(Self { bound: self.bound, ..self.moved_to(target)? })
+    }
+
+    fn moved_to(&self, target: BackendRef) -> Result<Self> {
         target.check_type(self.dtype())?;
         if let Some(replayed) = self.replayed_on(target) {
             return Ok(replayed);
@@ -40,11 +44,13 @@ impl Core {
     fn replayed_on(&self, target: BackendRef) -> Option<Self> {
         let (function, whole) =
             self.node.inspect(|pending| (pending.function, pending.layout.clone()))?;
-        let Function::Recipe(recipe) = function else { return None };
-        if matches!(recipe, Recipe::FloatRange { .. }) {
-            target.check_type(DType::F64).ok()?;
+        match function {
+            Function::Recipe(Recipe::FloatRange { .. }) => target.check_type(DType::F64).ok()?,
+            Function::Recipe(_) | Function::Draw(_) => {}
+            _ => return None,
         }
-        let view = Self::from_recipe(target, self.dtype(), whole, recipe).view(self.layout.clone());
+        let view = Self::from_pending(target, self.dtype(), Pending::new(whole, function, []))
+            .view(self.layout.clone());
         if self.layout.is_contiguous() && self.numel() == self.node.len {
             return Some(view);
         }
@@ -77,6 +83,7 @@ impl Core {
     ///
     /// `source` must be readable, with this tensor's type and shape.
     pub unsafe fn copy_from_host(&mut self, source: &View) -> Result<()> {
+        self.bound = None;
         // SAFETY: the caller's promise, and nobody else can reach a writable buffer.
         unsafe {
             if self.numel() > 0 && self.layout.is_contiguous() && self.is_writable() {

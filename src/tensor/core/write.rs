@@ -11,6 +11,19 @@ use crate::error::Result;
 use crate::layout::Layout;
 
 impl Core {
+    /// What is to be written to a part of this tensor, broadcast to that part's `shape`.
+    pub fn as_value(&self, op: &'static str, value: Argument, shape: &[usize]) -> Result<Self> {
+        let mut value = self.beside(value);
+        self.check_same_device(op, &value)?;
+        // As in NumPy, the value may have extra leading axes of length 1.
+        let extra = value.layout.rank().saturating_sub(shape.len());
+        if value.shape()[..extra].iter().all(|&extent| extent == 1) {
+            value.layout = value.layout.select_axes(extra..value.layout.rank());
+        }
+        value.layout = value.layout.broadcast_to(op, shape)?;
+        Ok(value)
+    }
+
     /// Writes `value`, broadcast, to the part of this tensor that `region` picks from its layout.
     pub fn write(
         &mut self,
@@ -19,22 +32,11 @@ impl Core {
         value: Argument,
     ) -> Result<()> {
         let place = region(&self.layout)?;
-        let mut value = match value {
-            Argument::Scalar(scalar) => {
-                Self::filled(self.backend(), Layout::row_major(place.shape()), scalar)
-            }
-            Argument::Tensor(value) => value,
-        };
-        self.check_same_device(op, &value)?;
-        // As in NumPy, the value may have extra leading axes of length 1.
-        let extra = value.layout.rank().saturating_sub(place.rank());
-        if value.shape()[..extra].iter().all(|&extent| extent == 1) {
-            value.layout = value.layout.select_axes(extra..value.layout.rank());
-        }
-        value.layout = value.layout.broadcast_to(op, place.shape())?;
+        let value = self.as_value(op, value, place.shape())?;
         if place.numel() == 0 {
             return Ok(());
         }
+        self.bound = None;
 
         let packed = self.layout.packed();
         let covers_all = region(&packed)?.same_places(&packed);
@@ -119,6 +121,7 @@ impl Core {
 
     /// Gives this tensor storage that it alone can reach, with no element named twice.
     pub fn make_writable(&mut self) -> Result<&Buffer> {
+        self.bound = None;
         if !self.is_writable_beside(None) {
             *self = self.private_copy()?;
         }

@@ -1,7 +1,11 @@
 //! Random tensors.
 
+mod discrete;
+mod sampling;
+
+pub use self::sampling::ChoiceOptions;
 use crate::device::Cpu;
-use crate::dtype::{Float, Scalar};
+use crate::dtype::{Element, Float, Scalar};
 use crate::error::{Error, Result};
 use crate::expr::{Recipe, Stream};
 use crate::layout::Shape;
@@ -12,6 +16,8 @@ use crate::tensor::Tensor;
 /// Each element is a function of the seed, the number of the call and its own position. So a random
 /// tensor takes no memory until it is used, is generated on the device that it is moved to, and has
 /// the same bits on every device and with any number of threads. It is not for cryptography.
+///
+/// A seed gives the same values in every later release too.
 ///
 /// ```
 /// use strida::prelude::*;
@@ -75,15 +81,49 @@ impl Rng {
         self.draw("normal", shape, Recipe::Normal { stream: self.next, mean, std })
     }
 
-    fn draw<T: Float>(
+    /// Exponentially distributed values with the mean `scale`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let waits = Rng::new(1).exponential::<f64>([10_000], 2.0)?;
+    /// assert!((waits.mean(..)?.item()? - 2.0).abs() < 0.1);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn exponential<T: Float>(&mut self, shape: impl Shape, scale: f64) -> Result<Tensor<T>> {
+        if !(scale >= 0.0 && T::of(scale).is_finite()) {
+            let reason = format!("scale {scale} must be finite in {}, and not negative", T::DTYPE);
+            return Err(Error::invalid("exponential", reason));
+        }
+        self.draw("exponential", shape, Recipe::Exponential { stream: self.next, scale })
+    }
+
+    /// A new generator, independent of this one and of its other children: one for each thread or task.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut parent = Rng::new(1);
+    /// let (mut first, mut second) = (parent.spawn(), parent.spawn());
+    /// assert_ne!(first.permutation(100)?, second.permutation(100)?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn spawn(&mut self) -> Self {
+        let child = Self { next: self.next.child() };
+        self.next.number = self.next.number.wrapping_add(1);
+        child
+    }
+
+    fn draw<T: Element>(
         &mut self,
         op: &'static str,
         shape: impl Shape,
         recipe: Recipe,
     ) -> Result<Tensor<T, Cpu>> {
-        let tensor = Tensor::from_recipe(op, shape, recipe)?;
-        self.next.number += 1;
-        Ok(tensor)
+        self.advance(Tensor::from_recipe(op, shape, recipe))
+    }
+
+    /// A call that succeeds uses up one stream.
+    fn advance<R>(&mut self, outcome: Result<R>) -> Result<R> {
+        outcome.inspect(|_| self.next.number = self.next.number.wrapping_add(1))
     }
 }
 

@@ -1,0 +1,34 @@
+// The order of elements, as unsigned keys of their size. `SortKey` in src/expr/ordering.rs is its twin.
+//
+// Kernels move the elements' own bits and work out keys as they go, so -0 and NaN arrive unchanged.
+
+typedef struct { u64 flip, infinity, nan; } SortKey;
+
+#define WORD_BITS (8 * (int)sizeof(word_t))
+#define SIGN ((word_t)1 << (WORD_BITS - 1))
+#define LAST_KEY ((word_t)~(word_t)0)
+// Radix passes take one byte of the key, and a block has a thread for each value of that.
+#define DIGITS 256
+
+INLINE word_t key_of(word_t bits, SortKey order) {
+#if IS_FLOAT
+    word_t magnitude = bits & (SIGN - 1);
+    word_t key = (bits & SIGN ? SIGN - magnitude : SIGN + magnitude) ^ (word_t)order.flip;
+    return magnitude > (word_t)order.infinity ? (word_t)order.nan : key;
+#else
+    return bits ^ (word_t)order.flip;
+#endif
+}
+
+// An element that has this key.
+INLINE word_t bits_of(word_t key, SortKey order) {
+    word_t bits = key ^ (word_t)order.flip;
+#if IS_FLOAT
+    if (key == (word_t)order.nan) return SIGN - 1;
+    return bits >= SIGN ? bits - SIGN : (SIGN - bits) | SIGN;
+#else
+    return bits;
+#endif
+}
+
+INLINE int digit_of(word_t key, i64 shift) { return (int)(key >> (int)shift) & (DIGITS - 1); }

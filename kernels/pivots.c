@@ -1,0 +1,20 @@
+// Turns the row swaps of an LU factorisation, as LAPACK records them, into an order of rows.
+
+typedef struct { i64 matrices, rows, swaps; } Plan;
+
+// Each thread follows one row through all the swaps.
+KERNEL order_rows(GLOBAL i64 *order, GLOBAL i64 *swap_counts, GLOBAL const i32 *swaps, Plan plan) {
+    i64 thread = (i64)block_id() * THREADS + thread_id(), matrix = thread / plan.rows;
+    if (matrix >= plan.matrices) return;
+    swaps += matrix * plan.swaps;
+    int row = (int)(thread - matrix * plan.rows), place = row, count = 0;
+    for (int step = 0; step < (int)plan.swaps; step++) {
+        // They count from 1. NaN in the matrix can leave one without a valid row.
+        int other = swaps[step] - 1;
+        if (other < step || other >= (int)plan.rows) other = step;
+        count += other != step;
+        place = place == step ? other : place == other ? step : place;
+    }
+    order[matrix * plan.rows + place] = row;
+    if (row == 0) swap_counts[matrix] = count;
+}

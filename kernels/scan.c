@@ -1,0 +1,118 @@
+// Running totals of the expression along its columns (ALONG_COLUMNS) or down its rows.
+//
+// A long axis is cut into splits, and the kernel runs twice. Without `out` it writes each split's
+// total. Those are scanned in turn, and the second run starts each split from the one before. So
+// the work is linear, no block waits for another, and no order depends on timing.
+
+typedef struct {
+    // The shape is [outer, count, inner], and the scan runs along `count`.
+    i64 outer, count, inner;
+    Divisor splits;
+    // Down rows: the runs of LANES columns in a row, and the rows in a split.
+    Divisor runs;
+    i64 steps;
+    // Along columns: a team of 1 << team_bits threads takes one split.
+    i64 team_bits;
+    i64 blocks;
+} Plan;
+
+INLINE void store_lanes(GLOBAL output_t *to, const State *states, int count) {
+    UNROLLED for (int first = 0; first < LANES; first += PACK) {
+        OutputPack pack;
+        EACH_LANE pack.lanes[lane] = NARROW(states[first + lane]);
+        if (first < count) store_output(to + first, 1, MIN(count, PACK), pack);
+    }
+}
+
+// The second run starts at the end, where the first one left its input in the cache.
+#define BLOCK (out && totals ? (index_t)plan.blocks - 1 - (index_t)block_id() : (index_t)block_id())
+#define EACH_ITEM UNROLLED for (int item = 0; item < ITEMS; item++)
+#define ALL_LANES UNROLLED for (int lane = 0; lane < LANES; lane++)
+
+#if ALONG_COLUMNS
+
+// A split is ITEMS stretches of columns, in each of which a thread has LANES neighbours.
+typedef struct { State of[ITEMS]; } Items;
+
+INLINE Items merge_items(Items a, Items b) {
+    EACH_ITEM a.of[item] = merge(a.of[item], b.of[item]);
+    return a;
+}
+
+DEFINE_TEAM_SCAN(scan_team, Items, merge_items)
+
+KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op, Plan plan) {
+    SHARED Items scratch[THREADS];
+    int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
+    index_t unit = BLOCK * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
+    index_t row = divide(unit, plan.splits), split = unit - row * (index_t)plan.splits.value;
+    index_t columns = row < (index_t)plan.outer ? (index_t)plan.count : 0;
+#define COLUMN (((split * ITEMS + item) * team + member) * LANES)
+#define COUNT lanes_left(COLUMN, columns)
+
+    Lanes fetched[ITEMS];
+    if (op.is_aligned && (split + 1) * ITEMS * team * LANES <= columns) {
+        EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, row, COLUMN, LANES, 1);
+    } else {
+        EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
+    }
+    State carry = out && totals && columns && split ? totals[unit - 1] : empty();
+
+    State states[ITEMS][LANES];
+    Items mine, before;
+    EACH_ITEM {
+        before.of[item] = mine.of[item] = empty();
+        ALL_LANES {
+            State x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : empty();
+            states[item][lane] = mine.of[item] = merge(mine.of[item], x);
+        }
+    }
+    Items stretches = scan_team(mine, &before, team, scratch);
+
+    EACH_ITEM {
+        State start = merge(carry, before.of[item]);
+        ALL_LANES states[item][lane] = merge(start, states[item][lane]);
+        if (out) store_lanes(out + (i64)row * columns + COLUMN, states[item], COUNT);
+        carry = merge(carry, stretches.of[item]);
+    }
+    if (!out && columns && member == 0) totals[unit] = carry;
+}
+
+#else
+
+// A thread takes LANES columns down one split, ITEMS rows at a time.
+KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op, Plan plan) {
+    index_t thread = BLOCK * THREADS + thread_id(), unit = divide(thread, plan.runs);
+    index_t column = (thread - unit * (index_t)plan.runs.value) * LANES;
+    index_t matrix = divide(unit, plan.splits), split = unit - matrix * (index_t)plan.splits.value;
+    if (matrix >= (index_t)plan.outer) return;
+    int count = lanes_left(column, (index_t)plan.inner);
+    index_t top = matrix * (index_t)plan.count, first = top + split * (index_t)plan.steps;
+    index_t end = MIN(first + (index_t)plan.steps, top + (index_t)plan.count);
+
+    State carries[LANES], running[LANES];
+    ALL_LANES {
+        int is_carried = out && totals && split && lane < count;
+        carries[lane] = is_carried ? totals[(unit - 1) * plan.inner + column + lane] : empty();
+        running[lane] = empty();
+    }
+    for (index_t row = first; row < end; row += ITEMS) {
+        Lanes fetched[ITEMS];
+        if (op.is_aligned && count == LANES) {
+            EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, MIN(row + item, end - 1), column, LANES, 1);
+        } else {
+            EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, MIN(row + item, end - 1), column, count, 0);
+        }
+        EACH_ITEM if (row + item < end) {
+            State states[LANES];
+            ALL_LANES {
+                running[lane] = merge(running[lane], lane_value(&op, &fetched[item], lane));
+                states[lane] = merge(carries[lane], running[lane]);
+            }
+            if (out) store_lanes(out + (row + item) * plan.inner + column, states, count);
+        }
+    }
+    ALL_LANES if (!out && lane < count) totals[unit * plan.inner + column + lane] = running[lane];
+}
+
+#endif

@@ -1,0 +1,51 @@
+// Writes or adds rows of values to places in a target. src/backend/cpu/scatter.rs is its twin.
+//
+// Entries with one place are neighbours, so no two threads meet and nothing needs atomics.
+
+typedef struct {
+    i64 entries, width;
+    // Of the values: where they start, and the strides between entries and between columns.
+    i64 offset, strides[2];
+} Plan;
+
+#define SCATTER_PARAMS                                                                     \
+    GLOBAL value_t *target, GLOBAL const i64 *places, GLOBAL const i64 *columns,           \
+    GLOBAL const value_t *values, GLOBAL const i64 *order
+#define TARGET(place) target[(place) + (columns ? columns[column] : 0)]
+#define POSITION(entry) (plan.offset + (order ? order[entry] : entry) * plan.strides[0] + column * plan.strides[1])
+
+// The last entry for a place wins. Without `values`, each value is its own position.
+KERNEL write_runs(SCATTER_PARAMS, Plan plan) {
+    i64 thread = (i64)block_id() * THREADS + thread_id();
+    i64 entry = thread / plan.width, column = thread - entry * plan.width;
+    if (entry >= plan.entries) return;
+    i64 place = places[entry];
+    if (entry + 1 < plan.entries && places[entry + 1] == place) return;
+    TARGET(place) = values ? values[POSITION(entry)] : (value_t)POSITION(entry);
+}
+
+// A thread sums the runs in one column of CHUNK entries. The last run may go on in the next chunk,
+// so it becomes an entry of the next launch. Long runs are thus summed as a tree.
+KERNEL add_runs(SCATTER_PARAMS, GLOBAL i64 *open_places, GLOBAL value_t *open_sums, Plan plan) {
+    i64 thread = (i64)block_id() * THREADS + thread_id();
+    i64 chunk = thread / plan.width, column = thread - chunk * plan.width;
+    i64 first = chunk * CHUNK, end = MIN(first + CHUNK, plan.entries);
+    if (first >= end) return;
+    i64 place = places[first];
+    value_t sum = values[POSITION(first)];
+    for (i64 entry = first + 1; entry < end; entry++) {
+        value_t x = values[POSITION(entry)];
+        if (places[entry] == place) {
+            sum += x;
+        } else {
+            TARGET(place) += sum;
+            place = places[entry], sum = x;
+        }
+    }
+    if (open_sums) {
+        open_sums[thread] = sum;
+        if (column == 0) open_places[chunk] = place;
+    } else {
+        TARGET(place) += sum;
+    }
+}

@@ -1,0 +1,113 @@
+// One pass of a radix sort of long rows: a stable reordering by one byte of the keys.
+//
+// `count_digits` counts each tile's digits. A scan of those counts, digit by digit and then tile by
+// tile, says where each tile's share of a digit ends. `place_digits` then moves the elements there.
+
+typedef struct {
+    SortKey order;
+    i64 offset, length, tiles;
+    // Where in the key the digit lies.
+    i64 shift;
+    // How many elements of each row are written.
+    i64 kept;
+} Plan;
+
+#define TILE (THREADS * ITEMS)
+#define WARPS (THREADS / 32)
+#define EACH_ITEM UNROLLED for (int item = 0; item < ITEMS; item++)
+
+typedef struct { i64 row, column, first, counter; int size; } Tile;
+
+// This block's tile, and where the count of this thread's digit lies.
+INLINE Tile find_tile(const Plan *plan) {
+    Tile tile;
+    tile.row = (u32)block_id() / (u32)plan->tiles;
+    i64 number = block_id() - tile.row * plan->tiles;
+    tile.column = number * TILE;
+    tile.first = tile.row * plan->length + tile.column;
+    tile.size = (int)MIN((i64)TILE, plan->length - tile.column);
+    tile.counter = (tile.row * DIGITS + thread_id()) * plan->tiles + number;
+    return tile;
+}
+
+KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, Plan plan) {
+    SHARED u32 bins[DIGITS];
+    Tile tile = find_tile(&plan);
+    in += plan.offset + tile.first;
+    word_t held[ITEMS];
+    EACH_ITEM held[item] = in[MIN(item * THREADS + thread_id(), tile.size - 1)];
+    bins[thread_id()] = 0;
+    block_barrier();
+    EACH_ITEM if (item * THREADS + thread_id() < tile.size)
+        count_up(&bins[digit_of(key_of(held[item], plan.order), plan.shift)]);
+    block_barrier();
+    counts[tile.counter] = bins[thread_id()];
+}
+
+DEFINE_TEAM_SCAN(scan_block, u32, PLUS)
+
+// Without `in_indices`, each element's index is its position.
+KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const word_t *in,
+                    GLOBAL const i64 *in_indices, GLOBAL const i64 *ends, Plan plan) {
+    SHARED word_t staged[TILE];
+    SHARED u16 origins[WITH_INDICES ? TILE : 1];
+    SHARED u16 counters[WARPS][DIGITS];
+    SHARED i64 moves[DIGITS];
+    SHARED u32 scratch[THREADS];
+    Tile tile = find_tile(&plan);
+    in += plan.offset + tile.first;
+    int warp = thread_id() / 32, lane = thread_id() % 32;
+    // A warp has a stretch of the tile, and takes 32 neighbours of it at a time.
+#define POSITION ((warp * ITEMS + item) * 32 + lane)
+
+    word_t held[ITEMS];
+    EACH_ITEM held[item] = in[MIN(POSITION, tile.size - 1)];
+    i64 end = ends[tile.counter];
+    UNROLLED for (int other = 0; other < WARPS; other++) counters[other][thread_id()] = 0;
+    block_barrier();
+
+    // Each element's digit, and above it how many of the warp's earlier ones have that digit.
+    u32 ranked[ITEMS];
+    UNROLLED_AROUND_BARRIERS for (int item = 0; item < ITEMS; item++) {
+        // What lies past the end sorts last, and is never written.
+        u32 digit = POSITION < tile.size ? digit_of(key_of(held[item], plan.order), plan.shift) : DIGITS - 1;
+        u32 equals = equals_in_warp(digit, scratch), earlier = counters[warp][digit];
+        u32 rank = earlier + count_ones(equals & ((1u << lane) - 1));
+        warp_barrier();
+        if (equals >> lane == 1) counters[warp][digit] = rank + 1;
+        warp_barrier();
+        ranked[item] = rank * DIGITS + digit;
+    }
+    block_barrier();
+
+    // Each thread lays out one digit: the counters become where each warp's share of it starts.
+    u32 total = 0, start = 0, shares[WARPS];
+    UNROLLED for (int other = 0; other < WARPS; other++) total += shares[other] = counters[other][thread_id()];
+    scan_block(total, &start, THREADS, scratch);
+    moves[thread_id()] = end - MIN((int)(start + total), tile.size);
+    UNROLLED for (int other = 0; other < WARPS; other++) {
+        counters[other][thread_id()] = start;
+        start += shares[other];
+    }
+    block_barrier();
+
+    // Sorting the tile in shared memory first lets neighbouring threads write neighbouring elements.
+    EACH_ITEM {
+        int slot = counters[warp][ranked[item] % DIGITS] + ranked[item] / DIGITS;
+        staged[slot] = held[item];
+        if (WITH_INDICES) origins[slot] = POSITION;
+    }
+    block_barrier();
+
+    if (out) out += tile.row * plan.kept;
+    EACH_ITEM {
+        int slot = item * THREADS + thread_id();
+        word_t bits = staged[slot];
+        i64 to = moves[digit_of(key_of(bits, plan.order), plan.shift)] + slot;
+        if (slot >= tile.size || to >= plan.kept) continue;
+        if (!WITH_INDICES || out) out[to] = bits;
+        if (WITH_INDICES)
+            out_indices[tile.row * plan.kept + to] =
+                in_indices ? in_indices[tile.first + origins[slot]] : tile.column + origins[slot];
+    }
+}

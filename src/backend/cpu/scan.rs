@@ -1,0 +1,158 @@
+//! Running totals.
+
+use std::slice;
+
+use super::evaluator::{Evaluator, walk_inputs};
+use super::folds::{Extreme, Fold, Prod, Sum, WrappingProd, WrappingSum};
+use super::steps::{Call, cast_loop, with_integer, with_primitive};
+use super::{threads_for, with_simd};
+use crate::backend::{Scan, threads};
+use crate::dtype::{DType, with_types};
+use crate::expr::{Program, Reducer};
+use crate::layout::Dims;
+
+const BLOCK: usize = 1024;
+/// A total starts afresh after this many steps, and so does the total of those totals. Rounding
+/// errors then grow with this, not with the length of the axis.
+const RUN: usize = 256;
+/// Narrow matrices are taken several to a task, up to this many elements.
+const TASK: usize = 1 << 16;
+
+/// # Safety
+///
+/// As for `Backend::scan`.
+pub(super) unsafe fn run(program: &Program, scan: &Scan) {
+    let (input, working) = (program.result_type(), scan.working_type(program.result_type()));
+    let program = &program.clone().cast_to(working);
+    let output = if input.is_half() { input } else { working };
+    // SAFETY: the caller's promise.
+    unsafe {
+        match scan.reducer {
+            Reducer::Sum if working.is_float() => {
+                with_types!(working, T => totals::<Sum<T>>(program, scan, output); F32 f32, F64 f64)
+            }
+            Reducer::Prod if working.is_float() => {
+                with_types!(working, T => totals::<Prod<T>>(program, scan, output); F32 f32, F64 f64)
+            }
+            Reducer::Sum => totals::<WrappingSum>(program, scan, output),
+            Reducer::Prod => totals::<WrappingProd>(program, scan, output),
+            Reducer::Max => {
+                with_primitive!(working, T => totals::<Extreme<T, true>>(program, scan, output))
+            }
+            _ => with_primitive!(working, T => totals::<Extreme<T, false>>(program, scan, output)),
+        }
+    }
+}
+
+/// The state of some columns part of the way down.
+struct Columns<F: Fold> {
+    step: usize,
+    /// The totals of this run, of the earlier runs in this run of runs, and of all before that.
+    levels: [Vec<F::State>; 3],
+    /// The total of all earlier runs.
+    carries: Vec<F::State>,
+}
+
+impl<T: Copy, F: Fold<Input = T, State = T>> Columns<F> {
+    fn restart(&mut self, width: usize) {
+        self.step = 0;
+        for totals in self.levels.iter_mut().chain([&mut self.carries]) {
+            totals.clear();
+            totals.resize(width, F::empty());
+        }
+    }
+
+    fn close_run(&mut self) {
+        let [run, runs, rest] = &mut self.levels;
+        for column in 0..run.len() {
+            runs[column] = F::merge(runs[column], std::mem::replace(&mut run[column], F::empty()));
+            self.carries[column] = F::merge(rest[column], runs[column]);
+            if self.step.is_multiple_of(RUN * RUN) {
+                (rest[column], runs[column]) = (self.carries[column], F::empty());
+            }
+        }
+    }
+
+    /// Takes in whole rows, of which `count` make a matrix, and writes their totals.
+    #[inline(always)]
+    fn advance(&mut self, mut rows: &[T], mut totals: *mut T, count: usize) {
+        let width = self.carries.len();
+        while !rows.is_empty() {
+            let steps = (rows.len() / width).min(RUN - self.step % RUN).min(count - self.step);
+            let (now, running) =
+                (rows.split_off(..steps * width).expect("it fits"), &mut self.levels[0]);
+            // SAFETY: there is room for a total of each element.
+            let mut write = |total: T| unsafe {
+                totals.write(total);
+                totals = totals.add(1);
+            };
+            if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
+                *total = now.iter().fold(*total, |total, &x| {
+                    let total = F::merge(total, x);
+                    write(F::merge(carry, total));
+                    total
+                });
+            } else {
+                for row in now.chunks_exact(width) {
+                    for ((total, &carry), &x) in running.iter_mut().zip(&self.carries).zip(row) {
+                        *total = F::merge(*total, x);
+                        write(F::merge(carry, *total));
+                    }
+                }
+            }
+            self.step += steps;
+            if self.step == count {
+                self.restart(width);
+            } else if self.step.is_multiple_of(RUN) {
+                self.close_run();
+            }
+        }
+    }
+}
+
+unsafe fn totals<F>(program: &Program, scan: &Scan, output: DType)
+where
+    F: Fold<State = <F as Fold>::Input>,
+{
+    let [outer, count, inner] = scan.extents(&program.shape);
+    let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
+    let strips = inner.div_ceil(BLOCK);
+    let matrices_a_task = if strips > 1 { 1 } else { TASK.div_ceil(count * inner) };
+    let narrow = output.is_half().then(|| cast_loop(DType::F32, output));
+    let threads = threads_for(program, outer * count * inner);
+
+    threads::share(outer.div_ceil(matrices_a_task) * strips, threads, &|tasks| {
+        let mut evaluator = Evaluator::new(program, &walks, BLOCK.min(outer * count * inner));
+        let mut columns = Columns::<F> { step: 0, levels: Default::default(), carries: Vec::new() };
+        let mut wide = Vec::<F::State>::with_capacity(if narrow.is_some() { BLOCK } else { 0 });
+        for task in tasks {
+            let (first, left) = (task / strips * matrices_a_task, task % strips * BLOCK);
+            let (width, end) =
+                (BLOCK.min(inner - left), outer.min(first + matrices_a_task) * count);
+            let rows_a_block = if strips > 1 { 1 } else { BLOCK / width };
+            columns.restart(width);
+            for row in (first * count..end).step_by(rows_a_block) {
+                let (start, len) = (row * inner + left, rows_a_block.min(end - row) * width);
+                // SAFETY: the elements exist, and each is written by one task.
+                unsafe {
+                    let elements = evaluator.evaluate(start, len, None);
+                    let result = { scan.target }.0.add(start * output.size());
+                    let totals = if narrow.is_some() { wide.as_mut_ptr() } else { result.cast() };
+                    with_simd(
+                        #[inline(always)]
+                        || {
+                            columns.advance(
+                                slice::from_raw_parts(elements.cast(), len),
+                                totals,
+                                count,
+                            )
+                        },
+                    );
+                    if let Some(narrow) = narrow {
+                        narrow(&Call { len, operands: [totals.cast(); 3], result });
+                    }
+                }
+            }
+        }
+    });
+}

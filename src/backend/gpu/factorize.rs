@@ -1,0 +1,32 @@
+//! Factorisations by a vendor's library, and the launch of `kernels/pivots.c` that follows an LU.
+
+use smallvec::smallvec;
+
+use super::spec::Spec;
+use super::{Driver, Gpu, Launch, THREADS};
+use crate::backend::{Buffer, Factorization, Method};
+use crate::dtype::DType;
+use crate::error::Result;
+
+impl<D: Driver> Gpu<D> {
+    /// # Safety
+    ///
+    /// As for `Backend::factorize`.
+    pub(super) unsafe fn run_factorize(&'static self, job: &Factorization) -> Result<()> {
+        self.counters.launches.add(1);
+        // SAFETY: the caller's promise. The swaps are freed after the launch.
+        unsafe {
+            if job.method != Method::Lu {
+                return self.driver.factorize(job, self);
+            }
+            let steps = job.rows.min(job.columns);
+            let swaps = Buffer::allocate(self, DType::I32, job.batch * steps)?;
+            let outputs = smallvec![swaps.memory()];
+            self.driver.factorize(&Factorization { outputs, ..job.clone() }, self)?;
+            let plan = [job.batch, job.rows, steps].into_iter().map(|size| size as u64).collect();
+            let buffers = [job.outputs[0], job.outputs[1], swaps.memory()].map(Some);
+            let blocks = (job.batch * job.rows).div_ceil(THREADS);
+            self.run(Spec::Pivots, &[Launch::new(0, blocks, &buffers, plan)])
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The launches of `kernels/scan.c`.
+
+use super::driver::Words;
+use super::operands::{Operands, divisor, pack_of};
+use super::spec::{Family, Spec};
+use super::{Driver, Gpu, Launch, THREADS};
+use crate::backend::{Buffer, Scan};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::expr::{Address, Program};
+use crate::layout::{Layout, Loops};
+
+/// How many fetches a thread has in flight.
+pub(super) const ITEMS: usize = 4;
+const MOST_LANES: usize = 4;
+/// The rows of a split. With columns enough for this many threads, a split may be longer.
+const STEPS: usize = 32;
+const LONGEST_SPLIT: usize = 256;
+const ENOUGH_THREADS: usize = 1 << 16;
+
+pub(super) struct Plan {
+    pub spec: Spec,
+    operands: Operands,
+    words: Words,
+    blocks: usize,
+    /// The shape of the splits' totals.
+    totals: [usize; 3],
+}
+
+impl Plan {
+    /// Everything that decides the order of combining comes from the type and the three extents.
+    pub fn new(program: &Program, scan: &Scan) -> Self {
+        let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
+        let (lanes, along_columns) = (pack_of(input).min(MOST_LANES), inner == 1);
+        let runs = inner.div_ceil(lanes);
+        let team = count.div_ceil(ITEMS * lanes).next_power_of_two().min(THREADS);
+        let (steps, threads_a_split) = match along_columns {
+            true => (team * ITEMS * lanes, team),
+            false if outer * runs >= ENOUGH_THREADS => (LONGEST_SPLIT, runs),
+            false => (STEPS, runs),
+        };
+        let splits = count.div_ceil(steps);
+        let blocks = (outer * splits * threads_a_split).div_ceil(THREADS);
+
+        let working = scan.working_type(input);
+        let program = &program.clone().cast_to(working);
+        let (strides, rank) = (program.input_strides(), program.shape.len());
+        let first_column = scan.axis + usize::from(!along_columns);
+        let rows = Loops::new(&program.shape, 0..first_column, &strides);
+        let columns = Loops::new(&program.shape, first_column..rank, &strides);
+        let mut operands = Operands::in_lanes(program, &rows, &columns, lanes);
+        // Idle threads count on past the last element.
+        operands.expression.is_wide |= blocks * THREADS * ITEMS * lanes > i32::MAX as usize;
+
+        let mut words: Words = [outer, count, inner].into_iter().map(|size| size as u64).collect();
+        words.extend([splits, runs].into_iter().flat_map(divisor));
+        words.extend([steps as u64, team.ilog2().into(), blocks as u64]);
+        let output = if input.is_half() { input } else { working };
+        let family = Family::Scan { reducer: scan.reducer, along_columns, lanes, output };
+        let spec = Spec::Fused(family, operands.expression.clone());
+        Self { spec, operands, words, blocks, totals: [outer, splits, inner] }
+    }
+
+    fn launch(&self, out: Option<Address>, totals: Option<Address>) -> Launch {
+        let arguments = self.operands.clone().into_parts(&[out, totals], self.words.clone()).1;
+        Launch { entry: 0, blocks: self.blocks, arguments }
+    }
+}
+
+impl<D: Driver> Gpu<D> {
+    /// # Safety
+    ///
+    /// As for `Backend::scan`.
+    pub(super) unsafe fn run_scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
+        let plan = Plan::new(program, scan);
+        // SAFETY: the caller's promise. The totals are freed after the launches.
+        unsafe {
+            if plan.totals[1] == 1 {
+                return self.run(plan.spec.clone(), &[plan.launch(Some(scan.target), None)]);
+            }
+            let (dtype, layout): (DType, _) =
+                (scan.working_type(program.result_type()), Layout::row_major(&plan.totals));
+            let totals = Buffer::allocate(self, dtype, layout.numel())?;
+            let carries = Buffer::allocate(self, dtype, layout.numel())?;
+            self.run(plan.spec.clone(), &[plan.launch(None, Some(totals.memory()))])?;
+            let of_totals = Scan { axis: 1, target: carries.memory(), ..*scan };
+            self.run_scan(&totals.view(layout).program(), &of_totals)?;
+            self.run(plan.spec.clone(), &[plan.launch(Some(scan.target), Some(carries.memory()))])
+        }
+    }
+}

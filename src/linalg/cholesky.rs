@@ -1,0 +1,31 @@
+//! The factor of a positive definite matrix.
+
+use super::checks;
+use crate::backend::Method;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result, named};
+use crate::tensor::Tensor;
+
+/// The lower triangular `l` with `l * lᵀ = a`. Only the lower triangle of `a` is read, and it must be finite.
+///
+/// Any other matrix is [`Error::NotPositiveDefinite`].
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// assert_eq!(linalg::cholesky(&tensor![[4.0, 2.0], [2.0, 10.0]])?, tensor![[2.0, 0.0], [1.0, 3.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+    named("cholesky", || {
+        checks::square(a)?;
+        let lower = a.tril(0)?;
+        checks::finite(&lower)?;
+        let factors = lower.factorize(Method::Cholesky, None)?;
+        if let Some(matrix) = factors.status.not_equal(0)?.first_true()? {
+            let pivot = factors.status.get(&matrix)?.unsigned_abs() as usize - 1;
+            return Err(Error::NotPositiveDefinite { op: "cholesky", matrix, pivot });
+        }
+        factors.matrices.tril(0)?.contiguous()
+    })
+}

@@ -1,0 +1,35 @@
+//! Dense linear algebra for `f32` and `f64`. Matrices are the last two axes, and any others are a batch.
+//!
+//! The host uses faer and CUDA uses cuSOLVER. **OpenCL has no solver, so its matrices go through the
+//! host**, which the device's metrics show. Most calls wait for a GPU, to learn whether they failed.
+//!
+//! Where a sign is arbitrary it is fixed here, so that every device gives the same factors.
+//!
+//! ```
+//! use strida::{linalg, prelude::*};
+//!
+//! let a = tensor![[2.0, 0.0], [1.0, 4.0]];
+//! assert_eq!(linalg::solve(&a, &tensor![2.0, 9.0])?, tensor![1.0, 2.0]);
+//! let error = linalg::inv(&tensor![[1.0, 2.0], [2.0, 4.0]]).unwrap_err();
+//! assert!(matches!(error, Error::Singular { pivot: 1, .. }));
+//! # Ok::<(), strida::Error>(())
+//! ```
+
+mod checks;
+mod cholesky;
+mod least_squares;
+mod lu;
+mod norm;
+mod qr;
+mod spectral;
+mod triangular;
+
+pub use cholesky::cholesky;
+pub use least_squares::{
+    Lstsq, RankOptions, lstsq, lstsq_with, matrix_rank, matrix_rank_with, pinv, pinv_with,
+};
+pub use lu::{Lu, Slogdet, det, inv, lu, slogdet, solve};
+pub use norm::{MatrixNorm, matrix_norm};
+pub use qr::{Qr, qr};
+pub use spectral::{Eigh, Svd, eigh, eigvalsh, svd, svdvals};
+pub use triangular::{TriangularOptions, solve_triangular, solve_triangular_with};

@@ -1,0 +1,47 @@
+//! Norms of matrices.
+
+use super::{checks, svdvals};
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Result, named};
+use crate::tensor::Tensor;
+
+/// Which norm [`matrix_norm`] takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MatrixNorm {
+    /// The root of the sum of all squares.
+    Frobenius,
+    /// The sum of the singular values.
+    Nuclear,
+    /// The largest sum of magnitudes down a column.
+    One,
+    /// The largest singular value.
+    Two,
+    /// The largest sum of magnitudes along a row.
+    Infinity,
+}
+
+/// A norm of each matrix.
+///
+/// ```
+/// # use strida::{linalg::{self, MatrixNorm}, prelude::*};
+/// let a = tensor![[1.0, -2.0], [3.0, 4.0]];
+/// assert_eq!(linalg::matrix_norm(&a, MatrixNorm::One)?.item()?, 6.0);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn matrix_norm<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    norm: MatrixNorm,
+) -> Result<Tensor<T, D>> {
+    named("matrix_norm", || {
+        checks::matrices(a)?;
+        match norm {
+            MatrixNorm::Frobenius => a.norm([-2, -1]),
+            MatrixNorm::Nuclear => svdvals(a)?.sum(-1),
+            MatrixNorm::One => a.abs().sum(-2)?.vector_norm(f64::INFINITY, -1),
+            MatrixNorm::Two => svdvals(a)?.vector_norm(f64::INFINITY, -1),
+            MatrixNorm::Infinity => a.abs().sum(-1)?.vector_norm(f64::INFINITY, -1),
+        }
+    })
+}

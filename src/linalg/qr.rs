@@ -1,0 +1,40 @@
+//! Orthogonal times triangular.
+
+use super::checks;
+use crate::backend::Method;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Result, named};
+use crate::tensor::Tensor;
+
+/// `a = q * r`, in the thin form.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Qr<T: Float, D: Device> {
+    /// Orthonormal columns, as many as the smaller extent of `a`.
+    pub q: Tensor<T, D>,
+    /// Upper triangular, with no negative element on the diagonal.
+    pub r: Tensor<T, D>,
+}
+
+/// The QR factors of finite matrices, by Householder reflections.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let qr = linalg::qr(&tensor![[3.0], [4.0]])?;
+/// assert!(qr.q.all_close(tensor![[0.6], [0.8]])? && qr.r.all_close(5.0)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn qr<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Qr<T, D>> {
+    named("qr", || {
+        let [rows, columns] = checks::matrices(a)?;
+        let unit = checks::finite(a)?.safe_unit()?;
+        let factors = (a / &unit).factorize(Method::Qr, None)?;
+        let r = factors.matrices.narrowed(a.rank() - 2, 0..rows.min(columns));
+        let signs = r.diagonal(0, -2, -1)?.less(T::zero())?.select(-T::one(), T::one())?;
+        Ok(Qr {
+            q: (&factors.floats[0] * signs.unsqueeze(-2)?).contiguous()?,
+            r: (r * signs.unsqueeze(-1)? * unit).triu(0)?.contiguous()?,
+        })
+    })
+}

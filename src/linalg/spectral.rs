@@ -1,0 +1,128 @@
+//! Singular values and eigenvalues. NaN or an infinity in a matrix is an error.
+
+use super::checks;
+use crate::backend::Method;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Result, named};
+use crate::layout::Keep;
+use crate::tensor::{Factors, Tensor};
+
+/// `a = u * diag(s) * vt`, in the thin form.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Svd<T: Float, D: Device> {
+    /// The left singular vectors, as columns.
+    pub u: Tensor<T, D>,
+    /// The singular values, the largest first.
+    pub s: Tensor<T, D>,
+    /// The right singular vectors, as rows. The largest component of each is positive.
+    pub vt: Tensor<T, D>,
+}
+
+/// `a = vectors * diag(values) * vectorsᵀ`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Eigh<T: Float, D: Device> {
+    /// The eigenvalues, the lowest first.
+    pub values: Tensor<T, D>,
+    /// The eigenvectors, as columns. The largest component of each is positive.
+    pub vectors: Tensor<T, D>,
+}
+
+/// The factors of matrices scaled to a moderate size, and the values in their own scale.
+fn iterate<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    method: Method,
+) -> Result<(Factors<T, D>, Tensor<T, D>)> {
+    let unit = checks::finite(a)?.safe_unit()?;
+    let factors = (a / &unit).factorize(method, None)?;
+    checks::converged(&factors.status)?;
+    let values = (&factors.floats[0] * unit).squeeze(-1)?.copy_row_major()?;
+    Ok((factors, values))
+}
+
+/// For each column, the sign of its largest component. Of nearly equal ones the first counts, or
+/// rounding would decide between the components of a symmetric vector.
+fn signs<T: Float, D: Device>(columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+    if columns.is_empty() {
+        return columns.sum(Keep(-2));
+    }
+    let threshold = columns.abs().max(Keep(-2))? * T::of(0.999);
+    let leader = columns.abs().greater_equal(threshold)?.cast::<u8>().argmax(Keep(-2))?;
+    columns.take_along_axis(&leader, -2)?.less(T::zero())?.select(-T::one(), T::one())
+}
+
+/// The matrices with at least as many rows as columns, and whether that transposed them.
+fn upright<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)> {
+    let [rows, columns] = checks::matrices(a)?;
+    Ok(if rows < columns { (a.swap_axes(-1, -2)?, true) } else { (a.clone(), false) })
+}
+
+/// The singular value decomposition of finite matrices.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let a = tensor![[0.0, 2.0], [-3.0, 0.0], [0.0, 0.0]];
+/// let svd = linalg::svd(&a)?;
+/// assert!(svd.s.all_close(tensor![3.0, 2.0])?);
+/// assert!((svd.u * svd.s).matmul(&svd.vt)?.all_close(&a)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
+    named("svd", || {
+        let (tall, is_transposed) = upright(a)?;
+        let (factors, s) = iterate(&tall, Method::Svd { with_vectors: true })?;
+        let [u, v] = if is_transposed { [2, 1] } else { [1, 2] }.map(|at| &factors.floats[at]);
+        let signs = signs(v)?;
+        Ok(Svd {
+            u: (u * &signs).contiguous()?,
+            s,
+            vt: (v * signs).swap_axes(-1, -2)?.contiguous()?,
+        })
+    })
+}
+
+/// The singular values alone.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// assert!(linalg::svdvals(&tensor![[3.0, 4.0]])?.all_close(5.0)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+    named("svdvals", || Ok(iterate(&upright(a)?.0, Method::Svd { with_vectors: false })?.1))
+}
+
+/// The eigenvalues and eigenvectors of symmetric matrices. Only the lower triangle is read, and it must be finite.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let a = tensor![[2.0, 1.0], [1.0, 2.0]];
+/// let eigh = linalg::eigh(&a)?;
+/// assert!(eigh.values.all_close(tensor![1.0, 3.0])?);
+/// assert!(a.matmul(&eigh.vectors)?.all_close(eigh.vectors * eigh.values)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
+    named("eigh", || {
+        checks::square(a)?;
+        let (Factors { matrices, .. }, values) =
+            iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
+        Ok(Eigh { values, vectors: (signs(&matrices)? * matrices).contiguous()? })
+    })
+}
+
+/// The eigenvalues of [`eigh`] alone.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// assert!(linalg::eigvalsh(&tensor![[0.0, 2.0], [2.0, 0.0]])?.all_close(tensor![-2.0, 2.0])?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn eigvalsh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+    named("eigvalsh", || {
+        checks::square(a)?;
+        Ok(iterate(&a.tril(0)?, Method::Eigh { with_vectors: false })?.1)
+    })
+}

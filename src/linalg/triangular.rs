@@ -1,0 +1,99 @@
+//! Triangular systems, and the broadcasting that all systems share.
+
+use super::checks;
+use crate::backend::Method;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result, named};
+use crate::layout::broadcast_shapes;
+use crate::tensor::Tensor;
+
+/// Which part of its matrix [`solve_triangular_with`] reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TriangularOptions {
+    is_lower: bool,
+    has_unit_diagonal: bool,
+}
+
+impl TriangularOptions {
+    /// The upper triangle and the diagonal, as in SciPy.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether it is the lower triangle.
+    pub fn lower(self, is_lower: bool) -> Self {
+        Self { is_lower, ..self }
+    }
+
+    /// Whether the diagonal counts as ones.
+    pub fn unit_diagonal(self, has_unit_diagonal: bool) -> Self {
+        Self { has_unit_diagonal, ..self }
+    }
+}
+
+/// [`solve`](super::solve) with the upper triangle of `a` alone. A zero on the diagonal is [`Error::Singular`].
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let a = tensor![[2.0, 1.0], [0.0, 4.0]];
+/// assert_eq!(linalg::solve_triangular(&a, &tensor![4.0, 8.0])?, tensor![1.0, 2.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn solve_triangular<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+) -> Result<Tensor<T, D>> {
+    solve_triangular_with(a, b, TriangularOptions::new())
+}
+
+/// [`solve_triangular`] with either triangle.
+pub fn solve_triangular_with<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+    options: TriangularOptions,
+) -> Result<Tensor<T, D>> {
+    named("solve_triangular", || {
+        for_right_sides(a, b, |columns| {
+            if !options.has_unit_diagonal {
+                checks::pivots(a)?;
+            }
+            substitute(a, columns, options)
+        })
+    })
+}
+
+/// `columns` has the leading axes that `triangles` broadcast to.
+pub(super) fn substitute<T: Float, D: Device>(
+    triangles: &Tensor<T, D>,
+    columns: &Tensor<T, D>,
+    TriangularOptions { is_lower, has_unit_diagonal }: TriangularOptions,
+) -> Result<Tensor<T, D>> {
+    let mut shape = columns.shape().to_vec();
+    shape[columns.rank() - 1] = shape[columns.rank() - 2];
+    let method = Method::Substitute { is_lower, has_unit_diagonal };
+    Ok(columns.factorize(method, Some(&triangles.broadcast_to(shape)?))?.matrices)
+}
+
+/// Calls `solve` with `b` as matrices whose leading axes `a` broadcasts to, and shapes the solution like `b`.
+pub(super) fn for_right_sides<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+    solve: impl FnOnce(&Tensor<T, D>) -> Result<Tensor<T, D>>,
+) -> Result<Tensor<T, D>> {
+    let (side, columns) = (checks::square(a)?, checks::right_side(a, b)?);
+    let (batch, matrix) = columns.shape().split_at(columns.rank() - 2);
+    let solution = if a.is_matrix() && !batch.is_empty() {
+        // One matrix solves for the whole batch side by side, and is not copied for each.
+        let rows_first = columns.move_axis(-2, 0)?;
+        let side_by_side = rows_first.reshape([side, rows_first.shape()[1..].iter().product()])?;
+        solve(&side_by_side)?.reshape(rows_first.shape())?.move_axis(0, -2)?
+    } else {
+        let mismatch =
+            |_| Error::shapes("solve", a.shape(), b.shape(), "their leading axes do not broadcast");
+        let batch =
+            broadcast_shapes("solve", &a.shape()[..a.rank() - 2], batch).map_err(mismatch)?;
+        solve(&columns.broadcast_to([&batch[..], matrix].concat())?)?
+    };
+    if b.is_vector() { solution.squeeze(-1)? } else { solution }.contiguous()
+}

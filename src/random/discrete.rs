@@ -1,0 +1,102 @@
+//! Random whole numbers and masks.
+
+use super::Rng;
+use crate::dtype::{Integer, Scalar};
+use crate::error::{Error, Result};
+use crate::expr::{Draw, Recipe};
+use crate::layout::{Position, Shape};
+use crate::tensor::Tensor;
+
+/// A binomial distribution is drawn from a table of about 20 entries for each unit of its deviation.
+const LARGEST_VARIANCE: f64 = (1_u64 << 36) as f64;
+const MOST_TRIALS: u64 = 1 << 53;
+
+fn check_chance(op: &'static str, p: f64) -> Result<()> {
+    if (0.0..=1.0).contains(&p) {
+        Ok(())
+    } else {
+        Err(Error::invalid(op, format!("p must be from 0 to 1, not {p}")))
+    }
+}
+
+impl Rng {
+    /// Whole numbers from `low` up to but not including `high`, all equally likely.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let dice = Rng::new(1).integers::<u8>([1000], 1, 7)?;
+    /// assert_eq!(dice.unique()?, tensor![1, 2, 3, 4, 5, 6]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn integers<T: Integer>(
+        &mut self,
+        shape: impl Shape,
+        low: impl Position,
+        high: impl Position,
+    ) -> Result<Tensor<T>> {
+        let (low, high) = (low.widen(), high.widen());
+        let ends = num_traits::cast::<_, T>(low).zip(num_traits::cast::<_, T>(high - 1));
+        let Some((first, _)) = ends.filter(|_| low < high) else {
+            let reason =
+                format!("{low} up to {high} is not a range of {} with something in it", T::DTYPE);
+            return Err(Error::invalid("integers", reason));
+        };
+        let recipe = Recipe::Integers {
+            stream: self.next,
+            low: Scalar::new(first),
+            count: (high - low) as u64,
+        };
+        Ok(self.draw("integers", shape, recipe)?.known_within(low..high))
+    }
+
+    /// A mask whose elements are true with the probability `p`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let kept = Rng::new(1).bernoulli([10_000], 0.9)?.sum(..)?.item()?;
+    /// assert!((8900..9100).contains(&kept));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn bernoulli(&mut self, shape: impl Shape, p: f64) -> Result<Tensor<bool>> {
+        check_chance("bernoulli", p)?;
+        self.draw("bernoulli", shape, Recipe::Bernoulli { stream: self.next, chance: p })
+    }
+
+    /// The number of successes in `n` trials that each succeed with the probability `p`.
+    ///
+    /// `n` is at most 2^53, and the variance at most 2^36. On a GPU, a table of the distribution is
+    /// uploaded: about 160 bytes for each unit of the standard deviation.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let heads = Rng::new(1).binomial([10_000], 100, 0.5)?;
+    /// assert!((heads.cast::<f64>().mean(..)?.item()? - 50.0).abs() < 0.2);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn binomial(&mut self, shape: impl Shape, n: u64, p: f64) -> Result<Tensor<i64>> {
+        check_chance("binomial", p)?;
+        if n > MOST_TRIALS || n as f64 * p * (1.0 - p) > LARGEST_VARIANCE {
+            let reason = format!(
+                "{n} trials with p = {p} are past the limits of 2^53 trials and a variance of 2^36"
+            );
+            return Err(Error::invalid("binomial", reason));
+        }
+        let draw = Draw::Binomial { stream: self.next, trials: n, chance: p };
+        Ok(self
+            .advance(Tensor::from_draw("binomial", shape, draw))?
+            .known_within(0..i128::from(n) + 1))
+    }
+
+    /// The numbers from 0 up to `n`, in a random order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Rng::new(1).permutation(4)?.sort(0)?, tensor![0, 1, 2, 3]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn permutation(&mut self, n: usize) -> Result<Tensor<i64>> {
+        Ok(self
+            .advance(Tensor::from_draw("permutation", [n], Draw::Permutation(self.next)))?
+            .known_below(n))
+    }
+}
