@@ -136,9 +136,9 @@ pub(crate) trait Backend: Send + Sync {
 
     unsafe fn gemm(&self, product: &Product) -> Result<()>;
 
-    /// Whether [`Backend::factorize`] may be called.
+    /// The type in which [`Backend::factorize`] takes such matrices, if it does at all.
     #[cfg(feature = "linalg")]
-    fn factorizes(&self) -> bool;
+    fn factorizes_as(&self, method: Method, dtype: DType) -> Option<DType>;
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&'static self, job: &Factorization) -> Result<()>;

@@ -49,9 +49,9 @@ pub(super) fn finite<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, 
     Ok(largest)
 }
 
-/// Fails at the first zero on the diagonal of a triangular factor.
-pub(super) fn pivots<T: Float, D: Device>(triangles: &Tensor<T, D>) -> Result<()> {
-    let Some(mut matrix) = triangles.diagonal(0, -2, -1)?.equal(T::zero())?.first_true()? else {
+/// Fails at the first zero on the diagonals of triangular factors.
+pub(super) fn pivots<T: Float, D: Device>(diagonals: &Tensor<T, D>) -> Result<()> {
+    let Some(mut matrix) = diagonals.equal(T::zero())?.first_true()? else {
         return Ok(());
     };
     Err(Error::Singular { op: OP, pivot: matrix.pop().unwrap_or(0), matrix })

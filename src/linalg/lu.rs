@@ -6,6 +6,7 @@ use crate::backend::Method;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Result, named};
+use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 /// `a = p * l * u`, as SciPy has it.
@@ -36,6 +37,8 @@ struct Elimination<T: Float, D: Device> {
     /// The row of the input that each row came from, as a column.
     order: Tensor<i64, D>,
     swaps: Tensor<i64, D>,
+    /// For each matrix, with two axes of length 1. A pivot search can lose NaN, so this puts it back.
+    is_finite: Tensor<bool, D>,
 }
 
 impl<T: Float, D: Device> Elimination<T, D> {
@@ -45,7 +48,16 @@ impl<T: Float, D: Device> Elimination<T, D> {
         if a.is_empty() {
             order = a.counting(0, rows)?.unsqueeze(1)?.broadcast_to(order.shape())?;
         }
-        Ok(Self { packed: factors.matrices, order, swaps: factors.integers[1].squeeze([-2, -1])? })
+        Ok(Self {
+            packed: factors.matrices,
+            order,
+            swaps: factors.integers[1].squeeze([-2, -1])?,
+            is_finite: a.is_finite().all(Keep([-2, -1]))?,
+        })
+    }
+
+    fn pivots(&self) -> Result<Tensor<T, D>> {
+        self.is_finite.squeeze(-1)?.select(self.packed.diagonal(0, -2, -1)?, T::nan())
     }
 
     fn solve(&self, columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
@@ -55,12 +67,13 @@ impl<T: Float, D: Device> Elimination<T, D> {
         let halfway = substitute(&self.packed, &columns.take_along_axis(&order, -2)?, lower)?;
         let solution = substitute(&self.packed, &halfway, TriangularOptions::new())?;
         // Last, so that a GPU has all its work before this waits for it.
-        checks::pivots(&self.packed).map(|()| solution)
+        checks::pivots(&self.pivots()?)?;
+        self.is_finite.select(solution, T::nan())
     }
 
     /// The pivots with all that follow a zero as ones, and the sign of the row order.
     fn determinant_factors(&self) -> Result<(Tensor<T, D>, Tensor<T, D>)> {
-        let pivots = self.packed.diagonal(0, -2, -1)?;
+        let pivots = self.pivots()?;
         let is_zero = pivots.equal(T::zero())?;
         let follows_zero = is_zero.cumsum(-1)?.greater(is_zero.cast())?;
         let parity = (&self.swaps & 1).equal(0)?.select(T::one(), -T::one())?;
@@ -71,7 +84,8 @@ impl<T: Float, D: Device> Elimination<T, D> {
 /// The `x` for which `a * x = b`. `b` is one vector, or matrices whose leading axes broadcast against those of `a`.
 ///
 /// A pivot of exactly zero is [`Error::Singular`](crate::Error::Singular). Rounding can hide that, as
-/// in NumPy, so use [`lstsq`](super::lstsq) on a matrix that may be close to singular. NaN spreads.
+/// in NumPy, so use [`lstsq`](super::lstsq) on a matrix that may be close to singular. NaN or an
+/// infinity in a matrix makes all of its solution NaN.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -94,7 +108,7 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     named("inv", || solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?))
 }
 
-/// The LU factors of matrices of any shape. A zero pivot is [`Error::Singular`](crate::Error::Singular).
+/// The LU factors of finite matrices of any shape. A zero pivot is [`Error::Singular`](crate::Error::Singular).
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -108,7 +122,8 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     named("lu", || {
         let ([rows, columns], Elimination { packed, order, .. }) =
             (checks::matrices(a)?, Elimination::of(a)?);
-        checks::pivots(&packed)?;
+        checks::finite(a)?;
+        checks::pivots(&packed.diagonal(0, -2, -1)?)?;
         let (steps, last) = (rows.min(columns), a.rank() - 1);
         let row = a.counting(0, rows)?.unsqueeze(1)?;
         let is_diagonal = row.equal(a.counting(0, steps)?)?;
@@ -122,7 +137,7 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     })
 }
 
-/// The determinant. That of a singular matrix is 0, not an error.
+/// The determinant. That of a singular matrix is 0, not an error. That of one that is not finite is NaN.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};

@@ -56,7 +56,7 @@ pub fn solve_triangular_with<T: Float, D: Device>(
     named("solve_triangular", || {
         for_right_sides(a, b, |columns| {
             if !options.has_unit_diagonal {
-                checks::pivots(a)?;
+                checks::pivots(&a.diagonal(0, -2, -1)?)?;
             }
             substitute(a, columns, options)
         })

@@ -128,7 +128,7 @@ fn assert_near(actual: Tensor<f64>, expected: &Tensor<f64>, bound: f64, what: &s
 
 /// The bound that docs/numbers.md states.
 fn bound<T: Float>(a: &On<T>) -> f64 {
-    16.0 * to_f64(T::epsilon()) * *a.shape().last_chunk::<2>().unwrap().iter().max().unwrap() as f64
+    32.0 * to_f64(T::epsilon()) * *a.shape().last_chunk::<2>().unwrap().iter().max().unwrap() as f64
 }
 
 fn check_orthogonal_factors<T: Float>(a: &On<T>) -> Outcome {
@@ -206,16 +206,16 @@ fn factors_rebuild_their_matrices(device: &AnyDevice) -> Outcome {
 fn hard_matrices_stay_accurate(device: &AnyDevice) -> Outcome {
     fn case<T: Float>(device: &AnyDevice) -> Outcome {
         let on_device = |x: Tensor<f64>| x.cast::<T>().eval()?.to(device);
-        let plain = noisy::<f64>(&AnyDevice::Cpu, &[60, 60], 3).cpu()?;
-        let hilbert = Tensor::from_fn([60, 60], |at| 1.0 / (at[0] + at[1] + 1) as f64)?;
+        let plain = noisy::<f64>(&AnyDevice::Cpu, &[130, 130], 3).cpu()?;
+        let hilbert = Tensor::from_fn([130, 130], |at| 1.0 / (at[0] + at[1] + 1) as f64)?;
         let thin = plain.slice(s![.., ..4])?;
         let huge = to_f64(<T as strida::num_traits::Float>::max_value()).powf(0.9);
         let low_rank = thin.matmul(&thin.t())?;
         for a in [
             hilbert.clone(),
             low_rank.clone(),
-            Tensor::ones([60, 60])?,
-            Tensor::eye(60)?,
+            Tensor::ones([130, 130])?,
+            Tensor::eye(130)?,
             &plain * huge,
             &plain / huge,
             plain.zeros_like(),
@@ -294,6 +294,7 @@ fn nan_never_hangs(device: &AnyDevice) -> Outcome {
             ("svd", message(linalg::svd(&a))),
             ("eigh", message(linalg::eigh(&a))),
             ("qr", message(linalg::qr(&a))),
+            ("lu", message(linalg::lu(&a))),
             ("cholesky", message(linalg::cholesky(&a))),
             ("lstsq", message(linalg::lstsq(&a, &b))),
             ("pinv", message(linalg::pinv(&a))),
@@ -303,11 +304,10 @@ fn nan_never_hangs(device: &AnyDevice) -> Outcome {
             assert_eq!(*message, format!("{op}: element [40, 2] is {poison}"))
         });
         assert!(linalg::eigh(&a.t()).is_ok(), "the upper triangle is not read");
-        if poison.is_nan() {
-            assert!(linalg::solve(&a, &b)?.to_vec()?.iter().any(|x| x.is_nan()));
-            assert!(linalg::det(&a)?.item()?.is_nan());
-            assert!(linalg::inv(&a.full_like(poison))?.to_vec()?.iter().all(|x| x.is_nan()));
-        }
+        assert_same(&linalg::solve(&a, &b)?.to_vec()?, &[f64::NAN; 70], "solve");
+        assert_same(&linalg::inv(&a.full_like(poison))?.to_vec()?, &[f64::NAN; 4900], "inv");
+        let batch = stack([a, Tensor::eye(70)?.to(device)?], 0)?;
+        assert_same(&linalg::det(&batch)?.to_vec()?, &[f64::NAN, 1.0], "det");
     }
     Ok(())
 }

@@ -1,6 +1,4 @@
-//! Factorisations through faer.
-//!
-//! `f32` is widened first, as NumPy does it. faer is generic, so one type halves the time to build it.
+//! Factorisations of `f64` matrices through faer.
 
 use std::slice;
 
@@ -12,12 +10,10 @@ use faer::linalg::qr::no_pivoting::factor as qr;
 use faer::linalg::{evd, householder, svd, triangular_solve};
 use faer::{Conj, Mat, MatMut, Par};
 
-use super::{backend, map};
-use crate::backend::{Buffer, Factorization, Method, View, threads};
-use crate::dtype::DType;
+use crate::backend::{Factorization, Method, threads};
+
 use crate::error::{Error, Result};
 use crate::expr::Address;
-use crate::layout::Layout;
 
 /// A matrix with fewer multiplications than this is one thread's.
 const WORK_A_THREAD: usize = 1 << 21;
@@ -26,48 +22,6 @@ const WORK_A_THREAD: usize = 1 << 21;
 ///
 /// As for `Backend::factorize`.
 pub(super) unsafe fn run(job: &Factorization) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { if job.dtype == DType::F64 { run_doubles(job) } else { run_widened(job) } }
-}
-
-unsafe fn run_widened(job: &Factorization) -> Result<()> {
-    let mut copies = Vec::new();
-    let mut widen = |memory: &mut Address, [m, n]: [usize; 2], is_read: bool, is_written: bool| {
-        let layout = Layout::row_major(&[job.batch * m * n]);
-        let buffer = Buffer::allocate(backend(), DType::F64, layout.numel())?;
-        let narrow = View { memory: *memory, dtype: job.dtype, layout: layout.clone() };
-        if is_read {
-            // SAFETY: the source is the caller's, and the buffer is new.
-            unsafe { map::run(&narrow.program().cast_to(DType::F64), &buffer.view(layout)) };
-        }
-        *memory = buffer.memory();
-        copies.push((buffer, is_written.then_some(narrow)));
-        Ok::<_, Error>(())
-    };
-    let mut wide = Factorization { dtype: DType::F64, ..job.clone() };
-    widen(&mut wide.matrices, [job.rows, job.columns], true, true)?;
-    if let Some(triangles) = &mut wide.triangles {
-        widen(triangles, [job.rows; 2], true, false)?;
-    }
-    let outputs = job.method.outputs(job.dtype, job.rows, job.columns);
-    for (output, (dtype, shape)) in wide.outputs.iter_mut().zip(outputs) {
-        if dtype.is_float() {
-            widen(output, shape, false, true)?;
-        }
-    }
-    // SAFETY: the copies live to the end of this function, and the job writes all its outputs.
-    unsafe {
-        run_doubles(&wide)?;
-        for (buffer, narrow) in &copies {
-            if let Some(narrow) = narrow {
-                map::run(&buffer.view(narrow.layout.clone()).program().cast_to(job.dtype), narrow);
-            }
-        }
-    }
-    Ok(())
-}
-
-unsafe fn run_doubles(job: &Factorization) -> Result<()> {
     let (m, n) = (job.rows, job.columns);
     let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);

@@ -185,9 +185,10 @@ impl Backend for Host {
         unsafe { gemm::run(product) }
     }
 
+    /// NumPy widens too. faer is generic, so one type halves the time to build it.
     #[cfg(feature = "linalg")]
-    fn factorizes(&self) -> bool {
-        true
+    fn factorizes_as(&self, _method: super::Method, _dtype: DType) -> Option<DType> {
+        Some(DType::F64)
     }
 
     #[cfg(feature = "linalg")]

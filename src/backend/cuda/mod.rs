@@ -227,7 +227,9 @@ impl Driver for Cuda {
     }
 
     #[cfg(feature = "linalg")]
-    const HAS_SOLVER: bool = true;
+    fn factorizes_as(&self, method: super::Method, dtype: DType) -> Option<DType> {
+        Some(solver::working_type(method, dtype))
+    }
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&self, job: &super::Factorization, backend: BackendRef) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 #[cfg(feature = "linalg")]
-use crate::backend::{BackendRef, Factorization};
+use crate::backend::{BackendRef, Factorization, Method};
 use crate::backend::{DeviceInfo, Product};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -103,9 +103,11 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         unreachable!("{} has no BLAS", self.name())
     }
 
-    /// Whether a vendor's library factorises. If not, the next is never called.
+    /// The type in which a vendor's library factorises. Without one, the next is never called.
     #[cfg(feature = "linalg")]
-    const HAS_SOLVER: bool = false;
+    fn factorizes_as(&self, _method: Method, _dtype: DType) -> Option<DType> {
+        None
+    }
 
     /// An LU has one output here: LAPACK's row swaps, as `i32`. Scratch comes from `backend`.
     #[cfg(feature = "linalg")]

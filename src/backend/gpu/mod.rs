@@ -248,8 +248,8 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     #[cfg(feature = "linalg")]
-    fn factorizes(&self) -> bool {
-        D::HAS_SOLVER
+    fn factorizes_as(&self, method: super::Method, dtype: DType) -> Option<DType> {
+        self.driver.factorizes_as(method, dtype)
     }
 
     #[cfg(feature = "linalg")]

@@ -22,8 +22,8 @@ fn column_major_batch(batch: &[usize], [rows, columns]: [usize; 2]) -> Layout {
 impl Core {
     /// Factorises the matrices in the last two axes. `triangles` has the same leading axes.
     pub fn factorize(&self, method: Method, triangles: Option<&Self>) -> Result<Factors> {
-        let backend = self.backend();
-        if !backend.factorizes() {
+        let (backend, dtype) = (self.backend(), self.dtype());
+        let Some(working) = backend.factorizes_as(method, dtype) else {
             let triangles = triangles.map(|triangles| triangles.to(cpu::backend())).transpose()?;
             let Factors { matrices, outputs, status } =
                 self.to(cpu::backend())?.factorize(method, triangles.as_ref())?;
@@ -33,25 +33,28 @@ impl Core {
                 outputs,
                 status: status.to(backend)?,
             });
-        }
+        };
 
         let (batch, &[rows, columns]) = self.shape().split_last_chunk().expect("it holds matrices");
-        let matrices = self.copy_as(column_major_batch(batch, [rows, columns]))?;
+        let matrices = self
+            .clone()
+            .deferred_cast(working)
+            .copy_as(column_major_batch(batch, [rows, columns]))?;
         let status = Self::filled(backend, Layout::row_major(batch), Scalar::new(0_i32));
-        let outputs =
-            method.outputs(self.dtype(), rows, columns).into_iter().map(|(dtype, shape)| {
-                let layout = column_major_batch(batch, shape);
-                if self.numel() == 0 {
-                    return Ok(Self::filled(backend, layout, Scalar::zero(dtype)));
-                }
-                Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
-            });
+        let outputs = method.outputs(working, rows, columns).into_iter().map(|(dtype, shape)| {
+            let layout = column_major_batch(batch, shape);
+            if self.numel() == 0 {
+                return Ok(Self::filled(backend, layout, Scalar::zero(dtype)));
+            }
+            Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
+        });
         let outputs: SmallVec<[Self; 3]> = outputs.collect::<Result<_>>()?;
         if self.numel() > 0 {
             let layout = column_major_batch(batch, [rows; 2]);
             let triangles = triangles.map(|triangles| {
+                let triangles = triangles.clone().deferred_cast(working);
                 if triangles.buffer().is_some() && triangles.layout.same_places(&layout) {
-                    return Ok(triangles.clone());
+                    return Ok(triangles);
                 }
                 triangles.copy_as(layout)
             });
@@ -59,7 +62,7 @@ impl Core {
                 (triangles.transpose()?, |core: &Self| core.store().map(Buffer::memory));
             let job = Factorization {
                 method,
-                dtype: self.dtype(),
+                dtype: working,
                 batch: status.numel(),
                 rows,
                 columns,
@@ -71,6 +74,12 @@ impl Core {
             // SAFETY: all that is written is new, and the triangles are alive.
             unsafe { backend.factorize(&job)? };
         }
-        Ok(Factors { matrices, outputs, status })
+        let narrowed =
+            |core: Self| if core.dtype() == working { core.deferred_cast(dtype) } else { core };
+        Ok(Factors {
+            matrices: narrowed(matrices),
+            outputs: outputs.into_iter().map(narrowed).collect(),
+            status,
+        })
     }
 }

@@ -1,0 +1,157 @@
+//! The methods that take a fixed number of steps: LU, Cholesky, QR and substitution.
+
+use std::ffi::c_int;
+
+use cudarc::cublas::sys as blas;
+use cudarc::cusolver::sys;
+
+use super::call::{Call, Workspace, pointer, typed};
+use super::{Handles, LOWER};
+use crate::dtype::DType;
+use crate::error::Result;
+
+impl Call<'_> {
+    pub unsafe fn lu(&self) -> Result<()> {
+        let (solver, m, n) = (self.handles.solver, self.m, self.n);
+        let swaps =
+            |index| self.job.outputs[0].0.cast::<c_int>().wrapping_add(index * m.min(n) as usize);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (work, _) = self.work(|len| {
+                typed!(self, sys::{cusolverDnSgetrf_bufferSize, cusolverDnDgetrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
+            })?;
+            self.each(|index| {
+                typed!(self, sys::{cusolverDnSgetrf, cusolverDnDgetrf}(
+                    solver, m, n, self.matrix(index), m, pointer(&work), swaps(index), self.status(index)
+                ))
+            })
+        }
+    }
+
+    pub unsafe fn lu_batched(&self) -> Result<()> {
+        let (matrices, n) = (self.pointers(self.job.matrices, self.n)?, self.n);
+        let swaps = self.job.outputs[0].0.cast();
+        // SAFETY: the caller's promise.
+        self.blas.call(self.context, |handle| unsafe {
+            typed!(self, blas::{cublasSgetrfBatched, cublasDgetrfBatched}(
+                handle, n, pointer(&matrices), n, swaps, self.status(0), self.batch
+            ))
+        })
+    }
+
+    pub unsafe fn cholesky(&self) -> Result<()> {
+        let (Handles { solver, params, .. }, n, data) =
+            (*self.handles, self.n.into(), self.data_type());
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.each_with_workspace(
+                |on_device, on_host| {
+                    sys::cusolverDnXpotrf_bufferSize(
+                        solver,
+                        params,
+                        LOWER,
+                        n,
+                        data,
+                        self.matrix(0),
+                        n,
+                        data,
+                        on_device,
+                        on_host,
+                    )
+                },
+                |index, Workspace { on_device, on_host }| {
+                    self.check(sys::cusolverDnXpotrf(
+                        solver,
+                        params,
+                        LOWER,
+                        n,
+                        data,
+                        self.matrix(index),
+                        n,
+                        data,
+                        pointer(on_device),
+                        on_device.len(),
+                        on_host.as_mut_ptr().cast(),
+                        on_host.len(),
+                        self.status(index),
+                    ))
+                },
+            )
+        }
+    }
+
+    pub unsafe fn cholesky_batched(&self) -> Result<()> {
+        let (matrices, n) = (self.pointers(self.job.matrices, self.n)?, self.n);
+        // SAFETY: the caller's promise.
+        self.check(unsafe {
+            typed!(self, sys::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched}(
+                self.handles.solver, LOWER, n, pointer(&matrices), n, self.status(0), self.batch
+            ))
+        })
+    }
+
+    pub unsafe fn qr(&self) -> Result<()> {
+        let (solver, m, n, k) = (self.handles.solver, self.m, self.n, self.m.min(self.n));
+        let scales = self.elements(self.job.batch * k as usize)?;
+        let q = self.job.outputs[0];
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (work, len) = self.work(|len| {
+                typed!(self, sys::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
+            })?;
+            self.each(|index| {
+                typed!(self, sys::{cusolverDnSgeqrf, cusolverDnDgeqrf}(
+                    solver, m, n, self.matrix(index), m, self.part(scales.memory(), index, k, 1),
+                    pointer(&work), len, self.status(index)
+                ))
+            })?;
+            // The reflectors, copied out from below `R`, become `Q` where they lie.
+            self.copy_columns(self.job.matrices, n, q, k)?;
+            let (work, len) = self.work(|len| {
+                typed!(self, sys::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(
+                    solver, m, k, k, q.0.cast(), m, pointer(&scales), len
+                ))
+            })?;
+            self.each(|index| {
+                typed!(self, sys::{cusolverDnSorgqr, cusolverDnDorgqr}(
+                    solver, m, k, k, self.part(q, index, m, k), m, self.part(scales.memory(), index, k, 1),
+                    pointer(&work), len, self.status(index)
+                ))
+            })
+        }
+    }
+
+    pub unsafe fn substitute(
+        &self,
+        is_lower: bool,
+        has_unit_diagonal: bool,
+        is_batched: bool,
+    ) -> Result<()> {
+        use blas::cublasDiagType_t::{CUBLAS_DIAG_NON_UNIT, CUBLAS_DIAG_UNIT};
+        use blas::cublasFillMode_t::{CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER};
+        let (left, plain) =
+            (blas::cublasSideMode_t::CUBLAS_SIDE_LEFT, blas::cublasOperation_t::CUBLAS_OP_N);
+        let half = if is_lower { CUBLAS_FILL_MODE_LOWER } else { CUBLAS_FILL_MODE_UPPER };
+        let diagonal = if has_unit_diagonal { CUBLAS_DIAG_UNIT } else { CUBLAS_DIAG_NON_UNIT };
+        let (triangles, m, n) =
+            (self.job.triangles.expect("a substitution has them"), self.m, self.n);
+        if is_batched {
+            let (a, b) = (self.pointers(triangles, m)?, self.pointers(self.job.matrices, n)?);
+            // SAFETY: the caller's promise.
+            return self.blas.call(self.context, |handle| unsafe {
+                typed!(self, blas::{cublasStrsmBatched, cublasDtrsmBatched}(
+                    handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.batch
+                ))
+            });
+        }
+        (0..self.job.batch).try_for_each(|index| {
+            // SAFETY: the caller's promise.
+            self.blas.call(self.context, |handle| unsafe {
+                typed!(self, blas::{cublasStrsm_v2, cublasDtrsm_v2}(
+                    handle, left, half, plain, diagonal, m, n, &1.0, self.part(triangles, index, m, m), m,
+                    self.matrix(index), m
+                ))
+            })
+        })
+    }
+}

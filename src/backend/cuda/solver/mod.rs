@@ -1,0 +1,119 @@
+//! Factorisations through cuSOLVER, and triangular systems through cuBLAS.
+//!
+//! A batch of small matrices takes one call where the libraries have one. Others go one by one.
+
+mod call;
+mod direct;
+mod iterative;
+
+use std::ffi::c_int;
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode, cusolverStatus_t as Status};
+
+use self::call::Call;
+use super::blas::Blas;
+use super::context::Context;
+use super::libraries;
+use crate::backend::{BackendRef, Factorization, Method};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+
+/// The largest extent that the batched Jacobi solvers take.
+const LARGEST_JACOBI: c_int = 32;
+/// Above this extent the other batched routines lose to a loop.
+const LARGEST_BATCHED: c_int = 256;
+const LOWER: sys::cublasFillMode_t = sys::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
+
+#[derive(Clone, Copy)]
+struct Handles {
+    solver: sys::cusolverDnHandle_t,
+    params: sys::cusolverDnParams_t,
+    jacobi_svd: sys::gesvdjInfo_t,
+    jacobi_eigh: sys::syevjInfo_t,
+}
+
+// SAFETY: the handles may be used from any thread, and the mutex makes that one at a time.
+unsafe impl Send for Handles {}
+
+/// Made on the first factorisation, so that other work needs no cuSOLVER.
+#[derive(Default)]
+pub(super) struct Solver(Mutex<Option<Handles>>);
+
+/// In `f32`, Jacobi's method keeps three digits of a large matrix, and the polar one perturbs most.
+pub(super) fn working_type(method: Method, dtype: DType) -> DType {
+    if matches!(method, Method::Svd { .. }) { DType::F64 } else { dtype }
+}
+
+fn check(context: &Context, status: Status) -> Result<()> {
+    status.result().map_err(|_| context.failure(format!("{status:?}")))
+}
+
+fn create(context: &Context) -> Result<Handles> {
+    libraries::CUSOLVER.require(&context.card.name)?;
+    // SAFETY: the library is there, the context is current, and null pointers are valid handles to overwrite.
+    unsafe {
+        let (mut major, mut handles) = (0, std::mem::zeroed::<Handles>());
+        sys::cusolverGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major);
+        // cuSOLVER's own version is one behind CUDA's.
+        context.card.check_supports("cuSOLVER", major + 1)?;
+        check(context, sys::cusolverDnCreate(&mut handles.solver))?;
+        check(context, sys::cusolverDnSetStream(handles.solver, context.stream.cast()))?;
+        check(context, sys::cusolverDnCreateParams(&mut handles.params))?;
+        check(context, sys::cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd))?;
+        check(context, sys::cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh))?;
+        Ok(handles)
+    }
+}
+
+impl Solver {
+    /// # Safety
+    ///
+    /// As for `Driver::factorize`.
+    pub unsafe fn factorize(
+        &self,
+        context: &Context,
+        blas: &Blas,
+        job: &Factorization,
+        backend: BackendRef,
+    ) -> Result<()> {
+        let mut handles = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let handles = match &mut *handles {
+            Some(handles) => handles,
+            none => none.insert(create(context)?),
+        };
+        let narrow = |size: usize| {
+            let too_large =
+                |_| Error::invalid("factorize", format!("cuSOLVER counts to 2^31, not {size}"));
+            c_int::try_from(size).map_err(too_large)
+        };
+        let (batch, m, n) = (narrow(job.batch)?, narrow(job.rows)?, narrow(job.columns)?);
+        let call = Call { context, blas, handles, backend, job, batch, m, n };
+        let is_batched = |largest: c_int| batch > 1 && m.max(n) <= largest;
+        let mode = |with_vectors: bool| match with_vectors {
+            true => Mode::CUSOLVER_EIG_MODE_VECTOR,
+            false => Mode::CUSOLVER_EIG_MODE_NOVECTOR,
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match job.method {
+                Method::Lu if m == n && is_batched(LARGEST_BATCHED) => call.lu_batched(),
+                Method::Lu => call.lu(),
+                Method::Cholesky if is_batched(LARGEST_BATCHED) => call.cholesky_batched(),
+                Method::Cholesky => call.cholesky(),
+                Method::Qr => call.qr(),
+                Method::Svd { with_vectors } if is_batched(LARGEST_JACOBI) => {
+                    call.svd_batched(mode(with_vectors))
+                }
+                Method::Svd { with_vectors } => call.svd(mode(with_vectors)),
+                Method::Eigh { with_vectors } if is_batched(LARGEST_JACOBI) => {
+                    call.eigh_batched(mode(with_vectors))
+                }
+                Method::Eigh { with_vectors } => call.eigh(mode(with_vectors)),
+                Method::Substitute { is_lower, has_unit_diagonal } => {
+                    call.substitute(is_lower, has_unit_diagonal, batch > 1 && m <= LARGEST_BATCHED)
+                }
+            }
+        }
+    }
+}
