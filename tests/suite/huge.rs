@@ -30,7 +30,7 @@ fn indices_past_2_to_the_31_and_32(device: &AnyDevice) -> Outcome {
 }
 
 /// These pass over all the elements several times, which only a real GPU does in a test's time.
-mod cuda_alone {
+mod whole_passes {
     use super::*;
 
     on_every_device!(@device cuda, "cuda", [ignore = "needs an NVIDIA GPU with 48 GiB"], scans_and_sorts_past_2_to_the_32);
