@@ -129,12 +129,12 @@ impl Program {
     }
 
     /// A word as a fraction of 1, times `count`, rounded down. Past 2^32 the fraction has two words,
-    /// so no number is likelier than another by more than one part in 2^32.
+    /// so no number is likelier than another by more than one part in 2^32. A count of 0 stands for 2^64.
     pub(super) fn integer_below(&mut self, stream: Stream, position: Value, count: u64) -> Value {
         let factor = self.scalar(Scalar::new(count));
         if count <= 1 << 32 {
             let [word] = self.random_words(stream, [position], DType::U64);
-            return self.high_product(word, factor);
+            return if count == 0 { word } else { self.high_product(word, factor) };
         }
         let even = self.with_bits(Op::ShiftLeft, position, 1);
         let odd = self.with_bits(Op::Or, even, 1);

@@ -9,7 +9,7 @@ use crate::tensor::Tensor;
 
 /// The lower triangular `l` with `l * lᵀ = a`. Only the lower triangle of `a` is read, and it must be finite.
 ///
-/// Any other matrix is [`Error::NotPositiveDefinite`].
+/// One that is not positive definite is [`Error::NotPositiveDefinite`].
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};

@@ -17,7 +17,7 @@ pub struct RankOptions {
 }
 
 impl RankOptions {
-    /// The type's epsilon times the larger extent, as in NumPy. [`lstsq`] and [`pinv`] hold that to at most `1e-4`.
+    /// The type's epsilon times the larger extent, as for NumPy's `matrix_rank`. [`lstsq`] and [`pinv`] hold that to at most `1e-4`.
     pub fn new() -> Self {
         Self::default()
     }

@@ -100,9 +100,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 .iter()
                 .map(|&cut| if cut < 0 { cut + extent } else { cut }.clamp(0, extent))
                 .collect()
-        } else if (1..=extent.max(MOST_EMPTY_PIECES)).contains(&numbers[0])
-            && extent % numbers[0] == 0
-        {
+        } else if numbers[0] > 0 && extent % numbers[0] == 0 {
+            self.check_pieces("split", numbers[0] as usize)?;
             (1..numbers[0]).map(|piece| extent / numbers[0] * piece).collect()
         } else {
             let reason = format!(
@@ -133,6 +132,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         let extent = self.shape()[axis];
         let size = extent.div_ceil(count).max(1);
         let starts = (0..extent.max(1)).step_by(size);
+        self.check_pieces("chunk", starts.len())?;
         Ok(starts.map(|start| self.narrowed(axis, start..extent.min(start + size))).collect())
     }
 
@@ -144,7 +144,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn unstack(&self, axis: impl Position) -> Result<Vec<Self>> {
-        self.axis_iter(axis).map(Iterator::collect).during("unstack")
+        let views = self.axis_iter(axis).during("unstack")?;
+        self.check_pieces("unstack", views.len()).map(|()| views.collect())
+    }
+
+    /// An empty or broadcast tensor can have more pieces than the memory has room for.
+    fn check_pieces(&self, op: &'static str, count: usize) -> Result<()> {
+        let no_room = |_| Error::out_of_memory("cpu", count as u128 * size_of::<Self>() as u128);
+        Vec::<Self>::new().try_reserve_exact(count).map_err(no_room).during(op)
     }
 
     /// The views of [`unstack`](Self::unstack), one at a time.
@@ -165,6 +172,3 @@ impl<T: Element, D: Device> Tensor<T, D> {
         }))
     }
 }
-
-/// An empty axis has any number of equal pieces, but a mistaken count should not fill the memory.
-const MOST_EMPTY_PIECES: i128 = 1 << 20;

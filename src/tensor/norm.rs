@@ -115,7 +115,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         named("cdist", || {
             let gaps = self.eval()?.unsqueeze(-2)?.try_sub(other.eval()?.unsqueeze(-3)?)?;
             match metric {
-                Metric::Euclidean => Ok(gaps.square().sum(-1)?.sqrt()),
+                Metric::Euclidean => {
+                    let largest = |points: &Self| points.vector_norm(f64::INFINITY, ..);
+                    let unit = largest(self)?.maximum(largest(other)?)?.safe_unit()?;
+                    Ok((self / &unit)
+                        .cdist_with(&(other / &unit), Metric::SquaredEuclidean)?
+                        .sqrt()
+                        * unit)
+                }
                 Metric::SquaredEuclidean => gaps.square().sum(-1),
                 Metric::Manhattan => gaps.vector_norm(1.0, -1),
                 Metric::Chebyshev => gaps.vector_norm(f64::INFINITY, -1),

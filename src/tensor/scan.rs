@@ -36,7 +36,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cumprod(&self, axis: impl Position) -> Result<Tensor<T::Sum, D>> {
-        self.scanned("cumprod", Reducer::Prod, axis)
+        let products = self.scanned("cumprod", Reducer::Prod, axis)?;
+        self.with_zeros_ruling(products, |kinds| kinds.scanned("cumprod", Reducer::Max, axis))
     }
 }
 

@@ -118,7 +118,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
             return Ok(self.cast::<f32>().corrcoef()?.cast());
         }
         named("corrcoef", || {
-            let cov = self.cov(1)?.eval()?;
+            let unit = self.vector_norm(f64::INFINITY, Keep(-1))?.safe_unit()?;
+            let cov = (self / unit).cov(1)?.eval()?;
             if cov.rank() == 0 {
                 return (cov.is_finite() & cov.greater(T::zero())?).select(T::one(), T::nan());
             }

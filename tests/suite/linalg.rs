@@ -249,6 +249,16 @@ fn hard_matrices_stay_accurate(device: &AnyDevice) -> Outcome {
     for_both_types!(case(device))
 }
 
+#[test]
+fn a_faint_column_of_a_tall_matrix_is_kept() -> Outcome {
+    let mut a = Tensor::<f64>::ones([10_000, 2])?.to(&AnyDevice::Cpu)?;
+    a.set([5000, 1], 1.0 + 1e-9)?;
+    check_orthogonal_factors(&a)?;
+    let solution = linalg::lstsq(&a, &a.slice(s![.., 1])?)?.solution;
+    assert_close(&doubles(&solution), &[0.0, 1.0], 0.0, 1e-2, "solution");
+    Ok(())
+}
+
 fn failures_name_the_matrix_and_the_pivot(device: &AnyDevice) -> Outcome {
     let bad = tensor![[4.0, 2.0, 1.0], [2.0, 1.0, 3.0], [8.0, 4.0, 9.0]];
     let batch = stack([Tensor::eye(3)?, bad.clone()], 0)?.to(device)?;

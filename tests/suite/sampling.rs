@@ -22,6 +22,9 @@ fn whole_numbers_follow_from_the_words(device: &AnyDevice) -> Outcome {
         long_words(0, LEN).into_iter().map(|word| (scaled(word, 256) - 128) as i8).collect();
     assert_same(&rng.integers([LEN], -128, 128)?.to(device)?.to_vec()?, &expected, "bytes");
 
+    let all: Vec<i64> =
+        long_words(0, 4).into_iter().map(|word| i64::MIN.wrapping_add_unsigned(word)).collect();
+    assert_eq!(Rng::new(SEED).integers::<i64>([4], i64::MIN, 1_usize << 63)?.to_vec()?, all);
     let count = 0xc000_0000_0000_0001_u64;
     let wide = |pair: &[u64]| {
         let [low, high] = [pair[0], pair[1]].map(|word| u128::from(word) * u128::from(count));

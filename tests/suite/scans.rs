@@ -62,6 +62,14 @@ fn types_and_nan(device: &AnyDevice) -> Outcome {
     assert_same(&x.cummax(0)?.to_vec()?, &[4.0, 4.0, 9.0, nan, nan], "cummax");
     assert_same(&x.flip(0)?.cummin(0)?.to_vec()?, &[1.0, nan, nan, nan, nan], "cummin");
     assert_eq!(vector(device, &[0.5_f64, 4.0, -3.0]).cumprod(0)?.to_vec()?, [0.5, 2.0, -6.0]);
+    // Later blocks overflow, but every prefix is zero.
+    let counted = Tensor::arange(0.0_f32, 5000.0, 1.0)?.to(device)?.eval()?;
+    assert_eq!((counted.cumprod(0)?.to_vec()?, counted.prod(0)?.item()?), (vec![0.0; 5000], 0.0));
+    assert_same(
+        &vector(device, &[0.0, f32::INFINITY]).cumprod(0)?.to_vec()?,
+        &[0.0, nan],
+        "cumprod",
+    );
     assert_eq!(vector(device, &[true, false, true]).cumsum(0)?.to_vec()?, [1, 1, 2]);
     assert_eq!(
         doubles(&vector(device, &[f16::ONE; 6000]).cumsum(0)?.slice(s![1999..;2000])?),

@@ -130,6 +130,8 @@ fn mistakes_are_named() -> Outcome {
         (message(x.split(2, 1)), "split: axis 1 of shape [2, 3] does not have 2 equal pieces"),
         (message(x.split(0, 1)), "split: axis 1"),
         (message(x.chunk(0, 0)), "chunk: "),
+        (message(Tensor::<u8>::zeros([1 << 60, 0])?.unstack(0)), "unstack: cpu is out of memory"),
+        (message(x.slice(s![..0])?.split(usize::MAX, 0)), "split: cpu is out of memory"),
         (message(x.tile([usize::MAX])), "tile: "),
         (message(x.repeat(usize::MAX, 0)), "repeat: "),
         (message(x.pad([(usize::MAX, 1)])), "pad: "),

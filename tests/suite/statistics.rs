@@ -95,6 +95,9 @@ fn narrow_types_keep_their_digits() -> Outcome {
         0.0,
         "far",
     );
+    let vast = tensor![[1e20_f32, 2e20, 3e20], [3e20, 1e20, 2e20]];
+    assert_close(&doubles(&vast.corrcoef()?), &[1.0, -0.5, -0.5, 1.0], 1e-6, 0.0, "corrcoef");
+    assert_close(&doubles(&vast.cdist(&vast)?)[..2], &[0.0, 6e40_f64.sqrt()], 1e-6, 0.0, "cdist");
     assert!(tensor![0.1_f32, 0.1, 0.1].skew(0)?.item()?.is_nan());
     Ok(())
 }

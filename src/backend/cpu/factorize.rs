@@ -50,23 +50,22 @@ pub(super) unsafe fn run(job: &Factorization) -> Result<()> {
 
 fn scratch(job: &Factorization, par: Par) -> StackReq {
     let (m, n) = (job.rows, job.columns);
+    let for_qr = || {
+        let block = qr::recommended_block_size::<f64>(m, n);
+        let applying = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<
+            f64,
+        >(m, block, n);
+        qr::qr_in_place_scratch::<f64>(m, n, block, par, Default::default()).or(applying)
+    };
     match job.method {
         Method::Lu => lu::lu_in_place_scratch::<usize, f64>(m, n, par, Default::default()),
         Method::Cholesky => llt::cholesky_in_place_scratch::<f64>(n, par, Default::default()),
-        Method::Qr => {
-            let block = qr::recommended_block_size::<f64>(m, n);
-            qr::qr_in_place_scratch::<f64>(m, n, block, par, Default::default()).or(
-                householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>(
-                    m,
-                    block,
-                    m.min(n),
-                ),
-            )
-        }
+        Method::Qr => for_qr(),
         Method::Svd { with_vectors } => {
             use svd::ComputeSvdVectors::{No, Thin};
             let vectors = if with_vectors { Thin } else { No };
-            svd::svd_scratch::<f64>(m, n, vectors, vectors, par, Default::default())
+            let rows = if is_tall(m, n) { n } else { m };
+            svd::svd_scratch::<f64>(rows, n, vectors, vectors, par, Default::default()).or(for_qr())
         }
         Method::Eigh { with_vectors } => {
             use evd::ComputeEigenvectors::{No, Yes};
@@ -114,24 +113,25 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             }
         }
         Method::Qr => {
-            let mut factors = Mat::zeros(qr::recommended_block_size::<f64>(m, n), k);
-            qr::qr_in_place(a.as_mut(), factors.as_mut(), par, stack, Default::default());
-            let mut q = matrix(0, m);
+            let (factors, mut q) = (reflect(a.as_mut(), par, stack), matrix(0, m));
             q.as_mut().diagonal_mut().fill(1.0);
-            householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
-                a.as_ref().subcols(0, k),
-                factors.as_ref(),
-                Conj::No,
-                q,
-                par,
-                stack,
-            );
+            times_q(a.as_ref(), &factors, q, par, stack);
             0
         }
         Method::Svd { with_vectors } => {
             let values = DiagMut::from_slice_mut(output(0, k));
-            let (u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
-            svd::svd(a.as_ref(), values, u, v, par, stack, Default::default()).is_err().into()
+            let (mut u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
+            if !is_tall(m, n) {
+                return svd::svd(a.as_ref(), values, u, v, par, stack, Default::default())
+                    .is_err()
+                    .into();
+            }
+            let (factors, mut r) = (reflect(a.as_mut(), par, stack), Mat::zeros(n, n));
+            r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
+            let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
+            let outcome = svd::svd(r.as_ref(), values, top, v, par, stack, Default::default());
+            u.into_iter().for_each(|u| times_q(a.as_ref(), &factors, u, par, stack));
+            outcome.is_err().into()
         }
         Method::Eigh { with_vectors } => {
             let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<f64, _, _>(n, n, stack);
@@ -159,4 +159,57 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             0
         }
     }
+}
+
+/// Whether singular values are found from a QR factorisation. faer would do so from 11/6 on, with its own.
+fn is_tall(m: usize, n: usize) -> bool {
+    2 * m > 3 * n
+}
+
+/// Leaves `R` and the Householder reflectors in `a`, and returns their block factors.
+fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Mat<f64> {
+    let ((m, n), original) = (a.shape(), a.to_owned());
+    let mut factors = Mat::zeros(qr::recommended_block_size::<f64>(m, n), m.min(n));
+    if qr::qr_in_place(a.as_mut(), factors.as_mut(), par, stack, Default::default()).rank
+        == m.min(n)
+    {
+        return factors;
+    }
+    // faer has dropped a column that it took for negligible, which in a tall matrix can be far
+    // above rounding. This reflects them all, one at a time.
+    a.copy_from(original);
+    let mut factors = Mat::zeros(1, m.min(n));
+    for step in 0..m.min(n) {
+        let (mut column, rest) = a.as_mut().get_mut(step.., step..).split_at_col_mut(1);
+        let (mut head, tail) = column.as_mut().col_mut(0).split_at_row_mut(1);
+        factors[(0, step)] = householder::make_householder_in_place(&mut head[0], tail).tau;
+        let factor = factors.as_ref().subcols(step, 1);
+        householder::apply_block_householder_on_the_left_in_place_with_conj(
+            column.as_ref(),
+            factor,
+            Conj::No,
+            rest,
+            par,
+            stack,
+        );
+    }
+    factors
+}
+
+fn times_q(
+    reflectors: faer::MatRef<f64>,
+    factors: &Mat<f64>,
+    x: MatMut<f64>,
+    par: Par,
+    stack: &mut MemStack,
+) {
+    let (basis, factors) = (reflectors.subcols(0, factors.ncols()), factors.as_ref());
+    householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+        basis,
+        factors,
+        Conj::No,
+        x,
+        par,
+        stack,
+    );
 }
