@@ -90,7 +90,9 @@ fn in_batch(index: &[usize]) -> String {
 }
 
 impl Error {
-    pub(crate) fn invalid(op: &'static str, reason: impl Into<String>) -> Self {
+    /// An [`InvalidArgument`](Self::InvalidArgument), for code of your own that returns this type,
+    /// such as a step of a pipeline.
+    pub fn invalid(op: &'static str, reason: impl Into<String>) -> Self {
         Self::InvalidArgument { op, reason: reason.into() }
     }
 
@@ -123,26 +125,28 @@ pub(crate) trait During {
 }
 
 impl<T> During for Result<T> {
+    fn during(self, name: &'static str) -> Self {
+        self.map_err(|error| error.during(name))
+    }
+}
+
+impl During for Error {
     fn during(mut self, name: &'static str) -> Self {
-        if let Err(
-            Error::ShapeMismatch { op, .. }
-            | Error::AxisOutOfRange { op, .. }
-            | Error::IndexOutOfRange { op, .. }
-            | Error::InvalidArgument { op, .. }
-            | Error::Singular { op, .. }
-            | Error::NotPositiveDefinite { op, .. }
-            | Error::NotConverged { op, .. }
-            | Error::DTypeMismatch { op, .. }
-            | Error::DeviceMismatch { op, .. }
-            | Error::Unavailable { op, .. }
-            | Error::OutOfMemory { op, .. }
-            | Error::Device { op, .. }
-            | Error::Io { op, .. }
-            | Error::Format { op, .. },
-        ) = &mut self
-        {
-            *op = name;
-        }
+        let (Error::ShapeMismatch { op, .. }
+        | Error::AxisOutOfRange { op, .. }
+        | Error::IndexOutOfRange { op, .. }
+        | Error::InvalidArgument { op, .. }
+        | Error::Singular { op, .. }
+        | Error::NotPositiveDefinite { op, .. }
+        | Error::NotConverged { op, .. }
+        | Error::DTypeMismatch { op, .. }
+        | Error::DeviceMismatch { op, .. }
+        | Error::Unavailable { op, .. }
+        | Error::OutOfMemory { op, .. }
+        | Error::Device { op, .. }
+        | Error::Io { op, .. }
+        | Error::Format { op, .. }) = &mut self;
+        *op = name;
         self
     }
 }

@@ -19,6 +19,7 @@
 //! Start at [`Tensor`].
 
 mod backend;
+pub mod datasets;
 mod device;
 mod dtype;
 mod error;
@@ -28,6 +29,8 @@ pub mod io;
 mod layout;
 #[cfg(feature = "linalg")]
 pub mod linalg;
+pub mod preprocess;
+mod progress;
 mod random;
 mod tensor;
 
@@ -43,6 +46,7 @@ pub use crate::layout::{
     Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
     SliceRange,
 };
+pub use crate::progress::Progress;
 pub use crate::random::{ChoiceOptions, Rng};
 pub use crate::tensor::{
     CloseOptions, CudaTensor, GridIndexing, Histogram, HistogramOptions, Metric, Mode,

@@ -53,6 +53,10 @@ impl Debug for Handle {
 impl std::panic::UnwindSafe for Handle {}
 impl std::panic::RefUnwindSafe for Handle {}
 
+pub(crate) fn erased(device: &impl Device) -> AnyDevice {
+    device.erased()
+}
+
 pub(crate) fn backend_of(device: &impl Device) -> BackendRef {
     device.handle().0
 }

@@ -108,3 +108,10 @@ impl Float for f64 {
         value
     }
 }
+
+/// Whether `T` holds each of the numbers from 0 up to `count` exactly.
+pub(crate) fn holds_codes<T: Real>(count: usize) -> bool {
+    let survives =
+        |code: usize| num_traits::cast::<_, T>(code).and_then(|x| x.to_usize()) == Some(code);
+    (count.saturating_sub(2)..count).all(survives)
+}

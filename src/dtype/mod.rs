@@ -5,6 +5,7 @@ mod scalar;
 
 use std::fmt;
 
+pub(crate) use element::holds_codes;
 pub use element::{Bitwise, Element, Float, Integer, Number, Real};
 pub(crate) use scalar::{Scalar, narrow_to_odd};
 

@@ -226,7 +226,12 @@ impl Layout {
         })
     }
 
-    fn resolve_index(&self, op: &'static str, axis: usize, index: i128) -> Result<usize> {
+    pub(crate) fn resolve_index(
+        &self,
+        op: &'static str,
+        axis: usize,
+        index: i128,
+    ) -> Result<usize> {
         arguments::count_from_either_end(index, self.shape[axis])
             .ok_or_else(|| Error::IndexOutOfRange { op, index, axis, shape: self.shape.to_vec() })
     }

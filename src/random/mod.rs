@@ -112,6 +112,12 @@ impl Rng {
         child
     }
 
+    /// The generator as it would be after this many more calls.
+    pub(crate) fn skipped(mut self, calls: u64) -> Self {
+        self.next.number = self.next.number.wrapping_add(calls);
+        self
+    }
+
     fn draw<T: Element>(
         &mut self,
         op: &'static str,

@@ -117,7 +117,7 @@ impl Rng {
     }
 
     /// Leaves the generator as it was if `work` fails.
-    fn attempt<R>(
+    pub(crate) fn attempt<R>(
         &mut self,
         op: &'static str,
         work: impl FnOnce(&mut Self) -> Result<R>,

@@ -46,7 +46,7 @@ fn shaped_as(op: &'static str, view: View, shape: &[usize]) -> Result<View> {
     if view.layout.shape() == shape {
         return Ok(view);
     }
-    let is_flat = view.layout.rank() == 1 && view.layout.numel() == shape.iter().product();
+    let is_flat = view.layout.rank() == 1 && view.layout.numel() == shape.iter().product::<usize>();
     let layout = is_flat.then(|| view.layout.reshaped(shape)).flatten();
     let reason = "the view needs the tensor's shape, or one axis with as many elements";
     Ok(View {

@@ -4,6 +4,7 @@ mod close;
 mod core;
 mod einsum;
 mod elementwise;
+mod erased;
 #[cfg(feature = "linalg")]
 mod factorize;
 mod format;
@@ -26,6 +27,8 @@ mod read;
 mod reduce;
 mod repeat;
 mod scan;
+#[cfg(feature = "serde")]
+mod serde;
 mod sets;
 mod sort;
 mod statistics;
@@ -39,6 +42,7 @@ use std::marker::PhantomData;
 pub use self::close::CloseOptions;
 pub use self::einsum::einsum;
 pub use self::elementwise::NanToNumOptions;
+pub(crate) use self::erased::Erased;
 #[cfg(feature = "linalg")]
 pub(crate) use self::factorize::Factors;
 pub use self::histogram::{Histogram, HistogramOptions};

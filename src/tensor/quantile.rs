@@ -3,7 +3,7 @@
 use super::Tensor;
 use super::reduce::Along;
 use crate::device::Device;
-use crate::dtype::{DType, Float, Scalar};
+use crate::dtype::{Float, Scalar};
 use crate::error::{Error, Result, named};
 use crate::layout::{Axes, Dims, Keep};
 
@@ -87,7 +87,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 (0..self.rank()).filter(|axis| !is_reduced(axis)).chain(reduced).collect();
             let count: usize = shape[1..].iter().product();
             let rows = self.permute(&order[..])?.contiguous()?.reshape((count, -1))?;
-            let found = if self.core.backend().check_type(DType::F64).is_ok() {
+            let found = if self.has_f64() {
                 rows.row_quantiles::<f64>(qs, skips_nan)?
             } else {
                 rows.row_quantiles::<f32>(qs, skips_nan)?

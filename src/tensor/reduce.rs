@@ -243,6 +243,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
         Ok(self.spread("nan_std", Reducer::NanMoments, axes, ddof, Wanted::Std)?.1)
     }
 
+    /// [`nan_mean`](Self::nan_mean) and [`nan_std`](Self::nan_std), from one pass over the data.
+    pub fn nan_mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
+        let (mean, std) =
+            self.spread("nan_mean_std", Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
+        Ok((mean.expect("it was asked for"), std))
+    }
+
     /// The smallest element that is not NaN, or NaN if there is none.
     pub fn nan_min(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("nan_min", Reducer::NanMin, axes)

@@ -27,6 +27,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Tensor::from_core(self.core.clone(), self.device.erased())
     }
 
+    /// Whether this tensor's device computes in `f64`.
+    pub(crate) fn has_f64(&self) -> bool {
+        self.core.backend().check_type(crate::DType::F64).is_ok()
+    }
+
     /// This tensor on the host.
     pub fn cpu(&self) -> Result<Tensor<T, Cpu>> {
         self.to(&Cpu).during("cpu")

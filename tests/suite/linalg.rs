@@ -146,6 +146,7 @@ fn check_orthogonal_factors<T: Float>(a: &On<T>) -> Outcome {
         let eigh = linalg::eigh(a)?;
         let (vectors, symmetric) =
             (exact(&eigh.vectors), whole.tril(0)? + transposed(&whole.tril(-1)?));
+        assert!(exact(&eigh.values).diff(-1)?.greater_equal(0.0)?.all(..)?.item()?);
         let rebuilt =
             (&vectors * exact(&eigh.values).unsqueeze(-2)?).matmul(&transposed(&vectors))?;
         assert_near(rebuilt, &symmetric, bound, "eigh");

@@ -5,14 +5,20 @@
 mod common;
 
 mod accuracy;
+#[cfg(feature = "io")]
+mod archives;
 mod arithmetic;
 mod casts;
 mod contractions;
+#[cfg(feature = "io")]
+mod csv;
+mod datasets;
 mod devices;
 mod environment;
 mod errors;
 mod fusion;
 mod huge;
+mod images;
 mod indexing;
 mod interop;
 mod kernels;
@@ -24,6 +30,8 @@ mod normalize;
 mod npy;
 mod numpy;
 mod ordering;
+#[cfg(all(feature = "io", feature = "linalg"))]
+mod pipelines;
 mod printing;
 mod products;
 mod random;
@@ -35,6 +43,8 @@ mod statistics;
 mod strategies;
 mod threads;
 mod transfers;
+#[cfg(feature = "linalg")]
+mod transformers;
 mod views;
 mod writes;
 

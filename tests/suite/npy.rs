@@ -24,7 +24,7 @@ fn saved(folder: &Path, bytes: &[u8]) -> PathBuf {
     path
 }
 
-fn replaced(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
+pub fn replaced(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
     let at = bytes.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
     [&bytes[..at], new.as_bytes(), &bytes[at + new.len()..]].concat()
 }

@@ -1,4 +1,4 @@
-//! The arrays that `tests/fixtures/generate_arrays.py` wrote: inputs, and NumPy's and SciPy's answers.
+//! The arrays that `tests/fixtures/arrays.py` wrote: inputs, and the answers of NumPy and its kin.
 
 use strida::prelude::*;
 
@@ -7,7 +7,12 @@ use crate::common::*;
 pub type On<T> = Tensor<T, AnyDevice>;
 
 fn array(name: &str) -> Tensor<f64> {
-    let mut lines = include_str!("../fixtures/arrays.txt").lines().map(|line| line.split(' '));
+    let text = concat!(
+        include_str!("../fixtures/arrays.txt"),
+        include_str!("../fixtures/preprocess.txt"),
+        include_str!("../fixtures/images.txt")
+    );
+    let mut lines = text.lines().map(|line| line.split(' '));
     let mut fields =
         lines.find_map(|mut fields| (fields.next() == Some(name)).then_some(fields)).expect(name);
     let shape: Vec<usize> = fields.next().unwrap().split(',').flat_map(str::parse).collect();

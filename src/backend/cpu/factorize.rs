@@ -119,19 +119,17 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             0
         }
         Method::Svd { with_vectors } => {
-            let values = DiagMut::from_slice_mut(output(0, k));
+            let values = output(0, k);
             let (mut u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
             if !is_tall(m, n) {
-                return svd::svd(a.as_ref(), values, u, v, par, stack, Default::default())
-                    .is_err()
-                    .into();
+                return singular_values(a.as_ref(), values, u.zip(v), par, stack);
             }
             let (factors, mut r) = (reflect(a.as_mut(), par, stack), Mat::zeros(n, n));
             r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
             let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
-            let outcome = svd::svd(r.as_ref(), values, top, v, par, stack, Default::default());
+            let status = singular_values(r.as_ref(), values, top.zip(v), par, stack);
             u.into_iter().for_each(|u| times_q(a.as_ref(), &factors, u, par, stack));
-            outcome.is_err().into()
+            status
         }
         Method::Eigh { with_vectors } => {
             let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<f64, _, _>(n, n, stack);
@@ -159,6 +157,33 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             0
         }
     }
+}
+
+/// faer's, put in falling order and made positive: those at the level of rounding may be neither.
+fn singular_values(
+    a: faer::MatRef<f64>,
+    values: &mut [f64],
+    mut vectors: Option<(MatMut<f64>, MatMut<f64>)>,
+    par: Par,
+    stack: &mut MemStack,
+) -> i32 {
+    let (u, v) = vectors.as_mut().map(|(u, v)| (u.as_mut(), v.as_mut())).unzip();
+    let outcome =
+        svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, Default::default());
+    for place in 0..values.len() {
+        let size = |at: &usize| std::cmp::Reverse(values[*at].abs().to_bits());
+        let largest = (place..values.len()).min_by_key(size).unwrap_or(place);
+        values.swap(place, largest);
+        if let Some((u, v)) = &mut vectors {
+            faer::perm::swap_cols_idx(u.as_mut(), place, largest);
+            faer::perm::swap_cols_idx(v.as_mut(), place, largest);
+            if values[place] < 0.0 {
+                u.as_mut().col_mut(place).iter_mut().for_each(|x| *x = -*x);
+            }
+        }
+        values[place] = values[place].abs();
+    }
+    outcome.is_err().into()
 }
 
 /// Whether singular values are found from a QR factorisation. faer would do so from 11/6 on, with its own.

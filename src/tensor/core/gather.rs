@@ -49,7 +49,9 @@ impl Core {
                 still(layout).broadcast_to("take", shape).expect("it was checked")
             };
             let prepare = || {
-                let lowered = self.lower_for(layout.numel())?;
+                // Batches cost no more to compute than to fetch, so no number of them stores the whole.
+                let is_batch = layout.numel() <= self.node.len / 2;
+                let lowered = self.lower_for(if is_batch { 0 } else { layout.numel() })?;
                 Ok((Gather::new(&lowered.program, axis, indices.clone(), spread), lowered))
             };
             let mut prepared: Result<_> = prepare();

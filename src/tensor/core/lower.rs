@@ -60,7 +60,7 @@ impl Core {
         self.lower_for(self.numel())
     }
 
-    /// The same for a caller that will compute this many elements of it.
+    /// The same for a caller that will compute this many elements of it. With 0, nothing is counted.
     pub(super) fn lower_for(&self, elements: usize) -> Result<Lowered> {
         loop {
             let mut lowering = Lowering::new(self.shape(), elements);
@@ -145,6 +145,9 @@ impl Lowering {
         }
         if self.lowered.program.instructions.len() > MOST_INSTRUCTIONS {
             return Err(Obstacle::TooLarge);
+        }
+        if self.elements == 0 {
+            return Ok(());
         }
         let cost = self.elements.max(node.len.min(LAUNCH_COST));
         let mut total = cost;

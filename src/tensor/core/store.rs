@@ -114,7 +114,7 @@ impl Core {
 
     /// These elements in memory, for work that cannot inline them. That stores the node, unless
     /// they are a small part of it.
-    pub(super) fn in_memory(&self) -> Result<Self> {
+    pub fn in_memory(&self) -> Result<Self> {
         if !self.node.is_stored() && self.numel() < self.node.len / 2 {
             return self.copy_as(self.layout.packed());
         }

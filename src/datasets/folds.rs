@@ -1,0 +1,69 @@
+//! Cross-validation.
+
+use crate::device::Device;
+use crate::error::{Error, Result, named};
+use crate::random::Rng;
+use crate::tensor::{Tensor, concat};
+
+/// Cuts samples into `k` folds, of which each is tested on once. The first ones take what is left over.
+///
+/// ```
+/// # use strida::{datasets::*, prelude::*};
+/// let first = KFold::new(2).split(5, &Cpu)?.next().unwrap()?;
+/// assert_eq!((first.train, first.test), (tensor![3, 4], tensor![0, 1, 2]));
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KFold {
+    folds: usize,
+    seed: Option<u64>,
+}
+
+/// The indices of one round, for [`Dataset::take`](super::Dataset::take) or [`Tensor::take`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fold<D: Device> {
+    /// Those of all other folds.
+    pub train: Tensor<i64, D>,
+    /// Those of this fold.
+    pub test: Tensor<i64, D>,
+}
+
+impl KFold {
+    /// Folds of neighbouring samples.
+    pub fn new(k: usize) -> Self {
+        Self { folds: k, seed: None }
+    }
+
+    /// Folds of random samples.
+    pub fn shuffle(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// The rounds for `samples` samples, with their indices on `device`.
+    pub fn split<D: Device>(
+        &self,
+        samples: usize,
+        device: &D,
+    ) -> Result<impl ExactSizeIterator<Item = Result<Fold<D>>> + use<D>> {
+        let folds = self.folds;
+        if !(2..=samples).contains(&folds) {
+            return Err(Error::invalid(
+                "split",
+                format!("{samples} samples do not make {folds} folds; it takes at least 2"),
+            ));
+        }
+        let order = match self.seed {
+            Some(seed) => Rng::new(seed).permutation(samples),
+            None => Tensor::arange(0, samples as i64, 1),
+        };
+        let order = named("split", || order?.to(device))?;
+        let start = move |fold: usize| fold * (samples / folds) + fold.min(samples % folds);
+        Ok((0..folds).map(move |fold| {
+            let others =
+                [order.narrowed(0, 0..start(fold)), order.narrowed(0, start(fold + 1)..samples)];
+            let train = named("split", || concat(others, 0))?.known_below(samples);
+            Ok(Fold { train, test: order.narrowed(0, start(fold)..start(fold + 1)) })
+        }))
+    }
+}

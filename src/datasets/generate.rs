@@ -1,0 +1,148 @@
+//! Data sets that are made on their device. Only exactly rounded steps are used, so a seed gives the
+//! same bits on every one.
+
+use super::Dataset;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result, named};
+use crate::random::Rng;
+use crate::tensor::Tensor;
+
+/// How far each cluster lies from the origin on each informative feature, in standard deviations.
+const SEPARATION: f64 = 1.5;
+
+/// Samples scattered normally around `centers`, evenly and in a random order, and the centre of each.
+fn around<T: Float, D: Device>(
+    centers: &Tensor<T, D>,
+    samples: usize,
+    std: f64,
+    rng: &mut Rng,
+) -> Result<Dataset<T, i64, D>> {
+    let (device, [count, features]) = (centers.device(), centers.matrix_shape("make")?);
+    let targets = (rng.permutation(samples)?.to(device)? % count as i64).eval()?.known_below(count);
+    let noise = rng.normal([samples, features], 0.0, std)?.to(device)?;
+    Ok(Dataset { features: (centers.take(&targets, 0)? + noise).eval()?, targets })
+}
+
+/// Round clusters of equal size with the standard deviation `std`, and their centres, which lie from -10 to 10.
+///
+/// ```
+/// # use strida::{datasets::*, prelude::*};
+/// let (blobs, centers) = make_blobs::<f32, _>(300, 8, 3, 1.0, 7, &Cpu)?;
+/// assert_eq!(blobs.features.cdist(&centers)?.argmin(1)?, blobs.targets);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[allow(clippy::type_complexity, reason = "an alias would only hide the two parts")]
+pub fn make_blobs<T: Float, D: Device>(
+    samples: usize,
+    features: usize,
+    centers: usize,
+    std: f64,
+    seed: u64,
+    device: &D,
+) -> Result<(Dataset<T, i64, D>, Tensor<T, D>)> {
+    if centers == 0 {
+        return Err(Error::invalid("make_blobs", "it needs at least one centre"));
+    }
+    named("make_blobs", || {
+        let mut rng = Rng::new(seed);
+        let centers = rng.uniform([centers, features], -10.0, 10.0)?.to(device)?.eval()?;
+        Ok((around(&centers, samples, std, &mut rng)?, centers))
+    })
+}
+
+/// Classes of equal size, each of some normal clusters at corners of a cube, as in scikit-learn.
+///
+/// The first `informative` features span the cube, and the others are noise. No two classes have one mean.
+///
+/// ```
+/// # use strida::{datasets::*, prelude::*};
+/// let data = make_classification::<f32, _>(600, 20, 3, 2, 5, 7, &Cpu)?;
+/// assert_eq!((data.n_samples(), data.n_features()), (600, 20));
+/// assert_eq!(data.targets.bincount(0)?, tensor![200, 200, 200]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn make_classification<T: Float, D: Device>(
+    samples: usize,
+    features: usize,
+    classes: usize,
+    clusters_per_class: usize,
+    informative: usize,
+    seed: u64,
+    device: &D,
+) -> Result<Dataset<T, i64, D>> {
+    let op = "make_classification";
+    let clusters = classes.saturating_mul(clusters_per_class);
+    let bits = (usize::BITS - clusters.wrapping_sub(1).leading_zeros()) as usize;
+    if clusters == 0 || bits >= 63 || bits > informative || informative > features {
+        let reason = format!(
+            "{classes} classes of {clusters_per_class} clusters need as many corners of a cube, which {informative} informative features of {features} do not give"
+        );
+        return Err(Error::invalid(op, reason));
+    }
+    named(op, || {
+        let (mut rng, range) =
+            (Rng::new(seed), |len: usize| Tensor::arange(0, len as i64, 1)?.to(device));
+        // A class has neighbouring corner numbers, whose bits are its first features. On the rest, its clusters agree.
+        let (cluster, feature) = (range(clusters)?, range(features)?);
+        let class = (&cluster % classes as i64).known_below(classes);
+        let corner = &class * clusters_per_class as i64 + cluster / classes as i64;
+        let by_number = (corner.unsqueeze(1)?.bitwise_right_shift(&feature)? & 1).cast::<bool>();
+        let by_chance = rng.bernoulli([classes, features], 0.5)?.to(device)?.take(&class, 0)?;
+        let sides = feature
+            .less(bits as i64)?
+            .select(by_number, by_chance)?
+            .select(T::of(SEPARATION), T::of(-SEPARATION))?;
+        let centers = feature.less(informative as i64)?.select(sides, T::zero())?.eval()?;
+        let data = around(&centers, samples, 1.0, &mut rng)?;
+        Ok(Dataset {
+            targets: (&data.targets % classes as i64).eval()?.known_below(classes),
+            ..data
+        })
+    })
+}
+
+/// Standard normal features, targets that are linear in them plus normal `noise`, and the true weights.
+///
+/// The first `informative` weights lie from 1 to 100, and the others are 0.
+///
+/// ```
+/// # use strida::{datasets::*, prelude::*};
+/// let (data, weights) = make_regression::<f64, _>(50, 4, 2, 0.0, 7, &Cpu)?;
+/// assert!(data.features.dot(&weights)?.all_close(&data.targets)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[allow(clippy::type_complexity, reason = "an alias would only hide the two parts")]
+pub fn make_regression<T: Float, D: Device>(
+    samples: usize,
+    features: usize,
+    informative: usize,
+    noise: f64,
+    seed: u64,
+    device: &D,
+) -> Result<(Dataset<T, T, D>, Tensor<T, D>)> {
+    let op = "make_regression";
+    if informative > features {
+        return Err(Error::invalid(
+            op,
+            format!("{informative} informative features are more than all {features}"),
+        ));
+    }
+    named(op, || {
+        let mut rng = Rng::new(seed);
+        let x = rng.normal::<T>([samples, features], 0.0, 1.0)?.to(device)?.eval()?;
+        let weights = rng
+            .uniform::<T>([informative], 1.0, 100.0)?
+            .to(device)?
+            .pad([(0, features - informative)])?;
+        let errors = rng.normal([samples], 0.0, noise)?.to(device)?;
+        // Each device has its own order for a matrix product, so the terms are folded in halves here.
+        let mut terms = (&x * &weights).narrowed(1, 0..informative);
+        while let width @ 2.. = terms.shape()[1] {
+            let upper =
+                terms.narrowed(1, width.div_ceil(2)..width).pad([(0, 0), (0, width % 2)])?;
+            terms = (terms.narrowed(1, 0..width.div_ceil(2)) + upper).eval()?;
+        }
+        Ok((Dataset { features: x, targets: (terms.sum(1)? + errors).eval()? }, weights))
+    })
+}

@@ -1,0 +1,85 @@
+//! Made-up data sets, and splits and batches of any.
+//!
+//! ```
+//! use strida::{datasets::*, prelude::*};
+//!
+//! let device = AnyDevice::best()?;
+//! let (data, _centers) = make_blobs::<f32, _>(1000, 8, 3, 1.0, 7, &Cpu)?;
+//! let split = train_test_split(&data.features, &data.targets, 0.2, 7)?;
+//! let loader = Loader::new(&split.train, 64, &device)?.shuffle(7);
+//! for batch in loader.epoch(0) {
+//!     assert_eq!(batch?.n_features(), 8);
+//! }
+//! # Ok::<(), strida::Error>(())
+//! ```
+
+mod folds;
+mod generate;
+mod loader;
+mod split;
+
+pub use folds::{Fold, KFold};
+pub use generate::{make_blobs, make_classification, make_regression};
+pub use loader::{Batches, Loader};
+pub use split::{Split, SplitOptions, train_test_split, train_test_split_with};
+
+use crate::device::Device;
+use crate::dtype::Element;
+use crate::error::{Error, Result, named};
+use crate::tensor::Tensor;
+
+/// Features and their targets. The first axis of each counts the samples.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Dataset<X: Element, Y: Element, D: Device> {
+    /// What is known of each sample: a row, an image, or any other tensor.
+    pub features: Tensor<X, D>,
+    /// What is to be learned of each.
+    pub targets: Tensor<Y, D>,
+}
+
+impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
+    /// Pairs features with as many targets. Nothing is copied or computed.
+    pub fn new(features: &Tensor<X, D>, targets: &Tensor<Y, D>) -> Result<Self> {
+        let data = Self { features: features.clone(), targets: targets.clone() };
+        data.check("new").map(|()| data)
+    }
+
+    fn check(&self, op: &'static str) -> Result<()> {
+        let (features, targets) = (self.features.shape(), self.targets.shape());
+        if features.is_empty() || features.first() != targets.first() {
+            return Err(Error::shapes(
+                op,
+                features,
+                targets,
+                "features and targets need one first axis, of samples",
+            ));
+        }
+        self.features.check_same_device(op, &self.targets)
+    }
+
+    /// The number of samples.
+    pub fn n_samples(&self) -> usize {
+        self.features.shape().first().copied().unwrap_or(0)
+    }
+
+    /// The number of features that each sample has.
+    pub fn n_features(&self) -> usize {
+        self.features.shape().iter().skip(1).product()
+    }
+
+    /// The samples at `indices`.
+    pub fn take(&self, indices: &Tensor<i64, D>) -> Result<Self> {
+        Ok(Self {
+            features: self.features.take(indices, 0)?,
+            targets: self.targets.take(indices, 0)?,
+        })
+    }
+
+    /// These samples on another device.
+    pub fn to<E: Device>(&self, device: &E) -> Result<Dataset<X, Y, E>> {
+        named("to", || {
+            Ok(Dataset { features: self.features.to(device)?, targets: self.targets.to(device)? })
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Setting samples aside for a test.
+
+use super::Dataset;
+use crate::device::Device;
+use crate::dtype::{Element, Real};
+use crate::error::{Error, Result, named};
+use crate::random::Rng;
+use crate::tensor::Tensor;
+
+/// Samples to learn from, and others to test on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Split<X: Element, Y: Element, D: Device> {
+    pub train: Dataset<X, Y, D>,
+    pub test: Dataset<X, Y, D>,
+}
+
+/// How [`train_test_split_with`] picks the test samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SplitOptions {
+    keeps_order: bool,
+    stratifies: bool,
+}
+
+impl SplitOptions {
+    /// At random, with no regard to the targets.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether they are picked at random. If not, they are the last ones.
+    pub fn shuffle(self, shuffles: bool) -> Self {
+        Self { keeps_order: !shuffles, ..self }
+    }
+
+    /// Whether each value of the targets, a vector, keeps its share in both parts.
+    pub fn stratify(self, stratifies: bool) -> Self {
+        Self { stratifies, ..self }
+    }
+}
+
+/// Shuffles the samples, and sets the fraction `test_size` of them aside, rounded up as in scikit-learn.
+///
+/// A seed gives the same split on every device.
+pub fn train_test_split<X: Element, Y: Real, D: Device>(
+    features: &Tensor<X, D>,
+    targets: &Tensor<Y, D>,
+    test_size: f64,
+    seed: u64,
+) -> Result<Split<X, Y, D>> {
+    train_test_split_with(features, targets, test_size, seed, SplitOptions::new())
+}
+
+/// [`train_test_split`] in order, or class by class.
+///
+/// ```
+/// # use strida::{datasets::*, prelude::*};
+/// let labels = tensor![0, 0, 0, 0, 0, 0, 1, 1, 1];
+/// let split = train_test_split_with(&labels, &labels, 0.33, 7, SplitOptions::new().stratify(true))?;
+/// assert_eq!(split.test.targets.sort(0)?, tensor![0, 0, 1]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
+    features: &Tensor<X, D>,
+    targets: &Tensor<Y, D>,
+    test_size: f64,
+    seed: u64,
+    options: SplitOptions,
+) -> Result<Split<X, Y, D>> {
+    let op = "train_test_split";
+    named(op, || {
+        let data = Dataset::new(features, targets)?;
+        let (all, tested) =
+            (data.n_samples(), (test_size * data.n_samples() as f64).ceil() as usize);
+        if !(1..all).contains(&tested) {
+            return Err(Error::invalid(
+                op,
+                format!("a test size of {test_size} leaves one part of {all} samples empty"),
+            ));
+        }
+        let order = match options.keeps_order {
+            true => features.counting(0, all)?,
+            false => Rng::new(seed).permutation(all)?.to(features.device())?,
+        };
+        let [train, test] = if options.stratifies {
+            let is_trained = by_class(&targets.take(&order, 0)?, all - tested)?;
+            [order.filter(&is_trained)?, order.filter(&!is_trained)?]
+        } else {
+            [order.narrowed(0, 0..all - tested), order.narrowed(0, all - tested..all)]
+        };
+        Ok(Split { train: data.take(&train)?, test: data.take(&test)? })
+    })
+}
+
+/// A mask of `wanted` samples: the first of each class, in proportion.
+fn by_class<Y: Real, D: Device>(labels: &Tensor<Y, D>, wanted: usize) -> Result<Tensor<bool, D>> {
+    let refuse = |reason: String| Err(Error::invalid("stratify", reason));
+    if !labels.is_vector() {
+        return refuse(format!(
+            "to stratify, the targets must be a vector, not of shape {:?}",
+            labels.shape()
+        ));
+    }
+    let (classes, counts) = labels.unique_counts()?;
+    let sizes: Vec<u128> = counts.to_vec()?.into_iter().map(|size| size as u128).collect();
+    if let Some(lonely) = sizes.iter().position(|&size| size < 2) {
+        return refuse(format!(
+            "the class {} has one sample, which cannot be in both parts",
+            classes.get(lonely)?
+        ));
+    }
+    // Each class gets its share rounded down, and those that lost most by that get one more.
+    let (all, wanted) = (labels.numel() as u128, wanted as u128);
+    let mut quotas: Vec<u128> = sizes.iter().map(|size| size * wanted / all).collect();
+    let mut by_loss: Vec<usize> = (0..sizes.len()).collect();
+    by_loss.sort_by_key(|&class| std::cmp::Reverse(sizes[class] * wanted % all));
+    let missing = wanted - quotas.iter().sum::<u128>();
+    by_loss[..missing as usize].iter().for_each(|&class| quotas[class] += 1);
+
+    let quotas =
+        Tensor::from_vec(quotas.iter().map(|&quota| quota as i64).collect(), [sizes.len()])?
+            .to(labels.device())?;
+    let limits = (counts.cumsum(0)? - &counts + quotas).repeat_each(&counts, 0)?;
+    let mut mask = limits.cast::<bool>().zeros_like();
+    mask.put(&labels.argsort(0)?, labels.counting(0, labels.numel())?.less(limits)?, 0)?;
+    Ok(mask)
+}

@@ -1,0 +1,114 @@
+//! CSV files as people save them. csv-nose proposes the delimiter, and the csv crate cuts the cells.
+//!
+//! The start of a file settles how it is written. The rest is then held to that, and whatever does
+//! not fit is an error, never a guess.
+
+mod cell;
+mod options;
+mod reader;
+mod rows;
+mod sample;
+mod schema;
+mod source;
+mod write;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use self::options::CsvOptions;
+use self::reader::Reader;
+pub use self::write::write_csv;
+use super::Table;
+use super::fault::InFile;
+use crate::error::{During, Error, Result};
+
+/// Reads a CSV file, with its delimiter, decimal mark, title and header taken from the file itself.
+///
+/// What is broken or could be read in two ways is an error that names the line, the column and the option
+/// of [`CsvOptions`] that settles it.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("trees.csv");
+/// std::fs::write(&path, "Survey\r\n\r\nkind;height\r\noak;21,5\r\nelm;NA\r\n").unwrap();
+/// let table = io::read_csv(&path)?;
+/// assert_eq!(table.names(), ["kind", "height"]);
+/// assert_eq!(table.column::<f64>("height")?.nan_to_num(), tensor![21.5, 0.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn read_csv(path: impl AsRef<Path>) -> Result<Table> {
+    read_csv_with(path, CsvOptions::new())
+}
+
+/// [`read_csv`] with some things settled beforehand.
+pub fn read_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<Table> {
+    open_csv_with(path, options).and_then(CsvFile::read).during("read_csv")
+}
+
+/// Opens a CSV file, and reads only enough of it to know its columns.
+pub fn open_csv(path: impl AsRef<Path>) -> Result<CsvFile> {
+    open_csv_with(path, CsvOptions::new())
+}
+
+/// [`open_csv`] with some things settled beforehand.
+pub fn open_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<CsvFile> {
+    let path = path.as_ref();
+    Ok(CsvFile {
+        reader: Reader::open(path, &options).in_file("open_csv", path)?,
+        path: path.to_owned(),
+    })
+}
+
+/// An open CSV file whose columns are known.
+pub struct CsvFile {
+    path: PathBuf,
+    reader: Reader,
+}
+
+impl CsvFile {
+    /// The names of the columns.
+    pub fn names(&self) -> &[String] {
+        &self.reader.schema.names
+    }
+
+    /// Reads all rows.
+    pub fn read(mut self) -> Result<Table> {
+        self.reader.read(usize::MAX, &self.path).in_file("read", &self.path)
+    }
+
+    /// Reads `rows` rows at a time, so the file may be larger than memory. It ends after an error.
+    ///
+    /// A label keeps its code from chunk to chunk, and new ones get the next.
+    ///
+    /// ```
+    /// # use strida::{io, prelude::*};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("x.csv");
+    /// std::fs::write(&path, "x\n1\n2\n3\n").unwrap();
+    /// let mut total = 0;
+    /// for chunk in io::open_csv(&path)?.chunks(2)? {
+    ///     total += chunk?.column::<i64>("x")?.sum(..)?.item()?;
+    /// }
+    /// assert_eq!(total, 6);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn chunks(self, rows: usize) -> Result<impl Iterator<Item = Result<Table>> + Send> {
+        if rows == 0 {
+            return Err(Error::invalid("chunks", "a chunk needs at least one row"));
+        }
+        let mut open = Some(self);
+        Ok(std::iter::from_fn(move || {
+            let mut file = open.take()?;
+            let chunk = file.reader.read(rows, &file.path).in_file("chunks", &file.path);
+            open = chunk.is_ok().then_some(file);
+            Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|table| table.n_rows() == 0))
+        }))
+    }
+}
+
+impl fmt::Debug for CsvFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CsvFile").field("path", &self.path).field("names", &self.names()).finish()
+    }
+}

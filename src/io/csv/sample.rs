@@ -1,0 +1,130 @@
+//! The start of a file, cut into cells by the delimiter that suits it.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+
+use super::CsvOptions;
+use super::cell::looks_like_number;
+use super::rows::Rows;
+use crate::io::fault::invalid;
+
+const SAMPLE_BYTES: usize = 1 << 18;
+/// The sample grows until it has this many lines, or this many bytes.
+const FEWEST_LINES: usize = 32;
+const MOST_BYTES: usize = 1 << 26;
+/// The sniffer tries dozens of dialects, so it gets less.
+const SNIFFED_BYTES: usize = 1 << 13;
+/// From the one least likely to stand inside a cell to the one most likely.
+const DELIMITERS: [u8; 5] = *b"\t;|, ";
+
+/// The start of the text, and how much of that is whole lines.
+pub(super) fn read_start(text: &mut impl Read) -> io::Result<(Vec<u8>, usize)> {
+    let (mut start, mut lines) = (Vec::new(), 0);
+    while lines < FEWEST_LINES && start.len() < MOST_BYTES {
+        let added = text.take(SAMPLE_BYTES as u64).read_to_end(&mut start)?;
+        if start[..start.len().min(4)].contains(&0)
+            || start.starts_with(b"PK\x03\x04")
+            || start.starts_with(b"\x1f\x8b")
+        {
+            return Err(invalid(
+                "it is not UTF-8 text; unpack it, save it as CSV, or give `CsvOptions::encoding`",
+            ));
+        } else if added < SAMPLE_BYTES {
+            let len = start.len();
+            return Ok((start, len));
+        }
+        lines += start[start.len() - added..].iter().filter(|&&byte| byte == b'\n').count();
+    }
+    let endless = || invalid(format!("line 1 is longer than the limit of {MOST_BYTES} bytes"));
+    let whole = start.iter().rposition(|&byte| byte == b'\n').ok_or_else(endless)?;
+    Ok((start, whole + 1))
+}
+
+pub(super) struct Row {
+    pub line: u64,
+    pub cells: Vec<String>,
+}
+
+pub(super) struct Sample {
+    pub delimiter: u8,
+    /// The rows above the table, and its own.
+    pub above: Vec<Row>,
+    pub rows: Vec<Row>,
+    /// How many cells most rows have.
+    pub width: usize,
+}
+
+impl Sample {
+    pub fn new(text: &[u8], options: &CsvOptions) -> Self {
+        if let Some(delimiter) = options.delimiter {
+            return Self::cut(text, delimiter, options);
+        }
+        let sniffed = csv_nose::Sniffer::new().sniff_bytes(&text[..text.len().min(SNIFFED_BYTES)]);
+        let sniffed = sniffed.map(|found| found.dialect.delimiter).ok();
+        // The sniffer can be led astray by the commas of numbers and the spaces of text, which would
+        // misread the file. So the rarer delimiters are tried too, and the most regular table wins.
+        let cut = |delimiter: u8| Self::cut(text, delimiter, options);
+        let rivals = DELIMITERS
+            .into_iter()
+            .filter(|&own| Some(own) == sniffed || (own != b' ' && text.contains(&own)));
+        let best =
+            rivals.map(cut).filter(Self::has_columns).min_by_key(|sample| -sample.regularity());
+        best.or_else(|| Some(cut(b' ')).filter(Self::has_columns)).unwrap_or_else(|| cut(b','))
+    }
+
+    fn cut(text: &[u8], delimiter: u8, options: &CsvOptions) -> Self {
+        let (mut reader, mut rows) = (Rows::new(text, delimiter, options), Vec::new());
+        // The sample may end inside quotes. If they never close, reading the file says so.
+        while reader.advance().unwrap_or(false) {
+            let cells =
+                reader.cells().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect();
+            rows.push(Row { line: reader.line, cells });
+        }
+        let mut tally = HashMap::new();
+        for (number, row) in rows.iter().enumerate().filter(|(_, row)| !row.is_comment()) {
+            tally.entry(row.cells.len()).or_insert((0, number)).0 += 1;
+        }
+        // Of widths that are equally common the first counts, unless it is a lone title's.
+        let width = tally
+            .into_iter()
+            .max_by_key(|&(width, (count, first))| (count, width > 1, std::cmp::Reverse(first)));
+        let width = width.map_or(rows.first().map_or(0, |row| row.cells.len()), |most| most.0);
+        let is_heading = |(number, row): (usize, &Row)| {
+            row.cells.len() != width
+                || (row.is_padded_title()
+                    && rows[number + 1..]
+                        .iter()
+                        .find(|row| !row.is_padded_title())
+                        .is_some_and(Row::is_wordy))
+        };
+        let start = rows.iter().enumerate().position(|row| !is_heading(row)).unwrap_or(0);
+        let table = rows.split_off(start);
+        Self { delimiter, above: rows, rows: table, width }
+    }
+
+    fn regularity(&self) -> isize {
+        self.rows.iter().map(|row| if row.cells.len() == self.width { 1 } else { -1 }).sum()
+    }
+
+    /// Words alone, between spaces, are one column of text.
+    fn has_columns(&self) -> bool {
+        self.width > 1 && (self.delimiter != b' ' || !self.rows.iter().all(Row::is_wordy))
+    }
+}
+
+impl Row {
+    pub fn is_comment(&self) -> bool {
+        self.cells.first().is_some_and(|first| first == "#" || first.starts_with("# "))
+    }
+
+    pub fn is_wordy(&self) -> bool {
+        !self.cells.iter().any(|cell| looks_like_number(cell))
+    }
+
+    /// A spreadsheet fills a title's row up with empty cells.
+    fn is_padded_title(&self) -> bool {
+        let filled =
+            self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        filled < self.cells.len() && filled <= 2 && !looks_like_number(&self.cells[0])
+    }
+}

@@ -1,0 +1,246 @@
+//! What the start of a file says about its names, its numbers and its columns, or why it cannot.
+
+use std::collections::HashSet;
+use std::io;
+
+use super::CsvOptions;
+use super::cell::{Notation, is_two_faced, looks_like_number, shown, without_apostrophe};
+use super::sample::{Row, Sample};
+use crate::error::Error;
+use crate::io::fault::{invalid, some_of};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Numbers,
+    Text,
+    /// All its cells so far are missing.
+    Unknown,
+}
+
+pub(super) struct Schema {
+    pub names: Vec<String>,
+    pub kinds: Vec<Kind>,
+    pub notation: Notation,
+    /// The rows that end on this line or before are not data.
+    pub last_heading_line: u64,
+}
+
+pub(super) fn fault(line: u64, column: &str, reason: &str) -> io::Error {
+    invalid(format!("line {line}, column {column}: {reason}"))
+}
+
+/// What is wrong with text in a column of numbers, and the ways out.
+pub(super) fn not_a_number(cell: &str, line: u64) -> String {
+    let cell_shown = shown(cell);
+    if looks_like_number(cell) {
+        format!(
+            "{cell_shown} is not a plain number; give `CsvOptions::decimal_comma` or `thousands`, or read the column with `text_columns`"
+        )
+    } else {
+        format!(
+            "{cell_shown} is text among numbers; list it in `CsvOptions::missing`, read the column with `text_columns`, or leave the row out with `skip_lines([{line}])`"
+        )
+    }
+}
+
+/// The cells of one column that are not missing, with their lines.
+fn filled<'a>(
+    rows: &'a [Row],
+    column: usize,
+    options: &'a CsvOptions,
+) -> impl Iterator<Item = (u64, &'a str)> + Clone {
+    let cells =
+        rows.iter().filter_map(move |row| Some((row.line, row.cells.get(column)?.as_str())));
+    cells.filter(|(_, cell)| !cell.is_empty() && !options.missing.iter().any(|own| own == cell))
+}
+
+impl Schema {
+    pub fn new(sample: &Sample, options: &CsvOptions) -> io::Result<Self> {
+        let first = sample.rows.first().ok_or_else(|| invalid("the file has no rows"))?;
+        let has_header = options.has_header.map_or_else(|| has_header(sample, options), Ok)?;
+        let unexplained = sample.above.iter().rfind(|row| {
+            !row.is_comment() && (!has_header || row.cells.iter().all(|cell| is_number(cell)))
+        });
+        if let Some(Row { line, cells }) = unexplained {
+            return Err(invalid(format!(
+                "line {line} has {} cells and line {} has {}, so it is unclear where the table starts; give `CsvOptions::skip_lines([{line}])` or `delimiter`",
+                cells.len(),
+                first.line,
+                sample.width,
+            )));
+        }
+        // A delimiter at the end of each line adds no column.
+        let is_blank = |column: &usize| {
+            sample.rows.iter().all(|row| row.cells.get(*column).is_none_or(String::is_empty))
+        };
+        let width = (0..sample.width).rfind(|column| !is_blank(column)).map_or(1, |last| last + 1);
+        let names = names(if has_header { &first.cells[..width] } else { &[] }, width);
+        if let Some(garbled) =
+            names.iter().position(|name| name.contains(char::REPLACEMENT_CHARACTER))
+        {
+            return Err(fault(first.line, &(garbled + 1).to_string(), NOT_UTF8));
+        } else if let Some(name) = options.labels.keys().find(|name| !names.contains(name)) {
+            let reason =
+                format!("the options name a column {name:?}, but there are {}", some_of(&names));
+            return Err(io::Error::other(Error::invalid("open", reason)));
+        }
+
+        let (body, is_text) = (&sample.rows[usize::from(has_header)..], |column: usize| {
+            options.labels.contains_key(&names[column])
+        });
+        let numeric: Vec<usize> = (0..width)
+            .filter(|&column| !is_text(column) && is_numeric(filled(body, column, options)))
+            .collect();
+        let cells = numeric.iter().flat_map(|&column| {
+            filled(body, column, options).map(move |(line, cell)| (line, column, cell))
+        });
+        let has_decimal_commas = match options.has_decimal_commas {
+            Some(has_decimal_commas) => has_decimal_commas,
+            None if options.thousands == Some('.') || options.thousands == Some(',') => {
+                options.thousands == Some('.')
+            }
+            None => has_decimal_commas(cells, sample.delimiter, options.thousands, &names)?,
+        };
+        let kind = |column: usize| match filled(body, column, options).next() {
+            _ if numeric.binary_search(&column).is_ok() => Kind::Numbers,
+            None if !is_text(column) => Kind::Unknown,
+            _ => Kind::Text,
+        };
+        Ok(Self {
+            kinds: (0..width).map(kind).collect(),
+            notation: Notation { has_decimal_commas, thousands: options.thousands },
+            last_heading_line: if has_header {
+                first.line
+            } else {
+                sample.above.last().map_or(0, |row| row.line)
+            },
+            names,
+        })
+    }
+}
+
+pub(super) const NOT_UTF8: &str =
+    "the text is not UTF-8; give `CsvOptions::encoding`, such as \"windows-1252\"";
+
+/// Whether a cell belongs in a column of numbers, even if it cannot be read as one.
+pub(super) fn is_number(cell: &str) -> bool {
+    without_apostrophe(cell) == cell
+        && (Notation::default().number(cell.as_bytes()).is_some() || looks_like_number(cell))
+}
+
+/// Whether there are cells, and at least half of them are numbers.
+fn is_numeric<'a>(cells: impl Iterator<Item = (u64, &'a str)>) -> bool {
+    let (all, numbers) = cells.fold((0, 0), |(all, numbers), (_, cell)| {
+        (all + 1, numbers + usize::from(is_number(cell)))
+    });
+    all > 0 && 2 * numbers >= all
+}
+
+fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
+    let (first, body) = sample.rows.split_first().expect("there is a row");
+    let head = |column: usize| {
+        filled(std::slice::from_ref(first), column, options).next().map(|(_, cell)| cell)
+    };
+    let is_numeric = |column: &usize| is_numeric(filled(body, *column, options));
+    let unclear = |column: usize, why: &str| {
+        let reason = format!(
+            "{} {why}, so this row could be names or data; say which with `CsvOptions::header`",
+            shown(&first.cells[column])
+        );
+        Err(fault(first.line, &(column + 1).to_string(), &reason))
+    };
+    let numbers: Vec<usize> =
+        (0..sample.width).filter(|&column| head(column).is_some_and(is_number)).collect();
+    let mut named = (0..sample.width)
+        .filter(|column| head(*column).is_some_and(|cell| !is_number(cell)) && is_numeric(column));
+    match (named.next(), numbers.first()) {
+        (Some(_), None) => Ok(true),
+        (Some(_), Some(&column)) => unclear(column, "is a number beside names"),
+        (None, Some(&column)) => {
+            // pandas numbers its columns from 0, and statistics are often headed by years.
+            let counted: Vec<i64> =
+                numbers.iter().filter_map(|&column| first.cells[column].parse().ok()).collect();
+            let counts_up = counted.len() == numbers.len().max(2)
+                && counted.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]));
+            let goes_on = |row: &Row| {
+                numbers.iter().all(|&column| {
+                    row.cells.get(column).is_some_and(|cell| cell.parse::<i64>().is_ok())
+                })
+            };
+            match counted.first() {
+                Some(1800..2200) if counts_up && !body.is_empty() => {
+                    unclear(column, "starts a run of years")
+                }
+                Some(0) if counts_up && !body.iter().all(goes_on) => {
+                    unclear(column, "starts a run of column numbers")
+                }
+                _ => Ok(false),
+            }
+        }
+        (None, None) => {
+            let is_like_data = |&column: &usize| match head(column) {
+                Some(cell) => {
+                    let is_dated =
+                        |cell: &str| cell.starts_with(|symbol: char| symbol.is_ascii_digit());
+                    filled(body, column, options)
+                        .any(|(_, own)| own == cell || (is_dated(cell) && is_dated(own)))
+                }
+                // pandas leaves its index without a name.
+                None => column > 0 && is_numeric(&column),
+            };
+            match (0..sample.width).find(is_like_data) {
+                _ if (0..sample.width).all(|column| head(column).is_none()) => Ok(false),
+                Some(column) => unclear(column, "is like the cells below it"),
+                None => Ok(true),
+            }
+        }
+    }
+}
+
+/// A column without a name gets its number, and a name that is taken gets `.1`, as in pandas.
+fn names(header: &[String], width: usize) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let name = |column: usize| {
+        let written = header.get(column).map(|name| {
+            without_apostrophe(name.strip_prefix("# ").filter(|_| column == 0).unwrap_or(name))
+        });
+        let stem =
+            written.filter(|name| !name.is_empty()).map_or(column.to_string(), str::to_owned);
+        let mut choices =
+            [stem.clone()].into_iter().chain((1..).map(|repeat| format!("{stem}.{repeat}")));
+        choices.find(|choice| taken.insert(choice.clone())).expect("there is no end to them")
+    };
+    (0..width).map(name).collect()
+}
+
+fn has_decimal_commas<'a>(
+    cells: impl Iterator<Item = (u64, usize, &'a str)> + Clone,
+    delimiter: u8,
+    thousands: Option<char>,
+    names: &[String],
+) -> io::Result<bool> {
+    let marked = |mark: char| {
+        let notation = Notation { has_decimal_commas: mark == ',', thousands };
+        cells.clone().filter(move |(.., cell)| {
+            cell.contains(mark) && notation.number(cell.as_bytes()).is_some()
+        })
+    };
+    if let Some(mark) = ['.', ',']
+        .into_iter()
+        .find(|&mark| marked(mark).any(|(.., cell)| !is_two_faced(cell, mark)))
+    {
+        return Ok(mark == ',');
+    }
+    // Semicolons go with decimal commas, and all else with points. The other mark could be either.
+    let is_usual = delimiter == b';';
+    match marked(if is_usual { '.' } else { ',' }).next() {
+        Some((line, column, cell)) => {
+            let reason = format!(
+                "{} could have decimals or thousands; say which with `CsvOptions::decimal_comma` or `thousands`",
+                shown(cell)
+            );
+            Err(fault(line, &format!("{:?}", names[column]), &reason))
+        }
+        None => Ok(is_usual),
+    }
+}

@@ -1,0 +1,69 @@
+//! Writing a table.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use super::cell::needs_apostrophe;
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::io::fault::InFile;
+use crate::io::table::column::{Column, LARGE, Numbers};
+use crate::io::{Table, atomic};
+
+/// Writes a table with commas and a header. Numbers read back exactly. A missing one is `NaN`, and missing text `NA`.
+///
+/// Text that a spreadsheet would run as a formula, or turn into a number or a date, is written after an
+/// apostrophe, which [`read_csv`](super::read_csv) takes off again.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("out.csv");
+/// let table = io::Table::new().with_text("note", ["=1+1"])?.with_column("x", &tensor![0.1_f32])?;
+/// io::write_csv(&path, &table)?;
+/// assert_eq!(std::fs::read_to_string(&path).unwrap(), "\"note\",\"x\"\n\"'=1+1\",0.1\n");
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn write_csv(path: impl AsRef<Path>, table: &Table) -> Result<()> {
+    if table.names.is_empty() {
+        return Err(Error::invalid("write_csv", "the table has no columns"));
+    }
+    let written = atomic::replace(path.as_ref(), |file| {
+        // Quotes keep text in one cell where a spreadsheet expects semicolons.
+        let mut writer =
+            csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
+        writer.write_record(table.names.iter().map(|name| guarded(name).into_owned()))?;
+        for row in 0..table.rows {
+            for column in &table.columns {
+                let cell = match &**column {
+                    Column::Numbers(numbers) => written(numbers, row).into(),
+                    Column::Text { codes, labels } => usize::try_from(codes[row])
+                        .map_or("NA".into(), |code| guarded(&labels[code])),
+                };
+                writer.write_field(&*cell)?;
+            }
+            writer.write_record(None::<&[u8]>)?;
+        }
+        writer.flush()
+    });
+    written.in_file("write_csv", path.as_ref())
+}
+
+fn guarded(text: &str) -> Cow<'_, str> {
+    if needs_apostrophe(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// The shortest digits that give the number back in the type that it came from.
+fn written(numbers: &Numbers, row: usize) -> String {
+    let value = numbers.values[row];
+    match (numbers.exact_at(row), numbers.origin) {
+        (Some(whole), _) => whole.to_string(),
+        (_, Some(DType::F16 | DType::BF16 | DType::F32)) => format!("{:?}", value as f32),
+        (_, origin)
+            if origin != Some(DType::F64) && value.fract() == 0.0 && value.abs() < LARGE =>
+        {
+            format!("{value}")
+        }
+        _ => format!("{value:?}"),
+    }
+}

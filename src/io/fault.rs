@@ -1,0 +1,69 @@
+//! What can be wrong with a file. Readers work with `io::Error`, and the public call adds the path.
+
+use std::io;
+use std::path::Path;
+
+use crate::dtype::DType;
+use crate::error::{During, Error, Result};
+use crate::layout::check_size;
+
+/// NumPy's own limit.
+const MOST_AXES: usize = 64;
+
+pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, reason.into())
+}
+
+pub(super) trait InFile<T> {
+    fn in_file(self, op: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T> InFile<T> for io::Result<T> {
+    fn in_file(self, op: &'static str, path: &Path) -> Result<T> {
+        let path = path.to_owned();
+        self.map_err(|source| match source.downcast::<Error>() {
+            Ok(ours) => ours.during(op),
+            Err(source) => match source.kind() {
+                io::ErrorKind::InvalidData => {
+                    Error::Format { op, path, reason: source.to_string() }
+                }
+                io::ErrorKind::UnexpectedEof => {
+                    Error::Format { op, path, reason: "the file is cut short".into() }
+                }
+                _ => Error::Io { op, path, source },
+            },
+        })
+    }
+}
+
+pub(super) fn check_shape(shape: &[usize]) -> io::Result<()> {
+    if shape.len() > MOST_AXES {
+        return Err(invalid(format!(
+            "the shape has {} axes, and the limit is {MOST_AXES}",
+            shape.len()
+        )));
+    }
+    check_size("open", shape).map_err(|_| invalid(format!("shape {shape:?} is an impossible one")))
+}
+
+pub(super) fn check_type(
+    op: &'static str,
+    path: &Path,
+    expected: DType,
+    found: DType,
+) -> Result<()> {
+    if found == expected {
+        Ok(())
+    } else {
+        Err(Error::DTypeMismatch { op, path: path.to_owned(), expected, found })
+    }
+}
+
+/// A few of many names, for a message.
+pub(super) fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 20;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest @ [_, ..])) => format!("{first:?} and {} more", rest.len()),
+        _ => format!("{names:?}"),
+    }
+}

@@ -1,0 +1,176 @@
+//! NumPy's `.npy` files.
+
+pub(super) mod format;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufReader, Seek, SeekFrom};
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use self::format::Header;
+use super::atomic;
+use super::fault::{InFile, check_type};
+use crate::device::Device;
+use crate::dtype::{DType, Element};
+use crate::error::{During, Error, Result};
+use crate::layout::Order;
+use crate::progress::{Progress, Reporter};
+use crate::tensor::{Erased, Tensor};
+
+/// An open `.npy` file whose header has been read.
+pub struct NpyFile {
+    path: PathBuf,
+    file: Mutex<BufReader<File>>,
+    header: Header,
+}
+
+/// Reads a `.npy` file whose element type is `T`. A Fortran-order file gives a column-major tensor.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("x.npy");
+/// io::write_npy(&path, &tensor![[1_u8, 2], [3, 4]])?;
+/// let x: Tensor<u8> = io::read_npy(&path)?;
+/// assert_eq!(x, tensor![[1, 2], [3, 4]]);
+/// assert_eq!(io::open_npy(&path)?.read_as::<f32>()?, x.cast());
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
+    open_npy(path).and_then(|file| file.read()).during("read_npy")
+}
+
+/// Opens a `.npy` file, of format 1 to 3 and either byte order, and reads its header alone.
+///
+/// A file that is shorter than its header claims is refused here, before anything is allocated.
+pub fn open_npy(path: impl AsRef<Path>) -> Result<NpyFile> {
+    let path = path.as_ref();
+    let open = || {
+        let file = File::open(path)?;
+        let (len, mut file) = (file.metadata()?.len(), BufReader::with_capacity(1 << 16, file));
+        let header = Header::read(&mut file, len)?;
+        io::Result::Ok(NpyFile { path: path.to_owned(), file: Mutex::new(file), header })
+    };
+    open().in_file("open_npy", path)
+}
+
+/// Writes a tensor from any device as a `.npy` file. If that fails, an existing file stays whole.
+pub fn write_npy<T: Element, D: Device>(
+    path: impl AsRef<Path>,
+    tensor: &Tensor<T, D>,
+) -> Result<()> {
+    let (path, tensor) = (path.as_ref(), Erased::of(tensor).during("write_npy")?);
+    atomic::replace(path, |file| format::write(file, &tensor)).in_file("write_npy", path)
+}
+
+impl NpyFile {
+    /// The type of the elements in the file.
+    pub fn dtype(&self) -> DType {
+        self.header.dtype
+    }
+
+    /// The shape of the tensor in the file.
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape
+    }
+
+    /// Reads the elements, whose type must be `T`.
+    pub fn read<T: Element>(&self) -> Result<Tensor<T>> {
+        check_type("read", &self.path, T::DTYPE, self.dtype())?;
+        self.read_as().during("read")
+    }
+
+    /// Reads the elements and converts them as [`Tensor::cast`] does.
+    pub fn read_as<T: Element>(&self) -> Result<Tensor<T>> {
+        Ok(self.read_rows(None).in_file("read_as", &self.path)?.cast())
+    }
+
+    /// Reads `rows` positions of the first axis at a time, converted to `T`, so the file may be larger than memory.
+    ///
+    /// ```
+    /// # use strida::{io, prelude::*};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("x.npy");
+    /// io::write_npy(&path, &tensor![[1, 2], [3, 4], [5, 6]])?;
+    /// let chunks: Vec<_> = io::open_npy(&path)?.chunks::<i32>(2)?.collect::<Result<_, _>>()?;
+    /// assert_eq!(chunks, [tensor![[1, 2], [3, 4]], tensor![[5, 6]]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn chunks<T: Element>(self, rows: usize) -> Result<NpyChunks<T>> {
+        let Some(&total) = self.shape().first().filter(|_| rows > 0) else {
+            return Err(Error::invalid(
+                "chunks",
+                format!("shape {:?} has no chunks of {rows} rows", self.shape()),
+            ));
+        };
+        Ok(NpyChunks {
+            file: self,
+            left: 0..total,
+            rows,
+            reporter: Reporter::default(),
+            element: PhantomData,
+        })
+    }
+
+    /// Some rows, or all of a tensor of any rank.
+    fn read_rows(&self, rows: Option<Range<usize>>) -> io::Result<Erased> {
+        let (header, mut shape) = (&self.header, self.shape().to_vec());
+        // In Fortran order some rows are a run in each column.
+        let (mut runs, mut first, mut step) = (1, 0, 0);
+        if let Some(rows) = rows {
+            let width: usize = shape[1..].iter().product();
+            (runs, first, step) = match header.order {
+                Order::RowMajor => (1, rows.start * width, 0),
+                Order::ColMajor => (width, rows.start, shape[0]),
+            };
+            shape[0] = rows.len();
+        }
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        header.read_runs(&mut *file, &shape, usize::MAX, runs, |file, run| {
+            let start = header.data_start + ((first + run * step) * header.dtype.size()) as u64;
+            file.seek(SeekFrom::Start(start)).map(drop)
+        })
+    }
+}
+
+impl fmt::Debug for NpyFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NpyFile")
+            .field("path", &self.path)
+            .field("dtype", &self.dtype())
+            .field("shape", &self.shape())
+            .finish()
+    }
+}
+
+/// The iterator of [`NpyFile::chunks`].
+#[derive(Debug)]
+pub struct NpyChunks<T> {
+    file: NpyFile,
+    left: Range<usize>,
+    rows: usize,
+    reporter: Reporter,
+    element: PhantomData<T>,
+}
+
+impl<T> NpyChunks<T> {
+    /// Calls `callback` with the rows read, after each chunk.
+    pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self { reporter: Reporter::new(callback), ..self }
+    }
+}
+
+impl<T: Element> Iterator for NpyChunks<T> {
+    type Item = Result<Tensor<T>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let rows = self.left.start..self.left.start + self.rows.min(self.left.len());
+        self.left.start = rows.end;
+        let chunk = (!rows.is_empty()).then(|| self.file.read_rows(Some(rows)))?;
+        self.reporter.report(self.left.start as u64, self.left.end as u64);
+        Some(chunk.map(|chunk| chunk.cast()).in_file("chunks", &self.file.path))
+    }
+}

@@ -1,0 +1,147 @@
+//! NumPy's `.npz` files: `.npy` files in a zip archive.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use zip::result::ZipError;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::archive::{AnyTensor, Archive, Members, gathered};
+use super::atomic;
+use super::fault::{InFile, invalid};
+use super::npy::format::{self, Header};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::tensor::Erased;
+
+/// Deflate cannot shrink anything by more than this.
+const MOST_INFLATION: u64 = 1032;
+const MOST_INFLATED_BYTES: u64 = 1 << 38;
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// How [`write_npz_with`] writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NpzOptions {
+    is_compressed: bool,
+}
+
+impl NpzOptions {
+    /// Uncompressed, as NumPy's `savez`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether the tensors are deflated, as by `savez_compressed`.
+    pub fn compressed(self, is_compressed: bool) -> Self {
+        Self { is_compressed }
+    }
+}
+
+fn zip_fault(error: ZipError) -> io::Error {
+    match error {
+        ZipError::Io(error) => error,
+        other => {
+            invalid(format!("it is cut short, or not a zip archive that NumPy writes ({other})"))
+        }
+    }
+}
+
+struct Zip {
+    archive: ZipArchive<BufReader<File>>,
+    file_len: u64,
+}
+
+impl Zip {
+    /// A member's header, its data, and how many bytes of that the file is sure to hold.
+    fn open(&mut self, number: usize) -> io::Result<(Header, impl Read, u64)> {
+        let member = self.archive.by_index(number).map_err(zip_fault)?;
+        let (len, packed) = (member.size(), member.compressed_size());
+        let inflation =
+            if member.compression() == CompressionMethod::Stored { 1 } else { MOST_INFLATION };
+        if packed > self.file_len || len > packed.saturating_mul(inflation) {
+            return Err(invalid(format!("it claims {len} bytes, which the file cannot hold")));
+        } else if inflation > 1 && len > MOST_INFLATED_BYTES {
+            return Err(invalid(format!(
+                "it inflates to {len} bytes, and the limit is {MOST_INFLATED_BYTES}"
+            )));
+        }
+        let mut data = BufReader::with_capacity(BUFFER_BYTES, member.take(len + 1));
+        Ok((Header::read(&mut data, len)?, data, packed))
+    }
+}
+
+impl Members for Zip {
+    fn describe(&mut self, number: usize) -> io::Result<(DType, Vec<usize>)> {
+        self.open(number).map(|(header, ..)| (header.dtype, header.shape))
+    }
+
+    fn read(&mut self, number: usize) -> io::Result<Erased> {
+        let (header, mut data, packed) = self.open(number)?;
+        let tensor = header.read_runs(
+            &mut data,
+            &header.shape,
+            packed as usize / header.dtype.size(),
+            1,
+            |_, _| Ok(()),
+        )?;
+        // The checksum is compared at the end of the member.
+        io::copy(&mut data, &mut io::sink()).map(|_| tensor)
+    }
+}
+
+/// Opens a `.npz` file, stored or deflated. Names may be given with or without `.npy`.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("data.npz");
+/// io::write_npz(&path, &[("x", &tensor![0.5_f32, 1.5]), ("y", &tensor![true, false])])?;
+/// let mut file = io::open_npz(&path)?;
+/// assert_eq!(file.names(), ["x", "y"]);
+/// assert_eq!(file.read::<bool>("y")?, tensor![true, false]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn open_npz(path: impl AsRef<Path>) -> Result<Archive> {
+    let path = path.as_ref();
+    let open = || {
+        let file = File::open(path)?;
+        let file_len = file.metadata()?.len();
+        let archive = ZipArchive::new(BufReader::new(file)).map_err(zip_fault)?;
+        let names = archive
+            .file_names()
+            .map(|name| name.map(|name| name.strip_suffix(".npy").unwrap_or(&name).to_owned()));
+        let names = names.collect::<Result<_, _>>().map_err(zip_fault)?;
+        io::Result::Ok(Archive::new(path, names, ".npy", Zip { archive, file_len }))
+    };
+    open().in_file("open_npz", path)
+}
+
+/// Writes named tensors, of any types and from any devices, as a `.npz` file.
+pub fn write_npz(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
+    write_npz_with(path, tensors, NpzOptions::new())
+}
+
+/// [`write_npz`] with compression.
+pub fn write_npz_with(
+    path: impl AsRef<Path>,
+    tensors: &[(&str, &dyn AnyTensor)],
+    options: NpzOptions,
+) -> Result<()> {
+    let (path, tensors) = (path.as_ref(), gathered("write_npz", tensors)?);
+    let method =
+        if options.is_compressed { CompressionMethod::Deflated } else { CompressionMethod::Stored };
+    let settings = SimpleFileOptions::default().compression_method(method).large_file(true);
+    let written = atomic::replace(path, |file| {
+        let mut zip = ZipWriter::new(file);
+        for (name, tensor) in &tensors {
+            zip.start_file(format!("{name}.npy"), settings)?;
+            let mut member = BufWriter::with_capacity(BUFFER_BYTES, &mut zip);
+            format::write(&mut member, tensor)?;
+            member.flush()?;
+        }
+        Ok(zip.finish().map(drop)?)
+    });
+    written.in_file("write_npz", path)
+}

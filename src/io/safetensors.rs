@@ -1,0 +1,169 @@
+//! safetensors files. The crate of that name checks and writes the header, and the data is streamed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use half::{bf16, f16};
+use safetensors::tensor::{Dtype, Metadata, TensorInfo};
+
+use super::archive::{AnyTensor, Archive, Members, gathered};
+use super::atomic;
+use super::fault::{InFile, check_shape, invalid};
+use crate::dtype::{DType, Number, with_element, with_types};
+use crate::error::Result;
+use crate::tensor::{Erased, Tensor, try_vec};
+
+/// The format's own limit.
+const MOST_HEADER_BYTES: u64 = 100_000_000;
+
+const TYPES: [(DType, Dtype); 13] = [
+    (DType::Bool, Dtype::BOOL),
+    (DType::U8, Dtype::U8),
+    (DType::I8, Dtype::I8),
+    (DType::U16, Dtype::U16),
+    (DType::I16, Dtype::I16),
+    (DType::U32, Dtype::U32),
+    (DType::I32, Dtype::I32),
+    (DType::U64, Dtype::U64),
+    (DType::I64, Dtype::I64),
+    (DType::F16, Dtype::F16),
+    (DType::BF16, Dtype::BF16),
+    (DType::F32, Dtype::F32),
+    (DType::F64, Dtype::F64),
+];
+
+/// The free text of a header.
+pub(crate) type Notes = HashMap<String, String>;
+
+struct Contents {
+    file: File,
+    data_start: u64,
+    infos: Vec<TensorInfo>,
+}
+
+impl Members for Contents {
+    fn describe(&mut self, number: usize) -> io::Result<(DType, Vec<usize>)> {
+        let TensorInfo { dtype, shape, .. } = &self.infos[number];
+        let foreign =
+            || invalid(format!("its element type {dtype} is not one that a tensor holds"));
+        let dtype = TYPES.iter().find(|pair| pair.1 == *dtype).ok_or_else(foreign)?.0;
+        check_shape(shape).map(|()| (dtype, shape.clone()))
+    }
+
+    fn read(&mut self, number: usize) -> io::Result<Erased> {
+        let (dtype, shape) = self.describe(number)?;
+        self.file
+            .seek(SeekFrom::Start(self.data_start + self.infos[number].data_offsets.0 as u64))?;
+        // Not every byte is a `bool`, so those are read as numbers.
+        let stored = if dtype == DType::Bool { DType::U8 } else { dtype };
+        let tensor = with_types!(stored, T => read_numbers::<T>(&mut self.file, &shape);
+            U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)?;
+        if stored == dtype {
+            Ok(tensor)
+        } else {
+            Erased::of(&tensor.cast::<bool>()).map_err(io::Error::other)
+        }
+    }
+}
+
+fn read_numbers<T: Number>(file: &mut File, shape: &[usize]) -> io::Result<Erased> {
+    let len = shape.iter().product();
+    let mut elements = try_vec::<T>("read", len).map_err(io::Error::other)?;
+    elements.resize(len, T::zero());
+    file.read_exact(bytemuck::cast_slice_mut(&mut elements))?;
+    Tensor::from_vec(elements, shape)
+        .and_then(|tensor| Erased::of(&tensor))
+        .map_err(io::Error::other)
+}
+
+pub(crate) fn open(op: &'static str, path: &Path) -> Result<(Archive, Notes)> {
+    let open = || {
+        let (mut file, mut len) = (File::open(path)?, [0; 8]);
+        file.read_exact(&mut len)?;
+        let (len, held) = (u64::from_le_bytes(len), file.metadata()?.len().saturating_sub(8));
+        if len > held.min(MOST_HEADER_BYTES) {
+            return Err(invalid(format!(
+                "it is cut short, or not a safetensors file: its header claims {len} of {held} bytes, and the limit is {MOST_HEADER_BYTES}"
+            )));
+        }
+        let header = io::BufReader::new((&file).take(len));
+        let header: Metadata = serde_json::from_reader(header)
+            .map_err(|error| invalid(format!("its header is damaged: {error}")))?;
+        let (needed, held) = (header.data_len() as u64, held - len);
+        if needed != held {
+            let state = if needed > held { "cut short" } else { "too long" };
+            return Err(invalid(format!(
+                "the file is {state}: its tensors need {needed} bytes, and there are {held}"
+            )));
+        }
+        let names = header.offset_keys();
+        let infos = names.iter().filter_map(|name| header.info(name).cloned()).collect();
+        let contents = Contents { file, data_start: 8 + len, infos };
+        Ok((Archive::new(path, names, "", contents), header.metadata().clone().unwrap_or_default()))
+    };
+    open().in_file(op, path)
+}
+
+pub(crate) fn write(
+    op: &'static str,
+    path: &Path,
+    mut tensors: Vec<(String, Erased)>,
+    notes: Option<Notes>,
+) -> Result<()> {
+    // With the widest types first, every tensor is aligned.
+    tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.dtype().size()));
+    let written = atomic::replace(path, |file| {
+        let (mut infos, mut end) = (Vec::new(), 0);
+        for (name, tensor) in &tensors {
+            check_shape(tensor.shape())?;
+            if name == "__metadata__" {
+                return Err(invalid("the format keeps the name \"__metadata__\" for itself"));
+            }
+            let (start, shape) = (end, tensor.shape().to_vec());
+            end += shape.iter().product::<usize>() * tensor.dtype().size();
+            let dtype =
+                TYPES.iter().find(|pair| pair.0 == tensor.dtype()).expect("all are listed").1;
+            infos.push((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
+        }
+        let mut header =
+            serde_json::to_vec(&Metadata::new(notes, infos).map_err(io::Error::other)?)?;
+        header.resize(header.len().next_multiple_of(8), b' ');
+        if header.len() as u64 > MOST_HEADER_BYTES {
+            return Err(invalid(format!(
+                "the header would pass the limit of {MOST_HEADER_BYTES} bytes"
+            )));
+        }
+        file.write_all(&(header.len() as u64).to_le_bytes())?;
+        file.write_all(&header)?;
+        tensors.iter().try_for_each(|(_, tensor)| {
+            with_element!(tensor.dtype(), T => {
+                let dense = tensor.cast::<T>().contiguous().map_err(io::Error::other)?;
+                file.write_all(bytemuck::cast_slice(dense.as_slice().map_err(io::Error::other)?))
+            })
+        })
+    });
+    written.in_file(op, path)
+}
+
+/// Opens a safetensors file and reads its header alone.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("weights.safetensors");
+/// io::write_safetensors(&path, &[("w", &tensor![[1_u8, 2]].t())])?;
+/// let mut file = io::open_safetensors(&path)?;
+/// assert_eq!(file.shape("w")?, [2, 1]);
+/// assert_eq!(file.read_as::<f32>("w")?, tensor![[1.0], [2.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn open_safetensors(path: impl AsRef<Path>) -> Result<Archive> {
+    Ok(open("open_safetensors", path.as_ref())?.0)
+}
+
+/// Writes named tensors, of any types and from any devices, as a safetensors file.
+pub fn write_safetensors(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
+    write("write_safetensors", path.as_ref(), gathered("write_safetensors", tensors)?, None)
+}

@@ -1,0 +1,93 @@
+//! The cells of one column.
+
+use crate::dtype::{DType, Real, Scalar};
+
+/// From here on `f64` skips whole numbers.
+pub(in crate::io) const LARGE: f64 = (1_u64 << 53) as f64;
+
+#[derive(Debug)]
+pub(in crate::io) enum Column {
+    Numbers(Numbers),
+    /// A missing cell has the code -1.
+    Text {
+        codes: Vec<i64>,
+        labels: Vec<String>,
+    },
+}
+
+#[derive(Debug, Default)]
+pub(in crate::io) struct Numbers {
+    /// NaN where a cell is missing.
+    pub values: Vec<f64>,
+    /// The rows, in order, and the exact values of the integers from [`LARGE`] on.
+    pub exact: Vec<(usize, i128)>,
+    /// The type of the tensor that they came from, if they did.
+    pub origin: Option<DType>,
+}
+
+impl Numbers {
+    pub fn of<T: Real>(elements: &[T]) -> Self {
+        let values: Vec<f64> = elements.iter().map(|x| x.to_f64().unwrap_or(f64::NAN)).collect();
+        let large =
+            (0..values.len()).filter(|&row| !T::DTYPE.is_float() && values[row].abs() >= LARGE);
+        let exact = large.filter_map(|row| Some((row, elements[row].to_i128()?))).collect();
+        Self { values, exact, origin: Some(T::DTYPE) }
+    }
+
+    pub fn exact_at(&self, row: usize) -> Option<i128> {
+        self.exact.binary_search_by_key(&row, |entry| entry.0).ok().map(|at| self.exact[at].1)
+    }
+
+    /// Appends the cells as `T`, or returns the row of the first that would change by more than rounding.
+    pub fn convert<T: Real>(&self, into: &mut Vec<T>) -> Result<(), (usize, String)> {
+        for (row, &value) in self.values.iter().enumerate() {
+            let exact = if value.abs() >= LARGE { self.exact_at(row) } else { None };
+            let converted = match exact {
+                Some(whole) => {
+                    num_traits::cast::<_, T>(whole).filter(|x| x.to_i128() == Some(whole))
+                }
+                None if T::DTYPE.is_float() => {
+                    let rounded = if T::DTYPE.is_half() {
+                        Scalar::float(T::DTYPE, value).to_f64()
+                    } else {
+                        value
+                    };
+                    num_traits::cast::<_, T>(rounded)
+                        .filter(|x| !value.is_finite() || x.to_f64().is_some_and(f64::is_finite))
+                }
+                None => num_traits::cast(value).filter(|_| value.fract() == 0.0),
+            };
+            let reason = || match exact {
+                Some(whole) => format!(
+                    "{} cannot hold {whole} exactly; read the column as a 64-bit integer or as text, or leave it out with `without`",
+                    T::DTYPE
+                ),
+                None if value.is_nan() => format!(
+                    "the cell is missing, which {} cannot say; read the column as a float",
+                    T::DTYPE
+                ),
+                None => format!(
+                    "{} cannot hold {value:?}; read the column as a type that can",
+                    T::DTYPE
+                ),
+            };
+            into.push(converted.ok_or_else(|| (row, reason()))?);
+        }
+        Ok(())
+    }
+}
+
+/// Sorts the labels from number `fixed` on, and renumbers the codes to match.
+pub(in crate::io) fn sort_labels(labels: &mut Vec<String>, fixed: usize, codes: &mut [i64]) {
+    let mut fresh: Vec<(String, usize)> = labels.drain(fixed..).zip(fixed..).collect();
+    fresh.sort_unstable();
+    let mut renumbered = vec![0; fresh.len()];
+    for (label, old) in fresh {
+        renumbered[old - fixed] = labels.len() as i64;
+        labels.push(label);
+    }
+    codes
+        .iter_mut()
+        .filter(|code| **code >= fixed as i64)
+        .for_each(|code| *code = renumbered[*code as usize - fixed]);
+}

@@ -1,0 +1,252 @@
+//! Named columns of numbers or text, as a CSV file holds them.
+
+pub(super) mod column;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use self::column::{Column, Numbers, sort_labels};
+use super::fault::some_of;
+use crate::device::Device;
+use crate::dtype::{Float, Real, holds_codes};
+use crate::error::{Error, Result, named};
+use crate::layout::Order;
+use crate::tensor::{Tensor, try_vec};
+
+/// Where a table's rows stood in their file.
+#[derive(Debug, Default)]
+pub(super) struct Origin {
+    pub path: PathBuf,
+    /// The rows, in order, that are not on the line after the row before, and their lines.
+    pub jumps: Vec<(usize, u64)>,
+}
+
+/// Named columns of equal length, each of numbers or of text. Cloning it copies no cells.
+///
+/// A missing number is NaN. A text column is a list of labels, and for each cell the code of its label.
+/// Asking for a type that cannot hold a cell is an error, so large integers never lose digits.
+///
+/// ```
+/// # use strida::{io::Table, prelude::*};
+/// let table = Table::new().with_text("kind", ["oak", "elm", "oak"])?.with_column("age", &tensor![80, 35, 12])?;
+/// assert_eq!(table.column::<u8>("age")?, tensor![80, 35, 12]);
+/// assert_eq!(table.labels("kind")?, ["elm", "oak"]);
+/// assert_eq!(table.encoded::<f32>()?, tensor![[1.0, 80.0], [0.0, 35.0], [1.0, 12.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Table {
+    pub(super) names: Vec<String>,
+    pub(super) columns: Vec<Arc<Column>>,
+    pub(super) rows: usize,
+    pub(super) origin: Option<Arc<Origin>>,
+}
+
+impl Table {
+    /// A table with no columns yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With one more column, from a vector on any device.
+    pub fn with_column<T: Real, D: Device>(
+        self,
+        name: impl Into<String>,
+        values: &Tensor<T, D>,
+    ) -> Result<Self> {
+        named("with_column", || {
+            if !values.is_vector() {
+                return Err(Error::invalid(
+                    "with_column",
+                    format!("shape {:?} is not a vector's", values.shape()),
+                ));
+            }
+            self.with(name.into(), values.numel(), Column::Numbers(Numbers::of(&values.to_vec()?)))
+        })
+    }
+
+    /// With one more column of text. An empty string is a missing cell.
+    pub fn with_text(
+        self,
+        name: impl Into<String>,
+        cells: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self> {
+        let (mut known, mut labels) = (HashMap::from([(String::new(), -1)]), Vec::new());
+        let code_of = |cell: &str| {
+            *known.entry(cell.to_owned()).or_insert_with(|| {
+                labels.push(cell.to_owned());
+                labels.len() as i64 - 1
+            })
+        };
+        let cells: Vec<_> = cells.into_iter().collect();
+        let mut codes: Vec<i64> = cells.iter().map(AsRef::as_ref).map(code_of).collect();
+        sort_labels(&mut labels, 0, &mut codes);
+        named("with_text", || self.with(name.into(), codes.len(), Column::Text { codes, labels }))
+    }
+
+    fn with(mut self, name: String, rows: usize, column: Column) -> Result<Self> {
+        if name.is_empty() || self.names.contains(&name) {
+            return Err(Error::invalid("with", format!("the name {name:?} is empty or taken")));
+        } else if rows != self.rows && !self.names.is_empty() {
+            return Err(Error::invalid(
+                "with",
+                format!("column {name:?} has {rows} rows, and the table {}", self.rows),
+            ));
+        }
+        self.names.push(name);
+        self.columns.push(Arc::new(column));
+        Ok(Self { rows, origin: None, ..self })
+    }
+
+    /// The names of the columns, in their order.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The names of the columns of numbers, as [`numeric`](Self::numeric) has them.
+    pub fn numeric_names(&self) -> Vec<String> {
+        self.numeric_columns().map(|at| self.names[at].clone()).collect()
+    }
+
+    /// The number of rows.
+    pub fn n_rows(&self) -> usize {
+        self.rows
+    }
+
+    fn numeric_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(|&at| matches!(*self.columns[at], Column::Numbers(_)))
+    }
+
+    fn find(&self, op: &'static str, name: &str) -> Result<usize> {
+        let unknown = || {
+            Error::invalid(
+                op,
+                format!("there is no column {name:?}; there are {}", some_of(&self.names)),
+            )
+        };
+        self.names.iter().position(|own| own == name).ok_or_else(unknown)
+    }
+
+    fn find_all(
+        &self,
+        op: &'static str,
+        names: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Vec<usize>> {
+        names.into_iter().map(|name| self.find(op, name.as_ref())).collect()
+    }
+
+    fn fault(&self, op: &'static str, column: usize, row: usize, reason: &str) -> Error {
+        let name = &self.names[column];
+        let Some(Origin { path, jumps }) = self.origin.as_deref() else {
+            return Error::invalid(op, format!("row {row}, column {name:?}: {reason}"));
+        };
+        let (first, line) =
+            jumps[..jumps.partition_point(|jump| jump.0 <= row)].last().copied().unwrap_or((0, 1));
+        let reason = format!("line {}, column {name:?}: {reason}", line + (row - first) as u64);
+        Error::Format { op, path: path.clone(), reason }
+    }
+
+    /// These columns side by side, row-major. Text is an error unless it `encodes`.
+    fn matrix<T: Real>(
+        &self,
+        op: &'static str,
+        columns: &[usize],
+        encodes: bool,
+    ) -> Result<Tensor<T>> {
+        let mut elements = try_vec(op, self.rows * columns.len())?;
+        for &at in columns {
+            let converted = match &*self.columns[at] {
+                Column::Numbers(numbers) => numbers.convert(&mut elements),
+                Column::Text { codes, labels } if encodes => {
+                    if !holds_codes::<T>(labels.len()) {
+                        Err((
+                            0,
+                            format!(
+                                "{} cannot tell {} labels apart; use a wider type",
+                                T::DTYPE,
+                                labels.len()
+                            ),
+                        ))
+                    } else {
+                        let values = codes
+                            .iter()
+                            .map(|&code| if code < 0 { f64::NAN } else { code as f64 })
+                            .collect();
+                        Numbers { values, ..Numbers::default() }.convert(&mut elements)
+                    }
+                }
+                Column::Text { codes, labels } => {
+                    let row = codes.iter().position(|&code| code >= 0);
+                    let cell = row.map_or("", |row| &labels[codes[row] as usize]);
+                    Err((
+                        row.unwrap_or(0),
+                        format!(
+                            "{cell:?} is text, not a number; `codes` and `encoded` number such a column"
+                        ),
+                    ))
+                }
+            };
+            converted.map_err(|(row, reason)| self.fault(op, at, row, &reason))?;
+        }
+        named(op, || {
+            Tensor::from_vec_in(elements, [self.rows, columns.len()], Order::ColMajor)?.contiguous()
+        })
+    }
+
+    /// A column of numbers, as a vector.
+    pub fn column<T: Real>(&self, name: impl AsRef<str>) -> Result<Tensor<T>> {
+        self.matrix("column", &[self.find("column", name.as_ref())?], false)?.flatten()
+    }
+
+    /// Some columns of numbers, as a matrix.
+    pub fn select<T: Real>(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Tensor<T>> {
+        self.matrix("select", &self.find_all("select", names)?, false)
+    }
+
+    /// Every column of numbers, as a matrix.
+    pub fn numeric<T: Real>(&self) -> Result<Tensor<T>> {
+        self.matrix("numeric", &self.numeric_columns().collect::<Vec<_>>(), false)
+    }
+
+    /// Every column as a matrix, with codes for text and NaN where that is missing: the input of a `ColumnTransformer`.
+    pub fn encoded<T: Float>(&self) -> Result<Tensor<T>> {
+        self.matrix("encoded", &(0..self.names.len()).collect::<Vec<_>>(), true)
+    }
+
+    /// The table less some columns.
+    pub fn without(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        let dropped = self.find_all("without", names)?;
+        let kept = (0..self.names.len()).filter(|at| !dropped.contains(at));
+        let (names, columns) =
+            kept.map(|at| (self.names[at].clone(), self.columns[at].clone())).unzip();
+        Ok(Self { names, columns, rows: self.rows, origin: self.origin.clone() })
+    }
+
+    fn text(&self, op: &'static str, name: &str) -> Result<(&[i64], &[String])> {
+        match &*self.columns[self.find(op, name)?] {
+            Column::Text { codes, labels } => Ok((codes, labels)),
+            Column::Numbers(_) => Err(Error::invalid(
+                op,
+                format!("column {name:?} has numbers; `CsvOptions::text_columns` reads it as text"),
+            )),
+        }
+    }
+
+    /// The distinct cells of a text column, by their codes. They are sorted, unless some were known beforehand.
+    pub fn labels(&self, name: impl AsRef<str>) -> Result<&[String]> {
+        Ok(self.text("labels", name.as_ref())?.1)
+    }
+
+    /// For each cell of a text column the number of its label, or -1 if it is missing.
+    pub fn codes(&self, name: impl AsRef<str>) -> Result<Tensor<i64>> {
+        named("codes", || Tensor::from_slice(self.text("codes", name.as_ref())?.0, [self.rows]))
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Table").field("names", &self.names).field("n_rows", &self.rows).finish()
+    }
+}

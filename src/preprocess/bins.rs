@@ -1,0 +1,168 @@
+//! Cutting continuous columns into bins.
+
+use super::categories::Lists;
+use super::step::built_in;
+use super::{State, table};
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+use crate::tensor::Side;
+use crate::tensor::Tensor;
+
+/// Narrower bins are dropped, as in scikit-learn.
+const NARROWEST: f64 = 1e-8;
+const MOST_BINS: usize = 1 << 20;
+
+/// Where a [`KBinsDiscretizer`] cuts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BinStrategy {
+    /// So that the bins have equally many rows, by NumPy's `averaged_inverted_cdf` of all rows.
+    #[default]
+    Quantile,
+    /// So that the bins are equally wide.
+    Uniform,
+}
+
+/// What a [`KBinsDiscretizer`] gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BinEncoding {
+    /// A column for each bin.
+    #[default]
+    OneHot,
+    /// The number of the bin.
+    Ordinal,
+}
+
+/// Cuts each column into bins. Ties can leave a column fewer, and a constant one has one. NaN is an error.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let halves = KBinsDiscretizer::new().n_bins(2).encode(BinEncoding::Ordinal);
+/// assert_eq!(halves.fit_transform(&tensor![[1.0], [50.0], [2.0], [3.0]])?, tensor![[0.0], [1.0], [0.0], [1.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KBinsDiscretizer {
+    bins: usize,
+    strategy: BinStrategy,
+    encoding: BinEncoding,
+}
+
+impl Default for KBinsDiscretizer {
+    fn default() -> Self {
+        Self { bins: 5, strategy: BinStrategy::default(), encoding: BinEncoding::default() }
+    }
+}
+
+impl KBinsDiscretizer {
+    /// Five bins at the quantiles, with a column for each.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How many bins a column gets.
+    pub fn n_bins(self, bins: usize) -> Self {
+        Self { bins, ..self }
+    }
+
+    /// Where the cuts are.
+    pub fn strategy(self, strategy: BinStrategy) -> Self {
+        Self { strategy, ..self }
+    }
+
+    /// What the result has.
+    pub fn encode(self, encoding: BinEncoding) -> Self {
+        Self { encoding, ..self }
+    }
+
+    /// Two ranks for each edge, which lies half way between their elements. The steps round as NumPy's do.
+    fn ranks(&self, rows: usize) -> impl Iterator<Item = usize> {
+        (0..=self.bins).flat_map(move |edge| {
+            let percent =
+                if edge == self.bins { 100.0 } else { edge as f64 * (100.0 / self.bins as f64) };
+            let spot = rows as f64 * (percent / 100.0) - 1.0;
+            [spot.ceil(), spot.floor() + 1.0].map(|rank| (rank as usize).min(rows - 1))
+        })
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        let [rows, _] = table::to_fit(x)?;
+        if !(2..=MOST_BINS).contains(&self.bins) {
+            return Err(Error::invalid(
+                table::OP,
+                format!("it needs from 2 to {MOST_BINS} bins, not {}", self.bins),
+            ));
+        }
+        table::refuse(x, !x.is_finite(), "which falls in no bin; impute it first")?;
+        let marks = match self.strategy {
+            BinStrategy::Quantile => {
+                x.t().sort(1)?.take(&table::indices(self.ranks(rows), x.device())?, 1)?
+            }
+            BinStrategy::Uniform => crate::stack([x.min(0)?, x.max(0)?], 1)?,
+        };
+        let edges_of = |marks: &[f64]| {
+            let (low, high) = (marks[0], marks[marks.len() - 1]);
+            let edges: Vec<f64> = match self.strategy {
+                _ if low == high => vec![f64::NEG_INFINITY, f64::INFINITY],
+                BinStrategy::Uniform => (0..self.bins)
+                    .map(|edge| edge as f64 * ((high - low) / self.bins as f64) + low)
+                    .chain([high])
+                    .collect(),
+                BinStrategy::Quantile => {
+                    let all: Vec<f64> =
+                        marks.chunks(2).map(|pair| pair[1] - (pair[1] - pair[0]) / 2.0).collect();
+                    let mut wide: Vec<f64> = [low]
+                        .into_iter()
+                        .chain(
+                            all.windows(2)
+                                .filter(|pair| pair[1] - pair[0] > NARROWEST)
+                                .map(|pair| pair[1]),
+                        )
+                        .collect();
+                    wide.extend((wide.len() == 1).then_some(high));
+                    wide
+                }
+            };
+            Tensor::from_vec(edges.iter().map(|&edge| T::of(edge)).collect(), [edges.len()])
+        };
+        let lists: Vec<_> = table::downloaded(Ok(marks.clone()))?
+            .chunks(marks.shape()[1])
+            .map(edges_of)
+            .collect::<Result<_>>()?;
+        Lists::state(Self::KIND, &lists)?
+            .with_setting("one_hot", self.encoding == BinEncoding::OneHot)
+    }
+}
+
+/// A [`KBinsDiscretizer`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedKBinsDiscretizer<T: Float, D: Device> {
+    state: State,
+    is_one_hot: bool,
+    edges: Lists<T, D>,
+}
+
+impl<T: Float, D: Device> FittedKBinsDiscretizer<T, D> {
+    /// Each column's edges. A bin has its left edge, and the outer bins take all that lies beyond them.
+    pub fn bin_edges(&self) -> &[Tensor<T, D>] {
+        &self.edges.by_column
+    }
+
+    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
+        Ok(Self {
+            is_one_hot: state.setting("one_hot")?,
+            edges: Lists::restore(&state, device)?,
+            state,
+        })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        let bins = (self.edges.search(x, Side::Right, 1)? - 1).relu();
+        table::refuse(x, x.is_nan(), "which falls in no bin; impute it first")?;
+        if self.is_one_hot { self.edges.one_hot(&bins, 1) } else { Ok(bins.cast()) }
+    }
+}
+
+built_in!(KBinsDiscretizer => FittedKBinsDiscretizer: Float, "strida.KBinsDiscretizer");

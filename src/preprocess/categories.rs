@@ -1,0 +1,91 @@
+//! A sorted list of values for each column, which encoders and bins look elements up in.
+
+use std::iter::repeat_n;
+
+use super::{State, table};
+use crate::device::Device;
+use crate::dtype::Real;
+use crate::error::Result;
+use crate::tensor::{Side, Tensor, concat};
+
+#[derive(Clone, Debug)]
+pub(super) struct Lists<T: Real, D: Device> {
+    /// Each column's list, as a view of `joined`.
+    pub by_column: Vec<Tensor<T, D>>,
+    joined: Tensor<T, D>,
+    /// For each column, where its list starts in `joined` and how long it is.
+    starts: Tensor<i64, D>,
+    lengths: Tensor<i64, D>,
+}
+
+impl<T: Real, D: Device> Lists<T, D> {
+    pub fn state(kind: &str, lists: &[Tensor<T, D>]) -> Result<State> {
+        State::of_width(kind, lists.len())?
+            .with("values", &concat(lists, 0)?)?
+            .with_counts("lengths", lists.iter().map(Tensor::numel))
+    }
+
+    pub fn restore(state: &State, device: &D) -> Result<Self> {
+        let (joined, lengths) = (state.get::<T>("values")?.to(device)?, state.counts("lengths")?);
+        let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
+        if joined.shape() != [total] || lengths.is_empty() || lengths.contains(&0) {
+            return Err(state.flaw("lengths", "does not match its values"));
+        }
+        let starts: Vec<usize> = lengths
+            .iter()
+            .scan(0, |end, length| Some(std::mem::replace(end, *end + length)))
+            .collect();
+        Ok(Self {
+            by_column: starts
+                .iter()
+                .zip(&lengths)
+                .map(|(&start, length)| joined.narrowed(0, start..start + length))
+                .collect(),
+            starts: table::indices(starts, device)?,
+            lengths: table::indices(lengths, device)?,
+            joined,
+        })
+    }
+
+    pub fn check(&self, x: &Tensor<T, D>) -> Result<()> {
+        table::check(x, self.by_column.len(), self.joined.device())
+    }
+
+    /// For each element, its place in its column's list, held to at most `from_end` before that list's end.
+    pub fn search(&self, x: &Tensor<T, D>, side: Side, from_end: i64) -> Result<Tensor<i64, D>> {
+        self.check(x)?;
+        // The lists become rows of one length by repeating their last values.
+        let longest = self.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
+        let steps = x.counting(0, longest)?.unsqueeze(1)?.minimum(&self.lengths - 1)?;
+        self.at(&steps)?.t().searchsorted_with(&x.t(), side)?.t().minimum(&self.lengths - from_end)
+    }
+
+    /// The values at places that are within their columns' lists.
+    pub fn at(&self, places: &Tensor<i64, D>) -> Result<Tensor<T, D>> {
+        self.joined.take(&(places + &self.starts).known_below(self.joined.numel()), 0)
+    }
+
+    /// Whether each of `places` is within its column's list.
+    pub fn has(&self, places: &Tensor<i64, D>) -> Result<Tensor<bool, D>> {
+        Ok(places.greater_equal(0)? & places.less(&self.lengths)?)
+    }
+
+    /// For each column, a group of as many columns as its list is long, less `fewer`, with 1 at its code.
+    pub fn one_hot(&self, codes: &Tensor<i64, D>, fewer: usize) -> Result<Tensor<T, D>> {
+        let sizes = || self.by_column.iter().map(|list| list.numel() - fewer);
+        let sources = table::indices(
+            sizes().enumerate().flat_map(|(column, size)| repeat_n(column, size)),
+            codes.device(),
+        )?;
+        let own_codes = table::indices(sizes().flat_map(|size| 0..size), codes.device())?;
+        // Narrow codes keep the spread-out copy no larger than the result.
+        Ok(codes.cast::<i32>().take(&sources, 1)?.equal(own_codes.cast())?.cast())
+    }
+
+    /// For each element its place in its column's list, or -1. NaN matches NaN.
+    pub fn codes(&self, x: &Tensor<T, D>) -> Result<Tensor<i64, D>> {
+        let places = self.search(x, Side::Left, 1)?.eval()?;
+        let found = self.at(&places)?;
+        (found.equal(x)? | (found.is_nan() & x.is_nan())).select(places, -1)
+    }
+}

@@ -1,0 +1,196 @@
+//! Steps side by side, each on its own columns.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::pipeline::moved;
+use super::{FittedStep, Pipeline, State, Step, table};
+use crate::device::{AnyDevice, Device};
+use crate::dtype::Float;
+use crate::error::{Error, Result, named};
+use crate::layout::Indices;
+use crate::tensor::{Tensor, concat};
+
+pub(super) const KIND: &str = "strida.ColumnTransformer";
+
+/// Steps that each take some columns. Their results are joined in the order of the steps.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let x = tensor![[7.0, 10.0], [3.0, 30.0]];
+/// let steps = ColumnTransformer::new().columns([1], StandardScaler::new()).columns([0], OneHotEncoder::new());
+/// assert_eq!(steps.fit_transform(&x)?, tensor![[-1.0, 0.0, 1.0], [1.0, 1.0, 0.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct ColumnTransformer<T: Float> {
+    parts: Vec<(Vec<i128>, Arc<dyn Step<T>>)>,
+    keeps_rest: bool,
+}
+
+/// Some columns of a table: a view if they are neighbours.
+fn picked<T: Float>(x: &Tensor<T, AnyDevice>, columns: &[usize]) -> Result<Tensor<T, AnyDevice>> {
+    let run = columns[0]..columns[0] + columns.len();
+    if columns.iter().copied().eq(run.clone()) {
+        return Ok(x.narrowed(1, run));
+    }
+    x.take(&table::indices(columns.iter().copied(), x.device())?, 1)
+}
+
+impl<T: Float> ColumnTransformer<T> {
+    /// No steps yet. Columns that no step takes are dropped.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With a step for these columns. If there are none, it is left out.
+    pub fn columns(mut self, columns: impl Indices, step: impl Step<T>) -> Self {
+        self.parts.push((columns.positions().to_vec(), Arc::new(step)));
+        self
+    }
+
+    /// Whether the columns that no step takes follow the others unchanged: scikit-learn's `remainder="passthrough"`.
+    pub fn passthrough(self, keeps_rest: bool) -> Self {
+        Self { keeps_rest, ..self }
+    }
+
+    /// Learns from a table with a row for each sample.
+    pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedColumnTransformer<T, D>> {
+        let [_, width] = table::to_fit(x)?;
+        let (mut parts, mut is_taken) = (Vec::new(), vec![false; width]);
+        let mut add = |columns: Vec<usize>, step: &dyn Step<T>| {
+            if !columns.is_empty() {
+                let fitted = step
+                    .fit(&picked(&x.on_any_device(), &columns)?)
+                    .map_err(|error| among(&columns, error))?;
+                parts.push((columns, fitted.into()));
+            }
+            Ok::<_, Error>(())
+        };
+        for (columns, step) in &self.parts {
+            let columns: Vec<usize> = columns
+                .iter()
+                .map(|&column| x.layout().resolve_index("fit", 1, column))
+                .collect::<Result<_>>()?;
+            columns.iter().for_each(|&column| is_taken[column] = true);
+            add(columns, &**step)?;
+        }
+        add(
+            (0..width).filter(|&column| self.keeps_rest && !is_taken[column]).collect(),
+            &Pipeline::new(),
+        )?;
+        Ok(FittedColumnTransformer { width, parts, device: x.device().clone() })
+    }
+
+    /// Fits a table and transforms it.
+    pub fn fit_transform<D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        self.fit(x)?.transform(x)
+    }
+}
+
+/// A step counts only its own columns, so its errors say which those are.
+fn among(columns: &[usize], error: Error) -> Error {
+    match error {
+        Error::InvalidArgument { op, reason } => {
+            Error::invalid(op, format!("among the columns {columns:?}: {reason}"))
+        }
+        other => other,
+    }
+}
+
+/// A [`ColumnTransformer`] that has been fitted.
+#[derive(Clone)]
+pub struct FittedColumnTransformer<T: Float, D: Device> {
+    width: usize,
+    parts: Vec<(Vec<usize>, Arc<dyn FittedStep<T>>)>,
+    device: D,
+}
+
+impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
+    /// Transforms a table with the columns that were fitted.
+    pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        named("transform", || {
+            table::check(x, self.width, &self.device)?;
+            let (device, x) = (x.device(), x.on_any_device());
+            let results = self.parts.iter().map(|(columns, step)| {
+                step.transform(&picked(&x, columns)?).map_err(|error| among(columns, error))
+            });
+            let results: Vec<_> =
+                [Ok(x.narrowed(1, 0..0))].into_iter().chain(results).collect::<Result<_>>()?;
+            concat(results, 1)?.to(device)
+        })
+    }
+
+    /// These steps on another device.
+    pub fn to<E: Device>(&self, device: &E) -> Result<FittedColumnTransformer<T, E>> {
+        let parts =
+            self.parts.iter().map(|(columns, step)| Ok((columns.clone(), moved(step, device)?)));
+        Ok(FittedColumnTransformer {
+            width: self.width,
+            parts: named("to", || parts.collect())?,
+            device: device.clone(),
+        })
+    }
+
+    fn states(&self) -> Result<State> {
+        let mut state = State::of_width(KIND, self.width)?;
+        for (number, (columns, step)) in self.parts.iter().enumerate() {
+            state = state.with_counts(&format!("columns.{number}"), columns.iter().copied())?;
+            state.steps.push(step.state()?);
+        }
+        Ok(state)
+    }
+
+    #[cfg(feature = "io")]
+    pub(super) fn restore(
+        mut state: State,
+        device: &D,
+        options: &super::LoadOptions<T>,
+    ) -> Result<Self> {
+        let (width, steps) = (state.width()?, std::mem::take(&mut state.steps));
+        let parts = steps.into_iter().enumerate().map(|(number, step)| {
+            let name = format!("columns.{number}");
+            let columns = state.counts(&name)?;
+            if columns.iter().max().is_none_or(|&last| last >= width) {
+                return Err(state.flaw(&name, "does not name columns of the table"));
+            }
+            Ok((columns, options.restore(step, &crate::device::erased(device))?))
+        });
+        Ok(Self { width, parts: parts.collect::<Result<_>>()?, device: device.clone() })
+    }
+}
+
+#[cfg(feature = "io")]
+super::registry::saved_with_steps!(FittedColumnTransformer);
+
+impl<T: Float> Step<T> for ColumnTransformer<T> {
+    fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>> {
+        Ok(Box::new(self.fit(x)?))
+    }
+}
+
+impl<T: Float> FittedStep<T> for FittedColumnTransformer<T, AnyDevice> {
+    fn transform(&self, x: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
+        self.transform(x)
+    }
+
+    fn state(&self) -> Result<State> {
+        self.states()
+    }
+
+    fn moved_to(&self, device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
+        Ok(Some(Box::new(self.to(device)?)))
+    }
+}
+
+impl<T: Float> fmt::Debug for ColumnTransformer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.parts.iter().map(|part| &part.0)).finish()
+    }
+}
+
+impl<T: Float, D: Device> fmt::Debug for FittedColumnTransformer<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.parts.iter().map(|part| &part.0)).finish()
+    }
+}

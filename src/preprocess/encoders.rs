@@ -1,0 +1,177 @@
+//! Encoding columns whose values are categories. NaN is a category too, and comes last.
+
+use super::categories::Lists;
+use super::step::built_in;
+use super::{State, table};
+use crate::device::Device;
+use crate::dtype::{Real, holds_codes};
+use crate::error::{Error, Result};
+use crate::tensor::Tensor;
+
+fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<State> {
+    table::to_fit(x)?;
+    Lists::state(kind, &x.axis_iter(1)?.map(|column| column.unique()).collect::<Result<Vec<_>>>()?)
+}
+
+/// Turns each column into one for each of its categories, in rising order, with 1 where it has that one.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let encoder = OneHotEncoder::new().fit(&tensor![[30], [10], [20]])?;
+/// assert_eq!(encoder.transform(&tensor![[20], [30]])?, tensor![[0, 1, 0], [0, 0, 1]]);
+/// assert!(encoder.transform(&tensor![[99]]).is_err());
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OneHotEncoder {
+    ignores_unknown: bool,
+}
+
+impl OneHotEncoder {
+    /// A category that was not fitted is an error. On a GPU, that check waits for the device.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether a category that was not fitted gives zeros instead.
+    pub fn ignore_unknown(self, ignores_unknown: bool) -> Self {
+        Self { ignores_unknown }
+    }
+
+    fn learn<T: Real, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        learn_categories(Self::KIND, x)?.with_setting("ignore_unknown", self.ignores_unknown)
+    }
+}
+
+/// A [`OneHotEncoder`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedOneHotEncoder<T: Real, D: Device> {
+    state: State,
+    ignores_unknown: bool,
+    lists: Lists<T, D>,
+}
+
+impl<T: Real, D: Device> FittedOneHotEncoder<T, D> {
+    /// Each column's categories, in the order of the new columns.
+    pub fn categories(&self) -> &[Tensor<T, D>] {
+        &self.lists.by_column
+    }
+
+    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
+        Ok(Self {
+            ignores_unknown: state.setting("ignore_unknown")?,
+            lists: Lists::restore(&state, device)?,
+            state,
+        })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        let codes = self.lists.codes(x)?;
+        if !self.ignores_unknown {
+            table::refuse(
+                x,
+                codes.less(0)?,
+                "a category that was not fitted; `ignore_unknown` lets it pass",
+            )?;
+        }
+        self.lists.one_hot(&codes, 0)
+    }
+}
+
+built_in!(OneHotEncoder => FittedOneHotEncoder: Real, "strida.OneHotEncoder");
+
+/// Numbers each column's categories from 0, in rising order. NaN stays NaN if it was fitted.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// assert_eq!(OrdinalEncoder::new().fit_transform(&tensor![[30], [10], [30]])?, tensor![[1], [0], [1]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct OrdinalEncoder {
+    unknown_value: Option<f64>,
+}
+
+impl OrdinalEncoder {
+    /// A category that was not fitted is an error. On a GPU, that check waits for the device.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What a category that was not fitted gives instead, such as -1 or NaN.
+    pub fn unknown_value(self, value: f64) -> Self {
+        Self { unknown_value: Some(value) }
+    }
+
+    fn learn<T: Real, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        learn_categories(Self::KIND, x)?.with_list("unknown_value", self.unknown_value)
+    }
+}
+
+/// An [`OrdinalEncoder`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedOrdinalEncoder<T: Real, D: Device> {
+    state: State,
+    unknown_value: Option<T>,
+    lists: Lists<T, D>,
+}
+
+impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
+    /// Each column's categories, by their numbers.
+    pub fn categories(&self) -> &[Tensor<T, D>] {
+        &self.lists.by_column
+    }
+
+    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
+        let lists = Lists::restore(&state, device)?;
+        let most = lists.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
+        if !holds_codes::<T>(most) {
+            return Err(Error::invalid(
+                table::OP,
+                format!("{} cannot number {most} categories", T::DTYPE),
+            ));
+        }
+        let unknown_value = state.list::<f64>("unknown_value")?.pop().map(|value| {
+            let unfit = || {
+                Error::invalid(
+                    table::OP,
+                    format!(
+                        "the unknown value {value} must be a {} that numbers no category",
+                        T::DTYPE
+                    ),
+                )
+            };
+            num_traits::cast(value)
+                .filter(|_| !(0.0..most as f64).contains(&value))
+                .ok_or_else(unfit)
+        });
+        Ok(Self { unknown_value: unknown_value.transpose()?, lists, state })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        let codes = self.lists.codes(x)?;
+        let (is_unknown, numbers) = (codes.less(0)?, x.is_nan().select(x, codes.cast())?);
+        match self.unknown_value {
+            Some(value) => is_unknown.select(value, numbers),
+            None => table::refuse(
+                x,
+                is_unknown,
+                "a category that was not fitted; `unknown_value` lets it pass",
+            )
+            .map(|()| numbers),
+        }
+    }
+
+    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        self.lists.check(z)?;
+        let codes = z.cast::<i64>();
+        table::refuse(
+            z,
+            !((self.lists.has(&codes)? & codes.cast().equal(z)?) | z.is_nan()),
+            "which numbers no category",
+        )?;
+        z.is_nan().select(z, self.lists.at(&codes)?)
+    }
+}
+
+built_in!(OrdinalEncoder => FittedOrdinalEncoder: Real, "strida.OrdinalEncoder", inverse);

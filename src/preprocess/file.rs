@@ -1,0 +1,105 @@
+//! The file that a fitted step or a partial fit is saved in. docs/preprocessing.md has its layout.
+
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use super::State;
+use crate::dtype::with_element;
+use crate::error::{Error, Result, named};
+use crate::io::safetensors::{self, Notes};
+use crate::tensor::Erased;
+
+const VERSION: u32 = 1;
+const VERSION_KEY: &str = "strida.preprocess.version";
+const DIGEST_KEY: &str = "strida.preprocess.sha256";
+const ROOT: &str = "step";
+/// Steps within steps go no deeper than this.
+const MOST_DEPTH: usize = 32;
+
+fn flatten(
+    state: &State,
+    place: String,
+    notes: &mut Notes,
+    tensors: &mut Vec<(String, Erased)>,
+) -> Result<()> {
+    if place.matches('.').count() > MOST_DEPTH {
+        return Err(Error::invalid(
+            "save",
+            format!("its steps are nested deeper than the limit of {MOST_DEPTH}"),
+        ));
+    }
+    tensors.extend(
+        state.tensors.iter().map(|(name, tensor)| (format!("{place}/{name}"), tensor.clone())),
+    );
+    for (number, step) in state.steps.iter().enumerate() {
+        flatten(step, format!("{place}.{number}"), notes, tensors)?;
+    }
+    notes.insert(place, state.kind.clone());
+    Ok(())
+}
+
+/// The notes of a file, with a digest that shows damage to its numbers, and its tensors.
+fn contents(state: &State) -> Result<(Notes, Vec<(String, Erased)>)> {
+    let (mut notes, mut tensors, mut digest) = (Notes::new(), Vec::new(), Sha256::new());
+    flatten(state, ROOT.into(), &mut notes, &mut tensors)?;
+    for (name, tensor) in &tensors {
+        digest.update(name);
+        with_element!(tensor.dtype(), T => digest.update(bytemuck::cast_slice::<T, u8>(&tensor.cast().to_vec()?)));
+    }
+    notes.extend([
+        (VERSION_KEY.into(), VERSION.to_string()),
+        (DIGEST_KEY.into(), format!("{:x}", digest.finalize())),
+    ]);
+    Ok((notes, tensors))
+}
+
+pub(super) fn save(path: &Path, state: &State) -> Result<()> {
+    let (notes, tensors) = named("save", || contents(state))?;
+    safetensors::write("save", path, tensors, Some(notes))
+}
+
+/// The step at `place` and those within it, without their tensors.
+fn outline(notes: &Notes, place: &str, depth: usize) -> Option<State> {
+    let state = State::new(notes.get(place).filter(|_| depth <= MOST_DEPTH)?);
+    let steps = (0..).map_while(|number| outline(notes, &format!("{place}.{number}"), depth + 1));
+    Some(State { steps: steps.collect(), ..state })
+}
+
+/// Reads a step of this `kind`, which `restore` makes from its state.
+pub(super) fn load<S>(
+    path: &Path,
+    kind: &str,
+    restore: impl FnOnce(State) -> Result<S>,
+) -> Result<S> {
+    let flaw = |reason: String| Error::Format { op: "load", path: path.to_owned(), reason };
+    let (mut archive, notes) = safetensors::open("load", path)?;
+    let version =
+        notes.get(VERSION_KEY).ok_or_else(|| flaw("it is not a saved step or pipeline".into()))?;
+    if *version != VERSION.to_string() {
+        return Err(flaw(format!(
+            "it has format version {version}, and this release reads up to {VERSION}; update strida"
+        )));
+    }
+    let damaged = || flaw("it is damaged: its contents do not match their checksum".into());
+    let mut root = outline(&notes, ROOT, 0).ok_or_else(damaged)?;
+    if root.kind != kind {
+        return Err(flaw(format!("it holds a {:?}, not a {kind:?}", root.kind)));
+    }
+    named("load", || {
+        for key in archive.names() {
+            let (place, name) = key.split_once('/').ok_or_else(damaged)?;
+            let owner = place.split('.').skip(1).try_fold(&mut root, |state, number| {
+                state.steps.get_mut(number.parse::<usize>().ok()?)
+            });
+            owner.ok_or_else(damaged)?.tensors.insert(name.to_owned(), archive.read_erased(&key)?);
+        }
+        if contents(&root)?.0.get(DIGEST_KEY) != notes.get(DIGEST_KEY) {
+            return Err(damaged());
+        }
+        restore(root).map_err(|error| match error {
+            Error::InvalidArgument { reason, .. } => flaw(reason),
+            other => other,
+        })
+    })
+}

@@ -1,0 +1,151 @@
+//! Batches of images, as `[images, height, width, channels]`, with torchvision's results.
+//!
+//! Crop, flip and resize the bytes, and [`normalize`] last.
+//!
+//! ```
+//! use strida::{preprocess::image, prelude::*};
+//!
+//! let mut rng = Rng::new(1);
+//! let photos = rng.integers::<u8>([8, 40, 60, 3], 0, 256)?;
+//! let cropped = image::random_crop(&photos, [32, 32], &mut rng)?;
+//! let batch = image::normalize::<f32, _>(&image::random_flip(&cropped, 0.5, &mut rng)?, &[0.5], &[0.25])?;
+//! assert_eq!(batch.shape(), [8, 3, 32, 32]);
+//! # Ok::<(), strida::Error>(())
+//! ```
+
+mod resize;
+
+pub use resize::{Interpolation, resize, resize_with};
+
+use crate::device::Device;
+use crate::dtype::{DType, Element, Float};
+use crate::error::{Error, Result, named};
+use crate::random::Rng;
+use crate::tensor::Tensor;
+
+fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
+    let not_images = |_| {
+        Error::invalid(
+            "image",
+            format!("shape {:?} is not [images, height, width, channels]", images.shape()),
+        )
+    };
+    images.shape().try_into().map_err(not_images)
+}
+
+/// Bytes as `(byte / 255 - mean) / std`, laid out as `[images, channels, height, width]`, in one pass.
+///
+/// `mean` and `std` have a value for each channel, or one for all.
+pub fn normalize<T: Float, D: Device>(
+    images: &Tensor<u8, D>,
+    mean: &[f64],
+    std: &[f64],
+) -> Result<Tensor<T, D>> {
+    fn scaled<W: Float, D: Device>(
+        images: &Tensor<u8, D>,
+        mean: &[f64],
+        std: &[f64],
+    ) -> Result<Tensor<W, D>> {
+        let on_device = |values: &[f64]| {
+            Tensor::from_slice(values, [values.len()])?.cast::<W>().to(images.device())
+        };
+        Ok((images.cast::<W>() / W::of(255.0) - on_device(mean)?) / on_device(std)?)
+    }
+    named("normalize", || {
+        let [.., channels] = extents(images)?;
+        let is_usable = |values: &[f64]| {
+            [1, channels].contains(&values.len()) && values.iter().all(|value| value.is_finite())
+        };
+        if !is_usable(mean) || !is_usable(std) || std.contains(&0.0) {
+            let reason = format!(
+                "mean {mean:?} and std {std:?} must be finite, with 1 or {channels} values each and no std of 0"
+            );
+            return Err(Error::invalid("normalize", reason));
+        }
+        let floats: Tensor<T, D> = match T::DTYPE {
+            DType::F64 => scaled::<f64, D>(images, mean, std)?.cast(),
+            _ => scaled::<f32, D>(images, mean, std)?.cast(),
+        };
+        floats.permute([0, 3, 1, 2])?.contiguous()
+    })
+}
+
+/// How many rows and columns a crop leaves out.
+fn margins<T: Element, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Result<[usize; 2]> {
+    let [_, height, width, _] = extents(images)?;
+    let too_large = || {
+        Error::invalid(
+            "crop",
+            format!(
+                "a crop of {size:?} does not fit images of {:?}; `pad` them first",
+                [height, width]
+            ),
+        )
+    };
+    height
+        .checked_sub(size[0])
+        .zip(width.checked_sub(size[1]))
+        .map(Into::into)
+        .ok_or_else(too_large)
+}
+
+/// A view of the middle `[height, width]` of each image.
+///
+/// ```
+/// # use strida::{preprocess::image, prelude::*};
+/// let one = Tensor::arange(0, 9, 1)?.reshape([1, 3, 3, 1])?;
+/// assert_eq!(image::center_crop(&one, [1, 3])?.to_vec()?, [3, 4, 5]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn center_crop<T: Element, D: Device>(
+    images: &Tensor<T, D>,
+    size: [usize; 2],
+) -> Result<Tensor<T, D>> {
+    // Python rounds halves to even, and torchvision with it.
+    let [top, left] = named("center_crop", || margins(images, size))?
+        .map(|margin| (margin as f64 / 2.0).round_ties_even() as usize);
+    Ok(images.narrowed(1, top..top + size[0]).narrowed(2, left..left + size[1]))
+}
+
+/// A part of `[height, width]` from each image, at its own random place. It takes one pass.
+pub fn random_crop<T: Element, D: Device>(
+    images: &Tensor<T, D>,
+    size: [usize; 2],
+    rng: &mut Rng,
+) -> Result<Tensor<T, D>> {
+    rng.attempt("random_crop", |rng| {
+        let ([count, height, width, channels], [down, across]) =
+            (extents(images)?, margins(images, size)?);
+        let mut offsets = |margin: usize| {
+            rng.integers::<i64>([count, 1, 1, 1], 0, margin + 1)?.to(images.device())
+        };
+        let (tops, lefts, shape) =
+            (offsets(down)?, offsets(across)?, [count, size[0], size[1], channels]);
+        if shape.contains(&0) {
+            return center_crop(images, size);
+        }
+        // Every pixel is the corner of a view, and each image takes one of those.
+        let (row, corners) = (width * channels, down * width + across + 1);
+        let views = images.contiguous()?.as_strided(
+            [count, corners, size[0], size[1] * channels],
+            [height * row, channels, row, 1],
+            0,
+        )?;
+        views
+            .take_along_axis(&(tops * width as i64 + lefts).known_below(corners), 1)?
+            .reshape(shape)
+    })
+}
+
+/// Mirrors each image from left to right with the probability `p`. The result is pending, so it fuses with [`normalize`].
+pub fn random_flip<T: Element, D: Device>(
+    images: &Tensor<T, D>,
+    p: f64,
+    rng: &mut Rng,
+) -> Result<Tensor<T, D>> {
+    rng.attempt("random_flip", |rng| {
+        let flips =
+            rng.bernoulli([extents(images)?[0], 1, 1, 1], p)?.to(images.device())?.eval()?;
+        flips.select(images.flip(2)?, images)
+    })
+}

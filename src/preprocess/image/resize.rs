@@ -1,0 +1,105 @@
+//! Resizing, one axis at a time.
+
+use super::extents;
+use crate::device::Device;
+use crate::dtype::{DType, Float, Real};
+use crate::error::{Error, Result, named};
+use crate::preprocess::table::indices;
+use crate::tensor::Tensor;
+
+const LONGEST_SIDE: usize = 1 << 20;
+
+/// How [`resize_with`] finds a pixel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// A copy of one pixel, as by torchvision's `NEAREST`.
+    Nearest,
+    /// A weighted mean, over a wider triangle when shrinking, as by `BILINEAR` with antialiasing.
+    #[default]
+    Bilinear,
+}
+
+/// Each image at a new `[height, width]`, by [`Interpolation::Bilinear`]. Integers are rounded to the nearest.
+///
+/// ```
+/// # use strida::{preprocess::image, prelude::*};
+/// let row = tensor![0_u8, 100].reshape([1, 1, 2, 1])?;
+/// assert_eq!(image::resize(&row, [1, 4])?.to_vec()?, [0, 25, 75, 100]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn resize<T: Real, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Result<Tensor<T, D>> {
+    resize_with(images, size, Interpolation::Bilinear)
+}
+
+/// [`resize`] by another method. No side may pass 2^20.
+pub fn resize_with<T: Real, D: Device>(
+    images: &Tensor<T, D>,
+    size: [usize; 2],
+    interpolation: Interpolation,
+) -> Result<Tensor<T, D>> {
+    named("resize", || {
+        let [_, height, width, _] = extents(images)?;
+        if ![height, width, size[0], size[1]].iter().all(|side| (1..=LONGEST_SIDE).contains(side)) {
+            let reason = format!(
+                "{:?} cannot become {size:?}: each side must be from 1 to {LONGEST_SIDE}",
+                [height, width]
+            );
+            return Err(Error::invalid("resize", reason));
+        }
+        match interpolation {
+            Interpolation::Nearest => nearest(&nearest(images, 1, size[0])?, 2, size[1]),
+            Interpolation::Bilinear if T::DTYPE.size() < 4 || T::DTYPE == DType::F32 => {
+                bilinear::<f32, T, D>(images, size)
+            }
+            Interpolation::Bilinear => bilinear::<f64, T, D>(images, size),
+        }
+    })
+}
+
+fn nearest<T: Real, D: Device>(
+    images: &Tensor<T, D>,
+    axis: usize,
+    new: usize,
+) -> Result<Tensor<T, D>> {
+    // PyTorch works this out in `f32`, which decides the pixels that lie on a boundary.
+    let old = images.shape()[axis];
+    let source = |place: usize| ((place as f32 * (old as f32 / new as f32)) as usize).min(old - 1);
+    images.take(&indices((0..new).map(source), images.device())?, axis)
+}
+
+fn bilinear<W: Float, T: Real, D: Device>(
+    images: &Tensor<T, D>,
+    size: [usize; 2],
+) -> Result<Tensor<T, D>> {
+    let resized = blend::<W, W, D>(&blend(images, 1, size[0])?, 2, size[1])?;
+    Ok(if T::DTYPE.is_float() { resized } else { resized.round() }.cast())
+}
+
+/// Each new position along `axis` is a weighted sum of a few old ones, its taps.
+fn blend<W: Float, T: Real, D: Device>(
+    images: &Tensor<T, D>,
+    axis: usize,
+    new: usize,
+) -> Result<Tensor<W, D>> {
+    let old = images.shape()[axis];
+    if old == new {
+        return Ok(images.cast());
+    }
+    let scale = old as f64 / new as f64;
+    let reach = scale.max(1.0);
+    let taps = ((2.0 * reach).ceil() as usize).min(old);
+    let (mut sources, mut weights) = (Vec::new(), Vec::new());
+    for place in 0..new {
+        let centre = (place as f64 + 0.5) * scale;
+        let first = ((centre - reach + 0.5) as usize).min(old - taps);
+        let shares = (first..first + taps)
+            .map(|source| (1.0 - (source as f64 + 0.5 - centre).abs() / reach).max(0.0));
+        let total: f64 = shares.clone().sum();
+        sources.extend(first..first + taps);
+        weights.extend(shares.map(|share| W::of(share / total)));
+    }
+    let shape = &[new, taps, 1, 1][..5 - axis];
+    let tapped = images.take(&indices(sources, images.device())?.reshape([new, taps])?, axis)?;
+    (tapped.cast::<W>() * Tensor::from_vec(weights, shape)?.to(images.device())?).sum(axis + 1)
+}

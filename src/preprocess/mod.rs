@@ -1,0 +1,59 @@
+//! Transformers that are fitted to a table, with scikit-learn's defaults and results, and [`image`] batches.
+//!
+//! A table is a matrix with a row for each sample. Fitting gives a value of another type, so one
+//! that has not been fitted cannot be used:
+//!
+//! ```
+//! use strida::{preprocess::*, prelude::*};
+//!
+//! let x = tensor![[1.0, f64::NAN], [3.0, 10.0], [2.0, 30.0]];
+//! let fitted = Pipeline::new().step(SimpleImputer::new()).step(MinMaxScaler::new()).fit(&x)?;
+//! assert!(fitted.transform(&x)?.all_close(tensor![[0.0, 0.5], [1.0, 0.0], [0.5, 1.0]])?);
+//! # Ok::<(), strida::Error>(())
+//! ```
+//!
+//! ```compile_fail,E0599
+//! strida::preprocess::StandardScaler::new().transform(&strida::tensor![[1.0]]);
+//! ```
+//!
+//! Fitting passes over the table on its device, and downloads only the statistics.
+
+mod bins;
+mod categories;
+mod columns;
+mod encoders;
+#[cfg(feature = "io")]
+mod file;
+pub mod image;
+mod imputer;
+mod partial;
+#[cfg(feature = "linalg")]
+mod pca;
+mod pipeline;
+mod polynomial;
+#[cfg(feature = "io")]
+mod registry;
+mod scalers;
+mod state;
+mod step;
+mod summary;
+mod table;
+
+pub use bins::{BinEncoding, BinStrategy, FittedKBinsDiscretizer, KBinsDiscretizer};
+pub use columns::{ColumnTransformer, FittedColumnTransformer};
+pub use encoders::{FittedOneHotEncoder, FittedOrdinalEncoder, OneHotEncoder, OrdinalEncoder};
+pub use imputer::{FittedSimpleImputer, ImputeStrategy, SimpleImputer};
+pub use partial::{Incremental, Partial};
+#[cfg(feature = "linalg")]
+pub use pca::{FittedPca, Pca};
+pub use pipeline::{FittedPipeline, Pipeline};
+pub use polynomial::{FittedPolynomialFeatures, PolynomialFeatures};
+#[cfg(feature = "io")]
+pub use registry::LoadOptions;
+pub use scalers::{
+    FittedMaxAbsScaler, FittedMinMaxScaler, FittedNormalizer, FittedRobustScaler,
+    FittedStandardScaler, MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, RowNorm,
+    StandardScaler,
+};
+pub use state::State;
+pub use step::{FittedStep, Step};

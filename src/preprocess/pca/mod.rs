@@ -1,0 +1,185 @@
+//! Principal components.
+
+mod scatter;
+
+use self::scatter::{Scatter, blocks};
+use super::partial::{incremental, sealed::Sealed};
+use super::step::{built_in, getters};
+use super::{State, table};
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+use crate::layout::Keep;
+use crate::tensor::Tensor;
+use crate::{concat, linalg};
+
+/// Projects rows onto the directions of their greatest variance. NaN is an error when fitting.
+///
+/// The largest element of each component is positive, as in scikit-learn. A table with ten rows or more
+/// for each column, and any partial fit, goes by its covariances in `f64`; any other by its singular values.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let pca = Pca::new(1).fit(&tensor![[-3.0, -4.0], [0.0, 0.0], [3.0, 4.0]])?;
+/// assert!(pca.components().all_close(tensor![[0.6, 0.8]])?);
+/// assert!(pca.transform(&tensor![[6.0, 8.0]])?.all_close(10.0)?);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pca {
+    components: usize,
+    whitens: bool,
+}
+
+impl Pca {
+    /// Keeps this many components.
+    pub fn new(components: usize) -> Self {
+        Self { components, whitens: false }
+    }
+
+    /// Whether each component is scaled to the variance 1.
+    pub fn whiten(self, whitens: bool) -> Self {
+        Self { whitens, ..self }
+    }
+
+    fn check_extents(&self, rows: usize, width: usize) -> Result<()> {
+        if rows >= 2 && (1..=rows.min(width)).contains(&self.components) {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            table::OP,
+            format!("{rows} rows of {width} columns do not have {} components", self.components),
+        ))
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        let [rows, width] = table::to_fit(x)?;
+        self.check_extents(rows, width)?;
+        if rows / 10 >= width {
+            return self.learn_from_summary(x);
+        }
+        table::refuse(x, !x.is_finite(), "which cannot be fitted; impute it first")?;
+        if x.has_f64() {
+            self.learn_by_svd(&x.cast::<f64>())
+        } else {
+            self.learn_by_svd(&x.cast::<f32>())
+        }
+    }
+
+    fn learn_by_svd<W: Float, D: Device>(&self, x: &Tensor<W, D>) -> Result<State> {
+        let mean = x.mean(0)?;
+        let svd = linalg::svd(&(x - &mean))?;
+        let directions = svd.vt.narrowed(0, 0..self.components).cpu()?;
+        self.state(
+            x.shape()[0] as f64,
+            mean.cpu()?.cast(),
+            svd.s.cpu()?.cast().square(),
+            directions.cast(),
+        )
+    }
+
+    /// From the sums of squares along all directions, falling, and at least the kept directions as rows.
+    fn state(
+        &self,
+        count: f64,
+        mean: Tensor<f64>,
+        squares: Tensor<f64>,
+        directions: Tensor<f64>,
+    ) -> Result<State> {
+        let (kept, directions) =
+            (squares.narrowed(0, 0..self.components), directions.narrowed(0, 0..self.components));
+        let signs = directions.take_along_axis(&directions.abs().argmax(Keep(1))?, 1)?.sign();
+        State::of_width(Self::KIND, mean.numel())?
+            .with_setting("whiten", self.whitens)?
+            .with("mean", &mean)?
+            .with("components", &(directions * signs).contiguous()?)?
+            .with("explained_variance", &(&kept / (count - 1.0)))?
+            .with("explained_variance_ratio", &(&kept / squares.sum(..)?))?
+            .with("singular_values", &kept.sqrt())
+    }
+}
+
+impl Sealed for Pca {
+    type Summary = Scatter;
+
+    fn conclude<T: Float>(&self, Scatter { count, means, products }: &Scatter) -> Result<State> {
+        self.check_extents(*count as usize, means.len())?;
+        let eigh = linalg::eigh(&Tensor::from_slice(products, [means.len(); 2])?)?;
+        self.state(
+            *count,
+            Tensor::from_slice(means, [means.len()])?,
+            eigh.values.flip(0)?.relu(),
+            eigh.vectors.t().flip(0)?,
+        )
+    }
+}
+
+/// A [`Pca`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedPca<T: Float, D: Device> {
+    state: State,
+    mean: Tensor<T, D>,
+    components: Tensor<T, D>,
+    explained_variance: Tensor<T, D>,
+    explained_variance_ratio: Tensor<T, D>,
+    singular_values: Tensor<T, D>,
+    /// What whitening divides by.
+    spreads: Option<Tensor<T, D>>,
+}
+
+impl<T: Float, D: Device> FittedPca<T, D> {
+    getters! {
+        /// Each column's mean.
+        mean,
+        /// The directions, as rows of length 1.
+        components,
+        /// The variance along each.
+        explained_variance,
+        /// Each one's share of all the variance.
+        explained_variance_ratio,
+        /// The singular values of the centred table that belong to them.
+        singular_values,
+    }
+
+    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
+        let variances = state.get::<f64>("explained_variance")?.flatten()?;
+        let by_component = |name| state.statistics(name, variances.shape(), device);
+        let spreads = state
+            .setting::<bool>("whiten")?
+            .then(|| variances.sqrt().cast::<T>().maximum(T::epsilon())?.to(device));
+        Ok(Self {
+            mean: state.by_column("mean", device)?,
+            components: state.statistics(
+                "components",
+                &[variances.numel(), state.width()?],
+                device,
+            )?,
+            explained_variance: by_component("explained_variance")?,
+            explained_variance_ratio: by_component("explained_variance_ratio")?,
+            singular_values: by_component("singular_values")?,
+            spreads: spreads.transpose()?,
+            state,
+        })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(x, self.mean.numel(), self.mean.device())?;
+        let parts =
+            blocks(x)?.into_iter().map(|block| (block - &self.mean).matmul(&self.components.t()));
+        let z = concat(parts.collect::<Result<Vec<_>>>()?, 0)?;
+        Ok(self.spreads.iter().fold(z, |z, spreads| z / spreads))
+    }
+
+    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(z, self.singular_values.numel(), self.mean.device())?;
+        Ok(self
+            .spreads
+            .iter()
+            .fold(z.clone(), |z, spreads| z * spreads)
+            .matmul(&self.components)?
+            + &self.mean)
+    }
+}
+
+built_in!(Pca => FittedPca: Float, "strida.Pca", inverse);
+incremental!(Pca => FittedPca);

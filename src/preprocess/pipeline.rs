@@ -1,0 +1,165 @@
+//! Steps one after another.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{FittedStep, State, Step};
+use crate::device::{AnyDevice, Device, erased};
+use crate::dtype::Float;
+use crate::error::{Result, named};
+use crate::progress::{Progress, Reporter};
+use crate::tensor::Tensor;
+
+pub(super) const KIND: &str = "strida.Pipeline";
+
+/// Steps of which each is fitted to what the ones before it give.
+///
+/// Imputers and scalers leave their results pending, so any run of them transforms in one pass, and
+/// taking a batch of the result computes that batch alone.
+#[derive(Clone, Default)]
+pub struct Pipeline<T: Float> {
+    steps: Vec<Arc<dyn Step<T>>>,
+    reporter: Reporter,
+}
+
+impl<T: Float> Pipeline<T> {
+    /// No steps, which leaves a table as it is.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With one more step at the end.
+    pub fn step(mut self, step: impl Step<T>) -> Self {
+        self.steps.push(Arc::new(step));
+        self
+    }
+
+    /// Calls `callback` with the number of steps that have been fitted, after each.
+    pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self { reporter: Reporter::new(callback), ..self }
+    }
+
+    /// The fitted steps, and the input of the last.
+    fn fit_steps<D: Device>(
+        &self,
+        x: &Tensor<T, D>,
+    ) -> Result<(FittedPipeline<T, D>, Tensor<T, AnyDevice>)> {
+        let (mut steps, mut table) = (Vec::<Arc<dyn FittedStep<T>>>::new(), x.on_any_device());
+        for step in &self.steps {
+            if let Some(before) = steps.last() {
+                table = before.transform(&table)?;
+            }
+            steps.push(step.fit(&table)?.into());
+            self.reporter.report(steps.len() as u64, self.steps.len() as u64);
+        }
+        Ok((FittedPipeline { steps, device: x.device().clone() }, table))
+    }
+
+    /// Learns from a table with a row for each sample.
+    pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedPipeline<T, D>> {
+        Ok(self.fit_steps(x)?.0)
+    }
+
+    /// Fits a table and transforms it, and does no step twice.
+    pub fn fit_transform<D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        let (fitted, table) = self.fit_steps(x)?;
+        fitted.steps.last().map_or(Ok(table.clone()), |last| last.transform(&table))?.to(x.device())
+    }
+}
+
+/// A [`Pipeline`] that has been fitted.
+#[derive(Clone)]
+pub struct FittedPipeline<T: Float, D: Device> {
+    steps: Vec<Arc<dyn FittedStep<T>>>,
+    device: D,
+}
+
+pub(super) fn moved<T: Float>(
+    step: &Arc<dyn FittedStep<T>>,
+    device: &impl Device,
+) -> Result<Arc<dyn FittedStep<T>>> {
+    Ok(step.moved_to(&erased(device))?.map_or_else(|| step.clone(), Into::into))
+}
+
+impl<T: Float, D: Device> FittedPipeline<T, D> {
+    /// Takes a table through every step.
+    pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        self.steps
+            .iter()
+            .try_fold(x.on_any_device(), |table, step| step.transform(&table))?
+            .to(x.device())
+    }
+
+    /// Takes a table back through every step. One without an inverse is an error.
+    pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        self.steps
+            .iter()
+            .try_rfold(z.on_any_device(), |table, step| step.inverse_transform(&table))?
+            .to(z.device())
+    }
+
+    /// This pipeline on another device.
+    pub fn to<E: Device>(&self, device: &E) -> Result<FittedPipeline<T, E>> {
+        let steps = named("to", || self.steps.iter().map(|step| moved(step, device)).collect())?;
+        Ok(FittedPipeline { steps, device: device.clone() })
+    }
+
+    fn states(&self) -> Result<State> {
+        Ok(State {
+            steps: self.steps.iter().map(|step| step.state()).collect::<Result<_>>()?,
+            ..State::new(KIND)
+        })
+    }
+
+    #[cfg(feature = "io")]
+    pub(super) fn restore(
+        state: State,
+        device: &D,
+        options: &super::LoadOptions<T>,
+    ) -> Result<Self> {
+        let steps = state.steps.into_iter().map(|step| options.restore(step, &erased(device)));
+        Ok(Self { steps: steps.collect::<Result<_>>()?, device: device.clone() })
+    }
+}
+
+#[cfg(feature = "io")]
+super::registry::saved_with_steps!(FittedPipeline);
+
+impl<T: Float> Step<T> for Pipeline<T> {
+    fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>> {
+        Ok(Box::new(self.fit(x)?))
+    }
+}
+
+impl<T: Float> FittedStep<T> for FittedPipeline<T, AnyDevice> {
+    fn transform(&self, x: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
+        self.transform(x)
+    }
+
+    fn inverse_transform(&self, z: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
+        self.inverse_transform(z)
+    }
+
+    fn state(&self) -> Result<State> {
+        self.states()
+    }
+
+    fn moved_to(&self, device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
+        Ok(Some(Box::new(self.to(device)?)))
+    }
+}
+
+impl<T: Float> fmt::Debug for Pipeline<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").field("steps", &self.steps.len()).finish()
+    }
+}
+
+impl<T: Float, D: Device> fmt::Debug for FittedPipeline<T, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FittedPipeline")
+            .field("steps", &self.steps.len())
+            .field("device", &self.device)
+            .finish()
+    }
+}

@@ -1,0 +1,126 @@
+//! Products of columns.
+
+use std::marker::PhantomData;
+
+use super::step::built_in;
+use super::{State, table};
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+use crate::tensor::PadMode;
+use crate::tensor::Tensor;
+
+const MOST_DEGREE: usize = 64;
+const MOST_PRODUCTS: usize = 1 << 20;
+
+/// Every product of up to `degree` columns, in scikit-learn's order. More than 2^20 of them are refused.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let z = PolynomialFeatures::new().fit_transform(&tensor![[2.0, 3.0]])?;
+/// assert_eq!(z, tensor![[1.0, 2.0, 3.0, 4.0, 6.0, 9.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PolynomialFeatures {
+    degree: usize,
+    is_interaction_only: bool,
+    has_bias: bool,
+}
+
+impl Default for PolynomialFeatures {
+    fn default() -> Self {
+        Self { degree: 2, is_interaction_only: false, has_bias: true }
+    }
+}
+
+impl PolynomialFeatures {
+    /// Up to degree 2, starting with a column of ones.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The most factors that a product has, up to 64.
+    pub fn degree(self, degree: usize) -> Self {
+        Self { degree, ..self }
+    }
+
+    /// Whether no product has a column twice.
+    pub fn interaction_only(self, is_interaction_only: bool) -> Self {
+        Self { is_interaction_only, ..self }
+    }
+
+    /// Whether there is a column of ones.
+    pub fn include_bias(self, has_bias: bool) -> Self {
+        Self { has_bias, ..self }
+    }
+
+    /// Each product's columns. The column number `width` stands for a factor of 1.
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        let [_, width] = table::to_fit(x)?;
+        let refuse = |what: &str| {
+            Err(Error::invalid(
+                table::OP,
+                format!("degree {} of {width} columns {what}", self.degree),
+            ))
+        };
+        if self.degree > MOST_DEGREE || (self.degree == 0 && !self.has_bias) {
+            return refuse("is past the limit of 64, or gives nothing");
+        }
+        let (mut products, mut newest) = (vec![Vec::new()], 0..1);
+        for _ in 0..self.degree {
+            for shorter in newest.clone() {
+                let first = products[shorter]
+                    .last()
+                    .map_or(0, |last| last + usize::from(self.is_interaction_only));
+                if products.len() + (width - first) > MOST_PRODUCTS {
+                    return refuse("gives more than the limit of 2^20 products");
+                }
+                (first..width)
+                    .for_each(|column| products.push([&products[shorter][..], &[column]].concat()));
+            }
+            newest = newest.end..products.len();
+        }
+        let (products, slots) = (&products[usize::from(!self.has_bias)..], self.degree.max(1));
+        let factor =
+            |at: &[usize]| products[at[1]].get(at[0]).map_or(width, |&column| column) as u64;
+        State::of_width(Self::KIND, width)?
+            .with("factors", &Tensor::from_fn([slots, products.len()], factor)?)
+    }
+}
+
+/// [`PolynomialFeatures`] that know their number of columns.
+#[derive(Clone, Debug)]
+pub struct FittedPolynomialFeatures<T: Float, D: Device> {
+    state: State,
+    /// For each place in a product, every product's column there.
+    factors: Vec<Tensor<i64, D>>,
+    element: PhantomData<T>,
+}
+
+impl<T: Float, D: Device> FittedPolynomialFeatures<T, D> {
+    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
+        let (all, &[1..=MOST_DEGREE, count @ (1..)]) =
+            (state.counts("factors")?, state.get::<u64>("factors")?.layout().clone().shape())
+        else {
+            return Err(state.flaw("factors", "has no products"));
+        };
+        let factors = all
+            .chunks(count)
+            .map(|columns| table::indices(columns.iter().copied(), device))
+            .collect::<Result<_>>()?;
+        Ok(Self { factors, state, element: PhantomData })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(x, self.state.width()?, self.factors[0].device())?;
+        let with_ones = x.pad_with([(0, 0), (0, 1)], PadMode::Constant(T::one()))?;
+        let mut products = with_ones.take(&self.factors[0], 1)?;
+        for columns in &self.factors[1..] {
+            products = (products * with_ones.take(columns, 1)?).eval()?;
+        }
+        Ok(products)
+    }
+}
+
+built_in!(PolynomialFeatures => FittedPolynomialFeatures: Float, "strida.PolynomialFeatures");

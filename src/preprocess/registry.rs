@@ -1,0 +1,113 @@
+//! Making saved steps again, by their kind.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::*;
+use crate::device::AnyDevice;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+
+type Maker<T> = dyn Fn(&State, &AnyDevice) -> Result<Box<dyn FittedStep<T>>> + Send + Sync;
+
+/// How to make the steps of your own that a saved pipeline has.
+#[derive(Clone, Default)]
+pub struct LoadOptions<T: Float> {
+    makers: HashMap<String, Arc<Maker<T>>>,
+}
+
+impl<T: Float> LoadOptions<T> {
+    /// The library's own steps alone.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes the steps whose [`State`] has this `kind`, for the device that is being loaded onto.
+    pub fn step<S: FittedStep<T>>(
+        mut self,
+        kind: impl Into<String>,
+        make: impl Fn(&State, &AnyDevice) -> Result<S> + Send + Sync + 'static,
+    ) -> Self {
+        self.makers
+            .insert(kind.into(), Arc::new(move |state, device| Ok(Box::new(make(state, device)?))));
+        self
+    }
+
+    pub(super) fn restore(
+        &self,
+        state: State,
+        device: &AnyDevice,
+    ) -> Result<Arc<dyn FittedStep<T>>> {
+        macro_rules! built_in {
+            ($($(#[$only:meta])? $Step:ident => $Fitted:ident,)+) => {
+                match state.kind.as_str() {
+                    $($(#[$only])? $Step::KIND => return Ok(Arc::new($Fitted::restore(state, device)?)),)+
+                    pipeline::KIND => return Ok(Arc::new(FittedPipeline::restore(state, device, self)?)),
+                    columns::KIND => return Ok(Arc::new(FittedColumnTransformer::restore(state, device, self)?)),
+                    _ => {}
+                }
+            };
+        }
+        built_in! {
+            StandardScaler => FittedStandardScaler,
+            MinMaxScaler => FittedMinMaxScaler,
+            MaxAbsScaler => FittedMaxAbsScaler,
+            RobustScaler => FittedRobustScaler,
+            Normalizer => FittedNormalizer,
+            SimpleImputer => FittedSimpleImputer,
+            OneHotEncoder => FittedOneHotEncoder,
+            OrdinalEncoder => FittedOrdinalEncoder,
+            KBinsDiscretizer => FittedKBinsDiscretizer,
+            PolynomialFeatures => FittedPolynomialFeatures,
+            #[cfg(feature = "linalg")]
+            Pca => FittedPca,
+        }
+        let unknown = || {
+            Error::invalid(
+                "load",
+                format!(
+                    "it has a step of the kind {:?}; say how to make that with `LoadOptions::step`",
+                    state.kind
+                ),
+            )
+        };
+        Ok(self.makers.get(&state.kind).ok_or_else(unknown)?(&state, device)?.into())
+    }
+}
+
+impl<T: Float> fmt::Debug for LoadOptions<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoadOptions").field("kinds", &self.makers.keys()).finish()
+    }
+}
+
+/// Gives a fitted type with `state()` and `restore(state, device, options)` its files.
+macro_rules! saved_with_steps {
+    ($Fitted:ident) => {
+        impl<T: Float, D: Device> $Fitted<T, D> {
+            /// Writes all steps to one file. If that fails, an existing file stays whole.
+            pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
+                super::file::save(path.as_ref(), &self.states()?)
+            }
+
+            /// Reads what [`save`](Self::save) wrote, onto any device.
+            pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
+                Self::load_with(path, device, super::LoadOptions::new())
+            }
+
+            /// [`load`](Self::load) with steps of your own.
+            pub fn load_with(
+                path: impl AsRef<std::path::Path>,
+                device: &D,
+                options: super::LoadOptions<T>,
+            ) -> Result<Self> {
+                super::file::load(path.as_ref(), KIND, |state| {
+                    Self::restore(state, device, &options)
+                })
+            }
+        }
+    };
+}
+
+pub(super) use saved_with_steps;

@@ -1,0 +1,79 @@
+//! Scaling each row by itself.
+
+use std::marker::PhantomData;
+
+use super::least_spread;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::Result;
+use crate::layout::Keep;
+use crate::preprocess::step::built_in;
+use crate::preprocess::{State, table};
+use crate::tensor::Tensor;
+
+/// The length that a [`Normalizer`] makes 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RowNorm {
+    /// The sum of the magnitudes.
+    L1,
+    /// The Euclidean length.
+    #[default]
+    L2,
+    /// The largest magnitude.
+    Max,
+}
+
+/// Gives each row the length 1. A row of zeros stays as it is, and one with NaN becomes all NaN.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// assert_eq!(Normalizer::new().fit_transform(&tensor![[3.0, 4.0]])?, tensor![[0.6, 0.8]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Normalizer {
+    norm: RowNorm,
+}
+
+impl Normalizer {
+    /// By the Euclidean length.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// By another length.
+    pub fn norm(self, norm: RowNorm) -> Self {
+        Self { norm }
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        let p = match self.norm {
+            RowNorm::L1 => 1.0,
+            RowNorm::L2 => 2.0,
+            RowNorm::Max => f64::INFINITY,
+        };
+        State::of_width(Self::KIND, table::to_fit(x)?[1])?.with_setting("p", p)
+    }
+}
+
+/// A [`Normalizer`] that knows its number of columns.
+#[derive(Clone, Debug)]
+pub struct FittedNormalizer<T: Float, D: Device> {
+    state: State,
+    types: PhantomData<(T, D)>,
+}
+
+impl<T: Float, D: Device> FittedNormalizer<T, D> {
+    pub(in crate::preprocess) fn restore(state: State, _device: &D) -> Result<Self> {
+        state.width().and(state.setting::<f64>("p")).map(|_| Self { state, types: PhantomData })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check_width(x, self.state.width()?)?;
+        let lengths = x.vector_norm(self.state.setting("p")?, Keep(1))?;
+        Ok(x / lengths.less(T::of(least_spread::<T>()))?.select(T::one(), &lengths)?)
+    }
+}
+
+built_in!(Normalizer => FittedNormalizer: Float, "strida.Normalizer");

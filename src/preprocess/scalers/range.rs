@@ -1,0 +1,183 @@
+//! Scaling by each column's extremes.
+
+use super::or_one;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+use crate::preprocess::partial::{incremental, sealed::Sealed};
+use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::summary::Ranges;
+use crate::preprocess::{State, table};
+use crate::tensor::Tensor;
+
+/// Stretches each column to one range, by default from 0 to 1. A constant column goes to its start.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let z = MinMaxScaler::new().feature_range(-1.0, 1.0).fit_transform(&tensor![[2.0], [4.0], [10.0]])?;
+/// assert_eq!(z, tensor![[-1.0], [-0.5], [1.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MinMaxScaler {
+    range: [f64; 2],
+    clips: bool,
+}
+
+impl Default for MinMaxScaler {
+    fn default() -> Self {
+        Self { range: [0.0, 1.0], clips: false }
+    }
+}
+
+impl MinMaxScaler {
+    /// From 0 to 1.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Where the least and the greatest value go.
+    pub fn feature_range(self, low: f64, high: f64) -> Self {
+        Self { range: [low, high], ..self }
+    }
+
+    /// Whether later values outside the fitted ones are held to the range.
+    pub fn clip(self, clips: bool) -> Self {
+        Self { clips, ..self }
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        self.learn_from_summary(x)
+    }
+}
+
+impl Sealed for MinMaxScaler {
+    type Summary = Ranges;
+
+    fn conclude<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
+        let [start, end] = self.range;
+        if !(start < end && (end - start).is_finite()) {
+            return Err(Error::invalid(
+                table::OP,
+                format!("the feature range from {start} to {end} must be finite and rise"),
+            ));
+        }
+        let scales =
+            lows.iter().zip(highs).map(|(low, high)| (end - start) / or_one::<T>(high - low));
+        State::of_width(Self::KIND, lows.len())?
+            .with_setting("low", start)?
+            .with_setting("high", end)?
+            .with_setting("clip", self.clips)?
+            .with_list("data_min", lows.clone())?
+            .with_list("data_max", highs.clone())?
+            .with_list("scale", scales)
+    }
+}
+
+/// A [`MinMaxScaler`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedMinMaxScaler<T: Float, D: Device> {
+    state: State,
+    range: [T; 2],
+    clips: bool,
+    data_min: Tensor<T, D>,
+    data_max: Tensor<T, D>,
+    scale: Tensor<T, D>,
+}
+
+impl<T: Float, D: Device> FittedMinMaxScaler<T, D> {
+    getters! {
+        /// Each column's least value.
+        data_min,
+        /// Each column's greatest value.
+        data_max,
+        /// What each column is multiplied by.
+        scale,
+    }
+
+    pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        Ok(Self {
+            range: [state.setting("low")?, state.setting("high")?].map(T::of),
+            clips: state.setting("clip")?,
+            data_min: state.by_column("data_min", device)?,
+            data_max: state.by_column("data_max", device)?,
+            scale: state.by_column("scale", device)?,
+            state,
+        })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(x, self.scale.numel(), self.scale.device())?;
+        // Subtracting first keeps the digits of a column that lies far from zero.
+        let z = (x - &self.data_min) * &self.scale + self.range[0];
+        if self.clips { z.clip(self.range[0], self.range[1]) } else { Ok(z) }
+    }
+
+    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(z, self.scale.numel(), self.scale.device())?;
+        Ok((z - self.range[0]) / &self.scale + &self.data_min)
+    }
+}
+
+built_in!(MinMaxScaler => FittedMinMaxScaler: Float, "strida.MinMaxScaler", inverse);
+incremental!(MinMaxScaler => FittedMinMaxScaler);
+
+/// Divides each column by its largest magnitude, so zeros stay zeros.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// assert_eq!(MaxAbsScaler::new().fit_transform(&tensor![[-4.0], [1.0]])?, tensor![[-1.0], [0.25]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MaxAbsScaler;
+
+impl MaxAbsScaler {
+    /// It has no settings.
+    pub fn new() -> Self {
+        Self
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        self.learn_from_summary(x)
+    }
+}
+
+impl Sealed for MaxAbsScaler {
+    type Summary = Ranges;
+
+    fn conclude<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
+        let scales = lows.iter().zip(highs).map(|(low, high)| or_one::<T>(high.max(-low)));
+        State::of_width(Self::KIND, lows.len())?.with_list("scale", scales)
+    }
+}
+
+/// A [`MaxAbsScaler`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedMaxAbsScaler<T: Float, D: Device> {
+    state: State,
+    scale: Tensor<T, D>,
+}
+
+impl<T: Float, D: Device> FittedMaxAbsScaler<T, D> {
+    getters! {
+        /// What each column is divided by.
+        scale,
+    }
+
+    pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        Ok(Self { scale: state.by_column("scale", device)?, state })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(x, self.scale.numel(), self.scale.device()).map(|()| x / &self.scale)
+    }
+
+    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(z, self.scale.numel(), self.scale.device()).map(|()| z * &self.scale)
+    }
+}
+
+built_in!(MaxAbsScaler => FittedMaxAbsScaler: Float, "strida.MaxAbsScaler", inverse);
+incremental!(MaxAbsScaler => FittedMaxAbsScaler);

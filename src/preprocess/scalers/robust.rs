@@ -1,0 +1,112 @@
+//! Scaling that outliers do not move.
+
+use super::or_one;
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::{State, table};
+use crate::tensor::Tensor;
+
+/// Subtracts each column's median, and divides by the range between its quartiles.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let scaler = RobustScaler::new().fit(&tensor![[1.0], [2.0], [3.0], [4.0], [1000.0]])?;
+/// assert_eq!((scaler.center(), scaler.scale()), (&tensor![3.0], &tensor![2.0]));
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RobustScaler {
+    centres: bool,
+    scales: bool,
+    percentiles: [f64; 2],
+}
+
+impl Default for RobustScaler {
+    fn default() -> Self {
+        Self { centres: true, scales: true, percentiles: [25.0, 75.0] }
+    }
+}
+
+impl RobustScaler {
+    /// It both centres and scales.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether the median is subtracted.
+    pub fn with_centering(self, centres: bool) -> Self {
+        Self { centres, ..self }
+    }
+
+    /// Whether columns are divided by their range.
+    pub fn with_scaling(self, scales: bool) -> Self {
+        Self { scales, ..self }
+    }
+
+    /// The ends of that range in percent, as in scikit-learn: 25 and 75 by default.
+    pub fn quantile_range(self, low: f64, high: f64) -> Self {
+        Self { percentiles: [low, high], ..self }
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        let ([_, width], [low, high]) = (table::to_fit(x)?, self.percentiles);
+        if ![0.0, low, high, 100.0].is_sorted() {
+            return Err(Error::invalid(
+                table::OP,
+                format!("the quantile range from {low} to {high} must rise within 0 to 100"),
+            ));
+        }
+        table::refuse(x, x.is_inf(), "which cannot be fitted")?;
+        let found = table::downloaded(x.nan_quantiles(&[0.5, low / 100.0, high / 100.0], 0))?;
+        let center = |column: usize| if self.centres { found[column] } else { 0.0 };
+        let scale = |column: usize| {
+            if self.scales {
+                or_one::<T>(found[2 * width + column] - found[width + column])
+            } else {
+                1.0
+            }
+        };
+        State::of_width(Self::KIND, width)?
+            .with_list("center", (0..width).map(center))?
+            .with_list("scale", (0..width).map(scale))
+    }
+}
+
+/// A [`RobustScaler`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedRobustScaler<T: Float, D: Device> {
+    state: State,
+    center: Tensor<T, D>,
+    scale: Tensor<T, D>,
+}
+
+impl<T: Float, D: Device> FittedRobustScaler<T, D> {
+    getters! {
+        /// What is subtracted from each column.
+        center,
+        /// What each column is then divided by.
+        scale,
+    }
+
+    pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        Ok(Self {
+            center: state.by_column("center", device)?,
+            scale: state.by_column("scale", device)?,
+            state,
+        })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(x, self.scale.numel(), self.scale.device())
+            .map(|()| (x - &self.center) / &self.scale)
+    }
+
+    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(z, self.scale.numel(), self.scale.device())
+            .map(|()| z * &self.scale + &self.center)
+    }
+}
+
+built_in!(RobustScaler => FittedRobustScaler: Float, "strida.RobustScaler", inverse);

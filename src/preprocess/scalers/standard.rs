@@ -1,0 +1,110 @@
+//! Standard scores.
+
+use crate::device::Device;
+use crate::dtype::Float;
+use crate::error::Result;
+use crate::preprocess::partial::{incremental, sealed::Sealed};
+use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::summary::Moments;
+use crate::preprocess::{State, table};
+use crate::tensor::Tensor;
+
+/// Gives each column the mean 0 and the standard deviation 1. A constant column is only centred.
+///
+/// ```
+/// # use strida::{preprocess::*, prelude::*};
+/// let scaler = StandardScaler::new().fit(&tensor![[1.0], [f64::NAN], [5.0]])?;
+/// assert_eq!((scaler.mean(), scaler.scale()), (&tensor![3.0], &tensor![2.0]));
+/// assert_eq!(scaler.transform(&tensor![[7.0]])?, tensor![[2.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StandardScaler {
+    keeps_mean: bool,
+    keeps_std: bool,
+}
+
+impl StandardScaler {
+    /// It both centres and scales.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether the mean is subtracted.
+    pub fn with_mean(self, centres: bool) -> Self {
+        Self { keeps_mean: !centres, ..self }
+    }
+
+    /// Whether columns are divided by their standard deviation.
+    pub fn with_std(self, scales: bool) -> Self {
+        Self { keeps_std: !scales, ..self }
+    }
+
+    fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
+        self.learn_from_summary(x)
+    }
+}
+
+impl Sealed for StandardScaler {
+    type Summary = Moments;
+
+    fn conclude<T: Float>(&self, Moments { counts, means, squares }: &Moments) -> Result<State> {
+        let variance = |column: usize| squares[column] / counts[column];
+        let scale = |column: usize| {
+            // scikit-learn's bound on the variance that rounding alone can give a constant column.
+            let rounding = counts[column] * f64::EPSILON;
+            let is_constant = variance(column)
+                <= rounding * variance(column) + (rounding * means[column]).powi(2);
+            if self.keeps_std || is_constant { 1.0 } else { variance(column).sqrt() }
+        };
+        State::of_width(Self::KIND, counts.len())?
+            .with_setting("with_mean", !self.keeps_mean)?
+            .with_list("mean", means.clone())?
+            .with_list("var", (0..counts.len()).map(variance))?
+            .with_list("scale", (0..counts.len()).map(scale))
+    }
+}
+
+/// A [`StandardScaler`] that has been fitted.
+#[derive(Clone, Debug)]
+pub struct FittedStandardScaler<T: Float, D: Device> {
+    state: State,
+    centres: bool,
+    mean: Tensor<T, D>,
+    var: Tensor<T, D>,
+    scale: Tensor<T, D>,
+}
+
+impl<T: Float, D: Device> FittedStandardScaler<T, D> {
+    getters! {
+        /// Each column's mean.
+        mean,
+        /// Each column's variance.
+        var,
+        /// What each column is divided by.
+        scale,
+    }
+
+    pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        Ok(Self {
+            centres: state.setting("with_mean")?,
+            mean: state.by_column("mean", device)?,
+            var: state.by_column("var", device)?,
+            scale: state.by_column("scale", device)?,
+            state,
+        })
+    }
+
+    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(x, self.mean.numel(), self.mean.device())?;
+        Ok(if self.centres { x - &self.mean } else { x.clone() } / &self.scale)
+    }
+
+    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        table::check(z, self.mean.numel(), self.mean.device())?;
+        Ok(if self.centres { z * &self.scale + &self.mean } else { z * &self.scale })
+    }
+}
+
+built_in!(StandardScaler => FittedStandardScaler: Float, "strida.StandardScaler", inverse);
+incremental!(StandardScaler => FittedStandardScaler);

@@ -1,0 +1,124 @@
+//! What a fitted step has learned, apart from any device.
+
+use std::collections::BTreeMap;
+
+use crate::device::Device;
+use crate::dtype::{Element, Float};
+use crate::error::{Error, Result, named};
+use crate::tensor::{Erased, Tensor};
+
+/// What a fitted step needs to be made again: its kind, and named tensors on the host.
+///
+/// ```
+/// # use strida::{preprocess::State, prelude::*};
+/// let state = State::new("my_shift").with("by", &tensor![1.0, 2.0])?;
+/// assert_eq!(state.get::<f64>("by")?, tensor![1.0, 2.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct State {
+    pub(super) kind: String,
+    pub(super) tensors: BTreeMap<String, Erased>,
+    /// The states of the steps within this one.
+    pub(super) steps: Vec<Self>,
+}
+
+impl State {
+    /// An empty state. Kinds that start with `strida.` belong to the library's own steps.
+    pub fn new(kind: impl Into<String>) -> Self {
+        Self { kind: kind.into(), tensors: BTreeMap::new(), steps: Vec::new() }
+    }
+
+    /// With one more tensor, from any device.
+    pub fn with<T: Element, D: Device>(
+        mut self,
+        name: &str,
+        tensor: &Tensor<T, D>,
+    ) -> Result<Self> {
+        self.tensors.insert(name.to_owned(), named("with", || Erased::of(tensor))?);
+        Ok(self)
+    }
+
+    /// A tensor whose element type is `T`.
+    pub fn get<T: Element>(&self, name: &str) -> Result<Tensor<T>> {
+        match self.tensors.get(name) {
+            Some(tensor) if tensor.dtype() == T::DTYPE => Ok(tensor.cast()),
+            Some(tensor) => {
+                Err(self.flaw(name, &format!("holds {}, not {}", tensor.dtype(), T::DTYPE)))
+            }
+            None => Err(self.flaw(name, "is missing")),
+        }
+    }
+
+    pub(super) fn flaw(&self, name: &str, what: &str) -> Error {
+        Error::invalid("get", format!("{name:?} of the step {:?} {what}", self.kind))
+    }
+
+    pub(super) fn with_list<T: Element>(
+        self,
+        name: &str,
+        list: impl IntoIterator<Item = T>,
+    ) -> Result<Self> {
+        let list: Vec<T> = list.into_iter().collect();
+        let len = list.len();
+        self.with(name, &Tensor::from_vec(list, [len])?)
+    }
+
+    pub(super) fn with_counts(
+        self,
+        name: &str,
+        counts: impl IntoIterator<Item = usize>,
+    ) -> Result<Self> {
+        self.with_list(name, counts.into_iter().map(|count| count as u64))
+    }
+
+    pub(super) fn with_setting<T: Element>(self, name: &str, value: T) -> Result<Self> {
+        self.with(name, &Tensor::scalar(value))
+    }
+
+    pub(super) fn list<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        self.get(name)?.to_vec()
+    }
+
+    pub(super) fn counts(&self, name: &str) -> Result<Vec<usize>> {
+        Ok(self.list::<u64>(name)?.into_iter().map(|count| count as usize).collect())
+    }
+
+    pub(super) fn setting<T: Element>(&self, name: &str) -> Result<T> {
+        self.get(name)?.item().map_err(|_| self.flaw(name, "is not one value"))
+    }
+
+    /// The number of columns that the step takes.
+    pub(super) fn width(&self) -> Result<usize> {
+        Ok(self.setting::<u64>("width")? as usize)
+    }
+
+    pub(super) fn of_width(kind: &str, width: usize) -> Result<Self> {
+        Self::new(kind).with_setting("width", width as u64)
+    }
+
+    /// Statistics of this shape, which are kept in `f64`, stored as `T` on a device.
+    pub(super) fn statistics<T: Float, D: Device>(
+        &self,
+        name: &str,
+        shape: &[usize],
+        device: &D,
+    ) -> Result<Tensor<T, D>> {
+        let statistics = self.get::<f64>(name)?;
+        if statistics.shape() != shape {
+            return Err(
+                self.flaw(name, &format!("has the shape {:?}, not {shape:?}", statistics.shape()))
+            );
+        }
+        statistics.cast().to(device)?.eval()
+    }
+
+    /// Statistics with one value for each column.
+    pub(super) fn by_column<T: Float, D: Device>(
+        &self,
+        name: &str,
+        device: &D,
+    ) -> Result<Tensor<T, D>> {
+        self.statistics(name, &[self.width()?], device)
+    }
+}

@@ -1,0 +1,157 @@
+//! What pipelines ask of their steps, and the part of each built-in step that is the same for all.
+
+use super::State;
+use crate::device::AnyDevice;
+use crate::dtype::Float;
+use crate::error::{Error, Result};
+use crate::tensor::Tensor;
+
+/// Something that a [`Pipeline`](super::Pipeline) or a [`ColumnTransformer`](super::ColumnTransformer) can fit.
+///
+/// ```
+/// use strida::{Result, preprocess::*, prelude::*};
+///
+/// /// Subtracts each column's least value.
+/// struct Floor;
+/// struct FittedFloor(Tensor<f32, AnyDevice>);
+///
+/// impl Step<f32> for Floor {
+///     fn fit(&self, x: &Tensor<f32, AnyDevice>) -> Result<Box<dyn FittedStep<f32>>> {
+///         Ok(Box::new(FittedFloor(x.min(0)?)))
+///     }
+/// }
+///
+/// impl FittedStep<f32> for FittedFloor {
+///     fn transform(&self, x: &Tensor<f32, AnyDevice>) -> Result<Tensor<f32, AnyDevice>> {
+///         x.try_sub(self.0.to(x.device())?)
+///     }
+/// }
+///
+/// let x = tensor![[2.0], [6.0]];
+/// let pipeline = Pipeline::new().step(Floor).step(MaxAbsScaler::new());
+/// assert_eq!(pipeline.fit_transform(&x)?, tensor![[0.0], [1.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub trait Step<T: Float>: Send + Sync + 'static {
+    /// Learns from a table.
+    fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>>;
+}
+
+/// A [`Step`] that has been fitted.
+pub trait FittedStep<T: Float>: Send + Sync + 'static {
+    /// A table with the same rows, on the same device.
+    fn transform(&self, x: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>>;
+
+    /// Undoes [`transform`](Self::transform), if the step can.
+    fn inverse_transform(&self, _z: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
+        Err(Error::invalid("inverse_transform", format!("{} has no inverse", short_name::<Self>())))
+    }
+
+    /// What to save, if the step can be saved. `LoadOptions::step` says how it is made again.
+    fn state(&self) -> Result<State> {
+        Err(Error::invalid(
+            "save",
+            format!("{} has no `FittedStep::state` to save", short_name::<Self>()),
+        ))
+    }
+
+    /// This step with its tensors on another device, or `None` if it works there as it is.
+    fn moved_to(&self, _device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
+        Ok(None)
+    }
+}
+
+fn short_name<S: ?Sized>() -> &'static str {
+    let name = std::any::type_name::<S>();
+    name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(name)
+}
+
+/// Completes a built-in step from `$Step::learn(x) -> State`, `$Fitted::restore(state, device)` and
+/// `$Fitted::apply(x)`, and with `inverse` from `$Fitted::undo(z)`. The fitted type keeps its `state`.
+macro_rules! built_in {
+    ($Step:ident => $Fitted:ident: $Bound:ident, $kind:literal $(, $inverse:ident)?) => {
+        impl $Step {
+            pub(in crate::preprocess) const KIND: &str = $kind;
+
+            /// Learns from a table with a row for each sample.
+            pub fn fit<T: $Bound, D: Device>(&self, x: &Tensor<T, D>) -> Result<$Fitted<T, D>> {
+                crate::error::named("fit", || $Fitted::restore(self.learn(x)?, x.device()))
+            }
+
+            /// Fits a table and transforms it.
+            pub fn fit_transform<T: $Bound, D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+                self.fit(x)?.transform(x)
+            }
+        }
+
+        impl<T: $Bound, D: Device> $Fitted<T, D> {
+            /// Transforms a table with the columns that were fitted, on this step's device.
+            pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+                crate::error::named("transform", || self.apply(x))
+            }
+
+            $(built_in!(@$inverse
+                /// Takes transformed rows back to the units and columns that were fitted.
+                pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+                    crate::error::named("inverse_transform", || self.undo(z))
+                }
+            );)?
+
+            /// This step on another device.
+            pub fn to<E: Device>(&self, device: &E) -> Result<$Fitted<T, E>> {
+                crate::error::named("to", || $Fitted::restore(self.state.clone(), device))
+            }
+
+            /// Writes this step to one file. If that fails, an existing file stays whole.
+            #[cfg(feature = "io")]
+            pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
+                crate::preprocess::file::save(path.as_ref(), &self.state)
+            }
+
+            /// Reads what [`save`](Self::save) wrote, onto any device.
+            #[cfg(feature = "io")]
+            pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
+                crate::preprocess::file::load(path.as_ref(), $kind, |state| Self::restore(state, device))
+            }
+        }
+
+        impl<T: crate::Float> crate::preprocess::Step<T> for $Step {
+            fn fit(&self, x: &Tensor<T, crate::AnyDevice>) -> Result<Box<dyn crate::preprocess::FittedStep<T>>> {
+                Ok(Box::new(self.fit(x)?))
+            }
+        }
+
+        impl<T: crate::Float> crate::preprocess::FittedStep<T> for $Fitted<T, crate::AnyDevice> {
+            fn transform(&self, x: &Tensor<T, crate::AnyDevice>) -> Result<Tensor<T, crate::AnyDevice>> {
+                self.transform(x)
+            }
+
+            $(built_in!(@$inverse
+                fn inverse_transform(&self, z: &Tensor<T, crate::AnyDevice>) -> Result<Tensor<T, crate::AnyDevice>> {
+                    self.inverse_transform(z)
+                }
+            );)?
+
+            fn state(&self) -> Result<State> {
+                Ok(self.state.clone())
+            }
+
+            fn moved_to(&self, device: &crate::AnyDevice) -> Result<Option<Box<dyn crate::preprocess::FittedStep<T>>>> {
+                Ok(Some(Box::new(self.to(device)?)))
+            }
+        }
+    };
+    (@inverse $method:item) => { $method };
+}
+
+/// Methods that lend a fitted step's tensors.
+macro_rules! getters {
+    ($($(#[$doc:meta])+ $name:ident,)+) => {$(
+        $(#[$doc])+
+        pub fn $name(&self) -> &Tensor<T, D> {
+            &self.$name
+        }
+    )+};
+}
+
+pub(super) use {built_in, getters};

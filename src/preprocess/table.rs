@@ -1,0 +1,103 @@
+//! What every transformer checks of its input. The callers' names replace `OP` in the errors.
+
+use crate::device::Device;
+use crate::dtype::{Element, Real};
+use crate::error::{Error, Result};
+use crate::tensor::Tensor;
+
+pub(super) const OP: &str = "fit";
+
+/// The numbers of rows and columns.
+pub(super) fn extents<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
+    x.shape().try_into().map_err(|_| {
+        let advice = "it needs a row for each sample; `unsqueeze(1)` makes a vector one column";
+        Error::invalid(OP, format!("shape {:?} is not a table's: {advice}", x.shape()))
+    })
+}
+
+/// The numbers of rows and columns of a table to learn from.
+pub(super) fn to_fit<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
+    let extents = extents(x)?;
+    if x.is_empty() {
+        return Err(Error::invalid(
+            OP,
+            format!("there is nothing to learn from shape {extents:?}"),
+        ));
+    }
+    Ok(extents)
+}
+
+/// Fails unless `x` is a table of `width` columns on `device`.
+pub(super) fn check<T: Element, D: Device>(
+    x: &Tensor<T, D>,
+    width: usize,
+    device: &D,
+) -> Result<()> {
+    if x.device() != device {
+        return Err(Error::DeviceMismatch {
+            op: OP,
+            left: x.device().to_string(),
+            right: device.to_string(),
+        });
+    }
+    check_width(x, width)
+}
+
+pub(super) fn check_width<T: Element, D: Device>(x: &Tensor<T, D>, width: usize) -> Result<()> {
+    match extents(x)? {
+        [_, columns] if columns == width => Ok(()),
+        _ => Err(Error::invalid(
+            OP,
+            format!("shape {:?} does not have the {width} columns that were fitted", x.shape()),
+        )),
+    }
+}
+
+/// Fails at the first element that `is_bad`, and says `why`.
+pub(super) fn refuse<T: Real, D: Device>(
+    x: &Tensor<T, D>,
+    is_bad: Tensor<bool, D>,
+    why: &str,
+) -> Result<()> {
+    let Some(at) = is_bad.first_true()? else { return Ok(()) };
+    Err(Error::invalid(OP, format!("row {}, column {} is {}, {why}", at[0], at[1], x.get(&at)?)))
+}
+
+/// Statistics with a value for each column, on the host.
+pub(super) fn downloaded<T: Real, D: Device>(statistics: Result<Tensor<T, D>>) -> Result<Vec<f64>> {
+    Ok(statistics?.to_vec()?.into_iter().map(|x| x.to_f64().unwrap_or(f64::NAN)).collect())
+}
+
+/// Explains statistics that are not finite. NaN passes if it is `skipped`.
+pub(super) fn refuse_unbounded<T: Real, D: Device, R>(
+    x: &Tensor<T, D>,
+    is_skipped: bool,
+) -> Result<R> {
+    refuse(x, x.is_inf(), "which cannot be fitted")?;
+    if !is_skipped {
+        refuse(x, x.is_nan(), "which cannot be fitted; impute it first")?;
+    }
+    Err(Error::invalid(OP, "the table's values are so large that its statistics overflow"))
+}
+
+/// Positions on a device, which need no check where they are in range.
+pub(super) fn indices<D: Device>(
+    positions: impl IntoIterator<Item = usize>,
+    device: &D,
+) -> Result<Tensor<i64, D>> {
+    let positions: Vec<i64> = positions.into_iter().map(|position| position as i64).collect();
+    let (len, largest) =
+        (positions.len(), positions.iter().map(|&position| position as usize).max());
+    Tensor::from_vec(positions, [len])?
+        .known_below(largest.map_or(0, |largest| largest.saturating_add(1)))
+        .to(device)
+}
+
+/// Calls a generic function with the widest float that a table's device has.
+macro_rules! widest {
+    ($x:expr, $function:ident) => {
+        if $x.has_f64() { $function::<f64, _, _>($x) } else { $function::<f32, _, _>($x) }
+    };
+}
+
+pub(super) use widest;
