@@ -71,3 +71,7 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
 struct Manual;
+
+#[cfg(all(doctest, feature = "io", feature = "linalg"))]
+#[doc = include_str!("../docs/preprocessing.md")]
+struct PreprocessingManual;

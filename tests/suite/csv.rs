@@ -113,6 +113,15 @@ fn small_and_odd_tables() {
         ("# x,y\n1,2\n", "x=1 y=2"),
         ("oak,1\nelm,2\n", r#"0="oak"|"elm" 1=1|2"#),
         ("7\n8\n", "0=7|8"),
+        ("a,b,\nx,y,\nz,w,note\nq,r,\n", r#"a="x"|"z"|"q" b="y"|"w"|"r" 2=-|"note"|-"#),
+        ("a,\tb\n1.5,\t2\n4,\t5\n", "a=1.5|4 b=2|5"),
+        ("a, b\n1, \"x, y\"\n", r#"a=1 b="x, y""#),
+        ("Survey\n\nheight\n1\n2\n", "height=1|2"),
+        ("Survey, May\n\na,b\n1,2\n", "a=1 b=2"),
+        ("date\n3 May 2020\n4 May 2020\n", r#"date="3 May 2020"|"4 May 2020""#),
+        ("zip,month\n01234,01\n10501,12\n", r#"zip="01234"|"10501" month=1|12"#),
+        ("1999,1\n2000,2\n", "0=1999|2000 1=1|2"),
+        ("1,2,3\n4,5,6.5\n", "0=1|4 1=2|5 2=3|6.5"),
         ("1,2\n", "0=1 1=2"),
         ("x\n1.5\n\n-inf\n", "x=1.5|-inf"),
         ("a,b\n", "a= b="),
@@ -136,7 +145,36 @@ fn small_and_odd_tables() {
 #[test]
 fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
     let new = CsvOptions::new;
-    let cases: [(&[u8], &str, &str, CsvOptions, &str); 17] = [
+    let cases: [(&[u8], &str, &str, CsvOptions, &str); 22] = [
+        (
+            b"a,b\nr1,x,y\nr2,z,w\n",
+            "line 1 has 2 cells",
+            "delimiter",
+            new().skip_lines([1]).header(false),
+            r#"0="r1"|"r2" 1="x"|"z" 2="y"|"w""#,
+        ),
+        (
+            b"n\tt\n1\t\"Hi\n2\tsaid \"no\"\n",
+            "line 2, column 2",
+            "quote",
+            new().quote(0),
+            r#"n=1|2 t="\"Hi"|"said \"no\"""#,
+        ),
+        (
+            b"land,2020\nPeru,0.5\n",
+            "line 1, column 2",
+            "header",
+            new().header(true),
+            r#"land="Peru" 2020=0.5"#,
+        ),
+        (
+            b"400,410,420\n0.1,0.2,0.3\n",
+            "line 1, column 1",
+            "header",
+            new().header(true),
+            "400=0.1 410=0.2 420=0.3",
+        ),
+        (b",0\n0,5\n1,3\n", "line 1, column 2", "header", new().header(true), "0=0|1 0.1=5|3"),
         (
             b"a\tb\n1,234\t2\n",
             "line 2, column \"a\"",

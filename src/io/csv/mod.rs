@@ -1,10 +1,11 @@
 //! CSV files as people save them. csv-nose proposes the delimiter, and the csv crate cuts the cells.
 //!
 //! The start of a file settles how it is written. The rest is then held to that, and whatever does
-//! not fit is an error, never a guess.
+//! not fit is an error.
 
 mod cell;
 mod options;
+mod quotes;
 mod reader;
 mod rows;
 mod sample;
@@ -24,7 +25,8 @@ use crate::error::{During, Error, Result};
 
 /// Reads a CSV file, with its delimiter, decimal mark, title and header taken from the file itself.
 ///
-/// What is broken or could be read in two ways is an error that names the line, the column and the option
+/// A first row of text alone is the header, unless it is like the rows below it. What is broken or
+/// could be read in two ways is an error that names the line, the column and the option
 /// of [`CsvOptions`] that settles it.
 ///
 /// ```

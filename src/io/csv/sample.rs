@@ -69,7 +69,10 @@ impl Sample {
             .filter(|&own| Some(own) == sniffed || (own != b' ' && text.contains(&own)));
         let best =
             rivals.map(cut).filter(Self::has_columns).min_by_key(|sample| -sample.regularity());
-        best.or_else(|| Some(cut(b' ')).filter(Self::has_columns)).unwrap_or_else(|| cut(b','))
+        best.or_else(|| {
+            Some(cut(b' ')).filter(|spaced| spaced.has_columns() && spaced.starts_cleanly())
+        })
+        .unwrap_or_else(|| cut(b','))
     }
 
     fn cut(text: &[u8], delimiter: u8, options: &CsvOptions) -> Self {
@@ -89,13 +92,19 @@ impl Sample {
             .into_iter()
             .max_by_key(|&(width, (count, first))| (count, width > 1, std::cmp::Reverse(first)));
         let width = width.map_or(rows.first().map_or(0, |row| row.cells.len()), |most| most.0);
+        // Spreadsheets fill a title's row up with empty cells, and people leave a line free below it.
+        let is_title = |number: usize| {
+            let (row, below) = (&rows[number], &rows[number + 1..]);
+            let is_padded = row.is_padded()
+                && 2 * below.iter().rev().take(FEWEST_LINES).filter(|row| row.is_padded()).count()
+                    < below.len().min(FEWEST_LINES)
+                && below.iter().find(|row| !row.is_padded()).is_some_and(Row::is_wordy);
+            let is_apart = matches!(below, [header, first, ..]
+                if header.line > row.line + 1 && first.line == header.line + 1 && header.is_wordy() && !first.is_wordy());
+            is_padded || is_apart
+        };
         let is_heading = |(number, row): (usize, &Row)| {
-            row.cells.len() != width
-                || (row.is_padded_title()
-                    && rows[number + 1..]
-                        .iter()
-                        .find(|row| !row.is_padded_title())
-                        .is_some_and(Row::is_wordy))
+            row.cells.len() != width || (number < FEWEST_LINES && is_title(number))
         };
         let start = rows.iter().enumerate().position(|row| !is_heading(row)).unwrap_or(0);
         let table = rows.split_off(start);
@@ -106,9 +115,17 @@ impl Sample {
         self.rows.iter().map(|row| if row.cells.len() == self.width { 1 } else { -1 }).sum()
     }
 
-    /// Words alone, between spaces, are one column of text.
+    /// Words alone, between spaces, are one column of text. And what follows a comma is only padding.
     fn has_columns(&self) -> bool {
-        self.width > 1 && (self.delimiter != b' ' || !self.rows.iter().all(Row::is_wordy))
+        self.width > 1
+            && (self.delimiter != b' ' || !self.rows.iter().all(Row::is_wordy))
+            && !self.rows.iter().all(|row| row.cells[0].ends_with(','))
+    }
+
+    /// Whether the table is regular, and has either nothing but comments above it or a header.
+    fn starts_cleanly(&self) -> bool {
+        self.regularity() == self.rows.len() as isize
+            && (self.above.iter().all(Row::is_comment) || self.rows[0].is_wordy())
     }
 }
 
@@ -121,10 +138,12 @@ impl Row {
         !self.cells.iter().any(|cell| looks_like_number(cell))
     }
 
-    /// A spreadsheet fills a title's row up with empty cells.
-    fn is_padded_title(&self) -> bool {
-        let filled =
-            self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-        filled < self.cells.len() && filled <= 2 && !looks_like_number(&self.cells[0])
+    /// The number of cells up to the last that has something in it.
+    pub fn filled(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn is_padded(&self) -> bool {
+        self.filled() < self.cells.len() && self.filled() <= 2 && !looks_like_number(&self.cells[0])
     }
 }

@@ -1,6 +1,6 @@
 //! What the start of a file says about its names, its numbers and its columns, or why it cannot.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use super::CsvOptions;
@@ -58,12 +58,16 @@ impl Schema {
     pub fn new(sample: &Sample, options: &CsvOptions) -> io::Result<Self> {
         let first = sample.rows.first().ok_or_else(|| invalid("the file has no rows"))?;
         let has_header = options.has_header.map_or_else(|| has_header(sample, options), Ok)?;
-        let unexplained = sample.above.iter().rfind(|row| {
-            !row.is_comment() && (!has_header || row.cells.iter().all(|cell| is_number(cell)))
-        });
+        // Only names over numbers show that a row of several cells above them is a title, and not the header.
+        let is_title = |row: &Row| {
+            has_header
+                && !row.cells.iter().all(|cell| is_number(cell))
+                && (row.filled() == 1 || !sample.rows.iter().all(Row::is_wordy))
+        };
+        let unexplained = sample.above.iter().rfind(|row| !row.is_comment() && !is_title(row));
         if let Some(Row { line, cells }) = unexplained {
             return Err(invalid(format!(
-                "line {line} has {} cells and line {} has {}, so it is unclear where the table starts; give `CsvOptions::skip_lines([{line}])` or `delimiter`",
+                "line {line} has {} cells and line {} has {}, so it is unclear where the table starts; give `CsvOptions::delimiter`, or `skip_lines([{line}])` if that line is a title",
                 cells.len(),
                 first.line,
                 sample.width,
@@ -89,7 +93,11 @@ impl Schema {
             options.labels.contains_key(&names[column])
         });
         let numeric: Vec<usize> = (0..width)
-            .filter(|&column| !is_text(column) && is_numeric(filled(body, column, options)))
+            .filter(|&column| {
+                !is_text(column)
+                    && is_numeric(filled(body, column, options))
+                    && !are_codes(filled(body, column, options))
+            })
             .collect();
         let cells = numeric.iter().flat_map(|&column| {
             filled(body, column, options).map(move |(line, cell)| (line, column, cell))
@@ -136,6 +144,15 @@ fn is_numeric<'a>(cells: impl Iterator<Item = (u64, &'a str)>) -> bool {
     all > 0 && 2 * numbers >= all
 }
 
+/// Whether the cells are like postcodes: equally many digits, five or more, of which the first can be 0.
+fn are_codes<'a>(mut cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> bool {
+    let len =
+        cells.clone().find(|(_, cell)| cell.starts_with('0')).map_or(0, |(_, cell)| cell.len());
+    len >= 5
+        && cells
+            .all(|(_, cell)| cell.len() == len && cell.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
     let (first, body) = sample.rows.split_first().expect("there is a row");
     let head = |column: usize| {
@@ -157,24 +174,41 @@ fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
         (Some(_), None) => Ok(true),
         (Some(_), Some(&column)) => unclear(column, "is a number beside names"),
         (None, Some(&column)) => {
-            // pandas numbers its columns from 0, and statistics are often headed by years.
-            let counted: Vec<i64> =
-                numbers.iter().filter_map(|&column| first.cells[column].parse().ok()).collect();
-            let counts_up = counted.len() == numbers.len().max(2)
-                && counted.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]));
-            let goes_on = |row: &Row| {
-                numbers.iter().all(|&column| {
-                    row.cells.get(column).is_some_and(|cell| cell.parse::<i64>().is_ok())
-                })
+            let whole =
+                |cell: &str| cell.parse::<i128>().ok().filter(|whole| whole.abs() < 1 << 64);
+            let Some(heads) = numbers
+                .iter()
+                .map(|&column| whole(&first.cells[column]))
+                .collect::<Option<Vec<_>>>()
+            else {
+                return Ok(false);
             };
-            match counted.first() {
-                Some(1800..2200) if counts_up && !body.is_empty() => {
-                    unclear(column, "starts a run of years")
-                }
-                Some(0) if counts_up && !body.iter().all(goes_on) => {
-                    unclear(column, "starts a run of column numbers")
-                }
-                _ => Ok(false),
+            let below = || {
+                numbers
+                    .iter()
+                    .flat_map(|&column| filled(body, column, options))
+                    .map(|(_, cell)| whole(cell))
+            };
+            let is_year = |whole: &i128| (1800..2200).contains(whole);
+            let is_even = heads.len() >= 3
+                && heads[0] != heads[1]
+                && heads.windows(2).all(|pair| pair[1] - pair[0] == heads[1] - heads[0]);
+            // pandas numbers its columns from 0, and leaves its index without a name.
+            let counts_up = heads.iter().copied().eq(0..heads.len() as i128);
+            let has_index = first.cells[0].is_empty() && column == 1;
+            if below().next().is_some()
+                && heads.iter().all(is_year)
+                && !below().flatten().any(|whole| is_year(&whole))
+            {
+                unclear(column, "is a year above other numbers")
+            } else if counts_up
+                && (has_index || (heads.len() >= 2 && below().any(|whole| whole.is_none())))
+            {
+                unclear(column, "starts a run of column numbers")
+            } else if is_even && below().next().is_some() && below().all(|whole| whole.is_none()) {
+                unclear(column, "starts a run of whole numbers above fractions")
+            } else {
+                Ok(false)
             }
         }
         (None, None) => {
@@ -199,15 +233,17 @@ fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
 
 /// A column without a name gets its number, and a name that is taken gets `.1`, as in pandas.
 fn names(header: &[String], width: usize) -> Vec<String> {
-    let mut taken = HashSet::new();
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
     let name = |column: usize| {
         let written = header.get(column).map(|name| {
             without_apostrophe(name.strip_prefix("# ").filter(|_| column == 0).unwrap_or(name))
         });
         let stem =
             written.filter(|name| !name.is_empty()).map_or(column.to_string(), str::to_owned);
-        let mut choices =
-            [stem.clone()].into_iter().chain((1..).map(|repeat| format!("{stem}.{repeat}")));
+        let repeats = repeats.entry(stem.clone()).or_insert(1..);
+        let mut choices = [stem.clone()]
+            .into_iter()
+            .chain(repeats.map(|repeat: usize| format!("{stem}.{repeat}")));
         choices.find(|choice| taken.insert(choice.clone())).expect("there is no end to them")
     };
     (0..width).map(name).collect()

@@ -1,0 +1,90 @@
+//! Watching a text's quotes on its way to the csv crate, which takes any quoting without complaint.
+//!
+//! A stray quote would make it swallow rows in silence, and one after a space would protect nothing.
+
+use std::io::{self, Read};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    BeforeCell,
+    InPlainCell,
+    InQuotes,
+    AfterQuote,
+}
+
+pub(super) struct Quotes<R> {
+    text: R,
+    delimiter: u8,
+    quote: u8,
+    place: Place,
+    line: u64,
+    opened_on: u64,
+    /// The line of the first quote that takes in other lines, and does not end with its cell.
+    pub stray: Option<u64>,
+}
+
+impl<R> Quotes<R> {
+    pub fn new(text: R, delimiter: u8, quote: u8) -> Self {
+        Self {
+            text,
+            delimiter,
+            quote,
+            place: Place::BeforeCell,
+            line: 1,
+            opened_on: 0,
+            stray: None,
+        }
+    }
+
+    /// Takes in one byte, and says whether it is kept: the spaces before a cell are not.
+    fn pass(&mut self, byte: u8) -> bool {
+        self.place = match self.place {
+            Place::InQuotes if byte == self.quote => Place::AfterQuote,
+            Place::InQuotes => Place::InQuotes,
+            _ if byte == self.delimiter || byte == b'\n' => Place::BeforeCell,
+            Place::BeforeCell if byte == b' ' || byte == b'\t' => return false,
+            Place::BeforeCell if byte == self.quote => {
+                self.opened_on = self.line;
+                Place::InQuotes
+            }
+            Place::AfterQuote if byte == self.quote => Place::InQuotes,
+            Place::AfterQuote if self.opened_on < self.line => {
+                self.stray.get_or_insert(self.opened_on);
+                Place::InPlainCell
+            }
+            _ => Place::InPlainCell,
+        };
+        self.line += u64::from(byte == b'\n');
+        true
+    }
+}
+
+impl<R: Read> Read for Quotes<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let len = self.text.read(buffer)?;
+            let Some((&last, rest)) = buffer[..len].split_last() else {
+                self.stray =
+                    self.stray.or((self.place == Place::InQuotes).then_some(self.opened_on));
+                return Ok(0);
+            };
+            let is_outside = matches!(self.place, Place::BeforeCell | Place::InPlainCell);
+            if is_outside
+                && ![b' ', b'\t', self.quote].contains(&last)
+                && !rest.contains(&self.quote)
+            {
+                self.line += rest.iter().filter(|&&byte| byte == b'\n').count() as u64;
+                self.pass(last);
+                return Ok(len);
+            }
+            let mut kept = 0;
+            for at in 0..len {
+                buffer[kept] = buffer[at];
+                kept += usize::from(self.pass(buffer[at]));
+            }
+            if kept > 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}
