@@ -4,10 +4,12 @@ use strida::prelude::*;
 use strida::preprocess::MinMaxScaler;
 
 const MOST_POINTS: usize = 5000;
+const COLOURS: [&str; 7] =
+    ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000"];
 
-/// Hues a golden angle apart stay distinct however many there are. A missing label is grey.
-fn colour(code: i64) -> String {
-    if code < 0 { "#888".into() } else { format!("hsl({}, 65%, 45%)", (210 + code * 137) % 360) }
+/// A missing label is grey.
+fn colour(code: i64) -> &'static str {
+    usize::try_from(code).map_or("#999", |code| COLOURS[code % COLOURS.len()])
 }
 
 fn escaped(label: &str) -> String {
