@@ -41,6 +41,15 @@ typedef double f64;
 INLINE f32 quick_divide(f32 a, f32 b) { return __fdividef(a, b); }
 INLINE f64 quick_divide(f64 a, f64 b) { return a / b; }
 
+// What fast math uses: the hardware's own approximations.
+#define fast_exp __expf
+#define fast_log __logf
+#define fast_log2 __log2f
+#define fast_sin __sinf
+#define fast_cos __cosf
+#define fast_rsqrt rsqrtf
+#define fast_divide __fdividef
+
 INLINE f32 f32_from_f16(u16 bits) {
     f32 x;
     asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));

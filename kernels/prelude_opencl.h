@@ -44,6 +44,15 @@ typedef double f64;
 #define high_product(a, b) mul_hi(a, b)
 #define quick_divide(a, b) ((a) / (b))
 
+// What fast math uses: the hardware's own approximations.
+#define fast_exp native_exp
+#define fast_log native_log
+#define fast_log2 native_log2
+#define fast_sin native_sin
+#define fast_cos native_cos
+#define fast_rsqrt native_rsqrt
+#define fast_divide native_divide
+
 // Loading and storing halves needs no extension, unlike computing with them.
 INLINE f32 f32_from_f16(u16 bits) { return vload_half(0, (const __private half *)&bits); }
 

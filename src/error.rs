@@ -1,6 +1,7 @@
 //! The one error type of the crate.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::dtype::DType;
 
@@ -64,10 +65,20 @@ pub enum Error {
     #[non_exhaustive]
     Unavailable { op: &'static str, device: String, reason: String },
 
-    /// The device has no room for a tensor.
-    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes")]
+    /// The device has no room for a tensor. `free` is what is left of its memory or of its limit.
+    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", with_free(*free))]
     #[non_exhaustive]
-    OutOfMemory { op: &'static str, device: String, bytes: u128 },
+    OutOfMemory { op: &'static str, device: String, bytes: u128, free: Option<u64> },
+
+    /// A time limit of the [`Config`](crate::Config) ran out. The device goes on with its work.
+    #[error("{op}: {device} was not ready within {limit:?}")]
+    #[non_exhaustive]
+    TimedOut { op: &'static str, device: String, limit: Duration },
+
+    /// The driver reported an error that it does not recover from. The device's tensors are gone.
+    #[error("{op}: {device} is lost until the process restarts: {message}")]
+    #[non_exhaustive]
+    DeviceLost { op: &'static str, device: String, message: String },
 
     /// A driver, a kernel compiler or a vendor library reported a failure.
     #[error("{op}: {device} failed: {message}")]
@@ -83,6 +94,10 @@ pub enum Error {
     #[error("{op}: {}: {reason}", path.display())]
     #[non_exhaustive]
     Format { op: &'static str, path: PathBuf, reason: String },
+}
+
+fn with_free(free: Option<u64>) -> String {
+    free.map(|free| format!(", with {free} free")).unwrap_or_default()
 }
 
 fn in_batch(index: &[usize]) -> String {
@@ -115,7 +130,7 @@ impl Error {
     }
 
     pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
-        Self::OutOfMemory { op: "allocate", device: device.to_owned(), bytes }
+        Self::OutOfMemory { op: "allocate", device: device.to_owned(), bytes, free: None }
     }
 }
 
@@ -143,6 +158,8 @@ impl During for Error {
         | Error::DeviceMismatch { op, .. }
         | Error::Unavailable { op, .. }
         | Error::OutOfMemory { op, .. }
+        | Error::TimedOut { op, .. }
+        | Error::DeviceLost { op, .. }
         | Error::Device { op, .. }
         | Error::Io { op, .. }
         | Error::Format { op, .. }) = &mut self;

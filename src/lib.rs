@@ -19,9 +19,12 @@
 //! Start at [`Tensor`].
 
 mod backend;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 pub mod datasets;
 mod device;
 mod dtype;
+mod engine;
 mod error;
 mod expr;
 #[cfg(feature = "io")]
@@ -36,11 +39,13 @@ mod tensor;
 
 pub use {approx, bytemuck, half, ndarray, num_traits};
 
-pub use crate::backend::{ComputeMode, DeviceInfo, DeviceKind};
+pub use crate::backend::{ComputeMode, DeviceInfo, DeviceKind, OperationKind};
 pub use crate::device::{
-    AnyDevice, Cpu, Cuda, Device, Devices, Metrics, OpenCl, Unavailable, devices,
+    AnyDevice, Config, Cpu, Cuda, Device, Devices, KindMetrics, Metrics, OpenCl, Operation,
+    Profile, Unavailable, devices,
 };
 pub use crate::dtype::{Bitwise, DType, Element, Float, Integer, Number, Real};
+pub use crate::engine::{Engine, Tuning, VectorOp};
 pub use crate::error::{Error, Result};
 pub use crate::layout::{
     Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
@@ -49,9 +54,9 @@ pub use crate::layout::{
 pub use crate::progress::Progress;
 pub use crate::random::{ChoiceOptions, Rng};
 pub use crate::tensor::{
-    CloseOptions, CudaTensor, GridIndexing, Histogram, HistogramOptions, Metric, Mode,
-    NanToNumOptions, OpenClTensor, Operand, PadMode, Side, SortOptions, Tensor, TopK, concat,
-    einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
+    CloseOptions, CudaTensor, Elementwise, GridIndexing, Histogram, HistogramOptions, Metric, Mode,
+    NanToNumOptions, OpenClTensor, Operand, PadMode, Side, SortOptions, Tensor, Tensors, TopK,
+    concat, einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
 };
 
 /// The types, traits, macros and free functions of everyday use. `Result` and the modules are not here.
@@ -59,9 +64,9 @@ pub mod prelude {
     pub use half::{bf16, f16};
 
     pub use crate::{
-        AnyDevice, Axes, Bitwise, ChoiceOptions, CloseOptions, Cpu, Cuda, CudaTensor, DType,
-        Device, DeviceInfo, Element, Error, Float, GridIndexing, HistogramOptions, Indices,
-        Integer, Keep, Layout, Metric, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
+        AnyDevice, Axes, Bitwise, ChoiceOptions, CloseOptions, Config, Cpu, Cuda, CudaTensor,
+        DType, Device, DeviceInfo, Element, Engine, Error, Float, GridIndexing, HistogramOptions,
+        Indices, Integer, Keep, Layout, Metric, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
         OpenClTensor, Operand, Order, PadMode, Real, Region, Rng, Shape, Side, SortOptions, Tensor,
         concat, devices, einsum, gemm, gemv, meshgrid, meshgrid_with, s, stack, tensor,
     };
@@ -71,6 +76,10 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
 struct Manual;
+
+#[cfg(all(doctest, feature = "cuda", feature = "serde"))]
+#[doc = concat!(include_str!("../docs/control.md"), include_str!("../docs/cuda.md"))]
+struct ControlManual;
 
 #[cfg(all(doctest, feature = "io", feature = "linalg"))]
 #[doc = include_str!("../docs/preprocessing.md")]

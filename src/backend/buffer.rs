@@ -2,13 +2,14 @@
 
 use std::mem::ManuallyDrop;
 
-use super::{BackendRef, View, cpu};
+use super::{BackendRef, OperationKind, Pinned, View, cpu};
 use crate::dtype::{DType, Element};
 use crate::error::{Error, Result};
 use crate::expr::Address;
 use crate::layout::Layout;
 
-/// On the host this is a `Vec`'s allocation, so it can come from one and become one again.
+/// On the host, unless it is pinned, this is a `Vec`'s allocation, so
+/// it can come from one and become one again.
 pub(crate) struct Buffer {
     backend: BackendRef,
     memory: Address,
@@ -16,6 +17,36 @@ pub(crate) struct Buffer {
     len: usize,
     /// The size of the allocation, which for an adopted `Vec` may exceed its elements'.
     bytes: usize,
+    pinned: Option<Box<Pinned>>,
+}
+
+fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
+    let (counters, no_room) = (backend.counters(), || Error::out_of_memory(backend.name(), bytes));
+    if bytes > counters.room().unwrap_or(u64::MAX).min(isize::MAX as u64).into() {
+        return Err(no_room());
+    }
+    let memory = backend.allocate(dtype, bytes as usize)?;
+    if !counters.try_hold(bytes as usize) {
+        // SAFETY: it is new. Another thread has taken the room meanwhile.
+        unsafe { backend.release(memory, dtype, bytes as usize) };
+        return Err(no_room());
+    }
+    Ok((memory, bytes as usize))
+}
+
+/// Trims the pool and tries once more. A second refusal says what is free.
+#[cold]
+fn allocate_again(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
+    tracing::debug!(device = backend.name(), bytes, "out of memory; trimming the pool");
+    backend.trim()?;
+    let mut outcome = try_allocate(backend, dtype, bytes);
+    if let Err(Error::OutOfMemory { free, .. }) = &mut outcome {
+        let info = backend.info()?;
+        let unreserved = || Some(info.total_memory?.saturating_sub(backend.reserved_bytes()));
+        *free =
+            info.free_memory.or_else(unreserved).into_iter().chain(backend.counters().room()).min();
+    }
+    outcome
 }
 
 impl Buffer {
@@ -26,18 +57,38 @@ impl Buffer {
             return Ok(Self::empty(backend, dtype));
         }
         let bytes = len as u128 * dtype.size() as u128;
-        let bytes = isize::try_from(bytes)
-            .map_err(|_| Error::out_of_memory(backend.name(), bytes))? as usize;
-        let memory = backend.allocate(dtype, bytes)?;
-        backend.counters().allocations.add(1);
-        backend.counters().hold(bytes);
-        Ok(Self { backend, memory, dtype, len, bytes })
+        let outcome = match try_allocate(backend, dtype, bytes) {
+            Err(Error::OutOfMemory { .. }) => allocate_again(backend, dtype, bytes),
+            outcome => outcome,
+        };
+        let counters = backend.counters();
+        let (memory, bytes) = outcome
+            .inspect_err(|error| counters.operations.refuse(OperationKind::Allocation, error))?;
+        counters.allocations.add(1);
+        Ok(Self { backend, memory, dtype, len, bytes, pinned: None })
+    }
+
+    /// Takes over one hold on `len` elements of memory that the metrics count already.
+    ///
+    /// # Safety
+    ///
+    /// The memory must be `backend`'s, and have `bytes` bytes.
+    #[cfg(feature = "cuda")]
+    pub(super) unsafe fn from_parts(
+        backend: BackendRef,
+        memory: Address,
+        (dtype, len): (DType, usize),
+        bytes: usize,
+        pinned: Option<Box<Pinned>>,
+    ) -> Self {
+        Self { backend, memory, dtype, len, bytes, pinned }
     }
 
     pub fn empty(backend: BackendRef, dtype: DType) -> Self {
-        // Aligned and not null, so that the host can make an empty slice of it.
-        let memory = Address(std::ptr::without_provenance_mut(dtype.size()));
-        Self { backend, memory, dtype, len: 0, bytes: 0 }
+        // On the host, aligned and not null, so that an empty slice can be made of it.
+        let address = if backend.is_host() { dtype.size() } else { 0 };
+        let memory = Address(std::ptr::without_provenance_mut(address));
+        Self { backend, memory, dtype, len: 0, bytes: 0, pinned: None }
     }
 
     pub fn from_vec<T: Element>(data: Vec<T>) -> Self {
@@ -46,7 +97,7 @@ impl Buffer {
         let bytes = data.capacity() * size_of::<T>();
         backend.counters().hold(bytes);
         let memory = Address(data.as_mut_ptr().cast());
-        Self { backend, memory, dtype: T::DTYPE, len: data.len(), bytes }
+        Self { backend, memory, dtype: T::DTYPE, len: data.len(), bytes, pinned: None }
     }
 
     /// # Safety
@@ -54,6 +105,10 @@ impl Buffer {
     /// Every element must have been written.
     pub unsafe fn into_vec<T: Element>(self) -> Vec<T> {
         assert!(self.backend.is_host() && self.dtype == T::DTYPE);
+        if self.pinned.is_some() {
+            // SAFETY: the caller's promise.
+            return unsafe { std::slice::from_raw_parts(self.memory.0.cast(), self.len) }.to_vec();
+        }
         let buffer = ManuallyDrop::new(self);
         buffer.backend.counters().let_go(buffer.bytes);
         // SAFETY: host buffers come from the global allocator, with the layout of `[T]`.
@@ -78,6 +133,20 @@ impl Buffer {
         self.len
     }
 
+    pub fn pinned(&self) -> Option<&Pinned> {
+        self.pinned.as_deref()
+    }
+
+    /// Waits until no copy that was started uses this memory.
+    pub fn settle(&self) -> Result<&Self> {
+        self.pinned().map_or(Ok(()), Pinned::settle).map(|()| self)
+    }
+
+    /// Whether a graph holds this memory too, so that it must not be written.
+    pub fn is_lent(&self) -> bool {
+        self.bytes > 0 && self.backend.is_lent(self.memory)
+    }
+
     pub fn view(&self, layout: Layout) -> View {
         debug_assert!(layout.numel() == 0 || layout.span().end <= self.len);
         View { memory: self.memory, dtype: self.dtype, layout }
@@ -86,10 +155,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if self.bytes > 0 {
+        // SAFETY: this buffer holds the allocation, which has this type and size.
+        let release = || unsafe { self.backend.release(self.memory, self.dtype, self.bytes) };
+        if self.bytes > 0 && (self.pinned.is_some() || release()) {
             self.backend.counters().let_go(self.bytes);
-            // SAFETY: this buffer owns the allocation, which has this type and size.
-            unsafe { self.backend.release(self.memory, self.dtype, self.bytes) };
         }
     }
 }

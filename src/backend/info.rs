@@ -98,7 +98,7 @@ pub struct DeviceInfo {
     pub runtime_version: Option<String>,
 }
 
-fn size(bytes: u64) -> String {
+pub(crate) fn readable_size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let tenths = (bytes as f64 / 1024_f64.powi(power as i32) * 10.0).round();
     format!("{} {}", tenths / 10.0, ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
@@ -112,8 +112,8 @@ impl Display for DeviceInfo {
         let answer = |is_so: bool| String::from(if is_so { "yes" } else { "no" });
         let rows = [
             ("vendor", self.vendor.clone()),
-            ("total memory", self.total_memory.map(size)),
-            ("free memory", self.free_memory.map(size)),
+            ("total memory", self.total_memory.map(readable_size)),
+            ("free memory", self.free_memory.map(readable_size)),
             (
                 "compute capability",
                 self.compute_capability.map(|(major, minor)| format!("{major}.{minor}")),
@@ -124,10 +124,10 @@ impl Display for DeviceInfo {
                 "memory bandwidth",
                 self.memory_bandwidth.map(|rate| format!("{} GB/s", rate / 1_000_000_000)),
             ),
-            ("L2 cache", self.l2_cache.map(size)),
-            ("shared memory a block", self.shared_memory_per_block.map(size)),
+            ("L2 cache", self.l2_cache.map(readable_size)),
+            ("shared memory a block", self.shared_memory_per_block.map(readable_size)),
             ("registers a block", self.registers_per_block.map(count)),
-            ("constant memory", self.constant_memory.map(size)),
+            ("constant memory", self.constant_memory.map(readable_size)),
             ("warp size", self.warp_size.map(count)),
             ("threads a block", self.max_threads_per_block.map(count)),
             ("largest block", self.max_block_shape.map(shape)),

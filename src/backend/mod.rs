@@ -12,9 +12,13 @@ mod factorization;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod gpu;
 mod info;
+mod kind;
+mod meter;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
-mod threads;
+mod pinned;
+mod settings;
+pub(crate) mod threads;
 mod walk;
 mod work;
 
@@ -26,8 +30,19 @@ pub(crate) use buffer::Buffer;
 pub(crate) use counters::Counters;
 #[cfg(feature = "linalg")]
 pub(crate) use factorization::{Factorization, Method};
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub(crate) use gpu::set_cache_folder;
+pub(crate) use info::readable_size;
 pub use info::{ComputeMode, DeviceInfo, DeviceKind};
+pub use kind::OperationKind;
+pub(crate) use meter::Timed;
+pub(crate) use pinned::{Arrival, DirectCopy, Pinned};
+pub(crate) use settings::{Precision, Settings, refuse};
+#[cfg(not(any(feature = "cuda", feature = "opencl")))]
+pub(crate) use std::mem::drop as set_cache_folder;
 pub(crate) use work::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
+
+use std::sync::Arc;
 
 use crate::dtype::DType;
 use crate::error::Result;
@@ -41,6 +56,13 @@ pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
     std::ptr::eq(a.counters(), b.counters())
 }
 
+/// Calls `work` so that what it asks of the device may overlap with what other threads ask.
+pub(crate) fn aside<R>(backend: BackendRef, mut work: impl FnMut() -> R) -> R {
+    let mut result = None;
+    backend.aside(&mut || result = Some(work()));
+    result.expect("it was called")
+}
+
 /// One device. Work is done, or seems to be done, in the order of the calls.
 ///
 /// # Safety
@@ -49,13 +71,21 @@ pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
 /// live buffer of this back end, or of host memory where a method says so, and every layout stays
 /// within it. What is read has been written. What is written names no element twice, and nobody
 /// else uses it during the call.
-pub(crate) trait Backend: Send + Sync {
+pub(crate) trait Backend: std::any::Any + Send + Sync {
     /// The name that users open the device by, such as `cuda:0`.
     fn name(&self) -> &str;
 
     fn info(&self) -> Result<DeviceInfo>;
 
     fn counters(&self) -> &Counters;
+
+    /// Applies all of the settings, or none.
+    fn configure(&self, settings: &Settings) -> Result<()>;
+
+    /// The share of the last moments in which any process ran a kernel, if the driver reports it.
+    fn utilization(&self) -> Option<f64> {
+        None
+    }
 
     /// Whether addresses are host pointers.
     fn is_host(&self) -> bool {
@@ -75,14 +105,30 @@ pub(crate) trait Backend: Send + Sync {
     /// Uninitialised memory for more than zero bytes of `dtype`. Use [`Buffer::allocate`].
     fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address>;
 
-    /// Frees memory once the work already asked for is done with it.
-    unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize);
+    /// Gives up a hold on memory, and says whether it was the last. Then the memory is freed, once
+    /// the work already asked for is done with it.
+    unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize) -> bool;
+
+    /// Whether the memory has more than one holder.
+    fn is_lent(&self, _memory: Address) -> bool {
+        false
+    }
 
     /// Copies host elements, in logical order, to the run of `target` that starts at `start`.
     unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()>;
 
     /// Copies the run of `source` that starts at `start` to host elements, in logical order.
     unsafe fn download(&self, source: Address, start: usize, target: &View) -> Result<()>;
+
+    /// Whether [`Backend::start_copy`] may be called.
+    fn takes_pinned(&self) -> bool {
+        false
+    }
+
+    /// The host's part must stay as it is until the result has passed.
+    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+        unreachable!("{} takes no pinned memory", self.name())
+    }
 
     /// Stores a program's elements. An input may overlap `target` only by naming the same places.
     unsafe fn map(&self, program: &Program, target: &View) -> Result<()>;
@@ -142,6 +188,11 @@ pub(crate) trait Backend: Send + Sync {
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&'static self, job: &Factorization) -> Result<()>;
+
+    /// Calls `work` once. Use [`aside`].
+    fn aside(&self, work: &mut dyn FnMut()) {
+        work();
+    }
 
     /// Waits for all work asked for so far.
     fn synchronize(&self) -> Result<()> {

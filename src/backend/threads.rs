@@ -5,11 +5,23 @@
 //! caller works through the tasks itself and waits only for helpers that have really started, so
 //! the loop also ends when every other thread is blocked.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+static MOST_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+pub(crate) fn set_limit(threads: usize) {
+    MOST_THREADS.store(threads, Relaxed);
+}
+
+/// How many threads one operation may use, the caller included.
+pub(crate) fn available() -> usize {
+    MOST_THREADS.load(Relaxed).min(rayon::current_num_threads())
+}
 
 /// Hands out each task number once.
-pub(super) struct Tasks {
+pub(crate) struct Tasks {
     next: AtomicUsize,
     count: usize,
 }
@@ -34,18 +46,24 @@ impl Drop for Invitation {
 }
 
 /// Calls `worker` on up to `most_threads` threads, which share out `count` tasks.
-pub(super) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
+pub(crate) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
     let tasks = Tasks { next: AtomicUsize::new(0), count };
     let threads = count.min(most_threads);
     if threads <= 1 {
         return worker(&tasks);
     }
-    let work = || worker(&tasks);
+    // rayon would abort the process for a helper's panic, which a user's function can cause.
+    let panic = Mutex::new(None);
+    let work = || {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| worker(&tasks))) {
+            *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+        }
+    };
     // SAFETY: the invitation is dropped before `work` is, also in a panic, and after that no
     // helper can reach the reference.
     let erased = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&work) };
     let invitation = Invitation(Arc::new(RwLock::new(Some(erased))));
-    for _ in 1..threads.min(rayon::current_num_threads()) {
+    for _ in 1..threads.min(available()) {
         let shared = Arc::clone(&invitation.0);
         rayon::spawn(move || {
             if let Ok(open) = shared.try_read()
@@ -56,4 +74,8 @@ pub(super) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) 
         });
     }
     work();
+    drop(invitation);
+    if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        resume_unwind(payload);
+    }
 }

@@ -28,6 +28,9 @@ pub(crate) struct Product {
     pub b: View,
     pub beta: Scalar,
     pub c: View,
+    /// Whether `f32` factors may be rounded to TF32.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only cuBLAS has TF32"))]
+    pub allows_tf32: bool,
 }
 
 impl Product {

@@ -4,7 +4,8 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use super::Dataset;
-use crate::device::Device;
+use crate::backend::{aside, same_backend};
+use crate::device::{Device, backend_of};
 use crate::dtype::Element;
 use crate::error::{Error, Result, named};
 use crate::progress::{Progress, Reporter};
@@ -12,7 +13,8 @@ use crate::random::Rng;
 
 /// Cuts a data set on the device `S` into batches on the device `D`.
 ///
-/// A thread gathers and uploads the next batch while the current one is in use. Of pending features,
+/// A thread gathers and uploads the next batch while the current one is in use, on CUDA through a
+/// stream of its own. Of pending features,
 /// such as a pipeline's result, only each batch is computed.
 #[derive(Clone, Debug)]
 pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
@@ -74,7 +76,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
                 for start in (0..total).map(|batch| batch * size) {
                     let batch = data
                         .take(&order.narrowed(0, start..samples.min(start.saturating_add(size))))?;
-                    if sender.send(Ok(batch.to(&device)?)).is_err() {
+                    if sender.send(Ok(move_aside(&batch, &device)?)).is_err() {
                         break;
                     }
                 }
@@ -92,6 +94,18 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
             reporter: self.reporter.clone(),
         }
     }
+}
+
+/// Moves a batch without waiting for the device's other work, or holding that up.
+fn move_aside<X: Element, Y: Element, S: Device, D: Device>(
+    batch: &Dataset<X, Y, S>,
+    device: &D,
+) -> Result<Dataset<X, Y, D>> {
+    let target = backend_of(device);
+    if same_backend(backend_of(batch.features.device()), target) {
+        return batch.to(device);
+    }
+    aside(target, || batch.to(device))
 }
 
 /// The iterator of [`Loader::epoch`]. It ends after an error.

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use super::{Cpu, Cuda, Device, Handle, OpenCl, Sealed};
+use crate::backend::Precision;
 use crate::error::{During, Error, Result};
 
 const VARIABLE: &str = "STRIDA_DEVICE";
@@ -94,6 +95,14 @@ impl AnyDevice {
         };
         Ok(cuda.or_else(|| opencl().map(Self::OpenCl)).unwrap_or(Self::Cpu))
     }
+
+    /// The host takes none but the default.
+    pub(super) fn with_precision(mut self, precision: Precision) -> Self {
+        if let Self::Cuda(Cuda(handle)) | Self::OpenCl(OpenCl(handle)) = &mut self {
+            handle.1 = precision;
+        }
+        self
+    }
 }
 
 impl FromStr for AnyDevice {
@@ -119,6 +128,28 @@ impl From<Cuda> for AnyDevice {
 impl From<OpenCl> for AnyDevice {
     fn from(device: OpenCl) -> Self {
         Self::OpenCl(device)
+    }
+}
+
+impl TryFrom<AnyDevice> for Cuda {
+    type Error = Error;
+
+    fn try_from(device: AnyDevice) -> Result<Self> {
+        let AnyDevice::Cuda(gpu) = device else {
+            return Err(Error::invalid("try_from", format!("{device} is not a CUDA device")));
+        };
+        Ok(gpu)
+    }
+}
+
+impl TryFrom<AnyDevice> for OpenCl {
+    type Error = Error;
+
+    fn try_from(device: AnyDevice) -> Result<Self> {
+        let AnyDevice::OpenCl(gpu) = device else {
+            return Err(Error::invalid("try_from", format!("{device} is not an OpenCL device")));
+        };
+        Ok(gpu)
     }
 }
 

@@ -13,12 +13,12 @@ use crate::error::Result;
 /// Opening one needs only the driver. NVRTC is loaded for the first kernel and cuBLAS for the first
 /// float product; if one is missing, that call returns an error that says what to install.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cuda(Handle);
+pub struct Cuda(pub(super) Handle);
 
 impl Cuda {
     /// Opens the GPU with this number. All handles of one GPU share its memory and kernels.
     pub fn new(ordinal: usize) -> Result<Self> {
-        driver::open(ordinal).map(|backend| Self(Handle(backend)))
+        driver::open(ordinal).map(|backend| Self(Handle::new(backend)))
     }
 
     /// Whether there is a driver, and it sees a GPU.

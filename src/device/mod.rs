@@ -1,26 +1,30 @@
 //! The public handles of the places where tensors live.
 
 mod any;
+mod config;
 mod cuda;
 mod discovery;
 mod metrics;
 mod opencl;
+mod profile;
 
 use std::fmt::{self, Debug, Display};
 
 pub use any::AnyDevice;
+pub use config::Config;
 pub use cuda::Cuda;
 pub use discovery::{Devices, Unavailable, devices};
-pub use metrics::Metrics;
+pub use metrics::{KindMetrics, Metrics};
 pub use opencl::OpenCl;
+pub use profile::{Operation, Profile};
 
-use crate::backend::{self, BackendRef, DeviceInfo};
+use crate::backend::{self, BackendRef, DeviceInfo, Precision};
 use crate::error::{During, Result};
 
 mod sealed {
-    /// A back end, in a wrapper that other crates cannot open.
+    /// A back end and the arithmetic to ask of it, in a wrapper that other crates cannot open.
     #[derive(Clone, Copy)]
-    pub struct Handle(pub(crate) crate::backend::BackendRef);
+    pub struct Handle(pub(crate) super::BackendRef, pub(crate) super::Precision);
 
     pub trait Sealed {
         fn handle(&self) -> Handle;
@@ -35,9 +39,15 @@ mod sealed {
 
 use sealed::{Handle, Sealed};
 
+impl Handle {
+    fn new(backend: BackendRef) -> Self {
+        Self(backend, Precision::default())
+    }
+}
+
 impl PartialEq for Handle {
     fn eq(&self, other: &Self) -> bool {
-        backend::same_backend(self.0, other.0)
+        backend::same_backend(self.0, other.0) && self.1 == other.1
     }
 }
 
@@ -61,16 +71,21 @@ pub(crate) fn backend_of(device: &impl Device) -> BackendRef {
     device.handle().0
 }
 
+pub(crate) fn precision_of(device: &impl Device) -> Precision {
+    device.handle().1
+}
+
 /// A cheap handle of a device: [`Cpu`], [`Cuda`], [`OpenCl`] or [`AnyDevice`].
 ///
-/// It prints as the name that [`AnyDevice`] parses, such as `cuda:0`.
+/// It prints as the name that [`AnyDevice`] parses, such as `cuda:0`. Two handles of one device are
+/// equal unless they differ in [`Config::tf32`] or [`Config::fast_math`].
 pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + 'static {
     /// The device's properties, read from its driver now.
     fn info(&self) -> Result<DeviceInfo> {
         self.handle().0.info().during("info")
     }
 
-    /// Waits until the device has done all work that was started on it.
+    /// Waits until the device has done all work that was started on it, on every stream.
     ///
     /// Pending tensors have not started anything: call `eval` on them first.
     fn synchronize(&self) -> Result<()> {
@@ -97,6 +112,30 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
         Metrics::read(self.handle().0)
     }
 
+    /// Turns the timing of operations on or off, for [`metrics`](Self::metrics). It is off at first.
+    ///
+    /// A GPU times itself with events, which adds a few microseconds to each launch but waits for nothing.
+    fn set_timing(&self, is_on: bool) {
+        self.handle().0.counters().operations.set_timing(is_on);
+    }
+
+    /// Calls `work`, waits for the device, and lists the operations that any thread started on it meanwhile.
+    ///
+    /// ```
+    /// use strida::OperationKind;
+    /// use strida::prelude::*;
+    ///
+    /// let device = AnyDevice::best()?;
+    /// let x = Tensor::<f32>::ones([100_000])?.to(&device)?;
+    /// let (sum, profile) = device.profile(|| x.exp().sum(..));
+    /// assert_eq!(profile.operations[0].kind, OperationKind::Reduction);
+    /// println!("{}\n{profile}", sum?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    fn profile<R>(&self, work: impl FnOnce() -> R) -> (R, Profile) {
+        Profile::take(self.handle().0, work)
+    }
+
     /// Lowers [`Metrics::memory_peak`] to the memory now in use, to measure what comes next.
     fn reset_memory_peak(&self) {
         self.handle().0.counters().reset_peak();
@@ -115,7 +154,7 @@ impl Sealed for Cpu {
     }
 
     fn handle(&self) -> Handle {
-        Handle(backend::cpu::backend())
+        Handle::new(backend::cpu::backend())
     }
 }
 

@@ -11,12 +11,12 @@ use crate::error::Result;
 /// It runs the same kernels as [`Cuda`](crate::Cuda), and our own for products. On a device without
 /// `f64`, tensors of that type are an error.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct OpenCl(Handle);
+pub struct OpenCl(pub(super) Handle);
 
 impl OpenCl {
     /// Opens a device by its numbers in the loader's lists, which [`devices`](crate::devices) shows.
     pub fn new(platform: usize, device: usize) -> Result<Self> {
-        driver::open(platform, device).map(|backend| Self(Handle(backend)))
+        driver::open(platform, device).map(|backend| Self(Handle::new(backend)))
     }
 
     /// Whether there is a loader, and it lists a device.

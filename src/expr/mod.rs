@@ -1,6 +1,8 @@
 //! The element-wise operations, and the flat, untyped program that a back end runs.
 
+mod approximate;
 mod composite;
+mod custom;
 mod draw;
 mod gather;
 mod op;
@@ -11,6 +13,7 @@ mod recipe;
 mod reduction;
 mod table;
 
+pub(crate) use custom::{Call, Custom, Loop};
 pub(crate) use draw::{Draw, binomial_thresholds};
 pub(crate) use gather::Gather;
 pub(crate) use op::Op;

@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::Op;
+use super::{Custom, Op};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Dims, Layout};
 
-/// Where a buffer starts: a host pointer, a device pointer or a driver's handle.
+/// Where a buffer starts: a host pointer, or a GPU back end's handle.
 ///
 /// Only the back end that made it knows which, and it keeps nothing alive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Address(pub *mut u8);
 
 // SAFETY: an address is plain data. Each use is an `unsafe` call with its own conditions.
@@ -38,6 +38,10 @@ pub(crate) enum Step {
     Constant(u64),
     /// A row of the table. A unary operation names its operand twice.
     Apply(Op, [Value; 2]),
+    /// The fast form of a row, on one `f32`.
+    Approximate(Op, Value),
+    /// A user's operation. One of fewer operands repeats them.
+    Custom(&'static Custom, [Value; 3]),
     /// The second value where the first is true, else the third.
     Select([Value; 3]),
     /// Rust's `as`. A 16-bit float is only ever cast to or from `f32`.
@@ -55,10 +59,11 @@ impl Step {
         match self {
             Self::Load(_) | Self::Scalar(_) | Self::Constant(_) => &[],
             Self::Apply(_, values) => values,
-            Self::Select(values) | Self::Random(values) => values,
-            Self::Cast(value) | Self::NarrowToOdd(value) | Self::Bitcast(value) => {
-                std::slice::from_ref(value)
-            }
+            Self::Select(values) | Self::Random(values) | Self::Custom(_, values) => values,
+            Self::Cast(value)
+            | Self::NarrowToOdd(value)
+            | Self::Bitcast(value)
+            | Self::Approximate(_, value) => std::slice::from_ref(value),
         }
     }
 }
@@ -169,6 +174,19 @@ impl Program {
         let wide_y = if y == x { wide_x } else { self.cast(y, wide) };
         let result = self.push(Step::Apply(op, [wide_x, wide_y]), op.result_type(wide));
         self.cast(result, op.result_type(dtype))
+    }
+
+    pub fn approximate(&mut self, op: Op, x: Value) -> Value {
+        let wide = self.cast(x, DType::F32);
+        let result = self.push(Step::Approximate(op, wide), DType::F32);
+        self.cast(result, self.dtype(x))
+    }
+
+    pub fn custom(&mut self, custom: &'static Custom, operands: &[Value], result: DType) -> Value {
+        self.push(
+            Step::Custom(custom, std::array::from_fn(|at| operands[at % operands.len()])),
+            result,
+        )
     }
 
     /// Applies `op` to `x` and a kernel parameter.

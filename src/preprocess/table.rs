@@ -1,6 +1,7 @@
 //! What every transformer checks of its input. The callers' names replace `OP` in the errors.
 
-use crate::device::Device;
+use crate::backend::same_backend;
+use crate::device::{Device, backend_of};
 use crate::dtype::{Element, Real};
 use crate::error::{Error, Result};
 use crate::tensor::Tensor;
@@ -33,7 +34,7 @@ pub(super) fn check<T: Element, D: Device>(
     width: usize,
     device: &D,
 ) -> Result<()> {
-    if x.device() != device {
+    if !same_backend(backend_of(x.device()), backend_of(device)) {
         return Err(Error::DeviceMismatch {
             op: OP,
             left: x.device().to_string(),

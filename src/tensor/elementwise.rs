@@ -3,7 +3,7 @@
 use super::core::{Argument, Core, Function};
 use super::operand::argument;
 use super::{Operand, Tensor};
-use crate::device::Device;
+use crate::device::{Device, precision_of};
 use crate::dtype::{DType, Element, Float, Integer, Number, Real, Scalar};
 use crate::error::{During, Result};
 use crate::expr::{Op, elementwise_table};
@@ -49,7 +49,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     pub(super) fn unary<U: Element>(&self, op: Op) -> Tensor<U, D> {
-        self.computed(op.name(), Function::Table(op), [argument(self)]).expect(ONE_TENSOR)
+        let is_fast = precision_of(&self.device).fast_math
+            && T::DTYPE.computed_as() == DType::F32
+            && op.approximate_expression().is_some();
+        let function = if is_fast { Function::Approximate(op) } else { Function::Table(op) };
+        self.computed(op.name(), function, [argument(self)]).expect(ONE_TENSOR)
     }
 
     pub(super) fn binary<U: Element>(

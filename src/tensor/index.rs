@@ -1,11 +1,15 @@
 //! Reading and writing at the positions that a tensor of indices names.
 
 use super::operand::argument;
-use super::{Core, Operand, Tensor};
+use super::{Core, IndexCheck, Operand, Tensor};
 use crate::device::Device;
 use crate::dtype::Element;
 use crate::error::{Error, Result, named};
 use crate::layout::{Dims, Position, broadcast_shapes};
+
+fn out_of_range(op: &'static str, index: i64, axis: usize, shape: &[usize]) -> Error {
+    Error::IndexOutOfRange { op, index: index.into(), axis, shape: shape.to_vec() }
+}
 
 impl<D: Device> Tensor<i64, D> {
     /// Promises that every element is in `0..bound`, which spares later calls the check.
@@ -13,13 +17,24 @@ impl<D: Device> Tensor<i64, D> {
         Self { core: self.core.known_below(bound), ..self }
     }
 
-    /// The first element that is not in `lowest..bound`. `lowest` is not above 0.
-    pub(super) fn first_outside(&self, lowest: i64, bound: usize) -> Result<Option<i64>> {
+    /// Fails with `error` of the first element that is not in `lowest..bound`. `lowest` is not above 0.
+    fn check_within(
+        &self,
+        lowest: i64,
+        bound: usize,
+        error: impl Fn(i64) -> Error + Send + Sync + 'static,
+    ) -> Result<()> {
         if self.is_empty() || self.core.is_known_below(bound) {
-            return Ok(None);
+            return Ok(());
         }
         let is_outside = self.less(lowest)? | self.greater_equal(bound as i64)?;
-        is_outside.first_true()?.map(|at| self.get(at)).transpose()
+        if bound > 0 && IndexCheck::are_put_off(self.core.backend()) {
+            let offender =
+                is_outside.select(self, 0)?.cast::<u64>().max(..)?.cast::<i64>().eval()?;
+            IndexCheck { offender: offender.core, error: Box::new(error) }.put_off();
+            return Ok(());
+        }
+        is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
     }
 
     /// For each label, `classes` elements along a new last axis: 1 at that label, and 0 elsewhere.
@@ -32,15 +47,10 @@ impl<D: Device> Tensor<i64, D> {
     pub fn one_hot<T: Element>(&self, classes: usize) -> Result<Tensor<T, D>> {
         named("one_hot", || {
             let hot = self.unsqueeze(-1)?.equal(self.counting(0, classes)?)?;
-            if let Some(label) = self.first_outside(0, classes)? {
-                let (axis, shape) = (self.rank(), hot.shape().to_vec());
-                return Err(Error::IndexOutOfRange {
-                    op: "one_hot",
-                    index: label.into(),
-                    axis,
-                    shape,
-                });
-            }
+            let (axis, shape) = (self.rank(), Dims::from_slice(hot.shape()));
+            self.check_within(0, classes, move |label| {
+                out_of_range("one_hot", label, axis, &shape)
+            })?;
             Ok(hot.cast())
         })
     }
@@ -55,15 +65,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     fn check_indices(&self, op: &'static str, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
         self.check_same_device(op, indices)?;
         let extent = self.shape()[axis];
-        match indices.first_outside(-(extent as i64), extent)? {
-            Some(index) => Err(Error::IndexOutOfRange {
-                op,
-                index: index.into(),
-                axis,
-                shape: self.shape().to_vec(),
-            }),
-            None => Ok(()),
-        }
+        let shape = Dims::from_slice(self.shape());
+        indices.check_within(-(extent as i64), extent, move |index| {
+            out_of_range(op, index, axis, &shape)
+        })
     }
 
     /// This shape with the indices' extent along `axis`, broadcast against theirs.

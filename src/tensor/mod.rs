@@ -2,12 +2,14 @@
 
 mod close;
 mod core;
+mod custom;
 mod einsum;
 mod elementwise;
 mod erased;
 #[cfg(feature = "linalg")]
 mod factorize;
 mod format;
+mod group;
 mod histogram;
 mod host;
 mod index;
@@ -40,14 +42,16 @@ mod write;
 use std::marker::PhantomData;
 
 pub use self::close::CloseOptions;
+pub use self::custom::Elementwise;
 pub use self::einsum::einsum;
 pub use self::elementwise::NanToNumOptions;
 pub(crate) use self::erased::Erased;
 #[cfg(feature = "linalg")]
 pub(crate) use self::factorize::Factors;
+pub use self::group::Tensors;
+pub(crate) use self::group::{for_each_core, map_cores};
 pub use self::histogram::{Histogram, HistogramOptions};
 pub use self::join::{concat, stack};
-#[cfg(feature = "io")]
 pub(crate) use self::make::try_vec;
 pub use self::norm::Metric;
 pub use self::operand::Operand;
@@ -57,7 +61,7 @@ pub use self::repeat::{GridIndexing, meshgrid, meshgrid_with};
 pub use self::sets::Mode;
 pub use self::sort::{Side, SortOptions, TopK};
 
-use self::core::Core;
+pub(crate) use self::core::{Core, IndexCheck};
 use crate::device::{Cpu, Cuda, Device, OpenCl};
 use crate::dtype::{DType, Element};
 use crate::error::Result;
@@ -88,9 +92,19 @@ pub type CudaTensor<T> = Tensor<T, Cuda>;
 pub type OpenClTensor<T> = Tensor<T, OpenCl>;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn from_core(core: Core, device: D) -> Self {
+    pub(crate) fn from_core(core: Core, device: D) -> Self {
         debug_assert_eq!(core.dtype(), T::DTYPE);
         Self { core, device, element: PhantomData }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn core(&self) -> &Core {
+        &self.core
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn core_mut(&mut self) -> &mut Core {
+        &mut self.core
     }
 
     /// A result on the same device.

@@ -1,7 +1,7 @@
 //! Matrix and vector products.
 
 use super::{Core, Tensor};
-use crate::device::Device;
+use crate::device::{Device, precision_of};
 use crate::dtype::{Number, Scalar};
 use crate::error::{During, Error, Result};
 
@@ -19,7 +19,10 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        Ok(self.wrap(Core::matmul("matmul", &self.core, &other.core).during("matmul")?))
+        Ok(self.wrap(
+            Core::matmul("matmul", &self.core, &other.core, precision_of(&self.device))
+                .during("matmul")?,
+        ))
     }
 
     /// [`matmul`](Self::matmul) for vectors and matrices only.
@@ -56,7 +59,16 @@ pub fn gemm<T: Number, D: Device>(
     if !(a.is_matrix() && b.is_matrix()) {
         return Err(Error::shapes("gemm", a.shape(), b.shape(), "both must be matrices"));
     }
-    c.core.gemm("gemm", Scalar::new(alpha), &a.core, &b.core, Scalar::new(beta)).during("gemm")
+    c.core
+        .gemm(
+            "gemm",
+            Scalar::new(alpha),
+            &a.core,
+            &b.core,
+            Scalar::new(beta),
+            precision_of(&a.device),
+        )
+        .during("gemm")
 }
 
 /// `y = alpha * a * x + beta * y` for a matrix and vectors. If `beta` is zero, the values in `y` are not read.
@@ -83,5 +95,14 @@ pub fn gemv<T: Number, D: Device>(
             "they must be a matrix and a vector",
         ));
     }
-    y.core.gemm("gemv", Scalar::new(alpha), &a.core, &x.core, Scalar::new(beta)).during("gemv")
+    y.core
+        .gemm(
+            "gemv",
+            Scalar::new(alpha),
+            &a.core,
+            &x.core,
+            Scalar::new(beta),
+            precision_of(&a.device),
+        )
+        .during("gemv")
 }

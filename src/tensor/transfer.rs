@@ -3,7 +3,7 @@
 use super::{CudaTensor, Tensor};
 use crate::device::{AnyDevice, Cpu, Cuda, Device, backend_of};
 use crate::dtype::Element;
-use crate::error::{During, Result};
+use crate::error::{During, Error, Result};
 
 impl<T: Element, D: Device> Tensor<T, D> {
     /// This tensor on `device`. Nothing is copied if it is already there.
@@ -20,6 +20,23 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// ```
     pub fn to<E: Device>(&self, device: &E) -> Result<Tensor<T, E>> {
         Ok(Tensor::from_core(self.core.to(backend_of(device)).during("to")?, device.clone()))
+    }
+
+    /// Overwrites every element from a tensor of this shape on any device, in place unless the storage is shared.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![1, 2].to(&AnyDevice::best()?)?;
+    /// x.copy_from_tensor(&tensor![3, 4])?;
+    /// assert_eq!(x.to_vec()?, [3, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn copy_from_tensor<E: Device>(&mut self, source: &Tensor<T, E>) -> Result<()> {
+        let op = "copy_from_tensor";
+        if self.shape() != source.shape() {
+            return Err(Error::shapes(op, self.shape(), source.shape(), "they must be equal"));
+        }
+        self.core.overwrite(&source.core).during(op)
     }
 
     /// The same tensor, with its device's type erased.

@@ -35,6 +35,21 @@ macro_rules! on_gpus {
     };
 }
 
+/// Makes a test of each function of a `Cuda`.
+macro_rules! on_cuda {
+    ($($test:ident),+ $(,)?) => {
+        mod cuda {
+            $(
+                #[test]
+                #[ignore = "needs an NVIDIA GPU"]
+                fn $test() -> $crate::common::Outcome {
+                    $crate::run(|device| super::$test(&device.clone().try_into()?), "cuda")
+                }
+            )+
+        }
+    };
+}
+
 /// Calls a generic function for each of some element types.
 macro_rules! for_types {
     ($function:ident $arguments:tt for floats) => { for_types!($function $arguments for f16, bf16, f32, f64) };
@@ -106,4 +121,24 @@ pub fn assert_close(actual: &[f64], expected: &[f64], relative: f64, absolute: f
 #[track_caller]
 pub fn message<T>(outcome: strida::Result<T>) -> String {
     outcome.err().expect("the call should have failed").to_string()
+}
+
+const ROLE: &str = "STRIDA_TEST_ROLE";
+
+/// Which of a test's children this process is, if any.
+pub fn role() -> Option<String> {
+    std::env::var(ROLE).ok()
+}
+
+/// Runs the calling test again, in a process of its own.
+pub fn run_child(role: &str, variables: &[(&str, &str)]) {
+    let test = std::thread::current().name().unwrap().to_owned();
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child
+        .args(["--include-ignored", "--exact", &test])
+        .env(ROLE, role)
+        .env_remove("STRIDA_DEVICE")
+        .envs(variables.iter().copied());
+    let report = String::from_utf8(child.output().unwrap().stdout).unwrap();
+    assert!(report.contains(" 1 passed"), "as {role}: {report}");
 }

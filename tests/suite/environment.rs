@@ -2,32 +2,12 @@
 //! itself again in child processes.
 
 use std::fs;
-use std::process::Command;
 
 use strida::prelude::*;
 
 use crate::common::*;
 
 on_gpus!(kernels_are_cached_on_disk, the_variable_picks_this_device);
-
-const ROLE: &str = "STRIDA_TEST_ROLE";
-
-/// Which of a test's children this process is, if any.
-fn role() -> Option<String> {
-    std::env::var(ROLE).ok()
-}
-
-fn run_child(role: &str, variables: &[(&str, &str)]) {
-    let test = std::thread::current().name().unwrap().to_owned();
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    child
-        .args(["--include-ignored", "--exact", &test])
-        .env(ROLE, role)
-        .env_remove("STRIDA_DEVICE")
-        .envs(variables.iter().copied());
-    let report = String::from_utf8(child.output().unwrap().stdout).unwrap();
-    assert!(report.contains(" 1 passed"), "as {role}: {report}");
-}
 
 fn kernels_are_cached_on_disk(device: &AnyDevice) -> Outcome {
     if let Some(role) = role() {

@@ -12,8 +12,8 @@ on_every_device!(running_out_of_memory_leaves_everything_usable);
 fn running_out_of_memory_leaves_everything_usable(device: &AnyDevice) -> Outcome {
     let endless = Tensor::<f32>::ones([1 << 58])?.to(device)?;
     let expected =
-        format!("eval: {device} is out of memory: cannot allocate {} bytes", 1_u64 << 60);
-    assert_eq!(message(endless.eval()), expected);
+        format!("eval: {device} is out of memory: cannot allocate {} bytes, with ", 1_u64 << 60);
+    assert!(message(endless.eval()).starts_with(&expected));
     assert!(matches!(
         endless.cast::<f64>().broadcast_to([16, 1 << 58])?.copy(),
         Err(Error::OutOfMemory { .. })

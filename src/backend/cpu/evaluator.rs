@@ -8,10 +8,10 @@ use std::mem::MaybeUninit;
 use smallvec::SmallVec;
 
 use super::prefetch;
-use super::steps::{Call, Loop, loop_for, with_word};
+use super::steps::{loop_for, with_word};
 use crate::backend::walk::Walk;
 use crate::dtype::{DType, with_types};
-use crate::expr::{Address, Input, Program, Step};
+use crate::expr::{Address, Call, Input, Loop, Program, Step};
 use crate::layout::Loops;
 
 #[derive(Clone, Copy)]

@@ -25,9 +25,8 @@ pub(super) unsafe fn run(job: &Factorization) -> Result<()> {
     let (m, n) = (job.rows, job.columns);
     let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);
-    let (par, batch_threads) = if work >= WORK_A_THREAD && job.batch < rayon::current_num_threads()
-    {
-        (Par::rayon(0), 1)
+    let (par, batch_threads) = if work >= WORK_A_THREAD && job.batch < threads::available() {
+        (Par::rayon(threads::available()), 1)
     } else {
         (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_A_THREAD / 16))
     };

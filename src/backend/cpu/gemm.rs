@@ -41,8 +41,8 @@ unsafe fn multiply_floats<T: Float>(product: &Product) {
     let Product { a, b, c, .. } = product;
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let work = (m * n).saturating_mul(k);
-    let (parallelism, batch_threads) = if work >= 2 * WORK_A_THREAD {
-        (gemm::Parallelism::Rayon(0), 1)
+    let (parallelism, batch_threads) = if work >= 2 * WORK_A_THREAD && threads::available() > 1 {
+        (gemm::Parallelism::Rayon(threads::available()), 1)
     } else {
         (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_A_THREAD)
     };
@@ -103,7 +103,7 @@ unsafe fn multiply_halves(product: &Product) -> Result<()> {
     let (_a_buffer, a) = widen(&product.a, true)?;
     let (_b_buffer, b) = widen(&product.b, true)?;
     let (_c_buffer, c) = widen(&product.c, !product.beta.is_zero())?;
-    let wide = Product { alpha: product.alpha, a, b, beta: product.beta, c };
+    let wide = Product { allows_tf32: false, alpha: product.alpha, a, b, beta: product.beta, c };
     // SAFETY: the buffers live to the end of this function.
     unsafe {
         multiply_floats::<f32>(&wide);

@@ -19,10 +19,14 @@ mod scan;
 mod scatter;
 mod steps;
 
+use std::time::Instant;
+
 pub(crate) use self::info::info;
+pub(crate) use self::steps::custom_loop;
+use super::meter::{self, Span};
 use super::{
-    Backend, BackendRef, Counters, DeviceInfo, Product, Rows, Scan, Scatter, Selection, Sorted,
-    View,
+    Backend, BackendRef, Counters, DeviceInfo, OperationKind as Kind, Product, Rows, Scan, Scatter,
+    Selection, Settings, Sorted, View, refuse,
 };
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -57,6 +61,33 @@ fn dense_like(view: &View, memory: Address, start: usize) -> View {
     View { memory, dtype: view.dtype, layout: Layout::new(dense.shape(), dense.strides(), start) }
 }
 
+impl Host {
+    /// One pass over the data.
+    fn try_pass(&self, kind: Kind, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.counters.launches.add(1);
+        self.counters.operations.measure(kind, || {
+            let start = meter::is_timed().then(Instant::now);
+            let outcome = work();
+            if let Some(start) = start {
+                meter::note(Span {
+                    start: Box::new(start),
+                    end: Box::new(Instant::now()),
+                    stream: 0,
+                    spread: None,
+                });
+            }
+            outcome
+        })
+    }
+
+    fn pass(&self, kind: Kind, work: impl FnOnce()) -> Result<()> {
+        self.try_pass(kind, || {
+            work();
+            Ok(())
+        })
+    }
+}
+
 impl Backend for Host {
     fn name(&self) -> &str {
         "cpu"
@@ -70,6 +101,19 @@ impl Backend for Host {
         &self.counters
     }
 
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        let refusals = [
+            ("tf32", settings.precision.tf32, "it has no tensor cores"),
+            ("fast_math", settings.precision.fast_math, "it has no approximate functions"),
+            ("pool_size", settings.pool_size.is_some(), "it has no pool"),
+            ("threads_per_block", settings.threads_per_block.is_some(), "it has no blocks"),
+            ("allow_f64", settings.allow_f64 == Some(false), "the other devices rely on its f64"),
+            ("unified_memory", settings.unified_memory == Some(true), "only CUDA has that"),
+            ("wait_timeout", settings.wait_timeout.is_some(), "its work is done, not waited for"),
+        ];
+        refuse(self.name(), refusals)
+    }
+
     fn is_host(&self) -> bool {
         true
     }
@@ -79,9 +123,10 @@ impl Backend for Host {
             .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))
     }
 
-    unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize) {
+    unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize) -> bool {
         // SAFETY: the trait's conditions.
-        unsafe { memory::release(memory, dtype, bytes) }
+        unsafe { memory::release(memory, dtype, bytes) };
+        true
     }
 
     unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()> {
@@ -95,10 +140,8 @@ impl Backend for Host {
     }
 
     unsafe fn map(&self, program: &Program, target: &View) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { map::run(program, target) };
-        Ok(())
+        self.pass(Kind::Elementwise, || unsafe { map::run(program, target) })
     }
 
     unsafe fn reduce(
@@ -107,10 +150,8 @@ impl Backend for Host {
         reduction: &Reduction,
         outputs: [Option<Address>; 2],
     ) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { reduce::run(program, reduction, outputs) };
-        Ok(())
+        self.pass(Kind::Reduction, || unsafe { reduce::run(program, reduction, outputs) })
     }
 
     fn longest_row(&self, _dtype: DType) -> usize {
@@ -123,43 +164,33 @@ impl Backend for Host {
         kind: Normalization,
         target: Address,
     ) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { normalize::run(program, kind, target) };
-        Ok(())
+        self.pass(Kind::Normalization, || unsafe { normalize::run(program, kind, target) })
     }
 
     unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { scan::run(program, scan) };
-        Ok(())
+        self.pass(Kind::Scan, || unsafe { scan::run(program, scan) })
     }
 
     unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { gather::run(gather, target) };
-        Ok(())
+        self.pass(Kind::Gather, || unsafe { gather::run(gather, target) })
     }
 
     unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { scatter::run(scatter) };
-        Ok(())
+        self.pass(Kind::Scatter, || unsafe { scatter::run(scatter) })
     }
 
     unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { order::sort(rows, sorted) }
+        self.try_pass(Kind::Ordering, || unsafe { order::sort(rows, sorted) })
     }
 
     unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { order::select(rows, selection) }
+        self.try_pass(Kind::Ordering, || unsafe { order::select(rows, selection) })
     }
 
     unsafe fn search(
@@ -169,10 +200,10 @@ impl Backend for Host {
         is_after_equals: bool,
         target: Address,
     ) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { order::search(sorted, needles, is_after_equals, target) };
-        Ok(())
+        self.pass(Kind::Ordering, || unsafe {
+            order::search(sorted, needles, is_after_equals, target)
+        })
     }
 
     fn prefers_reduction(&self, _dtype: DType, m: usize, n: usize) -> bool {
@@ -180,9 +211,8 @@ impl Backend for Host {
     }
 
     unsafe fn gemm(&self, product: &Product) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { gemm::run(product) }
+        self.try_pass(Kind::Product, || unsafe { gemm::run(product) })
     }
 
     /// NumPy widens too. faer is generic, so one type halves the time to build it.
@@ -193,8 +223,7 @@ impl Backend for Host {
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&'static self, job: &super::Factorization) -> Result<()> {
-        self.counters.launches.add(1);
         // SAFETY: the trait's conditions.
-        unsafe { factorize::run(job) }
+        self.try_pass(Kind::Factorization, || unsafe { factorize::run(job) })
     }
 }

@@ -4,11 +4,11 @@ use std::slice;
 
 use super::evaluator::{Evaluator, walk_inputs};
 use super::math::FloatMath;
-use super::steps::{Call, cast_loop};
+use super::steps::cast_loop;
 use super::{threads_for, with_simd};
 use crate::backend::threads;
 use crate::dtype::with_types;
-use crate::expr::{Address, Normalization, Program};
+use crate::expr::{Address, Call, Normalization, Program};
 use crate::layout::Dims;
 
 pub(super) const LONGEST_ROW: usize = 1 << 16;

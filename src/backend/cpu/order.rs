@@ -78,7 +78,7 @@ pub(super) unsafe fn sort(rows: &Rows, sorted: &Sorted) -> Result<()> {
 
 /// With few rows, the threads share each one.
 fn threads_a_row(rows: &Rows) -> usize {
-    if rows.count < rayon::current_num_threads() { rows.length / WORK_A_THREAD } else { 1 }
+    if rows.count < threads::available() { rows.length / WORK_A_THREAD } else { 1 }
 }
 
 /// Sorts keys in place of elements. The zeros and NaNs, which share keys, get their own bits back

@@ -4,11 +4,11 @@ use std::slice;
 
 use super::evaluator::{Evaluator, walk_inputs};
 use super::folds::{Extreme, Fold, Prod, Sum, WrappingProd, WrappingSum};
-use super::steps::{Call, cast_loop, with_integer, with_primitive};
+use super::steps::{cast_loop, with_integer, with_primitive};
 use super::{threads_for, with_simd};
 use crate::backend::{Scan, threads};
 use crate::dtype::{DType, with_types};
-use crate::expr::{Program, Reducer};
+use crate::expr::{Call, Program, Reducer};
 use crate::layout::Dims;
 
 const BLOCK: usize = 1024;

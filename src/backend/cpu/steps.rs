@@ -9,20 +9,7 @@ use half::{bf16, f16};
 use super::math::{FloatMath, IntegerMath};
 use super::with_simd;
 use crate::dtype::{DType, Float, narrow_to_odd, with_types};
-use crate::expr::{Op, Step, Stream, elementwise_table, philox};
-
-/// The arguments of a loop: `len` elements behind each pointer that its instruction uses.
-///
-/// Making one promises that they are aligned and of the instruction's types, that the operands
-/// are initialised, and that the result overlaps none of them.
-#[derive(Clone, Copy)]
-pub(super) struct Call {
-    pub len: usize,
-    pub operands: [*const u8; 3],
-    pub result: *mut u8,
-}
-
-pub(super) type Loop = unsafe fn(&Call);
+use crate::expr::{Call, Loop, Op, Step, Stream, elementwise_table, philox};
 
 impl Call {
     #[inline(always)]
@@ -179,10 +166,32 @@ fn random<T, const WORDS: u64>(call: &Call, word: impl Fn([u32; 4], usize) -> T)
     });
 }
 
+/// The loop of a user's function, which is inlined into it.
+pub(crate) fn custom_loop<T: Copy, U, const N: usize, F: Fn([T; N]) -> U + Copy>(
+    _function: F,
+) -> Loop {
+    const { assert!(size_of::<F>() == 0, "the function must not capture anything") };
+    |call| {
+        // SAFETY: the type has no bytes, and this copies the value that the caller had.
+        let function: F = unsafe { std::mem::zeroed() };
+        call.fill(
+            #[inline(always)]
+            |result| {
+                let operands: [&[T]; N] =
+                    std::array::from_fn(|number| &call.operand(number)[..result.len()]);
+                for (index, slot) in result.iter_mut().enumerate() {
+                    slot.write(function(std::array::from_fn(|number| operands[number][index])));
+                }
+            },
+        );
+    }
+}
+
 /// The loop of an instruction that computes: one with operands, the first of type `operand`.
 pub(super) fn loop_for(step: Step, operand: DType, result: DType) -> Loop {
     match step {
-        Step::Apply(op, _) => table_loop(op, operand),
+        Step::Apply(op, _) | Step::Approximate(op, _) => table_loop(op, operand),
+        Step::Custom(custom, _) => custom.host_loop,
         Step::Select(_) => with_word!(result, T => select::<T>),
         Step::Cast(_) => cast_loop(operand, result),
         Step::NarrowToOdd(_) => |call| call.unary(narrow_to_odd),

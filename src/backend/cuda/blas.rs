@@ -6,9 +6,10 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::cublas::sys::{self, cublasOperation_t as Operation, cublasStatus_t as Status};
 
-use super::context::{Card, Context};
-use super::{device_pointer, libraries};
-use crate::backend::{Product, View};
+use super::context::Card;
+use super::lane::Lane;
+use super::libraries;
+use crate::backend::Product;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -49,8 +50,8 @@ pub(super) fn takes(layout: &Layout) -> bool {
     describe(layout, false).is_some() && axes.all(|(&extent, &stride)| extent == 1 || stride >= 0)
 }
 
-fn check(context: &Context, status: Status) -> Result<()> {
-    status.result().map_err(|_| context.failure(format!("{status:?}")))
+fn check(lane: &Lane, status: Status) -> Result<()> {
+    status.result().map_err(|_| lane.library_failure(status))
 }
 
 pub(super) fn check_library(card: &Card) -> Result<()> {
@@ -62,16 +63,16 @@ pub(super) fn check_library(card: &Card) -> Result<()> {
     card.check_supports("cuBLAS", major)
 }
 
-fn create(context: &Context) -> Result<Handle> {
-    check_library(&context.card)?;
+fn create(lane: &Lane) -> Result<Handle> {
+    check_library(&lane.card)?;
     let mut handle = ptr::null_mut();
     // SAFETY: the library is there and the context is current.
     unsafe {
-        check(context, sys::cublasCreate_v2(&mut handle))?;
-        check(context, sys::cublasSetStream_v2(handle, context.stream.cast()))?;
-        // Otherwise partial sums of 16-bit products may be added in 16 bits. TF32 stays off.
+        check(lane, sys::cublasCreate_v2(&mut handle))?;
+        check(lane, sys::cublasSetStream_v2(handle, lane.stream.cast()))?;
+        // Otherwise partial sums of 16-bit products may be added in 16 bits.
         let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-        check(context, sys::cublasSetMathMode(handle, mode))?;
+        check(lane, sys::cublasSetMathMode(handle, mode))?;
     }
     Ok(Handle(handle))
 }
@@ -80,35 +81,42 @@ impl Blas {
     /// Makes one call with the handle, which no other thread has meanwhile.
     pub fn call(
         &self,
-        context: &Context,
+        lane: &Lane,
         call: impl FnOnce(sys::cublasHandle_t) -> Status,
     ) -> Result<()> {
         let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let handle = match &*handle {
             Some(handle) => handle.0,
-            None => handle.insert(create(context)?).0,
+            None => handle.insert(create(lane)?).0,
         };
-        check(context, call(handle))
+        check(lane, call(handle))
     }
 
     /// # Safety
     ///
+    /// The memory must stay alive for the products that follow.
+    pub unsafe fn set_workspace(&self, lane: &Lane, pointer: u64, bytes: usize) -> Result<()> {
+        let pointer = ptr::without_provenance_mut(pointer as usize);
+        // SAFETY: the caller's promise.
+        self.call(lane, |handle| unsafe { sys::cublasSetWorkspace_v2(handle, pointer, bytes) })
+    }
+
+    /// `pointers` are those of the buffers of `a`, `b` and `c`.
+    ///
+    /// # Safety
+    ///
     /// As for `Backend::gemm`, with operands that [`takes`] accepts.
-    pub unsafe fn gemm(&self, context: &Context, product: &Product) -> Result<()> {
+    pub unsafe fn gemm(&self, lane: &Lane, product: &Product, pointers: &[u64]) -> Result<()> {
         // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
         let [batch, m, n, k] = product.extents().map(|extent| extent as i64);
         let as_it_lies = describe(&product.c.layout, false).map(|(operation, _)| operation);
         let is_swapped = as_it_lies != Some(Operation::CUBLAS_OP_N);
-        let (left, right, m, n) = if is_swapped {
-            (&product.b, &product.a, n, m)
-        } else {
-            (&product.a, &product.b, m, n)
-        };
-        let [a, b, c] = [left, right, &product.c].map(|view: &View| {
+        let (left, right, m, n) = if is_swapped { (1, 0, n, m) } else { (0, 1, m, n) };
+        let [a, b, c] = [left, right, 2].map(|operand| {
+            let view = [&product.a, &product.b, &product.c][operand];
             let (operation, leading) =
                 describe(&view.layout, is_swapped).expect("the layout was accepted");
-            let first =
-                device_pointer(view.memory) as usize + view.layout.offset() * view.dtype.size();
+            let first = pointers[operand] as usize + view.layout.offset() * view.dtype.size();
             (
                 ptr::without_provenance_mut::<c_void>(first),
                 operation,
@@ -124,6 +132,10 @@ impl Blas {
             DType::BF16 => {
                 (sys::cudaDataType::CUDA_R_16BF, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
             }
+            DType::F32 if product.allows_tf32 => (
+                sys::cudaDataType::CUDA_R_32F,
+                sys::cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
+            ),
             DType::F32 => {
                 (sys::cudaDataType::CUDA_R_32F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
             }
@@ -134,7 +146,7 @@ impl Blas {
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
         let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
         // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
-        self.call(context, |handle| unsafe {
+        self.call(lane, |handle| unsafe {
             if batch == 1 {
                 sys::cublasGemmEx_64(
                     handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta, c.0,

@@ -1,14 +1,18 @@
-//! The driver, and one device's context and stream.
+//! The driver, and one device's context.
 
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::libraries;
+use crate::backend::gpu::Watch;
 use crate::error::{Error, Result};
 
 /// The oldest CUDA whose driver and libraries have every function that is called.
 const OLDEST_MAJOR: i32 = 12;
+/// The errors after which a context takes no more work: faults in a kernel or in the hardware.
+const FATAL: [u32; 15] =
+    [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 const NO_GPU: &str = "the NVIDIA driver sees no GPU";
 
 /// Starts the driver, and returns the newest CUDA that it runs, such as 13000.
@@ -49,15 +53,15 @@ fn count_for(name: &str) -> Result<usize> {
 /// The memory that no process uses. Leaves no context behind on a device that had none.
 pub(super) fn free_bytes(ordinal: usize) -> Result<usize> {
     let context = Context::retain(ordinal)?;
-    let (mut free, mut total) = (0, 0);
+
     // SAFETY: the context is current between the push and the pop, and is released once.
     unsafe {
         let outcome = context.check(sys::cuCtxPushCurrent_v2(context.handle)).and_then(|()| {
-            let status = sys::cuMemGetInfo_v2(&mut free, &mut total);
-            context.check(sys::cuCtxPopCurrent_v2(&mut ptr::null_mut())).and(context.check(status))
+            let free = context.free_bytes();
+            context.check(sys::cuCtxPopCurrent_v2(&mut ptr::null_mut())).and(free)
         });
         context.check(sys::cuDevicePrimaryCtxRelease_v2(context.card.device))?;
-        outcome.map(|()| free)
+        outcome
     }
 }
 
@@ -102,6 +106,14 @@ impl Card {
         Ok(value as u32)
     }
 
+    pub fn pci_id(&self) -> Option<String> {
+        let id = super::info::text(|buffer, len| {
+            // SAFETY: the device exists, and the buffer has the length that the driver is told.
+            unsafe { sys::cuDeviceGetPCIBusId(buffer, len, self.device) == CUresult::CUDA_SUCCESS }
+        });
+        id.map(|id| id.to_lowercase())
+    }
+
     pub fn compute_capability(&self) -> Result<(u32, u32)> {
         let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         Ok((major, self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?))
@@ -124,9 +136,8 @@ impl Card {
 /// A device's primary context, which other libraries in the process share.
 pub(super) struct Context {
     pub card: Card,
-    /// All work goes through this one stream, so it needs no events to be ordered.
-    pub stream: sys::CUstream,
-    handle: sys::CUcontext,
+    pub watch: Watch,
+    pub handle: sys::CUcontext,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -135,41 +146,52 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Context {
-    pub fn new(ordinal: usize) -> Result<Self> {
-        let mut context = Self::retain(ordinal)?;
-        context.bind()?;
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: the context is current.
-        let status = unsafe { sys::cuStreamCreate(&mut context.stream, flags) };
-        context.check(status)?;
-        Ok(context)
+    pub fn open(ordinal: usize) -> Result<&'static Self> {
+        Box::leak(Box::new(Self::retain(ordinal)?)).bind()
     }
 
     fn retain(ordinal: usize) -> Result<Self> {
         let (card, mut handle) = (Card::new(ordinal)?, ptr::null_mut());
         // SAFETY: the device exists.
         check(&card.name, unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, card.device) })?;
-        Ok(Self { card, stream: ptr::null_mut(), handle })
+        Ok(Self { watch: Watch::new(&card.name), card, handle })
     }
 
     /// Makes this context the calling thread's. Every entry point starts here, so any thread may
     /// use or drop any tensor.
     pub fn bind(&self) -> Result<&Self> {
+        self.watch.check_alive()?;
         // SAFETY: the context is retained.
         self.check(unsafe { sys::cuCtxSetCurrent(self.handle) })?;
         Ok(self)
     }
 
     pub fn check(&self, status: CUresult) -> Result<()> {
-        check(&self.card.name, status)
+        check(&self.card.name, status).map_err(|error| match &error {
+            Error::Device { message, .. } if FATAL.contains(&(status as u32)) => {
+                self.watch.lose(message)
+            }
+            _ => error,
+        })
+    }
+
+    /// The answer of a query about work that may still be running.
+    pub fn check_ready(&self, status: CUresult) -> Result<bool> {
+        if status == CUresult::CUDA_ERROR_NOT_READY {
+            Ok(false)
+        } else {
+            self.check(status).map(|()| true)
+        }
     }
 
     pub fn failure(&self, message: String) -> Error {
         Error::failure(&self.card.name, message)
     }
 
-    pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the stream is never destroyed.
-        self.check(unsafe { sys::cuStreamSynchronize(self.stream) })
+    /// The context must be current.
+    pub fn free_bytes(&self) -> Result<usize> {
+        let mut free = 0;
+        // SAFETY: the driver is initialised.
+        self.check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut 0) }).map(|()| free)
     }
 }

@@ -1,6 +1,6 @@
 //! What the driver reports about a GPU.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int};
 
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
 
@@ -9,7 +9,7 @@ use crate::backend::{ComputeMode, DeviceInfo, DeviceKind};
 use crate::error::Result;
 
 /// The text that a C function writes into a buffer, if it succeeds.
-fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<String> {
+pub(super) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<String> {
     let mut buffer = [0_u8; 256];
     let is_written = write(buffer.as_mut_ptr().cast(), buffer.len() as c_int);
     Some(
@@ -19,23 +19,6 @@ fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<String> {
             .to_string_lossy()
             .into_owned(),
     )
-}
-
-/// Only NVML, which comes with the driver, knows its release number.
-fn driver_release() -> Option<String> {
-    type Plain = unsafe extern "C" fn() -> c_int;
-    type Version = unsafe extern "C" fn(*mut c_char, c_uint) -> c_int;
-    // SAFETY: these are NVML's documented signatures, and the library is never unloaded.
-    unsafe {
-        let nvml =
-            libloading::Library::new(if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" })
-                .ok()?;
-        let nvml = std::mem::ManuallyDrop::new(nvml);
-        let (start, stop) =
-            (nvml.get::<Plain>("nvmlInit_v2").ok()?, nvml.get::<Plain>("nvmlShutdown").ok()?);
-        let version = nvml.get::<Version>("nvmlSystemGetDriverVersion").ok()?;
-        text(|buffer, len| start() == 0 && (version(buffer, len as c_uint), stop()).0 == 0)
-    }
 }
 
 pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
@@ -48,13 +31,10 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
         .zip(number(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
     let mut total = 0;
     // SAFETY: the device exists, and each text gets a buffer of the length that it is told.
-    let (name, pci_id, has_total) = unsafe {
+    let (name, has_total) = unsafe {
         (
             text(|buffer, len| {
                 sys::cuDeviceGetName(buffer, len, card.device) == CUresult::CUDA_SUCCESS
-            }),
-            text(|buffer, len| {
-                sys::cuDeviceGetPCIBusId(buffer, len, card.device) == CUresult::CUDA_SUCCESS
             }),
             sys::cuDeviceTotalMem_v2(&mut total, card.device) == CUresult::CUDA_SUCCESS,
         )
@@ -104,8 +84,8 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
             3 => Some(ComputeMode::ExclusiveProcess),
             _ => None,
         }),
-        pci_id: pci_id.map(|id| id.to_lowercase()),
-        driver_version: driver_release(),
+        pci_id: card.pci_id(),
+        driver_version: super::nvml::driver_release(),
         runtime_version: Some(format!(
             "CUDA {}.{}",
             card.driver_version / 1000,

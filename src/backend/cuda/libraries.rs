@@ -54,6 +54,16 @@ impl Library {
         }
         Ok(())
     }
+
+    /// A function that the bindings lack, or that an older library may.
+    ///
+    /// # Safety
+    ///
+    /// `F` must be its type.
+    pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
+        // SAFETY: the caller's promise, and the library stays open.
+        unsafe { self.opened.get()?.get::<F>(name).ok().map(|symbol| *symbol) }
+    }
 }
 
 /// Names that cudarc tries too, in its order.

@@ -1,38 +1,57 @@
 //! NVIDIA GPUs through the driver API, loaded at run time.
 //!
 //! Only cudarc's raw bindings are used. Its safe layer records events around every launch, which
-//! one stream does not need, and panics in destructors once a context is lost.
+//! a single stream does not need, and panics in destructors once a context is lost.
 
+mod allocation;
 mod blas;
 mod context;
+mod device;
+mod event;
+mod graph;
 mod info;
+mod lane;
 mod libraries;
+mod module;
+mod nvml;
 mod nvrtc;
 mod pool;
 #[cfg(feature = "linalg")]
 mod solver;
 mod staging;
+mod streams;
+mod submit;
+mod tape;
+mod user;
 
-use std::ffi::{CString, c_void};
+use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use smallvec::SmallVec;
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUdeviceptr};
 
-use self::blas::Blas;
+use self::allocation::{Allocation, device_pointer};
 pub(crate) use self::context::count;
 use self::context::{Card, Context};
+pub(crate) use self::device::Device;
+pub(crate) use self::event::Event;
+pub(crate) use self::graph::{Finished, Graph, Recording};
 pub(crate) use self::info::info;
+use self::lane::Lane;
+use self::module::Function;
 use self::pool::Pool;
 use self::staging::Staging;
-use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS};
-use super::{BackendRef, DeviceInfo, Product};
+pub(crate) use self::streams::Stream;
+use self::streams::Streams;
+use self::submit::{Grid, Repeatable};
+pub(crate) use self::user::{Language, Parameter, UserKernel};
+use super::gpu::{Arguments, Driver, Limits, Registry, Stage, Watch, reads, writes};
+use super::{Arrival, BackendRef, DeviceInfo, DirectCopy, Product, Settings};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Address;
 use crate::layout::Layout;
 
 pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
-    static OPENED: Registry<usize> = Registry::new();
+    static OPENED: Registry<usize, Cuda> = Registry::new();
     OPENED.open(ordinal, Cuda::new)
 }
 
@@ -44,43 +63,45 @@ pub(crate) fn check_libraries() -> Result<()> {
 }
 
 struct Cuda {
-    context: Context,
+    context: &'static Context,
     limits: Limits,
     /// The compute capability as one number, such as 90.
     architecture: i32,
+    /// The most threads that all multiprocessors hold at once.
+    resident_threads: usize,
     pool: Pool,
     staging: Staging,
-    blas: Blas,
-    #[cfg(feature = "linalg")]
-    solver: solver::Solver,
-}
-
-struct Function(sys::CUfunction);
-
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Function {}
-// SAFETY: as above.
-unsafe impl Sync for Function {}
-
-fn device_pointer(memory: Address) -> sys::CUdeviceptr {
-    memory.0.addr() as sys::CUdeviceptr
+    streams: Streams,
+    tapes: tape::Tapes,
+    capture_lane: graph::CaptureLane,
+    user_kernels: user::Loaded,
 }
 
 impl Cuda {
     fn new(ordinal: usize) -> Result<Self> {
-        let context = Context::new(ordinal)?;
+        let context = Context::open(ordinal)?;
         let (major, minor) = context.card.compute_capability()?;
-        let multiprocessors =
-            context.card.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        let number = |attribute| context.card.attribute(attribute).map(|value| value as usize);
+        let multiprocessors = number(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let most_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         Ok(Self {
-            limits: Limits { multiprocessors, parameter_bytes: 4096, has_f64: true },
-            architecture: (10 * major + minor) as i32,
-            pool: Pool::new(&context)?,
-            staging: Staging::default(),
-            blas: Blas::default(),
-            #[cfg(feature = "linalg")]
-            solver: Default::default(),
             context,
+            limits: Limits {
+                multiprocessors,
+                parameter_bytes: 4096,
+                most_threads,
+                has_f64: true,
+                has_tf32: major >= 8,
+            },
+            architecture: (10 * major + minor) as i32,
+            resident_threads: multiprocessors
+                * number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+            pool: Pool::new(context)?,
+            staging: Staging::default(),
+            streams: Streams::new(context)?,
+            tapes: Default::default(),
+            capture_lane: Default::default(),
+            user_kernels: Default::default(),
         })
     }
 }
@@ -102,6 +123,18 @@ impl Driver for Cuda {
         &self.limits
     }
 
+    fn watch(&self) -> &Watch {
+        &self.context.watch
+    }
+
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        self.pool.configure(self.context.bind()?, settings)
+    }
+
+    fn utilization(&self) -> Option<f64> {
+        nvml::utilization(&self.context.card.pci_id()?)
+    }
+
     fn compiler(&self) -> Result<String> {
         let version = nvrtc::version(self.name())?;
         self.context.card.check_supports("NVRTC", version.0)?;
@@ -113,61 +146,55 @@ impl Driver for Cuda {
     }
 
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Function>> {
-        let context = self.context.bind()?;
-        let mut module = std::ptr::null_mut();
-        // SAFETY: the binary is NVRTC's own output, whole. Modules are never unloaded.
-        context.check(unsafe { sys::cuModuleLoadData(&mut module, binary.as_ptr().cast()) })?;
-        let function = |&entry: &&str| {
-            let (mut function, name) =
-                (std::ptr::null_mut(), CString::new(entry).expect("a C identifier"));
-            // SAFETY: the module is loaded.
-            let status = unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) };
-            context.check(status).map(|()| Function(function))
-        };
-        entries.iter().map(function).collect()
+        module::load(self.context.bind()?, binary, entries)
     }
 
-    unsafe fn launch(&self, kernel: &Function, blocks: usize, arguments: &Arguments) -> Result<()> {
-        let context = self.context.bind()?;
-        let blocks = i32::try_from(blocks)
-            .map_err(|_| context.failure(format!("{blocks} blocks are too many for one launch")))?;
-        let pointers: SmallVec<[sys::CUdeviceptr; 8]> =
-            arguments.buffers.iter().map(|buffer| buffer.map_or(0, device_pointer)).collect();
-        let values = pointers
-            .iter()
-            .map(std::ptr::from_ref)
-            .chain(arguments.structs.iter().map(|words| words.as_ptr()));
-        let mut values: SmallVec<[*mut c_void; 12]> =
-            values.map(|value| value.cast_mut().cast()).collect();
-        // SAFETY: the arguments were planned for this kernel, and the driver copies them at once.
-        context.check(unsafe {
-            sys::cuLaunchKernel(
-                kernel.0,
-                blocks as u32,
-                1,
-                1,
-                THREADS as u32,
-                1,
-                1,
-                0,
-                context.stream,
-                values.as_mut_ptr(),
-                std::ptr::null_mut(),
-            )
-        })
+    unsafe fn launch(
+        &self,
+        &function: &Function,
+        blocks: usize,
+        threads: usize,
+        Arguments { buffers, structs }: Arguments,
+    ) -> Result<()> {
+        let too_many =
+            |_| self.context.failure(format!("{blocks} blocks are too many for one launch"));
+        let blocks = [i32::try_from(blocks).map_err(too_many)? as u32, 1, 1];
+        let grid = Grid { function, blocks, threads: [threads as u32, 1, 1], shared_bytes: 0 };
+        self.submit(
+            &buffers,
+            Repeatable::Kernel(grid),
+            move |lane: &Lane, pointers: &[CUdeviceptr]| {
+                let values = pointers
+                    .iter()
+                    .map(std::ptr::from_ref)
+                    .chain(structs.iter().map(|words| words.as_ptr()));
+                // SAFETY: the arguments were planned for this kernel.
+                unsafe { grid.launch(lane, values) }
+            },
+        )
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
-        let pointer = self.pool.allocate(self.context.bind()?, bytes)?;
-        Ok(Address(std::ptr::without_provenance_mut(pointer as usize)))
+        let lane = self.streams.current()?;
+        self.pool
+            .allocate(lane, bytes)
+            .inspect(|&memory| self.streams.allocated(lane, writes(memory)))
     }
 
-    unsafe fn release(&self, memory: Address, _bytes: usize) {
+    unsafe fn release(&self, memory: Address, _bytes: usize) -> bool {
+        // SAFETY: the trait's conditions.
+        let Some(allocation) = (unsafe { Allocation::release(memory) }) else { return false };
+        self.tapes.forget(memory);
         // A drop cannot report anything; a lost context shows in the next call.
-        if let Ok(context) = self.context.bind() {
-            // SAFETY: the trait's conditions.
-            _ = unsafe { self.pool.release(context, device_pointer(memory)) };
-        }
+        _ = self
+            .streams
+            .last_user(&allocation)
+            .and_then(|lane| self.pool.release(lane, &allocation));
+        true
+    }
+
+    fn is_lent(&self, memory: Address) -> bool {
+        Allocation::at(memory).is_some_and(Allocation::is_lent)
     }
 
     unsafe fn upload(
@@ -177,10 +204,11 @@ impl Driver for Cuda {
         bytes: usize,
         fill: Stage,
     ) -> Result<()> {
+        let first = device_pointer(target) + offset as u64;
         // SAFETY: the trait's conditions.
-        unsafe {
-            self.staging.upload(&self.context, device_pointer(target) + offset as u64, bytes, fill)
-        }
+        self.submit_once(&[writes(target)], "an upload over the elements", |lane| unsafe {
+            self.staging.upload(lane, first, bytes, fill)
+        })
     }
 
     unsafe fn download(
@@ -190,19 +218,44 @@ impl Driver for Cuda {
         bytes: usize,
         drain: Stage,
     ) -> Result<()> {
+        let first = device_pointer(source) + offset as u64;
         // SAFETY: the trait's conditions.
-        unsafe {
-            self.staging.download(
-                &self.context,
-                device_pointer(source) + offset as u64,
-                bytes,
-                drain,
-            )
+        self.submit_once(&[reads(source)], "the host's read", |lane| unsafe {
+            self.staging.download(lane, first, bytes, drain)
+        })
+    }
+
+    fn takes_pinned(&self) -> bool {
+        true
+    }
+
+    unsafe fn start_copy(&self, copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+        let (host, device) =
+            (copy.host.0.cast(), device_pointer(copy.device) + copy.device_offset as u64);
+        let used = if copy.is_download { reads(copy.device) } else { writes(copy.device) };
+        self.submit_once(&[used], "a transfer", |lane| {
+            let end = Event::new(lane.context, false)?;
+            // SAFETY: the trait's conditions.
+            lane.check(unsafe {
+                match copy.is_download {
+                    true => sys::cuMemcpyDtoHAsync_v2(host, device, copy.bytes, lane.stream),
+                    false => sys::cuMemcpyHtoDAsync_v2(device, host, copy.bytes, lane.stream),
+                }
+            })?;
+            end.record(lane).map(|()| Arc::new(end) as Arc<dyn Arrival>)
+        })
+    }
+
+    fn aside(&self, work: &mut dyn FnMut()) {
+        match self.streams.open() {
+            Ok(stream) => stream.run(work),
+            // What keeps a stream from opening will be reported by the work, if that needs the device.
+            Err(_) => work(),
         }
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.context.bind()?.synchronize()
+        self.streams.synchronize()
     }
 
     fn trim(&self) -> Result<()> {
@@ -222,8 +275,12 @@ impl Driver for Cuda {
     }
 
     unsafe fn blas_gemm(&self, product: &Product) -> Result<()> {
+        let uses = [reads(product.a.memory), reads(product.b.memory), writes(product.c.memory)];
+        let product = product.clone();
         // SAFETY: the trait's conditions.
-        unsafe { self.blas.gemm(self.context.bind()?, product) }
+        self.submit(&uses, Repeatable::Blas, move |lane: &Lane, pointers: &[CUdeviceptr]| unsafe {
+            lane.blas.gemm(lane, &product, pointers)
+        })
     }
 
     #[cfg(feature = "linalg")]
@@ -233,7 +290,11 @@ impl Driver for Cuda {
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&self, job: &super::Factorization, backend: BackendRef) -> Result<()> {
+        let written = job.outputs.iter().copied().chain([job.matrices, job.status]);
+        let uses: Vec<_> = written.map(writes).chain([reads(job.triangles)]).collect();
         // SAFETY: the trait's conditions.
-        unsafe { self.solver.factorize(self.context.bind()?, &self.blas, job, backend) }
+        self.submit_once(&uses, "a factorisation", |lane| unsafe {
+            lane.solver.factorize(lane, job, backend)
+        })
     }
 }

@@ -1,91 +1,135 @@
-//! Device memory from a stream-ordered pool of our own.
+//! Device memory from a stream-ordered pool of our own, or else from the driver.
 
 use std::ffi::c_int;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use cudarc::driver::sys::{self, CUmemPool_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{
+    self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute, CUresult,
+};
 
+use super::allocation::{Allocation, Origin};
 use super::context::Context;
+use super::lane::Lane;
+use crate::backend::{Settings, refuse};
 use crate::error::{Error, Result};
+use crate::expr::Address;
 
-/// `None` on a device without pools, where each allocation goes to the driver.
-pub(super) struct Pool(Option<sys::CUmemoryPool>);
+pub(super) struct Pool {
+    /// `None` on a device without pools.
+    handle: Option<sys::CUmemoryPool>,
+    is_unified: AtomicBool,
+    /// What is in use without being the pool's.
+    outside_bytes: AtomicU64,
+}
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Pool {}
 // SAFETY: as above.
 unsafe impl Sync for Pool {}
 
+/// The device's default pool is shared with other libraries, so its settings are not ours to change.
+fn create(context: &Context) -> Result<sys::CUmemoryPool> {
+    let mut pool = ptr::null_mut();
+    // SAFETY: zeros are valid properties. A location is two C ints in every version of the
+    // bindings, though their names differ.
+    unsafe {
+        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        let location =
+            [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
+        (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
+        context.check(sys::cuMemPoolCreate(&mut pool, &properties)).map(|()| pool)
+    }
+}
+
 impl Pool {
-    /// The device's default pool is shared with other libraries, so its settings are not ours to change.
     pub fn new(context: &Context) -> Result<Self> {
-        if context
-            .card
-            .attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)?
-            == 0
-        {
-            return Ok(Self(None));
-        }
-        let mut pool = ptr::null_mut();
-        // SAFETY: zeros are valid properties. A location is two C ints in every version of the
-        // bindings, though their names differ.
-        unsafe {
-            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
-            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-            let location =
-                [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
-            (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
-            context.check(sys::cuMemPoolCreate(&mut pool, &properties))?;
-            // By default a pool gives all free memory back at each synchronisation.
-            let mut keep = u64::MAX;
-            let threshold = Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-            context.check(sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()))?;
-        }
-        Ok(Self(Some(pool)))
+        let has_pools =
+            context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        let handle = has_pools.then(|| create(context)).transpose()?;
+        let pool =
+            Self { handle, is_unified: AtomicBool::new(false), outside_bytes: AtomicU64::new(0) };
+        // By default a pool gives all free memory back at each synchronisation.
+        pool.keep(context, u64::MAX).map(|()| pool)
     }
 
-    pub fn allocate(&self, context: &Context, bytes: usize) -> Result<sys::CUdeviceptr> {
-        let mut pointer = 0;
+    fn keep(&self, context: &Context, mut bytes: u64) -> Result<()> {
+        let Some(pool) = self.handle else { return Ok(()) };
+        let threshold = Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: this attribute is a `u64`.
+        context
+            .check(unsafe { sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()) })
+    }
+
+    pub fn configure(&self, context: &Context, settings: &Settings) -> Result<()> {
+        let has_unified =
+            context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)? != 0;
+        let refusals = [
+            ("pool_size", settings.pool_size.is_some() && self.handle.is_none(), "it has no pool"),
+            (
+                "unified_memory",
+                settings.unified_memory == Some(true) && !has_unified,
+                "it has none",
+            ),
+        ];
+        refuse(&context.card.name, refusals)?;
+        settings.pool_size.map_or(Ok(()), |bytes| self.keep(context, bytes))?;
+        settings.unified_memory.inspect(|&is_unified| self.is_unified.store(is_unified, Relaxed));
+        Ok(())
+    }
+
+    pub fn allocate(&self, lane: &Lane, bytes: usize) -> Result<Address> {
+        let (mut pointer, global) = (0, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32);
         // SAFETY: the context is current, and the pool is never destroyed.
-        let status = unsafe {
-            match self.0 {
-                Some(pool) => {
-                    sys::cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, context.stream)
+        let (status, origin) = unsafe {
+            match (self.is_unified.load(Relaxed), self.handle) {
+                (true, _) if bytes > lane.free_bytes()? => {
+                    (CUresult::CUDA_ERROR_OUT_OF_MEMORY, Origin::Driver)
                 }
-                None => sys::cuMemAlloc_v2(&mut pointer, bytes),
+                (true, _) => (sys::cuMemAllocManaged(&mut pointer, bytes, global), Origin::Driver),
+                (false, None) => (sys::cuMemAlloc_v2(&mut pointer, bytes), Origin::Driver),
+                (false, Some(pool)) => (
+                    sys::cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, lane.stream),
+                    Origin::Pool,
+                ),
             }
         };
-        match status {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-                Err(Error::out_of_memory(&context.card.name, bytes as u128))
-            }
-            _ => context.check(status).map(|()| pointer),
+        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Err(Error::out_of_memory(&lane.card.name, bytes as u128));
         }
+        lane.check(status)?;
+        if matches!(origin, Origin::Driver) {
+            self.outside_bytes.fetch_add(bytes as u64, Relaxed);
+        }
+        Ok(Allocation::create(pointer, bytes, origin))
     }
 
-    /// # Safety
-    ///
-    /// The pointer must be from [`Pool::allocate`], and not be used again.
-    pub unsafe fn release(&self, context: &Context, pointer: sys::CUdeviceptr) -> Result<()> {
-        if self.0.is_some() {
-            // SAFETY: the caller's promise; the stream orders this after the work that uses it.
-            return context.check(unsafe { sys::cuMemFreeAsync(pointer, context.stream) });
+    /// `lane` must be behind every use of the memory.
+    pub fn release(&self, lane: &Lane, allocation: &Allocation) -> Result<()> {
+        // SAFETY: the memory has no holder left, and is freed after the work that uses it.
+        unsafe {
+            match allocation.origin {
+                Origin::Pool => lane.check(sys::cuMemFreeAsync(allocation.pointer, lane.stream)),
+                Origin::Foreign(_) => lane.drain(),
+                Origin::Driver => {
+                    self.outside_bytes.fetch_sub(allocation.bytes as u64, Relaxed);
+                    lane.drain().and_then(|()| lane.check(sys::cuMemFree_v2(allocation.pointer)))
+                }
+            }
         }
-        context.synchronize()?;
-        // SAFETY: the caller's promise, and the device is idle.
-        context.check(unsafe { sys::cuMemFree_v2(pointer) })
     }
 
     pub fn trim(&self, context: &Context) -> Result<()> {
         // SAFETY: the pool is never destroyed.
-        self.0.map_or(Ok(()), |pool| context.check(unsafe { sys::cuMemPoolTrimTo(pool, 0) }))
+        self.handle.map_or(Ok(()), |pool| context.check(unsafe { sys::cuMemPoolTrimTo(pool, 0) }))
     }
 
     pub fn reserved_bytes(&self, context: &Context) -> Option<u64> {
         let (mut bytes, reserved) = (0_u64, Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
         // SAFETY: this attribute is a `u64`.
         let status =
-            unsafe { sys::cuMemPoolGetAttribute(self.0?, reserved, (&raw mut bytes).cast()) };
-        context.check(status).ok().map(|()| bytes)
+            unsafe { sys::cuMemPoolGetAttribute(self.handle?, reserved, (&raw mut bytes).cast()) };
+        context.check(status).ok().map(|()| bytes + self.outside_bytes.load(Relaxed))
     }
 }

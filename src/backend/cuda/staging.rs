@@ -8,10 +8,13 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys;
 
-use super::context::Context;
+use super::event::Event;
+use super::lane::Lane;
+use crate::backend::Arrival;
 use crate::backend::gpu::Stage;
+use crate::backend::meter::Moment;
 use crate::backend::threads;
 use crate::error::Result;
 
@@ -23,7 +26,7 @@ const MOST_IDLE_CHUNKS: usize = 2 * MOST_THREADS;
 /// Pinned memory, and an event that passes when the bus is done with it. Never freed.
 struct Chunk {
     memory: *mut u8,
-    done: sys::CUevent,
+    done: Event,
 }
 
 // SAFETY: one thread at a time owns a chunk, and the driver's handles may be used from any.
@@ -41,24 +44,24 @@ impl Staging {
     /// `target` must be writable for `bytes` bytes.
     pub unsafe fn upload(
         &self,
-        context: &Context,
+        lane: &Lane,
         target: sys::CUdeviceptr,
         bytes: usize,
         fill: Stage,
     ) -> Result<()> {
-        self.for_each_chunk(context, bytes, &|range, chunk| {
+        self.for_each_chunk(lane, bytes, &|range, chunk| {
             fill(range.clone(), chunk.memory);
             // SAFETY: the caller's promise, and the event keeps the chunk from being reused too early.
             unsafe {
                 let to = target + range.start as u64;
-                context.check(sys::cuMemcpyHtoDAsync_v2(
+                lane.check(sys::cuMemcpyHtoDAsync_v2(
                     to,
                     chunk.memory.cast(),
                     range.len(),
-                    context.stream,
+                    lane.stream,
                 ))?;
-                context.check(sys::cuEventRecord(chunk.done, context.stream))
             }
+            chunk.done.record(lane)
         })
     }
 
@@ -67,24 +70,24 @@ impl Staging {
     /// `source` must be readable for `bytes` bytes.
     pub unsafe fn download(
         &self,
-        context: &Context,
+        lane: &Lane,
         source: sys::CUdeviceptr,
         bytes: usize,
         drain: Stage,
     ) -> Result<()> {
-        self.for_each_chunk(context, bytes, &|range, chunk| {
+        self.for_each_chunk(lane, bytes, &|range, chunk| {
             // SAFETY: the caller's promise; the chunk is read only after the copy.
             unsafe {
                 let from = source + range.start as u64;
-                context.check(sys::cuMemcpyDtoHAsync_v2(
+                lane.check(sys::cuMemcpyDtoHAsync_v2(
                     chunk.memory.cast(),
                     from,
                     range.len(),
-                    context.stream,
+                    lane.stream,
                 ))?;
-                context.check(sys::cuEventRecord(chunk.done, context.stream))?;
-                context.check(sys::cuEventSynchronize(chunk.done))?;
             }
+            chunk.done.record(lane)?;
+            chunk.done.wait()?;
             drain(range, chunk.memory);
             Ok(())
         })
@@ -92,16 +95,20 @@ impl Staging {
 
     fn for_each_chunk(
         &self,
-        context: &Context,
+        lane: &Lane,
         bytes: usize,
         transfer: &(dyn Fn(Range<usize>, &Chunk) -> Result<()> + Sync),
     ) -> Result<()> {
+        // A wait should time out before the first chunk, when it has changed nothing.
+        if bytes > CHUNK_BYTES && lane.watch.has_limit() {
+            lane.synchronize()?;
+        }
         let first_failure = OnceLock::new();
         threads::share(bytes.div_ceil(CHUNK_BYTES), MOST_THREADS, &|mut tasks| {
             let outcome = tasks.try_for_each(|number| {
-                let chunk = self.take(context.bind()?)?;
-                let outcome =
-                    transfer(number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES), &chunk);
+                let chunk = lane.bind().and_then(|_| self.take(lane))?;
+                let range = number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES);
+                let outcome = chunk.done.wait().and_then(|()| transfer(range, &chunk));
                 self.0.lock().unwrap_or_else(PoisonError::into_inner).push_back(chunk);
                 outcome
             });
@@ -112,28 +119,18 @@ impl Staging {
         first_failure.into_inner().map_or(Ok(()), Err)
     }
 
-    /// A chunk that the bus is not using.
-    fn take(&self, context: &Context) -> Result<Chunk> {
+    /// A chunk that the bus is done with, or soon will be.
+    fn take(&self, lane: &Lane) -> Result<Chunk> {
         let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: events are never destroyed.
-        let is_done =
-            |chunk: &Chunk| unsafe { sys::cuEventQuery(chunk.done) } == CUresult::CUDA_SUCCESS;
+        let is_done = |chunk: &Chunk| chunk.done.has_passed();
         let reuses = idle.len() >= MOST_IDLE_CHUNKS || idle.front().is_some_and(is_done);
-        let oldest = if reuses { idle.pop_front() } else { None };
-        drop(idle);
-        // SAFETY: the context is current.
-        unsafe {
-            if let Some(chunk) = oldest {
-                return context.check(sys::cuEventSynchronize(chunk.done)).map(|()| chunk);
-            }
-            let (mut memory, mut done) = (ptr::null_mut(), ptr::null_mut());
-            // Not write-combined, which the host would read very slowly.
-            context.check(sys::cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0))?;
-            context.check(sys::cuEventCreate(
-                &mut done,
-                sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32,
-            ))?;
-            Ok(Chunk { memory: memory.cast(), done })
+        if let Some(oldest) = reuses.then(|| idle.pop_front()).flatten() {
+            return Ok(oldest);
         }
+        drop(idle);
+        let (mut memory, done) = (ptr::null_mut(), Event::new(lane.context, false)?);
+        // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
+        lane.check(unsafe { sys::cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0) })?;
+        Ok(Chunk { memory: memory.cast(), done })
     }
 }

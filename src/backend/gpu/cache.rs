@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 use std::{env, fs, io};
 
 use rustc_hash::FxHashMap;
@@ -24,48 +25,73 @@ impl<K> Kernels<K> {
     }
 
     /// The kernels of `Spec::entries`.
-    pub fn get(
+    pub fn get<D: Driver<Kernel = K>>(
         &self,
-        spec: Spec,
-        driver: &impl Driver<Kernel = K>,
+        spec: &Spec,
+        driver: &D,
         counters: &Counters,
     ) -> Result<Arc<[K]>> {
         let entry = {
             let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             entries
-                .get(&spec)
+                .get(spec)
                 .cloned()
                 .unwrap_or_else(|| entries.entry(spec.clone()).or_default().clone())
         };
         let mut entry = entry.lock().unwrap_or_else(PoisonError::into_inner);
         match &*entry {
-            Some(kernels) => Ok(kernels.clone()),
-            None => Ok(entry.insert(build(&spec, driver, counters)?.into()).clone()),
+            Some(kernels) => {
+                counters.memory_cache_hits.add(1);
+                Ok(kernels.clone())
+            }
+            None => {
+                let source = source::assemble(spec, D::PRELUDE);
+                Ok(entry.insert(build(&source, spec.entries(), driver, counters)?.into()).clone())
+            }
         }
     }
 }
 
-fn build<D: Driver>(spec: &Spec, driver: &D, counters: &Counters) -> Result<Vec<D::Kernel>> {
-    let source = source::assemble(spec, D::PRELUDE);
-    let key = Sha256::new().chain_update(driver.compiler()?).chain_update(&source).finalize();
+/// The named kernels of a source, from the cache on disk or else from the compiler.
+pub(in crate::backend) fn build<D: Driver>(
+    source: &str,
+    entries: &[&str],
+    driver: &D,
+    counters: &Counters,
+) -> Result<Vec<D::Kernel>> {
+    let (device, start) = (driver.name(), Instant::now());
+    let key = Sha256::new().chain_update(driver.compiler()?).chain_update(source).finalize();
     let path = folder().map(|folder| folder.join(format!("{key:x}.bin")));
     let cached = path.as_deref().and_then(read);
-    if let Some(kernels) = cached.and_then(|binary| driver.load(&binary, spec.entries()).ok()) {
+    if let Some(kernels) = cached.and_then(|binary| driver.load(&binary, entries).ok()) {
         counters.cache_hits.add(1);
+        tracing::debug!(device, ?entries, "loaded kernels from the cache");
         return Ok(kernels);
     }
-    let binary = driver.compile(&source)?;
+    let binary = driver.compile(source)?;
     counters.compiles.add(1);
-    if let Some(path) = path {
-        // A cache that cannot be written only costs time.
-        _ = write(&path, &binary);
+    tracing::debug!(device, ?entries, time = ?start.elapsed(), "compiled kernels");
+    // A cache that cannot be written only costs time.
+    if let Some(path) = path
+        && let Err(error) = write(&path, &binary)
+    {
+        tracing::warn!(path = %path.display(), %error, "cannot write to the kernel cache");
     }
-    driver.load(&binary, spec.entries())
+    driver.load(&binary, entries)
+}
+
+static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+pub(crate) fn set_cache_folder(folder: PathBuf) {
+    *FOLDER.lock().unwrap_or_else(PoisonError::into_inner) = Some(folder);
 }
 
 fn folder() -> Option<PathBuf> {
-    let chosen = env::var_os("STRIDA_CACHE_DIR").filter(|folder| !folder.is_empty());
-    chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("strida")))
+    let configured = FOLDER.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let named = || env::var_os("STRIDA_CACHE_DIR").filter(|folder| !folder.is_empty());
+    configured
+        .or_else(|| named().map(PathBuf::from))
+        .or_else(|| Some(dirs::cache_dir()?.join("strida")))
 }
 
 /// A file is the digest of the binary and then the binary: drivers do not survive a damaged one.

@@ -1,12 +1,14 @@
 //! What a GPU's programming interface has to supply.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::Watch;
+use crate::backend::{Arrival, DeviceInfo, DirectCopy, Product, Settings};
 #[cfg(feature = "linalg")]
 use crate::backend::{BackendRef, Factorization, Method};
-use crate::backend::{DeviceInfo, Product};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Address;
@@ -15,9 +17,28 @@ use crate::layout::Layout;
 /// A C struct of 64-bit fields, passed to a kernel by value.
 pub(in crate::backend) type Words = SmallVec<[u64; 24]>;
 
-/// A kernel's arguments in order: its buffers, where `None` is a null pointer, and then its structs.
+/// A buffer that a command takes. Streams and graphs go by whether it may be written.
+#[derive(Clone, Copy)]
+pub(crate) struct Use {
+    /// Null for a buffer that is left out.
+    pub memory: Address,
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "OpenCL has one queue"))]
+    pub is_written: bool,
+}
+
+pub(in crate::backend) type Uses = SmallVec<[Use; 8]>;
+
+pub(in crate::backend) fn reads(memory: impl Into<Option<Address>>) -> Use {
+    Use { memory: memory.into().unwrap_or(Address(std::ptr::null_mut())), is_written: false }
+}
+
+pub(in crate::backend) fn writes(memory: impl Into<Option<Address>>) -> Use {
+    Use { is_written: true, ..reads(memory) }
+}
+
+/// A kernel's arguments in order: its buffers, and then its structs.
 pub(in crate::backend) struct Arguments {
-    pub buffers: SmallVec<[Option<Address>; 8]>,
+    pub buffers: Uses,
     pub structs: SmallVec<[Words; 2]>,
 }
 
@@ -26,13 +47,16 @@ pub(in crate::backend) struct Limits {
     pub multiprocessors: usize,
     /// The most bytes of arguments that a kernel can take.
     pub parameter_bytes: usize,
+    pub most_threads: usize,
     pub has_f64: bool,
+    pub has_tf32: bool,
 }
 
 /// Fills or drains a staging buffer with this range of a transfer's bytes.
 pub(in crate::backend) type Stage<'a> = &'a (dyn Fn(Range<usize>, *mut u8) + Sync);
 
-/// One device with one in-order queue. The `unsafe` methods have the conditions of `Backend`'s.
+/// One device, whose work seems to be done in the order of the calls. The
+/// `unsafe` methods have the conditions of `Backend`'s.
 pub(in crate::backend) trait Driver: Send + Sync + 'static {
     type Kernel: Send + Sync;
 
@@ -44,6 +68,15 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     fn info(&self) -> Result<DeviceInfo>;
 
     fn limits(&self) -> &Limits;
+
+    fn watch(&self) -> &Watch;
+
+    /// Applies the settings about memory: all of them, or none.
+    fn configure(&self, settings: &Settings) -> Result<()>;
+
+    fn utilization(&self) -> Option<f64> {
+        None
+    }
 
     /// Everything besides the source that decides what [`Driver::compile`] returns.
     fn compiler(&self) -> Result<String>;
@@ -57,12 +90,17 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         &self,
         kernel: &Self::Kernel,
         blocks: usize,
-        arguments: &Arguments,
+        threads: usize,
+        arguments: Arguments,
     ) -> Result<()>;
 
     fn allocate(&self, bytes: usize) -> Result<Address>;
 
-    unsafe fn release(&self, memory: Address, bytes: usize);
+    unsafe fn release(&self, memory: Address, bytes: usize) -> bool;
+
+    fn is_lent(&self, _memory: Address) -> bool {
+        false
+    }
 
     /// Writes `bytes` bytes at `offset`, in chunks that are aligned multiples of 8 but for the last.
     unsafe fn upload(
@@ -81,6 +119,18 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         bytes: usize,
         drain: Stage,
     ) -> Result<()>;
+
+    fn takes_pinned(&self) -> bool {
+        false
+    }
+
+    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+        unreachable!("{} takes no pinned memory", self.name())
+    }
+
+    fn aside(&self, work: &mut dyn FnMut()) {
+        work();
+    }
 
     fn synchronize(&self) -> Result<()>;
 

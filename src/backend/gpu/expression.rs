@@ -17,6 +17,7 @@ pub(super) fn wrapping_type(dtype: DType) -> DType {
 }
 
 pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Option<usize>) {
+    define_customs(source, &expression.instructions);
     source.line("#line 1 \"expression\"");
     let loads = || expression.loads.iter().enumerate();
     let in_memory = || loads().filter(|(_, load)| load.pattern.reads_memory());
@@ -62,6 +63,23 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
         source.line(format_args!("    {}", statement(expression, number, instruction)));
     }
     source.line(format_args!("    return v{};\n}}", expression.instructions.len() - 1));
+}
+
+/// A function for each use of a user's expression, whose lines a compiler's log then names.
+fn define_customs(source: &mut Source, instructions: &[Instruction]) {
+    for (number, &Instruction { step, dtype }) in instructions.iter().enumerate() {
+        let Step::Custom(custom, [x, ..]) = step else { continue };
+        let (operand, result) = (c_type(instructions[x.index()].dtype), c_type(dtype));
+        source.line(format_args!(
+            "INLINE {result} custom{number}({operand} x, {operand} y, {operand} z) {{"
+        ));
+        // Anything but 0 or 1 is not a `bool`.
+        source.line(if dtype == DType::Bool { "    return 0 != (" } else { "    return (" });
+        source.line(format_args!(
+            "#line 1 \"your expression\"\n{}\n);\n}}",
+            custom.device_expression
+        ));
+    }
 }
 
 /// Gives each staged input its part of the shared memory, and fills them.
@@ -144,6 +162,11 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
         }
         Step::Bitcast(x) => from_bits(result, &name(x)),
         Step::Random(values) => format!("random_{result}({})", values.map(name).join(", ")),
+        Step::Approximate(op, x) => {
+            let body = op.approximate_expression().expect("only such rows are approximated");
+            return format!("f32 v{number}; {{ f32 x = {}; v{number} = {body}; }}", name(x));
+        }
+        Step::Custom(_, values) => format!("custom{number}({})", values.map(name).join(", ")),
         Step::Apply(op, [x, y]) => {
             let operand = c_type(dtype(x));
             let body =

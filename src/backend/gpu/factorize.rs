@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::driver::{reads, writes};
 use super::spec::Spec;
 use super::{Driver, Gpu, Launch, THREADS};
 use crate::backend::{Buffer, Factorization, Method};
@@ -24,9 +25,9 @@ impl<D: Driver> Gpu<D> {
             let outputs = smallvec![swaps.memory()];
             self.driver.factorize(&Factorization { outputs, ..job.clone() }, self)?;
             let plan = [job.batch, job.rows, steps].into_iter().map(|size| size as u64).collect();
-            let buffers = [job.outputs[0], job.outputs[1], swaps.memory()].map(Some);
+            let buffers = [writes(job.outputs[0]), writes(job.outputs[1]), reads(swaps.memory())];
             let blocks = (job.batch * job.rows).div_ceil(THREADS);
-            self.run(Spec::Pivots, &[Launch::new(0, blocks, &buffers, plan)])
+            self.run(Spec::Pivots, [Launch::new(0, blocks, &buffers, plan)])
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The launch of `kernels/gemm.c`.
 
 use super::Launch;
-use super::driver::Words;
+use super::driver::{Words, reads, writes};
 use super::spec::Spec;
 use crate::backend::{Product, View};
 
@@ -32,5 +32,13 @@ pub(super) fn plan(product: &Product) -> (Spec, Launch) {
     };
     describe(c, 1, 2);
     plan.extend([product.alpha, product.beta].map(|scalar| scalar.widened().bits));
-    (spec, Launch::new(0, batch * down * across, &[c, a, b].map(|view| Some(view.memory)), plan))
+    (
+        spec,
+        Launch::new(
+            0,
+            batch * down * across,
+            &[writes(c.memory), reads(a.memory), reads(b.memory)],
+            plan,
+        ),
+    )
 }

@@ -13,16 +13,26 @@ const SHORTEST_TILED_AXIS: usize = 16;
 /// How many bytes of inputs an element of the small tile may stage, to stay within 32 KiB.
 const MOST_STAGED_BYTES: usize = 24;
 
-pub(super) fn plan(program: &Program, target: &View) -> (Spec, Launch) {
-    plan_either(program, target, false)
+/// `threads` is the size of a block, unless the kernel needs tiles.
+pub(super) fn plan(program: &Program, target: &View, threads: usize) -> (Spec, Launch) {
+    plan_either(program, target, threads, false)
 }
 
-pub(super) fn plan_gather(Gather { program }: &Gather, memory: Address) -> (Spec, Launch) {
+pub(super) fn plan_gather(
+    Gather { program }: &Gather,
+    memory: Address,
+    threads: usize,
+) -> (Spec, Launch) {
     let layout = Layout::row_major(&program.shape);
-    plan_either(program, &View { memory, dtype: program.result_type(), layout }, true)
+    plan_either(program, &View { memory, dtype: program.result_type(), layout }, threads, true)
 }
 
-fn plan_either(program: &Program, target: &View, is_gather: bool) -> (Spec, Launch) {
+fn plan_either(
+    program: &Program,
+    target: &View,
+    threads: usize,
+    is_gather: bool,
+) -> (Spec, Launch) {
     let mut strides = program.input_strides();
     strides.push(target.layout.strides());
     let mut loops = Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides);
@@ -58,12 +68,13 @@ fn plan_either(program: &Program, target: &View, is_gather: bool) -> (Spec, Laun
             let packs_a_row = columns.div_ceil(pack);
             let packs = loops.len() / columns * packs_a_row;
             (
-                packs.div_ceil(THREADS),
+                packs.div_ceil(threads),
                 [packs as u64].into_iter().chain(divisor(packs_a_row)).collect(),
             )
         }
     };
-    let family = Family::Map { output_set: operands.output_set, tile };
+    let threads = if tile.is_some() { THREADS } else { threads };
+    let family = Family::Map { output_set: operands.output_set, tile, threads };
     let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
     (Spec::Fused(family, expression), Launch { entry: 0, blocks, arguments })
 }

@@ -18,22 +18,34 @@ mod scan;
 mod scatter;
 mod source;
 mod spec;
+mod watch;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+#[cfg(feature = "cuda")]
+pub(super) use cache::build;
+pub(crate) use cache::set_cache_folder;
 pub(super) use driver::{Arguments, Driver, Limits, Stage};
+#[cfg(feature = "cuda")]
+pub(super) use driver::{Use, Uses, reads, writes};
 pub(super) use registry::Registry;
+pub(super) use watch::Watch;
 
 use self::cache::Kernels;
 use self::spec::Spec;
 use super::walk::Walk;
 use super::{
-    Backend, Buffer, Counters, DeviceInfo, Product, Rows, Scan, Scatter, Selection, Sorted, View,
+    Arrival, Backend, Buffer, Counters, DeviceInfo, DirectCopy, OperationKind as Kind, Product,
+    Rows, Scan, Scatter, Selection, Settings, Sorted, View, refuse,
 };
 use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::expr::{Address, Gather, Normalization, Program, Reduction};
 use crate::layout::Layout;
 
-/// The threads of every block.
+/// The threads of a block. Only element-wise kernels can be given another number, since the order of
+/// a sum depends on it.
 pub(super) const THREADS: usize = 256;
 
 /// One run of one of a module's kernels.
@@ -46,7 +58,7 @@ struct Launch {
 
 impl Launch {
     /// Of a kernel that takes some buffers and one struct.
-    fn new(entry: usize, blocks: usize, buffers: &[Option<Address>], plan: driver::Words) -> Self {
+    fn new(entry: usize, blocks: usize, buffers: &[driver::Use], plan: driver::Words) -> Self {
         let arguments =
             Arguments { buffers: buffers.into(), structs: [plan].into_iter().collect() };
         Self { entry, blocks, arguments }
@@ -54,34 +66,87 @@ impl Launch {
 }
 
 /// A back end on top of a driver.
-struct Gpu<D: Driver> {
-    driver: D,
+pub(super) struct Gpu<D: Driver> {
+    pub driver: D,
+    pub counters: Counters,
     kernels: Kernels<D::Kernel>,
-    counters: Counters,
+    map_threads: AtomicUsize,
+    allows_f64: AtomicBool,
 }
 
 impl<D: Driver> Gpu<D> {
     fn new(driver: D) -> Self {
-        Self { driver, kernels: Kernels::new(), counters: Counters::new() }
+        let allows_f64 = AtomicBool::new(driver.limits().has_f64);
+        Self {
+            driver,
+            kernels: Kernels::new(),
+            counters: Counters::new(),
+            map_threads: AtomicUsize::new(THREADS),
+            allows_f64,
+        }
+    }
+
+    pub fn operation(&self, kind: Kind, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.counters
+            .operations
+            .measure(kind, || self.driver.watch().check_alive().and_then(|()| work()))
+    }
+
+    /// An operation on a program, all of whose types the device must have.
+    fn fused(
+        &self,
+        kind: Kind,
+        program: &Program,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.operation(kind, || {
+            program
+                .instructions
+                .iter()
+                .try_for_each(|instruction| self.check_type(instruction.dtype))?;
+            work()
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Gpu::run`].
+    unsafe fn run_one(&self, (spec, launch): (Spec, Launch)) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.run(spec, [launch]) }
+    }
+
+    fn transfer(
+        &self,
+        is_download: bool,
+        bytes: usize,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (kind, counter) = match is_download {
+            true => (Kind::Download, &self.counters.bytes_downloaded),
+            false => (Kind::Upload, &self.counters.bytes_uploaded),
+        };
+        self.operation(kind, work).map(|()| counter.add(bytes))
     }
 
     /// # Safety
     ///
     /// The launches must have been planned for `spec`, on live buffers.
-    unsafe fn run(&self, spec: Spec, launches: &[Launch]) -> Result<()> {
-        let kernels = self.kernels.get(spec, &self.driver, &self.counters)?;
+    unsafe fn run(&self, spec: Spec, launches: impl IntoIterator<Item = Launch>) -> Result<()> {
+        let kernels = self.kernels.get(&spec, &self.driver, &self.counters)?;
         for launch in launches {
             // SAFETY: the caller's promise.
             unsafe {
-                self.driver.launch(&kernels[launch.entry], launch.blocks, &launch.arguments)?
+                self.driver.launch(
+                    &kernels[launch.entry],
+                    launch.blocks,
+                    spec.threads(),
+                    launch.arguments,
+                )?
             };
             self.counters.launches.add(1);
         }
         Ok(())
-    }
-
-    fn check_types(&self, program: &Program) -> Result<()> {
-        program.instructions.iter().try_for_each(|instruction| self.check_type(instruction.dtype))
     }
 }
 
@@ -91,6 +156,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     fn info(&self) -> Result<DeviceInfo> {
+        self.driver.watch().check_alive()?;
         self.driver.info()
     }
 
@@ -98,9 +164,43 @@ impl<D: Driver> Backend for Gpu<D> {
         &self.counters
     }
 
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        let limits = self.driver.limits();
+        let is_bad = |threads: usize| {
+            !threads.is_power_of_two() || !(32..=limits.most_threads).contains(&threads)
+        };
+        let sizes = format!("it takes a power of two from 32 to {}", limits.most_threads);
+        let refusals = [
+            (
+                "tf32",
+                settings.precision.tf32 && !limits.has_tf32,
+                "that needs CUDA and compute capability 8.0",
+            ),
+            ("threads_per_block", settings.threads_per_block.is_some_and(is_bad), &sizes),
+            (
+                "allow_f64",
+                settings.allow_f64 == Some(true) && !limits.has_f64,
+                "it does not support f64",
+            ),
+        ];
+        refuse(self.name(), refusals)?;
+        self.driver.configure(settings)?;
+        settings.threads_per_block.inspect(|&threads| self.map_threads.store(threads, Relaxed));
+        settings.allow_f64.inspect(|&allows| self.allows_f64.store(allows, Relaxed));
+        settings.wait_timeout.inspect(|&limit| self.driver.watch().set_patience(limit));
+        Ok(())
+    }
+
+    fn utilization(&self) -> Option<f64> {
+        self.driver.utilization()
+    }
+
     fn check_type(&self, dtype: DType) -> Result<()> {
-        if dtype == DType::F64 && !self.driver.limits().has_f64 {
-            let reason = "it does not support f64; cast to f32 first, or use another device";
+        if dtype == DType::F64 && !self.allows_f64.load(Relaxed) {
+            let reason = match self.driver.limits().has_f64 {
+                true => "its configuration does not allow f64; cast to f32 first",
+                false => "it does not support f64; cast to f32 first, or use another device",
+            };
             return Err(Error::unavailable(self.name(), reason));
         }
         Ok(())
@@ -111,50 +211,66 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     fn allocate(&self, _dtype: DType, bytes: usize) -> Result<Address> {
-        match self.driver.allocate(bytes) {
-            Err(Error::OutOfMemory { .. }) => {
-                self.trim().and_then(|()| self.driver.allocate(bytes))
-            }
-            outcome => outcome,
+        let Some(limit) = self.counters.memory_limit() else { return self.driver.allocate(bytes) };
+        // What the pool keeps counts against the limit too. It only grows here.
+        let (before, memory) = (self.reserved_bytes(), self.driver.allocate(bytes)?);
+        if self.reserved_bytes() > limit.max(before) {
+            // The allocation has succeeded, and a device that fails to trim fails its next call too.
+            _ = self.trim();
         }
+        Ok(memory)
     }
 
-    unsafe fn release(&self, memory: Address, _dtype: DType, bytes: usize) {
+    unsafe fn release(&self, memory: Address, _dtype: DType, bytes: usize) -> bool {
         // SAFETY: the trait's conditions.
         unsafe { self.driver.release(memory, bytes) }
+    }
+
+    fn is_lent(&self, memory: Address) -> bool {
+        self.driver.is_lent(memory)
     }
 
     unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()> {
         let (walk, size) = (Walk::of(source), source.dtype.size());
         let bytes = source.layout.numel() * size;
         // SAFETY: the trait's conditions; the driver's chunks are aligned whole elements.
-        unsafe {
+        self.transfer(false, bytes, || unsafe {
             self.driver.upload(target, start * size, bytes, &|chunk, staging| {
                 walk.gather(chunk.start / size, chunk.len() / size, staging);
-            })?;
-        }
-        self.counters.bytes_uploaded.add(bytes);
-        Ok(())
+            })
+        })
     }
 
     unsafe fn download(&self, source: Address, start: usize, target: &View) -> Result<()> {
         let (walk, size) = (Walk::of(target), target.dtype.size());
         let bytes = target.layout.numel() * size;
         // SAFETY: as for `upload`.
-        unsafe {
+        self.transfer(true, bytes, || unsafe {
             self.driver.download(source, start * size, bytes, &|chunk, staging| {
                 walk.scatter(chunk.start / size, chunk.len() / size, staging);
-            })?;
-        }
-        self.counters.bytes_downloaded.add(bytes);
-        Ok(())
+            })
+        })
+    }
+
+    fn takes_pinned(&self) -> bool {
+        self.driver.takes_pinned()
+    }
+
+    unsafe fn start_copy(&self, copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+        let mut end = None;
+        // SAFETY: the trait's conditions.
+        self.transfer(copy.is_download, copy.bytes, || unsafe {
+            self.driver.start_copy(copy).map(|started| end = Some(started))
+        })?;
+        Ok(end.expect("the copy has started"))
     }
 
     unsafe fn map(&self, program: &Program, target: &View) -> Result<()> {
-        self.check_types(program)?;
-        let (spec, launch) = map::plan(program, target);
+        let threads = self.map_threads.load(Relaxed);
         // SAFETY: the trait's conditions.
-        unsafe { self.run(spec, &[launch]) }
+        self.fused(Kind::Elementwise, program, || unsafe {
+            self.run_one(map::plan(program, target, threads))
+        })
     }
 
     unsafe fn reduce(
@@ -163,12 +279,11 @@ impl<D: Driver> Backend for Gpu<D> {
         reduction: &Reduction,
         outputs: [Option<Address>; 2],
     ) -> Result<()> {
-        self.check_types(program)?;
         let plan = reduce::Plan::new(program, reduction, self.driver.limits().multiprocessors);
         let partials = Buffer::allocate(self, DType::U8, plan.partial_bytes())?;
         let (spec, launches) = plan.launches(outputs, partials.memory());
         // SAFETY: the trait's conditions. The partial states are freed after the launches.
-        unsafe { self.run(spec, &launches) }
+        self.fused(Kind::Reduction, program, || unsafe { self.run(spec, launches) })
     }
 
     fn longest_row(&self, dtype: DType) -> usize {
@@ -181,38 +296,38 @@ impl<D: Driver> Backend for Gpu<D> {
         kind: Normalization,
         target: Address,
     ) -> Result<()> {
-        self.check_types(program)?;
-        let (spec, launch) = normalize::plan(program, kind, target);
         // SAFETY: the trait's conditions.
-        unsafe { self.run(spec, &[launch]) }
+        self.fused(Kind::Normalization, program, || unsafe {
+            self.run_one(normalize::plan(program, kind, target))
+        })
     }
 
     unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
-        self.check_types(program)?;
         // SAFETY: the trait's conditions.
-        unsafe { self.run_scan(program, scan) }
+        self.fused(Kind::Scan, program, || unsafe { self.run_scan(program, scan) })
     }
 
     unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()> {
-        self.check_types(&gather.program)?;
-        let (spec, launch) = map::plan_gather(gather, target);
+        let threads = self.map_threads.load(Relaxed);
         // SAFETY: the trait's conditions.
-        unsafe { self.run(spec, &[launch]) }
+        self.fused(Kind::Gather, &gather.program, || unsafe {
+            self.run_one(map::plan_gather(gather, target, threads))
+        })
     }
 
     unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()> {
         // SAFETY: the trait's conditions.
-        unsafe { self.run_scatter(scatter) }
+        self.operation(Kind::Scatter, || unsafe { self.run_scatter(scatter) })
     }
 
     unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {
         // SAFETY: the trait's conditions.
-        unsafe { self.run_sort(rows, sorted) }
+        self.operation(Kind::Ordering, || unsafe { self.run_sort(rows, sorted) })
     }
 
     unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
         // SAFETY: the trait's conditions.
-        unsafe { self.run_select(rows, selection) }
+        self.operation(Kind::Ordering, || unsafe { self.run_select(rows, selection) })
     }
 
     unsafe fn search(
@@ -222,9 +337,9 @@ impl<D: Driver> Backend for Gpu<D> {
         is_after_equals: bool,
         target: Address,
     ) -> Result<()> {
-        let (spec, launch) = order::plan_search(sorted, needles, is_after_equals, target);
+        let plan = order::plan_search(sorted, needles, is_after_equals, target);
         // SAFETY: the trait's conditions.
-        unsafe { self.run(spec, &[launch]) }
+        self.operation(Kind::Ordering, || unsafe { self.run_one(plan) })
     }
 
     fn prefers_reduction(&self, dtype: DType, m: usize, n: usize) -> bool {
@@ -236,15 +351,13 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     unsafe fn gemm(&self, product: &Product) -> Result<()> {
-        if self.driver.has_blas(product.c.dtype) {
-            // SAFETY: the trait's conditions.
-            unsafe { self.driver.blas_gemm(product)? };
-            self.counters.launches.add(1);
-            return Ok(());
-        }
-        let (spec, launch) = gemm::plan(product);
         // SAFETY: the trait's conditions.
-        unsafe { self.run(spec, &[launch]) }
+        self.operation(Kind::Product, || unsafe {
+            if !self.driver.has_blas(product.c.dtype) {
+                return self.run_one(gemm::plan(product));
+            }
+            self.driver.blas_gemm(product).map(|()| self.counters.launches.add(1))
+        })
     }
 
     #[cfg(feature = "linalg")]
@@ -255,7 +368,11 @@ impl<D: Driver> Backend for Gpu<D> {
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&'static self, job: &super::Factorization) -> Result<()> {
         // SAFETY: the trait's conditions.
-        unsafe { self.run_factorize(job) }
+        self.operation(Kind::Factorization, || unsafe { self.run_factorize(job) })
+    }
+
+    fn aside(&self, work: &mut dyn FnMut()) {
+        self.driver.aside(work);
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::driver::{Arguments, Words};
+use super::driver::{Arguments, Words, reads, writes};
 use super::spec::{Expression, Load, Pattern};
 use crate::dtype::DType;
 use crate::expr::{Address, Program};
@@ -143,9 +143,10 @@ impl Operands {
         Self::new(program, Some(rows), columns, if may_straddle { 1 } else { lanes }, 0)
     }
 
-    /// The arguments of a fused kernel: its own buffers, the inputs, these operands and its plan.
+    /// The arguments of a fused kernel: the buffers it writes, the inputs, these operands and its plan.
     pub fn into_parts(self, buffers: &[Option<Address>], plan: Words) -> (Expression, Arguments) {
-        let buffers = buffers.iter().copied().chain(self.inputs.into_iter().map(Some)).collect();
+        let buffers =
+            buffers.iter().copied().map(writes).chain(self.inputs.into_iter().map(reads)).collect();
         (self.expression, Arguments { buffers, structs: [self.words, plan].into() })
     }
 }

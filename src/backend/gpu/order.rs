@@ -1,6 +1,6 @@
 //! The launches of the kernels that sort, select and search.
 
-use super::driver::Words;
+use super::driver::{Words, reads, writes};
 use super::spec::{Ordering, Spec};
 use super::{Driver, Gpu, Launch, THREADS};
 use crate::backend::{Buffer, Rows, Scan, Selection, Sorted};
@@ -42,10 +42,11 @@ impl<D: Driver> Gpu<D> {
     ) -> Result<()> {
         let slot_bits = rows.length.next_power_of_two().ilog2() as usize;
         let plan = rows.plan([rows.offset, rows.count, rows.length, slot_bits, sorted.kept]);
-        let buffers = [sorted.values, sorted.indices, Some(rows.memory), ranks];
+        let buffers =
+            [writes(sorted.values), writes(sorted.indices), reads(rows.memory), reads(ranks)];
         let launch = Launch::new(0, rows.count.div_ceil(SLOTS >> slot_bits), &buffers, plan);
         // SAFETY: the caller's promise.
-        unsafe { self.run(rows.spec(Ordering::SortShort), &[launch]) }
+        unsafe { self.run(rows.spec(Ordering::SortShort), [launch]) }
     }
 
     /// # Safety
@@ -89,13 +90,20 @@ impl<D: Driver> Gpu<D> {
             };
             let plan = rows.plan([offset, rows.length, tiles, 8 * pass, kept]);
             let blocks = rows.count * tiles;
-            let count = Launch::new(0, blocks, &[Some(counts.memory()), from[0]], plan.clone());
-            let buffers = [to[0], to[1], from[0], from[1], Some(ends.memory())];
+            let count =
+                Launch::new(0, blocks, &[writes(counts.memory()), reads(from[0])], plan.clone());
+            let buffers = [
+                writes(to[0]),
+                writes(to[1]),
+                reads(from[0]),
+                reads(from[1]),
+                reads(ends.memory()),
+            ];
             // SAFETY: the caller's promise. The scratch is freed after the launches.
             unsafe {
-                self.run(spec.clone(), &[count])?;
+                self.run(spec.clone(), [count])?;
                 self.run_scan(&counts.view(counters.clone()).program(), &scan)?;
-                self.run(spec.clone(), &[Launch::new(1, blocks, &buffers, plan)])?;
+                self.run(spec.clone(), [Launch::new(1, blocks, &buffers, plan)])?;
             }
             (from, offset) = (to, 0);
         }
@@ -122,16 +130,18 @@ impl<D: Driver> Gpu<D> {
         let (splits, searched) = (rows.length.div_ceil(split_length), 2 * pairs * rows.count);
         let counts = Buffer::allocate(self, DType::U32, searched * splits * DIGITS)?;
         let searches = Buffer::allocate(self, DType::U64, 2 * searched)?;
-        let [counts, searches, row] = [counts.memory(), searches.memory(), rows.memory].map(Some);
+        let (counts, searches) = (counts.memory(), searches.memory());
+        let counted = [writes(counts), reads(rows.memory), reads(searches)];
+        let chosen = [writes(target), writes(searches), reads(counts), reads(ranks)];
         let launches = (0..rows.dtype.size()).rev().flat_map(|byte| {
             let plan = rows.plan([rows.offset, rows.length, pairs, splits, split_length, 8 * byte]);
             [
-                Launch::new(0, searched / 2 * splits, &[counts, row, searches], plan.clone()),
-                Launch::new(1, searched, &[Some(target), searches, counts, Some(ranks)], plan),
+                Launch::new(0, searched / 2 * splits, &counted, plan.clone()),
+                Launch::new(1, searched, &chosen, plan),
             ]
         });
         // SAFETY: the caller's promise. The scratch is freed after the launches.
-        unsafe { self.run(rows.spec(Ordering::Select), &launches.collect::<Vec<_>>()) }
+        unsafe { self.run(rows.spec(Ordering::Select), launches) }
     }
 }
 
@@ -144,7 +154,7 @@ pub(super) fn plan_search(
     let len = needles.count * needles.length;
     let sizes =
         [sorted.offset, sorted.length, needles.offset, len, needles.length, is_after_equals.into()];
-    let buffers = [target, sorted.memory, needles.memory].map(Some);
+    let buffers = [writes(target), reads(sorted.memory), reads(needles.memory)];
     (
         sorted.spec(Ordering::Search),
         Launch::new(0, len.div_ceil(THREADS), &buffers, sorted.plan(sizes)),

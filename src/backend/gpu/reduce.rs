@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::driver::Words;
+use super::driver::{Words, writes};
 use super::operands::{Operands, divisor, pack_of};
 use super::spec::{Family, Spec};
 use super::{Launch, THREADS};
@@ -123,7 +123,12 @@ impl<'a> Plan<'a> {
         let buffers = [outputs[0], outputs[1], (splits > 1).then_some(partials)];
         let finish = (splits > 1).then(|| {
             let team = team_for(splits, THREADS);
-            Launch::new(1, self.outputs.div_ceil(THREADS / team), &buffers, self.words(team))
+            Launch::new(
+                1,
+                self.outputs.div_ceil(THREADS / team),
+                &buffers.map(writes),
+                self.words(team),
+            )
         });
         let plan = self.words(self.team);
         let (expression, arguments) = self.operands.into_parts(&buffers, plan);

@@ -7,19 +7,20 @@ use crate::backend::BackendRef;
 use crate::error::Result;
 
 /// One back end for each device, made on first use and kept as long as the process lives.
-pub(in crate::backend) struct Registry<Key>(Mutex<Vec<(Key, BackendRef)>>);
+pub(in crate::backend) struct Registry<Key, D: Driver>(Mutex<Vec<(Key, &'static Gpu<D>)>>);
 
-impl<Key: Copy + PartialEq> Registry<Key> {
+impl<Key: Copy + PartialEq, D: Driver> Registry<Key, D> {
     pub const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }
 
-    pub fn open<D: Driver>(&self, key: Key, connect: fn(Key) -> Result<D>) -> Result<BackendRef> {
+    pub fn open(&self, key: Key, connect: fn(Key) -> Result<D>) -> Result<BackendRef> {
         let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == key) {
-            return Ok(backend);
+            return backend.driver.watch().check_alive().map(|()| backend as BackendRef);
         }
-        let backend = Box::leak(Box::new(Gpu::new(connect(key)?)));
+        let backend: &Gpu<D> = Box::leak(Box::new(Gpu::new(connect(key)?)));
+        tracing::info!(device = backend.driver.name(), "opened a device");
         opened.push((key, backend));
         Ok(backend)
     }

@@ -27,7 +27,12 @@ fn dense(dtype: DType, shape: &[usize]) -> Program {
 }
 
 fn stored(program: &Program) -> Spec {
-    map::plan(program, &view(program.result_type(), Layout::row_major(&program.shape))).0
+    map::plan(
+        program,
+        &view(program.result_type(), Layout::row_major(&program.shape)),
+        super::THREADS,
+    )
+    .0
 }
 
 /// Every operation on one type, and every cast from it. Each result feeds the next, so none is dead code.
@@ -44,6 +49,11 @@ fn table(dtype: DType) -> Spec {
     for target in TYPES {
         let result = program.cast(value, target);
         value = program.cast(result, dtype);
+    }
+    if dtype == F32 {
+        for &op in Op::ALL.iter().filter(|op| op.approximate_expression().is_some()) {
+            value = program.approximate(op, value);
+        }
     }
     if dtype.is_float() {
         program.next_after(value, other);
@@ -115,7 +125,15 @@ fn product(dtype: DType, is_transposed: bool) -> Spec {
     let layout = Layout::row_major(&[1, 64, 64]);
     let matrix = view(dtype, if is_transposed { layout.swapped(1, 2) } else { layout });
     let (alpha, beta) = (Scalar::one(dtype), Scalar::zero(dtype));
-    gemm::plan(&Product { alpha, a: matrix.clone(), b: matrix.clone(), beta, c: matrix }).0
+    gemm::plan(&Product {
+        alpha,
+        a: matrix.clone(),
+        b: matrix.clone(),
+        beta,
+        c: matrix,
+        allows_tf32: false,
+    })
+    .0
 }
 
 /// Memory and positions, picked with one index for all lanes or with one each.
@@ -131,7 +149,7 @@ fn gather(dtype: DType, index_strides: [isize; 2]) -> Spec {
     };
     let gather =
         Gather::new(&program, 0, indices, |layout| Layout::new(layout.shape(), &[0, 1], 0));
-    map::plan_gather(&gather, NOWHERE).0
+    map::plan_gather(&gather, NOWHERE, 1024).0
 }
 
 fn scans_and_moves() -> Vec<Spec> {

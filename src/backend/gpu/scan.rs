@@ -76,16 +76,16 @@ impl<D: Driver> Gpu<D> {
         // SAFETY: the caller's promise. The totals are freed after the launches.
         unsafe {
             if plan.totals[1] == 1 {
-                return self.run(plan.spec.clone(), &[plan.launch(Some(scan.target), None)]);
+                return self.run(plan.spec.clone(), [plan.launch(Some(scan.target), None)]);
             }
             let (dtype, layout): (DType, _) =
                 (scan.working_type(program.result_type()), Layout::row_major(&plan.totals));
             let totals = Buffer::allocate(self, dtype, layout.numel())?;
             let carries = Buffer::allocate(self, dtype, layout.numel())?;
-            self.run(plan.spec.clone(), &[plan.launch(None, Some(totals.memory()))])?;
+            self.run(plan.spec.clone(), [plan.launch(None, Some(totals.memory()))])?;
             let of_totals = Scan { axis: 1, target: carries.memory(), ..*scan };
             self.run_scan(&totals.view(layout).program(), &of_totals)?;
-            self.run(plan.spec.clone(), &[plan.launch(Some(scan.target), Some(carries.memory()))])
+            self.run(plan.spec.clone(), [plan.launch(Some(scan.target), Some(carries.memory()))])
         }
     }
 }

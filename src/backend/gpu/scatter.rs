@@ -1,6 +1,6 @@
 //! The launches of `kernels/scatter.c`.
 
-use super::driver::Words;
+use super::driver::{Words, reads, writes};
 use super::spec::Spec;
 use super::{Driver, Gpu, Launch, THREADS};
 use crate::backend::{Buffer, Scatter};
@@ -19,9 +19,15 @@ impl<D: Driver> Gpu<D> {
     /// As for `Backend::scatter`.
     pub(super) unsafe fn run_scatter(&'static self, scatter: &Scatter) -> Result<()> {
         let (dtype, mut layout) = (scatter.values.dtype, scatter.values.layout.clone());
-        let (target, width) = (Some(scatter.target), layout.shape()[1]);
-        let mut buffers =
-            [target, Some(scatter.places), scatter.columns, scatter.values.memory, scatter.order];
+        let (target, width) = (writes(scatter.target), layout.shape()[1]);
+        let columns = reads(scatter.columns);
+        let mut buffers = [
+            target,
+            reads(scatter.places),
+            columns,
+            reads(scatter.values.memory),
+            reads(scatter.order),
+        ];
         // Only sums of floats care what the bits mean.
         let spec = Spec::Scatter {
             dtype: if scatter.adds && dtype.is_float() { dtype } else { dtype.bits() },
@@ -29,7 +35,7 @@ impl<D: Driver> Gpu<D> {
         if !scatter.adds {
             let launch = Launch::new(0, layout.numel().div_ceil(THREADS), &buffers, plan(&layout));
             // SAFETY: the caller's promise.
-            return unsafe { self.run(spec, &[launch]) };
+            return unsafe { self.run(spec, [launch]) };
         }
 
         // Everything is allocated before the target is touched.
@@ -44,12 +50,17 @@ impl<D: Driver> Gpu<D> {
                 scratch.push((places, sums));
             }
             let blocks = (chunks * width).div_ceil(THREADS);
-            launches.push(Launch::new(1, blocks, &[&buffers[..], &open].concat(), plan(&layout)));
+            launches.push(Launch::new(
+                1,
+                blocks,
+                &[&buffers[..], &open.map(writes)].concat(),
+                plan(&layout),
+            ));
             if chunks == 1 {
                 // SAFETY: the caller's promise. The scratch is freed after the launches.
-                return unsafe { self.run(spec, &launches) };
+                return unsafe { self.run(spec, launches) };
             }
-            buffers = [target, open[0], scatter.columns, open[1], None];
+            buffers = [target, reads(open[0]), columns, reads(open[1]), reads(None)];
             layout = Layout::row_major(&[chunks, width]);
         }
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::expression::{self, c_type, wrapping_type};
 use super::spec::{Expression, Family, Ordering, Pattern, RowKind, Spec};
-use super::{THREADS, order, scan};
+use super::{order, scan};
 use crate::backend::Scatter;
 use crate::dtype::DType;
 use crate::expr::{Reducer, Step};
@@ -47,8 +47,8 @@ impl Source {
 
 pub(super) fn assemble(spec: &Spec, prelude: &str) -> String {
     let mut source = Source(String::new());
-    source.define("THREADS", THREADS);
-    source.define("THREAD_BITS", THREADS.ilog2());
+    source.define("THREADS", spec.threads());
+    source.define("THREAD_BITS", spec.threads().ilog2());
     source.line(prelude);
     include_kernel!(source, "common.h");
     match *spec {

@@ -4,6 +4,7 @@
 
 use smallvec::SmallVec;
 
+use super::THREADS;
 use crate::dtype::DType;
 use crate::expr::{Instruction, Reducer};
 
@@ -43,6 +44,7 @@ pub(super) enum Family {
     Map {
         output_set: u8,
         tile: Option<usize>,
+        threads: usize,
     },
     Reduce {
         reducer: Reducer,
@@ -118,6 +120,14 @@ impl Pattern {
 }
 
 impl Spec {
+    /// The threads of a block.
+    pub fn threads(&self) -> usize {
+        match self {
+            Self::Fused(Family::Map { threads, .. }, _) => *threads,
+            _ => THREADS,
+        }
+    }
+
     /// The kernels in the module. A reduction's second one comes with its first, so a size that
     /// needs it for the first time compiles nothing.
     pub fn entries(&self) -> &'static [&'static str] {

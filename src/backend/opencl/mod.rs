@@ -3,24 +3,27 @@
 mod info;
 mod platforms;
 mod pool;
+mod queue;
 
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-use opencl3::command_queue::{self as queue, CommandQueue};
+use opencl3::command_queue as commands;
 use opencl3::context::Context;
 use opencl3::device::{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
 use opencl3::error_codes::{self, ClError};
 use opencl3::kernel::{self, Kernel};
 use opencl3::memory::{self, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_event, cl_int, cl_mem};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_int, cl_mem};
 
 use self::info::info;
 use self::platforms::{Place, places};
 use self::pool::Pool;
-use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS};
-use super::{BackendRef, DeviceInfo};
+use self::queue::Queue;
+use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS, Watch};
+use super::meter::Spread;
+use super::{BackendRef, DeviceInfo, Settings, refuse};
 use crate::error::{Error, Result};
 use crate::expr::Address;
 
@@ -28,7 +31,7 @@ use crate::expr::Address;
 const CHUNK_BYTES: usize = 4 << 20;
 
 pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
-    static OPENED: Registry<Place> = Registry::new();
+    static OPENED: Registry<Place, OpenCl> = Registry::new();
     OPENED.open(Place { platform, device }, OpenCl::new)
 }
 
@@ -43,12 +46,14 @@ struct OpenCl {
     place: Place,
     device: Device,
     context: Context,
-    queue: CommandQueue,
+    queue: Queue,
     limits: Limits,
     options: &'static str,
     compiler: String,
     total_bytes: u64,
     pool: Pool,
+    /// Chunks that no transfer is using.
+    staging: Mutex<Vec<Vec<u64>>>,
 }
 
 fn failure(name: &str, ClError(code): ClError) -> Error {
@@ -83,12 +88,13 @@ impl OpenCl {
         let limits = Limits {
             multiprocessors: device.max_compute_units().map_err(failed)? as usize,
             parameter_bytes: device.max_parameter_size().map_err(failed)?,
+            most_threads: group_size,
             has_f64: info(place)?.supports_f64 == Some(true),
+            has_tf32: false,
         };
         let total_bytes = device.global_mem_size().map_err(failed)?;
         let context = Context::from_device(&device).map_err(failed)?;
-        #[allow(deprecated, reason = "its successor needs OpenCL 2.0")]
-        let queue = CommandQueue::create_default(&context, 0).map_err(failed)?;
+        let queue = Queue::new(&name, &context)?;
         let compiler = format!("{versions:?} with {options}");
         let pool = Pool::new(total_bytes / 4);
         Ok(Self {
@@ -102,17 +108,12 @@ impl OpenCl {
             compiler,
             total_bytes,
             pool,
+            staging: Mutex::default(),
         })
     }
 
     fn check<T>(&self, outcome: Result<T, impl Into<ClError>>) -> Result<T> {
         outcome.map_err(|error| failure(&self.name, error.into()))
-    }
-
-    /// The queue is in order, so no command's event is needed.
-    fn enqueued(&self, outcome: Result<cl_event, cl_int>) -> Result<()> {
-        // SAFETY: the event is new, and ours alone.
-        self.check(outcome.and_then(|event| unsafe { opencl3::event::release_event(event) }))
     }
 
     fn build(&self, program: Result<Program, ClError>) -> Result<Program> {
@@ -135,32 +136,37 @@ impl OpenCl {
             )?;
             // Drivers allocate on first use. Using it now reports a full device to this call.
             let byte: &'static u8 = &0;
-            queue::enqueue_write_buffer(
-                self.queue.get(),
-                buffer,
-                CL_NON_BLOCKING,
-                0,
-                1,
-                ptr::from_ref(byte).cast(),
-                0,
-                ptr::null(),
-            )
-            .and_then(|event| opencl3::event::release_event(event))
-            .inspect_err(|_| _ = memory::release_mem_object(buffer))?;
+            self.queue
+                .enqueue_untimed(|queue| {
+                    commands::enqueue_write_buffer(
+                        queue,
+                        buffer,
+                        CL_NON_BLOCKING,
+                        0,
+                        1,
+                        ptr::from_ref(byte).cast(),
+                        0,
+                        ptr::null(),
+                    )
+                })
+                .inspect_err(|_| _ = memory::release_mem_object(buffer))?;
             Ok(buffer)
         }
     }
 
     /// Calls `transfer` with each chunk's range and an aligned buffer for it.
     fn for_each_chunk(
+        &self,
         bytes: usize,
         transfer: impl Fn(std::ops::Range<usize>, *mut u8) -> Result<()>,
     ) -> Result<()> {
-        let mut staging = Vec::<u64>::with_capacity(bytes.min(CHUNK_BYTES).div_ceil(8));
-        let mut starts = (0..bytes).step_by(CHUNK_BYTES);
-        starts.try_for_each(|start| {
+        let idle = || self.staging.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut staging = idle().pop().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES / 8));
+        let outcome = (0..bytes).step_by(CHUNK_BYTES).try_for_each(|start| {
             transfer(start..bytes.min(start + CHUNK_BYTES), staging.as_mut_ptr().cast())
-        })
+        });
+        idle().push(staging);
+        outcome
     }
 }
 
@@ -180,6 +186,19 @@ impl Driver for OpenCl {
 
     fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    fn watch(&self) -> &Watch {
+        &self.queue.watch
+    }
+
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        refuse(
+            &self.name,
+            [("unified_memory", settings.unified_memory == Some(true), "only CUDA has that")],
+        )?;
+        settings.pool_size.inspect(|&bytes| self.pool.keep(bytes));
+        Ok(())
     }
 
     fn compiler(&self) -> Result<String> {
@@ -206,14 +225,15 @@ impl Driver for OpenCl {
         &self,
         kernel: &Self::Kernel,
         blocks: usize,
-        arguments: &Arguments,
+        threads: usize,
+        arguments: Arguments,
     ) -> Result<()> {
         let kernel = kernel.lock().unwrap_or_else(PoisonError::into_inner);
         let mut numbers = 0..;
         // SAFETY: the arguments were planned for this kernel, and the driver copies them at once.
         unsafe {
             for (buffer, number) in arguments.buffers.iter().zip(&mut numbers) {
-                let buffer: cl_mem = buffer.map_or(ptr::null_mut(), |memory| memory.0.cast());
+                let buffer: cl_mem = buffer.memory.0.cast();
                 self.check(kernel.set_arg(number, &buffer))?;
             }
             for (words, number) in arguments.structs.iter().zip(&mut numbers) {
@@ -224,19 +244,21 @@ impl Driver for OpenCl {
                     words.as_ptr().cast(),
                 ))?;
             }
-            let items = blocks * THREADS;
-            self.enqueued(queue::enqueue_nd_range_kernel(
-                self.queue.get(),
-                kernel.get(),
-                1,
-                ptr::null(),
-                &items,
-                &THREADS,
-                0,
-                ptr::null(),
-            ))?;
+            let (items, spread) =
+                (blocks * threads, Spread { threads_per_block: threads, occupancy: None });
+            self.queue.enqueue(Some(spread), |queue| {
+                commands::enqueue_nd_range_kernel(
+                    queue,
+                    kernel.get(),
+                    1,
+                    ptr::null(),
+                    &items,
+                    &threads,
+                    0,
+                    ptr::null(),
+                )
+            })
         }
-        self.check(self.queue.flush())
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
@@ -245,6 +267,7 @@ impl Driver for OpenCl {
             CL_OUT_OF_RESOURCES,
         };
         let out_of_memory = || Error::out_of_memory(&self.name, bytes as u128);
+        self.watch().check_alive()?;
         self.pool.take(bytes, |rounded| {
             // Some drivers hand out more than they have.
             if self.pool.reserved_bytes().saturating_add(rounded as u64) > self.total_bytes {
@@ -257,14 +280,16 @@ impl Driver for OpenCl {
                     | CL_OUT_OF_RESOURCES
                     | CL_OUT_OF_HOST_MEMORY,
                 ) => Err(out_of_memory()),
-                outcome => self.check(outcome).map(|buffer| Address(buffer.cast())),
+                Err(code) => Err(self.queue.error(code)),
+                Ok(buffer) => Ok(Address(buffer.cast())),
             }
         })
     }
 
-    unsafe fn release(&self, memory: Address, bytes: usize) {
+    unsafe fn release(&self, memory: Address, bytes: usize) -> bool {
         // SAFETY: the trait's conditions.
-        unsafe { self.pool.give_back(memory, bytes) }
+        unsafe { self.pool.give_back(memory, bytes) };
+        true
     }
 
     unsafe fn upload(
@@ -274,12 +299,12 @@ impl Driver for OpenCl {
         bytes: usize,
         fill: Stage,
     ) -> Result<()> {
-        Self::for_each_chunk(bytes, |range, staging| {
+        self.for_each_chunk(bytes, |range, staging| {
             fill(range.clone(), staging);
             // SAFETY: the trait's conditions, and the call returns only when it has read the chunk.
-            self.enqueued(unsafe {
-                queue::enqueue_write_buffer(
-                    self.queue.get(),
+            self.queue.transfer(|queue| unsafe {
+                commands::enqueue_write_buffer(
+                    queue,
                     target.0.cast(),
                     CL_BLOCKING,
                     offset + range.start,
@@ -299,11 +324,11 @@ impl Driver for OpenCl {
         bytes: usize,
         drain: Stage,
     ) -> Result<()> {
-        Self::for_each_chunk(bytes, |range, staging| {
+        self.for_each_chunk(bytes, |range, staging| {
             // SAFETY: the trait's conditions, and the call returns only when it has filled the chunk.
-            self.enqueued(unsafe {
-                queue::enqueue_read_buffer(
-                    self.queue.get(),
+            self.queue.transfer(|queue| unsafe {
+                commands::enqueue_read_buffer(
+                    queue,
                     source.0.cast(),
                     CL_BLOCKING,
                     offset + range.start,
@@ -319,7 +344,7 @@ impl Driver for OpenCl {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.check(self.queue.finish())
+        self.queue.synchronize()
     }
 
     fn trim(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! The queue is in order, so a buffer can be handed out while earlier work still uses it.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use crate::error::Result;
 use crate::expr::Address;
 
 pub(super) struct Pool {
-    most_idle_bytes: u64,
+    most_idle_bytes: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -28,7 +29,19 @@ fn size_class(bytes: usize) -> usize {
 
 impl Pool {
     pub fn new(most_idle_bytes: u64) -> Self {
-        Self { most_idle_bytes, state: Mutex::default() }
+        Self { most_idle_bytes: most_idle_bytes.into(), state: Mutex::default() }
+    }
+
+    pub fn keep(&self, bytes: u64) {
+        self.most_idle_bytes.store(bytes, Relaxed);
+        self.shed(&mut self.state());
+    }
+
+    /// Starting afresh drops the sizes that the program no longer uses.
+    fn shed(&self, state: &mut State) {
+        if state.idle_bytes > self.most_idle_bytes.load(Relaxed) {
+            state.free_idle();
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -57,12 +70,10 @@ impl Pool {
     pub unsafe fn give_back(&self, buffer: Address, bytes: usize) {
         let class = size_class(bytes);
         let mut state = self.state();
-        // Starting afresh drops the sizes that the program no longer uses.
-        if state.idle_bytes > self.most_idle_bytes {
-            state.free_idle();
-        }
+
         state.idle.entry(class).or_default().push(buffer);
         state.idle_bytes += class as u64;
+        self.shed(&mut state);
     }
 
     pub fn trim(&self) {

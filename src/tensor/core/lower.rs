@@ -8,6 +8,7 @@ use super::Core;
 use super::defer::MOST_OPERATIONS;
 use super::node::{Argument, Function, Node, Pending};
 use super::store::store;
+use crate::backend::Pinned;
 use crate::error::Result;
 use crate::expr::{Program, Value};
 use crate::layout::Layout;
@@ -39,7 +40,7 @@ impl Lowered {
 
 /// Why a tree cannot be one program yet.
 pub(super) enum Obstacle {
-    /// This node has to be stored first.
+    /// This node has to be stored first, or its copy to arrive.
     Store(Arc<Node>),
     TooLarge,
 }
@@ -131,6 +132,9 @@ impl Lowering {
         let value = inlined.unwrap_or_else(|| {
             let Lowered { program, leaves } = &mut self.lowered;
             let buffer = node.buffer.get().expect("a node that is not pending is stored");
+            if buffer.pinned().is_some_and(Pinned::is_arriving) {
+                return Err(Obstacle::Store(Arc::clone(node)));
+            }
             leaves.push((Arc::clone(node), program.inputs.len()));
             Ok(program.load(buffer.memory(), node.dtype, view.clone()))
         })?;
@@ -187,6 +191,8 @@ impl Lowering {
         let program = &mut self.lowered.program;
         Ok(match pending.function {
             Function::Table(op) => program.binary(op, values[0], values[values.len() - 1]),
+            Function::Approximate(op) => program.approximate(op, values[0]),
+            Function::Custom(custom) => program.custom(custom, &values, node.dtype),
             Function::Cast => program.cast(values[0], node.dtype),
             Function::Select => program.select(values[0], values[1], values[2]),
             Function::NextAfter => program.next_after(values[0], values[1]),

@@ -2,6 +2,7 @@
 //!
 //! All real work happens here, once, for every element type and device.
 
+mod bounds;
 mod defer;
 mod draw;
 #[cfg(feature = "linalg")]
@@ -23,6 +24,7 @@ mod write;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+pub(crate) use bounds::IndexCheck;
 pub(crate) use node::{Argument, Function};
 use node::{Node, Pending};
 pub(crate) use reduce::collapsed;
@@ -96,6 +98,17 @@ impl Core {
     pub fn known_below(self, bound: usize) -> Self {
         debug_assert_eq!(self.dtype(), DType::I64);
         Self { bound: NonZeroUsize::new(bound), ..self }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn with_unknown_bound(self) -> Self {
+        Self { bound: None, ..self }
+    }
+
+    /// The same view of another buffer, which has the type and length of this one's.
+    #[cfg(feature = "cuda")]
+    pub fn moved_into(&self, buffer: Buffer) -> Self {
+        Self { bound: self.bound, ..Self::from_buffer(buffer, self.layout.clone()) }
     }
 
     pub fn is_known_below(&self, limit: usize) -> bool {

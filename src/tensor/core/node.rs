@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Core;
 use crate::backend::{BackendRef, Buffer};
 use crate::dtype::{DType, Scalar};
-use crate::expr::{Draw, Op, Recipe};
+use crate::expr::{Custom, Draw, Op, Recipe};
 use crate::layout::Layout;
 
 /// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
@@ -44,6 +44,9 @@ pub(super) struct Pending {
 #[derive(Clone, Copy)]
 pub(crate) enum Function {
     Table(Op),
+    /// The fast form of a row.
+    Approximate(Op),
+    Custom(&'static Custom),
     /// To the node's type; a copy if that is the operand's.
     Cast,
     Select,
@@ -139,6 +142,11 @@ impl Node {
 
     pub fn is_stored(&self) -> bool {
         self.buffer.get().is_some()
+    }
+
+    /// Whether a graph reads the buffer too.
+    pub fn is_lent(&self) -> bool {
+        self.buffer.get().is_some_and(Buffer::is_lent)
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Option<Box<Pending>>> {

@@ -1,7 +1,7 @@
 //! Matrix products, brought into the one form that back ends take.
 
 use super::Core;
-use crate::backend::{Buffer, Product, View};
+use crate::backend::{Buffer, Precision, Product, View};
 use crate::dtype::Scalar;
 use crate::error::{Error, Result};
 use crate::expr::{Op, Program, Reducer, Reduction};
@@ -19,7 +19,7 @@ fn joined(batch: &[usize], matrix: &[usize]) -> Dims {
 
 impl Core {
     /// NumPy's `matmul`. The result is row-major.
-    pub fn matmul(op: &'static str, a: &Self, b: &Self) -> Result<Self> {
+    pub fn matmul(op: &'static str, a: &Self, b: &Self, precision: Precision) -> Result<Self> {
         a.check_same_device(op, b)?;
         let mismatch = |reason| Error::shapes(op, a.shape(), b.shape(), reason);
         let (a_rank, b_rank) = (a.layout.rank(), b.layout.rank());
@@ -65,7 +65,16 @@ impl Core {
         let buffer = Buffer::allocate(a.backend(), dtype, layout.numel())?;
         let target = buffer.view(Layout::row_major(&joined(&batch, &[m, n])));
         // SAFETY: the buffer is new.
-        unsafe { Self::multiply(Scalar::one(dtype), &left, &right, Scalar::zero(dtype), &target)? };
+        unsafe {
+            Self::multiply(
+                Scalar::one(dtype),
+                &left,
+                &right,
+                Scalar::zero(dtype),
+                &target,
+                precision,
+            )?
+        };
         Ok(Self::from_buffer(buffer, layout))
     }
 
@@ -78,6 +87,7 @@ impl Core {
         a: &Self,
         b: &Self,
         beta: Scalar,
+        precision: Precision,
     ) -> Result<()> {
         a.check_same_device(op, b)?;
         a.check_same_device(op, self)?;
@@ -135,6 +145,7 @@ impl Core {
                 &right,
                 beta,
                 &View { layout: as_matrix(&target.layout), ..target },
+                precision,
             )?
         };
         if let Some(fresh) = fresh {
@@ -210,7 +221,14 @@ impl Core {
     /// # Safety
     ///
     /// The factors must come from [`Core::as_factor`], and `c` be writable, and readable unless `beta` is zero.
-    unsafe fn multiply(alpha: Scalar, a: &Self, b: &Self, beta: Scalar, c: &View) -> Result<()> {
+    unsafe fn multiply(
+        alpha: Scalar,
+        a: &Self,
+        b: &Self,
+        beta: Scalar,
+        c: &View,
+        precision: Precision,
+    ) -> Result<()> {
         let batch = split(&c.layout).0;
         let broadcast = |factor: &Self| {
             let layout =
@@ -236,7 +254,16 @@ impl Core {
                 }
             });
             // SAFETY: the caller's promise.
-            unsafe { a.backend().gemm(&Product { alpha, a: left, b: right, beta, c }) }
+            unsafe {
+                a.backend().gemm(&Product {
+                    alpha,
+                    a: left,
+                    b: right,
+                    beta,
+                    c,
+                    allows_tf32: precision.tf32,
+                })
+            }
         })
     }
 }

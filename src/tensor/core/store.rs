@@ -18,7 +18,7 @@ pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
     let mut firsts: Vec<Arc<Node>> = Vec::new();
     loop {
         if let Some(buffer) = node.buffer.get() {
-            return Ok(buffer);
+            return buffer.settle();
         }
         match try_store(firsts.last().unwrap_or(node))? {
             Some(first) => firsts.push(first),
@@ -30,7 +30,10 @@ pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
 /// Stores a node, or returns one that must be stored before it. Other readers wait at its lock.
 fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
     let mut guard = node.lock();
-    let Some(pending) = guard.as_deref() else { return Ok(None) };
+    let Some(pending) = guard.as_deref() else {
+        drop(guard);
+        return store(node).map(|_| None);
+    };
     if let Function::Draw(draw) = pending.function {
         _ = node.buffer.set(super::draw::run(draw, node.backend, node.len)?);
         *guard = None;
@@ -51,6 +54,7 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
     // An operand that only this node holds, and reads in step with its result, gives up its buffer.
     let is_donor = |leaf: &&Arc<Node>| {
         spare.contains(&Arc::as_ptr(leaf))
+            && !leaf.is_lent()
             && lowered.reads(leaf).all(|read| read.same_places(&pending.layout))
     };
     let donor = lowered.leaves().find(is_donor).cloned();
@@ -101,6 +105,20 @@ impl Core {
         // SAFETY: the caller's promise, and the buffer is new.
         unsafe { self.backend().map(program, &buffer.view(layout.clone()))? };
         Ok(Self::from_buffer(buffer, layout))
+    }
+
+    /// Computes these elements into the buffer of `target`, whoever else holds that.
+    ///
+    /// # Safety
+    ///
+    /// `target` must be dense, with this shape, type and device, and nobody else may use it meanwhile.
+    #[cfg(feature = "cuda")]
+    pub unsafe fn store_into(&self, target: &Self) -> Result<()> {
+        if self.numel() == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise, and the lowered program keeps its inputs alive.
+        unsafe { self.backend().map(&self.lower()?.program, &target.stored_view()?) }
     }
 
     /// These elements, dense in this order: the same storage if they already are, else a copy.

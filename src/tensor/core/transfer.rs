@@ -2,10 +2,10 @@
 
 use super::Core;
 use super::node::{Function, Pending};
-use crate::backend::{BackendRef, Buffer, View, cpu, same_backend};
+use crate::backend::{BackendRef, Buffer, DirectCopy, Pinned, View, cpu, same_backend};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::expr::Recipe;
+use crate::expr::{Address, Recipe};
 use crate::layout::{Layout, Order};
 
 /// The view whose logical order is the storage order of a dense tensor in `order`.
@@ -29,6 +29,12 @@ impl Core {
             return Ok(replayed);
         }
         let layout = self.layout.packed();
+        if self.is_pinned_for(target) {
+            let arriving =
+                Self::from_buffer(Buffer::allocate(target, self.dtype(), self.numel())?, layout);
+            // SAFETY: the buffer is new.
+            return unsafe { self.start_copy(&arriving, false) }.map(|()| arriving);
+        }
         if self.backend().is_host() {
             let source = self.in_memory()?;
             // SAFETY: `source` keeps the view alive.
@@ -38,6 +44,64 @@ impl Core {
         // SAFETY: the buffer is new.
         unsafe { self.in_memory()?.copy_to_host(&buffer.view(layout.clone()))? };
         Self::from_buffer(buffer, layout).to(target)
+    }
+
+    /// Whether `gpu` can copy these elements, or over them, as they lie.
+    fn is_pinned_for(&self, gpu: BackendRef) -> bool {
+        self.buffer().is_some_and(|buffer| buffer.pinned().is_some())
+            && gpu.takes_pinned()
+            && self.numel() > 0
+            && self.layout.is_contiguous()
+    }
+
+    /// Starts a copy between this pinned tensor and one on a GPU.
+    ///
+    /// # Safety
+    ///
+    /// Both must be dense in one order, and nobody else may reach the one that is written.
+    unsafe fn start_copy(&self, on_gpu: &Self, is_download: bool) -> Result<()> {
+        let (buffer, size) = (self.buffer().expect("it is stored"), self.dtype().size());
+        let pinned: &Pinned = buffer.pinned().expect("it is pinned");
+        // Only uploads can share the memory.
+        if is_download || pinned.is_arriving() {
+            pinned.settle()?;
+        }
+        let copy = DirectCopy {
+            host: Address(buffer.memory().0.wrapping_add(self.layout.offset() * size)),
+            device: on_gpu.store()?.memory(),
+            device_offset: on_gpu.layout.offset() * size,
+            bytes: self.numel() * size,
+            is_download,
+        };
+        // SAFETY: the caller's promise, and the host's uses of the buffer wait for what it expects.
+        pinned.expect(unsafe { on_gpu.backend().start_copy(copy)? }, is_download);
+        Ok(())
+    }
+
+    /// Overwrites every element from a tensor of this shape and type on any device.
+    pub fn overwrite(&mut self, source: &Self) -> Result<()> {
+        let (here, there) = (self.backend(), source.backend());
+        let is_recipe = source.node.inspect(|pending| pending.arguments.is_empty()) == Some(true);
+        if here.is_host() == there.is_host() || is_recipe || !self.is_writable() {
+            return self.write("copy", &|all| Ok(all.clone()), source.to(here)?.into());
+        }
+        self.bound = None;
+        let order = self.layout.copy_order();
+        // SAFETY: nobody else can reach this tensor's buffer, and `source` keeps its own alive.
+        unsafe {
+            if self.is_pinned_for(there) {
+                self.start_copy(&source.in_order(order)?.in_memory()?, true)
+            } else if here.is_host() {
+                source.copy_to_host(&self.stored_view()?)
+            } else if source.is_pinned_for(here)
+                && source.layout.is_dense(order)
+                && self.layout.is_dense(order)
+            {
+                source.start_copy(self, false)
+            } else {
+                self.copy_from_host(&source.in_memory()?.stored_view()?)
+            }
+        }
     }
 
     /// The same recipe on another device, if this is one and that device can compute it.

@@ -83,7 +83,10 @@ impl Core {
             [&self.node].into_iter().chain(value.filter(|_| !is_alone).map(|value| &value.node));
         // Storing a pending node for the sake of a small part of it would waste memory.
         let is_compact = self.node.is_stored() || self.numel() >= self.node.len / 4;
-        is_compact && !self.layout.may_repeat_elements() && holdings(roots)[0].is_exclusive
+        is_compact
+            && !self.layout.may_repeat_elements()
+            && holdings(roots)[0].is_exclusive
+            && !self.node.is_lent()
     }
 
     /// Stores the parts of `value` that read this tensor and that others hold too. That lets go of

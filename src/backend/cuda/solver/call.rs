@@ -4,7 +4,8 @@ use std::ffi::c_int;
 
 use cudarc::cusolver::sys::{self, cusolverStatus_t as Status};
 
-use super::{Blas, Context, Handles, check};
+use super::{Handles, Lane, check};
+use crate::backend::cuda::allocation::device_pointer;
 use crate::backend::{BackendRef, Buffer, Factorization, View};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
@@ -13,8 +14,8 @@ use crate::layout::Layout;
 
 /// One job. Its `unsafe` methods have the conditions of `Driver::factorize`.
 pub(super) struct Call<'a> {
-    pub context: &'a Context,
-    pub blas: &'a Blas,
+    pub lane: &'a Lane,
+
     pub handles: &'a Handles,
     pub backend: BackendRef,
     pub job: &'a Factorization,
@@ -40,7 +41,7 @@ pub(super) struct Workspace {
 
 impl Call<'_> {
     pub fn check(&self, status: Status) -> Result<()> {
-        check(self.context, status)
+        check(self.lane, status)
     }
 
     pub fn data_type(&self) -> sys::cudaDataType {
@@ -52,8 +53,7 @@ impl Call<'_> {
 
     /// Number `index` of a batch of `rows` by `columns` matrices.
     pub fn part<T>(&self, memory: Address, index: usize, rows: c_int, columns: c_int) -> *mut T {
-        memory
-            .0
+        raw::<u8>(memory)
             .wrapping_add(index * rows as usize * columns as usize * self.job.dtype.size())
             .cast()
     }
@@ -63,7 +63,7 @@ impl Call<'_> {
     }
 
     pub fn status(&self, index: usize) -> *mut c_int {
-        self.job.status.0.cast::<c_int>().wrapping_add(index)
+        raw::<c_int>(self.job.status).wrapping_add(index)
     }
 
     pub fn each(&self, mut call: impl FnMut(usize) -> Status) -> Result<()> {
@@ -93,7 +93,7 @@ impl Call<'_> {
         let mut room = Workspace { on_device, on_host: vec![0; on_host] };
         (0..self.job.batch).try_for_each(|index| call(index, &mut room))?;
         // Work in flight may still use the host's part.
-        if on_host > 0 { self.context.synchronize() } else { Ok(()) }
+        if on_host > 0 { self.lane.drain() } else { Ok(()) }
     }
 
     /// The address of each of a batch of matrices, as the batched routines want them.
@@ -125,6 +125,10 @@ impl Call<'_> {
     }
 }
 
+pub(super) fn raw<T>(memory: Address) -> *mut T {
+    std::ptr::without_provenance_mut(device_pointer(memory) as usize)
+}
+
 pub(super) fn pointer<T>(buffer: &Buffer) -> *mut T {
-    buffer.memory().0.cast()
+    raw(buffer.memory())
 }

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use cudarc::cublas::sys as blas;
 use cudarc::cusolver::sys;
 
-use super::call::{Call, Workspace, pointer, typed};
+use super::call::{Call, Workspace, pointer, raw, typed};
 use super::{Handles, LOWER};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -14,7 +14,7 @@ impl Call<'_> {
     pub unsafe fn lu(&self) -> Result<()> {
         let (solver, m, n) = (self.handles.solver, self.m, self.n);
         let swaps =
-            |index| self.job.outputs[0].0.cast::<c_int>().wrapping_add(index * m.min(n) as usize);
+            |index| raw::<c_int>(self.job.outputs[0]).wrapping_add(index * m.min(n) as usize);
         // SAFETY: the caller's promise.
         unsafe {
             let (work, _) = self.work(|len| {
@@ -30,9 +30,9 @@ impl Call<'_> {
 
     pub unsafe fn lu_batched(&self) -> Result<()> {
         let (matrices, n) = (self.pointers(self.job.matrices, self.n)?, self.n);
-        let swaps = self.job.outputs[0].0.cast();
+        let swaps = raw(self.job.outputs[0]);
         // SAFETY: the caller's promise.
-        self.blas.call(self.context, |handle| unsafe {
+        self.lane.blas.call(self.lane, |handle| unsafe {
             typed!(self, blas::{cublasSgetrfBatched, cublasDgetrfBatched}(
                 handle, n, pointer(&matrices), n, swaps, self.status(0), self.batch
             ))
@@ -109,7 +109,7 @@ impl Call<'_> {
             self.copy_columns(self.job.matrices, n, q, k)?;
             let (work, len) = self.work(|len| {
                 typed!(self, sys::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(
-                    solver, m, k, k, q.0.cast(), m, pointer(&scales), len
+                    solver, m, k, k, raw(q), m, pointer(&scales), len
                 ))
             })?;
             self.each(|index| {
@@ -138,7 +138,7 @@ impl Call<'_> {
         if is_batched {
             let (a, b) = (self.pointers(triangles, m)?, self.pointers(self.job.matrices, n)?);
             // SAFETY: the caller's promise.
-            return self.blas.call(self.context, |handle| unsafe {
+            return self.lane.blas.call(self.lane, |handle| unsafe {
                 typed!(self, blas::{cublasStrsmBatched, cublasDtrsmBatched}(
                     handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.batch
                 ))
@@ -146,7 +146,7 @@ impl Call<'_> {
         }
         (0..self.job.batch).try_for_each(|index| {
             // SAFETY: the caller's promise.
-            self.blas.call(self.context, |handle| unsafe {
+            self.lane.blas.call(self.lane, |handle| unsafe {
                 typed!(self, blas::{cublasStrsm_v2, cublasDtrsm_v2}(
                     handle, left, half, plain, diagonal, m, n, &1.0, self.part(triangles, index, m, m), m,
                     self.matrix(index), m

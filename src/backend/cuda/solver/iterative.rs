@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode};
 
-use super::call::{Call, Workspace, pointer, typed};
+use super::call::{Call, Workspace, pointer, raw, typed};
 use super::{Handles, LOWER};
 use crate::backend::Buffer;
 use crate::dtype::DType;
@@ -16,14 +16,14 @@ const FEWEST_POLAR_COLUMNS: c_int = 128;
 
 impl Call<'_> {
     /// Where `U` and `V` go. The routines want room for them even if they are not asked for.
-    fn singular_vectors(&self) -> Result<([Address; 2], Option<Buffer>)> {
+    fn singular_vectors(&self) -> Result<([Address; 2], Option<[Buffer; 2]>)> {
         if let [_, u, v] = self.job.outputs[..] {
             return Ok(([u, v], None));
         }
         let (m, n) = (self.job.rows, self.job.columns);
-        let spare = self.elements(self.job.batch * (m + n) * n)?;
-        let v = Address(self.part(spare.memory(), self.job.batch, self.m, self.n));
-        Ok(([spare.memory(), v], Some(spare)))
+        let spare =
+            [self.elements(self.job.batch * m * n)?, self.elements(self.job.batch * n * n)?];
+        Ok((spare.each_ref().map(Buffer::memory), Some(spare)))
     }
 
     pub unsafe fn svd(&self, mode: Mode) -> Result<()> {
@@ -48,10 +48,10 @@ impl Call<'_> {
                     n,
                     self.matrix(0),
                     m,
-                    s.0.cast(),
-                    u.0.cast(),
+                    raw(s),
+                    raw(u),
                     m,
-                    v.0.cast(),
+                    raw(v),
                     n,
                     len,
                     jacobi_svd,
@@ -103,12 +103,12 @@ impl Call<'_> {
                         pointer(&copies),
                         rows,
                         data,
-                        s.0.cast(),
+                        raw(s),
                         data,
-                        u.0.cast(),
+                        raw(u),
                         rows,
                         data,
-                        v.0.cast(),
+                        raw(v),
                         columns,
                         data,
                         on_device,
@@ -166,10 +166,10 @@ impl Call<'_> {
                     n,
                     self.matrix(0),
                     m,
-                    s.0.cast(),
+                    raw(s),
                     pointer(&square),
                     m,
-                    v.0.cast(),
+                    raw(v),
                     n,
                     len,
                     jacobi_svd,
@@ -183,10 +183,10 @@ impl Call<'_> {
                 n,
                 self.matrix(0),
                 m,
-                s.0.cast(),
+                raw(s),
                 pointer(&square),
                 m,
-                v.0.cast(),
+                raw(v),
                 n,
                 pointer(&work),
                 len,
@@ -219,7 +219,7 @@ impl Call<'_> {
                         self.matrix(0),
                         n,
                         data,
-                        values.0.cast(),
+                        raw(values),
                         data,
                         on_device,
                         on_host,
@@ -256,11 +256,11 @@ impl Call<'_> {
         unsafe {
             let (work, len) = self.work(|len| {
                 typed!(self, sys::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize}(
-                    solver, mode, LOWER, n, self.matrix(0), n, values.0.cast(), len, jacobi_eigh, self.batch
+                    solver, mode, LOWER, n, self.matrix(0), n, raw(values), len, jacobi_eigh, self.batch
                 ))
             })?;
             self.check(typed!(self, sys::{cusolverDnSsyevjBatched, cusolverDnDsyevjBatched}(
-                solver, mode, LOWER, n, self.matrix(0), n, values.0.cast(), pointer(&work), len,
+                solver, mode, LOWER, n, self.matrix(0), n, raw(values), pointer(&work), len,
                 self.status(0), jacobi_eigh, self.batch
             )))
         }

@@ -12,8 +12,7 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode, cusolverStatus_t as Status};
 
 use self::call::Call;
-use super::blas::Blas;
-use super::context::Context;
+use super::lane::Lane;
 use super::libraries;
 use crate::backend::{BackendRef, Factorization, Method};
 use crate::dtype::DType;
@@ -45,23 +44,23 @@ pub(super) fn working_type(method: Method, dtype: DType) -> DType {
     if matches!(method, Method::Svd { .. }) { DType::F64 } else { dtype }
 }
 
-fn check(context: &Context, status: Status) -> Result<()> {
-    status.result().map_err(|_| context.failure(format!("{status:?}")))
+fn check(lane: &Lane, status: Status) -> Result<()> {
+    status.result().map_err(|_| lane.library_failure(status))
 }
 
-fn create(context: &Context) -> Result<Handles> {
-    libraries::CUSOLVER.require(&context.card.name)?;
+fn create(lane: &Lane) -> Result<Handles> {
+    libraries::CUSOLVER.require(&lane.card.name)?;
     // SAFETY: the library is there, the context is current, and null pointers are valid handles to overwrite.
     unsafe {
         let (mut major, mut handles) = (0, std::mem::zeroed::<Handles>());
         sys::cusolverGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major);
         // cuSOLVER's own version is one behind CUDA's.
-        context.card.check_supports("cuSOLVER", major + 1)?;
-        check(context, sys::cusolverDnCreate(&mut handles.solver))?;
-        check(context, sys::cusolverDnSetStream(handles.solver, context.stream.cast()))?;
-        check(context, sys::cusolverDnCreateParams(&mut handles.params))?;
-        check(context, sys::cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd))?;
-        check(context, sys::cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh))?;
+        lane.card.check_supports("cuSOLVER", major + 1)?;
+        check(lane, sys::cusolverDnCreate(&mut handles.solver))?;
+        check(lane, sys::cusolverDnSetStream(handles.solver, lane.stream.cast()))?;
+        check(lane, sys::cusolverDnCreateParams(&mut handles.params))?;
+        check(lane, sys::cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd))?;
+        check(lane, sys::cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh))?;
         Ok(handles)
     }
 }
@@ -72,15 +71,15 @@ impl Solver {
     /// As for `Driver::factorize`.
     pub unsafe fn factorize(
         &self,
-        context: &Context,
-        blas: &Blas,
+        lane: &Lane,
+
         job: &Factorization,
         backend: BackendRef,
     ) -> Result<()> {
         let mut handles = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let handles = match &mut *handles {
             Some(handles) => handles,
-            none => none.insert(create(context)?),
+            none => none.insert(create(lane)?),
         };
         let narrow = |size: usize| {
             let too_large =
@@ -88,7 +87,7 @@ impl Solver {
             c_int::try_from(size).map_err(too_large)
         };
         let (batch, m, n) = (narrow(job.batch)?, narrow(job.rows)?, narrow(job.columns)?);
-        let call = Call { context, blas, handles, backend, job, batch, m, n };
+        let call = Call { lane, handles, backend, job, batch, m, n };
         let is_batched = |largest: c_int| batch > 1 && m.max(n) <= largest;
         let mode = |with_vectors: bool| match with_vectors {
             true => Mode::CUSOLVER_EIG_MODE_VECTOR,

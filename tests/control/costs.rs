@@ -1,23 +1,12 @@
 //! What the library launches, compiles, copies and allocates. A dead optimisation keeps every value
 //! right, so only these tests would notice.
 
-#[macro_use]
-mod common;
-
-use std::sync::{Mutex, PoisonError};
-
-use common::*;
 use rayon::prelude::*;
 use strida::datasets::{self, Dataset, Loader};
 use strida::prelude::*;
 use strida::preprocess::*;
 
-/// A device's counters are shared by all threads, so the tests take turns.
-fn run(test: fn(&AnyDevice) -> Outcome, device: &str) -> Outcome {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    test(&device.parse()?)
-}
+use crate::common::*;
 
 on_every_device!(
     a_chain_is_one_launch_and_one_allocation,

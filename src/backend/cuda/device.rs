@@ -1,0 +1,133 @@
+//! What only a CUDA device offers: streams, pinned memory, and memory shared with other code.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use super::Cuda;
+use super::allocation::{Allocation, Origin, device_pointer};
+use super::context::Context;
+use super::event::Event;
+use super::streams::Stream;
+use crate::backend::gpu::{Gpu, reads, writes};
+use crate::backend::{BackendRef, Buffer, OperationKind, Pinned, cpu};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
+use crate::expr::Address;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Device(&'static Gpu<Cuda>);
+
+/// Frees pinned memory.
+struct PinnedMemory(&'static Context, Address);
+
+impl Drop for PinnedMemory {
+    fn drop(&mut self) {
+        if self.0.bind().is_ok() {
+            // SAFETY: it is ours, and its owner has waited for every copy.
+            unsafe { sys::cuMemFreeHost(self.1.0.cast()) };
+        }
+    }
+}
+
+impl Device {
+    pub fn of(backend: BackendRef) -> Option<Self> {
+        (backend as &dyn Any).downcast_ref().map(Self)
+    }
+
+    pub fn backend(self) -> BackendRef {
+        self.0
+    }
+
+    pub(super) fn driver(self) -> &'static Cuda {
+        &self.0.driver
+    }
+
+    /// One operation of one launch.
+    pub(super) fn launch(
+        self,
+        kind: OperationKind,
+        work: impl FnOnce(&Cuda) -> Result<()>,
+    ) -> Result<()> {
+        self.0.operation(kind, || work(self.driver())).map(|()| self.0.counters.launches.add(1))
+    }
+
+    pub fn raw_context(self) -> Result<*mut c_void> {
+        Ok(self.driver().context.bind()?.handle.cast())
+    }
+
+    pub fn raw_stream(self) -> Result<*mut c_void> {
+        Ok(self.driver().streams.current()?.stream.cast())
+    }
+
+    pub fn open_stream(self) -> Result<Stream> {
+        self.driver().streams.open()
+    }
+
+    /// An event after the work so far of the calling thread's stream.
+    pub fn record(self) -> Result<Event> {
+        Event::after(self.driver().streams.current()?, true)
+    }
+
+    /// Uninitialised host memory that the bus can reach.
+    pub fn allocate_pinned(self, dtype: DType, len: usize) -> Result<Buffer> {
+        let (context, host) = (self.driver().context.bind()?, cpu::backend());
+        if len == 0 {
+            return Ok(Buffer::empty(host, dtype));
+        }
+        let no_room = || Error::out_of_memory("cpu", len as u128 * dtype.size() as u128);
+        let (mut memory, bytes) =
+            (ptr::null_mut(), len.checked_mul(dtype.size()).ok_or_else(no_room)?);
+        // SAFETY: the context is current. Portable memory is pinned for every GPU.
+        match unsafe { sys::cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_PORTABLE) } {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Err(no_room()),
+            status => context.check(status)?,
+        }
+        let memory = Address(memory.cast());
+        let pinned = Box::new(Pinned::new(Box::new(PinnedMemory(context, memory))));
+        if !host.counters().try_hold(bytes) {
+            return Err(no_room());
+        }
+        host.counters().allocations.add(1);
+        // SAFETY: it has that size, and is counted.
+        Ok(unsafe { Buffer::from_parts(host, memory, (dtype, len), bytes, Some(pinned)) })
+    }
+
+    /// A buffer on other code's memory, which `owner` keeps alive.
+    ///
+    /// # Safety
+    ///
+    /// `pointer` must be that of `len` elements on this device, aligned to 16 bytes.
+    pub unsafe fn adopt(
+        self,
+        pointer: u64,
+        dtype: DType,
+        len: usize,
+        owner: Box<dyn Send>,
+    ) -> Result<Buffer> {
+        let (lane, bytes) = (self.driver().streams.current()?, len * dtype.size());
+        if len == 0 {
+            return Ok(Buffer::empty(self.0, dtype));
+        }
+        let memory = Allocation::create(pointer, bytes, Origin::Foreign(owner));
+        self.driver().streams.allocated(lane, writes(memory));
+        self.0.counters.hold(bytes);
+        // SAFETY: the caller's promise, and it is counted.
+        Ok(unsafe { Buffer::from_parts(self.0, memory, (dtype, len), bytes, None) })
+    }
+
+    /// Calls `work` with a buffer's pointer, as a command of the calling thread's stream.
+    pub fn lend<R>(
+        self,
+        buffer: &Buffer,
+        is_written: bool,
+        work: impl FnOnce(u64) -> R,
+    ) -> Result<R> {
+        let memory = buffer.memory();
+        let used = if is_written { writes(memory) } else { reads(memory) };
+        self.driver()
+            .submit_once(&[used], "a use of the raw pointer", |_| Ok(work(device_pointer(memory))))
+    }
+}

@@ -1,0 +1,104 @@
+//! Marks in a stream's work, to wait for and to time by.
+
+use std::any::Any;
+use std::ptr;
+
+use cudarc::driver::sys::{self, CUevent_flags as Flags, CUresult};
+
+use super::context::Context;
+use super::lane::Lane;
+use super::libraries;
+use crate::backend::Arrival;
+use crate::backend::meter::Moment;
+use crate::error::{Error, Result};
+
+pub(crate) struct Event {
+    context: &'static Context,
+    handle: sys::CUevent,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
+impl Event {
+    /// One that has passed until it is recorded. Without timing, recording costs less.
+    pub(super) fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
+        let flags = if is_timed { Flags::CU_EVENT_DEFAULT } else { Flags::CU_EVENT_DISABLE_TIMING };
+        let mut handle = ptr::null_mut();
+        // SAFETY: the context is current.
+        context.bind()?.check(unsafe { sys::cuEventCreate(&mut handle, flags as u32) })?;
+        Ok(Self { context, handle })
+    }
+
+    /// One that passes when the work now in `lane` is done.
+    pub(super) fn after(lane: &Lane, is_timed: bool) -> Result<Self> {
+        let event = Self::new(lane.context, is_timed)?;
+        event.record(lane).map(|()| event)
+    }
+
+    pub(super) fn record(&self, lane: &Lane) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.context.check(unsafe { sys::cuEventRecord(self.handle, lane.stream) })
+    }
+
+    /// Holds back the later work of `lane` until this has passed.
+    pub(super) fn precede(&self, lane: &Lane) -> Result<()> {
+        // SAFETY: both handles are alive.
+        lane.check(unsafe { sys::cuStreamWaitEvent(lane.stream, self.handle, 0) })
+    }
+
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        self.context.bind()?.check_ready(unsafe { sys::cuEventQuery(self.handle) })
+    }
+
+    /// Both must have passed, and have been made with timing.
+    pub fn seconds_after(&self, other: &Self) -> Result<f64> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
+        let (context, mut milliseconds) = (self.context.bind()?, 0.0);
+        if !ptr::eq(context, other.context) {
+            let [left, right] = [context, other.context].map(|context| context.card.name.clone());
+            return Err(Error::DeviceMismatch { op: "elapsed", left, right });
+        }
+        // SAFETY: that is its signature. The bindings name a form that drivers before 570 lack.
+        unsafe {
+            let elapsed = libraries::DRIVER.symbol::<Elapsed>("cuEventElapsedTime");
+            let elapsed =
+                elapsed.ok_or_else(|| context.failure("the driver cannot time events".into()))?;
+            context.check(elapsed(&mut milliseconds, other.handle, self.handle))?;
+        }
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+}
+
+impl Moment for Event {
+    fn has_passed(&self) -> bool {
+        self.is_done().unwrap_or(true)
+    }
+
+    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+        self.seconds_after((other as &dyn Any).downcast_ref()?).ok()
+    }
+}
+
+impl Arrival for Event {
+    fn wait(&self) -> Result<()> {
+        let context = self.context.bind()?;
+        // SAFETY: the event is alive.
+        context.watch.wait(
+            || self.is_done(),
+            || context.check(unsafe { sys::cuEventSynchronize(self.handle) }),
+        )
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        if self.context.bind().is_ok() {
+            // SAFETY: the driver keeps an event until its waits are over.
+            unsafe { sys::cuEventDestroy_v2(self.handle) };
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A driver's stream, with the vendor libraries' handles that are tied to it.
+
+use std::ops::Deref;
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use super::blas::Blas;
+use super::context::Context;
+use crate::error::Result;
+
+/// Never destroyed, since a tensor's history may name it for as long as that lives.
+pub(super) struct Lane {
+    pub context: &'static Context,
+    pub stream: sys::CUstream,
+    /// Its place among the device's streams. The main one is 0.
+    pub number: usize,
+    pub blas: Blas,
+    #[cfg(feature = "linalg")]
+    pub solver: super::solver::Solver,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Lane {}
+// SAFETY: as above.
+unsafe impl Sync for Lane {}
+
+impl Lane {
+    pub fn new(context: &'static Context, number: usize) -> Result<&'static Self> {
+        let (mut stream, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        // SAFETY: the context is current.
+        context.bind()?.check(unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
+        Ok(Box::leak(Box::new(Self {
+            context,
+            stream,
+            number,
+            blas: Blas::default(),
+            #[cfg(feature = "linalg")]
+            solver: Default::default(),
+        })))
+    }
+
+    /// Waits for the work so far, within the device's time limit.
+    pub fn synchronize(&self) -> Result<()> {
+        self.bind()?.watch.wait(|| self.is_idle(), || self.drain())
+    }
+
+    /// The same without a limit, for a caller that is about to free what the work uses.
+    pub fn drain(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        self.check(unsafe { sys::cuStreamSynchronize(self.stream) })
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        self.check_ready(unsafe { sys::cuStreamQuery(self.stream) })
+    }
+
+    /// A library's failure. It has its own codes, so only the driver can say if the device is lost.
+    pub fn library_failure(&self, status: impl std::fmt::Debug) -> crate::Error {
+        _ = self.is_idle();
+        self.watch.check_alive().err().unwrap_or_else(|| self.failure(format!("{status:?}")))
+    }
+}
+
+impl Deref for Lane {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        self.context
+    }
+}

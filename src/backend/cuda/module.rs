@@ -1,0 +1,80 @@
+//! Loading compiled code, and finding its kernels.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+
+use cudarc::driver::sys::{self, CUjit_option as Jit, CUresult};
+
+use super::context::Context;
+use super::libraries;
+use crate::error::{Error, Result};
+
+/// Modules are never unloaded, so this stays valid.
+#[derive(Clone, Copy)]
+pub(crate) struct Function(sys::CUfunction);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+/// The named kernels of NVRTC's whole output, or of PTX that ends in a NUL.
+pub(super) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<Vec<Function>> {
+    let (mut module, mut log) = (ptr::null_mut(), vec![0_u8; 1 << 14]);
+    let mut options = [Jit::CU_JIT_ERROR_LOG_BUFFER, Jit::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values =
+        [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
+    // SAFETY: the image is whole, and the log has the room that the driver is told.
+    let status = unsafe {
+        sys::cuModuleLoadDataEx(
+            &mut module,
+            image.as_ptr().cast(),
+            2,
+            options.as_mut_ptr(),
+            values.as_mut_ptr(),
+        )
+    };
+    context.check(status).map_err(|error| match error {
+        Error::Device { message, .. } => {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            context.failure(format!("a kernel did not load: {message}\n{log}"))
+        }
+        other => other,
+    })?;
+    let find = |&entry: &&str| {
+        let (mut function, name) = (ptr::null_mut(), CString::new(entry).expect("it holds no NUL"));
+        // SAFETY: the module is loaded.
+        match unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) } {
+            CUresult::CUDA_ERROR_NOT_FOUND => {
+                let reason = format!(
+                    "there is no kernel named {entry:?}; in C++ it must be `extern \"C\" __global__`"
+                );
+                Err(Error::invalid("load", reason))
+            }
+            status => context.check(status).map(|()| Function(function)),
+        }
+    };
+    let functions: Result<_> = entries.iter().map(find).collect();
+    // SAFETY: none of its functions has been handed out.
+    functions.inspect_err(|_| _ = unsafe { sys::cuModuleUnload(module) })
+}
+
+impl Function {
+    pub(super) fn handle(self) -> sys::CUfunction {
+        self.0
+    }
+
+    /// The bytes of each parameter. Drivers before 550 cannot tell.
+    pub(super) fn parameter_sizes(self) -> Option<Vec<usize>> {
+        type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> CUresult;
+        // SAFETY: that is its signature, and the function is loaded.
+        unsafe {
+            let ask = libraries::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
+            let size = |number| {
+                let mut size = 0;
+                ask(self.0, number, &mut 0, &mut size).result().ok().map(|()| size)
+            };
+            Some((0..).map_while(size).collect())
+        }
+    }
+}

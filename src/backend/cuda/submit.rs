@@ -1,0 +1,158 @@
+//! The one way into a stream, so that every command is ordered, timed and seen by captures.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cudarc::driver::sys::{self, CUdeviceptr};
+use smallvec::SmallVec;
+
+use super::Cuda;
+use super::allocation::{Allocation, device_pointer};
+use super::event::Event;
+use super::lane::Lane;
+use super::module::Function;
+use crate::backend::gpu::Use;
+use crate::backend::meter::{self, Span, Spread};
+use crate::error::Result;
+
+/// Puts work into a stream, given the pointers of its buffers. A graph gives it other ones.
+pub(super) trait Enqueue:
+    Fn(&Lane, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static
+{
+}
+
+impl<F: Fn(&Lane, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> Enqueue for F {}
+
+/// A kernel, and the threads to run it on.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    pub function: Function,
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+impl Grid {
+    /// # Safety
+    ///
+    /// `values` must point to arguments that are right for the kernel.
+    pub unsafe fn launch(
+        &self,
+        lane: &Lane,
+        values: impl Iterator<Item = *const u64>,
+    ) -> Result<()> {
+        let mut values: SmallVec<[*mut c_void; 12]> =
+            values.map(|value| value.cast_mut().cast()).collect();
+        let ([a, b, c], [x, y, z], values) = (self.blocks, self.threads, values.as_mut_ptr());
+        let (function, shared, extra) =
+            (self.function.handle(), self.shared_bytes, ptr::null_mut());
+        // SAFETY: the caller's promise, and the driver copies the arguments at once.
+        lane.check(unsafe {
+            sys::cuLaunchKernel(function, a, b, c, x, y, z, shared, lane.stream, values, extra)
+        })
+    }
+
+    /// Occupancy is the share of the device's threads that the launch can keep resident.
+    fn spread(&self, cuda: &Cuda) -> Spread {
+        let count =
+            |shape: [u32; 3]| shape.iter().map(|&extent| extent as usize).product::<usize>();
+        let (threads, multiprocessors) = (count(self.threads), cuda.limits.multiprocessors);
+        let mut fitting = 0;
+        // SAFETY: the context is current, and the function is loaded.
+        let status = unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut fitting,
+                self.function.handle(),
+                threads as i32,
+                self.shared_bytes as usize,
+            )
+        };
+        let resident = count(self.blocks).min(fitting as usize * multiprocessors) * threads;
+        let occupancy =
+            status.result().ok().map(|()| resident as f64 / cuda.resident_threads as f64);
+        Spread { threads_per_block: threads, occupancy }
+    }
+}
+
+/// What a command that a graph can repeat runs.
+#[derive(Clone, Copy)]
+pub(super) enum Repeatable {
+    Kernel(Grid),
+    Blas,
+}
+
+impl Cuda {
+    pub(super) fn submit(
+        &self,
+        uses: &[Use],
+        what: Repeatable,
+        enqueue: impl Enqueue,
+    ) -> Result<()> {
+        let pointers: SmallVec<[_; 8]> =
+            uses.iter().map(|used| device_pointer(used.memory)).collect();
+        let grid = if let Repeatable::Kernel(grid) = &what { Some(grid) } else { None };
+        if !self.tapes.are_running() {
+            return self.in_order(uses, grid, |lane| enqueue(lane, &pointers));
+        }
+        let enqueue: Arc<dyn Enqueue> = Arc::new(enqueue);
+        self.tapes.observe(self, uses, Ok((&enqueue, what)))?;
+        self.in_order(uses, grid, |lane| enqueue(lane, &pointers))
+    }
+
+    /// For a command that a graph cannot repeat. `what` names it in that error.
+    pub(super) fn submit_once<R>(
+        &self,
+        uses: &[Use],
+        what: &str,
+        enqueue: impl FnOnce(&'static Lane) -> Result<R>,
+    ) -> Result<R> {
+        if self.tapes.are_running() {
+            self.tapes.observe(self, uses, Err(what))?;
+        }
+        self.in_order(uses, None, enqueue)
+    }
+
+    pub(super) fn in_order<R>(
+        &self,
+        uses: &[Use],
+        grid: Option<&Grid>,
+        enqueue: impl FnOnce(&'static Lane) -> Result<R>,
+    ) -> Result<R> {
+        /// Notes a command even if it fails or panics halfway, since a part may be in the stream.
+        struct Started<'a>(&'a Cuda, &'a Lane, &'a [Use]);
+
+        impl Drop for Started<'_> {
+            fn drop(&mut self) {
+                // An event that cannot be recorded now is tried again when it is needed.
+                _ = self.0.streams.after(self.1, self.2);
+            }
+        }
+
+        let lane = self.streams.current()?;
+        self.streams.before(lane, uses)?;
+        for allocation in uses
+            .iter()
+            .filter(|used| used.is_written)
+            .filter_map(|used| Allocation::at(used.memory))
+        {
+            allocation.is_blank.store(false, Relaxed);
+        }
+        let _started = Started(self, lane, uses);
+        if !meter::is_timed() {
+            return enqueue(lane);
+        }
+        let (spread, end) = (grid.map(|grid| grid.spread(self)), Event::new(lane.context, true)?);
+        let start = Event::after(lane, true)?;
+        let result = enqueue(lane)?;
+        end.record(lane)?;
+        meter::note(Span {
+            start: Box::new(start),
+            end: Box::new(end),
+            stream: lane.number,
+            spread,
+        });
+        Ok(result)
+    }
+}

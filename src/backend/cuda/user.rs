@@ -1,0 +1,124 @@
+//! Kernels that a user wrote.
+
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUdeviceptr, CUfunction_attribute as Attribute};
+use rustc_hash::FxHashMap;
+
+use super::Device;
+use super::lane::Lane;
+use super::module::{self, Function};
+use super::submit::{Grid, Repeatable};
+use crate::backend::OperationKind;
+use crate::backend::gpu::{Uses, build, reads, writes};
+use crate::error::{Error, Result};
+use crate::expr::Address;
+
+/// A kernel must ask the driver for more dynamic shared memory than this.
+const USUAL_SHARED_BYTES: u32 = 48 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Language {
+    Cuda,
+    Ptx,
+}
+
+/// Modules are never unloaded, so each source and name is loaded once.
+#[derive(Default)]
+pub(super) struct Loaded(Mutex<FxHashMap<(Language, String, String), Function>>);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Parameter {
+    /// A pointer this many bytes into a buffer.
+    Memory { memory: Address, offset: usize, is_written: bool },
+    /// A value in the low bytes.
+    Scalar { bits: u64, size: usize },
+}
+
+#[derive(Clone)]
+pub(crate) struct UserKernel {
+    device: Device,
+    function: Function,
+    parameter_sizes: Option<Vec<usize>>,
+}
+
+impl UserKernel {
+    pub fn new(device: Device, language: Language, source: &str, name: &str) -> Result<Self> {
+        if source.contains('\0') || name.contains('\0') {
+            return Err(Error::invalid("compile", "a kernel's source and name cannot hold a NUL"));
+        }
+        let (cuda, key) = (device.driver(), (language, source.to_owned(), name.to_owned()));
+        let context = cuda.context.bind()?;
+        let mut loaded = cuda.user_kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let function = match (loaded.get(&key), language) {
+            (Some(&function), _) => function,
+            (None, Language::Cuda) => build(source, &[name], cuda, device.backend().counters())?[0],
+            (None, Language::Ptx) => {
+                module::load(context, format!("{source}\0").as_bytes(), &[name])?[0]
+            }
+        };
+        loaded.insert(key, function);
+        Ok(Self { device, function, parameter_sizes: function.parameter_sizes() })
+    }
+
+    /// # Safety
+    ///
+    /// The buffers must be alive, and the kernel sound with these parameters and threads.
+    pub unsafe fn launch(
+        &self,
+        [blocks, threads]: [[u32; 3]; 2],
+        shared_bytes: u32,
+        parameters: Vec<Parameter>,
+    ) -> Result<()> {
+        let sizes = parameters.iter().map(|parameter| match parameter {
+            Parameter::Memory { .. } => size_of::<CUdeviceptr>(),
+            Parameter::Scalar { size, .. } => *size,
+        });
+        let given: Vec<usize> = sizes.collect();
+        if let Some(wanted) = self.parameter_sizes.as_ref().filter(|&wanted| *wanted != given) {
+            let reason = format!(
+                "the kernel's parameters have {wanted:?} bytes, but the arguments {given:?}"
+            );
+            return Err(Error::invalid("launch", reason));
+        }
+        if blocks.contains(&0) {
+            return Ok(());
+        }
+        let uses = parameters.iter().map(|parameter| match *parameter {
+            Parameter::Memory { memory, is_written: true, .. } => writes(memory),
+            Parameter::Memory { memory, .. } => reads(memory),
+            Parameter::Scalar { .. } => reads(None),
+        });
+        let (uses, grid): (Uses, _) =
+            (uses.collect(), Grid { function: self.function, blocks, threads, shared_bytes });
+        let enqueue = move |lane: &Lane, pointers: &[CUdeviceptr]| {
+            let value = |(parameter, pointer): (&Parameter, &u64)| match *parameter {
+                Parameter::Memory { offset, .. } => pointer + offset as u64,
+                Parameter::Scalar { bits, .. } => bits,
+            };
+            let values: Vec<u64> = parameters.iter().zip(pointers).map(value).collect();
+            let most_shared = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the caller's promise.
+            unsafe {
+                if shared_bytes > USUAL_SHARED_BYTES {
+                    lane.check(sys::cuFuncSetAttribute(
+                        grid.function.handle(),
+                        most_shared,
+                        shared_bytes as i32,
+                    ))?;
+                }
+                grid.launch(lane, values.iter().map(std::ptr::from_ref))
+            }
+        };
+        let outcome = self.device.launch(OperationKind::Kernel, |cuda| {
+            cuda.submit(&uses, Repeatable::Kernel(grid), enqueue)
+        });
+        outcome.map_err(|error| match error {
+            Error::Device { op, device, message } => {
+                let message = format!("{message}, for {blocks:?} blocks of {threads:?} threads and {shared_bytes} bytes of shared memory");
+                Error::Device { op, device, message }
+            }
+            other => other,
+        })
+    }
+}

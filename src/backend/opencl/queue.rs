@@ -1,0 +1,181 @@
+//! A device's command queue: ordering, timing and waiting.
+
+use std::any::Any;
+use std::ptr;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+use opencl3::error_codes::{self as codes, ClError};
+use opencl3::event::{self, CL_COMPLETE};
+use opencl3::types::{cl_command_queue, cl_event, cl_int};
+
+use super::failure;
+use crate::backend::gpu::Watch;
+use crate::backend::meter::{self, Moment, Span, Spread};
+use crate::error::{Error, Result};
+
+/// What NVIDIA's driver returns after a kernel's fault.
+const NVIDIA_FAULT: cl_int = -9999;
+
+/// opencl3's own event panics when releasing it fails.
+struct Event(cl_event);
+
+// SAFETY: OpenCL's events may be used from any thread.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
+impl Event {
+    /// Whether the command is done, or the error that it ended in.
+    fn is_done(&self) -> Result<bool, cl_int> {
+        match event::get_event_info(self.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS)?.to_int() {
+            status if status < 0 => Err(status),
+            status => Ok(status == CL_COMPLETE),
+        }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this reference is ours.
+        _ = unsafe { event::release_event(self.0) };
+    }
+}
+
+/// A command's start or its end, by the name of that query.
+struct Edge(Arc<Event>, event::cl_profiling_info);
+
+impl Moment for Edge {
+    fn has_passed(&self) -> bool {
+        self.0.is_done().unwrap_or(true)
+    }
+
+    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+        let nanoseconds = |edge: &Self| {
+            event::get_event_profiling_info(edge.0.0, edge.1).ok().map(|time| time.to_ulong())
+        };
+        let other = nanoseconds((other as &dyn Any).downcast_ref()?)?;
+        Some(nanoseconds(self)?.wrapping_sub(other) as i64 as f64 / 1e9)
+    }
+}
+
+/// One in-order queue to its users. A queue that can time is slower, so there are two, used in turn.
+pub(super) struct Queue {
+    name: String,
+    pub watch: Watch,
+    /// The plain one, and the one that times.
+    queues: [CommandQueue; 2],
+    is_timing: RwLock<bool>,
+}
+
+impl Queue {
+    pub fn new(name: &str, context: &Context) -> Result<Self> {
+        #[allow(deprecated, reason = "its successor needs OpenCL 2.0")]
+        let create = |properties| {
+            CommandQueue::create_default(context, properties).map_err(|error| failure(name, error))
+        };
+        let queues = [create(0)?, create(CL_QUEUE_PROFILING_ENABLE)?];
+        Ok(Self {
+            name: name.into(),
+            watch: Watch::new(name),
+            queues,
+            is_timing: RwLock::new(false),
+        })
+    }
+
+    fn raw(&self, is_timing: bool) -> cl_command_queue {
+        self.queues[usize::from(is_timing)].get()
+    }
+
+    pub fn error(&self, code: cl_int) -> Error {
+        if [NVIDIA_FAULT, codes::CL_INVALID_COMMAND_QUEUE, codes::CL_DEVICE_NOT_AVAILABLE]
+            .contains(&code)
+        {
+            return self.fatal(code);
+        }
+        failure(&self.name, ClError(code))
+    }
+
+    /// For work that was accepted and then failed. OpenCL promises nothing of the context after that.
+    fn fatal(&self, code: cl_int) -> Error {
+        self.watch.lose(&format!("{} ({code})", codes::error_text(code)))
+    }
+
+    /// Enqueues a command that is no operation's, and leaves its error to the caller.
+    pub fn enqueue_untimed(
+        &self,
+        command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
+    ) -> Result<(), cl_int> {
+        let is_timing = self.is_timing.read().unwrap_or_else(PoisonError::into_inner);
+        command(self.raw(*is_timing)).map(|event| drop(Event(event)))
+    }
+
+    fn start(
+        &self,
+        is_timed: bool,
+        command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
+    ) -> Result<Event, cl_int> {
+        let run = |raw| command(raw).map(Event).and_then(|event| queue::flush(raw).map(|()| event));
+        let is_timing = self.is_timing.read().unwrap_or_else(PoisonError::into_inner);
+        if *is_timing == is_timed {
+            return run(self.raw(is_timed));
+        }
+        drop(is_timing);
+        let mut is_timing = self.is_timing.write().unwrap_or_else(PoisonError::into_inner);
+        let handover = Self::marker(self.raw(*is_timing))?;
+        // SAFETY: the queue and the event are alive.
+        drop(Event(unsafe {
+            queue::enqueue_barrier_with_wait_list(self.raw(is_timed), 1, &handover.0)?
+        }));
+        *is_timing = is_timed;
+        run(self.raw(is_timed))
+    }
+
+    fn marker(raw: cl_command_queue) -> Result<Event, cl_int> {
+        // SAFETY: the queue is alive.
+        let marker = Event(unsafe { queue::enqueue_marker_with_wait_list(raw, 0, ptr::null())? });
+        queue::flush(raw).map(|()| marker)
+    }
+
+    /// Starts a kernel or a transfer.
+    pub fn enqueue(
+        &self,
+        spread: Option<Spread>,
+        command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
+    ) -> Result<()> {
+        let is_timed = meter::is_timed();
+        let event = self.start(is_timed, command).map_err(|code| self.error(code))?;
+        if is_timed {
+            let event = Arc::new(event);
+            let edge = |query| Box::new(Edge(Arc::clone(&event), query));
+            let (start, end) =
+                (edge(event::CL_PROFILING_COMMAND_START), edge(event::CL_PROFILING_COMMAND_END));
+            meter::note(Span { start, end, stream: 0, spread });
+        }
+        Ok(())
+    }
+
+    /// Runs a transfer that blocks. That has no time limit, so the work before it is waited for first.
+    pub fn transfer(
+        &self,
+        command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
+    ) -> Result<()> {
+        if self.watch.has_limit() {
+            self.synchronize()?;
+        }
+        // A blocking call also reports the faults of earlier work, and only a wait tells which it was.
+        self.enqueue(None, command).map_err(|error| self.synchronize().err().unwrap_or(error))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.watch.check_alive()?;
+        let raw = self.raw(*self.is_timing.read().unwrap_or_else(PoisonError::into_inner));
+        let finish = || queue::finish(raw).map_err(|code| self.fatal(code));
+        if !self.watch.has_limit() {
+            return finish();
+        }
+        let marker = Self::marker(raw).map_err(|code| self.error(code))?;
+        self.watch.wait(|| marker.is_done().map_err(|code| self.fatal(code)), finish)
+    }
+}

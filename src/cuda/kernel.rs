@@ -1,0 +1,164 @@
+//! Kernels of a user's own.
+
+use std::fmt;
+
+use super::driver::{Language, Parameter, UserKernel};
+use super::driver_of;
+use crate::backend::same_backend;
+use crate::device::{Cuda, backend_of};
+use crate::dtype::{Element, Scalar};
+use crate::error::{During, Error, Result, named};
+use crate::layout::Order;
+use crate::tensor::{Core, CudaTensor};
+
+/// A kernel of your own, to launch on tensors. Streams, graphs and metrics treat it like ours.
+///
+/// ```no_run
+/// use strida::cuda::Kernel;
+/// use strida::prelude::*;
+///
+/// const SOURCE: &str = r#"
+/// extern "C" __global__ void reverse(float *out, const float *in, int len) {
+///     int at = blockIdx.x * blockDim.x + threadIdx.x;
+///     if (at < len) out[at] = in[len - 1 - at];
+/// }"#;
+/// let x = tensor![1.0_f32, 2.0, 3.0].cuda()?;
+/// let (reverse, mut y) = (Kernel::compile(x.device(), SOURCE, "reverse")?, x.zeros_like());
+/// // SAFETY: both tensors have three elements.
+/// unsafe { reverse.launch([1], [32]).output(&mut y).input(&x).scalar(3_i32).run()? };
+/// assert_eq!(y.to_vec()?, [3.0, 2.0, 1.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Kernel {
+    gpu: Cuda,
+    name: String,
+    kernel: UserKernel,
+}
+
+impl Kernel {
+    /// The `extern "C"` kernel `name` of some CUDA C++. A mistake is an error that holds NVRTC's log.
+    ///
+    /// It is cached as ours are, and compiled like them: C++17, no headers, and no multiply-add
+    /// unless it says `fma`. Each different source stays loaded until the process ends.
+    pub fn compile(gpu: &Cuda, source: &str, name: &str) -> Result<Self> {
+        Self::new(gpu, Language::Cuda, source, name).during("Kernel::compile")
+    }
+
+    /// The same from PTX, such as `nvcc --ptx` writes. This needs no NVRTC.
+    pub fn from_ptx(gpu: &Cuda, ptx: &str, name: &str) -> Result<Self> {
+        Self::new(gpu, Language::Ptx, ptx, name).during("Kernel::from_ptx")
+    }
+
+    fn new(gpu: &Cuda, language: Language, source: &str, name: &str) -> Result<Self> {
+        let kernel = UserKernel::new(driver_of(gpu), language, source, name)?;
+        Ok(Self { gpu: gpu.clone(), name: name.into(), kernel })
+    }
+
+    /// Begins a launch of a grid of `blocks`, each of `threads`. Both have one to three extents.
+    pub fn launch<const G: usize, const B: usize>(
+        &self,
+        blocks: [u32; G],
+        threads: [u32; B],
+    ) -> Launch<'_> {
+        const { assert!(1 <= G && G <= 3 && 1 <= B && B <= 3, "a shape has one to three extents") };
+        let shapes = [&blocks[..], &threads]
+            .map(|shape| [0, 1, 2].map(|axis| *shape.get(axis).unwrap_or(&1)));
+        Launch { kernel: self, shapes, shared_bytes: 0, arguments: Vec::new() }
+    }
+}
+
+enum Argument<'a> {
+    Input(Core),
+    Output(&'a mut Core),
+    Scalar(Scalar),
+}
+
+/// The arguments of a [`Kernel`], in the order of its parameters.
+///
+/// A tensor is passed as a pointer to its elements, dense and row-major: any other is copied first.
+#[must_use = "nothing is launched until `run`"]
+pub struct Launch<'a> {
+    kernel: &'a Kernel,
+    shapes: [[u32; 3]; 2],
+    shared_bytes: u32,
+    arguments: Vec<Argument<'a>>,
+}
+
+impl<'a> Launch<'a> {
+    fn with(mut self, argument: Argument<'a>) -> Self {
+        self.arguments.push(argument);
+        self
+    }
+
+    /// A tensor that the kernel only reads.
+    pub fn input<T: Element>(self, tensor: &CudaTensor<T>) -> Self {
+        self.with(Argument::Input(tensor.core().clone()))
+    }
+
+    /// A tensor that the kernel may read and write. No other tensor sees the writes.
+    pub fn output<T: Element>(self, tensor: &'a mut CudaTensor<T>) -> Self {
+        self.with(Argument::Output(tensor.core_mut()))
+    }
+
+    /// A value.
+    pub fn scalar<T: Element>(self, value: T) -> Self {
+        self.with(Argument::Scalar(Scalar::new(value)))
+    }
+
+    /// The bytes of each block's `extern __shared__` array.
+    pub fn shared_memory(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// Starts the kernel. A grid of no blocks does nothing.
+    ///
+    /// From driver 550 on, arguments of the wrong number or sizes are an error.
+    ///
+    /// # Safety
+    ///
+    /// The arguments must have the types of the parameters. The kernel must stay within its tensors,
+    /// write only to outputs, and leave only 0 or 1 in a `bool`. A fault in it loses the device.
+    pub unsafe fn run(mut self) -> Result<()> {
+        let backend = backend_of(&self.kernel.gpu);
+        let prepare = |core: &mut Core, is_written: bool| {
+            if !same_backend(core.backend(), backend) {
+                let [left, right] =
+                    [backend, core.backend()].map(|backend| backend.name().to_owned());
+                return Err(Error::DeviceMismatch { op: "launch", left, right });
+            }
+            *core = core.in_order(Order::RowMajor)?;
+            let memory = if is_written { core.make_writable()? } else { core.store()? }.memory();
+            let offset =
+                if core.numel() == 0 { 0 } else { core.layout.offset() * core.dtype().size() };
+            Ok(Parameter::Memory { memory, offset, is_written })
+        };
+        named("launch", || {
+            let parameters = self.arguments.iter_mut().map(|argument| match argument {
+                Argument::Input(core) => prepare(core, false),
+                Argument::Output(core) => prepare(core, true),
+                Argument::Scalar(scalar) => {
+                    Ok(Parameter::Scalar { bits: scalar.bits, size: scalar.dtype.size() })
+                }
+            });
+            let parameters = parameters.collect::<Result<_>>()?;
+            // SAFETY: the caller's promise, and the arguments keep their buffers alive.
+            unsafe { self.kernel.kernel.launch(self.shapes, self.shared_bytes, parameters) }
+        })
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel")
+            .field("gpu", &self.gpu)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("kernel", self.kernel).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,22 @@
+//! What only an NVIDIA GPU offers: [`Stream`]s and [`Event`]s, [`Graph`]s, and [`Kernel`]s of your own.
+//!
+//! This also gives tensors [`pinned`](crate::Tensor::pinned) host memory and
+//! [raw pointers](crate::Tensor::with_device_ptr), and a [`Cuda`] its
+//! [raw context](Cuda::raw_context) and [stream](Cuda::raw_stream).
+
+mod graph;
+mod kernel;
+mod pinned;
+mod raw;
+mod stream;
+
+pub use graph::Graph;
+pub use kernel::{Kernel, Launch};
+pub use stream::{Event, Stream};
+
+use crate::backend::cuda as driver;
+use crate::device::{Cuda, backend_of};
+
+fn driver_of(gpu: &Cuda) -> driver::Device {
+    driver::Device::of(backend_of(gpu)).expect("a CUDA handle has a CUDA back end")
+}

@@ -1,0 +1,82 @@
+//! Handles for other CUDA code.
+
+use std::ffi::c_void;
+
+use super::driver_of;
+use crate::device::{Cuda, backend_of};
+use crate::dtype::Element;
+use crate::error::{During, Error, Result, named};
+use crate::layout::{Layout, Shape, check_size};
+use crate::tensor::{Core, CudaTensor, Tensor};
+
+impl Cuda {
+    /// The `CUcontext`, which this makes current on the calling thread. It is the GPU's primary
+    /// context, which cudarc and the CUDA runtime use too, and it lives as long as the process.
+    pub fn raw_context(&self) -> Result<*mut c_void> {
+        driver_of(self).raw_context().during("raw_context")
+    }
+
+    /// The `CUstream` that this thread's work goes to now. It lives as long as the process.
+    pub fn raw_stream(&self) -> Result<*mut c_void> {
+        driver_of(self).raw_stream().during("raw_stream")
+    }
+}
+
+impl<T: Element> CudaTensor<T> {
+    /// Calls `work` with the `CUdeviceptr` of the first element, to read. [`strides`](Self::strides)
+    /// says where the others are. An empty tensor gives 0.
+    ///
+    /// Work that is put into [`Cuda::raw_stream`] during the call is ordered like our own. For any
+    /// other stream, synchronise the device first, and that stream before returning.
+    pub fn with_device_ptr<R>(&self, work: impl FnOnce(u64) -> R) -> Result<R> {
+        self.lend(false, work).during("with_device_ptr")
+    }
+
+    /// The same, to write. Like any write this copies shared storage first, which can change the
+    /// strides: a contiguous tensor keeps them.
+    pub fn with_device_ptr_mut<R>(&mut self, work: impl FnOnce(u64) -> R) -> Result<R> {
+        named("with_device_ptr_mut", || {
+            self.core_mut().make_writable()?;
+            self.lend(true, work)
+        })
+    }
+
+    fn lend<R>(&self, is_written: bool, work: impl FnOnce(u64) -> R) -> Result<R> {
+        let offset = (self.layout().offset() * size_of::<T>()) as u64;
+        let first = |start: u64| if self.is_empty() { 0 } else { start + offset };
+        driver_of(self.device()).lend(self.core().store()?, is_written, |start| work(first(start)))
+    }
+
+    /// A row-major tensor on other code's memory, with no copy. `owner` is dropped when no tensor
+    /// needs the memory any more and the GPU is done with it. If this call fails, that is at once.
+    ///
+    /// # Safety
+    ///
+    /// `pointer` must be that of so many valid elements on this GPU, which `owner` keeps alive and
+    /// nothing else uses from now on: the tensor may write to them. Work that fills them must be
+    /// done, or be in [`Cuda::raw_stream`].
+    pub unsafe fn from_device_ptr(
+        gpu: &Cuda,
+        pointer: u64,
+        shape: impl Shape,
+        owner: impl Send + 'static,
+    ) -> Result<Self> {
+        let (op, shape) = ("from_device_ptr", shape.extents());
+        named(op, || {
+            check_size(op, shape)?;
+            backend_of(gpu).check_type(T::DTYPE)?;
+            let layout = Layout::row_major(shape);
+            if layout.numel() > 0 && (pointer == 0 || !pointer.is_multiple_of(16)) {
+                return Err(Error::invalid(
+                    op,
+                    format!("{pointer:#x} is null, or not aligned to 16 bytes"),
+                ));
+            }
+            // SAFETY: the caller's promise.
+            let buffer = unsafe {
+                driver_of(gpu).adopt(pointer, T::DTYPE, layout.numel(), Box::new(owner))?
+            };
+            Ok(Tensor::from_core(Core::from_buffer(buffer, layout), gpu.clone()))
+        })
+    }
+}

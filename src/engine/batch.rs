@@ -1,0 +1,221 @@
+//! Many small vector operations, packed into a few large ones.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use super::Engine;
+use crate::backend::{aside, threads};
+use crate::device::{AnyDevice, backend_of};
+use crate::dtype::Float;
+use crate::error::{During, Error, Result};
+use crate::tensor::{Tensor, try_vec};
+
+/// One operation of an [`Engine::batch`]. Two operands must be equally long.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum VectorOp<'a, T> {
+    /// `a + b`.
+    Add(&'a [T], &'a [T]),
+    /// `a - b`.
+    Sub(&'a [T], &'a [T]),
+    /// `a * b`.
+    Mul(&'a [T], &'a [T]),
+    /// `a / b`.
+    Div(&'a [T], &'a [T]),
+    /// Each element times a factor.
+    Scale(&'a [T], T),
+    /// The sum of the products, of rank 0.
+    Dot(&'a [T], &'a [T]),
+    /// The sum, of rank 0.
+    Sum(&'a [T]),
+    /// The Euclidean length, of rank 0.
+    Norm(&'a [T]),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Dot,
+    Sum,
+    Norm,
+}
+
+impl Kind {
+    fn job(self) -> &'static str {
+        ["batch add", "batch sub", "batch mul", "batch div", "batch dot", "batch sum", "batch norm"]
+            [self as usize]
+    }
+
+    fn reduces(self) -> bool {
+        self >= Self::Dot
+    }
+
+    fn operands(self) -> usize {
+        if self <= Self::Dot { 2 } else { 1 }
+    }
+
+    /// The operands lie along the first axis, and the operations along the second.
+    fn compute<T: Float>(self, packed: Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
+        let (a, b) =
+            (packed.narrowed(0, 0..1), packed.narrowed(0, self.operands() - 1..self.operands()));
+        match self {
+            Self::Add => a.try_add(b),
+            Self::Sub => a.try_sub(b),
+            Self::Mul => a.try_mul(b),
+            Self::Div => a.try_div(b),
+            Self::Dot if T::DTYPE.is_half() => {
+                Ok(a.cast::<f32>().try_mul(b.cast::<f32>())?.sum(-1)?.cast())
+            }
+            Self::Dot => a.try_mul(b)?.sum(-1),
+            Self::Sum => a.sum(-1),
+            Self::Norm => a.norm(-1),
+        }
+    }
+}
+
+impl<'a, T: Float> VectorOp<'a, T> {
+    /// Its kind and its vectors. One vector stands for both.
+    fn parts(&self) -> (Kind, [&'a [T]; 2]) {
+        match *self {
+            Self::Add(a, b) => (Kind::Add, [a, b]),
+            Self::Sub(a, b) => (Kind::Sub, [a, b]),
+            Self::Mul(a, b) => (Kind::Mul, [a, b]),
+            Self::Div(a, b) => (Kind::Div, [a, b]),
+            Self::Scale(a, _) => (Kind::Mul, [a, a]),
+            Self::Dot(a, b) => (Kind::Dot, [a, b]),
+            Self::Sum(a) => (Kind::Sum, [a, a]),
+            Self::Norm(a) => (Kind::Norm, [a, a]),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.parts().1[0].len()
+    }
+
+    /// The room that an operand takes. Reduced ones are rows of a matrix, filled up with zeros to one of a few widths.
+    fn width(&self) -> usize {
+        if self.parts().0.reduces() { self.len().max(16).next_power_of_two() } else { self.len() }
+    }
+}
+
+/// Operations that go over together, by their places in the batch.
+struct Pack {
+    kind: Kind,
+    members: Vec<usize>,
+    /// The elements of all first operands.
+    len: usize,
+}
+
+impl Engine {
+    /// The result of each operation, in their order. One that fails does not affect the others.
+    ///
+    /// Operations of one kind are packed, up to the [`batch_size`](Self::batch_size). A pack is one
+    /// upload, one launch or a few, and one download, or is computed on the CPU if that is faster.
+    /// Packs are [`run`](Self::run) as jobs named `batch add` and so on.
+    ///
+    /// ```
+    /// use strida::VectorOp;
+    /// use strida::prelude::*;
+    ///
+    /// let (a, b) = ([1.0, 2.0], [3.0, 4.0]);
+    /// let results = Engine::new()?.batch(&[VectorOp::Add(&a, &b), VectorOp::Norm(&b)])?;
+    /// let results = results.into_iter().collect::<strida::Result<Vec<_>>>()?;
+    /// assert_eq!(results, [tensor![4.0, 6.0], Tensor::scalar(5.0)]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn batch<T: Float>(
+        &self,
+        operations: &[VectorOp<'_, T>],
+    ) -> Result<Vec<Result<Tensor<T>>>> {
+        let most = threads::available();
+        let workers = self.workers.unwrap_or(most.min(4));
+        if !(1..=most).contains(&workers) {
+            return Err(Error::invalid(
+                "batch",
+                format!("it takes 1 to {most} workers here, not {workers}"),
+            ));
+        }
+        let results: Vec<OnceLock<_>> = operations.iter().map(|_| OnceLock::new()).collect();
+        let (mut packs, mut open) = (Vec::<Pack>::new(), BTreeMap::new());
+        for (number, operation) in operations.iter().enumerate() {
+            let ((kind, [a, b]), width) = (operation.parts(), operation.width());
+            if a.len() != b.len() {
+                _ = results[number].set(Err(Error::shapes(
+                    "batch",
+                    &[a.len()],
+                    &[b.len()],
+                    "their lengths differ",
+                )));
+                continue;
+            }
+            let at = open.entry((kind, kind.reduces().then_some(width))).or_insert(packs.len());
+            if packs
+                .get(*at)
+                .is_none_or(|pack| (pack.len + width) * kind.operands() > self.batch_size)
+            {
+                *at = packs.len();
+                packs.push(Pack { kind, members: Vec::new(), len: 0 });
+            }
+            packs[*at].members.push(number);
+            packs[*at].len += width;
+        }
+
+        threads::share(packs.len(), workers, &|tasks| {
+            for Pack { kind, members, .. } in tasks.map(|task| &packs[task]) {
+                let run = |members: &[usize]| {
+                    self.run_pack(*kind, members.iter().map(|&number| &operations[number]))
+                };
+                // After a failure, each runs alone and gets its own outcome.
+                let outcomes = run(members).unwrap_or_else(|_| {
+                    members
+                        .iter()
+                        .map(|&number| run(&[number]).and_then(|mut alone| alone.remove(0)))
+                        .collect()
+                });
+                for (&number, outcome) in members.iter().zip(outcomes) {
+                    _ = results[number].set(outcome.during("batch"));
+                }
+            }
+        });
+        Ok(results
+            .into_iter()
+            .map(|result| result.into_inner().expect("each was run or refused"))
+            .collect())
+    }
+
+    fn run_pack<'a, T: Float>(
+        &self,
+        kind: Kind,
+        operations: impl ExactSizeIterator<Item = &'a VectorOp<'a, T>> + Clone,
+    ) -> Result<Vec<Result<Tensor<T>>>> {
+        let len: usize = operations.clone().map(VectorOp::width).sum();
+        let mut elements = try_vec("batch", kind.operands() * len)?;
+        for operand in 0..kind.operands() {
+            for operation in operations.clone() {
+                let (end, mut filler) = (elements.len() + operation.width(), T::zero());
+                match *operation {
+                    VectorOp::Scale(_, factor) if operand == 1 => filler = factor,
+                    _ => elements.extend_from_slice(operation.parts().1[operand]),
+                }
+                elements.resize(end, filler);
+            }
+        }
+        let rows = if kind.reduces() { operations.len() } else { 1 };
+        let packed = Tensor::from_vec(elements, [kind.operands(), rows, len / rows])?;
+
+        let run = || self.run(kind.job(), &packed, |packed| kind.compute(packed));
+        let computed = aside(backend_of(self.gpu.as_ref().unwrap_or(&AnyDevice::Cpu)), run)?;
+        let mut rest = computed.as_slice()?;
+        let unpack = |operation: &VectorOp<T>| {
+            let shape = if kind.reduces() { &[][..] } else { &[operation.len()] };
+            Tensor::from_slice(
+                rest.split_off(..shape.iter().product()).expect("each has its part"),
+                shape,
+            )
+        };
+        Ok(operations.map(unpack).collect())
+    }
+}
