@@ -137,9 +137,14 @@ impl Buffer {
         self.pinned.as_deref()
     }
 
-    /// Waits until no copy that was started uses this memory.
-    pub fn settle(&self) -> Result<&Self> {
-        self.pinned().map_or(Ok(()), Pinned::settle).map(|()| self)
+    /// Waits until the elements of pinned memory have arrived.
+    pub fn readable(&self) -> Result<&Self> {
+        self.pinned().map_or(Ok(self), |pinned| pinned.settle(false).map(|()| self))
+    }
+
+    /// Waits until no copy uses pinned memory.
+    pub fn writable(&self) -> Result<&Self> {
+        self.pinned().map_or(Ok(self), |pinned| pinned.settle(true).map(|()| self))
     }
 
     /// Whether a graph holds this memory too, so that it must not be written.

@@ -152,9 +152,18 @@ impl Meter {
     /// Does `work` as one operation.
     #[inline]
     pub fn measure(&self, kind: OperationKind, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let outer = self.is_timing.load(Relaxed).then(|| swap_open(Some(Vec::new())));
+        /// Puts back the spans of an enclosing operation, also in a panic.
+        struct Outer(Option<Vec<Span>>);
+
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                swap_open(self.0.take());
+            }
+        }
+
+        let outer = self.is_timing.load(Relaxed).then(|| Outer(swap_open(Some(Vec::new()))));
         let outcome = work();
-        self.count(kind, outer.and_then(swap_open), outcome.as_ref().err());
+        self.count(kind, outer.and_then(|_outer| swap_open(None)), outcome.as_ref().err());
         outcome
     }
 

@@ -57,10 +57,10 @@ impl Pinned {
         self.flights().iter().any(|flight| flight.is_download)
     }
 
-    /// Waits for the copies that have been started.
-    pub fn settle(&self) -> Result<()> {
+    /// Waits for the copies that have been started: the downloads to read, and all of them to write.
+    pub fn settle(&self, to_write: bool) -> Result<()> {
         let flights = self.flights().clone();
-        for flight in flights {
+        for flight in flights.into_iter().filter(|flight| to_write || flight.is_download) {
             match flight.end.wait() {
                 // An upload leaves the host's elements whole, whatever became of the device.
                 Err(Error::DeviceLost { .. }) if !flight.is_download => {}
@@ -75,7 +75,7 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         // The bus may yet use it, so a device that is late costs this memory.
-        if matches!(self.settle(), Err(Error::TimedOut { .. })) {
+        if matches!(self.settle(true), Err(Error::TimedOut { .. })) {
             std::mem::forget(self.memory.take());
         }
     }

@@ -37,6 +37,8 @@ pub struct Graph<I, O> {
     inputs: Vec<Core>,
     outputs: O,
     checks: Vec<IndexCheck>,
+    /// Of the vectors among the inputs. With `I`, they fix the number and types of the tensors.
+    lengths: Vec<usize>,
     signature: PhantomData<fn(I)>,
 }
 
@@ -61,14 +63,15 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
     /// Runs `work` once on copies of `inputs`, and keeps the part of its GPU work that depends on them.
     ///
     /// The host cannot read what depends on the inputs, so `item`, `filter`, `linalg` and the like on
-    /// such a tensor are errors. Indices are checked at the end instead.
+    /// such a tensor are errors. Indices are checked at the end instead, if they are used on this
+    /// thread. Until then a bad one acts as some index that is in range.
     pub fn capture(
         gpu: &Cuda,
         inputs: impl Tensors<On<Cuda> = I>,
         work: impl FnOnce(I) -> Result<O>,
     ) -> Result<Self> {
         let backend = backend_of(gpu);
-        let mut given = Vec::new();
+        let (mut given, lengths) = (Vec::new(), for_each_core(&inputs, |_| ()));
         let stored = map_cores(&inputs, gpu, |input| {
             // What is known about these indices need not hold for the next ones.
             let copy = dense_copy(&input.to(backend)?)?.with_unknown_bound();
@@ -114,6 +117,7 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
             inputs: inputs.collect(),
             outputs,
             checks,
+            lengths,
             signature: PhantomData,
         })
     }
@@ -121,14 +125,16 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
     /// The closure's results for new inputs of the same shapes, which may be on any device.
     ///
     /// Each input and output costs one copy on the GPU. If indices have to be checked, this waits for
-    /// the graph, and a bad one is the error that the closure would have returned.
+    /// the graph, and a bad one is an error that names it.
     pub fn replay(&mut self, inputs: impl Tensors<On<Cuda> = I>) -> Result<O> {
         let mut given = Vec::with_capacity(self.inputs.len());
-        for_each_core(&inputs, |input| given.push(input.clone()));
+        let lengths = for_each_core(&inputs, |input| given.push(input.clone()));
         let outputs = named("replay", || {
-            if given.len() != self.inputs.len() {
-                let reason =
-                    format!("the graph takes {} tensors, not {}", self.inputs.len(), given.len());
+            if lengths != self.lengths {
+                let reason = format!(
+                    "the graph takes vectors of {:?} tensors, not {lengths:?}",
+                    self.lengths
+                );
                 return Err(Error::invalid("replay", reason));
             }
             for (input, place) in given.iter().zip(&self.inputs) {

@@ -11,7 +11,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ///
     /// Between a contiguous part of it and a GPU, [`to`](Self::to) and
     /// [`copy_from_tensor`](Self::copy_from_tensor) only start the copy. So does this call, for a
-    /// tensor on a GPU. Whatever the host then does with the elements waits for the copy by itself.
+    /// tensor on a GPU. A read on the host then waits for downloads by itself, and a write for all copies.
     ///
     /// Pinning and freeing are slow, and freeing waits for the GPU, so write to one such tensor
     /// again and again. As always, a write to shared storage copies it, here to ordinary memory.

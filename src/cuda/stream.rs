@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::{driver, driver_of};
-use crate::backend::Arrival;
+
 use crate::device::Cuda;
 use crate::error::{During, Result, named};
 
@@ -87,13 +87,13 @@ impl Event {
 
     /// Waits until it has passed.
     pub fn synchronize(&self) -> Result<()> {
-        self.0.wait().during("synchronize")
+        self.0.synchronize().during("synchronize")
     }
 
     /// Waits for both, and gives the GPU's time from `earlier` to this, or zero if this came first.
     pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
         named("elapsed_since", || {
-            earlier.0.wait().and_then(|()| self.0.wait())?;
+            earlier.0.synchronize().and_then(|()| self.0.synchronize())?;
             Ok(Duration::from_secs_f64(self.0.seconds_after(&earlier.0)?.max(0.0)))
         })
     }

@@ -76,7 +76,8 @@ impl Engine {
         })
     }
 
-    /// Takes a tuning's workers and batch size, and sets the GPU's [pool size](crate::Config::pool_size).
+    /// Takes a tuning's batch size and as many of its workers as there are threads, and sets
+    /// the GPU's [pool size](crate::Config::pool_size).
     /// Its threshold says where a job starts, until the engine has learnt better.
     pub fn tuned(self, tuning: &Tuning) -> Result<Self> {
         if let Some(gpu) = &self.gpu {
@@ -85,7 +86,7 @@ impl Engine {
         }
         Ok(Self {
             default_threshold: tuning.threshold,
-            workers: Some(tuning.workers),
+            workers: Some(tuning.workers.min(threads::available())),
             batch_size: tuning.batch_size,
             ..self
         })

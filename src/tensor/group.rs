@@ -7,7 +7,11 @@ use crate::error::Result;
 
 mod sealed {
     /// What to make of each tensor, in a wrapper that other crates cannot open.
-    pub struct Change<'a>(pub(super) &'a mut dyn FnMut(&super::Core) -> super::Result<super::Core>);
+    pub struct Change<'a> {
+        pub(super) apply: &'a mut dyn FnMut(&super::Core) -> super::Result<super::Core>,
+        /// Of each vector so far.
+        pub(super) lengths: Vec<usize>,
+    }
 
     pub trait Sealed {}
 }
@@ -29,14 +33,18 @@ pub(crate) fn map_cores<G: Tensors, E: Device>(
     device: &E,
     mut change: impl FnMut(&Core) -> Result<Core>,
 ) -> Result<G::On<E>> {
-    group.changed(device, &mut Change(&mut change))
+    group.changed(device, &mut Change { apply: &mut change, lengths: Vec::new() })
 }
 
-pub(crate) fn for_each_core(group: &impl Tensors, mut visit: impl FnMut(&Core)) {
-    _ = map_cores(group, &crate::Cpu, |core| {
+/// Returns the lengths of the vectors in the group, which its type does not fix.
+pub(crate) fn for_each_core(group: &impl Tensors, mut visit: impl FnMut(&Core)) -> Vec<usize> {
+    let mut apply = |core: &Core| {
         visit(core);
         Ok(core.clone())
-    });
+    };
+    let mut change = Change { apply: &mut apply, lengths: Vec::new() };
+    _ = group.changed(&crate::Cpu, &mut change);
+    change.lengths
 }
 
 impl<T: Element, D: Device> Sealed for Tensor<T, D> {}
@@ -44,7 +52,7 @@ impl<T: Element, D: Device> Tensors for Tensor<T, D> {
     type On<E: Device> = Tensor<T, E>;
 
     fn changed<E: Device>(&self, device: &E, change: &mut Change) -> Result<Self::On<E>> {
-        Ok(Tensor::from_core(change.0(&self.core)?, device.clone()))
+        Ok(Tensor::from_core((change.apply)(&self.core)?, device.clone()))
     }
 }
 
@@ -62,6 +70,7 @@ impl<G: Tensors> Tensors for Vec<G> {
     type On<E: Device> = Vec<G::On<E>>;
 
     fn changed<E: Device>(&self, device: &E, change: &mut Change) -> Result<Self::On<E>> {
+        change.lengths.push(self.len());
         self.iter().map(|member| member.changed(device, change)).collect()
     }
 }

@@ -9,7 +9,8 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// The matrix product, by NumPy's rules: leading axes broadcast, and a vector counts as a row
     /// on the left and as a column on the right.
     ///
-    /// Integers wrap. 16-bit floats are summed in `f32`, and `f32` never uses TF32.
+    /// Integers wrap. 16-bit floats are summed in `f32`, and `f32` uses TF32 only if this tensor's
+    /// handle [allows it](crate::Config::tf32).
     ///
     /// ```
     /// # use strida::prelude::*;

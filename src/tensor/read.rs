@@ -69,7 +69,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
 
     fn element_at(&self, position: usize) -> Result<T> {
         if let Some(buffer) = self.core.buffer().filter(|buffer| buffer.backend().is_host()) {
-            let memory = buffer.settle()?.memory();
+            let memory = buffer.readable()?.memory();
             // SAFETY: the position is within the buffer, which nobody writes while we share it.
             return Ok(unsafe { memory.0.cast::<T>().add(position).read() });
         }

@@ -81,9 +81,9 @@ fn a_panic_in_a_users_function_reaches_the_caller() -> Outcome {
                 |[x]: [i32; 1]| if x % 100_000 == 99_999 { panic!("too large") } else { x },
             )?
         };
-        let pending = picky.apply([&Tensor::arange(0, 1 << 22, 1)?])?;
+        let pending = picky.apply([&Tensor::arange(0, 1 << 22, 1)?.eval()?])? + 1;
         assert!(std::panic::catch_unwind(|| pending.eval()).is_err());
-        assert_eq!(pending.get(5)?, 5);
+        assert_eq!(pending.get(5)?, 6, "the operand is whole");
         Ok(())
     };
     crate::run(test, "cpu")

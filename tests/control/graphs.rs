@@ -156,6 +156,9 @@ fn what_cannot_be_repeated_is_an_error(gpu: &Cuda) -> Outcome {
     );
     assert_eq!(gpu.metrics().memory_in_use, in_use);
     assert!(message(inner.replay(x.flatten()?)).contains("[2, 2] and [4]"));
+    let groups = |first, second| (vec![tensor![1.0_f64]; first], vec![tensor![1_u8]; second]);
+    let mut grouped = Graph::capture(gpu, groups(1, 2), Ok)?;
+    assert!(message(grouped.replay(groups(2, 1))).contains("[1, 2] tensors, not [2, 1]"));
     // The host may read what does not depend on the inputs.
     let mut graph = Graph::capture(gpu, &x, |input| Ok(input * x.sum(..)?.item()?))?;
     assert_eq!(graph.replay(inner.replay(&x)?)?.to_vec()?, [24.0, 0.0, 0.0, 48.0]);

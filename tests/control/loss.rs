@@ -71,6 +71,8 @@ fn through_cuda() -> Outcome {
     let (stream, event) = (Stream::new(&gpu)?, Event::record(&gpu)?);
     let x = stream.run(|| pinned.to(&gpu))?;
     let mut graph = Graph::capture(&gpu, &x, |x| x.dot(&x))?;
+    let checkpoint = x.pinned(&gpu)?;
+    gpu.synchronize()?;
     lose(&gpu.clone().into())?;
     let outcomes = [
         graph.replay(&x).map(drop),
@@ -80,7 +82,7 @@ fn through_cuda() -> Outcome {
     ];
     assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Error::DeviceLost { .. }))));
     assert_eq!((&pinned + 1.0).to_vec()?, [2.0, 3.0]);
-    assert_eq!(pinned.as_slice()?, [1.0, 2.0]);
+    assert_eq!([pinned.as_slice()?, checkpoint.as_slice()?], [[1.0, 2.0]; 2]);
     assert!(!matches!(AnyDevice::best()?, AnyDevice::Cuda(_)));
     Ok(())
 }

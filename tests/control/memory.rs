@@ -71,6 +71,8 @@ mod nvidia {
 
                 gate.close()?;
                 let uploaded = input.to(gpu)?;
+                assert_eq!(input[5], 5);
+                gate.assert_closed();
                 gate.open_soon();
                 input.assign(.., -1)?;
                 assert_eq!(uploaded.to_vec()?, numbers, "a write waits for the upload");
@@ -149,9 +151,11 @@ fn past_the_limit_is_an_error_and_all_stays_usable(device: &AnyDevice) -> Outcom
 }
 
 fn the_pool_keeps_what_it_is_told_to(device: &AnyDevice) -> Outcome {
+    // Neither live tensors nor a time limit change what is kept.
+    let _live = ones(&on(device).wait_timeout(std::time::Duration::from_secs(600)).open()?, 256)?;
     device.trim()?;
     let before = device.metrics().memory_reserved;
-    for (size, kept) in [(512 * MIB, 128 * MIB..u64::MAX), (0, 0..1)] {
+    for (size, kept) in [(192 * MIB, 128 * MIB..u64::MAX), (0, 0..1)] {
         on(device).pool_size(size).open()?;
         drop(ones(device, 128)?);
         device.synchronize()?;

@@ -92,6 +92,10 @@ impl Blas {
         check(lane, call(handle))
     }
 
+    pub fn prepare(&self, lane: &Lane) -> Result<()> {
+        self.call(lane, |_| Status::CUBLAS_STATUS_SUCCESS)
+    }
+
     /// # Safety
     ///
     /// The memory must stay alive for the products that follow.

@@ -4,6 +4,7 @@ use std::ptr;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
+use super::event::Downloads;
 use super::libraries;
 use crate::backend::gpu::Watch;
 use crate::error::{Error, Result};
@@ -137,6 +138,7 @@ impl Card {
 pub(super) struct Context {
     pub card: Card,
     pub watch: Watch,
+    pub downloads: Downloads,
     pub handle: sys::CUcontext,
 }
 
@@ -154,7 +156,7 @@ impl Context {
         let (card, mut handle) = (Card::new(ordinal)?, ptr::null_mut());
         // SAFETY: the device exists.
         check(&card.name, unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, card.device) })?;
-        Ok(Self { watch: Watch::new(&card.name), card, handle })
+        Ok(Self { watch: Watch::new(&card.name), downloads: Downloads::default(), card, handle })
     }
 
     /// Makes this context the calling thread's. Every entry point starts here, so any thread may

@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUevent_flags as Flags, CUresult};
 
@@ -15,6 +17,8 @@ use crate::error::{Error, Result};
 pub(crate) struct Event {
     context: &'static Context,
     handle: sys::CUevent,
+    /// Remembered, since a device that is lost cannot be asked.
+    was_seen_done: AtomicBool,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -29,7 +33,7 @@ impl Event {
         let mut handle = ptr::null_mut();
         // SAFETY: the context is current.
         context.bind()?.check(unsafe { sys::cuEventCreate(&mut handle, flags as u32) })?;
-        Ok(Self { context, handle })
+        Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
     }
 
     /// One that passes when the work now in `lane` is done.
@@ -39,6 +43,7 @@ impl Event {
     }
 
     pub(super) fn record(&self, lane: &Lane) -> Result<()> {
+        self.was_seen_done.store(false, Ordering::Relaxed);
         // SAFETY: both handles are alive.
         self.context.check(unsafe { sys::cuEventRecord(self.handle, lane.stream) })
     }
@@ -51,7 +56,18 @@ impl Event {
 
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        self.context.bind()?.check_ready(unsafe { sys::cuEventQuery(self.handle) })
+        let is_done =
+            self.context.bind()?.check_ready(unsafe { sys::cuEventQuery(self.handle) })?;
+        self.was_seen_done.store(is_done, Ordering::Release);
+        Ok(is_done)
+    }
+
+    /// Waits until it has passed, within the device's time limit.
+    pub fn synchronize(&self) -> Result<()> {
+        let context = self.context.bind()?;
+        // SAFETY: the event is alive.
+        let block = || context.check(unsafe { sys::cuEventSynchronize(self.handle) });
+        context.watch.wait(|| self.is_done(), block).map(|()| context.downloads.note_arrivals())
     }
 
     /// Both must have passed, and have been made with timing.
@@ -85,12 +101,23 @@ impl Moment for Event {
 
 impl Arrival for Event {
     fn wait(&self) -> Result<()> {
-        let context = self.context.bind()?;
-        // SAFETY: the event is alive.
-        context.watch.wait(
-            || self.is_done(),
-            || context.check(unsafe { sys::cuEventSynchronize(self.handle) }),
-        )
+        if self.was_seen_done.load(Ordering::Acquire) { Ok(()) } else { self.synchronize() }
+    }
+}
+
+/// The downloads to pinned memory that nobody has seen arrive. Whatever waits for the device looks
+/// at them, so that those that are done survive its loss.
+#[derive(Default)]
+pub(super) struct Downloads(Mutex<Vec<Arc<Event>>>);
+
+impl Downloads {
+    pub fn expect(&self, end: &Arc<Event>) {
+        self.note_arrivals();
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(end));
+    }
+
+    pub fn note_arrivals(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|end| !end.has_passed());
     }
 }
 

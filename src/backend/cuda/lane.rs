@@ -7,6 +7,7 @@ use cudarc::driver::sys;
 
 use super::blas::Blas;
 use super::context::Context;
+use super::event::Event;
 use crate::error::Result;
 
 /// Never destroyed, since a tensor's history may name it for as long as that lives.
@@ -42,7 +43,10 @@ impl Lane {
 
     /// Waits for the work so far, within the device's time limit.
     pub fn synchronize(&self) -> Result<()> {
-        self.bind()?.watch.wait(|| self.is_idle(), || self.drain())
+        if self.bind()?.watch.has_limit() {
+            return Event::after(self, false)?.synchronize();
+        }
+        self.drain().map(|()| self.downloads.note_arrivals())
     }
 
     /// The same without a limit, for a caller that is about to free what the work uses.
@@ -51,14 +55,10 @@ impl Lane {
         self.check(unsafe { sys::cuStreamSynchronize(self.stream) })
     }
 
-    fn is_idle(&self) -> Result<bool> {
-        // SAFETY: the stream is alive.
-        self.check_ready(unsafe { sys::cuStreamQuery(self.stream) })
-    }
-
     /// A library's failure. It has its own codes, so only the driver can say if the device is lost.
     pub fn library_failure(&self, status: impl std::fmt::Debug) -> crate::Error {
-        _ = self.is_idle();
+        // SAFETY: the stream is alive.
+        _ = self.check_ready(unsafe { sys::cuStreamQuery(self.stream) });
         self.watch.check_alive().err().unwrap_or_else(|| self.failure(format!("{status:?}")))
     }
 }

@@ -25,6 +25,7 @@ mod tape;
 mod user;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUdeviceptr};
 
@@ -44,7 +45,7 @@ use self::streams::Streams;
 use self::submit::{Grid, Repeatable};
 pub(crate) use self::user::{Language, Parameter, UserKernel};
 use super::gpu::{Arguments, Driver, Limits, Registry, Stage, Watch, reads, writes};
-use super::{Arrival, BackendRef, DeviceInfo, DirectCopy, Product, Settings};
+use super::{Arrival, BackendRef, DeviceInfo, DirectCopy, Product, Settings, meter};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Address;
@@ -184,7 +185,10 @@ impl Driver for Cuda {
     unsafe fn release(&self, memory: Address, _bytes: usize) -> bool {
         // SAFETY: the trait's conditions.
         let Some(allocation) = (unsafe { Allocation::release(memory) }) else { return false };
-        self.tapes.forget(memory);
+        // No tape knows memory that was never written, and a tape itself may be what frees such.
+        if !allocation.is_blank.load(Relaxed) {
+            self.tapes.forget(memory);
+        }
         // A drop cannot report anything; a lost context shows in the next call.
         _ = self
             .streams
@@ -234,7 +238,7 @@ impl Driver for Cuda {
             (copy.host.0.cast(), device_pointer(copy.device) + copy.device_offset as u64);
         let used = if copy.is_download { reads(copy.device) } else { writes(copy.device) };
         self.submit_once(&[used], "a transfer", |lane| {
-            let end = Event::new(lane.context, false)?;
+            let end = Arc::new(Event::new(lane.context, false)?);
             // SAFETY: the trait's conditions.
             lane.check(unsafe {
                 match copy.is_download {
@@ -242,7 +246,11 @@ impl Driver for Cuda {
                     false => sys::cuMemcpyHtoDAsync_v2(device, host, copy.bytes, lane.stream),
                 }
             })?;
-            end.record(lane).map(|()| Arc::new(end) as Arc<dyn Arrival>)
+            end.record(lane)?;
+            if copy.is_download {
+                lane.downloads.expect(&end);
+            }
+            Ok(end as Arc<dyn Arrival>)
         })
     }
 
@@ -255,11 +263,12 @@ impl Driver for Cuda {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.streams.synchronize()
+        self.streams.synchronize()?;
+        self.pool.shed(self.context)
     }
 
     fn trim(&self) -> Result<()> {
-        self.pool.trim(self.context.bind()?)
+        self.pool.trim_to(self.context.bind()?, 0)
     }
 
     fn pool_bytes(&self) -> Option<u64> {
@@ -277,6 +286,10 @@ impl Driver for Cuda {
     unsafe fn blas_gemm(&self, product: &Product) -> Result<()> {
         let uses = [reads(product.a.memory), reads(product.b.memory), writes(product.c.memory)];
         let product = product.clone();
+        if meter::is_timed() {
+            // Making the handle takes most of a second, which is not the product's.
+            self.streams.current().and_then(|lane| lane.blas.prepare(lane))?;
+        }
         // SAFETY: the trait's conditions.
         self.submit(&uses, Repeatable::Blas, move |lane: &Lane, pointers: &[CUdeviceptr]| unsafe {
             lane.blas.gemm(lane, &product, pointers)

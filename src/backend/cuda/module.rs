@@ -64,6 +64,21 @@ impl Function {
         self.0
     }
 
+    /// Without asking, a kernel gets 48 KiB.
+    pub(super) fn allow_all_shared_memory(self, context: &Context) -> Result<()> {
+        use sys::CUfunction_attribute::{
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_DYNAMIC,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
+        };
+        let most = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let (most, mut declared) = (context.card.attribute(most)? as i32, 0);
+        // SAFETY: the function is loaded.
+        unsafe {
+            context.check(sys::cuFuncGetAttribute(&mut declared, STATIC, self.0))?;
+            context.check(sys::cuFuncSetAttribute(self.0, MOST_DYNAMIC, most - declared))
+        }
+    }
+
     /// The bytes of each parameter. Drivers before 550 cannot tell.
     pub(super) fn parameter_sizes(self) -> Option<Vec<usize>> {
         type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> CUresult;

@@ -19,6 +19,7 @@ pub(super) struct Pool {
     /// `None` on a device without pools.
     handle: Option<sys::CUmemoryPool>,
     is_unified: AtomicBool,
+    most_idle_bytes: AtomicU64,
     /// What is in use without being the pool's.
     outside_bytes: AtomicU64,
 }
@@ -39,7 +40,12 @@ fn create(context: &Context) -> Result<sys::CUmemoryPool> {
         let location =
             [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
         (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
-        context.check(sys::cuMemPoolCreate(&mut pool, &properties)).map(|()| pool)
+        context.check(sys::cuMemPoolCreate(&mut pool, &properties))?;
+        // By default a pool gives all free memory back at each synchronisation.
+        let (threshold, mut all) = (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+        context
+            .check(sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut all).cast()))
+            .map(|()| pool)
     }
 }
 
@@ -48,18 +54,12 @@ impl Pool {
         let has_pools =
             context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let handle = has_pools.then(|| create(context)).transpose()?;
-        let pool =
-            Self { handle, is_unified: AtomicBool::new(false), outside_bytes: AtomicU64::new(0) };
-        // By default a pool gives all free memory back at each synchronisation.
-        pool.keep(context, u64::MAX).map(|()| pool)
-    }
-
-    fn keep(&self, context: &Context, mut bytes: u64) -> Result<()> {
-        let Some(pool) = self.handle else { return Ok(()) };
-        let threshold = Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        // SAFETY: this attribute is a `u64`.
-        context
-            .check(unsafe { sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()) })
+        Ok(Self {
+            handle,
+            is_unified: false.into(),
+            most_idle_bytes: u64::MAX.into(),
+            outside_bytes: 0.into(),
+        })
     }
 
     pub fn configure(&self, context: &Context, settings: &Settings) -> Result<()> {
@@ -74,7 +74,7 @@ impl Pool {
             ),
         ];
         refuse(&context.card.name, refusals)?;
-        settings.pool_size.map_or(Ok(()), |bytes| self.keep(context, bytes))?;
+        settings.pool_size.inspect(|&bytes| self.most_idle_bytes.store(bytes, Relaxed));
         settings.unified_memory.inspect(|&is_unified| self.is_unified.store(is_unified, Relaxed));
         Ok(())
     }
@@ -120,16 +120,36 @@ impl Pool {
         }
     }
 
-    pub fn trim(&self, context: &Context) -> Result<()> {
+    pub fn trim_to(&self, context: &Context, reserved_bytes: u64) -> Result<()> {
+        let Some(pool) = self.handle else { return Ok(()) };
         // SAFETY: the pool is never destroyed.
-        self.handle.map_or(Ok(()), |pool| context.check(unsafe { sys::cuMemPoolTrimTo(pool, 0) }))
+        context.check(unsafe { sys::cuMemPoolTrimTo(pool, reserved_bytes as usize) })
+    }
+
+    /// Gives back what is idle beyond the pool's size. The driver's own threshold would count live tensors too.
+    pub fn shed(&self, context: &Context) -> Result<()> {
+        let kept = Some(self.most_idle_bytes.load(Relaxed)).filter(|&bytes| bytes < u64::MAX);
+        let wanted =
+            kept.and_then(|kept| {
+                Some(kept.saturating_add(
+                    self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
+                ))
+            });
+        wanted.map_or(Ok(()), |bytes| self.trim_to(context, bytes))
     }
 
     pub fn reserved_bytes(&self, context: &Context) -> Option<u64> {
-        let (mut bytes, reserved) = (0_u64, Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
-        // SAFETY: this attribute is a `u64`.
+        Some(
+            self.read(context, Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?
+                + self.outside_bytes.load(Relaxed),
+        )
+    }
+
+    fn read(&self, context: &Context, size: Attribute) -> Option<u64> {
+        let mut bytes = 0_u64;
+        // SAFETY: the attributes that are sizes are `u64`.
         let status =
-            unsafe { sys::cuMemPoolGetAttribute(self.handle?, reserved, (&raw mut bytes).cast()) };
-        context.check(status).ok().map(|()| bytes + self.outside_bytes.load(Relaxed))
+            unsafe { sys::cuMemPoolGetAttribute(self.handle?, size, (&raw mut bytes).cast()) };
+        context.check(status).ok().map(|()| bytes)
     }
 }

@@ -12,7 +12,7 @@ use cudarc::driver::sys;
 
 use super::event::Event;
 use super::lane::Lane;
-use crate::backend::Arrival;
+
 use crate::backend::gpu::Stage;
 use crate::backend::meter::Moment;
 use crate::backend::threads;
@@ -87,7 +87,7 @@ impl Staging {
                 ))?;
             }
             chunk.done.record(lane)?;
-            chunk.done.wait()?;
+            chunk.done.synchronize()?;
             drain(range, chunk.memory);
             Ok(())
         })
@@ -108,7 +108,7 @@ impl Staging {
             let outcome = tasks.try_for_each(|number| {
                 let chunk = lane.bind().and_then(|_| self.take(lane))?;
                 let range = number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES);
-                let outcome = chunk.done.wait().and_then(|()| transfer(range, &chunk));
+                let outcome = chunk.done.synchronize().and_then(|()| transfer(range, &chunk));
                 self.0.lock().unwrap_or_else(PoisonError::into_inner).push_back(chunk);
                 outcome
             });

@@ -87,7 +87,11 @@ pub(super) struct Streams {
 }
 
 thread_local! {
-    static CURRENT: Cell<Option<&'static Lane>> = const { Cell::new(None) };
+    /// The stream of each GPU, by its ordinal, where that is not the main one.
+static CURRENT: [Cell<Option<&'static Lane>>; 64] = const { [const { Cell::new(None) }; 64] }; }
+
+fn with_current<R>(context: &Context, visit: impl FnOnce(&Cell<Option<&'static Lane>>) -> R) -> R {
+    CURRENT.with(|all| visit(&all[context.card.ordinal % all.len()]))
 }
 
 /// A stream that nobody else has, until this is dropped.
@@ -99,15 +103,18 @@ pub(crate) struct Stream {
 impl Stream {
     /// Sends the calling thread's work for this device here, until `work` returns.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Restore(Option<&'static Lane>);
+        struct Restore(&'static Context, Option<&'static Lane>);
 
         impl Drop for Restore {
             fn drop(&mut self) {
-                CURRENT.set(self.0);
+                with_current(self.0, |current| current.set(self.1));
             }
         }
 
-        let _restore = Restore(CURRENT.replace(Some(self.lane)));
+        let _restore = Restore(
+            self.lane.context,
+            with_current(self.lane, |current| current.replace(Some(self.lane))),
+        );
         work()
     }
 
@@ -165,7 +172,9 @@ impl Streams {
     /// The calling thread's stream, with its context made current.
     pub fn current(&self) -> Result<&'static Lane> {
         let context = self.main.bind()?;
-        Ok(CURRENT.get().filter(|lane| std::ptr::eq(lane.context, context)).unwrap_or(self.main))
+        Ok(with_current(context, Cell::get)
+            .filter(|lane| std::ptr::eq(lane.context, context))
+            .unwrap_or(self.main))
     }
 
     pub fn open(&self) -> Result<Stream> {

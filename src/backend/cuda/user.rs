@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::sys::{self, CUdeviceptr, CUfunction_attribute as Attribute};
+use cudarc::driver::sys::CUdeviceptr;
 use rustc_hash::FxHashMap;
 
 use super::Device;
@@ -13,9 +13,6 @@ use crate::backend::OperationKind;
 use crate::backend::gpu::{Uses, build, reads, writes};
 use crate::error::{Error, Result};
 use crate::expr::Address;
-
-/// A kernel must ask the driver for more dynamic shared memory than this.
-const USUAL_SHARED_BYTES: u32 = 48 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Language {
@@ -57,6 +54,7 @@ impl UserKernel {
                 module::load(context, format!("{source}\0").as_bytes(), &[name])?[0]
             }
         };
+        function.allow_all_shared_memory(context)?;
         loaded.insert(key, function);
         Ok(Self { device, function, parameter_sizes: function.parameter_sizes() })
     }
@@ -97,18 +95,8 @@ impl UserKernel {
                 Parameter::Scalar { bits, .. } => bits,
             };
             let values: Vec<u64> = parameters.iter().zip(pointers).map(value).collect();
-            let most_shared = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the caller's promise.
-            unsafe {
-                if shared_bytes > USUAL_SHARED_BYTES {
-                    lane.check(sys::cuFuncSetAttribute(
-                        grid.function.handle(),
-                        most_shared,
-                        shared_bytes as i32,
-                    ))?;
-                }
-                grid.launch(lane, values.iter().map(std::ptr::from_ref))
-            }
+            unsafe { grid.launch(lane, values.iter().map(std::ptr::from_ref)) }
         };
         let outcome = self.device.launch(OperationKind::Kernel, |cuda| {
             cuda.submit(&uses, Repeatable::Kernel(grid), enqueue)

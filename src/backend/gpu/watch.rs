@@ -42,7 +42,8 @@ impl Watch {
         self.patience_nanoseconds.load(Relaxed) != FOR_EVER
     }
 
-    /// No driver has a wait with a time limit, so with one this polls. Without, it calls `block`.
+    /// No driver has a wait with a time limit, so with one this polls until `block` will return at once.
+    /// That is still called, since only a real wait tells a driver that freed memory is idle.
     pub fn wait(
         &self,
         mut is_done: impl FnMut() -> Result<bool>,
@@ -66,6 +67,6 @@ impl Watch {
                 std::thread::sleep((waited / 32).min(Duration::from_millis(5)));
             }
         }
-        Ok(())
+        block()
     }
 }

@@ -171,11 +171,11 @@ impl Queue {
     pub fn synchronize(&self) -> Result<()> {
         self.watch.check_alive()?;
         let raw = self.raw(*self.is_timing.read().unwrap_or_else(PoisonError::into_inner));
-        let finish = || queue::finish(raw).map_err(|code| self.fatal(code));
+
         if !self.watch.has_limit() {
-            return finish();
+            return queue::finish(raw).map_err(|code| self.fatal(code));
         }
         let marker = Self::marker(raw).map_err(|code| self.error(code))?;
-        self.watch.wait(|| marker.is_done().map_err(|code| self.fatal(code)), finish)
+        self.watch.wait(|| marker.is_done().map_err(|code| self.fatal(code)), || Ok(()))
     }
 }

@@ -159,6 +159,11 @@ impl Core {
         Ok(self.store()?.view(self.layout.clone()))
     }
 
+    /// The same for a tensor that [`is_writable`](Self::is_writable).
+    fn writable_view(&self) -> Result<View> {
+        Ok(self.store()?.writable()?.view(self.layout.clone()))
+    }
+
     pub fn check_same_device(&self, op: &'static str, other: &Self) -> Result<()> {
         let (left, right) = (self.backend(), other.backend());
         if same_backend(left, right) {

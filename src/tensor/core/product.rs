@@ -136,7 +136,7 @@ impl Core {
             }
             (false, false) => Some(self.private_copy()?),
         };
-        let target = fresh.as_ref().unwrap_or(self).stored_view()?;
+        let target = fresh.as_ref().unwrap_or(self).writable_view()?;
         // SAFETY: nobody else can reach the target, and an uninitialised one is not read.
         unsafe {
             Self::multiply(

@@ -10,7 +10,7 @@ use super::lower::lower_whole;
 use super::node::{Function, Node};
 use crate::backend::Buffer;
 use crate::error::Result;
-use crate::expr::Program;
+use crate::expr::{Program, Step};
 use crate::layout::{Layout, Order};
 
 /// Stores a node for all its holders. Nodes that must come first wait in a list, not on the stack.
@@ -18,7 +18,7 @@ pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
     let mut firsts: Vec<Arc<Node>> = Vec::new();
     loop {
         if let Some(buffer) = node.buffer.get() {
-            return buffer.settle();
+            return buffer.readable();
         }
         match try_store(firsts.last().unwrap_or(node))? {
             Some(first) => firsts.push(first),
@@ -57,9 +57,18 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
             && !leaf.is_lent()
             && lowered.reads(leaf).all(|read| read.same_places(&pending.layout))
     };
-    let donor = lowered.leaves().find(is_donor).cloned();
+    // A user's function may panic halfway, and the operand must then still be whole.
+    let may_panic = || {
+        node.backend.is_host()
+            && lowered
+                .program
+                .instructions
+                .iter()
+                .any(|instruction| matches!(instruction.step, Step::Custom(..)))
+    };
+    let donor = lowered.leaves().find(is_donor).filter(|_| !may_panic()).cloned();
     let buffer = if let Some(donor) = donor {
-        let target = store(&donor)?.view(pending.layout.clone());
+        let target = store(&donor)?.writable()?.view(pending.layout.clone());
         // SAFETY: nobody else can reach the donor, and each element is read only to compute itself.
         unsafe { node.backend.map(&lowered.program, &target)? };
         drop(lowered);

@@ -62,10 +62,7 @@ impl Core {
     unsafe fn start_copy(&self, on_gpu: &Self, is_download: bool) -> Result<()> {
         let (buffer, size) = (self.buffer().expect("it is stored"), self.dtype().size());
         let pinned: &Pinned = buffer.pinned().expect("it is pinned");
-        // Only uploads can share the memory.
-        if is_download || pinned.is_arriving() {
-            pinned.settle()?;
-        }
+        pinned.settle(is_download)?;
         let copy = DirectCopy {
             host: Address(buffer.memory().0.wrapping_add(self.layout.offset() * size)),
             device: on_gpu.store()?.memory(),
@@ -92,7 +89,7 @@ impl Core {
             if self.is_pinned_for(there) {
                 self.start_copy(&source.in_order(order)?.in_memory()?, true)
             } else if here.is_host() {
-                source.copy_to_host(&self.stored_view()?)
+                source.copy_to_host(&self.writable_view()?)
             } else if source.is_pinned_for(here)
                 && source.layout.is_dense(order)
                 && self.layout.is_dense(order)
@@ -154,7 +151,7 @@ impl Core {
                 let source = along_storage(source, self.layout.copy_order());
                 return self.backend().upload(
                     &source,
-                    self.store()?.memory(),
+                    self.writable_view()?.memory,
                     self.layout.offset(),
                 );
             }

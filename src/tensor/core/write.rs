@@ -54,7 +54,7 @@ impl Core {
             *self = self.private_copy()?;
         }
 
-        let buffer = self.store()?;
+        let buffer = self.store()?.writable()?;
         let target = buffer.view(region(&self.layout)?);
         let mut lowered = value.lower()?;
         let (written, is_in_step) =
@@ -128,7 +128,7 @@ impl Core {
         if !self.is_writable_beside(None) {
             *self = self.private_copy()?;
         }
-        self.store()
+        self.store()?.writable()
     }
 
     /// The buffer and layout, with no copy if this is its only holder.
