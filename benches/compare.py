@@ -18,6 +18,11 @@ HERE = Path(__file__).parent
 Timings = dict[str, dict[str, float]]
 
 
+def strida_command(program: str | None) -> list[str]:
+    cargo = ["cargo", "bench", "--manifest-path", str(HERE.parent / "Cargo.toml"), "--"]
+    return [program] if program else cargo
+
+
 def timings(command: list[str]) -> tuple[str, Timings]:
     """Runs a benchmark with its progress on standard error, and reads its report."""
     with tempfile.TemporaryDirectory() as folder:
@@ -41,8 +46,7 @@ def main() -> None:
     parser.add_argument("--program")
     options = parser.parse_args()
 
-    cargo = ["cargo", "bench", "--manifest-path", str(HERE.parent / "Cargo.toml"), "--"]
-    program = [options.program] if options.program else cargo
+    program = strida_command(options.program)
     only = ["--only", options.only] if options.only else []
     _, ours = timings([*program, "--device", options.device, *only])
     if options.device == "cpu":

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-# A call that takes longer is timed three times on its own.
-SLOW_SECONDS = 0.2
+# A call that takes this many batches' time is timed three times on its own.
+SLOW = 10
 
 
-def measure(call: Callable[[], Any], wait: Callable[[Any], object]) -> tuple[float, float]:
+def measure(
+    call: Callable[[], Any], wait: Callable[[Any], object], batch_seconds: float = 0.02
+) -> tuple[float, float]:
     """Microseconds a call in the median batch, and the seconds that the first call took."""
 
     def batch(calls: int) -> float:
@@ -20,8 +22,8 @@ def measure(call: Callable[[], Any], wait: Callable[[Any], object]) -> tuple[flo
         return (time.perf_counter() - start) / calls
 
     first = batch(1)
-    if batch(1) > SLOW_SECONDS:
+    if batch(1) > SLOW * batch_seconds:
         batches, calls = 3, 1
     else:
-        batches, calls = 7, max(3, min(2000, int(0.02 / batch(3))))
+        batches, calls = 7, max(3, min(2000, int(batch_seconds / batch(3))))
     return statistics.median(batch(calls) for _ in range(batches)) * 1e6, first

@@ -10,24 +10,29 @@ use strida::{Metrics, Result};
 
 pub type On<T> = Tensor<T, AnyDevice>;
 
-/// A call that takes longer is timed three times on its own.
-const SLOW_SECONDS: f64 = 0.2;
+/// A call that takes this many batches' time is timed three times on its own.
+const SLOW: f64 = 10.0;
 
 pub struct Bench {
     pub device: AnyDevice,
     only: Vec<String>,
+    batch_seconds: f64,
     rng: Rng,
     rows: Map<String, Value>,
 }
 
 impl Bench {
-    pub fn new(device: AnyDevice, only: Vec<String>) -> Self {
+    pub fn new(device: AnyDevice, only: Vec<String>, batch_seconds: f64) -> Self {
         print!("{device}\n{:16}{:>12}{:>12}{:>8}", "us a call", "strida", "ndarray", "ratio");
-        Self { device, only, rng: Rng::new(0), rows: Map::new() }
+        Self { device, only, batch_seconds, rng: Rng::new(0), rows: Map::new() }
     }
 
     pub fn wants(&self, name: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|wanted| wanted == name)
+    }
+
+    pub fn wants_part(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|wanted| name.contains(wanted))
     }
 
     /// A stored tensor of standard normal values.
@@ -53,6 +58,18 @@ impl Bench {
             );
         }
         drop(result);
+        self.case(name, work)
+    }
+
+    /// Times `work`, and notes the memory that it needs beside its result.
+    pub fn case<T: Element, D: Device>(
+        &mut self,
+        name: &str,
+        work: impl Fn() -> Result<Tensor<T, D>>,
+    ) -> Result<()> {
+        self.device.reset_memory_peak();
+        let with_result = work()?.eval().map(|_result| self.device.metrics())?;
+        let scratch_bytes = with_result.memory_peak - with_result.memory_in_use;
 
         let done = |metrics: Metrics| {
             metrics.launches
@@ -67,7 +84,8 @@ impl Bench {
             done(self.device.metrics()) - before >= calls,
             "{name}: the work was not done on every call"
         );
-        self.rows.insert(name.into(), json!({ "strida": microseconds }));
+        self.rows
+            .insert(name.into(), json!({ "strida": microseconds, "scratch_bytes": scratch_bytes }));
         print!("\n{name:16}{microseconds:12.2}");
         _ = std::io::stdout().flush();
         Ok(())
@@ -97,10 +115,10 @@ impl Bench {
             Ok(start.elapsed().as_secs_f64() / f64::from(calls))
         };
         batch(1)?;
-        let (batches, calls) = if batch(1)? > SLOW_SECONDS {
+        let (batches, calls) = if batch(1)? > SLOW * self.batch_seconds {
             (3, 1)
         } else {
-            (7, ((0.02 / batch(3)?) as u32).clamp(3, 2000))
+            (7, ((self.batch_seconds / batch(3)?) as u32).clamp(3, 2000))
         };
         let mut seconds = (0..batches).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
         seconds.sort_by(f64::total_cmp);
@@ -109,7 +127,7 @@ impl Bench {
 
     pub fn finish(self) -> std::result::Result<Value, String> {
         println!();
-        match self.only.iter().find(|name| !self.rows.contains_key(*name)) {
+        match self.only.iter().find(|name| !self.rows.keys().any(|row| row.contains(*name))) {
             Some(name) => Err(format!("{} has no workload named {name}", self.device)),
             None => Ok(json!({ "device": self.device.to_string(), "us": self.rows })),
         }

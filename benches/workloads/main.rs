@@ -1,6 +1,7 @@
 //! Times everyday workloads on one device, with ndarray beside them on the host.
 //!
-//!     cargo bench -- [--device NAME] [--only add,softmax] [--json FILE]
+//!     cargo bench -- [--device NAME] [--only add,softmax] [--json FILE] [--sweep]
+//!     cargo bench -- --startup
 //!
 //! Each workload uses the public API, makes a fresh output, and is checked before it is timed.
 
@@ -9,6 +10,8 @@ mod harness;
 mod host;
 #[cfg(feature = "linalg")]
 mod linalg;
+mod startup;
+mod sweep;
 mod workloads;
 
 use std::error::Error;
@@ -19,6 +22,7 @@ use crate::harness::Bench;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (mut device, mut only, mut json) = (None, Vec::new(), None);
+    let mut is_sweep = false;
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
@@ -26,23 +30,32 @@ fn main() -> Result<(), Box<dyn Error>> {
             "--device" => device = Some(value()?.parse()?),
             "--only" => only = value()?.split(',').map(String::from).collect(),
             "--json" => json = Some(value()?),
+            "--sweep" => is_sweep = true,
+            "--startup" => return startup::run(),
+            "--start" => return Ok(startup::child(&value()?)?),
             // Cargo passes this to every benchmark.
             "--bench" => {}
             _ => {
                 return Err(
-                    format!("unknown argument {argument}; use --device, --only or --json").into()
+                    format!("unknown argument {argument}; use --device, --only, --json, --sweep or --startup").into()
                 );
             }
         }
     }
-    let mut bench = Bench::new(device.map_or_else(AnyDevice::best, Ok)?, only);
-    if bench.device == AnyDevice::Cpu {
-        host::run(&mut bench)?
-    } else {
-        gpu::run(&mut bench)?
+    let mut bench = Bench::new(
+        device.map_or_else(AnyDevice::best, Ok)?,
+        only,
+        if is_sweep { 0.002 } else { 0.02 },
+    );
+    match (is_sweep, &bench.device) {
+        (true, _) => sweep::run(&mut bench)?,
+        (false, AnyDevice::Cpu) => host::run(&mut bench)?,
+        (false, _) => gpu::run(&mut bench)?,
     }
     #[cfg(feature = "linalg")]
-    linalg::run(&mut bench)?;
+    if !is_sweep {
+        linalg::run(&mut bench)?;
+    }
     let report = bench.finish()?;
     if let Some(path) = json {
         std::fs::write(path, report.to_string())?;
