@@ -76,10 +76,14 @@ def input_bytes(name: str) -> int:
 
 def report(rows: dict[str, dict[str, float]]) -> None:
     ratios = {name: row["strida"] / row["torch"] for name, row in rows.items()}
-    large = sorted((name for name in rows if input_bytes(name) >= LARGE_BYTES), key=ratios.__getitem__)
+    large = sorted(
+        (name for name in rows if input_bytes(name) >= LARGE_BYTES), key=ratios.__getitem__
+    )
     over = [name for name in large if ratios[name] > LIMIT]
     mean = statistics.geometric_mean(ratios[name] for name in large)
-    print(f"{len(large)} large cases take {mean:.2f} of PyTorch's time, and {len(over)} over {LIMIT}.")
+    print(
+        f"{len(large)} large cases take {mean:.2f} of PyTorch's time, and {len(over)} over {LIMIT}."
+    )
     header = "\n| case | strida, µs | PyTorch, µs | ratio | scratch, MiB |\n|---|--:|--:|--:|--:|"
     sizes = [name for name in rows if name.endswith("000 dense") and "x" not in name]
     for names in (large[::-1][: max(len(over), 5)], sorted(sizes)):

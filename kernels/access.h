@@ -42,13 +42,15 @@ INLINE Position locate(const Operands *op, index_t row, index_t column) {
     return at;
 }
 
-// The storage position of an operand's element.
-INLINE i64 place(const Operands *op, int operand, int set, Position at) {
-    index_t displacement = 0;
-    UNROLLED for (int axis = 0; axis < RANK; axis++)
-        displacement += at.axis[axis] * (index_t)op->strides[set][axis];
-    return op->offsets[operand] + displacement;
+INLINE index_t displacement(const Operands *op, int set, Position at) {
+    index_t sum = 0;
+    UNROLLED for (int axis = 0; axis < RANK; axis++) sum += at.axis[axis] * (index_t)op->strides[set][axis];
+    return sum;
 }
+
+// The storage position of an operand's element. Added to a pointer term by term, the first is the
+// same for all threads, and the second takes one instruction.
+#define place(op, operand, set, at) (op)->offsets[operand] + displacement(op, set, at)
 
 #define WHOLE (PACK + 1)
 #define LANE_STRIDE(set) ((index_t)op->strides[set][RANK - 1])
@@ -56,19 +58,19 @@ INLINE i64 place(const Operands *op, int operand, int set, Position at) {
 #define EACH_WORD(T, Word) UNROLLED for (int word = 0; word < PACK * sizeof(T) / sizeof(Word); word++)
 
 // Defines packs of `T`, moved in `Word`s. Only the first `count` lanes exist in memory; a load
-// fills the others with copies of the first. Alignment is tested at run time, so a new offset or
-// row length needs no new kernel. A caller that has made the test itself passes a `count` of WHOLE.
+// fills the others with copies of the last. Alignment is tested at run time, so a new offset or
+// length needs no new kernel. A caller that has made the test itself passes a `count` of WHOLE.
 #define DEFINE_PACK(T, Word)                                                                       \
     typedef union { T lanes[PACK]; Word words[PACK * sizeof(T) / sizeof(Word)]; } Pack_##T;        \
                                                                                                    \
     INLINE Pack_##T load_strided_##T(GLOBAL const T *from, index_t stride, int count) {            \
         Pack_##T pack;                                                                             \
-        EACH_LANE pack.lanes[lane] = from[lane < count ? lane * stride : 0];                       \
+        EACH_LANE pack.lanes[lane] = from[MAX(MIN(lane, count - 1), 0) * stride];                  \
         return pack;                                                                               \
     }                                                                                              \
                                                                                                    \
     INLINE Pack_##T load_dense_##T(GLOBAL const T *from, int count) {                              \
-        if (count < PACK || (count != WHOLE && (size_t)from % sizeof(Word)))                       \
+        if (PACK == 1 || count < PACK || (count != WHOLE && (size_t)from % sizeof(Word)))          \
             return load_strided_##T(from, 1, count);                                               \
         Pack_##T pack;                                                                             \
         EACH_WORD(T, Word) pack.words[word] = ((GLOBAL const Word *)from)[word];                   \
@@ -76,7 +78,7 @@ INLINE i64 place(const Operands *op, int operand, int set, Position at) {
     }                                                                                              \
                                                                                                    \
     INLINE void store_##T(GLOBAL T *to, index_t stride, int count, Pack_##T pack) {                \
-        if (stride == 1 && count == PACK && (size_t)to % sizeof(Word) == 0) {                      \
+        if (PACK > 1 && stride == 1 && count == PACK && (size_t)to % sizeof(Word) == 0) {          \
             EACH_WORD(T, Word) ((GLOBAL Word *)to)[word] = pack.words[word];                       \
         } else {                                                                                   \
             EACH_LANE if (lane < count) to[lane * stride] = pack.lanes[lane];                      \

@@ -10,6 +10,9 @@ typedef u16 bf16;
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
+// For a pass between two that go forwards: each then starts where the last left its data in the cache.
+#define block_from_end() (block_count() - 1 - block_id())
+
 #define LOWEST_u8 0
 #define HIGHEST_u8 255
 #define LOWEST_i8 (-128)

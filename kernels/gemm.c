@@ -52,6 +52,7 @@ INLINE void stage_slice(LOCAL Slice *slice, int dense_in_depth, const value_t *h
 }
 
 KERNEL gemm(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const output_t *b, Plan plan) {
+    begin_kernel();
     SHARED Slice a_slice, b_slice;
     i64 band = (i64)block_id() / plan.tiles_across, matrix = band / plan.tiles_down;
     i64 top = band % plan.tiles_down * SIDE, left = (i64)block_id() % plan.tiles_across * SIDE;

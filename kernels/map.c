@@ -1,25 +1,35 @@
 // Stores the expression's elements. The last axis is the one along which the output is densest.
 
-INLINE void store_pack(GLOBAL output_t *out, INPUT_PARAMS const Operands *op, Position at,
-                       LOCAL u8 *tiles) {
-    int count = (int)MIN((index_t)PACK, (index_t)op->extents[RANK - 1].value - at.axis[RANK - 1]);
-    Inputs fetched = fetch(INPUT_ARGS op, at, count, tiles);
+// How many lanes of the pack at this position exist.
+INLINE int lanes_at(const Operands *op, Position at) {
+    return PACK == 1 ? 1 : (int)MIN((index_t)PACK, (index_t)op->extents[RANK - 1].value - at.axis[RANK - 1]);
+}
+
+INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, const Inputs *fetched) {
     OutputPack pack;
-    EACH_LANE pack.lanes[lane] = compute(op, &fetched, lane);
-    store_output(out + place(op, INPUTS, OUTPUT_SET, at), LANE_STRIDE(OUTPUT_SET), count, pack);
+    EACH_LANE pack.lanes[lane] = compute(op, fetched, lane);
+    store_output(out + place(op, INPUTS, OUTPUT_SET, at), LANE_STRIDE(OUTPUT_SET), lanes_at(op, at), pack);
 }
 
 #ifndef TILE
 
 typedef struct { i64 packs; Divisor packs_a_row; } Plan;
 
-// One pack a thread.
+// A thread takes ITEMS packs, a block's width apart, and has the loads of all in flight together.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
-    index_t pack = (index_t)block_id() * THREADS + thread_id();
-    if (pack >= (index_t)plan.packs) return;
-    index_t row = ROW_RANK == 0 ? 0 : divide(pack, plan.packs_a_row);
-    index_t column = (pack - row * (index_t)plan.packs_a_row.value) * PACK;
-    store_pack(out, INPUT_ARGS &op, locate(&op, row, column), 0);
+    begin_kernel();
+    index_t first = (index_t)block_id() * (THREADS * ITEMS) + thread_id(), left = (index_t)plan.packs - first;
+    if (left <= 0) return;
+    Position at[ITEMS];
+    Inputs fetched[ITEMS];
+    UNROLLED for (int item = 0; item < ITEMS; item++) {
+        index_t pack = item * THREADS < left ? first + item * THREADS : first;
+        index_t row = ROW_RANK == 0 ? 0 : divide(pack, plan.packs_a_row);
+        at[item] = locate(&op, row, (pack - row * (index_t)plan.packs_a_row.value) * PACK);
+        fetched[item] = fetch(INPUT_ARGS &op, at[item], lanes_at(&op, at[item]), 0);
+    }
+    UNROLLED for (int item = 0; item < ITEMS; item++)
+        if (item * THREADS < left) store_pack(out, &op, at[item], &fetched[item]);
 }
 
 #else
@@ -28,6 +38,7 @@ typedef struct { Divisor tiles_down, tiles_across; } Plan;
 
 // One tile of the last two axes a block, with the transposed inputs staged in shared memory.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
+    begin_kernel();
     SHARED u64 tiles[TILE_BYTES / 8];
     index_t band = divide((index_t)block_id(), plan.tiles_across);
     index_t matrix = divide(band, plan.tiles_down);
@@ -45,7 +56,8 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
         Position at = corner;
         at.axis[RANK - 2] += first / TILE;
         at.axis[RANK - 1] += first % TILE;
-        store_pack(out, INPUT_ARGS &op, at, (LOCAL u8 *)tiles);
+        Inputs fetched = fetch(INPUT_ARGS &op, at, lanes_at(&op, at), (LOCAL u8 *)tiles);
+        store_pack(out, &op, at, &fetched);
     }
 }
 

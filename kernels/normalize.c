@@ -1,5 +1,5 @@
 // Softmax, log-softmax or layer norm in one pass: a team of threads holds a whole row in registers,
-// ITEMS runs of LANES columns each.
+// ITEMS runs of LANES columns each. A row that is not dense in the output is one thread's, singly.
 
 typedef struct { i64 rows, team_bits; u64 eps; } Plan;
 
@@ -10,6 +10,7 @@ DEFINE_TEAM_MERGE(team_sum, value_t, plus)
 DEFINE_TEAM_MERGE(team_max, value_t, larger)
 
 #define EACH_VALUE UNROLLED for (int item = 0; item < ITEMS; item++) EACH_LANE
+#define EACH_PRESENT_VALUE UNROLLED for (int item = 0; item < ITEMS; item++) if (COLUMN(item) < columns) EACH_LANE
 #define COLUMN(item) (((item) * team + member) * LANES)
 #define COUNT(item) lanes_left(COLUMN(item), columns)
 #define X x[item][lane]
@@ -22,6 +23,7 @@ DEFINE_TEAM_MERGE(team_max, value_t, larger)
 #endif
 
 KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
+    begin_kernel();
     SHARED value_t scratch[THREADS];
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
     index_t row = (index_t)block_id() * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
@@ -67,11 +69,11 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan)
     EACH_VALUE largest = larger(largest, X);
     largest = team_max(largest, 1, team, scratch);
 #ifdef SOFTMAX
-    EACH_VALUE total += X = exp(X - largest);
+    EACH_PRESENT_VALUE total += X = exp(X - largest);
     value_t scale = 1 / team_sum(total, 1, team, scratch);
     EACH_VALUE X *= scale;
 #else
-    EACH_VALUE total += exp(X -= largest);
+    EACH_PRESENT_VALUE total += exp(X -= largest);
     value_t log_total = log(team_sum(total, 1, team, scratch));
     EACH_VALUE X -= log_total;
 #endif
@@ -81,6 +83,6 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan)
         if (COUNT(item) == 0) continue;
         OutputPack pack;
         EACH_LANE pack.lanes[lane] = NARROW(X);
-        store_output(out + row * columns + COLUMN(item), 1, COUNT(item), pack);
+        store_output(out + place(&op, INPUTS, OUTPUT_SET, locate(&op, row, COLUMN(item))), 1, COUNT(item), pack);
     }
 }

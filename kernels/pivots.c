@@ -4,6 +4,7 @@ typedef struct { i64 matrices, rows, swaps; } Plan;
 
 // Each thread follows one row through all the swaps.
 KERNEL order_rows(GLOBAL i64 *order, GLOBAL i64 *swap_counts, GLOBAL const i32 *swaps, Plan plan) {
+    begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id(), matrix = thread / plan.rows;
     if (matrix >= plan.matrices) return;
     swaps += matrix * plan.swaps;

@@ -13,7 +13,7 @@ typedef float f32;
 typedef double f64;
 #define HAS_F64 1
 
-#define KERNEL extern "C" __global__ __launch_bounds__(THREADS) void
+#define KERNEL extern "C" __global__ __launch_bounds__(THREADS, RESIDENT_BLOCKS) void
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -23,11 +23,20 @@ typedef double f64;
 
 #define thread_id() ((int)threadIdx.x)
 #define block_id() blockIdx.x
+#define block_count() gridDim.x
 #define block_barrier() __syncthreads()
 #define global_barrier() __syncthreads()
 #define warp_barrier() __syncwarp()
 #define count_up(counter) atomicAdd(counter, 1u)
 #define count_ones(bits) __popc(bits)
+
+// From Hopper on, a kernel's blocks are placed while the one before it drains, which hides the gap
+// between them. Every kernel begins with this, and touches no memory before.
+#if __CUDA_ARCH__ >= 900
+#define begin_kernel() asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+#else
+#define begin_kernel()
+#endif
 
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fffffff)
@@ -76,9 +85,12 @@ template <typename T> INLINE T swap_in_warp(T mine, int distance) {
 INLINE u32 equals_in_warp(u32 byte, u32 *scratch) {
     u32 equals = ~0u;
     UNROLLED for (int bit = 0; bit < 8; bit++) {
-        bool is_set = byte & (1 << bit);
-        u32 ones = __ballot_sync(0xffffffff, is_set);
-        equals &= is_set ? ones : ~ones;
+        // Written in C, this makes a whole sort a fifth slower.
+        u32 agreeing;
+        asm volatile("{ .reg .pred is_set; and.b32 %0, %1, %2; setp.ne.u32 is_set, %0, 0;"
+                     "  vote.sync.ballot.b32 %0, is_set, 0xffffffff; @!is_set not.b32 %0, %0; }"
+                     : "=r"(agreeing) : "r"(byte), "r"(1 << bit));
+        equals &= agreeing;
     }
     return equals;
 }

@@ -31,11 +31,13 @@ typedef double f64;
 
 #define thread_id() ((int)get_local_id(0))
 #define block_id() get_group_id(0)
+#define block_count() get_num_groups(0)
 #define block_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #define global_barrier() barrier(CLK_GLOBAL_MEM_FENCE)
 #define warp_barrier block_barrier
 #define count_up(counter) atomic_inc(counter)
 #define count_ones(bits) popcount(bits)
+#define begin_kernel()
 
 #define f32_from_bits(bits) as_float((u32)(bits))
 #define f32_to_bits(x) as_uint(x)

@@ -29,11 +29,12 @@ INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const
 
 KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *partials,
               INPUT_PARAMS Operands op, Plan plan) {
+    begin_kernel();
     SHARED State scratch[THREADS];
     int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;
     index_t outputs = (index_t)plan.outputs;
-    index_t split = divide((index_t)block_id(), plan.groups);
-    index_t group = (index_t)block_id() - split * (index_t)plan.groups.value;
+    index_t block = (index_t)block_from_end(), split = divide(block, plan.groups);
+    index_t group = block - split * (index_t)plan.groups.value;
     // Neighbouring threads read neighbouring columns.
 #if ALONG_COLUMNS
     int member = thread_id() & (team - 1);
@@ -57,17 +58,33 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
     index_t end = output < outputs ? MIN((index_t)plan.steps, begin + (index_t)plan.steps_a_split) : 0;
     index_t next = begin + member;
 #if IS_LIGHT
-    // The bulk, several whole steps at a time. The order of combining is that of the plain loop below.
-    enum { IN_FLIGHT = 4 };
-    for (; op.is_aligned && next + (IN_FLIGHT - 1) * team < end; next += IN_FLIGHT * team) {
-        if (COUNT(next + (IN_FLIGHT - 1) * team) < LANES) break;
-        Lanes fetched[IN_FLIGHT];
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-            fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(next + i * team), COLUMN(next + i * team), LANES, 1);
-        UNROLLED for (int i = 0; i < IN_FLIGHT; i++)
-            UNROLLED for (int lane = 0; lane < LANES; lane++)
-                states[lane] = push(states[lane], lane_value(&op, &fetched[i], lane), POSITION(next + i * team, lane));
+// Takes the next `most` steps with their loads in flight together, or those for which `exists` holds.
+// The order of combining is that of the plain loop below, even if a `twist` swaps pairs of loads.
+#define TAKE_WHOLE_STEPS(most, exists, twist) {                                                    \
+        Lanes fetched[most];                                                                       \
+        UNROLLED for (int i = 0; i < (most); i++) {                                                \
+            index_t step = next + (i ^ (twist)) * team;                                            \
+            if (!(exists)) step = next;                                                            \
+            fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(step), COLUMN(step), LANES, 1);           \
+        }                                                                                          \
+        UNROLLED for (int i = 0; i < (most); i++, next += team) {                                  \
+            index_t step = next;                                                                   \
+            if (!(exists)) break;                                                                  \
+            UNROLLED for (int lane = 0; lane < LANES; lane++) {                                    \
+                value_t x = lane_value(&op, &fetched[i], lane);                                    \
+                value_t twin = lane_value(&op, &fetched[(i ^ 1) % (most)], lane);                  \
+                states[lane] = push(states[lane], (twist) ? twin : x, POSITION(step, lane));       \
+            }                                                                                      \
+        }                                                                                          \
     }
+    // Only the last step along the columns, or the last columns, can be a part of a run.
+    index_t whole_end = ALONG_COLUMNS ? MIN(end, (index_t)plan.count / LANES) : COUNT(0) == LANES ? end : 0;
+    if (LANES > 1 && !op.is_aligned) whole_end = 0;
+    // Small teams on neighbouring rows would all read the same banks of the cache.
+    int twist = ALONG_COLUMNS && LANES > 1 ? output & 1 : 0;
+    enum { IN_FLIGHT = LANES > 1 ? 4 : sizeof(Inputs) > 8 ? 8 : sizeof(Inputs) > 2 ? 16 : 32 };
+    while (next + (IN_FLIGHT - 1) * team < whole_end) TAKE_WHOLE_STEPS(IN_FLIGHT, 1, twist)
+    while (next + (LANES > 1) * team < whole_end) TAKE_WHOLE_STEPS(LANES > 1 ? 3 : 4, step < whole_end, 0)
 #endif
     for (; next < end; next += team) {
         Lanes fetched = fetch_lanes(INPUT_ARGS &op, ROW(next), COLUMN(next), COUNT(next), 0);
@@ -75,6 +92,7 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
             if (lane < COUNT(next))
                 states[lane] = push(states[lane], lane_value(&op, &fetched, lane), POSITION(next, lane));
     }
+    UNROLLED for (int lane = 0; lane < LANES; lane++) states[lane] = mergeable(states[lane]);
 
 #if ALONG_COLUMNS
 #define RESULTS 1
@@ -97,6 +115,7 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
 
 // Merges each output's partial states, with one team an output.
 KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const State *partials, Plan plan) {
+    begin_kernel();
     SHARED State scratch[THREADS];
     int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;
     int member = thread_id() >> (THREAD_BITS - plan.team_bits);
@@ -104,7 +123,7 @@ KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const Stat
     index_t splits = output < (index_t)plan.outputs ? (index_t)plan.splits : 0;
 
     // Two levels keep long sums accurate, and a run's loads are in flight together.
-    enum { RUN = 8 };
+    enum { RUN = sizeof(State) > 16 ? 4 : 8 };
     State total = empty();
     for (index_t next = member; next < splits; next += RUN * team) {
         State held[RUN];
@@ -112,7 +131,8 @@ KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const Stat
             held[i] = empty();
             if (next + i * team < splits) held[i] = partials[(next + i * team) * plan.outputs + output];
         }
-        UNROLLED for (int i = 1; i < RUN; i++) held[0] = merge(held[0], held[i]);
+        UNROLLED for (int apart = 1; apart < RUN; apart *= 2)
+            UNROLLED for (int i = 0; i < RUN; i += 2 * apart) held[i] = merge(held[i], held[i + apart]);
         total = merge(total, held[0]);
     }
     total = merge_team(total, teams, THREADS, scratch);

@@ -2,6 +2,7 @@
 //
 //   empty()                   the state of no elements
 //   push(state, x, position)  takes in one element
+//   mergeable(state)          follows the last push
 //   merge(a, b)               takes in another state
 //   first_result(state, count), and for the moments second_result(state, ddof, takes_root)
 
@@ -15,9 +16,9 @@
 
 #if defined(MOMENTS)
 
-// The mean and the variance in one pass, by the updates of Youngs and Cramer and of Chan, Golub
-// and LeVeque. `sum` adds up distances from a centre near the data, so a large mean cancels
-// nothing; `squares` adds up squared distances from the mean.
+// The mean and the variance in one pass. `sum` adds up distances from a centre near the data, so a
+// large mean cancels nothing; `squares` adds up squared distances from the mean. States merge by
+// the update of Chan, Golub and LeVeque.
 typedef struct { value_t count, centre, sum, squares; } State;
 
 INLINE State empty() {
@@ -25,15 +26,22 @@ INLINE State empty() {
     return none;
 }
 
+// Until `mergeable`, the squares too are taken from the centre. That is one of a few dozen elements,
+// so it cannot lie far enough out to cancel much.
 INLINE State push(State state, value_t x, index_t position) {
     if (SKIPS_NAN && x != x) return state;
-    value_t before = state.count;
-    if (before == 0 && isfinite(x)) state.centre = x;
+    if (state.count == 0 && isfinite(x)) state.centre = x;
+    value_t distance = x - state.centre;
     state.count += 1;
-    state.sum += x - state.centre;
-    value_t lead = fma(state.count, x - state.centre, -state.sum);
-    value_t pairs = fmax(state.count * before, (value_t)1);
-    state.squares = fma(lead, quick_divide(lead, pairs), state.squares);
+    state.sum += distance;
+    state.squares = fma(distance, distance, state.squares);
+    return state;
+}
+
+INLINE State mergeable(State state) {
+    if (state.count == 0 || (isinf(state.squares) && isfinite(state.sum))) return state;
+    state.squares = fma(-state.sum, quick_divide(state.sum, state.count), state.squares);
+    if (state.squares < 0) state.squares = 0;
     return state;
 }
 
@@ -42,8 +50,10 @@ INLINE State merge(State a, State b) {
     if (b.count == 0) return a;
     State both;
     both.count = a.count + b.count;
-    value_t a_lean = quick_divide(a.sum, a.count), b_share = quick_divide(b.count, both.count);
-    value_t gap = (b.centre - a.centre) + (quick_divide(b.sum, b.count) - a_lean);
+    // One division gives the reciprocals of all three counts.
+    value_t unit = quick_divide((value_t)1, a.count * b.count * both.count);
+    value_t a_lean = a.sum * (unit * both.count * b.count), b_lean = b.sum * (unit * both.count * a.count);
+    value_t gap = (b.centre - a.centre) + (b_lean - a_lean), b_share = unit * a.count * b.count * b.count;
     value_t mean = a.centre + fma(gap, b_share, a_lean);
     both.centre = isfinite(mean) ? mean : a.centre;
     both.sum = fma(a.count, a.centre - both.centre, a.sum) + fma(b.count, b.centre - both.centre, b.sum);
@@ -68,19 +78,23 @@ INLINE State empty() {
     return none;
 }
 
-INLINE int wins(value_t x, value_t y) { return BEATS(x, y) | ((x != x) & (y == y)); }
+// `x` is better or NaN, and `y` is not NaN.
+INLINE int wins(value_t x, value_t y) { return !(LARGEST ? x <= y : x >= y) & (y == y); }
 
 INLINE State merge(State a, State b) {
     if (wins(b.best, a.best) | (!wins(a.best, b.best) & (b.position < a.position))) return b;
     return a;
 }
 
+// Positions rise, so a tie changes nothing.
 INLINE State push(State state, value_t x, index_t position) {
     State single = {x, position};
-    return merge(state, single);
+    if (wins(x, state.best)) return single;
+    return state;
 }
 
-INLINE i64 first_result(State state, i64 count) { return state.position; }
+// If no element has won, all are the worst there is.
+INLINE i64 first_result(State state, i64 count) { return state.position < count ? state.position : 0; }
 
 #else
 
@@ -110,4 +124,8 @@ INLINE value_t first_result(State state, i64 count) {
 #endif
 }
 
+#endif
+
+#ifndef MOMENTS
+#define mergeable(state) (state)
 #endif

@@ -2,7 +2,8 @@
 //
 // A long axis is cut into splits, and the kernel runs twice. Without `out` it writes each split's
 // total. Those are scanned in turn, and the second run starts each split from the one before. So
-// the work is linear, no block waits for another, and no order depends on timing.
+// the work is linear, no block waits for another, and no order depends on timing. With LOOKS_BACK both
+// runs are one launch, and `totals` is the boards of `look_back.h`.
 
 typedef struct {
     // The shape is [outer, count, inner], and the scan runs along `count`.
@@ -13,7 +14,8 @@ typedef struct {
     i64 steps;
     // Along columns: a team of 1 << team_bits threads takes one split.
     i64 team_bits;
-    i64 blocks;
+    // The words of a row's board, and by how many splits the totals run ahead.
+    i64 board_words, lead;
 } Plan;
 
 INLINE void store_lanes(GLOBAL output_t *to, const State *states, int count) {
@@ -25,7 +27,7 @@ INLINE void store_lanes(GLOBAL output_t *to, const State *states, int count) {
 }
 
 // The second run starts at the end, where the first one left its input in the cache.
-#define BLOCK (out && totals ? (index_t)plan.blocks - 1 - (index_t)block_id() : (index_t)block_id())
+#define BLOCK ((index_t)(!LOOKS_BACK && out && totals ? block_from_end() : block_id()))
 #define EACH_ITEM UNROLLED for (int item = 0; item < ITEMS; item++)
 #define ALL_LANES UNROLLED for (int lane = 0; lane < LANES; lane++)
 
@@ -42,9 +44,18 @@ INLINE Items merge_items(Items a, Items b) {
 DEFINE_TEAM_SCAN(scan_team, Items, merge_items)
 
 KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op, Plan plan) {
+    begin_kernel();
     SHARED Items scratch[THREADS];
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
     index_t unit = BLOCK * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
+#if LOOKS_BACK
+    // Even blocks take totals, and odd ones scan.
+    if (totals) {
+        if (unit % 2 == 0) out = 0;
+        unit = out ? unit / 2 - (index_t)plan.lead : unit / 2;
+        if (unit < 0 || unit >= plan.outer * plan.splits.value) return;
+    }
+#endif
     index_t row = divide(unit, plan.splits), split = unit - row * (index_t)plan.splits.value;
     index_t columns = row < (index_t)plan.outer ? (index_t)plan.count : 0;
 #define COLUMN (((split * ITEMS + item) * team + member) * LANES)
@@ -56,7 +67,12 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
     } else {
         EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
     }
+#if LOOKS_BACK
+    Level board = {(u64 *)totals + row * plan.board_words, (index_t)plan.splits.value, split};
+    State carry = out && totals ? look_back(board) : empty();
+#else
     State carry = out && totals && columns && split ? totals[unit - 1] : empty();
+#endif
 
     State states[ITEMS][LANES];
     Items mine, before;
@@ -75,13 +91,18 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
         if (out) store_lanes(out + (i64)row * columns + COLUMN, states[item], COUNT);
         carry = merge(carry, stretches.of[item]);
     }
+#if LOOKS_BACK
+    if (!out) post_total(board, carry);
+#else
     if (!out && columns && member == 0) totals[unit] = carry;
+#endif
 }
 
 #else
 
 // A thread takes LANES columns down one split, ITEMS rows at a time.
 KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op, Plan plan) {
+    begin_kernel();
     index_t thread = BLOCK * THREADS + thread_id(), unit = divide(thread, plan.runs);
     index_t column = (thread - unit * (index_t)plan.runs.value) * LANES;
     index_t matrix = divide(unit, plan.splits), split = unit - matrix * (index_t)plan.splits.value;

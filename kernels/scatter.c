@@ -16,6 +16,7 @@ typedef struct {
 
 // The last entry for a place wins. Without `values`, each value is its own position.
 KERNEL write_runs(SCATTER_PARAMS, Plan plan) {
+    begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id();
     i64 entry = thread / plan.width, column = thread - entry * plan.width;
     if (entry >= plan.entries) return;
@@ -27,6 +28,7 @@ KERNEL write_runs(SCATTER_PARAMS, Plan plan) {
 // A thread sums the runs in one column of CHUNK entries. The last run may go on in the next chunk,
 // so it becomes an entry of the next launch. Long runs are thus summed as a tree.
 KERNEL add_runs(SCATTER_PARAMS, GLOBAL i64 *open_places, GLOBAL value_t *open_sums, Plan plan) {
+    begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id();
     i64 chunk = thread / plan.width, column = thread - chunk * plan.width;
     i64 first = chunk * CHUNK, end = MIN(first + CHUNK, plan.entries);

@@ -8,6 +8,7 @@ typedef struct {
 } Plan;
 
 KERNEL search(GLOBAL i64 *out, GLOBAL const word_t *sorted, GLOBAL const word_t *needles, Plan plan) {
+    begin_kernel();
     i64 number = (i64)block_id() * THREADS + thread_id();
     if (number >= plan.needles) return;
     sorted += plan.offset + number / plan.needles_a_row * plan.length;

@@ -19,6 +19,7 @@ typedef struct { u64 prefix; i64 rank; } Search;
 
 KERNEL count_candidates(GLOBAL u32 *counts, GLOBAL const word_t *in, GLOBAL const Search *searches,
                         Plan plan) {
+    begin_kernel();
     SHARED u32 bins[2][DIGITS];
     i64 pair = (u32)block_id() / (u32)plan.splits, split = block_id() - pair * plan.splits;
     int size = (int)MIN(plan.split_length, plan.length - split * plan.split_length);
@@ -52,6 +53,7 @@ DEFINE_TEAM_SCAN(scan_block, i64, PLUS)
 // One block a rank, and one thread a digit.
 KERNEL choose_digit(GLOBAL word_t *out, GLOBAL Search *searches, GLOBAL const u32 *counts,
                     GLOBAL const i64 *ranks, Plan plan) {
+    begin_kernel();
     SHARED i64 scratch[THREADS];
     Search search = {0, ranks[block_id()]};
     if (!IS_FIRST_PASS) search = searches[block_id()];

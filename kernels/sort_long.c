@@ -18,11 +18,11 @@ typedef struct {
 
 typedef struct { i64 row, column, first, counter; int size; } Tile;
 
-// This block's tile, and where the count of this thread's digit lies.
-INLINE Tile find_tile(const Plan *plan) {
+// A block's tile, and where the count of this thread's digit lies.
+INLINE Tile find_tile(const Plan *plan, u32 block) {
     Tile tile;
-    tile.row = (u32)block_id() / (u32)plan->tiles;
-    i64 number = block_id() - tile.row * plan->tiles;
+    tile.row = block / (u32)plan->tiles;
+    i64 number = block - tile.row * plan->tiles;
     tile.column = number * TILE;
     tile.first = tile.row * plan->length + tile.column;
     tile.size = (int)MIN((i64)TILE, plan->length - tile.column);
@@ -31,8 +31,9 @@ INLINE Tile find_tile(const Plan *plan) {
 }
 
 KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, Plan plan) {
+    begin_kernel();
     SHARED u32 bins[DIGITS];
-    Tile tile = find_tile(&plan);
+    Tile tile = find_tile(&plan, block_from_end());
     in += plan.offset + tile.first;
     word_t held[ITEMS];
     EACH_ITEM held[item] = in[MIN(item * THREADS + thread_id(), tile.size - 1)];
@@ -49,12 +50,13 @@ DEFINE_TEAM_SCAN(scan_block, u32, PLUS)
 // Without `in_indices`, each element's index is its position.
 KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const word_t *in,
                     GLOBAL const i64 *in_indices, GLOBAL const i64 *ends, Plan plan) {
+    begin_kernel();
     SHARED word_t staged[TILE];
     SHARED u16 origins[WITH_INDICES ? TILE : 1];
     SHARED u16 counters[WARPS][DIGITS];
     SHARED i64 moves[DIGITS];
     SHARED u32 scratch[THREADS];
-    Tile tile = find_tile(&plan);
+    Tile tile = find_tile(&plan, block_id());
     in += plan.offset + tile.first;
     int warp = thread_id() / 32, lane = thread_id() % 32;
     // A warp has a stretch of the tile, and takes 32 neighbours of it at a time.

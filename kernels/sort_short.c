@@ -13,6 +13,7 @@ typedef struct {
 
 KERNEL sort_short(GLOBAL word_t *values, GLOBAL i64 *indices, GLOBAL const word_t *in,
                   GLOBAL const i64 *ranks, Plan plan) {
+    begin_kernel();
     SHARED word_t keys[SLOTS];
     SHARED u16 origins[SLOTS];
     int slot_bits = (int)plan.slot_bits, width = 1 << slot_bits, length = (int)plan.length;

@@ -20,6 +20,7 @@ pub(crate) struct Buffer {
     pinned: Option<Box<Pinned>>,
 }
 
+#[inline(always)]
 fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
     let (counters, no_room) = (backend.counters(), || Error::out_of_memory(backend.name(), bytes));
     if bytes > counters.room().unwrap_or(u64::MAX).min(isize::MAX as u64).into() {
@@ -52,6 +53,17 @@ fn allocate_again(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Add
 impl Buffer {
     /// Uninitialised room for `len` elements.
     pub fn allocate(backend: BackendRef, dtype: DType, len: usize) -> Result<Self> {
+        Self::allocate_inline(backend, dtype, len)
+    }
+
+    /// The same, with no calls through the trait object.
+    #[inline(always)]
+    pub fn allocate_on_host(dtype: DType, len: usize) -> Result<Self> {
+        Self::allocate_inline(cpu::backend(), dtype, len)
+    }
+
+    #[inline(always)]
+    fn allocate_inline(backend: BackendRef, dtype: DType, len: usize) -> Result<Self> {
         backend.check_type(dtype)?;
         if len == 0 {
             return Ok(Self::empty(backend, dtype));
@@ -117,6 +129,7 @@ impl Buffer {
         }
     }
 
+    #[inline]
     pub fn backend(&self) -> BackendRef {
         self.backend
     }
@@ -133,6 +146,7 @@ impl Buffer {
         self.len
     }
 
+    #[inline]
     pub fn pinned(&self) -> Option<&Pinned> {
         self.pinned.as_deref()
     }

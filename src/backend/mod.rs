@@ -53,7 +53,7 @@ use crate::layout::Layout;
 pub(crate) type BackendRef = &'static dyn Backend;
 
 pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
-    std::ptr::eq(a.counters(), b.counters())
+    std::ptr::addr_eq(a, b)
 }
 
 /// Calls `work` so that what it asks of the device may overlap with what other threads ask.
@@ -78,6 +78,10 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     fn info(&self) -> Result<DeviceInfo>;
 
     fn counters(&self) -> &Counters;
+
+    fn launches(&self) -> u64 {
+        self.counters().launches.get()
+    }
 
     /// Applies all of the settings, or none.
     fn configure(&self, settings: &Settings) -> Result<()>;
@@ -141,16 +145,12 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
         outputs: [Option<Address>; 2],
     ) -> Result<()>;
 
-    /// The longest row that [`Backend::normalize`] takes.
-    fn longest_row(&self, dtype: DType) -> usize;
+    /// The longest row that [`Backend::normalize`] takes, dense in the target or not.
+    fn longest_row(&self, dtype: DType, is_dense: bool) -> usize;
 
-    /// Normalises a program's elements along their last axis, into dense row-major memory.
-    unsafe fn normalize(
-        &self,
-        program: &Program,
-        kind: Normalization,
-        target: Address,
-    ) -> Result<()>;
+    /// Normalises a program's elements along their last axis, into all of a buffer.
+    unsafe fn normalize(&self, program: &Program, kind: Normalization, target: &View)
+    -> Result<()>;
 
     unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()>;
 
@@ -172,8 +172,8 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
         target: Address,
     ) -> Result<()>;
 
-    /// Whether an `m` by `n` product is better done as a fused multiply and sum.
-    fn prefers_reduction(&self, dtype: DType, m: usize, n: usize) -> bool;
+    /// Whether the product of the last two axes is better done as a fused multiply and sum.
+    fn prefers_reduction(&self, dtype: DType, a: &Layout, b: &Layout) -> bool;
 
     /// Whether [`Backend::gemm`] takes these matrices, the last two axes, as they lie.
     fn multiplies_in_place(&self, _dtype: DType, _layout: &Layout) -> bool {
@@ -200,12 +200,8 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     }
 
     /// Hands pooled memory that no tensor uses back to the system.
-    fn trim(&self) -> Result<()> {
-        Ok(())
-    }
+    fn trim(&self) -> Result<()>;
 
     /// The bytes held from the system, in use or pooled.
-    fn reserved_bytes(&self) -> u64 {
-        self.counters().memory_in_use.get()
-    }
+    fn reserved_bytes(&self) -> u64;
 }

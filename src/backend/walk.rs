@@ -131,6 +131,8 @@ impl Walk {
     }
 }
 
+const LARGEST_TILE: usize = 4096;
+
 type Strided = (*mut u8, [isize; 2]);
 
 unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Strided) {
@@ -149,6 +151,17 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
         to.1.reverse();
     }
     let [rows, columns] = extents;
+    // The rows of a tile lie too far apart for the processor to guess the next, so all are asked for at once.
+    for (memory, [down, across]) in
+        [from, to].into_iter().filter(|_| rows * columns <= LARGEST_TILE)
+    {
+        if across == 1 && down.unsigned_abs() > 4 * columns {
+            let starts =
+                (0..rows as isize).map(|row| memory.cast::<T>().wrapping_offset(row * down));
+            // A row need not start where a cache line does.
+            starts.for_each(|start| prefetch(start.cast(), columns * size_of::<T>() + 63));
+        }
+    }
     for row in 0..rows as isize {
         // SAFETY: every element touched is within the patch.
         unsafe {
@@ -164,6 +177,18 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
                     target.offset(column * write).write(source.offset(column * read).read())
                 }),
             }
+        }
+    }
+}
+
+/// Starts loading a run of `bytes` bytes.
+#[inline]
+pub(super) fn prefetch(start: *const u8, bytes: usize) {
+    for _line in (0..bytes).step_by(64).map(|offset| start.wrapping_add(offset)) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch of any address is harmless.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
         }
     }
 }

@@ -72,8 +72,8 @@ impl Config {
         Self { memory_limit: Some(bytes), ..self }
     }
 
-    /// The most bytes of dropped tensors that a GPU keeps for reuse. The rest has gone back to the
-    /// system after the next `synchronize`. CUDA keeps all by default, and OpenCL a quarter of the device.
+    /// The most bytes of dropped tensors that are kept for reuse. The rest has gone back to the system
+    /// after the next `synchronize`. By default CUDA keeps all, OpenCL a quarter of the device, and the host 256 MiB.
     pub fn pool_size(mut self, bytes: u64) -> Self {
         self.settings.pool_size = Some(bytes);
         self

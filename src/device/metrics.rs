@@ -111,7 +111,7 @@ impl Metrics {
             operations,
             successful_operations: operations - failed_operations,
             failed_operations,
-            launches: counters.launches.get(),
+            launches: backend.launches(),
             compiles: counters.compiles.get(),
             cache_hits: counters.cache_hits.get(),
             memory_cache_hits: counters.memory_cache_hits.get(),

@@ -52,6 +52,12 @@ pub(crate) struct Reduction {
     pub reduced: Dims,
     /// The kept axes that are denser than every reduced one.
     pub inner: Dims,
+    /// Whether even the densest axis has gaps between its elements.
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "opencl")),
+        allow(dead_code, reason = "it only matters to GPUs")
+    )]
+    pub is_spread: bool,
     /// What the variance's divisor is less than the count.
     pub ddof: usize,
     /// Whether the second output is the standard deviation, not the variance.
@@ -74,6 +80,10 @@ impl Reduction {
             outer: order[..inner_start].iter().copied().filter(|axis| !is_reduced(axis)).collect(),
             reduced,
             inner: Dims::from_slice(&order[inner_start..]),
+            is_spread: order
+                .iter()
+                .rfind(|&&axis| layout.shape()[axis] > 1)
+                .is_some_and(|&axis| layout.strides()[axis].abs() > 1),
             ddof: 0,
             takes_root: false,
         }

@@ -11,9 +11,6 @@ impl Layout {
     /// There is none if a step of the view carries from one of the operand's axes to the next,
     /// as when a result is flattened but its operand is transposed.
     pub(crate) fn pushed_down(&self, result: &Self, operand: &Self) -> Option<Self> {
-        if self.same_places(result) {
-            return Some(operand.clone());
-        }
         let axes = result.axes_slowest_first();
         let loops = Loops::new(result.shape(), axes, &[result.strides(), operand.strides()]);
         let coordinates = |position: usize| -> Dims {

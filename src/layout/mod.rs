@@ -46,18 +46,25 @@ pub struct Layout {
 
 impl Clone for Layout {
     // The derived clone of a `SmallVec` goes element by element.
+    #[inline]
     fn clone(&self) -> Self {
-        Self::new(&self.shape, &self.strides, self.offset)
+        if self.shape.spilled() || self.strides.spilled() {
+            return Self::new(&self.shape, &self.strides, self.offset);
+        }
+        // SAFETY: it owns nothing but the integers within it.
+        unsafe { std::ptr::read(self) }
     }
 }
 
 impl Layout {
     /// The extent of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// How many elements apart the neighbours along each axis lie.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
@@ -68,11 +75,13 @@ impl Layout {
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
 
     /// The number of elements.
+    #[inline]
     pub fn numel(&self) -> usize {
         self.shape.iter().product()
     }
@@ -141,6 +150,32 @@ impl Layout {
         self.is_dense(Order::RowMajor) || self.is_dense(Order::ColMajor)
     }
 
+    /// The number of elements, if the strides are exactly those of [`Self::row_major`].
+    #[inline]
+    pub(crate) fn row_major_len(&self) -> Option<usize> {
+        let mut axes = self.shape.iter().zip(&self.strides).rev();
+        axes.try_fold(1, |len, (&extent, &stride)| {
+            (stride as usize == len).then(|| len * extent.max(1))
+        })
+        .map(|_| self.numel())
+    }
+
+    /// Whether the shapes and the strides are equal.
+    #[inline]
+    pub(crate) fn matches(&self, other: &Self) -> bool {
+        // A call of `memcmp` takes longer than so few comparisons.
+        let (mine, theirs) =
+            (self.shape.iter().zip(&self.strides), other.shape.iter().zip(&other.strides));
+        self.rank() == other.rank() && mine.zip(theirs).all(|(mine, theirs)| mine == theirs)
+    }
+
+    #[inline]
+    pub(crate) fn at_start(&self) -> Self {
+        let mut layout = self.clone();
+        layout.offset = 0;
+        layout
+    }
+
     /// The order of a copy that keeps a dense layout and makes any other row-major.
     pub(crate) fn copy_order(&self) -> Order {
         if !self.is_dense(Order::RowMajor) && self.is_dense(Order::ColMajor) {
@@ -152,11 +187,7 @@ impl Layout {
 
     /// The layout of such a copy.
     pub(crate) fn packed(&self) -> Self {
-        if self.is_contiguous() {
-            Self::new(&self.shape, &self.strides, 0)
-        } else {
-            Self::row_major(&self.shape)
-        }
+        if self.is_contiguous() { self.at_start() } else { Self::row_major(&self.shape) }
     }
 
     /// The order of a result computed from this layout alone, if it favours one.
@@ -203,10 +234,11 @@ impl Layout {
     }
 
     /// Whether every index names the same storage position in both layouts.
+    #[inline]
     pub(crate) fn same_places(&self, other: &Self) -> bool {
-        self.offset == other.offset
-            && self.shape == other.shape
-            && self.moving_axes().eq(other.moving_axes())
+        let differs_where_nothing_moves =
+            || self.shape == other.shape && self.moving_axes().eq(other.moving_axes());
+        self.offset == other.offset && (self.matches(other) || differs_where_nothing_moves())
     }
 
     /// The storage position of one element.

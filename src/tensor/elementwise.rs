@@ -1,7 +1,7 @@
 //! Element-wise methods: one for each public row of the table, and those composed from rows.
 
 use super::core::{Argument, Core, Function};
-use super::operand::argument;
+use super::operand::{argument, borrowed};
 use super::{Operand, Tensor};
 use crate::device::{Device, precision_of};
 use crate::dtype::{DType, Element, Float, Integer, Number, Real, Scalar};
@@ -49,6 +49,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     pub(super) fn unary<U: Element>(&self, op: Op) -> Tensor<U, D> {
+        if let Some(core) = Core::at_once(op, [borrowed(self); 2]) {
+            return self.wrap(core);
+        }
         let is_fast = precision_of(&self.device).fast_math
             && T::DTYPE.computed_as() == DType::F32
             && op.approximate_expression().is_some();
@@ -61,6 +64,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
         op: Op,
         other: impl Operand<T, D>,
     ) -> Result<Tensor<U, D>> {
+        if let Some(core) = Core::at_once(op, [borrowed(self), borrowed(&other)]) {
+            return Ok(self.wrap(core));
+        }
         self.computed(op.name(), Function::Table(op), [argument(self), argument(other)])
     }
 

@@ -5,7 +5,7 @@ use std::ops;
 use half::{bf16, f16};
 
 use super::core::{Argument, Core, Function};
-use super::operand::argument;
+use super::operand::{argument, borrowed};
 use super::{Operand, Tensor};
 use crate::device::Device;
 use crate::dtype::{Bitwise, DType, Element, Number, Scalar};
@@ -13,16 +13,23 @@ use crate::error::{During, Result, or_panic};
 use crate::expr::Op;
 
 /// Takes both operands by value, so that an owned one can give its buffer to the result.
+#[inline]
 fn combine<T: Element, D: Device>(
     op: Op,
     device: D,
-    left: Argument,
-    right: Argument,
+    left: impl Operand<T, D>,
+    right: impl Operand<T, D>,
 ) -> Result<Tensor<T, D>> {
-    Ok(Tensor::from_core(
-        Core::elementwise(op.name(), Function::Table(op), T::DTYPE, [left, right])?,
-        device,
-    ))
+    let core = match Core::at_once(op, [borrowed(&left), borrowed(&right)]) {
+        Some(core) => core,
+        None => Core::elementwise(
+            op.name(),
+            Function::Table(op),
+            T::DTYPE,
+            [argument(left), argument(right)],
+        )?,
+    };
+    Ok(Tensor::from_core(core, device))
 }
 
 fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
@@ -41,7 +48,7 @@ macro_rules! binary_operators {
 
             #[track_caller]
             fn $method(self, other: R) -> Self {
-                or_panic(combine(Op::$Op, self.device, self.core.into(), argument(other)))
+                or_panic(combine(Op::$Op, self.device.clone(), self, other))
             }
         }
 
@@ -50,7 +57,7 @@ macro_rules! binary_operators {
 
             #[track_caller]
             fn $method(self, other: R) -> Tensor<T, D> {
-                ops::$Trait::$method(self.clone(), other)
+                or_panic(combine(Op::$Op, self.device.clone(), self, other))
             }
         }
 
@@ -72,7 +79,7 @@ macro_rules! scalars_on_the_left {
 
             #[track_caller]
             fn $method(self, tensor: Tensor<$T, D>) -> Tensor<$T, D> {
-                or_panic(combine(Op::$Op, tensor.device, Scalar::new(self).into(), tensor.core.into()))
+                or_panic(combine(Op::$Op, tensor.device.clone(), self, tensor))
             }
         }
 
@@ -81,7 +88,7 @@ macro_rules! scalars_on_the_left {
 
             #[track_caller]
             fn $method(self, tensor: &Tensor<$T, D>) -> Tensor<$T, D> {
-                ops::$Trait::$method(self, tensor.clone())
+                or_panic(combine(Op::$Op, tensor.device.clone(), self, tensor))
             }
         }
     )+};

@@ -48,7 +48,6 @@ fn what_cannot_be_honoured_is_refused_and_changes_nothing(device: &AnyDevice) ->
     if *device == AnyDevice::Cpu {
         refused.extend([
             ("fast_math", base().fast_math(true)),
-            ("pool_size", base().pool_size(0)),
             ("allow_f64", base().allow_f64(false)),
             ("wait_timeout", base().wait_timeout(Duration::ZERO)),
         ]);

@@ -28,6 +28,7 @@ on_every_device!(
     a_pipeline_of_scalers_is_one_launch,
     batches_never_store_a_pipelines_whole_result,
     images_are_flipped_and_normalised_in_one_pass,
+    dropped_memory_is_pooled_until_trimmed,
 );
 
 mod drivers {
@@ -37,7 +38,6 @@ mod drivers {
         new_scalars_and_batch_sizes_compile_nothing,
         recipes_and_products_never_cross_the_bus,
         printing_downloads_only_what_it_shows,
-        dropped_memory_is_pooled_until_trimmed,
         our_own_indices_and_sorts_never_cross_the_bus,
         data_sets_are_made_on_the_device,
         the_loader_uploads_one_batch_ahead,

@@ -191,6 +191,6 @@ fn a_tuning_is_measured_and_applied(device: &AnyDevice) -> Outcome {
         [AnyDevice::Cpu, device.clone()]
     );
     device.synchronize()?;
-    assert!(device.metrics().memory_reserved < 64 << 20);
+    assert!(*device == AnyDevice::Cpu || device.metrics().memory_reserved < 64 << 20);
     Ok(())
 }

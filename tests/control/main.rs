@@ -30,7 +30,10 @@ fn run(test: fn(&AnyDevice) -> common::Outcome, device: &str) -> common::Outcome
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     // Undoes what an earlier test has set.
-    let host = on(&Cpu).memory_limit(u64::MAX).host_threads(rayon::current_num_threads());
+    let host = on(&Cpu)
+        .memory_limit(u64::MAX)
+        .pool_size(256 << 20)
+        .host_threads(rayon::current_num_threads());
     let mut device: AnyDevice = host.open().and_then(|_| device.parse())?;
     if device != AnyDevice::Cpu {
         let plain = on(&device).threads_per_block(256).allow_f64(true).unified_memory(false);

@@ -8,15 +8,11 @@ use crate::on;
 
 on_every_device!(
     past_the_limit_is_an_error_and_all_stays_usable,
+    the_pool_keeps_what_it_is_told_to,
+    the_pool_stays_within_the_limit,
     warm_copies_allocate_nothing,
     tensors_are_overwritten_from_any_device
 );
-
-mod drivers {
-    use super::*;
-
-    on_gpus!(the_pool_keeps_what_it_is_told_to, the_pool_stays_within_the_limit);
-}
 
 #[cfg(feature = "cuda")]
 mod nvidia {
@@ -152,7 +148,10 @@ fn past_the_limit_is_an_error_and_all_stays_usable(device: &AnyDevice) -> Outcom
 
 fn the_pool_keeps_what_it_is_told_to(device: &AnyDevice) -> Outcome {
     // Neither live tensors nor a time limit change what is kept.
-    let _live = ones(&on(device).wait_timeout(std::time::Duration::from_secs(600)).open()?, 256)?;
+    if *device != AnyDevice::Cpu {
+        on(device).wait_timeout(std::time::Duration::from_secs(600)).open()?;
+    }
+    let _live = ones(device, 256)?;
     device.trim()?;
     let before = device.metrics().memory_reserved;
     for (size, kept) in [(192 * MIB, 128 * MIB..u64::MAX), (0, 0..1)] {

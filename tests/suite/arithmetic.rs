@@ -5,6 +5,26 @@ use strida::prelude::*;
 
 use crate::common::*;
 
+/// A few dense elements skip the planner, which must not show.
+#[test]
+fn small_results_have_the_layout_and_values_of_large_ones() -> Outcome {
+    let x = Tensor::from_vec((0..24_i32).collect(), [2, 3, 4])?;
+    for view in [
+        x.clone(),
+        x.slice(s![1..])?,
+        x.slice(s![1, 1, 2])?,
+        x.slice(s![..0])?,
+        x.t(),
+        x.slice(s![.., ..1])?,
+    ] {
+        let (small, elements) = (100_i32 - (&view * &view).abs(), view.to_vec()?);
+        assert_eq!(small.to_vec()?, elements.iter().map(|x| 100 - x * x).collect::<Vec<i32>>());
+        assert_eq!(small.layout(), view.cast::<f16>().abs().layout());
+        assert_eq!(view.less(13)?.to_vec()?, elements.iter().map(|&x| x < 13).collect::<Vec<_>>());
+    }
+    Ok(())
+}
+
 on_every_device!(
     integer_operations_match_128_bit_arithmetic,
     float_arithmetic_is_correctly_rounded,

@@ -47,6 +47,8 @@ fn maps(device: &AnyDevice) -> Outcome {
     compare::<u8, _>(device, &[1027], |x| Ok(x.slice(s![1..])? + x.slice(s![..-1])?))?;
     compare::<bf16, _>(device, &[9, 31], |x| Ok(&x * x.slice(s![-1])? - x.slice(s![.., ..1])?))?;
     compare::<i64, _>(device, &[5, 7, 9], |x| Ok(x.slice(s![..;-1, 1.., ..;-2])?.cast::<f16>()))?;
+    compare::<u8, _>(device, &[1027], |x| Ok(x.slice(s![1..])?.cast::<f32>()))?;
+    compare::<f32, _>(device, &[9, 32], |x| Ok(x.slice(s![.., 1..29])? * x.slice(s![0, ..28])?))?;
     compare::<i16, _>(device, &[13, 29], |mut x| {
         x.assign(s![1.., ..;2], x.slice(s![..-1, ..;2])? * 3)?;
         x += 1;
@@ -91,6 +93,9 @@ fn rows(device: &AnyDevice) -> Outcome {
         compare::<f32, _>(device, &shape, |x| x.softmax(1))?;
         compare::<f64, _>(device, &shape, |x| x.layer_norm(1, 1e-5))?;
     }
+    compare::<f32, _>(device, &[300, 3], |x| x.softmax(1))?;
+    compare::<f16, _>(device, &[2, 75], |x| x.softmax(1))?;
+    compare::<f32, _>(device, &[2, 5, 150], |x| x.flip(1)?.layer_norm(1, 1e-5))?;
     compare::<bf16, _>(device, &[3, 40], |x| x.log_softmax(1))
 }
 

@@ -18,6 +18,36 @@ on_every_device!(
     integers_wrap,
 );
 
+/// The host has a loop of its own for these.
+#[test]
+fn tall_matrices_times_vectors() -> Outcome {
+    for [batch, rows, depth] in [[1, 16, 64], [3, 19, 1001], [1, 1030, 531], [1, 17, 65_536]] {
+        let whole = |len: usize, seed| {
+            (0..len).map(|at| (hash(at + seed) % 7) as f32 - 3.0).collect::<Vec<_>>()
+        };
+        let (elements, x) = (whole(batch * rows * (depth + 1), 0), whole(depth, 99));
+        let dot = |row: &[f32]| row[1..].iter().zip(&x).map(|(a, x)| a * x).sum::<f32>();
+        let expected =
+            Tensor::from_vec(elements.chunks(depth + 1).map(dot).collect(), [batch, rows])?
+                .flip(1)?;
+        let a = Tensor::from_vec(elements, [batch, rows, depth + 1])?.slice(s![.., ..;-1, 1..])?;
+        let x = Tensor::from_vec(x, [depth])?;
+        assert_eq!(
+            (a.matmul(&x)?, x.matmul(&a.swap_axes(1, 2)?)?),
+            (expected.clone(), expected.clone())
+        );
+
+        let mut y = Tensor::full([2 * rows], f32::NAN)?.eval()?.slice(s![..;2])?;
+        for beta in [0.0, 3.0] {
+            gemv(2.0, &a.slice(s![0])?, &x, beta, &mut y)?;
+        }
+        assert_eq!(y, expected.slice(s![0])? * 8.0);
+    }
+    let tenths = Tensor::full([16, 65_536], 0.1_f32)?.matmul(&Tensor::ones([65_536])?)?;
+    assert_close(&doubles(&tenths), &[6553.6; 16], 2e-6, 0.0, "a long sum");
+    Ok(())
+}
+
 fn plain_matmul<T: Real>(a: &ArrayD<T>, b: &ArrayD<T>, batch: &[usize]) -> ArrayD<f64> {
     let (&[.., m, k], &[.., n]) = (a.shape(), b.shape()) else { panic!("not matrices") };
     let stacked = |x: &ArrayD<T>, rows, columns| {

@@ -177,6 +177,21 @@ fn long_sums_are_accurate_on_every_axis(device: &AnyDevice) -> Outcome {
 }
 
 fn variance_survives_a_large_mean(device: &AnyDevice) -> Outcome {
+    // The first element is where a sum of squares is centred at first.
+    let mut outlier = noise::<f32>(300_000, 1);
+    outlier[0] = 1e4;
+    let exact = variance(&outlier.iter().map(|&x| x.into()).collect::<Vec<_>>(), 0);
+    assert_close(
+        &doubles(&vector(device, &outlier).var(.., 0)?),
+        &[exact],
+        1e-5,
+        0.0,
+        "an outlier",
+    );
+    assert_eq!(
+        vector(device, &[[1e30_f32, -1e30]; 500].concat()).var(.., 0)?.item()?,
+        f32::INFINITY
+    );
     let x = vector(device, &[30_001.0_f32, 30_002.0, 30_003.0, 30_006.0]);
     assert_close(
         &[x.var(.., 0)?.item()?.into(), x.var(.., 1)?.item()?.into()],

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::prefetch;
 use super::steps::{loop_for, with_word};
-use crate::backend::walk::Walk;
+use crate::backend::walk::{self, Walk};
 use crate::dtype::{DType, with_types};
 use crate::expr::{Address, Call, Input, Loop, Program, Step};
 use crate::layout::Loops;
@@ -198,6 +198,21 @@ impl<'a> Evaluator<'a> {
             prefetch::after(slot.elements, len * slot.element_size);
         }
         prefetch::after(destination, len * self.slots[self.slots.len() - 1].element_size);
+    }
+
+    /// For a caller without a destination: asks for a later block of each input that is read where it lies.
+    pub fn prefetch_inputs(&self, len: usize) {
+        const AHEAD_BYTES: usize = 8 << 10;
+        // One that starts over soon is in the cache.
+        let is_long =
+            |slot: &&Slot| matches!(slot.action, Action::Load { period, .. } if period > 64 * len);
+        for slot in self.slots.iter().filter(is_long).filter(|slot| slot.elements != slot.register)
+        {
+            walk::prefetch(
+                slot.elements.wrapping_add(AHEAD_BYTES),
+                AHEAD_BYTES.min(len * slot.element_size),
+            );
+        }
     }
 
     /// Computes any number of elements into dense memory.

@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::evaluator::{Evaluator, walk_input};
 use super::steps::with_word;
-use super::{prefetch, threads_for};
+use super::threads_for;
 use crate::backend::threads;
-use crate::backend::walk::{Patch, Walk};
+
+use crate::backend::walk::{Patch, Walk, prefetch};
 use crate::dtype::{DType, with_types};
 use crate::expr::{Address, Gather, Input, Step, Word};
 use crate::layout::{Layout, Loops};
@@ -121,7 +122,7 @@ impl Source<'_> {
                 let to = run.add(done).offset(row * columns);
                 if let (Some(memory), 0, 1) = (memory, across, strides[1]) {
                     let ahead = memory.offset(place((row + LOOKAHEAD).min(rows - 1), 0));
-                    prefetch::run(ahead.cast(), (extents[1] * size_of::<W>()).min(256));
+                    prefetch(ahead.cast(), (extents[1] * size_of::<W>()).min(256));
                     to.copy_from_nonoverlapping(memory.offset(place(row, 0)), extents[1]);
                 } else {
                     (0..columns)

@@ -2,6 +2,7 @@
 
 use num_traits::{WrappingAdd, WrappingMul};
 
+use super::dots;
 use super::steps::with_word;
 use super::{backend, map, with_simd};
 use crate::backend::{Buffer, Product, View, threads};
@@ -22,7 +23,8 @@ pub(super) unsafe fn run(product: &Product) -> Result<()> {
         if dtype.is_half() {
             return multiply_halves(product);
         } else if dtype.is_float() {
-            with_types!(dtype, T => multiply_floats::<T>(product); F32 f32, F64 f64);
+            let is_dots = dots::takes(dtype, &product.a.layout, &product.b.layout);
+            with_types!(dtype, T => if is_dots { dots::run::<T>(product) } else { multiply_floats::<T>(product) }; F32 f32, F64 f64);
         } else {
             with_word!(dtype, T => multiply_integers::<T>(product));
         }

@@ -1,18 +1,82 @@
-//! Host allocations, laid out as a `Vec`'s are.
+//! Host allocations, laid out as a `Vec`'s are, and a small pool of large ones.
+//!
+//! The allocator gives large blocks straight back to the system, which then has to map and zero
+//! every page of the next result. That takes longer than most operations do.
 
 use std::alloc::{self, Layout};
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::dtype::{DType, with_element};
+use crate::error::{Error, Result};
 use crate::expr::Address;
+
+/// The allocator keeps smaller blocks itself.
+const SMALLEST_POOLED: usize = 1 << 20;
+const DEFAULT_POOL_BYTES: u64 = 256 << 20;
+
+struct Pool {
+    /// From the longest idle.
+    idle: VecDeque<(Address, Layout)>,
+    idle_bytes: u64,
+    most_idle_bytes: u64,
+}
+
+fn pool() -> MutexGuard<'static, Pool> {
+    static POOL: Mutex<Pool> = Mutex::new(Pool {
+        idle: VecDeque::new(),
+        idle_bytes: 0,
+        most_idle_bytes: DEFAULT_POOL_BYTES,
+    });
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pool {
+    fn remove(&mut self, at: usize) -> Option<(Address, Layout)> {
+        self.idle.remove(at).inspect(|block| self.idle_bytes -= block.1.size() as u64)
+    }
+
+    fn shrink_to(&mut self, bytes: u64) {
+        while self.idle_bytes > bytes
+            && let Some((memory, layout)) = self.remove(0)
+        {
+            // SAFETY: the pool owns idle blocks.
+            unsafe { alloc::dealloc(memory.0, layout) };
+        }
+    }
+}
+
+pub(super) fn set_pool_size(bytes: u64) {
+    let mut pool = pool();
+    pool.most_idle_bytes = bytes;
+    pool.shrink_to(bytes);
+}
+
+pub(super) fn shrink_pool_to(bytes: u64) {
+    pool().shrink_to(bytes);
+}
+
+pub(super) fn pooled_bytes() -> u64 {
+    pool().idle_bytes
+}
 
 fn layout(dtype: DType, bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes, with_element!(dtype, T => align_of::<T>())).ok()
 }
 
+#[inline]
 pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     assert!(bytes > 0);
+    let layout = layout(dtype, bytes)?;
+    if bytes >= SMALLEST_POOLED {
+        let mut pool = pool();
+        if let Some(at) = pool.idle.iter().rposition(|block| block.1 == layout) {
+            return pool.remove(at).map(|block| block.0);
+        }
+    }
     // SAFETY: the size is not zero.
-    let memory = unsafe { alloc::alloc(layout(dtype, bytes)?) };
+    let memory = unsafe { alloc::alloc(layout) };
     if memory.is_null() {
         return None;
     }
@@ -25,13 +89,53 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
 /// The memory must come from [`allocate`] or a `Vec`, with this type and size.
 pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
     let layout = layout(dtype, bytes).expect("it was allocated with this layout");
+    if bytes >= SMALLEST_POOLED {
+        let mut pool = pool();
+        if let Some(room) = pool.most_idle_bytes.checked_sub(bytes as u64) {
+            pool.shrink_to(room);
+            pool.idle.push_back((memory, layout));
+            pool.idle_bytes += bytes as u64;
+            return;
+        }
+    }
     // SAFETY: the caller's promise.
     unsafe { alloc::dealloc(memory.0, layout) }
 }
 
+/// Room to work in, which comes from the pool and is not counted as a tensor's.
+pub(super) struct Scratch<R> {
+    memory: Address,
+    len: usize,
+    item: PhantomData<R>,
+}
+
+impl<R: Copy + Default> Scratch<R> {
+    pub fn new(len: usize) -> Result<Self> {
+        const { assert!(align_of::<R>() <= align_of::<u64>()) };
+        let bytes = len.saturating_mul(size_of::<R>());
+        let memory = allocate(DType::U64, bytes)
+            .ok_or_else(|| Error::out_of_memory("cpu", bytes as u128))?;
+        // SAFETY: there is room for so many.
+        (0..len).for_each(|at| unsafe { memory.0.cast::<R>().add(at).write(R::default()) });
+        Ok(Self { memory, len, item: PhantomData })
+    }
+
+    pub fn items(&mut self) -> &mut [R] {
+        // SAFETY: they are initialised, and ours.
+        unsafe { std::slice::from_raw_parts_mut(self.memory.0.cast(), self.len) }
+    }
+}
+
+impl<R> Drop for Scratch<R> {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated so.
+        unsafe { release(self.memory, DType::U64, self.len * size_of::<R>()) }
+    }
+}
+
 /// Faulting in 4 KiB pages is most of the time that a large fresh result takes.
 #[cfg(target_os = "linux")]
-pub(super) fn ask_for_huge_pages<T>(room: *mut [T]) {
+fn ask_for_huge_pages<T>(room: *mut [T]) {
     let (memory, bytes) = (room.cast::<u8>(), room.len() * size_of::<T>());
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
@@ -43,4 +147,4 @@ pub(super) fn ask_for_huge_pages<T>(room: *mut [T]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn ask_for_huge_pages<T>(_room: *mut [T]) {}
+fn ask_for_huge_pages<T>(_room: *mut [T]) {}

@@ -1,5 +1,6 @@
 //! The host: programs run block by block in the L1 cache, with SIMD and threads.
 
+mod dots;
 mod evaluator;
 #[cfg(feature = "linalg")]
 mod factorize;
@@ -17,16 +18,18 @@ mod radix;
 mod reduce;
 mod scan;
 mod scatter;
+mod single;
 mod steps;
 
 use std::time::Instant;
 
 pub(crate) use self::info::info;
+pub(crate) use self::single::{Source, apply};
 pub(crate) use self::steps::custom_loop;
 use super::meter::{self, Span};
 use super::{
-    Backend, BackendRef, Counters, DeviceInfo, OperationKind as Kind, Product, Rows, Scan, Scatter,
-    Selection, Settings, Sorted, View, refuse,
+    Backend, BackendRef, Buffer, Counters, DeviceInfo, OperationKind as Kind, Product, Rows, Scan,
+    Scatter, Selection, Settings, Sorted, View, refuse,
 };
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -39,8 +42,15 @@ struct Host {
 
 static HOST: Host = Host { counters: Counters::new() };
 
+#[inline]
 pub(crate) fn backend() -> BackendRef {
     &HOST
+}
+
+/// Whether this is ordinary host memory, which can be read at any time.
+#[inline]
+pub(crate) fn owns(buffer: &Buffer) -> bool {
+    std::ptr::addr_eq(buffer.backend(), &raw const HOST) && buffer.pinned().is_none()
 }
 
 /// Compiles `work` for each instruction set and runs the best that this processor has.
@@ -64,7 +74,6 @@ fn dense_like(view: &View, memory: Address, start: usize) -> View {
 impl Host {
     /// One pass over the data.
     fn try_pass(&self, kind: Kind, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.counters.launches.add(1);
         self.counters.operations.measure(kind, || {
             let start = meter::is_timed().then(Instant::now);
             let outcome = work();
@@ -97,6 +106,7 @@ impl Backend for Host {
         Ok(info())
     }
 
+    #[inline]
     fn counters(&self) -> &Counters {
         &self.counters
     }
@@ -105,22 +115,34 @@ impl Backend for Host {
         let refusals = [
             ("tf32", settings.precision.tf32, "it has no tensor cores"),
             ("fast_math", settings.precision.fast_math, "it has no approximate functions"),
-            ("pool_size", settings.pool_size.is_some(), "it has no pool"),
             ("threads_per_block", settings.threads_per_block.is_some(), "it has no blocks"),
             ("allow_f64", settings.allow_f64 == Some(false), "the other devices rely on its f64"),
             ("unified_memory", settings.unified_memory == Some(true), "only CUDA has that"),
             ("wait_timeout", settings.wait_timeout.is_some(), "its work is done, not waited for"),
         ];
-        refuse(self.name(), refusals)
+        refuse(self.name(), refusals)?;
+        settings.pool_size.inspect(|&bytes| memory::set_pool_size(bytes));
+        Ok(())
+    }
+
+    /// Every operation is one pass, so the small ones are spared a second counter.
+    fn launches(&self) -> u64 {
+        self.counters.operations.succeeded.iter().map(|count| count.get()).sum()
     }
 
     fn is_host(&self) -> bool {
         true
     }
 
+    #[inline]
     fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address> {
-        memory::allocate(dtype, bytes)
-            .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))
+        let memory = memory::allocate(dtype, bytes)
+            .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))?;
+        // What the pool keeps counts against the limit too.
+        if let Some(room) = self.counters.room() {
+            memory::shrink_pool_to(room.saturating_sub(bytes as u64));
+        }
+        Ok(memory)
     }
 
     unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize) -> bool {
@@ -154,18 +176,18 @@ impl Backend for Host {
         self.pass(Kind::Reduction, || unsafe { reduce::run(program, reduction, outputs) })
     }
 
-    fn longest_row(&self, _dtype: DType) -> usize {
-        normalize::LONGEST_ROW
+    fn longest_row(&self, _dtype: DType, is_dense: bool) -> usize {
+        if is_dense { normalize::LONGEST_ROW } else { 0 }
     }
 
     unsafe fn normalize(
         &self,
         program: &Program,
         kind: Normalization,
-        target: Address,
+        target: &View,
     ) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.pass(Kind::Normalization, || unsafe { normalize::run(program, kind, target) })
+        self.pass(Kind::Normalization, || unsafe { normalize::run(program, kind, target.memory) })
     }
 
     unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
@@ -206,13 +228,23 @@ impl Backend for Host {
         })
     }
 
-    fn prefers_reduction(&self, _dtype: DType, m: usize, n: usize) -> bool {
-        m == 1 || n == 1
+    fn prefers_reduction(&self, dtype: DType, a: &Layout, b: &Layout) -> bool {
+        let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
+        m.min(n) == 1 && !dots::takes(dtype, a, b)
     }
 
     unsafe fn gemm(&self, product: &Product) -> Result<()> {
         // SAFETY: the trait's conditions.
         self.try_pass(Kind::Product, || unsafe { gemm::run(product) })
+    }
+
+    fn trim(&self) -> Result<()> {
+        memory::shrink_pool_to(0);
+        Ok(())
+    }
+
+    fn reserved_bytes(&self) -> u64 {
+        self.counters.memory_in_use.get() + memory::pooled_bytes()
     }
 
     /// NumPy widens too. faer is generic, so one type halves the time to build it.

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::slice;
 use std::sync::OnceLock;
 
+use super::memory::Scratch;
 use super::steps::with_word;
 use super::{radix, with_simd};
 use crate::backend::{Rows, Selection, Sorted, threads};
 use crate::dtype::with_types;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::expr::{Address, Word};
 
 /// Fewer elements than this are not worth a thread.
@@ -38,15 +39,13 @@ impl Rows {
         let (rows_a_task, failure) = (WORK_A_THREAD.div_ceil(self.length), OnceLock::new());
         let len = rows_of_scratch * self.length;
         threads::share(self.count.div_ceil(rows_a_task), self.threads(), &|tasks| {
-            let mut scratch = Vec::new();
+            let mut scratch = None;
             for first in tasks.map(|task| task * rows_a_task) {
-                if scratch.try_reserve_exact(len - scratch.len()).is_err() {
-                    _ = failure.set(Error::out_of_memory("cpu", (len * size_of::<R>()) as u128));
-                    return;
-                }
-                super::memory::ask_for_huge_pages(scratch.spare_capacity_mut());
-                scratch.resize(len, R::default());
-                work(first..self.count.min(first + rows_a_task), &mut scratch);
+                let room = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {
+                    Ok(room) => scratch.insert(room),
+                    Err(error) => return drop(failure.set(error)),
+                };
+                work(first..self.count.min(first + rows_a_task), room.items());
             }
         });
         failure.into_inner().map_or(Ok(()), Err)

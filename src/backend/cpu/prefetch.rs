@@ -3,6 +3,7 @@
 //! The processor's own prefetcher only runs ahead of loads, so it would idle through a block's
 //! arithmetic. Once a block has read its inputs, it asks for those of the next.
 
+use crate::backend::walk::prefetch;
 use crate::expr::{Program, Step};
 
 /// The instruction before which to prefetch: the first after the last that reads an input.
@@ -22,17 +23,5 @@ pub(super) fn best_moment(program: &Program) -> usize {
 
 /// Starts loading what follows a run of `bytes` bytes, for as many again.
 pub(super) fn after(start: *const u8, bytes: usize) {
-    run(start.wrapping_add(bytes), bytes);
-}
-
-/// Starts loading a run of `bytes` bytes.
-#[inline]
-pub(super) fn run(start: *const u8, bytes: usize) {
-    for _line in (0..bytes).step_by(64).map(|offset| start.wrapping_add(offset)) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch of any address is harmless.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
-        }
-    }
+    prefetch(start.wrapping_add(bytes), bytes);
 }

@@ -24,6 +24,8 @@ use crate::layout::Dims;
 
 /// The most elements evaluated at once, and so the widest strip of columns.
 const BLOCK: usize = 2048;
+/// How many elements of a long, narrow panel are evaluated between two prefetches.
+const READ: usize = 1024;
 /// The lanes of a narrow panel: enough to hide the latency of an addition.
 const LANES: usize = 64;
 /// How many elements a lane takes in one after another.
@@ -108,6 +110,7 @@ impl Grid {
 /// Evaluates whole blocks even when the panels are tiny, and serves them from there.
 struct Reader<'a> {
     evaluator: Evaluator<'a>,
+
     read_ahead: usize,
     total: usize,
     held: Range<usize>,
@@ -124,6 +127,7 @@ impl Reader<'_> {
             if start < self.held.start || start + len > self.held.end {
                 self.held = start..self.total.min(start + len.max(self.read_ahead));
                 self.elements = self.evaluator.evaluate(start, self.held.len(), None);
+                self.evaluator.prefetch_inputs(self.held.len());
             }
             slice::from_raw_parts(self.elements.cast::<T>().add(start - self.held.start), len)
         }
@@ -185,6 +189,7 @@ impl Job<'_> {
         threads::share(parts.div_ceil(parts_a_task), threads_for(&self.program, total), &|tasks| {
             let mut reader = Reader {
                 evaluator: Evaluator::new(&self.program, &walks, BLOCK.min(total)),
+
                 read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
                 total,
                 held: 0..0,
@@ -215,7 +220,7 @@ impl Job<'_> {
             return stack.truncate(base + lanes);
         }
         stack.resize(base + lanes, F::empty());
-        let rows_a_read = if strip.width == columns { BLOCK / lanes * ways } else { 1 };
+        let rows_a_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
         for row in rows.clone().step_by(rows_a_read) {
             let len = rows_a_read.min(rows.end - row) * strip.width;
             // SAFETY: `run` picked `F` by the program's result type.

@@ -87,7 +87,7 @@ macro_rules! define_loops {
         }
     )+) => {
         #[allow(clippy::useless_conversion, reason = "one body serves both `f32` and `f64`")]
-        fn table_loop(op: Op, dtype: DType) -> Loop {
+        pub(super) fn loop_for_op(op: Op, dtype: DType) -> Loop {
             match op {
                 $(
                     $(Op::$Op if dtype.is_float() => {
@@ -190,7 +190,7 @@ pub(crate) fn custom_loop<T: Copy, U, const N: usize, F: Fn([T; N]) -> U + Copy>
 /// The loop of an instruction that computes: one with operands, the first of type `operand`.
 pub(super) fn loop_for(step: Step, operand: DType, result: DType) -> Loop {
     match step {
-        Step::Apply(op, _) | Step::Approximate(op, _) => table_loop(op, operand),
+        Step::Apply(op, _) | Step::Approximate(op, _) => loop_for_op(op, operand),
         Step::Custom(custom, _) => custom.host_loop,
         Step::Select(_) => with_word!(result, T => select::<T>),
         Step::Cast(_) => cast_loop(operand, result),

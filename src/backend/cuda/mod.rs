@@ -93,6 +93,7 @@ impl Cuda {
                 most_threads,
                 has_f64: true,
                 has_tf32: major >= 8,
+                blocks_may_wait: true,
             },
             architecture: (10 * major + minor) as i32,
             resident_threads: multiprocessors
@@ -160,7 +161,13 @@ impl Driver for Cuda {
         let too_many =
             |_| self.context.failure(format!("{blocks} blocks are too many for one launch"));
         let blocks = [i32::try_from(blocks).map_err(too_many)? as u32, 1, 1];
-        let grid = Grid { function, blocks, threads: [threads as u32, 1, 1], shared_bytes: 0 };
+        let grid = Grid {
+            function,
+            blocks,
+            threads: [threads as u32, 1, 1],
+            shared_bytes: 0,
+            starts_early: self.architecture >= 90,
+        };
         self.submit(
             &buffers,
             Repeatable::Kernel(grid),
@@ -176,7 +183,7 @@ impl Driver for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
-        let lane = self.streams.current()?;
+        let lane = self.streams.current_unbound();
         self.pool
             .allocate(lane, bytes)
             .inspect(|&memory| self.streams.allocated(lane, writes(memory)))
@@ -263,12 +270,18 @@ impl Driver for Cuda {
     }
 
     fn synchronize(&self) -> Result<()> {
+        if !self.pool.is_bounded() {
+            return self.streams.synchronize();
+        }
+        self.pool.flush()?;
         self.streams.synchronize()?;
         self.pool.shed(self.context)
     }
 
     fn trim(&self) -> Result<()> {
-        self.pool.trim_to(self.context.bind()?, 0)
+        self.pool.flush()?;
+        self.streams.synchronize()?;
+        self.pool.trim_to(self.context, 0)
     }
 
     fn pool_bytes(&self) -> Option<u64> {

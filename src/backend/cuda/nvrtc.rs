@@ -88,6 +88,22 @@ mod tests {
     use super::super::Cuda;
     use crate::backend::gpu::{Driver, samples};
 
+    /// A kernel that forgot would race with the one before it, and only now and then.
+    #[test]
+    fn every_kernel_begins_by_waiting_for_the_one_before() {
+        for source in samples::sources(Cuda::PRELUDE) {
+            let mut bodies = source
+                .split("\nKERNEL ")
+                .skip(1)
+                .map(|kernel| kernel.split_once('{').unwrap().1)
+                .peekable();
+            assert!(
+                bodies.peek().is_some()
+                    && bodies.all(|body| body.starts_with("\n    begin_kernel();"))
+            );
+        }
+    }
+
     #[test]
     #[ignore = "needs NVRTC, but no GPU"]
     fn every_kernel_family_compiles_to_machine_code() {

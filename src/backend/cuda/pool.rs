@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cudarc::driver::sys::{
     self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute, CUresult,
@@ -15,9 +16,29 @@ use crate::backend::{Settings, refuse};
 use crate::error::{Error, Result};
 use crate::expr::Address;
 
+/// The driver's pool takes a microsecond to free and allocate, which is much of a small operation. So
+/// this many of the latest blocks, of up to this size, are kept in front of it.
+const MOST_RECENT: usize = 16;
+const LARGEST_RECENT: usize = 1 << 20;
+
+/// A block that `lane` is behind every use of.
+struct Recent {
+    pointer: sys::CUdeviceptr,
+    bytes: usize,
+    lane: &'static Lane,
+}
+
+impl Recent {
+    fn free(self) -> Result<()> {
+        // SAFETY: the memory has no holder left, and is freed after the work that uses it.
+        self.lane.bind()?.check(unsafe { sys::cuMemFreeAsync(self.pointer, self.lane.stream) })
+    }
+}
+
 pub(super) struct Pool {
     /// `None` on a device without pools.
     handle: Option<sys::CUmemoryPool>,
+    recent: Mutex<Vec<Recent>>,
     is_unified: AtomicBool,
     most_idle_bytes: AtomicU64,
     /// What is in use without being the pool's.
@@ -56,6 +77,7 @@ impl Pool {
         let handle = has_pools.then(|| create(context)).transpose()?;
         Ok(Self {
             handle,
+            recent: Mutex::default(),
             is_unified: false.into(),
             most_idle_bytes: u64::MAX.into(),
             outside_bytes: 0.into(),
@@ -79,7 +101,20 @@ impl Pool {
         Ok(())
     }
 
+    fn recent(&self) -> MutexGuard<'_, Vec<Recent>> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn allocate(&self, lane: &Lane, bytes: usize) -> Result<Address> {
+        if bytes <= LARGEST_RECENT && !self.is_unified.load(Relaxed) {
+            let mut recent = self.recent();
+            if let Some(at) =
+                recent.iter().rposition(|block| block.bytes == bytes && ptr::eq(block.lane, lane))
+            {
+                return Ok(Allocation::create(recent.remove(at).pointer, bytes, Origin::Pool));
+            }
+        }
+        lane.bind()?;
         let (mut pointer, global) = (0, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32);
         // SAFETY: the context is current, and the pool is never destroyed.
         let (status, origin) = unsafe {
@@ -106,18 +141,33 @@ impl Pool {
     }
 
     /// `lane` must be behind every use of the memory.
-    pub fn release(&self, lane: &Lane, allocation: &Allocation) -> Result<()> {
-        // SAFETY: the memory has no holder left, and is freed after the work that uses it.
-        unsafe {
-            match allocation.origin {
-                Origin::Pool => lane.check(sys::cuMemFreeAsync(allocation.pointer, lane.stream)),
-                Origin::Foreign(_) => lane.drain(),
-                Origin::Driver => {
-                    self.outside_bytes.fetch_sub(allocation.bytes as u64, Relaxed);
-                    lane.drain().and_then(|()| lane.check(sys::cuMemFree_v2(allocation.pointer)))
-                }
+    pub fn release(&self, lane: &'static Lane, allocation: &Allocation) -> Result<()> {
+        let Allocation { pointer, bytes, .. } = *allocation;
+        match allocation.origin {
+            Origin::Pool if bytes <= LARGEST_RECENT => {
+                let mut recent = self.recent();
+                recent.push(Recent { pointer, bytes, lane });
+                if recent.len() > MOST_RECENT { recent.remove(0).free() } else { Ok(()) }
+            }
+            Origin::Pool => Recent { pointer, bytes, lane }.free(),
+            Origin::Foreign(_) => lane.bind().and_then(|_| lane.drain()),
+            Origin::Driver => {
+                self.outside_bytes.fetch_sub(bytes as u64, Relaxed);
+                lane.bind().and_then(|_| lane.drain())?;
+                // SAFETY: the memory has no holder left, and the work that used it is done.
+                lane.check(unsafe { sys::cuMemFree_v2(pointer) })
             }
         }
+    }
+
+    /// Whether [`Self::shed`] has anything to do.
+    pub fn is_bounded(&self) -> bool {
+        self.most_idle_bytes.load(Relaxed) < u64::MAX
+    }
+
+    /// Hands the recent blocks to the driver, which can give them back once it has been waited for.
+    pub fn flush(&self) -> Result<()> {
+        self.recent().drain(..).map(Recent::free).fold(Ok(()), Result::and)
     }
 
     pub fn trim_to(&self, context: &Context, reserved_bytes: u64) -> Result<()> {
@@ -128,14 +178,10 @@ impl Pool {
 
     /// Gives back what is idle beyond the pool's size. The driver's own threshold would count live tensors too.
     pub fn shed(&self, context: &Context) -> Result<()> {
-        let kept = Some(self.most_idle_bytes.load(Relaxed)).filter(|&bytes| bytes < u64::MAX);
-        let wanted =
-            kept.and_then(|kept| {
-                Some(kept.saturating_add(
-                    self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?,
-                ))
-            });
-        wanted.map_or(Ok(()), |bytes| self.trim_to(context, bytes))
+        let used = self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+        used.map_or(Ok(()), |used| {
+            self.trim_to(context, used.saturating_add(self.most_idle_bytes.load(Relaxed)))
+        })
     }
 
     pub fn reserved_bytes(&self, context: &Context) -> Option<u64> {

@@ -171,10 +171,12 @@ impl Streams {
 
     /// The calling thread's stream, with its context made current.
     pub fn current(&self) -> Result<&'static Lane> {
-        let context = self.main.bind()?;
-        Ok(with_current(context, Cell::get)
-            .filter(|lane| std::ptr::eq(lane.context, context))
-            .unwrap_or(self.main))
+        self.main.bind().map(|_| self.current_unbound())
+    }
+
+    pub fn current_unbound(&self) -> &'static Lane {
+        let chosen = with_current(self.main, Cell::get);
+        chosen.filter(|lane| std::ptr::eq(lane.context, self.main.context)).unwrap_or(self.main)
     }
 
     pub fn open(&self) -> Result<Stream> {
@@ -232,8 +234,8 @@ impl Streams {
 
     /// The stream to free memory on: that of its latest use, once it has waited for the others.
     pub fn last_user(&self, allocation: &Allocation) -> Result<&'static Lane> {
-        self.main.bind()?;
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(self.main) };
+        self.main.bind()?;
         let latest = {
             let history = history(allocation);
             history.read.last().unwrap_or(&history.written).lane

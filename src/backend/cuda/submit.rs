@@ -1,6 +1,6 @@
 //! The one way into a stream, so that every command is ordered, timed and seen by captures.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,6 +32,8 @@ pub(super) struct Grid {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub shared_bytes: u32,
+    /// Whether the kernel itself waits for the one before it, by `begin_kernel`.
+    pub starts_early: bool,
 }
 
 impl Grid {
@@ -45,12 +47,34 @@ impl Grid {
     ) -> Result<()> {
         let mut values: SmallVec<[*mut c_void; 12]> =
             values.map(|value| value.cast_mut().cast()).collect();
-        let ([a, b, c], [x, y, z], values) = (self.blocks, self.threads, values.as_mut_ptr());
-        let (function, shared, extra) =
-            (self.function.handle(), self.shared_bytes, ptr::null_mut());
+        // SAFETY: zeros are a valid attribute, and this one's value is a C int in every version of the bindings.
+        let mut early: sys::CUlaunchAttribute = unsafe {
+            let mut attribute: sys::CUlaunchAttribute = std::mem::zeroed();
+            (&raw mut attribute.value).cast::<c_int>().write(1);
+            attribute
+        };
+        early.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        let config = sys::CUlaunchConfig {
+            gridDimX: self.blocks[0],
+            gridDimY: self.blocks[1],
+            gridDimZ: self.blocks[2],
+            blockDimX: self.threads[0],
+            blockDimY: self.threads[1],
+            blockDimZ: self.threads[2],
+            sharedMemBytes: self.shared_bytes,
+            hStream: lane.stream,
+            attrs: &mut early,
+            // Drivers before 545 cannot capture that.
+            numAttrs: (self.starts_early && lane.card.driver_version >= 12_030).into(),
+        };
         // SAFETY: the caller's promise, and the driver copies the arguments at once.
         lane.check(unsafe {
-            sys::cuLaunchKernel(function, a, b, c, x, y, z, shared, lane.stream, values, extra)
+            sys::cuLaunchKernelEx(
+                &config,
+                self.function.handle(),
+                values.as_mut_ptr(),
+                ptr::null_mut(),
+            )
         })
     }
 

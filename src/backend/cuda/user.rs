@@ -87,8 +87,10 @@ impl UserKernel {
             Parameter::Memory { memory, .. } => reads(memory),
             Parameter::Scalar { .. } => reads(None),
         });
-        let (uses, grid): (Uses, _) =
-            (uses.collect(), Grid { function: self.function, blocks, threads, shared_bytes });
+        let (uses, grid): (Uses, _) = (
+            uses.collect(),
+            Grid { function: self.function, blocks, threads, shared_bytes, starts_early: false },
+        );
         let enqueue = move |lane: &Lane, pointers: &[CUdeviceptr]| {
             let value = |(parameter, pointer): (&Parameter, &u64)| match *parameter {
                 Parameter::Memory { offset, .. } => pointer + offset as u64,

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 use std::{env, fs, io};
 
@@ -14,10 +14,14 @@ use super::{Driver, source};
 use crate::backend::Counters;
 use crate::error::Result;
 
-/// Each module has its own lock, so threads compile different kernels at once, and none twice.
-type Entry<K> = Arc<Mutex<Option<Arc<[K]>>>>;
+/// Modules are never unloaded.
+struct Module<K> {
+    kernels: OnceLock<Vec<K>>,
+    /// Each has its own, so threads compile different kernels at once, and none twice.
+    building: Mutex<()>,
+}
 
-pub(super) struct Kernels<K>(Mutex<FxHashMap<Spec, Entry<K>>>);
+pub(super) struct Kernels<K: 'static>(Mutex<FxHashMap<Spec, &'static Module<K>>>);
 
 impl<K> Kernels<K> {
     pub fn new() -> Self {
@@ -30,25 +34,20 @@ impl<K> Kernels<K> {
         spec: &Spec,
         driver: &D,
         counters: &Counters,
-    ) -> Result<Arc<[K]>> {
-        let entry = {
-            let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            entries
-                .get(spec)
-                .cloned()
-                .unwrap_or_else(|| entries.entry(spec.clone()).or_default().clone())
-        };
-        let mut entry = entry.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*entry {
-            Some(kernels) => {
-                counters.memory_cache_hits.add(1);
-                Ok(kernels.clone())
-            }
-            None => {
-                let source = source::assemble(spec, D::PRELUDE);
-                Ok(entry.insert(build(&source, spec.entries(), driver, counters)?.into()).clone())
-            }
+    ) -> Result<&[K]> {
+        let mut modules = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let module = modules.get(spec).copied().unwrap_or_else(|| {
+            let module = Box::new(Module { kernels: OnceLock::new(), building: Mutex::new(()) });
+            modules.entry(spec.clone()).or_insert(Box::leak(module))
+        });
+        drop(modules);
+        let _building = module.kernels.get().is_none().then(|| module.building.lock());
+        if let Some(kernels) = module.kernels.get() {
+            counters.memory_cache_hits.add(1);
+            return Ok(kernels);
         }
+        let kernels = build(&source::assemble(spec, D::PRELUDE), spec.entries(), driver, counters)?;
+        Ok(module.kernels.get_or_init(|| kernels))
     }
 }
 

@@ -50,6 +50,8 @@ pub(in crate::backend) struct Limits {
     pub most_threads: usize,
     pub has_f64: bool,
     pub has_tf32: bool,
+    /// Whether a block may wait for those with lower numbers.
+    pub blocks_may_wait: bool,
 }
 
 /// Fills or drains a staging buffer with this range of a transfer's bytes.
@@ -134,7 +136,7 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     fn synchronize(&self) -> Result<()>;
 
-    /// Empties the pool of an idle device.
+    /// Waits for the device, and empties its pool.
     fn trim(&self) -> Result<()>;
 
     /// The bytes that the pool holds, used or not, if there is a pool.

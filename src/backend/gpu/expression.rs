@@ -125,7 +125,7 @@ fn fetched(expression: &Expression, number: usize) -> String {
         Pattern::Staged => format!("load_staged_{dtype}(TILE{number}, at)"),
         Pattern::Positions => place,
         // Saying that the low bits are zero lets the compiler share work between the lanes.
-        Pattern::AlignedPositions => format!("{place} & -(i64)PACK"),
+        Pattern::AlignedPositions => format!("({place}) & -(i64)PACK"),
     }
 }
 

@@ -6,7 +6,7 @@ use super::spec::{Expression, Family, Pattern, Spec};
 use super::{Launch, THREADS};
 use crate::backend::View;
 use crate::expr::{Address, Gather, Program};
-use crate::layout::{Dims, Layout, Loops};
+use crate::layout::{Dims, Layout, Loops, Strides};
 
 /// Along a shorter axis most of a tile would be idle, and the cache serves the strided reads.
 const SHORTEST_TILED_AXIS: usize = 16;
@@ -39,9 +39,7 @@ fn plan_either(
     let (staged, staged_bytes) =
         if is_gather { Default::default() } else { arrange_tiles(program, &mut loops) };
 
-    let data = &program.inputs[..program.inputs.len() - usize::from(is_gather)];
-    let in_memory = data.iter().filter(|input| input.memory.is_some());
-    let pack = in_memory.map(|input| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
+    let (pack, items) = share_of_a_thread(program, target, &loops, is_gather);
     let mut operands = Operands::new(program, None, &loops, pack, target.layout.offset());
     let last = loops.rank() - 1;
     operands.expression.row_rank = last;
@@ -54,7 +52,10 @@ fn plan_either(
     }
 
     let columns = loops.extents[last];
-    let tile = (!staged.is_empty()).then_some(if staged_bytes <= 4 { 64 } else { 32 });
+    let tile = (!staged.is_empty()).then(|| {
+        let is_large = staged_bytes <= 4 && columns.min(loops.extents[last - 1]) > 32;
+        if is_large { 64 } else { 32 }
+    });
     let (blocks, plan): (usize, Words) = match tile {
         Some(tile) => {
             let rows = loops.extents[last - 1];
@@ -68,15 +69,51 @@ fn plan_either(
             let packs_a_row = columns.div_ceil(pack);
             let packs = loops.len() / columns * packs_a_row;
             (
-                packs.div_ceil(threads),
+                packs.div_ceil(threads * items),
                 [packs as u64].into_iter().chain(divisor(packs_a_row)).collect(),
             )
         }
     };
-    let threads = if tile.is_some() { THREADS } else { threads };
-    let family = Family::Map { output_set: operands.output_set, tile, threads };
+    let (threads, items) = if tile.is_some() { (THREADS, 1) } else { (threads, items) };
+    let family = Family::Map { output_set: operands.output_set, tile, threads, items };
     let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
     (Spec::Fused(family, expression), Launch { entry: 0, blocks, arguments })
+}
+
+/// The elements of a pack, and how many packs a thread takes.
+///
+/// Packs suit rows that are whole numbers of them. Other rows would be read in scattered pieces, so
+/// there neighbouring threads take neighbouring single elements. A single row is always packed, so
+/// that its length and offset compile nothing.
+fn share_of_a_thread(
+    program: &Program,
+    target: &View,
+    loops: &Loops,
+    is_gather: bool,
+) -> (usize, usize) {
+    let data = &program.inputs[..program.inputs.len() - usize::from(is_gather)];
+    let in_memory = data.iter().filter(|input| input.memory.is_some());
+    let pack = in_memory.map(|input| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
+    let last = loops.rank() - 1;
+    let splits = |pack: usize| {
+        let strays = |strides: &Strides| {
+            strides[last] == 1 && strides[..last].iter().any(|stride| stride % pack as isize != 0)
+        };
+        last > 0 && (!loops.extents[last].is_multiple_of(pack) || loops.strides.iter().any(strays))
+    };
+    let picks_each_lane = is_gather && loops.strides[data.len()][last] != 0;
+    if picks_each_lane || splits(pack) {
+        return (1, if pack > 4 { 8 } else { 4 });
+    }
+    // For a few scattered bytes, finding the place is most of the work, and a longer pack shares that.
+    let lanes = data
+        .iter()
+        .zip(&loops.strides)
+        .filter(|(input, strides)| input.memory.is_some() && strides[last] != 0);
+    let is_thin = lanes
+        .map(|(input, strides)| strides[last] != 1 && pack * input.dtype.size() <= 4)
+        .reduce(|all, this| all && this);
+    (if is_thin == Some(true) && !splits(2 * pack) { 2 * pack } else { pack }, 1)
 }
 
 /// Lanes that share an index are loaded as they would be without it.

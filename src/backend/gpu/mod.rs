@@ -18,6 +18,7 @@ mod scan;
 mod scatter;
 mod source;
 mod spec;
+mod teams;
 mod watch;
 
 use std::sync::Arc;
@@ -286,15 +287,15 @@ impl<D: Driver> Backend for Gpu<D> {
         self.fused(Kind::Reduction, program, || unsafe { self.run(spec, launches) })
     }
 
-    fn longest_row(&self, dtype: DType) -> usize {
-        normalize::longest_row(dtype)
+    fn longest_row(&self, dtype: DType, is_dense: bool) -> usize {
+        normalize::longest_row(dtype, is_dense)
     }
 
     unsafe fn normalize(
         &self,
         program: &Program,
         kind: Normalization,
-        target: Address,
+        target: &View,
     ) -> Result<()> {
         // SAFETY: the trait's conditions.
         self.fused(Kind::Normalization, program, || unsafe {
@@ -342,8 +343,9 @@ impl<D: Driver> Backend for Gpu<D> {
         self.operation(Kind::Ordering, || unsafe { self.run_one(plan) })
     }
 
-    fn prefers_reduction(&self, dtype: DType, m: usize, n: usize) -> bool {
-        !self.driver.has_blas(dtype) && gemm::wastes_its_tiles(m, n)
+    fn prefers_reduction(&self, dtype: DType, a: &Layout, b: &Layout) -> bool {
+        !self.driver.has_blas(dtype)
+            && gemm::wastes_its_tiles(a.shape()[a.rank() - 2], b.shape()[b.rank() - 1])
     }
 
     fn multiplies_in_place(&self, dtype: DType, layout: &Layout) -> bool {
@@ -380,7 +382,6 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     fn trim(&self) -> Result<()> {
-        self.driver.synchronize()?;
         self.driver.trim()
     }
 

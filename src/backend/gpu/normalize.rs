@@ -5,29 +5,45 @@ use smallvec::smallvec;
 use super::operands::{Operands, pack_of};
 use super::spec::{Family, RowKind, Spec};
 use super::{Launch, THREADS};
+use crate::backend::View;
 use crate::dtype::{DType, Scalar};
-use crate::expr::{Address, Normalization, Program};
+use crate::expr::{Normalization, Program};
 use crate::layout::Loops;
 
 const FEWEST_ITEMS: usize = 4;
+/// A row this short would be mostly padding in the usual share of a thread.
+const SHORT_ROW: usize = 4;
 /// How much of a row one thread keeps in registers.
 const MOST_BYTES_A_THREAD: usize = 256;
 
-pub(super) fn longest_row(dtype: DType) -> usize {
-    THREADS * MOST_BYTES_A_THREAD / dtype.computed_as().size()
+pub(super) fn longest_row(dtype: DType, is_dense: bool) -> usize {
+    let threads = if is_dense { THREADS } else { 1 };
+    threads * MOST_BYTES_A_THREAD / dtype.computed_as().size()
 }
 
-pub(super) fn plan(program: &Program, kind: Normalization, target: Address) -> (Spec, Launch) {
+pub(super) fn plan(program: &Program, kind: Normalization, target: &View) -> (Spec, Launch) {
     let output = program.result_type();
     let program = &program.clone().cast_to(output.computed_as());
-    let (strides, last) = (program.input_strides(), program.shape.len() - 1);
+    let (mut strides, last) = (program.input_strides(), program.shape.len() - 1);
+    strides.push(target.layout.strides());
     let rows = Loops::new(&program.shape, 0..last, &strides);
     let columns = Loops::new(&program.shape, [last], &strides);
 
-    let lanes = pack_of(output);
-    let steps = columns.len().div_ceil(lanes);
-    let items = steps.div_ceil(THREADS).next_power_of_two().max(FEWEST_ITEMS);
-    let team = steps.div_ceil(items).next_power_of_two();
+    let (len, is_dense) = (columns.len(), columns.strides[program.inputs.len()][0] == 1);
+    let (lanes, items) = match len {
+        _ if !is_dense => (1, len.next_power_of_two().max(FEWEST_ITEMS)),
+        ..=SHORT_ROW => {
+            (len.next_power_of_two().clamp(2, pack_of(output)), len.div_ceil(pack_of(output)))
+        }
+        _ if pack_of(output) >= 8 && len > 64 && !len.is_multiple_of(pack_of(output)) => {
+            (1, len.div_ceil(THREADS).next_power_of_two().max(16))
+        }
+        _ => (
+            pack_of(output),
+            len.div_ceil(pack_of(output) * THREADS).next_power_of_two().max(FEWEST_ITEMS),
+        ),
+    };
+    let team = len.div_ceil(lanes * items).next_power_of_two();
     let (kind, eps) = match kind {
         Normalization::Softmax => (RowKind::Softmax, 0.0),
         Normalization::LogSoftmax => (RowKind::LogSoftmax, 0.0),
@@ -38,8 +54,9 @@ pub(super) fn plan(program: &Program, kind: Normalization, target: Address) -> (
         team.ilog2().into(),
         Scalar::float(output.computed_as(), eps).bits
     ];
-    let (expression, arguments) =
-        Operands::new(program, Some(&rows), &columns, lanes, 0).into_parts(&[Some(target)], plan);
+    let operands = Operands::new(program, Some(&rows), &columns, lanes, 0);
+    let family = Family::Normalize { kind, items, output_set: operands.output_set, output };
+    let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
     let launch = Launch { entry: 0, blocks: rows.len().div_ceil(THREADS / team), arguments };
-    (Spec::Fused(Family::Normalize { kind, items, output }, expression), launch)
+    (Spec::Fused(family, expression), launch)
 }

@@ -3,20 +3,13 @@
 use smallvec::SmallVec;
 
 use super::driver::{Words, writes};
-use super::operands::{Operands, divisor, pack_of};
+use super::operands::{Operands, divisor};
 use super::spec::{Family, Spec};
+use super::teams::{FEWEST_STEPS, Teams, team_for};
 use super::{Launch, THREADS};
 use crate::dtype::DType;
 use crate::expr::{Address, Program, Reducer, Reduction};
 use crate::layout::Loops;
-
-const MOST_LANES: usize = 8;
-/// A team grows until its threads have about this many steps each.
-const FEWEST_STEPS: usize = 4;
-/// A lane takes in at most this many elements one after another, which keeps sums accurate.
-const MOST_STEPS: usize = 32;
-/// Enough blocks that the last ones to finish leave little of the card idle.
-const BLOCKS_A_MULTIPROCESSOR: usize = 16;
 
 pub(super) struct Plan<'a> {
     reduction: &'a Reduction,
@@ -25,40 +18,15 @@ pub(super) struct Plan<'a> {
     state_bytes: usize,
     outputs: usize,
     count: usize,
-    steps: usize,
-    team: usize,
-    groups: usize,
-    steps_a_split: usize,
-}
-
-fn team_for(steps: usize, most: usize) -> usize {
-    steps.div_ceil(FEWEST_STEPS).next_power_of_two().min(most)
+    teams: Teams,
 }
 
 impl<'a> Plan<'a> {
-    /// Everything that decides the order of combining comes from the type and the three extents.
     pub fn new(program: &Program, reduction: &'a Reduction, multiprocessors: usize) -> Self {
         let (reducer, input) = (reduction.reducer, program.result_type());
-        let [outer, count, inner] = reduction.extents(&program.shape);
-        let (outputs, along_columns) = (outer * inner, inner == 1);
-        let lanes = pack_of(input).min(MOST_LANES);
-
-        // How many teams the outputs need, and the steps that each of them shares out.
-        let (teams, steps) = if along_columns {
-            (outputs, count.div_ceil(lanes))
-        } else {
-            (outputs.div_ceil(lanes), count)
-        };
-        // Across rows, up to a warp of neighbouring threads stays on neighbouring columns.
-        let side_by_side = if along_columns { 1 } else { teams.next_power_of_two().min(32) };
-        let team = team_for(steps, THREADS / side_by_side);
-        let groups = teams.div_ceil(THREADS / team);
-        let steps_a_thread = if steps <= team * MOST_STEPS {
-            MOST_STEPS
-        } else {
-            let filling = groups * (steps / team) / (multiprocessors * BLOCKS_A_MULTIPROCESSOR);
-            filling.next_power_of_two().clamp(FEWEST_STEPS, MOST_STEPS)
-        };
+        let extents @ [outer, count, inner] = reduction.extents(&program.shape);
+        let teams @ Teams { along_columns, lanes, .. } =
+            Teams::new(input, reduction, extents, multiprocessors);
 
         // Signed overflow is undefined in C, and unsigned sums have the same bits.
         let working = reducer.working_type(input);
@@ -83,17 +51,14 @@ impl<'a> Plan<'a> {
                 Reducer::ArgMin | Reducer::ArgMax => 16,
                 _ => working.size(),
             },
-            outputs,
+            outputs: outer * inner,
             count,
-            steps,
-            team,
-            groups,
-            steps_a_split: team * steps_a_thread,
+            teams,
         }
     }
 
     fn splits(&self) -> usize {
-        self.steps.div_ceil(self.steps_a_split)
+        self.teams.steps.div_ceil(self.teams.steps_a_split)
     }
 
     /// The room that the partial states need.
@@ -103,9 +68,10 @@ impl<'a> Plan<'a> {
 
     /// The kernels' `Plan`, for teams of this size.
     fn words(&self, team: usize) -> Words {
-        let sizes = [self.outputs, self.count, self.steps, self.splits(), self.steps_a_split];
+        let sizes =
+            [self.outputs, self.count, self.teams.steps, self.splits(), self.teams.steps_a_split];
         let mut words: Words = sizes.into_iter().map(|size| size as u64).collect();
-        words.extend(divisor(self.groups));
+        words.extend(divisor(self.teams.groups));
         words.extend([
             team.ilog2().into(),
             self.reduction.ddof as u64,
@@ -122,7 +88,7 @@ impl<'a> Plan<'a> {
         let splits = self.splits();
         let buffers = [outputs[0], outputs[1], (splits > 1).then_some(partials)];
         let finish = (splits > 1).then(|| {
-            let team = team_for(splits, THREADS);
+            let team = team_for(splits, FEWEST_STEPS, THREADS);
             Launch::new(
                 1,
                 self.outputs.div_ceil(THREADS / team),
@@ -130,9 +96,9 @@ impl<'a> Plan<'a> {
                 self.words(team),
             )
         });
-        let plan = self.words(self.team);
+        let plan = self.words(self.teams.size);
         let (expression, arguments) = self.operands.into_parts(&buffers, plan);
-        let reduce = Launch { entry: 0, blocks: self.groups * splits, arguments };
+        let reduce = Launch { entry: 0, blocks: self.teams.groups * splits, arguments };
         (Spec::Fused(self.family, expression), [reduce].into_iter().chain(finish).collect())
     }
 }

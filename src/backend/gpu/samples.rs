@@ -156,8 +156,13 @@ fn scans_and_moves() -> Vec<Spec> {
     let mut specs = vec![gather(U8, [64, 1]), gather(F32, [1, 0])];
     for (reducer, dtype, shape) in [(Reducer::Sum, F32, SHAPES[0]), (Reducer::Max, BF16, SHAPES[1])]
     {
-        let plan =
-            |axis| scan::Plan::new(&dense(dtype, &shape), &Scan { reducer, axis, target: NOWHERE });
+        let plan = |axis| {
+            scan::Plan::new(
+                &dense(dtype, &shape),
+                &Scan { reducer, axis, target: NOWHERE },
+                dtype == F32,
+            )
+        };
         specs.extend([plan(0).spec, plan(1).spec]);
     }
     for (word, is_float, with_indices) in [(U8, false, false), (U64, true, true)] {
@@ -187,8 +192,14 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
     for kind in
         [Normalization::Softmax, Normalization::LogSoftmax, Normalization::LayerNorm { eps: 0.0 }]
     {
-        specs
-            .extend(FLOATS.map(|dtype| normalize::plan(&dense(dtype, &[64, 64]), kind, NOWHERE).0));
+        specs.extend(FLOATS.map(|dtype| {
+            normalize::plan(
+                &dense(dtype, &[64, 64]),
+                kind,
+                &view(dtype, Layout::row_major(&[64, 64])),
+            )
+            .0
+        }));
     }
     specs.extend(
         [U8, I16, I32, I64, F16, F32]

@@ -3,9 +3,9 @@
 use super::driver::Words;
 use super::operands::{Operands, divisor, pack_of};
 use super::spec::{Family, Spec};
-use super::{Driver, Gpu, Launch, THREADS};
+use super::{Driver, Gpu, Launch, THREADS, map};
 use crate::backend::{Buffer, Scan};
-use crate::dtype::DType;
+use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::expr::{Address, Program};
 use crate::layout::{Layout, Loops};
@@ -17,19 +17,23 @@ const MOST_LANES: usize = 4;
 const STEPS: usize = 32;
 const LONGEST_SPLIT: usize = 256;
 const ENOUGH_THREADS: usize = 1 << 16;
+/// Enough that a total is posted before it is needed, and little enough that the cache still has its elements.
+const LEAD_BYTES: usize = 8 << 20;
 
 pub(super) struct Plan {
     pub spec: Spec,
     operands: Operands,
     words: Words,
     blocks: usize,
+    /// Of all boards, if the scan looks back.
+    board_words: usize,
     /// The shape of the splits' totals.
     totals: [usize; 3],
 }
 
 impl Plan {
     /// Everything that decides the order of combining comes from the type and the three extents.
-    pub fn new(program: &Program, scan: &Scan) -> Self {
+    pub fn new(program: &Program, scan: &Scan, blocks_may_wait: bool) -> Self {
         let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
         let (lanes, along_columns) = (pack_of(input).min(MOST_LANES), inner == 1);
         let runs = inner.div_ceil(lanes);
@@ -52,13 +56,29 @@ impl Plan {
         // Idle threads count on past the last element.
         operands.expression.is_wide |= blocks * THREADS * ITEMS * lanes > i32::MAX as usize;
 
+        let looks_back = blocks_may_wait && along_columns;
+        let levels = std::iter::successors(Some(splits), |&entries| {
+            (entries > 1).then(|| entries.div_ceil(32))
+        });
+        let board_words =
+            if looks_back { levels.sum::<usize>() * working.size().div_ceil(4) } else { 0 };
+        let lead = blocks.min(LEAD_BYTES / (steps * input.size()));
+        let blocks = if looks_back && splits > 1 { 2 * (blocks + lead) } else { blocks };
         let mut words: Words = [outer, count, inner].into_iter().map(|size| size as u64).collect();
         words.extend([splits, runs].into_iter().flat_map(divisor));
-        words.extend([steps as u64, team.ilog2().into(), blocks as u64]);
+        words.extend([steps as u64, team.ilog2().into(), board_words as u64, lead as u64]);
         let output = if input.is_half() { input } else { working };
-        let family = Family::Scan { reducer: scan.reducer, along_columns, lanes, output };
+        let family =
+            Family::Scan { reducer: scan.reducer, along_columns, looks_back, lanes, output };
         let spec = Spec::Fused(family, operands.expression.clone());
-        Self { spec, operands, words, blocks, totals: [outer, splits, inner] }
+        Self {
+            spec,
+            operands,
+            words,
+            blocks,
+            board_words: outer * board_words,
+            totals: [outer, splits, inner],
+        }
     }
 
     fn launch(&self, out: Option<Address>, totals: Option<Address>) -> Launch {
@@ -72,11 +92,25 @@ impl<D: Driver> Gpu<D> {
     ///
     /// As for `Backend::scan`.
     pub(super) unsafe fn run_scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
-        let plan = Plan::new(program, scan);
+        let plan = Plan::new(program, scan, self.driver.limits().blocks_may_wait);
         // SAFETY: the caller's promise. The totals are freed after the launches.
         unsafe {
             if plan.totals[1] == 1 {
                 return self.run(plan.spec.clone(), [plan.launch(Some(scan.target), None)]);
+            }
+            if plan.board_words > 0 {
+                let boards = Buffer::allocate(self, DType::U64, plan.board_words)?;
+                let mut zeros = Program::new(&[plan.board_words]);
+                zeros.scalar(Scalar::zero(DType::U64));
+                self.run_one(map::plan(
+                    &zeros,
+                    &boards.view(Layout::row_major(&zeros.shape)),
+                    THREADS,
+                ))?;
+                return self.run(
+                    plan.spec.clone(),
+                    [plan.launch(Some(scan.target), Some(boards.memory()))],
+                );
             }
             let (dtype, layout): (DType, _) =
                 (scan.working_type(program.result_type()), Layout::row_major(&plan.totals));

@@ -49,6 +49,7 @@ pub(super) fn assemble(spec: &Spec, prelude: &str) -> String {
     let mut source = Source(String::new());
     source.define("THREADS", spec.threads());
     source.define("THREAD_BITS", spec.threads().ilog2());
+    source.define("RESIDENT_BLOCKS", spec.resident_blocks());
     source.line(prelude);
     include_kernel!(source, "common.h");
     match *spec {
@@ -124,12 +125,10 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     helpers(source, expression);
     expression::generate(source, expression, tile);
 
-    // Several fetches in flight hide latency, if their inputs fit in registers.
-    let in_memory = expression.loads.iter().filter(|load| load.pattern.reads_memory()).count();
-    let is_light = in_memory <= 2 && expression.instructions.len() <= 16;
-    source.define("IS_LIGHT", u8::from(is_light));
+    source.define("IS_LIGHT", u8::from(expression.is_light()));
     match family {
-        Family::Map { output_set, .. } => {
+        Family::Map { output_set, items, .. } => {
+            source.define("ITEMS", items);
             source.define("OUTPUT_SET", output_set);
             include_kernel!(source, "map.c");
         }
@@ -137,12 +136,17 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             define_reducer(source, reducer, along_columns, lanes);
             include_kernel!(source, "reduce.c");
         }
-        Family::Scan { reducer, along_columns, lanes, .. } => {
+        Family::Scan { reducer, along_columns, lanes, looks_back, .. } => {
             define_reducer(source, reducer, along_columns, lanes);
             source.define("ITEMS", scan::ITEMS);
+            source.define("LOOKS_BACK", u8::from(looks_back));
+            if looks_back {
+                include_kernel!(source, "look_back.h");
+            }
             include_kernel!(source, "scan.c");
         }
-        Family::Normalize { kind, items, .. } => {
+        Family::Normalize { kind, items, output_set, .. } => {
+            source.define("OUTPUT_SET", output_set);
             source.define("LANES", "PACK");
             source.define("ITEMS", items);
             let name = match kind {

@@ -45,6 +45,7 @@ pub(super) enum Family {
         output_set: u8,
         tile: Option<usize>,
         threads: usize,
+        items: usize,
     },
     Reduce {
         reducer: Reducer,
@@ -55,11 +56,13 @@ pub(super) enum Family {
     Normalize {
         kind: RowKind,
         items: usize,
+        output_set: u8,
         output: DType,
     },
     Scan {
         reducer: Reducer,
         along_columns: bool,
+        looks_back: bool,
         lanes: usize,
         output: DType,
     },
@@ -119,7 +122,24 @@ impl Pattern {
     }
 }
 
+impl Expression {
+    /// Whether the inputs of several fetches fit in registers, so that those can be in flight together.
+    pub fn is_light(&self) -> bool {
+        let in_memory = self.loads.iter().filter(|load| load.pattern.reads_memory()).count();
+        in_memory <= 2 && self.instructions.len() <= 16
+    }
+}
+
 impl Spec {
+    /// How many blocks the compiler should leave room for on a multiprocessor, or 0 to let it choose.
+    /// Its own choice saves registers by holding back a reduction's loads.
+    pub fn resident_blocks(&self) -> usize {
+        match self {
+            Self::Fused(Family::Reduce { .. }, expression) if expression.is_light() => 4,
+            _ => 0,
+        }
+    }
+
     /// The threads of a block.
     pub fn threads(&self) -> usize {
         match self {

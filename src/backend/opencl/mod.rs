@@ -91,6 +91,7 @@ impl OpenCl {
             most_threads: group_size,
             has_f64: info(place)?.supports_f64 == Some(true),
             has_tf32: false,
+            blocks_may_wait: false,
         };
         let total_bytes = device.global_mem_size().map_err(failed)?;
         let context = Context::from_device(&device).map_err(failed)?;
@@ -348,8 +349,7 @@ impl Driver for OpenCl {
     }
 
     fn trim(&self) -> Result<()> {
-        self.pool.trim();
-        Ok(())
+        self.synchronize().map(|()| self.pool.trim())
     }
 
     fn pool_bytes(&self) -> Option<u64> {

@@ -3,7 +3,9 @@
 use smallvec::SmallVec;
 
 use super::Core;
+use super::holdings::TRIFLING_BYTES;
 use super::node::{Argument, Function, Pending};
+use crate::backend::BackendRef;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::expr::Op;
@@ -12,7 +14,7 @@ use crate::layout::{Dims, Layout, Order, broadcast_shapes};
 /// A tree is stored when it has more operations than this.
 pub(super) const MOST_OPERATIONS: usize = 64;
 /// Host results of up to this many elements are computed at once: fusing them would gain nothing.
-const SMALL: usize = 256;
+pub(super) const SMALL: usize = 256;
 
 impl Core {
     /// An element-wise result. At least one argument is a tensor.
@@ -22,8 +24,14 @@ impl Core {
         dtype: DType,
         arguments: [Argument; N],
     ) -> Result<Self> {
-        let result = Self::defer(op, function, dtype, arguments)?;
-        result.cut_if_due();
+        let (backend, pending) = Self::plan(op, function, arguments)?;
+        let is_small = pending.layout.numel() <= SMALL && backend.is_host();
+        let is_light =
+            pending.operations <= MOST_OPERATIONS && pending.leaf_bytes <= TRIFLING_BYTES;
+        let result = Self::from_pending(backend, dtype, pending);
+        if is_small || !is_light {
+            result.cut_if_due(is_small);
+        }
         Ok(result)
     }
 
@@ -32,17 +40,30 @@ impl Core {
         op: &'static str,
         function: Function,
         dtype: DType,
-        mut arguments: [Argument; N],
+        arguments: [Argument; N],
     ) -> Result<Self> {
+        Self::plan(op, function, arguments)
+            .map(|(backend, pending)| Self::from_pending(backend, dtype, pending))
+    }
+
+    /// Checks and broadcasts the arguments.
+    fn plan<const N: usize>(
+        op: &'static str,
+        function: Function,
+        mut arguments: [Argument; N],
+    ) -> Result<(BackendRef, Box<Pending>)> {
         let mut tensors = arguments.iter().filter_map(Argument::tensor);
         let first = tensors.next().expect("an operation has a tensor operand");
-        let (backend, mut shape) = (first.backend(), Dims::from_slice(first.shape()));
-        for other in tensors {
-            first.check_same_device(op, other)?;
-            if other.shape() != &shape[..] {
-                shape = broadcast_shapes(op, &shape, other.shape())?;
-            }
+        let backend = first.backend();
+        tensors.clone().try_for_each(|other| first.check_same_device(op, other))?;
+        let is_plain = first.layout.row_major_len().is_some()
+            && tensors.clone().all(|other| other.layout.matches(&first.layout));
+        if is_plain {
+            return Ok((backend, Pending::new(first.layout.at_start(), function, arguments)));
         }
+        let shape = tensors.try_fold(Dims::from_slice(first.shape()), |shape, other| {
+            broadcast_shapes(op, &shape, other.shape())
+        })?;
         let layout = Layout::dense(&shape, result_order(&arguments, &shape));
         for argument in &mut arguments {
             if let Argument::Tensor(core) = argument
@@ -51,7 +72,7 @@ impl Core {
                 core.layout = core.layout.broadcast_to(op, &shape)?;
             }
         }
-        Ok(Self::from_pending(backend, dtype, Pending::new(layout, function, arguments)))
+        Ok((backend, Pending::new(layout, function, arguments)))
     }
 
     /// A row of the table, consumed right away.
@@ -73,9 +94,9 @@ impl Core {
     }
 
     /// Stores a new node, or its operands, if leaving them pending would cost too much.
-    fn cut_if_due(&self) {
+    fn cut_if_due(&self, is_small: bool) {
         let node = &self.node;
-        let is_small = node.backend.is_host() && node.len <= SMALL;
+
         let mut due: SmallVec<[_; 2]> = SmallVec::new();
         node.inspect(|pending| {
             if pending.is_stuck {

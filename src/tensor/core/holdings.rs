@@ -11,6 +11,9 @@ const MOST_NODES: usize = 512;
 /// From this size on, a node that is bigger than its leaves is computed again rather than stored.
 const LARGE_BYTES: usize = 1 << 20;
 
+/// A tree that keeps no more than this alive is not worth a walk, or a launch to cut it.
+pub(super) const TRIFLING_BYTES: usize = 32 << 10;
+
 /// A node that was reached from the roots of a walk.
 pub(super) struct Held {
     pub node: Arc<Node>,
@@ -73,7 +76,7 @@ impl Pending {
 
     /// Whether this tree alone keeps more than twice the `bytes` of its result alive.
     pub fn hoards(&self, bytes: usize) -> bool {
-        let allowed = bytes.saturating_mul(2);
+        let allowed = bytes.saturating_mul(2).max(TRIFLING_BYTES);
         self.leaf_bytes > allowed && {
             let held = holdings(self.operands());
             let alone = held.iter().filter(|entry| entry.is_exclusive && entry.node.is_stored());

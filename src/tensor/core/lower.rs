@@ -24,6 +24,8 @@ pub(super) struct Lowered {
     pub program: Program,
     /// Each with the number of the input that reads it.
     leaves: SmallVec<[(Arc<Node>, usize); 4]>,
+    /// How often the tree came to a node, at a place that it had been to before.
+    revisits: usize,
 }
 
 impl Lowered {
@@ -31,6 +33,11 @@ impl Lowered {
     pub fn reads<'a>(&'a self, node: &'a Arc<Node>) -> impl Iterator<Item = &'a Layout> {
         let of_node = self.leaves.iter().filter(|leaf| Arc::ptr_eq(&leaf.0, node));
         of_node.map(|leaf| &self.program.inputs[leaf.1].layout)
+    }
+
+    /// A quick test that most leaves fail: whether the tree and this could be all that holds one.
+    pub fn may_hold_alone(&self, leaf: &Arc<Node>) -> bool {
+        Arc::strong_count(leaf) <= 2 * self.reads(leaf).count() + self.revisits
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = &Arc<Node>> {
@@ -51,6 +58,7 @@ struct Lowering {
     elements: usize,
     /// What has been emitted, so that a node is computed once for each view of it.
     emitted: SmallVec<[(*const Node, Layout, Value); 8]>,
+    has_inlined: bool,
     /// Elements to add to each node's `computed`, if the program is completed.
     charges: SmallVec<[(Arc<Node>, usize); 4]>,
 }
@@ -102,14 +110,20 @@ fn largest_operand(pending: &Pending) -> Option<Arc<Node>> {
 
 impl Lowering {
     fn new(shape: &[usize], elements: usize) -> Self {
-        let lowered = Lowered { program: Program::new(shape), leaves: SmallVec::new() };
-        Self { lowered, elements, emitted: SmallVec::new(), charges: SmallVec::new() }
+        let lowered =
+            Lowered { program: Program::new(shape), leaves: SmallVec::new(), revisits: 0 };
+        Self {
+            lowered,
+            elements,
+            emitted: SmallVec::new(),
+            has_inlined: false,
+            charges: SmallVec::new(),
+        }
     }
 
     fn finish(self, root: &Node) -> Result<Lowered, Obstacle> {
         // With nothing pending inlined, storing more cannot make the program smaller.
-        let can_shrink = self.emitted.len() > self.lowered.leaves.len();
-        if can_shrink && !root.backend.fits(&self.lowered.program) {
+        if self.has_inlined && !root.backend.fits(&self.lowered.program) {
             return Err(Obstacle::TooLarge);
         }
         for (node, elements) in self.charges {
@@ -123,14 +137,20 @@ impl Lowering {
         if let Some(known) =
             self.emitted.iter().find(|known| known.0 == address && known.1.same_places(view))
         {
+            self.lowered.revisits += 1;
             return Ok(known.2);
         }
-        let inlined = node.inspect(|pending| {
+        let mut inlined = node.inspect(|pending| {
             self.admit(node, pending, depth)?;
             self.emit_pending(node, pending, view, depth)
         });
+        self.has_inlined |= inlined.is_some();
+        // Only its one holder can come to it, and that is remembered in its place.
+        if let Some(value) = inlined.take_if(|_| Arc::strong_count(node) == 1) {
+            return value;
+        }
         let value = inlined.unwrap_or_else(|| {
-            let Lowered { program, leaves } = &mut self.lowered;
+            let Lowered { program, leaves, .. } = &mut self.lowered;
             let buffer = node.buffer.get().expect("a node that is not pending is stored");
             if buffer.pinned().is_some_and(Pinned::is_arriving) {
                 return Err(Obstacle::Store(Arc::clone(node)));
@@ -178,9 +198,13 @@ impl Lowering {
         depth: usize,
     ) -> Result<Value, Obstacle> {
         let mut values: SmallVec<[Value; 3]> = SmallVec::new();
+        let is_whole = view.same_places(&pending.layout);
         for argument in &pending.arguments {
             values.push(match argument {
                 Argument::Scalar(scalar) => self.lowered.program.scalar(*scalar),
+                Argument::Tensor(operand) if is_whole => {
+                    self.emit(&operand.node, &operand.layout, depth + 1)?
+                }
                 Argument::Tensor(operand) => {
                     let pushed = view.pushed_down(&pending.layout, &operand.layout);
                     let pushed = pushed.ok_or_else(|| Obstacle::Store(Arc::clone(node)))?;

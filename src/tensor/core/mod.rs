@@ -17,6 +17,8 @@ mod product;
 mod reduce;
 mod scan;
 mod scatter;
+mod slot;
+mod small;
 mod store;
 mod transfer;
 mod write;
@@ -28,6 +30,7 @@ pub(crate) use bounds::IndexCheck;
 pub(crate) use node::{Argument, Function};
 use node::{Node, Pending};
 pub(crate) use reduce::collapsed;
+pub(crate) use small::Borrowed;
 
 use crate::backend::{BackendRef, Buffer, View, same_backend};
 use crate::dtype::{DType, Scalar};
@@ -45,6 +48,7 @@ pub(crate) struct Core {
 }
 
 impl Core {
+    #[inline(always)]
     pub fn from_buffer(buffer: Buffer, layout: Layout) -> Self {
         Self { layout, node: Arc::new(Node::stored(buffer)), bound: None }
     }
@@ -74,7 +78,8 @@ impl Core {
     }
 
     /// An empty result has nothing to compute, so no back end ever sees one.
-    fn from_pending(backend: BackendRef, dtype: DType, pending: Pending) -> Self {
+    #[inline]
+    fn from_pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
         let layout = pending.layout.clone();
         if layout.numel() == 0 {
             return Self::from_buffer(Buffer::empty(backend, dtype), layout);
@@ -133,6 +138,7 @@ impl Core {
         }
     }
 
+    #[inline]
     pub fn backend(&self) -> BackendRef {
         self.node.backend
     }
@@ -150,6 +156,7 @@ impl Core {
     }
 
     /// The buffer, if nothing is pending.
+    #[inline]
     pub fn buffer(&self) -> Option<&Buffer> {
         self.node.buffer.get()
     }

@@ -1,10 +1,11 @@
 //! The shared state behind tensors: a buffer, or the work that will fill one.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 
 use super::Core;
+use super::slot::Slot;
 use crate::backend::{BackendRef, Buffer};
 use crate::dtype::{DType, Scalar};
 use crate::expr::{Custom, Draw, Op, Recipe};
@@ -18,7 +19,7 @@ pub(super) struct Node {
     pub backend: BackendRef,
     pub dtype: DType,
     pub len: usize,
-    pub buffer: OnceLock<Buffer>,
+    pub buffer: Slot,
     pending: Mutex<Option<Box<Pending>>>,
 }
 
@@ -101,7 +102,7 @@ impl Pending {
         layout: Layout,
         function: Function,
         arguments: impl IntoIterator<Item = Argument>,
-    ) -> Self {
+    ) -> Box<Self> {
         let arguments: SmallVec<[Argument; 2]> = arguments.into_iter().collect();
         let (mut operations, mut leaf_bytes, mut is_stuck) = (1_usize, 0_usize, false);
         for Core { node, .. } in arguments.iter().filter_map(Argument::tensor) {
@@ -111,7 +112,15 @@ impl Pending {
             leaf_bytes = leaf_bytes.saturating_add(below.1);
             is_stuck |= below.2;
         }
-        Self { layout, function, arguments, operations, leaf_bytes, computed: 0, is_stuck }
+        Box::new(Self {
+            layout,
+            function,
+            arguments,
+            operations,
+            leaf_bytes,
+            computed: 0,
+            is_stuck,
+        })
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
@@ -120,20 +129,15 @@ impl Pending {
 }
 
 impl Node {
+    #[inline(always)]
     pub fn stored(buffer: Buffer) -> Self {
         let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
-        Self { backend, dtype, len, buffer: buffer.into(), pending: Mutex::new(None) }
+        Self { backend, dtype, len, buffer: Slot::new(Some(buffer)), pending: Mutex::new(None) }
     }
 
-    pub fn pending(backend: BackendRef, dtype: DType, pending: Pending) -> Self {
+    pub fn pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
         let len = pending.layout.numel();
-        Self {
-            backend,
-            dtype,
-            len,
-            buffer: OnceLock::new(),
-            pending: Mutex::new(Some(Box::new(pending))),
-        }
+        Self { backend, dtype, len, buffer: Slot::new(None), pending: Mutex::new(Some(pending)) }
     }
 
     pub fn bytes(&self) -> usize {
@@ -161,7 +165,11 @@ impl Node {
     fn take_operands(&mut self, into: &mut SmallVec<[Arc<Self>; 4]>) {
         if let Some(pending) = self.pending.get_mut().unwrap_or_else(PoisonError::into_inner).take()
         {
-            into.extend(pending.operands().cloned());
+            for argument in pending.arguments {
+                if let Argument::Tensor(core) = argument {
+                    into.push(core.node);
+                }
+            }
         }
     }
 }
@@ -169,6 +177,9 @@ impl Node {
 impl Drop for Node {
     /// A tree whose cuts failed can be of any depth, so it is taken apart without recursion.
     fn drop(&mut self) {
+        if self.is_stored() {
+            return;
+        }
         let mut orphans = SmallVec::new();
         self.take_operands(&mut orphans);
         while let Some(orphan) = orphans.pop() {

@@ -7,7 +7,7 @@ use crate::backend::Buffer;
 use crate::dtype::Scalar;
 use crate::error::Result;
 use crate::expr::{Normalization, Op, Program, Reducer, Reduction, Value};
-use crate::layout::Layout;
+use crate::layout::{Dims, Layout};
 
 impl Core {
     pub fn normalize(&self, kind: Normalization, axis: usize) -> Result<Self> {
@@ -16,19 +16,21 @@ impl Core {
         if self.numel() == 0 {
             return self.copy_as(layout);
         }
-        // One kernel does it all if the rows are dense in the result and short enough to keep at hand.
+        // One kernel does it all if the rows are short enough to keep at hand.
         let extent = self.shape()[axis];
-        if (layout.strides()[axis] != 1 && extent > 1)
-            || extent > self.backend().longest_row(self.dtype())
-        {
+        let is_dense = layout.strides()[axis] == 1 || extent == 1;
+        if extent > self.backend().longest_row(self.dtype(), is_dense) {
             return self.normalize_in_passes(kind, axis, layout);
         }
         let others = layout.axes_slowest_first().into_iter().filter(|&other| other != axis);
-        let rows = self.layout.select_axes(others.chain([axis]));
-        let lowered = self.view(rows).lower()?;
+        let axes: Dims = others.chain([axis]).collect();
+        let as_rows = |layout: &Layout| layout.select_axes(axes.iter().copied());
+        let lowered = self.view(as_rows(&self.layout)).lower()?;
         let buffer = Buffer::allocate(self.backend(), self.dtype(), self.numel())?;
         // SAFETY: the buffer is new, and `lowered` keeps the inputs alive.
-        unsafe { self.backend().normalize(&lowered.program, kind, buffer.memory())? };
+        unsafe {
+            self.backend().normalize(&lowered.program, kind, &buffer.view(as_rows(&layout)))?
+        };
         Ok(Self::from_buffer(buffer, layout))
     }
 

@@ -56,7 +56,7 @@ impl Core {
             (left.layout, right.layout) = (tall, right.layout.select_axes([rank - 2, rank - 1]));
             (batch, m) = (Dims::new(), a.numel() / k);
         }
-        if a.backend().prefers_reduction(dtype, m, n) {
+        if a.backend().prefers_reduction(dtype, &left.layout, &right.layout) {
             let product = Self::multiply_and_sum(&left, &right, &batch)?.deferred_cast(dtype);
             product.store()?;
             return Ok(product.view(layout));
@@ -113,7 +113,7 @@ impl Core {
         if m * n == 0 || k == 0 || alpha.is_zero() {
             return self.update(op, None, beta);
         }
-        if backend.prefers_reduction(dtype, m, n) {
+        if backend.prefers_reduction(dtype, &a.layout, &right.layout) {
             let product = Self::multiply_and_sum(a, &right, &[])?.view(Layout::row_major(shape));
             let wide = dtype.computed_as();
             let scaled = Self::deferred(

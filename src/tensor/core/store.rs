@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::Core;
 use super::holdings::holdings;
 use super::lower::lower_whole;
@@ -35,25 +33,26 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
         return store(node).map(|_| None);
     };
     if let Function::Draw(draw) = pending.function {
-        _ = node.buffer.set(super::draw::run(draw, node.backend, node.len)?);
+        let buffer = super::draw::run(draw, node.backend, node.len)?;
+        // SAFETY: the node is pending, and locked.
+        unsafe { node.buffer.set(buffer) };
         *guard = None;
         return Ok(None);
     }
-    let spare: SmallVec<[*const Node; 2]> = holdings(pending.operands())
-        .iter()
-        .filter(|held| {
-            held.is_exclusive && held.node.dtype == node.dtype && held.node.len == node.len
-        })
-        .map(|held| Arc::as_ptr(&held.node))
-        .collect();
     let lowered = match lower_whole(node, pending) {
         Ok(lowered) => lowered,
         Err(first) => return Ok(Some(first)),
     };
 
     // An operand that only this node holds, and reads in step with its result, gives up its buffer.
+    let is_alone = |leaf: &Arc<Node>| {
+        let held = holdings(pending.operands().chain(lowered.leaves()));
+        held.iter().any(|held| held.is_exclusive && Arc::ptr_eq(&held.node, leaf))
+    };
     let is_donor = |leaf: &&Arc<Node>| {
-        spare.contains(&Arc::as_ptr(leaf))
+        (leaf.dtype, leaf.len) == (node.dtype, node.len)
+            && lowered.may_hold_alone(leaf)
+            && is_alone(leaf)
             && !leaf.is_lent()
             && lowered.reads(leaf).all(|read| read.same_places(&pending.layout))
     };
@@ -82,15 +81,19 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
         unsafe { node.backend.map(&lowered.program, &buffer.view(pending.layout.clone()))? };
         buffer
     };
-    _ = node.buffer.set(buffer);
+    // SAFETY: the node was pending when it was locked, and it still is locked.
+    unsafe { node.buffer.set(buffer) };
     *guard = None;
     Ok(None)
 }
 
 impl Core {
     /// The buffer behind this tensor, which is computed now if it is pending.
+    #[inline]
     pub fn store(&self) -> Result<&Buffer> {
-        store(&self.node)
+        self.buffer()
+            .filter(|buffer| buffer.pinned().is_none())
+            .map_or_else(|| store(&self.node), Ok)
     }
 
     /// A new tensor with these elements in a dense `layout`. Pending work is inlined.

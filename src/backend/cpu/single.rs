@@ -1,0 +1,46 @@
+//! One row of the table on a few dense elements, with no program.
+
+use std::mem::MaybeUninit;
+
+use super::steps::{loop_for_op, with_word};
+use super::{HOST, Kind};
+use crate::dtype::{DType, with_types};
+use crate::expr::{Address, Call, Op};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Dense(*const u8),
+    /// The bits of a scalar.
+    Repeated(u64),
+}
+
+/// # Safety
+///
+/// A dense source must have `len` elements of `dtype`, which is no 16-bit float, and `target` room
+/// for the results. At most one source may be repeated.
+#[inline]
+pub(crate) unsafe fn apply<const MOST: usize>(
+    op: Op,
+    dtype: DType,
+    len: usize,
+    sources: [Source; 2],
+    target: Address,
+) {
+    assert!(len <= MOST);
+    let mut repeated = MaybeUninit::<[u64; MOST]>::uninit();
+    let operand = |source| match source {
+        Source::Dense(elements) => elements,
+        Source::Repeated(bits) => {
+            with_word!(dtype, T => for index in 0..len {
+                // SAFETY: there is room for `MOST` elements of any type.
+                unsafe { repeated.as_mut_ptr().cast::<T>().add(index).write(bits as T) };
+            });
+            repeated.as_ptr().cast()
+        }
+    };
+    let [x, y] = sources.map(operand);
+    // SAFETY: the caller's promise.
+    _ = HOST.pass(Kind::Elementwise, || unsafe {
+        loop_for_op(op, dtype)(&Call { len, operands: [x, y, x], result: target.0 })
+    });
+}
