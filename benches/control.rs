@@ -79,7 +79,7 @@ fn engine(gpu: &Cuda) -> Result<()> {
                 gpu,
             )?;
             println!(
-                "| {name} | 10^{power} | {cpu:.1} | {on_gpu:.1} | {chosen:.1} | {:.2} |",
+                "| {name} | 10^{power} | {cpu:.2} | {on_gpu:.2} | {chosen:.2} | {:.2} |",
                 chosen / cpu.min(on_gpu)
             );
         }

@@ -92,7 +92,6 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
             if (lane < COUNT(next))
                 states[lane] = push(states[lane], lane_value(&op, &fetched, lane), POSITION(next, lane));
     }
-    UNROLLED for (int lane = 0; lane < LANES; lane++) states[lane] = mergeable(states[lane]);
 
 #if ALONG_COLUMNS
 #define RESULTS 1

@@ -2,7 +2,6 @@
 //
 //   empty()                   the state of no elements
 //   push(state, x, position)  takes in one element
-//   mergeable(state)          follows the last push
 //   merge(a, b)               takes in another state
 //   first_result(state, count), and for the moments second_result(state, ddof, takes_root)
 
@@ -16,9 +15,9 @@
 
 #if defined(MOMENTS)
 
-// The mean and the variance in one pass. `sum` adds up distances from a centre near the data, so a
-// large mean cancels nothing; `squares` adds up squared distances from the mean. States merge by
-// the update of Chan, Golub and LeVeque.
+// The mean and the variance in one pass, by the updates of Youngs and Cramer and of Chan, Golub
+// and LeVeque. `sum` adds up distances from a centre near the data, so a large mean cancels
+// nothing; `squares` adds up squared distances from the mean.
 typedef struct { value_t count, centre, sum, squares; } State;
 
 INLINE State empty() {
@@ -26,22 +25,22 @@ INLINE State empty() {
     return none;
 }
 
-// Until `mergeable`, the squares too are taken from the centre. That is one of a few dozen elements,
-// so it cannot lie far enough out to cancel much.
-INLINE State push(State state, value_t x, index_t position) {
-    if (SKIPS_NAN && x != x) return state;
-    if (state.count == 0 && isfinite(x)) state.centre = x;
-    value_t distance = x - state.centre;
-    state.count += 1;
-    state.sum += distance;
-    state.squares = fma(distance, distance, state.squares);
-    return state;
+// Of a count that is exact in `f32`. Two of Newton's steps cost far less than a division in `f64`.
+INLINE value_t reciprocal(value_t whole) {
+    value_t guess = quick_divide(1.0f, (f32)whole);
+    UNROLLED for (int step = 0; step < (sizeof(value_t) == 8 ? 2 : 0); step++)
+        guess = fma(guess, fma(-guess, whole, (value_t)1), guess);
+    return guess;
 }
 
-INLINE State mergeable(State state) {
-    if (state.count == 0 || (isinf(state.squares) && isfinite(state.sum))) return state;
-    state.squares = fma(-state.sum, quick_divide(state.sum, state.count), state.squares);
-    if (state.squares < 0) state.squares = 0;
+INLINE State push(State state, value_t x, index_t position) {
+    if (SKIPS_NAN && x != x) return state;
+    value_t before = state.count;
+    if (before == 0 && isfinite(x)) state.centre = x;
+    state.count += 1;
+    state.sum += x - state.centre;
+    value_t lead = fma(state.count, x - state.centre, -state.sum);
+    state.squares = fma(lead, lead * reciprocal(fmax(state.count * before, (value_t)1)), state.squares);
     return state;
 }
 
@@ -50,10 +49,9 @@ INLINE State merge(State a, State b) {
     if (b.count == 0) return a;
     State both;
     both.count = a.count + b.count;
-    // One division gives the reciprocals of all three counts.
-    value_t unit = quick_divide((value_t)1, a.count * b.count * both.count);
-    value_t a_lean = a.sum * (unit * both.count * b.count), b_lean = b.sum * (unit * both.count * a.count);
-    value_t gap = (b.centre - a.centre) + (b_lean - a_lean), b_share = unit * a.count * b.count * b.count;
+    value_t unit = quick_divide((value_t)1, a.count * b.count), b_share = quick_divide(b.count, both.count);
+    value_t a_lean = a.sum * (unit * b.count), b_lean = b.sum * (unit * a.count);
+    value_t gap = (b.centre - a.centre) + (b_lean - a_lean);
     value_t mean = a.centre + fma(gap, b_share, a_lean);
     both.centre = isfinite(mean) ? mean : a.centre;
     both.sum = fma(a.count, a.centre - both.centre, a.sum) + fma(b.count, b.centre - both.centre, b.sum);
@@ -124,8 +122,4 @@ INLINE value_t first_result(State state, i64 count) {
 #endif
 }
 
-#endif
-
-#ifndef MOMENTS
-#define mergeable(state) (state)
 #endif

@@ -12,6 +12,10 @@ const CLEAR_LEAD: f64 = 2.0;
 /// The CPU needs little warming up, so one call settles it if it is this far behind.
 const HOPELESS_LEAD: f64 = 8.0;
 
+/// Timing costs a tenth of a microsecond, so a winner quicker than this is timed only every so many calls.
+const BRIEF_SECONDS: f64 = 5e-6;
+const BRIEF_CALLS: usize = 32;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Side {
     #[default]
@@ -46,6 +50,8 @@ struct Band {
     smallest: usize,
     /// The side of the last call, and how many in a row it has had.
     streak: (Side, usize),
+    /// How many more of that side's calls need no choosing and no timing.
+    free_calls: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -67,13 +73,22 @@ impl Band {
 }
 
 fn band_of(size: usize) -> u32 {
-    (4.0 * (size.max(1) as f64).log2()) as u32
+    // A float's exponent and the two bits below it.
+    (size as f32).to_bits() >> 21
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Job(BTreeMap<u32, Band>);
 
 impl Job {
+    /// Counts a call that can go to the last one's side untimed, if this is one.
+    pub fn repeat(&mut self, size: usize) -> Option<Side> {
+        let band = self.0.get_mut(&band_of(size))?;
+        band.free_calls = band.free_calls.checked_sub(1)?;
+        band.streak.1 += 1;
+        Some(band.streak.0)
+    }
+
     pub fn choose(&self, size: usize, guess: Side) -> Side {
         let (number, unknown) = (band_of(size), Band::default());
         let band = self.0.get(&number).unwrap_or(&unknown);
@@ -109,6 +124,8 @@ impl Job {
         samples.count += 1;
         band.smallest = band.smallest.min(size);
         band.streak = (side, if band.streak.0 == side { band.streak.1 + 1 } else { 1 });
+        let is_brief = time.as_secs_f64() < BRIEF_SECONDS && band.streak.1 > RUN;
+        band.free_calls = if is_brief { BRIEF_CALLS } else { 0 };
     }
 
     pub fn crossover(&self) -> Option<usize> {
@@ -125,8 +142,11 @@ mod tests {
     /// The time of some calls, given each side's cost in microseconds, over that of the better side alone.
     fn regret(job: &mut Job, size: usize, calls: usize, costs: [u64; 2]) -> f64 {
         let call = |_| {
-            let side = job.choose(size, Side::Cpu);
-            job.record(size, side, Duration::from_micros(costs[side as usize]));
+            let side = job.repeat(size).unwrap_or_else(|| {
+                let side = job.choose(size, Side::Cpu);
+                job.record(size, side, Duration::from_micros(costs[side as usize]));
+                side
+            });
             costs[side as usize]
         };
         (0..calls).map(call).sum::<u64>() as f64 / (calls as u64 * costs[0].min(costs[1])) as f64

@@ -99,7 +99,8 @@ impl Engine {
         let mut size = 0_usize;
         for_each_core(&inputs, |input| size = size.saturating_add(input.numel()));
 
-        let (side, start) = (self.choose(name, size), Instant::now());
+        let (side, is_timed) = self.choose(name, size);
+        let start = is_timed.then(Instant::now);
         let outputs = match side {
             Side::Cpu => run(&AnyDevice::Cpu)?,
             // The time of both attempts then counts against the GPU.
@@ -108,7 +109,7 @@ impl Engine {
                 run(&AnyDevice::Cpu)
             })?,
         };
-        if self.fixed_threshold.is_none() {
+        if let Some(start) = start {
             let (time, mut jobs) = (start.elapsed(), self.jobs());
             tracing::trace!(job = name, size, ?side, ?time, "ran a job");
             match jobs.get_mut(name) {
@@ -119,16 +120,19 @@ impl Engine {
         Ok(outputs)
     }
 
-    fn choose(&self, name: &str, size: usize) -> Side {
+    /// The side for a call, and whether to time it.
+    fn choose(&self, name: &str, size: usize) -> (Side, bool) {
         let is_large = self
             .fixed_threshold
             .or(self.default_threshold)
             .is_some_and(|threshold| size >= threshold);
         let guess = if is_large { Side::Gpu } else { Side::Cpu };
-        match self.fixed_threshold {
-            Some(_) => guess,
-            None => self.jobs().get(name).map_or(guess, |job| job.choose(size, guess)),
+        if self.fixed_threshold.is_some() {
+            return (guess, false);
         }
+        let mut jobs = self.jobs();
+        let Some(job) = jobs.get_mut(name) else { return (guess, true) };
+        job.repeat(size).map_or_else(|| (job.choose(size, guess), true), |side| (side, false))
     }
 
     /// The smallest size from which the GPU has been faster for this job, at every size that both

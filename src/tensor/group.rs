@@ -7,16 +7,17 @@ use crate::error::Result;
 
 mod sealed {
     /// What to make of each tensor, in a wrapper that other crates cannot open.
-    pub struct Change<'a> {
-        pub(super) apply: &'a mut dyn FnMut(&super::Core) -> super::Result<super::Core>,
-        /// Of each vector so far.
-        pub(super) lengths: Vec<usize>,
-    }
+    pub struct Change<'a>(pub(super) &'a mut dyn FnMut(&super::Core) -> super::Result<super::Core>);
 
-    pub trait Sealed {}
+    /// The same for looking at each, with the lengths of the vectors so far.
+    pub struct Visit<'a>(pub(super) &'a mut dyn FnMut(&super::Core), pub(super) Vec<usize>);
+
+    pub trait Sealed {
+        fn visit(&self, visit: &mut Visit);
+    }
 }
 
-use sealed::{Change, Sealed};
+use sealed::{Change, Sealed, Visit};
 
 /// A tensor, or a tuple, array or vector of `Tensors`, or a reference to one of those.
 pub trait Tensors: Sealed {
@@ -33,30 +34,36 @@ pub(crate) fn map_cores<G: Tensors, E: Device>(
     device: &E,
     mut change: impl FnMut(&Core) -> Result<Core>,
 ) -> Result<G::On<E>> {
-    group.changed(device, &mut Change { apply: &mut change, lengths: Vec::new() })
+    group.changed(device, &mut Change(&mut change))
 }
 
 /// Returns the lengths of the vectors in the group, which its type does not fix.
 pub(crate) fn for_each_core(group: &impl Tensors, mut visit: impl FnMut(&Core)) -> Vec<usize> {
-    let mut apply = |core: &Core| {
-        visit(core);
-        Ok(core.clone())
-    };
-    let mut change = Change { apply: &mut apply, lengths: Vec::new() };
-    _ = group.changed(&crate::Cpu, &mut change);
-    change.lengths
+    let mut visit = Visit(&mut visit, Vec::new());
+    group.visit(&mut visit);
+    visit.1
 }
 
-impl<T: Element, D: Device> Sealed for Tensor<T, D> {}
+impl<T: Element, D: Device> Sealed for Tensor<T, D> {
+    fn visit(&self, visit: &mut Visit) {
+        visit.0(&self.core);
+    }
+}
+
 impl<T: Element, D: Device> Tensors for Tensor<T, D> {
     type On<E: Device> = Tensor<T, E>;
 
     fn changed<E: Device>(&self, device: &E, change: &mut Change) -> Result<Self::On<E>> {
-        Ok(Tensor::from_core((change.apply)(&self.core)?, device.clone()))
+        Ok(Tensor::from_core(change.0(&self.core)?, device.clone()))
     }
 }
 
-impl<G: Tensors> Sealed for &G {}
+impl<G: Tensors> Sealed for &G {
+    fn visit(&self, visit: &mut Visit) {
+        G::visit(self, visit);
+    }
+}
+
 impl<G: Tensors> Tensors for &G {
     type On<E: Device> = G::On<E>;
 
@@ -65,17 +72,27 @@ impl<G: Tensors> Tensors for &G {
     }
 }
 
-impl<G: Tensors> Sealed for Vec<G> {}
+impl<G: Tensors> Sealed for Vec<G> {
+    fn visit(&self, visit: &mut Visit) {
+        visit.1.push(self.len());
+        self.iter().for_each(|member| member.visit(visit));
+    }
+}
+
 impl<G: Tensors> Tensors for Vec<G> {
     type On<E: Device> = Vec<G::On<E>>;
 
     fn changed<E: Device>(&self, device: &E, change: &mut Change) -> Result<Self::On<E>> {
-        change.lengths.push(self.len());
         self.iter().map(|member| member.changed(device, change)).collect()
     }
 }
 
-impl<G: Tensors, const N: usize> Sealed for [G; N] {}
+impl<G: Tensors, const N: usize> Sealed for [G; N] {
+    fn visit(&self, visit: &mut Visit) {
+        self.iter().for_each(|member| member.visit(visit));
+    }
+}
+
 impl<G: Tensors, const N: usize> Tensors for [G; N] {
     type On<E: Device> = [G::On<E>; N];
 
@@ -88,7 +105,12 @@ impl<G: Tensors, const N: usize> Tensors for [G; N] {
 
 macro_rules! for_tuples {
     ($(($($G:ident $at:tt),+))+) => {$(
-        impl<$($G: Tensors),+> Sealed for ($($G,)+) {}
+        impl<$($G: Tensors),+> Sealed for ($($G,)+) {
+            fn visit(&self, visit: &mut Visit) {
+                $(self.$at.visit(visit);)+
+            }
+        }
+
         impl<$($G: Tensors),+> Tensors for ($($G,)+) {
             type On<E: Device> = ($($G::On<E>,)+);
 

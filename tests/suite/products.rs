@@ -16,6 +16,7 @@ on_every_device!(
     a_zero_beta_does_not_read_the_output,
     f32_is_not_tf32_and_halves_sum_in_f32,
     integers_wrap,
+    a_part_of_a_pending_factor_gives_the_same_bits,
 );
 
 /// The host has a loop of its own for these.
@@ -45,6 +46,17 @@ fn tall_matrices_times_vectors() -> Outcome {
     }
     let tenths = Tensor::full([16, 65_536], 0.1_f32)?.matmul(&Tensor::ones([65_536])?)?;
     assert_close(&doubles(&tenths), &[6553.6; 16], 2e-6, 0.0, "a long sum");
+    Ok(())
+}
+
+fn a_part_of_a_pending_factor_gives_the_same_bits(device: &AnyDevice) -> Outcome {
+    let (whole, x) = (noisy::<f32>(device, &[256, 512], 1), noisy::<f32>(device, &[256], 2));
+    for step in [1, 2] {
+        let product = |w: Tensor<f32, AnyDevice>| {
+            x.matmul(&w.slice(s![..32, ..256 * step;step])?.t())?.to_vec()
+        };
+        assert_same(&product(&whole * 2.0)?, &product((&whole * 2.0).eval()?)?, "a product");
+    }
     Ok(())
 }
 

@@ -177,17 +177,14 @@ fn long_sums_are_accurate_on_every_axis(device: &AnyDevice) -> Outcome {
 }
 
 fn variance_survives_a_large_mean(device: &AnyDevice) -> Outcome {
-    // The first element is where a sum of squares is centred at first.
-    let mut outlier = noise::<f32>(300_000, 1);
-    outlier[0] = 1e4;
-    let exact = variance(&outlier.iter().map(|&x| x.into()).collect::<Vec<_>>(), 0);
-    assert_close(
-        &doubles(&vector(device, &outlier).var(.., 0)?),
-        &[exact],
-        1e-5,
-        0.0,
-        "an outlier",
-    );
+    // Sums are centred on a lane's first element, and here a lane takes a whole column.
+    let firsts: Vec<f32> =
+        (0..300_000).map(|at| if at == 0 { 1e19 } else { 1.0 + at as f32 / 3e5 }).collect();
+    let columns =
+        vector(device, &[&firsts[..], &vec![0.0; 31 * 300_000]].concat()).reshape((32, -1))?;
+    let exact: Vec<f64> =
+        firsts.iter().map(|&first| f64::from(first).powi(2) * 31.0 / 1024.0).collect();
+    assert_close(&doubles(&columns.var(0, 0)?), &exact, 4e-6, 0.0, "an outlier first");
     assert_eq!(
         vector(device, &[[1e30_f32, -1e30]; 500].concat()).var(.., 0)?.item()?,
         f32::INFINITY

@@ -113,7 +113,12 @@ impl<R: Copy + Default> Scratch<R> {
     pub fn new(len: usize) -> Result<Self> {
         const { assert!(align_of::<R>() <= align_of::<u64>()) };
         let bytes = len.saturating_mul(size_of::<R>());
+        let once_trimmed = || {
+            shrink_pool_to(0);
+            allocate(DType::U64, bytes)
+        };
         let memory = allocate(DType::U64, bytes)
+            .or_else(once_trimmed)
             .ok_or_else(|| Error::out_of_memory("cpu", bytes as u128))?;
         // SAFETY: there is room for so many.
         (0..len).for_each(|at| unsafe { memory.0.cast::<R>().add(at).write(R::default()) });
@@ -129,7 +134,10 @@ impl<R: Copy + Default> Scratch<R> {
 impl<R> Drop for Scratch<R> {
     fn drop(&mut self) {
         // SAFETY: it was allocated so.
-        unsafe { release(self.memory, DType::U64, self.len * size_of::<R>()) }
+        unsafe { release(self.memory, DType::U64, self.len * size_of::<R>()) };
+        if let Some(room) = super::HOST.counters.room() {
+            shrink_pool_to(room);
+        }
     }
 }
 

@@ -58,7 +58,7 @@ impl Event {
         // SAFETY: the event is alive.
         let is_done =
             self.context.bind()?.check_ready(unsafe { sys::cuEventQuery(self.handle) })?;
-        self.was_seen_done.store(is_done, Ordering::Release);
+        self.was_seen_done.fetch_or(is_done, Ordering::Release);
         Ok(is_done)
     }
 

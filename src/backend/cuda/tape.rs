@@ -69,6 +69,8 @@ impl Tape {
 
     /// Gives a buffer a slot of scratch.
     fn vary(&mut self, memory: Address) -> usize {
+        // Only memory that counts as written is forgotten when it is freed.
+        Allocation::at(memory).inspect(|allocation| allocation.is_blank.store(false, Relaxed));
         let bytes = size(memory);
         let fits = |&slot: &usize| matches!(self.slots[slot], Slot::Scratch(room) if room == bytes);
         let slot = match self.idle.iter().position(fits) {

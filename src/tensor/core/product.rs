@@ -194,12 +194,20 @@ impl Core {
 
     /// The product as a fused reduction: row-major, and in the type of a sum.
     fn multiply_and_sum(a: &Self, b: &Self, batch: &[usize]) -> Result<Self> {
-        let (a, b) = (a.in_memory()?, b.in_memory()?);
         let ((_, [m, k]), (_, [_, n])) = (split(&a.layout), split(&b.layout));
         let mut program = Program::new(&joined(batch, &[m, k, n]));
         check_size("matmul", &program.shape)?;
         let left = a.view(a.layout.unsqueezed(a.layout.rank()));
         let right = b.view(b.layout.unsqueezed(b.layout.rank() - 2));
+        // The larger factor is the one to read in the order of its storage.
+        let larger = if b.numel() > a.numel() { &right } else { &left };
+        let reduction = Reduction::new(
+            Reducer::Sum,
+            &larger.layout.broadcast_to("matmul", &program.shape)?,
+            &[batch.len() + 1],
+        );
+
+        let (left, right) = (left.in_memory()?, right.in_memory()?);
         let mut load = |factor: &Self| {
             let value = factor.load_into(&mut program)?;
             Ok::<_, Error>(program.cast(value, a.dtype().computed_as()))
@@ -207,10 +215,7 @@ impl Core {
         let (x, y) = (load(&left)?, load(&right)?);
         program.binary(Op::Mul, x, y);
 
-        // The larger factor is the one to read in the order of its storage.
-        let larger = &program.inputs[usize::from(b.numel() > a.numel())].layout;
-        let reduction = Reduction::new(Reducer::Sum, larger, &[batch.len() + 1]);
-        // SAFETY: `a` and `b` keep the inputs alive.
+        // SAFETY: `left` and `right` keep the inputs alive.
         let [sum, _] = unsafe { a.reduce_program(&program, &reduction, [true, false])? };
         let sum = sum.expect("it was asked for").in_order(Order::RowMajor)?;
         Ok(sum.view(Layout::row_major(sum.shape())))

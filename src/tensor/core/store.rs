@@ -146,7 +146,11 @@ impl Core {
     /// they are a small part of it.
     pub fn in_memory(&self) -> Result<Self> {
         if !self.node.is_stored() && self.numel() < self.node.len / 2 {
-            return self.copy_as(self.layout.packed());
+            // In their own order, since that decides how they are multiplied.
+            return self.copy_as(Layout::dense_along(
+                self.shape(),
+                self.layout.axes_slowest_first().into_iter(),
+            ));
         }
         self.store()?;
         Ok(self.clone())
