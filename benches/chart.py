@@ -16,7 +16,8 @@ OVER_EAGER, OVER_FASTEST = "#e69f00", "#0072b2"
 def speed_ups() -> dict[str, tuple[float, float]]:
     """For each workload, the times of eager PyTorch and of the fastest peer over strida's."""
     section = (DOCS / "performance.md").read_text().split("## CUDA")[1].split("\n## ")[0]
-    table = [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("|")]
+    first_table = next(part for part in section.split("\n\n") if part.startswith("|"))
+    table = [line.split("|")[1:-1] for line in first_table.splitlines()]
     rows = {}
     for name, _, *cells in table[2:]:
         ours, *peers = (float(cell.replace(",", "")) for cell in cells[:5] if cell.strip())
