@@ -163,6 +163,22 @@ fn the_pool_keeps_what_it_is_told_to(device: &AnyDevice) -> Outcome {
     Ok(())
 }
 
+#[test]
+fn a_stream_of_vectors_does_not_fill_the_hosts_pool() -> Outcome {
+    let test = |host: &AnyDevice| {
+        const LEN: usize = 3 << 18;
+        host.trim()?;
+        let before = host.metrics().memory_reserved;
+        for round in 0..40 {
+            let chunk = Tensor::from_vec(vec![round; LEN], [LEN])?;
+            assert_eq!((&chunk + 1).eval()?[0], round + 1);
+        }
+        assert_eq!(host.metrics().memory_reserved - before, 4 * LEN as u64);
+        Ok(())
+    };
+    crate::run(test, "cpu")
+}
+
 fn the_pool_stays_within_the_limit(device: &AnyDevice) -> Outcome {
     device.trim()?;
     let limit = device.metrics().memory_reserved + 256 * MIB;

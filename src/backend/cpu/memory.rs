@@ -16,11 +16,17 @@ use crate::expr::Address;
 const SMALLEST_POOLED: usize = 1 << 20;
 const DEFAULT_POOL_BYTES: u64 = 256 << 20;
 
+/// How many requests are remembered.
+const MOST_TICKETS: usize = 256;
+
 struct Pool {
     /// From the longest idle.
     idle: VecDeque<(Address, Layout)>,
     idle_bytes: u64,
     most_idle_bytes: u64,
+    /// One for each of the latest requests, and a block needs one to come in. Otherwise the `Vec`s that
+    /// become tensors would fill the pool with blocks that nobody asks for.
+    tickets: VecDeque<Layout>,
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
@@ -28,6 +34,7 @@ fn pool() -> MutexGuard<'static, Pool> {
         idle: VecDeque::new(),
         idle_bytes: 0,
         most_idle_bytes: DEFAULT_POOL_BYTES,
+        tickets: VecDeque::new(),
     });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -71,6 +78,10 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     let layout = layout(dtype, bytes)?;
     if bytes >= SMALLEST_POOLED {
         let mut pool = pool();
+        if pool.tickets.len() == MOST_TICKETS {
+            pool.tickets.pop_front();
+        }
+        pool.tickets.push_back(layout);
         if let Some(at) = pool.idle.iter().rposition(|block| block.1 == layout) {
             return pool.remove(at).map(|block| block.0);
         }
@@ -91,7 +102,10 @@ pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
     let layout = layout(dtype, bytes).expect("it was allocated with this layout");
     if bytes >= SMALLEST_POOLED {
         let mut pool = pool();
-        if let Some(room) = pool.most_idle_bytes.checked_sub(bytes as u64) {
+        let ticket = pool.tickets.iter().rposition(|&asked| asked == layout);
+        if ticket.and_then(|at| pool.tickets.remove(at)).is_some()
+            && let Some(room) = pool.most_idle_bytes.checked_sub(bytes as u64)
+        {
             pool.shrink_to(room);
             pool.idle.push_back((memory, layout));
             pool.idle_bytes += bytes as u64;
