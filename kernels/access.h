@@ -65,7 +65,11 @@ INLINE index_t displacement(const Operands *op, int set, Position at) {
                                                                                                    \
     INLINE Pack_##T load_strided_##T(GLOBAL const T *from, index_t stride, int count) {            \
         Pack_##T pack;                                                                             \
-        EACH_LANE pack.lanes[lane] = from[MAX(MIN(lane, count - 1), 0) * stride];                  \
+        if (count >= PACK) {                                                                       \
+            EACH_LANE pack.lanes[lane] = from[(i64)lane * stride];                                 \
+        } else {                                                                                   \
+            EACH_LANE pack.lanes[lane] = from[MAX(MIN(lane, count - 1), 0) * stride];              \
+        }                                                                                          \
         return pack;                                                                               \
     }                                                                                              \
                                                                                                    \

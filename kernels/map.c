@@ -28,6 +28,7 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
         at[item] = locate(&op, row, (pack - row * (index_t)plan.packs_a_row.value) * PACK);
         fetched[item] = fetch(INPUT_ARGS &op, at[item], lanes_at(&op, at[item]), 0);
     }
+    issue_loads();
     UNROLLED for (int item = 0; item < ITEMS; item++)
         if (item * THREADS < left) store_pack(out, &op, at[item], &fetched[item]);
 }

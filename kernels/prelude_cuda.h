@@ -38,6 +38,10 @@ typedef double f64;
 #define begin_kernel()
 #endif
 
+// Keeps the loads above this point. The compiler would sink them past the branch in each division,
+// and wait for them one by one.
+#define issue_loads() asm volatile("" ::: "memory")
+
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fffffff)
 #define f32_from_bits(bits) __uint_as_float(bits)

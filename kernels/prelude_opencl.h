@@ -38,6 +38,7 @@ typedef double f64;
 #define count_up(counter) atomic_inc(counter)
 #define count_ones(bits) popcount(bits)
 #define begin_kernel()
+#define issue_loads()
 
 #define f32_from_bits(bits) as_float((u32)(bits))
 #define f32_to_bits(x) as_uint(x)

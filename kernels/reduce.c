@@ -45,7 +45,8 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
 #define POSITION(step, lane) (COLUMN(step) + lane)
 #else
     int member = thread_id() >> (THREAD_BITS - plan.team_bits);
-    index_t output = (group * teams + (thread_id() & (teams - 1))) * LANES;
+    index_t run = group * teams + (thread_id() & (teams - 1));
+    index_t output = run / LANE_GAP * (LANE_GAP * LANES) + run % LANE_GAP;
 #define ROW(step) (step)
 #define COLUMN(step) output
 #define COUNT(step) lanes_left(output, outputs)
@@ -65,7 +66,7 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
         UNROLLED for (int i = 0; i < (most); i++) {                                                \
             index_t step = next + (i ^ (twist)) * team;                                            \
             if (!(exists)) step = next;                                                            \
-            fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(step), COLUMN(step), LANES, 1);           \
+            fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(step), COLUMN(step), WHOLE_COUNT, 1);     \
         }                                                                                          \
         UNROLLED for (int i = 0; i < (most); i++, next += team) {                                  \
             index_t step = next;                                                                   \
@@ -77,8 +78,10 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
             }                                                                                      \
         }                                                                                          \
     }
-    // Only the last step along the columns, or the last columns, can be a part of a run.
-    index_t whole_end = ALONG_COLUMNS ? MIN(end, (index_t)plan.count / LANES) : COUNT(0) == LANES ? end : 0;
+    // Only the last step along the columns can be a part of a pack. Down rows, lanes past the last
+    // output repeat the first, and their states are dropped.
+#define WHOLE_COUNT (LANE_GAP > 1 ? COUNT(0) : LANES)
+    index_t whole_end = ALONG_COLUMNS ? MIN(end, (index_t)plan.count / LANES) : end;
     if (LANES > 1 && !op.is_aligned) whole_end = 0;
     // Small teams on neighbouring rows would all read the same banks of the cache.
     int twist = ALONG_COLUMNS && LANES > 1 ? output & 1 : 0;
@@ -106,9 +109,10 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
 #endif
 
     UNROLLED for (int lane = 0; lane < RESULTS; lane++) {
-        if (member != 0 || output + lane >= outputs) continue;
-        if (plan.splits == 1) write_results(first, second, &plan, output + lane, states[lane]);
-        else partials[(i64)split * outputs + output + lane] = states[lane];
+        index_t result = output + lane * LANE_GAP;
+        if (member != 0 || result >= outputs) continue;
+        if (plan.splits == 1) write_results(first, second, &plan, result, states[lane]);
+        else partials[(i64)split * outputs + result] = states[lane];
     }
 }
 

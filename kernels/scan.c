@@ -9,8 +9,9 @@ typedef struct {
     // The shape is [outer, count, inner], and the scan runs along `count`.
     i64 outer, count, inner;
     Divisor splits;
-    // Down rows: the runs of LANES columns in a row, and the rows in a split.
+    // Down rows: the runs of LANES columns in a row.
     Divisor runs;
+    // The length of a split.
     i64 steps;
     // Along columns: a team of 1 << team_bits threads takes one split.
     i64 team_bits;
@@ -33,7 +34,7 @@ INLINE void store_lanes(GLOBAL output_t *to, const State *states, int count) {
 
 #if ALONG_COLUMNS
 
-// A split is ITEMS stretches of columns, in each of which a thread has LANES neighbours.
+// A team takes its split in rounds of ITEMS stretches, in each of which a thread has LANES neighbours.
 typedef struct { State of[ITEMS]; } Items;
 
 INLINE Items merge_items(Items a, Items b) {
@@ -58,38 +59,45 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
 #endif
     index_t row = divide(unit, plan.splits), split = unit - row * (index_t)plan.splits.value;
     index_t columns = row < (index_t)plan.outer ? (index_t)plan.count : 0;
-#define COLUMN (((split * ITEMS + item) * team + member) * LANES)
-#define COUNT lanes_left(COLUMN, columns)
-
-    Lanes fetched[ITEMS];
-    if (op.is_aligned && (split + 1) * ITEMS * team * LANES <= columns) {
-        EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, row, COLUMN, LANES, 1);
-    } else {
-        EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
-    }
 #if LOOKS_BACK
     Level board = {(u64 *)totals + row * plan.board_words, (index_t)plan.splits.value, split};
-    State carry = out && totals ? look_back(board) : empty();
+    State carry = empty();
 #else
     State carry = out && totals && columns && split ? totals[unit - 1] : empty();
 #endif
+#define COLUMN (start + (item * team + member) * LANES)
+#define COUNT lanes_left(COLUMN, columns)
 
-    State states[ITEMS][LANES];
-    Items mine, before;
-    EACH_ITEM {
-        before.of[item] = mine.of[item] = empty();
-        ALL_LANES {
-            State x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : empty();
-            states[item][lane] = mine.of[item] = merge(mine.of[item], x);
+    for (index_t done = 0; done < (index_t)plan.steps; done += ITEMS * team * LANES) {
+        index_t start = split * (index_t)plan.steps + done;
+        Lanes fetched[ITEMS];
+        if (op.is_aligned && start + ITEMS * team * LANES <= columns) {
+            EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, row, COLUMN, LANES, 1);
+        } else {
+            EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
         }
-    }
-    Items stretches = scan_team(mine, &before, team, scratch);
+#if LOOKS_BACK
+        // Such a split is one round, whose loads are in flight during the wait.
+        if (out && totals) carry = look_back(board);
+#endif
 
-    EACH_ITEM {
-        State start = merge(carry, before.of[item]);
-        ALL_LANES states[item][lane] = merge(start, states[item][lane]);
-        if (out) store_lanes(out + (i64)row * columns + COLUMN, states[item], COUNT);
-        carry = merge(carry, stretches.of[item]);
+        State states[ITEMS][LANES];
+        Items mine, before;
+        EACH_ITEM {
+            before.of[item] = mine.of[item] = empty();
+            ALL_LANES {
+                State x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : empty();
+                states[item][lane] = mine.of[item] = merge(mine.of[item], x);
+            }
+        }
+        Items stretches = scan_team(mine, &before, team, scratch);
+
+        EACH_ITEM {
+            State earlier = merge(carry, before.of[item]);
+            ALL_LANES states[item][lane] = merge(earlier, states[item][lane]);
+            if (out) store_lanes(out + (i64)row * columns + COLUMN, states[item], COUNT);
+            carry = merge(carry, stretches.of[item]);
+        }
     }
 #if LOOKS_BACK
     if (!out) post_total(board, carry);

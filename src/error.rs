@@ -129,6 +129,10 @@ impl Error {
         Self::Device { op: "launch", device: device.to_owned(), message }
     }
 
+    pub(crate) fn device_mismatch(op: &'static str, left: &str, right: &str) -> Self {
+        Self::DeviceMismatch { op, left: left.into(), right: right.into() }
+    }
+
     pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
         Self::OutOfMemory { op: "allocate", device: device.to_owned(), bytes, free: None }
     }

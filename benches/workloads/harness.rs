@@ -125,9 +125,11 @@ impl Bench {
         Ok(seconds[batches / 2] * 1e6)
     }
 
-    pub fn finish(self) -> std::result::Result<Value, String> {
+    pub fn finish(self, by_part: bool) -> std::result::Result<Value, String> {
         println!();
-        match self.only.iter().find(|name| !self.rows.keys().any(|row| row.contains(*name))) {
+        let is_named =
+            |row: &String, name: &String| if by_part { row.contains(name) } else { row == name };
+        match self.only.iter().find(|name| !self.rows.keys().any(|row| is_named(row, name))) {
             Some(name) => Err(format!("{} has no workload named {name}", self.device)),
             None => Ok(json!({ "device": self.device.to_string(), "us": self.rows })),
         }

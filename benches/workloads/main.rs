@@ -56,7 +56,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     if !is_sweep {
         linalg::run(&mut bench)?;
     }
-    let report = bench.finish()?;
+    let report = bench.finish(is_sweep)?;
     if let Some(path) = json {
         std::fs::write(path, report.to_string())?;
     }

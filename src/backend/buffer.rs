@@ -20,7 +20,6 @@ pub(crate) struct Buffer {
     pinned: Option<Box<Pinned>>,
 }
 
-#[inline(always)]
 fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
     let (counters, no_room) = (backend.counters(), || Error::out_of_memory(backend.name(), bytes));
     if bytes > counters.room().unwrap_or(u64::MAX).min(isize::MAX as u64).into() {
@@ -53,17 +52,6 @@ fn allocate_again(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Add
 impl Buffer {
     /// Uninitialised room for `len` elements.
     pub fn allocate(backend: BackendRef, dtype: DType, len: usize) -> Result<Self> {
-        Self::allocate_inline(backend, dtype, len)
-    }
-
-    /// The same, with no calls through the trait object.
-    #[inline(always)]
-    pub fn allocate_on_host(dtype: DType, len: usize) -> Result<Self> {
-        Self::allocate_inline(cpu::backend(), dtype, len)
-    }
-
-    #[inline(always)]
-    fn allocate_inline(backend: BackendRef, dtype: DType, len: usize) -> Result<Self> {
         backend.check_type(dtype)?;
         if len == 0 {
             return Ok(Self::empty(backend, dtype));
@@ -78,6 +66,14 @@ impl Buffer {
             .inspect_err(|error| counters.operations.refuse(OperationKind::Allocation, error))?;
         counters.allocations.add(1);
         Ok(Self { backend, memory, dtype, len, bytes, pinned: None })
+    }
+
+    /// The same for a few host elements, with no second try and no error to carry.
+    #[inline(always)]
+    pub fn try_on_host(dtype: DType, len: usize) -> Option<Self> {
+        let (backend, bytes) = (cpu::backend(), len * dtype.size());
+        let memory = cpu::allocate_small(dtype, bytes)?;
+        Some(Self { backend, memory, dtype, len, bytes, pinned: None })
     }
 
     /// Takes over one hold on `len` elements of memory that the metrics count already.

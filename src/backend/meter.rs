@@ -149,6 +149,18 @@ impl Meter {
         self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
+    pub fn is_timing(&self) -> bool {
+        self.is_timing.load(Relaxed)
+    }
+
+    /// Counts an operation that was not timed.
+    #[inline]
+    pub fn succeed(&self, kind: OperationKind) {
+        self.succeeded[kind as usize].add(1);
+        tracing::trace!(%kind, "started an operation");
+    }
+
     /// Does `work` as one operation.
     #[inline]
     pub fn measure(&self, kind: OperationKind, work: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -161,7 +173,7 @@ impl Meter {
             }
         }
 
-        let outer = self.is_timing.load(Relaxed).then(|| Outer(swap_open(Some(Vec::new()))));
+        let outer = self.is_timing().then(|| Outer(swap_open(Some(Vec::new()))));
         let outcome = work();
         self.count(kind, outer.and_then(|_outer| swap_open(None)), outcome.as_ref().err());
         outcome
@@ -169,15 +181,12 @@ impl Meter {
 
     /// Counts an operation that never reached the device.
     pub fn refuse(&self, kind: OperationKind, error: &Error) {
-        self.count(kind, self.is_timing.load(Relaxed).then(Vec::new), Some(error));
+        self.count(kind, self.is_timing().then(Vec::new), Some(error));
     }
 
     fn count(&self, kind: OperationKind, spans: Option<Vec<Span>>, error: Option<&Error>) {
         match error {
-            None => {
-                self.succeeded[kind as usize].add(1);
-                tracing::trace!(%kind, "started an operation");
-            }
+            None => self.succeed(kind),
             Some(error) => {
                 self.failed[kind as usize].add(1);
                 tracing::warn!(%kind, %error, "an operation failed");

@@ -123,9 +123,11 @@ impl<'a> Launch<'a> {
         let backend = backend_of(&self.kernel.gpu);
         let prepare = |core: &mut Core, is_written: bool| {
             if !same_backend(core.backend(), backend) {
-                let [left, right] =
-                    [backend, core.backend()].map(|backend| backend.name().to_owned());
-                return Err(Error::DeviceMismatch { op: "launch", left, right });
+                return Err(Error::device_mismatch(
+                    "launch",
+                    backend.name(),
+                    core.backend().name(),
+                ));
             }
             *core = core.in_order(Order::RowMajor)?;
             let memory = if is_written { core.make_writable()? } else { core.store()? }.memory();

@@ -145,11 +145,14 @@ impl Config {
 
     /// Opens the device and applies all of the settings, or on an error none.
     pub fn open(&self) -> Result<AnyDevice> {
-        let pool = rayon::current_num_threads();
-        let is_bad = self.host_threads.is_some_and(|threads| !(1..=pool).contains(&threads));
-        let range =
-            format!("it takes 1 to {pool}, the size of rayon's pool, which RAYON_NUM_THREADS sets");
-        refuse("cpu", [("host_threads", is_bad, &range[..])])?;
+        // Asking for the pool's size starts it, after which the program could not set it up.
+        if let Some(threads) = self.host_threads {
+            let pool = rayon::current_num_threads();
+            let range = format!(
+                "it takes 1 to {pool}, the size of rayon's pool, which RAYON_NUM_THREADS sets"
+            );
+            refuse("cpu", [("host_threads", !(1..=pool).contains(&threads), &range[..])])?;
+        }
         let has_kernels = cfg!(any(feature = "cuda", feature = "opencl"));
         refuse(
             "this build",

@@ -17,6 +17,8 @@ use crate::device::{AnyDevice, Cpu, Device, backend_of, erased};
 use crate::error::Result;
 use crate::tensor::{Tensors, for_each_core, map_cores};
 
+const DEFAULT_BATCH_SIZE: usize = 1 << 18;
+
 /// Runs closures on the CPU or on a GPU, whichever is faster for their size with the transfers counted.
 ///
 /// It learns that for each named job from the job's own calls. The first few of each size run on
@@ -56,7 +58,7 @@ impl Engine {
             fixed_threshold: None,
             default_threshold: Some(1 << 20),
             workers: None,
-            batch_size: 1 << 18,
+            batch_size: DEFAULT_BATCH_SIZE,
             jobs: Mutex::default(),
         }
     }

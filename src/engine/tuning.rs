@@ -67,7 +67,8 @@ impl Engine {
                 })
             };
             let counts = (0..=threads::available().ilog2()).map(|power| 1 << power);
-            let workers = fastest(counts, |workers| time_batch(workers, 1 << 18))?;
+            let workers =
+                fastest(counts, |workers| time_batch(workers, super::DEFAULT_BATCH_SIZE))?;
             let batch_size = fastest([1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22], |size| {
                 time_batch(workers, size)
             })?;

@@ -46,7 +46,7 @@ pub struct Layout {
 
 impl Clone for Layout {
     // The derived clone of a `SmallVec` goes element by element.
-    #[inline]
+    #[inline(always)]
     fn clone(&self) -> Self {
         if self.shape.spilled() || self.strides.spilled() {
             return Self::new(&self.shape, &self.strides, self.offset);
@@ -169,11 +169,9 @@ impl Layout {
         self.rank() == other.rank() && mine.zip(theirs).all(|(mine, theirs)| mine == theirs)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at_start(&self) -> Self {
-        let mut layout = self.clone();
-        layout.offset = 0;
-        layout
+        Self { offset: 0, ..self.clone() }
     }
 
     /// The order of a copy that keeps a dense layout and makes any other row-major.

@@ -14,22 +14,29 @@ use crate::expr::Op;
 
 /// Takes both operands by value, so that an owned one can give its buffer to the result.
 #[inline]
-fn combine<T: Element, D: Device>(
+fn try_combine<T: Element, D: Device>(
     op: Op,
     device: D,
     left: impl Operand<T, D>,
     right: impl Operand<T, D>,
 ) -> Result<Tensor<T, D>> {
-    let core = match Core::at_once(op, [borrowed(&left), borrowed(&right)]) {
-        Some(core) => core,
-        None => Core::elementwise(
-            op.name(),
-            Function::Table(op),
-            T::DTYPE,
-            [argument(left), argument(right)],
-        )?,
-    };
+    let arguments = [argument(left), argument(right)];
+    let core = Core::elementwise(op.name(), Function::Table(op), T::DTYPE, arguments)?;
     Ok(Tensor::from_core(core, device))
+}
+
+#[inline(always)]
+#[track_caller]
+fn combine<T: Element, D: Device>(
+    op: Op,
+    device: D,
+    left: impl Operand<T, D>,
+    right: impl Operand<T, D>,
+) -> Tensor<T, D> {
+    match Core::at_once(op, [borrowed(&left), borrowed(&right)]) {
+        Some(core) => Tensor::from_core(core, device),
+        None => or_panic(try_combine(op, device, left, right)),
+    }
 }
 
 fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
@@ -48,7 +55,7 @@ macro_rules! binary_operators {
 
             #[track_caller]
             fn $method(self, other: R) -> Self {
-                or_panic(combine(Op::$Op, self.device.clone(), self, other))
+                combine(Op::$Op, self.device.clone(), self, other)
             }
         }
 
@@ -57,7 +64,7 @@ macro_rules! binary_operators {
 
             #[track_caller]
             fn $method(self, other: R) -> Tensor<T, D> {
-                or_panic(combine(Op::$Op, self.device.clone(), self, other))
+                combine(Op::$Op, self.device.clone(), self, other)
             }
         }
 
@@ -79,7 +86,7 @@ macro_rules! scalars_on_the_left {
 
             #[track_caller]
             fn $method(self, tensor: Tensor<$T, D>) -> Tensor<$T, D> {
-                or_panic(combine(Op::$Op, tensor.device.clone(), self, tensor))
+                combine(Op::$Op, tensor.device.clone(), self, tensor)
             }
         }
 
@@ -88,7 +95,7 @@ macro_rules! scalars_on_the_left {
 
             #[track_caller]
             fn $method(self, tensor: &Tensor<$T, D>) -> Tensor<$T, D> {
-                or_panic(combine(Op::$Op, tensor.device.clone(), self, tensor))
+                combine(Op::$Op, tensor.device.clone(), self, tensor)
             }
         }
     )+};

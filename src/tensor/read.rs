@@ -12,9 +12,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// Computes pending work now, for every tensor that shares it, and returns this tensor.
     ///
     /// On a GPU this only starts the work; [`Device::synchronize`] waits for it.
-    #[inline]
+    #[inline(always)]
     pub fn eval(&self) -> Result<Self> {
-        self.core.store().during("eval")?;
+        if self.core.ready_buffer().is_none() {
+            self.core.store().during("eval")?;
+        }
         Ok(self.clone())
     }
 

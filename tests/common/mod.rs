@@ -142,3 +142,12 @@ pub fn run_child(role: &str, variables: &[(&str, &str)]) {
     let report = String::from_utf8(child.output().unwrap().stdout).unwrap();
     assert!(report.contains(" 1 passed"), "as {role}: {report}");
 }
+
+/// Runs the rest of the calling test in a process of its own.
+pub fn in_a_child(test: impl FnOnce() -> Outcome) -> Outcome {
+    if role().is_some() {
+        return test();
+    }
+    run_child("alone", &[]);
+    Ok(())
+}

@@ -89,12 +89,10 @@ fn the_host_uses_as_many_threads_as_it_is_given() -> Outcome {
 
 #[test]
 fn the_recommended_configuration_opens_the_best_device() -> Outcome {
-    if role().is_none() {
-        run_child("alone", &[]);
-        return Ok(());
-    }
-    assert_eq!(Config::recommended()?.open()?, AnyDevice::best()?);
-    Ok(())
+    in_a_child(|| {
+        assert_eq!(Config::recommended()?.open()?, AnyDevice::best()?);
+        Ok(())
+    })
 }
 
 fn the_recommendation_fits_the_card(gpu: &Cuda) -> Outcome {
@@ -183,15 +181,13 @@ fn f64_can_be_forbidden(device: &AnyDevice) -> Outcome {
 }
 
 fn kernels_go_to_the_cache_folder(device: &AnyDevice) -> Outcome {
-    if role().is_none() {
-        run_child("alone", &[]);
-        return Ok(());
-    }
-    let folder = tempfile::tempdir()?;
-    on(device).cache_folder(folder.path()).open()?;
-    assert_eq!((vector(device, &[1, 2]) * 3).to_vec()?, [3, 6]);
-    assert_eq!((std::fs::read_dir(&folder)?.count(), device.metrics().compiles), (1, 1));
-    Ok(())
+    in_a_child(|| {
+        let folder = tempfile::tempdir()?;
+        on(device).cache_folder(folder.path()).open()?;
+        assert_eq!((vector(device, &[1, 2]) * 3).to_vec()?, [3, 6]);
+        assert_eq!((std::fs::read_dir(&folder)?.count(), device.metrics().compiles), (1, 1));
+        Ok(())
+    })
 }
 
 fn opening_times_out_and_can_be_tried_again(device: &AnyDevice) -> Outcome {

@@ -314,6 +314,12 @@ fn reused_work_is_stored_but_large_expansions_are_not(device: &AnyDevice) -> Out
         use_often(&expanded)?;
         assert!(!is_stored(&expanded));
     }
+
+    // What lies below an expansion is stored all the same, and then lets go of its operands.
+    let widened = (&bytes.copy()? * bytes.copy()?).cast::<f32>();
+    let in_use = device.metrics().memory_in_use;
+    use_often(&widened)?;
+    assert_eq!(in_use - device.metrics().memory_in_use, 10 * N as u64);
     Ok(())
 }
 

@@ -19,7 +19,7 @@ on_cuda!(
 type X = CudaTensor<f32>;
 
 fn random(gpu: &Cuda, shape: &[usize], seed: usize) -> X {
-    Tensor::from_vec(noise(shape.iter().product(), seed), shape).unwrap().to(gpu).unwrap()
+    noisy(&AnyDevice::Cpu, shape, seed).to(gpu).unwrap()
 }
 
 fn a_replay_equals_the_closure_for_every_primitive(gpu: &Cuda) -> Outcome {

@@ -22,14 +22,6 @@ mod cuda {
     }
 }
 
-fn in_a_child(test: fn() -> Outcome) -> Outcome {
-    if role().is_some() {
-        return test();
-    }
-    run_child("doomed", &[]);
-    Ok(())
-}
-
 fn lose(device: &AnyDevice) -> Outcome {
     assert_eq!(device.info()?.kind, strida::DeviceKind::Gpu);
     let (x, host) = (vector(device, &[1.0_f32, 2.0]), tensor![1.0_f32, 2.0]);

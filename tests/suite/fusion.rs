@@ -13,6 +13,7 @@ on_every_device!(
     an_element_equals_the_maximum_it_was_fused_into,
     a_very_long_chain_is_cut,
     shared_subtrees_do_not_multiply,
+    a_large_chain_may_change_its_width,
     more_inputs_than_a_kernel_takes,
     pending_work_keeps_the_values_it_was_given,
 );
@@ -247,5 +248,22 @@ fn pending_work_keeps_the_values_it_was_given(device: &AnyDevice) -> Outcome {
         assert_eq!(pending.to_vec()?, vec![10; len]);
         assert_eq!(x.sum(..)?.item()?, 2 * len as i64 + 5);
     }
+    Ok(())
+}
+
+/// The host computes the end of a large chain in parts, whose registers must not overlap.
+fn a_large_chain_may_change_its_width(device: &AnyDevice) -> Outcome {
+    let values = noise::<f32>((1 << 19) + 77, 1);
+    let square = vector(device, &values).square();
+    let wide = ((&square + 1.0).cast::<f64>() * 3.0).sqrt() - square.abs().cast::<f64>();
+    let plain = |x: f32| (f64::from(x * x + 1.0) * 3.0).sqrt() - f64::from(x * x);
+    let narrow = (vector(device, &values).square() + 1.0).cast::<f64>().sqrt().cast::<f32>();
+    assert_same(
+        &wide.eval()?.to_vec()?,
+        &values.iter().map(|&x| plain(x)).collect::<Vec<_>>(),
+        "wide",
+    );
+    let roots: Vec<f32> = values.iter().map(|x| f64::from(x * x + 1.0).sqrt() as f32).collect();
+    assert_same(&narrow.eval()?.to_vec()?, &roots, "narrow");
     Ok(())
 }

@@ -79,6 +79,7 @@ fn reductions(device: &AnyDevice) -> Outcome {
             compare::<f16, _>(device, &shape, |x| x.std(axis, 1))?;
         }
     }
+    compare::<f32, _>(device, &[5, 4099], |x| x.sum(0))?;
     compare::<f64, _>(device, &[9, 10], |x| x.slice(s![.., 1..8])?.max(..))
 }
 

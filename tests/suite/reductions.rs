@@ -120,6 +120,9 @@ fn every_arrangement_of_long_and_short_axes(device: &AnyDevice) -> Outcome {
         [1, 9000, 32],
         [1, 600, 2500],
         [1, 3, 9001],
+        [1, 700, 4099],
+        [41, 7, 143],
+        [1100, 4099, 1],
         [7, 300, 21],
     ];
     for shape in shapes {

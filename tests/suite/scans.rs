@@ -38,6 +38,8 @@ fn long_axes_stay_exact_and_accurate(device: &AnyDevice) -> Outcome {
     let shapes = [
         [1, (1 << 24) + 70_001, 1],
         [3, 4097, 1],
+        [520, 8195, 1],
+        [4100, 4099, 1],
         [2, 70_001, 3],
         [1, 300, 1030],
         [9, 257, 30_000],

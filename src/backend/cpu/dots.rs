@@ -4,6 +4,7 @@
 
 use std::slice;
 
+use super::gemm::element;
 use super::with_simd;
 use crate::backend::walk::prefetch;
 use crate::backend::{Product, View, threads};
@@ -54,13 +55,7 @@ pub(super) unsafe fn run<T: Float>(product: &Product) {
             for task in tasks {
                 let (index, first) = (task / tasks_a_matrix, task % tasks_a_matrix * rows_a_task);
                 let at = |view: &View, row: usize| {
-                    let strides = view.layout.strides();
-                    let displacement = index as isize * strides[0] + row as isize * strides[axis];
-                    view.memory
-                        .0
-                        .cast::<T>()
-                        .wrapping_add(view.layout.offset())
-                        .wrapping_offset(displacement)
+                    element::<T>(view, if axis == 1 { [index, row, 0] } else { [index, 0, row] })
                 };
                 for top in (first..rows.min(first + rows_a_task)).step_by(ROWS) {
                     // SAFETY: these rows are within their buffers, and their results are this task's.

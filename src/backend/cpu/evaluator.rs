@@ -4,10 +4,11 @@
 //! cache. So a chain of operations reads and writes main memory once, without generating code.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::prefetch;
+use super::prefetch::{self, BLOCKS_AHEAD};
 use super::steps::{loop_for, with_word};
 use crate::backend::walk::{self, Walk};
 use crate::dtype::{DType, with_types};
@@ -43,7 +44,9 @@ struct Slot<'a> {
 pub(super) struct Evaluator<'a> {
     slots: SmallVec<[Slot<'a>; 8]>,
     capacity: usize,
-    prefetch_at: usize,
+    /// The instruction from which on a block is computed in parts, with a prefetch before each.
+    tail: usize,
+    tail_parts: usize,
     _registers: Vec<MaybeUninit<CacheLine>>,
 }
 
@@ -63,8 +66,9 @@ pub(super) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 
 }
 
 /// The register of each instruction, and how many there are. A computed value's register is used
-/// again after its last reader; loads and scalars keep theirs from block to block.
-fn assign_registers(program: &Program) -> (SmallVec<[usize; 16]>, usize) {
+/// again after its last reader; loads and scalars keep theirs from block to block, and what the
+/// `tail` reads keeps its own from part to part.
+fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, usize) {
     let instructions = &program.instructions;
     let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
     for (reader, instruction) in instructions.iter().enumerate() {
@@ -79,6 +83,7 @@ fn assign_registers(program: &Program) -> (SmallVec<[usize; 16]>, usize) {
         for operand in instruction.step.operands().iter().map(|value| value.index()) {
             if is_computed(operand)
                 && last_reader[operand] == index
+                && (operand < tail) == (index < tail)
                 && !free.contains(&registers[operand])
             {
                 free.push(registers[operand]);
@@ -91,7 +96,8 @@ fn assign_registers(program: &Program) -> (SmallVec<[usize; 16]>, usize) {
 impl<'a> Evaluator<'a> {
     /// For blocks of up to `capacity` elements, with one walk for each input.
     pub fn new(program: &Program, walks: &'a [Walk], capacity: usize) -> Self {
-        let (assigned, count) = assign_registers(program);
+        let tail = prefetch::best_moment(program);
+        let (assigned, count) = assign_registers(program, tail);
         let widest = program.instructions.iter().map(|instruction| instruction.dtype.size()).max();
         // The spare line keeps registers from falling into the same cache sets.
         let lines = (capacity * widest.unwrap_or(1)).div_ceil(size_of::<CacheLine>()) + 1;
@@ -131,7 +137,8 @@ impl<'a> Evaluator<'a> {
         Self {
             slots: slots.collect(),
             capacity,
-            prefetch_at: prefetch::best_moment(program),
+            tail,
+            tail_parts: prefetch::parts(program),
             _registers: registers,
         }
     }
@@ -151,39 +158,21 @@ impl<'a> Evaluator<'a> {
     ) -> *const u8 {
         assert!(len <= self.capacity);
         let last = self.slots.len() - 1;
-        for index in 0..=last {
-            if index == self.prefetch_at
-                && let Some(destination) = destination
-            {
-                self.prefetch(len, destination);
-            }
-            let (earlier, [slot, ..]) = self.slots.split_at_mut(index) else { unreachable!() };
-            // SAFETY: registers hold `capacity` elements, and a result's register is never that of
-            // one of its operands. The rest is the caller's promise.
-            unsafe {
-                match &mut slot.action {
-                    Action::Nothing => {}
-                    Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
-                    Action::Load { walk, period, held } => {
-                        if let Some(run) = walk.dense_run(start, len) {
-                            slot.elements = run;
-                            continue;
-                        }
-                        slot.elements = slot.register;
-                        let phase = start % *period;
-                        if held.0 != phase || held.1 < len {
-                            walk.gather(start, len, slot.register);
-                            *held = (phase, len);
-                        }
-                    }
-                    Action::Compute(run, operands) => {
-                        let result = destination.filter(|_| index == last).unwrap_or(slot.register);
-                        run(&Call {
-                            len,
-                            operands: operands.map(|at| earlier[at].elements),
-                            result,
-                        });
-                        slot.elements = result;
+        let tail = if destination.is_some() { self.tail } else { last + 1 };
+        // SAFETY: the caller's promise.
+        unsafe {
+            (0..tail).for_each(|index| self.step(index, start, 0..len, None));
+            if let Some(destination) = destination {
+                let part = len.div_ceil(self.tail_parts).max(1);
+                for part in (0..len).step_by(part).map(|from| from..len.min(from + part)) {
+                    self.prefetch(len, part.clone(), destination);
+                    for index in tail..=last {
+                        self.step(
+                            index,
+                            start,
+                            part.clone(),
+                            (index == last).then_some(destination),
+                        );
                     }
                 }
             }
@@ -191,13 +180,64 @@ impl<'a> Evaluator<'a> {
         self.slots[last].elements
     }
 
-    /// Asks for the next block of the destination, and of each input that is read where it lies.
-    fn prefetch(&self, len: usize, destination: *mut u8) {
+    /// One instruction, on the block at `start`. Only one that computes can do a part of it.
+    #[inline(always)]
+    unsafe fn step(
+        &mut self,
+        index: usize,
+        start: usize,
+        part: Range<usize>,
+        destination: Option<*mut u8>,
+    ) {
+        let ((earlier, [slot, ..]), len) = (self.slots.split_at_mut(index), part.len()) else {
+            unreachable!()
+        };
+        // SAFETY: registers hold `capacity` elements, and a result's register is never that of
+        // one of its operands. The rest is the caller's promise.
+        unsafe {
+            match &mut slot.action {
+                Action::Nothing => {}
+                Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
+                Action::Load { walk, period, held } => {
+                    if let Some(run) = walk.dense_run(start, len) {
+                        slot.elements = run;
+                        return;
+                    }
+                    slot.elements = slot.register;
+                    let phase = start % *period;
+                    if held.0 != phase || held.1 < len {
+                        walk.gather(start, len, slot.register);
+                        *held = (phase, len);
+                    }
+                }
+                Action::Compute(run, operands) => {
+                    let result = destination.unwrap_or(slot.register);
+                    let operand =
+                        |at: usize| earlier[at].elements.add(part.start * earlier[at].element_size);
+                    run(&Call {
+                        len,
+                        operands: operands.map(operand),
+                        result: result.add(part.start * slot.element_size),
+                    });
+                    slot.elements = result;
+                }
+            }
+        }
+    }
+
+    /// Asks for a part of a later block of the destination, and of each input that is read where it lies.
+    fn prefetch(&self, len: usize, part: Range<usize>, destination: *mut u8) {
+        let ask = |block: *const u8, size: usize| {
+            walk::prefetch(
+                block.wrapping_add((BLOCKS_AHEAD * len + part.start) * size),
+                part.len() * size,
+            );
+        };
         let loads = self.slots.iter().filter(|slot| matches!(slot.action, Action::Load { .. }));
         for slot in loads.filter(|slot| slot.elements != slot.register) {
-            prefetch::after(slot.elements, len * slot.element_size);
+            ask(slot.elements, slot.element_size);
         }
-        prefetch::after(destination, len * self.slots[self.slots.len() - 1].element_size);
+        ask(destination, self.slots[self.slots.len() - 1].element_size);
     }
 
     /// For a caller without a destination: asks for a later block of each input that is read where it lies.

@@ -32,7 +32,7 @@ pub(super) unsafe fn run(product: &Product) -> Result<()> {
     Ok(())
 }
 
-fn element<T>(view: &View, index: [usize; 3]) -> *mut T {
+pub(super) fn element<T>(view: &View, index: [usize; 3]) -> *mut T {
     let steps = index.iter().zip(view.layout.strides());
     let displacement: isize = steps.map(|(&at, &stride)| at as isize * stride).sum();
     view.memory.0.cast::<T>().wrapping_add(view.layout.offset()).wrapping_offset(displacement)

@@ -91,7 +91,7 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     if memory.is_null() {
         return None;
     }
-    ask_for_huge_pages(std::ptr::slice_from_raw_parts_mut(memory, bytes));
+    ask_for_huge_pages(memory, bytes);
     Some(Address(memory))
 }
 
@@ -157,8 +157,7 @@ impl<R> Drop for Scratch<R> {
 
 /// Faulting in 4 KiB pages is most of the time that a large fresh result takes.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages<T>(room: *mut [T]) {
-    let (memory, bytes) = (room.cast::<u8>(), room.len() * size_of::<T>());
+fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let skipped = memory.addr().next_multiple_of(HUGE_PAGE) - memory.addr();
@@ -169,4 +168,4 @@ fn ask_for_huge_pages<T>(room: *mut [T]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages<T>(_room: *mut [T]) {}
+fn ask_for_huge_pages(_memory: *mut u8, _bytes: usize) {}

@@ -24,7 +24,7 @@ mod steps;
 use std::time::Instant;
 
 pub(crate) use self::info::info;
-pub(crate) use self::single::{Source, apply};
+pub(crate) use self::single::{Source, allocate_small, apply};
 pub(crate) use self::steps::custom_loop;
 use super::meter::{self, Span};
 use super::{
@@ -134,7 +134,6 @@ impl Backend for Host {
         true
     }
 
-    #[inline]
     fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address> {
         let memory = memory::allocate(dtype, bytes)
             .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))?;

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::steps::{loop_for_op, with_word};
-use super::{HOST, Kind};
+use super::{HOST, Kind, memory};
 use crate::dtype::{DType, with_types};
 use crate::expr::{Address, Call, Op};
 
@@ -14,11 +14,21 @@ pub(crate) enum Source {
     Repeated(u64),
 }
 
+/// Counted as any other allocation. Under a memory limit the usual way must trim the pool too.
+#[inline(always)]
+pub(crate) fn allocate_small(dtype: DType, bytes: usize) -> Option<Address> {
+    let counters = Some(&HOST.counters).filter(|counters| counters.memory_limit().is_none())?;
+    let memory = memory::allocate(dtype, bytes)?;
+    counters.hold(bytes);
+    counters.allocations.add(1);
+    Some(memory)
+}
+
 /// # Safety
 ///
 /// A dense source must have `len` elements of `dtype`, which is no 16-bit float, and `target` room
 /// for the results. At most one source may be repeated.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn apply<const MOST: usize>(
     op: Op,
     dtype: DType,
@@ -39,8 +49,13 @@ pub(crate) unsafe fn apply<const MOST: usize>(
         }
     };
     let [x, y] = sources.map(operand);
+    let call = Call { len, operands: [x, y, x], result: target.0 };
     // SAFETY: the caller's promise.
-    _ = HOST.pass(Kind::Elementwise, || unsafe {
-        loop_for_op(op, dtype)(&Call { len, operands: [x, y, x], result: target.0 })
-    });
+    let work = || unsafe { loop_for_op(op, dtype)(&call) };
+    if HOST.counters.operations.is_timing() {
+        _ = HOST.pass(Kind::Elementwise, work);
+    } else {
+        work();
+        HOST.counters.operations.succeed(Kind::Elementwise);
+    }
 }

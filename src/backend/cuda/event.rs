@@ -75,8 +75,11 @@ impl Event {
         type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
         let (context, mut milliseconds) = (self.context.bind()?, 0.0);
         if !ptr::eq(context, other.context) {
-            let [left, right] = [context, other.context].map(|context| context.card.name.clone());
-            return Err(Error::DeviceMismatch { op: "elapsed", left, right });
+            return Err(Error::device_mismatch(
+                "elapsed",
+                &context.card.name,
+                &other.context.card.name,
+            ));
         }
         // SAFETY: that is its signature. The bindings name a form that drivers before 570 lack.
         unsafe {

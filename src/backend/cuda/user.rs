@@ -22,7 +22,7 @@ pub(crate) enum Language {
 
 /// Modules are never unloaded, so each source and name is loaded once.
 #[derive(Default)]
-pub(super) struct Loaded(Mutex<FxHashMap<(Language, String, String), Function>>);
+pub(super) struct Loaded(Mutex<FxHashMap<(Language, String, String), UserKernel>>);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Parameter {
@@ -47,16 +47,16 @@ impl UserKernel {
         let (cuda, key) = (device.driver(), (language, source.to_owned(), name.to_owned()));
         let context = cuda.context.bind()?;
         let mut loaded = cuda.user_kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let function = match (loaded.get(&key), language) {
-            (Some(&function), _) => function,
-            (None, Language::Cuda) => build(source, &[name], cuda, device.backend().counters())?[0],
-            (None, Language::Ptx) => {
-                module::load(context, format!("{source}\0").as_bytes(), &[name])?[0]
-            }
+        if let Some(kernel) = loaded.get(&key) {
+            return Ok(kernel.clone());
+        }
+        let function = match language {
+            Language::Cuda => build(source, &[name], cuda, device.backend().counters())?[0],
+            Language::Ptx => module::load(context, format!("{source}\0").as_bytes(), &[name])?[0],
         };
         function.allow_all_shared_memory(context)?;
-        loaded.insert(key, function);
-        Ok(Self { device, function, parameter_sizes: function.parameter_sizes() })
+        let kernel = Self { device, function, parameter_sizes: function.parameter_sizes() };
+        Ok(loaded.entry(key).or_insert(kernel).clone())
     }
 
     /// # Safety

@@ -48,6 +48,8 @@ use crate::layout::Layout;
 /// The threads of a block. Only element-wise kernels can be given another number, since the order of
 /// a sum depends on it.
 pub(super) const THREADS: usize = 256;
+/// The threads that load and swap values together, on the cards that plans are made for.
+const WARP: usize = 32;
 
 /// One run of one of a module's kernels.
 struct Launch {

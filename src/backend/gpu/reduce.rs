@@ -25,7 +25,7 @@ impl<'a> Plan<'a> {
     pub fn new(program: &Program, reduction: &'a Reduction, multiprocessors: usize) -> Self {
         let (reducer, input) = (reduction.reducer, program.result_type());
         let extents @ [outer, count, inner] = reduction.extents(&program.shape);
-        let teams @ Teams { along_columns, lanes, .. } =
+        let teams @ Teams { along_columns, lanes, lane_gap, .. } =
             Teams::new(input, reduction, extents, multiprocessors);
 
         // Signed overflow is undefined in C, and unsigned sums have the same bits.
@@ -43,9 +43,15 @@ impl<'a> Plan<'a> {
                 reducer,
                 along_columns,
                 lanes,
+                lane_gap,
                 output: reducer.result_type(input),
             },
-            operands: Operands::in_lanes(program, rows, columns, lanes),
+            operands: Operands::in_lanes(
+                program,
+                rows,
+                columns,
+                if lane_gap == 1 { lanes } else { 1 },
+            ),
             state_bytes: match reducer {
                 Reducer::Moments | Reducer::NanMoments => 4 * working.size(),
                 Reducer::ArgMin | Reducer::ArgMax => 16,

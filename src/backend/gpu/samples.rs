@@ -100,6 +100,7 @@ fn reductions() -> Vec<Spec> {
     let (narrow, wide) = (Layout::row_major(&SHAPES[0]), Layout::row_major(&SHAPES[1]));
     let gapped = Layout::new(&[5, 7], &[9, 1], 0);
     let mut specs = vec![reduction(Sum, F32, &gapped, &[0, 1])];
+    specs.push(reduction(Moments, F16, &Layout::row_major(&[3, 4099]), &[0]));
     for axis in [0, 1] {
         for reducer in
             [Sum, Mean, Prod, Min, Max, NanMin, NanMax, ArgMin, ArgMax, Moments, NanMoments]

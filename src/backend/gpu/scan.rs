@@ -3,7 +3,7 @@
 use super::driver::Words;
 use super::operands::{Operands, divisor, pack_of};
 use super::spec::{Family, Spec};
-use super::{Driver, Gpu, Launch, THREADS, map};
+use super::{Driver, Gpu, Launch, THREADS, WARP, map};
 use crate::backend::{Buffer, Scan};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
@@ -16,9 +16,22 @@ const MOST_LANES: usize = 4;
 /// The rows of a split. With columns enough for this many threads, a split may be longer.
 const STEPS: usize = 32;
 const LONGEST_SPLIT: usize = 256;
+/// Rounds are added up one after another, so more would cost accuracy.
+const MOST_ROUNDS: usize = 32;
 const ENOUGH_THREADS: usize = 1 << 16;
 /// Enough that a total is posted before it is needed, and little enough that the cache still has its elements.
 const LEAD_BYTES: usize = 8 << 20;
+
+/// The threads that share a split of a row, and how many `shares` of the row each takes in turn.
+/// Rows enough to fill the card are not split, and so are read once.
+fn team_and_rounds(rows: usize, shares: usize) -> [usize; 2] {
+    let needed = (2 * ENOUGH_THREADS / rows).max(shares.div_ceil(MOST_ROUNDS));
+    let team = needed.next_power_of_two().max(WARP);
+    if shares > THREADS && team <= THREADS {
+        return [team, shares.div_ceil(team)];
+    }
+    [shares.next_power_of_two().min(THREADS), 1]
+}
 
 pub(super) struct Plan {
     pub spec: Spec,
@@ -37,9 +50,9 @@ impl Plan {
         let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
         let (lanes, along_columns) = (pack_of(input).min(MOST_LANES), inner == 1);
         let runs = inner.div_ceil(lanes);
-        let team = count.div_ceil(ITEMS * lanes).next_power_of_two().min(THREADS);
+        let [team, rounds] = team_and_rounds(outer, count.div_ceil(ITEMS * lanes));
         let (steps, threads_a_split) = match along_columns {
-            true => (team * ITEMS * lanes, team),
+            true => (rounds * team * ITEMS * lanes, team),
             false if outer * runs >= ENOUGH_THREADS => (LONGEST_SPLIT, runs),
             false => (STEPS, runs),
         };
@@ -54,11 +67,12 @@ impl Plan {
         let columns = Loops::new(&program.shape, first_column..rank, &strides);
         let mut operands = Operands::in_lanes(program, &rows, &columns, lanes);
         // Idle threads count on past the last element.
-        operands.expression.is_wide |= blocks * THREADS * ITEMS * lanes > i32::MAX as usize;
+        operands.expression.is_wide |=
+            blocks * THREADS * rounds * ITEMS * lanes > i32::MAX as usize;
 
         let looks_back = blocks_may_wait && along_columns;
         let levels = std::iter::successors(Some(splits), |&entries| {
-            (entries > 1).then(|| entries.div_ceil(32))
+            (entries > 1).then(|| entries.div_ceil(WARP))
         });
         let board_words =
             if looks_back { levels.sum::<usize>() * working.size().div_ceil(4) } else { 0 };

@@ -126,6 +126,8 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     expression::generate(source, expression, tile);
 
     source.define("IS_LIGHT", u8::from(expression.is_light()));
+    let lane_gap = if let Family::Reduce { lane_gap, .. } = family { lane_gap } else { 1 };
+    source.define("LANE_GAP", lane_gap);
     match family {
         Family::Map { output_set, items, .. } => {
             source.define("ITEMS", items);

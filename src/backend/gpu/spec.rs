@@ -51,6 +51,7 @@ pub(super) enum Family {
         reducer: Reducer,
         along_columns: bool,
         lanes: usize,
+        lane_gap: usize,
         output: DType,
     },
     Normalize {

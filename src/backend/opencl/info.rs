@@ -1,15 +1,13 @@
 //! What an OpenCL driver reports about a device, through the core API and vendors' extensions.
 
 use opencl3::device::{
-    CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, get_device_data,
+    CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device, get_device_data,
 };
 
 use super::Place;
 use crate::backend::{DeviceInfo, DeviceKind};
-use crate::error::Result;
 
-pub(super) fn info(place: Place) -> Result<DeviceInfo> {
-    let device = place.device()?;
+pub(super) fn info(place: Place, device: Device) -> DeviceInfo {
     let extensions = device.extensions().ok();
     let has = |wanted: &str| {
         extensions.as_ref().map(|all| all.split_whitespace().any(|name| name == wanted))
@@ -30,7 +28,7 @@ pub(super) fn info(place: Place) -> Result<DeviceInfo> {
         .map(|device| device.wrap_size_nv())
         .or(amd.map(|device| device.wavefront_width_amd()));
     let kind = device.dev_type().unwrap_or_default();
-    Ok(DeviceInfo {
+    DeviceInfo {
         id: place.to_string(),
         kind: match (kind & CL_DEVICE_TYPE_CPU, kind & CL_DEVICE_TYPE_GPU) {
             (0, 0) => DeviceKind::Accelerator,
@@ -81,5 +79,5 @@ pub(super) fn info(place: Place) -> Result<DeviceInfo> {
         runtime_version: text(device.version()),
         // OpenCL's one cache size does not say of which level, and it has no query for the rest.
         ..DeviceInfo::default()
-    })
+    }
 }

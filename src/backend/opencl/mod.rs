@@ -18,7 +18,7 @@ use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_int, cl_mem};
 
 use self::info::info;
-use self::platforms::{Place, places};
+use self::platforms::{Place, devices};
 use self::pool::Pool;
 use self::queue::Queue;
 use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS, Watch};
@@ -37,7 +37,9 @@ pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
 
 /// Every device, with the numbers that open it. Finding none is an error that says why.
 pub(crate) fn list() -> Result<Vec<((usize, usize), DeviceInfo)>> {
-    places()?.into_iter().map(|place| Ok(((place.platform, place.device), info(place)?))).collect()
+    let describe =
+        |(place, device): (Place, _)| ((place.platform, place.device), info(place, device));
+    Ok(devices("opencl")?.into_iter().map(describe).collect())
 }
 
 /// The context and queue are never dropped, which matters: opencl3's destructors panic on errors.
@@ -89,7 +91,7 @@ impl OpenCl {
             multiprocessors: device.max_compute_units().map_err(failed)? as usize,
             parameter_bytes: device.max_parameter_size().map_err(failed)?,
             most_threads: group_size,
-            has_f64: info(place)?.supports_f64 == Some(true),
+            has_f64: info(place, device).supports_f64 == Some(true),
             has_tf32: false,
             blocks_may_wait: false,
         };
@@ -182,7 +184,7 @@ impl Driver for OpenCl {
     }
 
     fn info(&self) -> Result<DeviceInfo> {
-        info(self.place)
+        Ok(info(self.place, self.device))
     }
 
     fn limits(&self) -> &Limits {

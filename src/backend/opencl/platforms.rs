@@ -36,11 +36,7 @@ impl Place {
 }
 
 /// Every device of every platform. Finding none is an error that says why.
-pub(super) fn places() -> Result<Vec<Place>> {
-    Ok(devices("opencl")?.into_iter().map(|entry| entry.0).collect())
-}
-
-fn devices(name: &str) -> Result<Vec<(Place, Device)>> {
+pub(super) fn devices(name: &str) -> Result<Vec<(Place, Device)>> {
     // Some loaders and drivers report nothing to a thread that asks while another starts them.
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = STARTING.lock().unwrap_or_else(PoisonError::into_inner);

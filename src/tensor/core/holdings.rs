@@ -9,7 +9,7 @@ use super::node::{Function, Node, Pending};
 /// Walks stop here. Only a tree whose cuts failed is this large.
 const MOST_NODES: usize = 512;
 /// From this size on, a node that is bigger than its leaves is computed again rather than stored.
-const LARGE_BYTES: usize = 1 << 20;
+pub(super) const LARGE_BYTES: usize = 1 << 20;
 
 /// A tree that keeps no more than this alive is not worth a walk, or a launch to cut it.
 pub(super) const TRIFLING_BYTES: usize = 32 << 10;

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Core;
 use super::defer::MOST_OPERATIONS;
+use super::holdings::LARGE_BYTES;
 use super::node::{Argument, Function, Node, Pending};
 use super::store::store;
 use crate::backend::Pinned;
@@ -52,6 +53,23 @@ pub(super) enum Obstacle {
     TooLarge,
 }
 
+/// Where in the tree a node is met.
+#[derive(Clone, Copy)]
+struct Place {
+    depth: usize,
+    /// Whether the node above is sure to be stored once it is computed too often. If that is the only
+    /// holder, this one needs no count of its own.
+    is_counted_above: bool,
+}
+
+impl Place {
+    const ROOT: Self = Self { depth: 0, is_counted_above: false };
+
+    fn below(self, is_counted_above: bool) -> Self {
+        Self { depth: self.depth + 1, is_counted_above }
+    }
+}
+
 struct Lowering {
     lowered: Lowered,
     /// How many elements of the program will be computed.
@@ -73,7 +91,7 @@ impl Core {
     pub(super) fn lower_for(&self, elements: usize) -> Result<Lowered> {
         loop {
             let mut lowering = Lowering::new(self.shape(), elements);
-            let outcome = lowering.emit(&self.node, &self.layout, 0);
+            let outcome = lowering.emit(&self.node, &self.layout, Place::ROOT);
             let first = match outcome.and_then(|_| lowering.finish(&self.node)) {
                 Ok(lowered) => return Ok(lowered),
                 Err(Obstacle::Store(node)) => node,
@@ -91,7 +109,8 @@ impl Core {
 pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered, Arc<Node>> {
     loop {
         let mut lowering = Lowering::new(pending.layout.shape(), node.len);
-        let outcome = lowering.emit_pending(node, pending, &pending.layout, 0);
+        let outcome =
+            lowering.emit_pending(node, pending, &pending.layout, Place::ROOT.below(true));
         match outcome.and_then(|_| lowering.finish(node)) {
             Ok(lowered) => return Ok(lowered),
             Err(Obstacle::Store(first)) => return Err(first),
@@ -132,7 +151,7 @@ impl Lowering {
         Ok(self.lowered)
     }
 
-    fn emit(&mut self, node: &Arc<Node>, view: &Layout, depth: usize) -> Result<Value, Obstacle> {
+    fn emit(&mut self, node: &Arc<Node>, view: &Layout, place: Place) -> Result<Value, Obstacle> {
         let address = Arc::as_ptr(node);
         if let Some(known) =
             self.emitted.iter().find(|known| known.0 == address && known.1.same_places(view))
@@ -141,8 +160,8 @@ impl Lowering {
             return Ok(known.2);
         }
         let mut inlined = node.inspect(|pending| {
-            self.admit(node, pending, depth)?;
-            self.emit_pending(node, pending, view, depth)
+            self.admit(node, pending, place)?;
+            self.emit_pending(node, pending, view, place.below(node.bytes() < LARGE_BYTES))
         });
         self.has_inlined |= inlined.is_some();
         // Only its one holder can come to it, and that is remembered in its place.
@@ -163,8 +182,8 @@ impl Lowering {
     }
 
     /// Decides whether to compute a node's elements once more, and notes that cost.
-    fn admit(&mut self, node: &Arc<Node>, pending: &Pending, depth: usize) -> Result<(), Obstacle> {
-        if depth > MOST_DEPTH {
+    fn admit(&mut self, node: &Arc<Node>, pending: &Pending, place: Place) -> Result<(), Obstacle> {
+        if place.depth > MOST_DEPTH {
             return Err(Obstacle::Store(Arc::clone(node)));
         }
         if self.lowered.program.instructions.len() > MOST_INSTRUCTIONS {
@@ -175,8 +194,7 @@ impl Lowering {
         }
         let cost = self.elements.max(node.len.min(LAUNCH_COST));
         let mut total = cost;
-        // A node with one holder is computed only as often as that holder, which keeps the count.
-        if depth == 0 || Arc::strong_count(node) > 1 {
+        if !place.is_counted_above || Arc::strong_count(node) > 1 {
             let earlier = self.charges.iter().filter(|charge| Arc::ptr_eq(&charge.0, node));
             total = earlier
                 .map(|charge| charge.1)
@@ -195,7 +213,7 @@ impl Lowering {
         node: &Arc<Node>,
         pending: &Pending,
         view: &Layout,
-        depth: usize,
+        below: Place,
     ) -> Result<Value, Obstacle> {
         let mut values: SmallVec<[Value; 3]> = SmallVec::new();
         let is_whole = view.same_places(&pending.layout);
@@ -203,12 +221,12 @@ impl Lowering {
             values.push(match argument {
                 Argument::Scalar(scalar) => self.lowered.program.scalar(*scalar),
                 Argument::Tensor(operand) if is_whole => {
-                    self.emit(&operand.node, &operand.layout, depth + 1)?
+                    self.emit(&operand.node, &operand.layout, below)?
                 }
                 Argument::Tensor(operand) => {
                     let pushed = view.pushed_down(&pending.layout, &operand.layout);
                     let pushed = pushed.ok_or_else(|| Obstacle::Store(Arc::clone(node)))?;
-                    self.emit(&operand.node, &pushed, depth + 1)?
+                    self.emit(&operand.node, &pushed, below)?
                 }
             });
         }

@@ -176,10 +176,6 @@ impl Core {
         if same_backend(left, right) {
             return Ok(());
         }
-        Err(Error::DeviceMismatch {
-            op,
-            left: left.name().to_owned(),
-            right: right.name().to_owned(),
-        })
+        Err(Error::device_mismatch(op, left.name(), right.name()))
     }
 }

@@ -91,9 +91,13 @@ impl Core {
     /// The buffer behind this tensor, which is computed now if it is pending.
     #[inline]
     pub fn store(&self) -> Result<&Buffer> {
-        self.buffer()
-            .filter(|buffer| buffer.pinned().is_none())
-            .map_or_else(|| store(&self.node), Ok)
+        self.ready_buffer().map_or_else(|| store(&self.node), Ok)
+    }
+
+    /// The buffer, if nothing is pending and no copy can be on its way to it.
+    #[inline]
+    pub fn ready_buffer(&self) -> Option<&Buffer> {
+        self.buffer().filter(|buffer| buffer.pinned().is_none())
     }
 
     /// A new tensor with these elements in a dense `layout`. Pending work is inlined.
