@@ -217,12 +217,29 @@ impl Program {
         }
         let x = if from == DType::F64 && to.is_half() {
             self.push(Step::NarrowToOdd(x), DType::F32)
+        } else if to == DType::BF16 && !from.is_float() && from.size() >= 4 {
+            self.integer_to_odd(x)
         } else if (from.is_half() || to.is_half()) && from != DType::F32 && to != DType::F32 {
             self.push(Step::Cast(x), DType::F32)
         } else {
             x
         };
         self.push(Step::Cast(x), to)
+    }
+
+    /// As `narrow_to_odd`, for a wide integer. `f16` overflows before `f32` loses a bit, and needs none.
+    fn integer_to_odd(&mut self, x: Value) -> Value {
+        let nearest = self.cast(x, DType::F32);
+        let back = self.cast(nearest, self.dtype(x));
+        let is_negative = self.with_float(Op::Less, nearest, 0.0);
+        let [is_below, is_above] = [Op::Less, Op::Greater].map(|op| self.binary(op, back, x));
+        let is_too_far = self.select(is_negative, is_below, is_above);
+        let is_inexact = self.binary(Op::NotEqual, back, x);
+        let [too_far, inexact] = [is_too_far, is_inexact].map(|flag| self.cast(flag, DType::U32));
+        let bits = self.bitcast(nearest, DType::U32);
+        let truncated = self.binary(Op::Sub, bits, too_far);
+        let odd = self.binary(Op::Or, truncated, inexact);
+        self.bitcast(odd, DType::F32)
     }
 
     pub fn bitcast(&mut self, x: Value, to: DType) -> Value {

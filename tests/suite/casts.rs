@@ -8,6 +8,7 @@ use crate::common::*;
 on_every_device!(
     casts_are_rusts,
     halves_widen_exactly_and_narrow_to_nearest_even,
+    wide_integers_round_to_bf16_once,
     halves_and_masks_cast_to_and_from_all
 );
 
@@ -80,6 +81,28 @@ fn halves_widen_exactly_and_narrow_to_nearest_even(device: &AnyDevice) -> Outcom
         Ok(())
     }
     for_types!(case(device) for f16, bf16);
+    Ok(())
+}
+
+/// Just off a midpoint of `bf16`, the nearest `f32` is that midpoint.
+fn wide_integers_round_to_bf16_once(device: &AnyDevice) -> Outcome {
+    fn case<T: Integer>(device: &AnyDevice) -> Outcome {
+        let (mut inputs, mut expected) = (vec![], vec![]);
+        for unit in (1..57).flat_map(|shift| [1_i128 << shift, -1 << shift]) {
+            for steps in [128, 129, 254, 255] {
+                let (middle, to_even) = (steps * unit + unit / 2, steps + steps % 2);
+                for (by, nearest) in [(-1, steps), (0, to_even), (1, steps + 1)] {
+                    let Some(input) = T::from(middle + by * unit.signum()) else { continue };
+                    inputs.push(input);
+                    expected.push((nearest * unit) as f32);
+                }
+            }
+        }
+        let actual = vector(device, &inputs).cast::<bf16>().cast::<f32>().to_vec()?;
+        assert_same(&actual, &expected, T::DTYPE.to_string().as_str());
+        Ok(())
+    }
+    for_types!(case(device) for u32, i32, u64, i64);
     Ok(())
 }
 
