@@ -1,5 +1,6 @@
 //! The file that a fitted step or a partial fit is saved in. docs/preprocessing.md has its layout.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -39,12 +40,16 @@ fn flatten(
     Ok(())
 }
 
-/// The notes of a file, with a digest that shows damage to its numbers, and its tensors.
+/// The notes of a file, with a digest of all that it holds, and its tensors.
 fn contents(state: &State) -> Result<(Notes, Vec<(String, Erased)>)> {
     let (mut notes, mut tensors, mut digest) = (Notes::new(), Vec::new(), Sha256::new());
     flatten(state, ROOT.into(), &mut notes, &mut tensors)?;
+    for (place, kind) in BTreeMap::from_iter(&notes) {
+        digest.update(format!("{place} {kind}\n"));
+    }
     for (name, tensor) in &tensors {
-        digest.update(name);
+        let extents: String = tensor.shape().iter().map(|extent| format!(" {extent}")).collect();
+        digest.update(format!("{name} {}{extents}\n", tensor.dtype()));
         with_element!(tensor.dtype(), T => digest.update(bytemuck::cast_slice::<T, u8>(&tensor.cast().to_vec()?)));
     }
     notes.extend([

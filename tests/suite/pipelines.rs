@@ -187,6 +187,10 @@ fn foreign_damaged_and_newer_files_are_refused() -> Outcome {
     let mut flipped = whole.to_vec();
     flipped[whole.len() - 100] ^= 1;
     assert!(refusal(&flipped).ends_with("do not match their checksum"));
+    // A step with no tensors, another kind of step, and another type of the same size.
+    for (old, new) in [("step.1.5", "step.1.7"), ("MinMaxScaler", "MaxAbsScaler"), ("U64", "I64")] {
+        assert!(refusal(&crate::npy::replaced(whole, old, new)).ends_with("their checksum"));
+    }
     assert!(refusal(&whole[..whole.len() - 1]).contains("cut short"));
     assert!(
         refusal(&crate::npy::replaced(whole, "version\":\"1", "version\":\"2"))
