@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. A call that fails changes nothing and can be tried again.
 ///
-/// `op` is always the name of the operation that was called.
+/// `op` names the operation. Messages may be reworded; the variants and their fields stay.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
@@ -107,6 +107,11 @@ fn in_batch(index: &[usize]) -> String {
 impl Error {
     /// An [`InvalidArgument`](Self::InvalidArgument), for code of your own that returns this type,
     /// such as a step of a pipeline.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Error::invalid("fit", "it has no rows").to_string(), "fit: it has no rows");
+    /// ```
     pub fn invalid(op: &'static str, reason: impl Into<String>) -> Self {
         Self::InvalidArgument { op, reason: reason.into() }
     }

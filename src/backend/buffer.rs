@@ -1,9 +1,7 @@
 //! Owned memory on any device.
 
-use std::mem::ManuallyDrop;
-
-use super::{BackendRef, OperationKind, Pinned, View, cpu};
-use crate::dtype::{DType, Element};
+use super::{BackendRef, OperationKind, Pinned, View};
+use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::expr::Address;
 use crate::layout::Layout;
@@ -68,20 +66,12 @@ impl Buffer {
         Ok(Self { backend, memory, dtype, len, bytes, pinned: None })
     }
 
-    /// The same for a few host elements, with no second try and no error to carry.
-    #[inline(always)]
-    pub fn try_on_host(dtype: DType, len: usize) -> Option<Self> {
-        let (backend, bytes) = (cpu::backend(), len * dtype.size());
-        let memory = cpu::allocate_small(dtype, bytes)?;
-        Some(Self { backend, memory, dtype, len, bytes, pinned: None })
-    }
-
     /// Takes over one hold on `len` elements of memory that the metrics count already.
     ///
     /// # Safety
     ///
     /// The memory must be `backend`'s, and have `bytes` bytes.
-    #[cfg(feature = "cuda")]
+    #[inline(always)]
     pub(super) unsafe fn from_parts(
         backend: BackendRef,
         memory: Address,
@@ -92,37 +82,16 @@ impl Buffer {
         Self { backend, memory, dtype, len, bytes, pinned }
     }
 
+    /// Gives up the hold without releasing the memory, and says how many bytes that has.
+    pub(super) fn leak(self) -> usize {
+        std::mem::ManuallyDrop::new(self).bytes
+    }
+
     pub fn empty(backend: BackendRef, dtype: DType) -> Self {
         // On the host, aligned and not null, so that an empty slice can be made of it.
         let address = if backend.is_host() { dtype.size() } else { 0 };
         let memory = Address(std::ptr::without_provenance_mut(address));
         Self { backend, memory, dtype, len: 0, bytes: 0, pinned: None }
-    }
-
-    pub fn from_vec<T: Element>(data: Vec<T>) -> Self {
-        let mut data = ManuallyDrop::new(data);
-        let backend = cpu::backend();
-        let bytes = data.capacity() * size_of::<T>();
-        backend.counters().hold(bytes);
-        let memory = Address(data.as_mut_ptr().cast());
-        Self { backend, memory, dtype: T::DTYPE, len: data.len(), bytes, pinned: None }
-    }
-
-    /// # Safety
-    ///
-    /// Every element must have been written.
-    pub unsafe fn into_vec<T: Element>(self) -> Vec<T> {
-        assert!(self.backend.is_host() && self.dtype == T::DTYPE);
-        if self.pinned.is_some() {
-            // SAFETY: the caller's promise.
-            return unsafe { std::slice::from_raw_parts(self.memory.0.cast(), self.len) }.to_vec();
-        }
-        let buffer = ManuallyDrop::new(self);
-        buffer.backend.counters().let_go(buffer.bytes);
-        // SAFETY: host buffers come from the global allocator, with the layout of `[T]`.
-        unsafe {
-            Vec::from_raw_parts(buffer.memory.0.cast(), buffer.len, buffer.bytes / size_of::<T>())
-        }
     }
 
     #[inline]

@@ -32,7 +32,7 @@ pub enum ComputeMode {
 /// A device's properties, read from its driver. What the driver does not report is `None`.
 ///
 /// Sizes are in bytes. OpenCL calls a block a work-group, and a multiprocessor a compute unit.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct DeviceInfo {

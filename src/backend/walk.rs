@@ -135,6 +135,9 @@ const LARGEST_TILE: usize = 4096;
 
 type Strided = (*mut u8, [isize; 2]);
 
+/// # Safety
+///
+/// Both patches must lie within their memory, and not overlap.
 unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Strided) {
     use crate::dtype::DType::{U8, U16, U32, U64};
     let word = [U8, U16, U32, U64][size.ilog2() as usize];
@@ -142,6 +145,9 @@ unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Stride
     with_types!(word, T => unsafe { copy_words::<T>(extents, from, to) }; U8 u8, U16 u16, U32 u32, U64 u64);
 }
 
+/// # Safety
+///
+/// As for [`copy_patch`], with elements of the size of `T`.
 unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to: Strided) {
     // The inner loop should be long, and follow the storage that is read.
     let reads_down = from.1[0] != 0 && from.1[0].unsigned_abs() < from.1[1].unsigned_abs();

@@ -46,6 +46,13 @@ impl Kernel {
     }
 
     /// The same from PTX, such as `nvcc --ptx` writes. This needs no NVRTC.
+    ///
+    /// ```no_run
+    /// # use strida::{cuda::*, prelude::*};
+    /// let ptx = std::fs::read_to_string("reverse.ptx").unwrap();
+    /// let reverse = Kernel::from_ptx(&Cuda::new(0)?, &ptx, "reverse")?;
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn from_ptx(gpu: &Cuda, ptx: &str, name: &str) -> Result<Self> {
         Self::new(gpu, Language::Ptx, ptx, name).during("Kernel::from_ptx")
     }

@@ -28,12 +28,21 @@ impl<T: Element> CudaTensor<T> {
     ///
     /// Work that is put into [`Cuda::raw_stream`] during the call is ordered like our own. For any
     /// other stream, synchronise the device first, and that stream before returning.
+    ///
+    /// ```no_run
+    /// # use strida::prelude::*;
+    /// let x = tensor![1.0_f32, 2.0].cuda()?;
+    /// let stream = x.device().raw_stream()?;
+    /// x.with_device_ptr(|pointer| println!("launch on {stream:?} with {pointer:#x}"))?;
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn with_device_ptr<R>(&self, work: impl FnOnce(u64) -> R) -> Result<R> {
         self.lend(false, work).during("with_device_ptr")
     }
 
     /// The same, to write. Like any write this copies shared storage first, which can change the
-    /// strides: a contiguous tensor keeps them.
+    /// strides: a contiguous tensor keeps them. Code that writes through the pointer must stay within
+    /// the tensor, and leave only 0 or 1 in a `bool`.
     pub fn with_device_ptr_mut<R>(&mut self, work: impl FnOnce(u64) -> R) -> Result<R> {
         named("with_device_ptr_mut", || {
             self.core_mut().make_writable()?;
@@ -49,12 +58,22 @@ impl<T: Element> CudaTensor<T> {
 
     /// A row-major tensor on other code's memory, with no copy. `owner` is dropped when no tensor
     /// needs the memory any more and the GPU is done with it. If this call fails, that is at once.
+    /// A pointer that is not aligned to 16 bytes is an error.
     ///
     /// # Safety
     ///
     /// `pointer` must be that of so many valid elements on this GPU, which `owner` keeps alive and
     /// nothing else uses from now on: the tensor may write to them. Work that fills them must be
     /// done, or be in [`Cuda::raw_stream`].
+    ///
+    /// ```no_run
+    /// # use strida::prelude::*;
+    /// let mut owner = tensor![1.0_f32, 2.0].cuda()?; // stands for another library's buffer
+    /// let (gpu, pointer) = (owner.device().clone(), owner.with_device_ptr_mut(|pointer| pointer)?);
+    /// // SAFETY: the owner has two elements there, and is handed over.
+    /// let x = unsafe { CudaTensor::<f32>::from_device_ptr(&gpu, pointer, [2], owner)? };
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub unsafe fn from_device_ptr(
         gpu: &Cuda,
         pointer: u64,

@@ -50,6 +50,17 @@ impl Stream {
     }
 
     /// Holds back this stream's later work until `event` has passed. Tensors never need this.
+    ///
+    /// ```no_run
+    /// # use strida::{cuda::*, prelude::*};
+    /// let gpu = Cuda::new(0)?;
+    /// let (first, second) = (Stream::new(&gpu)?, Stream::new(&gpu)?);
+    /// let event = first.record()?;
+    /// second.wait(&event)?;
+    /// second.synchronize()?;
+    /// assert!(event.is_done()?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.stream.wait(&event.0).during("wait")
     }

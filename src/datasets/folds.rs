@@ -14,6 +14,7 @@ use crate::tensor::{Tensor, concat};
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct KFold {
     folds: usize,
     seed: Option<u64>,

@@ -17,6 +17,7 @@ use crate::random::Rng;
 /// stream of its own. Of pending features,
 /// such as a pipeline's result, only each batch is computed.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
     data: Dataset<X, Y, S>,
     batch_size: usize,
@@ -59,6 +60,14 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
     }
 
     /// The batches of one pass over the data.
+    ///
+    /// ```
+    /// # use strida::{datasets::*, prelude::*};
+    /// let data = Dataset::new(&tensor![[1.0], [2.0], [3.0]], &tensor![0, 1, 0])?;
+    /// let last = Loader::new(&data, 2, &Cpu)?.epoch(0).last().unwrap()?;
+    /// assert_eq!(last.features, tensor![[3.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn epoch(&self, number: u64) -> Batches<X, Y, D> {
         let (samples, size) = (self.data.n_samples(), self.batch_size);
         let total = if self.drops_last { samples / size } else { samples.div_ceil(size) };
@@ -108,8 +117,9 @@ fn move_aside<X: Element, Y: Element, S: Device, D: Device>(
     aside(target, || batch.to(device))
 }
 
-/// The iterator of [`Loader::epoch`]. It ends after an error.
+/// The iterator of [`Loader::epoch`]. It ends after an error, and so before its `len`.
 #[derive(Debug)]
+#[must_use]
 pub struct Batches<X: Element, Y: Element, D: Device> {
     receiver: Option<Receiver<Result<Dataset<X, Y, D>>>>,
     worker: Option<JoinHandle<()>>,

@@ -69,6 +69,13 @@ impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
     }
 
     /// The samples at `indices`.
+    ///
+    /// ```
+    /// # use strida::{datasets::*, prelude::*};
+    /// let data = Dataset::new(&tensor![[1.0], [2.0], [3.0]], &tensor![0, 1, 0])?;
+    /// assert_eq!(data.take(&tensor![2, 1])?.features, tensor![[3.0], [2.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn take(&self, indices: &Tensor<i64, D>) -> Result<Self> {
         Ok(Self {
             features: self.features.take(indices, 0)?,

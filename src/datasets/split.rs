@@ -17,7 +17,8 @@ pub struct Split<X: Element, Y: Element, D: Device> {
 }
 
 /// How [`train_test_split_with`] picks the test samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct SplitOptions {
     keeps_order: bool,
     stratifies: bool,
@@ -43,6 +44,13 @@ impl SplitOptions {
 /// Shuffles the samples, and sets the fraction `test_size` of them aside, rounded up as in scikit-learn.
 ///
 /// A seed gives the same split on every device.
+///
+/// ```
+/// # use strida::{datasets::*, prelude::*};
+/// let split = train_test_split(&Tensor::<f32>::zeros([10, 3])?, &Tensor::<i64>::zeros([10])?, 0.25, 7)?;
+/// assert_eq!((split.train.n_samples(), split.test.n_samples()), (7, 3));
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn train_test_split<X: Element, Y: Real, D: Device>(
     features: &Tensor<X, D>,
     targets: &Tensor<Y, D>,

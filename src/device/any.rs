@@ -84,6 +84,13 @@ impl AnyDevice {
     ///
     /// Among several GPUs it takes the one with most free memory. CUDA counts only if NVRTC and
     /// cuBLAS are installed too; [`devices`](crate::devices) says what is missing.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let device = AnyDevice::best()?;
+    /// println!("running on {device}");
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn best() -> Result<Self> {
         if let Some(name) = Name::from_environment()? {
             return name.open().during(VARIABLE);

@@ -27,7 +27,7 @@ use crate::error::{During, Error, Result};
 /// assert!(matches!(too_large, Err(Error::OutOfMemory { .. })));
 /// # Ok::<(), strida::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Config {
     device: Option<String>,
@@ -46,6 +46,13 @@ impl Config {
 
     /// For a service on this machine: the best device, and all of the host's threads. A GPU is
     /// limited to nine tenths of the memory that this process can have now, and its pool to half of that.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let device = Config::recommended()?.open()?;
+    /// assert_eq!(tensor![1_i64, 2].to(&device)?.sum(..)?.item()?, 3);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn recommended() -> Result<Self> {
         let device = AnyDevice::best()?;
         let config = Self::new().device(&device).host_threads(rayon::current_num_threads());
@@ -59,7 +66,8 @@ impl Config {
         })
     }
 
-    /// The device to open: a handle, or a name that [`AnyDevice`] parses.
+    /// The device to open: a handle, or a name that [`AnyDevice`] parses. Only its name counts, so a
+    /// handle's TF32 and fast math are not carried over.
     pub fn device(self, device: impl ToString) -> Self {
         Self { device: Some(device.to_string()), ..self }
     }
@@ -123,6 +131,7 @@ impl Config {
     }
 
     /// Where every GPU keeps its compiled kernels. It takes the place of `STRIDA_CACHE_DIR`.
+    /// Its files are run as code, so only those who may change the program should be able to write there.
     pub fn cache_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache_folder: Some(folder.into()), ..self }
     }
@@ -180,8 +189,10 @@ impl Config {
         let connect = move || name.map_or_else(AnyDevice::best, |name| name.parse());
         let Some(limit) = self.init_timeout else { return connect() };
         let (sender, receiver) = mpsc::channel();
-        thread::spawn(move || _ = sender.send(connect()));
         let device = self.device.clone().unwrap_or_else(|| "the best device".into());
+        thread::Builder::new().spawn(move || _ = sender.send(connect())).map_err(|error| {
+            Error::unavailable(&device, format!("no thread could be started for it: {error}"))
+        })?;
         receiver.recv_timeout(limit).map_err(|_| Error::TimedOut { op: "open", device, limit })?
     }
 }

@@ -17,6 +17,14 @@ pub struct Cuda(pub(super) Handle);
 
 impl Cuda {
     /// Opens the GPU with this number. All handles of one GPU share its memory and kernels.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// if Cuda::is_available() {
+    ///     println!("{}", Cuda::new(0)?.info()?);
+    /// }
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn new(ordinal: usize) -> Result<Self> {
         driver::open(ordinal).map(|backend| Self(Handle::new(backend)))
     }

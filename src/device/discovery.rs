@@ -7,7 +7,7 @@ use crate::backend::{DeviceInfo, cpu};
 use crate::error::{Error, Result};
 
 /// What [`devices`] found. It prints as a report.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Devices {

@@ -7,7 +7,7 @@ use crate::backend::{BackendRef, OperationKind, readable_size};
 
 const KINDS: usize = OperationKind::ALL.len();
 
-/// What one device has done for this process, on all threads. Subtract two to measure a step.
+/// What one device has done for this process, on all threads. Compare two to measure a step.
 ///
 /// It prints as a table, and serialises with its times in seconds. Times are those of the operations
 /// that were started while [timing](crate::Device::set_timing) was on, and are done.
@@ -58,7 +58,7 @@ pub struct Metrics {
 }
 
 /// The part of [`Metrics`] about one [`OperationKind`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct KindMetrics {
@@ -132,11 +132,23 @@ impl Metrics {
     }
 
     /// The counts and times of one kind of operation.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// tensor![1, 2].sum(..)?;
+    /// assert_eq!(Cpu.metrics().of(strida::OperationKind::Reduction).failed, 0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn of(&self, kind: OperationKind) -> KindMetrics {
         self.kinds[kind as usize]
     }
 
     /// This snapshot as a JSON object.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(Cpu.metrics().to_json().contains("\"launches\""));
+    /// ```
     #[cfg(feature = "serde")]
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("every key is text")

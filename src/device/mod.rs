@@ -21,23 +21,19 @@ pub use profile::{Operation, Profile};
 use crate::backend::{self, BackendRef, DeviceInfo, Precision};
 use crate::error::{During, Result};
 
-mod sealed {
-    /// A back end and the arithmetic to ask of it, in a wrapper that other crates cannot open.
-    #[derive(Clone, Copy)]
-    pub struct Handle(pub(crate) super::BackendRef, pub(crate) super::Precision);
+/// A back end and the arithmetic to ask of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Handle(BackendRef, Precision);
 
-    pub trait Sealed {
-        fn handle(&self) -> Handle;
+pub(crate) trait Sealed {
+    fn handle(&self) -> Handle;
 
-        fn erased(&self) -> super::AnyDevice;
+    fn erased(&self) -> AnyDevice;
 
-        fn as_cuda(&self) -> Option<&super::Cuda> {
-            None
-        }
+    fn as_cuda(&self) -> Option<&Cuda> {
+        None
     }
 }
-
-use sealed::{Handle, Sealed};
 
 impl Handle {
     fn new(backend: BackendRef) -> Self {
@@ -63,10 +59,6 @@ impl Debug for Handle {
 impl std::panic::UnwindSafe for Handle {}
 impl std::panic::RefUnwindSafe for Handle {}
 
-pub(crate) fn erased(device: &impl Device) -> AnyDevice {
-    device.erased()
-}
-
 pub(crate) fn backend_of(device: &impl Device) -> BackendRef {
     device.handle().0
 }
@@ -81,6 +73,12 @@ pub(crate) fn precision_of(device: &impl Device) -> Precision {
 /// equal unless they differ in [`Config::tf32`] or [`Config::fast_math`].
 pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + 'static {
     /// The device's properties, read from its driver now.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// println!("{}", AnyDevice::best()?.info()?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     fn info(&self) -> Result<DeviceInfo> {
         self.handle().0.info().during("info")
     }
@@ -88,11 +86,29 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// Waits until the device has done all work that was started on it, on every stream.
     ///
     /// Pending tensors have not started anything: call `eval` on them first.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let device = AnyDevice::best()?;
+    /// let (x, start) = (Tensor::<f32>::ones([100_000])?.to(&device)?, std::time::Instant::now());
+    /// x.exp().eval()?;
+    /// device.synchronize()?;
+    /// println!("{:?}", start.elapsed());
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     fn synchronize(&self) -> Result<()> {
         self.handle().0.synchronize().during("synchronize")
     }
 
     /// Waits for the device, and hands the pooled memory that no tensor uses back to the system.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// drop(Tensor::<u8>::ones([8 << 20])?.eval()?);
+    /// Cpu.trim()?;
+    /// assert_eq!(Cpu.metrics().memory_reserved, 0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     fn trim(&self) -> Result<()> {
         self.handle().0.trim().during("trim")
     }
@@ -115,6 +131,14 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// Turns the timing of operations on or off, for [`metrics`](Self::metrics). It is off at first.
     ///
     /// A GPU times itself with events, which adds a few microseconds to each launch but waits for nothing.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// Cpu.set_timing(true);
+    /// Tensor::<f32>::ones([100_000])?.sum(..)?;
+    /// println!("{}", Cpu.metrics());
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     fn set_timing(&self, is_on: bool) {
         self.handle().0.counters().operations.set_timing(is_on);
     }
@@ -137,6 +161,14 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     }
 
     /// Lowers [`Metrics::memory_peak`] to the memory now in use, to measure what comes next.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// Cpu.reset_memory_peak();
+    /// Tensor::<f32>::ones([100_000])?.eval()?;
+    /// assert_eq!(Cpu.metrics().memory_peak, 400_000);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     fn reset_memory_peak(&self) {
         self.handle().0.counters().reset_peak();
     }

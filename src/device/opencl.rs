@@ -15,6 +15,12 @@ pub struct OpenCl(pub(super) Handle);
 
 impl OpenCl {
     /// Opens a device by its numbers in the loader's lists, which [`devices`](crate::devices) shows.
+    ///
+    /// ```no_run
+    /// # use strida::prelude::*;
+    /// let x = tensor![1.0_f32, 2.0].to(&OpenCl::new(0, 0)?)?;
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn new(platform: usize, device: usize) -> Result<Self> {
         driver::open(platform, device).map(|backend| Self(Handle::new(backend)))
     }

@@ -68,6 +68,14 @@ impl Profile {
     }
 
     /// JSON for Perfetto or `chrome://tracing`, with a track for each stream.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("file");
+    /// let (_, profile) = Cpu.profile(|| tensor![1, 2].sum(..));
+    /// std::fs::write(&path, profile.to_chrome_trace()).unwrap();
+    /// ```
     #[cfg(feature = "serde")]
     pub fn to_chrome_trace(&self) -> String {
         use serde_json::json;

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::Engine;
+use crate::backend::cpu::try_vec;
 use crate::backend::{aside, threads};
 use crate::device::{AnyDevice, backend_of};
 use crate::dtype::Float;
 use crate::error::{During, Error, Result};
-use crate::tensor::{Tensor, try_vec};
+use crate::tensor::Tensor;
 
 /// One operation of an [`Engine::batch`]. Two operands must be equally long.
 #[derive(Clone, Copy, Debug, PartialEq)]

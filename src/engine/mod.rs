@@ -13,7 +13,7 @@ pub use self::batch::VectorOp;
 use self::learning::{Job, Side};
 pub use self::tuning::Tuning;
 use crate::backend::cpu;
-use crate::device::{AnyDevice, Cpu, Device, backend_of, erased};
+use crate::device::{AnyDevice, Cpu, Device, backend_of};
 use crate::error::Result;
 use crate::tensor::{Tensors, for_each_core, map_cores};
 
@@ -54,7 +54,7 @@ impl Engine {
     /// One that uses this device beside the CPU.
     pub fn on(device: &impl Device) -> Self {
         Self {
-            gpu: Some(erased(device)).filter(|device| *device != AnyDevice::Cpu),
+            gpu: Some(device.erased()).filter(|device| *device != AnyDevice::Cpu),
             fixed_threshold: None,
             default_threshold: Some(1 << 20),
             workers: None,
@@ -139,6 +139,14 @@ impl Engine {
 
     /// The smallest size from which the GPU has been faster for this job, at every size that both
     /// devices were timed on. `None` if there is no such size yet.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let engine = Engine::on(&Cpu);
+    /// engine.run("double", tensor![1, 2], |x| Ok(x * 2))?;
+    /// assert_eq!(engine.crossover("double"), None);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn crossover(&self, name: &str) -> Option<usize> {
         self.jobs().get(name)?.crossover()
     }

@@ -10,7 +10,7 @@ use crate::random::Rng;
 use crate::tensor::Tensor;
 
 /// What [`Engine::tune`] measured. Save it with serde, and give it to [`Engine::tuned`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Tuning {
@@ -45,6 +45,13 @@ fn fastest(
 
 impl Engine {
     /// Measures the defaults that suit this machine, in a second or a few. It trims the GPU's pool first.
+    ///
+    /// ```no_run
+    /// # use strida::prelude::*;
+    /// let tuning = Engine::new()?.tune()?; // save it, and measure only once
+    /// let engine = Engine::new()?.tuned(&tuning)?;
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn tune(&self) -> Result<Tuning> {
         named("tune", || {
             let data = Rng::new(0).uniform::<f32>([1 << 24], 0.0, 1.0)?.eval()?;

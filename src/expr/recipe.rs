@@ -37,7 +37,7 @@ pub(crate) enum Recipe {
         stream: Stream,
         scale: f64,
     },
-    /// One of the `count` integers from `low` on.
+    /// One of the `count` integers from `low` on. A count of 0 stands for 2^64.
     Integers {
         stream: Stream,
         low: Scalar,

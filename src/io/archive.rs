@@ -11,7 +11,7 @@ use crate::error::{During, Error, Result};
 use crate::tensor::{Erased, Tensor};
 
 mod sealed {
-    pub trait Sealed {
+    pub(crate) trait Sealed {
         fn erased(&self) -> crate::Result<crate::tensor::Erased>;
     }
 }

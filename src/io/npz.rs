@@ -23,6 +23,7 @@ const BUFFER_BYTES: usize = 1 << 16;
 
 /// How [`write_npz_with`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
 pub struct NpzOptions {
     is_compressed: bool,
 }
@@ -124,6 +125,15 @@ pub fn write_npz(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> 
 }
 
 /// [`write_npz`] with compression.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("file");
+/// io::write_npz_with(&path, &[("x", &tensor![1_u8, 2])], io::NpzOptions::new().compressed(true))?;
+/// assert_eq!(io::open_npz(&path)?.dtype("x")?, DType::U8);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn write_npz_with(
     path: impl AsRef<Path>,
     tensors: &[(&str, &dyn AnyTensor)],

@@ -11,9 +11,10 @@ use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use super::archive::{AnyTensor, Archive, Members, gathered};
 use super::atomic;
 use super::fault::{InFile, check_shape, invalid};
+use crate::backend::cpu::try_vec;
 use crate::dtype::{DType, Number, with_element, with_types};
 use crate::error::Result;
-use crate::tensor::{Erased, Tensor, try_vec};
+use crate::tensor::{Erased, Tensor};
 
 /// The format's own limit.
 const MOST_HEADER_BYTES: u64 = 100_000_000;

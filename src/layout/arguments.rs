@@ -13,19 +13,19 @@ pub(super) type Positions = SmallVec<[i128; 4]>;
 pub(super) mod sealed {
     use super::Positions;
 
-    pub trait Position: Copy {
+    pub(crate) trait Position: Copy {
         fn widen(self) -> i128;
     }
 
-    pub trait Shape {
+    pub(crate) trait Shape {
         fn extents(&self) -> &[usize];
     }
 
-    pub trait NewShape {
+    pub(crate) trait NewShape {
         fn requested(&self) -> Positions;
     }
 
-    pub trait Indices {
+    pub(crate) trait Indices {
         fn positions(&self) -> Positions;
 
         fn is_list(&self) -> bool {
@@ -33,7 +33,7 @@ pub(super) mod sealed {
         }
     }
 
-    pub trait Axes {
+    pub(crate) trait Axes {
         /// `None` stands for every axis.
         fn listed(&self) -> Option<Positions>;
 

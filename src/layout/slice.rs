@@ -69,17 +69,17 @@ enum Item {
 
 mod sealed {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Bounds {
+    pub(crate) struct Bounds {
         pub(super) start: Option<i128>,
         pub(super) end: Option<i128>,
         pub(super) includes_end: bool,
     }
 
-    pub trait SliceRange {
+    pub(crate) trait SliceRange {
         fn bounds(self) -> Bounds;
     }
 
-    pub trait Region {
+    pub(crate) trait Region {
         fn items(&self) -> &[super::SliceItem];
     }
 }
@@ -95,6 +95,13 @@ impl SliceItem {
     pub const ELLIPSIS: Self = Self(Item::Ellipsis);
 
     /// `range;step`.
+    ///
+    /// ```
+    /// # use strida::{SliceItem, prelude::*};
+    /// let items = vec![SliceItem::stepped(.., -1); 2];
+    /// assert_eq!(tensor![[1, 2], [3, 4]].slice(items)?, tensor![[4, 3], [2, 1]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn stepped(range: impl SliceRange, step: impl Position) -> Self {
         Self(Item::Range { bounds: range.bounds(), step: step.widen() })
     }

@@ -12,6 +12,7 @@ const LOOSEST_SOLVING_RTOL: f64 = 1e-4;
 
 /// Which singular values count as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct RankOptions {
     rtol: Option<f64>,
 }
@@ -76,6 +77,13 @@ pub fn lstsq<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 }
 
 /// [`lstsq`] with a chosen tolerance.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let (a, coarse) = (tensor![[2.0, 0.0], [0.0, 1e-6]], linalg::RankOptions::new().rtol(1e-3));
+/// assert!(linalg::lstsq_with(&a, &tensor![4.0, 1.0], coarse)?.solution.all_close(tensor![2.0, 0.0])?);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn lstsq_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
@@ -111,6 +119,13 @@ pub fn pinv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 }
 
 /// [`pinv`] with a chosen tolerance.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let (a, coarse) = (tensor![[2.0, 0.0], [0.0, 1e-6]], linalg::RankOptions::new().rtol(1e-3));
+/// assert!(linalg::pinv_with(&a, coarse)?.all_close(tensor![[0.5, 0.0], [0.0, 0.0]])?);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn pinv_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
@@ -135,6 +150,13 @@ pub fn matrix_rank<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<i64, 
 }
 
 /// [`matrix_rank`] with a chosen tolerance.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let (a, coarse) = (tensor![[2.0, 0.0], [0.0, 1e-6]], linalg::RankOptions::new().rtol(1e-3));
+/// assert_eq!(linalg::matrix_rank_with(&a, coarse)?.item()?, 1);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn matrix_rank_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,

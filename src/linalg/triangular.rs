@@ -10,6 +10,7 @@ use crate::tensor::Tensor;
 
 /// Which part of its matrix [`solve_triangular_with`] reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
 pub struct TriangularOptions {
     is_lower: bool,
     has_unit_diagonal: bool,
@@ -48,6 +49,13 @@ pub fn solve_triangular<T: Float, D: Device>(
 }
 
 /// [`solve_triangular`] with either triangle.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let (a, lower) = (tensor![[2.0, 0.0], [1.0, 1.0]], linalg::TriangularOptions::new().lower(true));
+/// assert_eq!(linalg::solve_triangular_with(&a, &tensor![4.0, 5.0], lower)?, tensor![2.0, 3.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn solve_triangular_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,

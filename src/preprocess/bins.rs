@@ -43,7 +43,8 @@ pub enum BinEncoding {
 /// assert_eq!(halves.fit_transform(&tensor![[1.0], [50.0], [2.0], [3.0]])?, tensor![[0.0], [1.0], [0.0], [1.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
 pub struct KBinsDiscretizer {
     bins: usize,
     strategy: BinStrategy,

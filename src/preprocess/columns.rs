@@ -1,10 +1,12 @@
 //! Steps side by side, each on its own columns.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use super::pipeline::moved;
 use super::{FittedStep, Pipeline, State, Step, table};
+use crate::backend::cpu::try_vec;
 use crate::device::{AnyDevice, Device};
 use crate::dtype::Float;
 use crate::error::{Error, Result, named};
@@ -23,6 +25,7 @@ pub(super) const KIND: &str = "strida.ColumnTransformer";
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Default)]
+#[must_use]
 pub struct ColumnTransformer<T: Float> {
     parts: Vec<(Vec<i128>, Arc<dyn Step<T>>)>,
     keeps_rest: bool,
@@ -55,9 +58,17 @@ impl<T: Float> ColumnTransformer<T> {
     }
 
     /// Learns from a table with a row for each sample.
+    ///
+    /// ```
+    /// # use strida::{preprocess::*, prelude::*};
+    /// let steps = ColumnTransformer::new().columns([1], MaxAbsScaler::new()).passthrough(true);
+    /// let fitted = steps.fit(&tensor![[7.0, -4.0]])?;
+    /// assert_eq!(fitted.transform(&tensor![[9.0, 2.0]])?, tensor![[0.5, 9.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedColumnTransformer<T, D>> {
         let [_, width] = table::to_fit(x)?;
-        let (mut parts, mut is_taken) = (Vec::new(), vec![false; width]);
+        let (mut parts, mut taken) = (Vec::new(), HashSet::new());
         let mut add = |columns: Vec<usize>, step: &dyn Step<T>| {
             if !columns.is_empty() {
                 let fitted = step
@@ -72,13 +83,14 @@ impl<T: Float> ColumnTransformer<T> {
                 .iter()
                 .map(|&column| x.layout().resolve_index("fit", 1, column))
                 .collect::<Result<_>>()?;
-            columns.iter().for_each(|&column| is_taken[column] = true);
+            taken.extend(columns.iter().copied());
             add(columns, &**step)?;
         }
-        add(
-            (0..width).filter(|&column| self.keeps_rest && !is_taken[column]).collect(),
-            &Pipeline::new(),
-        )?;
+        if self.keeps_rest {
+            let mut rest = try_vec("fit", width)?;
+            rest.extend((0..width).filter(|column| !taken.contains(column)));
+            add(rest, &Pipeline::new())?;
+        }
         Ok(FittedColumnTransformer { width, parts, device: x.device().clone() })
     }
 
@@ -154,7 +166,7 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
             if columns.iter().max().is_none_or(|&last| last >= width) {
                 return Err(state.flaw(&name, "does not name columns of the table"));
             }
-            Ok((columns, options.restore(step, &crate::device::erased(device))?))
+            Ok((columns, options.restore(step, &device.erased())?))
         });
         Ok(Self { width, parts: parts.collect::<Result<_>>()?, device: device.clone() })
     }

@@ -22,7 +22,8 @@ fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<
 /// assert!(encoder.transform(&tensor![[99]]).is_err());
 /// # Ok::<(), strida::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
 pub struct OneHotEncoder {
     ignores_unknown: bool,
 }
@@ -87,7 +88,8 @@ built_in!(OneHotEncoder => FittedOneHotEncoder: Real, "strida.OneHotEncoder");
 /// assert_eq!(OrdinalEncoder::new().fit_transform(&tensor![[30], [10], [30]])?, tensor![[1], [0], [1]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
 pub struct OrdinalEncoder {
     unknown_value: Option<f64>,
 }

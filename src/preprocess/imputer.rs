@@ -33,6 +33,7 @@ pub enum ImputeStrategy {
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct SimpleImputer {
     strategy: ImputeStrategy,
     keeps_empty: bool,

@@ -16,7 +16,21 @@
 //! strida::preprocess::StandardScaler::new().transform(&strida::tensor![[1.0]]);
 //! ```
 //!
-//! Fitting passes over the table on its device, and downloads only the statistics.
+//! Fitting passes over the table on its device, and downloads only the statistics. Every fitted step
+//! moves to another device, and is saved and loaded, in the same way:
+//!
+//! ```
+//! # use strida::{preprocess::*, prelude::*};
+//! # #[cfg(feature = "io")] {
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("scaler.safetensors");
+//! let device = AnyDevice::best()?;
+//! StandardScaler::new().fit(&tensor![[1.0_f32], [5.0]])?.to(&device)?.save(&path)?;
+//! let scaler = FittedStandardScaler::<f32, _>::load(&path, &Cpu)?;
+//! assert_eq!(scaler.inverse_transform(&tensor![[2.0]])?, tensor![[7.0]]);
+//! # }
+//! # Ok::<(), strida::Error>(())
+//! ```
 
 mod bins;
 mod categories;

@@ -10,7 +10,7 @@ use crate::tensor::Tensor;
 pub(super) mod sealed {
     use super::{Float, Result, State, Summary};
 
-    pub trait Sealed: Clone {
+    pub(crate) trait Sealed: Clone {
         type Summary: Summary;
 
         fn conclude<T: Float>(&self, summary: &Self::Summary) -> Result<State>;
@@ -73,6 +73,18 @@ impl<S: Incremental> Partial<S> {
     }
 
     /// Writes the statistics so far, for [`merge_saved`](Self::merge_saved) in another process.
+    ///
+    /// ```
+    /// # use strida::{preprocess::*, prelude::*};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("file");
+    /// let (mut here, mut there) = (MaxAbsScaler::new().partial(), MaxAbsScaler::new().partial());
+    /// there.update(&tensor![[-4.0]])?;
+    /// there.save(&path)?;
+    /// here.merge_saved(&path)?;
+    /// assert_eq!(here.finish(&Cpu)?.transform(&tensor![[2.0]])?, tensor![[0.5]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     #[cfg(feature = "io")]
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
         let state =

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{FittedStep, State, Step};
-use crate::device::{AnyDevice, Device, erased};
+use crate::device::{AnyDevice, Device};
 use crate::dtype::Float;
 use crate::error::{Result, named};
 use crate::progress::{Progress, Reporter};
@@ -17,6 +17,7 @@ pub(super) const KIND: &str = "strida.Pipeline";
 /// Imputers and scalers leave their results pending, so any run of them transforms in one pass, and
 /// taking a batch of the result computes that batch alone.
 #[derive(Clone, Default)]
+#[must_use]
 pub struct Pipeline<T: Float> {
     steps: Vec<Arc<dyn Step<T>>>,
     reporter: Reporter,
@@ -56,6 +57,14 @@ impl<T: Float> Pipeline<T> {
     }
 
     /// Learns from a table with a row for each sample.
+    ///
+    /// ```
+    /// # use strida::{preprocess::*, prelude::*};
+    /// let fitted = Pipeline::new().step(MinMaxScaler::new()).fit(&tensor![[2.0], [6.0]])?;
+    /// assert_eq!(fitted.transform(&tensor![[3.0]])?, tensor![[0.25]]);
+    /// assert_eq!(fitted.inverse_transform(&tensor![[0.5]])?, tensor![[4.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedPipeline<T, D>> {
         Ok(self.fit_steps(x)?.0)
     }
@@ -78,7 +87,7 @@ pub(super) fn moved<T: Float>(
     step: &Arc<dyn FittedStep<T>>,
     device: &impl Device,
 ) -> Result<Arc<dyn FittedStep<T>>> {
-    Ok(step.moved_to(&erased(device))?.map_or_else(|| step.clone(), Into::into))
+    Ok(step.moved_to(&device.erased())?.map_or_else(|| step.clone(), Into::into))
 }
 
 impl<T: Float, D: Device> FittedPipeline<T, D> {
@@ -117,7 +126,7 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
         device: &D,
         options: &super::LoadOptions<T>,
     ) -> Result<Self> {
-        let steps = state.steps.into_iter().map(|step| options.restore(step, &erased(device)));
+        let steps = state.steps.into_iter().map(|step| options.restore(step, &device.erased()));
         Ok(Self { steps: steps.collect::<Result<_>>()?, device: device.clone() })
     }
 }

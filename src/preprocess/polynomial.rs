@@ -22,6 +22,7 @@ const MOST_PRODUCTS: usize = 1 << 20;
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct PolynomialFeatures {
     degree: usize,
     is_interaction_only: bool,

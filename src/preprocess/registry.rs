@@ -13,6 +13,7 @@ type Maker<T> = dyn Fn(&State, &AnyDevice) -> Result<Box<dyn FittedStep<T>>> + S
 
 /// How to make the steps of your own that a saved pipeline has.
 #[derive(Clone, Default)]
+#[must_use]
 pub struct LoadOptions<T: Float> {
     makers: HashMap<String, Arc<Maker<T>>>,
 }
@@ -24,6 +25,25 @@ impl<T: Float> LoadOptions<T> {
     }
 
     /// Makes the steps whose [`State`] has this `kind`, for the device that is being loaded onto.
+    ///
+    /// ```no_run
+    /// # use strida::{preprocess::*, prelude::*};
+    /// struct Shift(Tensor<f32, AnyDevice>);
+    ///
+    /// impl FittedStep<f32> for Shift {
+    ///     fn transform(&self, x: &Tensor<f32, AnyDevice>) -> strida::Result<Tensor<f32, AnyDevice>> {
+    ///         x.try_add(&self.0)
+    ///     }
+    ///
+    ///     fn state(&self) -> strida::Result<State> {
+    ///         State::new("shift").with("by", &self.0)
+    ///     }
+    /// }
+    ///
+    /// let options = LoadOptions::new().step("shift", |state, device| Ok(Shift(state.get("by")?.to(device)?)));
+    /// let pipeline = FittedPipeline::load_with("pipeline.safetensors", &Cpu, options)?;
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn step<S: FittedStep<T>>(
         mut self,
         kind: impl Into<String>,

@@ -7,7 +7,7 @@ use crate::dtype::Float;
 use crate::error::Result;
 use crate::tensor::Tensor;
 
-pub trait Summary: Clone + std::fmt::Debug + Send + Sync {
+pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
     const KIND: &str;
 
     /// Of a table that is not empty.
@@ -30,7 +30,7 @@ pub(super) fn by_column(state: &State, name: &str) -> Result<Vec<f64>> {
 
 /// Of the elements that are not NaN.
 #[derive(Clone, Debug)]
-pub struct Moments {
+pub(crate) struct Moments {
     pub counts: Vec<f64>,
     pub means: Vec<f64>,
     /// The sums of the squared distances from the means.
@@ -93,7 +93,7 @@ impl Summary for Moments {
 
 /// Of the elements that are not NaN, or NaN if there are none.
 #[derive(Clone, Debug)]
-pub struct Ranges {
+pub(crate) struct Ranges {
     pub lows: Vec<f64>,
     pub highs: Vec<f64>,
 }

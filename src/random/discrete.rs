@@ -1,10 +1,12 @@
 //! Random whole numbers and masks.
 
+use num_traits::PrimInt;
+
 use super::Rng;
 use crate::dtype::{Integer, Scalar};
 use crate::error::{Error, Result};
 use crate::expr::{Draw, Recipe};
-use crate::layout::{Position, Shape};
+use crate::layout::Shape;
 use crate::tensor::Tensor;
 
 /// A binomial distribution is drawn from a table of about 20 entries for each unit of its deviation.
@@ -31,21 +33,20 @@ impl Rng {
     pub fn integers<T: Integer>(
         &mut self,
         shape: impl Shape,
-        low: impl Position,
-        high: impl Position,
+        low: impl PrimInt,
+        high: impl PrimInt,
     ) -> Result<Tensor<T>> {
-        let (low, high) = (low.widen(), high.widen());
-        let ends = num_traits::cast::<_, T>(low).zip(num_traits::cast::<_, T>(high - 1));
+        // Only a `u128` can be too large, and is then refused below.
+        let [low, high] = [low.to_i128(), high.to_i128()].map(|end| end.unwrap_or(i128::MAX));
+        let ends =
+            num_traits::cast::<_, T>(low).zip(num_traits::cast::<_, T>(high.saturating_sub(1)));
         let Some((first, _)) = ends.filter(|_| low < high) else {
             let reason =
                 format!("{low} up to {high} is not a range of {} with something in it", T::DTYPE);
             return Err(Error::invalid("integers", reason));
         };
-        let recipe = Recipe::Integers {
-            stream: self.next,
-            low: Scalar::new(first),
-            count: (high - low) as u64,
-        };
+        let count = (high - low) as u64;
+        let recipe = Recipe::Integers { stream: self.next, low: Scalar::new(first), count };
         Ok(self.draw("integers", shape, recipe)?.known_within(low..high))
     }
 

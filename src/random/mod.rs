@@ -42,6 +42,13 @@ impl Rng {
     /// Values spread evenly from `low` up to, but never reaching, `high`.
     ///
     /// If no value of `T` lies in that range, every element is `low`, rounded.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = Rng::new(1).uniform::<f32>([1000], 2.0, 3.0)?;
+    /// assert!(x.min(..)?.item()? >= 2.0 && x.max(..)?.item()? < 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn uniform<T: Float>(
         &mut self,
         shape: impl Shape,
@@ -65,6 +72,13 @@ impl Rng {
     }
 
     /// Normally distributed values with this mean and standard deviation.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = Rng::new(1).normal::<f64>([10_000], 5.0, 2.0)?;
+    /// assert!((x.mean(..)?.item()? - 5.0).abs() < 0.1);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn normal<T: Float>(
         &mut self,
         shape: impl Shape,

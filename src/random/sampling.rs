@@ -9,6 +9,7 @@ use crate::tensor::{Side, Tensor};
 
 /// How [`Rng::choice_with`] picks.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct ChoiceOptions {
     replaces: bool,
     weights: Option<Weights>,
@@ -101,8 +102,9 @@ impl Rng {
         &mut self,
         x: &Tensor<T, D>,
         count: usize,
-        ChoiceOptions { replaces, weights }: ChoiceOptions,
+        options: ChoiceOptions,
     ) -> Result<Tensor<T, D>> {
+        let ChoiceOptions { replaces, weights } = options;
         self.attempt("choice", |rng| {
             let extent = x.shape()[x.axis("choice", 0)?];
             check_supply(count, extent, replaces)?;

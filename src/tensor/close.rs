@@ -8,6 +8,7 @@ use crate::error::{Error, Result, named};
 
 /// How far apart [`Tensor::is_close_with`] lets elements be: `atol + rtol * |other|`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
 pub struct CloseOptions {
     rtol: f64,
     atol: f64,
@@ -55,6 +56,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// [`is_close`](Self::is_close) with other tolerances.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let loose = CloseOptions::new().atol(0.1);
+    /// assert_eq!(tensor![1.05, 1.5].is_close_with(1.0, loose)?, tensor![true, false]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn is_close_with(
         &self,
         other: impl Operand<T, D>,
@@ -87,6 +95,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// [`all_close`](Self::all_close) with other tolerances.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![1.0, f64::NAN];
+    /// assert!(x.all_close_with(&x, CloseOptions::new().equal_nan(true))?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn all_close_with(&self, other: impl Operand<T, D>, options: CloseOptions) -> Result<bool> {
         named("all_close", || self.is_close_with(other, options)?.all(..)?.item())
     }

@@ -41,7 +41,8 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
     /// types `f32`, `u8` and so on exist there too. For `f16` and `bf16`, cast to `f32` and back.
     ///
     /// The function may not capture anything: pass a value that varies as a scalar tensor. It runs on
-    /// several threads while the result is locked, so it must not use tensors.
+    /// several threads while the result is locked, so it must not use tensors. Each different
+    /// expression is kept until the process ends.
     ///
     /// # Safety
     ///

@@ -8,6 +8,15 @@ use crate::dtype::{DType, Element, Float, Integer, Number, Real, Scalar};
 use crate::error::{During, Result};
 use crate::expr::{Op, elementwise_table};
 
+/// A row's doctest: a call, and its elements exactly (`==`) or the value that they are close to (`~`).
+macro_rules! example {
+    ($call:literal == $elements:literal) => { example!(@ "assert_eq!(", $call, ", tensor!", $elements, ");") };
+    ($call:literal ~ $value:literal) => { example!(@ "assert!(", $call, ".all_close(", $value, ")?);") };
+    (@ $($code:literal),+) => {
+        concat!("\n```\n# use strida::prelude::*;\n", $($code,)+ "\n# Ok::<(), strida::Error>(())\n```")
+    };
+}
+
 macro_rules! define_methods {
     ($(
         $(#[$doc:meta])*
@@ -19,6 +28,7 @@ macro_rules! define_methods {
     (@pub $Op:ident $name:ident ($x:ident) $Out:ident $Bound:ident $(#[$doc:meta])+) => {
         impl<T: $Bound, D: Device> Tensor<T, D> {
             $(#[$doc])+
+            #[must_use]
             pub fn $name(&self) -> Tensor<$Out, D> {
                 self.unary(Op::$Op)
             }
@@ -82,6 +92,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![-1.5, 2.9, 300.0].cast::<u8>(), tensor![0, 2, 255]);
     /// ```
+    #[must_use]
     pub fn cast<U: Element>(&self) -> Tensor<U, D> {
         if U::DTYPE == T::DTYPE {
             return self.wrap(self.core.clone());
@@ -127,6 +138,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
 
 /// What [`Tensor::nan_to_num_with`] puts in place of each kind of value that is not finite.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct NanToNumOptions {
     nan: f64,
     pos_inf: Option<f64>,
@@ -157,16 +169,35 @@ impl NanToNumOptions {
 
 impl<T: Float, D: Device> Tensor<T, D> {
     /// `x` where it is positive, and `slope * x` elsewhere. A usual slope is 0.01.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-2.0, 3.0].leaky_relu(0.25), tensor![-0.5, 3.0]);
+    /// ```
+    #[must_use]
     pub fn leaky_relu(&self, slope: f64) -> Self {
         self.with_scalar(Op::LeakyRelu, Scalar::float(T::DTYPE.computed_as(), slope))
     }
 
     /// `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere. A usual alpha is 1.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![-1.0, 3.0].elu(1.0).all_close(tensor![-0.632121, 3.0])?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    #[must_use]
     pub fn elu(&self, alpha: f64) -> Self {
         self.with_scalar(Op::Elu, Scalar::float(T::DTYPE.computed_as(), alpha))
     }
 
     /// The next value of `T` after each element, in the direction of `other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0].nextafter(2.0)?, tensor![1.0 + f64::EPSILON]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nextafter(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.computed("nextafter", Function::NextAfter, [argument(self), argument(other)])
     }
@@ -177,11 +208,19 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![f32::NAN, 1.0, f32::INFINITY].nan_to_num(), tensor![0.0, 1.0, f32::MAX]);
     /// ```
+    #[must_use]
     pub fn nan_to_num(&self) -> Self {
         self.nan_to_num_with(NanToNumOptions::new())
     }
 
     /// Replaces NaN and the infinities with chosen values.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let options = NanToNumOptions::new().nan(-1.0).pos_inf(9.0);
+    /// assert_eq!(tensor![f64::NAN, f64::INFINITY].nan_to_num_with(options), tensor![-1.0, 9.0]);
+    /// ```
+    #[must_use]
     pub fn nan_to_num_with(&self, options: NanToNumOptions) -> Self {
         let largest = <T as num_traits::Float>::max_value();
         let replaced = || {

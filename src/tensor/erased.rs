@@ -10,7 +10,7 @@ use crate::error::Result;
 
 /// A stored host tensor whose element type is known only at run time.
 #[derive(Clone)]
-pub struct Erased(Core);
+pub(crate) struct Erased(Core);
 
 impl Erased {
     pub(crate) fn of<T: Element, D: Device>(tensor: &Tensor<T, D>) -> Result<Self> {

@@ -10,9 +10,9 @@ mod sealed {
     pub struct Change<'a>(pub(super) &'a mut dyn FnMut(&super::Core) -> super::Result<super::Core>);
 
     /// The same for looking at each, with the lengths of the vectors so far.
-    pub struct Visit<'a>(pub(super) &'a mut dyn FnMut(&super::Core), pub(super) Vec<usize>);
+    pub(crate) struct Visit<'a>(pub(super) &'a mut dyn FnMut(&super::Core), pub(super) Vec<usize>);
 
-    pub trait Sealed {
+    pub(crate) trait Sealed {
         fn visit(&self, visit: &mut Visit);
     }
 }

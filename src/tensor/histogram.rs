@@ -7,6 +7,7 @@ use crate::error::{Error, Result, named};
 
 /// What [`Tensor::histogram_with`] counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct HistogramOptions {
     range: Option<(f64, f64)>,
 }
@@ -140,6 +141,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// [`histogram`](Self::histogram) over a chosen range.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let options = HistogramOptions::new().range(0.0, 4.0);
+    /// assert_eq!(tensor![1.0, 1.5, 3.0, 9.0].histogram_with(2, options)?.counts, tensor![2, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn histogram_with(
         &self,
         bins: usize,

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
 
 use super::Tensor;
-use super::make::try_vec;
+use crate::backend::cpu::try_vec;
 use crate::device::Cpu;
 use crate::dtype::Element;
 use crate::error::{During, Error, Result, or_panic};
@@ -20,6 +20,12 @@ impl<T: Element> Tensor<T, Cpu> {
     }
 
     /// The elements of a row-major contiguous tensor. Any other needs [`contiguous`](Self::contiguous) first.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].as_slice()?, [1, 2, 3, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn as_slice(&self) -> Result<&[T]> {
         if !self.is_row_major_contiguous() {
             let (shape, strides) = (self.shape(), self.strides());
@@ -32,6 +38,12 @@ impl<T: Element> Tensor<T, Cpu> {
     }
 
     /// The elements in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().iter()?.nth(1), Some(&3));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = &T> + Clone> {
         Ok(self.as_array().during("iter")?.into_iter())
     }
@@ -75,7 +87,8 @@ impl<T: Element, I: Indices> IndexMut<I> for Tensor<T, Cpu> {
     }
 }
 
-/// Tensors are equal if their shapes and all their elements are, whatever their layouts.
+/// Tensors are equal if their shapes and all their elements are, whatever their layouts. This and
+/// approx's comparisons panic if pending elements cannot be computed; `eval` returns that error.
 impl<T: Element> PartialEq for Tensor<T, Cpu> {
     #[track_caller]
     fn eq(&self, other: &Self) -> bool {
@@ -90,6 +103,7 @@ impl<T: Element + AbsDiffEq<Epsilon: Clone>> AbsDiffEq for Tensor<T, Cpu> {
         T::default_epsilon()
     }
 
+    #[track_caller]
     fn abs_diff_eq(&self, other: &Self, epsilon: T::Epsilon) -> bool {
         self.all_pairs(other, |a, b| a.abs_diff_eq(b, epsilon.clone()))
     }
@@ -100,6 +114,7 @@ impl<T: Element + RelativeEq<Epsilon: Clone>> RelativeEq for Tensor<T, Cpu> {
         T::default_max_relative()
     }
 
+    #[track_caller]
     fn relative_eq(&self, other: &Self, epsilon: T::Epsilon, max_relative: T::Epsilon) -> bool {
         self.all_pairs(other, |a, b| a.relative_eq(b, epsilon.clone(), max_relative.clone()))
     }
@@ -110,6 +125,7 @@ impl<T: Element + UlpsEq<Epsilon: Clone>> UlpsEq for Tensor<T, Cpu> {
         T::default_max_ulps()
     }
 
+    #[track_caller]
     fn ulps_eq(&self, other: &Self, epsilon: T::Epsilon, max_ulps: u32) -> bool {
         self.all_pairs(other, |a, b| a.ulps_eq(b, epsilon.clone(), max_ulps))
     }

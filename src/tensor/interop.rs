@@ -77,6 +77,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Overwrites every element from an ndarray view of this shape, or a slice in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = Tensor::<i32>::zeros([2, 2])?;
+    /// x.copy_from(&[1, 2, 3, 4][..])?;
+    /// assert_eq!(x, tensor![[1, 2], [3, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn copy_from<'a, Dim: Dimension>(
         &mut self,
         view: impl Into<ArrayView<'a, T, Dim>>,
@@ -117,12 +125,26 @@ impl<T: Element, D: Device> Tensor<T, D> {
 
 impl<T: Element> Tensor<T, Cpu> {
     /// Lends the elements to ndarray, without copying.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].as_array()?[[1, 0]], 3);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn as_array(&self) -> Result<ArrayViewD<'_, T>> {
         let (shape, lowest) = stride_shape(&self.core.layout);
         Ok(ArrayView::from_shape(shape, &self.storage("as_array")?[lowest..]).expect(FITS))
     }
 
     /// Lends the elements to ndarray for writing. Like any write, it copies shared storage first.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![1, 2];
+    /// x.as_array_mut()?.mapv_inplace(|x| x * 10);
+    /// assert_eq!(x, tensor![10, 20]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn as_array_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
         let buffer = self.core.make_writable().during("as_array_mut")?;
         // SAFETY: only this tensor can reach the buffer, and it is borrowed mutably.
@@ -133,10 +155,16 @@ impl<T: Element> Tensor<T, Cpu> {
     }
 
     /// Hands the storage to ndarray. It is copied only if another tensor shares it.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].into_array()?, strida::ndarray::array![1, 2].into_dyn());
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn into_array(self) -> Result<ArrayD<T>> {
         let (buffer, layout) = self.core.into_buffer().during("into_array")?;
         // SAFETY: a stored buffer is initialised.
-        let mut storage = unsafe { buffer.into_vec() };
+        let mut storage = unsafe { buffer.into_vec() }.during("into_array")?;
         let (shape, lowest) = stride_shape(&layout);
         let Some((parent, starts)) = (lowest > 0).then(|| layout.extended_to_start()).flatten()
         else {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Core, Tensor};
+use crate::backend::cpu::try_vec;
 use crate::backend::{Buffer, cpu};
 use crate::device::{Cpu, Device};
 use crate::dtype::{DType, Element, Float, Real, Scalar};
@@ -23,15 +24,6 @@ macro_rules! tensor {
     ($($elements:tt)*) => {
         $crate::Tensor::<_, $crate::Cpu>::from($crate::ndarray::array![$($elements)*])
     };
-}
-
-/// Room for a tensor's elements, or an error rather than an abort if there is none.
-pub(crate) fn try_vec<T: Element>(op: &'static str, len: usize) -> Result<Vec<T>> {
-    let mut elements = Vec::new();
-    match elements.try_reserve_exact(len) {
-        Ok(()) => Ok(elements),
-        Err(_) => Err(Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128)).during(op),
-    }
 }
 
 /// Fills, ranges and random tensors are recipes: they take no memory until they are needed, and
@@ -72,6 +64,12 @@ impl<T: Element> Tensor<T, Cpu> {
     }
 
     /// Copies a slice of elements in row-major order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::from_slice(&[1, 2, 3, 4], [2, 2])?, tensor![[1, 2], [3, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn from_slice(data: &[T], shape: impl Shape) -> Result<Self> {
         let mut elements = try_vec("from_slice", data.len())?;
         elements.extend_from_slice(data);
@@ -120,6 +118,12 @@ impl<T: Element> Tensor<T, Cpu> {
     }
 
     /// A tensor of rank 0.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::scalar(7).shape(), [0; 0]);
+    /// ```
+    #[must_use]
     pub fn scalar(value: T) -> Self {
         Self::from_core(
             Core::filled(cpu::backend(), Layout::row_major(&[]), Scalar::new(value)),
@@ -128,21 +132,45 @@ impl<T: Element> Tensor<T, Cpu> {
     }
 
     /// All zeros, or all `false`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::<f32>::zeros([1, 2])?, tensor![[0.0, 0.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn zeros(shape: impl Shape) -> Result<Self> {
         Self::from_recipe("zeros", shape, Recipe::Fill(Scalar::zero(T::DTYPE)))
     }
 
     /// All ones, or all `true`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::<u8>::ones([3])?, tensor![1, 1, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn ones(shape: impl Shape) -> Result<Self> {
         Self::from_recipe("ones", shape, Recipe::Fill(Scalar::one(T::DTYPE)))
     }
 
     /// One value throughout.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::full([2], 7)?, tensor![7, 7]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn full(shape: impl Shape, value: T) -> Result<Self> {
         Self::from_recipe("full", shape, Recipe::Fill(Scalar::new(value)))
     }
 
     /// The `n` by `n` identity matrix.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::<i32>::eye(2)?, tensor![[1, 0], [0, 1]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn eye(n: usize) -> Result<Self> {
         Self::from_recipe("eye", [n, n], Recipe::Eye(n))
     }
@@ -239,16 +267,34 @@ impl<T: Float> Tensor<T, Cpu> {
 
 impl<T: Element, D: Device> Tensor<T, D> {
     /// Zeros of this shape on this device, in the order that a copy would have.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![4, 5].zeros_like(), tensor![0, 0]);
+    /// ```
+    #[must_use]
     pub fn zeros_like(&self) -> Self {
         self.filled_like(Scalar::zero(T::DTYPE))
     }
 
     /// Ones of this shape on this device.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![4, 5].ones_like(), tensor![1, 1]);
+    /// ```
+    #[must_use]
     pub fn ones_like(&self) -> Self {
         self.filled_like(Scalar::one(T::DTYPE))
     }
 
     /// One value throughout, with this shape on this device.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![4, 5].full_like(9), tensor![9, 9]);
+    /// ```
+    #[must_use]
     pub fn full_like(&self, value: T) -> Self {
         self.filled_like(Scalar::new(value))
     }

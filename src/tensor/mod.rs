@@ -52,7 +52,6 @@ pub use self::group::Tensors;
 pub(crate) use self::group::{for_each_core, map_cores};
 pub use self::histogram::{Histogram, HistogramOptions};
 pub use self::join::{concat, stack};
-pub(crate) use self::make::try_vec;
 pub use self::norm::Metric;
 pub use self::operand::Operand;
 pub use self::pad::PadMode;
@@ -75,9 +74,18 @@ use crate::layout::{Layout, Order};
 /// Element-wise results are *pending*: they are computed, fused into one pass, when something needs
 /// their elements. That never changes a bit of them. Shapes and arguments are checked at once.
 ///
-/// Whatever can fail returns a [`Result`]. Only operators and `t[[i, j]]` panic.
+/// Whatever can fail returns a [`Result`]. Only operators, `==` among them, and `t[[i, j]]` panic.
 ///
 /// Unless a function's page states a bound, it is within 4 ulp of the exact value.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let x = tensor![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
+/// assert_eq!((x.shape(), x.strides(), x.dtype()), (&[2, 3][..], &[3, 1][..], DType::F64));
+/// assert!(x.is_row_major() && x.t().is_col_major());
+/// assert_eq!(&x * 2.0 - x.mean(0)?, tensor![[-0.5, 0.5, 1.5], [5.5, 6.5, 7.5]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tensor<T: Element, D: Device = Cpu> {
     core: Core,

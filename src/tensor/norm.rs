@@ -8,7 +8,7 @@ use crate::error::{Error, Result, named};
 use crate::layout::{Axes, Keep};
 
 /// How [`Tensor::cdist_with`] measures.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Metric {
     /// The root of the sum of the squared differences.
@@ -98,6 +98,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// [`cdist`](Self::cdist) by another metric.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[0.0, 0.0]].cdist_with(&tensor![[3.0, 4.0]], Metric::Manhattan)?, tensor![[7.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn cdist_with(&self, other: &Self, metric: Metric) -> Result<Self> {
         if T::DTYPE.is_half() {
             return Ok(self.cast::<f32>().cdist_with(&other.cast(), metric)?.cast());

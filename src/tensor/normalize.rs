@@ -31,6 +31,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// The logarithm of [`softmax`](Self::softmax), without underflow on the way.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![1000.0, 1000.0].log_softmax(0)?.all_close(-std::f64::consts::LN_2)?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn log_softmax(&self, axis: impl Position) -> Result<Self> {
         self.normalized("log_softmax", Normalization::LogSoftmax, axis)
     }

@@ -164,21 +164,44 @@ impl<T: Number, D: Device> Tensor<T, D> {
     }
 
     /// `self - other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![5, 7].try_sub(2)?, tensor![3, 5]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn try_sub(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Sub, other)
     }
 
     /// `self * other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![1, 2].try_mul(tensor![1, 2, 3]).is_err());
+    /// ```
     pub fn try_mul(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Mul, other)
     }
 
     /// `self / other`. Integers truncate as Rust's do, and give 0 for a zero divisor.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-7, 7].try_div(tensor![2, 0])?, tensor![-3, 0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn try_div(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Div, other)
     }
 
     /// `self % other`, with the sign of `self` as in Rust. Integers give 0 for a zero divisor.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-7, 7].try_rem(2)?, tensor![-1, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn try_rem(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Rem, other)
     }

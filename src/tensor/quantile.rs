@@ -5,7 +5,7 @@ use super::reduce::Along;
 use crate::device::Device;
 use crate::dtype::{Float, Scalar};
 use crate::error::{Error, Result, named};
-use crate::layout::{Axes, Dims, Keep};
+use crate::layout::{Axes, Dims, Keep, check_size};
 
 /// Quantiles lie on the line between the two nearest elements, as by NumPy's default method. That of
 /// no elements is NaN.
@@ -55,11 +55,23 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// A quantile of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![0.0, f64::NAN, 8.0].nan_quantile(0.25, ..)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_quantile(&self, q: f64, axes: impl Axes) -> Result<Self> {
         self.fractiles("nan_quantile", &[q], axes, true)?.squeeze(0)
     }
 
     /// Several quantiles of the elements that are not NaN, along a new first axis.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![0.0, f64::NAN, 8.0].nan_quantiles(&[0.5, 1.0], ..)?, tensor![4.0, 8.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_quantiles(&self, qs: &[f64], axes: impl Axes) -> Result<Self> {
         self.fractiles("nan_quantiles", qs, axes, true)
     }
@@ -76,6 +88,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
             return Err(Error::invalid(op, format!("q must be from 0 to 1, not {q}")));
         }
         let shape = [&[qs.len()], &along.result_shape(self.shape())[..]].concat();
+        check_size(op, &shape)?;
         if self.is_empty() || qs.is_empty() {
             return Ok(self.filled(shape, Scalar::new(T::nan())));
         }

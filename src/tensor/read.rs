@@ -12,6 +12,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// Computes pending work now, for every tensor that shares it, and returns this tensor.
     ///
     /// On a GPU this only starts the work; [`Device::synchronize`] waits for it.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = (Tensor::<f32>::ones([100_000])? * 3.0).eval()?; // computed once, here
+    /// assert_eq!((x.min(..)?.item()?, x.max(..)?.item()?), (3.0, 3.0));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     #[inline(always)]
     pub fn eval(&self) -> Result<Self> {
         if self.core.ready_buffer().is_none() {
@@ -21,6 +28,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// A dense copy that shares nothing. It is column-major if this is dense in that order only.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let column = tensor![[1, 2], [3, 4]].slice(s![.., 0])?;
+    /// assert_eq!((column.strides(), column.copy()?.strides()), (&[2][..], &[1][..]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn copy(&self) -> Result<Self> {
         Ok(self.wrap(self.core.copy_as(self.core.layout.packed()).during("copy")?))
     }
@@ -44,11 +58,17 @@ impl<T: Element, D: Device> Tensor<T, D> {
             self.core
                 .copy_to_host(&buffer.view(Layout::row_major(self.shape())))
                 .during("to_vec")?;
-            Ok(buffer.into_vec())
+            buffer.into_vec()
         }
     }
 
     /// The only element of a tensor of any rank.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[7]].item()?, 7);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn item(&self) -> Result<T> {
         if self.numel() != 1 {
             return Err(Error::invalid(
@@ -73,6 +93,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     fn element_at(&self, position: usize) -> Result<T> {
         if let Some(buffer) = self.core.buffer().filter(|buffer| buffer.backend().is_host()) {
             let memory = buffer.readable()?.memory();
+            assert!(position < buffer.len());
             // SAFETY: the position is within the buffer, which nobody writes while we share it.
             return Ok(unsafe { memory.0.cast::<T>().add(position).read() });
         }

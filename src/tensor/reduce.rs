@@ -76,6 +76,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The product, in the type of a [`sum`](Self::sum).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1_i64, 5], [4, 2]].prod(1)?, tensor![5, 8]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn prod(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
         named("prod", || {
             let along = Along::new("prod", &axes, self.shape())?;
@@ -102,11 +108,23 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Whether any element is true, or not zero.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[true, false], [false, false]].any(1)?, tensor![true, false]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn any(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
         self.truths().reduced("any", Reducer::Max, axes)
     }
 
     /// Whether every element is true, or not zero.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[true, false], [true, true]].all(1)?, tensor![false, true]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn all(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
         self.truths().reduced("all", Reducer::Min, axes)
     }
@@ -115,16 +133,34 @@ impl<T: Element, D: Device> Tensor<T, D> {
 /// These four have no answer for an empty axis, and return an error.
 impl<T: Real, D: Device> Tensor<T, D> {
     /// The smallest element, or NaN if there is one.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 5], [4, 2]].min(0)?, tensor![1, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn min(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("min", Reducer::Min, axes)
     }
 
     /// The largest element, or NaN if there is one.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 5], [4, 2]].max(Keep(1))?, tensor![[5], [4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn max(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("max", Reducer::Max, axes)
     }
 
     /// The position of the first NaN, or else of the first smallest element.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 5], [4, 2]].argmin(1)?, tensor![0, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
         self.reduced("argmin", Reducer::ArgMin, axes)
     }
@@ -177,16 +213,34 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// The mean. That of no elements is NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1.0, 2.0], [3.0, 6.0]].mean(0)?, tensor![2.0, 4.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn mean(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("mean", Reducer::Mean, axes)
     }
 
     /// The variance: the squared distances from the mean, summed and divided by `ddof` less than their count.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, 3.0].var(.., 1)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         Ok(self.spread("var", Reducer::Moments, axes, ddof, Wanted::Variance)?.1)
     }
 
     /// The standard deviation: the root of [`var`](Self::var).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, 5.0].std(.., 0)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         Ok(self.spread("std", Reducer::Moments, axes, ddof, Wanted::Std)?.1)
     }
@@ -207,6 +261,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// `log(sum(exp(x)))`, without overflow on the way.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![1000.0, 1000.0].logsumexp(..)?.all_close(1000.693)?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
         let along = Along::new("logsumexp", &axes, self.shape())?;
         Ok(self.wrap(along.shaped(self.core.logsumexp(&along.axes).during(along.op)?)))
@@ -224,26 +284,57 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// The product of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_prod(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_prod(&self, axes: impl Axes) -> Result<Self> {
         self.without_nan(T::one()).prod(axes).during("nan_prod")
     }
 
     /// The mean of the elements that are not NaN, or NaN if there are none.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_mean(..)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_mean(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("nan_mean", Reducer::NanMoments, axes)
     }
 
     /// The variance of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_var(.., 1)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         Ok(self.spread("nan_var", Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1)
     }
 
     /// The standard deviation of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_std(.., 0)?.item()?, 1.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         Ok(self.spread("nan_std", Reducer::NanMoments, axes, ddof, Wanted::Std)?.1)
     }
 
     /// [`nan_mean`](Self::nan_mean) and [`nan_std`](Self::nan_std), from one pass over the data.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let (mean, std) = tensor![1.0, f64::NAN, 3.0].nan_mean_std(.., 0)?;
+    /// assert_eq!((mean.item()?, std.item()?), (2.0, 1.0));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
         let (mean, std) =
             self.spread("nan_mean_std", Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
@@ -251,11 +342,23 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// The smallest element that is not NaN, or NaN if there is none.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_min(..)?.item()?, 1.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_min(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("nan_min", Reducer::NanMin, axes)
     }
 
     /// The largest element that is not NaN, or NaN if there is none.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_max(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_max(&self, axes: impl Axes) -> Result<Self> {
         self.reduced("nan_max", Reducer::NanMax, axes)
     }
@@ -263,11 +366,23 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// The position of the first smallest element that is not NaN.
     ///
     /// It is an error if all are NaN. On a GPU, checking that waits for the device and downloads one byte.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_argmin(..)?.item()?, 0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
         self.first_of("nan_argmin", Reducer::NanMin, axes)
     }
 
     /// The position of the first largest element that is not NaN. See [`nan_argmin`](Self::nan_argmin).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_argmax(..)?.item()?, 2);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn nan_argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
         self.first_of("nan_argmax", Reducer::NanMax, axes)
     }

@@ -149,6 +149,13 @@ pub fn meshgrid<T: Element, D: Device>(
 }
 
 /// [`meshgrid`] with a choice of axes.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let grids = meshgrid_with([tensor![1, 2], tensor![7, 8, 9]], GridIndexing::Ij)?;
+/// assert_eq!(grids[0], tensor![[1, 1, 1], [2, 2, 2]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn meshgrid_with<T: Element, D: Device>(
     coordinates: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     indexing: GridIndexing,

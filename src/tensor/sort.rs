@@ -9,6 +9,7 @@ use crate::layout::Position;
 
 /// How [`Tensor::sort_with`] and [`Tensor::argsort_with`] order elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
 pub struct SortOptions {
     is_descending: bool,
 }
@@ -90,6 +91,12 @@ impl<T: Real, D: Device> Tensor<T, D> {
     }
 
     /// [`argsort`](Self::argsort) in either direction.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![20, 30, 10].argsort_with(0, SortOptions::new().descending(true))?, tensor![1, 0, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn argsort_with(
         &self,
         axis: impl Position,
@@ -158,6 +165,12 @@ impl<T: Real, D: Device> Tensor<T, D> {
     }
 
     /// [`searchsorted`](Self::searchsorted) on either side of equal elements.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![10, 20, 30].searchsorted_with(&tensor![20], Side::Right)?, tensor![2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn searchsorted_with(&self, values: &Self, side: Side) -> Result<Tensor<i64, D>> {
         let op = "searchsorted";
         self.check_same_device(op, values)?;

@@ -50,12 +50,26 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// This tensor on the host.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![1, 2].to(&AnyDevice::best()?)?;
+    /// assert_eq!((x + 1).cpu()?, tensor![2, 3]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn cpu(&self) -> Result<Tensor<T, Cpu>> {
         self.to(&Cpu).during("cpu")
     }
 
     /// This tensor on an NVIDIA GPU: the one it is on, else the one that `STRIDA_DEVICE` numbers,
     /// else the one that had most free memory when this was first called.
+    ///
+    /// ```no_run
+    /// # use strida::prelude::*;
+    /// let x: CudaTensor<f32> = tensor![1.0, 2.0].cuda()?;
+    /// assert_eq!(x.sum(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn cuda(&self) -> Result<CudaTensor<T>> {
         let device =
             self.device.as_cuda().map_or_else(Cuda::preferred, |device| Ok(device.clone()));

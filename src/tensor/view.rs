@@ -31,11 +31,23 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The part that [`s!`](crate::s) describes.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2, 3], [4, 5, 6]].slice(s![1, ..;-2])?, tensor![6, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn slice(&self, region: impl Region) -> Result<Self> {
         Ok(self.viewed(self.core.layout.slice("slice", region.items())?))
     }
 
     /// The transpose: all axes in reverse order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2, 3]].t(), tensor![[1], [2], [3]]);
+    /// ```
+    #[must_use]
     pub fn t(&self) -> Self {
         self.viewed(self.core.layout.transposed())
     }
@@ -60,6 +72,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The view with two axes exchanged.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Tensor::<u8>::zeros([2, 3, 4])?.swap_axes(0, -1)?.shape(), [4, 3, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn swap_axes(&self, a: impl Position, b: impl Position) -> Result<Self> {
         Ok(self.viewed(
             self.core.layout.swapped(self.axis("swap_axes", a)?, self.axis("swap_axes", b)?),
@@ -103,13 +121,27 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The view with these axes reversed.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].flip(1)?, tensor![[2, 1], [4, 3]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn flip(&self, axes: impl Axes) -> Result<Self> {
+        refuse_keep("flip", &axes)?;
         let axes = resolve_axes("flip", axes.listed().as_deref(), self.shape())?;
         Ok(self.viewed(self.core.layout.flipped(&axes)))
     }
 
     /// Drops these axes, which must have length 1. With `..`, drops all axes that have.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1], [2]].squeeze(1)?, tensor![1, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn squeeze(&self, axes: impl Axes) -> Result<Self> {
+        refuse_keep("squeeze", &axes)?;
         let (listed, shape) = (axes.listed(), self.shape());
         let mut axes = resolve_axes("squeeze", listed.as_deref(), shape)?;
         if let Some(long) = axes.iter().find(|&&axis| shape[axis] != 1).filter(|_| listed.is_some())
@@ -124,6 +156,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Inserts an axis of length 1, which becomes the result's axis `axis`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].unsqueeze(-1)?, tensor![[1], [2]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn unsqueeze(&self, axis: impl Position) -> Result<Self> {
         let (axis, grown) = (axis.widen(), self.core.layout.unsqueezed(0));
         let out_of_range =
@@ -133,6 +171,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Repeats axes of length 1, and adds leading ones, without copying.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].broadcast_to([2, 2])?, tensor![[1, 2], [1, 2]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn broadcast_to(&self, shape: impl Shape) -> Result<Self> {
         Ok(self.viewed(self.core.layout.broadcast_to("broadcast_to", shape.extents())?))
     }
@@ -183,17 +227,43 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The elements in logical order along one axis.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().flatten()?, tensor![1, 3, 2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn flatten(&self) -> Result<Self> {
         self.reshape([self.numel()]).during("flatten")
     }
 
     /// This tensor if it is row-major contiguous, else a copy that is.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().contiguous()?.as_slice()?, [1, 3, 2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn contiguous(&self) -> Result<Self> {
         self.to_order(Order::RowMajor).during("contiguous")
     }
 
     /// This tensor if it is contiguous in `order`, else a copy that is.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].to_order(Order::ColMajor)?.strides(), [1, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn to_order(&self, order: Order) -> Result<Self> {
         Ok(self.wrap(self.core.in_order(order).during("to_order")?))
+    }
+}
+
+fn refuse_keep(op: &'static str, axes: &impl Axes) -> Result<()> {
+    if axes.keeps_axes() {
+        Err(Error::invalid(op, "`Keep` is only for reductions"))
+    } else {
+        Ok(())
     }
 }

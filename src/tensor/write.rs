@@ -28,6 +28,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Writes one element.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![[1, 2], [3, 4]];
+    /// x.set([-1, 0], 9)?;
+    /// assert_eq!(x, tensor![[1, 2], [9, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn set(&mut self, index: impl Indices, value: T) -> Result<()> {
         if self.core.backend().is_host() {
             return self.host_element_mut(&index).map(|element| *element = value);
@@ -39,9 +47,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     pub(super) fn host_element_mut(&mut self, index: &impl Indices) -> Result<&mut T> {
         assert!(self.core.backend().is_host());
         self.core.layout.locate("set", index)?;
-        let memory = self.core.make_writable().during("set")?.memory();
+        let buffer = self.core.make_writable().during("set")?;
+        let (memory, len) = (buffer.memory(), buffer.len());
         // A copy has its own strides.
         let position = self.core.layout.locate("set", index)?;
+        assert!(position < len);
         // SAFETY: only this tensor can reach the buffer, and it is borrowed mutably.
         Ok(unsafe { &mut *memory.0.cast::<T>().add(position) })
     }

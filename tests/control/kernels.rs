@@ -93,6 +93,7 @@ fn mistakes_are_errors_that_say_why(gpu: &Cuda) -> Outcome {
             ),
             (message(Kernel::compile(gpu, SOURCE, "other")), "no kernel named \"other\""),
             (message(Kernel::compile(gpu, "\0", "other")), "NUL"),
+            (message(Kernel::from_ptx(gpu, "\x7fELF\x02\x01\x01", "put")), "did not load"),
             (message(Kernel::from_ptx(gpu, &PTX.replace("st.u32", "store.u32"), "put")), "line 10"),
             (
                 message(put.launch([1], [1]).output(&mut x).run()),

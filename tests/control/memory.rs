@@ -8,6 +8,7 @@ use crate::on;
 
 on_every_device!(
     past_the_limit_is_an_error_and_all_stays_usable,
+    dropped_memory_is_pooled_until_trimmed,
     the_pool_keeps_what_it_is_told_to,
     the_pool_stays_within_the_limit,
     warm_copies_allocate_nothing,
@@ -143,6 +144,21 @@ fn past_the_limit_is_an_error_and_all_stays_usable(device: &AnyDevice) -> Outcom
     assert_eq!((held.get(-1)?, ones(device, 3)?.get(-1)?), (1, 1));
     drop(held);
     assert_eq!(pending.eval()?.get(-1)?, 1);
+    Ok(())
+}
+
+fn dropped_memory_is_pooled_until_trimmed(device: &AnyDevice) -> Outcome {
+    device.trim()?;
+    let before = device.metrics();
+    for mebibytes in [64, 128, 192] {
+        let ones = Tensor::<u8>::ones([mebibytes << 20])?.to(device)?.eval()?;
+        assert_eq!(ones.sum(..)?.item()? >> 20, mebibytes as u64);
+    }
+    device.synchronize()?;
+    assert_eq!(device.metrics().memory_in_use, before.memory_in_use);
+    assert!(device.metrics().memory_reserved >= 192 << 20);
+    device.trim()?;
+    assert_eq!(device.metrics().memory_reserved, before.memory_reserved);
     Ok(())
 }
 

@@ -9,9 +9,9 @@ use strida::prelude::*;
 use crate::common::*;
 
 fn with_file<R>(bytes: impl AsRef<[u8]>, work: impl FnOnce(&std::path::Path) -> R) -> R {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     std::fs::write(&file, bytes).unwrap();
-    work(file.path())
+    work(&file)
 }
 
 fn read_with(bytes: impl AsRef<[u8]>, options: CsvOptions) -> strida::Result<Table> {

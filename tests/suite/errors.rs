@@ -56,6 +56,12 @@ fn messages_name_the_operation_and_the_fault() -> Outcome {
             message(x.clone().assign(s![0], &v)),
             "assign: shapes [4] and [3] do not fit: the first does not broadcast to the second",
         ),
+        (message(x.flip(Keep(0))), "flip: `Keep` is only for reductions"),
+        (message(x.squeeze(Keep(..))), "squeeze: `Keep` is only for reductions"),
+        (
+            message(Tensor::<f32>::zeros([0, 1 << 62])?.quantiles(&[0.5; 4], 0)),
+            "quantiles: shape [4, 4611686018427387904] has too many elements",
+        ),
         (message(x.sum(2)), "sum: axis 2 is out of range for shape [2, 3]"),
         (message(x.softmax(-3)), "softmax: axis -3 is out of range for shape [2, 3]"),
         (

@@ -3,6 +3,9 @@
 #[macro_use]
 #[path = "../common/mod.rs"]
 mod common;
+#[macro_use]
+#[path = "../common/functions.rs"]
+mod functions;
 
 mod accuracy;
 #[cfg(feature = "io")]

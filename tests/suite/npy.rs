@@ -60,6 +60,17 @@ fn numpys_files_are_read() -> Outcome {
 }
 
 #[test]
+fn chunks_end_after_an_error() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("x.npy");
+    io::write_npy(&path, &Tensor::<u8>::ones([3, 100_000])?)?;
+    let chunks = io::open_npy(&path)?.chunks::<u8>(1)?;
+    std::fs::File::options().write(true).open(&path)?.set_len(150_000)?;
+    assert_eq!(Vec::from_iter(chunks.map(|chunk| chunk.is_ok())), [true, false]);
+    Ok(())
+}
+
+#[test]
 fn bad_files_are_refused_with_the_cause() -> Outcome {
     let (folder, pair) = (tempfile::tempdir()?, fixture("pair"));
     let cases = [

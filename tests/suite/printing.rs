@@ -32,6 +32,12 @@ fn tensors_print_as_in_numpy(device: &AnyDevice) -> Outcome {
 }
 
 #[test]
+fn a_tensor_with_no_long_axis_to_shorten_is_not_printed_without_end() {
+    let printed = Tensor::<u8>::zeros([2; 32]).unwrap().to_string();
+    assert!(printed.ends_with("has too many axes to show; print a slice>"), "{printed}");
+}
+
+#[test]
 fn precision_and_debug() {
     let x = tensor![1.0_f32 / 3.0, 2.5];
     assert_eq!(format!("{x:.3}"), "[0.333 2.5  ]");

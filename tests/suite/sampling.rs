@@ -201,6 +201,16 @@ fn samples_have_the_right_distribution() -> Outcome {
 }
 
 #[test]
+fn bounds_may_be_of_any_integer_type() -> Outcome {
+    let top = Rng::new(1).integers::<u64>([100], u64::MAX - 1, 1_u128 << 64)?;
+    assert_eq!(top.unique()?, tensor![u64::MAX - 1, u64::MAX]);
+    let words = Rng::new(SEED).integers::<u64>([4], 0_u8, 1_u128 << 64)?;
+    assert_eq!(words.to_vec()?, long_words(0, 4));
+    assert!(message(Rng::new(1).integers::<u64>([1], 0_u8, u128::MAX)).contains("not a range"));
+    Ok(())
+}
+
+#[test]
 fn impossible_distributions_are_refused() {
     let mut rng = Rng::new(0);
     assert_eq!(

@@ -181,6 +181,10 @@ impl<'a> Evaluator<'a> {
     }
 
     /// One instruction, on the block at `start`. Only one that computes can do a part of it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`evaluate`](Self::evaluate).
     #[inline(always)]
     unsafe fn step(
         &mut self,

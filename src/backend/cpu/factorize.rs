@@ -10,8 +10,8 @@ use faer::linalg::qr::no_pivoting::factor as qr;
 use faer::linalg::{evd, householder, svd, triangular_solve};
 use faer::{Conj, Mat, MatMut, Par};
 
+use super::try_vec;
 use crate::backend::{Factorization, Method, threads};
-
 use crate::error::{Error, Result};
 use crate::expr::Address;
 
@@ -39,8 +39,10 @@ pub(super) unsafe fn run(job: &Factorization) -> Result<()> {
         for index in tasks {
             // SAFETY: the caller's promise, and each matrix is one task's.
             unsafe {
-                let status = factorize(job, index, par, MemStack::new(&mut memory));
-                job.status.0.cast::<i32>().add(index).write(status);
+                match factorize(job, index, par, MemStack::new(&mut memory)) {
+                    Ok(status) => job.status.0.cast::<i32>().add(index).write(status),
+                    Err(error) => _ = failure.set(error),
+                }
             }
         }
     });
@@ -77,13 +79,26 @@ fn scratch(job: &Factorization, par: Par) -> StackReq {
 }
 
 /// Number `index` of a batch of runs of `len` elements.
+///
+/// # Safety
+///
+/// The run must be initialised, and nothing else may use it meanwhile.
 unsafe fn part<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] {
     // SAFETY: the caller's promise.
     unsafe { slice::from_raw_parts_mut(memory.0.cast::<T>().add(index * len), len) }
 }
 
 /// Factorises one matrix, and returns its status.
-unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut MemStack) -> i32 {
+///
+/// # Safety
+///
+/// As for [`run`], and the matrix must be this thread's alone.
+unsafe fn factorize(
+    job: &Factorization,
+    index: usize,
+    par: Par,
+    stack: &mut MemStack,
+) -> Result<i32> {
     let (m, n, k) = (job.rows, job.columns, job.rows.min(job.columns));
     // SAFETY: the caller's promise. Outputs are zeroed before they become slices.
     let (mut a, output) = unsafe {
@@ -95,13 +110,14 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
     };
     let matrix =
         |number, rows| MatMut::from_column_major_slice_mut(output(number, rows * k), rows, k);
-    match job.method {
+    Ok(match job.method {
         Method::Lu => {
-            let (mut order, mut inverse) = (vec![0_usize; m], vec![0; m]);
-            let (info, _) =
-                lu::lu_in_place(a, &mut order, &mut inverse, par, stack, Default::default());
+            let mut rows = try_vec("factorize", 2 * m)?;
+            rows.resize(2 * m, 0_usize);
+            let (order, inverse) = rows.split_at_mut(m);
+            let (info, _) = lu::lu_in_place(a, order, inverse, par, stack, Default::default());
             let integers = |number, len| bytemuck::cast_slice_mut::<f64, i64>(output(number, len));
-            integers(0, m).iter_mut().zip(order).for_each(|(slot, row)| *slot = row as i64);
+            integers(0, m).iter_mut().zip(order).for_each(|(slot, row)| *slot = *row as i64);
             integers(1, 1)[0] = info.transposition_count as i64;
             0
         }
@@ -112,7 +128,7 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             }
         }
         Method::Qr => {
-            let (factors, mut q) = (reflect(a.as_mut(), par, stack), matrix(0, m));
+            let (factors, mut q) = (reflect(a.as_mut(), par, stack)?, matrix(0, m));
             q.as_mut().diagonal_mut().fill(1.0);
             times_q(a.as_ref(), &factors, q, par, stack);
             0
@@ -121,9 +137,9 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             let values = output(0, k);
             let (mut u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
             if !is_tall(m, n) {
-                return singular_values(a.as_ref(), values, u.zip(v), par, stack);
+                return Ok(singular_values(a.as_ref(), values, u.zip(v), par, stack));
             }
-            let (factors, mut r) = (reflect(a.as_mut(), par, stack), Mat::zeros(n, n));
+            let (factors, mut r) = (reflect(a.as_mut(), par, stack)?, zeros(n, n)?);
             r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
             let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
             let status = singular_values(r.as_ref(), values, top.zip(v), par, stack);
@@ -155,7 +171,14 @@ unsafe fn factorize(job: &Factorization, index: usize, par: Par, stack: &mut Mem
             }
             0
         }
-    }
+    })
+}
+
+fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
+    let (mut matrix, bytes) = (Mat::new(), (rows * columns * size_of::<f64>()) as u128);
+    matrix.try_reserve(rows, columns).map_err(|_| Error::out_of_memory("cpu", bytes))?;
+    matrix.resize_with(rows, columns, |_, _| 0.0);
+    Ok(matrix)
 }
 
 /// faer's, put in falling order and made positive: those at the level of rounding may be neither.
@@ -191,13 +214,15 @@ fn is_tall(m: usize, n: usize) -> bool {
 }
 
 /// Leaves `R` and the Householder reflectors in `a`, and returns their block factors.
-fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Mat<f64> {
-    let ((m, n), original) = (a.shape(), a.to_owned());
-    let mut factors = Mat::zeros(qr::recommended_block_size::<f64>(m, n), m.min(n));
+fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64>> {
+    let (m, n) = a.shape();
+    let (mut original, mut factors) =
+        (zeros(m, n)?, zeros(qr::recommended_block_size::<f64>(m, n), m.min(n))?);
+    original.copy_from(&a);
     if qr::qr_in_place(a.as_mut(), factors.as_mut(), par, stack, Default::default()).rank
         == m.min(n)
     {
-        return factors;
+        return Ok(factors);
     }
     // faer has dropped a column that it took for negligible, which in a tall matrix can be far
     // above rounding. This reflects them all, one at a time.
@@ -217,7 +242,7 @@ fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Mat<f64> {
             stack,
         );
     }
-    factors
+    Ok(factors)
 }
 
 fn times_q(

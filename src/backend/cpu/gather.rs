@@ -78,6 +78,9 @@ pub(super) unsafe fn run(gather: &Gather, target: Address) {
 }
 
 impl Source<'_> {
+    /// # Safety
+    ///
+    /// As for [`run`], with room for `len` elements at `run`.
     unsafe fn fetch(&self, start: usize, len: usize, run: *mut u8) {
         self.walk.for_each_patch(start, len, |patch| {
             // SAFETY: the patch is within the run, and picked indices are within the axis.
@@ -94,6 +97,10 @@ impl Source<'_> {
     }
 
     /// `element` gives what lies at a storage position, and `memory` is that storage if there is one.
+    ///
+    /// # Safety
+    ///
+    /// As for `fetch`, and `W` must have the size of an element.
     unsafe fn fetch_patch<W: Word>(
         &self,
         start: usize,

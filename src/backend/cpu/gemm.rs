@@ -38,6 +38,9 @@ pub(super) fn element<T>(view: &View, index: [usize; 3]) -> *mut T {
     view.memory.0.cast::<T>().wrapping_add(view.layout.offset()).wrapping_offset(displacement)
 }
 
+/// # Safety
+///
+/// As for [`run`], with elements of `T`.
 unsafe fn multiply_floats<T: Float>(product: &Product) {
     let [batch, m, n, k] = product.extents();
     let Product { a, b, c, .. } = product;
@@ -87,6 +90,10 @@ unsafe fn multiply_floats<T: Float>(product: &Product) {
 }
 
 /// Accumulates in `f32` and rounds once, as cuBLAS does.
+///
+/// # Safety
+///
+/// As for [`run`].
 unsafe fn multiply_halves(product: &Product) -> Result<()> {
     let widen = |view: &View, is_read: bool| -> Result<(Buffer, View)> {
         let (shape, strides) = (view.layout.shape(), view.layout.strides());
@@ -115,6 +122,10 @@ unsafe fn multiply_halves(product: &Product) -> Result<()> {
 }
 
 /// Each task keeps a tile of `c` in the cache and adds multiples of the rows of `b` to it.
+///
+/// # Safety
+///
+/// As for [`run`], with elements of the size of `T`.
 unsafe fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Product) {
     const ROWS: usize = 16;
     const COLUMNS: usize = 256;

@@ -82,6 +82,9 @@ impl Section {
     }
 }
 
+/// # Safety
+///
+/// As for [`run`].
 unsafe fn store(program: &Program, target: &View, section: &Section, block: usize) {
     let len = section.loops.len();
     if len == 0 {

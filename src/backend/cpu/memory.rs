@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::dtype::{DType, with_element};
-use crate::error::{Error, Result};
+use crate::error::{During, Error, Result};
 use crate::expr::Address;
 
 /// The allocator keeps smaller blocks itself.
@@ -114,6 +114,15 @@ pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
     }
     // SAFETY: the caller's promise.
     unsafe { alloc::dealloc(memory.0, layout) }
+}
+
+/// Room for `len` items, or an error rather than an abort if there is none.
+pub(crate) fn try_vec<T>(op: &'static str, len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    match items.try_reserve_exact(len) {
+        Ok(()) => Ok(items),
+        Err(_) => Err(Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128)).during(op),
+    }
 }
 
 /// Room to work in, which comes from the pool and is not counted as a tensor's.

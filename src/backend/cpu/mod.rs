@@ -1,5 +1,6 @@
 //! The host: programs run block by block in the L1 cache, with SIMD and threads.
 
+mod buffer;
 mod dots;
 mod evaluator;
 #[cfg(feature = "linalg")]
@@ -24,7 +25,8 @@ mod steps;
 use std::time::Instant;
 
 pub(crate) use self::info::info;
-pub(crate) use self::single::{Source, allocate_small, apply};
+pub(crate) use self::memory::try_vec;
+pub(crate) use self::single::{Source, apply};
 pub(crate) use self::steps::custom_loop;
 use super::meter::{self, Span};
 use super::{
@@ -201,7 +203,7 @@ impl Backend for Host {
 
     unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.pass(Kind::Scatter, || unsafe { scatter::run(scatter) })
+        self.try_pass(Kind::Scatter, || unsafe { scatter::run(scatter) })
     }
 
     unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {

@@ -26,6 +26,9 @@ pub(super) unsafe fn run(program: &Program, kind: Normalization, target: Address
     with_types!(dtype, T => unsafe { run_as::<T>(program, kind, &target) }; F32 f32, F64 f64);
 }
 
+/// # Safety
+///
+/// As for [`run`], and the program must compute in `T`.
 unsafe fn run_as<T: FloatMath>(program: &Program, kind: Normalization, target: &Address) {
     let dtype = program.result_type();
     let program = &program.clone().cast_to(T::DTYPE);

@@ -18,6 +18,9 @@ const WORK_A_THREAD: usize = 1 << 14;
 const SMALL_PART: usize = 8;
 
 impl Rows {
+    /// # Safety
+    ///
+    /// The row must exist and be readable, with elements of the size of `W`.
     unsafe fn row<'a, W>(&self, number: usize) -> &'a [W] {
         // SAFETY: the caller's promise.
         unsafe {
@@ -52,6 +55,9 @@ impl Rows {
     }
 }
 
+/// # Safety
+///
+/// `target` must have room for the elements from `start` on, which must be this thread's alone.
 unsafe fn write_row<T>(target: Address, start: usize, elements: impl Iterator<Item = T>) {
     for (number, element) in elements.enumerate() {
         // SAFETY: the caller's promise.
@@ -82,6 +88,10 @@ fn threads_a_row(rows: &Rows) -> usize {
 
 /// Sorts keys in place of elements. The zeros and NaNs, which share keys, get their own bits back
 /// from the row, in its order.
+///
+/// # Safety
+///
+/// As for [`sort`], with elements of the size of `W`.
 unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
     let (key, threads) = (rows.key, threads_a_row(rows));
     rows.share(1, |numbers, spare: &mut [W]| {
@@ -113,6 +123,10 @@ unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
 }
 
 /// Sorts pairs of a key and a position of type `P`.
+///
+/// # Safety
+///
+/// As for [`sort`], with elements of the size of `W`.
 unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Result<()> {
     let (kept, threads) = (sorted.kept, threads_a_row(rows));
     let is_partial = kept <= rows.length / SMALL_PART;

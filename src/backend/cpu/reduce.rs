@@ -31,6 +31,8 @@ const LANES: usize = 64;
 /// How many elements a lane takes in one after another.
 const SERIAL_STEPS: usize = 32;
 const TASK_ELEMENTS: usize = 1 << 16;
+/// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
+const MOST_PARTS: usize = 1024;
 
 /// # Safety
 ///
@@ -92,8 +94,10 @@ impl Grid {
     fn new([panels, rows, columns]: [usize; 3]) -> Self {
         let ways = (LANES / columns).min(rows / 4);
         let ways = if ways * columns >= 8 { 1 << ways.ilog2() } else { 1 };
-        let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).next_power_of_two().max(256);
-        let (strips_a_panel, parts_a_strip) = (columns.div_ceil(BLOCK), rows.div_ceil(part_rows));
+        let strips_a_panel = columns.div_ceil(BLOCK);
+        let fewest_rows = rows.div_ceil(MOST_PARTS.div_ceil(panels * strips_a_panel)).max(256);
+        let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(fewest_rows).next_power_of_two();
+        let parts_a_strip = rows.div_ceil(part_rows);
         Self { panels, rows, columns, ways, strips_a_panel, part_rows, parts_a_strip }
     }
 
@@ -110,7 +114,6 @@ impl Grid {
 /// Evaluates whole blocks even when the panels are tiny, and serves them from there.
 struct Reader<'a> {
     evaluator: Evaluator<'a>,
-
     read_ahead: usize,
     total: usize,
     held: Range<usize>,
@@ -189,7 +192,6 @@ impl Job<'_> {
         threads::share(parts.div_ceil(parts_a_task), threads_for(&self.program, total), &|tasks| {
             let mut reader = Reader {
                 evaluator: Evaluator::new(&self.program, &walks, BLOCK.min(total)),
-
                 read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
                 total,
                 held: 0..0,
@@ -242,6 +244,9 @@ impl Job<'_> {
     }
 }
 
+/// # Safety
+///
+/// `output` must have that element, of `dtype`.
 unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
     // SAFETY: the caller's promise. Any output type but these two has the size of `T`.
     unsafe {

@@ -110,6 +110,9 @@ impl<T: Copy, F: Fold<Input = T, State = T>> Columns<F> {
     }
 }
 
+/// # Safety
+///
+/// As for [`run`].
 unsafe fn totals<F>(program: &Program, scan: &Scan, output: DType)
 where
     F: Fold<State = <F as Fold>::Input>,

@@ -6,14 +6,16 @@ use std::slice;
 
 use super::folds::{Fold, Sum};
 use super::steps::with_word;
+use super::try_vec;
 use crate::backend::Scatter;
 use crate::dtype::with_types;
+use crate::error::Result;
 use crate::expr::{Address, Word};
 
 /// # Safety
 ///
 /// As for `Backend::scatter`.
-pub(super) unsafe fn run(scatter: &Scatter) {
+pub(super) unsafe fn run(scatter: &Scatter) -> Result<()> {
     let (dtype, layout) = (scatter.values.dtype, &scatter.values.layout);
     // SAFETY: the caller's promise.
     unsafe {
@@ -29,12 +31,19 @@ pub(super) unsafe fn run(scatter: &Scatter) {
         };
         match (scatter.adds, dtype.is_float()) {
             (false, _) => with_word!(dtype, W => entries.write::<W>()),
-            (true, false) => with_word!(dtype, W => entries.add::<W>(W::wrapping_add)),
-            (true, true) => with_types!(dtype, T => entries.add(Sum::<T>::merge); F32 f32, F64 f64),
+            (true, false) => with_word!(dtype, W => entries.add::<W>(W::wrapping_add))?,
+            (true, true) => {
+                with_types!(dtype, T => entries.add(Sum::<T>::merge); F32 f32, F64 f64)?
+            }
         }
     }
+    Ok(())
 }
 
+/// The places of the runs that are not yet added to the target, and their sums.
+type OpenRuns<T> = (Vec<i64>, Vec<T>);
+
+/// Its `unsafe` methods have the conditions of [`run`], and take the type of the values.
 struct Entries<'a> {
     scatter: &'a Scatter,
     places: &'a [i64],
@@ -72,27 +81,37 @@ impl Entries<'_> {
         }
     }
 
-    unsafe fn add<T: Copy>(&self, plus: impl Fn(T, T) -> T + Copy) {
+    unsafe fn add<T: Copy>(&self, plus: impl Fn(T, T) -> T + Copy) -> Result<()> {
+        // All room is found first, so that a lack of it leaves the target as it was.
+        let chunks = self.places.len().div_ceil(Scatter::CHUNK);
+        let room = |runs: usize| -> Result<OpenRuns<T>> {
+            Ok((try_vec("add", runs)?, try_vec("add", runs * self.columns.len())?))
+        };
+        let (mut open, mut next) = (room(chunks)?, room(chunks.div_ceil(Scatter::CHUNK))?);
         let values = self.scatter.values.memory.expect("sums read memory").0.cast::<T>();
         // SAFETY: the caller's promise.
         unsafe {
             let value = |entry, column| *values.offset(self.position(entry, column));
-            let mut open = self.add_runs(self.places, value, plus);
+            self.add_runs(self.places, value, plus, &mut open);
             while !open.0.is_empty() {
                 let value = |entry, column| open.1[entry * self.columns.len() + column];
-                open = self.add_runs(&open.0, value, plus);
+                self.add_runs(&open.0, value, plus, &mut next);
+                std::mem::swap(&mut open, &mut next);
             }
         }
+        Ok(())
     }
 
-    /// Adds the runs that end within a chunk to the target, and returns the last run of each.
+    /// Adds the runs that end within a chunk to the target, and leaves the last run of each open.
     unsafe fn add_runs<T: Copy>(
         &self,
         places: &[i64],
         value: impl Fn(usize, usize) -> T,
         plus: impl Fn(T, T) -> T,
-    ) -> (Vec<i64>, Vec<T>) {
-        let (mut open_places, mut open_sums) = (Vec::new(), Vec::new());
+        (open_places, open_sums): &mut OpenRuns<T>,
+    ) {
+        open_places.clear();
+        open_sums.clear();
         let mut sums: Vec<T> = (0..self.columns.len()).map(|column| value(0, column)).collect();
         for (entry, &place) in places.iter().enumerate() {
             let goes_on = entry % Scatter::CHUNK != 0 && places[entry - 1] == place;
@@ -112,6 +131,5 @@ impl Entries<'_> {
                 }
             }
         }
-        (open_places, open_sums)
     }
 }

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::steps::{loop_for_op, with_word};
-use super::{HOST, Kind, memory};
+use super::{HOST, Kind};
 use crate::dtype::{DType, with_types};
 use crate::expr::{Address, Call, Op};
 
@@ -12,16 +12,6 @@ pub(crate) enum Source {
     Dense(*const u8),
     /// The bits of a scalar.
     Repeated(u64),
-}
-
-/// Counted as any other allocation. Under a memory limit the usual way must trim the pool too.
-#[inline(always)]
-pub(crate) fn allocate_small(dtype: DType, bytes: usize) -> Option<Address> {
-    let counters = Some(&HOST.counters).filter(|counters| counters.memory_limit().is_none())?;
-    let memory = memory::allocate(dtype, bytes)?;
-    counters.hold(bytes);
-    counters.allocations.add(1);
-    Some(memory)
 }
 
 /// # Safety

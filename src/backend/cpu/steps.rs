@@ -14,13 +14,13 @@ use crate::expr::{Call, Loop, Op, Step, Stream, elementwise_table, philox};
 impl Call {
     #[inline(always)]
     fn operand<T>(&self, number: usize) -> &[T] {
-        // SAFETY: promised when the call was made.
+        // SAFETY: a loop is only given a call with `len` elements of its own types at each address.
         unsafe { slice::from_raw_parts(self.operands[number].cast(), self.len) }
     }
 
     #[inline(always)]
     fn fill<U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
-        // SAFETY: promised when the call was made.
+        // SAFETY: as above, and the result overlaps no operand.
         let result = unsafe { slice::from_raw_parts_mut(self.result.cast(), self.len) };
         with_simd(
             #[inline(always)]
@@ -129,8 +129,12 @@ pub(super) fn cast_loop(from: DType, to: DType) -> Loop {
 }
 
 /// `half` converts with the processor's instructions, but only into initialised slices.
+///
+/// # Safety
+///
+/// The call's result must be of `T`, and not be used otherwise meanwhile.
 unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &Call) -> &'a mut [T] {
-    // SAFETY: promised when the call was made.
+    // SAFETY: the caller's promise.
     unsafe {
         call.result.cast::<T>().write_bytes(0, call.len);
         slice::from_raw_parts_mut(call.result.cast(), call.len)

@@ -253,7 +253,8 @@ impl Driver for Cuda {
                     false => sys::cuMemcpyHtoDAsync_v2(device, host, copy.bytes, lane.stream),
                 }
             })?;
-            end.record(lane)?;
+            // Without its event, nothing would keep the host's memory alive for the copy.
+            end.record(lane).inspect_err(|_| _ = lane.drain())?;
             if copy.is_download {
                 lane.downloads.expect(&end);
             }

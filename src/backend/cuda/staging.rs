@@ -6,17 +6,17 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cudarc::driver::sys;
 
 use super::event::Event;
 use super::lane::Lane;
-
 use crate::backend::gpu::Stage;
 use crate::backend::meter::Moment;
 use crate::backend::threads;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const CHUNK_BYTES: usize = 2 << 20;
 const MOST_THREADS: usize = 12;
@@ -32,9 +32,25 @@ struct Chunk {
 // SAFETY: one thread at a time owns a chunk, and the driver's handles may be used from any.
 unsafe impl Send for Chunk {}
 
-/// The chunks that no thread holds, from the least recently used.
+impl Chunk {
+    fn new(lane: &Lane) -> Result<Self> {
+        let (mut memory, done) = (ptr::null_mut(), Event::new(lane.context, false)?);
+        // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
+        match unsafe { sys::cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0) } {
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                Err(Error::out_of_memory("cpu", CHUNK_BYTES as u128))
+            }
+            status => lane.check(status).map(|()| Self { memory: memory.cast(), done }),
+        }
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Staging(Mutex<VecDeque<Chunk>>);
+pub(super) struct Staging {
+    /// The chunks that no thread holds, from the least recently used.
+    idle: Mutex<VecDeque<Chunk>>,
+    has_pinned_one: AtomicBool,
+}
 
 impl Staging {
     /// Returns once the host's data has been read; the stream orders the rest.
@@ -103,13 +119,19 @@ impl Staging {
         if bytes > CHUNK_BYTES && lane.watch.has_limit() {
             lane.synchronize()?;
         }
+        // One chunk is enough to finish with, so a lack of memory cannot stop a transfer halfway.
+        if !self.has_pinned_one.load(Relaxed) {
+            let chunk = Chunk::new(lane)?;
+            self.idle().push_back(chunk);
+            self.has_pinned_one.store(true, Relaxed);
+        }
         let first_failure = OnceLock::new();
         threads::share(bytes.div_ceil(CHUNK_BYTES), MOST_THREADS, &|mut tasks| {
             let outcome = tasks.try_for_each(|number| {
-                let chunk = lane.bind().and_then(|_| self.take(lane))?;
+                let chunk = lane.bind().map(|_| self.take(lane))?;
                 let range = number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES);
                 let outcome = chunk.done.synchronize().and_then(|()| transfer(range, &chunk));
-                self.0.lock().unwrap_or_else(PoisonError::into_inner).push_back(chunk);
+                self.idle().push_back(chunk);
                 outcome
             });
             if let Err(error) = outcome {
@@ -119,18 +141,26 @@ impl Staging {
         first_failure.into_inner().map_or(Ok(()), Err)
     }
 
+    fn idle(&self) -> MutexGuard<'_, VecDeque<Chunk>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// A chunk that the bus is done with, or soon will be.
-    fn take(&self, lane: &Lane) -> Result<Chunk> {
-        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn take(&self, lane: &Lane) -> Chunk {
+        let mut idle = self.idle();
         let is_done = |chunk: &Chunk| chunk.done.has_passed();
         let reuses = idle.len() >= MOST_IDLE_CHUNKS || idle.front().is_some_and(is_done);
         if let Some(oldest) = reuses.then(|| idle.pop_front()).flatten() {
-            return Ok(oldest);
+            return oldest;
         }
         drop(idle);
-        let (mut memory, done) = (ptr::null_mut(), Event::new(lane.context, false)?);
-        // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
-        lane.check(unsafe { sys::cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0) })?;
-        Ok(Chunk { memory: memory.cast(), done })
+        Chunk::new(lane).unwrap_or_else(|_| {
+            loop {
+                if let Some(oldest) = self.idle().pop_front() {
+                    break oldest;
+                }
+                std::thread::yield_now();
+            }
+        })
     }
 }

@@ -170,13 +170,15 @@ impl Cuda {
         let (spread, end) = (grid.map(|grid| grid.spread(self)), Event::new(lane.context, true)?);
         let start = Event::after(lane, true)?;
         let result = enqueue(lane)?;
-        end.record(lane)?;
-        meter::note(Span {
-            start: Box::new(start),
-            end: Box::new(end),
-            stream: lane.number,
-            spread,
-        });
+        // The work has started, so it must not be reported as failed for want of its time.
+        if end.record(lane).is_ok() {
+            meter::note(Span {
+                start: Box::new(start),
+                end: Box::new(end),
+                stream: lane.number,
+                spread,
+            });
+        }
         Ok(result)
     }
 }

@@ -52,7 +52,8 @@ impl UserKernel {
         }
         let function = match language {
             Language::Cuda => build(source, &[name], cuda, device.backend().counters())?[0],
-            Language::Ptx => module::load(context, format!("{source}\0").as_bytes(), &[name])?[0],
+            // The space keeps the driver from taking the text for a binary, whose lengths it would trust.
+            Language::Ptx => module::load(context, format!(" {source}\0").as_bytes(), &[name])?[0],
         };
         function.allow_all_shared_memory(context)?;
         let kernel = Self { device, function, parameter_sizes: function.parameter_sizes() };

@@ -34,6 +34,9 @@ impl Rows {
 }
 
 impl<D: Driver> Gpu<D> {
+    /// # Safety
+    ///
+    /// As for `Backend::sort` and `Backend::select`.
     unsafe fn sort_short(
         &self,
         rows: &Rows,

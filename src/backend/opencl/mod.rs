@@ -4,6 +4,7 @@ mod info;
 mod platforms;
 mod pool;
 mod queue;
+mod staging;
 
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
@@ -15,20 +16,18 @@ use opencl3::error_codes::{self, ClError};
 use opencl3::kernel::{self, Kernel};
 use opencl3::memory::{self, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_int, cl_mem};
+use opencl3::types::{CL_NON_BLOCKING, cl_int, cl_mem};
 
 use self::info::info;
 use self::platforms::{Place, devices};
 use self::pool::Pool;
 use self::queue::Queue;
+use self::staging::Staging;
 use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS, Watch};
 use super::meter::Spread;
 use super::{BackendRef, DeviceInfo, Settings, refuse};
 use crate::error::{Error, Result};
 use crate::expr::Address;
-
-/// Transfers go through host memory of at most this size, whatever the tensor's.
-const CHUNK_BYTES: usize = 4 << 20;
 
 pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
     static OPENED: Registry<Place, OpenCl> = Registry::new();
@@ -54,8 +53,7 @@ struct OpenCl {
     compiler: String,
     total_bytes: u64,
     pool: Pool,
-    /// Chunks that no transfer is using.
-    staging: Mutex<Vec<Vec<u64>>>,
+    staging: Staging,
 }
 
 fn failure(name: &str, ClError(code): ClError) -> Error {
@@ -111,7 +109,7 @@ impl OpenCl {
             compiler,
             total_bytes,
             pool,
-            staging: Mutex::default(),
+            staging: Staging::default(),
         })
     }
 
@@ -156,21 +154,6 @@ impl OpenCl {
             Ok(buffer)
         }
     }
-
-    /// Calls `transfer` with each chunk's range and an aligned buffer for it.
-    fn for_each_chunk(
-        &self,
-        bytes: usize,
-        transfer: impl Fn(std::ops::Range<usize>, *mut u8) -> Result<()>,
-    ) -> Result<()> {
-        let idle = || self.staging.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut staging = idle().pop().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES / 8));
-        let outcome = (0..bytes).step_by(CHUNK_BYTES).try_for_each(|start| {
-            transfer(start..bytes.min(start + CHUNK_BYTES), staging.as_mut_ptr().cast())
-        });
-        idle().push(staging);
-        outcome
-    }
 }
 
 impl Driver for OpenCl {
@@ -214,7 +197,7 @@ impl Driver for OpenCl {
     }
 
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>> {
-        // SAFETY: the binary is this device's own output, whole.
+        // SAFETY: the binary is this device's own output, whole. The cache folder is trusted as the program is.
         let program = self.build(unsafe {
             Program::create_from_binary(&self.context, &[self.device.id()], &[binary])
         })?;
@@ -302,22 +285,8 @@ impl Driver for OpenCl {
         bytes: usize,
         fill: Stage,
     ) -> Result<()> {
-        self.for_each_chunk(bytes, |range, staging| {
-            fill(range.clone(), staging);
-            // SAFETY: the trait's conditions, and the call returns only when it has read the chunk.
-            self.queue.transfer(|queue| unsafe {
-                commands::enqueue_write_buffer(
-                    queue,
-                    target.0.cast(),
-                    CL_BLOCKING,
-                    offset + range.start,
-                    range.len(),
-                    staging.cast(),
-                    0,
-                    ptr::null(),
-                )
-            })
-        })
+        // SAFETY: the trait's conditions.
+        unsafe { self.staging.upload(&self.queue, target, offset..offset + bytes, fill) }
     }
 
     unsafe fn download(
@@ -327,23 +296,8 @@ impl Driver for OpenCl {
         bytes: usize,
         drain: Stage,
     ) -> Result<()> {
-        self.for_each_chunk(bytes, |range, staging| {
-            // SAFETY: the trait's conditions, and the call returns only when it has filled the chunk.
-            self.queue.transfer(|queue| unsafe {
-                commands::enqueue_read_buffer(
-                    queue,
-                    source.0.cast(),
-                    CL_BLOCKING,
-                    offset + range.start,
-                    range.len(),
-                    staging.cast(),
-                    0,
-                    ptr::null(),
-                )
-            })?;
-            drain(range, staging);
-            Ok(())
-        })
+        // SAFETY: the trait's conditions.
+        unsafe { self.staging.download(&self.queue, source, offset..offset + bytes, drain) }
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -44,6 +44,16 @@ pub fn read_csv(path: impl AsRef<Path>) -> Result<Table> {
 }
 
 /// [`read_csv`] with some things settled beforehand.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("file");
+/// std::fs::write(&path, "x;y\n1,5;?\n").unwrap();
+/// let options = io::CsvOptions::new().delimiter(b';').decimal_comma(true).missing(["?"]);
+/// assert_eq!(io::read_csv_with(&path, options)?.column::<f64>("x")?, tensor![1.5]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn read_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<Table> {
     open_csv_with(path, options).and_then(CsvFile::read).during("read_csv")
 }
@@ -54,6 +64,17 @@ pub fn open_csv(path: impl AsRef<Path>) -> Result<CsvFile> {
 }
 
 /// [`open_csv`] with some things settled beforehand.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("file");
+/// std::fs::write(&path, "zip\n01234\n").unwrap();
+/// let file = io::open_csv_with(&path, io::CsvOptions::new().text_columns(["zip"]))?;
+/// assert_eq!(file.names(), ["zip"]);
+/// assert_eq!(file.read()?.labels("zip")?, ["01234"]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn open_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<CsvFile> {
     let path = path.as_ref();
     Ok(CsvFile {

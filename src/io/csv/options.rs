@@ -9,6 +9,7 @@ pub(super) const USUAL_MISSING: [&str; 10] =
 
 /// Settles what a CSV file leaves open. An error names the option that it needs.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct CsvOptions {
     pub(super) delimiter: Option<u8>,
     pub(super) quote: u8,

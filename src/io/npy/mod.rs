@@ -46,6 +46,17 @@ pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
 /// Opens a `.npy` file, of format 1 to 3 and either byte order, and reads its header alone.
 ///
 /// A file that is shorter than its header claims is refused here, before anything is allocated.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("file");
+/// io::write_npy(&path, &tensor![1_u8, 2])?;
+/// let file = io::open_npy(&path)?;
+/// assert_eq!((file.dtype(), file.shape()), (DType::U8, &[2][..]));
+/// assert_eq!(file.read_as::<f32>()?, tensor![1.0, 2.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn open_npy(path: impl AsRef<Path>) -> Result<NpyFile> {
     let path = path.as_ref();
     let open = || {
@@ -146,8 +157,9 @@ impl fmt::Debug for NpyFile {
     }
 }
 
-/// The iterator of [`NpyFile::chunks`].
+/// The iterator of [`NpyFile::chunks`]. It ends after an error.
 #[derive(Debug)]
+#[must_use]
 pub struct NpyChunks<T> {
     file: NpyFile,
     left: Range<usize>,
@@ -170,7 +182,10 @@ impl<T: Element> Iterator for NpyChunks<T> {
         let rows = self.left.start..self.left.start + self.rows.min(self.left.len());
         self.left.start = rows.end;
         let chunk = (!rows.is_empty()).then(|| self.file.read_rows(Some(rows)))?;
-        self.reporter.report(self.left.start as u64, self.left.end as u64);
+        match chunk {
+            Ok(_) => self.reporter.report(self.left.start as u64, self.left.end as u64),
+            Err(_) => self.left.start = self.left.end,
+        }
         Some(chunk.map(|chunk| chunk.cast()).in_file("chunks", &self.file.path))
     }
 }

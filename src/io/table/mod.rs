@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use self::column::{Column, Numbers, sort_labels};
 use super::fault::some_of;
+use crate::backend::cpu::try_vec;
 use crate::device::Device;
 use crate::dtype::{Float, Real, holds_codes};
 use crate::error::{Error, Result, named};
 use crate::layout::Order;
-use crate::tensor::{Tensor, try_vec};
+use crate::tensor::Tensor;
 
 /// Where a table's rows stood in their file.
 #[derive(Debug, Default)]
@@ -201,11 +202,25 @@ impl Table {
     }
 
     /// Some columns of numbers, as a matrix.
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// let table = Table::new().with_column("x", &tensor![1, 2])?.with_column("y", &tensor![3, 4])?;
+    /// assert_eq!(table.select::<i32>(["y", "x"])?, tensor![[3, 1], [4, 2]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn select<T: Real>(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Tensor<T>> {
         self.matrix("select", &self.find_all("select", names)?, false)
     }
 
     /// Every column of numbers, as a matrix.
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// let table = Table::new().with_text("kind", ["oak", "elm"])?.with_column("x", &tensor![1, 2])?;
+    /// assert_eq!(table.numeric::<f32>()?, tensor![[1.0], [2.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn numeric<T: Real>(&self) -> Result<Tensor<T>> {
         self.matrix("numeric", &self.numeric_columns().collect::<Vec<_>>(), false)
     }
@@ -216,6 +231,13 @@ impl Table {
     }
 
     /// The table less some columns.
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// let table = Table::new().with_column("x", &tensor![1, 2])?.with_column("y", &tensor![3, 4])?;
+    /// assert_eq!(table.without(["y"])?.names(), ["x"]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn without(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
         let dropped = self.find_all("without", names)?;
         let kept = (0..self.names.len()).filter(|at| !dropped.contains(at));
@@ -240,6 +262,12 @@ impl Table {
     }
 
     /// For each cell of a text column the number of its label, or -1 if it is missing.
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// assert_eq!(Table::new().with_text("kind", ["oak", "elm", "oak"])?.codes("kind")?, tensor![1, 0, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     pub fn codes(&self, name: impl AsRef<str>) -> Result<Tensor<i64>> {
         named("codes", || Tensor::from_slice(self.text("codes", name.as_ref())?.0, [self.rows]))
     }

@@ -36,6 +36,13 @@ fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
 /// Bytes as `(byte / 255 - mean) / std`, laid out as `[images, channels, height, width]`, in one pass.
 ///
 /// `mean` and `std` have a value for each channel, or one for all.
+///
+/// ```
+/// # use strida::{preprocess::image, prelude::*};
+/// let pixel = tensor![0_u8, 255].reshape([1, 1, 1, 2])?;
+/// assert!(image::normalize::<f32, _>(&pixel, &[0.5], &[0.5])?.flatten()?.all_close(tensor![-1.0, 1.0])?);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn normalize<T: Float, D: Device>(
     images: &Tensor<u8, D>,
     mean: &[f64],
@@ -108,6 +115,13 @@ pub fn center_crop<T: Element, D: Device>(
 }
 
 /// A part of `[height, width]` from each image, at its own random place. It takes one pass.
+///
+/// ```
+/// # use strida::{preprocess::image, prelude::*};
+/// let photos = Tensor::<u8>::zeros([8, 40, 60, 3])?;
+/// assert_eq!(image::random_crop(&photos, [32, 32], &mut Rng::new(1))?.shape(), [8, 32, 32, 3]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn random_crop<T: Element, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],
@@ -138,6 +152,13 @@ pub fn random_crop<T: Element, D: Device>(
 }
 
 /// Mirrors each image from left to right with the probability `p`. The result is pending, so it fuses with [`normalize`].
+///
+/// ```
+/// # use strida::{preprocess::image, prelude::*};
+/// let row = tensor![1_u8, 2, 3].reshape([1, 1, 3, 1])?;
+/// assert_eq!(image::random_flip(&row, 1.0, &mut Rng::new(1))?.to_vec()?, [3, 2, 1]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn random_flip<T: Element, D: Device>(
     images: &Tensor<T, D>,
     p: f64,

@@ -33,6 +33,13 @@ pub fn resize<T: Real, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Re
 }
 
 /// [`resize`] by another method. No side may pass 2^20.
+///
+/// ```
+/// # use strida::{preprocess::image, prelude::*};
+/// let row = tensor![0_u8, 100].reshape([1, 1, 2, 1])?;
+/// assert_eq!(image::resize_with(&row, [1, 4], image::Interpolation::Nearest)?.to_vec()?, [0, 0, 100, 100]);
+/// # Ok::<(), strida::Error>(())
+/// ```
 pub fn resize_with<T: Real, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],

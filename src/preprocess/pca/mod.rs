@@ -25,7 +25,8 @@ use crate::{concat, linalg};
 /// assert!(pca.transform(&tensor![[6.0, 8.0]])?.all_close(10.0)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
 pub struct Pca {
     components: usize,
     whitens: bool,

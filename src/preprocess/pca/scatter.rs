@@ -16,7 +16,7 @@ pub(super) fn blocks<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Vec<Tensor
 }
 
 #[derive(Clone, Debug)]
-pub struct Scatter {
+pub(crate) struct Scatter {
     pub count: f64,
     pub means: Vec<f64>,
     /// A square matrix, row by row.

@@ -12,7 +12,7 @@ use crate::preprocess::{State, table};
 use crate::tensor::Tensor;
 
 /// The length that a [`Normalizer`] makes 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum RowNorm {
     /// The sum of the magnitudes.
@@ -31,7 +31,8 @@ pub enum RowNorm {
 /// assert_eq!(Normalizer::new().fit_transform(&tensor![[3.0, 4.0]])?, tensor![[0.6, 0.8]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
 pub struct Normalizer {
     norm: RowNorm,
 }

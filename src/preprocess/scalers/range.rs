@@ -19,6 +19,7 @@ use crate::tensor::Tensor;
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
 pub struct MinMaxScaler {
     range: [f64; 2],
     clips: bool,
@@ -130,6 +131,7 @@ incremental!(MinMaxScaler => FittedMinMaxScaler);
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
 #[non_exhaustive]
 pub struct MaxAbsScaler;
 

@@ -17,6 +17,7 @@ use crate::tensor::Tensor;
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
 pub struct RobustScaler {
     centres: bool,
     scales: bool,

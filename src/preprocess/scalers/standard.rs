@@ -19,6 +19,7 @@ use crate::tensor::Tensor;
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
 pub struct StandardScaler {
     keeps_mean: bool,
     keeps_std: bool,

@@ -7,10 +7,12 @@ use std::fmt::{self, Debug, Display};
 use super::Tensor;
 use crate::device::Device;
 use crate::dtype::{Element, Scalar};
-use crate::error::{During, Result};
+use crate::error::{During, Error, Result};
 
 /// A tensor with more elements than this shows only the ends of its long axes.
 const MOST_ELEMENTS: usize = 1000;
+/// Many short axes can leave more than anyone would read.
+const MOST_SHOWN: usize = 1 << 20;
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
 
@@ -20,6 +22,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         let is_elided = self.numel() > MOST_ELEMENTS;
         let layout =
             if is_elided { self.core.layout.edges(EDGE) } else { self.core.layout.clone() };
+        if layout.numel() > MOST_SHOWN {
+            let reason =
+                format!("shape {:?} has too many axes to show; print a slice", self.shape());
+            return Err(Error::invalid("print", reason));
+        }
         let shown = self.wrap::<T>(self.core.view(layout)).to_vec().during("print")?;
         let shown: Vec<Scalar> = shown.into_iter().map(Scalar::new).collect();
         if self.is_empty() {

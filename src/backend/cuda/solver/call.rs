@@ -15,7 +15,6 @@ use crate::layout::Layout;
 /// One job. Its `unsafe` methods have the conditions of `Driver::factorize`.
 pub(super) struct Call<'a> {
     pub lane: &'a Lane,
-
     pub handles: &'a Handles,
     pub backend: BackendRef,
     pub job: &'a Factorization,
@@ -91,9 +90,9 @@ impl Call<'_> {
         self.check(ask(&mut on_device, &mut on_host))?;
         let on_device = Buffer::allocate(self.backend, DType::U8, on_device.max(1))?;
         let mut room = Workspace { on_device, on_host: vec![0; on_host] };
-        (0..self.job.batch).try_for_each(|index| call(index, &mut room))?;
-        // Work in flight may still use the host's part.
-        if on_host > 0 { self.lane.drain() } else { Ok(()) }
+        let outcome = (0..self.job.batch).try_for_each(|index| call(index, &mut room));
+        // Work in flight may still use the host's part, also after a failure.
+        outcome.and(if on_host > 0 { self.lane.drain() } else { Ok(()) })
     }
 
     /// The address of each of a batch of matrices, as the batched routines want them.

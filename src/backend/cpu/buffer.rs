@@ -1,0 +1,52 @@
+//! The buffers that only the host has: those of vectors, and small ones made in a hurry.
+
+use std::mem::ManuallyDrop;
+
+use super::{HOST, backend, memory, try_vec};
+use crate::backend::Buffer;
+use crate::dtype::{DType, Element};
+use crate::error::Result;
+use crate::expr::Address;
+
+impl Buffer {
+    /// Room for a few host elements, with no second try and no error to carry. Under a memory limit
+    /// it gives none, since the usual way must trim the pool too.
+    #[inline(always)]
+    pub fn try_on_host(dtype: DType, len: usize) -> Option<Self> {
+        let counters = Some(&HOST.counters).filter(|counters| counters.memory_limit().is_none())?;
+        let bytes = len * dtype.size();
+        let memory = memory::allocate(dtype, bytes)?;
+        counters.hold(bytes);
+        counters.allocations.add(1);
+        // SAFETY: the memory is the host's, and has just been counted.
+        Some(unsafe { Self::from_parts(backend(), memory, (dtype, len), bytes, None) })
+    }
+
+    pub fn from_vec<T: Element>(data: Vec<T>) -> Self {
+        let mut data = ManuallyDrop::new(data);
+        let (memory, bytes) = (Address(data.as_mut_ptr().cast()), data.capacity() * size_of::<T>());
+        HOST.counters.hold(bytes);
+        // SAFETY: the host frees its memory as a vector would, and this has just been counted.
+        unsafe { Self::from_parts(backend(), memory, (T::DTYPE, data.len()), bytes, None) }
+    }
+
+    /// Only pinned memory is copied.
+    ///
+    /// # Safety
+    ///
+    /// Every element must have been written.
+    pub unsafe fn into_vec<T: Element>(self) -> Result<Vec<T>> {
+        assert!(self.backend().is_host() && self.dtype() == T::DTYPE);
+        let (first, len) = (self.memory().0.cast(), self.len());
+        if self.pinned().is_some() {
+            let mut copy = try_vec("copy", len)?;
+            // SAFETY: the caller's promise.
+            copy.extend_from_slice(unsafe { std::slice::from_raw_parts(first, len) });
+            return Ok(copy);
+        }
+        let bytes = self.leak();
+        HOST.counters.let_go(bytes);
+        // SAFETY: host buffers come from the global allocator, with the layout of `[T]`.
+        Ok(unsafe { Vec::from_raw_parts(first, len, bytes / size_of::<T>()) })
+    }
+}

@@ -1,0 +1,45 @@
+//! What preparing data launches and stores.
+
+use strida::datasets::{Dataset, Loader};
+use strida::preprocess::*;
+
+use super::*;
+
+on_every_device!(
+    a_pipeline_of_scalers_is_one_launch,
+    batches_never_store_a_pipelines_whole_result,
+    images_are_flipped_and_normalised_in_one_pass,
+);
+
+fn scalers(x: &Tensor<f32, AnyDevice>) -> strida::Result<FittedPipeline<f32, AnyDevice>> {
+    let pipeline = Pipeline::new().step(SimpleImputer::new()).step(StandardScaler::new());
+    pipeline.step(MinMaxScaler::new()).step(MaxAbsScaler::new()).fit(x)
+}
+
+fn a_pipeline_of_scalers_is_one_launch(device: &AnyDevice) -> Outcome {
+    let x = noisy::<f32>(device, &[N / 10, 10], 1);
+    let fitted = scalers(&x)?;
+    let (_, cost) = measure(device, || fitted.transform(&x)?.eval())?;
+    assert_eq!((cost.launches, cost.allocations, cost.transferred), (1, 1, 0), "{cost:?}");
+    Ok(())
+}
+
+fn batches_never_store_a_pipelines_whole_result(device: &AnyDevice) -> Outcome {
+    let x = noisy::<f32>(device, &[N / 100, 100], 1);
+    let data = Dataset::new(&scalers(&x)?.transform(&x)?, &x.slice(s![.., 0])?)?;
+    let loader = Loader::new(&data, 20, device)?.shuffle(1);
+    let (_, cost) = measure(device, || {
+        (0..5).flat_map(|epoch| loader.epoch(epoch)).try_for_each(|batch| batch.map(drop))
+    })?;
+    assert!(cost.peak < F32_BYTES / 8, "{cost:?}");
+    Ok(())
+}
+
+fn images_are_flipped_and_normalised_in_one_pass(device: &AnyDevice) -> Outcome {
+    let photos = Rng::new(1).integers::<u8>([10, 50, 50, 4], 0, 256)?.to(device)?.eval()?;
+    let flipped = image::random_flip(&photos, 0.5, &mut Rng::new(2))?;
+    let (_, cost) =
+        measure(device, || image::normalize::<f64, _>(&flipped, &[0.5; 4], &[0.2; 4])?.eval())?;
+    assert!(cost.launches == 1 && cost.peak < 2 * F32_BYTES + 100, "{cost:?}");
+    Ok(())
+}
