@@ -1,0 +1,48 @@
+//! Long runs that look for what the other tests did not think of. By default each is a seeded slice:
+//! `STRIDA_STRESS=full` asks for all of it, and `STRIDA_STRESS=3/8` for a third process's share of eight.
+
+#[macro_use]
+#[path = "../common/mod.rs"]
+mod common;
+#[macro_use]
+#[path = "../common/functions.rs"]
+mod functions;
+
+mod cache;
+mod dice;
+mod endurance;
+mod fuzz;
+mod programs;
+#[cfg(feature = "linalg")]
+mod scarcity;
+mod threads;
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use strida::AnyDevice;
+
+/// The tests take turns, since some watch or limit the memory of the whole process.
+fn run(test: fn(&AnyDevice) -> common::Outcome, device: &str) -> common::Outcome {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    test(&device.parse()?)
+}
+
+fn setting() -> Option<String> {
+    std::env::var("STRIDA_STRESS").ok()
+}
+
+fn is_full() -> bool {
+    setting().is_some()
+}
+
+fn rounds(slice: usize, full: usize) -> usize {
+    if is_full() { full } else { slice }
+}
+
+fn share_of(cases: Range<usize>) -> impl Iterator<Item = usize> {
+    let share = setting().filter(|setting| setting != "full").unwrap_or("1/1".into());
+    let (number, count) = share.split_once('/').expect("STRIDA_STRESS is `full` or such as `3/8`");
+    cases.skip(number.parse::<usize>().unwrap() - 1).step_by(count.parse().unwrap())
+}
