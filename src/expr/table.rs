@@ -154,7 +154,7 @@ macro_rules! elementwise_table {
         /// The error function.
         #[doc = example!("tensor![0.5].erf()" ~ "0.5205")]
         Erf: pub erf(x) -> T, Float { float: T::of(libm::erf(x.into())), "erf(x)"; }
-        /// `1 - erf(x)`, accurate for large `x`. Within 6 ulp.
+        /// `1 - erf(x)`, accurate for large `x`. Within 6 ulp, or on OpenCL the 16 that its standard allows.
         #[doc = example!("tensor![0.5].erfc()" ~ "0.4795")]
         Erfc: pub erfc(x) -> T, Float { float: T::of(libm::erfc(x.into())), "erfc(x)"; }
         /// The logarithm of the absolute value of the gamma function.
@@ -227,6 +227,7 @@ macro_rules! elementwise_table {
         /// Each element to the power of `other`.
         ///
         /// Integers wrap, and a negative power truncates as division does: to 0, unless the base is 1 or -1.
+        /// On OpenCL, floats are within the 16 ulp that its standard allows.
         #[doc = example!("tensor![2, 3].pow(3)?" == "[8, 27]")]
         Pow: pub pow(x, y) -> T, Number { float: x.powf(y), "pow(x, y)"; int: x.power(y), "power_$(x, y)"; }
         /// The quotient rounded down, as NumPy's `//`. An integer divided by 0 gives 0.

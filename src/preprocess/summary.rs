@@ -7,6 +7,7 @@ use crate::dtype::Float;
 use crate::error::Result;
 use crate::tensor::Tensor;
 
+#[cfg_attr(not(feature = "io"), allow(dead_code, reason = "only files hold summaries"))]
 pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
     const KIND: &str;
 

@@ -37,12 +37,16 @@ fn is_full() -> bool {
     setting().is_some()
 }
 
+fn is_share() -> bool {
+    setting().is_some_and(|setting| setting != "full")
+}
+
 fn rounds(slice: usize, full: usize) -> usize {
     if is_full() { full } else { slice }
 }
 
 fn share_of(cases: Range<usize>) -> impl Iterator<Item = usize> {
-    let share = setting().filter(|setting| setting != "full").unwrap_or("1/1".into());
+    let share = setting().filter(|_| is_share()).unwrap_or("1/1".into());
     let (number, count) = share.split_once('/').expect("STRIDA_STRESS is `full` or such as `3/8`");
     cases.skip(number.parse::<usize>().unwrap() - 1).step_by(count.parse().unwrap())
 }

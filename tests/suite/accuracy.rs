@@ -69,8 +69,11 @@ fn check<T: Float>(device: &AnyDevice, rows_of: impl Fn(&Function<T>) -> Vec<Row
             vector(device, &rows.iter().map(|row| T::of(row[column])).collect::<Vec<_>>())
         });
         let actual = doubles(&(function.ours)(&x, &y)?);
+        let is_loose =
+            matches!(device, AnyDevice::OpenCl(_)) && ["erfc", "pow"].contains(&function.name);
         let excesses = rows.iter().zip(actual).map(|(&row @ [x, y, exact, _], actual)| {
             let (limit, least_size) = bound::<T>(function.name, x);
+            let limit = if is_loose { 16.0 } else { limit };
             let limit = if size_of::<T>() == 2 && limit.is_finite() { 1.0 } else { limit };
             let error = ulps::<T>(actual, row, least_size);
             (if error == 0.0 { 0.0 } else { error / limit.min(1e9) }, error, [x, y, actual, exact])

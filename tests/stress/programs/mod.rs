@@ -15,6 +15,7 @@ mod value;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 
 use strida::prelude::*;
 
@@ -26,7 +27,7 @@ use self::variable::ALL_TYPES;
 pub use self::variable::{Untyped, Variable};
 use crate::common::Outcome;
 use crate::dice::Dice;
-use crate::{is_full, share_of};
+use crate::{is_full, is_share, share_of};
 
 on_every_device!(random_programs_agree_with_the_reference);
 
@@ -132,34 +133,51 @@ impl Program<'_> {
     }
 }
 
+/// The first draw that disagrees, described.
+fn disagreement(
+    device: &AnyDevice,
+    structure: usize,
+    draws: usize,
+    tally: &mut Tally,
+) -> Option<String> {
+    (0..draws).find_map(|draw| {
+        let (live, trace, tally) = (Vec::new(), Vec::new(), &mut *tally);
+        let mut program =
+            Program { device, structure: Dice::new(&[]), draw: Dice::new(&[]), live, trace, tally };
+        let outcome = catch_unwind(AssertUnwindSafe(|| program.run(structure, draw)));
+        let fault = outcome.unwrap_or_else(|_| Err("it panicked".into())).err()?;
+        let trace = program.trace.join("; ");
+        Some(format!("structure {structure}, draw {draw}: {fault}\n    {trace}"))
+    })
+}
+
+/// The threads are not rayon's, so that the host can still share an operation among those.
 fn run_programs(
     device: &AnyDevice,
-    structures: impl Iterator<Item = usize>,
+    structures: impl Iterator<Item = usize> + Send,
     draws: usize,
 ) -> Tally {
-    let (mut tally, mut failures) = (Tally::default(), Vec::new());
-    for structure in structures {
-        failures.extend((0..draws).find_map(|draw| {
-            let (live, trace, tally) = (Vec::new(), Vec::new(), &mut tally);
-            let mut program = Program {
-                device,
-                structure: Dice::new(&[]),
-                draw: Dice::new(&[]),
-                live,
-                trace,
-                tally,
-            };
-            let outcome = catch_unwind(AssertUnwindSafe(|| program.run(structure, draw)));
-            let fault = outcome.unwrap_or_else(|_| Err("it panicked".into())).err()?;
-            Some(format!(
-                "structure {structure}, draw {draw}: {fault}\n    {}",
-                program.trace.join("; ")
-            ))
-        }));
-    }
+    let structures = Mutex::new(structures);
+    let work = || {
+        let (mut tally, next) = (Tally::default(), || structures.lock().unwrap().next());
+        let failures = std::iter::from_fn(next)
+            .filter_map(|structure| disagreement(device, structure, draws, &mut tally));
+        (Vec::from_iter(failures), tally)
+    };
+    let (mut failures, mut total) = (Vec::new(), Tally::default());
+    std::thread::scope(|scope| {
+        for thread in Vec::from_iter((0..rayon::current_num_threads()).map(|_| scope.spawn(work))) {
+            let (found, tally) = thread.join().unwrap();
+            failures.extend(found);
+            total.steps += tally.steps;
+            total.compared += tally.compared;
+            total.open += tally.open;
+            total.covered.extend(tally.covered);
+        }
+    });
     let (count, first) = (failures.len(), &failures[..failures.len().min(30)]);
     assert!(count == 0, "{count} structures disagree:\n{}", first.join("\n"));
-    tally
+    total
 }
 
 /// Each row of the table, with each type that it takes.
@@ -182,9 +200,15 @@ fn random_programs_agree_with_the_reference(device: &AnyDevice) -> Outcome {
     println!(
         "{device}: {steps} steps, {compared} elements agree, {open} are open, {compiles} compiles"
     );
-    println!("{} of {} pairs of operation and type, in {names:?}", covered.len(), cases.len());
-    assert!(open < compared / 20, "too many results could have been anything");
-    if *device == AnyDevice::Cpu {
+    let unused =
+        BTreeSet::from_iter(cases.iter().map(|case| case.0).filter(|name| !names.contains(name)));
+    println!(
+        "{} of {} pairs of operation and type; unused: {unused:?}",
+        covered.len(),
+        cases.len()
+    );
+    assert!(is_share() || open < compared / 20, "too many results could have been anything");
+    if *device == AnyDevice::Cpu && !is_share() {
         let missed = cases.iter().filter(|case| {
             if is_full() { !covered.contains(case) } else { !names.contains(case.0) }
         });
