@@ -150,7 +150,7 @@ macro_rules! float_math {
             #[inline(always)]
             fn split_exp(x: $float) -> ($float, $float) {
                 let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
-                let rest = n.mul_add(-$ln2_rest, n.mul_add(-LN_2, x));
+                let rest = (-n).mul_add($ln2_rest, n.mul_add(-LN_2, x));
                 let tail = polynomial(rest, const { inverse_factorials::<$exp_terms>() });
                 (n, (rest * rest).mul_add(tail, rest))
             }
