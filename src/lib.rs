@@ -75,6 +75,7 @@ pub mod prelude {
 /// Compiles and runs the code in the manual.
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
+#[doc = include_str!("../docs/deferred.md")]
 struct Manual;
 
 #[cfg(all(doctest, feature = "cuda", feature = "serde"))]
