@@ -25,6 +25,7 @@ pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
 }
 
 /// A list with a value for each column.
+#[cfg_attr(not(feature = "io"), allow(dead_code, reason = "only files hold summaries"))]
 pub(super) fn by_column(state: &State, name: &str) -> Result<Vec<f64>> {
     state.by_column(name, &crate::Cpu)?.to_vec()
 }
