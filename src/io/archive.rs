@@ -1,6 +1,6 @@
 //! Files of named tensors, whatever their format.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -53,6 +53,8 @@ pub(super) trait Members: Send + Sync {
 pub struct Archive {
     path: PathBuf,
     names: Vec<String>,
+    /// The number of the last member of each name.
+    numbers: HashMap<String, usize>,
     /// What a name may be followed by.
     suffix: &'static str,
     members: Box<dyn Members>,
@@ -65,7 +67,8 @@ impl Archive {
         suffix: &'static str,
         members: impl Members + 'static,
     ) -> Self {
-        Self { path: path.to_owned(), names, suffix, members: Box::new(members) }
+        let numbers = names.iter().cloned().zip(0..).collect();
+        Self { path: path.to_owned(), names, numbers, suffix, members: Box::new(members) }
     }
 
     fn with_member<R>(
@@ -74,7 +77,7 @@ impl Archive {
         name: &str,
         work: impl FnOnce(&mut dyn Members, usize) -> io::Result<R>,
     ) -> Result<R> {
-        let find = |name: &str| self.names.iter().rposition(|own| own == name);
+        let find = |name: &str| self.numbers.get(name).copied();
         let Some(number) = find(name).or_else(|| find(name.strip_suffix(self.suffix)?)) else {
             let reason = format!(
                 "{} has no tensor {name:?}; it has {}",

@@ -2,15 +2,14 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Writes a temporary file beside `path`, and renames it into place once it is complete.
 pub(super) fn replace(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> io::Result<()> {
-    // A link keeps pointing at its file.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = behind_links(path)?;
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     // Unlike a plain temporary file, this gets the permissions of any new file.
     let create = |name: &Path| File::create_new(name);
@@ -29,6 +28,28 @@ pub(super) fn replace(
     writer.flush()?;
     drop(writer);
     file.as_file().sync_all()?;
-    file.persist(&path)?;
+    // Unlike the temporary file's own rename, this one can replace a file that is open on Windows.
+    let mut temporary = file.into_temp_path();
+    fs::rename(&temporary, &path).map_err(|error| match error.kind() {
+        io::ErrorKind::PermissionDenied if cfg!(windows) => {
+            let reason = format!("{error}; if another program, an `Archive` or an `NpyFile` has it open, close that first");
+            io::Error::new(error.kind(), reason)
+        }
+        _ => error,
+    })?;
+    temporary.disable_cleanup(true);
     Ok(())
+}
+
+/// The file that a path leads to, whether or not it exists yet, so that a link keeps pointing at it.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    // Linux's own limit.
+    const MAX_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..=MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("its symbolic links lead round in a loop"))
 }

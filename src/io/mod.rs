@@ -6,9 +6,11 @@
 mod archive;
 mod atomic;
 mod csv;
+mod elements;
 mod fault;
 mod npy;
 mod npz;
+mod room;
 pub(crate) mod safetensors;
 mod table;
 

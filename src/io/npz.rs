@@ -10,6 +10,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::archive::{AnyTensor, Archive, Members, gathered};
 use super::atomic;
+use super::elements::{self, Source};
 use super::fault::{InFile, invalid};
 use super::npy::format::{self, Header};
 use crate::dtype::DType;
@@ -75,18 +76,13 @@ impl Zip {
 
 impl Members for Zip {
     fn describe(&mut self, number: usize) -> io::Result<(DType, Vec<usize>)> {
-        self.open(number).map(|(header, ..)| (header.dtype, header.shape))
+        self.open(number).map(|(header, ..)| (header.encoding.dtype, header.shape))
     }
 
     fn read(&mut self, number: usize) -> io::Result<Erased> {
         let (header, mut data, packed) = self.open(number)?;
-        let tensor = header.read_runs(
-            &mut data,
-            &header.shape,
-            packed as usize / header.dtype.size(),
-            1,
-            |_, _| Ok(()),
-        )?;
+        let source = Source::Stream { stream: &mut data, trusted: packed as usize };
+        let tensor = elements::read(source, header.encoding, &header.shape)?;
         // The checksum is compared at the end of the member.
         io::copy(&mut data, &mut io::sink()).map(|_| tensor)
     }

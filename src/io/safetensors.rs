@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
-use half::{bf16, f16};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 
 use super::archive::{AnyTensor, Archive, Members, gathered};
 use super::atomic;
+use super::elements::{self, Encoding, Source};
 use super::fault::{InFile, check_shape, invalid};
-use crate::backend::cpu::try_vec;
-use crate::dtype::{DType, Number, with_element, with_types};
+use crate::dtype::{DType, with_element};
 use crate::error::Result;
-use crate::tensor::{Erased, Tensor};
+use crate::layout::Order;
+use crate::tensor::Erased;
 
 /// The format's own limit.
 const MOST_HEADER_BYTES: u64 = 100_000_000;
@@ -55,28 +55,14 @@ impl Members for Contents {
 
     fn read(&mut self, number: usize) -> io::Result<Erased> {
         let (dtype, shape) = self.describe(number)?;
-        self.file
-            .seek(SeekFrom::Start(self.data_start + self.infos[number].data_offsets.0 as u64))?;
-        // Not every byte is a `bool`, so those are read as numbers.
-        let stored = if dtype == DType::Bool { DType::U8 } else { dtype };
-        let tensor = with_types!(stored, T => read_numbers::<T>(&mut self.file, &shape);
-            U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)?;
-        if stored == dtype {
-            Ok(tensor)
-        } else {
-            Erased::of(&tensor.cast::<bool>()).map_err(io::Error::other)
-        }
+        let start = self.data_start + self.infos[number].data_offsets.0 as u64;
+        let source = Source::File { file: &self.file, start, runs: 1, step: 0 };
+        elements::read(
+            source,
+            Encoding { dtype, order: Order::RowMajor, is_big_endian: false },
+            &shape,
+        )
     }
-}
-
-fn read_numbers<T: Number>(file: &mut File, shape: &[usize]) -> io::Result<Erased> {
-    let len = shape.iter().product();
-    let mut elements = try_vec::<T>("read", len).map_err(io::Error::other)?;
-    elements.resize(len, T::zero());
-    file.read_exact(bytemuck::cast_slice_mut(&mut elements))?;
-    Tensor::from_vec(elements, shape)
-        .and_then(|tensor| Erased::of(&tensor))
-        .map_err(io::Error::other)
 }
 
 pub(crate) fn open(op: &'static str, path: &Path) -> Result<(Archive, Notes)> {

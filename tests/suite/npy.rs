@@ -93,9 +93,6 @@ fn bad_files_are_refused_with_the_cause() -> Outcome {
             "{error}"
         );
     }
-    let mut mask = fixture("mask");
-    *mask.last_mut().unwrap() = 2;
-    assert!(matches!(io::read_npy::<bool>(saved(folder.path(), &mask)), Err(Error::Format { .. })));
     assert!(matches!(io::open_npy(folder.path().join("missing.npy")), Err(Error::Io { .. })));
     Ok(())
 }
@@ -112,6 +109,29 @@ fn any_layout_is_written_in_logical_order(device: &AnyDevice) -> Outcome {
     }
     for_types!(case(device) for integers);
     for_types!(case(device) for bool, f16, f32, f64);
+    Ok(())
+}
+
+#[test]
+fn any_byte_but_zero_is_true_as_in_numpy() -> Outcome {
+    let (folder, mut mask) = (tempfile::tempdir()?, fixture("mask"));
+    *mask.last_mut().unwrap() = 255;
+    assert_eq!(io::read_npy::<bool>(saved(folder.path(), &mask))?.cast::<u8>(), tensor![1, 1]);
+    Ok(())
+}
+
+#[test]
+fn a_large_file_is_read_in_pieces_by_several_threads() -> Outcome {
+    let (folder, x) =
+        (tempfile::tempdir()?, Tensor::<u32>::arange(0, 3_300_033, 1)?.reshape([3, 1_100_011])?);
+    let path = folder.path().join("x.npy");
+    for x in [x.clone(), x.t()] {
+        io::write_npy(&path, &x)?;
+        assert!(io::read_npy::<u32>(&path)? == x);
+        let chunks: Vec<_> =
+            io::open_npy(&path)?.chunks::<u32>(1_100_000)?.collect::<Result<_, _>>()?;
+        assert!(concat(chunks, 0)? == x);
+    }
     Ok(())
 }
 

@@ -125,6 +125,15 @@ pub(crate) fn try_vec<T>(op: &'static str, len: usize) -> Result<Vec<T>> {
     }
 }
 
+/// Zeros to read a file into. The system's fresh pages are zero already, so nothing is written here.
+#[cfg(feature = "io")]
+pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    let no_room = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
+    let mut zeros = bytemuck::try_zeroed_vec::<T>(len).map_err(no_room)?;
+    ask_for_huge_pages(zeros.as_mut_ptr().cast(), size_of_val(&zeros[..]));
+    Ok(zeros)
+}
+
 /// Room to work in, which comes from the pool and is not counted as a tensor's.
 pub(super) struct Scratch<R> {
     memory: Address,

@@ -92,7 +92,7 @@ pub struct CsvFile {
 impl CsvFile {
     /// The names of the columns.
     pub fn names(&self) -> &[String] {
-        &self.reader.schema.names
+        &self.reader.names
     }
 
     /// Reads all rows.
@@ -102,7 +102,8 @@ impl CsvFile {
 
     /// Reads `rows` rows at a time, so the file may be larger than memory. It ends after an error.
     ///
-    /// A label keeps its code from chunk to chunk, and new ones get the next.
+    /// A label keeps its code from chunk to chunk, and new ones get the next. So memory grows with the
+    /// distinct labels; leave out a column of unique ids with [`CsvOptions::skip_columns`].
     ///
     /// ```
     /// # use strida::{io, prelude::*};

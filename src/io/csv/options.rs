@@ -18,6 +18,7 @@ pub struct CsvOptions {
     pub(super) thousands: Option<char>,
     pub(super) encoding: Option<String>,
     pub(super) skipped_lines: BTreeSet<u64>,
+    pub(super) skipped_columns: BTreeSet<String>,
     pub(super) missing: Vec<String>,
     /// The text columns, with the labels that are known.
     pub(super) labels: HashMap<String, Vec<String>>,
@@ -34,6 +35,7 @@ impl Default for CsvOptions {
             thousands: None,
             encoding: None,
             skipped_lines: BTreeSet::new(),
+            skipped_columns: BTreeSet::new(),
             missing: USUAL_MISSING.map(String::from).into(),
             labels: HashMap::new(),
             reporter: Reporter::default(),
@@ -81,6 +83,12 @@ impl CsvOptions {
     /// Leaves out the rows on these lines, counted from 1: notes, a row of units, or totals.
     pub fn skip_lines(mut self, lines: impl IntoIterator<Item = usize>) -> Self {
         self.skipped_lines.extend(lines.into_iter().map(|line| line as u64));
+        self
+    }
+
+    /// Leaves out these columns. Their cells may hold anything, and take no memory.
+    pub fn skip_columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.skipped_columns.extend(names.into_iter().map(Into::into));
         self
     }
 

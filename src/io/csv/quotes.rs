@@ -1,8 +1,14 @@
 //! Watching a text's quotes on its way to the csv crate, which takes any quoting without complaint.
 //!
 //! A stray quote would make it swallow rows in silence, and one after a space would protect nothing.
+//! Only the quotes say where a row ends, so the limits on a row are kept here too, before it is stored.
 
 use std::io::{self, Read};
+
+use crate::io::fault::invalid;
+
+pub(super) const MAX_ROW_BYTES: usize = 64 << 20;
+const MAX_CELLS: usize = 1 << 22;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -19,6 +25,9 @@ pub(super) struct Quotes<R> {
     place: Place,
     line: u64,
     opened_on: u64,
+    /// Of the row so far.
+    bytes: usize,
+    delimiters: usize,
     /// The line of the first quote that takes in other lines, and does not end with its cell.
     pub stray: Option<u64>,
 }
@@ -32,12 +41,21 @@ impl<R> Quotes<R> {
             place: Place::BeforeCell,
             line: 1,
             opened_on: 0,
+            bytes: 0,
+            delimiters: 0,
             stray: None,
         }
     }
 
     /// Takes in one byte, and says whether it is kept: the spaces before a cell are not.
     fn pass(&mut self, byte: u8) -> bool {
+        self.bytes += 1;
+        if self.place != Place::InQuotes {
+            self.delimiters += usize::from(byte == self.delimiter);
+            if byte == b'\n' {
+                (self.bytes, self.delimiters) = (0, 0);
+            }
+        }
         self.place = match self.place {
             Place::InQuotes if byte == self.quote => Place::AfterQuote,
             Place::InQuotes => Place::InQuotes,
@@ -57,11 +75,28 @@ impl<R> Quotes<R> {
         self.line += u64::from(byte == b'\n');
         true
     }
+
+    pub fn check_limits(&self) -> io::Result<()> {
+        let line = self.line;
+        Err(invalid(if self.delimiters >= MAX_CELLS {
+            format!("line {line} has more than the limit of {MAX_CELLS} cells")
+        } else if self.bytes <= MAX_ROW_BYTES {
+            return Ok(());
+        } else if self.place == Place::InQuotes {
+            format!(
+                "line {}: a quote opens, and does not close within the limit of {MAX_ROW_BYTES} bytes for a row; mend it, or pick another with `CsvOptions::quote`",
+                self.opened_on
+            )
+        } else {
+            format!("line {line} is longer than the limit of {MAX_ROW_BYTES} bytes")
+        }))
+    }
 }
 
 impl<R: Read> Read for Quotes<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
+            self.check_limits()?;
             let len = self.text.read(buffer)?;
             let Some((&last, rest)) = buffer[..len].split_last() else {
                 self.stray =
@@ -74,6 +109,13 @@ impl<R: Read> Read for Quotes<R> {
                 && !rest.contains(&self.quote)
             {
                 self.line += rest.iter().filter(|&&byte| byte == b'\n').count() as u64;
+                let end = rest.iter().rposition(|&byte| byte == b'\n');
+                if end.is_some() {
+                    (self.bytes, self.delimiters) = (0, 0);
+                }
+                let tail = &rest[end.map_or(0, |end| end + 1)..];
+                self.bytes += tail.len();
+                self.delimiters += tail.iter().filter(|&&byte| byte == self.delimiter).count();
                 self.pass(last);
                 return Ok(len);
             }

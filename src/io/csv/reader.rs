@@ -1,9 +1,10 @@
 //! Turning rows into columns, strictly by the schema.
 
-use std::collections::HashMap;
 use std::io::{self, Chain, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::cell::{shown, without_apostrophe};
 use super::rows::Rows;
@@ -11,23 +12,29 @@ use super::sample::{Sample, read_start};
 use super::schema::{Kind, NOT_UTF8, Schema, fault, is_number, not_a_number};
 use super::{CsvOptions, source};
 use crate::io::fault::invalid;
-use crate::io::table::column::{Column, LARGE, Numbers, sort_labels};
+use crate::io::room::{self, NoRoom};
+use crate::io::table::column::{Column, LARGE, Numbers};
+use crate::io::table::dictionary::Dictionary;
 use crate::io::table::{Origin, Table};
 
-/// The labels of a text column so far. Later chunks keep their codes.
-#[derive(Default)]
-struct Labels {
-    by_code: Vec<String>,
-    codes: HashMap<String, i64>,
+/// About what a column's name, kind and lists take, with the allocator's own share.
+const COLUMN_BYTES: usize = 400;
+
+/// Why a chunk could not be read.
+enum Fault {
+    NoRoom(NoRoom),
+    File(io::Error),
 }
 
-impl Labels {
-    fn code(&mut self, label: &str) -> i64 {
-        self.codes.get(label).copied().unwrap_or_else(|| {
-            self.codes.insert(label.to_owned(), self.by_code.len() as i64);
-            self.by_code.push(label.to_owned());
-            self.by_code.len() as i64 - 1
-        })
+impl From<NoRoom> for Fault {
+    fn from(no_room: NoRoom) -> Self {
+        Self::NoRoom(no_room)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::File(error)
     }
 }
 
@@ -40,28 +47,31 @@ struct Cells {
 
 pub(super) struct Reader {
     rows: Rows<Chain<Cursor<Vec<u8>>, source::Text>>,
-    pub schema: Schema,
+    schema: Schema,
+    /// Of the columns that are not skipped.
+    pub names: Vec<String>,
     missing: Vec<String>,
     /// Whether something that reads as a number, such as `-999`, is listed as missing.
     has_missing_numbers: bool,
-    labels: Vec<Labels>,
+    /// Of the text columns, by their numbers.
+    dictionaries: FxHashMap<usize, Dictionary>,
 }
 
 impl Reader {
     pub fn open(path: &Path, options: &CsvOptions) -> io::Result<Self> {
         let mut text = source::open(path, options)?;
         let (start, whole) = read_start(&mut text)?;
-        let sample = Sample::new(&start[..whole], options);
+        let sample = Sample::new(&start[..whole], options)?;
         if sample.rows.is_empty() {
             // An open quote may be why.
             Rows::new(&start[..whole], sample.delimiter, options).advance()?;
         }
+        room::check(sample.width * COLUMN_BYTES)?;
         let schema = Schema::new(&sample, options)?;
-        let known = |name: &String| {
-            let mut labels = Labels::default();
-            options.labels.get(name).into_iter().flatten().for_each(|label| _ = labels.code(label));
-            labels
-        };
+        let is_kept = |name: &&String| !options.skipped_columns.contains(*name);
+        let known = schema.names.iter().enumerate().filter_map(|(at, name)| {
+            Some(Dictionary::starting_with(options.labels.get(name)?).map(|known| (at, known)))
+        });
         Ok(Self {
             rows: Rows::new(Cursor::new(start).chain(text), sample.delimiter, options),
             has_missing_numbers: options
@@ -69,47 +79,61 @@ impl Reader {
                 .iter()
                 .any(|cell| schema.notation.number(cell.as_bytes()).is_some_and(|x| !x.is_nan())),
             missing: options.missing.clone(),
-            labels: schema.names.iter().map(known).collect(),
+            dictionaries: known.collect::<Result<_, _>>()?,
+            names: schema.names.iter().filter(is_kept).cloned().collect(),
             schema,
         })
     }
 
-    /// The next rows, up to `most`.
+    /// The next rows, up to `most`. After an error the reader is of no more use.
     pub fn read(&mut self, most: usize, path: &Path) -> io::Result<Table> {
-        let mut columns: Vec<Cells> = self.schema.names.iter().map(|_| Cells::default()).collect();
-        let known: Vec<usize> = self.labels.iter().map(|labels| labels.by_code.len()).collect();
+        self.try_read(most, path).map_err(|fault| {
+            // Making the error takes memory too.
+            self.dictionaries.clear();
+            match fault {
+                Fault::NoRoom(no_room) => no_room.into(),
+                Fault::File(error) => error,
+            }
+        })
+    }
+
+    fn try_read(&mut self, most: usize, path: &Path) -> Result<Table, Fault> {
+        let width = self.schema.names.len();
+        room::check(width * COLUMN_BYTES)?;
+        let mut cells: Vec<Cells> = (0..width).map(|_| Cells::default()).collect();
         let (mut origin, mut rows, mut next_line) =
             (Origin { path: path.to_owned(), jumps: Vec::new() }, 0, 0);
         while rows < most && self.rows.advance()? {
             let line = self.rows.line;
             if line > self.schema.last_heading_line {
-                self.take_row(&mut columns)?;
-                origin.jumps.extend((line != next_line).then_some((rows, line)));
+                self.take_row(&mut cells)?;
+                if line != next_line {
+                    room::push(&mut origin.jumps, (rows, line))?;
+                }
                 (rows, next_line) = (rows + 1, line + 1);
             }
         }
-        let finish = |(at, Cells { numbers, mut codes }): (usize, Cells)| {
-            if self.schema.kinds[at] != Kind::Text {
-                // It has been handed out as numbers, so it must stay so.
-                self.schema.kinds[at] = Kind::Numbers;
-                return Arc::new(Column::Numbers(numbers));
-            }
-            let Labels { by_code, codes: by_label } = &mut self.labels[at];
-            sort_labels(by_code, known[at], &mut codes);
-            by_label.extend(by_code.iter().cloned().zip(0..).skip(known[at]));
-            Arc::new(Column::Text { codes, labels: by_code.clone() })
-        };
-        let columns = columns.into_iter().enumerate().map(finish).collect();
-        Ok(Table {
-            names: self.schema.names.clone(),
-            columns,
-            rows,
-            origin: Some(Arc::new(origin)),
-        })
+        room::check(width * COLUMN_BYTES)?;
+        let mut columns = Vec::new();
+        for (at, Cells { numbers, mut codes }) in cells.into_iter().enumerate() {
+            columns.push(Arc::new(match self.schema.kinds[at] {
+                Kind::Skipped => continue,
+                Kind::Text => {
+                    let labels = self.dictionaries.entry(at).or_default().settle(&mut codes)?;
+                    Column::Text { codes, labels }
+                }
+                Kind::Numbers | Kind::Unknown => {
+                    // It has been handed out as numbers, so it must stay so.
+                    self.schema.kinds[at] = Kind::Numbers;
+                    Column::Numbers(numbers)
+                }
+            }));
+        }
+        Ok(Table::of(self.names.clone(), columns, rows, Some(Arc::new(origin))))
     }
 
-    fn take_row(&mut self, columns: &mut [Cells]) -> io::Result<()> {
-        let (line, notation) = (self.rows.line, self.schema.notation);
+    fn take_row(&mut self, columns: &mut [Cells]) -> Result<(), Fault> {
+        let (line, notation, width) = (self.rows.line, self.schema.notation, columns.len());
         let is_missing =
             |cell: &[u8]| cell.is_empty() || self.missing.iter().any(|own| own.as_bytes() == cell);
         let ragged = |column: usize| {
@@ -117,13 +141,15 @@ impl Reader {
                 "line {line}, column {}: the row has {} cells, and the table has {}; mend it, or give `CsvOptions::delimiter` or `skip_lines([{line}])`",
                 column + 1,
                 self.rows.cells().count(),
-                self.labels.len(),
+                width,
             ))
         };
         let mut cells = self.rows.cells();
-        let mut texts = Vec::new();
         for (at, (column, kind)) in columns.iter_mut().zip(&mut self.schema.kinds).enumerate() {
             let cell = cells.next().ok_or_else(|| ragged(at))?;
+            if *kind == Kind::Skipped {
+                continue;
+            }
             let refuse =
                 |reason: &str| fault(line, &format!("{:?}", self.schema.names[at]), reason);
             let number = if *kind == Kind::Text || (self.has_missing_numbers && is_missing(cell)) {
@@ -143,32 +169,35 @@ impl Reader {
                                 "{cell} has too many digits for a number; read the column with `CsvOptions::text_columns`"
                             ))
                         };
-                        exact.push((values.len(), whole.map_err(too_long)?));
+                        room::push(exact, (values.len(), whole.map_err(too_long)?))?;
                     }
                     if !value.is_nan() {
                         *kind = Kind::Numbers;
                     }
-                    values.push(value);
+                    room::push(values, value)?;
                 }
-                None if is_missing(cell) && *kind == Kind::Text => column.codes.push(-1),
-                None if is_missing(cell) => values.push(f64::NAN),
+                None if is_missing(cell) && *kind == Kind::Text => {
+                    room::push(&mut column.codes, -1)?
+                }
+                None if is_missing(cell) => room::push(values, f64::NAN)?,
                 None => {
                     let text = str::from_utf8(cell).map_err(|_| refuse(NOT_UTF8))?;
                     if *kind == Kind::Numbers || (*kind == Kind::Unknown && is_number(text)) {
-                        return Err(refuse(&not_a_number(text, line)));
+                        return Err(refuse(&not_a_number(text, line)).into());
                     }
-                    column.codes.extend(std::mem::take(values).iter().map(|_| -1));
+                    std::mem::take(values)
+                        .iter()
+                        .try_for_each(|_| room::push(&mut column.codes, -1))?;
                     *kind = Kind::Text;
-                    texts.push((at, text));
+                    let code =
+                        self.dictionaries.entry(at).or_default().code(without_apostrophe(text))?;
+                    room::push(&mut column.codes, code)?;
                 }
             }
         }
         if let Some(extra) = cells.position(|cell| !cell.is_empty()) {
-            return Err(ragged(columns.len() + extra));
+            return Err(ragged(width + extra).into());
         }
-        texts.into_iter().for_each(|(at, text)| {
-            columns[at].codes.push(self.labels[at].code(without_apostrophe(text)))
-        });
         Ok(())
     }
 }

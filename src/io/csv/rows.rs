@@ -14,7 +14,6 @@ pub(super) struct Rows<R> {
     record: ByteRecord,
     /// Whether runs of the delimiter count as one.
     is_spaced: bool,
-
     skipped_lines: BTreeSet<u64>,
     /// Where the row ends.
     pub line: u64,
@@ -38,7 +37,6 @@ impl<R: Read> Rows<R> {
             )),
             record: ByteRecord::new(),
             is_spaced: delimiter == b' ',
-
             skipped_lines: options.skipped_lines.clone(),
             line: 0,
         }
@@ -61,6 +59,11 @@ impl<R: Read> Rows<R> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether a row was refused for its size.
+    pub fn has_passed_limit(&self) -> bool {
+        self.reader.get_ref().check_limits().is_err()
     }
 
     /// The cells, without the spaces around them.

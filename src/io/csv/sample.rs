@@ -5,13 +5,18 @@ use std::io::{self, Read};
 
 use super::CsvOptions;
 use super::cell::looks_like_number;
+use super::quotes::MAX_ROW_BYTES;
 use super::rows::Rows;
 use crate::io::fault::invalid;
+use crate::io::room::{self, NoRoom};
 
 const SAMPLE_BYTES: usize = 1 << 18;
-/// The sample grows until it has this many lines, or this many bytes.
+/// The sample grows until it has this many lines, or until it has a few and this many bytes.
 const FEWEST_LINES: usize = 32;
-const MOST_BYTES: usize = 1 << 26;
+const FEW_LINES: usize = 4;
+const ENOUGH_BYTES: usize = 4 << 20;
+/// About what a cell of the sample takes beside its text, with the allocator's own share.
+const CELL_BYTES: usize = 80;
 /// The sniffer tries dozens of dialects, so it gets less.
 const SNIFFED_BYTES: usize = 1 << 13;
 /// From the one least likely to stand inside a cell to the one most likely.
@@ -20,7 +25,10 @@ const DELIMITERS: [u8; 5] = *b"\t;|, ";
 /// The start of the text, and how much of that is whole lines.
 pub(super) fn read_start(text: &mut impl Read) -> io::Result<(Vec<u8>, usize)> {
     let (mut start, mut lines) = (Vec::new(), 0);
-    while lines < FEWEST_LINES && start.len() < MOST_BYTES {
+    while lines < if start.len() < ENOUGH_BYTES { FEWEST_LINES } else { FEW_LINES }
+        && start.len() <= MAX_ROW_BYTES
+    {
+        start.try_reserve(SAMPLE_BYTES).map_err(|_| NoRoom(2 * start.len()))?;
         let added = text.take(SAMPLE_BYTES as u64).read_to_end(&mut start)?;
         if start[..start.len().min(4)].contains(&0)
             || start.starts_with(b"PK\x03\x04")
@@ -35,7 +43,7 @@ pub(super) fn read_start(text: &mut impl Read) -> io::Result<(Vec<u8>, usize)> {
         }
         lines += start[start.len() - added..].iter().filter(|&&byte| byte == b'\n').count();
     }
-    let endless = || invalid(format!("line 1 is longer than the limit of {MOST_BYTES} bytes"));
+    let endless = || invalid(format!("line 1 is longer than the limit of {MAX_ROW_BYTES} bytes"));
     let whole = start.iter().rposition(|&byte| byte == b'\n').ok_or_else(endless)?;
     Ok((start, whole + 1))
 }
@@ -55,7 +63,7 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    pub fn new(text: &[u8], options: &CsvOptions) -> Self {
+    pub fn new(text: &[u8], options: &CsvOptions) -> io::Result<Self> {
         if let Some(delimiter) = options.delimiter {
             return Self::cut(text, delimiter, options);
         }
@@ -67,18 +75,29 @@ impl Sample {
         let rivals = DELIMITERS
             .into_iter()
             .filter(|&own| Some(own) == sniffed || (own != b' ' && text.contains(&own)));
-        let best =
-            rivals.map(cut).filter(Self::has_columns).min_by_key(|sample| -sample.regularity());
-        best.or_else(|| {
-            Some(cut(b' ')).filter(|spaced| spaced.has_columns() && spaced.starts_cleanly())
-        })
-        .unwrap_or_else(|| cut(b','))
+        let mut best: Option<Self> = None;
+        for sample in rivals.map(cut) {
+            let rival = Some(sample?).filter(Self::has_columns);
+            best = best.into_iter().chain(rival).min_by_key(|sample| -sample.regularity());
+        }
+        if let Some(best) = best {
+            return Ok(best);
+        }
+        let spaced =
+            Some(cut(b' ')?).filter(|spaced| spaced.has_columns() && spaced.starts_cleanly());
+        spaced.map_or_else(|| cut(b','), Ok)
     }
 
-    fn cut(text: &[u8], delimiter: u8, options: &CsvOptions) -> Self {
+    fn cut(text: &[u8], delimiter: u8, options: &CsvOptions) -> io::Result<Self> {
         let (mut reader, mut rows) = (Rows::new(text, delimiter, options), Vec::new());
-        // The sample may end inside quotes. If they never close, reading the file says so.
-        while reader.advance().unwrap_or(false) {
+        loop {
+            match reader.advance() {
+                Ok(true) => {}
+                Err(error) if reader.has_passed_limit() => return Err(error),
+                // The sample may end inside quotes. If they never close, reading the file says so.
+                _ => break,
+            }
+            room::check(reader.cells().map(|cell| cell.len() + CELL_BYTES).sum())?;
             let cells =
                 reader.cells().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect();
             rows.push(Row { line: reader.line, cells });
@@ -108,7 +127,7 @@ impl Sample {
         };
         let start = rows.iter().enumerate().position(|row| !is_heading(row)).unwrap_or(0);
         let table = rows.split_off(start);
-        Self { delimiter, above: rows, rows: table, width }
+        Ok(Self { delimiter, above: rows, rows: table, width })
     }
 
     fn regularity(&self) -> isize {

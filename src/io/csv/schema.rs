@@ -1,6 +1,6 @@
 //! What the start of a file says about its names, its numbers and its columns, or why it cannot.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 
 use super::CsvOptions;
@@ -15,6 +15,7 @@ pub(super) enum Kind {
     Text,
     /// All its cells so far are missing.
     Unknown,
+    Skipped,
 }
 
 pub(super) struct Schema {
@@ -83,7 +84,11 @@ impl Schema {
             names.iter().position(|name| name.contains(char::REPLACEMENT_CHARACTER))
         {
             return Err(fault(first.line, &(garbled + 1).to_string(), NOT_UTF8));
-        } else if let Some(name) = options.labels.keys().find(|name| !names.contains(name)) {
+        }
+        let mut named: BTreeSet<&String> =
+            options.labels.keys().chain(&options.skipped_columns).collect();
+        names.iter().for_each(|name| _ = named.remove(name));
+        if let Some(name) = named.first() {
             let reason =
                 format!("the options name a column {name:?}, but there are {}", some_of(&names));
             return Err(io::Error::other(Error::invalid("open", reason)));
@@ -92,9 +97,11 @@ impl Schema {
         let (body, is_text) = (&sample.rows[usize::from(has_header)..], |column: usize| {
             options.labels.contains_key(&names[column])
         });
+        let is_skipped = |column: usize| options.skipped_columns.contains(&names[column]);
         let numeric: Vec<usize> = (0..width)
             .filter(|&column| {
                 !is_text(column)
+                    && !is_skipped(column)
                     && is_numeric(filled(body, column, options))
                     && !are_codes(filled(body, column, options))
             })
@@ -110,6 +117,7 @@ impl Schema {
             None => has_decimal_commas(cells, sample.delimiter, options.thousands, &names)?,
         };
         let kind = |column: usize| match filled(body, column, options).next() {
+            _ if is_skipped(column) => Kind::Skipped,
             _ if numeric.binary_search(&column).is_ok() => Kind::Numbers,
             None if !is_text(column) => Kind::Unknown,
             _ => Kind::Text,

@@ -3,10 +3,11 @@
 use std::io::{self, Read, Write};
 
 use half::f16;
-use npyz::{NpyHeader, TypeChar, WriterBuilder};
+use npyz::{Endianness, NpyHeader, TypeChar, WriterBuilder};
 
 use crate::dtype::{DType, Element, with_types};
 use crate::error::Error;
+use crate::io::elements::Encoding;
 use crate::io::fault::{check_shape, invalid};
 use crate::layout::Order;
 use crate::tensor::{Erased, Tensor};
@@ -24,10 +25,8 @@ macro_rules! with_npy_type {
 
 #[derive(Clone)]
 pub(in crate::io) struct Header {
-    parsed: NpyHeader,
-    pub dtype: DType,
+    pub encoding: Encoding,
     pub shape: Vec<usize>,
-    pub order: Order,
     pub data_start: u64,
 }
 
@@ -103,37 +102,8 @@ impl Header {
         }
         let order =
             if parsed.order() == npyz::Order::Fortran { Order::ColMajor } else { Order::RowMajor };
-        Ok(Self { parsed, dtype, shape, order, data_start })
-    }
-
-    /// Reads a tensor of `shape` from `runs` equal runs of elements. `find` puts the stream at each.
-    ///
-    /// Room is made for `trusted` elements at once, and for more only as they arrive.
-    pub fn read_runs<R: Read>(
-        &self,
-        stream: &mut R,
-        shape: &[usize],
-        trusted: usize,
-        runs: usize,
-        find: impl Fn(&mut R, usize) -> io::Result<()>,
-    ) -> io::Result<Erased> {
-        let len: usize = shape.iter().product();
-        with_npy_type!(self.dtype, T => {
-            let mut elements = Vec::<T>::new();
-            for run in (0..runs).take_while(|_| len > 0) {
-                find(stream, run)?;
-                let data = npyz::NpyFile::with_header(self.parsed.clone(), &mut *stream);
-                for element in data.data().map_err(io::Error::other)?.take(len / runs) {
-                    if elements.len() == elements.capacity() {
-                        let more = elements.len().max(trusted).max(1).min(len - elements.len());
-                        let no_room = |_| io::Error::other(Error::out_of_memory("cpu", (len * size_of::<T>()) as u128));
-                        elements.try_reserve_exact(more).map_err(no_room)?;
-                    }
-                    elements.push(element?);
-                }
-            }
-            Tensor::from_vec_in(elements, shape, self.order).and_then(|tensor| Erased::of(&tensor)).map_err(io::Error::other)
-        })
+        let is_big_endian = matches!(parsed.dtype(), npyz::DType::Plain(plain) if plain.endianness() == Endianness::Big);
+        Ok(Self { encoding: Encoding { dtype, order, is_big_endian }, shape, data_start })
     }
 }
 

@@ -4,14 +4,14 @@ pub(super) mod format;
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use self::format::Header;
 use super::atomic;
+use super::elements::{self, Source};
 use super::fault::{InFile, check_type};
 use crate::device::Device;
 use crate::dtype::{DType, Element};
@@ -23,7 +23,7 @@ use crate::tensor::{Erased, Tensor};
 /// An open `.npy` file whose header has been read.
 pub struct NpyFile {
     path: PathBuf,
-    file: Mutex<BufReader<File>>,
+    file: File,
     header: Header,
 }
 
@@ -61,9 +61,8 @@ pub fn open_npy(path: impl AsRef<Path>) -> Result<NpyFile> {
     let path = path.as_ref();
     let open = || {
         let file = File::open(path)?;
-        let (len, mut file) = (file.metadata()?.len(), BufReader::with_capacity(1 << 16, file));
-        let header = Header::read(&mut file, len)?;
-        io::Result::Ok(NpyFile { path: path.to_owned(), file: Mutex::new(file), header })
+        let header = Header::read(&mut BufReader::new(&file), file.metadata()?.len())?;
+        io::Result::Ok(NpyFile { path: path.to_owned(), file, header })
     };
     open().in_file("open_npy", path)
 }
@@ -80,7 +79,7 @@ pub fn write_npy<T: Element, D: Device>(
 impl NpyFile {
     /// The type of the elements in the file.
     pub fn dtype(&self) -> DType {
-        self.header.dtype
+        self.header.encoding.dtype
     }
 
     /// The shape of the tensor in the file.
@@ -133,17 +132,16 @@ impl NpyFile {
         let (mut runs, mut first, mut step) = (1, 0, 0);
         if let Some(rows) = rows {
             let width: usize = shape[1..].iter().product();
-            (runs, first, step) = match header.order {
+            (runs, first, step) = match header.encoding.order {
                 Order::RowMajor => (1, rows.start * width, 0),
                 Order::ColMajor => (width, rows.start, shape[0]),
             };
             shape[0] = rows.len();
         }
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        header.read_runs(&mut *file, &shape, usize::MAX, runs, |file, run| {
-            let start = header.data_start + ((first + run * step) * header.dtype.size()) as u64;
-            file.seek(SeekFrom::Start(start)).map(drop)
-        })
+        let [first, step] = [first, step].map(|count| (count * self.dtype().size()) as u64);
+        let source =
+            Source::File { file: &self.file, start: header.data_start + first, runs, step };
+        elements::read(source, header.encoding, &shape)
     }
 }
 

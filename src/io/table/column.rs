@@ -1,5 +1,6 @@
 //! The cells of one column.
 
+use super::labels::Labels;
 use crate::dtype::{DType, Real, Scalar};
 
 /// From here on `f64` skips whole numbers.
@@ -11,7 +12,7 @@ pub(in crate::io) enum Column {
     /// A missing cell has the code -1.
     Text {
         codes: Vec<i64>,
-        labels: Vec<String>,
+        labels: Labels,
     },
 }
 
@@ -75,19 +76,4 @@ impl Numbers {
         }
         Ok(())
     }
-}
-
-/// Sorts the labels from number `fixed` on, and renumbers the codes to match.
-pub(in crate::io) fn sort_labels(labels: &mut Vec<String>, fixed: usize, codes: &mut [i64]) {
-    let mut fresh: Vec<(String, usize)> = labels.drain(fixed..).zip(fixed..).collect();
-    fresh.sort_unstable();
-    let mut renumbered = vec![0; fresh.len()];
-    for (label, old) in fresh {
-        renumbered[old - fixed] = labels.len() as i64;
-        labels.push(label);
-    }
-    codes
-        .iter_mut()
-        .filter(|code| **code >= fixed as i64)
-        .for_each(|code| *code = renumbered[*code as usize - fixed]);
 }

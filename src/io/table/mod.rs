@@ -1,14 +1,18 @@
 //! Named columns of numbers or text, as a CSV file holds them.
 
 pub(super) mod column;
+pub(super) mod dictionary;
+mod labels;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use self::column::{Column, Numbers, sort_labels};
+use self::column::{Column, Numbers};
+use self::dictionary::Dictionary;
 use super::fault::some_of;
+use super::room::{self, NoRoom};
 use crate::backend::cpu::try_vec;
 use crate::device::Device;
 use crate::dtype::{Float, Real, holds_codes};
@@ -42,13 +46,28 @@ pub struct Table {
     pub(super) names: Vec<String>,
     pub(super) columns: Vec<Arc<Column>>,
     pub(super) rows: usize,
-    pub(super) origin: Option<Arc<Origin>>,
+    origin: Option<Arc<Origin>>,
+    /// Each name's column. It is made when a name is first looked up.
+    places: OnceLock<HashMap<String, usize>>,
 }
 
 impl Table {
     /// A table with no columns yet.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(super) fn of(
+        names: Vec<String>,
+        columns: Vec<Arc<Column>>,
+        rows: usize,
+        origin: Option<Arc<Origin>>,
+    ) -> Self {
+        Self { names, columns, rows, origin, places: OnceLock::new() }
+    }
+
+    fn place(&self, name: &str) -> Option<usize> {
+        self.places.get_or_init(|| self.names.iter().cloned().zip(0..).collect()).get(name).copied()
     }
 
     /// With one more column, from a vector on any device.
@@ -74,27 +93,33 @@ impl Table {
         name: impl Into<String>,
         cells: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self> {
-        let (mut known, mut labels) = (HashMap::from([(String::new(), -1)]), Vec::new());
-        let code_of = |cell: &str| {
-            *known.entry(cell.to_owned()).or_insert_with(|| {
-                labels.push(cell.to_owned());
-                labels.len() as i64 - 1
-            })
+        let encode = || {
+            let (mut dictionary, mut codes) = (Dictionary::default(), Vec::new());
+            for cell in cells {
+                let code =
+                    if cell.as_ref().is_empty() { -1 } else { dictionary.code(cell.as_ref())? };
+                room::push(&mut codes, code)?;
+            }
+            let labels = dictionary.settle(&mut codes)?;
+            Ok((codes, labels))
         };
-        let cells: Vec<_> = cells.into_iter().collect();
-        let mut codes: Vec<i64> = cells.iter().map(AsRef::as_ref).map(code_of).collect();
-        sort_labels(&mut labels, 0, &mut codes);
-        named("with_text", || self.with(name.into(), codes.len(), Column::Text { codes, labels }))
+        named("with_text", || {
+            let (codes, labels) = encode().map_err(NoRoom::into_error)?;
+            self.with(name.into(), codes.len(), Column::Text { codes, labels })
+        })
     }
 
     fn with(mut self, name: String, rows: usize, column: Column) -> Result<Self> {
-        if name.is_empty() || self.names.contains(&name) {
+        if name.is_empty() || self.place(&name).is_some() {
             return Err(Error::invalid("with", format!("the name {name:?} is empty or taken")));
         } else if rows != self.rows && !self.names.is_empty() {
             return Err(Error::invalid(
                 "with",
                 format!("column {name:?} has {rows} rows, and the table {}", self.rows),
             ));
+        }
+        if let Some(places) = self.places.get_mut() {
+            places.insert(name.clone(), self.names.len());
         }
         self.names.push(name);
         self.columns.push(Arc::new(column));
@@ -127,7 +152,7 @@ impl Table {
                 format!("there is no column {name:?}; there are {}", some_of(&self.names)),
             )
         };
-        self.names.iter().position(|own| own == name).ok_or_else(unknown)
+        self.place(name).ok_or_else(unknown)
     }
 
     fn find_all(
@@ -171,10 +196,10 @@ impl Table {
                             ),
                         ))
                     } else {
-                        let values = codes
-                            .iter()
-                            .map(|&code| if code < 0 { f64::NAN } else { code as f64 })
-                            .collect();
+                        let mut values = try_vec(op, codes.len())?;
+                        values.extend(
+                            codes.iter().map(|&code| if code < 0 { f64::NAN } else { code as f64 }),
+                        );
                         Numbers { values, ..Numbers::default() }.convert(&mut elements)
                     }
                 }
@@ -239,11 +264,12 @@ impl Table {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn without(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        let dropped = self.find_all("without", names)?;
-        let kept = (0..self.names.len()).filter(|at| !dropped.contains(at));
+        let mut is_kept = vec![true; self.names.len()];
+        self.find_all("without", names)?.into_iter().for_each(|at| is_kept[at] = false);
+        let kept = (0..self.names.len()).filter(|&at| is_kept[at]);
         let (names, columns) =
             kept.map(|at| (self.names[at].clone(), self.columns[at].clone())).unzip();
-        Ok(Self { names, columns, rows: self.rows, origin: self.origin.clone() })
+        Ok(Self::of(names, columns, self.rows, self.origin.clone()))
     }
 
     fn text(&self, op: &'static str, name: &str) -> Result<(&[i64], &[String])> {
