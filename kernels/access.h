@@ -20,6 +20,15 @@ typedef struct {
     u64 is_aligned;
 } Operands;
 
+// A kernel gets them as `op`. At high ranks they can pass the device's limit on arguments.
+#if OPERANDS_IN_MEMORY
+#define OPERANDS_PARAM GLOBAL const Operands *operands
+#define load_operands() Operands op = *operands
+#else
+#define OPERANDS_PARAM Operands op
+#define load_operands()
+#endif
+
 INLINE index_t divide(index_t n, Divisor by) {
     if (sizeof(index_t) == 8) return n / (index_t)by.value;
     return (high_product((u32)n, by.multiplier) + (u32)n) >> by.shift;

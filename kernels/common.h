@@ -33,6 +33,24 @@ typedef u16 bf16;
 #define HIGHEST_f32 INFINITY
 #define LOWEST_f64 (-INFINITY)
 #define HIGHEST_f64 INFINITY
+#define LEAST_NORMAL_f32 0x1p-126f
+#define LEAST_NORMAL_f64 0x1p-1022
+
+// The constants of `Range` in src/backend/cpu/range.rs, which explains them.
+#define LEAST_f32 0x1p-149f
+#define LEAST_f64 0x1p-1074
+#define SCALE_UP_f32 0x1p90f
+#define SCALE_UP_f64 0x1p600
+#define SCALE_DOWN_f32 0x1p-90f
+#define SCALE_DOWN_f64 0x1p-600
+#define SMALL_SQUARES_f32 0x1p-80f
+#define SMALL_SQUARES_f64 0x1p-900
+#define LARGE_FRACTION_f32 0x1p60f
+#define LARGE_FRACTION_f64 0x1p500
+#define SMALL_FRACTION_f32 0x1p-60f
+#define SMALL_FRACTION_f64 0x1p-500
+// That constant of the kernel's own type.
+#define OF_VALUE(name) PASTE(name##_, value_t)
 
 // Rust's `as` from a float to an integer. C leaves NaN and values out of range undefined.
 #define SATURATE(To, From, x)                               \

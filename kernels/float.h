@@ -4,6 +4,13 @@
 
 INLINE u8 NAMED(sign_bit)(T x) { return PASTE(T, _to_bits)(x) >> (8 * sizeof(T) - 1); }
 
+// The largest normal power of two up to the magnitude, or 1 for zero and NaN. Its reciprocal is normal too.
+INLINE T NAMED(power_of_two)(T x) {
+    T size = fmin(fmax(fabs(x), NAMED(LEAST_NORMAL)), 1 / NAMED(LEAST_NORMAL));
+    T power = PASTE(T, _from_bits)(PASTE(T, _to_bits)(size) & PASTE(T, _to_bits)((T)INFINITY));
+    return fabs(x) > 0 ? power : (T)1;
+}
+
 // Only ever exponentiates downwards, so nothing overflows.
 INLINE T NAMED(sigmoid)(T x) {
     T small = exp(-fabs(x));

@@ -16,8 +16,9 @@ INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, co
 typedef struct { i64 packs; Divisor packs_a_row; } Plan;
 
 // A thread takes ITEMS packs, a block's width apart, and has the loads of all in flight together.
-KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
+KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
+    load_operands();
     index_t first = (index_t)block_id() * (THREADS * ITEMS) + thread_id(), left = (index_t)plan.packs - first;
     if (left <= 0) return;
     Position at[ITEMS];
@@ -38,8 +39,9 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
 typedef struct { Divisor tiles_down, tiles_across; } Plan;
 
 // One tile of the last two axes a block, with the transposed inputs staged in shared memory.
-KERNEL map(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
+KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
+    load_operands();
     SHARED u64 tiles[TILE_BYTES / 8];
     index_t band = divide((index_t)block_id(), plan.tiles_across);
     index_t matrix = divide(band, plan.tiles_down);

@@ -9,6 +9,15 @@ INLINE value_t larger(value_t a, value_t b) { return fmax(a, b); }
 DEFINE_TEAM_MERGE(team_sum, value_t, plus)
 DEFINE_TEAM_MERGE(team_max, value_t, larger)
 
+// What layer norm first gathers of a row: its sum, that sum where it cannot overflow, and its largest magnitude.
+typedef struct { value_t total, shrunk, largest; } Survey;
+
+INLINE Survey merge_surveys(Survey a, Survey b) {
+    Survey both = {a.total + b.total, a.shrunk + b.shrunk, larger(a.largest, b.largest)};
+    return both;
+}
+DEFINE_TEAM_MERGE(team_survey, Survey, merge_surveys)
+
 #define EACH_VALUE UNROLLED for (int item = 0; item < ITEMS; item++) EACH_LANE
 #define EACH_PRESENT_VALUE UNROLLED for (int item = 0; item < ITEMS; item++) if (COLUMN(item) < columns) EACH_LANE
 #define COLUMN(item) (((item) * team + member) * LANES)
@@ -22,8 +31,9 @@ DEFINE_TEAM_MERGE(team_max, value_t, larger)
 #define PADDING ((value_t)-INFINITY)
 #endif
 
-KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan) {
+KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
+    load_operands();
     SHARED value_t scratch[THREADS];
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
     index_t row = (index_t)block_id() * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
@@ -46,26 +56,37 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS Operands op, Plan plan)
         }
     }
 
-    value_t total = 0;
 #ifdef LAYER_NORM
-    EACH_VALUE total += X;
-    value_t mean = team_sum(total, 1, team, scratch) / (value_t)columns;
+    SHARED Survey surveys[THREADS];
+    value_t eps = PASTE(value_t, _from_bits)(plan.eps);
+    Survey survey = {0, 0, sqrt(eps)};
+    EACH_VALUE {
+        survey.total += X;
+        survey.shrunk = fma(X, OF_VALUE(SCALE_DOWN), survey.shrunk);
+        survey.largest = larger(survey.largest, fabs(X));
+    }
+    survey = team_survey(survey, 1, team, surveys);
+    // The row is brought near 1, exactly, so that its squares stay in range.
+    value_t factor = 1 / OF_VALUE(power_of_two)(survey.largest);
+    value_t total = isfinite(survey.total) ? survey.total * factor : survey.shrunk * (OF_VALUE(SCALE_UP) * factor);
+    value_t mean = total / (value_t)columns;
+    if (eps > 0) eps = larger(eps * factor * factor, OF_VALUE(LEAST_NORMAL));
     // A thread's values that exist come before its padding.
     int existing = 0;
     UNROLLED for (int item = 0; item < ITEMS; item++) existing += COUNT(item);
     value_t rest = 0, squares = 0;
     EACH_VALUE {
-        if (item * LANES + lane < existing) X -= mean;
+        if (item * LANES + lane < existing) X = fma(X, factor, -mean);
         rest += X;
         squares = fma(X, X, squares);
     }
     // What rounding left of a large mean.
     rest = team_sum(rest, 1, team, scratch) / (value_t)columns;
     value_t variance = fmax(fma(-rest, rest, team_sum(squares, 1, team, scratch) / (value_t)columns), (value_t)0);
-    value_t scale = 1 / sqrt(variance + PASTE(value_t, _from_bits)(plan.eps));
+    value_t scale = 1 / sqrt(variance + eps);
     EACH_VALUE X = (X - rest) * scale;
 #else
-    value_t largest = PADDING;
+    value_t total = 0, largest = PADDING;
     EACH_VALUE largest = larger(largest, X);
     largest = team_max(largest, 1, team, scratch);
 #ifdef SOFTMAX

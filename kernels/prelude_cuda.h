@@ -20,6 +20,7 @@ typedef double f64;
 #define SHARED __shared__
 #define ALIGNED(bytes) __align__(bytes)
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 #define thread_id() ((int)threadIdx.x)
 #define block_id() blockIdx.x
@@ -84,6 +85,9 @@ template <typename T> INLINE T swap_in_warp(T mine, int distance) {
         parts.words[word] = __shfl_xor_sync(0xffffffff, parts.words[word], distance);
     return parts.value;
 }
+
+// Whether `flag` holds in any thread of the block or, if that is enough, of the warp. All of them make the call.
+#define any_thread(flag, of_block, vote) ((of_block) ? __syncthreads_or(flag) : __any_sync(0xffffffff, flag))
 
 // A bit for each thread of the warp whose byte equals this thread's.
 INLINE u32 equals_in_warp(u32 byte, u32 *scratch) {

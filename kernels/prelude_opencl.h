@@ -28,6 +28,7 @@ typedef double f64;
 #define SHARED __local
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("nounroll")
 
 #define thread_id() ((int)get_local_id(0))
 #define block_id() get_group_id(0)
@@ -69,6 +70,15 @@ INLINE u16 f16_from_f32(f32 x) {
 #define WARP 1
 #define swap_in_warp(mine, distance) (mine)
 
+// Whether `flag` holds in any thread of the block. All of them make the call, once in a kernel.
+INLINE int any_thread(int flag, int of_block, LOCAL int *vote) {
+    if (thread_id() == 0) *vote = 0;
+    block_barrier();
+    if (flag) atomic_or(vote, 1);
+    block_barrier();
+    return *vote;
+}
+
 // A bit for each of 32 neighbouring threads whose byte equals this thread's. A barrier must come
 // between two calls.
 INLINE u32 equals_in_warp(u32 byte, LOCAL u32 *scratch) {
@@ -81,4 +91,4 @@ INLINE u32 equals_in_warp(u32 byte, LOCAL u32 *scratch) {
 }
 
 // Drivers for processors take very long to compile many barriers.
-#define UNROLLED_AROUND_BARRIERS _Pragma("nounroll")
+#define UNROLLED_AROUND_BARRIERS ROLLED

@@ -3,6 +3,9 @@
 // Either way a thread's lanes lie along the columns, where the input is densest. A team of threads
 // shares the steps along the reduced axes. When one block would take too many steps, they are split
 // among several blocks, which leave partial states for `finish`. No order depends on timing.
+//
+// With RESCALES, a team whose state has left the type's range takes its steps again on scaled
+// elements. Such a partial state is kept beside the first one, which says what its scale is.
 
 typedef struct {
     i64 outputs;
@@ -19,17 +22,23 @@ typedef struct {
 
 DEFINE_TEAM_MERGE(merge_team, State, merge)
 
+// The elements behind `state` were divided by `unit`.
 INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const Plan *plan,
-                          index_t output, State state) {
+                          index_t output, State state, value_t unit) {
+#if RESCALES
+    if (first) first[output] = NARROW(first_result(state, plan->count) * unit);
+#else
     if (first) first[output] = NARROW(first_result(state, plan->count));
+#endif
 #ifdef MOMENTS
-    if (second) second[output] = NARROW(second_result(state, plan->ddof, (int)plan->takes_root));
+    if (second) second[output] = NARROW(second_result(state, plan->ddof, (int)plan->takes_root, unit));
 #endif
 }
 
 KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *partials,
-              INPUT_PARAMS Operands op, Plan plan) {
+              INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
+    load_operands();
     SHARED State scratch[THREADS];
     int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;
     index_t outputs = (index_t)plan.outputs;
@@ -111,9 +120,36 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
     UNROLLED for (int lane = 0; lane < RESULTS; lane++) {
         index_t result = output + lane * LANE_GAP;
         if (member != 0 || result >= outputs) continue;
-        if (plan.splits == 1) write_results(first, second, &plan, result, states[lane]);
+        if (plan.splits == 1) write_results(first, second, &plan, result, states[lane], 1);
         else partials[(i64)split * outputs + result] = states[lane];
     }
+
+#if RESCALES
+    SHARED int vote;
+    int downs = 0, ups = 0;
+    UNROLLED for (int lane = 0; lane < RESULTS; lane++) {
+        value_t scale = output + lane * LANE_GAP < outputs ? scale_for(states[lane]) : 1;
+        downs |= (scale < 1) << lane;
+        ups |= (scale > 1) << lane;
+    }
+    int redone = any_thread(downs | ups, team > (ALONG_COLUMNS ? WARP : 1), &vote) ? RESULTS : 0;
+    ROLLED for (int own = 0; own < redone; own++) {
+        int is_needed = (downs | ups) >> own & 1;
+        value_t scale = downs >> own & 1 ? OF_VALUE(SCALE_DOWN) : OF_VALUE(SCALE_UP);
+        State state = empty();
+        ROLLED for (next = begin + member; next < (is_needed ? end : 0); next += team) {
+            Lanes fetched = fetch_lanes(INPUT_ARGS &op, ROW(next), COLUMN(next), COUNT(next), 0);
+            State step = empty();
+            ROLLED for (int lane = own; lane < (ALONG_COLUMNS ? COUNT(next) : own + 1); lane++)
+                step = push(step, lane_value(&op, &fetched, lane) * scale, 0);
+            state = merge(state, step);
+        }
+        state = merge_team(state, ALONG_COLUMNS ? 1 : teams, ALONG_COLUMNS ? team : THREADS, scratch);
+        index_t result = output + own * LANE_GAP;
+        if (member == 0 && is_needed && plan.splits == 1) write_results(first, second, &plan, result, state, 1 / scale);
+        if (member == 0 && is_needed && plan.splits > 1) partials[(plan.splits + split) * outputs + result] = state;
+    }
+#endif
 }
 
 // Merges each output's partial states, with one team an output.
@@ -139,5 +175,24 @@ KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const Stat
         total = merge(total, held[0]);
     }
     total = merge_team(total, teams, THREADS, scratch);
-    if (member == 0 && splits != 0) write_results(first, second, &plan, output, total);
+    if (member == 0 && splits != 0) write_results(first, second, &plan, output, total, 1);
+
+#if RESCALES
+    SHARED int vote;
+    value_t scale = scale_for(total);
+    int is_redone = any_thread(scale != 1, 1, &vote);
+    total = empty();
+    ROLLED for (index_t next = member; next < (scale != 1 ? splits : 0); next += RUN * RUN * team) {
+        State run = empty();
+        ROLLED for (index_t split = next; split < MIN(splits, next + RUN * RUN * team); split += team) {
+            State part = partials[split * plan.outputs + output];
+            if (scale_for(part) == scale) part = partials[(plan.splits + split) * plan.outputs + output];
+            else part = rescaled(part, scale);
+            run = merge(run, part);
+        }
+        total = merge(total, run);
+    }
+    total = merge_team(total, teams, is_redone ? THREADS : 0, scratch);
+    if (member == 0 && scale != 1) write_results(first, second, &plan, output, total, 1 / scale);
+#endif
 }

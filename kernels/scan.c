@@ -19,13 +19,25 @@ typedef struct {
     i64 board_words, lead;
 } Plan;
 
-INLINE void store_lanes(GLOBAL output_t *to, const State *states, int count) {
+// To scan the splits' totals, where a state is more than one value, the input and the output hold states.
+#if TAKES_STATES
+#define STATE_AT(position, fetched, lane) ((GLOBAL const State *)in0)[(position) + (lane)]
+
+INLINE void store_lanes(GLOBAL output_t *out, i64 position, const State *states, int count) {
+    UNROLLED for (int lane = 0; lane < LANES; lane++)
+        if (lane < count) ((GLOBAL State *)out)[position + lane] = states[lane];
+}
+#else
+#define STATE_AT(position, fetched, lane) state_of(lane_value(&op, fetched, lane))
+
+INLINE void store_lanes(GLOBAL output_t *out, i64 position, const State *states, int count) {
     UNROLLED for (int first = 0; first < LANES; first += PACK) {
         OutputPack pack;
-        EACH_LANE pack.lanes[lane] = NARROW(states[first + lane]);
-        if (first < count) store_output(to + first, 1, MIN(count, PACK), pack);
+        EACH_LANE pack.lanes[lane] = NARROW(first_result(states[first + lane], 0));
+        if (first < count) store_output(out + position + first, 1, MIN(count, PACK), pack);
     }
 }
+#endif
 
 // The second run starts at the end, where the first one left its input in the cache.
 #define BLOCK ((index_t)(!LOOKS_BACK && out && totals ? block_from_end() : block_id()))
@@ -44,8 +56,9 @@ INLINE Items merge_items(Items a, Items b) {
 
 DEFINE_TEAM_SCAN(scan_team, Items, merge_items)
 
-KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op, Plan plan) {
+KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
+    load_operands();
     SHARED Items scratch[THREADS];
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
     index_t unit = BLOCK * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
@@ -86,7 +99,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
         EACH_ITEM {
             before.of[item] = mine.of[item] = empty();
             ALL_LANES {
-                State x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : empty();
+                State x = lane < COUNT ? STATE_AT((i64)row * columns + COLUMN, &fetched[item], lane) : empty();
                 states[item][lane] = mine.of[item] = merge(mine.of[item], x);
             }
         }
@@ -95,7 +108,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
         EACH_ITEM {
             State earlier = merge(carry, before.of[item]);
             ALL_LANES states[item][lane] = merge(earlier, states[item][lane]);
-            if (out) store_lanes(out + (i64)row * columns + COLUMN, states[item], COUNT);
+            if (out) store_lanes(out, (i64)row * columns + COLUMN, states[item], COUNT);
             carry = merge(carry, stretches.of[item]);
         }
     }
@@ -109,8 +122,9 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
 #else
 
 // A thread takes LANES columns down one split, ITEMS rows at a time.
-KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op, Plan plan) {
+KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
+    load_operands();
     index_t thread = BLOCK * THREADS + thread_id(), unit = divide(thread, plan.runs);
     index_t column = (thread - unit * (index_t)plan.runs.value) * LANES;
     index_t matrix = divide(unit, plan.splits), split = unit - matrix * (index_t)plan.splits.value;
@@ -135,10 +149,11 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS Operands op
         EACH_ITEM if (row + item < end) {
             State states[LANES];
             ALL_LANES {
-                running[lane] = merge(running[lane], lane_value(&op, &fetched[item], lane));
+                if (!TAKES_STATES || lane < count)
+                    running[lane] = merge(running[lane], STATE_AT((row + item) * plan.inner + column, &fetched[item], lane));
                 states[lane] = merge(carries[lane], running[lane]);
             }
-            if (out) store_lanes(out + (row + item) * plan.inner + column, states, count);
+            if (out) store_lanes(out, (row + item) * plan.inner + column, states, count);
         }
     }
     ALL_LANES if (!out && lane < count) totals[unit * plan.inner + column + lane] = running[lane];

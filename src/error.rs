@@ -66,9 +66,16 @@ pub enum Error {
     Unavailable { op: &'static str, device: String, reason: String },
 
     /// The device has no room for a tensor. `free` is what is left of its memory or of its limit.
-    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", with_free(*free))]
+    /// `largest` is the most that one buffer can hold there, if the tensor is larger than that.
+    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", room(*free, *largest))]
     #[non_exhaustive]
-    OutOfMemory { op: &'static str, device: String, bytes: u128, free: Option<u64> },
+    OutOfMemory {
+        op: &'static str,
+        device: String,
+        bytes: u128,
+        free: Option<u64>,
+        largest: Option<u64>,
+    },
 
     /// A time limit of the [`Config`](crate::Config) ran out. The device goes on with its work.
     #[error("{op}: {device} was not ready within {limit:?}")]
@@ -96,8 +103,12 @@ pub enum Error {
     Format { op: &'static str, path: PathBuf, reason: String },
 }
 
-fn with_free(free: Option<u64>) -> String {
-    free.map(|free| format!(", with {free} free")).unwrap_or_default()
+fn room(free: Option<u64>, largest: Option<u64>) -> String {
+    let free = free.map(|free| format!(", with {free} free"));
+    let largest = largest.map(|largest| {
+        format!("; one buffer can hold at most {largest} (CL_DEVICE_MAX_MEM_ALLOC_SIZE)")
+    });
+    free.into_iter().chain(largest).collect()
 }
 
 fn in_batch(index: &[usize]) -> String {
@@ -139,7 +150,13 @@ impl Error {
     }
 
     pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
-        Self::OutOfMemory { op: "allocate", device: device.to_owned(), bytes, free: None }
+        Self::OutOfMemory {
+            op: "allocate",
+            device: device.to_owned(),
+            bytes,
+            free: None,
+            largest: None,
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub(crate) mod cuda {
         off("cuda")
     }
 
-    pub fn check_libraries() -> Result<()> {
+    pub fn check_libraries(_ordinal: usize) -> Result<()> {
         off("cuda")
     }
 }

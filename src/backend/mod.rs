@@ -135,7 +135,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     }
 
     /// Stores a program's elements. An input may overlap `target` only by naming the same places.
-    unsafe fn map(&self, program: &Program, target: &View) -> Result<()>;
+    unsafe fn map(&'static self, program: &Program, target: &View) -> Result<()>;
 
     /// Reduces a program's elements. An output without an address is left out.
     unsafe fn reduce(
@@ -149,13 +149,17 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     fn longest_row(&self, dtype: DType, is_dense: bool) -> usize;
 
     /// Normalises a program's elements along their last axis, into all of a buffer.
-    unsafe fn normalize(&self, program: &Program, kind: Normalization, target: &View)
-    -> Result<()>;
+    unsafe fn normalize(
+        &'static self,
+        program: &Program,
+        kind: Normalization,
+        target: &View,
+    ) -> Result<()>;
 
     unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()>;
 
     /// Stores the picked elements in dense row-major memory. No index can make it read astray.
-    unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()>;
+    unsafe fn gather(&'static self, gather: &Gather, target: Address) -> Result<()>;
 
     unsafe fn scatter(&'static self, scatter: &Scatter) -> Result<()>;
 
@@ -165,7 +169,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
 
     /// For each needle, counts the elements of the matching sorted row that come before it, as `i64`.
     unsafe fn search(
-        &self,
+        &'static self,
         sorted: &Rows,
         needles: &Rows,
         is_after_equals: bool,
@@ -180,11 +184,17 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
         true
     }
 
-    unsafe fn gemm(&self, product: &Product) -> Result<()>;
+    unsafe fn gemm(&'static self, product: &Product) -> Result<()>;
 
     /// The type in which [`Backend::factorize`] takes such matrices, if it does at all.
     #[cfg(feature = "linalg")]
     fn factorizes_as(&self, method: Method, dtype: DType) -> Option<DType>;
+
+    /// The most rows that a QR factorisation or an SVD of this many columns can have.
+    #[cfg(feature = "linalg")]
+    fn largest_height(&self, _method: Method, _columns: usize) -> usize {
+        usize::MAX
+    }
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&'static self, job: &Factorization) -> Result<()>;

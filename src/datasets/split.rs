@@ -35,7 +35,8 @@ impl SplitOptions {
         Self { keeps_order: !shuffles, ..self }
     }
 
-    /// Whether each value of the targets, a vector, keeps its share in both parts.
+    /// Whether each value of the targets, a vector, keeps its share in both parts. A part with
+    /// fewer samples than there are classes is then an error.
     pub fn stratify(self, stratifies: bool) -> Self {
         Self { stratifies, ..self }
     }
@@ -87,12 +88,13 @@ pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
                 format!("a test size of {test_size} leaves one part of {all} samples empty"),
             ));
         }
+        let mut rng = Rng::new(seed);
         let order = match options.keeps_order {
             true => features.counting(0, all)?,
-            false => Rng::new(seed).permutation(all)?.to(features.device())?,
+            false => rng.permutation(all)?.to(features.device())?,
         };
         let [train, test] = if options.stratifies {
-            let is_trained = by_class(&targets.take(&order, 0)?, all - tested)?;
+            let is_trained = by_class(&targets.take(&order, 0)?, all - tested, &mut rng)?;
             [order.filter(&is_trained)?, order.filter(&!is_trained)?]
         } else {
             [order.narrowed(0, 0..all - tested), order.narrowed(0, all - tested..all)]
@@ -102,7 +104,11 @@ pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
 }
 
 /// A mask of `wanted` samples: the first of each class, in proportion.
-fn by_class<Y: Real, D: Device>(labels: &Tensor<Y, D>, wanted: usize) -> Result<Tensor<bool, D>> {
+fn by_class<Y: Real, D: Device>(
+    labels: &Tensor<Y, D>,
+    wanted: usize,
+    rng: &mut Rng,
+) -> Result<Tensor<bool, D>> {
     let refuse = |reason: String| Err(Error::invalid("stratify", reason));
     if !labels.is_vector() {
         return refuse(format!(
@@ -118,10 +124,18 @@ fn by_class<Y: Real, D: Device>(labels: &Tensor<Y, D>, wanted: usize) -> Result<
             classes.get(lonely)?
         ));
     }
-    // Each class gets its share rounded down, and those that lost most by that get one more.
+    let smaller = wanted.min(labels.numel() - wanted);
+    if smaller < sizes.len() {
+        return refuse(format!(
+            "a part of {smaller} samples cannot hold all {} classes",
+            sizes.len()
+        ));
+    }
+    // Each class gets its share rounded down, and those that lost most by that get one more. The seed breaks ties.
     let (all, wanted) = (labels.numel() as u128, wanted as u128);
     let mut quotas: Vec<u128> = sizes.iter().map(|size| size * wanted / all).collect();
-    let mut by_loss: Vec<usize> = (0..sizes.len()).collect();
+    let mut by_loss: Vec<usize> =
+        rng.permutation(sizes.len())?.iter()?.map(|&class| class as usize).collect();
     by_loss.sort_by_key(|&class| std::cmp::Reverse(sizes[class] * wanted % all));
     let missing = wanted - quotas.iter().sum::<u128>();
     by_loss[..missing as usize].iter().for_each(|&class| quotas[class] += 1);

@@ -83,7 +83,7 @@ impl AnyDevice {
     /// The device that `STRIDA_DEVICE` names if it is set, else a CUDA GPU, else an OpenCL GPU, else the CPU.
     ///
     /// Among several GPUs it takes the one with most free memory. CUDA counts only if NVRTC and
-    /// cuBLAS are installed too; [`devices`](crate::devices) says what is missing.
+    /// cuBLAS are installed too, in versions that work with the driver and the GPU; [`devices`](crate::devices) says what is missing.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -95,12 +95,17 @@ impl AnyDevice {
         if let Some(name) = Name::from_environment()? {
             return name.open().during(VARIABLE);
         }
-        let cuda = Cuda::check_libraries().and_then(|()| Cuda::preferred()).ok().map(Self::Cuda);
-        let opencl = || {
-            OpenCl::preferred_gpu()
-                .and_then(|(platform, device)| OpenCl::new(platform, device).ok())
-        };
-        Ok(cuda.or_else(|| opencl().map(Self::OpenCl)).unwrap_or(Self::Cpu))
+        match Cuda::working() {
+            Ok(gpu) => return Ok(gpu.into()),
+            Err(error) if Cuda::is_available() => tracing::warn!(%error, "passing over CUDA"),
+            Err(error) => tracing::info!(%error, "passing over CUDA"),
+        }
+        match OpenCl::preferred_gpu().map(|(platform, device)| OpenCl::new(platform, device)) {
+            Some(Ok(gpu)) => return Ok(gpu.into()),
+            Some(Err(error)) => tracing::warn!(%error, "passing over OpenCL"),
+            None => {}
+        }
+        Ok(Self::Cpu)
     }
 
     /// The host takes none but the default.

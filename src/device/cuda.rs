@@ -37,22 +37,31 @@ impl Cuda {
     /// The GPU that `STRIDA_DEVICE` numbers, or else the one with most free memory. That choice is
     /// made once, so that tensors moved at different times meet on one GPU.
     pub(crate) fn preferred() -> Result<Self> {
+        Self::new(Self::preferred_ordinal()?)
+    }
+
+    fn preferred_ordinal() -> Result<usize> {
         static ROOMIEST: OnceLock<usize> = OnceLock::new();
         if let Some(Name::Cuda(Some(ordinal))) = Name::from_environment()? {
-            return Self::new(ordinal);
+            return Ok(ordinal);
         }
         if driver::count()? == 1 {
-            return Self::new(0);
+            return Ok(0);
         }
-        Self::new(*ROOMIEST.get_or_init(|| {
+        Ok(*ROOMIEST.get_or_init(|| {
             // A GPU that does not report its free memory has refused a context.
-            let usable = Self::list()
-                .into_iter()
-                .flatten()
-                .enumerate()
-                .filter(|gpu| gpu.1.free_memory.is_some());
-            roomiest(usable).unwrap_or(0)
+            let all = Self::list().into_iter().flatten().enumerate();
+            let (working, others): (Vec<_>, _) = all
+                .filter(|gpu| gpu.1.free_memory.is_some())
+                .partition(|gpu| driver::check_libraries(gpu.0).is_ok());
+            roomiest(working.into_iter()).or(roomiest(others.into_iter())).unwrap_or(0)
         }))
+    }
+
+    /// The preferred GPU, if the libraries that are installed can compute on it.
+    pub(super) fn working() -> Result<Self> {
+        let ordinal = Self::preferred_ordinal()?;
+        driver::check_libraries(ordinal).and_then(|()| Self::new(ordinal))
     }
 
     pub(super) fn list() -> Result<Vec<DeviceInfo>> {
@@ -60,7 +69,7 @@ impl Cuda {
     }
 
     pub(super) fn check_libraries() -> Result<()> {
-        driver::check_libraries()
+        (0..driver::count()?).try_for_each(driver::check_libraries)
     }
 }
 

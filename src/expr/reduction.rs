@@ -9,6 +9,8 @@ pub(crate) enum Reducer {
     Sum,
     Mean,
     Prod,
+    /// The root of the sum of the squares.
+    Norm,
     Min,
     Max,
     NanMin,
@@ -27,6 +29,16 @@ impl Reducer {
             Self::Sum | Self::Prod if !input.is_float() => self.result_type(input),
             _ => input.computed_as(),
         }
+    }
+
+    /// Whether a result that left the type's range on the way is computed again from scaled elements.
+    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    pub fn rescales(self, input: DType) -> bool {
+        input.is_float()
+            && matches!(
+                self,
+                Self::Sum | Self::Mean | Self::Norm | Self::Moments | Self::NanMoments
+            )
     }
 
     pub fn result_type(self, input: DType) -> DType {

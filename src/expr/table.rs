@@ -45,6 +45,7 @@ macro_rules! elementwise_table {
         Elu: internal elu(x, y) -> T, Float {
             float: if x < 0.0 { x.bounded_expm1() * y } else { x }, "x < 0 ? expm1(x) * y : x";
         }
+        PowerOfTwo: internal power_of_two(x) -> T, Float { float: x.power_of_two(), "power_of_two_$(x)"; }
 
         /// The absolute value. The most negative integer stays as it is.
         #[doc = example!("tensor![-2, 3].abs()" == "[2, 3]")]

@@ -1,13 +1,14 @@
 //! What follows from the singular values that are not negligible.
 
-use super::{Svd, checks, svd, svdvals};
+use super::pseudo_inverse::{Cutoff, PseudoInverse, epsilon, is_kept};
+use super::{checks, svdvals};
 use crate::device::Device;
-use crate::dtype::{Float, Scalar};
+use crate::dtype::Float;
 use crate::error::{Error, Result, named};
 use crate::layout::Keep;
 use crate::tensor::Tensor;
 
-/// In `f32`, the usual tolerance would drop real directions of a table with a million rows.
+/// On a device without `f64`, the usual tolerance would drop real directions of a table with a million rows.
 const LOOSEST_SOLVING_RTOL: f64 = 1e-4;
 
 /// Which singular values count as zero.
@@ -18,34 +19,39 @@ pub struct RankOptions {
 }
 
 impl RankOptions {
-    /// The type's epsilon times the larger extent, as for NumPy's `matrix_rank`. [`lstsq`] and [`pinv`] hold that to at most `1e-4`.
+    /// For [`matrix_rank`], those up to the largest times the type's epsilon times the larger extent, as in NumPy.
+    ///
+    /// [`lstsq`] and [`pinv`] first bring the columns to equal lengths, so that their units do not matter,
+    /// and then drop only what rounding can explain.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Those up to this fraction of the largest.
+    /// Those up to this fraction of the largest, of the matrix as it is.
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol: Some(rtol) }
     }
 
-    /// Which of the singular values `s` of `a` count.
-    fn keeps<T: Float, D: Device>(
+    fn checked(self) -> Result<Option<f64>> {
+        match self.rtol {
+            Some(rtol) if rtol.is_nan() || rtol < 0.0 => {
+                Err(Error::invalid("linalg", format!("rtol {rtol} must not be negative or NaN")))
+            }
+            rtol => Ok(rtol),
+        }
+    }
+
+    /// The pseudo-inverse of `a`, worked out in `W`.
+    fn invert<W: Float, T: Float, D: Device>(
         self,
         a: &Tensor<T, D>,
-        s: &Tensor<T, D>,
-        loosest: f64,
-    ) -> Result<Tensor<bool, D>> {
+    ) -> Result<PseudoInverse<W, D>> {
         let [rows, columns] = checks::matrices(a)?;
-        let usual = Scalar::new(T::epsilon()).to_f64() * rows.max(columns) as f64;
-        let rtol = self.rtol.unwrap_or(usual.min(loosest));
-        if rtol.is_nan() || rtol < 0.0 {
-            return Err(Error::invalid(
-                "linalg",
-                format!("rtol {rtol} must not be negative or NaN"),
-            ));
-        }
-        let last = s.rank() - 1;
-        s.greater(s.narrowed(last, 0..s.shape()[last].min(1)) * T::of(rtol))
+        // The elements' own rounding does not add up along a column, but the factorisation's does.
+        let of_elements = epsilon::<T>() * rows.min(columns).max(8) as f64;
+        let of_work = epsilon::<W>() * rows.max(columns) as f64;
+        let usual = Cutoff::Scaled(of_elements.max(of_work).min(LOOSEST_SOLVING_RTOL));
+        PseudoInverse::of(&a.cast(), self.checked()?.map_or(usual, Cutoff::Plain))
     }
 }
 
@@ -57,13 +63,16 @@ pub struct Lstsq<T: Float, D: Device> {
     pub solution: Tensor<T, D>,
     /// The sum of the squared errors that remain, for each column of `b`.
     pub residuals: Tensor<T, D>,
-    /// The rank of `a`.
+    /// The rank that `a` was taken to have.
     pub rank: Tensor<i64, D>,
     /// The singular values of `a`.
     pub singular_values: Tensor<T, D>,
 }
 
 /// The least-squares solution of `a * x = b`, for `a` of any shape and rank. `b` is as for [`solve`](super::solve).
+///
+/// If `a` has full rank, the units of its columns do not affect the result. `f32` is worked on in `f64`
+/// where the device has it.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -89,25 +98,32 @@ pub fn lstsq_with<T: Float, D: Device>(
     b: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Lstsq<T, D>> {
-    named("lstsq", || {
-        let (columns, Svd { u, s, vt }) = (checks::right_side(a, b)?, svd(a)?);
-        let keeps = options.keeps(a, &s, LOOSEST_SOLVING_RTOL)?;
-        let along_u = u.swap_axes(-1, -2)?.matmul(&columns)?;
-        let along_v = keeps.unsqueeze(-1)?.select(along_u / s.unsqueeze(-1)?, T::zero())?;
-        let solution = vt.swap_axes(-1, -2)?.matmul(&along_v)?;
-        let residuals = (a.matmul(&solution)? - columns).square().sum(Keep(-2))?.squeeze(-2)?;
-        let like_b =
-            |found: Tensor<T, D>| if b.is_vector() { found.squeeze(-1) } else { Ok(found) };
+    fn fit<W: Float, T: Float, D: Device>(
+        a: &Tensor<T, D>,
+        b: &Tensor<T, D>,
+        options: RankOptions,
+    ) -> Result<Lstsq<T, D>> {
+        let (columns, inverse) =
+            (checks::right_side(a, b)?.cast::<W>(), options.invert::<W, T, D>(a)?);
+        let solution = inverse.solve(&columns)?;
+        let error = columns - a.cast::<W>().matmul(&solution)?;
+        let residuals = error.square().sum(Keep(-2))?.squeeze(-2)?;
+        let like_b = |found: Tensor<W, D>| {
+            if b.is_vector() { found.squeeze(-1)? } else { found }.cast().eval()
+        };
         Ok(Lstsq {
             solution: like_b(solution)?,
             residuals: like_b(residuals)?,
-            rank: keeps.sum(-1)?,
-            singular_values: s,
+            singular_values: inverse.singular_values()?.cast().eval()?,
+            rank: inverse.rank,
         })
+    }
+    named("lstsq", || {
+        if a.has_f64() { fit::<f64, T, D>(a, b, options) } else { fit::<f32, T, D>(a, b, options) }
     })
 }
 
-/// The Moore-Penrose inverse.
+/// The Moore-Penrose inverse. Its rank is found as for [`lstsq`].
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -130,11 +146,9 @@ pub fn pinv_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<T, D>> {
-    named("pinv", || {
-        let Svd { u, s, vt } = svd(a)?;
-        let keeps = options.keeps(a, &s, LOOSEST_SOLVING_RTOL)?.unsqueeze(-1)?;
-        let scaled = keeps.select(vt / s.unsqueeze(-1)?, T::zero())?;
-        scaled.swap_axes(-1, -2)?.matmul(&u.swap_axes(-1, -2)?)
+    named("pinv", || match a.has_f64() {
+        true => options.invert::<f64, T, D>(a)?.matrix()?.cast().eval(),
+        false => options.invert::<f32, T, D>(a)?.matrix()?.cast().eval(),
     })
 }
 
@@ -161,5 +175,10 @@ pub fn matrix_rank_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<i64, D>> {
-    named("matrix_rank", || options.keeps(a, &svdvals(a)?, f64::INFINITY)?.sum(-1))
+    named("matrix_rank", || {
+        let [rows, columns] = checks::matrices(a)?;
+        let rtol = options.checked()?.unwrap_or(epsilon::<T>() * rows.max(columns) as f64);
+        // The singular values themselves could overflow.
+        is_kept(&svdvals(&(a / checks::finite(a)?.power_of_two()))?, rtol)?.sum(-1)
+    })
 }

@@ -1,12 +1,12 @@
 //! Gaussian elimination with partial pivoting, and what follows from it.
 
 use super::checks;
-use super::triangular::{TriangularOptions, for_right_sides, substitute};
-use crate::backend::Method;
+use super::elimination::Elimination;
+use super::extended::Extended;
+use super::triangular::for_right_sides;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Result, named};
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 /// `a = p * l * u`, as SciPy has it.
@@ -29,56 +29,6 @@ pub struct Slogdet<T: Float, D: Device> {
     pub sign: Tensor<T, D>,
     /// The logarithm of the magnitude.
     pub log_abs_det: Tensor<T, D>,
-}
-
-struct Elimination<T: Float, D: Device> {
-    /// `L` below the diagonal, and `U` from there on.
-    packed: Tensor<T, D>,
-    /// The row of the input that each row came from, as a column.
-    order: Tensor<i64, D>,
-    swaps: Tensor<i64, D>,
-    /// For each matrix, with two axes of length 1. A pivot search can lose NaN, so this puts it back.
-    is_finite: Tensor<bool, D>,
-}
-
-impl<T: Float, D: Device> Elimination<T, D> {
-    fn of(a: &Tensor<T, D>) -> Result<Self> {
-        let ([rows, _], factors) = (checks::matrices(a)?, a.factorize(Method::Lu, None)?);
-        let mut order = factors.integers[0].clone().known_below(rows);
-        if a.is_empty() {
-            order = a.counting(0, rows)?.unsqueeze(1)?.broadcast_to(order.shape())?;
-        }
-        Ok(Self {
-            packed: factors.matrices,
-            order,
-            swaps: factors.integers[1].squeeze([-2, -1])?,
-            is_finite: a.is_finite().all(Keep([-2, -1]))?,
-        })
-    }
-
-    fn pivots(&self) -> Result<Tensor<T, D>> {
-        self.is_finite.squeeze(-1)?.select(self.packed.diagonal(0, -2, -1)?, T::nan())
-    }
-
-    fn solve(&self, columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        let order =
-            self.order.broadcast_to([&columns.shape()[..columns.rank() - 1], &[1]].concat())?;
-        let lower = TriangularOptions::new().lower(true).unit_diagonal(true);
-        let halfway = substitute(&self.packed, &columns.take_along_axis(&order, -2)?, lower)?;
-        let solution = substitute(&self.packed, &halfway, TriangularOptions::new())?;
-        // Last, so that a GPU has all its work before this waits for it.
-        checks::pivots(&self.pivots()?)?;
-        self.is_finite.select(solution, T::nan())
-    }
-
-    /// The pivots with all that follow a zero as ones, and the sign of the row order.
-    fn determinant_factors(&self) -> Result<(Tensor<T, D>, Tensor<T, D>)> {
-        let pivots = self.pivots()?;
-        let is_zero = pivots.equal(T::zero())?;
-        let follows_zero = is_zero.cumsum(-1)?.greater(is_zero.cast())?;
-        let parity = (&self.swaps & 1).equal(0)?.select(T::one(), -T::one())?;
-        Ok((follows_zero.select(T::one(), pivots)?, parity))
-    }
 }
 
 /// The `x` for which `a * x = b`. `b` is one vector, or matrices whose leading axes broadcast against those of `a`.
@@ -120,10 +70,18 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// ```
 pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     named("lu", || {
-        let ([rows, columns], Elimination { packed, order, .. }) =
-            (checks::matrices(a)?, Elimination::of(a)?);
+        let ([rows, columns], elimination) = (checks::matrices(a)?, Elimination::of(a)?);
         checks::finite(a)?;
-        checks::pivots(&packed.diagonal(0, -2, -1)?)?;
+        let (mut packed, mut order) = (elimination.packed.clone(), elimination.order.clone());
+        let mut pivots = elimination.pivots()?;
+        if let Some(redone) = elimination.doubtful()? {
+            let found = elimination.redo(&redone)?;
+            packed = redone.patch(&packed, found.iter().flat_map(|found| found.0.rounded()))?;
+            order = redone
+                .patch(&order, found.iter().flat_map(|found| &found.1).map(|&row| row as i64))?;
+            pivots = elimination.is_doubtful()?.unsqueeze(-1)?.select(T::one(), pivots)?;
+        }
+        checks::pivots(&pivots)?;
         let (steps, last) = (rows.min(columns), a.rank() - 1);
         let row = a.counting(0, rows)?.unsqueeze(1)?;
         let is_diagonal = row.equal(a.counting(0, steps)?)?;
@@ -147,11 +105,10 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
 pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     named("det", || {
         checks::square(a)?;
-        let (pivots, parity) = Elimination::of(a)?.determinant_factors()?;
-        let plain = pivots.prod(-1)? * &parity;
-        // A partial product can leave the type's range where the whole does not.
-        let Slogdet { sign, log_abs_det } = by_logarithms(&pivots, &parity)?;
-        (plain.is_finite() & plain.not_equal(T::zero())?).select(plain, sign * log_abs_det.exp())
+        let elimination = Elimination::of(a)?;
+        // Adding 0 turns -0 into 0.
+        let det = elimination.determinant_factors()?.prod(-1)? * elimination.parity()? + T::zero();
+        elimination.mend([det], |det| [det.rounded()]).map(|[det]| det)
     })
 }
 
@@ -166,18 +123,12 @@ pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
     named("slogdet", || {
         checks::square(a)?;
-        let (pivots, parity) = Elimination::of(a)?.determinant_factors()?;
-        by_logarithms(&pivots, &parity)
-    })
-}
-
-fn by_logarithms<T: Float, D: Device>(
-    pivots: &Tensor<T, D>,
-    parity: &Tensor<T, D>,
-) -> Result<Slogdet<T, D>> {
-    // Adding 0 turns -0 into 0.
-    Ok(Slogdet {
-        sign: pivots.sign().prod(-1)? * parity + T::zero(),
-        log_abs_det: pivots.abs().log().sum(-1)?,
+        let elimination = Elimination::of(a)?;
+        let pivots = elimination.determinant_factors()?;
+        // Adding 0 turns -0 into 0.
+        let sign = pivots.sign().prod(-1)? * elimination.parity()? + T::zero();
+        let found = [sign, pivots.abs().log().sum(-1)?];
+        let [sign, log_abs_det] = elimination.mend(found, Extended::sign_and_log)?;
+        Ok(Slogdet { sign, log_abs_det })
     })
 }

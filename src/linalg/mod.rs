@@ -17,9 +17,12 @@
 
 mod checks;
 mod cholesky;
+mod elimination;
+mod extended;
 mod least_squares;
 mod lu;
 mod norm;
+mod pseudo_inverse;
 mod qr;
 mod spectral;
 mod triangular;

@@ -28,7 +28,9 @@ pub struct Qr<T: Float, D: Device> {
 pub fn qr<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Qr<T, D>> {
     named("qr", || {
         let [rows, columns] = checks::matrices(a)?;
-        let unit = checks::finite(a)?.safe_unit()?;
+        checks::finite(a)?;
+        // Scaling a column changes only that column of `r`.
+        let unit = a.unit(-2)?;
         let factors = (a / &unit).factorize(Method::Qr, None)?;
         let r = factors.matrices.narrowed(a.rank() - 2, 0..rows.min(columns));
         let signs = r.diagonal(0, -2, -1)?.less(T::zero())?.select(-T::one(), T::one())?;

@@ -35,7 +35,7 @@ fn iterate<T: Float, D: Device>(
     a: &Tensor<T, D>,
     method: Method,
 ) -> Result<(Factors<T, D>, Tensor<T, D>)> {
-    let unit = checks::finite(a)?.safe_unit()?;
+    let unit = checks::finite(a)?.power_of_two();
     let factors = (a / &unit).factorize(method, None)?;
     checks::converged(&factors.status)?;
     let values = (&factors.floats[0] * unit).squeeze(-1)?.copy_row_major()?;

@@ -1,6 +1,7 @@
 //! Triangular systems, and the broadcasting that all systems share.
 
 use super::checks;
+use super::extended::{Matrix, Redone, is_extreme};
 use crate::backend::Method;
 use crate::device::Device;
 use crate::dtype::Float;
@@ -63,12 +64,37 @@ pub fn solve_triangular_with<T: Float, D: Device>(
 ) -> Result<Tensor<T, D>> {
     named("solve_triangular", || {
         for_right_sides(a, b, |columns| {
-            if !options.has_unit_diagonal {
-                checks::pivots(&a.diagonal(0, -2, -1)?)?;
+            let TriangularOptions { is_lower, has_unit_diagonal } = options;
+            let (solution, mut pivots) = (substitute(a, columns, options)?, a.diagonal(0, -2, -1)?);
+            if has_unit_diagonal {
+                pivots = pivots.ones_like();
             }
-            substitute(a, columns, options)
+            let is_odd = is_extreme(&pivots, 2)?.any(-1)?;
+            if !(is_odd.any(..)? | (!solution.is_finite()).any(..)?).item()? {
+                return Ok(solution);
+            }
+            checks::pivots(&pivots)?;
+            let others = if is_lower { a.tril(-1)? } else { a.triu(1)? };
+            let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
+            let is_doubtful = (is_odd | overflowed(columns, &solution)?) & is_finite;
+            let Some(redone) = Redone::of(&is_doubtful)?.filter(|_| !columns.is_empty()) else {
+                return Ok(solution);
+            };
+            let mut solutions = redone.matrices(columns)?;
+            for (triangle, b) in redone.matrices(a)?.iter().zip(&mut solutions) {
+                b.substitute(triangle, is_lower, has_unit_diagonal);
+            }
+            redone.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
         })
     })
+}
+
+/// Which systems have a finite column on the right whose solution is not finite.
+pub(super) fn overflowed<T: Float, D: Device>(
+    columns: &Tensor<T, D>,
+    solution: &Tensor<T, D>,
+) -> Result<Tensor<bool, D>> {
+    (columns.is_finite().all(-2)? & !solution.is_finite().all(-2)?).any(-1)
 }
 
 /// `columns` has the leading axes that `triangles` broadcast to.

@@ -9,9 +9,16 @@ use crate::error::{Error, Result};
 use crate::tensor::Side;
 use crate::tensor::Tensor;
 
-/// Narrower bins are dropped, as in scikit-learn.
+/// Narrower bins are dropped, as in scikit-learn. Where the edges or the column's span are below 1,
+/// it is a share of the smaller.
 const NARROWEST: f64 = 1e-8;
 const MOST_BINS: usize = 1 << 20;
+
+/// The point `step` of `steps` from `start` to `end`, whose distance may overflow.
+fn between(start: f64, end: f64, step: usize, steps: usize) -> f64 {
+    let factor = if (end - start).is_finite() { 1.0 } else { 2.0 };
+    (step as f64 * ((end / factor - start / factor) / steps as f64) + start / factor) * factor
+}
 
 /// Where a [`KBinsDiscretizer`] cuts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -108,17 +115,25 @@ impl KBinsDiscretizer {
             let edges: Vec<f64> = match self.strategy {
                 _ if low == high => vec![f64::NEG_INFINITY, f64::INFINITY],
                 BinStrategy::Uniform => (0..self.bins)
-                    .map(|edge| edge as f64 * ((high - low) / self.bins as f64) + low)
+                    .map(|edge| between(low, high, edge, self.bins))
                     .chain([high])
                     .collect(),
                 BinStrategy::Quantile => {
                     let all: Vec<f64> =
-                        marks.chunks(2).map(|pair| pair[1] - (pair[1] - pair[0]) / 2.0).collect();
+                        marks.chunks(2).map(|pair| between(pair[1], pair[0], 1, 2)).collect();
                     let mut wide: Vec<f64> = [low]
                         .into_iter()
                         .chain(
                             all.windows(2)
-                                .filter(|pair| pair[1] - pair[0] > NARROWEST)
+                                .filter(|pair| {
+                                    pair[1] - pair[0]
+                                        > NARROWEST
+                                            * pair[0]
+                                                .abs()
+                                                .max(pair[1].abs())
+                                                .min(high - low)
+                                                .min(1.0)
+                                })
                                 .map(|pair| pair[1]),
                         )
                         .collect();
@@ -126,7 +141,10 @@ impl KBinsDiscretizer {
                     wide
                 }
             };
-            Tensor::from_vec(edges.iter().map(|&edge| T::of(edge)).collect(), [edges.len()])
+            // Edges that `T` cannot tell apart would make bins that nothing falls in.
+            let mut edges: Vec<T> = edges.into_iter().map(T::of).collect();
+            edges.dedup();
+            Tensor::from_slice(&edges, [edges.len()])
         };
         let lists: Vec<_> = table::downloaded(Ok(marks.clone()))?
             .chunks(marks.shape()[1])

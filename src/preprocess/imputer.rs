@@ -63,7 +63,15 @@ impl SimpleImputer {
         let mut spare = 0.0;
         let statistics: Vec<f64> = match self.strategy {
             ImputeStrategy::Mean => {
-                widest!(x, sums)?.iter().zip(&counts).map(|(sum, count)| sum / count).collect()
+                let sums = widest!(x, sums)?;
+                let mut means: Vec<f64> =
+                    sums.iter().zip(&counts).map(|(sum, count)| sum / count).collect();
+                if means.iter().any(|mean| mean.is_infinite()) {
+                    // It is slower, but needs no sum to be in range.
+                    let pairs = means.iter_mut().zip(downloaded(x.nan_mean(0))?);
+                    pairs.filter(|pair| pair.0.is_infinite()).for_each(|(mean, safe)| *mean = safe);
+                }
+                means
             }
             ImputeStrategy::Median => downloaded(x.nan_median(0))?,
             ImputeStrategy::MostFrequent => {

@@ -66,7 +66,7 @@ impl<S: Incremental> Partial<S> {
                 );
                 return Err(Error::invalid(table::OP, reason));
             }
-            Some(summary) => summary.merge(more),
+            Some(summary) => summary.merge(more)?,
             none => *none = Some(more.clone()),
         }
         Ok(())

@@ -50,6 +50,10 @@ impl State {
         }
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.tensors.contains_key(name)
+    }
+
     pub(super) fn flaw(&self, name: &str, what: &str) -> Error {
         Error::invalid("get", format!("{name:?} of the step {:?} {what}", self.kind))
     }

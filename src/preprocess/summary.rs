@@ -16,8 +16,8 @@ pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
 
     fn width(&self) -> usize;
 
-    /// Takes in another of this width.
-    fn merge(&mut self, other: &Self);
+    /// Takes in another of this width, or changes nothing.
+    fn merge(&mut self, other: &Self) -> Result<()>;
 
     fn write(&self, state: State) -> Result<State>;
 
@@ -25,7 +25,6 @@ pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
 }
 
 /// A list with a value for each column.
-#[cfg_attr(not(feature = "io"), allow(dead_code, reason = "only files hold summaries"))]
 pub(super) fn by_column(state: &State, name: &str) -> Result<Vec<f64>> {
     state.by_column(name, &crate::Cpu)?.to_vec()
 }
@@ -35,8 +34,8 @@ pub(super) fn by_column(state: &State, name: &str) -> Result<Vec<f64>> {
 pub(crate) struct Moments {
     pub counts: Vec<f64>,
     pub means: Vec<f64>,
-    /// The sums of the squared distances from the means.
-    pub squares: Vec<f64>,
+    /// The standard deviations. Their squares could leave the range.
+    pub deviations: Vec<f64>,
 }
 
 impl Summary for Moments {
@@ -49,48 +48,62 @@ impl Summary for Moments {
             let (mean, std) = x.cast::<W>().nan_mean_std(0, 0)?;
             Ok((downloaded(Ok(mean))?, downloaded(Ok(std))?))
         }
-        let ((means, stds), counts) = (widest!(x, mean_std)?, downloaded((!x.is_nan()).sum(0))?);
-        let squares: Vec<f64> =
-            stds.iter().zip(&counts).map(|(std, count)| std * std * count).collect();
-        if counts.iter().zip(&squares).any(|(&count, squares)| count > 0.0 && !squares.is_finite())
-        {
+        let ((means, deviations), counts) =
+            (widest!(x, mean_std)?, downloaded((!x.is_nan()).sum(0))?);
+        if counts.iter().zip(&deviations).any(|(&count, std)| count > 0.0 && !std.is_finite()) {
             return refuse_unbounded(x, true);
         }
-        Ok(Self { counts, means, squares })
+        Ok(Self { counts, means, deviations })
     }
 
     fn width(&self) -> usize {
         self.counts.len()
     }
 
-    /// By the update of Chan, Golub and LeVeque.
-    fn merge(&mut self, other: &Self) {
+    /// By the update of Chan, Golub and LeVeque, on the roots of its terms.
+    fn merge(&mut self, other: &Self) -> Result<()> {
         for column in (0..self.width()).filter(|&column| other.counts[column] > 0.0) {
-            let (ours, theirs) = (self.counts[column], other.counts[column]);
-            if ours == 0.0 {
-                (self.means[column], self.squares[column]) = (other.means[column], 0.0);
+            let (count, mean, deviation) =
+                (&mut self.counts[column], &mut self.means[column], &mut self.deviations[column]);
+            if *count == 0.0 {
+                (*mean, *deviation) = (other.means[column], 0.0);
             }
-            let (gap, share) = (other.means[column] - self.means[column], theirs / (ours + theirs));
-            self.counts[column] += theirs;
-            self.means[column] += gap * share;
-            self.squares[column] += other.squares[column] + gap * gap * ours * share;
+            let total = *count + other.counts[column];
+            let (ours, theirs) = (*count / total, other.counts[column] / total);
+            let (joint, between) = joined([*mean, other.means[column]], [ours, theirs]);
+            let within = (*deviation * ours.sqrt()).hypot(other.deviations[column] * theirs.sqrt());
+            (*count, *mean, *deviation) = (total, joint, within.hypot(between));
         }
+        Ok(())
     }
 
     fn write(&self, state: State) -> Result<State> {
+        let squares =
+            self.deviations.iter().zip(&self.counts).map(|(std, count)| std * std * count);
         state
             .with_list("counts", self.counts.clone())?
             .with_list("means", self.means.clone())?
-            .with_list("squares", self.squares.clone())
+            .with_list("squares", squares)?
+            .with_list("deviations", self.deviations.clone())
     }
 
     fn read(state: &State) -> Result<Self> {
-        Ok(Self {
-            counts: by_column(state, "counts")?,
-            means: by_column(state, "means")?,
-            squares: by_column(state, "squares")?,
-        })
+        let (counts, squares) = (by_column(state, "counts")?, by_column(state, "squares")?);
+        let deviations = match state.has("deviations") {
+            true => by_column(state, "deviations")?,
+            false => squares.iter().zip(&counts).map(|(sum, count)| (sum / count).sqrt()).collect(),
+        };
+        Ok(Self { counts, means: by_column(state, "means")?, deviations })
     }
+}
+
+/// From two groups' means and their shares of the rows: the mean of all, and the standard deviation
+/// that their gap adds, with its sign.
+pub(super) fn joined([first, second]: [f64; 2], [ours, theirs]: [f64; 2]) -> (f64, f64) {
+    // Halves have a gap even at the two ends of the range.
+    let factor = if (second - first).is_finite() { 1.0 } else { 2.0 };
+    let gap = second / factor - first / factor;
+    ((first / factor + gap * theirs) * factor, gap * (ours * theirs).sqrt() * factor)
 }
 
 /// Of the elements that are not NaN, or NaN if there are none.
@@ -115,12 +128,13 @@ impl Summary for Ranges {
         self.lows.len()
     }
 
-    fn merge(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) -> Result<()> {
         self.lows.iter_mut().zip(&other.lows).for_each(|(low, &theirs)| *low = low.min(theirs));
         self.highs
             .iter_mut()
             .zip(&other.highs)
             .for_each(|(high, &theirs)| *high = high.max(theirs));
+        Ok(())
     }
 
     fn write(&self, state: State) -> Result<State> {

@@ -64,6 +64,12 @@ pub(super) fn refuse<T: Real, D: Device>(
     Err(Error::invalid(OP, format!("row {}, column {} is {}, {why}", at[0], at[1], x.get(&at)?)))
 }
 
+/// Fails at the first column whose statistic is infinite, and says `why`.
+pub(super) fn refuse_infinite(statistics: &[f64], why: &str) -> Result<()> {
+    let column = statistics.iter().position(|value| value.is_infinite());
+    column.map_or(Ok(()), |column| Err(Error::invalid(OP, format!("column {column} {why}"))))
+}
+
 /// Statistics with a value for each column, on the host.
 pub(super) fn downloaded<T: Real, D: Device>(statistics: Result<Tensor<T, D>>) -> Result<Vec<f64>> {
     Ok(statistics?.to_vec()?.into_iter().map(|x| x.to_f64().unwrap_or(f64::NAN)).collect())

@@ -128,7 +128,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
 
 impl<T: Float, D: Device> Tensor<T, D> {
     /// Counts all elements into `bins` equal bins from the smallest to the largest, which must be
-    /// finite. On a GPU this waits for those two.
+    /// finite. On a GPU this waits for those two. Bins too narrow for `T` to tell apart are an error.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -162,12 +162,21 @@ impl<T: Float, D: Device> Tensor<T, D> {
             };
             let margin = if low == high { 0.5 } else { 0.0 };
             let (first, last) = (T::of(low - margin), T::of(high + margin));
-            if bins == 0 || !(first < last && first.is_finite() && last.is_finite()) {
+            let refuse = |why: &str| {
                 let reason =
-                    format!("the range from {low} to {high} cannot be cut into {bins} bins");
-                return Err(Error::invalid("histogram", reason));
+                    format!("the range from {low} to {high} cannot be cut into {bins} bins{why}");
+                Err(Error::invalid("histogram", reason))
+            };
+            if bins == 0 || !(first < last && first.is_finite() && last.is_finite()) {
+                return refuse("");
             }
-            let edges = Tensor::linspace(first, last, bins.saturating_add(1))?.to(self.device())?;
+            // The device's copy comes first, so that a count too large for memory is refused at once.
+            let on_host = Tensor::linspace(first, last, bins.saturating_add(1))?;
+            let (edges, [earlier, later]) =
+                (on_host.to(self.device())?.eval()?, on_host.neighbours(0));
+            if !earlier.less(later)?.all(..)?.item()? {
+                return refuse(&format!(", because {} cannot tell their edges apart", T::DTYPE));
+            }
             Ok(Histogram { counts: self.count_between(&edges)?, edges })
         })
     }

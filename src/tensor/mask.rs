@@ -21,7 +21,7 @@ impl<D: Device> Tensor<bool, D> {
     }
 
     /// The flat positions of the true elements.
-    pub(super) fn true_positions(&self) -> Result<Tensor<i64, D>> {
+    pub(crate) fn true_positions(&self) -> Result<Tensor<i64, D>> {
         if self.is_empty() {
             return self.counting(0, 0);
         }

@@ -28,6 +28,7 @@ mod quantile;
 mod read;
 mod reduce;
 mod repeat;
+mod scale;
 mod scan;
 #[cfg(feature = "serde")]
 mod serde;

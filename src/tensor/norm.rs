@@ -5,6 +5,7 @@ use super::reduce::Along;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Error, Result, named};
+use crate::expr::Reducer;
 use crate::layout::{Axes, Keep};
 
 /// How [`Tensor::cdist_with`] measures.
@@ -60,10 +61,9 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 1.0 => self.abs().sum(axes)?,
                 f64::INFINITY => self.abs().max(axes)?,
                 f64::NEG_INFINITY => self.abs().min(axes)?,
-                2.0 => {
-                    let unit = self.abs().max(axes)?.safe_unit()?;
-                    (self / &unit).square().sum(axes)?.sqrt() * unit
-                }
+                2.0 => self.reduced("norm", Reducer::Norm, axes)?,
+                // Such powers cannot leave the range, and dividing first could lose a term that counts.
+                _ if p.abs() <= 0.5 => self.abs().pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))?,
                 _ => {
                     let ruling =
                         if p > 0.0 { self.abs().max(axes)? } else { self.abs().min(axes)? };
@@ -73,13 +73,6 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 }
             }))
         })
-    }
-
-    /// What to divide elements of this largest magnitude by, so that their squares neither overflow
-    /// nor vanish. It is 1 for ordinary magnitudes, which are then not rounded.
-    pub(crate) fn safe_unit(&self) -> Result<Self> {
-        let is_extreme = self.less(T::of(1e-9))? | self.greater(T::of(1e9))?;
-        (is_extreme & self.is_finite() & self.greater(T::zero())?).select(self, T::one())
     }
 
     /// The Euclidean distance from each row to each row of `other`, as SciPy's `cdist`. Leading axes broadcast.
@@ -121,19 +114,15 @@ impl<T: Float, D: Device> Tensor<T, D> {
         named("cdist", || {
             let gaps = self.eval()?.unsqueeze(-2)?.try_sub(other.eval()?.unsqueeze(-3)?)?;
             match metric {
-                Metric::Euclidean => {
-                    let largest = |points: &Self| points.vector_norm(f64::INFINITY, ..);
-                    let unit = largest(self)?.maximum(largest(other)?)?.safe_unit()?;
-                    Ok((self / &unit)
-                        .cdist_with(&(other / &unit), Metric::SquaredEuclidean)?
-                        .sqrt()
-                        * unit)
-                }
+                Metric::Euclidean => gaps.norm(-1),
                 Metric::SquaredEuclidean => gaps.square().sum(-1),
                 Metric::Manhattan => gaps.vector_norm(1.0, -1),
                 Metric::Chebyshev => gaps.vector_norm(f64::INFINITY, -1),
                 Metric::Cosine => {
-                    let direction = |points: &Self| Ok::<_, Error>(points / points.norm(Keep(-1))?);
+                    let direction = |points: &Self| {
+                        let scaled = points / points.unit(-1)?;
+                        Ok::<_, Error>(&scaled / scaled.norm(Keep(-1))?)
+                    };
                     let cosines = direction(self)?.matmul(&direction(other)?.swap_axes(-1, -2)?)?;
                     (-cosines + T::one()).clip(T::zero(), T::of(2.0))
                 }

@@ -4,8 +4,8 @@ use super::core::collapsed;
 use super::{Core, Tensor};
 use crate::device::Device;
 use crate::dtype::{DType, Element, Float, Real};
-use crate::error::{During, Error, Result, named};
-use crate::expr::{Op, Reducer, Reduction};
+use crate::error::{During, Error, Result};
+use crate::expr::{Reducer, Reduction};
 use crate::layout::{Axes, Dims, Keep, resolve_axes};
 
 /// The axes of one call, checked.
@@ -47,7 +47,7 @@ impl Along {
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn reduced<U: Element>(
+    pub(super) fn reduced<U: Element>(
         &self,
         op: &'static str,
         reducer: Reducer,
@@ -75,7 +75,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         self.reduced("sum", Reducer::Sum, axes)
     }
 
-    /// The product, in the type of a [`sum`](Self::sum).
+    /// The product, in the type of a [`sum`](Self::sum). One of floats overflows only if the whole does.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -83,28 +83,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn prod(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
-        named("prod", || {
-            let along = Along::new("prod", &axes, self.shape())?;
-            let axes = Keep(&along.axes[..]);
-            let products = self.reduced("prod", Reducer::Prod, axes)?;
-            Ok(along.finish(self.with_zeros_ruling(products, |kinds| kinds.max(axes))?))
-        })
-    }
-
-    /// Products are taken in blocks, and one that overflows would make NaN of another's zero. `worst`
-    /// gives the largest kind behind each product: 1 for zero, and 2 for what is not finite.
-    pub(super) fn with_zeros_ruling(
-        &self,
-        products: Tensor<T::Sum, D>,
-        worst: impl FnOnce(Tensor<u8, D>) -> Result<Tensor<u8, D>>,
-    ) -> Result<Tensor<T::Sum, D>> {
-        if !T::DTYPE.is_float() || self.is_empty() {
-            return Ok(products);
-        }
-        let kinds =
-            self.unary::<bool>(Op::IsFinite).select(self.equal(T::default())?.cast::<u8>(), 2)?;
-        (worst(kinds)?.equal(1)? & products.unary::<bool>(Op::IsNan))
-            .select(T::Sum::default(), products)
+        self.reduced("prod", Reducer::Prod, axes)
     }
 
     /// Whether any element is true, or not zero.

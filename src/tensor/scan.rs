@@ -36,8 +36,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cumprod(&self, axis: impl Position) -> Result<Tensor<T::Sum, D>> {
-        let products = self.scanned("cumprod", Reducer::Prod, axis)?;
-        self.with_zeros_ruling(products, |kinds| kinds.scanned("cumprod", Reducer::Max, axis))
+        self.scanned("cumprod", Reducer::Prod, axis)
     }
 }
 

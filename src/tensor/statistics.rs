@@ -28,8 +28,18 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 [axis] if weights.is_vector() => weights.lying_along(axis, self.rank()),
                 _ => weights.clone(),
             };
-            let (weights, axes) = (weights.broadcast_to(self.shape())?, Keep(&along.axes[..]));
-            Ok(along.finish(self.try_mul(&weights)?.sum(axes)? / weights.sum(axes)?))
+            let (weights, axes) = (weights.broadcast_to(self.shape())?, &along.axes[..]);
+            // Each term is divided by the square of `root`, which brings the largest near 1. Where
+            // that scales up, only a term's smaller factor is sure to have room.
+            let root = self.abs().sqrt().try_mul(weights.abs().sqrt())?.unit(axes)?;
+            let is_smaller = self.abs().less(weights.abs())?;
+            let (small, large) =
+                (is_smaller.select(self, &weights)?, is_smaller.select(&weights, self)?);
+            let terms =
+                (small / &root / root.minimum(T::one())?) * (large / root.maximum(T::one())?);
+            let unit = weights.unit(axes)?;
+            let mean = terms.sum(Keep(axes))? / (weights / &unit).sum(Keep(axes))?;
+            Ok(along.finish(mean.times_units(&(&root / unit), &root)?))
         })
     }
 
@@ -48,8 +58,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     ) -> Result<Self> {
         named(op, || {
             let along = Along::new(op, &axes, self.shape())?;
-            let (centred, axes) = (self.centred(&along.axes)?, Keep(&along.axes[..]));
-            Ok(along.finish(power(centred / self.std(axes, 0)?).mean(axes)?))
+            let (scaled, axes) = (self / self.unit(&along.axes[..])?, Keep(&along.axes[..]));
+            Ok(along.finish(power(scaled.centred(&along.axes)? / scaled.std(axes, 0)?).mean(axes)?))
         })
     }
 
@@ -95,14 +105,25 @@ impl<T: Float, D: Device> Tensor<T, D> {
         if T::DTYPE.is_half() {
             return Ok(self.cast::<f32>().cov(ddof)?.cast());
         }
+        named("cov", || {
+            let (scaled, units) = self.scaled_cov(ddof)?;
+            if self.is_vector() {
+                let unit = units.squeeze(0)?;
+                return scaled.times_units(&unit, &unit);
+            }
+            scaled.times_units(&units, &units.swap_axes(-1, -2)?)
+        })
+    }
+
+    /// The covariances of the rows, each divided by a unit of its own, and those units.
+    fn scaled_cov(&self, ddof: usize) -> Result<(Self, Self)> {
         let Some(last) = self.rank().checked_sub(1) else {
             return Err(Error::invalid("cov", "a scalar has no observations"));
         };
-        named("cov", || {
-            let centred = self.centred(&[last])?.eval()?;
-            let products = centred.matmul(&centred.swap_axes(last.saturating_sub(1), last)?)?;
-            Ok(products / T::of(self.shape()[last].saturating_sub(ddof) as f64))
-        })
+        let units = self.unit(last)?;
+        let centred = (self / &units).centred(&[last])?.eval()?;
+        let products = centred.matmul(&centred.swap_axes(last.saturating_sub(1), last)?)?;
+        Ok((products / T::of(self.shape()[last].saturating_sub(ddof) as f64), units))
     }
 
     /// Pearson's correlations of the rows, laid out as by [`cov`](Self::cov). A constant row gives NaN.
@@ -118,8 +139,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
             return Ok(self.cast::<f32>().corrcoef()?.cast());
         }
         named("corrcoef", || {
-            let unit = self.vector_norm(f64::INFINITY, Keep(-1))?.safe_unit()?;
-            let cov = (self / unit).cov(1)?.eval()?;
+            let cov = self.scaled_cov(1)?.0.eval()?;
             if cov.rank() == 0 {
                 return (cov.is_finite() & cov.greater(T::zero())?).select(T::one(), T::nan());
             }

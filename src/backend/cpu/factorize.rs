@@ -7,10 +7,10 @@ use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::lu::partial_pivoting::factor as lu;
 use faer::linalg::qr::no_pivoting::factor as qr;
-use faer::linalg::{evd, householder, svd, triangular_solve};
+use faer::linalg::{evd, householder, triangular_solve};
 use faer::{Conj, Mat, MatMut, Par};
 
-use super::try_vec;
+use super::{svd, try_vec};
 use crate::backend::{Factorization, Method, threads};
 use crate::error::{Error, Result};
 use crate::expr::Address;
@@ -63,10 +63,7 @@ fn scratch(job: &Factorization, par: Par) -> StackReq {
         Method::Cholesky => llt::cholesky_in_place_scratch::<f64>(n, par, Default::default()),
         Method::Qr => for_qr(),
         Method::Svd { with_vectors } => {
-            use svd::ComputeSvdVectors::{No, Thin};
-            let vectors = if with_vectors { Thin } else { No };
-            let rows = if is_tall(m, n) { n } else { m };
-            svd::svd_scratch::<f64>(rows, n, vectors, vectors, par, Default::default()).or(for_qr())
+            svd::scratch(if is_tall(m, n) { n } else { m }, n, with_vectors, par).or(for_qr())
         }
         Method::Eigh { with_vectors } => {
             use evd::ComputeEigenvectors::{No, Yes};
@@ -137,12 +134,12 @@ unsafe fn factorize(
             let values = output(0, k);
             let (mut u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
             if !is_tall(m, n) {
-                return Ok(singular_values(a.as_ref(), values, u.zip(v), par, stack));
+                return Ok(svd::run(a.as_ref(), values, u.zip(v), par, stack));
             }
             let (factors, mut r) = (reflect(a.as_mut(), par, stack)?, zeros(n, n)?);
             r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
             let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
-            let status = singular_values(r.as_ref(), values, top.zip(v), par, stack);
+            let status = svd::run(r.as_ref(), values, top.zip(v), par, stack);
             u.into_iter().for_each(|u| times_q(a.as_ref(), &factors, u, par, stack));
             status
         }
@@ -179,33 +176,6 @@ fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
     matrix.try_reserve(rows, columns).map_err(|_| Error::out_of_memory("cpu", bytes))?;
     matrix.resize_with(rows, columns, |_, _| 0.0);
     Ok(matrix)
-}
-
-/// faer's, put in falling order and made positive: those at the level of rounding may be neither.
-fn singular_values(
-    a: faer::MatRef<f64>,
-    values: &mut [f64],
-    mut vectors: Option<(MatMut<f64>, MatMut<f64>)>,
-    par: Par,
-    stack: &mut MemStack,
-) -> i32 {
-    let (u, v) = vectors.as_mut().map(|(u, v)| (u.as_mut(), v.as_mut())).unzip();
-    let outcome =
-        svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, Default::default());
-    for place in 0..values.len() {
-        let size = |at: &usize| std::cmp::Reverse(values[*at].abs().to_bits());
-        let largest = (place..values.len()).min_by_key(size).unwrap_or(place);
-        values.swap(place, largest);
-        if let Some((u, v)) = &mut vectors {
-            faer::perm::swap_cols_idx(u.as_mut(), place, largest);
-            faer::perm::swap_cols_idx(v.as_mut(), place, largest);
-            if values[place] < 0.0 {
-                u.as_mut().col_mut(place).iter_mut().for_each(|x| *x = -*x);
-            }
-        }
-        values[place] = values[place].abs();
-    }
-    outcome.is_err().into()
 }
 
 /// Whether singular values are found from a QR factorisation. faer would do so from 11/6 on, with its own.

@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 
+use super::range::{Range, Scale, power, trace_of};
 use crate::dtype::{Element, Float, Real};
-use crate::expr::Reduction;
+use crate::expr::{Reducer, Reduction};
 
 pub(super) trait Fold {
     type Input: Copy;
@@ -22,52 +23,97 @@ pub(super) trait Fold {
         state
     }
 
-    fn finish(state: Self::State, count: usize, reduction: &Reduction) -> [Self::Output; 2];
+    /// The scale at which to take the elements again, if this state has left the type's range.
+    fn scale_for(_state: Self::State) -> Scale {
+        Scale::One
+    }
+
+    /// The results of elements that were multiplied by `scale`.
+    fn finish(
+        state: Self::State,
+        count: usize,
+        reduction: &Reduction,
+        scale: Scale,
+    ) -> [Self::Output; 2];
+}
+
+/// A reducer that a scan can use.
+pub(super) trait Running {
+    type Value: Copy;
+    type Total: Copy;
+
+    fn none() -> Self::Total;
+    fn of(x: Self::Value) -> Self::Total;
+    fn join(a: Self::Total, b: Self::Total) -> Self::Total;
+    fn value(total: Self::Total) -> Self::Value;
 }
 
 /// A reducer whose state is one value like its elements.
 macro_rules! plain_fold {
-    ([$($generics:tt)*] $Fold:ty, $T:ty, $empty:expr, |$a:ident, $b:ident| $merged:expr
-        $(, |$total:ident, $count:ident| $finished:expr)?) => {
-        impl<$($generics)*> Fold for $Fold {
-            type Input = $T;
-            type State = $T;
-            type Output = $T;
+    ([$($generics:tt)*] $Fold:ty, $T:ty, $empty:expr, |$a:ident, $b:ident| $merged:expr) => {
+        impl<$($generics)*> Running for $Fold {
+            type Value = $T;
+            type Total = $T;
 
-            fn empty() -> $T {
+            fn none() -> $T {
                 $empty
             }
 
             #[inline(always)]
-            fn push(state: $T, x: $T, _: usize) -> $T {
-                Self::merge(state, x)
+            fn of(x: $T) -> $T {
+                x
             }
 
             #[inline(always)]
-            fn merge($a: $T, $b: $T) -> $T {
+            fn join($a: $T, $b: $T) -> $T {
                 $merged
             }
 
-            fn finish(state: $T, _count: usize, _: &Reduction) -> [$T; 2] {
-                $(let state = { let ($total, $count) = (state, _count); $finished };)?
-                [state; 2]
+            #[inline(always)]
+            fn value(total: $T) -> $T {
+                total
+            }
+        }
+
+        fold_by_running!([$($generics)*] $Fold, $T);
+    };
+}
+
+/// Makes a reduction of a [`Running`], whose last total is the result.
+macro_rules! fold_by_running {
+    ([$($generics:tt)*] $Fold:ty, $T:ty) => {
+        impl<$($generics)*> Fold for $Fold {
+            type Input = $T;
+            type State = <Self as Running>::Total;
+            type Output = $T;
+
+            fn empty() -> Self::State {
+                Self::none()
+            }
+
+            #[inline(always)]
+            fn push(state: Self::State, x: $T, _: usize) -> Self::State {
+                Self::join(state, Self::of(x))
+            }
+
+            #[inline(always)]
+            fn merge(a: Self::State, b: Self::State) -> Self::State {
+                Self::join(a, b)
+            }
+
+            fn finish(state: Self::State, _: usize, _: &Reduction, _: Scale) -> [$T; 2] {
+                [Self::value(state); 2]
             }
         }
     };
 }
 
-pub(super) struct Sum<T>(PhantomData<T>);
-pub(super) struct Mean<T>(PhantomData<T>);
-pub(super) struct Prod<T>(PhantomData<T>);
 /// Signed and unsigned integers wrap to the same bits.
 pub(super) struct WrappingSum;
 pub(super) struct WrappingProd;
 pub(super) struct Extreme<T, const LARGEST: bool>(PhantomData<T>);
 pub(super) struct NanExtreme<T, const LARGEST: bool>(PhantomData<T>);
 
-plain_fold!([T: Float] Sum<T>, T, T::zero(), |a, b| a + b);
-plain_fold!([T: Float] Mean<T>, T, T::zero(), |a, b| a + b, |sum, count| sum / T::of(count as f64));
-plain_fold!([T: Float] Prod<T>, T, T::one(), |a, b| a * b);
 plain_fold!([] WrappingSum, u64, 0, |a, b| a.wrapping_add(b));
 plain_fold!([] WrappingProd, u64, 1, |a, b| a.wrapping_mul(b));
 plain_fold!([T: Real, const LARGEST: bool] Extreme<T, LARGEST>, T, worst::<T, LARGEST>(), |a, b| {
@@ -76,6 +122,114 @@ plain_fold!([T: Real, const LARGEST: bool] Extreme<T, LARGEST>, T, worst::<T, LA
 plain_fold!([T: Float, const LARGEST: bool] NanExtreme<T, LARGEST>, T, T::nan(), |a, b| {
     if beats::<T, LARGEST>(b, a) | is_nan(a) { b } else { a }
 });
+
+/// A sum of floats, or with `SQUARES` the root of the sum of their squares. A mean is a sum too.
+pub(super) struct Sum<T, const SQUARES: bool>(PhantomData<T>);
+
+impl<T: Range, const SQUARES: bool> Fold for Sum<T, SQUARES> {
+    type Input = T;
+    type State = T;
+    type Output = T;
+
+    fn empty() -> T {
+        T::zero()
+    }
+
+    #[inline(always)]
+    fn push(sum: T, x: T, _: usize) -> T {
+        sum + if SQUARES { x * x + trace_of(x) } else { x }
+    }
+
+    #[inline(always)]
+    fn merge(a: T, b: T) -> T {
+        a + b
+    }
+
+    fn scale_for(sum: T) -> Scale {
+        if SQUARES { Scale::for_squares(sum) } else { Scale::for_sum(sum) }
+    }
+
+    fn finish(sum: T, count: usize, reduction: &Reduction, scale: Scale) -> [T; 2] {
+        let result = match reduction.reducer {
+            Reducer::Norm => sum.sqrt(),
+            Reducer::Mean => sum / T::of(count as f64),
+            _ => sum,
+        };
+        [scale.undo(result); 2]
+    }
+}
+
+/// The total of a block can overflow although no running total does, so a smaller copy goes with it.
+pub(super) struct RunningSum<T>(PhantomData<T>);
+
+impl<T: Float> Running for RunningSum<T> {
+    type Value = T;
+    type Total = [T; 2];
+
+    fn none() -> [T; 2] {
+        [T::zero(); 2]
+    }
+
+    #[inline(always)]
+    fn of(x: T) -> [T; 2] {
+        [x, x * T::of(power(-32))]
+    }
+
+    #[inline(always)]
+    fn join(a: [T; 2], b: [T; 2]) -> [T; 2] {
+        [a[0] + b[0], a[1] + b[1]]
+    }
+
+    #[inline(always)]
+    fn value([whole, shrunk]: [T; 2]) -> T {
+        if whole.is_finite() { whole } else { shrunk * T::of(power(32)) }
+    }
+}
+
+/// A product of floats, as a fraction times `SCALE_UP` to some power. No part of it leaves the range.
+pub(super) struct Prod<T>(PhantomData<T>);
+
+#[inline(always)]
+fn balanced<T: Range>(fraction: T, steps: i32) -> (T, i32) {
+    let is_large = fraction.abs() > T::LARGE_FRACTION;
+    let is_small = fraction.abs() < T::LARGE_FRACTION.recip();
+    let factor = if is_small { T::SCALE_UP } else { T::one() };
+    let steps = steps.wrapping_add(i32::from(is_large)).wrapping_sub(i32::from(is_small));
+    (
+        fraction * if is_large { T::SCALE_DOWN } else { factor },
+        steps.clamp(i32::MIN / 4, i32::MAX / 4),
+    )
+}
+
+impl<T: Range> Running for Prod<T> {
+    type Value = T;
+    type Total = (T, i32);
+
+    fn none() -> (T, i32) {
+        (T::one(), 0)
+    }
+
+    #[inline(always)]
+    fn of(x: T) -> (T, i32) {
+        balanced(x, 0)
+    }
+
+    #[inline(always)]
+    fn join(a: (T, i32), b: (T, i32)) -> (T, i32) {
+        balanced(a.0 * b.0, a.1.wrapping_add(b.1))
+    }
+
+    /// Three steps take any fraction out of the range.
+    #[inline(always)]
+    fn value((fraction, steps): (T, i32)) -> T {
+        let factor = if steps > 0 { T::SCALE_UP } else { T::SCALE_DOWN };
+        (0..3).fold(fraction, |value, step| {
+            value * if steps.abs() > step { factor } else { T::one() }
+        })
+    }
+}
+
+fold_by_running!([T: Range] Prod<T>, T);
 
 #[inline(always)]
 fn is_nan<T: Real>(x: T) -> bool {
@@ -121,7 +275,7 @@ impl<T: Real, const LARGEST: bool> Fold for ArgExtreme<T, LARGEST> {
         (best, position.saturating_add(by))
     }
 
-    fn finish((_, position): Self::State, _: usize, _: &Reduction) -> [i64; 2] {
+    fn finish((_, position): Self::State, _: usize, _: &Reduction, _: Scale) -> [i64; 2] {
         [position as i64; 2]
     }
 }
@@ -140,7 +294,7 @@ pub(super) struct Spread<T> {
     squares: T,
 }
 
-impl<T: Float, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
+impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
     type Input = T;
     type State = Spread<T>;
     type Output = T;
@@ -157,7 +311,7 @@ impl<T: Float, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
         let sum = state.sum + (x - centre);
         let lead = count * (x - centre) - sum;
         let pairs = if is_first { T::one() } else { count * state.count };
-        let squares = state.squares + lead * (lead / pairs);
+        let squares = state.squares + lead * (lead / pairs) + trace_of(lead);
         if SKIPS_NAN && x.is_nan() { state } else { Spread { count, centre, sum, squares } }
     }
 
@@ -172,16 +326,18 @@ impl<T: Float, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
         let mean = a.centre + (a_lean + gap * b_share);
         let centre = if mean.is_finite() { mean } else { a.centre };
         let moved = |part: Spread<T>| part.sum + part.count * (part.centre - centre);
-        let squares = a.squares + b.squares + gap * (gap * (a.count * b_share));
+        let squares = a.squares + b.squares + gap * (gap * (a.count * b_share)) + trace_of(gap);
         Spread { count, centre, sum: moved(a) + moved(b), squares }
     }
 
-    fn finish(state: Spread<T>, _: usize, reduction: &Reduction) -> [T; 2] {
+    fn scale_for(state: Spread<T>) -> Scale {
+        Scale::for_squares(state.squares)
+    }
+
+    fn finish(state: Spread<T>, _: usize, reduction: &Reduction, scale: Scale) -> [T; 2] {
         let freedom = (state.count - T::of(reduction.ddof as f64)).max(T::zero());
         let variance = state.squares / freedom;
-        [
-            state.centre + state.sum / state.count,
-            if reduction.takes_root { variance.sqrt() } else { variance },
-        ]
+        let spread = if reduction.takes_root { variance.sqrt() } else { scale.undo(variance) };
+        [state.centre + state.sum / state.count, spread].map(|result| scale.undo(result))
     }
 }

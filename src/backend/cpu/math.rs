@@ -14,6 +14,18 @@ pub(super) trait FloatMath: Float {
     fn bounded_expm1(self) -> Self;
     fn vector_log(self) -> Self;
 
+    /// The largest normal power of two up to the magnitude, or 1 for zero and NaN. Its reciprocal is normal too.
+    #[inline(always)]
+    fn power_of_two(self) -> Self {
+        let least = Self::min_positive_value();
+        let mut power = self.abs().max(least).min(least.recip());
+        // The bits of infinity are those of the exponent.
+        let mask = Self::infinity();
+        let bytes = bytemuck::bytes_of_mut(&mut power).iter_mut();
+        bytes.zip(bytemuck::bytes_of(&mask)).for_each(|(byte, mask)| *byte &= mask);
+        if self.abs() > Self::zero() { power } else { Self::one() }
+    }
+
     #[inline(always)]
     fn vector_log1p(self) -> Self {
         let sum = Self::one() + self;

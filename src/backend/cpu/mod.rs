@@ -16,11 +16,15 @@ mod normalize;
 mod order;
 mod prefetch;
 mod radix;
+mod range;
 mod reduce;
 mod scan;
 mod scatter;
+mod search;
 mod single;
 mod steps;
+#[cfg(feature = "linalg")]
+mod svd;
 
 use std::time::Instant;
 
@@ -37,6 +41,8 @@ use crate::dtype::DType;
 use crate::error::{Error, Result};
 use crate::expr::{Address, Gather, Normalization, Program, Reduction};
 use crate::layout::Layout;
+#[cfg(feature = "io")]
+pub(crate) use memory::try_zeros;
 
 struct Host {
     counters: Counters,
@@ -154,12 +160,12 @@ impl Backend for Host {
 
     unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()> {
         // SAFETY: the trait's conditions.
-        unsafe { self.map(&source.program(), &dense_like(source, target, start)) }
+        unsafe { HOST.map(&source.program(), &dense_like(source, target, start)) }
     }
 
     unsafe fn download(&self, source: Address, start: usize, target: &View) -> Result<()> {
         // SAFETY: the trait's conditions.
-        unsafe { self.map(&dense_like(target, source, start).program(), target) }
+        unsafe { HOST.map(&dense_like(target, source, start).program(), target) }
     }
 
     unsafe fn map(&self, program: &Program, target: &View) -> Result<()> {
@@ -224,8 +230,8 @@ impl Backend for Host {
         target: Address,
     ) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.pass(Kind::Ordering, || unsafe {
-            order::search(sorted, needles, is_after_equals, target)
+        self.try_pass(Kind::Ordering, || unsafe {
+            search::run(sorted, needles, is_after_equals, target)
         })
     }
 

@@ -104,6 +104,12 @@ fn log_softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
 fn layer_norm<T: FloatMath>(rows: &mut [T], columns: usize, eps: T) {
     let count = T::of(columns as f64);
     for row in rows.chunks_mut(columns) {
+        // The row is brought near 1, exactly, so that its sum and its squares stay in range.
+        let largest = fold(row, eps.sqrt(), T::abs, |a, b| if b > a { b } else { a });
+        let factor = largest.power_of_two().recip();
+        update(row, |x| x * factor);
+        let eps =
+            if eps.is_zero() { eps } else { (eps * factor * factor).max(T::min_positive_value()) };
         // The second round removes what rounding left of a large mean.
         for _ in 0..2 {
             let mean = sum(row, |x| x) / count;

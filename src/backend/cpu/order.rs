@@ -1,4 +1,4 @@
-//! Sorting, selecting from and searching in rows.
+//! Sorting and selecting from rows.
 
 use std::ops::Range;
 use std::slice;
@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::expr::{Address, Word};
 
 /// Fewer elements than this are not worth a thread.
-const WORK_A_THREAD: usize = 1 << 14;
+pub(super) const WORK_A_THREAD: usize = 1 << 14;
 /// If no more than this part of a row is wanted, selecting it first beats sorting all.
 const SMALL_PART: usize = 8;
 
@@ -21,7 +21,7 @@ impl Rows {
     /// # Safety
     ///
     /// The row must exist and be readable, with elements of the size of `W`.
-    unsafe fn row<'a, W>(&self, number: usize) -> &'a [W] {
+    pub(super) unsafe fn row<'a, W>(&self, number: usize) -> &'a [W] {
         // SAFETY: the caller's promise.
         unsafe {
             let first = self.memory.0.cast::<W>().add(self.offset + number * self.length);
@@ -29,7 +29,7 @@ impl Rows {
         }
     }
 
-    fn threads(&self) -> usize {
+    pub(super) fn threads(&self) -> usize {
         self.count * self.length / WORK_A_THREAD
     }
 
@@ -58,7 +58,11 @@ impl Rows {
 /// # Safety
 ///
 /// `target` must have room for the elements from `start` on, which must be this thread's alone.
-unsafe fn write_row<T>(target: Address, start: usize, elements: impl Iterator<Item = T>) {
+pub(super) unsafe fn write_row<T>(
+    target: Address,
+    start: usize,
+    elements: impl Iterator<Item = T>,
+) {
     for (number, element) in elements.enumerate() {
         // SAFETY: the caller's promise.
         unsafe { target.0.cast::<T>().add(start + number).write(element) };
@@ -192,27 +196,4 @@ fn settle<W: Ord>(keys: &mut [W], first: usize, ranks: &[usize]) {
     let (below, _, above) = keys.select_nth_unstable(middle - first);
     settle(below, first, &ranks[..ranks.len() / 2]);
     settle(above, middle + 1, &ranks[ranks.len() / 2 + 1..]);
-}
-
-/// # Safety
-///
-/// As for `Backend::search`.
-pub(super) unsafe fn search(sorted: &Rows, needles: &Rows, is_after_equals: bool, target: Address) {
-    let (key, len) = (sorted.key, needles.count * needles.length);
-    with_word!(sorted.dtype, W => threads::share(len.div_ceil(WORK_A_THREAD), needles.threads(), &|tasks| {
-        for first in tasks.map(|task| task * WORK_A_THREAD) {
-            // SAFETY: the caller's promise, and each needle is one task's.
-            unsafe {
-                let place = |number: usize| {
-                    let (row, column) = (number / needles.length, number % needles.length);
-                    let needle = key.of(needles.row::<W>(row)[column]);
-                    let is_before = |&bits: &W| {
-                        (key.of(bits) < needle) | (is_after_equals & (key.of(bits) == needle))
-                    };
-                    sorted.row::<W>(row).partition_point(is_before) as i64
-                };
-                write_row(target, first, (first..len.min(first + WORK_A_THREAD)).map(place));
-            }
-        }
-    }))
 }

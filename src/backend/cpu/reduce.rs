@@ -4,22 +4,26 @@
 //! columns are kept. A run of states, the lanes, takes in a run of elements with one vector loop:
 //! one row of a wide panel, or several rows of a narrow one. Long panels are halved recursively, so
 //! sums are pairwise. How the work is cut depends on the shape alone, never on the thread count.
+//!
+//! An output whose sum has left the type's range on the way is computed again, from scaled elements.
 
 use std::ops::Range;
 use std::slice;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use half::{bf16, f16};
 
 use super::evaluator::{Evaluator, walk_inputs};
 use super::folds::{
-    ArgExtreme, Extreme, Fold, Mean, Moments, NanExtreme, Prod, Sum, WrappingProd, WrappingSum,
+    ArgExtreme, Extreme, Fold, Moments, NanExtreme, Prod, Sum, WrappingProd, WrappingSum,
 };
+use super::range::Scale;
 use super::steps::{with_integer, with_primitive};
 use super::{threads_for, with_simd};
 use crate::backend::threads;
 use crate::dtype::{DType, Element, Float, Scalar, with_types};
-use crate::expr::{Address, Program, Reducer, Reduction};
+use crate::expr::{Address, Op, Program, Reducer, Reduction};
 use crate::layout::Dims;
 
 /// The most elements evaluated at once, and so the widest strip of columns.
@@ -40,24 +44,40 @@ const MOST_PARTS: usize = 1024;
 pub(super) unsafe fn run(program: &Program, reduction: &Reduction, outputs: [Option<Address>; 2]) {
     let input = program.result_type();
     let dtype = reduction.reducer.working_type(input);
-    let job = Job {
+    let mut job = Job {
         program: program.clone().cast_to(dtype),
         reduction,
         outputs,
         output_type: reduction.reducer.result_type(input),
         grid: Grid::new(reduction.extents(&program.shape)),
+        scale: Scale::One,
+        retries: Retries::default(),
     };
+    run_job(&job);
+    for scale in [Scale::Down, Scale::Up] {
+        if job.retries.has_any(scale) {
+            (job.program, job.scale) = (program.clone().cast_to(dtype), scale);
+            let factor =
+                with_types!(dtype, T => Scalar::new(scale.factor::<T>()); F32 f32, F64 f64);
+            job.program.with_scalar(Op::Mul, job.program.result(), factor);
+            run_job(&job);
+        }
+    }
+}
+
+fn run_job(job: &Job) {
+    let (dtype, reduction) = (job.program.result_type(), job.reduction);
     macro_rules! on_floats {
         ($T:ident => $Fold:ty) => {
             with_types!(dtype, $T => job.run::<$Fold>(); F32 f32, F64 f64)
         };
     }
     match reduction.reducer {
-        Reducer::Sum if dtype.is_float() => on_floats!(T => Sum<T>),
+        Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
         Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
-        Reducer::Sum => job.run::<WrappingSum>(),
+        Reducer::Sum | Reducer::Mean => job.run::<WrappingSum>(),
         Reducer::Prod => job.run::<WrappingProd>(),
-        Reducer::Mean => on_floats!(T => Mean<T>),
+        Reducer::Norm => on_floats!(T => Sum<T, true>),
         Reducer::Min => with_primitive!(dtype, T => job.run::<Extreme<T, false>>()),
         Reducer::Max => with_primitive!(dtype, T => job.run::<Extreme<T, true>>()),
         Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
@@ -137,6 +157,28 @@ impl Reader<'_> {
     }
 }
 
+/// The [`Scale`] that each output needs. It takes no memory until one needs any.
+#[derive(Default)]
+struct Retries(OnceLock<Vec<AtomicU8>>);
+
+impl Retries {
+    fn ask(&self, output: usize, outputs: usize, scale: Scale) {
+        let all =
+            self.0.get_or_init(|| (0..outputs).map(|_| AtomicU8::new(Scale::One as u8)).collect());
+        all[output].store(scale as u8, Relaxed);
+    }
+
+    fn has(&self, outputs: Range<usize>, scale: Scale) -> bool {
+        self.0
+            .get()
+            .is_some_and(|all| all[outputs].iter().any(|own| own.load(Relaxed) == scale as u8))
+    }
+
+    fn has_any(&self, scale: Scale) -> bool {
+        self.has(0..self.0.get().map_or(0, Vec::len), scale)
+    }
+}
+
 /// Only [`run`] makes one, under the conditions of `Backend::reduce`.
 struct Job<'a> {
     program: Program,
@@ -144,9 +186,17 @@ struct Job<'a> {
     outputs: [Option<Address>; 2],
     output_type: DType,
     grid: Grid,
+    /// What the program multiplies the elements by.
+    scale: Scale,
+    retries: Retries,
 }
 
 impl Job<'_> {
+    /// Whether this pass is to write any of these outputs.
+    fn writes(&self, outputs: Range<usize>) -> bool {
+        self.scale == Scale::One || self.retries.has(outputs, self.scale)
+    }
+
     fn run<F: Fold>(&self) {
         let grid = &self.grid;
         let strips = grid.panels * grid.strips_a_panel;
@@ -160,12 +210,9 @@ impl Job<'_> {
                 let strip = grid.strip(number / grid.parts_a_strip);
                 let first_row = number % grid.parts_a_strip * grid.part_rows;
                 states.clear();
-                self.fold_rows::<F>(
-                    reader,
-                    strip,
-                    first_row..grid.rows.min(first_row + grid.part_rows),
-                    &mut states,
-                );
+                let is_wanted = self.writes(strip.output..strip.output + strip.width);
+                let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
+                self.fold_rows::<F>(reader, strip, first_row..first_row + rows, &mut states);
                 merge_ways::<F>(&mut states, strip.width);
                 match partials.get(number) {
                     Some(partial) => _ = partial.set(states.clone()),
@@ -233,11 +280,17 @@ impl Job<'_> {
 
     fn finish<F: Fold>(&self, strip: Strip, states: &[F::State]) {
         for (column, &state) in states.iter().enumerate() {
-            let values = F::finish(state, self.grid.rows, self.reduction);
+            let number = strip.output + column;
+            if !self.writes(number..number + 1) {
+                continue;
+            } else if self.scale == Scale::One && F::scale_for(state) != Scale::One {
+                self.retries.ask(number, self.grid.panels * self.grid.columns, F::scale_for(state));
+            }
+            let values = F::finish(state, self.grid.rows, self.reduction, self.scale);
             for (output, value) in self.outputs.iter().zip(values) {
                 if let Some(output) = output {
                     // SAFETY: the outputs have one element for each column of each panel.
-                    unsafe { write(*output, strip.output + column, self.output_type, value) };
+                    unsafe { write(*output, number, self.output_type, value) };
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::evaluator::{Evaluator, walk_inputs};
-use super::folds::{Extreme, Fold, Prod, Sum, WrappingProd, WrappingSum};
+use super::folds::{Extreme, Prod, Running, RunningSum, WrappingProd, WrappingSum};
 use super::steps::{cast_loop, with_integer, with_primitive};
 use super::{threads_for, with_simd};
 use crate::backend::{Scan, threads};
@@ -29,7 +29,7 @@ pub(super) unsafe fn run(program: &Program, scan: &Scan) {
     unsafe {
         match scan.reducer {
             Reducer::Sum if working.is_float() => {
-                with_types!(working, T => totals::<Sum<T>>(program, scan, output); F32 f32, F64 f64)
+                with_types!(working, T => totals::<RunningSum<T>>(program, scan, output); F32 f32, F64 f64)
             }
             Reducer::Prod if working.is_float() => {
                 with_types!(working, T => totals::<Prod<T>>(program, scan, output); F32 f32, F64 f64)
@@ -45,30 +45,30 @@ pub(super) unsafe fn run(program: &Program, scan: &Scan) {
 }
 
 /// The state of some columns part of the way down.
-struct Columns<F: Fold> {
+struct Columns<F: Running> {
     step: usize,
     /// The totals of this run, of the earlier runs in this run of runs, and of all before that.
-    levels: [Vec<F::State>; 3],
+    levels: [Vec<F::Total>; 3],
     /// The total of all earlier runs.
-    carries: Vec<F::State>,
+    carries: Vec<F::Total>,
 }
 
-impl<T: Copy, F: Fold<Input = T, State = T>> Columns<F> {
+impl<T: Copy, F: Running<Value = T>> Columns<F> {
     fn restart(&mut self, width: usize) {
         self.step = 0;
         for totals in self.levels.iter_mut().chain([&mut self.carries]) {
             totals.clear();
-            totals.resize(width, F::empty());
+            totals.resize(width, F::none());
         }
     }
 
     fn close_run(&mut self) {
         let [run, runs, rest] = &mut self.levels;
         for column in 0..run.len() {
-            runs[column] = F::merge(runs[column], std::mem::replace(&mut run[column], F::empty()));
-            self.carries[column] = F::merge(rest[column], runs[column]);
+            runs[column] = F::join(runs[column], std::mem::replace(&mut run[column], F::none()));
+            self.carries[column] = F::join(rest[column], runs[column]);
             if self.step.is_multiple_of(RUN * RUN) {
-                (rest[column], runs[column]) = (self.carries[column], F::empty());
+                (rest[column], runs[column]) = (self.carries[column], F::none());
             }
         }
     }
@@ -88,15 +88,15 @@ impl<T: Copy, F: Fold<Input = T, State = T>> Columns<F> {
             };
             if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
                 *total = now.iter().fold(*total, |total, &x| {
-                    let total = F::merge(total, x);
-                    write(F::merge(carry, total));
+                    let total = F::join(total, F::of(x));
+                    write(F::value(F::join(carry, total)));
                     total
                 });
             } else {
                 for row in now.chunks_exact(width) {
                     for ((total, &carry), &x) in running.iter_mut().zip(&self.carries).zip(row) {
-                        *total = F::merge(*total, x);
-                        write(F::merge(carry, *total));
+                        *total = F::join(*total, F::of(x));
+                        write(F::value(F::join(carry, *total)));
                     }
                 }
             }
@@ -113,10 +113,7 @@ impl<T: Copy, F: Fold<Input = T, State = T>> Columns<F> {
 /// # Safety
 ///
 /// As for [`run`].
-unsafe fn totals<F>(program: &Program, scan: &Scan, output: DType)
-where
-    F: Fold<State = <F as Fold>::Input>,
-{
+unsafe fn totals<F: Running>(program: &Program, scan: &Scan, output: DType) {
     let [outer, count, inner] = scan.extents(&program.shape);
     let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
     let strips = inner.div_ceil(BLOCK);
@@ -127,7 +124,7 @@ where
     threads::share(outer.div_ceil(matrices_a_task) * strips, threads, &|tasks| {
         let mut evaluator = Evaluator::new(program, &walks, BLOCK.min(outer * count * inner));
         let mut columns = Columns::<F> { step: 0, levels: Default::default(), carries: Vec::new() };
-        let mut wide = Vec::<F::State>::with_capacity(if narrow.is_some() { BLOCK } else { 0 });
+        let mut wide = Vec::<F::Value>::with_capacity(if narrow.is_some() { BLOCK } else { 0 });
         for task in tasks {
             let (first, left) = (task / strips * matrices_a_task, task % strips * BLOCK);
             let (width, end) =

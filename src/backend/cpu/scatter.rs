@@ -33,7 +33,7 @@ pub(super) unsafe fn run(scatter: &Scatter) -> Result<()> {
             (false, _) => with_word!(dtype, W => entries.write::<W>()),
             (true, false) => with_word!(dtype, W => entries.add::<W>(W::wrapping_add))?,
             (true, true) => {
-                with_types!(dtype, T => entries.add(Sum::<T>::merge); F32 f32, F64 f64)?
+                with_types!(dtype, T => entries.add(Sum::<T, false>::merge); F32 f32, F64 f64)?
             }
         }
     }

@@ -1,18 +1,21 @@
 //! Float products through cuBLAS, on the operands as they lie.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::cublas::sys::{self, cublasOperation_t as Operation, cublasStatus_t as Status};
+use cudarc::cublas::sys::{self, cublasOperation_t as Operation};
 
-use super::context::Card;
+use super::call::{Status, cublas};
 use super::lane::Lane;
-use super::libraries;
+use super::{libraries, limits};
 use crate::backend::Product;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Layout;
+
+const FEW_RESULTS: usize = 16;
+const LONG_SUM: usize = 1 << 24;
 
 struct Handle(sys::cublasHandle_t);
 
@@ -24,13 +27,13 @@ unsafe impl Send for Handle {}
 pub(super) struct Blas(Mutex<Option<Handle>>);
 
 /// The leading dimension of a matrix whose columns are dense. A length-1 axis has any stride.
-fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) -> Option<i64> {
+fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) -> Option<c_int> {
     let leading = if columns == 1 { rows as isize } else { across };
-    ((rows == 1 || down == 1) && leading >= rows as isize).then_some(leading as i64)
+    c_int::try_from(leading).ok().filter(|_| (rows == 1 || down == 1) && leading >= rows as isize)
 }
 
 /// How cuBLAS, which is column-major, reads the last two axes or their transpose.
-fn describe(layout: &Layout, is_transposed: bool) -> Option<(Operation, i64)> {
+fn describe(layout: &Layout, is_transposed: bool) -> Option<(Operation, c_int)> {
     let (mut shape, mut strides) = (*layout.shape().last_chunk()?, *layout.strides().last_chunk()?);
     let mut operations = [Operation::CUBLAS_OP_N, Operation::CUBLAS_OP_T].into_iter();
     if is_transposed {
@@ -50,29 +53,28 @@ pub(super) fn takes(layout: &Layout) -> bool {
     describe(layout, false).is_some() && axes.all(|(&extent, &stride)| extent == 1 || stride >= 0)
 }
 
-fn check(lane: &Lane, status: Status) -> Result<()> {
-    status.result().map_err(|_| lane.library_failure(status))
+/// Whether a product of these `[m, n, k]` is better done as a fused multiply and sum.
+///
+/// cuBLAS's routines with 64-bit extents take minutes. And with few results and long sums, it leaves
+/// most of the GPU idle and adds so many terms in a row that they lose their digits.
+pub(super) fn is_slow([m, n, k]: [usize; 3]) -> bool {
+    m.max(n).max(k) > limits::LARGEST_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
 }
 
-pub(super) fn check_library(card: &Card) -> Result<()> {
-    libraries::CUBLAS.require(&card.name)?;
-    // A failure leaves this 0, which is refused.
-    let mut major = 0;
-    // SAFETY: the library is there.
-    unsafe { sys::cublasGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major) };
-    card.check_supports("cuBLAS", major)
+fn check(lane: &Lane, status: Status) -> Result<()> {
+    if status.is_ok() { Ok(()) } else { Err(lane.library_failure("cuBLAS", status)) }
 }
 
 fn create(lane: &Lane) -> Result<Handle> {
-    check_library(&lane.card)?;
+    lane.card.require(&libraries::CUBLAS)?;
     let mut handle = ptr::null_mut();
     // SAFETY: the library is there and the context is current.
     unsafe {
-        check(lane, sys::cublasCreate_v2(&mut handle))?;
-        check(lane, sys::cublasSetStream_v2(handle, lane.stream.cast()))?;
+        check(lane, cublas!(cublasCreate_v2(&mut handle)))?;
+        check(lane, cublas!(cublasSetStream_v2(handle, lane.stream.cast())))?;
         // Otherwise partial sums of 16-bit products may be added in 16 bits.
         let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-        check(lane, sys::cublasSetMathMode(handle, mode))?;
+        check(lane, cublas!(cublasSetMathMode(handle, mode)))?;
     }
     Ok(Handle(handle))
 }
@@ -93,7 +95,7 @@ impl Blas {
     }
 
     pub fn prepare(&self, lane: &Lane) -> Result<()> {
-        self.call(lane, |_| Status::CUBLAS_STATUS_SUCCESS)
+        self.call(lane, |_| Status::SUCCESS)
     }
 
     /// # Safety
@@ -102,17 +104,18 @@ impl Blas {
     pub unsafe fn set_workspace(&self, lane: &Lane, pointer: u64, bytes: usize) -> Result<()> {
         let pointer = ptr::without_provenance_mut(pointer as usize);
         // SAFETY: the caller's promise.
-        self.call(lane, |handle| unsafe { sys::cublasSetWorkspace_v2(handle, pointer, bytes) })
+        self.call(lane, |handle| unsafe { cublas!(cublasSetWorkspace_v2(handle, pointer, bytes)) })
     }
 
     /// `pointers` are those of the buffers of `a`, `b` and `c`.
     ///
     /// # Safety
     ///
-    /// As for `Backend::gemm`, with operands that [`takes`] accepts.
+    /// As for `Backend::gemm`, with operands that [`takes`] accepts and extents that [`is_slow`] does not.
     pub unsafe fn gemm(&self, lane: &Lane, product: &Product, pointers: &[u64]) -> Result<()> {
         // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
-        let [batch, m, n, k] = product.extents().map(|extent| extent as i64);
+        let [batch, extents @ ..] = product.extents();
+        let [m, n, k] = extents.map(|extent| c_int::try_from(extent).expect("it was accepted"));
         let as_it_lies = describe(&product.c.layout, false).map(|(operation, _)| operation);
         let is_swapped = as_it_lies != Some(Operation::CUBLAS_OP_N);
         let (left, right, m, n) = if is_swapped { (1, 0, n, m) } else { (0, 1, m, n) };
@@ -149,19 +152,25 @@ impl Blas {
         let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
         let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
-        // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
-        self.call(lane, |handle| unsafe {
-            if batch == 1 {
-                sys::cublasGemmEx_64(
-                    handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta, c.0,
-                    data, c.2, compute, algorithm,
-                )
-            } else {
-                sys::cublasGemmStridedBatchedEx_64(
-                    handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, a.3, b.0, data, b.2, b.3,
-                    beta, c.0, data, c.2, c.3, batch, compute, algorithm,
-                )
-            }
+        limits::pieces(batch, limits::LARGEST_EXTENT).try_for_each(|piece| {
+            let size = product.c.dtype.size();
+            let [a, b, c] = [a, b, c].map(|(first, operation, leading, stride)| {
+                let skipped = (piece.start * size).wrapping_mul(stride as usize);
+                (first.wrapping_byte_add(skipped), operation, leading, stride)
+            });
+            // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
+            self.call(lane, |handle| unsafe {
+                match piece.len() as c_int {
+                    1 => cublas!(cublasGemmEx(
+                        handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta,
+                        c.0, data, c.2, compute, algorithm,
+                    )),
+                    count => cublas!(cublasGemmStridedBatchedEx(
+                        handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, a.3, b.0, data, b.2, b.3,
+                        beta, c.0, data, c.2, c.3, count, compute, algorithm,
+                    )),
+                }
+            })
         })
     }
 }

@@ -8,6 +8,7 @@ use cudarc::driver::sys;
 
 use super::Cuda;
 use super::allocation::{Allocation, Origin, device_pointer};
+use super::call::{Status, driver};
 use super::context::Context;
 use super::event::Event;
 use super::streams::Stream;
@@ -25,9 +26,9 @@ struct PinnedMemory(&'static Context, Address);
 
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
-        if self.0.bind().is_ok() {
+        if let Ok(_bound) = self.0.bind() {
             // SAFETY: it is ours, and its owner has waited for every copy.
-            unsafe { sys::cuMemFreeHost(self.1.0.cast()) };
+            unsafe { driver!(cuMemFreeHost(self.1.0.cast())) };
         }
     }
 }
@@ -55,11 +56,15 @@ impl Device {
     }
 
     pub fn raw_context(self) -> Result<*mut c_void> {
-        Ok(self.driver().context.bind()?.handle.cast())
+        let bound = self.driver().context.bind()?;
+        let handle = bound.handle;
+        // It is to stay current.
+        std::mem::forget(bound);
+        Ok(handle.cast())
     }
 
     pub fn raw_stream(self) -> Result<*mut c_void> {
-        Ok(self.driver().streams.current()?.stream.cast())
+        self.driver().context.bind().map(|_| self.driver().streams.current().stream.cast())
     }
 
     pub fn open_stream(self) -> Result<Stream> {
@@ -68,7 +73,7 @@ impl Device {
 
     /// An event after the work so far of the calling thread's stream.
     pub fn record(self) -> Result<Event> {
-        Event::after(self.driver().streams.current()?, true)
+        Event::after(self.driver().streams.current(), true)
     }
 
     /// Uninitialised host memory that the bus can reach.
@@ -81,12 +86,13 @@ impl Device {
         let (mut memory, bytes) =
             (ptr::null_mut(), len.checked_mul(dtype.size()).ok_or_else(no_room)?);
         // SAFETY: the context is current. Portable memory is pinned for every GPU.
-        match unsafe { sys::cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_PORTABLE) } {
-            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Err(no_room()),
+        match unsafe { driver!(cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_PORTABLE)) }
+        {
+            Status::OUT_OF_MEMORY => return Err(no_room()),
             status => context.check(status)?,
         }
         let memory = Address(memory.cast());
-        let pinned = Box::new(Pinned::new(Box::new(PinnedMemory(context, memory))));
+        let pinned = Box::new(Pinned::new(Box::new(PinnedMemory(self.driver().context, memory))));
         if !host.counters().try_hold(bytes) {
             return Err(no_room());
         }
@@ -107,7 +113,8 @@ impl Device {
         len: usize,
         owner: Box<dyn Send>,
     ) -> Result<Buffer> {
-        let (lane, bytes) = (self.driver().streams.current()?, len * dtype.size());
+        self.driver().context.watch.check_alive()?;
+        let (lane, bytes) = (self.driver().streams.current(), len * dtype.size());
         if len == 0 {
             return Ok(Buffer::empty(self.0, dtype));
         }

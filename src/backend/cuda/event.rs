@@ -5,11 +5,11 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cudarc::driver::sys::{self, CUevent_flags as Flags, CUresult};
+use cudarc::driver::sys::{self, CUevent_flags as Flags};
 
+use super::call::{call, driver};
 use super::context::Context;
 use super::lane::Lane;
-use super::libraries;
 use crate::backend::Arrival;
 use crate::backend::meter::Moment;
 use crate::error::{Error, Result};
@@ -32,12 +32,13 @@ impl Event {
         let flags = if is_timed { Flags::CU_EVENT_DEFAULT } else { Flags::CU_EVENT_DISABLE_TIMING };
         let mut handle = ptr::null_mut();
         // SAFETY: the context is current.
-        context.bind()?.check(unsafe { sys::cuEventCreate(&mut handle, flags as u32) })?;
+        context.bind()?.check(unsafe { driver!(cuEventCreate(&mut handle, flags as u32)) })?;
         Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
     }
 
     /// One that passes when the work now in `lane` is done.
     pub(super) fn after(lane: &Lane, is_timed: bool) -> Result<Self> {
+        let _bound = lane.bind()?;
         let event = Self::new(lane.context, is_timed)?;
         event.record(lane).map(|()| event)
     }
@@ -45,19 +46,19 @@ impl Event {
     pub(super) fn record(&self, lane: &Lane) -> Result<()> {
         self.was_seen_done.store(false, Ordering::Relaxed);
         // SAFETY: both handles are alive.
-        self.context.check(unsafe { sys::cuEventRecord(self.handle, lane.stream) })
+        self.context.check(unsafe { driver!(cuEventRecord(self.handle, lane.stream)) })
     }
 
     /// Holds back the later work of `lane` until this has passed.
     pub(super) fn precede(&self, lane: &Lane) -> Result<()> {
         // SAFETY: both handles are alive.
-        lane.check(unsafe { sys::cuStreamWaitEvent(lane.stream, self.handle, 0) })
+        lane.check(unsafe { driver!(cuStreamWaitEvent(lane.stream, self.handle, 0)) })
     }
 
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the event is alive.
         let is_done =
-            self.context.bind()?.check_ready(unsafe { sys::cuEventQuery(self.handle) })?;
+            self.context.bind()?.check_ready(unsafe { driver!(cuEventQuery(self.handle)) })?;
         self.was_seen_done.fetch_or(is_done, Ordering::Release);
         Ok(is_done)
     }
@@ -66,15 +67,14 @@ impl Event {
     pub fn synchronize(&self) -> Result<()> {
         let context = self.context.bind()?;
         // SAFETY: the event is alive.
-        let block = || context.check(unsafe { sys::cuEventSynchronize(self.handle) });
+        let block = || context.check(unsafe { driver!(cuEventSynchronize(self.handle)) });
         context.watch.wait(|| self.is_done(), block).map(|()| context.downloads.note_arrivals())
     }
 
     /// Both must have passed, and have been made with timing.
     pub fn seconds_after(&self, other: &Self) -> Result<f64> {
-        type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
         let (context, mut milliseconds) = (self.context.bind()?, 0.0);
-        if !ptr::eq(context, other.context) {
+        if !ptr::eq(self.context, other.context) {
             return Err(Error::device_mismatch(
                 "elapsed",
                 &context.card.name,
@@ -82,12 +82,13 @@ impl Event {
             ));
         }
         // SAFETY: that is its signature. The bindings name a form that drivers before 570 lack.
-        unsafe {
-            let elapsed = libraries::DRIVER.symbol::<Elapsed>("cuEventElapsedTime");
-            let elapsed =
-                elapsed.ok_or_else(|| context.failure("the driver cannot time events".into()))?;
-            context.check(elapsed(&mut milliseconds, other.handle, self.handle))?;
-        }
+        context.check(unsafe {
+            call!(
+                DRIVER,
+                fn(*mut f32, sys::CUevent, sys::CUevent),
+                cuEventElapsedTime(&mut milliseconds, other.handle, self.handle)
+            )
+        })?;
         Ok(f64::from(milliseconds) / 1e3)
     }
 }
@@ -126,9 +127,9 @@ impl Downloads {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
+        if let Ok(_bound) = self.context.bind() {
             // SAFETY: the driver keeps an event until its waits are over.
-            unsafe { sys::cuEventDestroy_v2(self.handle) };
+            unsafe { driver!(cuEventDestroy_v2(self.handle)) };
         }
     }
 }

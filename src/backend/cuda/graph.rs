@@ -7,6 +7,7 @@ use cudarc::driver::sys::{self, CUdeviceptr};
 
 use super::Device;
 use super::allocation::{Allocation, device_pointer};
+use super::call::driver;
 use super::lane::Lane;
 use super::tape::{Slot, Step};
 use crate::backend::gpu::{Uses, reads, writes};
@@ -112,7 +113,7 @@ fn instantiate(
         Some(lane) => lane,
         None => *held.insert(Lane::new(context, usize::MAX)?),
     };
-    context.bind()?;
+    let _bound = context.bind()?;
     let enqueue = |step: &Step| {
         let pointer =
             |slot: &Option<usize>| slot.map_or(0, |slot| device_pointer(buffers[slot].memory()));
@@ -125,14 +126,14 @@ fn instantiate(
             lane.blas.set_workspace(lane, device_pointer(room.memory()), room.len())?;
         }
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-        lane.check(sys::cuStreamBeginCapture_v2(lane.stream, mode))?;
+        lane.check(driver!(cuStreamBeginCapture_v2(lane.stream, mode)))?;
         let outcome = steps.iter().try_for_each(enqueue);
-        let ended = lane.check(sys::cuStreamEndCapture(lane.stream, &mut graph));
-        let outcome = outcome
-            .and(ended)
-            .and_then(|()| lane.check(sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0)));
+        let ended = lane.check(driver!(cuStreamEndCapture(lane.stream, &mut graph)));
+        let outcome = outcome.and(ended).and_then(|()| {
+            lane.check(driver!(cuGraphInstantiateWithFlags(&mut executable, graph, 0)))
+        });
         if !graph.is_null() {
-            sys::cuGraphDestroy(graph);
+            driver!(cuGraphDestroy(graph));
         }
         outcome.map(|()| executable)
     }
@@ -146,7 +147,7 @@ impl Graph {
         self.device.launch(OperationKind::Graph, |cuda| {
             cuda.submit_once(&self.uses, "another graph's replay", |lane| {
                 // SAFETY: the graph holds all memory that it names.
-                lane.check(unsafe { sys::cuGraphLaunch(self.executable, lane.stream) })
+                lane.check(unsafe { driver!(cuGraphLaunch(self.executable, lane.stream)) })
             })
         })
     }
@@ -154,9 +155,9 @@ impl Graph {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        if self.device.driver().context.bind().is_ok() {
+        if let Ok(_bound) = self.device.driver().context.bind() {
             // SAFETY: the driver lets a launch in flight finish.
-            unsafe { sys::cuGraphExecDestroy(self.executable) };
+            unsafe { driver!(cuGraphExecDestroy(self.executable)) };
         }
     }
 }

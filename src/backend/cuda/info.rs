@@ -2,9 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
+use cudarc::driver::sys::CUdevice_attribute::*;
 
-use super::context::{Card, free_bytes};
+use super::call::{Status, driver};
+use super::card::Card;
+use super::context::free_bytes;
 use crate::backend::{ComputeMode, DeviceInfo, DeviceKind};
 use crate::error::Result;
 
@@ -34,9 +36,9 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
     let (name, has_total) = unsafe {
         (
             text(|buffer, len| {
-                sys::cuDeviceGetName(buffer, len, card.device) == CUresult::CUDA_SUCCESS
+                driver!(cuDeviceGetName(buffer, len, card.device)) == Status::SUCCESS
             }),
-            sys::cuDeviceTotalMem_v2(&mut total, card.device) == CUresult::CUDA_SUCCESS,
+            driver!(cuDeviceTotalMem_v2(&mut total, card.device)) == Status::SUCCESS,
         )
     };
     Ok(DeviceInfo {

@@ -6,6 +6,7 @@ use std::ptr;
 use cudarc::driver::sys;
 
 use super::blas::Blas;
+use super::call::{Status, driver};
 use super::context::Context;
 use super::event::Event;
 use crate::error::Result;
@@ -30,7 +31,7 @@ impl Lane {
     pub fn new(context: &'static Context, number: usize) -> Result<&'static Self> {
         let (mut stream, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
         // SAFETY: the context is current.
-        context.bind()?.check(unsafe { sys::cuStreamCreate(&mut stream, flags as u32) })?;
+        context.bind()?.check(unsafe { driver!(cuStreamCreate(&mut stream, flags as u32)) })?;
         Ok(Box::leak(Box::new(Self {
             context,
             stream,
@@ -43,7 +44,8 @@ impl Lane {
 
     /// Waits for the work so far, within the device's time limit.
     pub fn synchronize(&self) -> Result<()> {
-        if self.bind()?.watch.has_limit() {
+        let _bound = self.bind()?;
+        if self.watch.has_limit() {
             return Event::after(self, false)?.synchronize();
         }
         self.drain().map(|()| self.downloads.note_arrivals())
@@ -52,14 +54,17 @@ impl Lane {
     /// The same without a limit, for a caller that is about to free what the work uses.
     pub fn drain(&self) -> Result<()> {
         // SAFETY: the stream is alive.
-        self.check(unsafe { sys::cuStreamSynchronize(self.stream) })
+        self.check(unsafe { driver!(cuStreamSynchronize(self.stream)) })
     }
 
     /// A library's failure. It has its own codes, so only the driver can say if the device is lost.
-    pub fn library_failure(&self, status: impl std::fmt::Debug) -> crate::Error {
+    pub fn library_failure(&self, library: &str, status: Status) -> crate::Error {
         // SAFETY: the stream is alive.
-        _ = self.check_ready(unsafe { sys::cuStreamQuery(self.stream) });
-        self.watch.check_alive().err().unwrap_or_else(|| self.failure(format!("{status:?}")))
+        _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.stream)) });
+        self.watch
+            .check_alive()
+            .err()
+            .unwrap_or_else(|| self.failure(format!("{library} {status}")))
     }
 }
 

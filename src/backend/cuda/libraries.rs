@@ -1,84 +1,132 @@
-//! Finds NVIDIA's libraries before cudarc does, because cudarc panics when one is missing.
+//! Finds NVIDIA's libraries, in a version that works with the driver.
+//!
+//! Files are asked for by their versioned names first. The bare name can belong to any version, or to
+//! the stubs that a toolkit has for linking.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::c_int;
 use std::sync::OnceLock;
 
+use super::call::Status;
 use crate::error::{Error, Result};
 
-/// The major version of CUDA that cudarc's bindings were built for.
-const BOUND_MAJOR: u32 = cudarc::driver::sys::CUDA_VERSION / 1000;
+/// The oldest CUDA whose driver and libraries have every function that is called.
+pub(super) const OLDEST_MAJOR: i32 = 12;
+/// The newest CUDA that is looked for if the driver is older, so that an error can name it.
+const NEWEST_MAJOR: i32 = 13;
 
-pub(super) struct Library {
-    stems: &'static [&'static str],
-    advice: &'static str,
-    /// Kept open, so that cudarc's own search finds the same file.
-    opened: OnceLock<libloading::Library>,
-}
-
-pub(super) static DRIVER: Library = Library::new(
-    &["cuda", "nvcuda"],
-    "the NVIDIA driver (libcuda) was not found; install driver 525 or later",
-);
-
-pub(super) static NVRTC: Library = Library::new(
-    &["nvrtc"],
-    "NVRTC (libnvrtc) was not found; install the CUDA toolkit 12 or 13, or the Python wheel \
-     nvidia-cuda-nvrtc, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)",
-);
-
-pub(super) static CUBLAS: Library = Library::new(
-    &["cublas"],
-    "cuBLAS (libcublas) was not found; install the CUDA toolkit 12 or 13, or the Python wheel \
-     nvidia-cublas, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)",
-);
-
-#[cfg(feature = "linalg")]
-pub(super) static CUSOLVER: Library = Library::new(
-    &["cusolver"],
-    "cuSOLVER (libcusolver) was not found; install the CUDA toolkit 12 or 13, or the Python wheel \
-     nvidia-cusolver, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)",
-);
+/// A file that stays open, once it is chosen, for as long as the process lives.
+pub(super) struct Library(OnceLock<libloading::Library>);
 
 impl Library {
-    const fn new(stems: &'static [&'static str], advice: &'static str) -> Self {
-        Self { stems, advice, opened: OnceLock::new() }
-    }
-
-    /// Must succeed before any call into the library.
-    pub fn require(&self, device: &str) -> Result<()> {
-        if self.opened.get().is_none() {
-            let mut names = self.stems.iter().flat_map(|stem| file_names(stem));
-            // SAFETY: these are NVIDIA's libraries, whose initialisers have no conditions.
-            let found = names.find_map(|name| unsafe { libloading::Library::new(name) }.ok());
-            _ = self.opened.set(found.ok_or_else(|| Error::unavailable(device, self.advice))?);
-        }
-        Ok(())
-    }
-
-    /// A function that the bindings lack, or that an older library may.
-    ///
     /// # Safety
     ///
-    /// `F` must be its type.
+    /// `F` must be the function's type.
     pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
         // SAFETY: the caller's promise, and the library stays open.
-        unsafe { self.opened.get()?.get::<F>(name).ok().map(|symbol| *symbol) }
+        unsafe { self.0.get()?.get::<F>(name).ok().map(|symbol| *symbol) }
     }
 }
 
-/// Names that cudarc tries too, in its order.
-fn file_names(stem: &str) -> impl Iterator<Item = String> {
-    let on_windows = [
-        format!("64_{BOUND_MAJOR}"),
-        "64_11".into(),
-        "64_12".into(),
-        format!("64_{BOUND_MAJOR}0_0"),
-    ];
-    let plain = [String::new()]
-        .into_iter()
-        .chain(on_windows)
-        .map(move |tag| format!("{DLL_PREFIX}{stem}{tag}{DLL_SUFFIX}"));
-    plain.chain(
-        [BOUND_MAJOR, 12, 11, 1].map(|version| format!("{DLL_PREFIX}{stem}{DLL_SUFFIX}.{version}")),
-    )
+fn open(name: &str) -> Option<libloading::Library> {
+    // SAFETY: these are NVIDIA's libraries, whose initialisers have no conditions.
+    unsafe { libloading::Library::new(name) }.ok()
+}
+
+pub(super) static DRIVER: Library = Library(OnceLock::new());
+
+/// Must succeed before any call into the driver.
+pub(super) fn require_driver(device: &str) -> Result<()> {
+    if DRIVER.0.get().is_none() {
+        let names: &[&str] =
+            if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+        let advice = "the NVIDIA driver (libcuda) was not found; install driver 525 or later";
+        let found = names.iter().find_map(|name| open(name));
+        _ = DRIVER.0.set(found.ok_or_else(|| Error::unavailable(device, advice))?);
+    }
+    Ok(())
+}
+
+/// A library of the CUDA toolkit, of which several versions can be installed.
+pub(super) struct Toolkit {
+    pub name: &'static str,
+    stem: &'static str,
+    wheel: &'static str,
+    /// How far its own major version is behind CUDA's.
+    lag: i32,
+    file: Library,
+}
+
+pub(super) static NVRTC: Toolkit = Toolkit::new("NVRTC", "nvrtc", "nvidia-cuda-nvrtc", 0);
+pub(super) static CUBLAS: Toolkit = Toolkit::new("cuBLAS", "cublas", "nvidia-cublas", 0);
+#[cfg(feature = "linalg")]
+pub(super) static CUSOLVER: Toolkit = Toolkit::new("cuSOLVER", "cusolver", "nvidia-cusolver", 1);
+
+impl Toolkit {
+    const fn new(name: &'static str, stem: &'static str, wheel: &'static str, lag: i32) -> Self {
+        Self { name, stem, wheel, lag, file: Library(OnceLock::new()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Library::symbol`].
+    pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
+        // SAFETY: the caller's promise.
+        unsafe { self.file.symbol(name) }
+    }
+
+    fn file_name(&self, major: i32) -> String {
+        let (stem, version) = (self.stem, major - self.lag);
+        match (cfg!(windows), stem) {
+            (true, "nvrtc") => format!("nvrtc64_{version}0_0.dll"),
+            (true, _) => format!("{stem}64_{version}.dll"),
+            (false, _) => format!("{DLL_PREFIX}{stem}{DLL_SUFFIX}.{version}"),
+        }
+    }
+
+    /// The major version of the CUDA that a file says it is from.
+    fn major_of(&self, file: &libloading::Library) -> Option<i32> {
+        type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
+        type Property = unsafe extern "C" fn(c_int, *mut c_int) -> Status;
+        let mut major = 0;
+        // SAFETY: these are their signatures. Property 0 is the major version.
+        let status = unsafe {
+            match self.stem {
+                "nvrtc" => file.get::<Version>("nvrtcVersion").ok()?(&mut major, &mut 0),
+                stem => file.get::<Property>(format!("{stem}GetProperty")).ok()?(0, &mut major),
+            }
+        };
+        status.is_ok().then_some(major + self.lag)
+    }
+
+    /// Must succeed before any call into the library. Opens it from the first of the `majors` that is
+    /// installed, unless it is open already, and says which CUDA it is from.
+    pub fn require(&self, device: &str, majors: &[i32]) -> Result<i32> {
+        if let Some(major) = self.file.0.get().and_then(|file| self.major_of(file)) {
+            return Ok(major);
+        }
+        let Self { name, stem, wheel, .. } = self;
+        let others = (OLDEST_MAJOR - 1..=NEWEST_MAJOR).filter(|major| !majors.contains(major));
+        let names = (majors.iter().map(|&major| self.file_name(major)))
+            .chain([format!("{DLL_PREFIX}{stem}{DLL_SUFFIX}")])
+            .chain(others.map(|major| self.file_name(major)));
+        let mut reason = format!(
+            "{name} (lib{stem}) was not found; install the CUDA toolkit 12 or 13, or the Python wheel \
+             {wheel}, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)"
+        );
+        for file in names.filter_map(|name| open(&name)) {
+            let Some(major) = self.major_of(&file) else { continue };
+            if majors.contains(&major) {
+                tracing::debug!(library = name, cuda = major, "opened");
+                _ = self.file.0.set(file);
+                return Ok(major);
+            }
+            let newest = majors.iter().max().unwrap_or(&OLDEST_MAJOR);
+            reason = format!(
+                "the {name} that was found is from CUDA {major}, but this driver needs one from CUDA \
+                 {OLDEST_MAJOR} to {newest}; install that, or a newer driver"
+            );
+        }
+        Err(Error::unavailable(device, reason))
+    }
 }

@@ -5,6 +5,8 @@
 
 mod allocation;
 mod blas;
+mod call;
+mod card;
 mod context;
 mod device;
 mod event;
@@ -12,6 +14,7 @@ mod graph;
 mod info;
 mod lane;
 mod libraries;
+mod limits;
 mod module;
 mod nvml;
 mod nvrtc;
@@ -27,11 +30,13 @@ mod user;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUdeviceptr};
+use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUdeviceptr};
 
 use self::allocation::{Allocation, device_pointer};
-pub(crate) use self::context::count;
-use self::context::{Card, Context};
+use self::call::driver;
+use self::card::Card;
+pub(crate) use self::card::count;
+use self::context::Context;
 pub(crate) use self::device::Device;
 pub(crate) use self::event::Event;
 pub(crate) use self::graph::{Finished, Graph, Recording};
@@ -44,7 +49,7 @@ pub(crate) use self::streams::Stream;
 use self::streams::Streams;
 use self::submit::{Grid, Repeatable};
 pub(crate) use self::user::{Language, Parameter, UserKernel};
-use super::gpu::{Arguments, Driver, Limits, Registry, Stage, Watch, reads, writes};
+use super::gpu::{Arguments, Compiled, Driver, Limits, Registry, Stage, Watch, reads, writes};
 use super::{Arrival, BackendRef, DeviceInfo, DirectCopy, Product, Settings, meter};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -56,11 +61,12 @@ pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
     OPENED.open(ordinal, Cuda::new)
 }
 
-/// Fails unless NVRTC and cuBLAS are there too, in versions that the driver runs.
-pub(crate) fn check_libraries() -> Result<()> {
-    let card = Card::new(0)?;
-    card.check_supports("NVRTC", nvrtc::version(&card.name)?.0)?;
-    blas::check_library(&card)
+/// Fails unless NVRTC and cuBLAS are there too, in versions that work with the driver and this GPU.
+pub(crate) fn check_libraries(ordinal: usize) -> Result<()> {
+    let card = Card::new(ordinal)?;
+    card.require(&libraries::NVRTC)?;
+    nvrtc::nearest_architecture(&card.name, card.architecture()?)?;
+    card.require(&libraries::CUBLAS)
 }
 
 struct Cuda {
@@ -81,7 +87,8 @@ struct Cuda {
 impl Cuda {
     fn new(ordinal: usize) -> Result<Self> {
         let context = Context::open(ordinal)?;
-        let (major, minor) = context.card.compute_capability()?;
+        let _bound = context.bind()?;
+        let architecture = context.card.architecture()?;
         let number = |attribute| context.card.attribute(attribute).map(|value| value as usize);
         let multiprocessors = number(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let most_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -92,10 +99,10 @@ impl Cuda {
                 parameter_bytes: 4096,
                 most_threads,
                 has_f64: true,
-                has_tf32: major >= 8,
+                has_tf32: architecture >= 80,
                 blocks_may_wait: true,
             },
-            architecture: (10 * major + minor) as i32,
+            architecture,
             resident_threads: multiprocessors
                 * number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
             pool: Pool::new(context)?,
@@ -130,7 +137,7 @@ impl Driver for Cuda {
     }
 
     fn configure(&self, settings: &Settings) -> Result<()> {
-        self.pool.configure(self.context.bind()?, settings)
+        self.pool.configure(&*self.context.bind()?, settings)
     }
 
     fn utilization(&self) -> Option<f64> {
@@ -138,17 +145,18 @@ impl Driver for Cuda {
     }
 
     fn compiler(&self) -> Result<String> {
+        self.context.card.require(&libraries::NVRTC)?;
         let version = nvrtc::version(self.name())?;
-        self.context.card.check_supports("NVRTC", version.0)?;
         Ok(format!("NVRTC {version:?} for {} with {:?}", self.architecture, nvrtc::OPTIONS))
     }
 
-    fn compile(&self, source: &str) -> Result<Vec<u8>> {
-        nvrtc::compile(self.name(), source, self.architecture)
+    fn compile(&self, source: &str, entries: &[&str]) -> Result<Compiled<Function>> {
+        let binary = nvrtc::compile(self.name(), source, self.architecture)?;
+        Ok(Compiled { kernels: self.load(&binary, entries)?, binary: Some(binary) })
     }
 
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Function>> {
-        module::load(self.context.bind()?, binary, entries)
+        module::load(&*self.context.bind()?, binary, entries)
     }
 
     unsafe fn launch(
@@ -183,7 +191,7 @@ impl Driver for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
-        let lane = self.streams.current_unbound();
+        let lane = self.streams.current();
         self.pool
             .allocate(lane, bytes)
             .inspect(|&memory| self.streams.allocated(lane, writes(memory)))
@@ -249,8 +257,8 @@ impl Driver for Cuda {
             // SAFETY: the trait's conditions.
             lane.check(unsafe {
                 match copy.is_download {
-                    true => sys::cuMemcpyDtoHAsync_v2(host, device, copy.bytes, lane.stream),
-                    false => sys::cuMemcpyHtoDAsync_v2(device, host, copy.bytes, lane.stream),
+                    true => driver!(cuMemcpyDtoHAsync_v2(host, device, copy.bytes, lane.stream)),
+                    false => driver!(cuMemcpyHtoDAsync_v2(device, host, copy.bytes, lane.stream)),
                 }
             })?;
             // Without its event, nothing would keep the host's memory alive for the copy.
@@ -276,17 +284,17 @@ impl Driver for Cuda {
         }
         self.pool.flush()?;
         self.streams.synchronize()?;
-        self.pool.shed(self.context)
+        self.pool.shed(&*self.context.bind()?)
     }
 
     fn trim(&self) -> Result<()> {
         self.pool.flush()?;
         self.streams.synchronize()?;
-        self.pool.trim_to(self.context, 0)
+        self.pool.trim_to(&*self.context.bind()?, 0)
     }
 
     fn pool_bytes(&self) -> Option<u64> {
-        self.pool.reserved_bytes(self.context.bind().ok()?)
+        self.pool.reserved_bytes(&*self.context.bind().ok()?)
     }
 
     fn has_blas(&self, dtype: DType) -> bool {
@@ -297,12 +305,17 @@ impl Driver for Cuda {
         blas::takes(layout)
     }
 
+    fn blas_is_slow(&self, extents: [usize; 3]) -> bool {
+        blas::is_slow(extents)
+    }
+
     unsafe fn blas_gemm(&self, product: &Product) -> Result<()> {
         let uses = [reads(product.a.memory), reads(product.b.memory), writes(product.c.memory)];
         let product = product.clone();
         if meter::is_timed() {
             // Making the handle takes most of a second, which is not the product's.
-            self.streams.current().and_then(|lane| lane.blas.prepare(lane))?;
+            let (_bound, lane) = (self.context.bind()?, self.streams.current());
+            lane.blas.prepare(lane)?;
         }
         // SAFETY: the trait's conditions.
         self.submit(&uses, Repeatable::Blas, move |lane: &Lane, pointers: &[CUdeviceptr]| unsafe {
@@ -313,6 +326,11 @@ impl Driver for Cuda {
     #[cfg(feature = "linalg")]
     fn factorizes_as(&self, method: super::Method, dtype: DType) -> Option<DType> {
         Some(solver::working_type(method, dtype))
+    }
+
+    #[cfg(feature = "linalg")]
+    fn largest_height(&self, method: super::Method, columns: usize) -> usize {
+        limits::largest_height(method, columns)
     }
 
     #[cfg(feature = "linalg")]

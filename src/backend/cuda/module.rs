@@ -3,8 +3,9 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUjit_option as Jit, CUresult};
+use cudarc::driver::sys::{self, CUjit_option as Jit};
 
+use super::call::{Status, driver};
 use super::context::Context;
 use super::libraries;
 use crate::error::{Error, Result};
@@ -26,13 +27,13 @@ pub(super) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<
         [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
     // SAFETY: the image is whole, and the log has the room that the driver is told.
     let status = unsafe {
-        sys::cuModuleLoadDataEx(
+        driver!(cuModuleLoadDataEx(
             &mut module,
             image.as_ptr().cast(),
             2,
             options.as_mut_ptr(),
             values.as_mut_ptr(),
-        )
+        ))
     };
     context.check(status).map_err(|error| match error {
         Error::Device { message, .. } => {
@@ -44,8 +45,8 @@ pub(super) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<
     let find = |&entry: &&str| {
         let (mut function, name) = (ptr::null_mut(), CString::new(entry).expect("it holds no NUL"));
         // SAFETY: the module is loaded.
-        match unsafe { sys::cuModuleGetFunction(&mut function, module, name.as_ptr()) } {
-            CUresult::CUDA_ERROR_NOT_FOUND => {
+        match unsafe { driver!(cuModuleGetFunction(&mut function, module, name.as_ptr())) } {
+            Status::NOT_FOUND => {
                 let reason = format!(
                     "there is no kernel named {entry:?}; in C++ it must be `extern \"C\" __global__`"
                 );
@@ -56,7 +57,7 @@ pub(super) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<
     };
     let functions: Result<_> = entries.iter().map(find).collect();
     // SAFETY: none of its functions has been handed out.
-    functions.inspect_err(|_| _ = unsafe { sys::cuModuleUnload(module) })
+    functions.inspect_err(|_| _ = unsafe { driver!(cuModuleUnload(module)) })
 }
 
 impl Function {
@@ -74,20 +75,20 @@ impl Function {
         let (most, mut declared) = (context.card.attribute(most)? as i32, 0);
         // SAFETY: the function is loaded.
         unsafe {
-            context.check(sys::cuFuncGetAttribute(&mut declared, STATIC, self.0))?;
-            context.check(sys::cuFuncSetAttribute(self.0, MOST_DYNAMIC, most - declared))
+            context.check(driver!(cuFuncGetAttribute(&mut declared, STATIC, self.0)))?;
+            context.check(driver!(cuFuncSetAttribute(self.0, MOST_DYNAMIC, most - declared)))
         }
     }
 
     /// The bytes of each parameter. Drivers before 550 cannot tell.
     pub(super) fn parameter_sizes(self) -> Option<Vec<usize>> {
-        type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> CUresult;
+        type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> Status;
         // SAFETY: that is its signature, and the function is loaded.
         unsafe {
             let ask = libraries::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
             let size = |number| {
                 let mut size = 0;
-                ask(self.0, number, &mut 0, &mut size).result().ok().map(|()| size)
+                ask(self.0, number, &mut 0, &mut size).is_ok().then_some(size)
             };
             Some((0..).map_while(size).collect())
         }

@@ -1,83 +1,83 @@
 //! Compiles kernels at run time, so that building the crate needs no toolkit.
 
 use std::ffi::{CStr, CString, c_char};
+use std::ptr;
 
-use cudarc::nvrtc::result;
-use cudarc::nvrtc::sys::{self, nvrtcResult};
-
-use super::libraries;
+use super::call::{Status, nvrtc};
 use crate::error::{Error, Result};
 
 /// A multiply-add formed across two operations would round differently from the host.
 pub(super) const OPTIONS: [&str; 2] = ["--fmad=false", "--std=c++17"];
 
-fn check(device: &str, status: nvrtcResult) -> Result<()> {
-    status.result().map_err(|_| Error::failure(device, format!("{status:?}")))
+fn check(device: &str, status: Status) -> Result<()> {
+    if status.is_ok() { Ok(()) } else { Err(Error::failure(device, format!("NVRTC {status}"))) }
 }
 
+/// Like the other functions here, this needs the library to be open.
 pub(super) fn version(device: &str) -> Result<(i32, i32)> {
-    libraries::NVRTC.require(device)?;
     let (mut major, mut minor) = (0, 0);
-    // SAFETY: the library is there.
-    check(device, unsafe { sys::nvrtcVersion(&mut major, &mut minor) })?;
+    // SAFETY: both are writable.
+    check(device, unsafe { nvrtc!(nvrtcVersion(&mut major, &mut minor)) })?;
     Ok((major, minor))
+}
+
+/// The newest architecture that this NVRTC knows and that a GPU of `architecture` can run.
+pub(super) fn nearest_architecture(device: &str, architecture: i32) -> Result<i32> {
+    let mut count = 0;
+    // SAFETY: it is writable.
+    check(device, unsafe { nvrtc!(nvrtcGetNumSupportedArchs(&mut count)) })?;
+    let mut known = vec![0; count as usize];
+    // SAFETY: the list has the room that it asks for.
+    check(device, unsafe { nvrtc!(nvrtcGetSupportedArchs(known.as_mut_ptr())) })?;
+    known.into_iter().filter(|&known| known <= architecture).max().ok_or_else(|| {
+        let reason = format!("this NVRTC no longer compiles for sm_{architecture}");
+        Error::unavailable(device, reason)
+    })
 }
 
 /// Machine code for the architecture. For a GPU newer than this NVRTC, PTX for the driver to finish.
 pub(super) fn compile(device: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
-    let known = architectures(device)?;
-    let Some(&nearest) = known.iter().filter(|&&known| known <= architecture).max() else {
-        let reason = format!(
-            "this NVRTC no longer compiles for sm_{architecture}; install the one from CUDA 12"
-        );
-        return Err(Error::unavailable(device, reason));
-    };
+    let nearest = nearest_architecture(device, architecture)?;
     let is_exact = nearest == architecture;
     let target =
         format!("--gpu-architecture={}_{nearest}", if is_exact { "sm" } else { "compute" });
-    let options: Vec<&str> = OPTIONS.into_iter().chain([target.as_str()]).collect();
-    let source = CString::new(source).expect("kernel source holds no NUL");
-    let failed = |error: result::NvrtcError| Error::failure(device, format!("{:?}", error.0));
-    let program = result::create_program(&source, None).map_err(failed)?;
-
-    type Size = unsafe fn(sys::nvrtcProgram, *mut usize) -> nvrtcResult;
-    type Read = unsafe fn(sys::nvrtcProgram, *mut c_char) -> nvrtcResult;
+    let in_c = |text: &str| CString::new(text).expect("kernel source holds no NUL");
+    let (source, options) = (in_c(source), [OPTIONS[0], OPTIONS[1], &target].map(in_c));
+    let options = options.each_ref().map(|option| option.as_ptr());
+    let output = |size: &dyn Fn(&mut usize) -> Status, read: &dyn Fn(*mut c_char) -> Status| {
+        let mut len = 0;
+        check(device, size(&mut len))?;
+        let mut bytes = vec![0_u8; len];
+        check(device, read(bytes.as_mut_ptr().cast())).map(|()| bytes)
+    };
+    let (mut program, none) = (ptr::null_mut(), ptr::null());
     // SAFETY: the program lives to the end of this block, and each output gets the room it asks for.
     unsafe {
-        let output = |size: Size, read: Read| {
-            let mut len = 0;
-            check(device, size(program, &mut len))?;
-            let mut bytes = vec![0_u8; len];
-            check(device, read(program, bytes.as_mut_ptr().cast())).map(|()| bytes)
-        };
-        let binary = match result::compile_program(program, &options) {
-            Ok(()) if is_exact => output(sys::nvrtcGetCUBINSize, sys::nvrtcGetCUBIN),
-            Ok(()) => output(sys::nvrtcGetPTXSize, sys::nvrtcGetPTX),
-            Err(error) => {
-                output(sys::nvrtcGetProgramLogSize, sys::nvrtcGetProgramLog).and_then(|log| {
+        check(
+            device,
+            nvrtc!(nvrtcCreateProgram(&mut program, source.as_ptr(), ptr::null(), 0, none, none)),
+        )?;
+        let binary =
+            match nvrtc!(nvrtcCompileProgram(program, options.len() as i32, options.as_ptr())) {
+                Status::SUCCESS if is_exact => {
+                    output(&|len| nvrtc!(nvrtcGetCUBINSize(program, len)), &|room| {
+                        nvrtc!(nvrtcGetCUBIN(program, room))
+                    })
+                }
+                Status::SUCCESS => output(&|len| nvrtc!(nvrtcGetPTXSize(program, len)), &|room| {
+                    nvrtc!(nvrtcGetPTX(program, room))
+                }),
+                status => output(&|len| nvrtc!(nvrtcGetProgramLogSize(program, len)), &|room| {
+                    nvrtc!(nvrtcGetProgramLog(program, room))
+                })
+                .and_then(|log| {
                     let log =
                         CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-                    Err(Error::failure(
-                        device,
-                        format!("a kernel did not compile ({:?}):\n{log}", error.0),
-                    ))
-                })
-            }
-        };
-        result::destroy_program(program).map_err(failed)?;
-        binary
-    }
-}
-
-fn architectures(device: &str) -> Result<Vec<i32>> {
-    libraries::NVRTC.require(device)?;
-    let mut count = 0;
-    // SAFETY: the library is there, and the list has the room it asks for.
-    unsafe {
-        check(device, sys::nvrtcGetNumSupportedArchs(&mut count))?;
-        let mut architectures = vec![0; count as usize];
-        check(device, sys::nvrtcGetSupportedArchs(architectures.as_mut_ptr()))
-            .map(|()| architectures)
+                    let message = format!("a kernel did not compile (NVRTC {status}):\n{log}");
+                    Err(Error::failure(device, message))
+                }),
+            };
+        check(device, nvrtc!(nvrtcDestroyProgram(&mut program))).and(binary)
     }
 }
 
@@ -107,6 +107,7 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC, but no GPU"]
     fn every_kernel_family_compiles_to_machine_code() {
+        super::super::libraries::NVRTC.require("nvrtc", &[13, 12]).unwrap();
         samples::sources(Cuda::PRELUDE).par_iter().for_each(|source| {
             for architecture in [75, 90] {
                 let binary = super::compile("nvrtc", source, architecture)

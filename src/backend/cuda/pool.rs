@@ -5,11 +5,10 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::{
-    self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute, CUresult,
-};
+use cudarc::driver::sys::{self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute};
 
 use super::allocation::{Allocation, Origin};
+use super::call::{Status, driver};
 use super::context::Context;
 use super::lane::Lane;
 use crate::backend::{Settings, refuse};
@@ -31,7 +30,7 @@ struct Recent {
 impl Recent {
     fn free(self) -> Result<()> {
         // SAFETY: the memory has no holder left, and is freed after the work that uses it.
-        self.lane.bind()?.check(unsafe { sys::cuMemFreeAsync(self.pointer, self.lane.stream) })
+        self.lane.bind()?.check(unsafe { driver!(cuMemFreeAsync(self.pointer, self.lane.stream)) })
     }
 }
 
@@ -61,11 +60,11 @@ fn create(context: &Context) -> Result<sys::CUmemoryPool> {
         let location =
             [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
         (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
-        context.check(sys::cuMemPoolCreate(&mut pool, &properties))?;
+        context.check(driver!(cuMemPoolCreate(&mut pool, &properties)))?;
         // By default a pool gives all free memory back at each synchronisation.
         let (threshold, mut all) = (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
         context
-            .check(sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut all).cast()))
+            .check(driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut all).cast())))
             .map(|()| pool)
     }
 }
@@ -114,23 +113,23 @@ impl Pool {
                 return Ok(Allocation::create(recent.remove(at).pointer, bytes, Origin::Pool));
             }
         }
-        lane.bind()?;
+        let _bound = lane.bind()?;
         let (mut pointer, global) = (0, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32);
         // SAFETY: the context is current, and the pool is never destroyed.
         let (status, origin) = unsafe {
             match (self.is_unified.load(Relaxed), self.handle) {
-                (true, _) if bytes > lane.free_bytes()? => {
-                    (CUresult::CUDA_ERROR_OUT_OF_MEMORY, Origin::Driver)
+                (true, _) if bytes > lane.free_bytes()? => (Status::OUT_OF_MEMORY, Origin::Driver),
+                (true, _) => {
+                    (driver!(cuMemAllocManaged(&mut pointer, bytes, global)), Origin::Driver)
                 }
-                (true, _) => (sys::cuMemAllocManaged(&mut pointer, bytes, global), Origin::Driver),
-                (false, None) => (sys::cuMemAlloc_v2(&mut pointer, bytes), Origin::Driver),
+                (false, None) => (driver!(cuMemAlloc_v2(&mut pointer, bytes)), Origin::Driver),
                 (false, Some(pool)) => (
-                    sys::cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, lane.stream),
+                    driver!(cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, lane.stream)),
                     Origin::Pool,
                 ),
             }
         };
-        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+        if status == Status::OUT_OF_MEMORY {
             return Err(Error::out_of_memory(&lane.card.name, bytes as u128));
         }
         lane.check(status)?;
@@ -150,12 +149,13 @@ impl Pool {
                 if recent.len() > MOST_RECENT { recent.remove(0).free() } else { Ok(()) }
             }
             Origin::Pool => Recent { pointer, bytes, lane }.free(),
-            Origin::Foreign(_) => lane.bind().and_then(|_| lane.drain()),
+            Origin::Foreign(_) => lane.bind().and_then(|_bound| lane.drain()),
             Origin::Driver => {
                 self.outside_bytes.fetch_sub(bytes as u64, Relaxed);
-                lane.bind().and_then(|_| lane.drain())?;
+                let _bound = lane.bind()?;
+                lane.drain()?;
                 // SAFETY: the memory has no holder left, and the work that used it is done.
-                lane.check(unsafe { sys::cuMemFree_v2(pointer) })
+                lane.check(unsafe { driver!(cuMemFree_v2(pointer)) })
             }
         }
     }
@@ -173,7 +173,7 @@ impl Pool {
     pub fn trim_to(&self, context: &Context, reserved_bytes: u64) -> Result<()> {
         let Some(pool) = self.handle else { return Ok(()) };
         // SAFETY: the pool is never destroyed.
-        context.check(unsafe { sys::cuMemPoolTrimTo(pool, reserved_bytes as usize) })
+        context.check(unsafe { driver!(cuMemPoolTrimTo(pool, reserved_bytes as usize)) })
     }
 
     /// Gives back what is idle beyond the pool's size. The driver's own threshold would count live tensors too.
@@ -195,7 +195,7 @@ impl Pool {
         let mut bytes = 0_u64;
         // SAFETY: the attributes that are sizes are `u64`.
         let status =
-            unsafe { sys::cuMemPoolGetAttribute(self.handle?, size, (&raw mut bytes).cast()) };
+            unsafe { driver!(cuMemPoolGetAttribute(self.handle?, size, (&raw mut bytes).cast())) };
         context.check(status).ok().map(|()| bytes)
     }
 }

@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cudarc::driver::sys;
 
+use super::call::{Status, driver};
 use super::event::Event;
 use super::lane::Lane;
 use crate::backend::gpu::Stage;
@@ -36,10 +37,8 @@ impl Chunk {
     fn new(lane: &Lane) -> Result<Self> {
         let (mut memory, done) = (ptr::null_mut(), Event::new(lane.context, false)?);
         // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
-        match unsafe { sys::cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0) } {
-            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-                Err(Error::out_of_memory("cpu", CHUNK_BYTES as u128))
-            }
+        match unsafe { driver!(cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0)) } {
+            Status::OUT_OF_MEMORY => Err(Error::out_of_memory("cpu", CHUNK_BYTES as u128)),
             status => lane.check(status).map(|()| Self { memory: memory.cast(), done }),
         }
     }
@@ -70,12 +69,12 @@ impl Staging {
             // SAFETY: the caller's promise, and the event keeps the chunk from being reused too early.
             unsafe {
                 let to = target + range.start as u64;
-                lane.check(sys::cuMemcpyHtoDAsync_v2(
+                lane.check(driver!(cuMemcpyHtoDAsync_v2(
                     to,
                     chunk.memory.cast(),
                     range.len(),
                     lane.stream,
-                ))?;
+                )))?;
             }
             chunk.done.record(lane)
         })
@@ -95,12 +94,12 @@ impl Staging {
             // SAFETY: the caller's promise; the chunk is read only after the copy.
             unsafe {
                 let from = source + range.start as u64;
-                lane.check(sys::cuMemcpyDtoHAsync_v2(
+                lane.check(driver!(cuMemcpyDtoHAsync_v2(
                     chunk.memory.cast(),
                     from,
                     range.len(),
                     lane.stream,
-                ))?;
+                )))?;
             }
             chunk.done.record(lane)?;
             chunk.done.synchronize()?;
@@ -128,7 +127,8 @@ impl Staging {
         let first_failure = OnceLock::new();
         threads::share(bytes.div_ceil(CHUNK_BYTES), MOST_THREADS, &|mut tasks| {
             let outcome = tasks.try_for_each(|number| {
-                let chunk = lane.bind().map(|_| self.take(lane))?;
+                let _bound = lane.bind()?;
+                let chunk = self.take(lane);
                 let range = number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES);
                 let outcome = chunk.done.synchronize().and_then(|()| transfer(range, &chunk));
                 self.idle().push_back(chunk);

@@ -119,7 +119,7 @@ impl Stream {
     }
 
     pub fn wait(&self, event: &Event) -> Result<()> {
-        self.lane.bind().and_then(|_| event.precede(self.lane))
+        self.lane.bind().and_then(|_bound| event.precede(self.lane))
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -169,18 +169,14 @@ impl Streams {
         self.has_others.load(SeqCst).then(|| self.clocks())
     }
 
-    /// The calling thread's stream, with its context made current.
-    pub fn current(&self) -> Result<&'static Lane> {
-        self.main.bind().map(|_| self.current_unbound())
-    }
-
-    pub fn current_unbound(&self) -> &'static Lane {
+    /// The calling thread's stream.
+    pub fn current(&self) -> &'static Lane {
         let chosen = with_current(self.main, Cell::get);
         chosen.filter(|lane| std::ptr::eq(lane.context, self.main.context)).unwrap_or(self.main)
     }
 
     pub fn open(&self) -> Result<Stream> {
-        self.main.bind()?;
+        let _bound = self.main.bind()?;
         let mut clocks = self.clocks();
         let number =
             (1..clocks.len()).find(|&number| !clocks[number].is_open()).unwrap_or(clocks.len());
@@ -235,7 +231,7 @@ impl Streams {
     /// The stream to free memory on: that of its latest use, once it has waited for the others.
     pub fn last_user(&self, allocation: &Allocation) -> Result<&'static Lane> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(self.main) };
-        self.main.bind()?;
+        let _bound = self.main.bind()?;
         let latest = {
             let history = history(allocation);
             history.read.last().unwrap_or(&history.written).lane

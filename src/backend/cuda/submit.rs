@@ -1,6 +1,6 @@
 //! The one way into a stream, so that every command is ordered, timed and seen by captures.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::Cuda;
 use super::allocation::{Allocation, device_pointer};
+use super::call::{call, driver};
 use super::event::Event;
 use super::lane::Lane;
 use super::module::Function;
@@ -24,6 +25,27 @@ pub(super) trait Enqueue:
 }
 
 impl<F: Fn(&Lane, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> Enqueue for F {}
+
+/// `CUlaunchAttribute`, which the bindings for CUDA 11 lack, with the one value that is used.
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    value: [u64; 8],
+}
+
+/// The attribute that lets a kernel start while the one before it drains.
+const STARTS_EARLY: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+
+/// `CUlaunchConfig`, likewise.
+#[repr(C)]
+struct LaunchConfig {
+    blocks: [u32; 3],
+    threads: [u32; 3],
+    shared_bytes: u32,
+    stream: sys::CUstream,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
 
 /// A kernel, and the threads to run it on.
 #[derive(Clone, Copy)]
@@ -47,33 +69,26 @@ impl Grid {
     ) -> Result<()> {
         let mut values: SmallVec<[*mut c_void; 12]> =
             values.map(|value| value.cast_mut().cast()).collect();
-        // SAFETY: zeros are a valid attribute, and this one's value is a C int in every version of the bindings.
-        let mut early: sys::CUlaunchAttribute = unsafe {
-            let mut attribute: sys::CUlaunchAttribute = std::mem::zeroed();
-            (&raw mut attribute.value).cast::<c_int>().write(1);
-            attribute
-        };
-        early.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-        let config = sys::CUlaunchConfig {
-            gridDimX: self.blocks[0],
-            gridDimY: self.blocks[1],
-            gridDimZ: self.blocks[2],
-            blockDimX: self.threads[0],
-            blockDimY: self.threads[1],
-            blockDimZ: self.threads[2],
-            sharedMemBytes: self.shared_bytes,
-            hStream: lane.stream,
-            attrs: &mut early,
+        let config = LaunchConfig {
+            blocks: self.blocks,
+            threads: self.threads,
+            shared_bytes: self.shared_bytes,
+            stream: lane.stream,
+            attributes: &STARTS_EARLY,
             // Drivers before 545 cannot capture that.
-            numAttrs: (self.starts_early && lane.card.driver_version >= 12_030).into(),
+            attribute_count: (self.starts_early && lane.card.driver_version >= 12_030).into(),
         };
         // SAFETY: the caller's promise, and the driver copies the arguments at once.
         lane.check(unsafe {
-            sys::cuLaunchKernelEx(
-                &config,
-                self.function.handle(),
-                values.as_mut_ptr(),
-                ptr::null_mut(),
+            call!(
+                DRIVER,
+                fn(*const LaunchConfig, sys::CUfunction, *mut *mut c_void, *mut *mut c_void),
+                cuLaunchKernelEx(
+                    &config,
+                    self.function.handle(),
+                    values.as_mut_ptr(),
+                    ptr::null_mut()
+                )
             )
         })
     }
@@ -86,16 +101,15 @@ impl Grid {
         let mut fitting = 0;
         // SAFETY: the context is current, and the function is loaded.
         let status = unsafe {
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 &mut fitting,
                 self.function.handle(),
                 threads as i32,
                 self.shared_bytes as usize,
-            )
+            ))
         };
         let resident = count(self.blocks).min(fitting as usize * multiprocessors) * threads;
-        let occupancy =
-            status.result().ok().map(|()| resident as f64 / cuda.resident_threads as f64);
+        let occupancy = status.is_ok().then(|| resident as f64 / cuda.resident_threads as f64);
         Spread { threads_per_block: threads, occupancy }
     }
 }
@@ -154,7 +168,7 @@ impl Cuda {
             }
         }
 
-        let lane = self.streams.current()?;
+        let (_bound, lane) = (self.context.bind()?, self.streams.current());
         self.streams.before(lane, uses)?;
         for allocation in uses
             .iter()

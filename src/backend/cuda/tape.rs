@@ -9,12 +9,13 @@ use std::sync::atomic::{
 };
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::{self, CUdeviceptr};
+use cudarc::driver::sys::CUdeviceptr;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Cuda;
 use super::allocation::{Allocation, device_pointer};
+use super::call::driver;
 use super::lane::Lane;
 use super::submit::{Enqueue, Repeatable};
 use crate::backend::gpu::{Use, reads, writes};
@@ -56,7 +57,7 @@ fn copier(bytes: usize) -> impl Enqueue {
     move |lane: &Lane, pointers: &[CUdeviceptr]| {
         // SAFETY: both buffers have that size.
         lane.check(unsafe {
-            sys::cuMemcpyDtoDAsync_v2(pointers[0], pointers[1], bytes, lane.stream)
+            driver!(cuMemcpyDtoDAsync_v2(pointers[0], pointers[1], bytes, lane.stream))
         })
     }
 }

@@ -45,7 +45,7 @@ impl UserKernel {
             return Err(Error::invalid("compile", "a kernel's source and name cannot hold a NUL"));
         }
         let (cuda, key) = (device.driver(), (language, source.to_owned(), name.to_owned()));
-        let context = cuda.context.bind()?;
+        let context = &cuda.context.bind()?;
         let mut loaded = cuda.user_kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(kernel) = loaded.get(&key) {
             return Ok(kernel.clone());

@@ -1,16 +1,12 @@
-//! Compiled kernels, kept in memory and on disk.
+//! Compiled kernels, kept in memory.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
-use std::{env, fs, io};
 
 use rustc_hash::FxHashMap;
-use sha2::{Digest, Sha256};
 
 use super::spec::Spec;
-use super::{Driver, source};
+use super::{Compiled, Driver, disk, source};
 use crate::backend::Counters;
 use crate::error::Result;
 
@@ -59,54 +55,18 @@ pub(in crate::backend) fn build<D: Driver>(
     counters: &Counters,
 ) -> Result<Vec<D::Kernel>> {
     let (device, start) = (driver.name(), Instant::now());
-    let key = Sha256::new().chain_update(driver.compiler()?).chain_update(source).finalize();
-    let path = folder().map(|folder| folder.join(format!("{key:x}.bin")));
-    let cached = path.as_deref().and_then(read);
+    let entry = disk::Entry::of(&driver.compiler()?, source);
+    let cached = entry.as_ref().and_then(disk::Entry::read);
     if let Some(kernels) = cached.and_then(|binary| driver.load(&binary, entries).ok()) {
         counters.cache_hits.add(1);
         tracing::debug!(device, ?entries, "loaded kernels from the cache");
         return Ok(kernels);
     }
-    let binary = driver.compile(source)?;
+    let Compiled { kernels, binary } = driver.compile(source, entries)?;
     counters.compiles.add(1);
     tracing::debug!(device, ?entries, time = ?start.elapsed(), "compiled kernels");
-    // A cache that cannot be written only costs time.
-    if let Some(path) = path
-        && let Err(error) = write(&path, &binary)
-    {
-        tracing::warn!(path = %path.display(), %error, "cannot write to the kernel cache");
+    if let Some((entry, binary)) = entry.zip(binary) {
+        entry.write(&binary);
     }
-    driver.load(&binary, entries)
-}
-
-static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
-
-pub(crate) fn set_cache_folder(folder: PathBuf) {
-    *FOLDER.lock().unwrap_or_else(PoisonError::into_inner) = Some(folder);
-}
-
-fn folder() -> Option<PathBuf> {
-    let configured = FOLDER.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    let named = || env::var_os("STRIDA_CACHE_DIR").filter(|folder| !folder.is_empty());
-    configured
-        .or_else(|| named().map(PathBuf::from))
-        .or_else(|| Some(dirs::cache_dir()?.join("strida")))
-}
-
-/// A file is the digest of the binary and then the binary: drivers do not survive a damaged one.
-fn read(path: &Path) -> Option<Vec<u8>> {
-    let file = fs::read(path).ok()?;
-    let (digest, binary) = file.split_at_checked(Sha256::output_size())?;
-    (Sha256::digest(binary)[..] == *digest).then(|| binary.to_vec())
-}
-
-/// Renames a whole file into place, so other processes never see a part of one.
-fn write(path: &Path, binary: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&Sha256::digest(binary))?;
-    file.write_all(binary)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(kernels)
 }

@@ -42,6 +42,12 @@ pub(in crate::backend) struct Arguments {
     pub structs: SmallVec<[Words; 2]>,
 }
 
+impl Arguments {
+    pub fn bytes(&self) -> usize {
+        8 * (self.buffers.len() + self.structs.iter().map(Words::len).sum::<usize>())
+    }
+}
+
 /// What the launch plans need to know about a device.
 pub(in crate::backend) struct Limits {
     pub multiprocessors: usize,
@@ -52,6 +58,11 @@ pub(in crate::backend) struct Limits {
     pub has_tf32: bool,
     /// Whether a block may wait for those with lower numbers.
     pub blocks_may_wait: bool,
+}
+
+pub(in crate::backend) struct Compiled<K> {
+    pub kernels: Vec<K>,
+    pub binary: Option<Vec<u8>>,
 }
 
 /// Fills or drains a staging buffer with this range of a transfer's bytes.
@@ -80,13 +91,19 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         None
     }
 
-    /// Everything besides the source that decides what [`Driver::compile`] returns.
+    /// Everything besides the source that decides what [`Driver::compile`] makes.
     fn compiler(&self) -> Result<String>;
 
-    fn compile(&self, source: &str) -> Result<Vec<u8>>;
+    /// The named kernels of a source, and the binary to cache if the driver gives one.
+    fn compile(&self, source: &str, entries: &[&str]) -> Result<Compiled<Self::Kernel>>;
 
     /// The named kernels of a compiled module.
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>>;
+
+    /// The largest block that this kernel can run in, which can be less than the device's.
+    fn most_threads(&self, _kernel: &Self::Kernel) -> usize {
+        self.limits().most_threads
+    }
 
     unsafe fn launch(
         &self,
@@ -142,13 +159,18 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     /// The bytes that the pool holds, used or not, if there is a pool.
     fn pool_bytes(&self) -> Option<u64>;
 
-    /// Whether a vendor's library multiplies this type. If not, the next two are never called.
+    /// Whether a vendor's library multiplies this type. If not, the next three are never called.
     fn has_blas(&self, _dtype: DType) -> bool {
         false
     }
 
     fn blas_takes(&self, _layout: &Layout) -> bool {
         unreachable!("{} has no BLAS", self.name())
+    }
+
+    /// Whether a fused multiply and sum does better on a product of these `[m, n, k]`.
+    fn blas_is_slow(&self, _extents: [usize; 3]) -> bool {
+        false
     }
 
     unsafe fn blas_gemm(&self, _product: &Product) -> Result<()> {
@@ -159,6 +181,11 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     #[cfg(feature = "linalg")]
     fn factorizes_as(&self, _method: Method, _dtype: DType) -> Option<DType> {
         None
+    }
+
+    #[cfg(feature = "linalg")]
+    fn largest_height(&self, _method: Method, _columns: usize) -> usize {
+        usize::MAX
     }
 
     /// An LU has one output here: LAPACK's row swaps, as `i32`. Scratch comes from `backend`.

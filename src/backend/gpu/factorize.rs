@@ -1,4 +1,4 @@
-//! Factorisations by a vendor's library, and the launch of `kernels/pivots.c` that follows an LU.
+//! Factorisations by a vendor's library, and the two kernels that fill its gaps.
 
 use smallvec::smallvec;
 
@@ -9,11 +9,25 @@ use crate::backend::{Buffer, Factorization, Method};
 use crate::dtype::DType;
 use crate::error::Result;
 
+/// Of the matrices that `kernels/householder.c` takes. The library would take a batch one by one.
+pub(super) const LARGEST_SIDE: usize = 32;
+
 impl<D: Driver> Gpu<D> {
     /// # Safety
     ///
     /// As for `Backend::factorize`.
     pub(super) unsafe fn run_factorize(&'static self, job: &Factorization) -> Result<()> {
+        let Factorization { batch, rows, columns, dtype, .. } = *job;
+        if job.method == Method::Qr
+            && rows.max(columns) <= LARGEST_SIDE
+            && batch > rows.min(columns)
+        {
+            let plan = [batch, rows, columns].into_iter().map(|size| size as u64).collect();
+            let buffers = [writes(job.matrices), writes(job.outputs[0])];
+            let launch = Launch::new(0, batch.div_ceil(THREADS), &buffers, plan);
+            // SAFETY: the caller's promise.
+            return unsafe { self.run(Spec::Householder { dtype }, [launch]) };
+        }
         self.counters.launches.add(1);
         // SAFETY: the caller's promise. The swaps are freed after the launch.
         unsafe {

@@ -13,31 +13,53 @@ const SHORTEST_TILED_AXIS: usize = 16;
 /// How many bytes of inputs an element of the small tile may stage, to stay within 32 KiB.
 const MOST_STAGED_BYTES: usize = 24;
 
-/// `threads` is the size of a block, unless the kernel needs tiles.
-pub(super) fn plan(program: &Program, target: &View, threads: usize) -> (Spec, Launch) {
-    plan_either(program, target, threads, false)
+/// The blocks to plan for.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    /// Their size, unless the kernel uses tiles, which take [`THREADS`].
+    threads: usize,
+    allows_tiles: bool,
+}
+
+impl Block {
+    pub fn of(threads: usize) -> Self {
+        Self { threads, allows_tiles: true }
+    }
+
+    /// The same for a kernel that can have at most this many threads.
+    pub fn within(self, most: usize) -> Self {
+        let threads = self.threads.min(1 << most.ilog2());
+        Self { threads, allows_tiles: self.allows_tiles && most >= THREADS }
+    }
+}
+
+pub(super) fn plan(program: &Program, target: &View, block: Block) -> (Spec, Launch) {
+    plan_either(program, target, block, false)
 }
 
 pub(super) fn plan_gather(
     Gather { program }: &Gather,
     memory: Address,
-    threads: usize,
+    block: Block,
 ) -> (Spec, Launch) {
     let layout = Layout::row_major(&program.shape);
-    plan_either(program, &View { memory, dtype: program.result_type(), layout }, threads, true)
+    plan_either(program, &View { memory, dtype: program.result_type(), layout }, block, true)
 }
 
 fn plan_either(
     program: &Program,
     target: &View,
-    threads: usize,
+    Block { threads, allows_tiles }: Block,
     is_gather: bool,
 ) -> (Spec, Launch) {
     let mut strides = program.input_strides();
     strides.push(target.layout.strides());
     let mut loops = Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides);
-    let (staged, staged_bytes) =
-        if is_gather { Default::default() } else { arrange_tiles(program, &mut loops) };
+    let (staged, staged_bytes) = if is_gather || !allows_tiles {
+        Default::default()
+    } else {
+        arrange_tiles(program, &mut loops)
+    };
 
     let (pack, items) = share_of_a_thread(program, target, &loops, is_gather);
     let mut operands = Operands::new(program, None, &loops, pack, target.layout.offset());

@@ -1,11 +1,13 @@
 //! What CUDA and OpenCL share: launch plans, kernel source, and the caches of compiled kernels.
 
 mod cache;
+mod disk;
 mod driver;
 mod expression;
 #[cfg(feature = "linalg")]
 mod factorize;
 mod gemm;
+mod launch;
 mod map;
 mod normalize;
 mod operands;
@@ -26,15 +28,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 #[cfg(feature = "cuda")]
 pub(super) use cache::build;
-pub(crate) use cache::set_cache_folder;
-pub(super) use driver::{Arguments, Driver, Limits, Stage};
+pub(crate) use disk::set_cache_folder;
+pub(super) use driver::{Arguments, Compiled, Driver, Limits, Stage};
 #[cfg(feature = "cuda")]
 pub(super) use driver::{Use, Uses, reads, writes};
 pub(super) use registry::Registry;
 pub(super) use watch::Watch;
 
 use self::cache::Kernels;
-use self::spec::Spec;
+use self::launch::Launch;
 use super::walk::Walk;
 use super::{
     Arrival, Backend, Buffer, Counters, DeviceInfo, DirectCopy, OperationKind as Kind, Product,
@@ -50,23 +52,6 @@ use crate::layout::Layout;
 pub(super) const THREADS: usize = 256;
 /// The threads that load and swap values together, on the cards that plans are made for.
 const WARP: usize = 32;
-
-/// One run of one of a module's kernels.
-struct Launch {
-    /// Which of `Spec::entries`.
-    entry: usize,
-    blocks: usize,
-    arguments: Arguments,
-}
-
-impl Launch {
-    /// Of a kernel that takes some buffers and one struct.
-    fn new(entry: usize, blocks: usize, buffers: &[driver::Use], plan: driver::Words) -> Self {
-        let arguments =
-            Arguments { buffers: buffers.into(), structs: [plan].into_iter().collect() };
-        Self { entry, blocks, arguments }
-    }
-}
 
 /// A back end on top of a driver.
 pub(super) struct Gpu<D: Driver> {
@@ -111,14 +96,6 @@ impl<D: Driver> Gpu<D> {
         })
     }
 
-    /// # Safety
-    ///
-    /// As for [`Gpu::run`].
-    unsafe fn run_one(&self, (spec, launch): (Spec, Launch)) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.run(spec, [launch]) }
-    }
-
     fn transfer(
         &self,
         is_download: bool,
@@ -130,26 +107,6 @@ impl<D: Driver> Gpu<D> {
             false => (Kind::Upload, &self.counters.bytes_uploaded),
         };
         self.operation(kind, work).map(|()| counter.add(bytes))
-    }
-
-    /// # Safety
-    ///
-    /// The launches must have been planned for `spec`, on live buffers.
-    unsafe fn run(&self, spec: Spec, launches: impl IntoIterator<Item = Launch>) -> Result<()> {
-        let kernels = self.kernels.get(&spec, &self.driver, &self.counters)?;
-        for launch in launches {
-            // SAFETY: the caller's promise.
-            unsafe {
-                self.driver.launch(
-                    &kernels[launch.entry],
-                    launch.blocks,
-                    spec.threads(),
-                    launch.arguments,
-                )?
-            };
-            self.counters.launches.add(1);
-        }
-        Ok(())
     }
 }
 
@@ -268,11 +225,10 @@ impl<D: Driver> Backend for Gpu<D> {
         Ok(end.expect("the copy has started"))
     }
 
-    unsafe fn map(&self, program: &Program, target: &View) -> Result<()> {
-        let threads = self.map_threads.load(Relaxed);
+    unsafe fn map(&'static self, program: &Program, target: &View) -> Result<()> {
         // SAFETY: the trait's conditions.
         self.fused(Kind::Elementwise, program, || unsafe {
-            self.run_one(map::plan(program, target, threads))
+            self.run_map(|block| map::plan(program, target, block))
         })
     }
 
@@ -294,7 +250,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     unsafe fn normalize(
-        &self,
+        &'static self,
         program: &Program,
         kind: Normalization,
         target: &View,
@@ -307,14 +263,13 @@ impl<D: Driver> Backend for Gpu<D> {
 
     unsafe fn scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.fused(Kind::Scan, program, || unsafe { self.run_scan(program, scan) })
+        self.fused(Kind::Scan, program, || unsafe { self.run_scan(program, scan, false) })
     }
 
-    unsafe fn gather(&self, gather: &Gather, target: Address) -> Result<()> {
-        let threads = self.map_threads.load(Relaxed);
+    unsafe fn gather(&'static self, gather: &Gather, target: Address) -> Result<()> {
         // SAFETY: the trait's conditions.
         self.fused(Kind::Gather, &gather.program, || unsafe {
-            self.run_one(map::plan_gather(gather, target, threads))
+            self.run_map(|block| map::plan_gather(gather, target, block))
         })
     }
 
@@ -334,7 +289,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     unsafe fn search(
-        &self,
+        &'static self,
         sorted: &Rows,
         needles: &Rows,
         is_after_equals: bool,
@@ -346,15 +301,18 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     fn prefers_reduction(&self, dtype: DType, a: &Layout, b: &Layout) -> bool {
-        !self.driver.has_blas(dtype)
-            && gemm::wastes_its_tiles(a.shape()[a.rank() - 2], b.shape()[b.rank() - 1])
+        let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
+        match self.driver.has_blas(dtype) {
+            true => self.driver.blas_is_slow([m, n, a.shape()[a.rank() - 1]]),
+            false => gemm::wastes_its_tiles(m, n),
+        }
     }
 
     fn multiplies_in_place(&self, dtype: DType, layout: &Layout) -> bool {
         !self.driver.has_blas(dtype) || self.driver.blas_takes(layout)
     }
 
-    unsafe fn gemm(&self, product: &Product) -> Result<()> {
+    unsafe fn gemm(&'static self, product: &Product) -> Result<()> {
         // SAFETY: the trait's conditions.
         self.operation(Kind::Product, || unsafe {
             if !self.driver.has_blas(product.c.dtype) {
@@ -367,6 +325,11 @@ impl<D: Driver> Backend for Gpu<D> {
     #[cfg(feature = "linalg")]
     fn factorizes_as(&self, method: super::Method, dtype: DType) -> Option<DType> {
         self.driver.factorizes_as(method, dtype)
+    }
+
+    #[cfg(feature = "linalg")]
+    fn largest_height(&self, method: super::Method, columns: usize) -> usize {
+        self.driver.largest_height(method, columns)
     }
 
     #[cfg(feature = "linalg")]

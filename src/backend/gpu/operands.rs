@@ -129,6 +129,7 @@ impl Operands {
                 pack,
                 is_wide: farthest >= NARROW_LIMIT,
                 is_gather: false,
+                has_operands_in_memory: false,
             },
             output_set: numbers.get(program.inputs.len()).map_or(0, |&set| set as u8),
             inputs: program.inputs.iter().filter_map(|input| input.memory).collect(),

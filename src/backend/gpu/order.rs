@@ -38,7 +38,7 @@ impl<D: Driver> Gpu<D> {
     ///
     /// As for `Backend::sort` and `Backend::select`.
     unsafe fn sort_short(
-        &self,
+        &'static self,
         rows: &Rows,
         sorted: &Sorted,
         ranks: Option<Address>,
@@ -105,7 +105,7 @@ impl<D: Driver> Gpu<D> {
             // SAFETY: the caller's promise. The scratch is freed after the launches.
             unsafe {
                 self.run(spec.clone(), [count])?;
-                self.run_scan(&counts.view(counters.clone()).program(), &scan)?;
+                self.run_scan(&counts.view(counters.clone()).program(), &scan, false)?;
                 self.run(spec.clone(), [Launch::new(1, blocks, &buffers, plan)])?;
             }
             (from, offset) = (to, 0);

@@ -15,6 +15,7 @@ pub(super) struct Plan<'a> {
     reduction: &'a Reduction,
     family: Family,
     operands: Operands,
+    /// Of one partial state, and of its rescaled twin if it can have one.
     state_bytes: usize,
     outputs: usize,
     count: usize,
@@ -55,8 +56,9 @@ impl<'a> Plan<'a> {
             state_bytes: match reducer {
                 Reducer::Moments | Reducer::NanMoments => 4 * working.size(),
                 Reducer::ArgMin | Reducer::ArgMax => 16,
+                Reducer::Prod if input.is_float() => 2 * working.size(),
                 _ => working.size(),
-            },
+            } * if reducer.rescales(input) { 2 } else { 1 },
             outputs: outer * inner,
             count,
             teams,

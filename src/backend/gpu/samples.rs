@@ -30,7 +30,7 @@ fn stored(program: &Program) -> Spec {
     map::plan(
         program,
         &view(program.result_type(), Layout::row_major(&program.shape)),
-        super::THREADS,
+        map::Block::of(super::THREADS),
     )
     .0
 }
@@ -103,7 +103,7 @@ fn reductions() -> Vec<Spec> {
     specs.push(reduction(Moments, F16, &Layout::row_major(&[3, 4099]), &[0]));
     for axis in [0, 1] {
         for reducer in
-            [Sum, Mean, Prod, Min, Max, NanMin, NanMax, ArgMin, ArgMax, Moments, NanMoments]
+            [Sum, Mean, Prod, Norm, Min, Max, NanMin, NanMax, ArgMin, ArgMax, Moments, NanMoments]
         {
             specs.push(reduction(reducer, F32, &narrow, &[axis]));
         }
@@ -116,6 +116,8 @@ fn reductions() -> Vec<Spec> {
             (Mean, F16),
             (Moments, BF16),
             (Moments, F64),
+            (Prod, F64),
+            (Norm, F64),
         ];
         specs.extend(others.map(|(reducer, dtype)| reduction(reducer, dtype, &wide, &[axis])));
     }
@@ -150,18 +152,23 @@ fn gather(dtype: DType, index_strides: [isize; 2]) -> Spec {
     };
     let gather =
         Gather::new(&program, 0, indices, |layout| Layout::new(layout.shape(), &[0, 1], 0));
-    map::plan_gather(&gather, NOWHERE, 1024).0
+    map::plan_gather(&gather, NOWHERE, map::Block::of(1024)).0
 }
 
 fn scans_and_moves() -> Vec<Spec> {
     let mut specs = vec![gather(U8, [64, 1]), gather(F32, [1, 0])];
-    for (reducer, dtype, shape) in [(Reducer::Sum, F32, SHAPES[0]), (Reducer::Max, BF16, SHAPES[1])]
-    {
+    let scans = [
+        (Reducer::Sum, F32, SHAPES[0]),
+        (Reducer::Max, BF16, SHAPES[1]),
+        (Reducer::Prod, F64, SHAPES[0]),
+    ];
+    for (reducer, dtype, shape) in scans {
         let plan = |axis| {
             scan::Plan::new(
                 &dense(dtype, &shape),
                 &Scan { reducer, axis, target: NOWHERE },
                 dtype == F32,
+                dtype == F64,
             )
         };
         specs.extend([plan(0).spec, plan(1).spec]);
@@ -177,7 +184,11 @@ fn scans_and_moves() -> Vec<Spec> {
     }
     specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype }));
     #[cfg(feature = "linalg")]
-    specs.push(Spec::Pivots);
+    specs.extend([
+        Spec::Pivots,
+        Spec::Householder { dtype: F32 },
+        Spec::Householder { dtype: F64 },
+    ]);
     specs
 }
 

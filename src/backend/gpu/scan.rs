@@ -7,7 +7,7 @@ use super::{Driver, Gpu, Launch, THREADS, WARP, map};
 use crate::backend::{Buffer, Scan};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
-use crate::expr::{Address, Program};
+use crate::expr::{Address, Program, Reducer};
 use crate::layout::{Layout, Loops};
 
 /// How many fetches a thread has in flight.
@@ -33,6 +33,11 @@ fn team_and_rounds(rows: usize, shares: usize) -> [usize; 2] {
     [shares.next_power_of_two().min(THREADS), 1]
 }
 
+/// How many values of the working type have the size of a state.
+fn state_len(scan: &Scan, working: DType) -> usize {
+    if working.is_float() && matches!(scan.reducer, Reducer::Sum | Reducer::Prod) { 2 } else { 1 }
+}
+
 pub(super) struct Plan {
     pub spec: Spec,
     operands: Operands,
@@ -46,7 +51,7 @@ pub(super) struct Plan {
 
 impl Plan {
     /// Everything that decides the order of combining comes from the type and the three extents.
-    pub fn new(program: &Program, scan: &Scan, blocks_may_wait: bool) -> Self {
+    pub fn new(program: &Program, scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
         let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
         let (lanes, along_columns) = (pack_of(input).min(MOST_LANES), inner == 1);
         let runs = inner.div_ceil(lanes);
@@ -70,20 +75,27 @@ impl Plan {
         operands.expression.is_wide |=
             blocks * THREADS * rounds * ITEMS * lanes > i32::MAX as usize;
 
-        let looks_back = blocks_may_wait && along_columns;
+        let looks_back = blocks_may_wait && along_columns && !takes_states;
         let levels = std::iter::successors(Some(splits), |&entries| {
             (entries > 1).then(|| entries.div_ceil(WARP))
         });
+        let state_bytes = state_len(scan, working) * working.size();
         let board_words =
-            if looks_back { levels.sum::<usize>() * working.size().div_ceil(4) } else { 0 };
+            if looks_back { levels.sum::<usize>() * state_bytes.div_ceil(4) } else { 0 };
         let lead = blocks.min(LEAD_BYTES / (steps * input.size()));
         let blocks = if looks_back && splits > 1 { 2 * (blocks + lead) } else { blocks };
         let mut words: Words = [outer, count, inner].into_iter().map(|size| size as u64).collect();
         words.extend([splits, runs].into_iter().flat_map(divisor));
         words.extend([steps as u64, team.ilog2().into(), board_words as u64, lead as u64]);
         let output = if input.is_half() { input } else { working };
-        let family =
-            Family::Scan { reducer: scan.reducer, along_columns, looks_back, lanes, output };
+        let family = Family::Scan {
+            reducer: scan.reducer,
+            along_columns,
+            looks_back,
+            takes_states,
+            lanes,
+            output,
+        };
         let spec = Spec::Fused(family, operands.expression.clone());
         Self {
             spec,
@@ -105,8 +117,14 @@ impl<D: Driver> Gpu<D> {
     /// # Safety
     ///
     /// As for `Backend::scan`.
-    pub(super) unsafe fn run_scan(&'static self, program: &Program, scan: &Scan) -> Result<()> {
-        let plan = Plan::new(program, scan, self.driver.limits().blocks_may_wait);
+    /// With `takes_states`, the program's one input and the target hold states.
+    pub(super) unsafe fn run_scan(
+        &'static self,
+        program: &Program,
+        scan: &Scan,
+        takes_states: bool,
+    ) -> Result<()> {
+        let plan = Plan::new(program, scan, self.driver.limits().blocks_may_wait, takes_states);
         // SAFETY: the caller's promise. The totals are freed after the launches.
         unsafe {
             if plan.totals[1] == 1 {
@@ -116,11 +134,8 @@ impl<D: Driver> Gpu<D> {
                 let boards = Buffer::allocate(self, DType::U64, plan.board_words)?;
                 let mut zeros = Program::new(&[plan.board_words]);
                 zeros.scalar(Scalar::zero(DType::U64));
-                self.run_one(map::plan(
-                    &zeros,
-                    &boards.view(Layout::row_major(&zeros.shape)),
-                    THREADS,
-                ))?;
+                let target = boards.view(Layout::row_major(&zeros.shape));
+                self.run_map(|block| map::plan(&zeros, &target, block))?;
                 return self.run(
                     plan.spec.clone(),
                     [plan.launch(Some(scan.target), Some(boards.memory()))],
@@ -128,11 +143,12 @@ impl<D: Driver> Gpu<D> {
             }
             let (dtype, layout): (DType, _) =
                 (scan.working_type(program.result_type()), Layout::row_major(&plan.totals));
-            let totals = Buffer::allocate(self, dtype, layout.numel())?;
-            let carries = Buffer::allocate(self, dtype, layout.numel())?;
+            let state_len = state_len(scan, dtype);
+            let totals = Buffer::allocate(self, dtype, state_len * layout.numel())?;
+            let carries = Buffer::allocate(self, dtype, state_len * layout.numel())?;
             self.run(plan.spec.clone(), [plan.launch(None, Some(totals.memory()))])?;
             let of_totals = Scan { axis: 1, target: carries.memory(), ..*scan };
-            self.run_scan(&totals.view(layout).program(), &of_totals)?;
+            self.run_scan(&totals.view(layout).program(), &of_totals, state_len > 1)?;
             self.run(plan.spec.clone(), [plan.launch(Some(scan.target), Some(carries.memory()))])
         }
     }

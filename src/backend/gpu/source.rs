@@ -67,6 +67,12 @@ pub(super) fn assemble(spec: &Spec, prelude: &str) -> String {
         }
         #[cfg(feature = "linalg")]
         Spec::Pivots => include_kernel!(source, "pivots.c"),
+        #[cfg(feature = "linalg")]
+        Spec::Householder { dtype } => {
+            source.define("value_t", dtype);
+            source.define("LARGEST_SIDE", super::factorize::LARGEST_SIDE);
+            include_kernel!(source, "householder.c");
+        }
     }
     source.0
 }
@@ -119,10 +125,12 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     source.define("INPUTS", expression.loads.len());
     source.define("STRIDE_SETS", expression.stride_sets);
     source.define("SCALARS", expression.scalars);
+    source.define("OPERANDS_IN_MEMORY", u8::from(expression.has_operands_in_memory));
     source.define("PACK", expression.pack);
     source.define_output(output);
     accessors(source, expression, output, tile);
-    helpers(source, expression);
+    let is_layer_norm = matches!(family, Family::Normalize { kind: RowKind::LayerNorm, .. });
+    helpers(source, expression, is_layer_norm.then_some(value));
     expression::generate(source, expression, tile);
 
     source.define("IS_LIGHT", u8::from(expression.is_light()));
@@ -135,11 +143,16 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             include_kernel!(source, "map.c");
         }
         Family::Reduce { reducer, along_columns, lanes, .. } => {
-            define_reducer(source, reducer, along_columns, lanes);
+            source.define("RESCALES", u8::from(reducer.rescales(value)));
+            define_reducer(source, reducer, state_name(reducer, value), along_columns, lanes);
             include_kernel!(source, "reduce.c");
         }
-        Family::Scan { reducer, along_columns, lanes, looks_back, .. } => {
-            define_reducer(source, reducer, along_columns, lanes);
+        Family::Scan { reducer, along_columns, lanes, looks_back, takes_states, .. } => {
+            let is_float_sum = reducer == Reducer::Sum && value.is_float();
+            let state = if is_float_sum { "RUNNING_SUM" } else { state_name(reducer, value) };
+            source.define("RESCALES", 0);
+            define_reducer(source, reducer, state, along_columns, lanes);
+            source.define("TAKES_STATES", u8::from(takes_states));
             source.define("ITEMS", scan::ITEMS);
             source.define("LOOKS_BACK", u8::from(looks_back));
             if looks_back {
@@ -163,19 +176,32 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     }
 }
 
-fn define_reducer(source: &mut Source, reducer: Reducer, along_columns: bool, lanes: usize) {
+/// Which part of `reducers.h` a reducer uses.
+fn state_name(reducer: Reducer, value: DType) -> &'static str {
     use Reducer::*;
-    source.define("LANES", lanes);
-    source.define("ALONG_COLUMNS", u8::from(along_columns));
-    let name = match reducer {
+    match reducer {
         Sum => "SUM",
         Mean => "MEAN",
+        Prod if value.is_float() => "FLOAT_PROD",
         Prod => "PROD",
+        Norm => "NORM",
         Min | Max | NanMin | NanMax => "EXTREME",
         ArgMin | ArgMax => "ARG_EXTREME",
         Moments | NanMoments => "MOMENTS",
-    };
-    source.define(name, 1);
+    }
+}
+
+fn define_reducer(
+    source: &mut Source,
+    reducer: Reducer,
+    state: &str,
+    along_columns: bool,
+    lanes: usize,
+) {
+    use Reducer::*;
+    source.define("LANES", lanes);
+    source.define("ALONG_COLUMNS", u8::from(along_columns));
+    source.define(state, 1);
     source.define("LARGEST", u8::from(matches!(reducer, Max | NanMax | ArgMax)));
     source.define("SKIPS_NAN", u8::from(matches!(reducer, NanMin | NanMax | NanMoments)));
     include_kernel!(source, "lanes.h");
@@ -216,15 +242,15 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     }
 }
 
-/// The functions that the program's instructions call.
-fn helpers(source: &mut Source, expression: &Expression) {
+/// The functions that the program's instructions call, and those of a type that the kernel itself needs.
+fn helpers(source: &mut Source, expression: &Expression, own: Option<DType>) {
     let instructions = &expression.instructions;
     let helped = instructions.iter().filter_map(|instruction| {
         let Step::Apply(op, [x, _]) = instruction.step else { return None };
         let dtype = instructions[x.index()].dtype;
         op.device_expression(dtype)?.contains('$').then_some(dtype)
     });
-    for dtype in distinct(helped) {
+    for dtype in distinct(helped.chain(own)) {
         source.define("T", dtype);
         source.define("U", wrapping_type(dtype));
         if dtype.is_float() {

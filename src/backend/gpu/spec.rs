@@ -27,6 +27,10 @@ pub(super) enum Spec {
     },
     #[cfg(feature = "linalg")]
     Pivots,
+    #[cfg(feature = "linalg")]
+    Householder {
+        dtype: DType,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +68,8 @@ pub(super) enum Family {
         reducer: Reducer,
         along_columns: bool,
         looks_back: bool,
+        /// Whether it scans the states that another scan left.
+        takes_states: bool,
         lanes: usize,
         output: DType,
     },
@@ -90,6 +96,8 @@ pub(super) struct Expression {
     pub is_wide: bool,
     /// Whether the last load is the indices of a `Gather`.
     pub is_gather: bool,
+    /// Whether the `Operands` come in a buffer, because they are too large for an argument.
+    pub has_operands_in_memory: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -167,6 +175,8 @@ impl Spec {
             Self::Scatter { .. } => &["write_runs", "add_runs"],
             #[cfg(feature = "linalg")]
             Self::Pivots => &["order_rows"],
+            #[cfg(feature = "linalg")]
+            Self::Householder { .. } => &["householder"],
         }
     }
 }

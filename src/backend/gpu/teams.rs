@@ -64,7 +64,8 @@ fn steps_a_merge(reducer: Reducer, lanes: usize, is_packed: bool) -> usize {
 }
 
 fn rounds(reducer: Reducer, dtype: DType) -> bool {
-    dtype.is_float() && matches!(reducer, Reducer::Sum | Reducer::Mean | Reducer::Prod)
+    dtype.is_float()
+        && matches!(reducer, Reducer::Sum | Reducer::Mean | Reducer::Prod | Reducer::Norm)
 }
 
 impl Teams {

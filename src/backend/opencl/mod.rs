@@ -23,7 +23,7 @@ use self::platforms::{Place, devices};
 use self::pool::Pool;
 use self::queue::Queue;
 use self::staging::Staging;
-use super::gpu::{Arguments, Driver, Limits, Registry, Stage, THREADS, Watch};
+use super::gpu::{Arguments, Compiled, Driver, Limits, Registry, Stage, THREADS, Watch};
 use super::meter::Spread;
 use super::{BackendRef, DeviceInfo, Settings, refuse};
 use crate::error::{Error, Result};
@@ -54,6 +54,13 @@ struct OpenCl {
     total_bytes: u64,
     pool: Pool,
     staging: Staging,
+}
+
+/// One kernel of a program.
+struct Entry {
+    /// Setting its arguments is not thread-safe.
+    kernel: Mutex<Kernel>,
+    most_threads: usize,
 }
 
 fn failure(name: &str, ClError(code): ClError) -> Error {
@@ -97,7 +104,8 @@ impl OpenCl {
         let context = Context::from_device(&device).map_err(failed)?;
         let queue = Queue::new(&name, &context)?;
         let compiler = format!("{versions:?} with {options}");
-        let pool = Pool::new(total_bytes / 4);
+        let largest_buffer = device.max_mem_alloc_size().map_err(failed)?;
+        let pool = Pool::new(total_bytes / 4, largest_buffer);
         Ok(Self {
             name,
             place,
@@ -124,6 +132,15 @@ impl OpenCl {
             Error::failure(&self.name, format!("a kernel did not compile ({error}):\n{log}"))
         })?;
         Ok(program)
+    }
+
+    fn kernels(&self, program: &Program, names: &[&str]) -> Result<Vec<Entry>> {
+        let create = |name: &&str| {
+            let kernel = self.check(Kernel::create(program, name))?;
+            let most_threads = self.check(kernel.get_work_group_size(self.device.id()))?.max(1);
+            Ok(Entry { kernel: Mutex::new(kernel), most_threads })
+        };
+        names.iter().map(create).collect()
     }
 
     fn create_buffer(&self, bytes: usize) -> Result<cl_mem, cl_int> {
@@ -157,8 +174,7 @@ impl OpenCl {
 }
 
 impl Driver for OpenCl {
-    /// Setting a kernel's arguments is not thread-safe.
-    type Kernel = Mutex<Kernel>;
+    type Kernel = Entry;
 
     const PRELUDE: &'static str = include_str!("../../../kernels/prelude_opencl.h");
 
@@ -191,30 +207,35 @@ impl Driver for OpenCl {
         Ok(self.compiler.clone())
     }
 
-    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+    /// The kernels come from the source, because some drivers refuse their own binaries.
+    fn compile(&self, source: &str, entries: &[&str]) -> Result<Compiled<Entry>> {
         let program = self.build(Program::create_from_source(&self.context, source))?;
-        Ok(self.check(program.get_binaries())?.concat())
+        // Asking for it is what makes some drivers finish compiling, so it comes first.
+        let binary = program.get_binaries().ok().map(|binaries| binaries.concat());
+        let binary = binary.filter(|binary| !binary.is_empty());
+        Ok(Compiled { kernels: self.kernels(&program, entries)?, binary })
     }
 
-    fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>> {
-        // SAFETY: the binary is this device's own output, whole. The cache folder is trusted as the program is.
+    fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Entry>> {
+        // SAFETY: the binary is this device's own output, whole, from a folder that is the user's alone.
         let program = self.build(unsafe {
             Program::create_from_binary(&self.context, &[self.device.id()], &[binary])
         })?;
-        entries
-            .iter()
-            .map(|entry| self.check(Kernel::create(&program, entry)).map(Mutex::new))
-            .collect()
+        self.kernels(&program, entries)
+    }
+
+    fn most_threads(&self, entry: &Entry) -> usize {
+        entry.most_threads
     }
 
     unsafe fn launch(
         &self,
-        kernel: &Self::Kernel,
+        entry: &Entry,
         blocks: usize,
         threads: usize,
         arguments: Arguments,
     ) -> Result<()> {
-        let kernel = kernel.lock().unwrap_or_else(PoisonError::into_inner);
+        let kernel = entry.kernel.lock().unwrap_or_else(PoisonError::into_inner);
         let mut numbers = 0..;
         // SAFETY: the arguments were planned for this kernel, and the driver copies them at once.
         unsafe {
@@ -252,7 +273,14 @@ impl Driver for OpenCl {
             CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
             CL_OUT_OF_RESOURCES,
         };
-        let out_of_memory = || Error::out_of_memory(&self.name, bytes as u128);
+        // NVIDIA's driver allows more than it states, so a larger buffer is still tried.
+        let out_of_memory = || Error::OutOfMemory {
+            op: "allocate",
+            device: self.name.clone(),
+            bytes: bytes as u128,
+            free: None,
+            largest: Some(self.pool.largest_buffer).filter(|&largest| largest < bytes as u64),
+        };
         self.watch().check_alive()?;
         self.pool.take(bytes, |rounded| {
             // Some drivers hand out more than they have.

@@ -12,6 +12,8 @@ use crate::expr::Address;
 
 pub(super) struct Pool {
     most_idle_bytes: AtomicU64,
+    /// `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
+    pub largest_buffer: u64,
     state: Mutex<State>,
 }
 
@@ -22,14 +24,18 @@ struct State {
     reserved_bytes: u64,
 }
 
-/// Large sizes are rounded up by at most a sixteenth, so that nearby ones share buffers.
-fn size_class(bytes: usize) -> usize {
-    if bytes <= 1 << 16 { bytes } else { bytes.next_multiple_of(1 << (bytes.ilog2() - 4)) }
-}
-
 impl Pool {
-    pub fn new(most_idle_bytes: u64) -> Self {
-        Self { most_idle_bytes: most_idle_bytes.into(), state: Mutex::default() }
+    pub fn new(most_idle_bytes: u64, largest_buffer: u64) -> Self {
+        Self { most_idle_bytes: most_idle_bytes.into(), largest_buffer, state: Mutex::default() }
+    }
+
+    /// Large sizes are rounded up by at most a sixteenth, so that nearby ones share buffers.
+    fn size_class(&self, bytes: usize) -> usize {
+        if bytes <= 1 << 16 {
+            return bytes;
+        }
+        let rounded = bytes.next_multiple_of(1 << (bytes.ilog2() - 4));
+        if rounded as u64 <= self.largest_buffer { rounded } else { bytes }
     }
 
     pub fn keep(&self, bytes: u64) {
@@ -54,7 +60,7 @@ impl Pool {
         bytes: usize,
         create: impl FnOnce(usize) -> Result<Address>,
     ) -> Result<Address> {
-        let class = size_class(bytes);
+        let class = self.size_class(bytes);
         let mut state = self.state();
         if let Some(buffer) = state.idle.get_mut(&class).and_then(Vec::pop) {
             state.idle_bytes -= class as u64;
@@ -68,7 +74,7 @@ impl Pool {
     ///
     /// The buffer must be from [`Pool::take`] with this size, and not be used again.
     pub unsafe fn give_back(&self, buffer: Address, bytes: usize) {
-        let class = size_class(bytes);
+        let class = self.size_class(bytes);
         let mut state = self.state();
 
         state.idle.entry(class).or_default().push(buffer);

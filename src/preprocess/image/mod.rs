@@ -1,6 +1,7 @@
 //! Batches of images, as `[images, height, width, channels]`, with torchvision's results.
 //!
-//! Crop, flip and resize the bytes, and [`normalize`] last.
+//! Crop, flip and resize the bytes, and [`normalize`] last. A batch that is at most 4 high, but more
+//! than 4 wide and with more than 4 channels, is taken to have its channels first, and is an error.
 //!
 //! ```
 //! use strida::{preprocess::image, prelude::*};
@@ -24,13 +25,18 @@ use crate::random::Rng;
 use crate::tensor::Tensor;
 
 fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
-    let not_images = |_| {
-        Error::invalid(
-            "image",
-            format!("shape {:?} is not [images, height, width, channels]", images.shape()),
-        )
+    let refuse = |advice: &str| {
+        let reason =
+            format!("shape {:?} is not [images, height, width, channels]{advice}", images.shape());
+        Err(Error::invalid("image", reason))
     };
-    images.shape().try_into().map_err(not_images)
+    match *images.shape() {
+        [_, 1..=4, width, channels] if width.min(channels) > 4 => refuse(
+            ", but looks like [images, channels, height, width]; `permute([0, 2, 3, 1])` puts the channels last",
+        ),
+        [count, height, width, channels] => Ok([count, height, width, channels]),
+        _ => refuse(""),
+    }
 }
 
 /// Bytes as `(byte / 255 - mean) / std`, laid out as `[images, channels, height, width]`, in one pass.

@@ -79,8 +79,9 @@ fn bilinear<W: Float, T: Real, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],
 ) -> Result<Tensor<T, D>> {
-    let resized = blend::<W, W, D>(&blend(images, 1, size[0])?, 2, size[1])?;
-    Ok(if T::DTYPE.is_float() { resized } else { resized.round() }.cast())
+    let is_float = T::DTYPE.is_float();
+    let resized = blend::<W, W, D>(&blend(images, 1, size[0], is_float)?, 2, size[1], is_float)?;
+    Ok(if is_float { resized } else { resized.round() }.cast())
 }
 
 /// Each new position along `axis` is a weighted sum of a few old ones, its taps.
@@ -88,6 +89,7 @@ fn blend<W: Float, T: Real, D: Device>(
     images: &Tensor<T, D>,
     axis: usize,
     new: usize,
+    may_be_infinite: bool,
 ) -> Result<Tensor<W, D>> {
     let old = images.shape()[axis];
     if old == new {
@@ -98,15 +100,20 @@ fn blend<W: Float, T: Real, D: Device>(
     let taps = ((2.0 * reach).ceil() as usize).min(old);
     let (mut sources, mut weights) = (Vec::new(), Vec::new());
     for place in 0..new {
-        let centre = (place as f64 + 0.5) * scale;
-        let first = ((centre - reach + 0.5) as usize).min(old - taps);
+        let first = (((place as f64 + 0.5) * scale - reach + 0.5) as usize).min(old - taps);
+        // In whole numbers, so that a tap at the very edge of the triangle has no weight at all.
+        let distance = |source: usize| ((2 * source + 1) * new).abs_diff((2 * place + 1) * old);
         let shares = (first..first + taps)
-            .map(|source| (1.0 - (source as f64 + 0.5 - centre).abs() / reach).max(0.0));
+            .map(|source| (2 * old.max(new)).saturating_sub(distance(source)) as f64);
         let total: f64 = shares.clone().sum();
         sources.extend(first..first + taps);
         weights.extend(shares.map(|share| W::of(share / total)));
     }
     let shape = &[new, taps, 1, 1][..5 - axis];
     let tapped = images.take(&indices(sources, images.device())?.reshape([new, taps])?, axis)?;
-    (tapped.cast::<W>() * Tensor::from_vec(weights, shape)?.to(images.device())?).sum(axis + 1)
+    let weights = Tensor::from_vec(weights, shape)?.to(images.device())?;
+    // A tap without weight must not bring in its infinity or NaN.
+    let tapped =
+        if may_be_infinite { weights.equal(W::zero())?.select(T::zero(), tapped)? } else { tapped };
+    (tapped.cast::<W>() * weights).sum(axis + 1)
 }

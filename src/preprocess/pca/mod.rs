@@ -7,7 +7,7 @@ use super::partial::{incremental, sealed::Sealed};
 use super::step::{built_in, getters};
 use super::{State, table};
 use crate::device::Device;
-use crate::dtype::Float;
+use crate::dtype::{Float, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::Keep;
 use crate::tensor::Tensor;
@@ -15,8 +15,8 @@ use crate::{concat, linalg};
 
 /// Projects rows onto the directions of their greatest variance. NaN is an error when fitting.
 ///
-/// The largest element of each component is positive, as in scikit-learn. A table with ten rows or more
-/// for each column, and any partial fit, goes by its covariances in `f64`; any other by its singular values.
+/// The largest element of each component is positive, as in scikit-learn. Fitting works in `f64`, and is
+/// as accurate as a singular value decomposition of the centred table, also in pieces.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -61,57 +61,59 @@ impl Pca {
         }
         table::refuse(x, !x.is_finite(), "which cannot be fitted; impute it first")?;
         if x.has_f64() {
-            self.learn_by_svd(&x.cast::<f64>())
+            self.learn_by_svd::<T, _, _>(&x.cast::<f64>())
         } else {
-            self.learn_by_svd(&x.cast::<f32>())
+            self.learn_by_svd::<T, _, _>(&x.cast::<f32>())
         }
     }
 
-    fn learn_by_svd<W: Float, D: Device>(&self, x: &Tensor<W, D>) -> Result<State> {
-        let mean = x.mean(0)?;
-        let svd = linalg::svd(&(x - &mean))?;
-        let directions = svd.vt.narrowed(0, 0..self.components).cpu()?;
-        self.state(
-            x.shape()[0] as f64,
-            mean.cpu()?.cast(),
-            svd.s.cpu()?.cast().square(),
-            directions.cast(),
-        )
+    fn learn_by_svd<T: Float, W: Float, D: Device>(&self, x: &Tensor<W, D>) -> Result<State> {
+        // This mean is exact for a constant column.
+        let mean = x.mean_std(0, 0)?.0;
+        self.state::<T, W, D>(x.shape()[0] as f64, mean.cpu()?.cast(), &(x - &mean))
     }
 
-    /// From the sums of squares along all directions, falling, and at least the kept directions as rows.
-    fn state(
+    /// From a matrix with the singular values and right vectors of the centred table.
+    fn state<T: Float, W: Float, D: Device>(
         &self,
         count: f64,
         mean: Tensor<f64>,
-        squares: Tensor<f64>,
-        directions: Tensor<f64>,
+        factor: &Tensor<W, D>,
     ) -> Result<State> {
-        let (kept, directions) =
-            (squares.narrowed(0, 0..self.components), directions.narrowed(0, 0..self.components));
+        let svd = linalg::svd(factor)?;
+        let (values, directions) = (
+            svd.s.cpu()?.cast::<f64>(),
+            svd.vt.narrowed(0, 0..self.components).cpu()?.cast::<f64>(),
+        );
         let signs = directions.take_along_axis(&directions.abs().argmax(Keep(1))?, 1)?.sign();
-        State::of_width(Self::KIND, mean.numel())?
+        let (kept, root) = (values.narrowed(0, 0..self.components), (count - 1.0).sqrt());
+        let state = State::of_width(Self::KIND, mean.numel())?
             .with_setting("whiten", self.whitens)?
             .with("mean", &mean)?
-            .with("components", &(directions * signs).contiguous()?)?
-            .with("explained_variance", &(&kept / (count - 1.0)))?
-            .with("explained_variance_ratio", &(&kept / squares.sum(..)?))?
-            .with("singular_values", &kept.sqrt())
+            .with("components", &(&directions * signs).contiguous()?)?
+            .with("explained_variance", &(&kept / root).square())?
+            .with("explained_variance_ratio", &(&kept / values.norm(..)?).square())?
+            .with("singular_values", &kept)?;
+        if !self.whitens {
+            return Ok(state);
+        }
+        // Along a direction in which the table does not vary, whitening would blow up rounding: that
+        // of the projection in `T`, of the mean, and of the direction itself.
+        let [of_table, of_work] =
+            [Scalar::new(T::epsilon()), Scalar::new(W::epsilon())].map(Scalar::to_f64);
+        let blurs = factor.norm(0)?.cpu()?.cast::<f64>() * (of_table / root) + mean.abs() * of_work;
+        let floors = directions.abs().matmul(&blurs)? + values.get(0)? / root * of_work;
+        let spreads = (kept / root).maximum(floors)?;
+        state.with("spreads", &spreads.equal(0.0)?.select(1.0, &spreads)?)
     }
 }
 
 impl Sealed for Pca {
     type Summary = Scatter;
 
-    fn conclude<T: Float>(&self, Scatter { count, means, products }: &Scatter) -> Result<State> {
+    fn conclude<T: Float>(&self, Scatter { count, means, factor }: &Scatter) -> Result<State> {
         self.check_extents(*count as usize, means.len())?;
-        let eigh = linalg::eigh(&Tensor::from_slice(products, [means.len(); 2])?)?;
-        self.state(
-            *count,
-            Tensor::from_slice(means, [means.len()])?,
-            eigh.values.flip(0)?.relu(),
-            eigh.vectors.t().flip(0)?,
-        )
+        self.state::<T, f64, _>(*count, Tensor::from_slice(means, [means.len()])?, factor)
     }
 }
 
@@ -145,9 +147,12 @@ impl<T: Float, D: Device> FittedPca<T, D> {
     pub(super) fn restore(state: State, device: &D) -> Result<Self> {
         let variances = state.get::<f64>("explained_variance")?.flatten()?;
         let by_component = |name| state.statistics(name, variances.shape(), device);
-        let spreads = state
-            .setting::<bool>("whiten")?
-            .then(|| variances.sqrt().cast::<T>().maximum(T::epsilon())?.to(device));
+        let spreads = state.setting::<bool>("whiten")?.then(|| match state.has("spreads") {
+            true => {
+                by_component("spreads")?.maximum(T::min_positive_value() * T::epsilon())?.eval()
+            }
+            false => variances.sqrt().cast::<T>().maximum(T::epsilon())?.to(device),
+        });
         Ok(Self {
             mean: state.by_column("mean", device)?,
             components: state.statistics(

@@ -1,12 +1,17 @@
-//! The sums of products of centred columns, gathered piece by piece.
+//! A small matrix with the singular values and right vectors of a centred table, gathered piece by piece.
+//!
+//! The sums of products of the columns are the fastest way to it, but they square the condition: a
+//! direction with a billionth of the largest spread is lost in their rounding. So where they show such
+//! directions, the table is turned to its principal axes and summed again.
 
 use crate::device::{Cpu, Device};
-use crate::dtype::Float;
+use crate::dtype::{Float, Scalar};
 use crate::error::Result;
 use crate::preprocess::State;
-use crate::preprocess::summary::{Summary, by_column};
+use crate::preprocess::summary::{Summary, by_column, joined};
 use crate::preprocess::table::{downloaded, refuse_unbounded, widest};
 use crate::tensor::Tensor;
+use crate::{concat, linalg};
 
 /// A centred copy is made of this many elements at a time, not of the whole table.
 const BLOCK_ELEMENTS: usize = 1 << 21;
@@ -19,60 +24,115 @@ pub(super) fn blocks<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Vec<Tensor
 pub(crate) struct Scatter {
     pub count: f64,
     pub means: Vec<f64>,
-    /// A square matrix, row by row.
-    pub products: Vec<f64>,
+    /// Its transpose times itself is the sums of products of the centred columns.
+    pub factor: Tensor<f64>,
+}
+
+/// The sums of products of some columns, as the eigenvalues and axes of their correlations.
+struct Axes {
+    lengths: Tensor<f64>,
+    /// Rising, and not negative.
+    values: Tensor<f64>,
+    /// As columns.
+    vectors: Tensor<f64>,
+}
+
+impl Axes {
+    fn of(products: &Tensor<f64>) -> Result<Self> {
+        let lengths = products.diagonal(0, 0, 1)?.sqrt();
+        // A constant column stands apart with the value 1, and its length takes it out of the factor.
+        let is_constant = lengths.equal(0.0)?;
+        let divisors = is_constant.select(1.0, &lengths)?;
+        let apart = is_constant.select(Tensor::eye(lengths.numel())?, 0.0)?;
+        let eigh = linalg::eigh(&(products / &divisors / divisors.unsqueeze(1)? + apart))?;
+        Ok(Self { lengths, values: eigh.values.relu(), vectors: eigh.vectors })
+    }
+
+    fn factor(&self) -> Result<Tensor<f64>> {
+        (self.values.sqrt().unsqueeze(1)? * self.vectors.t() * &self.lengths).eval()
+    }
+}
+
+fn gather<W: Float, T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Scatter> {
+    let (&[rows, width], device) = (x.shape().try_into().expect("it is a table"), x.device());
+    let (mean, std) = x.cast::<W>().mean_std(0, 0)?;
+    if !std.is_finite().all(..)?.item()? {
+        return refuse_unbounded(x, false);
+    }
+    // Each column is brought near 1, exactly, so that its products stay in range.
+    let units = std.power_of_two().eval()?;
+    let (factors, centre) = (units.reciprocal().eval()?, (&mean / &units).eval()?);
+    let centred = |block: &Tensor<T, D>| (block.cast::<W>() * &factors - &centre).eval();
+    let axes_after = |turn: Option<&Tensor<W, D>>| {
+        let mut products = Tensor::zeros([width; 2])?.to(device)?;
+        for block in blocks(x)? {
+            let block = turn.iter().try_fold(centred(&block)?, |block, turn| block.matmul(turn))?;
+            crate::gemm(W::one(), &block.t(), &block, W::one(), &mut products)?;
+        }
+        Axes::of(&products.cpu()?.cast())
+    };
+    let factor = if rows <= width {
+        centred(x)?.cpu()?.cast()
+    } else {
+        let first = axes_after(None)?;
+        // Above this, rounding leaves the smallest value two thirds of its digits.
+        let least = Scalar::new(W::epsilon()).to_f64().cbrt();
+        if first.values.get(0)? >= least * first.values.get(-1)? {
+            first.factor()?
+        } else {
+            let divisors = first.lengths.equal(0.0)?.select(1.0, &first.lengths)?;
+            let turn = (&first.vectors / divisors.unsqueeze(1)?).cast().to(device)?;
+            axes_after(Some(&turn))?.factor()?.matmul(&first.vectors.t())? * first.lengths
+        }
+    };
+    let factor = (factor * units.cpu()?.cast()).eval()?;
+    if !factor.is_finite().all(..)?.item()? {
+        return refuse_unbounded(x, false);
+    }
+    Ok(Scatter { count: rows as f64, means: downloaded(Ok(mean))?, factor })
 }
 
 impl Summary for Scatter {
     const KIND: &str = "strida.partial.Scatter";
 
     fn of<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Self> {
-        fn gather<W: Float, T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Scatter> {
-            let (mean, mut products) =
-                (x.cast::<W>().mean(0)?, Tensor::zeros([x.shape()[1]; 2])?.to(x.device())?);
-            for block in blocks(x)? {
-                let centred = (block.cast::<W>() - &mean).eval()?;
-                crate::gemm(W::one(), &centred.t(), &centred, W::one(), &mut products)?;
-            }
-            Ok(Scatter {
-                count: x.shape()[0] as f64,
-                means: downloaded(Ok(mean))?,
-                products: downloaded(Ok(products))?,
-            })
-        }
-        let scatter = widest!(x, gather)?;
-        if scatter.products.iter().all(|sum| sum.is_finite()) {
-            Ok(scatter)
-        } else {
-            refuse_unbounded(x, false)
-        }
+        widest!(x, gather)
     }
 
     fn width(&self) -> usize {
         self.means.len()
     }
 
-    fn merge(&mut self, other: &Self) {
-        let share = other.count / (self.count + other.count);
-        let gaps: Vec<f64> =
-            other.means.iter().zip(&self.means).map(|(theirs, ours)| theirs - ours).collect();
-        for (at, (sum, theirs)) in self.products.iter_mut().zip(&other.products).enumerate() {
-            *sum += theirs + gaps[at / gaps.len()] * gaps[at % gaps.len()] * self.count * share;
-        }
-        self.means.iter_mut().zip(&gaps).for_each(|(mean, gap)| *mean += gap * share);
-        self.count += other.count;
+    /// Stacks both factors and a row for the gap between the means, and shrinks that once it is tall.
+    fn merge(&mut self, other: &Self) -> Result<()> {
+        let (count, width) = (self.count + other.count, self.width());
+        let shares = [self.count / count, other.count / count];
+        let pairs = self.means.iter().zip(&other.means);
+        let (means, gaps) = pairs.map(|(&ours, &theirs)| joined([ours, theirs], shares)).unzip();
+        let gaps = Tensor::from_vec(gaps, [1, width])? * count.sqrt();
+        let stack = concat([&self.factor, &other.factor, &gaps], 0)?;
+        let factor = if stack.shape()[0] > 2 * width { linalg::qr(&stack)?.r } else { stack };
+        *self = Self { count, means, factor };
+        Ok(())
     }
 
     fn write(&self, state: State) -> Result<State> {
-        let products = Tensor::from_slice(&self.products, [self.width(); 2])?;
         state
             .with_setting("count", self.count)?
             .with_list("means", self.means.clone())?
-            .with("products", &products)
+            .with("products", &self.factor.t().matmul(&self.factor)?)?
+            .with("factor", &self.factor)
     }
 
     fn read(state: &State) -> Result<Self> {
-        let products = state.statistics("products", &[state.width()?; 2], &Cpu)?.to_vec()?;
-        Ok(Self { count: state.setting("count")?, means: by_column(state, "means")?, products })
+        let (width, count) = (state.width()?, state.setting::<f64>("count")?);
+        let factor = if state.has("factor") {
+            let rows = state.get::<f64>("factor")?.shape().first().copied().unwrap_or(0);
+            // It has a row for each component that its count allows.
+            state.statistics("factor", &[rows.max(width.min(count as usize)), width], &Cpu)?
+        } else {
+            Axes::of(&state.statistics("products", &[width; 2], &Cpu)?)?.factor()?
+        };
+        Ok(Self { count, means: by_column(state, "means")?, factor })
     }
 }

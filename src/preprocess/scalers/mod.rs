@@ -1,5 +1,6 @@
 //! Steps that change units. Those of columns skip NaN when they are fitted, and pass it on.
 
+mod centre;
 mod normalizer;
 mod range;
 mod robust;
@@ -12,12 +13,9 @@ pub use standard::{FittedStandardScaler, StandardScaler};
 
 use crate::dtype::{DType, Float};
 
-/// A spread below this is rounding, as in scikit-learn.
-fn least_spread<T: Float>() -> f64 {
-    10.0 * if T::DTYPE == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() }
-}
-
-/// The spread to divide by: 1 for a constant column.
-fn or_one<T: Float>(spread: f64) -> f64 {
-    if spread < least_spread::<T>() { 1.0 } else { spread }
+/// The spread to divide by: 1 for a column whose spread is rounding. That is scikit-learn's bound for
+/// values of a `size` from 1 on, and shrinks with smaller ones, which are not constant for being small.
+fn or_one<T: Float>(spread: f64, size: f64) -> f64 {
+    let epsilon = if T::DTYPE == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
+    if spread == 0.0 || spread < 10.0 * epsilon * size.min(1.0) { 1.0 } else { spread }
 }

@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 
-use super::least_spread;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::Result;
@@ -72,8 +71,10 @@ impl<T: Float, D: Device> FittedNormalizer<T, D> {
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check_width(x, self.state.width()?)?;
-        let lengths = x.vector_norm(self.state.setting("p")?, Keep(1))?;
-        Ok(x / lengths.less(T::of(least_spread::<T>()))?.select(T::one(), &lengths)?)
+        // The length of the row itself could overflow.
+        let scaled = x / x.unit(1)?;
+        let lengths = scaled.vector_norm(self.state.setting("p")?, Keep(1))?;
+        Ok(scaled / lengths.equal(T::zero())?.select(T::one(), &lengths)?)
     }
 }
 

@@ -1,12 +1,13 @@
 //! Scaling by each column's extremes.
 
+use super::centre::Centring;
 use super::or_one;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Error, Result};
 use crate::preprocess::partial::{incremental, sealed::Sealed};
 use crate::preprocess::step::{built_in, getters};
-use crate::preprocess::summary::Ranges;
+use crate::preprocess::summary::{Ranges, by_column};
 use crate::preprocess::{State, table};
 use crate::tensor::Tensor;
 
@@ -63,8 +64,12 @@ impl Sealed for MinMaxScaler {
                 format!("the feature range from {start} to {end} must be finite and rise"),
             ));
         }
-        let scales =
-            lows.iter().zip(highs).map(|(low, high)| (end - start) / or_one::<T>(high - low));
+        let scale = |(low, high): (&f64, &f64)| match high - low {
+            f64::INFINITY => (end - start) / 2.0 / (high / 2.0 - low / 2.0),
+            range => (end - start) / or_one::<T>(range, high.max(-low)),
+        };
+        let scales: Vec<f64> = lows.iter().zip(highs).map(scale).collect();
+        table::refuse_infinite(&scales, "is too narrow for f64 to hold its scale")?;
         State::of_width(Self::KIND, lows.len())?
             .with_setting("low", start)?
             .with_setting("high", end)?
@@ -83,6 +88,7 @@ pub struct FittedMinMaxScaler<T: Float, D: Device> {
     clips: bool,
     data_min: Tensor<T, D>,
     data_max: Tensor<T, D>,
+    centring: Centring<T, D>,
     scale: Tensor<T, D>,
 }
 
@@ -100,6 +106,12 @@ impl<T: Float, D: Device> FittedMinMaxScaler<T, D> {
         Ok(Self {
             range: [state.setting("low")?, state.setting("high")?].map(T::of),
             clips: state.setting("clip")?,
+            centring: Centring::new(
+                Some(&by_column(&state, "data_min")?),
+                &by_column(&state, "scale")?,
+                false,
+                device,
+            )?,
             data_min: state.by_column("data_min", device)?,
             data_max: state.by_column("data_max", device)?,
             scale: state.by_column("scale", device)?,
@@ -110,13 +122,13 @@ impl<T: Float, D: Device> FittedMinMaxScaler<T, D> {
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(x, self.scale.numel(), self.scale.device())?;
         // Subtracting first keeps the digits of a column that lies far from zero.
-        let z = (x - &self.data_min) * &self.scale + self.range[0];
+        let z = self.centring.apply(x) + self.range[0];
         if self.clips { z.clip(self.range[0], self.range[1]) } else { Ok(z) }
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(z, self.scale.numel(), self.scale.device())?;
-        Ok((z - self.range[0]) / &self.scale + &self.data_min)
+        Ok(self.centring.undo(&(z - self.range[0])))
     }
 }
 
@@ -150,7 +162,7 @@ impl Sealed for MaxAbsScaler {
     type Summary = Ranges;
 
     fn conclude<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
-        let scales = lows.iter().zip(highs).map(|(low, high)| or_one::<T>(high.max(-low)));
+        let scales = lows.iter().zip(highs).map(|(low, high)| or_one::<T>(high.max(-low), 0.0));
         State::of_width(Self::KIND, lows.len())?.with_list("scale", scales)
     }
 }

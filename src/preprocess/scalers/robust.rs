@@ -1,10 +1,12 @@
 //! Scaling that outliers do not move.
 
+use super::centre::Centring;
 use super::or_one;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Error, Result};
 use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::summary::by_column;
 use crate::preprocess::{State, table};
 use crate::tensor::Tensor;
 
@@ -64,14 +66,17 @@ impl RobustScaler {
         let center = |column: usize| if self.centres { found[column] } else { 0.0 };
         let scale = |column: usize| {
             if self.scales {
-                or_one::<T>(found[2 * width + column] - found[width + column])
+                let (low, high) = (found[width + column], found[2 * width + column]);
+                or_one::<T>(high - low, high.max(-low))
             } else {
                 1.0
             }
         };
+        let scales: Vec<f64> = (0..width).map(scale).collect();
+        table::refuse_infinite(&scales, "is too wide for f64 to hold its scale")?;
         State::of_width(Self::KIND, width)?
             .with_list("center", (0..width).map(center))?
-            .with_list("scale", (0..width).map(scale))
+            .with_list("scale", scales)
     }
 }
 
@@ -81,6 +86,7 @@ pub struct FittedRobustScaler<T: Float, D: Device> {
     state: State,
     center: Tensor<T, D>,
     scale: Tensor<T, D>,
+    centring: Centring<T, D>,
 }
 
 impl<T: Float, D: Device> FittedRobustScaler<T, D> {
@@ -95,18 +101,22 @@ impl<T: Float, D: Device> FittedRobustScaler<T, D> {
         Ok(Self {
             center: state.by_column("center", device)?,
             scale: state.by_column("scale", device)?,
+            centring: Centring::new(
+                Some(&by_column(&state, "center")?),
+                &by_column(&state, "scale")?,
+                true,
+                device,
+            )?,
             state,
         })
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.scale.numel(), self.scale.device())
-            .map(|()| (x - &self.center) / &self.scale)
+        table::check(x, self.scale.numel(), self.scale.device()).map(|()| self.centring.apply(x))
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(z, self.scale.numel(), self.scale.device())
-            .map(|()| z * &self.scale + &self.center)
+        table::check(z, self.scale.numel(), self.scale.device()).map(|()| self.centring.undo(z))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Standard scores.
 
+use super::centre::Centring;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::Result;
 use crate::preprocess::partial::{incremental, sealed::Sealed};
 use crate::preprocess::step::{built_in, getters};
-use crate::preprocess::summary::Moments;
+use crate::preprocess::summary::{Moments, by_column};
 use crate::preprocess::{State, table};
 use crate::tensor::Tensor;
 
@@ -49,14 +50,12 @@ impl StandardScaler {
 impl Sealed for StandardScaler {
     type Summary = Moments;
 
-    fn conclude<T: Float>(&self, Moments { counts, means, squares }: &Moments) -> Result<State> {
-        let variance = |column: usize| squares[column] / counts[column];
+    fn conclude<T: Float>(&self, Moments { counts, means, deviations }: &Moments) -> Result<State> {
+        let variance = |column: usize| deviations[column].powi(2);
         let scale = |column: usize| {
-            // scikit-learn's bound on the variance that rounding alone can give a constant column.
-            let rounding = counts[column] * f64::EPSILON;
-            let is_constant = variance(column)
-                <= rounding * variance(column) + (rounding * means[column]).powi(2);
-            if self.keeps_std || is_constant { 1.0 } else { variance(column).sqrt() }
+            // Elements that differ only in their last few bits.
+            let rounding = counts[column].min(16.0) * f64::EPSILON * means[column].abs();
+            if self.keeps_std || deviations[column] <= rounding { 1.0 } else { deviations[column] }
         };
         State::of_width(Self::KIND, counts.len())?
             .with_setting("with_mean", !self.keeps_mean)?
@@ -70,7 +69,7 @@ impl Sealed for StandardScaler {
 #[derive(Clone, Debug)]
 pub struct FittedStandardScaler<T: Float, D: Device> {
     state: State,
-    centres: bool,
+    centring: Centring<T, D>,
     mean: Tensor<T, D>,
     var: Tensor<T, D>,
     scale: Tensor<T, D>,
@@ -87,8 +86,14 @@ impl<T: Float, D: Device> FittedStandardScaler<T, D> {
     }
 
     pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        let (means, centres) = (by_column(&state, "mean")?, state.setting::<bool>("with_mean")?);
         Ok(Self {
-            centres: state.setting("with_mean")?,
+            centring: Centring::new(
+                centres.then_some(&means),
+                &by_column(&state, "scale")?,
+                true,
+                device,
+            )?,
             mean: state.by_column("mean", device)?,
             var: state.by_column("var", device)?,
             scale: state.by_column("scale", device)?,
@@ -98,12 +103,12 @@ impl<T: Float, D: Device> FittedStandardScaler<T, D> {
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(x, self.mean.numel(), self.mean.device())?;
-        Ok(if self.centres { x - &self.mean } else { x.clone() } / &self.scale)
+        Ok(self.centring.apply(x))
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(z, self.mean.numel(), self.mean.device())?;
-        Ok(if self.centres { z * &self.scale + &self.mean } else { z * &self.scale })
+        Ok(self.centring.undo(z))
     }
 }
 

@@ -1,9 +1,7 @@
 //! Making pending nodes, and cutting their trees before they grow too large.
 
-use smallvec::SmallVec;
-
 use super::Core;
-use super::holdings::TRIFLING_BYTES;
+use super::handle::TRIFLING_BYTES;
 use super::node::{Argument, Function, Pending};
 use crate::backend::BackendRef;
 use crate::dtype::DType;
@@ -93,33 +91,20 @@ impl Core {
         Self::defer("cast", Function::Cast, dtype, [self.into()]).expect("one operand fits itself")
     }
 
-    /// Stores a new node, or its operands, if leaving them pending would cost too much.
+    /// Stores a new node if leaving it pending would cost too much.
     fn cut_if_due(&self, is_small: bool) {
         let node = &self.node;
-
-        let mut due: SmallVec<[_; 2]> = SmallVec::new();
-        node.inspect(|pending| {
+        let is_due = node.inspect(|pending| {
             if pending.is_stuck {
-                return;
+                return false;
             }
-            // In `sum = &sum + &batch`, the old `sum` is still held when the new one is made, so
-            // the new one holds nothing alone. Its hoard only shows in the next round, as an operand.
-            let hoarding = pending.operands().filter(|operand| {
-                operand.inspect(|below| below.hoards(operand.bytes())) == Some(true)
-            });
-            due.extend(hoarding.cloned());
             if pending.operations > MOST_OPERATIONS {
                 pending.operations =
                     1 + pending.descendants().iter().filter(|node| !node.is_stored()).count();
             }
-            if is_small
-                || (due.is_empty()
-                    && (pending.operations > MOST_OPERATIONS || pending.hoards(node.bytes())))
-            {
-                due.push(node.clone());
-            }
+            is_small || pending.operations > MOST_OPERATIONS || pending.hoards(node)
         });
-        if due.iter().try_for_each(|node| super::store::store(node).map(drop)).is_err() {
+        if is_due == Some(true) && super::store::store(node).is_err() {
             node.inspect(|pending| pending.is_stuck = true);
         }
     }

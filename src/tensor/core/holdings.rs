@@ -11,9 +11,6 @@ const MOST_NODES: usize = 512;
 /// From this size on, a node that is bigger than its leaves is computed again rather than stored.
 pub(super) const LARGE_BYTES: usize = 1 << 20;
 
-/// A tree that keeps no more than this alive is not worth a walk, or a launch to cut it.
-pub(super) const TRIFLING_BYTES: usize = 32 << 10;
-
 /// A node that was reached from the roots of a walk.
 pub(super) struct Held {
     pub node: Arc<Node>,
@@ -38,7 +35,16 @@ pub(super) fn holdings<'a>(roots: impl IntoIterator<Item = &'a Arc<Node>>) -> Sm
                     held.len() - 1
                 });
             held[index].references += 1;
-            if held[index].references == Arc::strong_count(node) {
+            let is_accounted_for = || held[index].references == Arc::strong_count(node);
+            // A thread that drops one of the node's inputs could still come to it by its watch.
+            let is_still_so = || {
+                node.lock()
+                    .as_mut()
+                    .and_then(|pending| pending.watch.take())
+                    .inspect(|watch| watch.cancel());
+                is_accounted_for()
+            };
+            if is_accounted_for() && is_still_so() {
                 // Sees everything that threads did before they dropped their references.
                 std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
                 held[index].is_exclusive = true;
@@ -72,16 +78,6 @@ impl Pending {
             node.inspect(|pending| add_operands(pending, &mut found));
         }
         found
-    }
-
-    /// Whether this tree alone keeps more than twice the `bytes` of its result alive.
-    pub fn hoards(&self, bytes: usize) -> bool {
-        let allowed = bytes.saturating_mul(2).max(TRIFLING_BYTES);
-        self.leaf_bytes > allowed && {
-            let held = holdings(self.operands());
-            let alone = held.iter().filter(|entry| entry.is_exclusive && entry.node.is_stored());
-            alone.map(|entry| entry.node.bytes()).sum::<usize>() > allowed
-        }
     }
 
     /// Whether a result of `bytes` bytes should be stored, unasked, rather than computed again.

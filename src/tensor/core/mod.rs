@@ -8,6 +8,7 @@ mod draw;
 #[cfg(feature = "linalg")]
 mod factorize;
 mod gather;
+mod handle;
 mod holdings;
 mod lower;
 mod node;
@@ -27,6 +28,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub(crate) use bounds::IndexCheck;
+use handle::Handle;
 pub(crate) use node::{Argument, Function};
 use node::{Node, Pending};
 pub(crate) use reduce::collapsed;
@@ -42,7 +44,7 @@ use crate::layout::{Layout, Order, check_size};
 pub(crate) struct Core {
     /// Over the node's storage, or over the dense storage that a pending node would get.
     pub layout: Layout,
-    node: Arc<Node>,
+    node: Handle,
     /// Set only for `i64` indices that are all known to be in `0..bound`. Every write clears it.
     bound: Option<NonZeroUsize>,
 }
@@ -50,7 +52,7 @@ pub(crate) struct Core {
 impl Core {
     #[inline(always)]
     pub fn from_buffer(buffer: Buffer, layout: Layout) -> Self {
-        Self { layout, node: Arc::new(Node::stored(buffer)), bound: None }
+        Self { layout, node: Handle::new(Arc::new(Node::stored(buffer))), bound: None }
     }
 
     /// `layout` is dense, and row-major unless the recipe is a fill.
@@ -84,12 +86,16 @@ impl Core {
         if layout.numel() == 0 {
             return Self::from_buffer(Buffer::empty(backend, dtype), layout);
         }
-        Self { layout, node: Arc::new(Node::pending(backend, dtype, pending)), bound: None }
+        Self {
+            layout,
+            node: Handle::new(Arc::new(Node::pending(backend, dtype, pending))),
+            bound: None,
+        }
     }
 
     /// Other elements of the same node. The layout must come from this one's.
     pub fn view(&self, layout: Layout) -> Self {
-        Self { layout, node: Arc::clone(&self.node), bound: self.bound }
+        Self { layout, node: self.node.clone(), bound: self.bound }
     }
 
     /// The same elements in another shape of that size. Copies only if strides cannot describe it.

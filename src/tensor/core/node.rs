@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use smallvec::SmallVec;
 
 use super::Core;
+use super::handle::{Holders, Watch};
 use super::slot::Slot;
 use crate::backend::{BackendRef, Buffer};
 use crate::dtype::{DType, Scalar};
@@ -20,6 +21,7 @@ pub(super) struct Node {
     pub dtype: DType,
     pub len: usize,
     pub buffer: Slot,
+    pub holders: Holders,
     pending: Mutex<Option<Box<Pending>>>,
 }
 
@@ -34,12 +36,20 @@ pub(super) struct Pending {
     pub arguments: SmallVec<[Argument; 2]>,
     /// At least the number of operations in the tree. A shared one may be counted more than once.
     pub operations: usize,
-    /// At least the bytes of storage that the tree keeps alive, counted likewise.
+    /// At least the bytes of storage that the tree keeps alive, counted likewise, even if some of its
+    /// nodes are stored later.
     pub leaf_bytes: usize,
     /// How many elements kernels have computed from this node so far.
     pub computed: usize,
     /// Whether cutting this tree has failed. It then waits for a call that can report that.
     pub is_stuck: bool,
+    pub watch: Option<Arc<Watch>>,
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.watch.take().inspect(|watch| watch.cancel());
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -103,13 +113,18 @@ impl Pending {
         function: Function,
         arguments: impl IntoIterator<Item = Argument>,
     ) -> Box<Self> {
-        let arguments: SmallVec<[Argument; 2]> = arguments.into_iter().collect();
+        let mut arguments: SmallVec<[Argument; 2]> = arguments.into_iter().collect();
+        for argument in &mut arguments {
+            if let Argument::Tensor(core) = argument {
+                core.node.release();
+            }
+        }
         let (mut operations, mut leaf_bytes, mut is_stuck) = (1_usize, 0_usize, false);
         for Core { node, .. } in arguments.iter().filter_map(Argument::tensor) {
             let below = node.inspect(|below| (below.operations, below.leaf_bytes, below.is_stuck));
             let below = below.unwrap_or((0, node.bytes(), false));
             operations = operations.saturating_add(below.0);
-            leaf_bytes = leaf_bytes.saturating_add(below.1);
+            leaf_bytes = leaf_bytes.saturating_add(below.1.max(node.bytes()));
             is_stuck |= below.2;
         }
         Box::new(Self {
@@ -120,11 +135,12 @@ impl Pending {
             leaf_bytes,
             computed: 0,
             is_stuck,
+            watch: None,
         })
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.arguments.iter().filter_map(|argument| Some(&argument.tensor()?.node))
+        self.arguments.iter().filter_map(|argument| Some(&*argument.tensor()?.node))
     }
 }
 
@@ -132,12 +148,27 @@ impl Node {
     #[inline(always)]
     pub fn stored(buffer: Buffer) -> Self {
         let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
-        Self { backend, dtype, len, buffer: Slot::new(Some(buffer)), pending: Mutex::new(None) }
+        let holders = Holders::new(Some(len * dtype.size()));
+        Self {
+            backend,
+            dtype,
+            len,
+            buffer: Slot::new(Some(buffer)),
+            holders,
+            pending: Mutex::new(None),
+        }
     }
 
     pub fn pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
         let len = pending.layout.numel();
-        Self { backend, dtype, len, buffer: Slot::new(None), pending: Mutex::new(Some(pending)) }
+        Self {
+            backend,
+            dtype,
+            len,
+            buffer: Slot::new(None),
+            holders: Holders::new(None),
+            pending: Mutex::new(Some(pending)),
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -163,11 +194,12 @@ impl Node {
     }
 
     fn take_operands(&mut self, into: &mut SmallVec<[Arc<Self>; 4]>) {
-        if let Some(pending) = self.pending.get_mut().unwrap_or_else(PoisonError::into_inner).take()
+        if let Some(mut pending) =
+            self.pending.get_mut().unwrap_or_else(PoisonError::into_inner).take()
         {
-            for argument in pending.arguments {
+            for argument in pending.arguments.drain(..) {
                 if let Argument::Tensor(core) = argument {
-                    into.push(core.node);
+                    into.push(core.node.into_arc());
                 }
             }
         }

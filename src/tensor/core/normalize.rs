@@ -4,10 +4,14 @@
 
 use super::Core;
 use crate::backend::Buffer;
-use crate::dtype::Scalar;
+use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::expr::{Normalization, Op, Program, Reducer, Reduction, Value};
 use crate::layout::{Dims, Layout};
+
+fn least_normal(wide: DType) -> f64 {
+    if wide == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
+}
 
 impl Core {
     pub fn normalize(&self, kind: Normalization, axis: usize) -> Result<Self> {
@@ -45,27 +49,30 @@ impl Core {
         let mut program = lowered.program.clone().cast_to(wide);
         // SAFETY: `lowered`, and each pass's result, live until the last pass has been started.
         unsafe {
-            let is_layer_norm = matches!(kind, Normalization::LayerNorm { .. });
-            let centre = self.reduce_pass(
-                &program,
-                if is_layer_norm { Reducer::Mean } else { Reducer::Max },
-                &axes,
-            )?;
-            centre.apply(Op::Sub, &mut program)?;
-            let centred = program.result();
-            let (first, second);
+            let (rough, rest, factor, largest, first);
             if let Normalization::LayerNorm { eps } = kind {
+                let moments = |program: &Program| {
+                    let reduction = Reduction {
+                        takes_root: true,
+                        ..Reduction::new(Reducer::Moments, &self.layout, &axes)
+                    };
+                    let found = self.reduce_program(program, &reduction, [true; 2]);
+                    found.map(|both| both.map(|moment| moment.expect("it was asked for")))
+                };
+                rough = moments(&program)?;
+                factor = Self::factor_of_rows(&rough, eps)?;
+                let x = factor.apply(Op::Mul, &mut program)?;
+                rough[0].load_into(&mut program)?;
+                let centre = factor.apply(Op::Mul, &mut program)?;
+                program.binary(Op::Sub, x, centre);
                 // The second mean is what rounding left of a large first one.
-                let moments = Reduction::new(Reducer::Moments, &self.layout, &axes);
-                [first, second] = self
-                    .reduce_program(&program, &moments, [true; 2])?
-                    .map(|moment| moment.expect("it was asked for"));
-                let centred = first.apply(Op::Sub, &mut program)?;
-                let variance = second.load_into(&mut program)?;
-                let padded = program.with_scalar(Op::Add, variance, Scalar::float(wide, eps));
-                let scale = program.unary(Op::Rsqrt, padded);
-                program.binary(Op::Mul, centred, scale);
+                rest = moments(&program)?;
+                rest[0].apply(Op::Sub, &mut program)?;
+                first = rest[1].spread_of_rows(&factor, eps)?;
+                first.apply(Op::Div, &mut program)?;
             } else {
+                largest = self.reduce_pass(&program, Reducer::Max, &axes)?;
+                let centred = largest.apply(Op::Sub, &mut program)?;
                 let mut exponentials = program.clone();
                 exponentials.unary(Op::Exp, centred);
                 first = self.reduce_pass(&exponentials, Reducer::Sum, &axes)?;
@@ -110,6 +117,34 @@ impl Core {
     pub(super) fn load_into(&self, program: &mut Program) -> Result<Value> {
         let layout = self.layout.broadcast_to("broadcast", &program.shape)?;
         Ok(program.load(self.store()?.memory(), self.dtype(), layout))
+    }
+
+    /// The power of two that brings each row near 1, so that its distances neither overflow nor vanish.
+    fn factor_of_rows([mean, std]: &[Self; 2], eps: f64) -> Result<Self> {
+        let (mut program, least) = (mean.stored_view()?.program(), least_normal(mean.dtype()));
+        program.unary(Op::Abs, program.result());
+        let size = std.apply(Op::Maximum, &mut program)?;
+        let floor = program.scalar(Scalar::float(mean.dtype(), eps.sqrt().max(least)));
+        let size = program.binary(Op::Maximum, size, floor);
+        let size = program.with_float(Op::Minimum, size, 1.0 / least);
+        let unit = program.unary(Op::PowerOfTwo, size);
+        program.unary(Op::Reciprocal, unit);
+        // SAFETY: the inputs are borrowed until it has been started.
+        unsafe { mean.evaluate(&program, mean.layout.clone()) }
+    }
+
+    /// `sqrt(std² + eps)`, from this `std` of rows that were multiplied by `factor`.
+    fn spread_of_rows(&self, factor: &Self, eps: f64) -> Result<Self> {
+        let mut program = self.stored_view()?.program();
+        let std = program.result();
+        program.scalar(Scalar::float(self.dtype(), eps.sqrt()));
+        let floor = factor.apply(Op::Mul, &mut program)?;
+        // If it underflowed to zero, a constant row would give NaN.
+        let least = if eps > 0.0 { least_normal(self.dtype()) } else { 0.0 };
+        let floor = program.with_float(Op::Maximum, floor, least);
+        program.binary(Op::Hypot, std, floor);
+        // SAFETY: the inputs are borrowed until it has been started.
+        unsafe { self.evaluate(&program, self.layout.clone()) }
     }
 
     /// With 0 for an infinity, which subtracted from itself would give NaN.

@@ -45,7 +45,7 @@ impl Core {
         let (dtype, axes) = (reduction.reducer.result_type(self.dtype()), &reduction.reduced);
         let empty_axis = axes.iter().find(|&&axis| self.shape()[axis] == 0);
         let value = match (reduction.reducer, empty_axis) {
-            (Reducer::Sum, _) | (_, None) => Scalar::zero(dtype),
+            (Reducer::Sum | Reducer::Norm, _) | (_, None) => Scalar::zero(dtype),
             (Reducer::Prod, _) => Scalar::one(dtype),
             (Reducer::Mean | Reducer::Moments | Reducer::NanMoments, _) => {
                 Scalar::float(dtype, f64::NAN)

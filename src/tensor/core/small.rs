@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Core;
 use super::defer::SMALL;
+use super::handle::Handle;
 use super::node::Node;
 use crate::backend::{Buffer, cpu};
 use crate::dtype::Scalar;
@@ -28,7 +29,7 @@ impl Core {
             return None;
         };
         let node = first.compute_small(op, operands)?;
-        Some(Self { layout: first.layout.at_start(), node, bound: None })
+        Some(Self { layout: first.layout.at_start(), node: Handle::new(node), bound: None })
     }
 
     fn compute_small(&self, op: Op, operands: [Borrowed; 2]) -> Option<Arc<Node>> {

@@ -80,7 +80,7 @@ impl Core {
     fn is_writable_beside(&self, value: Option<&Self>) -> bool {
         let is_alone = Arc::strong_count(&self.node) == 1;
         let roots =
-            [&self.node].into_iter().chain(value.filter(|_| !is_alone).map(|value| &value.node));
+            [&*self.node].into_iter().chain(value.filter(|_| !is_alone).map(|value| &*value.node));
         // Storing a pending node for the sake of a small part of it would waste memory.
         let is_compact = self.node.is_stored() || self.numel() >= self.node.len / 4;
         is_compact
@@ -96,7 +96,7 @@ impl Core {
             return Ok(());
         }
         let is_target = |node: &Arc<Node>| Arc::ptr_eq(node, &self.node);
-        let held = holdings([&value.node]);
+        let held = holdings([&*value.node]);
         let mut shared =
             held.iter().filter(|held| !held.is_exclusive && held.node.bytes() <= self.node.bytes());
         shared.try_for_each(|held| {
@@ -134,7 +134,7 @@ impl Core {
     /// The buffer and layout, with no copy if this is its only holder.
     pub fn into_buffer(mut self) -> Result<(Buffer, Layout)> {
         self.make_writable()?;
-        let buffer = Arc::into_inner(self.node).and_then(|mut node| node.buffer.take());
+        let buffer = Arc::into_inner(self.node.into_arc()).and_then(|mut node| node.buffer.take());
         Ok((buffer.expect("it is stored, and has one holder"), self.layout))
     }
 }

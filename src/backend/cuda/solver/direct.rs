@@ -3,38 +3,40 @@
 use std::ffi::c_int;
 
 use cudarc::cublas::sys as blas;
-use cudarc::cusolver::sys;
 
 use super::call::{Call, Workspace, pointer, raw, typed};
 use super::{Handles, LOWER};
+use crate::backend::cuda::call::{cublas, cusolver};
 use crate::dtype::DType;
 use crate::error::Result;
 
 impl Call<'_> {
+    fn swaps(&self, index: usize) -> *mut c_int {
+        raw::<c_int>(self.job.outputs[0])
+            .wrapping_add((self.first + index) * self.m.min(self.n) as usize)
+    }
+
     pub unsafe fn lu(&self) -> Result<()> {
         let (solver, m, n) = (self.handles.solver, self.m, self.n);
-        let swaps =
-            |index| raw::<c_int>(self.job.outputs[0]).wrapping_add(index * m.min(n) as usize);
         // SAFETY: the caller's promise.
         unsafe {
             let (work, _) = self.work(|len| {
-                typed!(self, sys::{cusolverDnSgetrf_bufferSize, cusolverDnDgetrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
+                typed!(self, cusolver::{cusolverDnSgetrf_bufferSize, cusolverDnDgetrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
             })?;
             self.each(|index| {
-                typed!(self, sys::{cusolverDnSgetrf, cusolverDnDgetrf}(
-                    solver, m, n, self.matrix(index), m, pointer(&work), swaps(index), self.status(index)
+                typed!(self, cusolver::{cusolverDnSgetrf, cusolverDnDgetrf}(
+                    solver, m, n, self.matrix(index), m, pointer(&work), self.swaps(index), self.status(index)
                 ))
             })
         }
     }
 
     pub unsafe fn lu_batched(&self) -> Result<()> {
-        let (matrices, n) = (self.pointers(self.job.matrices, self.n)?, self.n);
-        let swaps = raw(self.job.outputs[0]);
+        let (matrices, n) = (self.pointers(self.matrices())?, self.n);
         // SAFETY: the caller's promise.
         self.lane.blas.call(self.lane, |handle| unsafe {
-            typed!(self, blas::{cublasSgetrfBatched, cublasDgetrfBatched}(
-                handle, n, pointer(&matrices), n, swaps, self.status(0), self.batch
+            typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched}(
+                handle, n, pointer(&matrices), n, self.swaps(0), self.status(0), self.count()
             ))
         })
     }
@@ -46,7 +48,7 @@ impl Call<'_> {
         unsafe {
             self.each_with_workspace(
                 |on_device, on_host| {
-                    sys::cusolverDnXpotrf_bufferSize(
+                    cusolver!(cusolverDnXpotrf_bufferSize(
                         solver,
                         params,
                         LOWER,
@@ -57,10 +59,10 @@ impl Call<'_> {
                         data,
                         on_device,
                         on_host,
-                    )
+                    ))
                 },
                 |index, Workspace { on_device, on_host }| {
-                    self.check(sys::cusolverDnXpotrf(
+                    self.check(cusolver!(cusolverDnXpotrf(
                         solver,
                         params,
                         LOWER,
@@ -74,47 +76,46 @@ impl Call<'_> {
                         on_host.as_mut_ptr().cast(),
                         on_host.len(),
                         self.status(index),
-                    ))
+                    )))
                 },
             )
         }
     }
 
     pub unsafe fn cholesky_batched(&self) -> Result<()> {
-        let (matrices, n) = (self.pointers(self.job.matrices, self.n)?, self.n);
+        let (matrices, n) = (self.pointers(self.matrices())?, self.n);
         // SAFETY: the caller's promise.
         self.check(unsafe {
-            typed!(self, sys::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched}(
-                self.handles.solver, LOWER, n, pointer(&matrices), n, self.status(0), self.batch
+            typed!(self, cusolver::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched}(
+                self.handles.solver, LOWER, n, pointer(&matrices), n, self.status(0), self.count()
             ))
         })
     }
 
     pub unsafe fn qr(&self) -> Result<()> {
         let (solver, m, n, k) = (self.handles.solver, self.m, self.n, self.m.min(self.n));
-        let scales = self.elements(self.job.batch * k as usize)?;
-        let q = self.job.outputs[0];
+        let ((_room, scales), q) = (self.scratch(k, 1)?, self.share(self.job.outputs[0], m, k));
         // SAFETY: the caller's promise.
         unsafe {
             let (work, len) = self.work(|len| {
-                typed!(self, sys::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
+                typed!(self, cusolver::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
             })?;
             self.each(|index| {
-                typed!(self, sys::{cusolverDnSgeqrf, cusolverDnDgeqrf}(
-                    solver, m, n, self.matrix(index), m, self.part(scales.memory(), index, k, 1),
+                typed!(self, cusolver::{cusolverDnSgeqrf, cusolverDnDgeqrf}(
+                    solver, m, n, self.matrix(index), m, scales.at(index),
                     pointer(&work), len, self.status(index)
                 ))
             })?;
             // The reflectors, copied out from below `R`, become `Q` where they lie.
-            self.copy_columns(self.job.matrices, n, q, k)?;
+            self.copy_columns(self.matrices(), q)?;
             let (work, len) = self.work(|len| {
-                typed!(self, sys::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(
-                    solver, m, k, k, raw(q), m, pointer(&scales), len
+                typed!(self, cusolver::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(
+                    solver, m, k, k, q.at(0), m, scales.at(0), len
                 ))
             })?;
             self.each(|index| {
-                typed!(self, sys::{cusolverDnSorgqr, cusolverDnDorgqr}(
-                    solver, m, k, k, self.part(q, index, m, k), m, self.part(scales.memory(), index, k, 1),
+                typed!(self, cusolver::{cusolverDnSorgqr, cusolverDnDorgqr}(
+                    solver, m, k, k, q.at(index), m, scales.at(index),
                     pointer(&work), len, self.status(index)
                 ))
             })
@@ -133,22 +134,22 @@ impl Call<'_> {
             (blas::cublasSideMode_t::CUBLAS_SIDE_LEFT, blas::cublasOperation_t::CUBLAS_OP_N);
         let half = if is_lower { CUBLAS_FILL_MODE_LOWER } else { CUBLAS_FILL_MODE_UPPER };
         let diagonal = if has_unit_diagonal { CUBLAS_DIAG_UNIT } else { CUBLAS_DIAG_NON_UNIT };
-        let (triangles, m, n) =
-            (self.job.triangles.expect("a substitution has them"), self.m, self.n);
+        let (m, n) = (self.m, self.n);
+        let triangles = self.share(self.job.triangles.expect("a substitution has them"), m, m);
         if is_batched {
-            let (a, b) = (self.pointers(triangles, m)?, self.pointers(self.job.matrices, n)?);
+            let (a, b) = (self.pointers(triangles)?, self.pointers(self.matrices())?);
             // SAFETY: the caller's promise.
             return self.lane.blas.call(self.lane, |handle| unsafe {
-                typed!(self, blas::{cublasStrsmBatched, cublasDtrsmBatched}(
-                    handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.batch
+                typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched}(
+                    handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.count()
                 ))
             });
         }
-        (0..self.job.batch).try_for_each(|index| {
+        (0..self.batch).try_for_each(|index| {
             // SAFETY: the caller's promise.
             self.lane.blas.call(self.lane, |handle| unsafe {
-                typed!(self, blas::{cublasStrsm_v2, cublasDtrsm_v2}(
-                    handle, left, half, plain, diagonal, m, n, &1.0, self.part(triangles, index, m, m), m,
+                typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2}(
+                    handle, left, half, plain, diagonal, m, n, &1.0, triangles.at(index), m,
                     self.matrix(index), m
                 ))
             })

@@ -2,45 +2,49 @@
 
 use std::ffi::c_int;
 
-use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode};
+use cudarc::cusolver::sys::cusolverEigMode_t as Mode;
 
-use super::call::{Call, Workspace, pointer, raw, typed};
+use super::call::{Call, Matrices, Workspace, pointer, typed};
 use super::{Handles, LOWER};
 use crate::backend::Buffer;
+use crate::backend::cuda::call::cusolver;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::expr::Address;
 
 /// With this many columns, the polar decomposition is the faster way to singular values.
 const FEWEST_POLAR_COLUMNS: c_int = 128;
 
 impl Call<'_> {
     /// Where `U` and `V` go. The routines want room for them even if they are not asked for.
-    fn singular_vectors(&self) -> Result<([Address; 2], Option<[Buffer; 2]>)> {
+    fn singular_vectors(&self) -> Result<([Matrices; 2], Option<[Buffer; 2]>)> {
+        let (m, n) = (self.m, self.n);
         if let [_, u, v] = self.job.outputs[..] {
-            return Ok(([u, v], None));
+            return Ok(([self.share(u, m, n), self.share(v, n, n)], None));
         }
-        let (m, n) = (self.job.rows, self.job.columns);
-        let spare =
-            [self.elements(self.job.batch * m * n)?, self.elements(self.job.batch * n * n)?];
-        Ok((spare.each_ref().map(Buffer::memory), Some(spare)))
+        let ((for_u, u), (for_v, v)) = (self.scratch(m, n)?, self.scratch(n, n)?);
+        Ok(([u, v], Some([for_u, for_v])))
+    }
+
+    /// Where the singular values or the eigenvalues go.
+    fn values(&self) -> Matrices {
+        self.share(self.job.outputs[0], self.n, 1)
     }
 
     pub unsafe fn svd(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
-        let (([u, v], _spare), s) = (self.singular_vectors()?, self.job.outputs[0]);
+        let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
         // SAFETY: the caller's promise.
         unsafe {
             let left = if n >= FEWEST_POLAR_COLUMNS {
                 self.polar_svd(mode, [u, v])?
             } else {
-                (0..self.job.batch).collect()
+                (0..self.batch).collect()
             };
             if left.is_empty() {
                 return Ok(());
             }
             let (work, len) = self.work(|len| {
-                sys::cusolverDnDgesvdj_bufferSize(
+                cusolver!(cusolverDnDgesvdj_bufferSize(
                     solver,
                     mode,
                     1,
@@ -48,17 +52,17 @@ impl Call<'_> {
                     n,
                     self.matrix(0),
                     m,
-                    raw(s),
-                    raw(u),
+                    s.at(0),
+                    u.at(0),
                     m,
-                    raw(v),
+                    v.at(0),
                     n,
                     len,
                     jacobi_svd,
-                )
+                ))
             })?;
             left.into_iter().try_for_each(|index| {
-                self.check(sys::cusolverDnDgesvdj(
+                self.check(cusolver!(cusolverDnDgesvdj(
                     solver,
                     mode,
                     1,
@@ -66,33 +70,33 @@ impl Call<'_> {
                     n,
                     self.matrix(index),
                     m,
-                    self.part(s, index, n, 1),
-                    self.part(u, index, m, n),
+                    s.at(index),
+                    u.at(index),
                     m,
-                    self.part(v, index, n, n),
+                    v.at(index),
                     n,
                     pointer(&work),
                     len,
                     self.status(index),
                     jacobi_svd,
-                ))
+                )))
             })
         }
     }
 
     /// Works on copies, and returns the matrices still to do: it perturbs those that are close to singular.
-    unsafe fn polar_svd(&self, mode: Mode, [u, v]: [Address; 2]) -> Result<Vec<usize>> {
+    unsafe fn polar_svd(&self, mode: Mode, [u, v]: [Matrices; 2]) -> Result<Vec<usize>> {
         let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
-        let (s, m, n) = (self.job.outputs[0], self.m, self.n);
+        let (s, m, n) = (self.values(), self.m, self.n);
         let (rows, columns) = (m.into(), n.into());
-        let copies = self.elements(self.job.batch * self.job.rows * self.job.columns)?;
+        let (_room, copies) = self.scratch(m, n)?;
         let mut perturbed = Vec::new();
         // SAFETY: the caller's promise.
         unsafe {
-            self.copy_columns(self.job.matrices, n, copies.memory(), n)?;
+            self.copy_columns(self.matrices(), copies)?;
             self.each_with_workspace(
                 |on_device, on_host| {
-                    sys::cusolverDnXgesvdp_bufferSize(
+                    cusolver!(cusolverDnXgesvdp_bufferSize(
                         solver,
                         params,
                         mode,
@@ -100,24 +104,24 @@ impl Call<'_> {
                         rows,
                         columns,
                         data,
-                        pointer(&copies),
+                        copies.at(0),
                         rows,
                         data,
-                        raw(s),
+                        s.at(0),
                         data,
-                        raw(u),
+                        u.at(0),
                         rows,
                         data,
-                        raw(v),
+                        v.at(0),
                         columns,
                         data,
                         on_device,
                         on_host,
-                    )
+                    ))
                 },
                 |index, Workspace { on_device, on_host }| {
                     let mut perturbation = 0.0;
-                    let status = sys::cusolverDnXgesvdp(
+                    let status = cusolver!(cusolverDnXgesvdp(
                         solver,
                         params,
                         mode,
@@ -125,15 +129,15 @@ impl Call<'_> {
                         rows,
                         columns,
                         data,
-                        self.part(copies.memory(), index, m, n),
+                        copies.at(index),
                         rows,
                         data,
-                        self.part(s, index, n, 1),
+                        s.at(index),
                         data,
-                        self.part(u, index, m, n),
+                        u.at(index),
                         rows,
                         data,
-                        self.part(v, index, n, n),
+                        v.at(index),
                         columns,
                         data,
                         pointer(on_device),
@@ -142,7 +146,7 @@ impl Call<'_> {
                         on_host.len(),
                         self.status(index),
                         &mut perturbation,
-                    );
+                    ));
                     perturbed.extend((perturbation != 0.0).then_some(index));
                     self.check(status)
                 },
@@ -153,49 +157,49 @@ impl Call<'_> {
 
     pub unsafe fn svd_batched(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
-        let (([u, v], _spare), s) = (self.singular_vectors()?, self.job.outputs[0]);
+        let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
         // This routine has no thin form.
-        let square = self.elements(self.job.batch * self.job.rows * self.job.rows)?;
+        let (_room, square) = self.scratch(m, m)?;
         // SAFETY: the caller's promise.
         unsafe {
             let (work, len) = self.work(|len| {
-                sys::cusolverDnDgesvdjBatched_bufferSize(
+                cusolver!(cusolverDnDgesvdjBatched_bufferSize(
                     solver,
                     mode,
                     m,
                     n,
                     self.matrix(0),
                     m,
-                    raw(s),
-                    pointer(&square),
+                    s.at(0),
+                    square.at(0),
                     m,
-                    raw(v),
+                    v.at(0),
                     n,
                     len,
                     jacobi_svd,
-                    self.batch,
-                )
+                    self.count(),
+                ))
             })?;
-            self.check(sys::cusolverDnDgesvdjBatched(
+            self.check(cusolver!(cusolverDnDgesvdjBatched(
                 solver,
                 mode,
                 m,
                 n,
                 self.matrix(0),
                 m,
-                raw(s),
-                pointer(&square),
+                s.at(0),
+                square.at(0),
                 m,
-                raw(v),
+                v.at(0),
                 n,
                 pointer(&work),
                 len,
                 self.status(0),
                 jacobi_svd,
-                self.batch,
-            ))?;
+                self.count(),
+            )))?;
             match mode {
-                Mode::CUSOLVER_EIG_MODE_VECTOR => self.copy_columns(square.memory(), m, u, n),
+                Mode::CUSOLVER_EIG_MODE_VECTOR => self.copy_columns(square, u),
                 Mode::CUSOLVER_EIG_MODE_NOVECTOR => Ok(()),
             }
         }
@@ -204,12 +208,12 @@ impl Call<'_> {
     pub unsafe fn eigh(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, params, .. }, n, data) =
             (*self.handles, self.n.into(), self.data_type());
-        let values = self.job.outputs[0];
+        let values = self.values();
         // SAFETY: the caller's promise.
         unsafe {
             self.each_with_workspace(
                 |on_device, on_host| {
-                    sys::cusolverDnXsyevd_bufferSize(
+                    cusolver!(cusolverDnXsyevd_bufferSize(
                         solver,
                         params,
                         mode,
@@ -219,14 +223,14 @@ impl Call<'_> {
                         self.matrix(0),
                         n,
                         data,
-                        raw(values),
+                        values.at(0),
                         data,
                         on_device,
                         on_host,
-                    )
+                    ))
                 },
                 |index, Workspace { on_device, on_host }| {
-                    self.check(sys::cusolverDnXsyevd(
+                    self.check(cusolver!(cusolverDnXsyevd(
                         solver,
                         params,
                         mode,
@@ -236,14 +240,14 @@ impl Call<'_> {
                         self.matrix(index),
                         n,
                         data,
-                        self.part(values, index, self.n, 1),
+                        values.at(index),
                         data,
                         pointer(on_device),
                         on_device.len(),
                         on_host.as_mut_ptr().cast(),
                         on_host.len(),
                         self.status(index),
-                    ))
+                    )))
                 },
             )
         }
@@ -251,17 +255,17 @@ impl Call<'_> {
 
     pub unsafe fn eigh_batched(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_eigh, .. }, n) = (*self.handles, self.n);
-        let values = self.job.outputs[0];
+        let values = self.values();
         // SAFETY: the caller's promise.
         unsafe {
             let (work, len) = self.work(|len| {
-                typed!(self, sys::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize}(
-                    solver, mode, LOWER, n, self.matrix(0), n, raw(values), len, jacobi_eigh, self.batch
+                typed!(self, cusolver::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize}(
+                    solver, mode, LOWER, n, self.matrix(0), n, values.at(0), len, jacobi_eigh, self.count()
                 ))
             })?;
-            self.check(typed!(self, sys::{cusolverDnSsyevjBatched, cusolverDnDsyevjBatched}(
-                solver, mode, LOWER, n, self.matrix(0), n, raw(values), pointer(&work), len,
-                self.status(0), jacobi_eigh, self.batch
+            self.check(typed!(self, cusolver::{cusolverDnSsyevjBatched, cusolverDnDsyevjBatched}(
+                solver, mode, LOWER, n, self.matrix(0), n, values.at(0), pointer(&work), len,
+                self.status(0), jacobi_eigh, self.count()
             )))
         }
     }

@@ -9,11 +9,12 @@ mod iterative;
 use std::ffi::c_int;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode, cusolverStatus_t as Status};
+use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode};
 
 use self::call::Call;
 use super::lane::Lane;
-use super::libraries;
+use super::{libraries, limits};
+use crate::backend::cuda::call::{Status, cusolver};
 use crate::backend::{BackendRef, Factorization, Method};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -45,22 +46,19 @@ pub(super) fn working_type(method: Method, dtype: DType) -> DType {
 }
 
 fn check(lane: &Lane, status: Status) -> Result<()> {
-    status.result().map_err(|_| lane.library_failure(status))
+    if status.is_ok() { Ok(()) } else { Err(lane.library_failure("cuSOLVER", status)) }
 }
 
 fn create(lane: &Lane) -> Result<Handles> {
-    libraries::CUSOLVER.require(&lane.card.name)?;
+    lane.card.require(&libraries::CUSOLVER)?;
     // SAFETY: the library is there, the context is current, and null pointers are valid handles to overwrite.
     unsafe {
-        let (mut major, mut handles) = (0, std::mem::zeroed::<Handles>());
-        sys::cusolverGetProperty(sys::libraryPropertyType::MAJOR_VERSION, &mut major);
-        // cuSOLVER's own version is one behind CUDA's.
-        lane.card.check_supports("cuSOLVER", major + 1)?;
-        check(lane, sys::cusolverDnCreate(&mut handles.solver))?;
-        check(lane, sys::cusolverDnSetStream(handles.solver, lane.stream.cast()))?;
-        check(lane, sys::cusolverDnCreateParams(&mut handles.params))?;
-        check(lane, sys::cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd))?;
-        check(lane, sys::cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh))?;
+        let mut handles = std::mem::zeroed::<Handles>();
+        check(lane, cusolver!(cusolverDnCreate(&mut handles.solver)))?;
+        check(lane, cusolver!(cusolverDnSetStream(handles.solver, lane.stream.cast())))?;
+        check(lane, cusolver!(cusolverDnCreateParams(&mut handles.params)))?;
+        check(lane, cusolver!(cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd)))?;
+        check(lane, cusolver!(cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh)))?;
         Ok(handles)
     }
 }
@@ -72,7 +70,6 @@ impl Solver {
     pub unsafe fn factorize(
         &self,
         lane: &Lane,
-
         job: &Factorization,
         backend: BackendRef,
     ) -> Result<()> {
@@ -86,9 +83,21 @@ impl Solver {
                 |_| Error::invalid("factorize", format!("cuSOLVER counts to 2^31, not {size}"));
             c_int::try_from(size).map_err(too_large)
         };
-        let (batch, m, n) = (narrow(job.batch)?, narrow(job.rows)?, narrow(job.columns)?);
-        let call = Call { lane, handles, backend, job, batch, m, n };
-        let is_batched = |largest: c_int| batch > 1 && m.max(n) <= largest;
+        let (m, n) = (narrow(job.rows)?, narrow(job.columns)?);
+        let largest = limits::largest_batch(job.method, [job.rows, job.columns]);
+        limits::pieces(job.batch, largest).try_for_each(|piece| {
+            let (first, batch) = (piece.start, piece.len());
+            // SAFETY: the caller's promise.
+            unsafe { Call { lane, handles, backend, job, first, batch, m, n }.run() }
+        })
+    }
+}
+
+impl Call<'_> {
+    unsafe fn run(&self) -> Result<()> {
+        let (job, m, n) = (self.job, self.m, self.n);
+        // The whole job decides, so that a last piece of one matrix is treated like the others.
+        let is_batched = |largest: c_int| job.batch > 1 && m.max(n) <= largest;
         let mode = |with_vectors: bool| match with_vectors {
             true => Mode::CUSOLVER_EIG_MODE_VECTOR,
             false => Mode::CUSOLVER_EIG_MODE_NOVECTOR,
@@ -96,22 +105,24 @@ impl Solver {
         // SAFETY: the caller's promise.
         unsafe {
             match job.method {
-                Method::Lu if m == n && is_batched(LARGEST_BATCHED) => call.lu_batched(),
-                Method::Lu => call.lu(),
-                Method::Cholesky if is_batched(LARGEST_BATCHED) => call.cholesky_batched(),
-                Method::Cholesky => call.cholesky(),
-                Method::Qr => call.qr(),
+                Method::Lu if m == n && is_batched(LARGEST_BATCHED) => self.lu_batched(),
+                Method::Lu => self.lu(),
+                Method::Cholesky if is_batched(LARGEST_BATCHED) => self.cholesky_batched(),
+                Method::Cholesky => self.cholesky(),
+                Method::Qr => self.qr(),
                 Method::Svd { with_vectors } if is_batched(LARGEST_JACOBI) => {
-                    call.svd_batched(mode(with_vectors))
+                    self.svd_batched(mode(with_vectors))
                 }
-                Method::Svd { with_vectors } => call.svd(mode(with_vectors)),
+                Method::Svd { with_vectors } => self.svd(mode(with_vectors)),
                 Method::Eigh { with_vectors } if is_batched(LARGEST_JACOBI) => {
-                    call.eigh_batched(mode(with_vectors))
+                    self.eigh_batched(mode(with_vectors))
                 }
-                Method::Eigh { with_vectors } => call.eigh(mode(with_vectors)),
-                Method::Substitute { is_lower, has_unit_diagonal } => {
-                    call.substitute(is_lower, has_unit_diagonal, batch > 1 && m <= LARGEST_BATCHED)
-                }
+                Method::Eigh { with_vectors } => self.eigh(mode(with_vectors)),
+                Method::Substitute { is_lower, has_unit_diagonal } => self.substitute(
+                    is_lower,
+                    has_unit_diagonal,
+                    job.batch > 1 && m <= LARGEST_BATCHED,
+                ),
             }
         }
     }

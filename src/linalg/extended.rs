@@ -1,0 +1,238 @@
+//! Elimination and substitution on the host, in floats whose exponent has no limit.
+//!
+//! The libraries multiply by each pivot's reciprocal, which overflows for a subnormal one, and their
+//! multipliers underflow between rows of very different sizes. Matrices that show signs of that are
+//! done again here. It is many times slower, but nothing on the way can leave the range.
+
+use std::ops::{Div, Mul, Sub};
+
+use crate::backend::cpu::try_vec;
+use crate::device::Device;
+use crate::dtype::{DType, Element, Float};
+use crate::error::Result;
+use crate::tensor::Tensor;
+
+const STEP_BITS: i32 = 500;
+const STEP: f64 = f64::from_bits((1023 + STEP_BITS as u64) << 52);
+/// The square root of [`STEP`].
+const LARGEST_FRACTION: f64 = f64::from_bits((1023 + STEP_BITS as u64 / 2) << 52);
+
+/// `fraction` times [`STEP`] to the power of `steps`.
+#[derive(Clone, Copy)]
+pub(super) struct Extended {
+    fraction: f64,
+    steps: i32,
+}
+
+impl Extended {
+    pub fn of(value: f64) -> Self {
+        Self { fraction: value, steps: 0 }.balanced()
+    }
+
+    fn balanced(mut self) -> Self {
+        while self.fraction.abs() >= LARGEST_FRACTION && self.fraction.is_finite() {
+            self = Self { fraction: self.fraction / STEP, steps: self.steps + 1 };
+        }
+        while self.fraction.abs() < 1.0 / LARGEST_FRACTION && !self.is_zero() {
+            self = Self { fraction: self.fraction * STEP, steps: self.steps - 1 };
+        }
+        // Zero must rank below everything else.
+        if self.is_zero() { Self { steps: i32::MIN / 4, ..self } } else { self }
+    }
+
+    pub fn is_zero(self) -> bool {
+        self.fraction == 0.0
+    }
+
+    fn size(self) -> (i32, f64) {
+        (self.steps, self.fraction.abs())
+    }
+
+    pub fn rounded(self) -> f64 {
+        libm::scalbn(self.fraction, self.steps.saturating_mul(STEP_BITS))
+    }
+
+    /// The sign, and the logarithm of the magnitude.
+    pub fn sign_and_log(self) -> [f64; 2] {
+        let sign = if self.is_zero() { 0.0 } else { self.fraction.signum() };
+        [sign, self.fraction.abs().ln() + f64::from(self.steps) * STEP.ln()]
+    }
+}
+
+impl Mul for Extended {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        Self { fraction: self.fraction * other.fraction, steps: self.steps + other.steps }
+            .balanced()
+    }
+}
+
+impl Div for Extended {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        Self { fraction: self.fraction / other.fraction, steps: self.steps - other.steps }
+            .balanced()
+    }
+}
+
+impl Sub for Extended {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        let steps = self.steps.max(other.steps);
+        let aligned = |x: Self| match steps - x.steps {
+            0 => x.fraction,
+            1 => x.fraction / STEP,
+            // Far below rounding, unless it is not finite.
+            _ => x.fraction * 0.0,
+        };
+        Self { fraction: aligned(self) - aligned(other), steps }.balanced()
+    }
+}
+
+/// A row-major matrix that is not empty.
+pub(super) struct Matrix {
+    elements: Vec<Extended>,
+    columns: usize,
+}
+
+/// What [`Matrix::eliminate`] found, besides the factors.
+pub(super) struct Pivoting {
+    /// The row of the input that each row came from.
+    pub order: Vec<usize>,
+    pub determinant: Extended,
+    /// The step at which it stopped, if the matrix is singular.
+    pub zero_pivot: Option<usize>,
+}
+
+impl Matrix {
+    fn rows(&self) -> usize {
+        self.elements.len() / self.columns
+    }
+
+    fn at(&self, row: usize, column: usize) -> Extended {
+        self.elements[row * self.columns + column]
+    }
+
+    /// Subtracts `factor` times one row from another, from a column on.
+    fn subtract(&mut self, target: usize, factor: Extended, source: usize, first: usize) {
+        for column in (first..self.columns).take_while(|_| !factor.is_zero()) {
+            self.elements[target * self.columns + column] =
+                self.at(target, column) - factor * self.at(source, column);
+        }
+    }
+
+    /// Leaves `L` below the diagonal and `U` from there on.
+    pub fn eliminate(&mut self) -> Pivoting {
+        let (rows, columns) = (self.rows(), self.columns);
+        let (mut order, mut determinant) = (Vec::from_iter(0..rows), Extended::of(1.0));
+        for step in 0..rows.min(columns) {
+            let size = |row: usize| self.at(row, step).size();
+            let best = (step..rows)
+                .fold(step, |best, row| if size(row) > size(best) { row } else { best });
+            order.swap(step, best);
+            (0..columns).for_each(|column| {
+                self.elements.swap(step * columns + column, best * columns + column)
+            });
+            let pivot = self.at(step, step);
+            if pivot.is_zero() {
+                return Pivoting { order, determinant: Extended::of(0.0), zero_pivot: Some(step) };
+            }
+            determinant = determinant * pivot * Extended::of(if best == step { 1.0 } else { -1.0 });
+            for row in step + 1..rows {
+                let factor = self.at(row, step) / pivot;
+                self.elements[row * columns + step] = factor;
+                self.subtract(row, factor, step, step + 1);
+            }
+        }
+        Pivoting { order, determinant, zero_pivot: None }
+    }
+
+    pub fn in_order(&self, order: &[usize]) -> Self {
+        let rows =
+            order.iter().flat_map(|row| &self.elements[row * self.columns..][..self.columns]);
+        Self { elements: rows.copied().collect(), columns: self.columns }
+    }
+
+    /// Turns this right side into the solution of a triangular system.
+    pub fn substitute(&mut self, triangle: &Self, is_lower: bool, has_unit_diagonal: bool) {
+        let rows = self.rows();
+        for step in 0..rows {
+            let row = if is_lower { step } else { rows - 1 - step };
+            for solved in if is_lower { 0..row } else { row + 1..rows } {
+                self.subtract(row, triangle.at(row, solved), solved, 0);
+            }
+            if !has_unit_diagonal {
+                let own = &mut self.elements[row * self.columns..][..self.columns];
+                own.iter_mut().for_each(|x| *x = *x / triangle.at(row, row));
+            }
+        }
+    }
+
+    pub fn rounded<T: Float>(&self) -> impl Iterator<Item = T> {
+        self.elements.iter().map(|x| T::of(x.rounded()))
+    }
+}
+
+/// Which elements are so far from 1 that `factors` of them can have a product outside the normal range.
+/// Zero and NaN are too.
+pub(super) fn is_extreme<T: Float, D: Device>(
+    x: &Tensor<T, D>,
+    factors: i32,
+) -> Result<Tensor<bool, D>> {
+    let bits = if T::DTYPE == DType::F64 { 1000 } else { 120 } / factors;
+    let [low, high] = [-bits, bits].map(|exponent| T::of(2_f64.powi(exponent)));
+    Ok(!(x.abs().greater_equal(low)? & x.abs().less_equal(high)?))
+}
+
+/// The matrices of a batch that are done again.
+pub(super) struct Redone<D: Device> {
+    batch: Vec<usize>,
+    /// Their flat positions.
+    positions: Tensor<i64, D>,
+}
+
+impl<D: Device> Redone<D> {
+    pub fn of(mask: &Tensor<bool, D>) -> Result<Option<Self>> {
+        let positions = mask.true_positions()?;
+        Ok((!positions.is_empty()).then(|| Self { batch: mask.shape().to_vec(), positions }))
+    }
+
+    /// Those of `all`, whose leading axes broadcast to the batch.
+    pub fn matrices<T: Float>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
+        let [rows, columns] = all.matrix_shape("linalg")?;
+        let all = all.broadcast_to([&self.batch[..], &[rows, columns]].concat())?;
+        let chosen = all.reshape((-1, rows * columns))?.take(&self.positions, 0)?.to_vec()?;
+        let extend = |matrix: &[T]| {
+            let mut elements = try_vec("linalg", matrix.len())?;
+            elements.extend(matrix.iter().map(|x| Extended::of(x.to_f64().unwrap_or(f64::NAN))));
+            Ok(Matrix { elements, columns })
+        };
+        chosen.chunks(rows * columns).map(extend).collect()
+    }
+
+    /// The index of one of them among matrices whose leading axes, `own`, broadcast to the batch.
+    pub fn index(&self, number: usize, own: &[usize]) -> Result<Vec<usize>> {
+        let mut position = self.positions.get(number)? as usize;
+        let mut index = vec![0; own.len()];
+        for ((at, own), extent) in index.iter_mut().zip(own).rev().zip(self.batch.iter().rev()) {
+            (*at, position) = (position % extent % own, position / extent);
+        }
+        Ok(index)
+    }
+
+    /// A result for the whole batch, with these matrices' parts replaced.
+    pub fn patch<T: Element>(
+        &self,
+        all: &Tensor<T, D>,
+        parts: impl IntoIterator<Item = T>,
+    ) -> Result<Tensor<T, D>> {
+        let len: usize = all.shape()[self.batch.len()..].iter().product();
+        let parts = Tensor::from_vec(parts.into_iter().collect(), [self.positions.numel(), len])?;
+        let mut rows = all.reshape((-1, len))?;
+        rows.put(&self.positions, parts.to(all.device())?, 0)?;
+        rows.reshape(all.shape())
+    }
+}
