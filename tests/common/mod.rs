@@ -151,3 +151,26 @@ pub fn in_a_child(test: impl FnOnce() -> Outcome) -> Outcome {
     run_child("alone", &[]);
     Ok(())
 }
+
+/// A stored matrix on the device, from its elements' rows and columns.
+pub fn matrix<T: Float>(
+    device: &AnyDevice,
+    [rows, columns]: [usize; 2],
+    element: impl Fn(usize, usize) -> f64,
+) -> Tensor<T, AnyDevice> {
+    let elements = (0..rows * columns).map(|at| T::of(element(at / columns, at % columns)));
+    Tensor::from_vec(elements.collect(), [rows, columns]).unwrap().to(device).unwrap()
+}
+
+/// `x` times 2 to the power of `exponent`, rounded once.
+pub fn scaled(x: f64, exponent: i32) -> f64 {
+    libm::scalbn(x, exponent)
+}
+
+/// A temporary folder that the kernel cache trusts, whatever the umask.
+pub fn private_folder() -> std::io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir()
+}

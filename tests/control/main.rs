@@ -5,6 +5,8 @@
 mod common;
 
 mod config;
+#[cfg(feature = "cuda")]
+mod contexts;
 mod costs;
 mod custom;
 mod engine;

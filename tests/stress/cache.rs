@@ -45,7 +45,7 @@ fn processes_share_a_cache_whatever_its_state(device: &AnyDevice) -> Outcome {
     if let Some(role) = role() {
         return use_kernels(device, &role);
     }
-    let temporary = tempfile::tempdir()?;
+    let temporary = private_folder()?;
     let folder = temporary.path();
     start_two(folder);
     assert_eq!(files(folder).len() as u64, KERNELS);

@@ -24,6 +24,11 @@ impl Dice {
         range.start + self.below(range.len()) as isize
     }
 
+    /// From -1 to 1.
+    pub fn fraction(&mut self) -> f64 {
+        self.bits() as i64 as f64 / i64::MAX as f64
+    }
+
     pub fn one_in(&mut self, count: usize) -> bool {
         self.below(count) == 0
     }

@@ -12,6 +12,7 @@ mod cache;
 mod dice;
 mod endurance;
 mod fuzz;
+mod hard;
 mod programs;
 #[cfg(feature = "linalg")]
 mod scarcity;

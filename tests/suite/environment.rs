@@ -19,7 +19,7 @@ fn kernels_are_cached_on_disk(device: &AnyDevice) -> Outcome {
         );
         return Ok(());
     }
-    let folder = tempfile::tempdir()?;
+    let folder = private_folder()?;
     let cache = [("STRIDA_CACHE_DIR", folder.path().to_str().unwrap())];
     run_child("cold", &cache);
     run_child("warm", &cache);
@@ -28,6 +28,22 @@ fn kernels_are_cached_on_disk(device: &AnyDevice) -> Outcome {
     fs::write(&file, &bytes[..bytes.len() / 2])?;
     run_child("damaged", &cache);
     run_child("warm", &cache);
+    #[cfg(unix)]
+    for (mode, role) in [(0o777, "open to all"), (0o770, "open to the group"), (0o755, "warm")] {
+        fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
+        run_child(role, &cache);
+    }
+
+    // A kernel that has long gone unused, and is as large as the whole cache, makes way. Other files stay.
+    let [stale, foreign] =
+        [format!("{:064}.bin", 0), "notes.bin".into()].map(|name| folder.path().join(name));
+    for path in [&stale, &foreign] {
+        let large = fs::File::create(path)?;
+        large.set_len(256 << 20).and_then(|()| large.set_modified(std::time::UNIX_EPOCH))?;
+    }
+    fs::remove_file(&file)?;
+    run_child("cold", &cache);
+    assert_eq!([&stale, &foreign, &file].map(|path| path.exists()), [false, true, true]);
     run_child("unwritable", &[("STRIDA_CACHE_DIR", file.join("below a file").to_str().unwrap())]);
     Ok(())
 }

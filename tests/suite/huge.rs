@@ -1,10 +1,26 @@
-//! More elements than 32-bit indices reach. This needs 4 GiB on the device.
+//! More elements than 32-bit indices reach, and more axes than a kernel takes. This needs 4 GiB on the device.
 
 use strida::prelude::*;
 
 use crate::common::*;
 
-on_every_device!(indices_past_2_to_the_31_and_32);
+on_every_device!(indices_past_2_to_the_31_and_32, more_axes_than_a_kernels_arguments_can_describe);
+
+/// No two axes merge, and OpenCL need take no more than 1,024 bytes of arguments.
+fn more_axes_than_a_kernels_arguments_can_describe(device: &AnyDevice) -> Outcome {
+    let x = Tensor::<u32>::arange(0, 1 << 24, 1)?.to(device)?.eval()?.reshape([2; 24])?;
+    let turned = x.permute(Vec::from_iter((0..24).map(|axis| (axis * 7) % 24)))?;
+    let sums = (&x + x.t() + &turned).contiguous()?.flatten()?;
+    let expected = |at: u32| {
+        let moved = (0..24).map(|axis| (at >> (23 - axis) & 1) << (23 - axis * 7 % 24));
+        at + (at.reverse_bits() >> 8) + moved.sum::<u32>()
+    };
+    assert_eq!(
+        sums.slice(s![..;4099])?.to_vec()?,
+        Vec::from_iter((0..1 << 24).step_by(4099).map(expected))
+    );
+    Ok(())
+}
 
 fn indices_past_2_to_the_31_and_32(device: &AnyDevice) -> Outcome {
     for len in [(1 << 31) + 9, (1 << 32) + 9] {

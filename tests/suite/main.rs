@@ -12,6 +12,8 @@ mod accuracy;
 mod archives;
 mod arithmetic;
 mod casts;
+#[cfg(feature = "linalg")]
+mod conditioning;
 mod contractions;
 #[cfg(feature = "io")]
 mod csv;
@@ -20,6 +22,8 @@ mod devices;
 mod environment;
 mod errors;
 mod fusion;
+#[cfg(feature = "io")]
+mod growth;
 mod huge;
 mod images;
 mod indexing;
@@ -38,6 +42,7 @@ mod pipelines;
 mod printing;
 mod products;
 mod random;
+mod ranges;
 mod reductions;
 mod sampling;
 mod scans;
@@ -48,6 +53,8 @@ mod threads;
 mod transfers;
 #[cfg(feature = "linalg")]
 mod transformers;
+#[cfg(feature = "linalg")]
+mod vendors;
 mod views;
 mod writes;
 

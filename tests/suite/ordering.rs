@@ -236,3 +236,23 @@ fn nothing_to_order(device: &AnyDevice) -> Outcome {
     assert_eq!(message(none.mode(0)), "mode: axis 0 of shape [0] is empty");
     Ok(())
 }
+
+#[test]
+fn a_row_larger_than_the_cache_is_searched_like_any_other() -> Outcome {
+    let numbers =
+        |len: usize, seed: usize| (0..len).map(move |at| (hash(at + seed) % 400_000) as i32);
+    let (mut row, needles): (Vec<_>, Vec<_>) =
+        (numbers(300_000, 0).collect(), numbers(70_001, 1 << 30).collect());
+    row.sort_unstable();
+    let (sorted, x) = (vector(&AnyDevice::Cpu, &row), vector(&AnyDevice::Cpu, &needles));
+    let places = |is_before: fn(&i32, &i32) -> bool| {
+        Vec::from_iter(needles.iter().map(|x| row.partition_point(|own| is_before(own, x)) as i64))
+    };
+    assert_eq!(sorted.searchsorted(&x)?.to_vec()?, places(i32::lt));
+    assert_eq!(sorted.searchsorted_with(&x, Side::Right)?.to_vec()?, places(i32::le));
+    assert_eq!(
+        x.isin(&sorted)?.to_vec()?,
+        Vec::from_iter(needles.iter().map(|x| row.binary_search(x).is_ok()))
+    );
+    Ok(())
+}

@@ -4,6 +4,9 @@
 mod data;
 mod drivers;
 mod fusion;
+mod lifetimes;
+#[cfg(feature = "linalg")]
+mod scratch;
 mod writes;
 
 use strida::prelude::*;

@@ -99,8 +99,10 @@ fn layer_norm(lane: &[Value], eps: f64) -> Vec<Value> {
 }
 
 fn average(lane: &[Value], weights: &[Value]) -> Value {
-    let terms: Vec<Value> = lane.iter().zip(weights).map(|(&x, &weight)| x * weight).collect();
-    let (mean, share) = (mean(&terms), mean(weights).float());
+    // Weights under 1 cannot make a term overflow.
+    let weights: Vec<Value> = weights.iter().map(|weight| Float(weight.float() / 16.0)).collect();
+    let terms: Vec<Value> = lane.iter().zip(&weights).map(|(&x, &weight)| x * weight).collect();
+    let (mean, share) = (mean(&terms), mean(&weights).float());
     if let Near(mean, scale) = mean { Near(mean / share, 2.0 * scale / share) } else { mean }
 }
 
