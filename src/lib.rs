@@ -83,5 +83,5 @@ struct Manual;
 struct ControlManual;
 
 #[cfg(all(doctest, feature = "io", feature = "linalg"))]
-#[doc = include_str!("../docs/preprocessing.md")]
+#[doc = concat!(include_str!("../docs/preprocessing.md"), include_str!("../docs/numbers.md"))]
 struct PreprocessingManual;
