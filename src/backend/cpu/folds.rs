@@ -46,6 +46,12 @@ pub(super) trait Running {
     fn of(x: Self::Value) -> Self::Total;
     fn join(a: Self::Total, b: Self::Total) -> Self::Total;
     fn value(total: Self::Total) -> Self::Value;
+
+    /// False for a total that may have overflowed or underflowed.
+    #[inline(always)]
+    fn is_sound(_: Self::Total) -> bool {
+        true
+    }
 }
 
 /// A reducer whose state is one value like its elements.
@@ -156,6 +162,38 @@ impl<T: Range, const SQUARES: bool> Fold for Sum<T, SQUARES> {
             _ => sum,
         };
         [scale.undo(result); 2]
+    }
+}
+
+/// A sum of floats, or with `MULTIPLIES` a product, in their own arithmetic.
+pub(super) struct Plain<T, const MULTIPLIES: bool>(PhantomData<T>);
+
+impl<T: Float, const MULTIPLIES: bool> Running for Plain<T, MULTIPLIES> {
+    type Value = T;
+    type Total = T;
+
+    fn none() -> T {
+        if MULTIPLIES { T::one() } else { T::zero() }
+    }
+
+    #[inline(always)]
+    fn of(x: T) -> T {
+        x
+    }
+
+    #[inline(always)]
+    fn join(a: T, b: T) -> T {
+        if MULTIPLIES { a * b } else { a + b }
+    }
+
+    #[inline(always)]
+    fn value(total: T) -> T {
+        total
+    }
+
+    #[inline(always)]
+    fn is_sound(total: T) -> bool {
+        (total.abs() < T::infinity()) & (!MULTIPLIES | (total.abs() >= T::min_positive_value()))
     }
 }
 

@@ -1,14 +1,18 @@
 //! Running totals.
+//!
+//! Floats are first taken in plain arithmetic. A task in which that leaves the type's range is done again
+//! with totals that cannot, which is slower and gives the same bits for the columns that were in range.
 
+use std::ops::Range;
 use std::slice;
 
 use super::evaluator::{Evaluator, walk_inputs};
-use super::folds::{Extreme, Prod, Running, RunningSum, WrappingProd, WrappingSum};
+use super::folds::{Extreme, Plain, Prod, Running, RunningSum, WrappingProd, WrappingSum};
 use super::steps::{cast_loop, with_integer, with_primitive};
 use super::{threads_for, with_simd};
 use crate::backend::{Scan, threads};
 use crate::dtype::{DType, with_types};
-use crate::expr::{Call, Program, Reducer};
+use crate::expr::{Address, Call, Program, Reducer};
 use crate::layout::Dims;
 
 const BLOCK: usize = 1024;
@@ -29,17 +33,19 @@ pub(super) unsafe fn run(program: &Program, scan: &Scan) {
     unsafe {
         match scan.reducer {
             Reducer::Sum if working.is_float() => {
-                with_types!(working, T => totals::<RunningSum<T>>(program, scan, output); F32 f32, F64 f64)
+                with_types!(working, T => totals::<Plain<T, false>, RunningSum<T>>(program, scan, output); F32 f32, F64 f64)
             }
             Reducer::Prod if working.is_float() => {
-                with_types!(working, T => totals::<Prod<T>>(program, scan, output); F32 f32, F64 f64)
+                with_types!(working, T => totals::<Plain<T, true>, Prod<T>>(program, scan, output); F32 f32, F64 f64)
             }
-            Reducer::Sum => totals::<WrappingSum>(program, scan, output),
-            Reducer::Prod => totals::<WrappingProd>(program, scan, output),
+            Reducer::Sum => totals::<WrappingSum, WrappingSum>(program, scan, output),
+            Reducer::Prod => totals::<WrappingProd, WrappingProd>(program, scan, output),
             Reducer::Max => {
-                with_primitive!(working, T => totals::<Extreme<T, true>>(program, scan, output))
+                with_primitive!(working, T => totals::<Extreme<T, true>, Extreme<T, true>>(program, scan, output))
             }
-            _ => with_primitive!(working, T => totals::<Extreme<T, false>>(program, scan, output)),
+            _ => {
+                with_primitive!(working, T => totals::<Extreme<T, false>, Extreme<T, false>>(program, scan, output))
+            }
         }
     }
 }
@@ -51,9 +57,14 @@ struct Columns<F: Running> {
     levels: [Vec<F::Total>; 3],
     /// The total of all earlier runs.
     carries: Vec<F::Total>,
+    is_sound: bool,
 }
 
 impl<T: Copy, F: Running<Value = T>> Columns<F> {
+    fn new() -> Self {
+        Self { step: 0, levels: Default::default(), carries: Vec::new(), is_sound: true }
+    }
+
     fn restart(&mut self, width: usize) {
         self.step = 0;
         for totals in self.levels.iter_mut().chain([&mut self.carries]) {
@@ -67,6 +78,7 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
         for column in 0..run.len() {
             runs[column] = F::join(runs[column], std::mem::replace(&mut run[column], F::none()));
             self.carries[column] = F::join(rest[column], runs[column]);
+            self.is_sound &= F::is_sound(runs[column]) & F::is_sound(self.carries[column]);
             if self.step.is_multiple_of(RUN * RUN) {
                 (rest[column], runs[column]) = (self.carries[column], F::none());
             }
@@ -86,9 +98,11 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
                 totals.write(total);
                 totals = totals.add(1);
             };
+            let mut is_sound = true;
             if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
                 *total = now.iter().fold(*total, |total, &x| {
                     let total = F::join(total, F::of(x));
+                    is_sound &= F::is_sound(total);
                     write(F::value(F::join(carry, total)));
                     total
                 });
@@ -96,10 +110,12 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
                 for row in now.chunks_exact(width) {
                     for ((total, &carry), &x) in running.iter_mut().zip(&self.carries).zip(row) {
                         *total = F::join(*total, F::of(x));
+                        is_sound &= F::is_sound(*total);
                         write(F::value(F::join(carry, *total)));
                     }
                 }
             }
+            self.is_sound &= is_sound;
             self.step += steps;
             if self.step == count {
                 self.restart(width);
@@ -113,46 +129,81 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
 /// # Safety
 ///
 /// As for [`run`].
-unsafe fn totals<F: Running>(program: &Program, scan: &Scan, output: DType) {
-    let [outer, count, inner] = scan.extents(&program.shape);
+unsafe fn totals<Quick, Careful>(program: &Program, scan: &Scan, output: DType)
+where
+    Quick: Running,
+    Careful: Running<Value = Quick::Value>,
+{
+    let extents @ [outer, count, inner] = scan.extents(&program.shape);
     let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
     let strips = inner.div_ceil(BLOCK);
     let matrices_a_task = if strips > 1 { 1 } else { TASK.div_ceil(count * inner) };
-    let narrow = output.is_half().then(|| cast_loop(DType::F32, output));
     let threads = threads_for(program, outer * count * inner);
 
     threads::share(outer.div_ceil(matrices_a_task) * strips, threads, &|tasks| {
-        let mut evaluator = Evaluator::new(program, &walks, BLOCK.min(outer * count * inner));
-        let mut columns = Columns::<F> { step: 0, levels: Default::default(), carries: Vec::new() };
-        let mut wide = Vec::<F::Value>::with_capacity(if narrow.is_some() { BLOCK } else { 0 });
+        let mut worker = Worker {
+            evaluator: Evaluator::new(program, &walks, BLOCK.min(outer * count * inner)),
+            wide: Vec::with_capacity(if output.is_half() { BLOCK } else { 0 }),
+            target: scan.target,
+            output,
+            extents,
+        };
+        let (mut quick, mut careful) = (Columns::<Quick>::new(), Columns::<Careful>::new());
         for task in tasks {
             let (first, left) = (task / strips * matrices_a_task, task % strips * BLOCK);
-            let (width, end) =
-                (BLOCK.min(inner - left), outer.min(first + matrices_a_task) * count);
-            let rows_a_block = if strips > 1 { 1 } else { BLOCK / width };
-            columns.restart(width);
-            for row in (first * count..end).step_by(rows_a_block) {
-                let (start, len) = (row * inner + left, rows_a_block.min(end - row) * width);
-                // SAFETY: the elements exist, and each is written by one task.
-                unsafe {
-                    let elements = evaluator.evaluate(start, len, None);
-                    let result = { scan.target }.0.add(start * output.size());
-                    let totals = if narrow.is_some() { wide.as_mut_ptr() } else { result.cast() };
-                    with_simd(
-                        #[inline(always)]
-                        || {
-                            columns.advance(
-                                slice::from_raw_parts(elements.cast(), len),
-                                totals,
-                                count,
-                            )
-                        },
-                    );
-                    if let Some(narrow) = narrow {
-                        narrow(&Call { len, operands: [totals.cast(); 3], result });
-                    }
+            let rows = first * count..outer.min(first + matrices_a_task) * count;
+            // SAFETY: the caller's promise, and each element belongs to one task.
+            unsafe {
+                if !worker.scan(&mut quick, rows.clone(), left) {
+                    worker.scan(&mut careful, rows, left);
                 }
             }
         }
     });
+}
+
+struct Worker<'a, T> {
+    evaluator: Evaluator<'a>,
+    /// Totals on their way to a 16-bit output.
+    wide: Vec<T>,
+    target: Address,
+    output: DType,
+    extents: [usize; 3],
+}
+
+impl<T: Copy> Worker<'_, T> {
+    /// Scans the strip of columns that starts at `left`. Gives up, with `false`, if a total is not sound.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`], and no other thread may have this strip of these rows.
+    unsafe fn scan<F: Running<Value = T>>(
+        &mut self,
+        columns: &mut Columns<F>,
+        rows: Range<usize>,
+        left: usize,
+    ) -> bool {
+        let [_, count, inner] = self.extents;
+        let (width, rows_a_block) = (BLOCK.min(inner - left), (BLOCK / inner).max(1));
+        let narrow = self.output.is_half().then(|| cast_loop(DType::F32, self.output));
+        columns.restart(width);
+        columns.is_sound = true;
+        rows.clone().step_by(rows_a_block).all(|row| {
+            let (start, len) = (row * inner + left, rows_a_block.min(rows.end - row) * width);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let elements = self.evaluator.evaluate(start, len, None);
+                let result = self.target.0.add(start * self.output.size());
+                let totals = if narrow.is_some() { self.wide.as_mut_ptr() } else { result.cast() };
+                with_simd(
+                    #[inline(always)]
+                    || columns.advance(slice::from_raw_parts(elements.cast(), len), totals, count),
+                );
+                if let Some(narrow) = narrow {
+                    narrow(&Call { len, operands: [totals.cast(); 3], result });
+                }
+            }
+            columns.is_sound
+        })
+    }
 }

@@ -75,10 +75,7 @@ fn is_right(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> b
         (times(u.transpose(), &times(u, &x)) - &x).norm_l2(),
         (times(u, &stretched) - times(a, &x)).norm_l2() / size,
     ];
-    if std::env::var_os("DBG").is_some() {
-        eprintln!("{n} {:?}", errors.map(|e| e / x.norm_l2() / f64::EPSILON));
-    }
-    // Rounding alone stays under a quarter of this.
+    // Rounding alone stays below this, and the faults are thousands of times larger.
     let allowed = 8.0 * (n as f64).sqrt() * f64::EPSILON * x.norm_l2();
     errors.iter().all(|&error| error <= allowed)
 }
