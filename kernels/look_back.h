@@ -25,11 +25,13 @@ INLINE State earlier_total(Level level) {
     int earlier = level.number % WARP, lane = thread_id() % WARP;
     Entry entry;
     entry.state = empty();
-    UNROLLED for (int word = 0; word < WORDS; word++) {
-        if (lane >= earlier) continue;
-        u64 flagged;
-        while ((flagged = level.words[(level.number - earlier + lane) * WORDS + word]) == 0) {}
-        entry.words[word] = (u32)flagged;
+    for (u32 is_posted = lane >= earlier; !is_posted;) {
+        is_posted = 1;
+        UNROLLED for (int word = 0; word < WORDS; word++) {
+            u64 flagged = level.words[(level.number - earlier + lane) * WORDS + word];
+            entry.words[word] = (u32)flagged;
+            is_posted &= flagged >> 32;
+        }
     }
     return merge_warp(entry.state, 1, WARP, 0);
 }

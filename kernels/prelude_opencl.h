@@ -70,7 +70,8 @@ INLINE u16 f16_from_f32(f32 x) {
 #define WARP 1
 #define swap_in_warp(mine, distance) (mine)
 
-// Whether `flag` holds in any thread of the block. All of them make the call, once in a kernel.
+// Whether `flag` holds in any thread of the block. All of them make the call, and a barrier must come
+// between two calls.
 INLINE int any_thread(int flag, int of_block, LOCAL int *vote) {
     if (thread_id() == 0) *vote = 0;
     block_barrier();

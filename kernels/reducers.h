@@ -9,6 +9,12 @@
 //
 //   scale_for(state)          1 if the state is sound, else what to multiply the elements by for a second try
 //   rescaled(state, scale)    the state that such elements would have given
+//
+// Those that a scan can use have a state of one value, or else WIDE_STATE, and also have:
+//
+//   state_of(x)               the state of one element
+//   value_of(state)           a state as one value, which is not finite if it has left the range
+//   join(a, b)                `merge` on such values, likewise
 
 #if LARGEST
 #define BEATS(a, b) ((a) > (b))
@@ -127,6 +133,10 @@ INLINE value_t first_result(State state, i64 count) {
     return state.fraction;
 }
 
+#define WIDE_STATE
+INLINE value_t join(value_t a, value_t b) { return fabs(a * b) >= OF_VALUE(LEAST_NORMAL) ? a * b : (value_t)INFINITY; }
+INLINE value_t value_of(State state) { return join(first_result(state, 0), 1); }
+
 #elif defined(RUNNING_SUM)
 
 // The total of a block can overflow although no running total does, so a smaller copy goes with it.
@@ -147,6 +157,10 @@ INLINE State merge(State a, State b) {
 INLINE value_t first_result(State state, i64 count) {
     return isfinite(state.whole) ? state.whole : state.shrunk * (value_t)0x1p32f;
 }
+
+#define WIDE_STATE
+INLINE value_t join(value_t a, value_t b) { return a + b; }
+INLINE value_t value_of(State state) { return state.whole; }
 
 #elif defined(ARG_EXTREME)
 
@@ -195,6 +209,8 @@ INLINE State merge(State a, State b) { return BEATS(b, a) || b != b ? b : a; }
 #endif
 
 INLINE State state_of(value_t x) { return x; }
+INLINE value_t value_of(State state) { return state; }
+INLINE value_t join(value_t a, value_t b) { return merge(a, b); }
 INLINE State push(State state, value_t x, index_t position) { return merge(state, x); }
 
 #if RESCALES

@@ -19,23 +19,29 @@ typedef struct {
     i64 board_words, lead;
 } Plan;
 
+INLINE void store_values(GLOBAL output_t *to, const value_t *values, int count) {
+    UNROLLED for (int first = 0; first < LANES; first += PACK) {
+        OutputPack pack;
+        EACH_LANE pack.lanes[lane] = NARROW(values[first + lane]);
+        if (first < count) store_output(to + first, 1, MIN(count, PACK), pack);
+    }
+}
+
 // To scan the splits' totals, where a state is more than one value, the input and the output hold states.
 #if TAKES_STATES
 #define STATE_AT(position, fetched, lane) ((GLOBAL const State *)in0)[(position) + (lane)]
 
-INLINE void store_lanes(GLOBAL output_t *out, i64 position, const State *states, int count) {
+INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states, int count) {
     UNROLLED for (int lane = 0; lane < LANES; lane++)
         if (lane < count) ((GLOBAL State *)out)[position + lane] = states[lane];
 }
 #else
 #define STATE_AT(position, fetched, lane) state_of(lane_value(&op, fetched, lane))
 
-INLINE void store_lanes(GLOBAL output_t *out, i64 position, const State *states, int count) {
-    UNROLLED for (int first = 0; first < LANES; first += PACK) {
-        OutputPack pack;
-        EACH_LANE pack.lanes[lane] = NARROW(first_result(states[first + lane], 0));
-        if (first < count) store_output(out + position + first, 1, MIN(count, PACK), pack);
-    }
+INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states, int count) {
+    value_t values[LANES];
+    UNROLLED for (int lane = 0; lane < LANES; lane++) values[lane] = first_result(states[lane], 0);
+    store_values(out + position, values, count);
 }
 #endif
 
@@ -47,19 +53,25 @@ INLINE void store_lanes(GLOBAL output_t *out, i64 position, const State *states,
 #if ALONG_COLUMNS
 
 // A team takes its split in rounds of ITEMS stretches, in each of which a thread has LANES neighbours.
-typedef struct { State of[ITEMS]; } Items;
+// So many wide states would not fit in registers, so a round is taken in plain values. If they leave
+// the range, it is taken again in states, a stretch at a time.
+typedef struct { value_t of[ITEMS]; } Items;
 
-INLINE Items merge_items(Items a, Items b) {
-    EACH_ITEM a.of[item] = merge(a.of[item], b.of[item]);
+INLINE Items join_items(Items a, Items b) {
+    EACH_ITEM a.of[item] = join(a.of[item], b.of[item]);
     return a;
 }
 
-DEFINE_TEAM_SCAN(scan_team, Items, merge_items)
+DEFINE_TEAM_SCAN(scan_items, Items, join_items)
+DEFINE_TEAM_SCAN(scan_states, State, merge)
 
 KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
     load_operands();
     SHARED Items scratch[THREADS];
+#ifdef WIDE_STATE
+    SHARED int vote;
+#endif
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
     index_t unit = BLOCK * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
 #if LOOKS_BACK
@@ -94,23 +106,49 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
         if (out && totals) carry = look_back(board);
 #endif
 
-        State states[ITEMS][LANES];
+        State at_start = carry;
+        int is_sound = !TAKES_STATES;
+#if !TAKES_STATES
+        value_t values[ITEMS][LANES], nothing = value_of(empty());
         Items mine, before;
         EACH_ITEM {
-            before.of[item] = mine.of[item] = empty();
+            before.of[item] = mine.of[item] = nothing;
             ALL_LANES {
-                State x = lane < COUNT ? STATE_AT((i64)row * columns + COLUMN, &fetched[item], lane) : empty();
-                states[item][lane] = mine.of[item] = merge(mine.of[item], x);
+                value_t x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : nothing;
+                values[item][lane] = mine.of[item] = join(mine.of[item], x);
             }
         }
-        Items stretches = scan_team(mine, &before, team, scratch);
+        Items stretches = scan_items(mine, &before, team, scratch);
 
         EACH_ITEM {
-            State earlier = merge(carry, before.of[item]);
-            ALL_LANES states[item][lane] = merge(earlier, states[item][lane]);
-            if (out) store_lanes(out, (i64)row * columns + COLUMN, states[item], COUNT);
-            carry = merge(carry, stretches.of[item]);
+            value_t earlier = join(value_of(carry), before.of[item]);
+            ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
+            if (out) store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
+            carry = merge(carry, state_of(stretches.of[item]));
+#ifdef WIDE_STATE
+            is_sound &= isfinite(stretches.of[item]);
+            ALL_LANES is_sound &= isfinite(values[item][lane]);
+#endif
         }
+#endif
+
+#ifdef WIDE_STATE
+        int redone = any_thread(!is_sound, team > WARP, &vote) ? ITEMS : 0;
+        if (redone) carry = at_start;
+        ROLLED for (int item = 0; item < redone; item++) {
+            Lanes again = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
+            State states[LANES], own = empty(), earlier = empty();
+            ALL_LANES {
+                State x = lane < COUNT ? STATE_AT((i64)row * columns + COLUMN, &again, lane) : empty();
+                states[lane] = own = merge(own, x);
+            }
+            State stretch = scan_states(own, &earlier, team, (LOCAL State *)scratch);
+            earlier = merge(carry, earlier);
+            ALL_LANES states[lane] = merge(earlier, states[lane]);
+            if (out) store_states(out, (i64)row * columns + COLUMN, states, COUNT);
+            carry = merge(carry, stretch);
+        }
+#endif
     }
 #if LOOKS_BACK
     if (!out) post_total(board, carry);
@@ -153,7 +191,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
                     running[lane] = merge(running[lane], STATE_AT((row + item) * plan.inner + column, &fetched[item], lane));
                 states[lane] = merge(carries[lane], running[lane]);
             }
-            if (out) store_lanes(out, (row + item) * plan.inner + column, states, count);
+            if (out) store_states(out, (row + item) * plan.inner + column, states, count);
         }
     }
     ALL_LANES if (!out && lane < count) totals[unit * plan.inner + column + lane] = running[lane];
