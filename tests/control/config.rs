@@ -182,7 +182,7 @@ fn f64_can_be_forbidden(device: &AnyDevice) -> Outcome {
 
 fn kernels_go_to_the_cache_folder(device: &AnyDevice) -> Outcome {
     in_a_child(|| {
-        let folder = tempfile::tempdir()?;
+        let folder = private_folder()?;
         on(device).cache_folder(folder.path()).open()?;
         assert_eq!((vector(device, &[1, 2]) * 3).to_vec()?, [3, 6]);
         assert_eq!((std::fs::read_dir(&folder)?.count(), device.metrics().compiles), (1, 1));

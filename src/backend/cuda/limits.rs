@@ -11,6 +11,10 @@ use crate::backend::Method;
 /// The largest extent or batch of a product. It leaves room to round up to whole tiles.
 pub(super) const LARGEST_EXTENT: usize = 1 << 30;
 
+/// The most right sides of a batched triangular solve. Before CUDA 12.1 they must fit one axis of a grid.
+#[cfg(feature = "linalg")]
+pub(super) const MOST_BATCHED_SIDES: usize = 65_535;
+
 /// Consecutive ranges that cover `0..total`, of at most `largest` each.
 pub(super) fn pieces(total: usize, largest: usize) -> impl Iterator<Item = Range<usize>> {
     (0..total).step_by(largest).map(move |start| start..total.min(start + largest))

@@ -135,9 +135,14 @@ impl OpenCl {
     }
 
     fn kernels(&self, program: &Program, names: &[&str]) -> Result<Vec<Entry>> {
+        // NVIDIA's driver reports 256 for every kernel, though it builds each for the size that it declares.
+        let is_nvidia = self.check(self.device.vendor_id())? == 0x10de;
         let create = |name: &&str| {
             let kernel = self.check(Kernel::create(program, name))?;
-            let most_threads = self.check(kernel.get_work_group_size(self.device.id()))?.max(1);
+            let most_threads = match is_nvidia {
+                true => self.limits.most_threads,
+                false => self.check(kernel.get_work_group_size(self.device.id()))?.max(1),
+            };
             Ok(Entry { kernel: Mutex::new(kernel), most_threads })
         };
         names.iter().map(create).collect()

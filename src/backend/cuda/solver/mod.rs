@@ -121,7 +121,9 @@ impl Call<'_> {
                 Method::Substitute { is_lower, has_unit_diagonal } => self.substitute(
                     is_lower,
                     has_unit_diagonal,
-                    job.batch > 1 && m <= LARGEST_BATCHED,
+                    job.batch > 1
+                        && m <= LARGEST_BATCHED
+                        && job.columns <= limits::MOST_BATCHED_SIDES,
                 ),
             }
         }
