@@ -24,6 +24,15 @@ pub(crate) enum Method {
 }
 
 impl Method {
+    /// The same, with vectors if it can give them.
+    pub fn with_vectors(self) -> Self {
+        match self {
+            Self::Svd { .. } => Self::Svd { with_vectors: true },
+            Self::Eigh { .. } => Self::Eigh { with_vectors: true },
+            other => other,
+        }
+    }
+
     /// The type and shape of each output of one matrix.
     pub fn outputs(self, dtype: DType, m: usize, n: usize) -> SmallVec<[(DType, [usize; 2]); 3]> {
         let k = m.min(n);

@@ -190,7 +190,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     #[cfg(feature = "linalg")]
     fn factorizes_as(&self, method: Method, dtype: DType) -> Option<DType>;
 
-    /// The most rows that a QR factorisation or an SVD of this many columns can have.
+    /// The most rows that a QR factorisation or an SVD of this many columns can have, and the other way round.
     #[cfg(feature = "linalg")]
     fn largest_height(&self, _method: Method, _columns: usize) -> usize {
         usize::MAX

@@ -40,6 +40,16 @@ impl Extended {
         if self.is_zero() { Self { steps: i32::MIN / 4, ..self } } else { self }
     }
 
+    /// The fraction that goes with at least as many `steps`.
+    fn fraction_at(self, steps: i32) -> f64 {
+        match steps - self.steps {
+            0 => self.fraction,
+            1 => self.fraction / STEP,
+            // Far below rounding, unless it is not finite.
+            _ => self.fraction * 0.0,
+        }
+    }
+
     pub fn is_zero(self) -> bool {
         self.fraction == 0.0
     }
@@ -82,13 +92,7 @@ impl Sub for Extended {
 
     fn sub(self, other: Self) -> Self {
         let steps = self.steps.max(other.steps);
-        let aligned = |x: Self| match steps - x.steps {
-            0 => x.fraction,
-            1 => x.fraction / STEP,
-            // Far below rounding, unless it is not finite.
-            _ => x.fraction * 0.0,
-        };
-        Self { fraction: aligned(self) - aligned(other), steps }.balanced()
+        Self { fraction: self.fraction_at(steps) - other.fraction_at(steps), steps }.balanced()
     }
 }
 
@@ -200,11 +204,16 @@ impl<D: Device> Redone<D> {
         Ok((!positions.is_empty()).then(|| Self { batch: mask.shape().to_vec(), positions }))
     }
 
-    /// Those of `all`, whose leading axes broadcast to the batch.
-    pub fn matrices<T: Float>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
+    /// Those of `all`, whose leading axes broadcast to the batch, along one leading axis.
+    pub fn take<T: Float>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let [rows, columns] = all.matrix_shape("linalg")?;
         let all = all.broadcast_to([&self.batch[..], &[rows, columns]].concat())?;
-        let chosen = all.reshape((-1, rows * columns))?.take(&self.positions, 0)?.to_vec()?;
+        all.reshape((-1, rows, columns))?.take(&self.positions, 0)
+    }
+
+    /// The same in extended range.
+    pub fn matrices<T: Float>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
+        let ([rows, columns], chosen) = (all.matrix_shape("linalg")?, self.take(all)?.to_vec()?);
         let extend = |matrix: &[T]| {
             let mut elements = try_vec("linalg", matrix.len())?;
             elements.extend(matrix.iter().map(|x| Extended::of(x.to_f64().unwrap_or(f64::NAN))));
@@ -224,15 +233,25 @@ impl<D: Device> Redone<D> {
     }
 
     /// A result for the whole batch, with these matrices' parts replaced.
+    pub fn put<T: Element, E: Device>(
+        &self,
+        all: &Tensor<T, D>,
+        parts: &Tensor<T, E>,
+    ) -> Result<Tensor<T, D>> {
+        let len: usize = all.shape()[self.batch.len()..].iter().product();
+        let mut rows = all.reshape((-1, len))?;
+        rows.put(&self.positions, parts.reshape((-1, len))?.to(all.device())?, 0)?;
+        rows.reshape(all.shape())
+    }
+
+    /// The same with the parts' elements in row-major order.
     pub fn patch<T: Element>(
         &self,
         all: &Tensor<T, D>,
         parts: impl IntoIterator<Item = T>,
     ) -> Result<Tensor<T, D>> {
-        let len: usize = all.shape()[self.batch.len()..].iter().product();
-        let parts = Tensor::from_vec(parts.into_iter().collect(), [self.positions.numel(), len])?;
-        let mut rows = all.reshape((-1, len))?;
-        rows.put(&self.positions, parts.to(all.device())?, 0)?;
-        rows.reshape(all.shape())
+        let parts = Vec::from_iter(parts);
+        let len = parts.len();
+        self.put(all, &Tensor::from_vec(parts, [len])?)
     }
 }

@@ -22,6 +22,7 @@ mod extended;
 mod least_squares;
 mod lu;
 mod norm;
+mod orthogonal;
 mod pseudo_inverse;
 mod qr;
 mod spectral;

@@ -1,6 +1,7 @@
 //! Orthogonal times triangular.
 
 use super::checks;
+use super::orthogonal::Orthogonal;
 use crate::backend::Method;
 use crate::device::Device;
 use crate::dtype::Float;
@@ -27,15 +28,14 @@ pub struct Qr<T: Float, D: Device> {
 /// ```
 pub fn qr<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Qr<T, D>> {
     named("qr", || {
-        let [rows, columns] = checks::matrices(a)?;
+        checks::matrices(a)?;
         checks::finite(a)?;
         // Scaling a column changes only that column of `r`.
         let unit = a.unit(-2)?;
-        let factors = (a / &unit).factorize(Method::Qr, None)?;
-        let r = factors.matrices.narrowed(a.rank() - 2, 0..rows.min(columns));
+        let Orthogonal { core: r, bases, .. } = Orthogonal::of(&(a / &unit), Method::Qr)?;
         let signs = r.diagonal(0, -2, -1)?.less(T::zero())?.select(-T::one(), T::one())?;
         Ok(Qr {
-            q: (&factors.floats[0] * signs.unsqueeze(-2)?).contiguous()?,
+            q: (&bases[0] * signs.unsqueeze(-2)?).contiguous()?,
             r: (r * signs.unsqueeze(-1)? * unit).triu(0)?.contiguous()?,
         })
     })

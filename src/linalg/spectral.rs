@@ -1,12 +1,13 @@
 //! Singular values and eigenvalues. NaN or an infinity in a matrix is an error.
 
 use super::checks;
+use super::orthogonal::Orthogonal;
 use crate::backend::Method;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Result, named};
 use crate::layout::Keep;
-use crate::tensor::{Factors, Tensor};
+use crate::tensor::Tensor;
 
 /// `a = u * diag(s) * vt`, in the thin form.
 #[derive(Clone, Debug)]
@@ -30,16 +31,14 @@ pub struct Eigh<T: Float, D: Device> {
     pub vectors: Tensor<T, D>,
 }
 
-/// The factors of matrices scaled to a moderate size, and the values in their own scale.
-fn iterate<T: Float, D: Device>(
-    a: &Tensor<T, D>,
-    method: Method,
-) -> Result<(Factors<T, D>, Tensor<T, D>)> {
+/// The matrices of vectors, and the values.
+type Spectrum<T, D> = (Vec<Tensor<T, D>>, Tensor<T, D>);
+
+fn iterate<T: Float, D: Device>(a: &Tensor<T, D>, method: Method) -> Result<Spectrum<T, D>> {
     let unit = checks::finite(a)?.power_of_two();
-    let factors = (a / &unit).factorize(method, None)?;
-    checks::converged(&factors.status)?;
-    let values = (&factors.floats[0] * unit).squeeze(-1)?.copy_row_major()?;
-    Ok((factors, values))
+    let Orthogonal { core, bases, status } = Orthogonal::of(&(a / &unit), method)?;
+    checks::converged(&status)?;
+    Ok((bases, (core * unit).squeeze(-1)?.copy_row_major()?))
 }
 
 /// For each column, the sign of its largest component. Of nearly equal ones the first counts, or
@@ -72,8 +71,8 @@ fn upright<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)
 pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
     named("svd", || {
         let (tall, is_transposed) = upright(a)?;
-        let (factors, s) = iterate(&tall, Method::Svd { with_vectors: true })?;
-        let [u, v] = if is_transposed { [2, 1] } else { [1, 2] }.map(|at| &factors.floats[at]);
+        let (bases, s) = iterate(&tall, Method::Svd { with_vectors: true })?;
+        let [u, v] = if is_transposed { [1, 0] } else { [0, 1] }.map(|at| &bases[at]);
         let signs = signs(v)?;
         Ok(Svd {
             u: (u * &signs).contiguous()?,
@@ -107,9 +106,8 @@ pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
     named("eigh", || {
         checks::square(a)?;
-        let (Factors { matrices, .. }, values) =
-            iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
-        Ok(Eigh { values, vectors: (signs(&matrices)? * matrices).contiguous()? })
+        let (bases, values) = iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
+        Ok(Eigh { values, vectors: (signs(&bases[0])? * &bases[0]).contiguous()? })
     })
 }
 

@@ -25,6 +25,9 @@ impl<T: Float, D: Device> Tensor<T, D> {
         match method {
             _ if self.is_empty() => {}
             Method::Qr if rows > height() => return self.qr_in_blocks(height()),
+            Method::Qr if columns > self.core.backend().largest_height(method, rows) => {
+                return self.qr_by_first_columns();
+            }
             Method::Svd { .. } if rows > height() => return self.svd_after_qr(method),
             _ => {}
         }
@@ -42,6 +45,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
             matrices: self.wrap(factors.matrices),
             status: self.wrap(factors.status),
         })
+    }
+
+    /// Whether a GPU's library does such a factorisation, and not the host.
+    pub(crate) fn is_factorized_by_vendor(&self, method: Method) -> bool {
+        let backend = self.core.backend();
+        !backend.is_host() && backend.factorizes_as(method, T::DTYPE).is_some()
     }
 
     /// `Q`, and the square `R` of matrices that are not wide.
@@ -65,6 +74,16 @@ impl<T: Float, D: Device> Tensor<T, D> {
             q.matmul(&factors.floats[0].narrowed(axis, number * columns..(number + 1) * columns))
         });
         factors.floats[0] = concat(parts.collect::<Result<Vec<_>>>()?, axis)?;
+        Ok(factors)
+    }
+
+    /// For matrices too wide for one call: the first columns decide `Q`.
+    fn qr_by_first_columns(&self) -> Result<Factors<T, D>> {
+        let (axis, [rows, columns]) = (self.rank() - 1, self.matrix_shape("qr")?);
+        let mut factors = self.narrowed(axis, 0..rows).factorize(Method::Qr, None)?;
+        let rest =
+            factors.floats[0].swap_axes(-1, -2)?.matmul(&self.narrowed(axis, rows..columns))?;
+        factors.matrices = concat([factors.matrices, rest], axis)?;
         Ok(factors)
     }
 

@@ -10,6 +10,7 @@ use crate::common::*;
 
 on_every_device!(
     rank_deficient_matrices_have_their_singular_values,
+    elements_whose_squares_are_subnormal_do_no_harm,
     partial_products_of_a_determinant_may_leave_the_range,
     pivots_and_multipliers_may_leave_the_range,
     least_squares_ignores_the_columns_units,
@@ -40,6 +41,49 @@ fn rank_deficient_matrices_have_their_singular_values(device: &AnyDevice) -> Out
         doubles(&a).iter().map(|&x| if x == 0.0 { 0.0 } else { 1.0 / x }).collect();
     assert_close(&doubles(&linalg::pinv(&a)?), &inverse, 0.0, 1e-15, "pinv");
     Ok(())
+}
+
+fn elements_whose_squares_are_subnormal_do_no_harm(device: &AnyDevice) -> Outcome {
+    fn case<T: Float>(device: &AnyDevice, tiny: f64, tolerance: f64) -> Outcome {
+        // The first row and column hardly touch the rest, whose eigenvalues are those of a string's modes.
+        let n = 160;
+        let a = matrix::<T>(device, [n; 2], |i, j| match (i.min(j), i.abs_diff(j)) {
+            (0, 0) => 0.0,
+            (0, gap) => tiny * (gap as f64).cos() * f64::from(gap < 4),
+            (_, gap) => [2.0, -1.0, 0.0][gap.min(2)],
+        });
+        let rising =
+            Vec::from_iter((0..n).map(|k| 2.0 - 2.0 * (TAU / 2.0 * k as f64 / n as f64).cos()));
+        let batch = stack([Tensor::eye(n)?.to(device)?, a.clone()], 0)?;
+        let values = linalg::eigvalsh(&batch)?;
+        assert_close(
+            &doubles(&values),
+            &[vec![1.0; n], rising.clone()].concat(),
+            0.0,
+            tolerance,
+            "eigvalsh",
+        );
+        assert_close(&doubles(&linalg::svdvals(&a)?.flip(0)?), &rising, 0.0, tolerance, "svdvals");
+
+        // Once the first column is taken out of it, the second is as small.
+        let b = matrix::<T>(device, [n; 2], |i, j| match j {
+            0 | 1 if i == 0 => 1.0,
+            0 => 0.0,
+            1 => tiny * (i as f64).cos() * f64::from(i < 4),
+            _ => ((i * j) as f64).sin(),
+        });
+        let qr = linalg::qr(&b)?;
+        assert_close(&doubles(&qr.q.matmul(&qr.r)?), &doubles(&b), 0.0, tolerance, "qr");
+        for q in [qr.q, linalg::eigh(&a)?.vectors, linalg::svd(&a)?.u] {
+            let eye = doubles(&Tensor::<f64>::eye(n)?.to(device)?);
+            assert_close(&doubles(&q.t().matmul(&q)?), &eye, 0.0, tolerance, "vectors");
+        }
+        Ok(())
+    }
+    for tiny in [1e-21, 2e-22] {
+        case::<f32>(device, tiny, 2e-4)?;
+    }
+    [1e-160, 2e-161].into_iter().try_for_each(|tiny| case::<f64>(device, tiny, 1e-12))
 }
 
 fn partial_products_of_a_determinant_may_leave_the_range(device: &AnyDevice) -> Outcome {

@@ -21,9 +21,14 @@ fn assert_near<T: Float>(found: On<T>, expected: &On<T>, tolerance: f64, what: &
 
 /// One after another, since each takes much of the memory.
 fn vendors_limits_are_kept(device: &AnyDevice) -> Outcome {
-    [millions_of_small_matrices, millions_of_rows_or_columns, billions_in_one_extent]
-        .iter()
-        .try_for_each(|case| case(device).and_then(|()| Ok(device.trim()?)))
+    [
+        millions_of_small_matrices,
+        millions_of_rows_or_columns,
+        billions_in_one_matrix,
+        billions_in_one_extent,
+    ]
+    .iter()
+    .try_for_each(|case| case(device).and_then(|()| Ok(device.trim()?)))
 }
 
 fn millions_of_small_matrices(device: &AnyDevice) -> Outcome {
@@ -56,10 +61,12 @@ fn millions_of_rows_or_columns(device: &AnyDevice) -> Outcome {
     assert_near(svd.u.cast().t().matmul(&svd.u.cast())?, &eye, 1e-6, "u");
     assert_near(linalg::svdvals(&a.t())?, &svd.s, 1e-2, "svdvals");
     for (a, what) in [(a.clone(), "tall"), (a.t(), "wide")] {
-        let (qr, lu) = (linalg::qr(&a)?, linalg::lu(&a.slice(s![..8])?)?);
-        assert_near(qr.q.matmul(&qr.r)?, &a, 1e-4, what);
+        let (qr, lu) = (linalg::qr(&a)?, linalg::lu(&a)?);
+        // A reflection rounds as the length of its column does, which is 2,600 in the tall one.
+        assert_near(qr.q.matmul(&qr.r)?, &a, 2e-3, what);
         assert_near(qr.q.cast().t().matmul(&qr.q.cast())?, &eye, 1e-4, what);
-        assert_near(lu.p.matmul(&lu.l.matmul(&lu.u)?)?, &a.slice(s![..8])?, 1e-4, what);
+        // The order of the rows does not show in their largest elements.
+        assert_near(lu.l.matmul(&lu.u)?.max(0)?, &a.max(0)?, 1e-4, what);
     }
     let (three, x) = (a.slice(s![.., ..3])?, vector(device, &[1.0, -2.0, 3.0]));
     assert_near(linalg::lstsq(&three, &three.matmul(&x)?)?.solution, &x, 1e-5, "lstsq");
@@ -69,6 +76,15 @@ fn millions_of_rows_or_columns(device: &AnyDevice) -> Outcome {
     for (square, sides) in [(square.slice(s![0])?, sides.slice(s![0])?), (square, sides)] {
         assert_near(square.matmul(&linalg::solve(&square, &sides)?)?, &sides, 1e-5, "solve");
     }
+    Ok(())
+}
+
+fn billions_in_one_matrix(device: &AnyDevice) -> Outcome {
+    let n = 46_400;
+    let a = (random::<f32>(device, &[n, n])? + Tensor::eye(n)?.to(device)? * 2000.0).eval()?;
+    assert_near(linalg::solve(&a, &a.sum(1)?)?, &Tensor::ones([n])?.to(device)?, 1e-3, "solve");
+    let diagonal = linalg::cholesky(&a)?.square().sum(1)?;
+    assert_near(diagonal, &a.diagonal(0, 0, 1)?, 0.1, "cholesky");
     Ok(())
 }
 

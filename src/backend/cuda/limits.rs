@@ -32,12 +32,13 @@ pub(super) fn largest_batch(method: Method, [rows, columns]: [usize; 2]) -> usiz
     (ELEMENTS / (rows * columns)).clamp(1, matrices)
 }
 
-/// How many rows of this many columns one QR factorisation or SVD takes.
+/// How many rows of this many columns one QR factorisation or SVD takes, and the other way round.
 #[cfg(feature = "linalg")]
 pub(super) fn largest_height(method: Method, columns: usize) -> usize {
     let rows = match method {
         Method::Svd { .. } => 1 << 16,
-        _ => (1 << 24).min((1 << 28) / columns),
+        // The workspace grows with the longer side, by a whole panel for each step.
+        _ => (1 << 22).min((1 << 28) / columns),
     };
     // Blocks that are hardly taller than they are wide would not shrink the problem.
     rows.max(4 * columns)

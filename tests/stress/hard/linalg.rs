@@ -16,6 +16,8 @@ on_every_device!(
     pca_finds_every_direction
 );
 
+type On<T> = Tensor<T, AnyDevice>;
+
 /// Runs all cases, and fails at the end with those that did.
 fn for_cases(
     cases: impl Iterator<Item = usize>,
@@ -37,21 +39,18 @@ fn upload<T: Float>(
     device: &AnyDevice,
     a: &Array2<f64>,
     exponent: impl Fn(usize, usize) -> i32,
-) -> Tensor<T, AnyDevice> {
+) -> On<T> {
     matrix(device, [a.nrows(), a.ncols()], |i, j| scaled(a[(i, j)], exponent(i, j)))
 }
 
-fn download<T: Float>(
-    x: &Tensor<T, AnyDevice>,
-    exponent: impl Fn(usize, usize) -> i32,
-) -> Array2<f64> {
+fn download<T: Float>(x: &On<T>, exponent: impl Fn(usize, usize) -> i32) -> Array2<f64> {
     let (elements, columns) = (doubles(x), x.shape()[x.rank() - 1]);
     Array2::from_shape_fn((elements.len() / columns, columns), |(i, j)| {
         scaled(elements[i * columns + j], exponent(i, j))
     })
 }
 
-fn plain<T: Float>(x: &Tensor<T, AnyDevice>) -> Array2<f64> {
+fn plain<T: Float>(x: &On<T>) -> Array2<f64> {
     download(x, |_, _| 0)
 }
 
@@ -80,11 +79,11 @@ fn factors_multiply_back(device: &AnyDevice) -> Outcome {
         let ((a, kind), e, k) = (matrices::any(dice, shape), magnitude::<T>(dice, 16), m.min(n));
         // A batch takes other routes. Its other matrices are of another size altogether.
         let count = if m.max(n) <= 33 { dice.pick(&[1, 2, 40]) } else { 1 };
-        let beside = |x: &Tensor<T, AnyDevice>| {
+        let beside = |x: &On<T>| {
             let other = noisy::<T>(device, x.shape(), 1) * T::of(1e20);
             stack([vec![other; count - 1], vec![x.clone()]].concat(), 0)
         };
-        let own = |x: &Tensor<T, AnyDevice>, e: i32| download(&x.slice(s![-1]).unwrap(), |_, _| -e);
+        let own = |x: &On<T>, e: i32| download(&x.slice(s![-1]).unwrap(), |_, _| -e);
         let x = upload::<T>(device, &a, |_, _| e);
         let (a, batch) = (download(&x, |_, _| -e), beside(&x)?);
         let (unit, eye) = (32.0 * m.max(n) as f64 * epsilon::<T>(), Array2::eye(k));
@@ -152,9 +151,7 @@ fn systems_are_solved(device: &AnyDevice) -> Outcome {
         let lift = if of_rows { 0 } else { bottom + top - 16 };
         let on_device = upload::<T>(device, &a, |i, j| e[if of_rows { i } else { j }]);
         let check =
-            |a: &Array2<f64>,
-             solve: &dyn Fn(&Tensor<T, AnyDevice>) -> strida::Result<Tensor<T, AnyDevice>>,
-             name: &str| {
+            |a: &Array2<f64>, solve: &dyn Fn(&On<T>) -> strida::Result<On<T>>, name: &str| {
                 let solution =
                     solve(&upload(device, &a.dot(&x), |i, _| if of_rows { e[i] } else { lift }))?;
                 let found = download(&solution, |i, _| if of_rows { 0 } else { e[i] - lift });

@@ -7,36 +7,72 @@ use cudarc::cublas::sys as blas;
 use super::call::{Call, Workspace, pointer, raw, typed};
 use super::{Handles, LOWER};
 use crate::backend::cuda::call::{cublas, cusolver};
+use crate::backend::{Buffer, View};
 use crate::dtype::DType;
 use crate::error::Result;
+use crate::layout::Layout;
 
 impl Call<'_> {
-    fn swaps(&self, index: usize) -> *mut c_int {
-        raw::<c_int>(self.job.outputs[0])
-            .wrapping_add((self.first + index) * self.m.min(self.n) as usize)
+    /// This piece's part of the row swaps.
+    fn swaps(&self) -> View {
+        let steps = self.m.min(self.n) as usize;
+        let layout = Layout::new(&[self.batch * steps], &[1], self.first * steps);
+        View { memory: self.job.outputs[0], dtype: DType::I32, layout }
     }
 
     pub unsafe fn lu(&self) -> Result<()> {
-        let (solver, m, n) = (self.handles.solver, self.m, self.n);
+        let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
+        let (m, n, swaps) = (i64::from(self.m), i64::from(self.n), self.swaps());
+        // The routine that counts in 64 bits gives its swaps so too.
+        let wide = Buffer::allocate(self.backend, DType::I64, swaps.layout.numel())?;
         // SAFETY: the caller's promise.
         unsafe {
-            let (work, _) = self.work(|len| {
-                typed!(self, cusolver::{cusolverDnSgetrf_bufferSize, cusolverDnDgetrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
-            })?;
-            self.each(|index| {
-                typed!(self, cusolver::{cusolverDnSgetrf, cusolverDnDgetrf}(
-                    solver, m, n, self.matrix(index), m, pointer(&work), self.swaps(index), self.status(index)
-                ))
-            })
+            self.each_with_workspace(
+                |on_device, on_host| {
+                    cusolver!(cusolverDnXgetrf_bufferSize(
+                        solver,
+                        params,
+                        m,
+                        n,
+                        data,
+                        self.matrix(0),
+                        m,
+                        data,
+                        on_device,
+                        on_host,
+                    ))
+                },
+                |index, Workspace { on_device, on_host }| {
+                    self.check(cusolver!(cusolverDnXgetrf(
+                        solver,
+                        params,
+                        m,
+                        n,
+                        data,
+                        self.matrix(index),
+                        m,
+                        pointer::<i64>(&wide).wrapping_add(index * m.min(n) as usize),
+                        data,
+                        pointer(on_device),
+                        on_device.len(),
+                        on_host.as_mut_ptr().cast(),
+                        on_host.len(),
+                        self.status(index),
+                    )))
+                },
+            )?;
+            let found = wide.view(Layout::row_major(swaps.layout.shape()));
+            self.backend.map(&found.program().cast_to(DType::I32), &swaps)
         }
     }
 
     pub unsafe fn lu_batched(&self) -> Result<()> {
-        let (matrices, n) = (self.pointers(self.matrices())?, self.n);
+        let (matrices, n, swaps) = (self.pointers(self.matrices())?, self.n, self.swaps());
+        let swaps = raw::<c_int>(swaps.memory).wrapping_add(swaps.layout.offset());
         // SAFETY: the caller's promise.
         self.lane.blas.call(self.lane, |handle| unsafe {
             typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched}(
-                handle, n, pointer(&matrices), n, self.swaps(0), self.status(0), self.count()
+                handle, n, pointer(&matrices), n, swaps, self.status(0), self.count()
             ))
         })
     }
