@@ -14,7 +14,8 @@
 //
 //   state_of(x)               the state of one element
 //   value_of(state)           a state as one value, which is not finite if it has left the range
-//   join(a, b)                `merge` on such values, likewise
+//   join(a, b)                `merge` on such values
+//   guard(x)                  such a value, or one that is not finite if it is too small to go on with
 
 #if LARGEST
 #define BEATS(a, b) ((a) > (b))
@@ -134,8 +135,9 @@ INLINE value_t first_result(State state, i64 count) {
 }
 
 #define WIDE_STATE
-INLINE value_t join(value_t a, value_t b) { return fabs(a * b) >= OF_VALUE(LEAST_NORMAL) ? a * b : (value_t)INFINITY; }
-INLINE value_t value_of(State state) { return join(first_result(state, 0), 1); }
+INLINE value_t join(value_t a, value_t b) { return a * b; }
+INLINE value_t guard(value_t x) { return fabs(x) >= OF_VALUE(LEAST_NORMAL) ? x : (value_t)INFINITY; }
+INLINE value_t value_of(State state) { return guard(first_result(state, 0)); }
 
 #elif defined(RUNNING_SUM)
 
@@ -160,6 +162,7 @@ INLINE value_t first_result(State state, i64 count) {
 
 #define WIDE_STATE
 INLINE value_t join(value_t a, value_t b) { return a + b; }
+INLINE value_t guard(value_t x) { return x; }
 INLINE value_t value_of(State state) { return state.whole; }
 
 #elif defined(ARG_EXTREME)
@@ -211,6 +214,7 @@ INLINE State merge(State a, State b) { return BEATS(b, a) || b != b ? b : a; }
 INLINE State state_of(value_t x) { return x; }
 INLINE value_t value_of(State state) { return state; }
 INLINE value_t join(value_t a, value_t b) { return merge(a, b); }
+INLINE value_t guard(value_t x) { return x; }
 INLINE State push(State state, value_t x, index_t position) { return merge(state, x); }
 
 #if RESCALES

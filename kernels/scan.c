@@ -58,7 +58,7 @@ INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states
 typedef struct { value_t of[ITEMS]; } Items;
 
 INLINE Items join_items(Items a, Items b) {
-    EACH_ITEM a.of[item] = join(a.of[item], b.of[item]);
+    EACH_ITEM a.of[item] = guard(join(a.of[item], b.of[item]));
     return a;
 }
 
@@ -115,19 +115,21 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
             before.of[item] = mine.of[item] = nothing;
             ALL_LANES {
                 value_t x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : nothing;
-                values[item][lane] = mine.of[item] = join(mine.of[item], x);
+                values[item][lane] = mine.of[item] = guard(join(mine.of[item], x));
             }
         }
         Items stretches = scan_items(mine, &before, team, scratch);
 
         EACH_ITEM {
-            value_t earlier = join(value_of(carry), before.of[item]);
-            ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
-            if (out) store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
+            value_t earlier = guard(join(value_of(carry), before.of[item]));
+            if (out) {
+                ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
+                store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
+            }
             carry = merge(carry, state_of(stretches.of[item]));
 #ifdef WIDE_STATE
-            is_sound &= isfinite(stretches.of[item]);
-            ALL_LANES is_sound &= isfinite(values[item][lane]);
+            // Whatever left the range has spread to one of these, unless it is a result itself.
+            is_sound &= isfinite(stretches.of[item]) & isfinite(earlier);
 #endif
         }
 #endif

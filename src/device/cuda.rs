@@ -54,7 +54,7 @@ impl Cuda {
             let (working, others): (Vec<_>, _) = all
                 .filter(|gpu| gpu.1.free_memory.is_some())
                 .partition(|gpu| driver::check_libraries(gpu.0).is_ok());
-            roomiest(working.into_iter()).or(roomiest(others.into_iter())).unwrap_or(0)
+            roomiest(working).or(roomiest(others)).unwrap_or(0)
         }))
     }
 

@@ -37,6 +37,7 @@ pub(in crate::backend) fn writes(memory: impl Into<Option<Address>>) -> Use {
 }
 
 /// A kernel's arguments in order: its buffers, and then its structs.
+#[derive(Default)]
 pub(in crate::backend) struct Arguments {
     pub buffers: Uses,
     pub structs: SmallVec<[Words; 2]>,

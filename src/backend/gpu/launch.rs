@@ -1,5 +1,6 @@
 //! Starting planned kernels, within the device's limits on their blocks and arguments.
 
+use std::mem::take;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::driver::{Arguments, Use, Words, reads};
@@ -44,12 +45,12 @@ impl<D: Driver> Gpu<D> {
     /// The launches must have been planned for `spec`, on live buffers.
     pub(super) unsafe fn run(
         &'static self,
-        spec: Spec,
-        launches: impl IntoIterator<Item = Launch>,
+        mut spec: Spec,
+        mut launches: impl AsMut<[Launch]>,
     ) -> Result<()> {
         let (threads, name) = (spec.threads(), spec.entries()[0]);
         // SAFETY: the caller's promise.
-        unsafe { self.try_run(spec, launches)? }.map_err(|TooManyThreads(most)| {
+        unsafe { self.try_run(&mut spec, launches.as_mut())? }.map_err(|TooManyThreads(most)| {
             let reason = format!(
                 "the kernel `{name}` needs work-groups of {threads} items, and its \
                  CL_KERNEL_WORK_GROUP_SIZE is {most}; use another device for this operation"
@@ -69,9 +70,9 @@ impl<D: Driver> Gpu<D> {
     ) -> Result<()> {
         let mut block = Block::of(self.map_threads.load(Relaxed));
         loop {
-            let (spec, launch) = plan(block);
+            let (spec, launch) = &mut plan(block);
             // SAFETY: the caller's promise.
-            match unsafe { self.try_run(spec, [launch])? } {
+            match unsafe { self.try_run(spec, std::slice::from_mut(launch))? } {
                 Ok(()) => return Ok(()),
                 Err(TooManyThreads(most)) => block = block.within(most),
             }
@@ -85,11 +86,10 @@ impl<D: Driver> Gpu<D> {
     /// As for [`Gpu::run`].
     unsafe fn try_run(
         &'static self,
-        mut spec: Spec,
-        launches: impl IntoIterator<Item = Launch>,
+        spec: &mut Spec,
+        launches: &mut [Launch],
     ) -> Result<Result<(), TooManyThreads>> {
-        let mut launches = launches.into_iter().peekable();
-        let _operands = match (&mut spec, launches.peek_mut()) {
+        let _operands = match (&mut *spec, launches.first_mut()) {
             (Spec::Fused(_, expression), Some(Launch { arguments, .. }))
                 if arguments.bytes() > self.driver.limits().parameter_bytes =>
             {
@@ -98,14 +98,16 @@ impl<D: Driver> Gpu<D> {
             }
             _ => None,
         };
-        let kernels = self.kernels.get(&spec, &self.driver, &self.counters)?;
+        let kernels = self.kernels.get(spec, &self.driver, &self.counters)?;
         let most = kernels.iter().map(|kernel| self.driver.most_threads(kernel)).min();
         if let Some(most) = most.filter(|&most| most < spec.threads()) {
             return Ok(Err(TooManyThreads(most)));
         }
         for Launch { entry, blocks, arguments } in launches {
             // SAFETY: the caller's promise. The operands are freed after the launches.
-            unsafe { self.driver.launch(&kernels[entry], blocks, spec.threads(), arguments)? };
+            unsafe {
+                self.driver.launch(&kernels[*entry], *blocks, spec.threads(), take(arguments))?
+            };
             self.counters.launches.add(1);
         }
         Ok(Ok(()))

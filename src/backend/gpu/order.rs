@@ -144,7 +144,7 @@ impl<D: Driver> Gpu<D> {
             ]
         });
         // SAFETY: the caller's promise. The scratch is freed after the launches.
-        unsafe { self.run(rows.spec(Ordering::Select), launches) }
+        unsafe { self.run(rows.spec(Ordering::Select), Vec::from_iter(launches)) }
     }
 }
 

@@ -13,8 +13,8 @@ use crate::layout::{Layout, Loops};
 /// How many fetches a thread has in flight.
 pub(super) const ITEMS: usize = 4;
 const MOST_LANES: usize = 4;
-/// The rows of a split. With columns enough for this many threads, a split may be longer.
-const STEPS: usize = 32;
+/// The rows of a split. Long ones leave fewer totals to scan, and short ones keep enough threads busy.
+const SHORTEST_SPLIT: usize = 32;
 const LONGEST_SPLIT: usize = 256;
 /// Rounds are added up one after another, so more would cost accuracy.
 const MOST_ROUNDS: usize = 32;
@@ -58,8 +58,10 @@ impl Plan {
         let [team, rounds] = team_and_rounds(outer, count.div_ceil(ITEMS * lanes));
         let (steps, threads_a_split) = match along_columns {
             true => (rounds * team * ITEMS * lanes, team),
-            false if outer * runs >= ENOUGH_THREADS => (LONGEST_SPLIT, runs),
-            false => (STEPS, runs),
+            false => {
+                let affordable = outer * runs * count / ENOUGH_THREADS;
+                (affordable.next_power_of_two().clamp(SHORTEST_SPLIT, LONGEST_SPLIT), runs)
+            }
         };
         let splits = count.div_ceil(steps);
         let blocks = (outer * splits * threads_a_split).div_ceil(THREADS);

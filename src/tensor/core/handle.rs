@@ -91,10 +91,14 @@ impl Handle {
     /// Stops counting as a tensor's. This may store other nodes, so no node may be locked.
     #[inline]
     pub fn release(&mut self) {
-        if std::mem::take(&mut self.is_counted)
-            && self.node.holders.tensors.fetch_sub(1, Ordering::SeqCst) == 1
-            && Arc::strong_count(&self.node) > 1
-        {
+        if !std::mem::take(&mut self.is_counted) {
+            return;
+        }
+        let tensors = &self.node.holders.tensors;
+        // A temporary has no other holder to race with or to tell.
+        if Arc::strong_count(&self.node) == 1 {
+            tensors.store(0, Ordering::Relaxed);
+        } else if tensors.fetch_sub(1, Ordering::SeqCst) == 1 {
             self.tell_watchers();
         }
     }
@@ -113,8 +117,10 @@ impl Handle {
         }
     }
 
-    pub fn into_arc(self) -> Arc<Node> {
-        Arc::clone(&self.node)
+    pub fn into_arc(mut self) -> Arc<Node> {
+        self.release();
+        // SAFETY: the handle is forgotten, so its reference is moved and not doubled.
+        unsafe { std::ptr::read(&std::mem::ManuallyDrop::new(self).node) }
     }
 }
 

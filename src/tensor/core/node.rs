@@ -113,30 +113,30 @@ impl Pending {
         function: Function,
         arguments: impl IntoIterator<Item = Argument>,
     ) -> Box<Self> {
-        let mut arguments: SmallVec<[Argument; 2]> = arguments.into_iter().collect();
-        for argument in &mut arguments {
-            if let Argument::Tensor(core) = argument {
-                core.node.release();
-            }
-        }
-        let (mut operations, mut leaf_bytes, mut is_stuck) = (1_usize, 0_usize, false);
-        for Core { node, .. } in arguments.iter().filter_map(Argument::tensor) {
-            let below = node.inspect(|below| (below.operations, below.leaf_bytes, below.is_stuck));
-            let below = below.unwrap_or((0, node.bytes(), false));
-            operations = operations.saturating_add(below.0);
-            leaf_bytes = leaf_bytes.saturating_add(below.1.max(node.bytes()));
-            is_stuck |= below.2;
-        }
-        Box::new(Self {
+        // Arguments are large, so each moves once, into the box.
+        let mut pending = Box::new(Self {
             layout,
             function,
-            arguments,
-            operations,
-            leaf_bytes,
+            arguments: SmallVec::new(),
+            operations: 1,
+            leaf_bytes: 0,
             computed: 0,
-            is_stuck,
+            is_stuck: false,
             watch: None,
-        })
+        });
+        for mut argument in arguments {
+            if let Argument::Tensor(Core { node, .. }) = &mut argument {
+                node.release();
+                let below =
+                    node.inspect(|below| (below.operations, below.leaf_bytes, below.is_stuck));
+                let below = below.unwrap_or((0, 0, false));
+                pending.operations = pending.operations.saturating_add(below.0);
+                pending.leaf_bytes = pending.leaf_bytes.saturating_add(below.1.max(node.bytes()));
+                pending.is_stuck |= below.2;
+            }
+            pending.arguments.push(argument);
+        }
+        pending
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
