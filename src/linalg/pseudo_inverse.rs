@@ -129,15 +129,18 @@ impl<T: Float, D: Device> PseudoInverse<T, D> {
         }
         let (unit, Svd { s, vt, .. }) = (units.max(Keep(-1))?, &scaled.factors);
         let matrix = if is_wide { a / &unit } else { s.unsqueeze(-1)? * vt * (&units / &unit) };
-        let values = Values::Of { matrix, unit: unit.clone() };
+        let values = Values::Of { matrix, unit };
 
         let is_deficient = scaled.is_deficient(rtol)?;
         let has_deficient = is_deficient.any(..)?.item()?;
         if !has_deficient && !is_wide {
             return Self::new(vt.clone(), scaled, rtol, values);
         }
-        // In a matrix that is singular anyway, a column at the level of the others' rounding is a zero.
-        let noise = unit * T::of(f64::EPSILON * rows.max(columns) as f64);
+        // In a matrix that is singular anyway, a tiny column at the level of the others' rounding is a zero.
+        // One of ordinary numbers is data, even beside times in nanoseconds.
+        let tiny = T::of((f64::EPSILON * rows as f64).sqrt());
+        let rounding = T::of(f64::EPSILON * rows.min(columns).max(8) as f64);
+        let noise = (lengths.norm(Keep(-1))? * rounding).minimum(tiny)?;
         let is_noise = &is_deficient & lengths.less(noise)? & lengths.greater(T::zero())?;
         if has_deficient && (is_wide || is_noise.any(..)?.item()?) {
             scaled = scaled.retry(&is_noise.select(T::zero(), a)?, [&units, &one], rtol)?;

@@ -1,12 +1,30 @@
 //! A sorted list of values for each column, which encoders and bins look elements up in.
 
 use std::iter::repeat_n;
+use std::ops::Range;
 
 use super::{State, table};
 use crate::device::Device;
 use crate::dtype::Real;
 use crate::error::Result;
 use crate::tensor::{Side, Tensor, concat};
+
+/// So many repeated values cost less than a search of their own.
+const FREE_PADDING: usize = 1 << 14;
+
+/// Cuts the columns into runs whose lists can be brought to one length without much padding.
+fn runs(lengths: &[usize]) -> Vec<Range<usize>> {
+    let (mut runs, mut start, mut longest, mut total) = (Vec::new(), 0, 0, 0);
+    for (column, &length) in lengths.iter().enumerate() {
+        (longest, total) = (length.max(longest), total + length);
+        if longest * (column + 1 - start) > 2 * total + FREE_PADDING {
+            runs.push(start..column);
+            (start, longest, total) = (column, length, length);
+        }
+    }
+    runs.push(start..lengths.len());
+    runs
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Lists<T: Real, D: Device> {
@@ -16,6 +34,8 @@ pub(super) struct Lists<T: Real, D: Device> {
     /// For each column, where its list starts in `joined` and how long it is.
     starts: Tensor<i64, D>,
     lengths: Tensor<i64, D>,
+    /// Runs of columns with their lists as rows, which repeat their last values to reach one length.
+    padded: Vec<(Range<usize>, Tensor<T, D>)>,
 }
 
 impl<T: Real, D: Device> Lists<T, D> {
@@ -35,16 +55,22 @@ impl<T: Real, D: Device> Lists<T, D> {
             .iter()
             .scan(0, |end, length| Some(std::mem::replace(end, *end + length)))
             .collect();
-        Ok(Self {
-            by_column: starts
-                .iter()
-                .zip(&lengths)
-                .map(|(&start, length)| joined.narrowed(0, start..start + length))
-                .collect(),
-            starts: table::indices(starts, device)?,
-            lengths: table::indices(lengths, device)?,
-            joined,
-        })
+        let by_column = starts
+            .iter()
+            .zip(&lengths)
+            .map(|(&start, length)| joined.narrowed(0, start..start + length))
+            .collect();
+        let (starts, counts) =
+            (table::indices(starts, device)?, table::indices(lengths.iter().copied(), device)?);
+        let pad = |run: Range<usize>| {
+            let longest = lengths[run.clone()].iter().copied().max().unwrap_or(0);
+            let [starts, counts] =
+                [&starts, &counts].map(|all| all.narrowed(0, run.clone()).unsqueeze(1));
+            let places = joined.counting(0, longest)?.minimum(counts? - 1)? + starts?;
+            Ok((run, joined.take(&places.known_below(total), 0)?.eval()?))
+        };
+        let padded = runs(&lengths).into_iter().map(pad).collect::<Result<_>>()?;
+        Ok(Self { by_column, joined, starts, lengths: counts, padded })
     }
 
     pub fn check(&self, x: &Tensor<T, D>) -> Result<()> {
@@ -54,10 +80,14 @@ impl<T: Real, D: Device> Lists<T, D> {
     /// For each element, its place in its column's list, held to at most `from_end` before that list's end.
     pub fn search(&self, x: &Tensor<T, D>, side: Side, from_end: i64) -> Result<Tensor<i64, D>> {
         self.check(x)?;
-        // The lists become rows of one length by repeating their last values.
-        let longest = self.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
-        let steps = x.counting(0, longest)?.unsqueeze(1)?.minimum(&self.lengths - 1)?;
-        self.at(&steps)?.t().searchsorted_with(&x.t(), side)?.t().minimum(&self.lengths - from_end)
+        let search = |(run, rows): &(Range<usize>, Tensor<T, D>)| {
+            rows.searchsorted_with(&x.narrowed(1, run.clone()).t(), side)
+        };
+        let places = match &self.padded[..] {
+            [all] => search(all)?,
+            several => concat(several.iter().map(search).collect::<Result<Vec<_>>>()?, 0)?,
+        };
+        places.t().minimum(&self.lengths - from_end)
     }
 
     /// The values at places that are within their columns' lists.

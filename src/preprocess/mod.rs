@@ -34,6 +34,7 @@
 
 mod bins;
 mod categories;
+mod centre;
 mod columns;
 mod encoders;
 #[cfg(feature = "io")]

@@ -36,6 +36,9 @@ impl<T: Number, D: Device> Tensor<T, D> {
             ));
         }
         named("cross", || {
+            if T::DTYPE.is_half() {
+                return self.cast::<f32>().cross(&other.cast())?.cast().eval();
+            }
             let (a, b) = (self.unstack(-1)?, other.unstack(-1)?);
             let component =
                 |[i, j]: [usize; 2]| a[i].try_mul(&b[j]).map(|plus| plus - &a[j] * &b[i]);

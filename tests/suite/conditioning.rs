@@ -11,6 +11,7 @@ use crate::common::*;
 on_every_device!(
     rank_deficient_matrices_have_their_singular_values,
     elements_whose_squares_are_subnormal_do_no_harm,
+    a_small_eigenvalue_survives_beside_a_large_one,
     partial_products_of_a_determinant_may_leave_the_range,
     pivots_and_multipliers_may_leave_the_range,
     least_squares_ignores_the_columns_units,
@@ -84,6 +85,16 @@ fn elements_whose_squares_are_subnormal_do_no_harm(device: &AnyDevice) -> Outcom
         case::<f32>(device, tiny, 2e-4)?;
     }
     [1e-160, 2e-161].into_iter().try_for_each(|tiny| case::<f64>(device, tiny, 1e-12))
+}
+
+fn a_small_eigenvalue_survives_beside_a_large_one(device: &AnyDevice) -> Outcome {
+    // The second's determinant is 0.75, and its larger eigenvalue is 1e8 to 16 digits.
+    let a = tensor![[[1e8, 0.0], [0.0, 1e-8]], [[1e-8, 0.5], [0.5, 1e8]]].to(device)?;
+    let found = linalg::eigh(&a)?;
+    assert_close(&doubles(&found.values), &[1e-8, 1e8, 0.75e-8, 1e8], 1e-12, 0.0, "values");
+    let sizes = [0.0, 1.0, 1.0, 0.0, 1.0, 5e-9, 5e-9, 1.0];
+    assert_close(&doubles(&found.vectors.abs()), &sizes, 0.0, 1e-15, "vectors");
+    Ok(())
 }
 
 fn partial_products_of_a_determinant_may_leave_the_range(device: &AnyDevice) -> Outcome {
@@ -170,6 +181,22 @@ fn deficient_and_wide_problems_get_the_shortest_solution(device: &AnyDevice) -> 
     let fit = linalg::lstsq(&a, &b)?;
     assert_close(&doubles(&fit.solution), &[-3900.0, 0.2, 0.6, 0.0, 1e6], 1e-9, 0.0, "deficient");
     assert_eq!(fit.rank.item()?, 3);
+
+    // A constant, both indicators of a group, and a time in milliseconds or nanoseconds.
+    for tick in [1.0, 1e6] {
+        let a = matrix::<f64>(device, [10_000, 4], |row, column| {
+            let group = (row % 2) as f64;
+            [1.0, group, 1.0 - group, (1.7e12 + 3e6 * row as f64) * tick][column]
+        });
+        let fit = linalg::lstsq(&a, &(a.slice(s![.., 1])? * 10.0))?;
+        let shortest = [10.0 / 3.0, 20.0 / 3.0, -10.0 / 3.0, 0.0];
+        assert_close(&doubles(&fit.solution), &shortest, 0.0, 1e-6, "indicators");
+        assert_eq!(fit.rank.item()?, 3);
+    }
+
+    // The middle column is a zero but for rounding, as is the first.
+    let sines = matrix::<f64>(device, [16; 2], |i, j| (TAU * (i * j) as f64 / 16.0).sin());
+    assert_close(&doubles(&linalg::pinv(&sines)?), &doubles(&(&sines / 16.0)), 0.0, 1e-12, "sines");
 
     let wide = tensor![[3e20, 4e20, 0.0], [0.0, 0.0, 1e-20]].to(device)?;
     let inverse = [1.2e-21, 0.0, 1.6e-21, 0.0, 0.0, 1e20];

@@ -13,6 +13,8 @@ on_every_device!(
     partial_sums_may_leave_the_range,
     moments_hold_at_both_ends_of_the_range,
     a_tiny_column_is_not_a_constant_one,
+    a_mean_between_two_floats_is_subtracted_whole,
+    halves_are_widened_on_the_way,
     a_tap_without_weight_brings_in_nothing,
 );
 
@@ -77,6 +79,26 @@ fn a_tiny_column_is_not_a_constant_one(device: &AnyDevice) -> Outcome {
     Ok(())
 }
 
+fn a_mean_between_two_floats_is_subtracted_whole(device: &AnyDevice) -> Outcome {
+    let x = matrix::<f32>(device, [4, 1], |k, _| 1.7e9 + 128.0 * k as f64);
+    let (fitted, gaps) = (StandardScaler::new().fit(&x)?, [-1.5, -0.5, 0.5, 1.5]);
+    let scores = fitted.transform(&x)?;
+    assert_close(&doubles(&scores), &gaps.map(|gap| gap / 1.25_f64.sqrt()), 1e-6, 0.0, "scores");
+    assert_eq!(doubles(&fitted.inverse_transform(&scores)?), doubles(&x));
+    #[cfg(feature = "linalg")]
+    assert_eq!(doubles(&Pca::new(1).fit_transform(&x)?), gaps.map(|gap| gap * 128.0));
+    Ok(())
+}
+
+fn halves_are_widened_on_the_way(device: &AnyDevice) -> Outcome {
+    let [a, b] = [300.0, 301.0].map(|y| tensor![300.0, y, 0.0].cast::<f16>().to(device).unwrap());
+    assert_eq!(doubles(&a.cross(&b)?), [0.0, 0.0, 300.0]);
+    let row = matrix::<f16>(device, [1, 1 << 16], |_, _| 1.5);
+    let shares = Normalizer::new().norm(RowNorm::L1).fit_transform(&row)?;
+    assert_eq!(doubles(&shares), vec![scaled(1.0, -16); 1 << 16]);
+    Ok(())
+}
+
 #[test]
 fn a_fit_in_pieces_holds_at_both_ends_of_f64() -> Outcome {
     let (x, mut fit) =
@@ -91,7 +113,23 @@ fn a_fit_in_pieces_holds_at_both_ends_of_f64() -> Outcome {
 mod components {
     use super::*;
 
-    on_every_device!(pca_keeps_a_faint_direction);
+    on_every_device!(pca_keeps_a_faint_direction, pca_holds_at_the_top_of_the_range);
+
+    fn pca_holds_at_the_top_of_the_range(device: &AnyDevice) -> Outcome {
+        fn case<T: Float>(device: &AnyDevice, top: f64) -> Outcome {
+            // The last row's distance from the mean is past the range, and so is its projection.
+            let x = matrix::<T>(device, [4, 2], |row, _| if row < 3 { -top } else { top });
+            let fitted = Pca::new(1).whiten(true).fit(&x)?;
+            let z = fitted.transform(&x)?;
+            assert_close(&doubles(&z), &[-0.5, -0.5, -0.5, 1.5], 3e-3, 0.0, "whitened");
+            assert_close(&doubles(&fitted.inverse_transform(&z)?), &doubles(&x), 5e-3, 0.0, "back");
+            Ok(())
+        }
+        case::<f16>(device, 6e4).and(case::<f32>(device, 3e38))?;
+        let x = matrix::<f64>(device, [4, 2], |row, _| [-1e308, 1e308][row % 2]);
+        assert!(message(Pca::new(1).whiten(true).fit(&x)).contains("too wide"));
+        Ok(())
+    }
 
     fn pca_keeps_a_faint_direction(device: &AnyDevice) -> Outcome {
         let x = matrix::<f64>(device, [20, 2], |k, column| {

@@ -143,6 +143,10 @@ unsafe fn factorize(
             u.into_iter().for_each(|u| times_q(a.as_ref(), &factors, u, par, stack));
             status
         }
+        Method::Eigh { .. } if n == 2 => {
+            output(0, k).copy_from_slice(&rotate(a));
+            0
+        }
         Method::Eigh { with_vectors } => {
             let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<f64, _, _>(n, n, stack);
             let mut copy = faer::mat::AsMatMut::as_mat_mut(&mut copy);
@@ -169,6 +173,25 @@ unsafe fn factorize(
             0
         }
     })
+}
+
+/// Returns the rising eigenvalues of a symmetric 2 by 2 matrix, and overwrites it with their vectors.
+/// faer's closed form would lose a small eigenvalue beside a large one, which Jacobi's rotation keeps.
+fn rotate(mut a: MatMut<f64>) -> [f64; 2] {
+    let (first, corner, last) = (a[(0, 0)], a[(1, 0)], a[(1, 1)]);
+    let gap = (last - first) / 2.0;
+    let tangent =
+        if corner == 0.0 { 0.0 } else { corner / (gap + gap.hypot(corner).copysign(gap)) };
+    let cosine = tangent.hypot(1.0).recip();
+    let mut pairs = [
+        (first - tangent * corner, [cosine, -tangent * cosine]),
+        (last + tangent * corner, [tangent * cosine, cosine]),
+    ];
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (column, (_, vector)) in pairs.iter().enumerate() {
+        [a[(0, column)], a[(1, column)]] = *vector;
+    }
+    pairs.map(|(value, _)| value)
 }
 
 fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {

@@ -3,15 +3,17 @@
 mod scatter;
 
 use self::scatter::{Scatter, blocks};
+use super::centre::{Centring, centres};
 use super::partial::{incremental, sealed::Sealed};
 use super::step::{built_in, getters};
+use super::summary::by_column;
 use super::{State, table};
-use crate::device::Device;
+use crate::device::{Cpu, Device};
 use crate::dtype::{Float, Scalar};
 use crate::error::{Error, Result};
 use crate::layout::Keep;
 use crate::tensor::Tensor;
-use crate::{concat, linalg};
+use crate::{concat, linalg, tensor};
 
 /// Projects rows onto the directions of their greatest variance. NaN is an error when fitting.
 ///
@@ -85,6 +87,9 @@ impl Pca {
             svd.s.cpu()?.cast::<f64>(),
             svd.vt.narrowed(0, 0..self.components).cpu()?.cast::<f64>(),
         );
+        if values.get(0)?.is_infinite() {
+            return Err(Error::invalid(table::OP, "the table's spread is too wide to be held"));
+        }
         let signs = directions.take_along_axis(&directions.abs().argmax(Keep(1))?, 1)?.sign();
         let (kept, root) = (values.narrowed(0, 0..self.components), (count - 1.0).sqrt());
         let state = State::of_width(Self::KIND, mean.numel())?
@@ -126,8 +131,9 @@ pub struct FittedPca<T: Float, D: Device> {
     explained_variance: Tensor<T, D>,
     explained_variance_ratio: Tensor<T, D>,
     singular_values: Tensor<T, D>,
-    /// What whitening divides by.
-    spreads: Option<Tensor<T, D>>,
+    centring: Centring<T, D>,
+    /// What the projections of the centred rows are divided by, unless all are 1.
+    divisors: Option<Tensor<T, D>>,
 }
 
 impl<T: Float, D: Device> FittedPca<T, D> {
@@ -147,12 +153,27 @@ impl<T: Float, D: Device> FittedPca<T, D> {
     pub(super) fn restore(state: State, device: &D) -> Result<Self> {
         let variances = state.get::<f64>("explained_variance")?.flatten()?;
         let by_component = |name| state.statistics(name, variances.shape(), device);
-        let spreads = state.setting::<bool>("whiten")?.then(|| match state.has("spreads") {
-            true => {
-                by_component("spreads")?.maximum(T::min_positive_value() * T::epsilon())?.eval()
-            }
-            false => variances.sqrt().cast::<T>().maximum(T::epsilon())?.to(device),
+        let (means, wide) = (by_column(&state, "mean")?, |name| {
+            state.statistics::<f64, _>(name, variances.shape(), &Cpu)
         });
+        // Near the top of the range, centred rows are scaled down so that their projections cannot overflow.
+        let reach = means
+            .iter()
+            .fold(wide("singular_values")?.max(..)?.item()?, |reach, mean| reach.max(mean.abs()));
+        let unit = if T::of(16.0 * reach).is_finite() {
+            1
+        } else {
+            (2 * means.len().isqrt() + 2).next_power_of_two()
+        } as f64;
+        let divisors = match (state.setting::<bool>("whiten")?, state.has("spreads")) {
+            (true, true) => Some(
+                (wide("spreads")? / unit).cast().maximum(T::min_positive_value() * T::epsilon())?,
+            ),
+            (true, false) => Some((variances.sqrt() / unit).cast().maximum(T::epsilon())?),
+            (false, _) => (unit > 1.0).then(|| tensor![T::of(unit.recip())]),
+        };
+        let least_spread = variances.min(..)?.item()?.sqrt();
+        let centres = centres::<T>(&means, std::iter::repeat(least_spread));
         Ok(Self {
             mean: state.by_column("mean", device)?,
             components: state.statistics(
@@ -163,27 +184,25 @@ impl<T: Float, D: Device> FittedPca<T, D> {
             explained_variance: by_component("explained_variance")?,
             explained_variance_ratio: by_component("explained_variance_ratio")?,
             singular_values: by_component("singular_values")?,
-            spreads: spreads.transpose()?,
+            centring: Centring::new(Some(&centres), &vec![unit; means.len()], true, device)?,
+            divisors: divisors.map(|divisors| divisors.to(device)?.eval()).transpose()?,
             state,
         })
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(x, self.mean.numel(), self.mean.device())?;
-        let parts =
-            blocks(x)?.into_iter().map(|block| (block - &self.mean).matmul(&self.components.t()));
+        let parts = blocks(x)?
+            .into_iter()
+            .map(|block| self.centring.apply(&block).matmul(&self.components.t()));
         let z = concat(parts.collect::<Result<Vec<_>>>()?, 0)?;
-        Ok(self.spreads.iter().fold(z, |z, spreads| z / spreads))
+        Ok(self.divisors.iter().fold(z, |z, divisors| z / divisors))
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(z, self.singular_values.numel(), self.mean.device())?;
-        Ok(self
-            .spreads
-            .iter()
-            .fold(z.clone(), |z, spreads| z * spreads)
-            .matmul(&self.components)?
-            + &self.mean)
+        let z = self.divisors.iter().fold(z.clone(), |z, divisors| z * divisors);
+        Ok(self.centring.undo(&z.matmul(&self.components)?))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Steps that change units. Those of columns skip NaN when they are fitted, and pass it on.
 
-mod centre;
 mod normalizer;
 mod range;
 mod robust;

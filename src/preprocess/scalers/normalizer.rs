@@ -71,11 +71,20 @@ impl<T: Float, D: Device> FittedNormalizer<T, D> {
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check_width(x, self.state.width()?)?;
-        // The length of the row itself could overflow.
-        let scaled = x / x.unit(1)?;
-        let lengths = scaled.vector_norm(self.state.setting("p")?, Keep(1))?;
-        Ok(scaled / lengths.equal(T::zero())?.select(T::one(), &lengths)?)
+        let p = self.state.setting("p")?;
+        if T::DTYPE.is_half() {
+            Ok(normalized(&x.cast::<f32>(), p)?.cast())
+        } else {
+            normalized(x, p)
+        }
     }
+}
+
+fn normalized<T: Float, D: Device>(x: &Tensor<T, D>, p: f64) -> Result<Tensor<T, D>> {
+    // The length of the row itself could overflow.
+    let scaled = x / x.unit(1)?;
+    let lengths = scaled.vector_norm(p, Keep(1))?;
+    Ok(scaled / lengths.equal(T::zero())?.select(T::one(), &lengths)?)
 }
 
 built_in!(Normalizer => FittedNormalizer: Float, "strida.Normalizer");

@@ -1,10 +1,10 @@
 //! Scaling by each column's extremes.
 
-use super::centre::Centring;
 use super::or_one;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Error, Result};
+use crate::preprocess::centre::Centring;
 use crate::preprocess::partial::{incremental, sealed::Sealed};
 use crate::preprocess::step::{built_in, getters};
 use crate::preprocess::summary::{Ranges, by_column};

@@ -1,10 +1,10 @@
 //! Scaling that outliers do not move.
 
-use super::centre::Centring;
 use super::or_one;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::{Error, Result};
+use crate::preprocess::centre::Centring;
 use crate::preprocess::step::{built_in, getters};
 use crate::preprocess::summary::by_column;
 use crate::preprocess::{State, table};

@@ -1,9 +1,9 @@
 //! Standard scores.
 
-use super::centre::Centring;
 use crate::device::Device;
 use crate::dtype::Float;
 use crate::error::Result;
+use crate::preprocess::centre::{Centring, centres};
 use crate::preprocess::partial::{incremental, sealed::Sealed};
 use crate::preprocess::step::{built_in, getters};
 use crate::preprocess::summary::{Moments, by_column};
@@ -86,10 +86,11 @@ impl<T: Float, D: Device> FittedStandardScaler<T, D> {
     }
 
     pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
-        let (means, centres) = (by_column(&state, "mean")?, state.setting::<bool>("with_mean")?);
+        let spreads = by_column(&state, "var")?.into_iter().map(f64::sqrt);
+        let means = centres::<T>(&by_column(&state, "mean")?, spreads);
         Ok(Self {
             centring: Centring::new(
-                centres.then_some(&means),
+                state.setting::<bool>("with_mean")?.then_some(&means),
                 &by_column(&state, "scale")?,
                 true,
                 device,

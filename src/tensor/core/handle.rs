@@ -2,7 +2,8 @@
 //!
 //! A result that is much smaller than its inputs, such as a row or a mask, stays pending while a
 //! tensor holds those inputs too, since it then costs no memory and can still fuse. It *watches* the
-//! nodes that tensors hold. When the last tensor of such a node goes, its watchers look again.
+//! nodes that tensors hold, and those still pending. When the last tensor of such a node goes, or one
+//! without a tensor is stored, its watchers look again.
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -64,12 +65,14 @@ impl Holders {
     fn has_tensor(&self) -> bool {
         !self.is_counted || self.tensors.load(Ordering::SeqCst) > 0
     }
+}
 
-    /// Adds a watcher, unless no tensor holds the node.
-    fn accepts(&self, watch: &Arc<Watch>) -> bool {
-        let mut watchers = lock(&self.watchers);
-        let has_tensor = self.has_tensor();
-        if has_tensor && self.is_counted {
+impl Node {
+    /// Adds a watcher if there can still be news for it, and returns whether a tensor holds the node.
+    fn add_watcher(&self, watch: &Arc<Watch>) -> bool {
+        let mut watchers = lock(&self.holders.watchers);
+        let has_tensor = self.holders.has_tensor();
+        if self.holders.is_counted && (has_tensor || !self.is_stored()) {
             if watchers.len() == watchers.capacity() {
                 watchers.retain(|watch| lock(&watch.0).strong_count() > 0);
                 let live = watchers.len();
@@ -78,6 +81,24 @@ impl Holders {
             watchers.push(Arc::clone(watch));
         }
         has_tensor
+    }
+
+    /// Has the watchers look again if no tensor holds the node. They may be stored, so no node may be locked.
+    pub fn tell_watchers(&self) {
+        if self.holders.has_tensor() {
+            return;
+        }
+        let watchers = std::mem::take(&mut *lock(&self.holders.watchers));
+        for watch in watchers.into_iter().filter(|_| !std::thread::panicking()) {
+            let Some(node) = lock(&watch.0).upgrade() else { continue };
+            // One that only other pending nodes hold is theirs to store. After a failure it stays
+            // pending, for a call that can report that.
+            if node.holders.has_tensor()
+                && node.inspect(|pending| pending.hoards(&node)) == Some(true)
+            {
+                _ = store(&node);
+            }
+        }
     }
 }
 
@@ -99,21 +120,7 @@ impl Handle {
         if Arc::strong_count(&self.node) == 1 {
             tensors.store(0, Ordering::Relaxed);
         } else if tensors.fetch_sub(1, Ordering::SeqCst) == 1 {
-            self.tell_watchers();
-        }
-    }
-
-    fn tell_watchers(&self) {
-        let watchers = std::mem::take(&mut *lock(&self.node.holders.watchers));
-        for watch in watchers.into_iter().filter(|_| !std::thread::panicking()) {
-            let Some(node) = lock(&watch.0).upgrade() else { continue };
-            // One that only other pending nodes hold is theirs to store. After a failure it stays
-            // pending, for a call that can report that.
-            if node.holders.has_tensor()
-                && node.inspect(|pending| pending.hoards(&node)) == Some(true)
-            {
-                _ = store(&node);
-            }
+            self.node.tell_watchers();
         }
     }
 
@@ -152,7 +159,7 @@ impl Drop for Handle {
 
 impl Pending {
     /// Whether this work of `node` keeps more than twice its result's size alive that no tensor holds.
-    /// If it may come to that, it starts to watch what tensors do hold.
+    /// If it may come to that, it starts to watch its operands.
     pub fn hoards(&mut self, node: &Arc<Node>) -> bool {
         let allowed = node.bytes().saturating_mul(2).max(TRIFLING_BYTES);
         if self.leaf_bytes <= allowed || self.is_stuck {
@@ -169,7 +176,7 @@ impl Pending {
         for operand in self.operands() {
             if seen.len() < 4 * MOST_OPERATIONS && !seen.contains(&Arc::as_ptr(operand)) {
                 seen.push(Arc::as_ptr(operand));
-                if !operand.holders.accepts(watch) {
+                if !operand.add_watcher(watch) {
                     let below = operand.inspect(|below| below.dropped_bytes(watch, seen));
                     bytes = bytes.saturating_add(below.unwrap_or(operand.bytes()));
                 }

@@ -20,7 +20,7 @@ pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
         }
         match try_store(firsts.last().unwrap_or(node))? {
             Some(first) => firsts.push(first),
-            None => _ = firsts.pop(),
+            None => firsts.pop().as_ref().unwrap_or(node).tell_watchers(),
         }
     }
 }

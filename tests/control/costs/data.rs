@@ -9,6 +9,7 @@ on_every_device!(
     a_pipeline_of_scalers_is_one_launch,
     batches_never_store_a_pipelines_whole_result,
     images_are_flipped_and_normalised_in_one_pass,
+    one_column_of_many_categories_costs_the_others_nothing,
 );
 
 fn scalers(x: &Tensor<f32, AnyDevice>) -> strida::Result<FittedPipeline<f32, AnyDevice>> {
@@ -41,5 +42,17 @@ fn images_are_flipped_and_normalised_in_one_pass(device: &AnyDevice) -> Outcome 
     let (_, cost) =
         measure(device, || image::normalize::<f64, _>(&flipped, &[0.5; 4], &[0.2; 4])?.eval())?;
     assert!(cost.launches == 1 && cost.peak < 2 * F32_BYTES + 100, "{cost:?}");
+    Ok(())
+}
+
+fn one_column_of_many_categories_costs_the_others_nothing(device: &AnyDevice) -> Outcome {
+    let code = |row: usize, column| if column == 20 { row } else { (row + column) % 3 } as f32;
+    let x = matrix::<f32>(device, [N / 10, 50], |row, column| 2.0 * f64::from(code(row, column)));
+    let (codes, cost) = {
+        let fitted = OrdinalEncoder::new().fit(&x)?;
+        measure(device, || fitted.transform(&x.slice(s![777..778])?)?.eval())?
+    };
+    assert_eq!(codes.to_vec()?, Vec::from_iter((0..50).map(|column| code(777, column))));
+    assert!(cost.peak < F32_BYTES / 10, "{cost:?}");
     Ok(())
 }

@@ -35,6 +35,17 @@ fn small_results_do_not_keep_dropped_inputs_alive(device: &AnyDevice) -> Outcome
     drop((doubled, random));
     assert!(held() < F32_BYTES, "indirectly: {}", held());
 
+    // Random numbers are stored when they are first read, here after their tensor has gone.
+    let first_row = |seed| -> strida::Result<_> {
+        let drawn = Rng::new(seed).binomial([100, N / 100], 3, 0.5)?.to(device)?;
+        let row = drawn.slice(s![0])? + 1;
+        drop(drawn);
+        row.sum(..)?;
+        Ok(row)
+    };
+    let _late = (0..5).map(first_row).collect::<strida::Result<Vec<On<i64>>>>()?;
+    assert!(held() < F32_BYTES, "stored late: {}", held());
+
     let before = held();
     let masks: Vec<_> = (0..20).map(|value| input(device, value).greater(9.5).unwrap()).collect();
     assert_eq!(held() - before, 20 * N as u64);

@@ -5,13 +5,34 @@ use crate::dtype::{Float, Scalar};
 use crate::error::Result;
 use crate::tensor::Tensor;
 
+/// The means to subtract. One that `T` holds closely enough for its column's spread is rounded to it,
+/// which spares a second subtraction.
+pub(super) fn centres<T: Float>(means: &[f64], spreads: impl Iterator<Item = f64>) -> Vec<f64> {
+    let allowed = 16.0 * Scalar::new(T::epsilon()).to_f64();
+    let centre = |(&mean, spread): (&f64, f64)| {
+        if remainder::<T>(mean).abs() <= allowed * spread {
+            mean - remainder::<T>(mean)
+        } else {
+            mean
+        }
+    };
+    means.iter().zip(spreads).map(centre).collect()
+}
+
+/// What is lost by rounding to `T`, or zero past its range.
+fn remainder<T: Float>(value: f64) -> f64 {
+    let lost = value - Scalar::new(T::of(value)).to_f64();
+    if lost.is_finite() { lost } else { 0.0 }
+}
+
 /// Near the top of the range a distance from the centre can overflow, and near either end `T` cannot
 /// hold a spread or its reciprocal. Such a column is first divided by a power of two, its unit.
 #[derive(Clone, Debug)]
 pub(super) struct Centring<T: Float, D: Device> {
     /// `None` if all are 1.
     units: Option<Tensor<T, D>>,
-    centres: Option<Tensor<T, D>>,
+    /// Subtracted in turn: the centres as `T` holds them, and then what is left of them, if anything.
+    centres: Vec<Tensor<T, D>>,
     scales: Tensor<T, D>,
     divides: bool,
 }
@@ -42,13 +63,17 @@ impl<T: Float, D: Device> Centring<T, D> {
             Tensor::from_vec(converted.collect(), [units.len()])?.to(device)
         };
         let in_units = |value, unit| value / unit;
+        let left = |value, unit| remainder::<T>(value / unit);
+        let inexact =
+            centres.filter(|all| all.iter().zip(&units).any(|(&c, &u)| left(c, u) != 0.0));
+        let parts = centres.map(|all| upload(all, in_units)).into_iter();
         Ok(Self {
             units: units
                 .iter()
                 .any(|&unit| unit != 1.0)
                 .then(|| upload(&units, |unit, _| unit))
                 .transpose()?,
-            centres: centres.map(|centres| upload(centres, in_units)).transpose()?,
+            centres: parts.chain(inexact.map(|all| upload(all, left))).collect::<Result<_>>()?,
             scales: upload(scales, if divides { in_units } else { |scale, unit| scale * unit })?,
             divides,
         })
@@ -62,7 +87,7 @@ impl<T: Float, D: Device> Centring<T, D> {
 
     pub fn undo(&self, z: &Tensor<T, D>) -> Tensor<T, D> {
         let centred = if self.divides { z * &self.scales } else { z / &self.scales };
-        let x = self.centres.iter().fold(centred, |x, centres| x + centres);
+        let x = self.centres.iter().rfold(centred, |x, centres| x + centres);
         self.units.iter().fold(x, |x, units| x * units)
     }
 }
