@@ -57,13 +57,16 @@ INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states
 // the range, it is taken again in states, a stretch at a time.
 typedef struct { value_t of[ITEMS]; } Items;
 
+INLINE value_t guarded_join(value_t a, value_t b) { return guard(join(a, b)); }
+
 INLINE Items join_items(Items a, Items b) {
-    EACH_ITEM a.of[item] = guard(join(a.of[item], b.of[item]));
+    EACH_ITEM a.of[item] = guarded_join(a.of[item], b.of[item]);
     return a;
 }
 
 DEFINE_TEAM_SCAN(scan_items, Items, join_items)
 DEFINE_TEAM_SCAN(scan_states, State, merge)
+DEFINE_TEAM_MERGE(join_team, value_t, guarded_join)
 
 KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     begin_kernel();
@@ -115,22 +118,31 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
             before.of[item] = mine.of[item] = nothing;
             ALL_LANES {
                 value_t x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : nothing;
-                values[item][lane] = mine.of[item] = guard(join(mine.of[item], x));
+                values[item][lane] = mine.of[item] = guarded_join(mine.of[item], x);
             }
         }
-        Items stretches = scan_items(mine, &before, team, scratch);
-
-        EACH_ITEM {
-            value_t earlier = guard(join(value_of(carry), before.of[item]));
-            if (out) {
-                ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
-                store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
-            }
-            carry = merge(carry, state_of(stretches.of[item]));
 #ifdef WIDE_STATE
-            // Whatever left the range has spread to one of these, unless it is a result itself.
-            is_sound &= isfinite(stretches.of[item]) & isfinite(earlier);
+        // A sum or product may be taken in any order, so a total alone needs few exchanges.
+        if (!out) {
+            value_t total = nothing;
+            EACH_ITEM total = guarded_join(total, mine.of[item]);
+            total = join_team(total, 1, team, (LOCAL value_t *)scratch);
+            carry = merge(carry, state_of(total));
+            is_sound = isfinite(total);
+        } else
 #endif
+        {
+            Items stretches = scan_items(mine, &before, team, scratch);
+            EACH_ITEM {
+                value_t earlier = guarded_join(value_of(carry), before.of[item]);
+                ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
+                if (out) store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
+                carry = merge(carry, state_of(stretches.of[item]));
+#ifdef WIDE_STATE
+                // Whatever left the range has spread to one of these, unless it is a result itself.
+                is_sound &= isfinite(stretches.of[item]) & isfinite(earlier);
+#endif
+            }
         }
 #endif
 
