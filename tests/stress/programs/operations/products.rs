@@ -12,11 +12,13 @@ fn labels(range: std::ops::Range<usize>, more: &[usize]) -> Vec<usize> {
 
 fn cross(x: &Variable, y: &Plain) -> Plain {
     let last = x.rank() - 1;
+    let working =
+        if matches!(x.dtype(), DType::F16 | DType::BF16) { DType::F32 } else { x.dtype() };
     let product = |a: [usize; 3], b: [usize; 3]| {
-        zip([&x.picked(last, a), &y.picked(last, b)], |[a, b]| (a * b).cast(x.dtype()))
+        zip([&x.picked(last, a), &y.picked(last, b)], |[a, b]| (a * b).cast(working))
     };
     zip([&product([1, 2, 0], [2, 0, 1]), &product([2, 0, 1], [1, 2, 0])], |[plus, minus]| {
-        plus - minus
+        (plus - minus).cast(working)
     })
 }
 
