@@ -7,7 +7,7 @@ use std::fmt;
 
 pub(crate) use element::holds_codes;
 pub use element::{Bitwise, Element, Float, Integer, Number, Real};
-pub(crate) use scalar::{Scalar, narrow_to_odd};
+pub(crate) use scalar::{Scalar, epsilon, narrow_to_odd};
 
 /// The run-time tag of an [`Element`] type. It prints as the Rust type's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -58,6 +58,11 @@ impl Scalar {
     }
 }
 
+/// The gap between 1 and the next `T`, for tolerances that are worked out in `f64`.
+pub(crate) fn epsilon<T: Float>() -> f64 {
+    Scalar::new(T::epsilon()).to_f64()
+}
+
 /// Narrows to `f32`, setting the last bit if anything was lost.
 ///
 /// Rounding the result to a 16-bit float then gives what rounding `value` itself would. Rounding

@@ -1,9 +1,9 @@
 //! What follows from the singular values that are not negligible.
 
-use super::pseudo_inverse::{Cutoff, PseudoInverse, epsilon, is_kept};
+use super::pseudo_inverse::{Cutoff, PseudoInverse, is_kept};
 use super::{checks, svdvals};
 use crate::device::Device;
-use crate::dtype::Float;
+use crate::dtype::{Float, epsilon};
 use crate::error::{Error, Result, named};
 use crate::layout::Keep;
 use crate::tensor::Tensor;

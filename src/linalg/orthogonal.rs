@@ -6,10 +6,9 @@
 
 use super::checks;
 use super::extended::Redone;
-use super::pseudo_inverse::epsilon;
 use crate::backend::Method;
 use crate::device::{Cpu, Device};
-use crate::dtype::{DType, Float};
+use crate::dtype::{DType, Float, epsilon};
 use crate::error::Result;
 use crate::layout::Keep;
 use crate::random::Rng;

@@ -7,7 +7,7 @@
 use super::triangular::{TriangularOptions, substitute};
 use super::{Qr, Svd, checks, qr, svd, svdvals};
 use crate::device::Device;
-use crate::dtype::{Float, Scalar};
+use crate::dtype::{Float, Scalar, epsilon};
 use crate::error::Result;
 use crate::layout::Keep;
 use crate::tensor::Tensor;
@@ -78,10 +78,6 @@ pub(super) fn is_kept<T: Float, D: Device>(
 
 fn transposed<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     a.swap_axes(-1, -2)
-}
-
-pub(super) fn epsilon<T: Float>() -> f64 {
-    Scalar::new(T::epsilon()).to_f64()
 }
 
 /// A column of zeros takes the largest unit, so that it does not stand out among tiny ones.

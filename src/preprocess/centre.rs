@@ -1,14 +1,14 @@
 //! Subtracting a centre from each column and scaling it, for columns anywhere in the type's range.
 
 use crate::device::Device;
-use crate::dtype::{Float, Scalar};
+use crate::dtype::{Float, Scalar, epsilon};
 use crate::error::Result;
 use crate::tensor::Tensor;
 
 /// The means to subtract. One that `T` holds closely enough for its column's spread is rounded to it,
 /// which spares a second subtraction.
 pub(super) fn centres<T: Float>(means: &[f64], spreads: impl Iterator<Item = f64>) -> Vec<f64> {
-    let allowed = 16.0 * Scalar::new(T::epsilon()).to_f64();
+    let allowed = 16.0 * epsilon::<T>();
     let centre = |(&mean, spread): (&f64, f64)| {
         if remainder::<T>(mean).abs() <= allowed * spread {
             mean - remainder::<T>(mean)
@@ -40,9 +40,8 @@ pub(super) struct Centring<T: Float, D: Device> {
 impl<T: Float, D: Device> Centring<T, D> {
     /// The centred columns are divided by `scales` if it `divides`, and else multiplied.
     pub fn new(centres: Option<&[f64]>, scales: &[f64], divides: bool, device: &D) -> Result<Self> {
-        let [least, epsilon, largest] =
-            [T::min_positive_value(), T::epsilon(), <T as num_traits::Float>::max_value()]
-                .map(|limit| Scalar::new(limit).to_f64());
+        let [least, largest] = [T::min_positive_value(), <T as num_traits::Float>::max_value()]
+            .map(|limit| Scalar::new(limit).to_f64());
         let unit_of = |(column, &scale): (usize, &f64)| {
             let (spread, size) = (
                 if divides { scale } else { scale.recip() },
@@ -50,7 +49,7 @@ impl<T: Float, D: Device> Centring<T, D> {
             );
             if spread < least && size < largest * least {
                 least
-            } else if spread > least.recip() || size > largest * epsilon / 4.0 {
+            } else if spread > least.recip() || size > largest * epsilon::<T>() / 4.0 {
                 8.0
             } else {
                 1.0

@@ -6,6 +6,9 @@ use strida::prelude::*;
 /// A test body fails on any error.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 
+/// A tensor on the device under test.
+pub type On<T> = Tensor<T, AnyDevice>;
+
 /// Makes a test of each function for each device. Those that need hardware show as ignored, and
 /// fail if they are asked for without it.
 macro_rules! on_every_device {

@@ -4,8 +4,6 @@ use strida::prelude::*;
 
 use crate::common::*;
 
-pub type On<T> = Tensor<T, AnyDevice>;
-
 fn array(name: &str) -> Tensor<f64> {
     let text = concat!(
         include_str!("../fixtures/arrays.txt"),

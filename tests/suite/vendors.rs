@@ -7,8 +7,6 @@ use crate::common::*;
 
 on_every_device!(@device cuda, "cuda", [ignore = "needs an NVIDIA GPU with 48 GiB"], vendors_limits_are_kept);
 
-type On<T> = Tensor<T, AnyDevice>;
-
 fn random<T: Float>(device: &AnyDevice, shape: &[usize]) -> strida::Result<On<T>> {
     Rng::new(5).uniform(shape, -1.0, 1.0)?.to(device)?.eval()
 }

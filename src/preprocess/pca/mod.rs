@@ -9,7 +9,7 @@ use super::step::{built_in, getters};
 use super::summary::by_column;
 use super::{State, table};
 use crate::device::{Cpu, Device};
-use crate::dtype::{Float, Scalar};
+use crate::dtype::{Float, epsilon};
 use crate::error::{Error, Result};
 use crate::layout::Keep;
 use crate::tensor::Tensor;
@@ -104,8 +104,7 @@ impl Pca {
         }
         // Along a direction in which the table does not vary, whitening would blow up rounding: that
         // of the projection in `T`, of the mean, and of the direction itself.
-        let [of_table, of_work] =
-            [Scalar::new(T::epsilon()), Scalar::new(W::epsilon())].map(Scalar::to_f64);
+        let [of_table, of_work] = [epsilon::<T>(), epsilon::<W>()];
         let blurs = factor.norm(0)?.cpu()?.cast::<f64>() * (of_table / root) + mean.abs() * of_work;
         let floors = directions.abs().matmul(&blurs)? + values.get(0)? / root * of_work;
         let spreads = (kept / root).maximum(floors)?;

@@ -5,7 +5,7 @@
 //! directions, the table is turned to its principal axes and summed again.
 
 use crate::device::{Cpu, Device};
-use crate::dtype::{Float, Scalar};
+use crate::dtype::{Float, epsilon};
 use crate::error::Result;
 use crate::preprocess::State;
 use crate::preprocess::summary::{Summary, by_column, joined};
@@ -76,7 +76,7 @@ fn gather<W: Float, T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Scatter> {
     } else {
         let first = axes_after(None)?;
         // Above this, rounding leaves the smallest value two thirds of its digits.
-        let least = Scalar::new(W::epsilon()).to_f64().cbrt();
+        let least = epsilon::<W>().cbrt();
         if first.values.get(0)? >= least * first.values.get(-1)? {
             first.factor()?
         } else {

@@ -8,8 +8,6 @@ on_every_device!(
     inputs_may_be_dropped_while_other_threads_write,
 );
 
-type On<T> = Tensor<T, AnyDevice>;
-
 fn input(device: &AnyDevice, value: usize) -> On<f32> {
     Tensor::full([100, N / 100], value as f32).and_then(|x| x.to(device)?.eval()).unwrap()
 }

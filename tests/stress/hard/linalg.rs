@@ -16,8 +16,6 @@ on_every_device!(
     pca_finds_every_direction
 );
 
-type On<T> = Tensor<T, AnyDevice>;
-
 /// Runs all cases, and fails at the end with those that did.
 fn for_cases(
     cases: impl Iterator<Item = usize>,

@@ -8,8 +8,6 @@ use crate::dice::Dice;
 
 on_every_device!(statistics_hold_anywhere_in_the_range, products_hold_anywhere_in_the_range);
 
-type On<T> = Tensor<T, AnyDevice>;
-
 /// `(offset + steps[i]) * 2^exponent`, which even `f32` holds exactly.
 struct Row {
     offset: f64,
