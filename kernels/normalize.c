@@ -9,14 +9,14 @@ INLINE value_t larger(value_t a, value_t b) { return fmax(a, b); }
 DEFINE_TEAM_MERGE(team_sum, value_t, plus)
 DEFINE_TEAM_MERGE(team_max, value_t, larger)
 
-// What layer norm first gathers of a row: its sum, that sum where it cannot overflow, and its largest magnitude.
-typedef struct { value_t total, shrunk, largest; } Survey;
+// The sum of a row's deviations from its rounded mean, and of their squares.
+typedef struct { value_t sum, squares; } Deviations;
 
-INLINE Survey merge_surveys(Survey a, Survey b) {
-    Survey both = {a.total + b.total, a.shrunk + b.shrunk, larger(a.largest, b.largest)};
+INLINE Deviations merge_deviations(Deviations a, Deviations b) {
+    Deviations both = {a.sum + b.sum, a.squares + b.squares};
     return both;
 }
-DEFINE_TEAM_MERGE(team_survey, Survey, merge_surveys)
+DEFINE_TEAM_MERGE(team_deviations, Deviations, merge_deviations)
 
 #define EACH_VALUE UNROLLED for (int item = 0; item < ITEMS; item++) EACH_LANE
 #define EACH_PRESENT_VALUE UNROLLED for (int item = 0; item < ITEMS; item++) if (COLUMN(item) < columns) EACH_LANE
@@ -57,34 +57,40 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan pl
     }
 
 #ifdef LAYER_NORM
-    SHARED Survey surveys[THREADS];
-    value_t eps = PASTE(value_t, _from_bits)(plan.eps);
-    Survey survey = {0, 0, sqrt(eps)};
-    EACH_VALUE {
-        survey.total += X;
-        survey.shrunk = fma(X, OF_VALUE(SCALE_DOWN), survey.shrunk);
-        survey.largest = larger(survey.largest, fabs(X));
-    }
-    survey = team_survey(survey, 1, team, surveys);
-    // The row is brought near 1, exactly, so that its squares stay in range.
-    value_t factor = 1 / OF_VALUE(power_of_two)(survey.largest);
-    value_t total = isfinite(survey.total) ? survey.total * factor : survey.shrunk * (OF_VALUE(SCALE_UP) * factor);
-    value_t mean = total / (value_t)columns;
-    if (eps > 0) eps = larger(eps * factor * factor, OF_VALUE(LEAST_NORMAL));
+    SHARED Deviations deviations_scratch[THREADS];
+    SHARED int vote;
+    value_t eps = PASTE(value_t, _from_bits)(plan.eps), mean, rest, variance;
     // A thread's values that exist come before its padding.
     int existing = 0;
     UNROLLED for (int item = 0; item < ITEMS; item++) existing += COUNT(item);
-    value_t rest = 0, squares = 0;
-    EACH_VALUE {
-        if (item * LANES + lane < existing) X = fma(X, factor, -mean);
-        rest += X;
-        squares = fma(X, X, squares);
+    UNROLLED for (int pass = 0; pass < 2; pass++) {
+        value_t total = 0;
+        EACH_VALUE total += X;
+        mean = team_sum(total, 1, team, scratch) / (value_t)columns;
+        Deviations deviations = {0, 0};
+        EACH_VALUE {
+            value_t deviation = item * LANES + lane < existing ? X - mean : 0;
+            deviations.sum += deviation;
+            deviations.squares = fma(deviation, deviation, deviations.squares);
+        }
+        deviations = team_deviations(deviations, 1, team, deviations_scratch);
+        // What rounding left of a large mean.
+        rest = deviations.sum / (value_t)columns;
+        value_t mean_square = deviations.squares / (value_t)columns;
+        variance = fmax(fma(-rest, rest, mean_square), (value_t)0);
+
+        int is_in_range = columns == 0 || (isfinite(mean_square + eps) && mean_square + eps >= OF_VALUE(SMALL_SQUARES));
+        if (pass == 1 || !any_thread(!is_in_range, team > WARP, &vote)) break;
+        // A row whose squares overflowed or underflowed is brought near 1, exactly, for a second pass.
+        value_t largest = sqrt(eps);
+        EACH_VALUE largest = larger(largest, fabs(X));
+        largest = team_max(largest, 1, team, scratch);
+        value_t factor = is_in_range ? 1 : 1 / OF_VALUE(power_of_two)(largest);
+        EACH_VALUE X *= factor;
+        if (eps > 0 && !is_in_range) eps = larger(eps * factor * factor, OF_VALUE(LEAST_NORMAL));
     }
-    // What rounding left of a large mean.
-    rest = team_sum(rest, 1, team, scratch) / (value_t)columns;
-    value_t variance = fmax(fma(-rest, rest, team_sum(squares, 1, team, scratch) / (value_t)columns), (value_t)0);
     value_t scale = 1 / sqrt(variance + eps);
-    EACH_VALUE X = (X - rest) * scale;
+    EACH_VALUE X = (X - mean - rest) * scale;
 #else
     value_t total = 0, largest = PADDING;
     EACH_VALUE largest = larger(largest, X);

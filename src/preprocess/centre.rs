@@ -33,7 +33,8 @@ pub(super) struct Centring<T: Float, D: Device> {
     units: Option<Tensor<T, D>>,
     /// Subtracted in turn: the centres as `T` holds them, and then what is left of them, if anything.
     centres: Vec<Tensor<T, D>>,
-    scales: Tensor<T, D>,
+    /// `None` if all are 1.
+    scales: Option<Tensor<T, D>>,
     divides: bool,
 }
 
@@ -62,6 +63,7 @@ impl<T: Float, D: Device> Centring<T, D> {
             Tensor::from_vec(converted.collect(), [units.len()])?.to(device)
         };
         let in_units = |value, unit| value / unit;
+        let scale_in_units = if divides { in_units } else { |scale, unit| scale * unit };
         let left = |value, unit| remainder::<T>(value / unit);
         let inexact =
             centres.filter(|all| all.iter().zip(&units).any(|(&c, &u)| left(c, u) != 0.0));
@@ -73,7 +75,12 @@ impl<T: Float, D: Device> Centring<T, D> {
                 .then(|| upload(&units, |unit, _| unit))
                 .transpose()?,
             centres: parts.chain(inexact.map(|all| upload(all, left))).collect::<Result<_>>()?,
-            scales: upload(scales, if divides { in_units } else { |scale, unit| scale * unit })?,
+            scales: scales
+                .iter()
+                .zip(&units)
+                .any(|(&scale, &unit)| scale_in_units(scale, unit) != 1.0)
+                .then(|| upload(scales, scale_in_units))
+                .transpose()?,
             divides,
         })
     }
@@ -81,11 +88,16 @@ impl<T: Float, D: Device> Centring<T, D> {
     pub fn apply(&self, x: &Tensor<T, D>) -> Tensor<T, D> {
         let x = self.units.iter().fold(x.clone(), |x, units| x / units);
         let centred = self.centres.iter().fold(x, |x, centres| x - centres);
-        if self.divides { centred / &self.scales } else { centred * &self.scales }
+        self.scales
+            .iter()
+            .fold(centred, |x, scales| if self.divides { x / scales } else { x * scales })
     }
 
     pub fn undo(&self, z: &Tensor<T, D>) -> Tensor<T, D> {
-        let centred = if self.divides { z * &self.scales } else { z / &self.scales };
+        let centred = self
+            .scales
+            .iter()
+            .fold(z.clone(), |z, scales| if self.divides { z * scales } else { z / scales });
         let x = self.centres.iter().rfold(centred, |x, centres| x + centres);
         self.units.iter().fold(x, |x, units| x * units)
     }

@@ -63,8 +63,8 @@ fn millions_of_rows_or_columns(device: &AnyDevice) -> Outcome {
         // A reflection rounds as the length of its column does, which is 2,600 in the tall one.
         assert_near(qr.q.matmul(&qr.r)?, &a, 2e-3, what);
         assert_near(qr.q.cast().t().matmul(&qr.q.cast())?, &eye, 1e-4, what);
-        // The order of the rows does not show in their largest elements.
-        assert_near(lu.l.matmul(&lu.u)?.max(0)?, &a.max(0)?, 1e-4, what);
+        // The permutation matrix is too large to use, and sorting hides the order of the rows.
+        assert_near(lu.l.matmul(&lu.u)?.sort(0)?, &a.sort(0)?, 1e-4, what);
     }
     let (three, x) = (a.slice(s![.., ..3])?, vector(device, &[1.0, -2.0, 3.0]));
     assert_near(linalg::lstsq(&three, &three.matmul(&x)?)?.solution, &x, 1e-5, "lstsq");
