@@ -19,39 +19,41 @@
 //! Start at [`Tensor`].
 
 mod backend;
+mod base;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 pub mod datasets;
 mod device;
-mod dtype;
 mod engine;
-mod error;
-mod expr;
+mod graph;
 #[cfg(feature = "io")]
 pub mod io;
-mod layout;
+mod ir;
 #[cfg(feature = "linalg")]
 pub mod linalg;
 pub mod preprocess;
-mod progress;
 mod random;
 mod tensor;
 
-pub use {approx, bytemuck, half, ndarray, num_traits};
+pub use approx;
+pub use bytemuck;
+pub use half;
+pub use ndarray;
+pub use num_traits;
 
 pub use crate::backend::{ComputeMode, DeviceInfo, DeviceKind, OperationKind};
+pub use crate::base::dtype::{Bitwise, DType, Element, Float, Integer, Number, Real};
+pub use crate::base::error::{Error, Result};
+pub use crate::base::layout::{
+    Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
+    SliceRange,
+};
+pub use crate::base::progress::Progress;
 pub use crate::device::{
     AnyDevice, Config, Cpu, Cuda, Device, Devices, KindMetrics, Metrics, OpenCl, Operation,
     Profile, Unavailable, devices,
 };
-pub use crate::dtype::{Bitwise, DType, Element, Float, Integer, Number, Real};
 pub use crate::engine::{Engine, Tuning, VectorOp};
-pub use crate::error::{Error, Result};
-pub use crate::layout::{
-    Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
-    SliceRange,
-};
-pub use crate::progress::Progress;
 pub use crate::random::{ChoiceOptions, Rng};
 pub use crate::tensor::{
     CloseOptions, CudaTensor, Elementwise, GridIndexing, Histogram, HistogramOptions, Metric, Mode,

@@ -1,6 +1,6 @@
 //! What stands in for a back end whose cargo feature is off: every call says so.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 fn off<T>(feature: &str) -> Result<T> {
     Err(Error::unavailable(feature, format!("strida was built without its `{feature}` feature")))

@@ -2,52 +2,44 @@
 
 #[cfg(not(all(feature = "cuda", feature = "opencl")))]
 mod absent;
-mod buffer;
-mod counters;
+mod api;
 pub(crate) mod cpu;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
-#[cfg(feature = "linalg")]
-mod factorization;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod gpu;
-mod info;
-mod kind;
-mod meter;
+mod metrics;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
-mod pinned;
-mod settings;
 pub(crate) mod threads;
 mod walk;
-mod work;
 
 #[cfg(not(feature = "cuda"))]
-pub(crate) use absent::cuda;
+pub(crate) use self::absent::cuda;
 #[cfg(not(feature = "opencl"))]
-pub(crate) use absent::opencl;
-pub(crate) use buffer::Buffer;
-pub(crate) use counters::Counters;
-#[cfg(feature = "linalg")]
-pub(crate) use factorization::{Factorization, Method};
+pub(crate) use self::absent::opencl;
+pub(crate) use self::api::buffer::Buffer;
+pub(crate) use self::api::info::readable_size;
+pub use self::api::info::{ComputeMode, DeviceInfo, DeviceKind};
+pub(crate) use self::api::jobs::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
+pub(crate) use self::api::pinned::{Arrival, DirectCopy, Pinned};
+pub(crate) use self::api::settings::{Precision, Settings, refuse};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
-pub(crate) use gpu::set_cache_folder;
-pub(crate) use info::readable_size;
-pub use info::{ComputeMode, DeviceInfo, DeviceKind};
-pub use kind::OperationKind;
-pub(crate) use meter::Timed;
-pub(crate) use pinned::{Arrival, DirectCopy, Pinned};
-pub(crate) use settings::{Precision, Settings, refuse};
+pub(crate) use self::gpu::set_cache_folder;
+pub(crate) use self::metrics::counters::Counters;
+pub use self::metrics::kind::OperationKind;
+pub(crate) use self::metrics::meter::Timed;
 #[cfg(not(any(feature = "cuda", feature = "opencl")))]
 pub(crate) use std::mem::drop as set_cache_folder;
-pub(crate) use work::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
+#[cfg(feature = "linalg")]
+pub(crate) use {self::api::factorization::Factorization, self::api::factorization::Method};
 
 use std::sync::Arc;
 
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::expr::{Address, Gather, Normalization, Program, Reduction};
-use crate::layout::Layout;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::ir::{Address, Gather, Normalization, Program, Reduction};
 
 /// Back ends live as long as the process: one for each device that was opened.
 pub(crate) type BackendRef = &'static dyn Backend;

@@ -6,7 +6,8 @@
 //! the loop also ends when every other thread is blocked.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 static MOST_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);

@@ -2,9 +2,9 @@
 
 use std::ptr;
 
-use crate::dtype::with_types;
-use crate::expr::Address;
-use crate::layout::Loops;
+use crate::base::dtype::with_types;
+use crate::base::layout::Loops;
+use crate::ir::Address;
 
 /// One operand's elements, numbered in the order of some loops.
 #[derive(Clone)]
@@ -139,7 +139,7 @@ type Strided = (*mut u8, [isize; 2]);
 ///
 /// Both patches must lie within their memory, and not overlap.
 unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Strided) {
-    use crate::dtype::DType::{U8, U16, U32, U64};
+    use crate::base::dtype::DType::{U8, U16, U32, U64};
     let word = [U8, U16, U32, U64][size.ilog2() as usize];
     // SAFETY: as for the callers; elements are aligned to their size.
     with_types!(word, T => unsafe { copy_words::<T>(extents, from, to) }; U8 u8, U16 u16, U32 u32, U64 u64);

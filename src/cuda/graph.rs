@@ -3,12 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::driver::{self, Finished, Recording};
+use super::driver::{Finished, Recording};
 use super::driver_of;
-use crate::backend::Buffer;
+use crate::backend::{Buffer, cuda as driver};
+use crate::base::error::{During, Error, Result, named};
 use crate::device::{Cuda, backend_of};
-use crate::error::{During, Error, Result, named};
-use crate::tensor::{Core, IndexCheck, Tensor, Tensors, for_each_core, map_cores};
+use crate::graph::{Core, IndexCheck};
+use crate::tensor::{Tensor, Tensors, for_each_core, map_cores};
 
 /// A closure's GPU work from the tensors `I` to the tensors `O`, which a replay starts as one launch.
 /// That pays when a step is many small kernels.

@@ -5,11 +5,12 @@ use std::fmt;
 use super::driver::{Language, Parameter, UserKernel};
 use super::driver_of;
 use crate::backend::same_backend;
+use crate::base::dtype::{Element, Scalar};
+use crate::base::error::{During, Error, Result, named};
+use crate::base::layout::Order;
 use crate::device::{Cuda, backend_of};
-use crate::dtype::{Element, Scalar};
-use crate::error::{During, Error, Result, named};
-use crate::layout::Order;
-use crate::tensor::{Core, CudaTensor};
+use crate::graph::Core;
+use crate::tensor::CudaTensor;
 
 /// A kernel of your own, to launch on tensors. Streams, graphs and metrics treat it like ours.
 ///

@@ -10,9 +10,9 @@ mod pinned;
 mod raw;
 mod stream;
 
-pub use graph::Graph;
-pub use kernel::{Kernel, Launch};
-pub use stream::{Event, Stream};
+pub use self::graph::Graph;
+pub use self::kernel::{Kernel, Launch};
+pub use self::stream::{Event, Stream};
 
 use crate::backend::cuda as driver;
 use crate::device::{Cuda, backend_of};

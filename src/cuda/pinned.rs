@@ -1,10 +1,11 @@
 //! Host tensors that a GPU copies without the host's help.
 
 use super::driver_of;
+use crate::base::dtype::Element;
+use crate::base::error::{Result, named};
 use crate::device::{Cpu, Cuda, Device};
-use crate::dtype::Element;
-use crate::error::{Result, named};
-use crate::tensor::{Core, Tensor};
+use crate::graph::Core;
+use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
     /// A dense copy in pinned host memory, which every CUDA GPU can reach.

@@ -3,11 +3,12 @@
 use std::ffi::c_void;
 
 use super::driver_of;
+use crate::base::dtype::Element;
+use crate::base::error::{During, Error, Result, named};
+use crate::base::layout::{Layout, Shape, check_size};
 use crate::device::{Cuda, backend_of};
-use crate::dtype::Element;
-use crate::error::{During, Error, Result, named};
-use crate::layout::{Layout, Shape, check_size};
-use crate::tensor::{Core, CudaTensor, Tensor};
+use crate::graph::Core;
+use crate::tensor::{CudaTensor, Tensor};
 
 impl Cuda {
     /// The `CUcontext`, which this makes current on the calling thread. It is the GPU's primary

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{driver, driver_of};
+use super::driver_of;
+use crate::backend::cuda as driver;
 
+use crate::base::error::{During, Result, named};
 use crate::device::Cuda;
-use crate::error::{During, Result, named};
 
 /// A queue of work that may overlap with a GPU's other queues.
 ///

@@ -1,7 +1,7 @@
 //! Cross-validation.
 
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::error::{Error, Result, named};
 use crate::random::Rng;
 use crate::tensor::{Tensor, concat};
 

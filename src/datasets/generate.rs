@@ -2,9 +2,9 @@
 //! same bits on every one.
 
 use super::Dataset;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result, named};
 use crate::random::Rng;
 use crate::tensor::Tensor;
 

@@ -5,10 +5,10 @@ use std::thread::{self, JoinHandle};
 
 use super::Dataset;
 use crate::backend::{aside, same_backend};
+use crate::base::dtype::Element;
+use crate::base::error::{Error, Result, named};
+use crate::base::progress::{Progress, Reporter};
 use crate::device::{Device, backend_of};
-use crate::dtype::Element;
-use crate::error::{Error, Result, named};
-use crate::progress::{Progress, Reporter};
 use crate::random::Rng;
 
 /// Cuts a data set on the device `S` into batches on the device `D`.

@@ -18,14 +18,14 @@ mod generate;
 mod loader;
 mod split;
 
-pub use folds::{Fold, KFold};
-pub use generate::{make_blobs, make_classification, make_regression};
-pub use loader::{Batches, Loader};
-pub use split::{Split, SplitOptions, train_test_split, train_test_split_with};
+pub use self::folds::{Fold, KFold};
+pub use self::generate::{make_blobs, make_classification, make_regression};
+pub use self::loader::{Batches, Loader};
+pub use self::split::{Split, SplitOptions, train_test_split, train_test_split_with};
 
+use crate::base::dtype::Element;
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::Element;
-use crate::error::{Error, Result, named};
 use crate::tensor::Tensor;
 
 /// Features and their targets. The first axis of each counts the samples.

@@ -1,9 +1,9 @@
 //! Setting samples aside for a test.
 
 use super::Dataset;
+use crate::base::dtype::{Element, Real};
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::{Element, Real};
-use crate::error::{Error, Result, named};
 use crate::random::Rng;
 use crate::tensor::Tensor;
 

@@ -3,9 +3,11 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::{Cpu, Cuda, Device, Handle, OpenCl, Sealed};
+use super::cuda::Cuda;
+use super::opencl::OpenCl;
+use super::{Cpu, Device, Handle, Sealed};
 use crate::backend::Precision;
-use crate::error::{During, Error, Result};
+use crate::base::error::{During, Error, Result};
 
 const VARIABLE: &str = "STRIDA_DEVICE";
 

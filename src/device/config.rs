@@ -5,9 +5,11 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::{AnyDevice, Device, backend_of};
-use crate::backend::{self, Settings, refuse, threads};
-use crate::error::{During, Error, Result};
+use super::any::AnyDevice;
+use super::{Device, backend_of};
+use crate::backend;
+use crate::backend::{Settings, refuse, threads};
+use crate::base::error::{During, Error, Result};
 
 /// Opens a device with limits and options. None is needed: the defaults suit most programs.
 ///

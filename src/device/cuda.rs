@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::any::Name;
 use super::{Device, Handle, Sealed, roomiest};
 use crate::backend::{DeviceInfo, cuda as driver};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// An NVIDIA GPU.
 ///

@@ -2,9 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use super::{Cuda, OpenCl};
+use super::cuda::Cuda;
+use super::opencl::OpenCl;
 use crate::backend::{DeviceInfo, cpu};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// What [`devices`] found. It prints as a report.
 #[derive(Clone, Debug, PartialEq)]

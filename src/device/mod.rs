@@ -10,16 +10,17 @@ mod profile;
 
 use std::fmt::{self, Debug, Display};
 
-pub use any::AnyDevice;
-pub use config::Config;
-pub use cuda::Cuda;
-pub use discovery::{Devices, Unavailable, devices};
-pub use metrics::{KindMetrics, Metrics};
-pub use opencl::OpenCl;
-pub use profile::{Operation, Profile};
+pub use self::any::AnyDevice;
+pub use self::config::Config;
+pub use self::cuda::Cuda;
+pub use self::discovery::{Devices, Unavailable, devices};
+pub use self::metrics::{KindMetrics, Metrics};
+pub use self::opencl::OpenCl;
+pub use self::profile::{Operation, Profile};
 
-use crate::backend::{self, BackendRef, DeviceInfo, Precision};
-use crate::error::{During, Result};
+use crate::backend;
+use crate::backend::{BackendRef, DeviceInfo, Precision};
+use crate::base::error::{During, Result};
 
 /// A back end and the arithmetic to ask of it.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 
 use super::{Device, Handle, Sealed, roomiest};
 use crate::backend::{DeviceInfo, DeviceKind, opencl as driver};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// A GPU, or any other device, that has an OpenCL 1.2 driver.
 ///

@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use super::Engine;
 use crate::backend::cpu::try_vec;
 use crate::backend::{aside, threads};
+use crate::base::dtype::Float;
+use crate::base::error::{During, Error, Result};
 use crate::device::{AnyDevice, backend_of};
-use crate::dtype::Float;
-use crate::error::{During, Error, Result};
 use crate::tensor::Tensor;
 
 /// One operation of an [`Engine::batch`]. Two operands must be equally long.

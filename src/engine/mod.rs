@@ -13,8 +13,8 @@ pub use self::batch::VectorOp;
 use self::learning::{Job, Side};
 pub use self::tuning::Tuning;
 use crate::backend::cpu;
+use crate::base::error::Result;
 use crate::device::{AnyDevice, Cpu, Device, backend_of};
-use crate::error::Result;
 use crate::tensor::{Tensors, for_each_core, map_cores};
 
 const DEFAULT_BATCH_SIZE: usize = 1 << 18;

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Engine, VectorOp, run_on};
+use super::batch::VectorOp;
+use super::{Engine, run_on};
 use crate::backend::{Settings, threads};
+use crate::base::error::{During, Result, named};
 use crate::device::{AnyDevice, backend_of};
-use crate::error::{During, Result, named};
 use crate::random::Rng;
 use crate::tensor::Tensor;
 

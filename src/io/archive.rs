@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use super::fault::{InFile, check_type, invalid, some_of};
+use crate::base::dtype::{DType, Element};
+use crate::base::error::{During, Error, Result};
 use crate::device::Device;
-use crate::dtype::{DType, Element};
-use crate::error::{During, Error, Result};
 use crate::tensor::{Erased, Tensor};
 
 mod sealed {

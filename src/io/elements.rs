@@ -8,9 +8,9 @@ use half::{bf16, f16};
 
 use crate::backend::cpu::try_zeros;
 use crate::backend::threads;
-use crate::dtype::{DType, Number, with_types};
-use crate::error::Error;
-use crate::layout::Order;
+use crate::base::dtype::{DType, Number, with_types};
+use crate::base::error::Error;
+use crate::base::layout::Order;
 use crate::tensor::{Erased, Tensor};
 
 /// What one thread reads at a time.

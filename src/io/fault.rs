@@ -3,9 +3,9 @@
 use std::io;
 use std::path::Path;
 
-use crate::dtype::DType;
-use crate::error::{During, Error, Result};
-use crate::layout::check_size;
+use crate::base::dtype::DType;
+use crate::base::error::{During, Error, Result};
+use crate::base::layout::check_size;
 
 /// NumPy's own limit.
 const MOST_AXES: usize = 64;

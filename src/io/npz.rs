@@ -9,12 +9,13 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::archive::{AnyTensor, Archive, Members, gathered};
-use super::atomic;
-use super::elements::{self, Source};
+use super::elements::Source;
 use super::fault::{InFile, invalid};
-use super::npy::format::{self, Header};
-use crate::dtype::DType;
-use crate::error::Result;
+use super::npy::format;
+use super::npy::format::Header;
+use super::{atomic, elements};
+use crate::base::dtype::DType;
+use crate::base::error::Result;
 use crate::tensor::Erased;
 
 /// Deflate cannot shrink anything by more than this.

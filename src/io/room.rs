@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::error::Error;
+use crate::base::error::Error;
 
 /// So many bytes could not be had. Unlike an error it needs no memory itself, so it can be passed up
 /// until something has been freed.

@@ -8,12 +8,12 @@ use std::path::Path;
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 
 use super::archive::{AnyTensor, Archive, Members, gathered};
-use super::atomic;
-use super::elements::{self, Encoding, Source};
+use super::elements::{Encoding, Source};
 use super::fault::{InFile, check_shape, invalid};
-use crate::dtype::{DType, with_element};
-use crate::error::Result;
-use crate::layout::Order;
+use super::{atomic, elements};
+use crate::base::dtype::{DType, with_element};
+use crate::base::error::Result;
+use crate::base::layout::Order;
 use crate::tensor::Erased;
 
 /// The format's own limit.

@@ -1,9 +1,9 @@
 //! What the matrices must be like. The callers' names replace `OP` in the errors.
 
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
+use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 const OP: &str = "linalg";

@@ -2,9 +2,9 @@
 
 use super::checks;
 use crate::backend::Method;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result, named};
 use crate::tensor::Tensor;
 
 /// The lower triangular `l` with `l * lᵀ = a`. Only the lower triangle of `a` is read, and it must be finite.

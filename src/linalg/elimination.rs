@@ -4,10 +4,10 @@ use super::checks;
 use super::extended::{Extended, Matrix, Redone, is_extreme};
 use super::triangular::{TriangularOptions, overflowed, substitute};
 use crate::backend::Method;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
+use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 pub(super) struct Elimination<T: Float, D: Device> {

@@ -7,9 +7,9 @@
 use std::ops::{Div, Mul, Sub};
 
 use crate::backend::cpu::try_vec;
+use crate::base::dtype::{DType, Element, Float};
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::dtype::{DType, Element, Float};
-use crate::error::Result;
 use crate::tensor::Tensor;
 
 const STEP_BITS: i32 = 500;

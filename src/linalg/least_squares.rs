@@ -1,11 +1,12 @@
 //! What follows from the singular values that are not negligible.
 
+use super::checks;
 use super::pseudo_inverse::{Cutoff, PseudoInverse, is_kept};
-use super::{checks, svdvals};
+use super::spectral::svdvals;
+use crate::base::dtype::{Float, epsilon};
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::dtype::{Float, epsilon};
-use crate::error::{Error, Result, named};
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 /// On a device without `f64`, the usual tolerance would drop real directions of a table with a million rows.

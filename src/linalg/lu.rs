@@ -4,9 +4,9 @@ use super::checks;
 use super::elimination::Elimination;
 use super::extended::Extended;
 use super::triangular::for_right_sides;
+use crate::base::dtype::Float;
+use crate::base::error::{Result, named};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Result, named};
 use crate::tensor::Tensor;
 
 /// `a = p * l * u`, as SciPy has it.

@@ -28,12 +28,12 @@ mod qr;
 mod spectral;
 mod triangular;
 
-pub use cholesky::cholesky;
-pub use least_squares::{
+pub use self::cholesky::cholesky;
+pub use self::least_squares::{
     Lstsq, RankOptions, lstsq, lstsq_with, matrix_rank, matrix_rank_with, pinv, pinv_with,
 };
-pub use lu::{Lu, Slogdet, det, inv, lu, slogdet, solve};
-pub use norm::{MatrixNorm, matrix_norm};
-pub use qr::{Qr, qr};
-pub use spectral::{Eigh, Svd, eigh, eigvalsh, svd, svdvals};
-pub use triangular::{TriangularOptions, solve_triangular, solve_triangular_with};
+pub use self::lu::{Lu, Slogdet, det, inv, lu, slogdet, solve};
+pub use self::norm::{MatrixNorm, matrix_norm};
+pub use self::qr::{Qr, qr};
+pub use self::spectral::{Eigh, Svd, eigh, eigvalsh, svd, svdvals};
+pub use self::triangular::{TriangularOptions, solve_triangular, solve_triangular_with};

@@ -1,9 +1,10 @@
 //! Norms of matrices.
 
-use super::{checks, svdvals};
+use super::checks;
+use super::spectral::svdvals;
+use crate::base::dtype::Float;
+use crate::base::error::{Result, named};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Result, named};
 use crate::tensor::Tensor;
 
 /// Which norm [`matrix_norm`] takes.

@@ -7,10 +7,10 @@
 use super::checks;
 use super::extended::Redone;
 use crate::backend::Method;
+use crate::base::dtype::{DType, Float, epsilon};
+use crate::base::error::Result;
+use crate::base::layout::Keep;
 use crate::device::{Cpu, Device};
-use crate::dtype::{DType, Float, epsilon};
-use crate::error::Result;
-use crate::layout::Keep;
 use crate::random::Rng;
 use crate::tensor::{Factors, Tensor};
 

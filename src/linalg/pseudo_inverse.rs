@@ -4,12 +4,14 @@
 //! matrix of full column rank, whose solution is unique. Where there are many solutions it would change
 //! which is the shortest, so those are then moved to the shortest in the original units.
 
+use super::qr::Qr;
+use super::spectral::{Svd, svd, svdvals};
 use super::triangular::{TriangularOptions, substitute};
-use super::{Qr, Svd, checks, qr, svd, svdvals};
+use super::{checks, qr};
+use crate::base::dtype::{Float, Scalar, epsilon};
+use crate::base::error::Result;
+use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::dtype::{Float, Scalar, epsilon};
-use crate::error::Result;
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 /// Which singular values count as zero: those up to some fraction of the largest.

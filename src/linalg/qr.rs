@@ -3,9 +3,9 @@
 use super::checks;
 use super::orthogonal::Orthogonal;
 use crate::backend::Method;
+use crate::base::dtype::Float;
+use crate::base::error::{Result, named};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Result, named};
 use crate::tensor::Tensor;
 
 /// `a = q * r`, in the thin form.

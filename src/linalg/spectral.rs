@@ -3,10 +3,10 @@
 use super::checks;
 use super::orthogonal::Orthogonal;
 use crate::backend::Method;
+use crate::base::dtype::Float;
+use crate::base::error::{Result, named};
+use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Result, named};
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 
 /// `a = u * diag(s) * vt`, in the thin form.

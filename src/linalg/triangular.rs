@@ -3,10 +3,10 @@
 use super::checks;
 use super::extended::{Matrix, Redone, is_extreme};
 use crate::backend::Method;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::broadcast_shapes;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result, named};
-use crate::layout::broadcast_shapes;
 use crate::tensor::Tensor;
 
 /// Which part of its matrix [`solve_triangular_with`] reads.

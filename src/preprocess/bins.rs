@@ -1,13 +1,13 @@
 //! Cutting continuous columns into bins.
 
 use super::categories::Lists;
+use super::state::State;
 use super::step::built_in;
-use super::{State, table};
+use super::table;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
-use crate::tensor::Side;
-use crate::tensor::Tensor;
+use crate::tensor::{Side, Tensor};
 
 /// Narrower bins are dropped, as in scikit-learn. Where the edges or the column's span are below 1,
 /// it is a share of the smaller.

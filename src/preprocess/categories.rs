@@ -3,10 +3,11 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use super::{State, table};
+use super::state::State;
+use super::table;
+use crate::base::dtype::Real;
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::dtype::Real;
-use crate::error::Result;
 use crate::tensor::{Side, Tensor, concat};
 
 /// So many repeated values cost less than a search of their own.

@@ -1,8 +1,8 @@
 //! Subtracting a centre from each column and scaling it, for columns anywhere in the type's range.
 
+use crate::base::dtype::{Float, Scalar, epsilon};
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::dtype::{Float, Scalar, epsilon};
-use crate::error::Result;
 use crate::tensor::Tensor;
 
 /// The means to subtract. One that `T` holds closely enough for its column's spread is rounded to it,

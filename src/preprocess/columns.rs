@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::pipeline::moved;
-use super::{FittedStep, Pipeline, State, Step, table};
+use super::pipeline::{Pipeline, moved};
+use super::state::State;
+use super::step::{FittedStep, Step};
+use super::table;
 use crate::backend::cpu::try_vec;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::Indices;
 use crate::device::{AnyDevice, Device};
-use crate::dtype::Float;
-use crate::error::{Error, Result, named};
-use crate::layout::Indices;
 use crate::tensor::{Tensor, concat};
 
 pub(super) const KIND: &str = "strida.ColumnTransformer";

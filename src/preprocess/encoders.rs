@@ -1,11 +1,12 @@
 //! Encoding columns whose values are categories. NaN is a category too, and comes last.
 
 use super::categories::Lists;
+use super::state::State;
 use super::step::built_in;
-use super::{State, table};
+use super::table;
+use crate::base::dtype::{Real, holds_codes};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
-use crate::dtype::{Real, holds_codes};
-use crate::error::{Error, Result};
 use crate::tensor::Tensor;
 
 fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<State> {

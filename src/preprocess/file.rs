@@ -5,10 +5,11 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::State;
-use crate::dtype::with_element;
-use crate::error::{Error, Result, named};
-use crate::io::safetensors::{self, Notes};
+use super::state::State;
+use crate::base::dtype::with_element;
+use crate::base::error::{Error, Result, named};
+use crate::io::safetensors;
+use crate::io::safetensors::Notes;
 use crate::tensor::Erased;
 
 const VERSION: u32 = 1;

@@ -1,11 +1,12 @@
 //! Filling in what is missing.
 
+use super::state::State;
 use super::step::{built_in, getters};
+use super::table;
 use super::table::{downloaded, widest};
-use super::{State, table};
+use crate::base::dtype::Float;
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::Result;
 use crate::tensor::Tensor;
 
 /// What a [`SimpleImputer`] fills in.

@@ -54,21 +54,23 @@ mod step;
 mod summary;
 mod table;
 
-pub use bins::{BinEncoding, BinStrategy, FittedKBinsDiscretizer, KBinsDiscretizer};
-pub use columns::{ColumnTransformer, FittedColumnTransformer};
-pub use encoders::{FittedOneHotEncoder, FittedOrdinalEncoder, OneHotEncoder, OrdinalEncoder};
-pub use imputer::{FittedSimpleImputer, ImputeStrategy, SimpleImputer};
-pub use partial::{Incremental, Partial};
-#[cfg(feature = "linalg")]
-pub use pca::{FittedPca, Pca};
-pub use pipeline::{FittedPipeline, Pipeline};
-pub use polynomial::{FittedPolynomialFeatures, PolynomialFeatures};
+pub use self::bins::{BinEncoding, BinStrategy, FittedKBinsDiscretizer, KBinsDiscretizer};
+pub use self::columns::{ColumnTransformer, FittedColumnTransformer};
+pub use self::encoders::{
+    FittedOneHotEncoder, FittedOrdinalEncoder, OneHotEncoder, OrdinalEncoder,
+};
+pub use self::imputer::{FittedSimpleImputer, ImputeStrategy, SimpleImputer};
+pub use self::partial::{Incremental, Partial};
+pub use self::pipeline::{FittedPipeline, Pipeline};
+pub use self::polynomial::{FittedPolynomialFeatures, PolynomialFeatures};
 #[cfg(feature = "io")]
-pub use registry::LoadOptions;
-pub use scalers::{
+pub use self::registry::LoadOptions;
+pub use self::scalers::{
     FittedMaxAbsScaler, FittedMinMaxScaler, FittedNormalizer, FittedRobustScaler,
     FittedStandardScaler, MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, RowNorm,
     StandardScaler,
 };
-pub use state::State;
-pub use step::{FittedStep, Step};
+pub use self::state::State;
+pub use self::step::{FittedStep, Step};
+#[cfg(feature = "linalg")]
+pub use {self::pca::FittedPca, self::pca::Pca};

@@ -1,13 +1,15 @@
 //! Fitting a table that comes in pieces.
 
+use super::state::State;
 use super::summary::Summary;
-use super::{State, table};
+use super::table;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result, named};
 use crate::tensor::Tensor;
 
 pub(super) mod sealed {
+
     use super::{Float, Result, State, Summary};
 
     pub(crate) trait Sealed: Clone {
@@ -134,7 +136,9 @@ macro_rules! incremental {
         impl crate::preprocess::Partial<$Step> {
             /// The step, fitted to all rows so far, for tables of `T` on `device`.
             pub fn finish<T: Float, D: Device>(&self, device: &D) -> Result<$Fitted<T, D>> {
-                crate::error::named("finish", || $Fitted::restore(self.conclude::<T>()?, device))
+                crate::base::error::named("finish", || {
+                    $Fitted::restore(self.conclude::<T>()?, device)
+                })
             }
         }
     };

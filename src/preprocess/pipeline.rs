@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{FittedStep, State, Step};
+use super::state::State;
+use super::step::{FittedStep, Step};
+use crate::base::dtype::Float;
+use crate::base::error::{Result, named};
+use crate::base::progress::{Progress, Reporter};
 use crate::device::{AnyDevice, Device};
-use crate::dtype::Float;
-use crate::error::{Result, named};
-use crate::progress::{Progress, Reporter};
 use crate::tensor::Tensor;
 
 pub(super) const KIND: &str = "strida.Pipeline";

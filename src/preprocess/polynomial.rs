@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
+use super::state::State;
 use super::step::built_in;
-use super::{State, table};
+use super::table;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
-use crate::tensor::PadMode;
-use crate::tensor::Tensor;
+use crate::tensor::{PadMode, Tensor};
 
 const MOST_DEGREE: usize = 64;
 const MOST_PRODUCTS: usize = 1 << 20;

@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::*;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
 use crate::device::AnyDevice;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
 
 type Maker<T> = dyn Fn(&State, &AnyDevice) -> Result<Box<dyn FittedStep<T>>> + Send + Sync;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::dtype::{Element, Float};
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::{Element, Float};
-use crate::error::{Error, Result, named};
 use crate::tensor::{Erased, Tensor};
 
 /// What a fitted step needs to be made again: its kind, and named tensors on the host.

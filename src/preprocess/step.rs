@@ -1,9 +1,9 @@
 //! What pipelines ask of their steps, and the part of each built-in step that is the same for all.
 
-use super::State;
+use super::state::State;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
 use crate::device::AnyDevice;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
 use crate::tensor::Tensor;
 
 /// Something that a [`Pipeline`](super::Pipeline) or a [`ColumnTransformer`](super::ColumnTransformer) can fit.
@@ -75,7 +75,7 @@ macro_rules! built_in {
 
             /// Learns from a table with a row for each sample.
             pub fn fit<T: $Bound, D: Device>(&self, x: &Tensor<T, D>) -> Result<$Fitted<T, D>> {
-                crate::error::named("fit", || $Fitted::restore(self.learn(x)?, x.device()))
+                crate::base::error::named("fit", || $Fitted::restore(self.learn(x)?, x.device()))
             }
 
             /// Fits a table and transforms it.
@@ -87,19 +87,19 @@ macro_rules! built_in {
         impl<T: $Bound, D: Device> $Fitted<T, D> {
             /// Transforms a table with the columns that were fitted, on this step's device.
             pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-                crate::error::named("transform", || self.apply(x))
+                crate::base::error::named("transform", || self.apply(x))
             }
 
             $(built_in!(@$inverse
                 /// Takes transformed rows back to the units and columns that were fitted.
                 pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-                    crate::error::named("inverse_transform", || self.undo(z))
+                    crate::base::error::named("inverse_transform", || self.undo(z))
                 }
             );)?
 
             /// This step on another device.
             pub fn to<E: Device>(&self, device: &E) -> Result<$Fitted<T, E>> {
-                crate::error::named("to", || $Fitted::restore(self.state.clone(), device))
+                crate::base::error::named("to", || $Fitted::restore(self.state.clone(), device))
             }
 
             /// Writes this step to one file. If that fails, an existing file stays whole.
@@ -154,4 +154,5 @@ macro_rules! getters {
     )+};
 }
 
-pub(super) use {built_in, getters};
+pub(super) use built_in;
+pub(super) use getters;

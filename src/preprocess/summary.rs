@@ -1,10 +1,10 @@
 //! Statistics of each column that can be gathered piece by piece. They are merged on the host, in `f64`.
 
-use super::State;
+use super::state::State;
 use super::table::{downloaded, refuse_unbounded, widest};
+use crate::base::dtype::Float;
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::Result;
 use crate::tensor::Tensor;
 
 #[cfg_attr(not(feature = "io"), allow(dead_code, reason = "only files hold summaries"))]

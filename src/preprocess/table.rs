@@ -1,9 +1,9 @@
 //! What every transformer checks of its input. The callers' names replace `OP` in the errors.
 
 use crate::backend::same_backend;
+use crate::base::dtype::{Element, Real};
+use crate::base::error::{Error, Result};
 use crate::device::{Device, backend_of};
-use crate::dtype::{Element, Real};
-use crate::error::{Error, Result};
 use crate::tensor::Tensor;
 
 pub(super) const OP: &str = "fit";

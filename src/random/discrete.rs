@@ -3,10 +3,10 @@
 use num_traits::PrimInt;
 
 use super::Rng;
-use crate::dtype::{Integer, Scalar};
-use crate::error::{Error, Result};
-use crate::expr::{Draw, Recipe};
-use crate::layout::Shape;
+use crate::base::dtype::{Integer, Scalar};
+use crate::base::error::{Error, Result};
+use crate::base::layout::Shape;
+use crate::ir::{Draw, Recipe};
 use crate::tensor::Tensor;
 
 /// A binomial distribution is drawn from a table of about 20 entries for each unit of its deviation.

@@ -4,11 +4,11 @@ mod discrete;
 mod sampling;
 
 pub use self::sampling::ChoiceOptions;
+use crate::base::dtype::{Element, Float, Scalar};
+use crate::base::error::{Error, Result};
+use crate::base::layout::Shape;
 use crate::device::Cpu;
-use crate::dtype::{Element, Float, Scalar};
-use crate::error::{Error, Result};
-use crate::expr::{Recipe, Stream};
-use crate::layout::Shape;
+use crate::ir::{Recipe, Stream};
 use crate::tensor::Tensor;
 
 /// A seeded source of random tensors.

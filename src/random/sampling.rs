@@ -1,10 +1,10 @@
 //! Random picks from a tensor, made on its device.
 
 use super::Rng;
+use crate::base::dtype::{Element, Float, Scalar};
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::Position;
 use crate::device::{AnyDevice, Device};
-use crate::dtype::{Element, Float, Scalar};
-use crate::error::{Error, Result, named};
-use crate::layout::Position;
 use crate::tensor::{Side, Tensor};
 
 /// How [`Rng::choice_with`] picks.

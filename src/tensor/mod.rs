@@ -1,71 +1,41 @@
 //! `Tensor<T, D>`: a thin typed face over the untyped core, with a file for each topic.
 
-mod close;
-mod core;
-mod custom;
-mod einsum;
-mod elementwise;
-mod erased;
-#[cfg(feature = "linalg")]
-mod factorize;
+mod create;
 mod format;
-mod group;
-mod histogram;
-mod host;
 mod index;
 mod interop;
-mod join;
-mod make;
-mod mask;
-mod multilinear;
-mod norm;
-mod normalize;
-mod operand;
-mod operators;
-mod pad;
+mod math;
+mod order;
 mod product;
-mod quantile;
-mod read;
-mod reduce;
-mod repeat;
-mod scale;
-mod scan;
-#[cfg(feature = "serde")]
-mod serde;
-mod sets;
-mod sort;
-mod statistics;
-mod transfer;
-mod triangle;
-mod view;
-mod write;
+mod shape;
+mod stats;
 
 use std::marker::PhantomData;
 
-pub use self::close::CloseOptions;
-pub use self::custom::Elementwise;
-pub use self::einsum::einsum;
-pub use self::elementwise::NanToNumOptions;
-pub(crate) use self::erased::Erased;
+pub(crate) use self::interop::erased::Erased;
+pub use self::interop::group::Tensors;
+pub(crate) use self::interop::group::{for_each_core, map_cores};
+pub use self::math::close::CloseOptions;
+pub use self::math::custom::Elementwise;
+pub use self::math::elementwise::NanToNumOptions;
+pub use self::math::operand::Operand;
+pub use self::order::sets::Mode;
+pub use self::order::sort::{Side, SortOptions, TopK};
+pub use self::product::einsum::einsum;
 #[cfg(feature = "linalg")]
-pub(crate) use self::factorize::Factors;
-pub use self::group::Tensors;
-pub(crate) use self::group::{for_each_core, map_cores};
-pub use self::histogram::{Histogram, HistogramOptions};
-pub use self::join::{concat, stack};
-pub use self::norm::Metric;
-pub use self::operand::Operand;
-pub use self::pad::PadMode;
-pub use self::product::{gemm, gemv};
-pub use self::repeat::{GridIndexing, meshgrid, meshgrid_with};
-pub use self::sets::Mode;
-pub use self::sort::{Side, SortOptions, TopK};
+pub(crate) use self::product::factorize::Factors;
+pub use self::product::matmul::{gemm, gemv};
+pub use self::shape::join::{concat, stack};
+pub use self::shape::pad::PadMode;
+pub use self::shape::repeat::{GridIndexing, meshgrid, meshgrid_with};
+pub use self::stats::histogram::{Histogram, HistogramOptions};
+pub use self::stats::norm::Metric;
 
-pub(crate) use self::core::{Core, IndexCheck};
+use crate::base::dtype::{DType, Element};
+use crate::base::error::Result;
+use crate::base::layout::{Layout, Order};
 use crate::device::{Cpu, Cuda, Device, OpenCl};
-use crate::dtype::{DType, Element};
-use crate::error::Result;
-use crate::layout::{Layout, Order};
+use crate::graph::Core;
 
 /// An n-dimensional array of `T` on the device `D`.
 ///

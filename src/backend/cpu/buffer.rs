@@ -2,11 +2,12 @@
 
 use std::mem::ManuallyDrop;
 
-use super::{HOST, backend, memory, try_vec};
-use crate::backend::Buffer;
-use crate::dtype::{DType, Element};
-use crate::error::Result;
-use crate::expr::Address;
+use super::memory::try_vec;
+use super::{HOST, backend, memory};
+use crate::backend::api::buffer::Buffer;
+use crate::base::dtype::{DType, Element};
+use crate::base::error::Result;
+use crate::ir::Address;
 
 impl Buffer {
     /// Room for a few host elements, with no second try and no error to carry. Under a memory limit

@@ -2,7 +2,7 @@
 
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use crate::backend::{DeviceInfo, DeviceKind};
+use crate::backend::api::info::{DeviceInfo, DeviceKind};
 
 pub(crate) fn info() -> DeviceInfo {
     let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_frequency());

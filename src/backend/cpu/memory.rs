@@ -8,9 +8,9 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::dtype::{DType, with_element};
-use crate::error::{During, Error, Result};
-use crate::expr::Address;
+use crate::base::dtype::{DType, with_element};
+use crate::base::error::{During, Error, Result};
+use crate::ir::Address;
 
 /// The allocator keeps smaller blocks itself.
 const SMALLEST_POOLED: usize = 1 << 20;

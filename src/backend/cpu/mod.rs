@@ -1,48 +1,38 @@
 //! The host: programs run block by block in the L1 cache, with SIMD and threads.
 
 mod buffer;
-mod dots;
-mod evaluator;
-#[cfg(feature = "linalg")]
-mod factorize;
-mod folds;
-mod gather;
-mod gemm;
 mod info;
-mod map;
-mod math;
+mod interpreter;
+mod kernels;
 mod memory;
-mod normalize;
-mod order;
-mod prefetch;
-mod radix;
-mod range;
-mod reduce;
-mod scan;
-mod scatter;
-mod search;
-mod single;
-mod steps;
-#[cfg(feature = "linalg")]
-mod svd;
 
 use std::time::Instant;
 
 pub(crate) use self::info::info;
+pub(crate) use self::interpreter::loops::custom_loop;
+pub(crate) use self::interpreter::single::{Source, apply};
+#[cfg(feature = "linalg")]
+use self::kernels::linalg::factorize;
+use self::kernels::linalg::{gemm, gemv};
+use self::kernels::ordering::{search, sort};
+use self::kernels::reductions::{normalize, reduce, scan};
+use self::kernels::{gather, map, scatter};
 pub(crate) use self::memory::try_vec;
-pub(crate) use self::single::{Source, apply};
-pub(crate) use self::steps::custom_loop;
-use super::meter::{self, Span};
-use super::{
-    Backend, BackendRef, Buffer, Counters, DeviceInfo, OperationKind as Kind, Product, Rows, Scan,
-    Scatter, Selection, Settings, Sorted, View, refuse,
-};
-use crate::dtype::DType;
-use crate::error::{Error, Result};
-use crate::expr::{Address, Gather, Normalization, Program, Reduction};
-use crate::layout::Layout;
 #[cfg(feature = "io")]
-pub(crate) use memory::try_zeros;
+pub(crate) use self::memory::try_zeros;
+use super::api::buffer::Buffer;
+use super::api::info::DeviceInfo;
+use super::api::jobs::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
+use super::api::settings::{Settings, refuse};
+use super::metrics::counters::Counters;
+use super::metrics::kind::OperationKind as Kind;
+use super::metrics::meter;
+use super::metrics::meter::Span;
+use super::{Backend, BackendRef};
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
+use crate::base::layout::Layout;
+use crate::ir::{Address, Gather, Normalization, Program, Reduction};
 
 struct Host {
     counters: Counters,
@@ -214,12 +204,12 @@ impl Backend for Host {
 
     unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.try_pass(Kind::Ordering, || unsafe { order::sort(rows, sorted) })
+        self.try_pass(Kind::Ordering, || unsafe { sort::sort(rows, sorted) })
     }
 
     unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.try_pass(Kind::Ordering, || unsafe { order::select(rows, selection) })
+        self.try_pass(Kind::Ordering, || unsafe { sort::select(rows, selection) })
     }
 
     unsafe fn search(
@@ -237,7 +227,7 @@ impl Backend for Host {
 
     fn prefers_reduction(&self, dtype: DType, a: &Layout, b: &Layout) -> bool {
         let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
-        m.min(n) == 1 && !dots::takes(dtype, a, b)
+        m.min(n) == 1 && !gemv::takes(dtype, a, b)
     }
 
     unsafe fn gemm(&self, product: &Product) -> Result<()> {

@@ -7,16 +7,19 @@ use std::ptr;
 use cudarc::driver::sys;
 
 use super::Cuda;
-use super::allocation::{Allocation, Origin, device_pointer};
-use super::call::{Status, driver};
-use super::context::Context;
-use super::event::Event;
-use super::streams::Stream;
+use super::driver::call::{Status, driver};
+use super::driver::context::Context;
+use super::driver::event::Event;
+use super::memory::allocation::{Allocation, Origin, device_pointer};
+use super::streams::ordering::Stream;
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::pinned::Pinned;
 use crate::backend::gpu::{Gpu, reads, writes};
-use crate::backend::{BackendRef, Buffer, OperationKind, Pinned, cpu};
-use crate::dtype::DType;
-use crate::error::{Error, Result};
-use crate::expr::Address;
+use crate::backend::metrics::kind::OperationKind;
+use crate::backend::{BackendRef, cpu};
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
+use crate::ir::Address;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Device(&'static Gpu<Cuda>);

@@ -3,28 +3,13 @@
 //! Only cudarc's raw bindings are used. Its safe layer records events around every launch, which
 //! a single stream does not need, and panics in destructors once a context is lost.
 
-mod allocation;
-mod blas;
-mod call;
-mod card;
-mod context;
 mod device;
-mod event;
-mod graph;
-mod info;
-mod lane;
+mod driver;
+mod graphs;
 mod libraries;
-mod limits;
-mod module;
-mod nvml;
-mod nvrtc;
-mod pool;
-#[cfg(feature = "linalg")]
-mod solver;
-mod staging;
+mod memory;
 mod streams;
 mod submit;
-mod tape;
 mod user;
 
 use std::sync::Arc;
@@ -32,29 +17,39 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUdeviceptr};
 
-use self::allocation::{Allocation, device_pointer};
-use self::call::driver;
-use self::card::Card;
-pub(crate) use self::card::count;
-use self::context::Context;
 pub(crate) use self::device::Device;
-pub(crate) use self::event::Event;
-pub(crate) use self::graph::{Finished, Graph, Recording};
-pub(crate) use self::info::info;
-use self::lane::Lane;
-use self::module::Function;
-use self::pool::Pool;
-use self::staging::Staging;
-pub(crate) use self::streams::Stream;
-use self::streams::Streams;
+use self::driver::call::driver;
+use self::driver::context::Context;
+pub(crate) use self::driver::event::Event;
+pub(crate) use self::driver::info::info;
+use self::driver::module::Function;
+use self::driver::physical_device::Card;
+pub(crate) use self::driver::physical_device::count;
+use self::driver::{loader, module, nvml};
+pub(crate) use self::graphs::graph::{Finished, Graph, Recording};
+use self::graphs::{graph, tape};
+use self::libraries::{blas, nvrtc};
+#[cfg(feature = "linalg")]
+use self::libraries::{limits, solver};
+use self::memory::allocation::{Allocation, device_pointer};
+use self::memory::pool::Pool;
+use self::memory::staging::Staging;
+pub(crate) use self::streams::ordering::Stream;
+use self::streams::ordering::Streams;
+use self::streams::state::Lane;
 use self::submit::{Grid, Repeatable};
 pub(crate) use self::user::{Language, Parameter, UserKernel};
+use super::BackendRef;
+use super::api::info::DeviceInfo;
+use super::api::jobs::Product;
+use super::api::pinned::{Arrival, DirectCopy};
+use super::api::settings::Settings;
 use super::gpu::{Arguments, Compiled, Driver, Limits, Registry, Stage, Watch, reads, writes};
-use super::{Arrival, BackendRef, DeviceInfo, DirectCopy, Product, Settings, meter};
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::expr::Address;
-use crate::layout::Layout;
+use super::metrics::meter;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::ir::Address;
 
 pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
     static OPENED: Registry<usize, Cuda> = Registry::new();
@@ -64,9 +59,9 @@ pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
 /// Fails unless NVRTC and cuBLAS are there too, in versions that work with the driver and this GPU.
 pub(crate) fn check_libraries(ordinal: usize) -> Result<()> {
     let card = Card::new(ordinal)?;
-    card.require(&libraries::NVRTC)?;
+    card.require(&loader::NVRTC)?;
     nvrtc::nearest_architecture(&card.name, card.architecture()?)?;
-    card.require(&libraries::CUBLAS)
+    card.require(&loader::CUBLAS)
 }
 
 struct Cuda {
@@ -118,7 +113,7 @@ impl Cuda {
 impl Driver for Cuda {
     type Kernel = Function;
 
-    const PRELUDE: &'static str = include_str!("../../../kernels/prelude_cuda.h");
+    const PRELUDE: &'static str = include_str!("../../../kernels/include/prelude_cuda.h");
 
     fn name(&self) -> &str {
         &self.context.card.name
@@ -145,7 +140,7 @@ impl Driver for Cuda {
     }
 
     fn compiler(&self) -> Result<String> {
-        self.context.card.require(&libraries::NVRTC)?;
+        self.context.card.require(&loader::NVRTC)?;
         let version = nvrtc::version(self.name())?;
         Ok(format!("NVRTC {version:?} for {} with {:?}", self.architecture, nvrtc::OPTIONS))
     }

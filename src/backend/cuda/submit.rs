@@ -9,14 +9,15 @@ use cudarc::driver::sys::{self, CUdeviceptr};
 use smallvec::SmallVec;
 
 use super::Cuda;
-use super::allocation::{Allocation, device_pointer};
-use super::call::{call, driver};
-use super::event::Event;
-use super::lane::Lane;
-use super::module::Function;
+use super::driver::call::{call, driver};
+use super::driver::event::Event;
+use super::driver::module::Function;
+use super::memory::allocation::{Allocation, device_pointer};
+use super::streams::state::Lane;
 use crate::backend::gpu::Use;
-use crate::backend::meter::{self, Span, Spread};
-use crate::error::Result;
+use crate::backend::metrics::meter;
+use crate::backend::metrics::meter::{Span, Spread};
+use crate::base::error::Result;
 
 /// Puts work into a stream, given the pointers of its buffers. A graph gives it other ones.
 pub(super) trait Enqueue:

@@ -5,14 +5,15 @@ use std::sync::{Mutex, PoisonError};
 use cudarc::driver::sys::CUdeviceptr;
 use rustc_hash::FxHashMap;
 
-use super::Device;
-use super::lane::Lane;
-use super::module::{self, Function};
+use super::device::Device;
+use super::driver::module;
+use super::driver::module::Function;
+use super::streams::state::Lane;
 use super::submit::{Grid, Repeatable};
-use crate::backend::OperationKind;
 use crate::backend::gpu::{Uses, build, reads, writes};
-use crate::error::{Error, Result};
-use crate::expr::Address;
+use crate::backend::metrics::kind::OperationKind;
+use crate::base::error::{Error, Result};
+use crate::ir::Address;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Language {

@@ -5,14 +5,20 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Watch;
-use crate::backend::{Arrival, DeviceInfo, DirectCopy, Product, Settings};
+use super::health::Watch;
+use crate::backend::api::info::DeviceInfo;
+use crate::backend::api::jobs::Product;
+use crate::backend::api::pinned::{Arrival, DirectCopy};
+use crate::backend::api::settings::Settings;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::ir::Address;
 #[cfg(feature = "linalg")]
-use crate::backend::{BackendRef, Factorization, Method};
-use crate::dtype::DType;
-use crate::error::Result;
-use crate::expr::Address;
-use crate::layout::Layout;
+use {
+    crate::backend::BackendRef, crate::backend::api::factorization::Factorization,
+    crate::backend::api::factorization::Method,
+};
 
 /// A C struct of 64-bit fields, passed to a kernel by value.
 pub(in crate::backend) type Words = SmallVec<[u64; 24]>;

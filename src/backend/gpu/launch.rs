@@ -3,13 +3,13 @@
 use std::mem::take;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::driver::{Arguments, Use, Words, reads};
-use super::map::Block;
-use super::spec::Spec;
-use super::{Driver, Gpu};
-use crate::backend::Buffer;
-use crate::dtype::DType;
-use crate::error::{Error, Result};
+use super::Gpu;
+use super::codegen::spec::Spec;
+use super::driver::{Arguments, Driver, Use, Words, reads};
+use super::plans::map::Block;
+use crate::backend::api::buffer::Buffer;
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
 
 /// One run of one of a module's kernels.
 pub(super) struct Launch {

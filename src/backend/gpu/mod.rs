@@ -1,51 +1,43 @@
 //! What CUDA and OpenCL share: launch plans, kernel source, and the caches of compiled kernels.
 
 mod cache;
-mod disk;
+mod codegen;
 mod driver;
-mod expression;
-#[cfg(feature = "linalg")]
-mod factorize;
-mod gemm;
+mod health;
 mod launch;
-mod map;
-mod normalize;
-mod operands;
-mod order;
-mod reduce;
+mod plans;
 mod registry;
-#[cfg(all(test, feature = "cuda"))]
-pub(super) mod samples;
-mod scan;
-mod scatter;
-mod source;
-mod spec;
-mod teams;
-mod watch;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
+pub(crate) use self::cache::disk::set_cache_folder;
 #[cfg(feature = "cuda")]
-pub(super) use cache::build;
-pub(crate) use disk::set_cache_folder;
-pub(super) use driver::{Arguments, Compiled, Driver, Limits, Stage};
+pub(super) use self::cache::memory::build;
+pub(super) use self::driver::{Arguments, Compiled, Driver, Limits, Stage};
+pub(super) use self::health::Watch;
+pub(super) use self::registry::Registry;
 #[cfg(feature = "cuda")]
-pub(super) use driver::{Use, Uses, reads, writes};
-pub(super) use registry::Registry;
-pub(super) use watch::Watch;
+pub(super) use {self::driver::Use, self::driver::Uses, self::driver::reads, self::driver::writes};
 
-use self::cache::Kernels;
-use self::launch::Launch;
+use self::cache::memory::Kernels;
+#[cfg(all(test, feature = "cuda"))]
+pub(super) use self::plans::samples;
+use self::plans::{gemm, map, normalize, operands, reduce, sort};
+use super::Backend;
+use super::api::buffer::Buffer;
+use super::api::info::DeviceInfo;
+use super::api::jobs::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
+use super::api::pinned::{Arrival, DirectCopy};
+use super::api::settings::{Settings, refuse};
+use super::metrics::counters::Counters;
+use super::metrics::kind::OperationKind as Kind;
 use super::walk::Walk;
-use super::{
-    Arrival, Backend, Buffer, Counters, DeviceInfo, DirectCopy, OperationKind as Kind, Product,
-    Rows, Scan, Scatter, Selection, Settings, Sorted, View, refuse,
-};
-use crate::dtype::DType;
-use crate::error::{Error, Result};
-use crate::expr::{Address, Gather, Normalization, Program, Reduction};
-use crate::layout::Layout;
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
+use crate::base::layout::Layout;
+use crate::ir::{Address, Gather, Normalization, Program, Reduction};
 
 /// The threads of a block. Only element-wise kernels can be given another number, since the order of
 /// a sum depends on it.
@@ -295,7 +287,7 @@ impl<D: Driver> Backend for Gpu<D> {
         is_after_equals: bool,
         target: Address,
     ) -> Result<()> {
-        let plan = order::plan_search(sorted, needles, is_after_equals, target);
+        let plan = sort::plan_search(sorted, needles, is_after_equals, target);
         // SAFETY: the trait's conditions.
         self.operation(Kind::Ordering, || unsafe { self.run_one(plan) })
     }

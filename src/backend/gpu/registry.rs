@@ -2,9 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::{Driver, Gpu};
+use super::Gpu;
+use super::driver::Driver;
 use crate::backend::BackendRef;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// One back end for each device, made on first use and kept as long as the process lives.
 pub(in crate::backend) struct Registry<Key, D: Driver>(Mutex<Vec<(Key, &'static Gpu<D>)>>);

@@ -4,8 +4,8 @@ use opencl3::device::{
     CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device, get_device_data,
 };
 
-use super::Place;
-use crate::backend::{DeviceInfo, DeviceKind};
+use super::platforms::Place;
+use crate::backend::api::info::{DeviceInfo, DeviceKind};
 
 pub(super) fn info(place: Place, device: Device) -> DeviceInfo {
     let extensions = device.extensions().ok();

@@ -23,11 +23,13 @@ use self::platforms::{Place, devices};
 use self::pool::Pool;
 use self::queue::Queue;
 use self::staging::Staging;
+use super::BackendRef;
+use super::api::info::DeviceInfo;
+use super::api::settings::{Settings, refuse};
 use super::gpu::{Arguments, Compiled, Driver, Limits, Registry, Stage, THREADS, Watch};
-use super::meter::Spread;
-use super::{BackendRef, DeviceInfo, Settings, refuse};
-use crate::error::{Error, Result};
-use crate::expr::Address;
+use super::metrics::meter::Spread;
+use crate::base::error::{Error, Result};
+use crate::ir::Address;
 
 pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
     static OPENED: Registry<Place, OpenCl> = Registry::new();
@@ -181,7 +183,7 @@ impl OpenCl {
 impl Driver for OpenCl {
     type Kernel = Entry;
 
-    const PRELUDE: &'static str = include_str!("../../../kernels/prelude_opencl.h");
+    const PRELUDE: &'static str = include_str!("../../../kernels/include/prelude_opencl.h");
 
     fn name(&self) -> &str {
         &self.name

@@ -7,7 +7,7 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::get_platforms;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// A device's numbers in the loader's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,13 +2,14 @@
 //!
 //! The queue is in order, so a buffer can be handed out while earlier work still uses it.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::error::Result;
-use crate::expr::Address;
+use crate::base::error::Result;
+use crate::ir::Address;
 
 pub(super) struct Pool {
     most_idle_bytes: AtomicU64,

@@ -12,8 +12,9 @@ use opencl3::types::{cl_command_queue, cl_event, cl_int};
 
 use super::failure;
 use crate::backend::gpu::Watch;
-use crate::backend::meter::{self, Moment, Span, Spread};
-use crate::error::{Error, Result};
+use crate::backend::metrics::meter;
+use crate::backend::metrics::meter::{Moment, Span, Spread};
+use crate::base::error::{Error, Result};
 
 /// What NVIDIA's driver returns after a kernel's fault.
 const NVIDIA_FAULT: cl_int = -9999;

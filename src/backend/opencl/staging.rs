@@ -9,8 +9,8 @@ use opencl3::types::CL_BLOCKING;
 
 use super::queue::Queue;
 use crate::backend::gpu::Stage;
-use crate::error::Result;
-use crate::expr::Address;
+use crate::base::error::Result;
+use crate::ir::Address;
 
 const CHUNK_BYTES: usize = 4 << 20;
 

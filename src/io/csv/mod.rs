@@ -19,9 +19,9 @@ use std::path::{Path, PathBuf};
 pub use self::options::CsvOptions;
 use self::reader::Reader;
 pub use self::write::write_csv;
-use super::Table;
 use super::fault::InFile;
-use crate::error::{During, Error, Result};
+use super::table::Table;
+use crate::base::error::{During, Error, Result};
 
 /// Reads a CSV file, with its delimiter, decimal mark, title and header taken from the file itself.
 ///

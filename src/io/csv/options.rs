@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::progress::{Progress, Reporter};
+use crate::base::progress::{Progress, Reporter};
 
 pub(super) const USUAL_MISSING: [&str; 10] =
     ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL"];

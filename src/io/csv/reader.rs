@@ -7,12 +7,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cell::{shown, without_apostrophe};
+use super::options::CsvOptions;
 use super::rows::Rows;
 use super::sample::{Sample, read_start};
 use super::schema::{Kind, NOT_UTF8, Schema, fault, is_number, not_a_number};
-use super::{CsvOptions, source};
+use super::source;
 use crate::io::fault::invalid;
-use crate::io::room::{self, NoRoom};
+use crate::io::room;
+use crate::io::room::NoRoom;
 use crate::io::table::column::{Column, LARGE, Numbers};
 use crate::io::table::dictionary::Dictionary;
 use crate::io::table::{Origin, Table};

@@ -5,7 +5,7 @@ use std::io::{self, Chain, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
 
-use super::CsvOptions;
+use super::options::CsvOptions;
 use super::quotes::Quotes;
 use crate::io::fault::invalid;
 

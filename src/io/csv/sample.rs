@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::io::{self, Read};
 
-use super::CsvOptions;
 use super::cell::looks_like_number;
+use super::options::CsvOptions;
 use super::quotes::MAX_ROW_BYTES;
 use super::rows::Rows;
 use crate::io::fault::invalid;
-use crate::io::room::{self, NoRoom};
+use crate::io::room;
+use crate::io::room::NoRoom;
 
 const SAMPLE_BYTES: usize = 1 << 18;
 /// The sample grows until it has this many lines, or until it has a few and this many bytes.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 
-use super::CsvOptions;
 use super::cell::{Notation, is_two_faced, looks_like_number, shown, without_apostrophe};
+use super::options::CsvOptions;
 use super::sample::{Row, Sample};
-use crate::error::Error;
+use crate::base::error::Error;
 use crate::io::fault::{invalid, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::CsvOptions;
-use crate::error::Error;
-use crate::progress::Reporter;
+use super::options::CsvOptions;
+use crate::base::error::Error;
+use crate::base::progress::Reporter;
 
 pub(super) type Text = Box<dyn Read + Send + Sync>;
 

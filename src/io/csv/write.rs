@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::cell::needs_apostrophe;
-use crate::dtype::DType;
-use crate::error::{Error, Result};
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
+use crate::io::atomic;
 use crate::io::fault::InFile;
+use crate::io::table::Table;
 use crate::io::table::column::{Column, LARGE, Numbers};
-use crate::io::{Table, atomic};
 
 /// Writes a table with commas and a header. Numbers read back exactly. A missing one is `NaN`, and missing text `NA`.
 ///

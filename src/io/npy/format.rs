@@ -5,11 +5,11 @@ use std::io::{self, Read, Write};
 use half::f16;
 use npyz::{Endianness, NpyHeader, TypeChar, WriterBuilder};
 
-use crate::dtype::{DType, Element, with_types};
-use crate::error::Error;
+use crate::base::dtype::{DType, Element, with_types};
+use crate::base::error::Error;
+use crate::base::layout::Order;
 use crate::io::elements::Encoding;
 use crate::io::fault::{check_shape, invalid};
-use crate::layout::Order;
 use crate::tensor::{Erased, Tensor};
 
 /// The longest header that is parsed. That of a plain array of any rank is far shorter.

@@ -10,14 +10,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use self::format::Header;
-use super::atomic;
-use super::elements::{self, Source};
+use super::elements::Source;
 use super::fault::{InFile, check_type};
+use super::{atomic, elements};
+use crate::base::dtype::{DType, Element};
+use crate::base::error::{During, Error, Result};
+use crate::base::layout::Order;
+use crate::base::progress::{Progress, Reporter};
 use crate::device::Device;
-use crate::dtype::{DType, Element};
-use crate::error::{During, Error, Result};
-use crate::layout::Order;
-use crate::progress::{Progress, Reporter};
 use crate::tensor::{Erased, Tensor};
 
 /// An open `.npy` file whose header has been read.

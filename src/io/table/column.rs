@@ -1,7 +1,7 @@
 //! The cells of one column.
 
 use super::labels::Labels;
-use crate::dtype::{DType, Real, Scalar};
+use crate::base::dtype::{DType, Real, Scalar};
 
 /// From here on `f64` skips whole numbers.
 pub(in crate::io) const LARGE: f64 = (1_u64 << 53) as f64;

@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use hashbrown::HashTable;
 
 use super::labels::{Growing, Labels};
-use crate::io::room::{self, NoRoom};
+use crate::io::room;
+use crate::io::room::NoRoom;
 
 /// A label keeps its code. Those that are new in a chunk are sorted, and get the next codes.
 #[derive(Default)]

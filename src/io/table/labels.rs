@@ -8,7 +8,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::io::room::{self, NoRoom};
+use crate::io::room;
+use crate::io::room::NoRoom;
 
 /// Strings of which those behind every [`Labels`]'s length are empty, and belong to the one [`Growing`].
 #[derive(Default)]

@@ -12,12 +12,13 @@ use std::sync::{Arc, OnceLock};
 use self::column::{Column, Numbers};
 use self::dictionary::Dictionary;
 use super::fault::some_of;
-use super::room::{self, NoRoom};
+use super::room;
+use super::room::NoRoom;
 use crate::backend::cpu::try_vec;
+use crate::base::dtype::{Float, Real, holds_codes};
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::Order;
 use crate::device::Device;
-use crate::dtype::{Float, Real, holds_codes};
-use crate::error::{Error, Result, named};
-use crate::layout::Order;
 use crate::tensor::Tensor;
 
 /// Where a table's rows stood in their file.

@@ -16,11 +16,11 @@
 
 mod resize;
 
-pub use resize::{Interpolation, resize, resize_with};
+pub use self::resize::{Interpolation, resize, resize_with};
 
+use crate::base::dtype::{DType, Element, Float};
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::{DType, Element, Float};
-use crate::error::{Error, Result, named};
 use crate::random::Rng;
 use crate::tensor::Tensor;
 

@@ -1,9 +1,9 @@
 //! Resizing, one axis at a time.
 
 use super::extents;
+use crate::base::dtype::{DType, Float, Real};
+use crate::base::error::{Error, Result, named};
 use crate::device::Device;
-use crate::dtype::{DType, Float, Real};
-use crate::error::{Error, Result, named};
 use crate::preprocess::table::indices;
 use crate::tensor::Tensor;
 

@@ -4,14 +4,16 @@ mod scatter;
 
 use self::scatter::{Scatter, blocks};
 use super::centre::{Centring, centres};
-use super::partial::{incremental, sealed::Sealed};
+use super::partial::incremental;
+use super::partial::sealed::Sealed;
+use super::state::State;
 use super::step::{built_in, getters};
 use super::summary::by_column;
-use super::{State, table};
+use super::table;
+use crate::base::dtype::{Float, epsilon};
+use crate::base::error::{Error, Result};
+use crate::base::layout::Keep;
 use crate::device::{Cpu, Device};
-use crate::dtype::{Float, epsilon};
-use crate::error::{Error, Result};
-use crate::layout::Keep;
 use crate::tensor::Tensor;
 use crate::{concat, linalg, tensor};
 

@@ -4,10 +4,10 @@
 //! direction with a billionth of the largest spread is lost in their rounding. So where they show such
 //! directions, the table is turned to its principal axes and summed again.
 
+use crate::base::dtype::{Float, epsilon};
+use crate::base::error::Result;
 use crate::device::{Cpu, Device};
-use crate::dtype::{Float, epsilon};
-use crate::error::Result;
-use crate::preprocess::State;
+use crate::preprocess::state::State;
 use crate::preprocess::summary::{Summary, by_column, joined};
 use crate::preprocess::table::{downloaded, refuse_unbounded, widest};
 use crate::tensor::Tensor;

@@ -5,12 +5,12 @@ mod range;
 mod robust;
 mod standard;
 
-pub use normalizer::{FittedNormalizer, Normalizer, RowNorm};
-pub use range::{FittedMaxAbsScaler, FittedMinMaxScaler, MaxAbsScaler, MinMaxScaler};
-pub use robust::{FittedRobustScaler, RobustScaler};
-pub use standard::{FittedStandardScaler, StandardScaler};
+pub use self::normalizer::{FittedNormalizer, Normalizer, RowNorm};
+pub use self::range::{FittedMaxAbsScaler, FittedMinMaxScaler, MaxAbsScaler, MinMaxScaler};
+pub use self::robust::{FittedRobustScaler, RobustScaler};
+pub use self::standard::{FittedStandardScaler, StandardScaler};
 
-use crate::dtype::{DType, Float};
+use crate::base::dtype::{DType, Float};
 
 /// The spread to divide by: 1 for a column whose spread is rounding. That is scikit-learn's bound for
 /// values of a `size` from 1 on, and shrinks with smaller ones, which are not constant for being small.

@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
+use crate::base::dtype::Float;
+use crate::base::error::Result;
+use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::Result;
-use crate::layout::Keep;
+use crate::preprocess::state::State;
 use crate::preprocess::step::built_in;
-use crate::preprocess::{State, table};
+use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// The length that a [`Normalizer`] makes 1.

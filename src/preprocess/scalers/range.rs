@@ -1,14 +1,16 @@
 //! Scaling by each column's extremes.
 
 use super::or_one;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
 use crate::preprocess::centre::Centring;
-use crate::preprocess::partial::{incremental, sealed::Sealed};
+use crate::preprocess::partial::incremental;
+use crate::preprocess::partial::sealed::Sealed;
+use crate::preprocess::state::State;
 use crate::preprocess::step::{built_in, getters};
 use crate::preprocess::summary::{Ranges, by_column};
-use crate::preprocess::{State, table};
+use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// Stretches each column to one range, by default from 0 to 1. A constant column goes to its start.

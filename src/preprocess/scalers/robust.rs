@@ -1,13 +1,14 @@
 //! Scaling that outliers do not move.
 
 use super::or_one;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::{Error, Result};
 use crate::preprocess::centre::Centring;
+use crate::preprocess::state::State;
 use crate::preprocess::step::{built_in, getters};
 use crate::preprocess::summary::by_column;
-use crate::preprocess::{State, table};
+use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// Subtracts each column's median, and divides by the range between its quartiles.

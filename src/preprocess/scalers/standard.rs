@@ -1,13 +1,15 @@
 //! Standard scores.
 
+use crate::base::dtype::Float;
+use crate::base::error::Result;
 use crate::device::Device;
-use crate::dtype::Float;
-use crate::error::Result;
 use crate::preprocess::centre::{Centring, centres};
-use crate::preprocess::partial::{incremental, sealed::Sealed};
+use crate::preprocess::partial::incremental;
+use crate::preprocess::partial::sealed::Sealed;
+use crate::preprocess::state::State;
 use crate::preprocess::step::{built_in, getters};
 use crate::preprocess::summary::{Moments, by_column};
-use crate::preprocess::{State, table};
+use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// Gives each column the mean 0 and the standard deviation 1. A constant column is only centred.

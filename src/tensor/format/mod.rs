@@ -5,9 +5,9 @@ mod numbers;
 use std::fmt::{self, Debug, Display};
 
 use super::Tensor;
+use crate::base::dtype::{Element, Scalar};
+use crate::base::error::{During, Error, Result};
 use crate::device::Device;
-use crate::dtype::{Element, Scalar};
-use crate::error::{During, Error, Result};
 
 /// A tensor with more elements than this shows only the ends of its long axes.
 const MOST_ELEMENTS: usize = 1000;

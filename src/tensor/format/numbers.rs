@@ -1,6 +1,6 @@
 //! Elements as text, with NumPy's choice of digits and notation.
 
-use crate::dtype::{DType, Scalar};
+use crate::base::dtype::{DType, Scalar};
 
 const PRECISION: usize = 8;
 

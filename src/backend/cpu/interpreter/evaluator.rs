@@ -1,0 +1,288 @@
+//! Runs a program on one block of elements at a time.
+//!
+//! Each instruction is a vector loop over the block, from and to "registers" that stay in the L1
+//! cache. So a chain of operations reads and writes main memory once, without generating code.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::loops::{loop_for, with_word};
+use super::prefetch;
+use super::prefetch::BLOCKS_AHEAD;
+use crate::backend::walk;
+use crate::backend::walk::Walk;
+use crate::base::dtype::{DType, with_types};
+use crate::base::layout::Loops;
+use crate::ir::{Address, Call, Input, Loop, Program, Step};
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct CacheLine(#[allow(dead_code, reason = "only ever reached through pointers")] [u8; 64]);
+
+enum Action<'a> {
+    /// The register was filled once and for all.
+    Nothing,
+    Load {
+        walk: &'a Walk,
+        period: usize,
+        /// Where in its period the run in the register starts, and how long it is.
+        held: (usize, usize),
+    },
+    Positions(&'a Walk),
+    Compute(Loop, [usize; 3]),
+}
+
+struct Slot<'a> {
+    action: Action<'a>,
+    element_size: usize,
+    register: *mut u8,
+    /// Where the instruction's elements are for this block: its register, or an input's memory.
+    elements: *const u8,
+}
+
+/// One thread's state for running a program.
+pub(crate) struct Evaluator<'a> {
+    slots: SmallVec<[Slot<'a>; 8]>,
+    capacity: usize,
+    /// The instruction from which on a block is computed in parts, with a prefetch before each.
+    tail: usize,
+    tail_parts: usize,
+    _registers: Vec<MaybeUninit<CacheLine>>,
+}
+
+/// The walk of an input whose first element is at `offset`.
+pub(crate) fn walk_input(input: &Input, offset: usize, loops: Loops) -> Walk {
+    let memory = input.memory.unwrap_or(Address(std::ptr::null_mut()));
+    Walk::new(memory, input.dtype.size(), offset, loops)
+}
+
+/// The walks of a program's inputs over `axes`, from the slowest to the fastest.
+pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
+    let walk = |input: &Input| {
+        let loops = Loops::new(&program.shape, axes.iter().copied(), &[input.layout.strides()]);
+        walk_input(input, input.layout.offset(), loops)
+    };
+    program.inputs.iter().map(walk).collect()
+}
+
+/// The register of each instruction, and how many there are. A computed value's register is used
+/// again after its last reader; loads and scalars keep theirs from block to block, and what the
+/// `tail` reads keeps its own from part to part.
+fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, usize) {
+    let instructions = &program.instructions;
+    let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
+    for (reader, instruction) in instructions.iter().enumerate() {
+        instruction.step.operands().iter().for_each(|value| last_reader[value.index()] = reader);
+    }
+    let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 8]>::new(), 0);
+    let is_computed = |index: usize| !instructions[index].step.operands().is_empty();
+    for (index, instruction) in instructions.iter().enumerate() {
+        let reused = if is_computed(index) { free.pop() } else { None };
+        registers.push(reused.unwrap_or(count));
+        count += usize::from(reused.is_none());
+        for operand in instruction.step.operands().iter().map(|value| value.index()) {
+            if is_computed(operand)
+                && last_reader[operand] == index
+                && (operand < tail) == (index < tail)
+                && !free.contains(&registers[operand])
+            {
+                free.push(registers[operand]);
+            }
+        }
+    }
+    (registers, count)
+}
+
+impl<'a> Evaluator<'a> {
+    /// For blocks of up to `capacity` elements, with one walk for each input.
+    pub fn new(program: &Program, walks: &'a [Walk], capacity: usize) -> Self {
+        let tail = prefetch::best_moment(program);
+        let (assigned, count) = assign_registers(program, tail);
+        let widest = program.instructions.iter().map(|instruction| instruction.dtype.size()).max();
+        // The spare line keeps registers from falling into the same cache sets.
+        let lines = (capacity * widest.unwrap_or(1)).div_ceil(size_of::<CacheLine>()) + 1;
+        let mut registers: Vec<MaybeUninit<CacheLine>> = Vec::with_capacity(count * lines);
+        let first = registers.as_mut_ptr();
+
+        let slots = program.instructions.iter().zip(assigned).map(|(instruction, register)| {
+            let register = first.wrapping_add(register * lines).cast::<u8>();
+            let splat = |bits: u64| {
+                with_word!(instruction.dtype, T => for index in 0..capacity {
+                    // SAFETY: a register has room for `capacity` elements of any type in the program.
+                    unsafe { register.cast::<T>().add(index).write(bits as T) };
+                });
+                Action::Nothing
+            };
+            let action = match instruction.step {
+                Step::Scalar(number) => splat(program.scalars[usize::from(number)]),
+                Step::Constant(bits) => splat(bits),
+                Step::Load(number) => {
+                    let walk = &walks[usize::from(number)];
+                    match program.inputs[usize::from(number)].memory {
+                        Some(_) => Action::Load { walk, period: walk.period(), held: (0, 0) },
+                        None => Action::Positions(walk),
+                    }
+                }
+                step => {
+                    let operands = step.operands();
+                    let run = loop_for(step, program.dtype(operands[0]), instruction.dtype);
+                    Action::Compute(
+                        run,
+                        std::array::from_fn(|at| operands[at % operands.len()].index()),
+                    )
+                }
+            };
+            Slot { action, element_size: instruction.dtype.size(), register, elements: register }
+        });
+        Self {
+            slots: slots.collect(),
+            capacity,
+            tail,
+            tail_parts: prefetch::parts(program),
+            _registers: registers,
+        }
+    }
+
+    /// Computes the elements `start..start + len` and returns where they are, until the next call.
+    /// That is `destination` if one is offered and the last instruction computes something.
+    ///
+    /// # Safety
+    ///
+    /// The walks must be readable and that long. A `destination` must be aligned, writable for
+    /// `len` elements and apart from every input.
+    pub unsafe fn evaluate(
+        &mut self,
+        start: usize,
+        len: usize,
+        destination: Option<*mut u8>,
+    ) -> *const u8 {
+        assert!(len <= self.capacity);
+        let last = self.slots.len() - 1;
+        let tail = if destination.is_some() { self.tail } else { last + 1 };
+        // SAFETY: the caller's promise.
+        unsafe {
+            (0..tail).for_each(|index| self.step(index, start, 0..len, None));
+            if let Some(destination) = destination {
+                let part = len.div_ceil(self.tail_parts).max(1);
+                for part in (0..len).step_by(part).map(|from| from..len.min(from + part)) {
+                    self.prefetch(len, part.clone(), destination);
+                    for index in tail..=last {
+                        self.step(
+                            index,
+                            start,
+                            part.clone(),
+                            (index == last).then_some(destination),
+                        );
+                    }
+                }
+            }
+        }
+        self.slots[last].elements
+    }
+
+    /// One instruction, on the block at `start`. Only one that computes can do a part of it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`evaluate`](Self::evaluate).
+    #[inline(always)]
+    unsafe fn step(
+        &mut self,
+        index: usize,
+        start: usize,
+        part: Range<usize>,
+        destination: Option<*mut u8>,
+    ) {
+        let ((earlier, [slot, ..]), len) = (self.slots.split_at_mut(index), part.len()) else {
+            unreachable!()
+        };
+        // SAFETY: registers hold `capacity` elements, and a result's register is never that of
+        // one of its operands. The rest is the caller's promise.
+        unsafe {
+            match &mut slot.action {
+                Action::Nothing => {}
+                Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
+                Action::Load { walk, period, held } => {
+                    if let Some(run) = walk.dense_run(start, len) {
+                        slot.elements = run;
+                        return;
+                    }
+                    slot.elements = slot.register;
+                    let phase = start % *period;
+                    if held.0 != phase || held.1 < len {
+                        walk.gather(start, len, slot.register);
+                        *held = (phase, len);
+                    }
+                }
+                Action::Compute(run, operands) => {
+                    let result = destination.unwrap_or(slot.register);
+                    let operand =
+                        |at: usize| earlier[at].elements.add(part.start * earlier[at].element_size);
+                    run(&Call {
+                        len,
+                        operands: operands.map(operand),
+                        result: result.add(part.start * slot.element_size),
+                    });
+                    slot.elements = result;
+                }
+            }
+        }
+    }
+
+    /// Asks for a part of a later block of the destination, and of each input that is read where it lies.
+    fn prefetch(&self, len: usize, part: Range<usize>, destination: *mut u8) {
+        let ask = |block: *const u8, size: usize| {
+            walk::prefetch(
+                block.wrapping_add((BLOCKS_AHEAD * len + part.start) * size),
+                part.len() * size,
+            );
+        };
+        let loads = self.slots.iter().filter(|slot| matches!(slot.action, Action::Load { .. }));
+        for slot in loads.filter(|slot| slot.elements != slot.register) {
+            ask(slot.elements, slot.element_size);
+        }
+        ask(destination, self.slots[self.slots.len() - 1].element_size);
+    }
+
+    /// For a caller without a destination: asks for a later block of each input that is read where it lies.
+    pub fn prefetch_inputs(&self, len: usize) {
+        const AHEAD_BYTES: usize = 8 << 10;
+        // One that starts over soon is in the cache.
+        let is_long =
+            |slot: &&Slot| matches!(slot.action, Action::Load { period, .. } if period > 64 * len);
+        for slot in self.slots.iter().filter(is_long).filter(|slot| slot.elements != slot.register)
+        {
+            walk::prefetch(
+                slot.elements.wrapping_add(AHEAD_BYTES),
+                AHEAD_BYTES.min(len * slot.element_size),
+            );
+        }
+    }
+
+    /// Computes any number of elements into dense memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::evaluate`].
+    pub unsafe fn evaluate_into(
+        &mut self,
+        start: usize,
+        len: usize,
+        dtype: DType,
+        destination: *mut u8,
+    ) {
+        for done in (0..len).step_by(self.capacity) {
+            let count = self.capacity.min(len - done);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let place = destination.add(done * dtype.size());
+                let elements = self.evaluate(start + done, count, Some(place));
+                if elements != place {
+                    place.copy_from_nonoverlapping(elements, count * dtype.size());
+                }
+            }
+        }
+    }
+}

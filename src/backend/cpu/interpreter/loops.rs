@@ -1,0 +1,217 @@
+//! One vectorised loop for each instruction and type.
+
+use std::mem::MaybeUninit;
+use std::slice;
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+
+use super::math::{FloatMath, IntegerMath};
+use crate::backend::cpu::with_simd;
+use crate::base::dtype::{DType, Float, narrow_to_odd, with_types};
+use crate::ir::{Call, Loop, Op, Step, Stream, elementwise_table, philox};
+
+impl Call {
+    #[inline(always)]
+    fn operand<T>(&self, number: usize) -> &[T] {
+        // SAFETY: a loop is only given a call with `len` elements of its own types at each address.
+        unsafe { slice::from_raw_parts(self.operands[number].cast(), self.len) }
+    }
+
+    #[inline(always)]
+    fn fill<U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
+        // SAFETY: as above, and the result overlaps no operand.
+        let result = unsafe { slice::from_raw_parts_mut(self.result.cast(), self.len) };
+        with_simd(
+            #[inline(always)]
+            || work(result),
+        );
+    }
+
+    #[inline(always)]
+    fn unary<T: Copy, U>(&self, f: impl Fn(T) -> U) {
+        self.fill(
+            #[inline(always)]
+            |result| {
+                for (slot, &x) in result.iter_mut().zip(self.operand(0)) {
+                    slot.write(f(x));
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn binary<T: Copy, U>(&self, f: impl Fn(T, T) -> U) {
+        self.fill(
+            #[inline(always)]
+            |result| {
+                for ((slot, &x), &y) in result.iter_mut().zip(self.operand(0)).zip(self.operand(1))
+                {
+                    slot.write(f(x, y));
+                }
+            },
+        );
+    }
+}
+
+macro_rules! with_integer {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_types!(if $dtype == DType::Bool { DType::U8 } else { $dtype }, $T => $body;
+            U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64)
+    };
+}
+
+macro_rules! with_primitive {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        match $dtype {
+            DType::F32 | DType::F64 => with_types!($dtype, $T => $body; F32 f32, F64 f64),
+            _ => with_integer!($dtype, $T => $body),
+        }
+    };
+}
+
+macro_rules! with_word {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_types!($dtype.bits(), $T => $body; U8 u8, U16 u16, U32 u32, U64 u64)
+    };
+}
+
+pub(crate) use with_integer;
+pub(crate) use with_primitive;
+pub(crate) use with_word;
+
+macro_rules! define_loops {
+    ($(
+        $(#[$doc:meta])*
+        $Op:ident: $exposure:ident $name:ident $args:tt -> $Out:ident, $Bound:ident {
+            $(float: $float_host:expr, $float_device:literal;)?
+            $(int: $int_host:expr, $int_device:literal;)?
+        }
+    )+) => {
+        #[allow(clippy::useless_conversion, reason = "one body serves both `f32` and `f64`")]
+        pub(super) fn loop_for_op(op: Op, dtype: DType) -> Loop {
+            match op {
+                $(
+                    $(Op::$Op if dtype.is_float() => {
+                        with_types!(dtype, T => define_loops!(@loop T, $args, $float_host); F32 f32, F64 f64)
+                    })?
+                    $(Op::$Op if !dtype.is_float() => {
+                        with_integer!(dtype, T => define_loops!(@loop T, $args, $int_host))
+                    })?
+                )+
+                _ => unreachable!("{} does not take {dtype}", op.name()),
+            }
+        }
+    };
+    (@loop $T:ident, ($x:ident), $body:expr) => {
+        |call| call.unary(#[inline(always)] |$x: $T| $body)
+    };
+    (@loop $T:ident, ($x:ident, $y:ident), $body:expr) => {
+        |call| call.binary(#[inline(always)] |$x: $T, $y: $T| $body)
+    };
+}
+
+elementwise_table!(define_loops);
+
+pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
+    match (from, to) {
+        (DType::F16, _) => |call| {
+            // SAFETY: the result is writable, and zeros are valid floats.
+            call.operand::<f16>(0).convert_to_f32_slice(unsafe { zeroed_result(call) });
+        },
+        (_, DType::F16) => |call| {
+            // SAFETY: as above.
+            unsafe { zeroed_result::<f16>(call) }.convert_from_f32_slice(call.operand(0));
+        },
+        (DType::BF16, _) => |call| call.unary(|bits: u16| f32::from_bits(u32::from(bits) << 16)),
+        (_, DType::BF16) => |call| call.unary(bf16::from_f32),
+        (_, DType::Bool) => with_primitive!(from, T => |call| call.unary(|x: T| x != T::default())),
+        _ => with_primitive!(from, T => with_primitive!(to, U => |call| call.unary(|x: T| x as U))),
+    }
+}
+
+/// `half` converts with the processor's instructions, but only into initialised slices.
+///
+/// # Safety
+///
+/// The call's result must be of `T`, and not be used otherwise meanwhile.
+unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &Call) -> &'a mut [T] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        call.result.cast::<T>().write_bytes(0, call.len);
+        slice::from_raw_parts_mut(call.result.cast(), call.len)
+    }
+}
+
+fn select<T: Copy>(call: &Call) {
+    call.fill(
+        #[inline(always)]
+        |result| {
+            let choices = call.operand::<T>(1).iter().zip(call.operand::<T>(2));
+            for ((slot, &mask), (&yes, &no)) in
+                result.iter_mut().zip(call.operand::<u8>(0)).zip(choices)
+            {
+                slot.write(if mask != 0 { yes } else { no });
+            }
+        },
+    );
+}
+
+/// A block of the generator holds `WORDS` words, and neighbouring positions share it.
+fn random<T, const WORDS: u64>(call: &Call, word: impl Fn([u32; 4], usize) -> T) {
+    let stream = Stream { key: call.operand(1)[0], number: call.operand(2)[0] };
+    call.fill(|result| {
+        let (mut held, mut block) = (u64::MAX, [0; 4]);
+        for (slot, &position) in result.iter_mut().zip(call.operand::<u64>(0)) {
+            if held != position / WORDS {
+                held = position / WORDS;
+                block = philox(held, stream);
+            }
+            slot.write(word(block, (position % WORDS) as usize));
+        }
+    });
+}
+
+/// The loop of a user's function, which is inlined into it.
+pub(crate) fn custom_loop<T: Copy, U, const N: usize, F: Fn([T; N]) -> U + Copy>(
+    _function: F,
+) -> Loop {
+    const { assert!(size_of::<F>() == 0, "the function must not capture anything") };
+    |call| {
+        // SAFETY: the type has no bytes, and this copies the value that the caller had.
+        let function: F = unsafe { std::mem::zeroed() };
+        call.fill(
+            #[inline(always)]
+            |result| {
+                let operands: [&[T]; N] =
+                    std::array::from_fn(|number| &call.operand(number)[..result.len()]);
+                for (index, slot) in result.iter_mut().enumerate() {
+                    slot.write(function(std::array::from_fn(|number| operands[number][index])));
+                }
+            },
+        );
+    }
+}
+
+/// The loop of an instruction that computes: one with operands, the first of type `operand`.
+pub(super) fn loop_for(step: Step, operand: DType, result: DType) -> Loop {
+    match step {
+        Step::Apply(op, _) | Step::Approximate(op, _) => loop_for_op(op, operand),
+        Step::Custom(custom, _) => custom.host_loop,
+        Step::Select(_) => with_word!(result, T => select::<T>),
+        Step::Cast(_) => cast_loop(operand, result),
+        Step::NarrowToOdd(_) => |call| call.unary(narrow_to_odd),
+        Step::Bitcast(_) => with_word!(result, T => |call| call.unary(|x: T| x)),
+        Step::Random(_) if result == DType::U32 => {
+            |call| random::<u32, 4>(call, |block, at| block[at])
+        }
+        Step::Random(_) => |call| {
+            random::<u64, 2>(call, |block, at| {
+                u64::from(block[2 * at]) | u64::from(block[2 * at + 1]) << 32
+            });
+        },
+        Step::Load(_) | Step::Scalar(_) | Step::Constant(_) => {
+            unreachable!("{step:?} computes nothing")
+        }
+    }
+}

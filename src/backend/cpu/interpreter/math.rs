@@ -1,0 +1,280 @@
+//! The host's helpers for the table of operations.
+//!
+//! The common transcendental functions are written without calls or real branches, so that loops
+//! over them vectorise. They use explicit multiply-adds, so every instruction set, and the scalar
+//! tail of a vector loop, gives the same bits.
+
+use crate::base::dtype::Float;
+
+pub(crate) trait FloatMath: Float {
+    fn vector_exp(self) -> Self;
+    /// `exp(-|x|)`, which needs fewer steps because it cannot overflow.
+    fn decay(self) -> Self;
+    /// `exp(x) - 1` for `x` up to 64.
+    fn bounded_expm1(self) -> Self;
+    fn vector_log(self) -> Self;
+
+    /// The largest normal power of two up to the magnitude, or 1 for zero and NaN. Its reciprocal is normal too.
+    #[inline(always)]
+    fn power_of_two(self) -> Self {
+        let least = Self::min_positive_value();
+        let mut power = self.abs().max(least).min(least.recip());
+        // The bits of infinity are those of the exponent.
+        let mask = Self::infinity();
+        let bytes = bytemuck::bytes_of_mut(&mut power).iter_mut();
+        bytes.zip(bytemuck::bytes_of(&mask)).for_each(|(byte, mask)| *byte &= mask);
+        if self.abs() > Self::zero() { power } else { Self::one() }
+    }
+
+    #[inline(always)]
+    fn vector_log1p(self) -> Self {
+        let sum = Self::one() + self;
+        let lost = (self - (sum - Self::one())) / sum;
+        let log = sum.vector_log() + if lost.is_finite() { lost } else { Self::zero() };
+        if self.is_zero() { self } else { log }
+    }
+
+    #[inline(always)]
+    fn vector_tanh(self) -> Self {
+        let limit = Self::of(20.0);
+        let size = if self.abs() > limit { limit } else { self.abs() };
+        let grown = (size + size).bounded_expm1();
+        (grown / (grown + Self::of(2.0))).copysign(self)
+    }
+
+    #[inline(always)]
+    fn sigmoid(self) -> Self {
+        let small = self.decay();
+        (if self >= Self::zero() { Self::one() } else { small }) / (Self::one() + small)
+    }
+
+    #[inline(always)]
+    fn logaddexp(self, other: Self) -> Self {
+        let larger = if self > other { self } else { other };
+        // Equal infinities have no difference.
+        let gap = if self == other { Self::zero() } else { self - other };
+        larger + gap.decay().vector_log1p()
+    }
+
+    /// `self * gate`, where a closed gate wins over an infinite `self`.
+    #[inline(always)]
+    fn gated_by(self, gate: Self) -> Self {
+        if gate.is_zero() { Self::neg_zero() } else { self * gate }
+    }
+
+    #[inline(always)]
+    fn gelu(self) -> Self {
+        let x: f64 = num_traits::cast(self).unwrap_or(f64::NAN);
+        Self::of(x.gated_by(0.5 * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2)))
+    }
+
+    /// `(1 + tanh u) / 2` is `sigmoid(2u)`, which neither cancels nor overflows.
+    #[inline(always)]
+    fn gelu_tanh(self) -> Self {
+        let factor = (self * self)
+            .mul_add(Self::of(0.071_354_816_272_600_25), Self::of(1.595_769_121_605_730_8));
+        self.gated_by((self * factor).sigmoid())
+    }
+
+    #[inline(always)]
+    fn remainder(self, divisor: Self) -> Self {
+        let truncated = self % divisor;
+        if truncated.is_zero() {
+            Self::zero().copysign(divisor)
+        } else if (truncated < Self::zero()) != (divisor < Self::zero()) {
+            truncated + divisor
+        } else {
+            truncated
+        }
+    }
+
+    /// Built on the exact `%`, because `floor(x / y)` can round up across an integer.
+    #[inline(always)]
+    fn floor_divide(self, divisor: Self) -> Self {
+        if divisor.is_zero() {
+            return self / divisor;
+        }
+        let truncated = self % divisor;
+        let mut quotient = (self - truncated) / divisor;
+        if !truncated.is_zero() && (truncated < Self::zero()) != (divisor < Self::zero()) {
+            quotient -= Self::one();
+        }
+        let whole = quotient.floor();
+        if quotient.is_zero() {
+            Self::zero().copysign(self / divisor)
+        } else if quotient - whole > Self::of(0.5) {
+            whole + Self::one()
+        } else {
+            whole
+        }
+    }
+}
+
+/// `1 / k!` for `k` from 2.
+const fn inverse_factorials<const N: usize>() -> [f64; N] {
+    let mut terms = [0.0; N];
+    let (mut k, mut factorial) = (0, 1.0);
+    while k < N {
+        factorial *= (k + 2) as f64;
+        terms[k] = 1.0 / factorial;
+        k += 1;
+    }
+    terms
+}
+
+/// `2 / k` for odd `k` from 3.
+const fn atanh_terms<const N: usize>() -> [f64; N] {
+    let mut terms = [0.0; N];
+    let mut k = 0;
+    while k < N {
+        terms[k] = 2.0 / (2 * k + 3) as f64;
+        k += 1;
+    }
+    terms
+}
+
+#[inline(always)]
+fn polynomial<T: Float, const N: usize>(x: T, coefficients: [f64; N]) -> T {
+    let mut sum = T::of(coefficients[N - 1]);
+    for k in (0..N - 1).rev() {
+        sum = sum.mul_add(x, T::of(coefficients[k]));
+    }
+    sum
+}
+
+macro_rules! float_math {
+    ($float:ident, $exp_terms:literal, $log_terms:literal, $ln2_rest:literal, $exp_limit:literal) => {
+        const _: () = {
+            use std::$float::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+
+            const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+            /// Adding this rounds to an integer, which then stands in the low bits.
+            const ROUNDER: $float = (3_u64 << (FRACTION_BITS - 1)) as $float;
+
+            /// 2 to a whole power within the normal exponents.
+            #[inline(always)]
+            fn two_to(power: $float) -> $float {
+                let biased = power + (ROUNDER + ($float::MAX_EXP - 1) as $float);
+                $float::from_bits(biased.to_bits() << FRACTION_BITS)
+            }
+
+            /// `n` and `q` such that `exp(x) = 2^n * (1 + q)`.
+            #[inline(always)]
+            fn split_exp(x: $float) -> ($float, $float) {
+                let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
+                let rest = (-n).mul_add($ln2_rest, n.mul_add(-LN_2, x));
+                let tail = polynomial(rest, const { inverse_factorials::<$exp_terms>() });
+                (n, (rest * rest).mul_add(tail, rest))
+            }
+
+            impl FloatMath for $float {
+                #[inline(always)]
+                fn vector_exp(self) -> Self {
+                    let (n, q) = split_exp(self.clamp(-$exp_limit, $exp_limit));
+                    // Scaling in two halves reaches the subnormals and infinity.
+                    let half = n.mul_add(0.5, ROUNDER) - ROUNDER;
+                    let scale = two_to(half);
+                    q.mul_add(scale, scale) * two_to(n - half)
+                }
+
+                #[inline(always)]
+                fn decay(self) -> Self {
+                    let (n, q) =
+                        split_exp(-if self.abs() > $exp_limit { $exp_limit } else { self.abs() });
+                    // Scaling down from a raised exponent reaches the subnormals.
+                    let scale = two_to(n + 96.0);
+                    q.mul_add(scale, scale) * two_to(-96.0)
+                }
+
+                #[inline(always)]
+                fn bounded_expm1(self) -> Self {
+                    let (n, q) = split_exp(self.clamp(-64.0, 64.0));
+                    let scale = two_to(n);
+                    q.mul_add(scale, scale - 1.0)
+                }
+
+                #[inline(always)]
+                fn vector_log(self) -> Self {
+                    let boost = if self < Self::MIN_POSITIVE { 64.0 } else { 0.0 };
+                    // Moves the exponent's step from 1 to the root of 2, which centres the mantissa on 1.
+                    let recentre = Self::to_bits(1.0) - FRAC_1_SQRT_2.to_bits();
+                    let bits = (self * two_to(boost)).to_bits().wrapping_add(recentre);
+                    let biased =
+                        Self::from_bits(ROUNDER.to_bits() | bits >> FRACTION_BITS) - ROUNDER;
+                    let exponent = biased - (Self::MAX_EXP - 1) as Self - boost;
+                    let fraction = bits & ((1 << FRACTION_BITS) - 1);
+                    let f = Self::from_bits(fraction + FRAC_1_SQRT_2.to_bits()) - 1.0;
+
+                    // log(1 + f) = 2 atanh(s), and 2s = f - s * f.
+                    let s = f / (2.0 + f);
+                    let tail = s * s * polynomial(s * s, const { atanh_terms::<$log_terms>() });
+                    let of_mantissa = s.mul_add(tail - f, f);
+                    let log = exponent.mul_add(LN_2, exponent.mul_add($ln2_rest, of_mantissa));
+
+                    let log = if self < Self::INFINITY { log } else { self };
+                    let log = if self == 0.0 { Self::NEG_INFINITY } else { log };
+                    if self < 0.0 { Self::NAN } else { log }
+                }
+            }
+        };
+    };
+}
+
+// The third number is what `LN_2` lacks of the true value.
+float_math!(f32, 6, 4, -1.904_654_2e-9, 110.0);
+float_math!(f64, 12, 10, 2.319_046_813_846_299_6e-17, 760.0);
+
+pub(super) trait IntegerMath: Sized {
+    fn is_below_zero(&self) -> bool;
+    fn is_shift_count(&self) -> bool;
+    fn power(self, exponent: Self) -> Self;
+    fn floor_divide(self, divisor: Self) -> Self;
+    fn remainder(self, divisor: Self) -> Self;
+}
+
+macro_rules! integer_math {
+    ($($integer:ty),+) => {$(
+        impl IntegerMath for $integer {
+            #[inline(always)]
+            fn is_below_zero(&self) -> bool {
+                *self < Self::default()
+            }
+
+            #[inline(always)]
+            fn is_shift_count(&self) -> bool {
+                (0..Self::BITS as Self).contains(self)
+            }
+
+            fn power(self, exponent: Self) -> Self {
+                if exponent.is_below_zero() {
+                    let is_unit = self == 1 || self.wrapping_neg() == 1;
+                    return if !is_unit { 0 } else if exponent & 1 == 0 { 1 } else { self };
+                }
+                let (mut result, mut square, mut bits): (Self, Self, Self) = (1, self, exponent);
+                while bits != 0 {
+                    if bits & 1 == 1 {
+                        result = result.wrapping_mul(square);
+                    }
+                    square = square.wrapping_mul(square);
+                    bits >>= 1;
+                }
+                result
+            }
+
+            fn floor_divide(self, divisor: Self) -> Self {
+                if divisor == 0 {
+                    return 0;
+                }
+                let rounded_up = self.remainder(divisor) != self.wrapping_rem(divisor);
+                self.wrapping_div(divisor) - Self::from(rounded_up)
+            }
+
+            fn remainder(self, divisor: Self) -> Self {
+                let truncated = self.checked_rem(divisor).unwrap_or(0);
+                let signs_differ = truncated.is_below_zero() != divisor.is_below_zero();
+                if truncated != 0 && signs_differ { truncated + divisor } else { truncated }
+            }
+        }
+    )+};
+}
+integer_math!(u8, i8, u16, i16, u32, i32, u64, i64);

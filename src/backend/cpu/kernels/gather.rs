@@ -1,0 +1,141 @@
+//! Picking elements by index. A block's inputs are fetched first, and the program then runs on them.
+
+use smallvec::SmallVec;
+
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
+use crate::backend::cpu::interpreter::loops::with_word;
+use crate::backend::cpu::threads_for;
+use crate::backend::threads;
+
+use crate::backend::walk::{Patch, Walk, prefetch};
+use crate::base::dtype::{DType, with_types};
+use crate::base::layout::{Layout, Loops};
+use crate::ir::{Address, Gather, Input, Step, Word};
+
+const BLOCK: usize = 2048;
+const BLOCKS_A_TASK: usize = 256;
+/// How many rows ahead to ask for, since no processor can guess where they lie.
+const LOOKAHEAD: isize = 8;
+
+/// One input, walked together with the indices.
+struct Source<'a> {
+    input: &'a Input,
+    indices: &'a Input,
+    loops: Loops,
+    walk: Walk,
+    jump: isize,
+    extent: usize,
+}
+
+/// # Safety
+///
+/// As for `Backend::gather`.
+pub(crate) unsafe fn run(gather: &Gather, target: Address) {
+    let (program, (indices, inputs)) = (&gather.program, gather.inputs());
+    let (extent, jumps) = gather.extent_and_jumps();
+    let sources = inputs.iter().zip(jumps).map(|(input, &jump)| {
+        let strides = [input.layout.strides(), indices.layout.strides()];
+        let loops = Loops::new(&program.shape, 0..program.shape.len(), &strides);
+        let walk = walk_input(input, input.layout.offset(), loops.clone());
+        Source { input, indices, loops, walk, jump: jump as isize, extent }
+    });
+    let sources: SmallVec<[Source; 2]> = sources.collect();
+    let (len, dtype) = (indices.layout.numel(), program.result_type());
+    let is_plain = matches!(program.instructions[..], [only] if only.step == Step::Load(0));
+    let (block, task_len) = (BLOCK.min(len), (len / 16).clamp(BLOCK, BLOCKS_A_TASK * BLOCK));
+
+    threads::share(len.div_ceil(task_len), threads_for(program, 2 * len), &|tasks| {
+        let mut fetched =
+            Vec::<u64>::with_capacity(if is_plain { 0 } else { block * inputs.len() });
+        let (mut staged, fetched) = (program.clone(), fetched.as_mut_ptr());
+        staged.inputs.pop();
+        for (number, input) in staged.inputs.iter_mut().enumerate() {
+            input.memory = Some(Address(fetched.wrapping_add(number * block).cast()));
+        }
+        let dense = Loops::row_major(&Layout::row_major(&[block]));
+        let walks: Vec<Walk> =
+            staged.inputs.iter().map(|input| walk_input(input, 0, dense.clone())).collect();
+        let mut evaluator = (!is_plain).then(|| Evaluator::new(&staged, &walks, block));
+        for task in tasks {
+            let end = len.min((task + 1) * task_len);
+            for start in (task * task_len..end).step_by(block) {
+                let count = block.min(end - start);
+                // SAFETY: each block of the target is one task's, and `fetched` holds a block of each input.
+                unsafe {
+                    let result = { target }.0.add(start * dtype.size());
+                    let Some(evaluator) = &mut evaluator else {
+                        sources[0].fetch(start, count, result);
+                        continue;
+                    };
+                    for (number, source) in sources.iter().enumerate() {
+                        source.fetch(start, count, fetched.add(number * block).cast());
+                    }
+                    evaluator.evaluate_into(0, count, dtype, result);
+                }
+            }
+        }
+    });
+}
+
+impl Source<'_> {
+    /// # Safety
+    ///
+    /// As for [`run`], with room for `len` elements at `run`.
+    unsafe fn fetch(&self, start: usize, len: usize, run: *mut u8) {
+        self.walk.for_each_patch(start, len, |patch| {
+            // SAFETY: the patch is within the run, and picked indices are within the axis.
+            unsafe {
+                match self.input.memory {
+                    Some(memory) => with_word!(self.input.dtype, W => {
+                        let elements = memory.0.cast::<W>();
+                        self.fetch_patch(start, &patch, run.cast(), Some(elements), |at| *elements.offset(at))
+                    }),
+                    None => self.fetch_patch(start, &patch, run.cast(), None, |at| at as u64),
+                }
+            }
+        });
+    }
+
+    /// `element` gives what lies at a storage position, and `memory` is that storage if there is one.
+    ///
+    /// # Safety
+    ///
+    /// As for `fetch`, and `W` must have the size of an element.
+    unsafe fn fetch_patch<W: Word>(
+        &self,
+        start: usize,
+        &Patch { first, done, extents, strides }: &Patch,
+        run: *mut W,
+        memory: Option<*mut W>,
+        element: impl Fn(isize) -> W,
+    ) {
+        debug_assert_eq!(self.indices.dtype, DType::I64);
+        let [rows, columns] = extents.map(|extent| extent as isize);
+        let (&across, others) = self.loops.strides[1].split_last().expect("there is always a loop");
+        let down = others.last().copied().unwrap_or(0);
+        let indices = self.indices.memory.expect("indices are stored").0.cast::<i64>();
+        let offset =
+            self.indices.layout.offset() as isize + self.loops.displacement(1, start + done);
+        let place = |row: isize, column: isize| {
+            // SAFETY: the patch is within the indices.
+            let index = unsafe { *indices.offset(offset + row * down + column * across) };
+            let index = if index < 0 { index + self.extent as i64 } else { index };
+            let index = (index as usize).min(self.extent - 1) as isize;
+            first as isize + row * strides[0] + column * strides[1] + index * self.jump
+        };
+        for row in 0..rows {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let to = run.add(done).offset(row * columns);
+                if let (Some(memory), 0, 1) = (memory, across, strides[1]) {
+                    let ahead = memory.offset(place((row + LOOKAHEAD).min(rows - 1), 0));
+                    prefetch(ahead.cast(), (extents[1] * size_of::<W>()).min(256));
+                    to.copy_from_nonoverlapping(memory.offset(place(row, 0)), extents[1]);
+                } else {
+                    (0..columns)
+                        .for_each(|column| to.offset(column).write(element(place(row, column))));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Factorisations of `f64` matrices through faer.
+
+use std::slice;
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
+use faer::linalg::cholesky::llt::factor as llt;
+use faer::linalg::lu::partial_pivoting::factor as lu;
+use faer::linalg::qr::no_pivoting::factor as qr;
+use faer::linalg::{evd, householder, triangular_solve};
+use faer::{Conj, Mat, MatMut, Par};
+
+use super::svd;
+use crate::backend::api::factorization::{Factorization, Method};
+use crate::backend::cpu::memory::try_vec;
+use crate::backend::threads;
+use crate::base::error::{Error, Result};
+use crate::ir::Address;
+
+/// A matrix with fewer multiplications than this is one thread's.
+const WORK_A_THREAD: usize = 1 << 21;
+
+/// # Safety
+///
+/// As for `Backend::factorize`.
+pub(crate) unsafe fn run(job: &Factorization) -> Result<()> {
+    let (m, n) = (job.rows, job.columns);
+    let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
+    let work = (m * n).saturating_mul(depth);
+    let (par, batch_threads) = if work >= WORK_A_THREAD && job.batch < threads::available() {
+        (Par::rayon(threads::available()), 1)
+    } else {
+        (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_A_THREAD / 16))
+    };
+    let (scratch, failure) = (scratch(job, par), std::sync::OnceLock::new());
+    threads::share(job.batch, batch_threads, &|tasks| {
+        let Ok(mut memory) = MemBuffer::try_new(scratch) else {
+            _ = failure.set(Error::out_of_memory("cpu", scratch.size_bytes() as u128));
+            return;
+        };
+        for index in tasks {
+            // SAFETY: the caller's promise, and each matrix is one task's.
+            unsafe {
+                match factorize(job, index, par, MemStack::new(&mut memory)) {
+                    Ok(status) => job.status.0.cast::<i32>().add(index).write(status),
+                    Err(error) => _ = failure.set(error),
+                }
+            }
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+fn scratch(job: &Factorization, par: Par) -> StackReq {
+    let (m, n) = (job.rows, job.columns);
+    let for_qr = || {
+        let block = qr::recommended_block_size::<f64>(m, n);
+        let applying = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<
+            f64,
+        >(m, block, n);
+        qr::qr_in_place_scratch::<f64>(m, n, block, par, Default::default()).or(applying)
+    };
+    match job.method {
+        Method::Lu => lu::lu_in_place_scratch::<usize, f64>(m, n, par, Default::default()),
+        Method::Cholesky => llt::cholesky_in_place_scratch::<f64>(n, par, Default::default()),
+        Method::Qr => for_qr(),
+        Method::Svd { with_vectors } => {
+            svd::scratch(if is_tall(m, n) { n } else { m }, n, with_vectors, par).or(for_qr())
+        }
+        Method::Eigh { with_vectors } => {
+            use evd::ComputeEigenvectors::{No, Yes};
+            let vectors = if with_vectors { Yes } else { No };
+            let solver = evd::self_adjoint_evd_scratch::<f64>(n, vectors, par, Default::default());
+            faer::linalg::temp_mat_scratch::<f64>(n, n).and(solver)
+        }
+        Method::Substitute { .. } => StackReq::EMPTY,
+    }
+}
+
+/// Number `index` of a batch of runs of `len` elements.
+///
+/// # Safety
+///
+/// The run must be initialised, and nothing else may use it meanwhile.
+unsafe fn part<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] {
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(memory.0.cast::<T>().add(index * len), len) }
+}
+
+/// Factorises one matrix, and returns its status.
+///
+/// # Safety
+///
+/// As for [`run`], and the matrix must be this thread's alone.
+unsafe fn factorize(
+    job: &Factorization,
+    index: usize,
+    par: Par,
+    stack: &mut MemStack,
+) -> Result<i32> {
+    let (m, n, k) = (job.rows, job.columns, job.rows.min(job.columns));
+    // SAFETY: the caller's promise. Outputs are zeroed before they become slices.
+    let (mut a, output) = unsafe {
+        let output = |number: usize, len: usize| {
+            job.outputs[number].0.cast::<u64>().add(index * len).write_bytes(0, len);
+            part::<f64>(job.outputs[number], index, len)
+        };
+        (MatMut::from_column_major_slice_mut(part::<f64>(job.matrices, index, m * n), m, n), output)
+    };
+    let matrix =
+        |number, rows| MatMut::from_column_major_slice_mut(output(number, rows * k), rows, k);
+    Ok(match job.method {
+        Method::Lu => {
+            let mut rows = try_vec("factorize", 2 * m)?;
+            rows.resize(2 * m, 0_usize);
+            let (order, inverse) = rows.split_at_mut(m);
+            let (info, _) = lu::lu_in_place(a, order, inverse, par, stack, Default::default());
+            let integers = |number, len| bytemuck::cast_slice_mut::<f64, i64>(output(number, len));
+            integers(0, m).iter_mut().zip(order).for_each(|(slot, row)| *slot = *row as i64);
+            integers(1, 1)[0] = info.transposition_count as i64;
+            0
+        }
+        Method::Cholesky => {
+            match llt::cholesky_in_place(a, Default::default(), par, stack, Default::default()) {
+                Ok(_) => 0,
+                Err(llt::LltError::NonPositivePivot { index }) => index as i32 + 1,
+            }
+        }
+        Method::Qr => {
+            let (factors, mut q) = (reflect(a.as_mut(), par, stack)?, matrix(0, m));
+            q.as_mut().diagonal_mut().fill(1.0);
+            times_q(a.as_ref(), &factors, q, par, stack);
+            0
+        }
+        Method::Svd { with_vectors } => {
+            let values = output(0, k);
+            let (mut u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
+            if !is_tall(m, n) {
+                return Ok(svd::run(a.as_ref(), values, u.zip(v), par, stack));
+            }
+            let (factors, mut r) = (reflect(a.as_mut(), par, stack)?, zeros(n, n)?);
+            r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
+            let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
+            let status = svd::run(r.as_ref(), values, top.zip(v), par, stack);
+            u.into_iter().for_each(|u| times_q(a.as_ref(), &factors, u, par, stack));
+            status
+        }
+        Method::Eigh { .. } if n == 2 => {
+            output(0, k).copy_from_slice(&rotate(a));
+            0
+        }
+        Method::Eigh { with_vectors } => {
+            let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<f64, _, _>(n, n, stack);
+            let mut copy = faer::mat::AsMatMut::as_mat_mut(&mut copy);
+            copy.copy_from(&a);
+            let (values, vectors) =
+                (DiagMut::from_slice_mut(output(0, k)), with_vectors.then_some(a));
+            evd::self_adjoint_evd(copy.as_ref(), values, vectors, par, stack, Default::default())
+                .is_err()
+                .into()
+        }
+        Method::Substitute { is_lower, has_unit_diagonal } => {
+            let triangles = job.triangles.expect("a substitution has them").0.cast::<f64>();
+            // SAFETY: the caller's promise.
+            let triangle = unsafe { slice::from_raw_parts(triangles.add(index * m * m), m * m) };
+            let mut triangle = faer::MatRef::from_column_major_slice(triangle, m, m);
+            if !is_lower {
+                (triangle, a) = (triangle.reverse_rows_and_cols(), a.reverse_rows_mut());
+            }
+            if has_unit_diagonal {
+                triangular_solve::solve_unit_lower_triangular_in_place(triangle, a, par);
+            } else {
+                triangular_solve::solve_lower_triangular_in_place(triangle, a, par);
+            }
+            0
+        }
+    })
+}
+
+/// Returns the rising eigenvalues of a symmetric 2 by 2 matrix, and overwrites it with their vectors.
+/// faer's closed form would lose a small eigenvalue beside a large one, which Jacobi's rotation keeps.
+fn rotate(mut a: MatMut<f64>) -> [f64; 2] {
+    let (first, corner, last) = (a[(0, 0)], a[(1, 0)], a[(1, 1)]);
+    let gap = (last - first) / 2.0;
+    let tangent =
+        if corner == 0.0 { 0.0 } else { corner / (gap + gap.hypot(corner).copysign(gap)) };
+    let cosine = tangent.hypot(1.0).recip();
+    let mut pairs = [
+        (first - tangent * corner, [cosine, -tangent * cosine]),
+        (last + tangent * corner, [tangent * cosine, cosine]),
+    ];
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (column, (_, vector)) in pairs.iter().enumerate() {
+        [a[(0, column)], a[(1, column)]] = *vector;
+    }
+    pairs.map(|(value, _)| value)
+}
+
+fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
+    let (mut matrix, bytes) = (Mat::new(), (rows * columns * size_of::<f64>()) as u128);
+    matrix.try_reserve(rows, columns).map_err(|_| Error::out_of_memory("cpu", bytes))?;
+    matrix.resize_with(rows, columns, |_, _| 0.0);
+    Ok(matrix)
+}
+
+/// Whether singular values are found from a QR factorisation. faer would do so from 11/6 on, with its own.
+fn is_tall(m: usize, n: usize) -> bool {
+    2 * m > 3 * n
+}
+
+/// Leaves `R` and the Householder reflectors in `a`, and returns their block factors.
+fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64>> {
+    let (m, n) = a.shape();
+    let (mut original, mut factors) =
+        (zeros(m, n)?, zeros(qr::recommended_block_size::<f64>(m, n), m.min(n))?);
+    original.copy_from(&a);
+    if qr::qr_in_place(a.as_mut(), factors.as_mut(), par, stack, Default::default()).rank
+        == m.min(n)
+    {
+        return Ok(factors);
+    }
+    // faer has dropped a column that it took for negligible, which in a tall matrix can be far
+    // above rounding. This reflects them all, one at a time.
+    a.copy_from(original);
+    let mut factors = Mat::zeros(1, m.min(n));
+    for step in 0..m.min(n) {
+        let (mut column, rest) = a.as_mut().get_mut(step.., step..).split_at_col_mut(1);
+        let (mut head, tail) = column.as_mut().col_mut(0).split_at_row_mut(1);
+        factors[(0, step)] = householder::make_householder_in_place(&mut head[0], tail).tau;
+        let factor = factors.as_ref().subcols(step, 1);
+        householder::apply_block_householder_on_the_left_in_place_with_conj(
+            column.as_ref(),
+            factor,
+            Conj::No,
+            rest,
+            par,
+            stack,
+        );
+    }
+    Ok(factors)
+}
+
+fn times_q(
+    reflectors: faer::MatRef<f64>,
+    factors: &Mat<f64>,
+    x: MatMut<f64>,
+    par: Par,
+    stack: &mut MemStack,
+) {
+    let (basis, factors) = (reflectors.subcols(0, factors.ncols()), factors.as_ref());
+    householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+        basis,
+        factors,
+        Conj::No,
+        x,
+        par,
+        stack,
+    );
+}

@@ -1,0 +1,188 @@
+//! Matrix products: the `gemm` crate for floats, and a blocked loop for integers.
+
+use num_traits::{WrappingAdd, WrappingMul};
+
+use super::gemv as dots;
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::jobs::{Product, View};
+use crate::backend::cpu::interpreter::loops::with_word;
+use crate::backend::cpu::kernels::map;
+use crate::backend::cpu::{backend, with_simd};
+use crate::backend::threads;
+use crate::base::dtype::{DType, Float, Integer, with_types};
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+
+/// Fewer multiplications than this are not worth a thread.
+const WORK_A_THREAD: usize = 1 << 20;
+
+/// # Safety
+///
+/// As for `Backend::gemm`.
+pub(crate) unsafe fn run(product: &Product) -> Result<()> {
+    let dtype = product.c.dtype;
+    // SAFETY: the caller's promise. Signed and unsigned integers wrap to the same bits.
+    unsafe {
+        if dtype.is_half() {
+            return multiply_halves(product);
+        } else if dtype.is_float() {
+            let is_dots = dots::takes(dtype, &product.a.layout, &product.b.layout);
+            with_types!(dtype, T => if is_dots { dots::run::<T>(product) } else { multiply_floats::<T>(product) }; F32 f32, F64 f64);
+        } else {
+            with_word!(dtype, T => multiply_integers::<T>(product));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn element<T>(view: &View, index: [usize; 3]) -> *mut T {
+    let steps = index.iter().zip(view.layout.strides());
+    let displacement: isize = steps.map(|(&at, &stride)| at as isize * stride).sum();
+    view.memory.0.cast::<T>().wrapping_add(view.layout.offset()).wrapping_offset(displacement)
+}
+
+/// # Safety
+///
+/// As for [`run`], with elements of `T`.
+unsafe fn multiply_floats<T: Float>(product: &Product) {
+    let [batch, m, n, k] = product.extents();
+    let Product { a, b, c, .. } = product;
+    let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
+    let work = (m * n).saturating_mul(k);
+    let (parallelism, batch_threads) = if work >= 2 * WORK_A_THREAD && threads::available() > 1 {
+        (gemm::Parallelism::Rayon(threads::available()), 1)
+    } else {
+        (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_A_THREAD)
+    };
+    threads::share(batch, batch_threads, &|tasks| {
+        for index in tasks {
+            let [a, b, c] = [a, b, c].map(|view| {
+                (
+                    element::<T>(view, [index, 0, 0]),
+                    view.layout.strides()[2],
+                    view.layout.strides()[1],
+                )
+            });
+            // SAFETY: the matrices are within their buffers, and each `c` is written by one task.
+            unsafe {
+                // This crate scales the destination by its first scalar and the product by its second.
+                gemm::gemm(
+                    m,
+                    n,
+                    k,
+                    c.0,
+                    c.1,
+                    c.2,
+                    !beta.is_zero(),
+                    a.0,
+                    a.1,
+                    a.2,
+                    b.0,
+                    b.1,
+                    b.2,
+                    beta,
+                    alpha,
+                    false,
+                    false,
+                    false,
+                    parallelism,
+                );
+            }
+        }
+    });
+}
+
+/// Accumulates in `f32` and rounds once, as cuBLAS does.
+///
+/// # Safety
+///
+/// As for [`run`].
+unsafe fn multiply_halves(product: &Product) -> Result<()> {
+    let widen = |view: &View, is_read: bool| -> Result<(Buffer, View)> {
+        let (shape, strides) = (view.layout.shape(), view.layout.strides());
+        let distinct = [if strides[0] == 0 { 1 } else { shape[0] }, shape[1], shape[2]];
+        let buffer = Buffer::allocate(backend(), DType::F32, distinct.iter().product())?;
+        let dense = Layout::row_major(&distinct);
+        if is_read {
+            let source =
+                View { layout: Layout::new(&distinct, strides, view.layout.offset()), ..*view };
+            // SAFETY: the source is the caller's, and the buffer is new.
+            unsafe { map::run(&source.program().cast_to(DType::F32), &buffer.view(dense.clone())) };
+        }
+        let wide = buffer.view(dense.broadcast_to("matmul", shape)?);
+        Ok((buffer, wide))
+    };
+    let (_a_buffer, a) = widen(&product.a, true)?;
+    let (_b_buffer, b) = widen(&product.b, true)?;
+    let (_c_buffer, c) = widen(&product.c, !product.beta.is_zero())?;
+    let wide = Product { allows_tf32: false, alpha: product.alpha, a, b, beta: product.beta, c };
+    // SAFETY: the buffers live to the end of this function.
+    unsafe {
+        multiply_floats::<f32>(&wide);
+        map::run(&wide.c.program().cast_to(product.c.dtype), &product.c);
+    }
+    Ok(())
+}
+
+/// Each task keeps a tile of `c` in the cache and adds multiples of the rows of `b` to it.
+///
+/// # Safety
+///
+/// As for [`run`], with elements of the size of `T`.
+unsafe fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Product) {
+    const ROWS: usize = 16;
+    const COLUMNS: usize = 256;
+    let [batch, m, n, k] = product.extents();
+    let Product { a, b, c, .. } = product;
+    let [alpha, beta] = [product.alpha, product.beta]
+        .map(|scalar| num_traits::cast::<u64, T>(scalar.bits).expect("the bits of a `T`"));
+    let (down, across) = (m.div_ceil(ROWS), n.div_ceil(COLUMNS));
+    let b_step = b.layout.strides()[2];
+
+    threads::share(
+        batch * down * across,
+        (batch * m * n).saturating_mul(k) / WORK_A_THREAD,
+        &|tasks| {
+            let (mut tile, mut b_row) = (Vec::new(), Vec::new());
+            for task in tasks {
+                let (index, top, left) =
+                    (task / across / down, task / across % down * ROWS, task % across * COLUMNS);
+                let (height, width) = (ROWS.min(m - top), COLUMNS.min(n - left));
+                tile.clear();
+                tile.resize(height * width, T::zero());
+                with_simd(
+                    #[inline(always)]
+                    || {
+                        for depth in 0..k {
+                            let first = element::<T>(b, [index, depth, left]);
+                            b_row.clear();
+                            // SAFETY: the indices are within the matrix.
+                            b_row.extend(
+                                (0..width as isize)
+                                    .map(|column| unsafe { *first.offset(column * b_step) }),
+                            );
+                            for (row, sums) in tile.chunks_exact_mut(width).enumerate() {
+                                // SAFETY: as above.
+                                let factor = unsafe { *element::<T>(a, [index, top + row, depth]) };
+                                for (sum, x) in sums.iter_mut().zip(&b_row) {
+                                    *sum = sum.wrapping_add(&factor.wrapping_mul(x));
+                                }
+                            }
+                        }
+                    },
+                );
+                for (row, sums) in tile.chunks_exact(width).enumerate() {
+                    for (column, sum) in sums.iter().enumerate() {
+                        let place = element::<T>(c, [index, top + row, left + column]);
+                        // SAFETY: this tile of `c` belongs to this task, and is read only if `beta` says so.
+                        unsafe {
+                            let kept =
+                                if beta.is_zero() { beta } else { beta.wrapping_mul(&*place) };
+                            place.write(alpha.wrapping_mul(sum).wrapping_add(&kept));
+                        }
+                    }
+                }
+            }
+        },
+    );
+}

@@ -1,0 +1,113 @@
+//! A float matrix with dense rows times a vector.
+//!
+//! Memory delivers several rows at once faster than one after another, and they share the vector's loads.
+
+use std::slice;
+
+use super::gemm::element;
+use crate::backend::api::jobs::{Product, View};
+use crate::backend::cpu::with_simd;
+use crate::backend::threads;
+use crate::backend::walk::prefetch;
+use crate::base::dtype::{DType, Float};
+use crate::base::layout::Layout;
+
+const ROWS: usize = 4;
+const LANES: usize = 16;
+/// A lane adds up 32 products in a row, and then at most 128 such sums, which keeps it accurate.
+const BLOCK: usize = 32 * LANES;
+const DEPTHS: std::ops::RangeInclusive<usize> = 4 * LANES..=128 * BLOCK;
+const AHEAD_BYTES: usize = 1024;
+const WORK_A_TASK: usize = 1 << 17;
+
+/// Whether the last two axes are a matrix and a column, or a row and a matrix, that suit this.
+pub(crate) fn takes(dtype: DType, a: &Layout, b: &Layout) -> bool {
+    let last_two = |layout: &Layout| {
+        let [first, second] = [layout.rank() - 2, layout.rank() - 1];
+        (
+            layout.shape()[first],
+            layout.shape()[second],
+            [layout.strides()[first], layout.strides()[second]],
+        )
+    };
+    let ((m, k, [_, across]), (_, n, [down, _])) = (last_two(a), last_two(b));
+    let is_tall = m.min(n) == 1 && m.max(n) >= 4 * ROWS;
+    matches!(dtype, DType::F32 | DType::F64)
+        && is_tall
+        && DEPTHS.contains(&k)
+        && (across, down) == (1, 1)
+}
+
+/// # Safety
+///
+/// As for `Backend::gemm`, with operands that [`takes`] accepts.
+pub(crate) unsafe fn run<T: Float>(product: &Product) {
+    let [batch, m, n, k] = product.extents();
+    let Product { a, b, c, .. } = product;
+    // The axis along which the matrix's rows, and the results, lie.
+    let (matrix, vector, axis, rows) = if n == 1 { (a, b, 1, m) } else { (b, a, 2, n) };
+    let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
+    let rows_a_task = WORK_A_TASK.div_ceil(k).next_multiple_of(ROWS);
+    let tasks_a_matrix = rows.div_ceil(rows_a_task);
+    threads::share(
+        batch * tasks_a_matrix,
+        (batch * rows).saturating_mul(k) / WORK_A_TASK,
+        &|tasks| {
+            for task in tasks {
+                let (index, first) = (task / tasks_a_matrix, task % tasks_a_matrix * rows_a_task);
+                let at = |view: &View, row: usize| {
+                    element::<T>(view, if axis == 1 { [index, row, 0] } else { [index, 0, row] })
+                };
+                for top in (first..rows.min(first + rows_a_task)).step_by(ROWS) {
+                    // SAFETY: these rows are within their buffers, and their results are this task's.
+                    unsafe {
+                        let line = |view, row| slice::from_raw_parts(at(view, row), k);
+                        let lines =
+                            std::array::from_fn(|row| line(matrix, (top + row).min(rows - 1)));
+                        for (row, sum) in (top..rows).zip(dot_each(lines, line(vector, 0))) {
+                            let (place, scaled) = (at(c, row), alpha * sum);
+                            place.write(if beta.is_zero() {
+                                scaled
+                            } else {
+                                scaled + beta * place.read()
+                            });
+                        }
+                    }
+                }
+            }
+        },
+    );
+}
+
+fn dot_each<T: Float>(rows: [&[T]; ROWS], vector: &[T]) -> [T; ROWS] {
+    with_simd(
+        #[inline(always)]
+        || {
+            let (runs, rest) = vector.as_chunks::<LANES>();
+            let row_runs = rows.map(|row| &row.as_chunks::<LANES>().0[..runs.len()]);
+            let mut totals = [[T::zero(); LANES]; ROWS];
+            for start in (0..runs.len()).step_by(BLOCK / LANES) {
+                let mut sums = [[T::zero(); LANES]; ROWS];
+                for run in start..runs.len().min(start + BLOCK / LANES) {
+                    for (sums, row) in sums.iter_mut().zip(row_runs) {
+                        prefetch(
+                            row[run].as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES),
+                            size_of::<[T; LANES]>(),
+                        );
+                        *sums = std::array::from_fn(|lane| {
+                            sums[lane] + row[run][lane] * runs[run][lane]
+                        });
+                    }
+                }
+                for (totals, sums) in totals.iter_mut().zip(sums) {
+                    *totals = std::array::from_fn(|lane| totals[lane] + sums[lane]);
+                }
+            }
+            std::array::from_fn(|row| {
+                let last =
+                    rows[row][vector.len() - rest.len()..].iter().zip(rest).map(|(&x, &y)| x * y);
+                totals[row].into_iter().chain(last).fold(T::zero(), |sum, term| sum + term)
+            })
+        },
+    )
+}

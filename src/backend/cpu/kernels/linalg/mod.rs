@@ -1,0 +1,8 @@
+//! Matrix products and factorisations.
+
+#[cfg(feature = "linalg")]
+pub(crate) mod factorize;
+pub(crate) mod gemm;
+pub(crate) mod gemv;
+#[cfg(feature = "linalg")]
+mod svd;

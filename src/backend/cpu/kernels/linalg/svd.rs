@@ -1,0 +1,98 @@
+//! The singular value decomposition of one matrix that is not wide.
+//!
+//! faer's divide and conquer, which it uses from 128 columns, silently goes wrong on some matrices with
+//! many equal or zero singular values. Its QR iteration does not, but takes over twice as long to find
+//! the vectors of a large matrix. So the fast result is checked, and done again if it fails.
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemStack, StackReq};
+use faer::linalg::matmul::matmul;
+use faer::linalg::svd::{self, ComputeSvdVectors, SvdParams};
+use faer::{Accum, Auto, Mat, MatMut, MatRef, Par};
+
+use crate::ir::{Stream, philox};
+
+/// How many vectors a result is tried on. One alone could happen to miss the direction of an error.
+const PROBES: usize = 4;
+
+fn dividing() -> SvdParams {
+    Auto::<f64>::auto()
+}
+
+fn iterating() -> SvdParams {
+    SvdParams { recursion_threshold: usize::MAX, ..dividing() }
+}
+
+pub(crate) fn scratch(rows: usize, columns: usize, with_vectors: bool, par: Par) -> StackReq {
+    let vectors = if with_vectors { ComputeSvdVectors::Thin } else { ComputeSvdVectors::No };
+    let needed = |params: SvdParams| {
+        svd::svd_scratch::<f64>(rows, columns, vectors, vectors, par, params.into())
+    };
+    needed(dividing()).or(needed(iterating()))
+}
+
+/// Leaves the values in falling order, and `U` and `V` if they are asked for. Returns the status.
+pub(crate) fn run(
+    a: MatRef<f64>,
+    values: &mut [f64],
+    mut vectors: Option<(MatMut<f64>, MatMut<f64>)>,
+    par: Par,
+    stack: &mut MemStack,
+) -> i32 {
+    let mut attempt =
+        |values: &mut [f64], vectors: Option<(MatMut<f64>, MatMut<f64>)>, params: SvdParams| {
+            let (u, v) = vectors.unzip();
+            svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, params.into()).is_ok()
+        };
+    // Without vectors there is nothing to check by, and the iteration costs no more.
+    let is_done = a.ncols() >= dividing().recursion_threshold
+        && vectors.as_mut().is_some_and(|(u, v)| {
+            attempt(values, Some((u.as_mut(), v.as_mut())), dividing())
+                && is_right(a, u.as_ref(), values, v.as_ref())
+        });
+    let borrowed = vectors.as_mut().map(|(u, v)| (u.as_mut(), v.as_mut()));
+    let has_converged = is_done || attempt(values, borrowed, iterating());
+    put_in_order(values, vectors);
+    (!has_converged).into()
+}
+
+/// Whether `U` and `V` are orthonormal and multiply back to `a`, as far as a few fixed, irregular vectors show.
+fn is_right(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> bool {
+    let times = |left: MatRef<f64>, right: &Mat<f64>| {
+        let mut product = Mat::zeros(left.nrows(), PROBES);
+        matmul(&mut product, Accum::Replace, left, right, 1.0, Par::Seq);
+        product
+    };
+    let n = values.len();
+    let noise =
+        |row: usize, probe: usize| philox(row as u64, Stream { key: 0, number: 0 })[probe] as i32;
+    let x = Mat::from_fn(n, PROBES, |row, probe| f64::from(noise(row, probe)));
+    let along_v = times(v.transpose(), &x);
+    let stretched = Mat::from_fn(n, PROBES, |row, probe| values[row] * along_v[(row, probe)]);
+    let size = a.norm_l2() / (n as f64).sqrt();
+    let errors = [
+        (times(v, &along_v) - &x).norm_l2(),
+        (times(u.transpose(), &times(u, &x)) - &x).norm_l2(),
+        (times(u, &stretched) - times(a, &x)).norm_l2() / size,
+    ];
+    // Rounding alone stays below this, and the faults are thousands of times larger.
+    let allowed = 8.0 * (n as f64).sqrt() * f64::EPSILON * x.norm_l2();
+    errors.iter().all(|&error| error <= allowed)
+}
+
+/// Values at the level of rounding may come unsorted or negative.
+fn put_in_order(values: &mut [f64], mut vectors: Option<(MatMut<f64>, MatMut<f64>)>) {
+    for place in 0..values.len() {
+        let size = |at: &usize| std::cmp::Reverse(values[*at].abs().to_bits());
+        let largest = (place..values.len()).min_by_key(size).unwrap_or(place);
+        values.swap(place, largest);
+        if let Some((u, v)) = &mut vectors {
+            faer::perm::swap_cols_idx(u.as_mut(), place, largest);
+            faer::perm::swap_cols_idx(v.as_mut(), place, largest);
+            if values[place] < 0.0 {
+                u.as_mut().col_mut(place).iter_mut().for_each(|x| *x = -*x);
+            }
+        }
+        values[place] = values[place].abs();
+    }
+}

@@ -1,0 +1,126 @@
+//! Storing a program's elements.
+
+use smallvec::SmallVec;
+
+use crate::backend::api::jobs::View;
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
+use crate::backend::cpu::threads_for;
+use crate::backend::threads;
+use crate::backend::walk::Walk;
+use crate::base::layout::Loops;
+use crate::ir::Program;
+
+/// Small enough that memory traffic overlaps the arithmetic, large enough to hide the dispatch.
+const BLOCK: usize = 256;
+/// The side of the squares in which a transposed operand is read.
+const TILE: usize = 32;
+/// Threads that share a fresh huge page wait for each other, so large tasks are several pages.
+const LARGEST_TASK: usize = 1 << 20;
+
+/// A box of elements: its loops, and each operand's first position. The target comes last.
+#[derive(Clone)]
+struct Section {
+    loops: Loops,
+    offsets: SmallVec<[usize; 4]>,
+}
+
+/// # Safety
+///
+/// As for `Backend::map`.
+pub(crate) unsafe fn run(program: &Program, target: &View) {
+    let mut strides = program.input_strides();
+    strides.push(target.layout.strides());
+    let layouts = program.inputs.iter().map(|input| &input.layout).chain([&target.layout]);
+    let mut whole = Section {
+        loops: Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides),
+        offsets: layouts.map(|layout| layout.offset()).collect(),
+    };
+    let transposed =
+        (0..program.inputs.len()).find_map(|input| whole.loops.transposed_loop(input, TILE));
+    // SAFETY: the sections partition the elements.
+    unsafe {
+        let Some(axis) = transposed else {
+            return store(program, target, &whole, BLOCK);
+        };
+        whole.loops.move_next_to_innermost(axis);
+        let columns = whole.loops.rank() - 1;
+        let (left, right_edge) = whole.split_off_remainder(columns);
+        let (tiles, bottom_edge) = left.split_off_remainder(columns - 1);
+        store(program, target, &tiles.tiled(), TILE * TILE);
+        store(program, target, &bottom_edge, BLOCK);
+        store(program, target, &right_edge, BLOCK);
+    }
+}
+
+impl Section {
+    /// Cuts a loop into its whole tiles and what is left.
+    fn split_off_remainder(mut self, axis: usize) -> (Self, Self) {
+        let mut rest = self.clone();
+        rest.loops.extents[axis] %= TILE;
+        self.loops.extents[axis] -= rest.loops.extents[axis];
+        for (offset, strides) in rest.offsets.iter_mut().zip(&rest.loops.strides) {
+            *offset = offset.wrapping_add_signed(self.loops.extents[axis] as isize * strides[axis]);
+        }
+        (self, rest)
+    }
+
+    /// Turns the two innermost loops into two over tiles and two within a tile.
+    fn tiled(mut self) -> Self {
+        let rank = self.loops.rank();
+        for axis in [rank - 2, rank - 1] {
+            self.loops.extents[axis] /= TILE;
+            self.loops.extents.push(TILE);
+            for strides in &mut self.loops.strides {
+                strides.push(strides[axis]);
+                strides[axis] *= TILE as isize;
+            }
+        }
+        self
+    }
+
+    fn loops_of(&self, operand: usize) -> Loops {
+        Loops::new(&self.loops.extents, 0..self.loops.rank(), &[&self.loops.strides[operand]])
+    }
+}
+
+/// # Safety
+///
+/// As for [`run`].
+unsafe fn store(program: &Program, target: &View, section: &Section, block: usize) {
+    let len = section.loops.len();
+    if len == 0 {
+        return;
+    }
+    let inputs = program.inputs.iter().enumerate();
+    let walks: SmallVec<[Walk; 4]> = inputs
+        .map(|(at, input)| walk_input(input, section.offsets[at], section.loops_of(at)))
+        .collect();
+    let last = walks.len();
+    let output = Walk::new(
+        target.memory,
+        target.dtype.size(),
+        section.offsets[last],
+        section.loops_of(last),
+    );
+    // A loop's result may not overlap its operands, so a write in place goes through a register.
+    let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));
+
+    let task_len = (len / 32).clamp(8 * block, LARGEST_TASK).next_multiple_of(block);
+    threads::share(len.div_ceil(task_len), threads_for(program, len), &|tasks| {
+        let mut evaluator = Evaluator::new(program, &walks, block.min(len));
+        for task in tasks {
+            let end = len.min((task + 1) * task_len);
+            for start in (task * task_len..end).step_by(block) {
+                let count = block.min(end - start);
+                let place = output.dense_run(start, count).filter(|_| !is_in_place);
+                // SAFETY: each element is written by one task, which alone may read it.
+                unsafe {
+                    let elements = evaluator.evaluate(start, count, place);
+                    if place != Some(elements.cast_mut()) {
+                        output.scatter(start, count, elements);
+                    }
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,5 @@
+//! Sorting, selecting and searching.
+
+mod radix;
+pub(crate) mod search;
+pub(crate) mod sort;

@@ -1,0 +1,113 @@
+//! Finding where needles belong in sorted rows.
+
+use std::sync::OnceLock;
+
+use super::radix;
+use super::sort::{WORK_A_THREAD, write_row};
+use crate::backend::api::jobs::Rows;
+use crate::backend::cpu::interpreter::loops::with_word;
+use crate::backend::cpu::memory::Scratch;
+use crate::backend::threads;
+use crate::base::dtype::with_types;
+use crate::base::error::Result;
+use crate::ir::{Address, Word};
+
+/// A row of this size stays in the cache while it is searched.
+const CACHED_BYTES: usize = 1 << 19;
+/// A sweep takes one needle for so many elements of the row.
+const SPARSEST_SWEEP: usize = 32;
+
+/// # Safety
+///
+/// As for `Backend::search`.
+pub(crate) unsafe fn run(
+    sorted: &Rows,
+    needles: &Rows,
+    is_after_equals: bool,
+    target: Address,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    with_word!(sorted.dtype, W => unsafe {
+        let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
+        if is_long && needles.length >= sorted.length / SPARSEST_SWEEP {
+            return sweep::<W>(sorted, needles, is_after_equals, target);
+        }
+        bisect::<W>(sorted, needles, is_after_equals, target);
+    });
+    Ok(())
+}
+
+fn is_before<W: Word>(key: W, needle: W, is_after_equals: bool) -> bool {
+    (key < needle) | (is_after_equals & (key == needle))
+}
+
+/// # Safety
+///
+/// As for [`run`], with elements of the size of `W`.
+unsafe fn bisect<W: Word>(sorted: &Rows, needles: &Rows, is_after_equals: bool, target: Address) {
+    let (key, len) = (sorted.key, needles.count * needles.length);
+    threads::share(len.div_ceil(WORK_A_THREAD), needles.threads(), &|tasks| {
+        for first in tasks.map(|task| task * WORK_A_THREAD) {
+            // SAFETY: the caller's promise, and each needle is one task's.
+            unsafe {
+                let place = |number: usize| {
+                    let (row, column) = (number / needles.length, number % needles.length);
+                    let needle = key.of(needles.row::<W>(row)[column]);
+                    let row = sorted.row::<W>(row);
+                    row.partition_point(|&bits| is_before(key.of(bits), needle, is_after_equals))
+                        as i64
+                };
+                write_row(target, first, (first..len.min(first + WORK_A_THREAD)).map(place));
+            }
+        }
+    });
+}
+
+/// Sorts a block of needles at a time, and finds each from the place of the one before. In a row that
+/// is larger than the cache, nearly every step of a bisection would wait for memory.
+///
+/// # Safety
+///
+/// As for [`bisect`].
+unsafe fn sweep<W: Word>(
+    sorted: &Rows,
+    needles: &Rows,
+    is_after_equals: bool,
+    target: Address,
+) -> Result<()> {
+    let (key, failure) = (sorted.key, OnceLock::new());
+    let block = (sorted.length / SPARSEST_SWEEP)
+        .clamp(WORK_A_THREAD, u32::MAX as usize)
+        .min(needles.length);
+    let blocks = needles.length.div_ceil(block);
+    threads::share(needles.count * blocks, needles.threads(), &|tasks| {
+        let mut scratch = match Scratch::<(W, u32)>::new(2 * block) {
+            Ok(scratch) => scratch,
+            Err(error) => return drop(failure.set(error)),
+        };
+        for (number, first) in tasks.map(|task| (task / blocks, task % blocks * block)) {
+            // SAFETY: the caller's promise.
+            let (row, own) =
+                unsafe { (sorted.row::<W>(number), &needles.row::<W>(number)[first..]) };
+            let len = block.min(own.len());
+            let (pairs, spare) = scratch.items()[..2 * len].split_at_mut(len);
+            for ((pair, &bits), position) in pairs.iter_mut().zip(own).zip(0..) {
+                *pair = (key.of(bits), position);
+            }
+            radix::sort(pairs, spare, |pair| pair.0.into(), 1);
+            let mut place = 0;
+            for &(needle, position) in &*pairs {
+                let is_before = |&bits: &W| is_before(key.of(bits), needle, is_after_equals);
+                let mut reach = SPARSEST_SWEEP;
+                while row.get(place + reach).is_some_and(is_before) {
+                    (place, reach) = (place + reach, 2 * reach);
+                }
+                place += row[place..row.len().min(place + reach)].partition_point(is_before);
+                let output = number * needles.length + first + position as usize;
+                // SAFETY: the caller's promise, and each needle is one task's.
+                unsafe { { target }.0.cast::<i64>().add(output).write(place as i64) };
+            }
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}

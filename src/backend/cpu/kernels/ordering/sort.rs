@@ -1,0 +1,201 @@
+//! Sorting and selecting from rows.
+
+use std::ops::Range;
+use std::slice;
+use std::sync::OnceLock;
+
+use super::radix;
+use crate::backend::api::jobs::{Rows, Selection, Sorted};
+use crate::backend::cpu::interpreter::loops::with_word;
+use crate::backend::cpu::memory::Scratch;
+use crate::backend::cpu::with_simd;
+use crate::backend::threads;
+use crate::base::dtype::with_types;
+use crate::base::error::Result;
+use crate::ir::{Address, Word};
+
+/// Fewer elements than this are not worth a thread.
+pub(crate) const WORK_A_THREAD: usize = 1 << 14;
+/// If no more than this part of a row is wanted, selecting it first beats sorting all.
+const SMALL_PART: usize = 8;
+
+impl Rows {
+    /// # Safety
+    ///
+    /// The row must exist and be readable, with elements of the size of `W`.
+    pub(crate) unsafe fn row<'a, W>(&self, number: usize) -> &'a [W] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let first = self.memory.0.cast::<W>().add(self.offset + number * self.length);
+            slice::from_raw_parts(first, self.length)
+        }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.count * self.length / WORK_A_THREAD
+    }
+
+    /// Shares out runs of rows among threads, each of which has a scratch of `rows_of_scratch` rows.
+    fn share<R: Copy + Default>(
+        &self,
+        rows_of_scratch: usize,
+        work: impl Fn(Range<usize>, &mut [R]) + Sync,
+    ) -> Result<()> {
+        let (rows_a_task, failure) = (WORK_A_THREAD.div_ceil(self.length), OnceLock::new());
+        let len = rows_of_scratch * self.length;
+        threads::share(self.count.div_ceil(rows_a_task), self.threads(), &|tasks| {
+            let mut scratch = None;
+            for first in tasks.map(|task| task * rows_a_task) {
+                let room = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {
+                    Ok(room) => scratch.insert(room),
+                    Err(error) => return drop(failure.set(error)),
+                };
+                work(first..self.count.min(first + rows_a_task), room.items());
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+}
+
+/// # Safety
+///
+/// `target` must have room for the elements from `start` on, which must be this thread's alone.
+pub(super) unsafe fn write_row<T>(
+    target: Address,
+    start: usize,
+    elements: impl Iterator<Item = T>,
+) {
+    for (number, element) in elements.enumerate() {
+        // SAFETY: the caller's promise.
+        unsafe { target.0.cast::<T>().add(start + number).write(element) };
+    }
+}
+
+/// # Safety
+///
+/// As for `Backend::sort`.
+pub(crate) unsafe fn sort(rows: &Rows, sorted: &Sorted) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_word!(rows.dtype, W => match *sorted {
+            Sorted { values: Some(values), indices: None, kept } if kept == rows.length => {
+                sort_values::<W>(rows, values)
+            }
+            _ if rows.length <= u32::MAX as usize => sort_positions::<W, u32>(rows, sorted),
+            _ => sort_positions::<W, u64>(rows, sorted),
+        })
+    }
+}
+
+/// With few rows, the threads share each one.
+fn threads_a_row(rows: &Rows) -> usize {
+    if rows.count < threads::available() { rows.length / WORK_A_THREAD } else { 1 }
+}
+
+/// Sorts keys in place of elements. The zeros and NaNs, which share keys, get their own bits back
+/// from the row, in its order.
+///
+/// # Safety
+///
+/// As for [`sort`], with elements of the size of `W`.
+unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
+    let (key, threads) = (rows.key, threads_a_row(rows));
+    rows.share(1, |numbers, spare: &mut [W]| {
+        for number in numbers {
+            // SAFETY: the caller's promise, and each row is one task's.
+            let (row, keys) = unsafe {
+                let (row, start) = (rows.row::<W>(number), number * rows.length);
+                with_simd(
+                    #[inline(always)]
+                    || write_row(target, start, row.iter().map(|&bits| key.of(bits))),
+                );
+                (row, slice::from_raw_parts_mut(target.0.cast::<W>().add(start), row.len()))
+            };
+            radix::sort(keys, spare, |&key| key.into(), threads);
+            let shared = [key.of(W::zero()), W::truncating(key.nan)].map(|shared| {
+                let first = keys.partition_point(|&key| key < shared);
+                (key.is_float && keys.get(first) == Some(&shared)).then_some((shared, first))
+            });
+            with_simd(
+                #[inline(always)]
+                || keys.iter_mut().for_each(|slot| *slot = key.element(*slot)),
+            );
+            for (shared, first) in shared.into_iter().flatten() {
+                let originals = row.iter().filter(|&&bits| key.of(bits) == shared);
+                keys[first..].iter_mut().zip(originals).for_each(|(slot, &bits)| *slot = bits);
+            }
+        }
+    })
+}
+
+/// Sorts pairs of a key and a position of type `P`.
+///
+/// # Safety
+///
+/// As for [`sort`], with elements of the size of `W`.
+unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Result<()> {
+    let (kept, threads) = (sorted.kept, threads_a_row(rows));
+    let is_partial = kept <= rows.length / SMALL_PART;
+    rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(W, P)]| {
+        let (pairs, spare) = scratch.split_at_mut(rows.length);
+        for number in numbers {
+            // SAFETY: the caller's promise.
+            let row = unsafe { rows.row::<W>(number) };
+            for (position, (pair, &bits)) in pairs.iter_mut().zip(row).enumerate() {
+                *pair = (rows.key.of(bits), P::truncating(position as u64));
+            }
+            if is_partial {
+                pairs.select_nth_unstable(kept).0.sort_unstable();
+            } else {
+                radix::sort(pairs, spare, |pair| pair.0.into(), threads);
+            }
+            let positions = || pairs[..kept].iter().map(|pair| pair.1.into());
+            // SAFETY: the caller's promise, and each row is one task's.
+            unsafe {
+                if let Some(values) = sorted.values {
+                    write_row(values, number * kept, positions().map(|at: u64| row[at as usize]));
+                }
+                if let Some(indices) = sorted.indices {
+                    write_row::<u64>(indices, number * kept, positions());
+                }
+            }
+        }
+    })
+}
+
+/// # Safety
+///
+/// As for `Backend::select`.
+pub(crate) unsafe fn select(rows: &Rows, selection: &Selection) -> Result<()> {
+    let count = 2 * selection.pairs;
+    with_word!(rows.dtype, W => rows.share(1, |numbers, keys: &mut [W]| {
+        let mut wanted = Vec::new();
+        for number in numbers {
+            // SAFETY: the caller's promise.
+            let (row, ranks) = unsafe {
+                let ranks = { selection.ranks }.0.cast::<i64>().add(number * count);
+                (rows.row::<W>(number), slice::from_raw_parts(ranks, count))
+            };
+            with_simd(
+                #[inline(always)]
+                || keys.iter_mut().zip(row).for_each(|(key, &bits)| *key = rows.key.of(bits)),
+            );
+            wanted.clear();
+            wanted.extend(ranks.iter().map(|&rank| rank as usize));
+            wanted.sort_unstable();
+            wanted.dedup();
+            settle(keys, 0, &wanted);
+            let elements = ranks.iter().map(|&rank| rows.key.element(keys[rank as usize]));
+            // SAFETY: the caller's promise, and each row is one task's.
+            unsafe { write_row(selection.target, number * count, elements) };
+        }
+    }))
+}
+
+/// Puts the keys of some rising ranks in their places. `keys` starts at rank `first`.
+fn settle<W: Ord>(keys: &mut [W], first: usize, ranks: &[usize]) {
+    let Some(&middle) = ranks.get(ranks.len() / 2) else { return };
+    let (below, _, above) = keys.select_nth_unstable(middle - first);
+    settle(below, first, &ranks[..ranks.len() / 2]);
+    settle(above, middle + 1, &ranks[ranks.len() / 2 + 1..]);
+}

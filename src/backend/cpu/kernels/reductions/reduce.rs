@@ -1,0 +1,374 @@
+//! Reducing a program's elements.
+//!
+//! The elements form a stack of panels, one for each outer index, whose rows are reduced and whose
+//! columns are kept. A run of states, the lanes, takes in a run of elements with one vector loop:
+//! one row of a wide panel, or several rows of a narrow one. Long panels are halved recursively, so
+//! sums are pairwise. How the work is cut depends on the shape alone, never on the thread count.
+//!
+//! An output whose sum has left the type's range on the way is computed again, from scaled elements.
+
+use std::ops::Range;
+use std::slice;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use half::{bf16, f16};
+
+use super::folds::{
+    ArgExtreme, Extreme, Fold, Moments, NanExtreme, Prod, Sum, WrappingProd, WrappingSum,
+};
+use super::range::Scale;
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_inputs};
+use crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
+use crate::backend::cpu::{threads_for, with_simd};
+use crate::backend::threads;
+use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
+use crate::base::layout::Dims;
+use crate::ir::{Address, Op, Program, Reducer, Reduction};
+
+/// The most elements evaluated at once, and so the widest strip of columns.
+const BLOCK: usize = 2048;
+/// How many elements of a long, narrow panel are evaluated between two prefetches.
+const READ: usize = 1024;
+/// The lanes of a narrow panel: enough to hide the latency of an addition.
+const LANES: usize = 64;
+/// How many elements a lane takes in one after another.
+const SERIAL_STEPS: usize = 32;
+const TASK_ELEMENTS: usize = 1 << 16;
+/// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
+const MOST_PARTS: usize = 1024;
+
+/// # Safety
+///
+/// As for `Backend::reduce`.
+pub(crate) unsafe fn run(program: &Program, reduction: &Reduction, outputs: [Option<Address>; 2]) {
+    let input = program.result_type();
+    let dtype = reduction.reducer.working_type(input);
+    let mut job = Job {
+        program: program.clone().cast_to(dtype),
+        reduction,
+        outputs,
+        output_type: reduction.reducer.result_type(input),
+        grid: Grid::new(reduction.extents(&program.shape)),
+        scale: Scale::One,
+        retries: Retries::default(),
+    };
+    run_job(&job);
+    for scale in [Scale::Down, Scale::Up] {
+        if job.retries.has_any(scale) {
+            (job.program, job.scale) = (program.clone().cast_to(dtype), scale);
+            let factor =
+                with_types!(dtype, T => Scalar::new(scale.factor::<T>()); F32 f32, F64 f64);
+            job.program.with_scalar(Op::Mul, job.program.result(), factor);
+            run_job(&job);
+        }
+    }
+}
+
+fn run_job(job: &Job) {
+    let (dtype, reduction) = (job.program.result_type(), job.reduction);
+    macro_rules! on_floats {
+        ($T:ident => $Fold:ty) => {
+            with_types!(dtype, $T => job.run::<$Fold>(); F32 f32, F64 f64)
+        };
+    }
+    match reduction.reducer {
+        Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
+        Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
+        Reducer::Sum | Reducer::Mean => job.run::<WrappingSum>(),
+        Reducer::Prod => job.run::<WrappingProd>(),
+        Reducer::Norm => on_floats!(T => Sum<T, true>),
+        Reducer::Min => with_primitive!(dtype, T => job.run::<Extreme<T, false>>()),
+        Reducer::Max => with_primitive!(dtype, T => job.run::<Extreme<T, true>>()),
+        Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
+        Reducer::NanMax => on_floats!(T => NanExtreme<T, true>),
+        Reducer::ArgMin => with_primitive!(dtype, T => job.run::<ArgExtreme<T, false>>()),
+        Reducer::ArgMax => with_primitive!(dtype, T => job.run::<ArgExtreme<T, true>>()),
+        Reducer::Moments => on_floats!(T => Moments<T, false>),
+        Reducer::NanMoments => on_floats!(T => Moments<T, true>),
+    }
+}
+
+/// How the panels are cut into strips of columns, and those into parts of rows.
+struct Grid {
+    panels: usize,
+    rows: usize,
+    columns: usize,
+    /// How many rows the lanes take in at once.
+    ways: usize,
+    strips_a_panel: usize,
+    part_rows: usize,
+    parts_a_strip: usize,
+}
+
+/// Some columns of one panel.
+#[derive(Clone, Copy)]
+struct Strip {
+    /// The number of its first element, and of its first output.
+    origin: usize,
+    output: usize,
+    width: usize,
+}
+
+impl Grid {
+    fn new([panels, rows, columns]: [usize; 3]) -> Self {
+        let ways = (LANES / columns).min(rows / 4);
+        let ways = if ways * columns >= 8 { 1 << ways.ilog2() } else { 1 };
+        let strips_a_panel = columns.div_ceil(BLOCK);
+        let fewest_rows = rows.div_ceil(MOST_PARTS.div_ceil(panels * strips_a_panel)).max(256);
+        let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(fewest_rows).next_power_of_two();
+        let parts_a_strip = rows.div_ceil(part_rows);
+        Self { panels, rows, columns, ways, strips_a_panel, part_rows, parts_a_strip }
+    }
+
+    fn strip(&self, number: usize) -> Strip {
+        let (panel, column) = (number / self.strips_a_panel, number % self.strips_a_panel * BLOCK);
+        Strip {
+            origin: panel * self.rows * self.columns + column,
+            output: panel * self.columns + column,
+            width: BLOCK.min(self.columns - column),
+        }
+    }
+}
+
+/// Evaluates whole blocks even when the panels are tiny, and serves them from there.
+struct Reader<'a> {
+    evaluator: Evaluator<'a>,
+    read_ahead: usize,
+    total: usize,
+    held: Range<usize>,
+    elements: *const u8,
+}
+
+impl Reader<'_> {
+    /// # Safety
+    ///
+    /// `T` must be the program's result type, and its inputs readable.
+    unsafe fn read<T>(&mut self, start: usize, len: usize) -> &[T] {
+        // SAFETY: the caller's promise; the slice lies within the block last evaluated.
+        unsafe {
+            if start < self.held.start || start + len > self.held.end {
+                self.held = start..self.total.min(start + len.max(self.read_ahead));
+                self.elements = self.evaluator.evaluate(start, self.held.len(), None);
+                self.evaluator.prefetch_inputs(self.held.len());
+            }
+            slice::from_raw_parts(self.elements.cast::<T>().add(start - self.held.start), len)
+        }
+    }
+}
+
+/// The [`Scale`] that each output needs. It takes no memory until one needs any.
+#[derive(Default)]
+struct Retries(OnceLock<Vec<AtomicU8>>);
+
+impl Retries {
+    fn ask(&self, output: usize, outputs: usize, scale: Scale) {
+        let all =
+            self.0.get_or_init(|| (0..outputs).map(|_| AtomicU8::new(Scale::One as u8)).collect());
+        all[output].store(scale as u8, Relaxed);
+    }
+
+    fn has(&self, outputs: Range<usize>, scale: Scale) -> bool {
+        self.0
+            .get()
+            .is_some_and(|all| all[outputs].iter().any(|own| own.load(Relaxed) == scale as u8))
+    }
+
+    fn has_any(&self, scale: Scale) -> bool {
+        self.has(0..self.0.get().map_or(0, Vec::len), scale)
+    }
+}
+
+/// Only [`run`] makes one, under the conditions of `Backend::reduce`.
+struct Job<'a> {
+    program: Program,
+    reduction: &'a Reduction,
+    outputs: [Option<Address>; 2],
+    output_type: DType,
+    grid: Grid,
+    /// What the program multiplies the elements by.
+    scale: Scale,
+    retries: Retries,
+}
+
+impl Job<'_> {
+    /// Whether this pass is to write any of these outputs.
+    fn writes(&self, outputs: Range<usize>) -> bool {
+        self.scale == Scale::One || self.retries.has(outputs, self.scale)
+    }
+
+    fn run<F: Fold>(&self) {
+        let grid = &self.grid;
+        let strips = grid.panels * grid.strips_a_panel;
+        let parts = strips * grid.parts_a_strip;
+        let partials: Vec<OnceLock<Vec<F::State>>> =
+            (0..if grid.parts_a_strip > 1 { parts } else { 0 }).map(|_| OnceLock::new()).collect();
+
+        self.for_parts(parts, &|reader, numbers| {
+            let mut states = Vec::new();
+            for number in numbers {
+                let strip = grid.strip(number / grid.parts_a_strip);
+                let first_row = number % grid.parts_a_strip * grid.part_rows;
+                states.clear();
+                let is_wanted = self.writes(strip.output..strip.output + strip.width);
+                let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
+                self.fold_rows::<F>(reader, strip, first_row..first_row + rows, &mut states);
+                merge_ways::<F>(&mut states, strip.width);
+                match partials.get(number) {
+                    Some(partial) => _ = partial.set(states.clone()),
+                    None => self.finish::<F>(strip, &states),
+                }
+            }
+        });
+
+        let mut partials: Vec<_> = partials.into_iter().filter_map(OnceLock::into_inner).collect();
+        for (number, parts) in partials.chunks_mut(grid.parts_a_strip).enumerate() {
+            merge_parts::<F>(parts);
+            self.finish::<F>(grid.strip(number), &parts[0]);
+        }
+    }
+
+    /// Shares out runs of parts among the threads, each of which has its own reader.
+    fn for_parts(&self, parts: usize, work: &(dyn Fn(&mut Reader, Range<usize>) + Sync)) {
+        let Reduction { outer, reduced, inner, .. } = self.reduction;
+        let axes: Dims = outer.iter().chain(reduced).chain(inner).copied().collect();
+        let walks = walk_inputs(&self.program, &axes);
+        let panel_len = self.grid.rows * self.grid.columns;
+        let total = self.grid.panels * panel_len;
+        let parts_a_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
+        threads::share(parts.div_ceil(parts_a_task), threads_for(&self.program, total), &|tasks| {
+            let mut reader = Reader {
+                evaluator: Evaluator::new(&self.program, &walks, BLOCK.min(total)),
+                read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
+                total,
+                held: 0..0,
+                elements: std::ptr::null(),
+            };
+            for task in tasks {
+                work(&mut reader, task * parts_a_task..parts.min((task + 1) * parts_a_task));
+            }
+        });
+    }
+
+    /// Pushes the lanes of these rows onto `stack`.
+    fn fold_rows<F: Fold>(
+        &self,
+        reader: &mut Reader,
+        strip: Strip,
+        rows: Range<usize>,
+        stack: &mut Vec<F::State>,
+    ) {
+        let Grid { ways, columns, .. } = self.grid;
+        let (base, lanes) = (stack.len(), ways * strip.width);
+        if rows.len() > SERIAL_STEPS * ways {
+            let middle = rows.start + rows.len().next_power_of_two() / 2;
+            self.fold_rows::<F>(reader, strip, rows.start..middle, stack);
+            self.fold_rows::<F>(reader, strip, middle..rows.end, stack);
+            let (first, second) = stack[base..].split_at_mut(lanes);
+            merge_lanes::<F>(first, second);
+            return stack.truncate(base + lanes);
+        }
+        stack.resize(base + lanes, F::empty());
+        let rows_a_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
+        for row in rows.clone().step_by(rows_a_read) {
+            let len = rows_a_read.min(rows.end - row) * strip.width;
+            // SAFETY: `run` picked `F` by the program's result type.
+            let elements = unsafe { reader.read(strip.origin + row * columns, len) };
+            push_rows::<F>(&mut stack[base..], elements, row, ways);
+        }
+    }
+
+    fn finish<F: Fold>(&self, strip: Strip, states: &[F::State]) {
+        for (column, &state) in states.iter().enumerate() {
+            let number = strip.output + column;
+            if !self.writes(number..number + 1) {
+                continue;
+            } else if self.scale == Scale::One && F::scale_for(state) != Scale::One {
+                self.retries.ask(number, self.grid.panels * self.grid.columns, F::scale_for(state));
+            }
+            let values = F::finish(state, self.grid.rows, self.reduction, self.scale);
+            for (output, value) in self.outputs.iter().zip(values) {
+                if let Some(output) = output {
+                    // SAFETY: the outputs have one element for each column of each panel.
+                    unsafe { write(*output, number, self.output_type, value) };
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// `output` must have that element, of `dtype`.
+unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
+    // SAFETY: the caller's promise. Any output type but these two has the size of `T`.
+    unsafe {
+        match dtype {
+            DType::F16 => {
+                output.0.cast::<f16>().add(index).write(f16::of(Scalar::new(value).to_f64()))
+            }
+            DType::BF16 => {
+                output.0.cast::<bf16>().add(index).write(bf16::of(Scalar::new(value).to_f64()))
+            }
+            _ => output.0.cast::<T>().add(index).write(value),
+        }
+    }
+}
+
+/// Every lane is told the first row of its step; [`merge_ways`] adds how far in it really is.
+fn push_rows<F: Fold>(
+    lanes: &mut [F::State],
+    elements: &[F::Input],
+    first_row: usize,
+    ways: usize,
+) {
+    if let [lane] = lanes {
+        *lane =
+            elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
+        return;
+    }
+    with_simd(
+        #[inline(always)]
+        || {
+            for (step, run) in elements.chunks(lanes.len()).enumerate() {
+                for (lane, &x) in lanes.iter_mut().zip(run) {
+                    *lane = F::push(*lane, x, first_row + step * ways);
+                }
+            }
+        },
+    );
+}
+
+fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
+    with_simd(
+        #[inline(always)]
+        || {
+            for (lane, &other) in lanes.iter_mut().zip(others) {
+                *lane = F::merge(*lane, other);
+            }
+        },
+    );
+}
+
+/// Halves the lanes until there is one for each column.
+fn merge_ways<F: Fold>(lanes: &mut Vec<F::State>, width: usize) {
+    while lanes.len() > width {
+        let half = lanes.len() / 2;
+        let (first, second) = lanes.split_at_mut(half);
+        for (lane, &other) in first.iter_mut().zip(&*second) {
+            *lane = F::merge(*lane, F::shifted(other, half / width));
+        }
+        lanes.truncate(half);
+    }
+}
+
+/// Merges all parts into the first, pairwise.
+fn merge_parts<F: Fold>(parts: &mut [Vec<F::State>]) {
+    if parts.len() > 1 {
+        let (first, second) = parts.split_at_mut(parts.len() / 2);
+        merge_parts::<F>(first);
+        merge_parts::<F>(second);
+        merge_lanes::<F>(&mut first[0], &second[0]);
+    }
+}

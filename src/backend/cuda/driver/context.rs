@@ -1,0 +1,120 @@
+//! One device's context, and making it the calling thread's.
+
+use std::ops::Deref;
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use super::call::{Status, driver};
+use super::event::Downloads;
+use super::physical_device::{Card, check};
+use crate::backend::gpu::Watch;
+use crate::base::error::{Error, Result};
+
+/// The errors after which a context takes no more work: faults in a kernel or in the hardware.
+const FATAL: [i32; 15] =
+    [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
+
+/// The memory that no process uses. Leaves no context behind on a device that had none.
+pub(crate) fn free_bytes(ordinal: usize) -> Result<usize> {
+    let context = Context::retain(ordinal)?;
+
+    // SAFETY: the context is current between the push and the pop, and is released once.
+    unsafe {
+        let outcome = context.check(driver!(cuCtxPushCurrent_v2(context.handle))).and_then(|()| {
+            let free = context.free_bytes();
+            context.check(driver!(cuCtxPopCurrent_v2(&mut ptr::null_mut()))).and(free)
+        });
+        context.check(driver!(cuDevicePrimaryCtxRelease_v2(context.card.device)))?;
+        outcome
+    }
+}
+
+/// A device's primary context, which other libraries in the process share.
+pub(crate) struct Context {
+    pub card: Card,
+    pub watch: Watch,
+    pub downloads: Downloads,
+    pub handle: sys::CUcontext,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+impl Context {
+    pub fn open(ordinal: usize) -> Result<&'static Self> {
+        Ok(Box::leak(Box::new(Self::retain(ordinal)?)))
+    }
+
+    fn retain(ordinal: usize) -> Result<Self> {
+        let (card, mut handle) = (Card::new(ordinal)?, ptr::null_mut());
+        // SAFETY: the device exists.
+        check(&card.name, unsafe { driver!(cuDevicePrimaryCtxRetain(&mut handle, card.device)) })?;
+        Ok(Self { watch: Watch::new(&card.name), downloads: Downloads::default(), card, handle })
+    }
+
+    /// Makes this context the calling thread's while the result lives. Every entry point starts
+    /// here, so any thread may use or drop any tensor.
+    pub fn bind(&self) -> Result<Bound<'_>> {
+        self.watch.check_alive()?;
+        let mut previous = ptr::null_mut();
+        // SAFETY: the driver is initialised, and the context is retained.
+        unsafe {
+            self.check(driver!(cuCtxGetCurrent(&mut previous)))?;
+            if previous != self.handle {
+                self.check(driver!(cuCtxSetCurrent(self.handle)))?;
+            }
+        }
+        Ok(Bound { context: self, previous })
+    }
+
+    pub fn check(&self, status: Status) -> Result<()> {
+        check(&self.card.name, status).map_err(|error| match &error {
+            Error::Device { message, .. } if FATAL.contains(&status.0) => self.watch.lose(message),
+            _ => error,
+        })
+    }
+
+    /// The answer of a query about work that may still be running.
+    pub fn check_ready(&self, status: Status) -> Result<bool> {
+        if status == Status::NOT_READY { Ok(false) } else { self.check(status).map(|()| true) }
+    }
+
+    pub fn failure(&self, message: String) -> Error {
+        Error::failure(&self.card.name, message)
+    }
+
+    /// The context must be current.
+    pub fn free_bytes(&self) -> Result<usize> {
+        let mut free = 0;
+        // SAFETY: the driver is initialised.
+        self.check(unsafe { driver!(cuMemGetInfo_v2(&mut free, &mut 0)) }).map(|()| free)
+    }
+}
+
+/// A context that is current. Dropping this gives the thread the context that it had before. A thread
+/// that had none keeps ours, as it would after a call of the CUDA runtime.
+#[must_use]
+pub(crate) struct Bound<'a> {
+    context: &'a Context,
+    previous: sys::CUcontext,
+}
+
+impl Deref for Bound<'_> {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        self.context
+    }
+}
+
+impl Drop for Bound<'_> {
+    fn drop(&mut self) {
+        if !self.previous.is_null() && self.previous != self.context.handle {
+            // SAFETY: the driver checks the handle, which was current a moment ago.
+            unsafe { driver!(cuCtxSetCurrent(self.previous)) };
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Marks in a stream's work, to wait for and to time by.
+
+use std::any::Any;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cudarc::driver::sys::{self, CUevent_flags as Flags};
+
+use super::call::{call, driver};
+use super::context::Context;
+use crate::backend::api::pinned::Arrival;
+use crate::backend::cuda::streams::state::Lane;
+use crate::backend::metrics::meter::Moment;
+use crate::base::error::{Error, Result};
+
+pub(crate) struct Event {
+    context: &'static Context,
+    handle: sys::CUevent,
+    /// Remembered, since a device that is lost cannot be asked.
+    was_seen_done: AtomicBool,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
+impl Event {
+    /// One that has passed until it is recorded. Without timing, recording costs less.
+    pub(crate) fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
+        let flags = if is_timed { Flags::CU_EVENT_DEFAULT } else { Flags::CU_EVENT_DISABLE_TIMING };
+        let mut handle = ptr::null_mut();
+        // SAFETY: the context is current.
+        context.bind()?.check(unsafe { driver!(cuEventCreate(&mut handle, flags as u32)) })?;
+        Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
+    }
+
+    /// One that passes when the work now in `lane` is done.
+    pub(crate) fn after(lane: &Lane, is_timed: bool) -> Result<Self> {
+        let _bound = lane.bind()?;
+        let event = Self::new(lane.context, is_timed)?;
+        event.record(lane).map(|()| event)
+    }
+
+    pub(crate) fn record(&self, lane: &Lane) -> Result<()> {
+        self.was_seen_done.store(false, Ordering::Relaxed);
+        // SAFETY: both handles are alive.
+        self.context.check(unsafe { driver!(cuEventRecord(self.handle, lane.stream)) })
+    }
+
+    /// Holds back the later work of `lane` until this has passed.
+    pub(crate) fn precede(&self, lane: &Lane) -> Result<()> {
+        // SAFETY: both handles are alive.
+        lane.check(unsafe { driver!(cuStreamWaitEvent(lane.stream, self.handle, 0)) })
+    }
+
+    pub fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        let is_done =
+            self.context.bind()?.check_ready(unsafe { driver!(cuEventQuery(self.handle)) })?;
+        self.was_seen_done.fetch_or(is_done, Ordering::Release);
+        Ok(is_done)
+    }
+
+    /// Waits until it has passed, within the device's time limit.
+    pub fn synchronize(&self) -> Result<()> {
+        let context = self.context.bind()?;
+        // SAFETY: the event is alive.
+        let block = || context.check(unsafe { driver!(cuEventSynchronize(self.handle)) });
+        context.watch.wait(|| self.is_done(), block).map(|()| context.downloads.note_arrivals())
+    }
+
+    /// Both must have passed, and have been made with timing.
+    pub fn seconds_after(&self, other: &Self) -> Result<f64> {
+        let (context, mut milliseconds) = (self.context.bind()?, 0.0);
+        if !ptr::eq(self.context, other.context) {
+            return Err(Error::device_mismatch(
+                "elapsed",
+                &context.card.name,
+                &other.context.card.name,
+            ));
+        }
+        // SAFETY: that is its signature. The bindings name a form that drivers before 570 lack.
+        context.check(unsafe {
+            call!(
+                DRIVER,
+                fn(*mut f32, sys::CUevent, sys::CUevent),
+                cuEventElapsedTime(&mut milliseconds, other.handle, self.handle)
+            )
+        })?;
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+}
+
+impl Moment for Event {
+    fn has_passed(&self) -> bool {
+        self.is_done().unwrap_or(true)
+    }
+
+    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+        self.seconds_after((other as &dyn Any).downcast_ref()?).ok()
+    }
+}
+
+impl Arrival for Event {
+    fn wait(&self) -> Result<()> {
+        if self.was_seen_done.load(Ordering::Acquire) { Ok(()) } else { self.synchronize() }
+    }
+}
+
+/// The downloads to pinned memory that nobody has seen arrive. Whatever waits for the device looks
+/// at them, so that those that are done survive its loss.
+#[derive(Default)]
+pub(crate) struct Downloads(Mutex<Vec<Arc<Event>>>);
+
+impl Downloads {
+    pub fn expect(&self, end: &Arc<Event>) {
+        self.note_arrivals();
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(end));
+    }
+
+    pub fn note_arrivals(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|end| !end.has_passed());
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        if let Ok(_bound) = self.context.bind() {
+            // SAFETY: the driver keeps an event until its waits are over.
+            unsafe { driver!(cuEventDestroy_v2(self.handle)) };
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Finds NVIDIA's libraries, in a version that works with the driver.
+//!
+//! Files are asked for by their versioned names first. The bare name can belong to any version, or to
+//! the stubs that a toolkit has for linking.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+use super::call::Status;
+use crate::base::error::{Error, Result};
+
+/// The oldest CUDA whose driver and libraries have every function that is called.
+pub(super) const OLDEST_MAJOR: i32 = 12;
+/// The newest CUDA that is looked for if the driver is older, so that an error can name it.
+const NEWEST_MAJOR: i32 = 13;
+
+/// A file that stays open, once it is chosen, for as long as the process lives.
+pub(crate) struct Library(OnceLock<libloading::Library>);
+
+impl Library {
+    /// # Safety
+    ///
+    /// `F` must be the function's type.
+    pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
+        // SAFETY: the caller's promise, and the library stays open.
+        unsafe { self.0.get()?.get::<F>(name).ok().map(|symbol| *symbol) }
+    }
+}
+
+fn open(name: &str) -> Option<libloading::Library> {
+    // SAFETY: these are NVIDIA's libraries, whose initialisers have no conditions.
+    unsafe { libloading::Library::new(name) }.ok()
+}
+
+pub(crate) static DRIVER: Library = Library(OnceLock::new());
+
+/// Must succeed before any call into the driver.
+pub(super) fn require_driver(device: &str) -> Result<()> {
+    if DRIVER.0.get().is_none() {
+        let names: &[&str] =
+            if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+        let advice = "the NVIDIA driver (libcuda) was not found; install driver 525 or later";
+        let found = names.iter().find_map(|name| open(name));
+        _ = DRIVER.0.set(found.ok_or_else(|| Error::unavailable(device, advice))?);
+    }
+    Ok(())
+}
+
+/// A library of the CUDA toolkit, of which several versions can be installed.
+pub(crate) struct Toolkit {
+    pub name: &'static str,
+    stem: &'static str,
+    wheel: &'static str,
+    /// How far its own major version is behind CUDA's.
+    lag: i32,
+    file: Library,
+}
+
+pub(crate) static NVRTC: Toolkit = Toolkit::new("NVRTC", "nvrtc", "nvidia-cuda-nvrtc", 0);
+pub(crate) static CUBLAS: Toolkit = Toolkit::new("cuBLAS", "cublas", "nvidia-cublas", 0);
+#[cfg(feature = "linalg")]
+pub(crate) static CUSOLVER: Toolkit = Toolkit::new("cuSOLVER", "cusolver", "nvidia-cusolver", 1);
+
+impl Toolkit {
+    const fn new(name: &'static str, stem: &'static str, wheel: &'static str, lag: i32) -> Self {
+        Self { name, stem, wheel, lag, file: Library(OnceLock::new()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Library::symbol`].
+    pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
+        // SAFETY: the caller's promise.
+        unsafe { self.file.symbol(name) }
+    }
+
+    fn file_name(&self, major: i32) -> String {
+        let (stem, version) = (self.stem, major - self.lag);
+        match (cfg!(windows), stem) {
+            (true, "nvrtc") => format!("nvrtc64_{version}0_0.dll"),
+            (true, _) => format!("{stem}64_{version}.dll"),
+            (false, _) => format!("{DLL_PREFIX}{stem}{DLL_SUFFIX}.{version}"),
+        }
+    }
+
+    /// The major version of the CUDA that a file says it is from.
+    fn major_of(&self, file: &libloading::Library) -> Option<i32> {
+        type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
+        type Property = unsafe extern "C" fn(c_int, *mut c_int) -> Status;
+        let mut major = 0;
+        // SAFETY: these are their signatures. Property 0 is the major version.
+        let status = unsafe {
+            match self.stem {
+                "nvrtc" => file.get::<Version>("nvrtcVersion").ok()?(&mut major, &mut 0),
+                stem => file.get::<Property>(format!("{stem}GetProperty")).ok()?(0, &mut major),
+            }
+        };
+        status.is_ok().then_some(major + self.lag)
+    }
+
+    /// Must succeed before any call into the library. Opens it from the first of the `majors` that is
+    /// installed, unless it is open already, and says which CUDA it is from.
+    pub fn require(&self, device: &str, majors: &[i32]) -> Result<i32> {
+        if let Some(major) = self.file.0.get().and_then(|file| self.major_of(file)) {
+            return Ok(major);
+        }
+        let Self { name, stem, wheel, .. } = self;
+        let others = (OLDEST_MAJOR - 1..=NEWEST_MAJOR).filter(|major| !majors.contains(major));
+        let names = (majors.iter().map(|&major| self.file_name(major)))
+            .chain([format!("{DLL_PREFIX}{stem}{DLL_SUFFIX}")])
+            .chain(others.map(|major| self.file_name(major)));
+        let mut reason = format!(
+            "{name} (lib{stem}) was not found; install the CUDA toolkit 12 or 13, or the Python wheel \
+             {wheel}, and put its library folder on LD_LIBRARY_PATH (PATH on Windows)"
+        );
+        for file in names.filter_map(|name| open(&name)) {
+            let Some(major) = self.major_of(&file) else { continue };
+            if majors.contains(&major) {
+                tracing::debug!(library = name, cuda = major, "opened");
+                _ = self.file.0.set(file);
+                return Ok(major);
+            }
+            let newest = majors.iter().max().unwrap_or(&OLDEST_MAJOR);
+            reason = format!(
+                "the {name} that was found is from CUDA {major}, but this driver needs one from CUDA \
+                 {OLDEST_MAJOR} to {newest}; install that, or a newer driver"
+            );
+        }
+        Err(Error::unavailable(device, reason))
+    }
+}

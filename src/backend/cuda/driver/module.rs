@@ -1,0 +1,96 @@
+//! Loading compiled code, and finding its kernels.
+
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+
+use cudarc::driver::sys::{self, CUjit_option as Jit};
+
+use super::call::{Status, driver};
+use super::context::Context;
+use super::loader as libraries;
+use crate::base::error::{Error, Result};
+
+/// Modules are never unloaded, so this stays valid.
+#[derive(Clone, Copy)]
+pub(crate) struct Function(sys::CUfunction);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+/// The named kernels of NVRTC's whole output, or of PTX that ends in a NUL.
+pub(crate) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<Vec<Function>> {
+    let (mut module, mut log) = (ptr::null_mut(), vec![0_u8; 1 << 14]);
+    let mut options = [Jit::CU_JIT_ERROR_LOG_BUFFER, Jit::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values =
+        [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
+    // SAFETY: the image is whole, and the log has the room that the driver is told.
+    let status = unsafe {
+        driver!(cuModuleLoadDataEx(
+            &mut module,
+            image.as_ptr().cast(),
+            2,
+            options.as_mut_ptr(),
+            values.as_mut_ptr(),
+        ))
+    };
+    context.check(status).map_err(|error| match error {
+        Error::Device { message, .. } => {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            context.failure(format!("a kernel did not load: {message}\n{log}"))
+        }
+        other => other,
+    })?;
+    let find = |&entry: &&str| {
+        let (mut function, name) = (ptr::null_mut(), CString::new(entry).expect("it holds no NUL"));
+        // SAFETY: the module is loaded.
+        match unsafe { driver!(cuModuleGetFunction(&mut function, module, name.as_ptr())) } {
+            Status::NOT_FOUND => {
+                let reason = format!(
+                    "there is no kernel named {entry:?}; in C++ it must be `extern \"C\" __global__`"
+                );
+                Err(Error::invalid("load", reason))
+            }
+            status => context.check(status).map(|()| Function(function)),
+        }
+    };
+    let functions: Result<_> = entries.iter().map(find).collect();
+    // SAFETY: none of its functions has been handed out.
+    functions.inspect_err(|_| _ = unsafe { driver!(cuModuleUnload(module)) })
+}
+
+impl Function {
+    pub(crate) fn handle(self) -> sys::CUfunction {
+        self.0
+    }
+
+    /// Without asking, a kernel gets 48 KiB.
+    pub(crate) fn allow_all_shared_memory(self, context: &Context) -> Result<()> {
+        use sys::CUfunction_attribute::{
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_DYNAMIC,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
+        };
+        let most = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let (most, mut declared) = (context.card.attribute(most)? as i32, 0);
+        // SAFETY: the function is loaded.
+        unsafe {
+            context.check(driver!(cuFuncGetAttribute(&mut declared, STATIC, self.0)))?;
+            context.check(driver!(cuFuncSetAttribute(self.0, MOST_DYNAMIC, most - declared)))
+        }
+    }
+
+    /// The bytes of each parameter. Drivers before 550 cannot tell.
+    pub(crate) fn parameter_sizes(self) -> Option<Vec<usize>> {
+        type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> Status;
+        // SAFETY: that is its signature, and the function is loaded.
+        unsafe {
+            let ask = libraries::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
+            let size = |number| {
+                let mut size = 0;
+                ask(self.0, number, &mut 0, &mut size).is_ok().then_some(size)
+            };
+            Some((0..).map_while(size).collect())
+        }
+    }
+}

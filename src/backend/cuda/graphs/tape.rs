@@ -1,0 +1,188 @@
+//! Writes down the commands that depend on some input buffers, while they really run.
+//!
+//! The driver's own capture runs nothing, so every tensor made meanwhile would hold garbage. A tape
+//! leaves tensors alone: it names memory by slots, and its graph gets memory of its own for them.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::sys::CUdeviceptr;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::backend::BackendRef;
+use crate::backend::api::buffer::Buffer;
+use crate::backend::cuda::Cuda;
+use crate::backend::cuda::driver::call::driver;
+use crate::backend::cuda::memory::allocation::{Allocation, device_pointer};
+use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::submit::{Enqueue, Repeatable};
+use crate::backend::gpu::{Use, reads, writes};
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
+use crate::ir::Address;
+
+pub(crate) enum Slot {
+    /// This many bytes, which each replay writes anew.
+    Scratch(usize),
+    /// Memory that no replay changes.
+    Constant(Buffer),
+}
+
+pub(crate) struct Step {
+    pub enqueue: Arc<dyn Enqueue>,
+    pub slots: SmallVec<[Option<usize>; 8]>,
+}
+
+pub(crate) struct Tape {
+    backend: BackendRef,
+    pub slots: Vec<Slot>,
+    pub steps: Vec<Step>,
+    pub calls_blas: bool,
+    /// The slots of the live buffers that depend on the inputs.
+    pub varying: FxHashMap<Address, usize>,
+    constants: FxHashMap<Address, usize>,
+    /// Scratch whose buffer has been freed.
+    idle: Vec<usize>,
+}
+
+fn size(memory: Address) -> usize {
+    Allocation::at(memory).map_or(0, |allocation| allocation.bytes)
+}
+
+/// Copies from the second pointer to the first.
+fn copier(bytes: usize) -> impl Enqueue {
+    move |lane: &Lane, pointers: &[CUdeviceptr]| {
+        // SAFETY: both buffers have that size.
+        lane.check(unsafe {
+            driver!(cuMemcpyDtoDAsync_v2(pointers[0], pointers[1], bytes, lane.stream))
+        })
+    }
+}
+
+impl Tape {
+    fn add(&mut self, slot: Slot) -> usize {
+        self.slots.push(slot);
+        self.slots.len() - 1
+    }
+
+    /// Gives a buffer a slot of scratch.
+    fn vary(&mut self, memory: Address) -> usize {
+        // Only memory that counts as written is forgotten when it is freed.
+        Allocation::at(memory).inspect(|allocation| allocation.is_blank.store(false, Relaxed));
+        let bytes = size(memory);
+        let fits = |&slot: &usize| matches!(self.slots[slot], Slot::Scratch(room) if room == bytes);
+        let slot = match self.idle.iter().position(fits) {
+            Some(at) => self.idle.swap_remove(at),
+            None => self.add(Slot::Scratch(bytes)),
+        };
+        self.varying.insert(memory, slot);
+        slot
+    }
+
+    fn slot_of(&mut self, memory: Address) -> usize {
+        if let Some(&slot) = self.varying.get(&memory).or_else(|| self.constants.get(&memory)) {
+            return slot;
+        }
+        let slot = self.add(Slot::Constant(Allocation::share(self.backend, memory, DType::U8, 0)));
+        self.constants.insert(memory, slot);
+        slot
+    }
+
+    /// Keeps the present elements of a buffer that is about to be written.
+    fn preserve(&mut self, cuda: &Cuda, memory: Address) -> Result<usize> {
+        let copy = Buffer::allocate(self.backend, DType::U8, size(memory))?;
+        let (uses, slot) = ([writes(copy.memory()), reads(memory)], self.slot_of(memory));
+        self.slots[slot] = Slot::Constant(copy);
+        self.constants.remove(&memory);
+        let pointers = uses.map(|used| device_pointer(used.memory));
+        cuda.in_order(&uses, None, |lane| copier(size(memory))(lane, &pointers)).map(|()| slot)
+    }
+
+    fn observe(&mut self, cuda: &Cuda, uses: &[Use], command: Command) -> Result<()> {
+        let is_recorded = uses.iter().any(|used| self.varying.contains_key(&used.memory));
+        if let (true, Err(what)) = (is_recorded, command) {
+            let reason =
+                format!("a graph cannot repeat {what} of a tensor that depends on its inputs");
+            return Err(Error::invalid("capture", reason));
+        }
+        for &Use { memory, is_written } in uses {
+            let Some(allocation) = Allocation::at(memory) else { continue };
+            if !is_written || self.varying.contains_key(&memory) {
+                continue;
+            }
+            let starts_from_it = is_recorded && !allocation.is_blank.load(Relaxed);
+            let is_needed = starts_from_it || self.constants.contains_key(&memory);
+            let preserved = is_needed.then(|| self.preserve(cuda, memory)).transpose()?;
+            let scratch = is_recorded.then(|| self.vary(memory));
+            if starts_from_it {
+                let enqueue = Arc::new(copier(allocation.bytes));
+                self.steps.push(Step { enqueue, slots: smallvec![scratch, preserved] });
+            }
+        }
+        if let (true, Ok((enqueue, what))) = (is_recorded, command) {
+            let slot = |used: &Use| (!used.memory.0.is_null()).then(|| self.slot_of(used.memory));
+            let slots = uses.iter().map(slot).collect();
+            self.steps.push(Step { enqueue: Arc::clone(enqueue), slots });
+            self.calls_blas |= matches!(what, Repeatable::Blas);
+        }
+        Ok(())
+    }
+}
+
+/// A command that can be repeated, or the name of one that cannot.
+type Command<'a> = Result<(&'a Arc<dyn Enqueue>, Repeatable), &'a str>;
+
+/// The tapes that are running on a device. They see the commands of all threads.
+#[derive(Default)]
+pub(crate) struct Tapes {
+    count: AtomicUsize,
+    /// A tape that has stopped leaves a gap, so that the others keep their numbers.
+    running: Mutex<Vec<Option<Tape>>>,
+}
+
+impl Tapes {
+    fn running(&self) -> MutexGuard<'_, Vec<Option<Tape>>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn are_running(&self) -> bool {
+        self.count.load(SeqCst) > 0
+    }
+
+    /// The new tape's number. Each input's slot is its place in the list.
+    pub fn start(&self, backend: BackendRef, inputs: &[Address]) -> usize {
+        let (varying, constants, steps, slots, idle) = Default::default();
+        let mut tape = Tape { backend, slots, steps, calls_blas: false, varying, constants, idle };
+        inputs.iter().for_each(|&input| _ = tape.vary(input));
+        tape.varying.retain(|memory, _| !memory.0.is_null());
+        let mut running = self.running();
+        let number = running.iter().position(Option::is_none).unwrap_or(running.len());
+        if number == running.len() {
+            running.push(None);
+        }
+        running[number] = Some(tape);
+        self.count.fetch_add(1, SeqCst);
+        number
+    }
+
+    pub fn stop(&self, number: usize) -> Tape {
+        self.count.fetch_sub(1, SeqCst);
+        self.running()[number].take().expect("a tape is stopped once")
+    }
+
+    /// Comes before the command runs. No buffer is freed under the lock, which [`Self::forget`] takes.
+    pub fn observe(&self, cuda: &Cuda, uses: &[Use], command: Command) -> Result<()> {
+        self.running().iter_mut().flatten().try_for_each(|tape| tape.observe(cuda, uses, command))
+    }
+
+    /// Comes before a buffer is freed.
+    pub fn forget(&self, memory: Address) {
+        if self.are_running() {
+            for tape in self.running().iter_mut().flatten() {
+                tape.idle.extend(tape.varying.remove(&memory));
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Float products through cuBLAS, on the operands as they lie.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::{Mutex, PoisonError};
+
+use cudarc::cublas::sys::{self, cublasOperation_t as Operation};
+
+use super::limits;
+use crate::backend::api::jobs::Product;
+use crate::backend::cuda::driver::call::{Status, cublas};
+use crate::backend::cuda::driver::loader as libraries;
+use crate::backend::cuda::streams::state::Lane;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+
+const FEW_RESULTS: usize = 16;
+const LONG_SUM: usize = 1 << 24;
+
+struct Handle(sys::cublasHandle_t);
+
+// SAFETY: a handle may be used from any thread, and the mutex makes that one at a time.
+unsafe impl Send for Handle {}
+
+/// Made on the first product, since that takes most of a second.
+#[derive(Default)]
+pub(crate) struct Blas(Mutex<Option<Handle>>);
+
+/// The leading dimension of a matrix whose columns are dense. A length-1 axis has any stride.
+fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) -> Option<c_int> {
+    let leading = if columns == 1 { rows as isize } else { across };
+    c_int::try_from(leading).ok().filter(|_| (rows == 1 || down == 1) && leading >= rows as isize)
+}
+
+/// How cuBLAS, which is column-major, reads the last two axes or their transpose.
+fn describe(layout: &Layout, is_transposed: bool) -> Option<(Operation, c_int)> {
+    let (mut shape, mut strides) = (*layout.shape().last_chunk()?, *layout.strides().last_chunk()?);
+    let mut operations = [Operation::CUBLAS_OP_N, Operation::CUBLAS_OP_T].into_iter();
+    if is_transposed {
+        shape.reverse();
+        strides.reverse();
+    }
+    operations.find_map(|operation| {
+        let leading = leading_dimension(shape, strides);
+        shape.reverse();
+        strides.reverse();
+        Some((operation, leading?))
+    })
+}
+
+pub(crate) fn takes(layout: &Layout) -> bool {
+    let mut axes = layout.shape().iter().zip(layout.strides());
+    describe(layout, false).is_some() && axes.all(|(&extent, &stride)| extent == 1 || stride >= 0)
+}
+
+/// Whether a product of these `[m, n, k]` is better done as a fused multiply and sum.
+///
+/// cuBLAS's routines with 64-bit extents take minutes. And with few results and long sums, it leaves
+/// most of the GPU idle and adds so many terms in a row that they lose their digits.
+pub(crate) fn is_slow([m, n, k]: [usize; 3]) -> bool {
+    m.max(n).max(k) > limits::LARGEST_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
+}
+
+fn check(lane: &Lane, status: Status) -> Result<()> {
+    if status.is_ok() { Ok(()) } else { Err(lane.library_failure("cuBLAS", status)) }
+}
+
+fn create(lane: &Lane) -> Result<Handle> {
+    lane.card.require(&libraries::CUBLAS)?;
+    let mut handle = ptr::null_mut();
+    // SAFETY: the library is there and the context is current.
+    unsafe {
+        check(lane, cublas!(cublasCreate_v2(&mut handle)))?;
+        check(lane, cublas!(cublasSetStream_v2(handle, lane.stream.cast())))?;
+        // Otherwise partial sums of 16-bit products may be added in 16 bits.
+        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        check(lane, cublas!(cublasSetMathMode(handle, mode)))?;
+    }
+    Ok(Handle(handle))
+}
+
+impl Blas {
+    /// Makes one call with the handle, which no other thread has meanwhile.
+    pub fn call(
+        &self,
+        lane: &Lane,
+        call: impl FnOnce(sys::cublasHandle_t) -> Status,
+    ) -> Result<()> {
+        let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let handle = match &*handle {
+            Some(handle) => handle.0,
+            None => handle.insert(create(lane)?).0,
+        };
+        check(lane, call(handle))
+    }
+
+    pub fn prepare(&self, lane: &Lane) -> Result<()> {
+        self.call(lane, |_| Status::SUCCESS)
+    }
+
+    /// # Safety
+    ///
+    /// The memory must stay alive for the products that follow.
+    pub unsafe fn set_workspace(&self, lane: &Lane, pointer: u64, bytes: usize) -> Result<()> {
+        let pointer = ptr::without_provenance_mut(pointer as usize);
+        // SAFETY: the caller's promise.
+        self.call(lane, |handle| unsafe { cublas!(cublasSetWorkspace_v2(handle, pointer, bytes)) })
+    }
+
+    /// `pointers` are those of the buffers of `a`, `b` and `c`.
+    ///
+    /// # Safety
+    ///
+    /// As for `Backend::gemm`, with operands that [`takes`] accepts and extents that [`is_slow`] does not.
+    pub unsafe fn gemm(&self, lane: &Lane, product: &Product, pointers: &[u64]) -> Result<()> {
+        // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
+        let [batch, extents @ ..] = product.extents();
+        let [m, n, k] = extents.map(|extent| c_int::try_from(extent).expect("it was accepted"));
+        let as_it_lies = describe(&product.c.layout, false).map(|(operation, _)| operation);
+        let is_swapped = as_it_lies != Some(Operation::CUBLAS_OP_N);
+        let (left, right, m, n) = if is_swapped { (1, 0, n, m) } else { (0, 1, m, n) };
+        let [a, b, c] = [left, right, 2].map(|operand| {
+            let view = [&product.a, &product.b, &product.c][operand];
+            let (operation, leading) =
+                describe(&view.layout, is_swapped).expect("the layout was accepted");
+            let first = pointers[operand] as usize + view.layout.offset() * view.dtype.size();
+            (
+                ptr::without_provenance_mut::<c_void>(first),
+                operation,
+                leading,
+                view.layout.strides()[0] as i64,
+            )
+        });
+
+        let (data, compute) = match product.c.dtype {
+            DType::F16 => {
+                (sys::cudaDataType::CUDA_R_16F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
+            }
+            DType::BF16 => {
+                (sys::cudaDataType::CUDA_R_16BF, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
+            }
+            DType::F32 if product.allows_tf32 => (
+                sys::cudaDataType::CUDA_R_32F,
+                sys::cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
+            ),
+            DType::F32 => {
+                (sys::cudaDataType::CUDA_R_32F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
+            }
+            _ => (sys::cudaDataType::CUDA_R_64F, sys::cublasComputeType_t::CUBLAS_COMPUTE_64F),
+        };
+        // CUDA hosts are little-endian, so an `f32` in the low bits is at the word's address.
+        let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
+        let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
+        let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
+        limits::pieces(batch, limits::LARGEST_EXTENT).try_for_each(|piece| {
+            let size = product.c.dtype.size();
+            let [a, b, c] = [a, b, c].map(|(first, operation, leading, stride)| {
+                let skipped = (piece.start * size).wrapping_mul(stride as usize);
+                (first.wrapping_byte_add(skipped), operation, leading, stride)
+            });
+            // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
+            self.call(lane, |handle| unsafe {
+                match piece.len() as c_int {
+                    1 => cublas!(cublasGemmEx(
+                        handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta,
+                        c.0, data, c.2, compute, algorithm,
+                    )),
+                    count => cublas!(cublasGemmStridedBatchedEx(
+                        handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, a.3, b.0, data, b.2, b.3,
+                        beta, c.0, data, c.2, c.3, count, compute, algorithm,
+                    )),
+                }
+            })
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Compiles kernels at run time, so that building the crate needs no toolkit.
+
+use std::ffi::{CStr, CString, c_char};
+use std::ptr;
+
+use crate::backend::cuda::driver::call::{Status, nvrtc};
+use crate::base::error::{Error, Result};
+
+/// A multiply-add formed across two operations would round differently from the host.
+pub(crate) const OPTIONS: [&str; 2] = ["--fmad=false", "--std=c++17"];
+
+fn check(device: &str, status: Status) -> Result<()> {
+    if status.is_ok() { Ok(()) } else { Err(Error::failure(device, format!("NVRTC {status}"))) }
+}
+
+/// Like the other functions here, this needs the library to be open.
+pub(crate) fn version(device: &str) -> Result<(i32, i32)> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: both are writable.
+    check(device, unsafe { nvrtc!(nvrtcVersion(&mut major, &mut minor)) })?;
+    Ok((major, minor))
+}
+
+/// The newest architecture that this NVRTC knows and that a GPU of `architecture` can run.
+pub(crate) fn nearest_architecture(device: &str, architecture: i32) -> Result<i32> {
+    let mut count = 0;
+    // SAFETY: it is writable.
+    check(device, unsafe { nvrtc!(nvrtcGetNumSupportedArchs(&mut count)) })?;
+    let mut known = vec![0; count as usize];
+    // SAFETY: the list has the room that it asks for.
+    check(device, unsafe { nvrtc!(nvrtcGetSupportedArchs(known.as_mut_ptr())) })?;
+    known.into_iter().filter(|&known| known <= architecture).max().ok_or_else(|| {
+        let reason = format!("this NVRTC no longer compiles for sm_{architecture}");
+        Error::unavailable(device, reason)
+    })
+}
+
+/// Machine code for the architecture. For a GPU newer than this NVRTC, PTX for the driver to finish.
+pub(crate) fn compile(device: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
+    let nearest = nearest_architecture(device, architecture)?;
+    let is_exact = nearest == architecture;
+    let target =
+        format!("--gpu-architecture={}_{nearest}", if is_exact { "sm" } else { "compute" });
+    let in_c = |text: &str| CString::new(text).expect("kernel source holds no NUL");
+    let (source, options) = (in_c(source), [OPTIONS[0], OPTIONS[1], &target].map(in_c));
+    let options = options.each_ref().map(|option| option.as_ptr());
+    let output = |size: &dyn Fn(&mut usize) -> Status, read: &dyn Fn(*mut c_char) -> Status| {
+        let mut len = 0;
+        check(device, size(&mut len))?;
+        let mut bytes = vec![0_u8; len];
+        check(device, read(bytes.as_mut_ptr().cast())).map(|()| bytes)
+    };
+    let (mut program, none) = (ptr::null_mut(), ptr::null());
+    // SAFETY: the program lives to the end of this block, and each output gets the room it asks for.
+    unsafe {
+        check(
+            device,
+            nvrtc!(nvrtcCreateProgram(&mut program, source.as_ptr(), ptr::null(), 0, none, none)),
+        )?;
+        let binary =
+            match nvrtc!(nvrtcCompileProgram(program, options.len() as i32, options.as_ptr())) {
+                Status::SUCCESS if is_exact => {
+                    output(&|len| nvrtc!(nvrtcGetCUBINSize(program, len)), &|room| {
+                        nvrtc!(nvrtcGetCUBIN(program, room))
+                    })
+                }
+                Status::SUCCESS => output(&|len| nvrtc!(nvrtcGetPTXSize(program, len)), &|room| {
+                    nvrtc!(nvrtcGetPTX(program, room))
+                }),
+                status => output(&|len| nvrtc!(nvrtcGetProgramLogSize(program, len)), &|room| {
+                    nvrtc!(nvrtcGetProgramLog(program, room))
+                })
+                .and_then(|log| {
+                    let log =
+                        CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+                    let message = format!("a kernel did not compile (NVRTC {status}):\n{log}");
+                    Err(Error::failure(device, message))
+                }),
+            };
+        check(device, nvrtc!(nvrtcDestroyProgram(&mut program))).and(binary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rayon::prelude::*;
+
+    use crate::backend::cuda::Cuda;
+    use crate::backend::gpu::{Driver, samples};
+
+    /// A kernel that forgot would race with the one before it, and only now and then.
+    #[test]
+    fn every_kernel_begins_by_waiting_for_the_one_before() {
+        for source in samples::sources(Cuda::PRELUDE) {
+            let mut bodies = source
+                .split("\nKERNEL ")
+                .skip(1)
+                .map(|kernel| kernel.split_once('{').unwrap().1)
+                .peekable();
+            assert!(
+                bodies.peek().is_some()
+                    && bodies.all(|body| body.starts_with("\n    begin_kernel();"))
+            );
+        }
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC, but no GPU"]
+    fn every_kernel_family_compiles_to_machine_code() {
+        crate::backend::cuda::driver::loader::NVRTC.require("nvrtc", &[13, 12]).unwrap();
+        samples::sources(Cuda::PRELUDE).par_iter().for_each(|source| {
+            for architecture in [75, 90] {
+                let binary = super::compile("nvrtc", source, architecture)
+                    .unwrap_or_else(|error| panic!("{error}"));
+                assert!(binary.starts_with(b"\x7fELF"), "not machine code for sm_{architecture}");
+            }
+        });
+    }
+}

@@ -1,0 +1,195 @@
+//! The methods that take a fixed number of steps: LU, Cholesky, QR and substitution.
+
+use std::ffi::c_int;
+
+use cudarc::cublas::sys as blas;
+
+use super::call::{Call, Workspace, pointer, raw, typed};
+use super::{Handles, LOWER};
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::jobs::View;
+use crate::backend::cuda::driver::call::{cublas, cusolver};
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+
+impl Call<'_> {
+    /// This piece's part of the row swaps.
+    fn swaps(&self) -> View {
+        let steps = self.m.min(self.n) as usize;
+        let layout = Layout::new(&[self.batch * steps], &[1], self.first * steps);
+        View { memory: self.job.outputs[0], dtype: DType::I32, layout }
+    }
+
+    pub unsafe fn lu(&self) -> Result<()> {
+        let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
+        let (m, n, swaps) = (i64::from(self.m), i64::from(self.n), self.swaps());
+        // The routine that counts in 64 bits gives its swaps so too.
+        let wide = Buffer::allocate(self.backend, DType::I64, swaps.layout.numel())?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.each_with_workspace(
+                |on_device, on_host| {
+                    cusolver!(cusolverDnXgetrf_bufferSize(
+                        solver,
+                        params,
+                        m,
+                        n,
+                        data,
+                        self.matrix(0),
+                        m,
+                        data,
+                        on_device,
+                        on_host,
+                    ))
+                },
+                |index, Workspace { on_device, on_host }| {
+                    self.check(cusolver!(cusolverDnXgetrf(
+                        solver,
+                        params,
+                        m,
+                        n,
+                        data,
+                        self.matrix(index),
+                        m,
+                        pointer::<i64>(&wide).wrapping_add(index * m.min(n) as usize),
+                        data,
+                        pointer(on_device),
+                        on_device.len(),
+                        on_host.as_mut_ptr().cast(),
+                        on_host.len(),
+                        self.status(index),
+                    )))
+                },
+            )?;
+            let found = wide.view(Layout::row_major(swaps.layout.shape()));
+            self.backend.map(&found.program().cast_to(DType::I32), &swaps)
+        }
+    }
+
+    pub unsafe fn lu_batched(&self) -> Result<()> {
+        let (matrices, n, swaps) = (self.pointers(self.matrices())?, self.n, self.swaps());
+        let swaps = raw::<c_int>(swaps.memory).wrapping_add(swaps.layout.offset());
+        // SAFETY: the caller's promise.
+        self.lane.blas.call(self.lane, |handle| unsafe {
+            typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched}(
+                handle, n, pointer(&matrices), n, swaps, self.status(0), self.count()
+            ))
+        })
+    }
+
+    pub unsafe fn cholesky(&self) -> Result<()> {
+        let (Handles { solver, params, .. }, n, data) =
+            (*self.handles, self.n.into(), self.data_type());
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.each_with_workspace(
+                |on_device, on_host| {
+                    cusolver!(cusolverDnXpotrf_bufferSize(
+                        solver,
+                        params,
+                        LOWER,
+                        n,
+                        data,
+                        self.matrix(0),
+                        n,
+                        data,
+                        on_device,
+                        on_host,
+                    ))
+                },
+                |index, Workspace { on_device, on_host }| {
+                    self.check(cusolver!(cusolverDnXpotrf(
+                        solver,
+                        params,
+                        LOWER,
+                        n,
+                        data,
+                        self.matrix(index),
+                        n,
+                        data,
+                        pointer(on_device),
+                        on_device.len(),
+                        on_host.as_mut_ptr().cast(),
+                        on_host.len(),
+                        self.status(index),
+                    )))
+                },
+            )
+        }
+    }
+
+    pub unsafe fn cholesky_batched(&self) -> Result<()> {
+        let (matrices, n) = (self.pointers(self.matrices())?, self.n);
+        // SAFETY: the caller's promise.
+        self.check(unsafe {
+            typed!(self, cusolver::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched}(
+                self.handles.solver, LOWER, n, pointer(&matrices), n, self.status(0), self.count()
+            ))
+        })
+    }
+
+    pub unsafe fn qr(&self) -> Result<()> {
+        let (solver, m, n, k) = (self.handles.solver, self.m, self.n, self.m.min(self.n));
+        let ((_room, scales), q) = (self.scratch(k, 1)?, self.share(self.job.outputs[0], m, k));
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (work, len) = self.work(|len| {
+                typed!(self, cusolver::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
+            })?;
+            self.each(|index| {
+                typed!(self, cusolver::{cusolverDnSgeqrf, cusolverDnDgeqrf}(
+                    solver, m, n, self.matrix(index), m, scales.at(index),
+                    pointer(&work), len, self.status(index)
+                ))
+            })?;
+            // The reflectors, copied out from below `R`, become `Q` where they lie.
+            self.copy_columns(self.matrices(), q)?;
+            let (work, len) = self.work(|len| {
+                typed!(self, cusolver::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(
+                    solver, m, k, k, q.at(0), m, scales.at(0), len
+                ))
+            })?;
+            self.each(|index| {
+                typed!(self, cusolver::{cusolverDnSorgqr, cusolverDnDorgqr}(
+                    solver, m, k, k, q.at(index), m, scales.at(index),
+                    pointer(&work), len, self.status(index)
+                ))
+            })
+        }
+    }
+
+    pub unsafe fn substitute(
+        &self,
+        is_lower: bool,
+        has_unit_diagonal: bool,
+        is_batched: bool,
+    ) -> Result<()> {
+        use blas::cublasDiagType_t::{CUBLAS_DIAG_NON_UNIT, CUBLAS_DIAG_UNIT};
+        use blas::cublasFillMode_t::{CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER};
+        let (left, plain) =
+            (blas::cublasSideMode_t::CUBLAS_SIDE_LEFT, blas::cublasOperation_t::CUBLAS_OP_N);
+        let half = if is_lower { CUBLAS_FILL_MODE_LOWER } else { CUBLAS_FILL_MODE_UPPER };
+        let diagonal = if has_unit_diagonal { CUBLAS_DIAG_UNIT } else { CUBLAS_DIAG_NON_UNIT };
+        let (m, n) = (self.m, self.n);
+        let triangles = self.share(self.job.triangles.expect("a substitution has them"), m, m);
+        if is_batched {
+            let (a, b) = (self.pointers(triangles)?, self.pointers(self.matrices())?);
+            // SAFETY: the caller's promise.
+            return self.lane.blas.call(self.lane, |handle| unsafe {
+                typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched}(
+                    handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.count()
+                ))
+            });
+        }
+        (0..self.batch).try_for_each(|index| {
+            // SAFETY: the caller's promise.
+            self.lane.blas.call(self.lane, |handle| unsafe {
+                typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2}(
+                    handle, left, half, plain, diagonal, m, n, &1.0, triangles.at(index), m,
+                    self.matrix(index), m
+                ))
+            })
+        })
+    }
+}

@@ -1,0 +1,272 @@
+//! Singular values, always in `f64`, and eigenvalues.
+
+use std::ffi::c_int;
+
+use cudarc::cusolver::sys::cusolverEigMode_t as Mode;
+
+use super::call::{Call, Matrices, Workspace, pointer, typed};
+use super::{Handles, LOWER};
+use crate::backend::api::buffer::Buffer;
+use crate::backend::cuda::driver::call::cusolver;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+
+/// With this many columns, the polar decomposition is the faster way to singular values.
+const FEWEST_POLAR_COLUMNS: c_int = 128;
+
+impl Call<'_> {
+    /// Where `U` and `V` go. The routines want room for them even if they are not asked for.
+    fn singular_vectors(&self) -> Result<([Matrices; 2], Option<[Buffer; 2]>)> {
+        let (m, n) = (self.m, self.n);
+        if let [_, u, v] = self.job.outputs[..] {
+            return Ok(([self.share(u, m, n), self.share(v, n, n)], None));
+        }
+        let ((for_u, u), (for_v, v)) = (self.scratch(m, n)?, self.scratch(n, n)?);
+        Ok(([u, v], Some([for_u, for_v])))
+    }
+
+    /// Where the singular values or the eigenvalues go.
+    fn values(&self) -> Matrices {
+        self.share(self.job.outputs[0], self.n, 1)
+    }
+
+    pub unsafe fn svd(&self, mode: Mode) -> Result<()> {
+        let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
+        let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
+        // SAFETY: the caller's promise.
+        unsafe {
+            let left = if n >= FEWEST_POLAR_COLUMNS {
+                self.polar_svd(mode, [u, v])?
+            } else {
+                (0..self.batch).collect()
+            };
+            if left.is_empty() {
+                return Ok(());
+            }
+            let (work, len) = self.work(|len| {
+                cusolver!(cusolverDnDgesvdj_bufferSize(
+                    solver,
+                    mode,
+                    1,
+                    m,
+                    n,
+                    self.matrix(0),
+                    m,
+                    s.at(0),
+                    u.at(0),
+                    m,
+                    v.at(0),
+                    n,
+                    len,
+                    jacobi_svd,
+                ))
+            })?;
+            left.into_iter().try_for_each(|index| {
+                self.check(cusolver!(cusolverDnDgesvdj(
+                    solver,
+                    mode,
+                    1,
+                    m,
+                    n,
+                    self.matrix(index),
+                    m,
+                    s.at(index),
+                    u.at(index),
+                    m,
+                    v.at(index),
+                    n,
+                    pointer(&work),
+                    len,
+                    self.status(index),
+                    jacobi_svd,
+                )))
+            })
+        }
+    }
+
+    /// Works on copies, and returns the matrices still to do: it perturbs those that are close to singular.
+    unsafe fn polar_svd(&self, mode: Mode, [u, v]: [Matrices; 2]) -> Result<Vec<usize>> {
+        let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
+        let (s, m, n) = (self.values(), self.m, self.n);
+        let (rows, columns) = (m.into(), n.into());
+        let (_room, copies) = self.scratch(m, n)?;
+        let mut perturbed = Vec::new();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.copy_columns(self.matrices(), copies)?;
+            self.each_with_workspace(
+                |on_device, on_host| {
+                    cusolver!(cusolverDnXgesvdp_bufferSize(
+                        solver,
+                        params,
+                        mode,
+                        1,
+                        rows,
+                        columns,
+                        data,
+                        copies.at(0),
+                        rows,
+                        data,
+                        s.at(0),
+                        data,
+                        u.at(0),
+                        rows,
+                        data,
+                        v.at(0),
+                        columns,
+                        data,
+                        on_device,
+                        on_host,
+                    ))
+                },
+                |index, Workspace { on_device, on_host }| {
+                    let mut perturbation = 0.0;
+                    let status = cusolver!(cusolverDnXgesvdp(
+                        solver,
+                        params,
+                        mode,
+                        1,
+                        rows,
+                        columns,
+                        data,
+                        copies.at(index),
+                        rows,
+                        data,
+                        s.at(index),
+                        data,
+                        u.at(index),
+                        rows,
+                        data,
+                        v.at(index),
+                        columns,
+                        data,
+                        pointer(on_device),
+                        on_device.len(),
+                        on_host.as_mut_ptr().cast(),
+                        on_host.len(),
+                        self.status(index),
+                        &mut perturbation,
+                    ));
+                    perturbed.extend((perturbation != 0.0).then_some(index));
+                    self.check(status)
+                },
+            )?;
+        }
+        Ok(perturbed)
+    }
+
+    pub unsafe fn svd_batched(&self, mode: Mode) -> Result<()> {
+        let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
+        let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
+        // This routine has no thin form.
+        let (_room, square) = self.scratch(m, m)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (work, len) = self.work(|len| {
+                cusolver!(cusolverDnDgesvdjBatched_bufferSize(
+                    solver,
+                    mode,
+                    m,
+                    n,
+                    self.matrix(0),
+                    m,
+                    s.at(0),
+                    square.at(0),
+                    m,
+                    v.at(0),
+                    n,
+                    len,
+                    jacobi_svd,
+                    self.count(),
+                ))
+            })?;
+            self.check(cusolver!(cusolverDnDgesvdjBatched(
+                solver,
+                mode,
+                m,
+                n,
+                self.matrix(0),
+                m,
+                s.at(0),
+                square.at(0),
+                m,
+                v.at(0),
+                n,
+                pointer(&work),
+                len,
+                self.status(0),
+                jacobi_svd,
+                self.count(),
+            )))?;
+            match mode {
+                Mode::CUSOLVER_EIG_MODE_VECTOR => self.copy_columns(square, u),
+                Mode::CUSOLVER_EIG_MODE_NOVECTOR => Ok(()),
+            }
+        }
+    }
+
+    pub unsafe fn eigh(&self, mode: Mode) -> Result<()> {
+        let (Handles { solver, params, .. }, n, data) =
+            (*self.handles, self.n.into(), self.data_type());
+        let values = self.values();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.each_with_workspace(
+                |on_device, on_host| {
+                    cusolver!(cusolverDnXsyevd_bufferSize(
+                        solver,
+                        params,
+                        mode,
+                        LOWER,
+                        n,
+                        data,
+                        self.matrix(0),
+                        n,
+                        data,
+                        values.at(0),
+                        data,
+                        on_device,
+                        on_host,
+                    ))
+                },
+                |index, Workspace { on_device, on_host }| {
+                    self.check(cusolver!(cusolverDnXsyevd(
+                        solver,
+                        params,
+                        mode,
+                        LOWER,
+                        n,
+                        data,
+                        self.matrix(index),
+                        n,
+                        data,
+                        values.at(index),
+                        data,
+                        pointer(on_device),
+                        on_device.len(),
+                        on_host.as_mut_ptr().cast(),
+                        on_host.len(),
+                        self.status(index),
+                    )))
+                },
+            )
+        }
+    }
+
+    pub unsafe fn eigh_batched(&self, mode: Mode) -> Result<()> {
+        let (Handles { solver, jacobi_eigh, .. }, n) = (*self.handles, self.n);
+        let values = self.values();
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (work, len) = self.work(|len| {
+                typed!(self, cusolver::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize}(
+                    solver, mode, LOWER, n, self.matrix(0), n, values.at(0), len, jacobi_eigh, self.count()
+                ))
+            })?;
+            self.check(typed!(self, cusolver::{cusolverDnSsyevjBatched, cusolverDnDsyevjBatched}(
+                solver, mode, LOWER, n, self.matrix(0), n, values.at(0), pointer(&work), len,
+                self.status(0), jacobi_eigh, self.count()
+            )))
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Device memory from a stream-ordered pool of our own, or else from the driver.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute};
+
+use super::allocation::{Allocation, Origin};
+use crate::backend::api::settings::{Settings, refuse};
+use crate::backend::cuda::driver::call::{Status, driver};
+use crate::backend::cuda::driver::context::Context;
+use crate::backend::cuda::streams::state::Lane;
+use crate::base::error::{Error, Result};
+use crate::ir::Address;
+
+/// The driver's pool takes a microsecond to free and allocate, which is much of a small operation. So
+/// this many of the latest blocks, of up to this size, are kept in front of it.
+const MOST_RECENT: usize = 16;
+const LARGEST_RECENT: usize = 1 << 20;
+
+/// A block that `lane` is behind every use of.
+struct Recent {
+    pointer: sys::CUdeviceptr,
+    bytes: usize,
+    lane: &'static Lane,
+}
+
+impl Recent {
+    fn free(self) -> Result<()> {
+        // SAFETY: the memory has no holder left, and is freed after the work that uses it.
+        self.lane.bind()?.check(unsafe { driver!(cuMemFreeAsync(self.pointer, self.lane.stream)) })
+    }
+}
+
+pub(crate) struct Pool {
+    /// `None` on a device without pools.
+    handle: Option<sys::CUmemoryPool>,
+    recent: Mutex<Vec<Recent>>,
+    is_unified: AtomicBool,
+    most_idle_bytes: AtomicU64,
+    /// What is in use without being the pool's.
+    outside_bytes: AtomicU64,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Pool {}
+// SAFETY: as above.
+unsafe impl Sync for Pool {}
+
+/// The device's default pool is shared with other libraries, so its settings are not ours to change.
+fn create(context: &Context) -> Result<sys::CUmemoryPool> {
+    let mut pool = ptr::null_mut();
+    // SAFETY: zeros are valid properties. A location is two C ints in every version of the
+    // bindings, though their names differ.
+    unsafe {
+        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        let location =
+            [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
+        (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
+        context.check(driver!(cuMemPoolCreate(&mut pool, &properties)))?;
+        // By default a pool gives all free memory back at each synchronisation.
+        let (threshold, mut all) = (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+        context
+            .check(driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut all).cast())))
+            .map(|()| pool)
+    }
+}
+
+impl Pool {
+    pub fn new(context: &Context) -> Result<Self> {
+        let has_pools =
+            context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        let handle = has_pools.then(|| create(context)).transpose()?;
+        Ok(Self {
+            handle,
+            recent: Mutex::default(),
+            is_unified: false.into(),
+            most_idle_bytes: u64::MAX.into(),
+            outside_bytes: 0.into(),
+        })
+    }
+
+    pub fn configure(&self, context: &Context, settings: &Settings) -> Result<()> {
+        let has_unified =
+            context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)? != 0;
+        let refusals = [
+            ("pool_size", settings.pool_size.is_some() && self.handle.is_none(), "it has no pool"),
+            (
+                "unified_memory",
+                settings.unified_memory == Some(true) && !has_unified,
+                "it has none",
+            ),
+        ];
+        refuse(&context.card.name, refusals)?;
+        settings.pool_size.inspect(|&bytes| self.most_idle_bytes.store(bytes, Relaxed));
+        settings.unified_memory.inspect(|&is_unified| self.is_unified.store(is_unified, Relaxed));
+        Ok(())
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Vec<Recent>> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn allocate(&self, lane: &Lane, bytes: usize) -> Result<Address> {
+        if bytes <= LARGEST_RECENT && !self.is_unified.load(Relaxed) {
+            let mut recent = self.recent();
+            if let Some(at) =
+                recent.iter().rposition(|block| block.bytes == bytes && ptr::eq(block.lane, lane))
+            {
+                return Ok(Allocation::create(recent.remove(at).pointer, bytes, Origin::Pool));
+            }
+        }
+        let _bound = lane.bind()?;
+        let (mut pointer, global) = (0, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32);
+        // SAFETY: the context is current, and the pool is never destroyed.
+        let (status, origin) = unsafe {
+            match (self.is_unified.load(Relaxed), self.handle) {
+                (true, _) if bytes > lane.free_bytes()? => (Status::OUT_OF_MEMORY, Origin::Driver),
+                (true, _) => {
+                    (driver!(cuMemAllocManaged(&mut pointer, bytes, global)), Origin::Driver)
+                }
+                (false, None) => (driver!(cuMemAlloc_v2(&mut pointer, bytes)), Origin::Driver),
+                (false, Some(pool)) => (
+                    driver!(cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, lane.stream)),
+                    Origin::Pool,
+                ),
+            }
+        };
+        if status == Status::OUT_OF_MEMORY {
+            return Err(Error::out_of_memory(&lane.card.name, bytes as u128));
+        }
+        lane.check(status)?;
+        if matches!(origin, Origin::Driver) {
+            self.outside_bytes.fetch_add(bytes as u64, Relaxed);
+        }
+        Ok(Allocation::create(pointer, bytes, origin))
+    }
+
+    /// `lane` must be behind every use of the memory.
+    pub fn release(&self, lane: &'static Lane, allocation: &Allocation) -> Result<()> {
+        let Allocation { pointer, bytes, .. } = *allocation;
+        match allocation.origin {
+            Origin::Pool if bytes <= LARGEST_RECENT => {
+                let mut recent = self.recent();
+                recent.push(Recent { pointer, bytes, lane });
+                if recent.len() > MOST_RECENT { recent.remove(0).free() } else { Ok(()) }
+            }
+            Origin::Pool => Recent { pointer, bytes, lane }.free(),
+            Origin::Foreign(_) => lane.bind().and_then(|_bound| lane.drain()),
+            Origin::Driver => {
+                self.outside_bytes.fetch_sub(bytes as u64, Relaxed);
+                let _bound = lane.bind()?;
+                lane.drain()?;
+                // SAFETY: the memory has no holder left, and the work that used it is done.
+                lane.check(unsafe { driver!(cuMemFree_v2(pointer)) })
+            }
+        }
+    }
+
+    /// Whether [`Self::shed`] has anything to do.
+    pub fn is_bounded(&self) -> bool {
+        self.most_idle_bytes.load(Relaxed) < u64::MAX
+    }
+
+    /// Hands the recent blocks to the driver, which can give them back once it has been waited for.
+    pub fn flush(&self) -> Result<()> {
+        self.recent().drain(..).map(Recent::free).fold(Ok(()), Result::and)
+    }
+
+    pub fn trim_to(&self, context: &Context, reserved_bytes: u64) -> Result<()> {
+        let Some(pool) = self.handle else { return Ok(()) };
+        // SAFETY: the pool is never destroyed.
+        context.check(unsafe { driver!(cuMemPoolTrimTo(pool, reserved_bytes as usize)) })
+    }
+
+    /// Gives back what is idle beyond the pool's size. The driver's own threshold would count live tensors too.
+    pub fn shed(&self, context: &Context) -> Result<()> {
+        let used = self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+        used.map_or(Ok(()), |used| {
+            self.trim_to(context, used.saturating_add(self.most_idle_bytes.load(Relaxed)))
+        })
+    }
+
+    pub fn reserved_bytes(&self, context: &Context) -> Option<u64> {
+        Some(
+            self.read(context, Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?
+                + self.outside_bytes.load(Relaxed),
+        )
+    }
+
+    fn read(&self, context: &Context, size: Attribute) -> Option<u64> {
+        let mut bytes = 0_u64;
+        // SAFETY: the attributes that are sizes are `u64`.
+        let status =
+            unsafe { driver!(cuMemPoolGetAttribute(self.handle?, size, (&raw mut bytes).cast())) };
+        context.check(status).ok().map(|()| bytes)
+    }
+}

@@ -1,0 +1,167 @@
+//! Transfers through a bounded set of pinned chunks, filled and drained on several threads.
+//!
+//! The bus only reads and writes pinned memory. Left to itself the driver copies through its own
+//! on one thread, which is several times slower than the bus.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use cudarc::driver::sys;
+
+use crate::backend::cuda::driver::call::{Status, driver};
+use crate::backend::cuda::driver::event::Event;
+use crate::backend::cuda::streams::state::Lane;
+use crate::backend::gpu::Stage;
+use crate::backend::metrics::meter::Moment;
+use crate::backend::threads;
+use crate::base::error::{Error, Result};
+
+const CHUNK_BYTES: usize = 2 << 20;
+const MOST_THREADS: usize = 12;
+/// With this many idle chunks, a thread waits for the oldest instead of pinning another.
+const MOST_IDLE_CHUNKS: usize = 2 * MOST_THREADS;
+
+/// Pinned memory, and an event that passes when the bus is done with it. Never freed.
+struct Chunk {
+    memory: *mut u8,
+    done: Event,
+}
+
+// SAFETY: one thread at a time owns a chunk, and the driver's handles may be used from any.
+unsafe impl Send for Chunk {}
+
+impl Chunk {
+    fn new(lane: &Lane) -> Result<Self> {
+        let (mut memory, done) = (ptr::null_mut(), Event::new(lane.context, false)?);
+        // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
+        match unsafe { driver!(cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0)) } {
+            Status::OUT_OF_MEMORY => Err(Error::out_of_memory("cpu", CHUNK_BYTES as u128)),
+            status => lane.check(status).map(|()| Self { memory: memory.cast(), done }),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Staging {
+    /// The chunks that no thread holds, from the least recently used.
+    idle: Mutex<VecDeque<Chunk>>,
+    has_pinned_one: AtomicBool,
+}
+
+impl Staging {
+    /// Returns once the host's data has been read; the stream orders the rest.
+    ///
+    /// # Safety
+    ///
+    /// `target` must be writable for `bytes` bytes.
+    pub unsafe fn upload(
+        &self,
+        lane: &Lane,
+        target: sys::CUdeviceptr,
+        bytes: usize,
+        fill: Stage,
+    ) -> Result<()> {
+        self.for_each_chunk(lane, bytes, &|range, chunk| {
+            fill(range.clone(), chunk.memory);
+            // SAFETY: the caller's promise, and the event keeps the chunk from being reused too early.
+            unsafe {
+                let to = target + range.start as u64;
+                lane.check(driver!(cuMemcpyHtoDAsync_v2(
+                    to,
+                    chunk.memory.cast(),
+                    range.len(),
+                    lane.stream,
+                )))?;
+            }
+            chunk.done.record(lane)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `source` must be readable for `bytes` bytes.
+    pub unsafe fn download(
+        &self,
+        lane: &Lane,
+        source: sys::CUdeviceptr,
+        bytes: usize,
+        drain: Stage,
+    ) -> Result<()> {
+        self.for_each_chunk(lane, bytes, &|range, chunk| {
+            // SAFETY: the caller's promise; the chunk is read only after the copy.
+            unsafe {
+                let from = source + range.start as u64;
+                lane.check(driver!(cuMemcpyDtoHAsync_v2(
+                    chunk.memory.cast(),
+                    from,
+                    range.len(),
+                    lane.stream,
+                )))?;
+            }
+            chunk.done.record(lane)?;
+            chunk.done.synchronize()?;
+            drain(range, chunk.memory);
+            Ok(())
+        })
+    }
+
+    fn for_each_chunk(
+        &self,
+        lane: &Lane,
+        bytes: usize,
+        transfer: &(dyn Fn(Range<usize>, &Chunk) -> Result<()> + Sync),
+    ) -> Result<()> {
+        // A wait should time out before the first chunk, when it has changed nothing.
+        if bytes > CHUNK_BYTES && lane.watch.has_limit() {
+            lane.synchronize()?;
+        }
+        // One chunk is enough to finish with, so a lack of memory cannot stop a transfer halfway.
+        if !self.has_pinned_one.load(Relaxed) {
+            let chunk = Chunk::new(lane)?;
+            self.idle().push_back(chunk);
+            self.has_pinned_one.store(true, Relaxed);
+        }
+        let first_failure = OnceLock::new();
+        threads::share(bytes.div_ceil(CHUNK_BYTES), MOST_THREADS, &|mut tasks| {
+            let outcome = tasks.try_for_each(|number| {
+                let _bound = lane.bind()?;
+                let chunk = self.take(lane);
+                let range = number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES);
+                let outcome = chunk.done.synchronize().and_then(|()| transfer(range, &chunk));
+                self.idle().push_back(chunk);
+                outcome
+            });
+            if let Err(error) = outcome {
+                _ = first_failure.set(error);
+            }
+        });
+        first_failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, VecDeque<Chunk>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A chunk that the bus is done with, or soon will be.
+    fn take(&self, lane: &Lane) -> Chunk {
+        let mut idle = self.idle();
+        let is_done = |chunk: &Chunk| chunk.done.has_passed();
+        let reuses = idle.len() >= MOST_IDLE_CHUNKS || idle.front().is_some_and(is_done);
+        if let Some(oldest) = reuses.then(|| idle.pop_front()).flatten() {
+            return oldest;
+        }
+        drop(idle);
+        Chunk::new(lane).unwrap_or_else(|_| {
+            loop {
+                if let Some(oldest) = self.idle().pop_front() {
+                    break oldest;
+                }
+                std::thread::yield_now();
+            }
+        })
+    }
+}

@@ -1,0 +1,4 @@
+//! The streams of a device, and the order between their commands.
+
+pub(super) mod ordering;
+pub(super) mod state;

@@ -1,0 +1,243 @@
+//! Keeps the work of several streams in the order that its buffers need.
+//!
+//! Each stream counts its commands, and each buffer remembers the count at its last write and at
+//! each stream's last read since. A command waits for the counts that conflict with it, unless its
+//! stream has waited for them before. None of this happens until a second stream exists.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use smallvec::SmallVec;
+
+use super::state::Lane;
+use crate::backend::cuda::driver::context::Context;
+use crate::backend::cuda::driver::event::Event;
+use crate::backend::cuda::memory::allocation::Allocation;
+use crate::backend::gpu::Use;
+use crate::base::error::Result;
+
+/// A stream's events are used in turn. Waiting for one that has moved on is late, but never wrong.
+const EVENTS: usize = 64;
+
+/// A stream's command, by their numbers.
+#[derive(Clone, Copy)]
+struct Mark {
+    lane: usize,
+    tick: u64,
+}
+
+pub(crate) struct History {
+    written: Mark,
+    /// The latest comes last.
+    read: SmallVec<[Mark; 2]>,
+}
+
+impl Default for History {
+    /// The main stream's first tick stands for all that it did while it was alone.
+    fn default() -> Self {
+        Self { written: Mark { lane: 0, tick: 1 }, read: SmallVec::new() }
+    }
+}
+
+struct Clock {
+    lane: &'static Lane,
+    tick: u64,
+    /// For each stream, the tick that this one has waited for.
+    seen: Vec<u64>,
+    /// Each with the tick that it follows.
+    events: [Option<(Event, u64)>; EVENTS],
+    /// Shared with the `Stream` that has it now.
+    claim: Arc<()>,
+}
+
+impl Clock {
+    fn new(lane: &'static Lane) -> Self {
+        Self {
+            lane,
+            tick: 1,
+            seen: Vec::new(),
+            events: [const { None }; EVENTS],
+            claim: Arc::default(),
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        Arc::strong_count(&self.claim) > 1
+    }
+
+    /// An event that follows `tick`, and the last tick that it follows.
+    fn event_after(&mut self, tick: u64) -> Result<&(Event, u64)> {
+        let entry = match &mut self.events[tick as usize % EVENTS] {
+            Some(entry) => entry,
+            none => none.insert((Event::new(self.lane.context, false)?, 0)),
+        };
+        if entry.1 < tick {
+            entry.0.record(self.lane)?;
+            entry.1 = self.tick;
+        }
+        Ok(entry)
+    }
+}
+
+pub(crate) struct Streams {
+    main: &'static Lane,
+    has_others: AtomicBool,
+    clocks: Mutex<Vec<Clock>>,
+}
+
+thread_local! {
+    /// The stream of each GPU, by its ordinal, where that is not the main one.
+static CURRENT: [Cell<Option<&'static Lane>>; 64] = const { [const { Cell::new(None) }; 64] }; }
+
+fn with_current<R>(context: &Context, visit: impl FnOnce(&Cell<Option<&'static Lane>>) -> R) -> R {
+    CURRENT.with(|all| visit(&all[context.card.ordinal % all.len()]))
+}
+
+/// A stream that nobody else has, until this is dropped.
+pub(crate) struct Stream {
+    lane: &'static Lane,
+    _claim: Arc<()>,
+}
+
+impl Stream {
+    /// Sends the calling thread's work for this device here, until `work` returns.
+    pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore(&'static Context, Option<&'static Lane>);
+
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                with_current(self.0, |current| current.set(self.1));
+            }
+        }
+
+        let _restore = Restore(
+            self.lane.context,
+            with_current(self.lane, |current| current.replace(Some(self.lane))),
+        );
+        work()
+    }
+
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.lane.bind().and_then(|_bound| event.precede(self.lane))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.lane.synchronize()
+    }
+}
+
+fn history(allocation: &Allocation) -> MutexGuard<'_, History> {
+    allocation.history.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn allocations(uses: &[Use]) -> impl Iterator<Item = (&Allocation, bool)> {
+    uses.iter().filter_map(|used| Some((Allocation::at(used.memory)?, used.is_written)))
+}
+
+fn wait_for(
+    clocks: &mut [Clock],
+    lane: &Lane,
+    allocation: &Allocation,
+    writes: bool,
+) -> Result<()> {
+    let history = history(allocation);
+    let reads = if writes { &history.read[..] } else { &[] };
+    let count = clocks.len();
+    clocks[lane.number].seen.resize(count, 0);
+    for mark in reads.iter().chain([&history.written]) {
+        if mark.lane != lane.number && clocks[lane.number].seen[mark.lane] < mark.tick {
+            let (event, tick) = clocks[mark.lane].event_after(mark.tick)?;
+            let tick = event.precede(lane).map(|()| *tick)?;
+            clocks[lane.number].seen[mark.lane] = tick;
+        }
+    }
+    Ok(())
+}
+
+impl Streams {
+    pub fn new(context: &'static Context) -> Result<Self> {
+        let main = Lane::new(context, 0)?;
+        Ok(Self { main, has_others: AtomicBool::new(false), clocks: vec![Clock::new(main)].into() })
+    }
+
+    fn clocks(&self) -> MutexGuard<'_, Vec<Clock>> {
+        self.clocks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn clocks_if_needed(&self) -> Option<MutexGuard<'_, Vec<Clock>>> {
+        self.has_others.load(SeqCst).then(|| self.clocks())
+    }
+
+    /// The calling thread's stream.
+    pub fn current(&self) -> &'static Lane {
+        let chosen = with_current(self.main, Cell::get);
+        chosen.filter(|lane| std::ptr::eq(lane.context, self.main.context)).unwrap_or(self.main)
+    }
+
+    pub fn open(&self) -> Result<Stream> {
+        let _bound = self.main.bind()?;
+        let mut clocks = self.clocks();
+        let number =
+            (1..clocks.len()).find(|&number| !clocks[number].is_open()).unwrap_or(clocks.len());
+        if number == clocks.len() {
+            clocks.push(Clock::new(Lane::new(self.main.context, number)?));
+        }
+        self.has_others.store(true, SeqCst);
+        Ok(Stream { lane: clocks[number].lane, _claim: Arc::clone(&clocks[number].claim) })
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        let lanes: SmallVec<[&Lane; 4]> = self.clocks().iter().map(|clock| clock.lane).collect();
+        lanes.into_iter().try_for_each(Lane::synchronize)
+    }
+
+    /// Makes `lane` wait for what other streams must finish before a command with these uses.
+    pub fn before(&self, lane: &Lane, uses: &[Use]) -> Result<()> {
+        let Some(mut clocks) = self.clocks_if_needed() else { return Ok(()) };
+        allocations(uses)
+            .try_for_each(|(allocation, writes)| wait_for(&mut clocks, lane, allocation, writes))
+    }
+
+    /// Notes a command that is in the stream. A second stream may have appeared since [`Self::before`].
+    pub fn after(&self, lane: &Lane, uses: &[Use]) -> Result<()> {
+        let Some(mut clocks) = self.clocks_if_needed() else { return Ok(()) };
+        let tick = Self::note(&mut clocks[lane.number], uses);
+        // An event recorded only when it is needed would also follow whatever came in between.
+        if clocks.iter().any(Clock::is_open) {
+            clocks[lane.number].event_after(tick)?;
+        }
+        Ok(())
+    }
+
+    /// Notes memory that exists from this point of the stream on.
+    pub fn allocated(&self, lane: &Lane, memory: Use) {
+        if let Some(mut clocks) = self.clocks_if_needed() {
+            Self::note(&mut clocks[lane.number], &[memory]);
+        }
+    }
+
+    fn note(clock: &mut Clock, uses: &[Use]) -> u64 {
+        clock.tick += 1;
+        let mark = Mark { lane: clock.lane.number, tick: clock.tick };
+        for (allocation, writes) in allocations(uses) {
+            let mut history = history(allocation);
+            history.read.retain(|read| !writes && read.lane != mark.lane);
+            if writes { history.written = mark } else { history.read.push(mark) }
+        }
+        mark.tick
+    }
+
+    /// The stream to free memory on: that of its latest use, once it has waited for the others.
+    pub fn last_user(&self, allocation: &Allocation) -> Result<&'static Lane> {
+        let Some(mut clocks) = self.clocks_if_needed() else { return Ok(self.main) };
+        let _bound = self.main.bind()?;
+        let latest = {
+            let history = history(allocation);
+            history.read.last().unwrap_or(&history.written).lane
+        };
+        let lane = clocks[latest].lane;
+        wait_for(&mut clocks, lane, allocation, true).map(|()| lane)
+    }
+}

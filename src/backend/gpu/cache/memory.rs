@@ -1,0 +1,74 @@
+//! Compiled kernels, kept in memory.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::disk;
+use crate::backend::gpu::codegen::source;
+use crate::backend::gpu::codegen::spec::Spec;
+use crate::backend::gpu::driver::{Compiled, Driver};
+use crate::backend::metrics::counters::Counters;
+use crate::base::error::Result;
+
+/// Modules are never unloaded.
+struct Module<K> {
+    kernels: OnceLock<Vec<K>>,
+    /// Each has its own, so threads compile different kernels at once, and none twice.
+    building: Mutex<()>,
+}
+
+pub(crate) struct Kernels<K: 'static>(Mutex<FxHashMap<Spec, &'static Module<K>>>);
+
+impl<K> Kernels<K> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// The kernels of `Spec::entries`.
+    pub fn get<D: Driver<Kernel = K>>(
+        &self,
+        spec: &Spec,
+        driver: &D,
+        counters: &Counters,
+    ) -> Result<&[K]> {
+        let mut modules = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let module = modules.get(spec).copied().unwrap_or_else(|| {
+            let module = Box::new(Module { kernels: OnceLock::new(), building: Mutex::new(()) });
+            modules.entry(spec.clone()).or_insert(Box::leak(module))
+        });
+        drop(modules);
+        let _building = module.kernels.get().is_none().then(|| module.building.lock());
+        if let Some(kernels) = module.kernels.get() {
+            counters.memory_cache_hits.add(1);
+            return Ok(kernels);
+        }
+        let kernels = build(&source::assemble(spec, D::PRELUDE), spec.entries(), driver, counters)?;
+        Ok(module.kernels.get_or_init(|| kernels))
+    }
+}
+
+/// The named kernels of a source, from the cache on disk or else from the compiler.
+pub(in crate::backend) fn build<D: Driver>(
+    source: &str,
+    entries: &[&str],
+    driver: &D,
+    counters: &Counters,
+) -> Result<Vec<D::Kernel>> {
+    let (device, start) = (driver.name(), Instant::now());
+    let entry = disk::Entry::of(&driver.compiler()?, source);
+    let cached = entry.as_ref().and_then(disk::Entry::read);
+    if let Some(kernels) = cached.and_then(|binary| driver.load(&binary, entries).ok()) {
+        counters.cache_hits.add(1);
+        tracing::debug!(device, ?entries, "loaded kernels from the cache");
+        return Ok(kernels);
+    }
+    let Compiled { kernels, binary } = driver.compile(source, entries)?;
+    counters.compiles.add(1);
+    tracing::debug!(device, ?entries, time = ?start.elapsed(), "compiled kernels");
+    if let Some((entry, binary)) = entry.zip(binary) {
+        entry.write(&binary);
+    }
+    Ok(kernels)
+}

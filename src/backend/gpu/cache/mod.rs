@@ -1,0 +1,4 @@
+//! Compiled kernels, kept in memory and on disk.
+
+pub(super) mod disk;
+pub(super) mod memory;

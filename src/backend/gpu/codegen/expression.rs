@@ -1,0 +1,203 @@
+//! The generated part of a fused kernel: `fetch` loads a pack of every input, and `compute` turns
+//! one lane of those into the result.
+
+use super::source::Source;
+use super::spec::{Expression, Load, Pattern};
+use crate::base::dtype::DType;
+use crate::ir::{Instruction, Step, Value};
+
+/// The type whose name the kernels use for this one.
+pub(super) fn c_type(dtype: DType) -> DType {
+    if dtype == DType::Bool { DType::U8 } else { dtype }
+}
+
+/// An unsigned type that C does not promote to a signed one.
+pub(super) fn wrapping_type(dtype: DType) -> DType {
+    if dtype.size() == 8 { DType::U64 } else { DType::U32 }
+}
+
+pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Option<usize>) {
+    define_customs(source, &expression.instructions);
+    source.line("#line 1 \"expression\"");
+    let loads = || expression.loads.iter().enumerate();
+    let in_memory = || loads().filter(|(_, load)| load.pattern.reads_memory());
+    let parameter = |(number, load): (usize, &Load)| {
+        format!("GLOBAL const {} *in{number}, ", c_type(load.dtype))
+    };
+    source.define("INPUT_PARAMS", in_memory().map(parameter).collect::<String>());
+    source.define(
+        "INPUT_ARGS",
+        in_memory().map(|(number, _)| format!("in{number}, ")).collect::<String>(),
+    );
+    if let Some(tile) = tile {
+        stage_inputs(source, &expression.loads, tile);
+    }
+
+    // C has no empty structs.
+    source.line("typedef struct {\n    u8 unused;");
+    for (number, load) in loads() {
+        let is_pack = !matches!(
+            load.pattern,
+            Pattern::Repeated | Pattern::Positions | Pattern::AlignedPositions
+        );
+        source.line(format_args!(
+            "    {}{} in{number};",
+            if is_pack { "Pack_" } else { "" },
+            c_type(load.dtype)
+        ));
+    }
+    source.line("} Inputs;");
+
+    source.line("INLINE Inputs fetch(INPUT_PARAMS const Operands *op, Position at, int count, LOCAL u8 *tiles) {");
+    source.line("    Inputs got;");
+    // The indices of a gather come first, since the others need them.
+    let indices = loads().next_back().filter(|_| expression.is_gather);
+    let others = loads().take(expression.loads.len() - usize::from(expression.is_gather));
+    for (number, _) in indices.into_iter().chain(others) {
+        source.line(format_args!("    got.in{number} = {};", fetched(expression, number)));
+    }
+    source.line("    return got;\n}");
+
+    source.line("INLINE value_t compute(const Operands *op, const Inputs *got, int lane) {");
+    for (number, instruction) in expression.instructions.iter().enumerate() {
+        source.line(format_args!("    {}", statement(expression, number, instruction)));
+    }
+    source.line(format_args!("    return v{};\n}}", expression.instructions.len() - 1));
+}
+
+/// A function for each use of a user's expression, whose lines a compiler's log then names.
+fn define_customs(source: &mut Source, instructions: &[Instruction]) {
+    for (number, &Instruction { step, dtype }) in instructions.iter().enumerate() {
+        let Step::Custom(custom, [x, ..]) = step else { continue };
+        let (operand, result) = (c_type(instructions[x.index()].dtype), c_type(dtype));
+        source.line(format_args!(
+            "INLINE {result} custom{number}({operand} x, {operand} y, {operand} z) {{"
+        ));
+        // Anything but 0 or 1 is not a `bool`.
+        source.line(if dtype == DType::Bool { "    return 0 != (" } else { "    return (" });
+        source.line(format_args!(
+            "#line 1 \"your expression\"\n{}\n);\n}}",
+            custom.device_expression
+        ));
+    }
+}
+
+/// Gives each staged input its part of the shared memory, and fills them.
+fn stage_inputs(source: &mut Source, loads: &[Load], tile: usize) {
+    let staged = || loads.iter().enumerate().filter(|(_, load)| load.pattern == Pattern::Staged);
+    let mut bytes = 0;
+    for (number, load) in staged() {
+        source.define(
+            &format!("TILE{number}"),
+            format_args!("(LOCAL {} *)(tiles + {bytes})", c_type(load.dtype)),
+        );
+        bytes += tile * (tile + 1) * load.dtype.size();
+    }
+    source.define("TILE_BYTES", bytes);
+    source.line(
+        "INLINE void stage_inputs(INPUT_PARAMS const Operands *op, Position at, LOCAL u8 *tiles) {",
+    );
+    for (number, &Load { dtype, stride_set: set, .. }) in staged() {
+        let dtype = c_type(dtype);
+        source.line(format_args!("    stage_{dtype}(in{number} + place(op, {number}, {set}, at), op, {set}, at, TILE{number});"));
+    }
+    source.line("}");
+}
+
+fn fetched(expression: &Expression, number: usize) -> String {
+    let (load, last) = (expression.loads[number], expression.loads.len() - 1);
+    let (dtype, set) = (c_type(load.dtype), load.stride_set);
+    let mut place = format!("place(op, {number}, {set}, at)");
+    let jump = format!("(i64)op->scalars[SCALARS - INPUTS + {number}]");
+    let lane_jumps = format!("lane_jumps(op, got.in{last}, {set}, {jump}, count)");
+    if expression.is_gather && number != last && expression.loads[last].pattern == Pattern::Repeated
+    {
+        place += &format!(" + picked(op, got.in{last}) * {jump}");
+    }
+    match load.pattern {
+        Pattern::Picked => format!("load_picked_{dtype}(in{number} + {place}, {lane_jumps})"),
+        Pattern::PickedPositions => format!("picked_positions({place}, {lane_jumps})"),
+        Pattern::Dense => format!("load_dense_{dtype}(in{number} + {place}, count)"),
+        Pattern::Repeated => format!("in{number}[{place}]"),
+        Pattern::Strided => {
+            format!("load_strided_{dtype}(in{number} + {place}, LANE_STRIDE({set}), count)")
+        }
+        Pattern::Staged => format!("load_staged_{dtype}(TILE{number}, at)"),
+        Pattern::Positions => place,
+        // Saying that the low bits are zero lets the compiler share work between the lanes.
+        Pattern::AlignedPositions => format!("({place}) & -(i64)PACK"),
+    }
+}
+
+fn lane_of(number: u16, load: &Load) -> String {
+    match load.pattern {
+        Pattern::Dense
+        | Pattern::Strided
+        | Pattern::Staged
+        | Pattern::Picked
+        | Pattern::PickedPositions => {
+            format!("got->in{number}.lanes[lane]")
+        }
+        Pattern::Repeated => format!("got->in{number}"),
+        Pattern::Positions => {
+            format!("got->in{number} + lane * op->strides[{}][RANK - 1]", load.stride_set)
+        }
+        Pattern::AlignedPositions => format!("got->in{number} | lane"),
+    }
+}
+
+fn statement(expression: &Expression, number: usize, instruction: &Instruction) -> String {
+    let result = c_type(instruction.dtype);
+    let dtype = |value: Value| expression.instructions[value.index()].dtype;
+    let name = |value: Value| format!("v{}", value.index());
+    let value = match instruction.step {
+        Step::Load(input) => lane_of(input, &expression.loads[usize::from(input)]),
+        Step::Scalar(scalar) => from_bits(result, &format!("op->scalars[{scalar}]")),
+        Step::Constant(bits) => from_bits(result, &format!("{bits:#x}UL")),
+        Step::Select([mask, yes, no]) => format!("{} ? {} : {}", name(mask), name(yes), name(no)),
+        Step::Cast(x) => cast(dtype(x), instruction.dtype, &name(x)),
+        Step::NarrowToOdd(x) => format!("narrow_to_odd({})", name(x)),
+        Step::Bitcast(x) if matches!(dtype(x), DType::F32 | DType::F64) => {
+            format!("{}_to_bits({})", dtype(x), name(x))
+        }
+        Step::Bitcast(x) => from_bits(result, &name(x)),
+        Step::Random(values) => format!("random_{result}({})", values.map(name).join(", ")),
+        Step::Approximate(op, x) => {
+            let body = op.approximate_expression().expect("only such rows are approximated");
+            return format!("f32 v{number}; {{ f32 x = {}; v{number} = {body}; }}", name(x));
+        }
+        Step::Custom(_, values) => format!("custom{number}({})", values.map(name).join(", ")),
+        Step::Apply(op, [x, y]) => {
+            let operand = c_type(dtype(x));
+            let body =
+                op.device_expression(operand).expect("the operation's bound admits this type");
+            return format!(
+                "{result} v{number}; {{ typedef {operand} T; typedef {} U; T x = {}, y = {}; v{number} = ({result})({}); }}",
+                wrapping_type(operand),
+                name(x),
+                name(y),
+                body.replace('$', operand.name()),
+            );
+        }
+    };
+    format!("{result} v{number} = {value};")
+}
+
+fn from_bits(dtype: DType, bits: &str) -> String {
+    match dtype {
+        DType::F32 | DType::F64 => format!("{dtype}_from_bits(({}){bits})", dtype.bits()),
+        _ => format!("({dtype}){bits}"),
+    }
+}
+
+fn cast(from: DType, to: DType, x: &str) -> String {
+    if to == DType::Bool {
+        format!("{x} != 0")
+    } else if from.is_half() || to.is_half() {
+        format!("{to}_from_{from}({x})")
+    } else if from.is_float() && !to.is_float() {
+        format!("SATURATE({to}, {from}, {x})")
+    } else {
+        format!("({to}){x}")
+    }
+}

@@ -1,0 +1,267 @@
+//! Puts a kernel's source together from the files in `kernels/` and its settings.
+
+use std::fmt::Display;
+
+use super::expression;
+use super::expression::{c_type, wrapping_type};
+use super::spec::{Expression, Family, Ordering, Pattern, RowKind, Spec};
+use crate::backend::api::jobs::Scatter;
+use crate::backend::gpu::plans::{scan, sort as order};
+use crate::base::dtype::DType;
+use crate::ir::{Reducer, Step};
+
+pub(super) struct Source(String);
+
+/// Appends a file of `kernels/`, so that the compiler's log names its lines.
+macro_rules! include_kernel {
+    ($source:expr, $file:literal) => {
+        $source.line(concat!(
+            "#line 1 \"",
+            $file,
+            "\"\n",
+            include_str!(concat!("../../../../kernels/", $file))
+        ))
+    };
+}
+
+impl Source {
+    pub fn line(&mut self, text: impl Display) {
+        self.0 += &format!("{text}\n");
+    }
+
+    pub fn define(&mut self, name: &str, value: impl Display) {
+        self.line(format_args!("#define {name} {value}"));
+    }
+
+    /// `output_t` is what is stored, and `NARROW` turns the type it is computed as into it.
+    fn define_output(&mut self, output: DType) {
+        self.line(format_args!("typedef {} output_t;", c_type(output)));
+        if output.is_half() {
+            self.define("NARROW", format_args!("{output}_from_f32"));
+            self.define("WIDEN", format_args!("f32_from_{output}"));
+        } else {
+            self.define("NARROW", "(output_t)");
+            self.define("WIDEN", "(value_t)");
+        }
+    }
+}
+
+pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
+    let mut source = Source(String::new());
+    source.define("THREADS", spec.threads());
+    source.define("THREAD_BITS", spec.threads().ilog2());
+    source.define("RESIDENT_BLOCKS", spec.resident_blocks());
+    source.line(prelude);
+    include_kernel!(source, "include/common.h");
+    match *spec {
+        Spec::Fused(family, ref expression) => fused(&mut source, family, expression),
+        Spec::Gemm { dtype, a_dense_in_depth, b_dense_in_depth } => {
+            source.define("A_DENSE_IN_DEPTH", u8::from(a_dense_in_depth));
+            source.define("B_DENSE_IN_DEPTH", u8::from(b_dense_in_depth));
+            gemm(&mut source, dtype);
+        }
+        Spec::Ordering { kernel, word, is_float } => ordering(&mut source, kernel, word, is_float),
+        Spec::Scatter { dtype } => {
+            source.define("value_t", dtype);
+            source.define("CHUNK", Scatter::CHUNK);
+            include_kernel!(source, "ordering/scatter.c");
+        }
+        #[cfg(feature = "linalg")]
+        Spec::Pivots => include_kernel!(source, "linalg/pivots.c"),
+        #[cfg(feature = "linalg")]
+        Spec::Householder { dtype } => {
+            source.define("value_t", dtype);
+            source.define("LARGEST_SIDE", crate::backend::gpu::plans::factorize::LARGEST_SIDE);
+            include_kernel!(source, "linalg/householder.c");
+        }
+    }
+    source.0
+}
+
+fn ordering(source: &mut Source, kernel: Ordering, word: DType, is_float: bool) {
+    source.define("word_t", word);
+    source.define("IS_FLOAT", u8::from(is_float));
+    include_kernel!(source, "ordering/keys.h");
+    match kernel {
+        Ordering::SortShort => {
+            source.define("SLOTS", order::SLOTS);
+            include_kernel!(source, "ordering/sort_short.c");
+        }
+        Ordering::SortLong { with_indices } => {
+            source.define("ITEMS", order::items_of(word));
+            source.define("WITH_INDICES", u8::from(with_indices));
+            include_kernel!(source, "ordering/sort_long.c");
+        }
+        Ordering::Select => include_kernel!(source, "ordering/select.c"),
+        Ordering::Search => include_kernel!(source, "ordering/search.c"),
+    }
+}
+
+fn gemm(source: &mut Source, dtype: DType) {
+    source.define_output(dtype);
+    if dtype.is_float() {
+        source.define("value_t", dtype.computed_as());
+        source.define("FROM_BITS", format_args!("{}_from_bits", dtype.computed_as()));
+        source.define("MULTIPLY_ADD", "fma");
+    } else {
+        source.define("value_t", wrapping_type(dtype));
+        source.define("FROM_BITS", "(value_t)");
+        source.define("MULTIPLY_ADD(a, b, c)", "((a) * (b) + (c))");
+    }
+    include_kernel!(source, "linalg/gemm.c");
+}
+
+fn fused(source: &mut Source, family: Family, expression: &Expression) {
+    let value = expression.instructions[expression.instructions.len() - 1].dtype;
+    let (output, tile) = match family {
+        Family::Map { tile, .. } => (value, tile),
+        Family::Reduce { output, .. }
+        | Family::Normalize { output, .. }
+        | Family::Scan { output, .. } => (output, None),
+    };
+    source.define("value_t", c_type(value));
+    source.define("index_t", if expression.is_wide { "i64" } else { "i32" });
+    source.define("RANK", expression.rank);
+    source.define("ROW_RANK", expression.row_rank);
+    source.define("INPUTS", expression.loads.len());
+    source.define("STRIDE_SETS", expression.stride_sets);
+    source.define("SCALARS", expression.scalars);
+    source.define("OPERANDS_IN_MEMORY", u8::from(expression.has_operands_in_memory));
+    source.define("PACK", expression.pack);
+    source.define_output(output);
+    accessors(source, expression, output, tile);
+    let is_layer_norm = matches!(family, Family::Normalize { kind: RowKind::LayerNorm, .. });
+    helpers(source, expression, is_layer_norm.then_some(value));
+    expression::generate(source, expression, tile);
+
+    source.define("IS_LIGHT", u8::from(expression.is_light()));
+    let lane_gap = if let Family::Reduce { lane_gap, .. } = family { lane_gap } else { 1 };
+    source.define("LANE_GAP", lane_gap);
+    match family {
+        Family::Map { output_set, items, .. } => {
+            source.define("ITEMS", items);
+            source.define("OUTPUT_SET", output_set);
+            include_kernel!(source, "fused/map.c");
+        }
+        Family::Reduce { reducer, along_columns, lanes, .. } => {
+            source.define("RESCALES", u8::from(reducer.rescales(value)));
+            define_reducer(source, reducer, state_name(reducer, value), along_columns, lanes);
+            include_kernel!(source, "fused/reduce.c");
+        }
+        Family::Scan { reducer, along_columns, lanes, looks_back, takes_states, .. } => {
+            let is_float_sum = reducer == Reducer::Sum && value.is_float();
+            let state = if is_float_sum { "RUNNING_SUM" } else { state_name(reducer, value) };
+            source.define("RESCALES", 0);
+            define_reducer(source, reducer, state, along_columns, lanes);
+            source.define("TAKES_STATES", u8::from(takes_states));
+            source.define("ITEMS", scan::ITEMS);
+            source.define("LOOKS_BACK", u8::from(looks_back));
+            if looks_back {
+                include_kernel!(source, "fused/look_back.h");
+            }
+            include_kernel!(source, "fused/scan.c");
+        }
+        Family::Normalize { kind, items, output_set, .. } => {
+            source.define("OUTPUT_SET", output_set);
+            source.define("LANES", "PACK");
+            source.define("ITEMS", items);
+            let name = match kind {
+                RowKind::Softmax => "SOFTMAX",
+                RowKind::LogSoftmax => "LOG_SOFTMAX",
+                RowKind::LayerNorm => "LAYER_NORM",
+            };
+            source.define(name, 1);
+            include_kernel!(source, "fused/lanes.h");
+            include_kernel!(source, "fused/normalize.c");
+        }
+    }
+}
+
+/// Which part of `reducers.h` a reducer uses.
+fn state_name(reducer: Reducer, value: DType) -> &'static str {
+    use Reducer::*;
+    match reducer {
+        Sum => "SUM",
+        Mean => "MEAN",
+        Prod if value.is_float() => "FLOAT_PROD",
+        Prod => "PROD",
+        Norm => "NORM",
+        Min | Max | NanMin | NanMax => "EXTREME",
+        ArgMin | ArgMax => "ARG_EXTREME",
+        Moments | NanMoments => "MOMENTS",
+    }
+}
+
+fn define_reducer(
+    source: &mut Source,
+    reducer: Reducer,
+    state: &str,
+    along_columns: bool,
+    lanes: usize,
+) {
+    use Reducer::*;
+    source.define("LANES", lanes);
+    source.define("ALONG_COLUMNS", u8::from(along_columns));
+    source.define(state, 1);
+    source.define("LARGEST", u8::from(matches!(reducer, Max | NanMax | ArgMax)));
+    source.define("SKIPS_NAN", u8::from(matches!(reducer, NanMin | NanMax | NanMoments)));
+    include_kernel!(source, "fused/lanes.h");
+    include_kernel!(source, "fused/reducers.h");
+}
+
+fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
+    let mut types: Vec<_> = types.map(c_type).collect();
+    types.sort_by_key(|dtype| dtype.name());
+    types.dedup();
+    types
+}
+
+/// The packs and tiles of the types that the kernel moves.
+fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: Option<usize>) {
+    include_kernel!(source, "include/access.h");
+    let jumps = expression.is_gather.then_some(DType::U64);
+    let types =
+        distinct(expression.loads.iter().map(|load| load.dtype).chain([output]).chain(jumps));
+    for dtype in &types {
+        let word = ["u8", "u16", "u32", "uint2", "uint4"]
+            [(expression.pack * dtype.size()).min(16).ilog2() as usize];
+        source.line(format_args!("DEFINE_PACK({dtype}, {word})"));
+    }
+    if expression.is_gather {
+        include_kernel!(source, "fused/picks.h");
+        types.iter().for_each(|dtype| source.line(format_args!("DEFINE_PICK({dtype})")));
+    }
+    source.define("OutputPack", format_args!("Pack_{}", c_type(output)));
+    source.define("store_output", format_args!("store_{}", c_type(output)));
+    if let Some(tile) = tile {
+        source.define("TILE", tile);
+        include_kernel!(source, "fused/tiles.h");
+        let staged = expression.loads.iter().filter(|load| load.pattern == Pattern::Staged);
+        for dtype in distinct(staged.map(|load| load.dtype)) {
+            source.line(format_args!("DEFINE_TILE({dtype})"));
+        }
+    }
+}
+
+/// The functions that the program's instructions call, and those of a type that the kernel itself needs.
+fn helpers(source: &mut Source, expression: &Expression, own: Option<DType>) {
+    let instructions = &expression.instructions;
+    let helped = instructions.iter().filter_map(|instruction| {
+        let Step::Apply(op, [x, _]) = instruction.step else { return None };
+        let dtype = instructions[x.index()].dtype;
+        op.device_expression(dtype)?.contains('$').then_some(dtype)
+    });
+    for dtype in distinct(helped.chain(own)) {
+        source.define("T", dtype);
+        source.define("U", wrapping_type(dtype));
+        if dtype.is_float() {
+            include_kernel!(source, "include/float.h");
+        } else {
+            include_kernel!(source, "include/integer.h");
+        }
+        source.line("#undef T\n#undef U");
+    }
+    if instructions.iter().any(|instruction| matches!(instruction.step, Step::Random(_))) {
+        include_kernel!(source, "include/random.h");
+    }
+}

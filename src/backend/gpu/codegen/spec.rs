@@ -1,0 +1,182 @@
+//! Everything that a kernel's source depends on, and so the key of the cache in memory.
+//!
+//! Scalars, extents, strides and offsets are not here: they are kernel parameters.
+
+use smallvec::SmallVec;
+
+use crate::backend::gpu::THREADS;
+use crate::base::dtype::DType;
+use crate::ir::{Instruction, Reducer};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
+pub(crate) enum Spec {
+    Fused(Family, Expression),
+    Gemm {
+        dtype: DType,
+        a_dense_in_depth: bool,
+        b_dense_in_depth: bool,
+    },
+    Ordering {
+        kernel: Ordering,
+        word: DType,
+        is_float: bool,
+    },
+    Scatter {
+        dtype: DType,
+    },
+    #[cfg(feature = "linalg")]
+    Pivots,
+    #[cfg(feature = "linalg")]
+    Householder {
+        dtype: DType,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Ordering {
+    SortShort,
+    SortLong { with_indices: bool },
+    Select,
+    Search,
+}
+
+/// The kernel that an expression is fused into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Family {
+    /// With the side of the tile, if any input is staged.
+    Map {
+        output_set: u8,
+        tile: Option<usize>,
+        threads: usize,
+        items: usize,
+    },
+    Reduce {
+        reducer: Reducer,
+        along_columns: bool,
+        lanes: usize,
+        lane_gap: usize,
+        output: DType,
+    },
+    Normalize {
+        kind: RowKind,
+        items: usize,
+        output_set: u8,
+        output: DType,
+    },
+    Scan {
+        reducer: Reducer,
+        along_columns: bool,
+        looks_back: bool,
+        /// Whether it scans the states that another scan left.
+        takes_states: bool,
+        lanes: usize,
+        output: DType,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum RowKind {
+    Softmax,
+    LogSoftmax,
+    LayerNorm,
+}
+
+/// A program, and how its inputs are reached.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Expression {
+    pub instructions: SmallVec<[Instruction; 16]>,
+    pub loads: SmallVec<[Load; 8]>,
+    pub scalars: usize,
+    pub stride_sets: usize,
+    pub rank: usize,
+    pub row_rank: usize,
+    pub pack: usize,
+    /// Whether indices need 64 bits.
+    pub is_wide: bool,
+    /// Whether the last load is the indices of a `Gather`.
+    pub is_gather: bool,
+    /// Whether the `Operands` come in a buffer, because they are too large for an argument.
+    pub has_operands_in_memory: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Load {
+    pub dtype: DType,
+    pub pattern: Pattern,
+    pub stride_set: u8,
+}
+
+/// How an input's lanes lie along the last axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Pattern {
+    Dense,
+    Repeated,
+    Strided,
+    /// Transposed, and read through a tile in shared memory.
+    Staged,
+    /// No memory: each element is its own position.
+    Positions,
+    /// Consecutive positions, of which the first is a multiple of the pack.
+    AlignedPositions,
+    /// Each lane at its own index.
+    Picked,
+    /// The positions of that.
+    PickedPositions,
+}
+
+impl Pattern {
+    pub fn reads_memory(self) -> bool {
+        !matches!(self, Self::Positions | Self::AlignedPositions | Self::PickedPositions)
+    }
+}
+
+impl Expression {
+    /// Whether the inputs of several fetches fit in registers, so that those can be in flight together.
+    pub fn is_light(&self) -> bool {
+        let in_memory = self.loads.iter().filter(|load| load.pattern.reads_memory()).count();
+        in_memory <= 2 && self.instructions.len() <= 16
+    }
+}
+
+impl Spec {
+    /// How many blocks the compiler should leave room for on a multiprocessor, or 0 to let it choose.
+    /// Its own choice saves registers by holding back a reduction's loads.
+    pub fn resident_blocks(&self) -> usize {
+        match self {
+            Self::Fused(Family::Reduce { .. }, expression) if expression.is_light() => 4,
+            _ => 0,
+        }
+    }
+
+    /// The threads of a block.
+    pub fn threads(&self) -> usize {
+        match self {
+            Self::Fused(Family::Map { threads, .. }, _) => *threads,
+            _ => THREADS,
+        }
+    }
+
+    /// The kernels in the module. A reduction's second one comes with its first, so a size that
+    /// needs it for the first time compiles nothing.
+    pub fn entries(&self) -> &'static [&'static str] {
+        match self {
+            Self::Fused(Family::Map { .. }, _) => &["map"],
+            Self::Fused(Family::Reduce { .. }, _) => &["reduce", "finish"],
+            Self::Fused(Family::Normalize { .. }, _) => &["normalize_rows"],
+            Self::Fused(Family::Scan { .. }, _) => &["scan"],
+            Self::Gemm { .. } => &["gemm"],
+            Self::Ordering { kernel, .. } => match kernel {
+                Ordering::SortShort => &["sort_short"],
+                Ordering::SortLong { .. } => &["count_digits", "place_digits"],
+                Ordering::Select => &["count_candidates", "choose_digit"],
+                Ordering::Search => &["search"],
+            },
+            Self::Scatter { .. } => &["write_runs", "add_runs"],
+            #[cfg(feature = "linalg")]
+            Self::Pivots => &["order_rows"],
+            #[cfg(feature = "linalg")]
+            Self::Householder { .. } => &["householder"],
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Whether a device still works, and how long to wait for it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use crate::base::error::{Error, Result};
+
+const FOR_EVER: u64 = u64::MAX;
+
+pub(crate) struct Watch {
+    device: String,
+    fatal_error: OnceLock<String>,
+    patience_nanoseconds: AtomicU64,
+}
+
+impl Watch {
+    pub fn new(device: &str) -> Self {
+        let patience_nanoseconds = AtomicU64::new(FOR_EVER);
+        Self { device: device.into(), fatal_error: OnceLock::new(), patience_nanoseconds }
+    }
+
+    pub fn check_alive(&self) -> Result<()> {
+        self.fatal_error.get().map_or(Ok(()), |message| Err(self.lose(message)))
+    }
+
+    /// Marks the device as lost. The first cause is the one that every later call reports.
+    #[cold]
+    pub fn lose(&self, cause: &str) -> Error {
+        if self.fatal_error.set(cause.into()).is_ok() {
+            tracing::error!(device = self.device, cause, "the device is lost");
+        }
+        let message = self.fatal_error.wait().clone();
+        Error::DeviceLost { op: "launch", device: self.device.clone(), message }
+    }
+
+    pub fn set_patience(&self, limit: Duration) {
+        self.patience_nanoseconds.store(limit.as_nanos().try_into().unwrap_or(FOR_EVER), Relaxed);
+    }
+
+    pub fn has_limit(&self) -> bool {
+        self.patience_nanoseconds.load(Relaxed) != FOR_EVER
+    }
+
+    /// No driver has a wait with a time limit, so with one this polls until `block` will return at once.
+    /// That is still called, since only a real wait tells a driver that freed memory is idle.
+    pub fn wait(
+        &self,
+        mut is_done: impl FnMut() -> Result<bool>,
+        block: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let limit = match self.patience_nanoseconds.load(Relaxed) {
+            FOR_EVER => return block(),
+            nanoseconds => Duration::from_nanos(nanoseconds),
+        };
+        let start = Instant::now();
+        while !is_done()? {
+            let waited = start.elapsed();
+            if waited >= limit {
+                tracing::warn!(device = self.device, ?limit, "a wait timed out");
+                return Err(Error::TimedOut { op: "wait", device: self.device.clone(), limit });
+            }
+            // Short waits spin, and long ones oversleep by a few hundredths at most.
+            if waited < Duration::from_millis(2) {
+                std::thread::yield_now();
+            } else {
+                std::thread::sleep((waited / 32).min(Duration::from_millis(5)));
+            }
+        }
+        block()
+    }
+}

@@ -1,0 +1,63 @@
+//! The launch of `kernels/fused/normalize.c`.
+
+use smallvec::smallvec;
+
+use super::operands::{Operands, pack_of};
+use crate::backend::api::jobs::View;
+use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::spec::{Family, RowKind, Spec};
+use crate::backend::gpu::launch::Launch;
+use crate::base::dtype::{DType, Scalar};
+use crate::base::layout::Loops;
+use crate::ir::{Normalization, Program};
+
+const FEWEST_ITEMS: usize = 4;
+/// A row this short would be mostly padding in the usual share of a thread.
+const SHORT_ROW: usize = 4;
+/// How much of a row one thread keeps in registers.
+const MOST_BYTES_A_THREAD: usize = 256;
+
+pub(crate) fn longest_row(dtype: DType, is_dense: bool) -> usize {
+    let threads = if is_dense { THREADS } else { 1 };
+    threads * MOST_BYTES_A_THREAD / dtype.computed_as().size()
+}
+
+pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> (Spec, Launch) {
+    let output = program.result_type();
+    let program = &program.clone().cast_to(output.computed_as());
+    let (mut strides, last) = (program.input_strides(), program.shape.len() - 1);
+    strides.push(target.layout.strides());
+    let rows = Loops::new(&program.shape, 0..last, &strides);
+    let columns = Loops::new(&program.shape, [last], &strides);
+
+    let (len, is_dense) = (columns.len(), columns.strides[program.inputs.len()][0] == 1);
+    let (lanes, items) = match len {
+        _ if !is_dense => (1, len.next_power_of_two().max(FEWEST_ITEMS)),
+        ..=SHORT_ROW => {
+            (len.next_power_of_two().clamp(2, pack_of(output)), len.div_ceil(pack_of(output)))
+        }
+        _ if pack_of(output) >= 8 && len > 64 && !len.is_multiple_of(pack_of(output)) => {
+            (1, len.div_ceil(THREADS).next_power_of_two().max(16))
+        }
+        _ => (
+            pack_of(output),
+            len.div_ceil(pack_of(output) * THREADS).next_power_of_two().max(FEWEST_ITEMS),
+        ),
+    };
+    let team = len.div_ceil(lanes * items).next_power_of_two();
+    let (kind, eps) = match kind {
+        Normalization::Softmax => (RowKind::Softmax, 0.0),
+        Normalization::LogSoftmax => (RowKind::LogSoftmax, 0.0),
+        Normalization::LayerNorm { eps } => (RowKind::LayerNorm, eps),
+    };
+    let plan = smallvec![
+        rows.len() as u64,
+        team.ilog2().into(),
+        Scalar::float(output.computed_as(), eps).bits
+    ];
+    let operands = Operands::new(program, Some(&rows), &columns, lanes, 0);
+    let family = Family::Normalize { kind, items, output_set: operands.output_set, output };
+    let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
+    let launch = Launch { entry: 0, blocks: rows.len().div_ceil(THREADS / team), arguments };
+    (Spec::Fused(family, expression), launch)
+}

@@ -1,0 +1,171 @@
+//! Splits a program into what its kernel is compiled for and the `Operands` of `kernels/include/access.h`.
+
+use smallvec::SmallVec;
+
+use crate::backend::gpu::codegen::spec::{Expression, Load, Pattern};
+use crate::backend::gpu::driver::{Arguments, Words, reads, writes};
+use crate::base::dtype::DType;
+use crate::base::layout::{Loops, Strides};
+use crate::ir::{Address, Program};
+
+/// The widest access that a thread can make.
+const PACK_BYTES: usize = 16;
+
+/// Counts and distances below this leave 32-bit indices room to run past the end.
+const NARROW_LIMIT: usize = (1 << 31) - (1 << 20);
+
+pub(super) fn pack_of(dtype: DType) -> usize {
+    PACK_BYTES / dtype.size()
+}
+
+/// A `Divisor` of `kernels/include/access.h`, by the method of Granlund and Montgomery.
+pub(super) fn divisor(value: usize) -> [u64; 2] {
+    let value = value as u64;
+    if value > 1 << 31 {
+        return [value, 0];
+    }
+    let shift = value.next_power_of_two().ilog2();
+    let multiplier = (((1 << shift) - value) << 32) / value + 1;
+    [value, multiplier | u64::from(shift) << 32]
+}
+
+/// Whether a program's kernel, with a few more inputs and any plan, takes at most `limit` bytes.
+pub(crate) fn fit(program: &Program, limit: usize) -> bool {
+    const SPARE_BYTES: usize = 192;
+    const SPARE_SETS: usize = 2;
+    let rank = program.shape.iter().filter(|&&extent| extent > 1).count() + 1;
+    let fits_with = |sets: usize| {
+        let words =
+            2 * program.inputs.len() + program.scalars.len() + (sets + SPARE_SETS + 2) * rank;
+        8 * words + SPARE_BYTES <= limit
+    };
+    fits_with(program.inputs.len()) || {
+        let mut sets = program.input_strides();
+        sets.sort_unstable();
+        sets.dedup();
+        fits_with(sets.len())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Operands {
+    pub expression: Expression,
+    /// The stride set of the operand after the inputs, if there is one.
+    pub output_set: u8,
+    inputs: SmallVec<[Address; 8]>,
+    words: Words,
+}
+
+impl Operands {
+    /// `rows` and `columns` have the strides of the inputs and then, optionally, of the output.
+    pub fn new(
+        program: &Program,
+        rows: Option<&Loops>,
+        columns: &Loops,
+        pack: usize,
+        output_offset: usize,
+    ) -> Self {
+        let groups = || rows.into_iter().chain([columns]);
+        let extents = || groups().flat_map(|loops| loops.extents.iter().copied());
+        let rank = extents().count();
+
+        let mut sets: SmallVec<[Strides; 4]> = SmallVec::new();
+        let mut set_of = |operand: usize| {
+            let strides: Strides =
+                groups().flat_map(|loops| loops.strides[operand].iter().copied()).collect();
+            let known = sets.iter().position(|set| *set == strides);
+            known.unwrap_or_else(|| {
+                sets.push(strides);
+                sets.len() - 1
+            })
+        };
+        let numbers: SmallVec<[usize; 8]> = (0..columns.strides.len()).map(&mut set_of).collect();
+        if sets.is_empty() {
+            sets.push(Strides::from_elem(0, rank));
+        }
+
+        let mut are_aligned = true;
+        let loads = program.inputs.iter().zip(&numbers).map(|(input, &set)| {
+            let (lane_stride, outer) = sets[set].split_last().expect("there is always a loop");
+            let is_aligned = |distance: usize| distance.is_multiple_of(pack);
+            let starts_packs = || {
+                let mut rows = outer.iter().zip(extents()).filter(|row| row.1 > 1);
+                is_aligned(input.layout.offset())
+                    && rows.all(|row| is_aligned(row.0.unsigned_abs()))
+            };
+            let pattern = match (input.memory, lane_stride) {
+                (None, 1) if starts_packs() => Pattern::AlignedPositions,
+                (None, _) => Pattern::Positions,
+                (_, 1) => Pattern::Dense,
+                (_, 0) => Pattern::Repeated,
+                _ => Pattern::Strided,
+            };
+            are_aligned &= pattern != Pattern::Dense || starts_packs();
+            Load { dtype: input.dtype, pattern, stride_set: set as u8 }
+        });
+        let loads = loads.collect();
+        let reach = |set: &Strides| -> usize {
+            set.iter()
+                .zip(extents())
+                .map(|(stride, extent)| stride.unsigned_abs() * (extent - 1))
+                .sum()
+        };
+        let farthest = sets.iter().map(reach).fold(extents().product(), usize::max);
+
+        let mut words: Words = extents().flat_map(divisor).collect();
+        words.extend(sets.iter().flatten().map(|&stride| stride as u64));
+        words.extend(program.inputs.iter().map(|input| input.layout.offset() as u64));
+        words.push(output_offset as u64);
+        words.extend_from_slice(&program.scalars);
+        words.extend([0, are_aligned.into()]);
+        Self {
+            expression: Expression {
+                instructions: SmallVec::from_slice(&program.instructions),
+                loads,
+                scalars: program.scalars.len(),
+                stride_sets: sets.len(),
+                rank,
+                row_rank: rank - columns.rank(),
+                pack,
+                is_wide: farthest >= NARROW_LIMIT,
+                is_gather: false,
+                has_operands_in_memory: false,
+            },
+            output_set: numbers.get(program.inputs.len()).map_or(0, |&set| set as u8),
+            inputs: program.inputs.iter().filter_map(|input| input.memory).collect(),
+            words,
+        }
+    }
+
+    /// For a kernel with `kernels/fused/lanes.h`. Lanes that could straddle two axes are fetched singly.
+    pub fn in_lanes(program: &Program, rows: &Loops, columns: &Loops, lanes: usize) -> Self {
+        let may_straddle =
+            columns.rank() > 1 && !columns.extents[columns.rank() - 1].is_multiple_of(lanes);
+        Self::new(program, Some(rows), columns, if may_straddle { 1 } else { lanes }, 0)
+    }
+
+    /// The arguments of a fused kernel: the buffers it writes, the inputs, these operands and its plan.
+    pub fn into_parts(self, buffers: &[Option<Address>], plan: Words) -> (Expression, Arguments) {
+        let buffers =
+            buffers.iter().copied().map(writes).chain(self.inputs.into_iter().map(reads)).collect();
+        (self.expression, Arguments { buffers, structs: [self.words, plan].into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::divisor;
+
+    #[test]
+    fn multiplying_by_a_divisor_s_constants_divides() {
+        let edges = [1, 2, 3, 7, 255, 256, 641, 65_537, 1 << 30, (1 << 31) - 1];
+        for by in edges {
+            let [_, constants] = divisor(by);
+            let (multiplier, shift) = (constants & 0xffff_ffff, constants >> 32);
+            for n in edges.into_iter().flat_map(|edge| [edge - 1, edge, edge / by * by]) {
+                let high = (n as u64 * multiplier) >> 32;
+                assert_eq!(((high + n as u64) as u32 >> shift) as usize, n / by, "{n} / {by}");
+            }
+        }
+    }
+}

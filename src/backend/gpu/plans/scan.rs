@@ -1,0 +1,160 @@
+//! The launches of `kernels/fused/scan.c`.
+
+use super::map;
+use super::operands::{Operands, divisor, pack_of};
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::jobs::Scan;
+use crate::backend::gpu::codegen::spec::{Family, Spec};
+use crate::backend::gpu::driver::{Driver, Words};
+use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::{Gpu, THREADS, WARP};
+use crate::base::dtype::{DType, Scalar};
+use crate::base::error::Result;
+use crate::base::layout::{Layout, Loops};
+use crate::ir::{Address, Program, Reducer};
+
+/// How many fetches a thread has in flight.
+pub(crate) const ITEMS: usize = 4;
+const MOST_LANES: usize = 4;
+/// The rows of a split. Long ones leave fewer totals to scan, and short ones keep enough threads busy.
+const SHORTEST_SPLIT: usize = 32;
+const LONGEST_SPLIT: usize = 256;
+/// Rounds are added up one after another, so more would cost accuracy.
+const MOST_ROUNDS: usize = 32;
+const ENOUGH_THREADS: usize = 1 << 16;
+/// Enough that a total is posted before it is needed, and little enough that the cache still has its elements.
+const LEAD_BYTES: usize = 8 << 20;
+
+/// The threads that share a split of a row, and how many `shares` of the row each takes in turn.
+/// Rows enough to fill the card are not split, and so are read once.
+fn team_and_rounds(rows: usize, shares: usize) -> [usize; 2] {
+    let needed = (2 * ENOUGH_THREADS / rows).max(shares.div_ceil(MOST_ROUNDS));
+    let team = needed.next_power_of_two().max(WARP);
+    if shares > THREADS && team <= THREADS {
+        return [team, shares.div_ceil(team)];
+    }
+    [shares.next_power_of_two().min(THREADS), 1]
+}
+
+/// How many values of the working type have the size of a state.
+fn state_len(scan: &Scan, working: DType) -> usize {
+    if working.is_float() && matches!(scan.reducer, Reducer::Sum | Reducer::Prod) { 2 } else { 1 }
+}
+
+pub(crate) struct Plan {
+    pub spec: Spec,
+    operands: Operands,
+    words: Words,
+    blocks: usize,
+    /// Of all boards, if the scan looks back.
+    board_words: usize,
+    /// The shape of the splits' totals.
+    totals: [usize; 3],
+}
+
+impl Plan {
+    /// Everything that decides the order of combining comes from the type and the three extents.
+    pub fn new(program: &Program, scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
+        let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
+        let (lanes, along_columns) = (pack_of(input).min(MOST_LANES), inner == 1);
+        let runs = inner.div_ceil(lanes);
+        let [team, rounds] = team_and_rounds(outer, count.div_ceil(ITEMS * lanes));
+        let (steps, threads_a_split) = match along_columns {
+            true => (rounds * team * ITEMS * lanes, team),
+            false => {
+                let affordable = outer * runs * count / ENOUGH_THREADS;
+                (affordable.next_power_of_two().clamp(SHORTEST_SPLIT, LONGEST_SPLIT), runs)
+            }
+        };
+        let splits = count.div_ceil(steps);
+        let blocks = (outer * splits * threads_a_split).div_ceil(THREADS);
+
+        let working = scan.working_type(input);
+        let program = &program.clone().cast_to(working);
+        let (strides, rank) = (program.input_strides(), program.shape.len());
+        let first_column = scan.axis + usize::from(!along_columns);
+        let rows = Loops::new(&program.shape, 0..first_column, &strides);
+        let columns = Loops::new(&program.shape, first_column..rank, &strides);
+        let mut operands = Operands::in_lanes(program, &rows, &columns, lanes);
+        // Idle threads count on past the last element.
+        operands.expression.is_wide |=
+            blocks * THREADS * rounds * ITEMS * lanes > i32::MAX as usize;
+
+        let looks_back = blocks_may_wait && along_columns && !takes_states;
+        let levels = std::iter::successors(Some(splits), |&entries| {
+            (entries > 1).then(|| entries.div_ceil(WARP))
+        });
+        let state_bytes = state_len(scan, working) * working.size();
+        let board_words =
+            if looks_back { levels.sum::<usize>() * state_bytes.div_ceil(4) } else { 0 };
+        let lead = blocks.min(LEAD_BYTES / (steps * input.size()));
+        let blocks = if looks_back && splits > 1 { 2 * (blocks + lead) } else { blocks };
+        let mut words: Words = [outer, count, inner].into_iter().map(|size| size as u64).collect();
+        words.extend([splits, runs].into_iter().flat_map(divisor));
+        words.extend([steps as u64, team.ilog2().into(), board_words as u64, lead as u64]);
+        let output = if input.is_half() { input } else { working };
+        let family = Family::Scan {
+            reducer: scan.reducer,
+            along_columns,
+            looks_back,
+            takes_states,
+            lanes,
+            output,
+        };
+        let spec = Spec::Fused(family, operands.expression.clone());
+        Self {
+            spec,
+            operands,
+            words,
+            blocks,
+            board_words: outer * board_words,
+            totals: [outer, splits, inner],
+        }
+    }
+
+    fn launch(&self, out: Option<Address>, totals: Option<Address>) -> Launch {
+        let arguments = self.operands.clone().into_parts(&[out, totals], self.words.clone()).1;
+        Launch { entry: 0, blocks: self.blocks, arguments }
+    }
+}
+
+impl<D: Driver> Gpu<D> {
+    /// # Safety
+    ///
+    /// As for `Backend::scan`.
+    /// With `takes_states`, the program's one input and the target hold states.
+    pub(crate) unsafe fn run_scan(
+        &'static self,
+        program: &Program,
+        scan: &Scan,
+        takes_states: bool,
+    ) -> Result<()> {
+        let plan = Plan::new(program, scan, self.driver.limits().blocks_may_wait, takes_states);
+        // SAFETY: the caller's promise. The totals are freed after the launches.
+        unsafe {
+            if plan.totals[1] == 1 {
+                return self.run(plan.spec.clone(), [plan.launch(Some(scan.target), None)]);
+            }
+            if plan.board_words > 0 {
+                let boards = Buffer::allocate(self, DType::U64, plan.board_words)?;
+                let mut zeros = Program::new(&[plan.board_words]);
+                zeros.scalar(Scalar::zero(DType::U64));
+                let target = boards.view(Layout::row_major(&zeros.shape));
+                self.run_map(|block| map::plan(&zeros, &target, block))?;
+                return self.run(
+                    plan.spec.clone(),
+                    [plan.launch(Some(scan.target), Some(boards.memory()))],
+                );
+            }
+            let (dtype, layout): (DType, _) =
+                (scan.working_type(program.result_type()), Layout::row_major(&plan.totals));
+            let state_len = state_len(scan, dtype);
+            let totals = Buffer::allocate(self, dtype, state_len * layout.numel())?;
+            let carries = Buffer::allocate(self, dtype, state_len * layout.numel())?;
+            self.run(plan.spec.clone(), [plan.launch(None, Some(totals.memory()))])?;
+            let of_totals = Scan { axis: 1, target: carries.memory(), ..*scan };
+            self.run_scan(&totals.view(layout).program(), &of_totals, state_len > 1)?;
+            self.run(plan.spec.clone(), [plan.launch(Some(scan.target), Some(carries.memory()))])
+        }
+    }
+}

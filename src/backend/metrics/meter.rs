@@ -1,0 +1,254 @@
+//! Counts a device's operations and, when asked to, times them by the device's own clock.
+//!
+//! A GPU's times are known only once the work is done, so they wait in a queue and nothing here
+//! waits for the device.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::counters::Counter;
+use super::kind::OperationKind;
+use crate::base::error::{Error, Result};
+
+const KINDS: usize = OperationKind::ALL.len();
+
+/// A point in a device's work.
+pub(crate) trait Moment: Any + Send + Sync {
+    fn has_passed(&self) -> bool;
+
+    /// Negative if `other` came later, and `None` unless both have passed on one device.
+    fn seconds_since(&self, other: &dyn Moment) -> Option<f64>;
+}
+
+/// How a kernel was spread over the device.
+#[derive(Clone, Copy)]
+pub(crate) struct Spread {
+    pub threads_per_block: usize,
+    pub occupancy: Option<f64>,
+}
+
+/// The time that one command of an operation took.
+pub(crate) struct Span {
+    pub start: Box<dyn Moment>,
+    pub end: Box<dyn Moment>,
+    pub stream: usize,
+    pub spread: Option<Spread>,
+}
+
+impl Span {
+    pub fn duration(&self) -> Option<Duration> {
+        self.end
+            .seconds_since(&*self.start)
+            .map(|seconds| Duration::from_secs_f64(seconds.max(0.0)))
+    }
+}
+
+/// An operation that was timed.
+pub(crate) struct Timed {
+    pub kind: OperationKind,
+    pub spans: Vec<Span>,
+    pub failure: Option<String>,
+}
+
+impl Timed {
+    pub fn duration(&self) -> Option<Duration> {
+        self.spans.iter().map(Span::duration).sum()
+    }
+}
+
+/// The sums over the timed operations that are done.
+#[derive(Clone, Copy)]
+pub(crate) struct Times {
+    /// For each kind, how many there were and how long they took.
+    pub kinds: [(u64, Duration); KINDS],
+    /// The seconds of the kernels whose occupancy is known, and the same weighted by it.
+    pub kernel_seconds: f64,
+    pub occupied_seconds: f64,
+}
+
+impl Times {
+    fn add(&mut self, timed: &Timed) {
+        let Some(duration) = timed.duration().filter(|_| timed.failure.is_none()) else { return };
+        let (count, total) = &mut self.kinds[timed.kind as usize];
+        (*count, *total) = (*count + 1, *total + duration);
+        for span in &timed.spans {
+            if let Some(occupancy) = span.spread.and_then(|spread| spread.occupancy) {
+                let seconds = span.duration().unwrap_or_default().as_secs_f64();
+                self.kernel_seconds += seconds;
+                self.occupied_seconds += seconds * occupancy;
+            }
+        }
+    }
+}
+
+type Listed = Arc<Mutex<Vec<Arc<Timed>>>>;
+
+struct Log {
+    is_on: bool,
+    listeners: Vec<Listed>,
+    unfinished: VecDeque<Arc<Timed>>,
+    times: Times,
+}
+
+impl Log {
+    fn collect_finished(&mut self) {
+        let is_finished = |timed: &Arc<Timed>| timed.spans.iter().all(|span| span.end.has_passed());
+        while self.unfinished.front().is_some_and(is_finished) {
+            self.times.add(&self.unfinished.pop_front().expect("there is a front"));
+        }
+    }
+}
+
+pub(crate) struct Meter {
+    pub succeeded: [Counter; KINDS],
+    pub failed: [Counter; KINDS],
+    /// Whether timing is on or a profile is listening.
+    is_timing: AtomicBool,
+    log: Mutex<Log>,
+}
+
+thread_local! {
+    /// The spans so far of the operation that this thread is timing.
+    static OPEN: RefCell<Option<Vec<Span>>> = const { RefCell::new(None) };
+}
+
+/// Whether the calling thread's commands should be timed, and given to [`note`].
+pub(crate) fn is_timed() -> bool {
+    OPEN.try_with(|open| open.borrow().is_some()).unwrap_or(false)
+}
+
+pub(crate) fn note(span: Span) {
+    _ = OPEN.try_with(|open| open.borrow_mut().as_mut().map(|spans| spans.push(span)));
+}
+
+fn swap_open(spans: Option<Vec<Span>>) -> Option<Vec<Span>> {
+    OPEN.try_with(|open| open.replace(spans)).ok()?
+}
+
+impl Meter {
+    pub const fn new() -> Self {
+        let times = Times {
+            kinds: [(0, Duration::ZERO); KINDS],
+            kernel_seconds: 0.0,
+            occupied_seconds: 0.0,
+        };
+        let log = Log { is_on: false, listeners: Vec::new(), unfinished: VecDeque::new(), times };
+        Self {
+            succeeded: [const { Counter::new() }; KINDS],
+            failed: [const { Counter::new() }; KINDS],
+            is_timing: AtomicBool::new(false),
+            log: Mutex::new(log),
+        }
+    }
+
+    fn log(&self) -> MutexGuard<'_, Log> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub fn is_timing(&self) -> bool {
+        self.is_timing.load(Relaxed)
+    }
+
+    /// Counts an operation that was not timed.
+    #[inline]
+    pub fn succeed(&self, kind: OperationKind) {
+        self.succeeded[kind as usize].add(1);
+        tracing::trace!(%kind, "started an operation");
+    }
+
+    /// Does `work` as one operation.
+    #[inline]
+    pub fn measure(&self, kind: OperationKind, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        /// Puts back the spans of an enclosing operation, also in a panic.
+        struct Outer(Option<Vec<Span>>);
+
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                swap_open(self.0.take());
+            }
+        }
+
+        let outer = self.is_timing().then(|| Outer(swap_open(Some(Vec::new()))));
+        let outcome = work();
+        self.count(kind, outer.and_then(|_outer| swap_open(None)), outcome.as_ref().err());
+        outcome
+    }
+
+    /// Counts an operation that never reached the device.
+    pub fn refuse(&self, kind: OperationKind, error: &Error) {
+        self.count(kind, self.is_timing().then(Vec::new), Some(error));
+    }
+
+    fn count(&self, kind: OperationKind, spans: Option<Vec<Span>>, error: Option<&Error>) {
+        match error {
+            None => self.succeed(kind),
+            Some(error) => {
+                self.failed[kind as usize].add(1);
+                tracing::warn!(%kind, %error, "an operation failed");
+            }
+        }
+        let Some(spans) = spans else { return };
+        let timed = Arc::new(Timed { kind, spans, failure: error.map(Error::to_string) });
+        let mut log = self.log();
+        for listener in &log.listeners {
+            listener.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&timed));
+        }
+        log.unfinished.push_back(timed);
+        // Asking the device after every operation would widen the gaps between them.
+        if log.unfinished.len().is_multiple_of(256) {
+            log.collect_finished();
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Log)) {
+        let mut log = self.log();
+        change(&mut log);
+        self.is_timing.store(log.is_on || !log.listeners.is_empty(), Relaxed);
+    }
+
+    pub fn set_timing(&self, is_on: bool) {
+        self.change(|log| log.is_on = is_on);
+    }
+
+    pub fn times(&self) -> Times {
+        let mut log = self.log();
+        log.collect_finished();
+        log.times
+    }
+
+    /// The operations that all threads start while `work` runs.
+    pub fn listen<R>(&self, work: impl FnOnce() -> R) -> (R, Vec<Arc<Timed>>) {
+        /// Stops listening, also in a panic.
+        struct Listener<'a>(&'a Meter, Listed);
+
+        impl Drop for Listener<'_> {
+            fn drop(&mut self) {
+                self.0.change(|log| log.listeners.retain(|other| !Arc::ptr_eq(other, &self.1)));
+            }
+        }
+
+        let listener = Listener(self, Listed::default());
+        self.change(|log| log.listeners.push(Arc::clone(&listener.1)));
+        let result = work();
+        let heard = std::mem::take(&mut *listener.1.lock().unwrap_or_else(PoisonError::into_inner));
+        (result, heard)
+    }
+}
+
+/// The host's clock.
+impl Moment for std::time::Instant {
+    fn has_passed(&self) -> bool {
+        true
+    }
+
+    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+        let other = *(other as &dyn Any).downcast_ref::<Self>()?;
+        Some(self.duration_since(other).as_secs_f64() - other.duration_since(*self).as_secs_f64())
+    }
+}

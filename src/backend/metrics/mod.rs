@@ -1,0 +1,5 @@
+//! Counting and timing what a device does.
+
+pub(super) mod counters;
+pub(super) mod kind;
+pub(super) mod meter;

@@ -1,0 +1,118 @@
+//! The traits that say which operations an element type has.
+
+use std::fmt::{Debug, Display};
+
+use half::{bf16, f16};
+
+use super::DType;
+use super::scalar::narrow_to_odd;
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A type that a tensor can hold: `bool`, the eight integers, `f16`, `bf16`, `f32` and `f64`.
+pub trait Element:
+    sealed::Sealed
+    + Copy
+    + Default
+    + PartialEq
+    + Debug
+    + Display
+    + Send
+    + Sync
+    + bytemuck::NoUninit
+    + 'static
+{
+    /// The run-time tag of this type.
+    const DTYPE: DType;
+
+    /// What sums and products give: `i64` for `bool` and signed integers, `u64` for unsigned
+    /// ones, and the type itself for floats.
+    type Sum: Number;
+}
+
+/// An element with arithmetic.
+pub trait Number: Element + num_traits::NumAssign + bytemuck::Pod {}
+
+/// A number with an order.
+pub trait Real: Number + PartialOrd + num_traits::NumCast + num_traits::Bounded {}
+
+/// An element with `&`, `|`, `^` and `!`: `bool` and the integers.
+pub trait Bitwise: Element {}
+
+/// An integer element. Its arithmetic wraps, and division by zero gives 0.
+pub trait Integer: Real + Bitwise + num_traits::PrimInt {}
+
+/// A floating-point element.
+pub trait Float: Real + Element<Sum = Self> + num_traits::Float {
+    /// The nearest value of this type, for writing constants in generic code.
+    ///
+    /// ```
+    /// use strida::prelude::*;
+    ///
+    /// fn halve<T: Float>(x: &Tensor<T>) -> Tensor<T> {
+    ///     x * T::of(0.5)
+    /// }
+    /// assert_eq!(halve(&tensor![3.0_f32]), tensor![1.5]);
+    /// ```
+    fn of(value: f64) -> Self;
+}
+
+macro_rules! elements {
+    ($($rust:ty: $tag:ident, $sum:ty, [$($class:ident),*];)+) => {$(
+        impl sealed::Sealed for $rust {}
+        impl Element for $rust {
+            const DTYPE: DType = DType::$tag;
+            type Sum = $sum;
+        }
+        $(impl $class for $rust {})*
+    )+};
+}
+
+elements! {
+    bool: Bool, i64, [Bitwise];
+    u8: U8, u64, [Number, Real, Bitwise, Integer];
+    i8: I8, i64, [Number, Real, Bitwise, Integer];
+    u16: U16, u64, [Number, Real, Bitwise, Integer];
+    i16: I16, i64, [Number, Real, Bitwise, Integer];
+    u32: U32, u64, [Number, Real, Bitwise, Integer];
+    i32: I32, i64, [Number, Real, Bitwise, Integer];
+    u64: U64, u64, [Number, Real, Bitwise, Integer];
+    i64: I64, i64, [Number, Real, Bitwise, Integer];
+    f16: F16, f16, [Number, Real];
+    bf16: BF16, bf16, [Number, Real];
+    f32: F32, f32, [Number, Real];
+    f64: F64, f64, [Number, Real];
+}
+
+impl Float for f16 {
+    fn of(value: f64) -> Self {
+        Self::from_f32(narrow_to_odd(value))
+    }
+}
+
+impl Float for bf16 {
+    fn of(value: f64) -> Self {
+        Self::from_f32(narrow_to_odd(value))
+    }
+}
+
+impl Float for f32 {
+    fn of(value: f64) -> Self {
+        value as Self
+    }
+}
+
+impl Float for f64 {
+    fn of(value: f64) -> Self {
+        value
+    }
+}
+
+/// Whether `T` holds each of the numbers from 0 up to `count` exactly.
+pub(crate) fn holds_codes<T: Real>(count: usize) -> bool {
+    let survives =
+        |code: usize| num_traits::cast::<_, T>(code).and_then(|x| x.to_usize()) == Some(code);
+    (count.saturating_sub(2)..count).all(survives)
+}

@@ -1,0 +1,209 @@
+//! The one error type of the crate.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::dtype::DType;
+
+/// The result of every call that can fail on its arguments or its device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. A call that fails changes nothing and can be tried again.
+///
+/// `op` names the operation. Messages may be reworded; the variants and their fields stay.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// Two shapes do not fit together.
+    #[error("{op}: shapes {left:?} and {right:?} do not fit: {reason}")]
+    #[non_exhaustive]
+    ShapeMismatch { op: &'static str, left: Vec<usize>, right: Vec<usize>, reason: &'static str },
+
+    /// An axis that the tensor does not have.
+    #[error("{op}: axis {axis} is out of range for shape {shape:?}")]
+    #[non_exhaustive]
+    AxisOutOfRange { op: &'static str, axis: i128, shape: Vec<usize> },
+
+    /// An index past either end of its axis.
+    #[error("{op}: index {index} is out of range for axis {axis} of shape {shape:?}")]
+    #[non_exhaustive]
+    IndexOutOfRange { op: &'static str, index: i128, axis: usize, shape: Vec<usize> },
+
+    /// Any other argument that the operation cannot take.
+    #[error("{op}: {reason}")]
+    #[non_exhaustive]
+    InvalidArgument { op: &'static str, reason: String },
+
+    /// A matrix has no inverse. `matrix` is its index in the batch, and `pivot` counts from 0.
+    #[error("{op}: {} is singular: pivot {pivot} is zero", in_batch(matrix))]
+    #[non_exhaustive]
+    Singular { op: &'static str, matrix: Vec<usize>, pivot: usize },
+
+    /// A matrix is not positive definite. `matrix` is its index in the batch, and `pivot` counts from 0.
+    #[error("{op}: {} is not positive definite: pivot {pivot} is not positive", in_batch(matrix))]
+    #[non_exhaustive]
+    NotPositiveDefinite { op: &'static str, matrix: Vec<usize>, pivot: usize },
+
+    /// An iteration gave up on a matrix. `matrix` is its index in the batch.
+    #[error("{op}: the iteration did not converge for {}", in_batch(matrix))]
+    #[non_exhaustive]
+    NotConverged { op: &'static str, matrix: Vec<usize> },
+
+    /// A file holds another element type than the one asked for.
+    #[error("{op}: {} holds {found}, not {expected}; `read_as` converts", path.display())]
+    #[non_exhaustive]
+    DTypeMismatch { op: &'static str, path: PathBuf, expected: DType, found: DType },
+
+    /// The operands of one operation live on two devices.
+    #[error("{op}: the operands are on {left} and {right}; move one with `to`")]
+    #[non_exhaustive]
+    DeviceMismatch { op: &'static str, left: String, right: String },
+
+    /// A device, or a library or capability that the operation needs from it, is missing.
+    #[error("{op}: {device} is unavailable: {reason}")]
+    #[non_exhaustive]
+    Unavailable { op: &'static str, device: String, reason: String },
+
+    /// The device has no room for a tensor. `free` is what is left of its memory or of its limit.
+    /// `largest` is the most that one buffer can hold there, if the tensor is larger than that.
+    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", room(*free, *largest))]
+    #[non_exhaustive]
+    OutOfMemory {
+        op: &'static str,
+        device: String,
+        bytes: u128,
+        free: Option<u64>,
+        largest: Option<u64>,
+    },
+
+    /// A time limit of the [`Config`](crate::Config) ran out. The device goes on with its work.
+    #[error("{op}: {device} was not ready within {limit:?}")]
+    #[non_exhaustive]
+    TimedOut { op: &'static str, device: String, limit: Duration },
+
+    /// The driver reported an error that it does not recover from. The device's tensors are gone.
+    #[error("{op}: {device} is lost until the process restarts: {message}")]
+    #[non_exhaustive]
+    DeviceLost { op: &'static str, device: String, message: String },
+
+    /// A driver, a kernel compiler or a vendor library reported a failure.
+    #[error("{op}: {device} failed: {message}")]
+    #[non_exhaustive]
+    Device { op: &'static str, device: String, message: String },
+
+    /// The operating system could not read or write a file.
+    #[error("{op}: {}: {source}", path.display())]
+    #[non_exhaustive]
+    Io { op: &'static str, path: PathBuf, source: std::io::Error },
+
+    /// A file is damaged, or holds something that a tensor cannot.
+    #[error("{op}: {}: {reason}", path.display())]
+    #[non_exhaustive]
+    Format { op: &'static str, path: PathBuf, reason: String },
+}
+
+fn room(free: Option<u64>, largest: Option<u64>) -> String {
+    let free = free.map(|free| format!(", with {free} free"));
+    let largest = largest.map(|largest| {
+        format!("; one buffer can hold at most {largest} (CL_DEVICE_MAX_MEM_ALLOC_SIZE)")
+    });
+    free.into_iter().chain(largest).collect()
+}
+
+fn in_batch(index: &[usize]) -> String {
+    if index.is_empty() { "the matrix".into() } else { format!("matrix {index:?}") }
+}
+
+impl Error {
+    /// An [`InvalidArgument`](Self::InvalidArgument), for code of your own that returns this type,
+    /// such as a step of a pipeline.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(Error::invalid("fit", "it has no rows").to_string(), "fit: it has no rows");
+    /// ```
+    pub fn invalid(op: &'static str, reason: impl Into<String>) -> Self {
+        Self::InvalidArgument { op, reason: reason.into() }
+    }
+
+    pub(crate) fn shapes(
+        op: &'static str,
+        left: &[usize],
+        right: &[usize],
+        reason: &'static str,
+    ) -> Self {
+        Self::ShapeMismatch { op, left: left.to_vec(), right: right.to_vec(), reason }
+    }
+
+    pub(crate) fn unavailable(device: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Unavailable { op: "open", device: device.into(), reason: reason.into() }
+    }
+
+    #[cfg(any(feature = "cuda", feature = "opencl"))]
+    pub(crate) fn failure(device: &str, message: String) -> Self {
+        Self::Device { op: "launch", device: device.to_owned(), message }
+    }
+
+    pub(crate) fn device_mismatch(op: &'static str, left: &str, right: &str) -> Self {
+        Self::DeviceMismatch { op, left: left.into(), right: right.into() }
+    }
+
+    pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
+        Self::OutOfMemory {
+            op: "allocate",
+            device: device.to_owned(),
+            bytes,
+            free: None,
+            largest: None,
+        }
+    }
+}
+
+/// Lower layers do not know which public call they serve, so that call names itself afterwards.
+pub(crate) trait During {
+    fn during(self, name: &'static str) -> Self;
+}
+
+impl<T> During for Result<T> {
+    fn during(self, name: &'static str) -> Self {
+        self.map_err(|error| error.during(name))
+    }
+}
+
+impl During for Error {
+    fn during(mut self, name: &'static str) -> Self {
+        let (Error::ShapeMismatch { op, .. }
+        | Error::AxisOutOfRange { op, .. }
+        | Error::IndexOutOfRange { op, .. }
+        | Error::InvalidArgument { op, .. }
+        | Error::Singular { op, .. }
+        | Error::NotPositiveDefinite { op, .. }
+        | Error::NotConverged { op, .. }
+        | Error::DTypeMismatch { op, .. }
+        | Error::DeviceMismatch { op, .. }
+        | Error::Unavailable { op, .. }
+        | Error::OutOfMemory { op, .. }
+        | Error::TimedOut { op, .. }
+        | Error::DeviceLost { op, .. }
+        | Error::Device { op, .. }
+        | Error::Io { op, .. }
+        | Error::Format { op, .. }) = &mut self;
+        *op = name;
+        self
+    }
+}
+
+/// Runs an operation that is composed of others, whose errors should carry its own name.
+pub(crate) fn named<T>(name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().during(name)
+}
+
+/// Operators and indexing cannot return an error, so they panic with its message.
+#[track_caller]
+pub(crate) fn or_panic<T>(result: Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}

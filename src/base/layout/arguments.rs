@@ -1,0 +1,203 @@
+//! The forms in which callers give shapes, axes and indices.
+
+use std::ops::RangeFull;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Dims;
+use crate::base::error::{Error, Result};
+
+/// Wide enough for any `usize` and any `isize`, so an error can show what was given.
+pub(super) type Positions = SmallVec<[i128; 4]>;
+
+pub(super) mod sealed {
+    use super::Positions;
+
+    pub(crate) trait Position: Copy {
+        fn widen(self) -> i128;
+    }
+
+    pub(crate) trait Shape {
+        fn extents(&self) -> &[usize];
+    }
+
+    pub(crate) trait NewShape {
+        fn requested(&self) -> Positions;
+    }
+
+    pub(crate) trait Indices {
+        fn positions(&self) -> Positions;
+
+        fn is_list(&self) -> bool {
+            true
+        }
+    }
+
+    pub(crate) trait Axes {
+        /// `None` stands for every axis.
+        fn listed(&self) -> Option<Positions>;
+
+        fn keeps_axes(&self) -> bool {
+            false
+        }
+    }
+}
+
+/// An axis or an index: `usize`, `isize`, `i32` or `i64`. A negative one counts from the end.
+pub trait Position: sealed::Position {}
+
+/// A shape: an array, slice or vector of `usize`.
+pub trait Shape: sealed::Shape {}
+
+/// A [`Shape`], or a tuple of [`Position`]s in which one `-1` stands for whatever is left.
+pub trait NewShape: sealed::NewShape {}
+
+/// One [`Position`], or an array, slice or vector of them.
+pub trait Indices: sealed::Indices {}
+
+/// Which axes to work on: `..` for all, one or several [`Indices`], or [`Keep`] of one of those.
+pub trait Axes: sealed::Axes {}
+
+/// Keeps the reduced axes with length 1, so that the result broadcasts against the input.
+///
+/// ```
+/// use strida::prelude::*;
+///
+/// let x = tensor![[1, 2], [3, 4]];
+/// assert_eq!(x.sum(1)?.shape(), [2]);
+/// assert_eq!(x.sum(Keep(1))?.shape(), [2, 1]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Keep<A>(pub A);
+
+macro_rules! positions {
+    ($($integer:ty),+) => {$(
+        impl Position for $integer {}
+        impl sealed::Position for $integer {
+            fn widen(self) -> i128 {
+                self as i128
+            }
+        }
+    )+};
+}
+positions!(usize, isize, i32, i64);
+
+impl<P: Position> Indices for P {}
+impl<P: Position> sealed::Indices for P {
+    fn positions(&self) -> Positions {
+        smallvec![self.widen()]
+    }
+
+    fn is_list(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $shape:ty, $indices:ty;)+) => {$(
+        impl<$($generics)*> Shape for $shape {}
+        impl<$($generics)*> sealed::Shape for $shape {
+            fn extents(&self) -> &[usize] {
+                &self[..]
+            }
+        }
+        impl<P: Position, $($generics)*> Indices for $indices {}
+        impl<P: Position, $($generics)*> sealed::Indices for $indices {
+            fn positions(&self) -> Positions {
+                self.iter().map(|position| position.widen()).collect()
+            }
+        }
+    )+};
+}
+lists! {
+    [const N: usize] [usize; N], [P; N];
+    [const N: usize] &[usize; N], &[P; N];
+    [] &[usize], &[P];
+    [] Vec<usize>, Vec<P>;
+    [] &Vec<usize>, &Vec<P>;
+}
+
+impl<S: Shape> NewShape for S {}
+impl<S: Shape> sealed::NewShape for S {
+    fn requested(&self) -> Positions {
+        self.extents().iter().map(|&extent| extent as i128).collect()
+    }
+}
+
+macro_rules! tuples {
+    ($(($($P:ident $field:tt),+))+) => {$(
+        impl<$($P: Position),+> NewShape for ($($P,)+) {}
+        impl<$($P: Position),+> sealed::NewShape for ($($P,)+) {
+            fn requested(&self) -> Positions {
+                smallvec![$(self.$field.widen()),+]
+            }
+        }
+    )+};
+}
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
+impl<I: Indices> Axes for I {}
+impl<I: Indices> sealed::Axes for I {
+    fn listed(&self) -> Option<Positions> {
+        Some(self.positions())
+    }
+}
+
+impl Axes for RangeFull {}
+impl sealed::Axes for RangeFull {
+    fn listed(&self) -> Option<Positions> {
+        None
+    }
+}
+
+impl<A: Axes> Axes for Keep<A> {}
+impl<A: Axes> sealed::Axes for Keep<A> {
+    fn listed(&self) -> Option<Positions> {
+        self.0.listed()
+    }
+
+    fn keeps_axes(&self) -> bool {
+        true
+    }
+}
+
+pub(super) fn count_from_either_end(position: i128, len: usize) -> Option<usize> {
+    let from_start = if position < 0 { position + len as i128 } else { position };
+    usize::try_from(from_start).ok().filter(|&position| position < len)
+}
+
+pub(crate) fn resolve_axis(op: &'static str, axis: i128, shape: &[usize]) -> Result<usize> {
+    count_from_either_end(axis, shape.len()).ok_or_else(|| Error::AxisOutOfRange {
+        op,
+        axis,
+        shape: shape.to_vec(),
+    })
+}
+
+/// The distinct axes that a list names, in its order. `None` names all.
+pub(crate) fn resolve_axes(
+    op: &'static str,
+    listed: Option<&[i128]>,
+    shape: &[usize],
+) -> Result<Dims> {
+    let Some(listed) = listed else {
+        return Ok((0..shape.len()).collect());
+    };
+    let mut axes = Dims::new();
+    for &axis in listed {
+        let axis = resolve_axis(op, axis, shape)?;
+        if axes.contains(&axis) {
+            return Err(Error::invalid(op, format!("axes {listed:?} name axis {axis} twice")));
+        }
+        axes.push(axis);
+    }
+    Ok(axes)
+}

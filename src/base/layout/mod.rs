@@ -1,0 +1,277 @@
+//! Where each element of a tensor lies in its storage. Pure arithmetic, shared by every device.
+
+mod arguments;
+mod compose;
+mod loops;
+mod reshape;
+mod slice;
+mod views;
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+pub use self::arguments::{Axes, Indices, Keep, NewShape, Position, Shape};
+pub(crate) use self::arguments::{resolve_axes, resolve_axis};
+pub(crate) use self::loops::Loops;
+pub use self::slice::{NewAxis, Region, SliceItem, SliceRange};
+pub(crate) use self::views::broadcast_shapes;
+
+use super::error::{Error, Result};
+
+/// Extents or axis numbers, inline up to rank 4.
+pub(crate) type Dims = SmallVec<[usize; 4]>;
+pub(crate) type Strides = SmallVec<[isize; 4]>;
+
+/// Which end of the shape varies fastest in dense storage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Order {
+    /// The last axis, as in C and NumPy.
+    #[default]
+    RowMajor,
+    /// The first axis, as in Fortran and BLAS.
+    ColMajor,
+}
+
+/// A shape, a signed stride for each axis, and the offset of the first element.
+///
+/// Strides and the offset count elements, not bytes.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    shape: Dims,
+    strides: Strides,
+    offset: usize,
+}
+
+impl Clone for Layout {
+    // The derived clone of a `SmallVec` goes element by element.
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        if self.shape.spilled() || self.strides.spilled() {
+            return Self::new(&self.shape, &self.strides, self.offset);
+        }
+        // SAFETY: it owns nothing but the integers within it.
+        unsafe { std::ptr::read(self) }
+    }
+}
+
+impl Layout {
+    /// The extent of each axis.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// How many elements apart the neighbours along each axis lie.
+    #[inline]
+    pub fn strides(&self) -> &[isize] {
+        &self.strides
+    }
+
+    /// Where in the storage the element with all-zero indices lies.
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// The number of axes.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn numel(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn new(shape: &[usize], strides: &[isize], offset: usize) -> Self {
+        Self { shape: Dims::from_slice(shape), strides: Strides::from_slice(strides), offset }
+    }
+
+    /// A gapless layout of a shape that [`check_size`] has passed.
+    pub(crate) fn dense(shape: &[usize], order: Order) -> Self {
+        match order {
+            Order::RowMajor => Self::dense_along(shape, 0..shape.len()),
+            Order::ColMajor => Self::dense_along(shape, (0..shape.len()).rev()),
+        }
+    }
+
+    /// A gapless layout with `axes` from the slowest to the fastest. All others have length 1.
+    pub(crate) fn dense_along(
+        shape: &[usize],
+        axes: impl DoubleEndedIterator<Item = usize>,
+    ) -> Self {
+        let mut strides: Strides = smallvec![0; shape.len()];
+        let mut stride = 1;
+        for axis in axes.rev() {
+            strides[axis] = stride;
+            stride *= shape[axis].max(1) as isize;
+        }
+        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+    }
+
+    pub(crate) fn row_major(shape: &[usize]) -> Self {
+        Self::dense(shape, Order::RowMajor)
+    }
+
+    /// The extent and stride of each axis on which an index can vary.
+    fn moving_axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
+        self.shape.iter().copied().zip(self.strides.iter().copied()).filter(|axis| axis.0 > 1)
+    }
+
+    fn fastest_first(&self, order: Order) -> SmallVec<[(usize, isize); 4]> {
+        match order {
+            Order::RowMajor => self.moving_axes().rev().collect(),
+            Order::ColMajor => self.moving_axes().collect(),
+        }
+    }
+
+    /// Whether the strides grow in this order. Gaps, reversed and broadcast axes are allowed.
+    pub(crate) fn is_ordered(&self, order: Order) -> bool {
+        let axes = self.fastest_first(order);
+        let strides = axes.iter().map(|axis| axis.1.unsigned_abs()).filter(|&stride| stride != 0);
+        self.numel() == 0 || strides.is_sorted()
+    }
+
+    /// Whether the elements fill a gapless run of storage in this order.
+    pub(crate) fn is_dense(&self, order: Order) -> bool {
+        let mut expected = 1;
+        let gapless = self.fastest_first(order).iter().all(|&(extent, stride)| {
+            let fits = stride == expected;
+            expected *= extent as isize;
+            fits
+        });
+        gapless || self.numel() == 0
+    }
+
+    pub(crate) fn is_contiguous(&self) -> bool {
+        self.is_dense(Order::RowMajor) || self.is_dense(Order::ColMajor)
+    }
+
+    /// The number of elements, if the strides are exactly those of [`Self::row_major`].
+    #[inline]
+    pub(crate) fn row_major_len(&self) -> Option<usize> {
+        let mut axes = self.shape.iter().zip(&self.strides).rev();
+        axes.try_fold(1, |len, (&extent, &stride)| {
+            (stride as usize == len).then(|| len * extent.max(1))
+        })
+        .map(|_| self.numel())
+    }
+
+    /// Whether the shapes and the strides are equal.
+    #[inline]
+    pub(crate) fn matches(&self, other: &Self) -> bool {
+        // A call of `memcmp` takes longer than so few comparisons.
+        let (mine, theirs) =
+            (self.shape.iter().zip(&self.strides), other.shape.iter().zip(&other.strides));
+        self.rank() == other.rank() && mine.zip(theirs).all(|(mine, theirs)| mine == theirs)
+    }
+
+    #[inline(always)]
+    pub(crate) fn at_start(&self) -> Self {
+        Self { offset: 0, ..self.clone() }
+    }
+
+    /// The order of a copy that keeps a dense layout and makes any other row-major.
+    pub(crate) fn copy_order(&self) -> Order {
+        if !self.is_dense(Order::RowMajor) && self.is_dense(Order::ColMajor) {
+            Order::ColMajor
+        } else {
+            Order::RowMajor
+        }
+    }
+
+    /// The layout of such a copy.
+    pub(crate) fn packed(&self) -> Self {
+        if self.is_contiguous() { self.at_start() } else { Self::row_major(&self.shape) }
+    }
+
+    /// The order of a result computed from this layout alone, if it favours one.
+    pub(crate) fn favoured_order(&self) -> Option<Order> {
+        match (self.is_ordered(Order::RowMajor), self.is_ordered(Order::ColMajor)) {
+            (true, true) => None,
+            (false, true) => Some(Order::ColMajor),
+            _ => Some(Order::RowMajor),
+        }
+    }
+
+    /// All axes, from the largest stride to the smallest. Broadcast axes count as the slowest.
+    pub(crate) fn axes_slowest_first(&self) -> Dims {
+        let mut axes: Dims = (0..self.rank()).collect();
+        axes.sort_by_key(|&axis| {
+            let stride = self.strides[axis].unsigned_abs();
+            let is_still = stride == 0 || self.shape[axis] == 1;
+            std::cmp::Reverse(if is_still { usize::MAX } else { stride })
+        });
+        axes
+    }
+
+    /// Whether two indices might name one element, as in broadcasts and windows.
+    pub(crate) fn may_repeat_elements(&self) -> bool {
+        let mut axes = self.fastest_first(Order::RowMajor);
+        axes.sort_by_key(|axis| axis.1.unsigned_abs());
+        let mut reach = 0;
+        let distinct = axes.iter().all(|&(extent, stride)| {
+            let clears = stride.unsigned_abs() > reach;
+            reach += (extent - 1) * stride.unsigned_abs();
+            clears
+        });
+        !distinct && self.numel() > 0
+    }
+
+    /// The part of the storage from the lowest to the highest element of a non-empty layout.
+    pub(crate) fn span(&self) -> Range<usize> {
+        let (mut low, mut high) = (self.offset, self.offset);
+        for (extent, stride) in self.moving_axes() {
+            let reach = (extent - 1) * stride.unsigned_abs();
+            if stride < 0 { low -= reach } else { high += reach }
+        }
+        low..high + 1
+    }
+
+    /// Whether every index names the same storage position in both layouts.
+    #[inline]
+    pub(crate) fn same_places(&self, other: &Self) -> bool {
+        let differs_where_nothing_moves =
+            || self.shape == other.shape && self.moving_axes().eq(other.moving_axes());
+        self.offset == other.offset && (self.matches(other) || differs_where_nothing_moves())
+    }
+
+    /// The storage position of one element.
+    pub(crate) fn locate(&self, op: &'static str, index: &impl Indices) -> Result<usize> {
+        let index = index.positions();
+        if index.len() != self.rank() {
+            let reason = format!(
+                "index {:?} does not have one entry for each axis of shape {:?}",
+                &index[..],
+                self.shape()
+            );
+            return Err(Error::invalid(op, reason));
+        }
+        index.iter().enumerate().try_fold(self.offset, |offset, (axis, &position)| {
+            let position = self.resolve_index(op, axis, position)?;
+            Ok(offset.wrapping_add_signed(position as isize * self.strides[axis]))
+        })
+    }
+
+    pub(crate) fn resolve_index(
+        &self,
+        op: &'static str,
+        axis: usize,
+        index: i128,
+    ) -> Result<usize> {
+        arguments::count_from_either_end(index, self.shape[axis])
+            .ok_or_else(|| Error::IndexOutOfRange { op, index, axis, shape: self.shape.to_vec() })
+    }
+}
+
+/// Refuses a shape whose strides would overflow. Empty axes do not excuse the others.
+pub(crate) fn check_size(op: &'static str, shape: &[usize]) -> Result<()> {
+    let multiply = |size: isize, &extent: &usize| size.checked_mul(extent.max(1).try_into().ok()?);
+    match shape.iter().try_fold(1, multiply) {
+        Some(_) => Ok(()),
+        None => Err(Error::invalid(op, format!("shape {shape:?} has too many elements"))),
+    }
+}

@@ -1,0 +1,56 @@
+//! Giving the same elements, in the same logical order, another shape.
+
+use super::loops::Loops;
+use super::{Dims, Layout, Order, Strides, check_size};
+use crate::base::error::{Error, Result};
+
+impl Layout {
+    /// Fills in a `-1` and checks that the shape holds exactly these elements.
+    pub(crate) fn resolve_shape(&self, op: &'static str, requested: &[i128]) -> Result<Dims> {
+        let refuse = |why: &str| {
+            Error::invalid(
+                op,
+                format!("shape {:?} cannot become {requested:?}: {why}", self.shape()),
+            )
+        };
+        let open_axes = requested.iter().filter(|&&extent| extent == -1).count();
+        if open_axes > 1 || requested.iter().any(|&extent| extent < -1) {
+            return Err(refuse("only one extent may be negative, and it must be -1"));
+        }
+        let mut shape: Dims =
+            requested.iter().map(|extent| extent.unsigned_abs() as usize).collect();
+        check_size(op, &shape)?;
+        if let Some(open) = requested.iter().position(|&extent| extent == -1) {
+            let extent = self.numel().checked_div(shape.iter().product());
+            shape[open] = extent.ok_or_else(|| refuse("-1 is ambiguous beside an empty axis"))?;
+        }
+        if shape.iter().product::<usize>() != self.numel() {
+            return Err(refuse("the numbers of elements differ"));
+        }
+        Ok(shape)
+    }
+
+    /// The view with this shape, if strides can describe it.
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Option<Self> {
+        if self.is_dense(Order::RowMajor) {
+            return Some(Self { offset: self.offset, ..Self::row_major(shape) });
+        }
+        // Each evenly spaced run of elements can be split into any axes, but none may span two.
+        let runs = Loops::row_major(self);
+        let mut runs = runs.extents.iter().zip(&runs.strides[0]).rev();
+        let mut strides = Strides::from_elem(0, shape.len());
+        let (mut left, mut stride) = (1, 0);
+        for (axis, &extent) in shape.iter().enumerate().rev().filter(|axis| *axis.1 > 1) {
+            if left == 1 {
+                (left, stride) = runs.next().map(|(&extent, &stride)| (extent, stride))?;
+            }
+            if left % extent != 0 {
+                return None;
+            }
+            strides[axis] = stride;
+            left /= extent;
+            stride = stride.wrapping_mul(extent as isize);
+        }
+        Some(Self::new(shape, &strides, self.offset))
+    }
+}

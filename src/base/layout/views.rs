@@ -1,0 +1,213 @@
+//! Views that reorder, reverse, repeat, add or drop axes.
+
+use std::ops::Range;
+
+use super::{Dims, Layout, Strides, check_size};
+use crate::base::error::{Error, Result};
+
+/// The shape that two shapes broadcast to, by NumPy's rule.
+pub(crate) fn broadcast_shapes(op: &'static str, left: &[usize], right: &[usize]) -> Result<Dims> {
+    let (long, short) = if left.len() >= right.len() { (left, right) } else { (right, left) };
+    let mut shape = Dims::from_slice(long);
+    for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        if *extent == 1 {
+            *extent = other;
+        } else if other != 1 && other != *extent {
+            return Err(Error::shapes(op, left, right, "they do not broadcast"));
+        }
+    }
+    check_size(op, &shape)?;
+    Ok(shape)
+}
+
+impl Layout {
+    pub(super) fn push_axis(&mut self, extent: usize, stride: isize) {
+        self.shape.push(extent);
+        self.strides.push(stride);
+    }
+
+    pub(super) fn advance(&mut self, steps: usize, stride: isize) {
+        self.offset = self.offset.wrapping_add_signed(steps as isize * stride);
+    }
+
+    /// An empty view has no first element, so its offset must not point past the storage.
+    pub(super) fn anchored(mut self) -> Self {
+        if self.numel() == 0 {
+            self.offset = 0;
+        }
+        self
+    }
+
+    /// The listed axes, in that order, at index 0 of all others.
+    pub(crate) fn select_axes(&self, axes: impl IntoIterator<Item = usize>) -> Self {
+        let mut view = Self { shape: Dims::new(), strides: Strides::new(), offset: self.offset };
+        for axis in axes {
+            view.push_axis(self.shape[axis], self.strides[axis]);
+        }
+        view
+    }
+
+    pub(crate) fn without_axes(&self, axes: &[usize]) -> Self {
+        self.select_axes((0..self.rank()).filter(|axis| !axes.contains(axis)))
+    }
+
+    pub(crate) fn transposed(&self) -> Self {
+        self.select_axes((0..self.rank()).rev())
+    }
+
+    pub(crate) fn swapped(&self, a: usize, b: usize) -> Self {
+        let mut view = self.clone();
+        view.shape.swap(a, b);
+        view.strides.swap(a, b);
+        view
+    }
+
+    /// With the axis `from` at position `to`, and the others in their order.
+    pub(crate) fn moved(&self, from: usize, to: usize) -> Self {
+        let mut axes: Dims = (0..self.rank()).filter(|&axis| axis != from).collect();
+        axes.insert(to, from);
+        self.select_axes(axes)
+    }
+
+    /// Only these positions along one axis.
+    pub(crate) fn narrowed(&self, axis: usize, range: Range<usize>) -> Self {
+        debug_assert!(range.start <= range.end && range.end <= self.shape[axis]);
+        let mut view = self.clone();
+        view.advance(range.start, self.strides[axis]);
+        view.shape[axis] = range.len();
+        view.anchored()
+    }
+
+    /// Any view of this gapless layout's storage that stays within it.
+    pub(crate) fn restrided(
+        &self,
+        shape: &[usize],
+        strides: &[i128],
+        offset: usize,
+    ) -> Result<Self> {
+        let op = "as_strided";
+        let refuse = |why: &str| {
+            let view = format!("shape {shape:?} with strides {strides:?} from offset {offset}");
+            Err(Error::invalid(op, format!("{view} does not fit {} elements: {why}", self.numel())))
+        };
+        if !self.is_contiguous() {
+            return refuse("they have gaps, so call `contiguous` first");
+        } else if shape.len() != strides.len() {
+            return refuse("each axis needs one stride");
+        }
+        check_size(op, shape)?;
+        if shape.contains(&0) {
+            return Ok(Self::row_major(shape));
+        }
+        let travels =
+            shape.iter().zip(strides).map(|(&extent, stride)| (extent as i128 - 1) * stride);
+        let reach = |limit: fn(i128, i128) -> i128| {
+            travels
+                .clone()
+                .map(|travel| limit(travel, 0))
+                .fold(offset as i128, i128::saturating_add)
+        };
+        if reach(i128::min) < 0 || reach(i128::max) >= self.numel() as i128 {
+            return refuse("it reaches outside them");
+        }
+        let moving =
+            |(&extent, &stride): (&usize, &i128)| if extent > 1 { stride as isize } else { 0 };
+        let strides: Strides = shape.iter().zip(strides).map(moving).collect();
+        Ok(Self::new(shape, &strides, self.offset + offset))
+    }
+
+    pub(crate) fn flipped(&self, axes: &[usize]) -> Self {
+        let mut view = self.clone();
+        for &axis in axes {
+            view.advance(self.shape[axis].saturating_sub(1), self.strides[axis]);
+            view.strides[axis] = -self.strides[axis];
+        }
+        view.anchored()
+    }
+
+    /// With a new axis of length 1 at position `axis`.
+    pub(crate) fn unsqueezed(&self, axis: usize) -> Self {
+        let mut view = self.clone();
+        view.shape.insert(axis, 1);
+        view.strides.insert(axis, 0);
+        view
+    }
+
+    pub(crate) fn broadcast_to(&self, op: &'static str, shape: &[usize]) -> Result<Self> {
+        if self.shape() == shape {
+            return Ok(self.clone());
+        }
+        let mismatch =
+            || Error::shapes(op, self.shape(), shape, "the first does not broadcast to the second");
+        let added = shape.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
+        check_size(op, shape)?;
+        let mut strides = Strides::from_elem(0, shape.len());
+        for axis in 0..self.rank() {
+            if self.shape[axis] == shape[added + axis] {
+                strides[added + axis] = self.strides[axis];
+            } else if self.shape[axis] != 1 {
+                return Err(mismatch());
+            }
+        }
+        Ok(Self { shape: Dims::from_slice(shape), strides, offset: self.offset }.anchored())
+    }
+
+    /// Drops `rows` and `columns` and appends the diagonal that starts `shift` columns in.
+    pub(crate) fn diagonal(&self, shift: i128, rows: usize, columns: usize) -> Self {
+        let skipped = |axis: usize, by: i128| by.clamp(0, self.shape[axis] as i128) as usize;
+        let (first_row, first_column) = (skipped(rows, -shift), skipped(columns, shift));
+        let len = (self.shape[rows] - first_row).min(self.shape[columns] - first_column);
+        let mut view = self.without_axes(&[rows, columns]);
+        view.advance(first_row, self.strides[rows]);
+        view.advance(first_column, self.strides[columns]);
+        view.push_axis(len, self.strides[rows] + self.strides[columns]);
+        view.anchored()
+    }
+
+    /// Every run of `size` neighbours along `axis`, with the run as a new last axis.
+    pub(crate) fn windows(&self, op: &'static str, size: usize, axis: usize) -> Result<Self> {
+        if size == 0 || size > self.shape[axis] {
+            let reason =
+                format!("a window of {size} does not fit axis {axis} of shape {:?}", self.shape());
+            return Err(Error::invalid(op, reason));
+        }
+        let mut view = self.clone();
+        view.shape[axis] -= size - 1;
+        view.push_axis(size, self.strides[axis]);
+        check_size(op, &view.shape)?;
+        Ok(view)
+    }
+
+    /// A layout from position 0, with positive strides and one more axis, that gives this one's
+    /// elements when each axis is cut at the returned start. None if it would repeat elements.
+    pub(crate) fn extended_to_start(&self) -> Option<(Self, Dims)> {
+        let mut parent = Self { offset: 0, ..self.clone() };
+        parent.strides.iter_mut().for_each(|stride| *stride = stride.abs());
+        let mut order = parent.axes_slowest_first();
+        order.push(self.rank());
+        parent.push_axis(1, 1);
+        let (mut starts, mut left) = (Dims::from_elem(0, parent.rank()), self.span().start);
+        for axis in order {
+            if parent.shape[axis] > 1 || axis == self.rank() {
+                let stride = parent.strides[axis].unsigned_abs();
+                (starts[axis], left) = (left / stride, left % stride);
+                parent.shape[axis] += starts[axis];
+            }
+        }
+        (!parent.may_repeat_elements()).then_some((parent, starts))
+    }
+
+    /// The first and last `edge` positions of every longer axis, which becomes two axes.
+    pub(crate) fn edges(&self, edge: usize) -> Self {
+        let mut view = self.select_axes([]);
+        for (&extent, &stride) in self.shape.iter().zip(&self.strides) {
+            if extent > 2 * edge {
+                view.push_axis(2, (extent - edge) as isize * stride);
+                view.push_axis(edge, stride);
+            } else {
+                view.push_axis(extent, stride);
+            }
+        }
+        view
+    }
+}

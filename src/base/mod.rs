@@ -1,0 +1,6 @@
+//! What every other layer builds on: errors, element types and layouts.
+
+pub(crate) mod dtype;
+pub(crate) mod error;
+pub(crate) mod layout;
+pub(crate) mod progress;

@@ -1,0 +1,223 @@
+//! The shared state behind tensors: a buffer, or the work that will fill one.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use smallvec::SmallVec;
+
+use super::Core;
+use super::handle::{Holders, Watch};
+use super::slot::Slot;
+use crate::backend::{BackendRef, Buffer};
+use crate::base::dtype::{DType, Scalar};
+use crate::base::layout::Layout;
+use crate::ir::{Custom, Draw, Op, Recipe};
+
+/// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
+///
+/// A thread that holds a node's lock only ever waits for the locks of that node's operands, and
+/// theirs, so there is no cycle.
+pub(super) struct Node {
+    pub backend: BackendRef,
+    pub dtype: DType,
+    pub len: usize,
+    pub buffer: Slot,
+    pub holders: Holders,
+    pending: Mutex<Option<Box<Pending>>>,
+}
+
+// A node changes only by being stored, which either happens whole or not at all.
+impl std::panic::UnwindSafe for Node {}
+impl std::panic::RefUnwindSafe for Node {}
+
+pub(super) struct Pending {
+    /// The dense layout that the result will have. Tensor operands have its shape.
+    pub layout: Layout,
+    pub function: Function,
+    pub arguments: SmallVec<[Argument; 2]>,
+    /// At least the number of operations in the tree. A shared one may be counted more than once.
+    pub operations: usize,
+    /// At least the bytes of storage that the tree keeps alive, counted likewise, even if some of its
+    /// nodes are stored later.
+    pub leaf_bytes: usize,
+    /// How many elements kernels have computed from this node so far.
+    pub computed: usize,
+    /// Whether cutting this tree has failed. It then waits for a call that can report that.
+    pub is_stuck: bool,
+    pub watch: Option<Arc<Watch>>,
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.watch.take().inspect(|watch| watch.cancel());
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Function {
+    Table(Op),
+    /// The fast form of a row.
+    Approximate(Op),
+    Custom(&'static Custom),
+    /// To the node's type; a copy if that is the operand's.
+    Cast,
+    Select,
+    NextAfter,
+    Recipe(Recipe),
+    /// It cannot be inlined, and is stored before anything reads it.
+    Draw(Draw),
+}
+
+impl Function {
+    /// Whether this makes random numbers, which cost far more than loading them.
+    pub(super) fn is_costly_source(&self) -> bool {
+        matches!(self, Self::Draw(_)) || matches!(self, Self::Recipe(recipe) if !recipe.is_cheap())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Argument {
+    Tensor(Core),
+    Scalar(Scalar),
+}
+
+impl Argument {
+    pub fn tensor(&self) -> Option<&Core> {
+        match self {
+            Self::Tensor(core) => Some(core),
+            Self::Scalar(_) => None,
+        }
+    }
+}
+
+impl From<Core> for Argument {
+    fn from(core: Core) -> Self {
+        Self::Tensor(core)
+    }
+}
+
+impl From<&Core> for Argument {
+    fn from(core: &Core) -> Self {
+        Self::Tensor(core.clone())
+    }
+}
+
+impl From<Scalar> for Argument {
+    fn from(scalar: Scalar) -> Self {
+        Self::Scalar(scalar)
+    }
+}
+
+impl Pending {
+    pub fn new(
+        layout: Layout,
+        function: Function,
+        arguments: impl IntoIterator<Item = Argument>,
+    ) -> Box<Self> {
+        // Arguments are large, so each moves once, into the box.
+        let mut pending = Box::new(Self {
+            layout,
+            function,
+            arguments: SmallVec::new(),
+            operations: 1,
+            leaf_bytes: 0,
+            computed: 0,
+            is_stuck: false,
+            watch: None,
+        });
+        for mut argument in arguments {
+            if let Argument::Tensor(Core { node, .. }) = &mut argument {
+                node.release();
+                let below =
+                    node.inspect(|below| (below.operations, below.leaf_bytes, below.is_stuck));
+                let below = below.unwrap_or((0, 0, false));
+                pending.operations = pending.operations.saturating_add(below.0);
+                pending.leaf_bytes = pending.leaf_bytes.saturating_add(below.1.max(node.bytes()));
+                pending.is_stuck |= below.2;
+            }
+            pending.arguments.push(argument);
+        }
+        pending
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.arguments.iter().filter_map(|argument| Some(&*argument.tensor()?.node))
+    }
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn stored(buffer: Buffer) -> Self {
+        let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
+        let holders = Holders::new(Some(len * dtype.size()));
+        Self {
+            backend,
+            dtype,
+            len,
+            buffer: Slot::new(Some(buffer)),
+            holders,
+            pending: Mutex::new(None),
+        }
+    }
+
+    pub fn pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
+        let len = pending.layout.numel();
+        Self {
+            backend,
+            dtype,
+            len,
+            buffer: Slot::new(None),
+            holders: Holders::new(None),
+            pending: Mutex::new(Some(pending)),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len.saturating_mul(self.dtype.size())
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.buffer.get().is_some()
+    }
+
+    /// Whether a graph reads the buffer too.
+    pub fn is_lent(&self) -> bool {
+        self.buffer.get().is_some_and(Buffer::is_lent)
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Option<Box<Pending>>> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Looks at the pending work, if there is any.
+    pub fn inspect<R>(&self, look: impl FnOnce(&mut Pending) -> R) -> Option<R> {
+        if self.is_stored() { None } else { self.lock().as_deref_mut().map(look) }
+    }
+
+    fn take_operands(&mut self, into: &mut SmallVec<[Arc<Self>; 4]>) {
+        if let Some(mut pending) =
+            self.pending.get_mut().unwrap_or_else(PoisonError::into_inner).take()
+        {
+            for argument in pending.arguments.drain(..) {
+                if let Argument::Tensor(core) = argument {
+                    into.push(core.node.into_arc());
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Node {
+    /// A tree whose cuts failed can be of any depth, so it is taken apart without recursion.
+    fn drop(&mut self) {
+        if self.is_stored() {
+            return;
+        }
+        let mut orphans = SmallVec::new();
+        self.take_operands(&mut orphans);
+        while let Some(orphan) = orphans.pop() {
+            if let Some(mut node) = Arc::into_inner(orphan) {
+                node.take_operands(&mut orphans);
+            }
+        }
+    }
+}

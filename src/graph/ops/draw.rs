@@ -1,0 +1,34 @@
+//! Making the random tensors whose elements are not a function of position alone.
+
+use crate::backend::{BackendRef, Buffer};
+use crate::base::dtype::{DType, Scalar};
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::graph::Core;
+use crate::ir::{Direction, Draw, Op, Recipe, binomial_thresholds};
+
+/// The `len` elements of a draw, made on `backend` from one 64-bit word each.
+pub(crate) fn run(draw: Draw, backend: BackendRef, len: usize) -> Result<Buffer> {
+    let words = |stream| {
+        Core::from_recipe(backend, DType::U64, Layout::row_major(&[len]), Recipe::Words(stream))
+    };
+    let result = match draw {
+        Draw::Permutation(stream) => {
+            let [_, order] = words(stream).sort(0, Direction::Ascending, len, [false, true])?;
+            order.expect("it was asked for")
+        }
+        Draw::Binomial { stream, trials, chance } => {
+            let (fewest, thresholds) = binomial_thresholds(trials, chance);
+            let layout = Layout::row_major(&[thresholds.len()]);
+            let thresholds = Core::from_buffer(Buffer::from_vec(thresholds), layout).to(backend)?;
+            let more = thresholds.search(&words(stream), true)?;
+            Core::deferred(
+                "binomial",
+                Op::Add,
+                DType::I64,
+                [more.into(), Scalar::new(fewest as i64).into()],
+            )?
+        }
+    };
+    Ok(result.into_buffer()?.0)
+}

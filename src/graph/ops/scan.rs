@@ -1,0 +1,26 @@
+//! Running totals, which run at once and inline their pending input.
+
+use crate::backend::{Buffer, Scan};
+use crate::base::error::Result;
+use crate::base::layout::{Layout, Order};
+use crate::graph::Core;
+use crate::ir::Reducer;
+
+impl Core {
+    /// The result is row-major unless this is column-major.
+    pub fn scan(&self, reducer: Reducer, axis: usize) -> Result<Self> {
+        if self.layout.favoured_order() == Some(Order::ColMajor) {
+            let totals =
+                self.view(self.layout.transposed()).scan(reducer, self.layout.rank() - 1 - axis)?;
+            return Ok(totals.view(totals.layout.transposed()));
+        }
+        let buffer =
+            Buffer::allocate(self.backend(), reducer.result_type(self.dtype()), self.numel())?;
+        if self.numel() > 0 {
+            let scan = Scan { reducer, axis, target: buffer.memory() };
+            // SAFETY: the buffer is new, and the lowered program keeps its inputs alive.
+            unsafe { self.backend().scan(&self.lower()?.program, &scan)? };
+        }
+        Ok(Self::from_buffer(buffer, Layout::row_major(self.shape())))
+    }
+}

@@ -1,0 +1,53 @@
+//! The rows of the table as run-time values.
+
+use super::table::elementwise_table;
+use crate::base::dtype::DType;
+
+macro_rules! define_op {
+    ($(
+        $(#[$doc:meta])*
+        $Op:ident: $exposure:ident $name:ident $args:tt -> $Out:ident, $Bound:ident {
+            $(float: $float_host:expr, $float_device:literal;)?
+            $(int: $int_host:expr, $int_device:literal;)?
+        }
+    )+) => {
+        /// An element-wise operation on one operand, or on two of one type.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum Op {
+            $($Op),+
+        }
+
+        impl Op {
+            #[cfg(all(test, feature = "cuda"))]
+            pub const ALL: &[Self] = &[$(Self::$Op),+];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$Op => stringify!($name)),+
+                }
+            }
+
+            pub fn result_type(self, operand: DType) -> DType {
+                match self {
+                    $(Self::$Op => define_op!(@result $Out, operand)),+
+                }
+            }
+
+            /// The operation as a C expression in `x` and `y`, if it exists for the type.
+            #[cfg(any(feature = "cuda", feature = "opencl"))]
+            pub fn device_expression(self, operand: DType) -> Option<&'static str> {
+                match self {
+                    $(
+                        $(Self::$Op if operand.is_float() => Some($float_device),)?
+                        $(Self::$Op if !operand.is_float() => Some($int_device),)?
+                    )+
+                    _ => None,
+                }
+            }
+        }
+    };
+    (@result T, $operand:ident) => { $operand };
+    (@result bool, $operand:ident) => { DType::Bool };
+}
+
+elementwise_table!(define_op);

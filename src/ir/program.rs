@@ -1,0 +1,249 @@
+//! A straight-line program that computes one element from the same element of each input.
+
+use smallvec::SmallVec;
+
+use super::custom::Custom;
+use super::op::Op;
+use crate::base::dtype::{DType, Scalar};
+use crate::base::layout::{Dims, Layout};
+
+/// Where a buffer starts: a host pointer, or a GPU back end's handle.
+///
+/// Only the back end that made it knows which, and it keeps nothing alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address(pub *mut u8);
+
+// SAFETY: an address is plain data. Each use is an `unsafe` call with its own conditions.
+unsafe impl Send for Address {}
+// SAFETY: as above.
+unsafe impl Sync for Address {}
+
+/// The result of an instruction, by the instruction's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value(u16);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// What an instruction does. Only casts, loads and selections ever see a 16-bit float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Step {
+    /// Reads the input with this number.
+    Load(u16),
+    /// The scalar with this number. It is a kernel parameter, so a new value compiles nothing.
+    Scalar(u16),
+    /// These bits, as part of the kernel.
+    Constant(u64),
+    /// A row of the table. A unary operation names its operand twice.
+    Apply(Op, [Value; 2]),
+    /// The fast form of a row, on one `f32`.
+    Approximate(Op, Value),
+    /// A user's operation. One of fewer operands repeats them.
+    Custom(&'static Custom, [Value; 3]),
+    /// The second value where the first is true, else the third.
+    Select([Value; 3]),
+    /// Rust's `as`. A 16-bit float is only ever cast to or from `f32`.
+    Cast(Value),
+    /// `f64` to `f32`, on the way to a 16-bit float: see `narrow_to_odd`.
+    NarrowToOdd(Value),
+    /// The same bits as another type of that size.
+    Bitcast(Value),
+    /// Random bits, `u32` or `u64`, from a position, a key and a stream number.
+    Random([Value; 3]),
+}
+
+impl Step {
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Self::Load(_) | Self::Scalar(_) | Self::Constant(_) => &[],
+            Self::Apply(_, values) => values,
+            Self::Select(values) | Self::Random(values) | Self::Custom(_, values) => values,
+            Self::Cast(value)
+            | Self::NarrowToOdd(value)
+            | Self::Bitcast(value)
+            | Self::Approximate(_, value) => std::slice::from_ref(value),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Instruction {
+    pub step: Step,
+    /// The type of the result.
+    pub dtype: DType,
+}
+
+/// Elements that a program reads. The layout has the program's shape.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    /// Without memory, each element is its own storage position, as a `u64`. Ranges and random
+    /// numbers are computed from that, so any view of them works like a view of a buffer.
+    pub memory: Option<Address>,
+    pub dtype: DType,
+    pub layout: Layout,
+}
+
+/// The result of a program is that of its last instruction.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    pub shape: Dims,
+    pub instructions: Vec<Instruction>,
+    pub inputs: Vec<Input>,
+    pub scalars: SmallVec<[u64; 4]>,
+}
+
+impl Program {
+    pub fn new(shape: &[usize]) -> Self {
+        Self {
+            shape: Dims::from_slice(shape),
+            instructions: Vec::with_capacity(16),
+            inputs: Vec::new(),
+            scalars: SmallVec::new(),
+        }
+    }
+
+    /// The program that gives the elements of one buffer.
+    pub fn reading(memory: Address, dtype: DType, layout: &Layout) -> Self {
+        let mut program = Self::new(layout.shape());
+        program.load(memory, dtype, layout.clone());
+        program
+    }
+
+    pub fn result(&self) -> Value {
+        Value(self.instructions.len() as u16 - 1)
+    }
+
+    pub fn result_type(&self) -> DType {
+        self.dtype(self.result())
+    }
+
+    pub fn dtype(&self, value: Value) -> DType {
+        self.instructions[value.index()].dtype
+    }
+
+    /// The same program with its result converted.
+    pub fn cast_to(mut self, dtype: DType) -> Self {
+        self.cast(self.result(), dtype);
+        self
+    }
+
+    pub fn input_strides(&self) -> SmallVec<[&[isize]; 8]> {
+        self.inputs.iter().map(|input| input.layout.strides()).collect()
+    }
+
+    pub(super) fn push(&mut self, step: Step, dtype: DType) -> Value {
+        self.instructions.push(Instruction { step, dtype });
+        self.result()
+    }
+
+    fn read(&mut self, input: Input) -> Value {
+        let value = self.push(Step::Load(self.inputs.len() as u16), input.dtype);
+        self.inputs.push(input);
+        value
+    }
+
+    pub fn load(&mut self, memory: Address, dtype: DType, layout: Layout) -> Value {
+        self.read(Input { memory: Some(memory), dtype, layout })
+    }
+
+    pub fn positions(&mut self, layout: Layout) -> Value {
+        self.read(Input { memory: None, dtype: DType::U64, layout })
+    }
+
+    pub fn scalar(&mut self, scalar: Scalar) -> Value {
+        self.scalars.push(scalar.bits);
+        self.push(Step::Scalar(self.scalars.len() as u16 - 1), scalar.dtype)
+    }
+
+    pub fn constant(&mut self, constant: Scalar) -> Value {
+        self.push(Step::Constant(constant.bits), constant.dtype)
+    }
+
+    pub fn unary(&mut self, op: Op, x: Value) -> Value {
+        self.binary(op, x, x)
+    }
+
+    /// 16-bit floats are widened, and the result is rounded back at once. That happens here, for
+    /// every back end, and is why a fused program rounds exactly as separate ones would.
+    pub fn binary(&mut self, op: Op, x: Value, y: Value) -> Value {
+        let dtype = self.dtype(x);
+        let wide = dtype.computed_as();
+        let wide_x = self.cast(x, wide);
+        let wide_y = if y == x { wide_x } else { self.cast(y, wide) };
+        let result = self.push(Step::Apply(op, [wide_x, wide_y]), op.result_type(wide));
+        self.cast(result, op.result_type(dtype))
+    }
+
+    pub fn approximate(&mut self, op: Op, x: Value) -> Value {
+        let wide = self.cast(x, DType::F32);
+        let result = self.push(Step::Approximate(op, wide), DType::F32);
+        self.cast(result, self.dtype(x))
+    }
+
+    pub fn custom(&mut self, custom: &'static Custom, operands: &[Value], result: DType) -> Value {
+        self.push(
+            Step::Custom(custom, std::array::from_fn(|at| operands[at % operands.len()])),
+            result,
+        )
+    }
+
+    /// Applies `op` to `x` and a kernel parameter.
+    pub fn with_scalar(&mut self, op: Op, x: Value, y: Scalar) -> Value {
+        let y = self.scalar(y);
+        self.binary(op, x, y)
+    }
+
+    /// Applies `op` to `x` and a constant of its type with these bits.
+    pub fn with_bits(&mut self, op: Op, x: Value, bits: u64) -> Value {
+        let y = self.constant(Scalar { dtype: self.dtype(x), bits });
+        self.binary(op, x, y)
+    }
+
+    /// Applies `op` to the float `x` and a constant.
+    pub fn with_float(&mut self, op: Op, x: Value, y: f64) -> Value {
+        self.with_bits(op, x, Scalar::float(self.dtype(x), y).bits)
+    }
+
+    pub fn select(&mut self, mask: Value, if_true: Value, if_false: Value) -> Value {
+        self.push(Step::Select([mask, if_true, if_false]), self.dtype(if_true))
+    }
+
+    pub fn cast(&mut self, x: Value, to: DType) -> Value {
+        let from = self.dtype(x);
+        if from == to {
+            return x;
+        }
+        let x = if from == DType::F64 && to.is_half() {
+            self.push(Step::NarrowToOdd(x), DType::F32)
+        } else if to == DType::BF16 && !from.is_float() && from.size() >= 4 {
+            self.integer_to_odd(x)
+        } else if (from.is_half() || to.is_half()) && from != DType::F32 && to != DType::F32 {
+            self.push(Step::Cast(x), DType::F32)
+        } else {
+            x
+        };
+        self.push(Step::Cast(x), to)
+    }
+
+    /// As `narrow_to_odd`, for a wide integer. `f16` overflows before `f32` loses a bit, and needs none.
+    fn integer_to_odd(&mut self, x: Value) -> Value {
+        let nearest = self.cast(x, DType::F32);
+        let back = self.cast(nearest, self.dtype(x));
+        let is_negative = self.with_float(Op::Less, nearest, 0.0);
+        let [is_below, is_above] = [Op::Less, Op::Greater].map(|op| self.binary(op, back, x));
+        let is_too_far = self.select(is_negative, is_below, is_above);
+        let is_inexact = self.binary(Op::NotEqual, back, x);
+        let [too_far, inexact] = [is_too_far, is_inexact].map(|flag| self.cast(flag, DType::U32));
+        let bits = self.bitcast(nearest, DType::U32);
+        let truncated = self.binary(Op::Sub, bits, too_far);
+        let odd = self.binary(Op::Or, truncated, inexact);
+        self.bitcast(odd, DType::F32)
+    }
+
+    pub fn bitcast(&mut self, x: Value, to: DType) -> Value {
+        self.push(Step::Bitcast(x), to)
+    }
+}

@@ -1,0 +1,152 @@
+//! Reading and writing where a mask is true.
+
+use crate::base::dtype::Element;
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::{Axes, Layout};
+use crate::device::Device;
+use crate::graph::{Core, Function};
+use crate::tensor::Tensor;
+use crate::tensor::math::operand::{Operand, argument};
+use crate::tensor::shape::join::stack;
+
+impl<D: Device> Tensor<bool, D> {
+    /// The index of the first true element. If there is none, a GPU downloads one byte.
+    pub(crate) fn first_true(&self) -> Result<Option<Vec<usize>>> {
+        if !self.any(..)?.item()? {
+            return Ok(None);
+        }
+        let (position, dense) =
+            (self.cast::<u8>().argmax(..)?.item()? as usize, Layout::row_major(self.shape()));
+        let axes = dense.shape().iter().zip(dense.strides());
+        Ok(Some(axes.map(|(&extent, &stride)| position / stride as usize % extent).collect()))
+    }
+
+    /// The flat positions of the true elements.
+    pub(crate) fn true_positions(&self) -> Result<Tensor<i64, D>> {
+        if self.is_empty() {
+            return self.counting(0, 0);
+        }
+        let running = self.flatten()?.cumsum(0)?;
+        Ok(self.wrap(running.core.positions_counted(running.get(-1)? as usize)?))
+    }
+}
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// How many elements are true, or not zero. NaN counts.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[0, 5], [6, 7]].count_nonzero(1)?, tensor![1, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn count_nonzero(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        named("count_nonzero", || self.truths().sum(axes))
+    }
+
+    /// The indices of the elements that are true, or not zero, in logical order.
+    ///
+    /// As in NumPy there is a row for each axis, so the transpose is `argwhere`. On a GPU this waits for the count.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[0, 5, 6], [7, 0, 0]].nonzero()?, tensor![[0, 0, 1], [1, 2, 0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nonzero(&self) -> Result<Tensor<i64, D>> {
+        named("nonzero", || {
+            let (positions, dense) =
+                (self.truths().true_positions()?, Layout::row_major(self.shape()));
+            if self.rank() <= 1 {
+                return positions.broadcast_to([self.rank(), positions.numel()]);
+            }
+            let axes = dense.shape().iter().zip(dense.strides());
+            stack(axes.map(|(&extent, &stride)| &positions / stride as i64 % extent as i64), 0)
+        })
+    }
+
+    /// This shape with the axes that `mask` covers as one.
+    fn shape_under(&self, op: &'static str, mask: &Tensor<bool, D>) -> Result<Vec<usize>> {
+        self.check_same_device(op, mask)?;
+        let mismatch = || {
+            Error::shapes(op, self.shape(), mask.shape(), "the mask must match the leading axes")
+        };
+        let rest = self.shape().strip_prefix(mask.shape()).ok_or_else(mismatch)?;
+        Ok([&[mask.numel()], rest].concat())
+    }
+
+    /// What lies where `mask` is true, along one first axis: NumPy's `x[mask]`.
+    ///
+    /// The mask has this shape, or that of some leading axes. On a GPU this waits for the count.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1, -2], [-3, 4]];
+    /// assert_eq!(x.filter(&x.greater(0)?)?, tensor![1, 4]);
+    /// assert_eq!(x.filter(&tensor![false, true])?, tensor![[-3, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn filter(&self, mask: &Tensor<bool, D>) -> Result<Self> {
+        named("filter", || {
+            self.reshape(self.shape_under("filter", mask)?)?.take(&mask.true_positions()?, 0)
+        })
+    }
+
+    /// Writes `values`, broadcast, to what [`filter`](Self::filter) would read: NumPy's `x[mask] = values`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![1, -2, -3];
+    /// x.assign_filtered(&x.less(0)?, tensor![8, 9])?;
+    /// assert_eq!(x, tensor![1, 8, 9]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn assign_filtered(
+        &mut self,
+        mask: &Tensor<bool, D>,
+        values: impl Operand<T, D>,
+    ) -> Result<()> {
+        let op = "assign_filtered";
+        named(op, || {
+            let mut shape = self.shape_under(op, mask)?;
+            let running = mask.flatten()?.cumsum(0)?;
+            shape[0] = if mask.is_empty() { 0 } else { running.get(-1)? as usize };
+            let values: Self = self.wrap(self.core.as_value(op, argument(values), &shape)?);
+            if values.is_empty() {
+                return Ok(());
+            }
+            let spread = values
+                .take(&(running - 1).relu().known_below(shape[0]), 0)?
+                .reshape(self.shape())?;
+            let trailing = vec![1; self.rank() - mask.rank()];
+            self.assign_where(&mask.reshape([mask.shape(), &trailing].concat())?, spread)
+        })
+    }
+
+    /// Writes `value` where `mask` is true, in one pass. Both broadcast to this shape, as in NumPy's `copyto`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![1.0, f64::NAN];
+    /// x.assign_where(x.is_nan(), 0.0)?;
+    /// assert_eq!(x, tensor![1.0, 0.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn assign_where(
+        &mut self,
+        mask: impl Operand<bool, D>,
+        value: impl Operand<T, D>,
+    ) -> Result<()> {
+        let op = "assign_where";
+        named(op, || {
+            let mask = self.core.as_value(op, argument(mask), self.shape())?;
+            let value = self.core.as_value(op, argument(value), self.shape())?;
+            let blend = Core::defer(
+                op,
+                Function::Select,
+                T::DTYPE,
+                [mask.into(), value.into(), argument(&*self)],
+            )?;
+            self.core.write(op, &|all| Ok(all.clone()), blend.into())
+        })
+    }
+}

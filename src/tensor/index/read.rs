@@ -1,0 +1,110 @@
+//! Getting elements out of a tensor on any device.
+
+use crate::backend::{Buffer, View, cpu};
+use crate::base::dtype::Element;
+use crate::base::error::{During, Error, Result};
+use crate::base::layout::{Indices, Layout};
+use crate::device::Device;
+use crate::ir::Address;
+use crate::tensor::Tensor;
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// Computes pending work now, for every tensor that shares it, and returns this tensor.
+    ///
+    /// On a GPU this only starts the work; [`Device::synchronize`] waits for it.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = (Tensor::<f32>::ones([100_000])? * 3.0).eval()?; // computed once, here
+    /// assert_eq!((x.min(..)?.item()?, x.max(..)?.item()?), (3.0, 3.0));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn eval(&self) -> Result<Self> {
+        if self.core.ready_buffer().is_none() {
+            self.core.store().during("eval")?;
+        }
+        Ok(self.clone())
+    }
+
+    /// A dense copy that shares nothing. It is column-major if this is dense in that order only.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let column = tensor![[1, 2], [3, 4]].slice(s![.., 0])?;
+    /// assert_eq!((column.strides(), column.copy()?.strides()), (&[2][..], &[1][..]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn copy(&self) -> Result<Self> {
+        Ok(self.wrap(self.core.copy_as(self.core.layout.packed()).during("copy")?))
+    }
+
+    /// A dense row-major copy, whatever the layout.
+    pub(crate) fn copy_row_major(&self) -> Result<Self> {
+        Ok(self.wrap(self.core.copy_as(Layout::row_major(self.shape()))?))
+    }
+
+    /// The elements in logical order, with the last axis fastest.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().to_vec()?, [1, 3, 2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let buffer = Buffer::allocate(cpu::backend(), T::DTYPE, self.numel()).during("to_vec")?;
+        // SAFETY: the buffer is new, and the copy writes all of it.
+        unsafe {
+            self.core
+                .copy_to_host(&buffer.view(Layout::row_major(self.shape())))
+                .during("to_vec")?;
+            buffer.into_vec()
+        }
+    }
+
+    /// The only element of a tensor of any rank.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[7]].item()?, 7);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn item(&self) -> Result<T> {
+        if self.numel() != 1 {
+            return Err(Error::invalid(
+                "item",
+                format!("shape {:?} does not have exactly one element", self.shape()),
+            ));
+        }
+        self.element_at(self.core.layout.offset()).during("item")
+    }
+
+    /// One element. On a GPU this waits for the device, so read many with [`to_vec`](Self::to_vec).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].get([-1, 0])?, 3);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn get(&self, index: impl Indices) -> Result<T> {
+        self.element_at(self.core.layout.locate("get", &index)?).during("get")
+    }
+
+    fn element_at(&self, position: usize) -> Result<T> {
+        if let Some(buffer) = self.core.buffer().filter(|buffer| buffer.backend().is_host()) {
+            let memory = buffer.readable()?.memory();
+            assert!(position < buffer.len());
+            // SAFETY: the position is within the buffer, which nobody writes while we share it.
+            return Ok(unsafe { memory.0.cast::<T>().add(position).read() });
+        }
+        let mut element = T::default();
+        let target = View {
+            memory: Address((&raw mut element).cast()),
+            dtype: T::DTYPE,
+            layout: Layout::row_major(&[]),
+        };
+        // SAFETY: the target is one local element.
+        unsafe { self.core.view(Layout::new(&[], &[], position)).copy_to_host(&target)? };
+        Ok(element)
+    }
+}

@@ -1,0 +1,238 @@
+//! Reading and writing at the positions that a tensor of indices names.
+
+use crate::base::dtype::Element;
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::{Dims, Position, broadcast_shapes};
+use crate::device::Device;
+use crate::graph::{Core, IndexCheck};
+use crate::tensor::Tensor;
+use crate::tensor::math::operand::{Operand, argument};
+
+fn out_of_range(op: &'static str, index: i64, axis: usize, shape: &[usize]) -> Error {
+    Error::IndexOutOfRange { op, index: index.into(), axis, shape: shape.to_vec() }
+}
+
+impl<D: Device> Tensor<i64, D> {
+    /// Promises that every element is in `0..bound`, which spares later calls the check.
+    pub(crate) fn known_below(self, bound: usize) -> Self {
+        Self { core: self.core.known_below(bound), ..self }
+    }
+
+    /// Fails with `error` of the first element that is not in `lowest..bound`. `lowest` is not above 0.
+    fn check_within(
+        &self,
+        lowest: i64,
+        bound: usize,
+        error: impl Fn(i64) -> Error + Send + Sync + 'static,
+    ) -> Result<()> {
+        if self.is_empty() || self.core.is_known_below(bound) {
+            return Ok(());
+        }
+        let is_outside = self.less(lowest)? | self.greater_equal(bound as i64)?;
+        if bound > 0 && IndexCheck::are_put_off(self.core.backend()) {
+            let offender =
+                is_outside.select(self, 0)?.cast::<u64>().max(..)?.cast::<i64>().eval()?;
+            IndexCheck { offender: offender.core, error: Box::new(error) }.put_off();
+            return Ok(());
+        }
+        is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
+    }
+
+    /// For each label, `classes` elements along a new last axis: 1 at that label, and 0 elsewhere.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![2, 0].one_hot::<f32>(3)?, tensor![[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn one_hot<T: Element>(&self, classes: usize) -> Result<Tensor<T, D>> {
+        named("one_hot", || {
+            let hot = self.unsqueeze(-1)?.equal(self.counting(0, classes)?)?;
+            let (axis, shape) = (self.rank(), Dims::from_slice(hot.shape()));
+            self.check_within(0, classes, move |label| {
+                out_of_range("one_hot", label, axis, &shape)
+            })?;
+            Ok(hot.cast())
+        })
+    }
+}
+
+/// Indices count from the end when negative. One out of range is an error that names it, and
+/// nothing is written.
+///
+/// On a GPU that check waits for the device and downloads a byte. Indices that the library made,
+/// such as those of `argsort`, `argmax`, `arange` and `Rng::permutation`, need no check.
+impl<T: Element, D: Device> Tensor<T, D> {
+    fn check_indices(&self, op: &'static str, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
+        self.check_same_device(op, indices)?;
+        let extent = self.shape()[axis];
+        let shape = Dims::from_slice(self.shape());
+        indices.check_within(-(extent as i64), extent, move |index| {
+            out_of_range(op, index, axis, &shape)
+        })
+    }
+
+    /// This shape with the indices' extent along `axis`, broadcast against theirs.
+    fn shape_along(&self, op: &'static str, indices: &Tensor<i64, D>, axis: usize) -> Result<Dims> {
+        let mismatch = |reason| Error::shapes(op, self.shape(), indices.shape(), reason);
+        if indices.rank() != self.rank() {
+            return Err(mismatch("the indices need as many axes as the tensor"));
+        }
+        let mut shape = Dims::from_slice(self.shape());
+        shape[axis] = indices.shape()[axis];
+        broadcast_shapes(op, &shape, indices.shape())
+            .map_err(|_| mismatch("their other axes do not broadcast"))
+    }
+
+    /// The slices at `indices` along `axis`, whose place the indices' axes take: NumPy's `x[:, indices]`.
+    ///
+    /// Of a pending tensor, only what is taken is computed.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1, 2], [3, 4], [5, 6]];
+    /// assert_eq!(x.take(&tensor![-1, 0], 0)?, tensor![[5, 6], [1, 2]]);
+    /// assert!(x.take(&tensor![3], 0).is_err());
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn take(&self, indices: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
+        named("take", || {
+            let axis = self.axis("take", axis)?;
+            self.check_indices("take", indices, axis)?;
+            Ok(self.wrap(self.core.take(&indices.core, axis)?))
+        })
+    }
+
+    /// One element for each index, from the same position on the other axes, which broadcast.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1, 9], [8, 3]];
+    /// assert_eq!(x.take_along_axis(&x.argmax(Keep(1))?, 1)?, tensor![[9], [8]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn take_along_axis(&self, indices: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
+        let op = "take_along_axis";
+        named(op, || {
+            let axis = self.axis(op, axis)?;
+            let shape = self.shape_along(op, indices, axis)?;
+            self.check_indices(op, indices, axis)?;
+            Ok(self.wrap(self.core.take_along_axis(&indices.core, axis, &shape)?))
+        })
+    }
+
+    /// Writes `values`, broadcast, to what [`take`](Self::take) would read. Of repeated indices the last wins.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![0, 0, 0];
+    /// x.put(&tensor![2, 0, 2], tensor![7, 8, 9], 0)?;
+    /// assert_eq!(x, tensor![8, 0, 9]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn put(
+        &mut self,
+        indices: &Tensor<i64, D>,
+        values: impl Operand<T, D>,
+        axis: impl Position,
+    ) -> Result<()> {
+        named("put", || {
+            let axis = self.axis("put", axis)?;
+            let (before, after) = (&self.shape()[..axis], &self.shape()[axis + 1..]);
+            let values = self.core.as_value(
+                "put",
+                argument(values),
+                &[before, indices.shape(), after].concat(),
+            )?;
+            let values = values.reshaped(&[before, &[indices.numel()], after].concat())?;
+            self.scatter(
+                "put",
+                &indices.flatten()?.lying_along(axis, self.rank()),
+                values,
+                axis,
+                false,
+            )
+        })
+    }
+
+    /// Writes `values`, broadcast, to what [`take_along_axis`](Self::take_along_axis) would read. Of
+    /// repeated indices the last wins.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![[1, 9], [8, 3]];
+    /// x.put_along_axis(&x.argmax(Keep(1))?, 0, 1)?;
+    /// assert_eq!(x, tensor![[1, 0], [0, 3]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn put_along_axis(
+        &mut self,
+        indices: &Tensor<i64, D>,
+        values: impl Operand<T, D>,
+        axis: impl Position,
+    ) -> Result<()> {
+        self.scatter_along("put_along_axis", indices, values, axis, false)
+    }
+
+    fn scatter_along(
+        &mut self,
+        op: &'static str,
+        indices: &Tensor<i64, D>,
+        values: impl Operand<T, D>,
+        axis: impl Position,
+        adds: bool,
+    ) -> Result<()> {
+        named(op, || {
+            let axis = self.axis(op, axis)?;
+            let shape = self.shape_along(op, indices, axis)?;
+            if (0..self.rank()).any(|other| other != axis && shape[other] != self.shape()[other]) {
+                return Err(Error::shapes(
+                    op,
+                    self.shape(),
+                    indices.shape(),
+                    "a target cannot be broadcast",
+                ));
+            }
+            let values = self.core.as_value(op, argument(values), &shape)?;
+            self.scatter(op, indices, values, axis, adds)
+        })
+    }
+
+    fn scatter(
+        &mut self,
+        op: &'static str,
+        indices: &Tensor<i64, D>,
+        values: Core,
+        axis: usize,
+        adds: bool,
+    ) -> Result<()> {
+        self.check_indices(op, indices, axis)?;
+        self.core.scatter(&indices.broadcast_to(values.shape())?.core, &values, axis, adds)
+    }
+}
+
+impl<T: crate::base::dtype::Number, D: Device> Tensor<T, D> {
+    /// Adds `values` where [`put_along_axis`](Self::put_along_axis) would write them. A vector of
+    /// indices stands for whole slices, as in [`put`](Self::put).
+    ///
+    /// Repeated indices all count. Their sum is accurate, and has the same bits on every run and device.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut sums = Tensor::zeros([2, 2])?;
+    /// sums.scatter_add(&tensor![1, 0, 1], tensor![[1, 2], [3, 4], [5, 6]], 0)?;
+    /// assert_eq!(sums, tensor![[3, 4], [6, 8]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn scatter_add(
+        &mut self,
+        indices: &Tensor<i64, D>,
+        values: impl Operand<T, D>,
+        axis: impl Position,
+    ) -> Result<()> {
+        let axis = self.axis("scatter_add", axis)?;
+        let indices =
+            if indices.is_vector() { &indices.lying_along(axis, self.rank()) } else { indices };
+        self.scatter_along("scatter_add", indices, values, axis, true)
+    }
+}

@@ -1,0 +1,233 @@
+//! To and from ndarray's arrays and views, and plain slices.
+
+use ndarray::{
+    Array, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension, IxDyn,
+    ShapeBuilder, Slice, StrideShape,
+};
+
+use crate::backend::{Buffer, View};
+use crate::base::dtype::Element;
+use crate::base::error::{During, Error, Result};
+use crate::base::layout::Layout;
+use crate::device::{Cpu, Device, backend_of};
+use crate::graph::Core;
+use crate::ir::Address;
+use crate::tensor::Tensor;
+
+const FITS: &str = "a layout lies within its storage";
+
+/// The layout of an ndarray view over the memory from its lowest element on.
+fn layout_from_lowest(shape: &[usize], strides: &[isize]) -> Layout {
+    let backwards = shape.iter().zip(strides).filter(|axis| *axis.1 < 0);
+    let offset =
+        backwards.map(|(&extent, stride)| extent.saturating_sub(1) * stride.unsigned_abs()).sum();
+    if shape.contains(&0) { Layout::row_major(shape) } else { Layout::new(shape, strides, offset) }
+}
+
+fn host_view<T: Element>(first: *const T, shape: &[usize], strides: &[isize]) -> View {
+    let layout = layout_from_lowest(shape, strides);
+    View {
+        memory: Address(first.wrapping_sub(layout.offset()).cast_mut().cast()),
+        dtype: T::DTYPE,
+        layout,
+    }
+}
+
+/// A layout as ndarray takes it, and the position of its lowest element, where ndarray's data starts.
+fn stride_shape(layout: &Layout) -> (StrideShape<IxDyn>, usize) {
+    if layout.numel() == 0 {
+        return (IxDyn(layout.shape()).into(), 0);
+    }
+    let strides: Vec<usize> = layout.strides().iter().map(|&stride| stride as usize).collect();
+    (IxDyn(layout.shape()).strides(IxDyn(&strides)), layout.span().start)
+}
+
+/// A view of a tensor's shape, or a flat one with its elements in logical order.
+fn shaped_as(op: &'static str, view: View, shape: &[usize]) -> Result<View> {
+    if view.layout.shape() == shape {
+        return Ok(view);
+    }
+    let is_flat = view.layout.rank() == 1 && view.layout.numel() == shape.iter().product::<usize>();
+    let layout = is_flat.then(|| view.layout.reshaped(shape)).flatten();
+    let reason = "the view needs the tensor's shape, or one axis with as many elements";
+    Ok(View {
+        layout: layout.ok_or_else(|| Error::shapes(op, shape, view.layout.shape(), reason))?,
+        ..view
+    })
+}
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// Copies a slice or an ndarray view, of any strides, straight to a device.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let array = strida::ndarray::array![[1, 2], [3, 4]];
+    /// let x = Tensor::from_view(array.column(1), &AnyDevice::best()?)?;
+    /// assert_eq!(x.to_vec()?, [2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn from_view<'a, Dim: Dimension>(
+        view: impl Into<ArrayView<'a, T, Dim>>,
+        device: &D,
+    ) -> Result<Self> {
+        let view = view.into();
+        let source = host_view(view.as_ptr(), view.shape(), view.strides());
+        // SAFETY: the view is borrowed for this call.
+        let core = unsafe { Core::from_host(&source, backend_of(device), source.layout.packed()) };
+        Ok(Self::from_core(core.during("from_view")?, device.clone()))
+    }
+
+    /// Overwrites every element from an ndarray view of this shape, or a slice in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = Tensor::<i32>::zeros([2, 2])?;
+    /// x.copy_from(&[1, 2, 3, 4][..])?;
+    /// assert_eq!(x, tensor![[1, 2], [3, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn copy_from<'a, Dim: Dimension>(
+        &mut self,
+        view: impl Into<ArrayView<'a, T, Dim>>,
+    ) -> Result<()> {
+        let view = view.into();
+        let source = shaped_as(
+            "copy_from",
+            host_view(view.as_ptr(), view.shape(), view.strides()),
+            self.shape(),
+        )?;
+        // SAFETY: the view is borrowed for this call.
+        unsafe { self.core.copy_from_host(&source) }.during("copy_from")
+    }
+
+    /// Copies every element to an ndarray view of this shape, or to a slice in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut elements = [0; 4];
+    /// tensor![[1, 2], [3, 4]].t().copy_to(&mut elements[..])?;
+    /// assert_eq!(elements, [1, 3, 2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn copy_to<'a, Dim: Dimension>(
+        &self,
+        view: impl Into<ArrayViewMut<'a, T, Dim>>,
+    ) -> Result<()> {
+        let mut view = view.into();
+        let target = shaped_as(
+            "copy_to",
+            host_view(view.as_mut_ptr(), view.shape(), view.strides()),
+            self.shape(),
+        )?;
+        // SAFETY: the view is borrowed mutably for this call, so it names no element twice.
+        unsafe { self.core.copy_to_host(&target) }.during("copy_to")
+    }
+}
+
+impl<T: Element> Tensor<T, Cpu> {
+    /// Lends the elements to ndarray, without copying.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].as_array()?[[1, 0]], 3);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn as_array(&self) -> Result<ArrayViewD<'_, T>> {
+        let (shape, lowest) = stride_shape(&self.core.layout);
+        Ok(ArrayView::from_shape(shape, &self.storage("as_array")?[lowest..]).expect(FITS))
+    }
+
+    /// Lends the elements to ndarray for writing. Like any write, it copies shared storage first.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![1, 2];
+    /// x.as_array_mut()?.mapv_inplace(|x| x * 10);
+    /// assert_eq!(x, tensor![10, 20]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn as_array_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
+        let buffer = self.core.make_writable().during("as_array_mut")?;
+        // SAFETY: only this tensor can reach the buffer, and it is borrowed mutably.
+        let storage =
+            unsafe { std::slice::from_raw_parts_mut(buffer.memory().0.cast(), buffer.len()) };
+        let (shape, lowest) = stride_shape(&self.core.layout);
+        Ok(ArrayViewMut::from_shape(shape, &mut storage[lowest..]).expect(FITS))
+    }
+
+    /// Hands the storage to ndarray. It is copied only if another tensor shares it.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].into_array()?, strida::ndarray::array![1, 2].into_dyn());
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn into_array(self) -> Result<ArrayD<T>> {
+        let (buffer, layout) = self.core.into_buffer().during("into_array")?;
+        // SAFETY: a stored buffer is initialised.
+        let mut storage = unsafe { buffer.into_vec() }.during("into_array")?;
+        let (shape, lowest) = stride_shape(&layout);
+        let Some((parent, starts)) = (lowest > 0).then(|| layout.extended_to_start()).flatten()
+        else {
+            storage.drain(..lowest);
+            storage.truncate(if layout.numel() == 0 { 0 } else { storage.len() });
+            return Ok(Array::from_shape_vec(shape, storage).expect(FITS));
+        };
+        // An array is made from the start of its vector, so make a larger one and slice it.
+        let mut array = Array::from_shape_vec(stride_shape(&parent).0, storage).expect(FITS);
+        for (axis, &start) in starts.iter().enumerate() {
+            let is_reversed = layout.strides().get(axis).is_some_and(|&stride| stride < 0);
+            array.slice_axis_inplace(
+                Axis(axis),
+                Slice::new(start as isize, None, if is_reversed { -1 } else { 1 }),
+            );
+        }
+        Ok(array.remove_axis(Axis(layout.rank())))
+    }
+}
+
+/// Takes over an array of any strides, without copying.
+impl<T: Element, Dim: Dimension> From<Array<T, Dim>> for Tensor<T, Cpu> {
+    fn from(array: Array<T, Dim>) -> Self {
+        let layout = layout_from_lowest(array.shape(), array.strides());
+        let (storage, first) = array.into_raw_vec_and_offset();
+        let layout = Layout::new(layout.shape(), layout.strides(), first.unwrap_or(0));
+        Self::from_core(Core::from_buffer(Buffer::from_vec(storage), layout), Cpu)
+    }
+}
+
+/// Copies a view.
+impl<T: Element, Dim: Dimension> From<ArrayView<'_, T, Dim>> for Tensor<T, Cpu> {
+    fn from(view: ArrayView<'_, T, Dim>) -> Self {
+        view.to_owned().into()
+    }
+}
+
+fn check_rank<Dim: Dimension>(shape: &[usize]) -> Result<()> {
+    match Dim::NDIM {
+        Some(rank) if rank != shape.len() => {
+            Err(Error::invalid("try_from", format!("shape {shape:?} does not have rank {rank}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// [`Tensor::into_array`] for a fixed rank.
+impl<T: Element, Dim: Dimension> TryFrom<Tensor<T, Cpu>> for Array<T, Dim> {
+    type Error = Error;
+
+    fn try_from(tensor: Tensor<T, Cpu>) -> Result<Self> {
+        check_rank::<Dim>(tensor.shape())?;
+        Ok(tensor.into_array()?.into_dimensionality().expect("the rank was checked"))
+    }
+}
+
+/// [`Tensor::as_array`] for a fixed rank.
+impl<'a, T: Element, Dim: Dimension> TryFrom<&'a Tensor<T, Cpu>> for ArrayView<'a, T, Dim> {
+    type Error = Error;
+
+    fn try_from(tensor: &'a Tensor<T, Cpu>) -> Result<Self> {
+        check_rank::<Dim>(tensor.shape())?;
+        Ok(tensor.as_array()?.into_dimensionality().expect("the rank was checked"))
+    }
+}

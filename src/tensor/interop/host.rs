@@ -1,0 +1,132 @@
+//! What only a host tensor can do: lend its elements, and compare as a whole.
+
+use std::ops::{Index, IndexMut};
+
+use approx::{AbsDiffEq, RelativeEq, UlpsEq};
+
+use crate::backend::cpu::try_vec;
+use crate::base::dtype::Element;
+use crate::base::error::{During, Error, Result, or_panic};
+use crate::base::layout::{Indices, Order};
+use crate::device::Cpu;
+use crate::tensor::Tensor;
+
+impl<T: Element> Tensor<T, Cpu> {
+    /// All of the storage, of which this tensor may be a view.
+    pub(crate) fn storage(&self, op: &'static str) -> Result<&[T]> {
+        let buffer = self.core.store().during(op)?;
+        // SAFETY: a stored buffer is initialised, and nobody writes it while we share it.
+        Ok(unsafe { std::slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
+    }
+
+    /// The elements of a row-major contiguous tensor. Any other needs [`contiguous`](Self::contiguous) first.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].as_slice()?, [1, 2, 3, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn as_slice(&self) -> Result<&[T]> {
+        if !self.is_row_major_contiguous() {
+            let (shape, strides) = (self.shape(), self.strides());
+            let reason = format!(
+                "shape {shape:?} with strides {strides:?} is not row-major contiguous; call `contiguous` first"
+            );
+            return Err(Error::invalid("as_slice", reason));
+        }
+        Ok(&self.storage("as_slice")?[self.core.layout.offset()..][..self.numel()])
+    }
+
+    /// The elements in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].t().iter()?.nth(1), Some(&3));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = &T> + Clone> {
+        Ok(self.as_array().during("iter")?.into_iter())
+    }
+
+    /// Calls `f` on each element, in logical order and at once. Built-in operations are faster: they fuse.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![3_u8, 4].map(|x| x.is_power_of_two())?, tensor![false, true]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn map<U: Element>(&self, mut f: impl FnMut(T) -> U) -> Result<Tensor<U, Cpu>> {
+        let mut results = try_vec("map", self.numel())?;
+        self.iter().during("map")?.for_each(|&x| results.push(f(x)));
+        Tensor::from_vec_in(results, self.shape(), Order::RowMajor)
+    }
+
+    #[track_caller]
+    fn all_pairs(&self, other: &Self, holds: impl Fn(&T, &T) -> bool) -> bool {
+        self.shape() == other.shape()
+            && or_panic(self.iter()).zip(or_panic(other.iter())).all(|(a, b)| holds(a, b))
+    }
+}
+
+/// `t[[i, j]]`. Panics where [`get`](Tensor::get) returns an error.
+impl<T: Element, I: Indices> Index<I> for Tensor<T, Cpu> {
+    type Output = T;
+
+    #[track_caller]
+    fn index(&self, index: I) -> &T {
+        let position = or_panic(self.core.layout.locate("get", &index));
+        &or_panic(self.storage("get"))[position]
+    }
+}
+
+/// `t[[i, j]] = x`. Panics where [`set`](Tensor::set) returns an error.
+impl<T: Element, I: Indices> IndexMut<I> for Tensor<T, Cpu> {
+    #[track_caller]
+    fn index_mut(&mut self, index: I) -> &mut T {
+        or_panic(self.host_element_mut(&index))
+    }
+}
+
+/// Tensors are equal if their shapes and all their elements are, whatever their layouts. This and
+/// approx's comparisons panic if pending elements cannot be computed; `eval` returns that error.
+impl<T: Element> PartialEq for Tensor<T, Cpu> {
+    #[track_caller]
+    fn eq(&self, other: &Self) -> bool {
+        self.all_pairs(other, T::eq)
+    }
+}
+
+impl<T: Element + AbsDiffEq<Epsilon: Clone>> AbsDiffEq for Tensor<T, Cpu> {
+    type Epsilon = T::Epsilon;
+
+    fn default_epsilon() -> T::Epsilon {
+        T::default_epsilon()
+    }
+
+    #[track_caller]
+    fn abs_diff_eq(&self, other: &Self, epsilon: T::Epsilon) -> bool {
+        self.all_pairs(other, |a, b| a.abs_diff_eq(b, epsilon.clone()))
+    }
+}
+
+impl<T: Element + RelativeEq<Epsilon: Clone>> RelativeEq for Tensor<T, Cpu> {
+    fn default_max_relative() -> T::Epsilon {
+        T::default_max_relative()
+    }
+
+    #[track_caller]
+    fn relative_eq(&self, other: &Self, epsilon: T::Epsilon, max_relative: T::Epsilon) -> bool {
+        self.all_pairs(other, |a, b| a.relative_eq(b, epsilon.clone(), max_relative.clone()))
+    }
+}
+
+impl<T: Element + UlpsEq<Epsilon: Clone>> UlpsEq for Tensor<T, Cpu> {
+    fn default_max_ulps() -> u32 {
+        T::default_max_ulps()
+    }
+
+    #[track_caller]
+    fn ulps_eq(&self, other: &Self, epsilon: T::Epsilon, max_ulps: u32) -> bool {
+        self.all_pairs(other, |a, b| a.ulps_eq(b, epsilon.clone(), max_ulps))
+    }
+}

@@ -1,0 +1,78 @@
+//! Moving tensors between devices.
+
+use crate::base::dtype::Element;
+use crate::base::error::{During, Error, Result};
+use crate::device::{AnyDevice, Cpu, Cuda, Device, backend_of};
+use crate::tensor::{CudaTensor, Tensor};
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// This tensor on `device`. Nothing is copied if it is already there.
+    ///
+    /// A dense row- or column-major tensor keeps its strides; any other arrives row-major. Fills,
+    /// ranges and random tensors are made on the target instead of copied.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let device = AnyDevice::best()?;
+    /// let x = tensor![1.0_f32, 2.0].to(&device)?;
+    /// assert_eq!((x * 2.0).cpu()?, tensor![2.0, 4.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn to<E: Device>(&self, device: &E) -> Result<Tensor<T, E>> {
+        Ok(Tensor::from_core(self.core.to(backend_of(device)).during("to")?, device.clone()))
+    }
+
+    /// Overwrites every element from a tensor of this shape on any device, in place unless the storage is shared.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mut x = tensor![1, 2].to(&AnyDevice::best()?)?;
+    /// x.copy_from_tensor(&tensor![3, 4])?;
+    /// assert_eq!(x.to_vec()?, [3, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn copy_from_tensor<E: Device>(&mut self, source: &Tensor<T, E>) -> Result<()> {
+        let op = "copy_from_tensor";
+        if self.shape() != source.shape() {
+            return Err(Error::shapes(op, self.shape(), source.shape(), "they must be equal"));
+        }
+        self.core.overwrite(&source.core).during(op)
+    }
+
+    /// The same tensor, with its device's type erased.
+    pub(crate) fn on_any_device(&self) -> Tensor<T, AnyDevice> {
+        Tensor::from_core(self.core.clone(), self.device.erased())
+    }
+
+    /// Whether this tensor's device computes in `f64`.
+    pub(crate) fn has_f64(&self) -> bool {
+        self.core.backend().check_type(crate::DType::F64).is_ok()
+    }
+
+    /// This tensor on the host.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![1, 2].to(&AnyDevice::best()?)?;
+    /// assert_eq!((x + 1).cpu()?, tensor![2, 3]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn cpu(&self) -> Result<Tensor<T, Cpu>> {
+        self.to(&Cpu).during("cpu")
+    }
+
+    /// This tensor on an NVIDIA GPU: the one it is on, else the one that `STRIDA_DEVICE` numbers,
+    /// else the one that had most free memory when this was first called.
+    ///
+    /// ```no_run
+    /// # use strida::prelude::*;
+    /// let x: CudaTensor<f32> = tensor![1.0, 2.0].cuda()?;
+    /// assert_eq!(x.sum(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn cuda(&self) -> Result<CudaTensor<T>> {
+        let device =
+            self.device.as_cuda().map_or_else(Cuda::preferred, |device| Ok(device.clone()));
+        device.and_then(|device| self.to(&device)).during("cuda")
+    }
+}

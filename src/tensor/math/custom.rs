@@ -1,0 +1,95 @@
+//! Element-wise operations that a user defines.
+
+use std::any::TypeId;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Mutex, PoisonError};
+
+use super::operand::argument;
+use crate::backend::cpu::custom_loop;
+use crate::base::dtype::Element;
+use crate::base::error::{Error, Result};
+use crate::device::Device;
+use crate::graph::{Core, Function};
+use crate::ir::Custom;
+use crate::tensor::Tensor;
+
+/// An element-wise operation of your own, from one to three operands of `T` to a `U`. It is
+/// deferred and fused exactly as the built-in ones are.
+///
+/// ```
+/// use strida::Elementwise;
+/// use strida::prelude::*;
+///
+/// // SAFETY: the expression is plain arithmetic.
+/// let fused = unsafe { Elementwise::new("fma(x, y, z)", |[x, y, z]: [f32; 3]| x.mul_add(y, z))? };
+/// let a = tensor![1.0_f32, 2.0].to(&AnyDevice::best()?)?;
+/// assert_eq!(fused.apply([&a, &a, &-&a])?.sum(..)?.item()?, 2.0);
+/// # Ok::<(), strida::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Elementwise<T: Element, const N: usize, U: Element = T> {
+    custom: &'static Custom,
+    signature: PhantomData<fn([T; N]) -> U>,
+}
+
+impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
+    /// GPUs compute `expression`, and the host calls `function`. Keeping them alike is up to you.
+    ///
+    /// The expression is C in `x`, `y` and `z`, with the functions of CUDA or OpenCL. It is compiled
+    /// when a result is needed, and a mistake is then an error that holds the compiler's log. The
+    /// types `f32`, `u8` and so on exist there too. For `f16` and `bf16`, cast to `f32` and back.
+    ///
+    /// The function may not capture anything: pass a value that varies as a scalar tensor. It runs on
+    /// several threads while the result is locked, so it must not use tensors. Each different
+    /// expression is kept until the process ends.
+    ///
+    /// # Safety
+    ///
+    /// The text becomes a part of a kernel as it is. It must be one expression that touches no
+    /// memory and is defined for every input, so never take it from someone you do not trust.
+    pub unsafe fn new<F>(expression: &str, function: F) -> Result<Self>
+    where
+        F: Fn([T; N]) -> U + Copy + Send + Sync + 'static,
+    {
+        static DEFINED: Mutex<Vec<(TypeId, &'static Custom)>> = Mutex::new(Vec::new());
+        const { assert!(1 <= N && N <= 3, "an operation has one to three operands") };
+        let refuse = |reason| Err(Error::invalid("Elementwise::new", reason));
+        if T::DTYPE.is_half() || U::DTYPE.is_half() {
+            return refuse("kernels have no 16-bit floats; define it for f32, and cast");
+        }
+        if expression.contains('\0') {
+            return refuse("the expression holds a NUL");
+        }
+        // Kernels are cached by the definition's address, so making one again must give the same.
+        let mut defined = DEFINED.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = TypeId::of::<F>();
+        let known =
+            defined.iter().find(|known| known.0 == id && known.1.device_expression == expression);
+        let custom = known.map(|known| known.1).unwrap_or_else(|| {
+            let custom =
+                Custom { host_loop: custom_loop(function), device_expression: expression.into() };
+            let custom: &Custom = Box::leak(Box::new(custom));
+            defined.push((id, custom));
+            custom
+        });
+        Ok(Self { custom, signature: PhantomData })
+    }
+
+    /// The operation on each element of the operands, which broadcast.
+    pub fn apply<D: Device>(&self, operands: [&Tensor<T, D>; N]) -> Result<Tensor<U, D>> {
+        let function = Function::Custom(self.custom);
+        Ok(operands[0].wrap(Core::elementwise(
+            "apply",
+            function,
+            U::DTYPE,
+            operands.map(argument),
+        )?))
+    }
+}
+
+impl<T: Element, const N: usize, U: Element> fmt::Debug for Elementwise<T, N, U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Elementwise").field(&self.custom.device_expression).finish()
+    }
+}

@@ -1,0 +1,244 @@
+//! Element-wise methods: one for each public row of the table, and those composed from rows.
+
+use super::operand::{Operand, argument, borrowed};
+use crate::base::dtype::{DType, Element, Float, Integer, Number, Real, Scalar};
+use crate::base::error::{During, Result};
+use crate::device::{Device, precision_of};
+use crate::graph::{Argument, Core, Function};
+use crate::ir::{Op, elementwise_table};
+use crate::tensor::Tensor;
+
+/// A row's doctest: a call, and its elements exactly (`==`) or the value that they are close to (`~`).
+macro_rules! example {
+    ($call:literal == $elements:literal) => { example!(@ "assert_eq!(", $call, ", tensor!", $elements, ");") };
+    ($call:literal ~ $value:literal) => { example!(@ "assert!(", $call, ".all_close(", $value, ")?);") };
+    (@ $($code:literal),+) => {
+        concat!("\n```\n# use strida::prelude::*;\n", $($code,)+ "\n# Ok::<(), strida::Error>(())\n```")
+    };
+}
+
+macro_rules! define_methods {
+    ($(
+        $(#[$doc:meta])*
+        $Op:ident: $exposure:ident $name:ident $args:tt -> $Out:ident, $Bound:ident $bodies:tt
+    )+) => {
+        $(define_methods!(@$exposure $Op $name $args $Out $Bound $(#[$doc])*);)+
+    };
+    (@internal $($row:tt)+) => {};
+    (@pub $Op:ident $name:ident ($x:ident) $Out:ident $Bound:ident $(#[$doc:meta])+) => {
+        impl<T: $Bound, D: Device> Tensor<T, D> {
+            $(#[$doc])+
+            #[must_use]
+            pub fn $name(&self) -> Tensor<$Out, D> {
+                self.unary(Op::$Op)
+            }
+        }
+    };
+    (@pub $Op:ident $name:ident ($x:ident, $y:ident) $Out:ident $Bound:ident $(#[$doc:meta])+) => {
+        impl<T: $Bound, D: Device> Tensor<T, D> {
+            $(#[$doc])+
+            pub fn $name(&self, other: impl Operand<T, D>) -> Result<Tensor<$Out, D>> {
+                self.binary(Op::$Op, other)
+            }
+        }
+    };
+}
+
+elementwise_table!(define_methods);
+
+const ONE_TENSOR: &str = "one tensor always fits itself";
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    fn computed<U: Element, const N: usize>(
+        &self,
+        op: &'static str,
+        function: Function,
+        arguments: [Argument; N],
+    ) -> Result<Tensor<U, D>> {
+        Ok(self.wrap(Core::elementwise(op, function, U::DTYPE, arguments)?))
+    }
+
+    pub(crate) fn unary<U: Element>(&self, op: Op) -> Tensor<U, D> {
+        if let Some(core) = Core::at_once(op, [borrowed(self); 2]) {
+            return self.wrap(core);
+        }
+        let is_fast = precision_of(&self.device).fast_math
+            && T::DTYPE.computed_as() == DType::F32
+            && op.approximate_expression().is_some();
+        let function = if is_fast { Function::Approximate(op) } else { Function::Table(op) };
+        self.computed(op.name(), function, [argument(self)]).expect(ONE_TENSOR)
+    }
+
+    pub(crate) fn binary<U: Element>(
+        &self,
+        op: Op,
+        other: impl Operand<T, D>,
+    ) -> Result<Tensor<U, D>> {
+        if let Some(core) = Core::at_once(op, [borrowed(self), borrowed(&other)]) {
+            return Ok(self.wrap(core));
+        }
+        self.computed(op.name(), Function::Table(op), [argument(self), argument(other)])
+    }
+
+    pub(crate) fn with_scalar(&self, op: Op, scalar: Scalar) -> Self {
+        self.computed(op.name(), Function::Table(op), [argument(self), scalar.into()])
+            .expect(ONE_TENSOR)
+    }
+
+    /// Converts each element as Rust's `as` does: floats saturate, NaN becomes 0, and integers
+    /// wrap. Anything but zero becomes `true`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-1.5, 2.9, 300.0].cast::<u8>(), tensor![0, 2, 255]);
+    /// ```
+    #[must_use]
+    pub fn cast<U: Element>(&self) -> Tensor<U, D> {
+        if U::DTYPE == T::DTYPE {
+            return self.wrap(self.core.clone());
+        }
+        self.computed("cast", Function::Cast, [argument(self)]).expect(ONE_TENSOR)
+    }
+}
+
+impl<D: Device> Tensor<bool, D> {
+    /// `if_true` where this mask is true and `if_false` elsewhere, as NumPy's `where`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![-1.0, 2.0];
+    /// assert_eq!(x.less(0.0)?.select(9.0, &x)?, tensor![9.0, 2.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn select<T: Element>(
+        &self,
+        if_true: impl Operand<T, D>,
+        if_false: impl Operand<T, D>,
+    ) -> Result<Tensor<T, D>> {
+        self.computed(
+            "select",
+            Function::Select,
+            [argument(self), argument(if_true), argument(if_false)],
+        )
+    }
+}
+
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// Limits each element to `low..=high`. NaN in any operand gives NaN, and `high` wins over `low`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-5, 1, 5].clip(0, 3)?, tensor![0, 1, 3]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn clip(&self, low: impl Operand<T, D>, high: impl Operand<T, D>) -> Result<Self> {
+        self.maximum(low).and_then(|raised| raised.minimum(high)).during("clip")
+    }
+}
+
+/// What [`Tensor::nan_to_num_with`] puts in place of each kind of value that is not finite.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
+pub struct NanToNumOptions {
+    nan: f64,
+    pos_inf: Option<f64>,
+    neg_inf: Option<f64>,
+}
+
+impl NanToNumOptions {
+    /// NumPy's defaults: 0, and the largest and lowest finite values.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The value for NaN.
+    pub fn nan(self, nan: f64) -> Self {
+        Self { nan, ..self }
+    }
+
+    /// The value for positive infinity.
+    pub fn pos_inf(self, value: f64) -> Self {
+        Self { pos_inf: Some(value), ..self }
+    }
+
+    /// The value for negative infinity.
+    pub fn neg_inf(self, value: f64) -> Self {
+        Self { neg_inf: Some(value), ..self }
+    }
+}
+
+impl<T: Float, D: Device> Tensor<T, D> {
+    /// `x` where it is positive, and `slope * x` elsewhere. A usual slope is 0.01.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-2.0, 3.0].leaky_relu(0.25), tensor![-0.5, 3.0]);
+    /// ```
+    #[must_use]
+    pub fn leaky_relu(&self, slope: f64) -> Self {
+        self.with_scalar(Op::LeakyRelu, Scalar::float(T::DTYPE.computed_as(), slope))
+    }
+
+    /// `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere. A usual alpha is 1.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![-1.0, 3.0].elu(1.0).all_close(tensor![-0.632121, 3.0])?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    #[must_use]
+    pub fn elu(&self, alpha: f64) -> Self {
+        self.with_scalar(Op::Elu, Scalar::float(T::DTYPE.computed_as(), alpha))
+    }
+
+    /// The next value of `T` after each element, in the direction of `other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0].nextafter(2.0)?, tensor![1.0 + f64::EPSILON]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nextafter(&self, other: impl Operand<T, D>) -> Result<Self> {
+        self.computed("nextafter", Function::NextAfter, [argument(self), argument(other)])
+    }
+
+    /// Replaces NaN with 0, and the infinities with the largest and lowest finite values.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![f32::NAN, 1.0, f32::INFINITY].nan_to_num(), tensor![0.0, 1.0, f32::MAX]);
+    /// ```
+    #[must_use]
+    pub fn nan_to_num(&self) -> Self {
+        self.nan_to_num_with(NanToNumOptions::new())
+    }
+
+    /// Replaces NaN and the infinities with chosen values.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let options = NanToNumOptions::new().nan(-1.0).pos_inf(9.0);
+    /// assert_eq!(tensor![f64::NAN, f64::INFINITY].nan_to_num_with(options), tensor![-1.0, 9.0]);
+    /// ```
+    #[must_use]
+    pub fn nan_to_num_with(&self, options: NanToNumOptions) -> Self {
+        let largest = <T as num_traits::Float>::max_value();
+        let replaced = || {
+            let infinite = self.signbit().select(
+                options.neg_inf.map_or(-largest, T::of),
+                options.pos_inf.map_or(largest, T::of),
+            )?;
+            self.is_finite().select(self, self.is_nan().select(T::of(options.nan), infinite)?)
+        };
+        replaced().expect(ONE_TENSOR)
+    }
+
+    /// With `value` for NaN, to be consumed right away.
+    pub(crate) fn without_nan(&self, value: T) -> Self {
+        let is_nan =
+            Core::defer("is_nan", Function::Table(Op::IsNan), DType::Bool, [argument(self)])
+                .expect(ONE_TENSOR);
+        let arguments = [is_nan.into(), Scalar::new(value).into(), argument(self)];
+        self.wrap(Core::defer("select", Function::Select, T::DTYPE, arguments).expect(ONE_TENSOR))
+    }
+}

@@ -1,0 +1,56 @@
+//! What may stand on the other side of an element-wise operation.
+
+use crate::base::dtype::{Element, Scalar};
+use crate::device::Device;
+use crate::graph::{Argument, Borrowed};
+use crate::tensor::Tensor;
+
+pub(crate) trait Sealed<T, D> {
+    fn borrowed(&self) -> Borrowed<'_>;
+
+    fn into_argument(self) -> Argument;
+}
+
+/// A tensor of `T` on the device `D`, a reference to one, or a scalar `T`.
+pub trait Operand<T: Element, D: Device>: Sealed<T, D> {}
+
+pub(crate) fn argument<T: Element, D: Device>(operand: impl Operand<T, D>) -> Argument {
+    operand.into_argument()
+}
+
+pub(crate) fn borrowed<T: Element, D: Device>(operand: &impl Operand<T, D>) -> Borrowed<'_> {
+    operand.borrowed()
+}
+
+impl<T: Element, D: Device> Operand<T, D> for T {}
+impl<T: Element, D: Device> Sealed<T, D> for T {
+    fn borrowed(&self) -> Borrowed<'_> {
+        Borrowed::Scalar(Scalar::new(*self))
+    }
+
+    fn into_argument(self) -> Argument {
+        Scalar::new(self).into()
+    }
+}
+
+impl<T: Element, D: Device> Operand<T, D> for Tensor<T, D> {}
+impl<T: Element, D: Device> Sealed<T, D> for Tensor<T, D> {
+    fn borrowed(&self) -> Borrowed<'_> {
+        Borrowed::Tensor(&self.core)
+    }
+
+    fn into_argument(self) -> Argument {
+        self.core.into()
+    }
+}
+
+impl<T: Element, D: Device> Operand<T, D> for &Tensor<T, D> {}
+impl<T: Element, D: Device> Sealed<T, D> for &Tensor<T, D> {
+    fn borrowed(&self) -> Borrowed<'_> {
+        Borrowed::Tensor(&self.core)
+    }
+
+    fn into_argument(self) -> Argument {
+        self.core.clone().into()
+    }
+}

@@ -1,0 +1,208 @@
+//! `+ - * / %`, `& | ^ !` and their assigning forms. They broadcast, and panic on an error.
+
+use std::ops;
+
+use half::{bf16, f16};
+
+use super::operand::{Operand, argument, borrowed};
+use crate::base::dtype::{Bitwise, DType, Element, Number, Scalar};
+use crate::base::error::{During, Result, or_panic};
+use crate::device::Device;
+use crate::graph::{Argument, Core, Function};
+use crate::ir::Op;
+use crate::tensor::Tensor;
+
+/// Takes both operands by value, so that an owned one can give its buffer to the result.
+#[inline]
+fn try_combine<T: Element, D: Device>(
+    op: Op,
+    device: D,
+    left: impl Operand<T, D>,
+    right: impl Operand<T, D>,
+) -> Result<Tensor<T, D>> {
+    let arguments = [argument(left), argument(right)];
+    let core = Core::elementwise(op.name(), Function::Table(op), T::DTYPE, arguments)?;
+    Ok(Tensor::from_core(core, device))
+}
+
+#[inline(always)]
+#[track_caller]
+fn combine<T: Element, D: Device>(
+    op: Op,
+    device: D,
+    left: impl Operand<T, D>,
+    right: impl Operand<T, D>,
+) -> Tensor<T, D> {
+    match Core::at_once(op, [borrowed(&left), borrowed(&right)]) {
+        Some(core) => Tensor::from_core(core, device),
+        None => or_panic(try_combine(op, device, left, right)),
+    }
+}
+
+fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
+    // Checked here, or the error would speak of the broadcast result.
+    if let Some(operand) = operand.tensor() {
+        operand.layout.broadcast_to(op.name(), target.shape())?;
+    }
+    let value = Core::deferred(op.name(), op, target.dtype(), [target.clone().into(), operand])?;
+    target.write(op.name(), &|all| Ok(all.clone()), value.into()).during(op.name())
+}
+
+macro_rules! binary_operators {
+    ($Bound:ident, $scalars:tt: $($Op:ident $Trait:ident $method:ident $Assign:ident $assign:ident;)+) => {$(
+        impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Trait<R> for Tensor<T, D> {
+            type Output = Self;
+
+            #[track_caller]
+            fn $method(self, other: R) -> Self {
+                combine(Op::$Op, self.device.clone(), self, other)
+            }
+        }
+
+        impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Trait<R> for &Tensor<T, D> {
+            type Output = Tensor<T, D>;
+
+            #[track_caller]
+            fn $method(self, other: R) -> Tensor<T, D> {
+                combine(Op::$Op, self.device.clone(), self, other)
+            }
+        }
+
+        impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Assign<R> for Tensor<T, D> {
+            #[track_caller]
+            fn $assign(&mut self, other: R) {
+                or_panic(update(Op::$Op, &mut self.core, argument(other)));
+            }
+        }
+
+        scalars_on_the_left!($Op $Trait $method $scalars);
+    )+};
+}
+
+macro_rules! scalars_on_the_left {
+    ($Op:ident $Trait:ident $method:ident [$($T:ty),+]) => {$(
+        impl<D: Device> ops::$Trait<Tensor<$T, D>> for $T {
+            type Output = Tensor<$T, D>;
+
+            #[track_caller]
+            fn $method(self, tensor: Tensor<$T, D>) -> Tensor<$T, D> {
+                combine(Op::$Op, tensor.device.clone(), self, tensor)
+            }
+        }
+
+        impl<D: Device> ops::$Trait<&Tensor<$T, D>> for $T {
+            type Output = Tensor<$T, D>;
+
+            #[track_caller]
+            fn $method(self, tensor: &Tensor<$T, D>) -> Tensor<$T, D> {
+                combine(Op::$Op, tensor.device.clone(), self, tensor)
+            }
+        }
+    )+};
+}
+
+binary_operators! {
+    Number, [u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64]:
+    Add Add add AddAssign add_assign;
+    Sub Sub sub SubAssign sub_assign;
+    Mul Mul mul MulAssign mul_assign;
+    Div Div div DivAssign div_assign;
+    Rem Rem rem RemAssign rem_assign;
+}
+
+binary_operators! {
+    Bitwise, [bool, u8, i8, u16, i16, u32, i32, u64, i64]:
+    And BitAnd bitand BitAndAssign bitand_assign;
+    Or BitOr bitor BitOrAssign bitor_assign;
+    Xor BitXor bitxor BitXorAssign bitxor_assign;
+}
+
+impl<T: Number, D: Device> ops::Neg for &Tensor<T, D> {
+    type Output = Tensor<T, D>;
+
+    fn neg(self) -> Tensor<T, D> {
+        self.unary(Op::Neg)
+    }
+}
+
+impl<T: Number, D: Device> ops::Neg for Tensor<T, D> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        -&self
+    }
+}
+
+impl<T: Bitwise, D: Device> ops::Not for &Tensor<T, D> {
+    type Output = Tensor<T, D>;
+
+    fn not(self) -> Tensor<T, D> {
+        let bits = if T::DTYPE == DType::Bool { 1 } else { u64::MAX >> (64 - 8 * size_of::<T>()) };
+        self.with_scalar(Op::Xor, Scalar { dtype: T::DTYPE, bits })
+    }
+}
+
+impl<T: Bitwise, D: Device> ops::Not for Tensor<T, D> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        !&self
+    }
+}
+
+/// The operators, with an error in place of a panic.
+impl<T: Number, D: Device> Tensor<T, D> {
+    /// `self + other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let error = tensor![1, 2].try_add(tensor![1, 2, 3]).unwrap_err();
+    /// assert_eq!(error.to_string(), "add: shapes [2] and [3] do not fit: they do not broadcast");
+    /// ```
+    pub fn try_add(&self, other: impl Operand<T, D>) -> Result<Self> {
+        self.binary(Op::Add, other)
+    }
+
+    /// `self - other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![5, 7].try_sub(2)?, tensor![3, 5]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn try_sub(&self, other: impl Operand<T, D>) -> Result<Self> {
+        self.binary(Op::Sub, other)
+    }
+
+    /// `self * other`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![1, 2].try_mul(tensor![1, 2, 3]).is_err());
+    /// ```
+    pub fn try_mul(&self, other: impl Operand<T, D>) -> Result<Self> {
+        self.binary(Op::Mul, other)
+    }
+
+    /// `self / other`. Integers truncate as Rust's do, and give 0 for a zero divisor.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-7, 7].try_div(tensor![2, 0])?, tensor![-3, 0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn try_div(&self, other: impl Operand<T, D>) -> Result<Self> {
+        self.binary(Op::Div, other)
+    }
+
+    /// `self % other`, with the sign of `self` as in Rust. Integers give 0 for a zero divisor.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![-7, 7].try_rem(2)?, tensor![-1, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn try_rem(&self, other: impl Operand<T, D>) -> Result<Self> {
+        self.binary(Op::Rem, other)
+    }
+}

@@ -1,0 +1,136 @@
+//! Distinct values, and how often they occur.
+
+use crate::base::dtype::{Element, Real};
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::{Keep, Position};
+use crate::device::Device;
+use crate::tensor::Tensor;
+use crate::tensor::shape::join::concat;
+
+/// What [`Tensor::mode`] finds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Mode<T: Element, D: Device> {
+    /// The most frequent elements.
+    pub values: Tensor<T, D>,
+    /// How often each occurs.
+    pub counts: Tensor<i64, D>,
+}
+
+/// All NaNs count as one value, and so do the two zeros.
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// Which elements of a sorted, non-empty axis differ from the one before.
+    fn run_starts(&self, axis: usize) -> Result<Tensor<bool, D>> {
+        let [earlier, later] = self.neighbours(axis);
+        let first = self.narrowed(axis, 0..1).is_nan().ones_like();
+        concat([first, earlier.not_equal(&later)? & !earlier.is_nan()], axis)
+    }
+
+    /// The distinct elements, and where each starts among all elements sorted.
+    fn runs(&self) -> Result<(Self, Tensor<i64, D>)> {
+        let sorted = self.flatten()?.sort(0)?;
+        let starts = if self.is_empty() {
+            self.counting(0, 0)?
+        } else {
+            sorted.run_starts(0)?.true_positions()?
+        };
+        Ok((sorted.take(&starts, 0)?, starts))
+    }
+
+    /// The distinct elements, in rising order. On a GPU this waits for their number.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[7, 3], [7, 5]].unique()?, tensor![3, 5, 7]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn unique(&self) -> Result<Self> {
+        named("unique", || Ok(self.runs()?.0))
+    }
+
+    /// The [`unique`](Self::unique) elements, and how often each occurs.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![7, 3, 7].unique_counts()?, (tensor![3, 7], tensor![1, 2]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn unique_counts(&self) -> Result<(Self, Tensor<i64, D>)> {
+        named("unique_counts", || {
+            let (values, starts) = self.runs()?;
+            Ok((values, concat([starts, self.counting(self.numel() as i64, 1)?], 0)?.diff(0)?))
+        })
+    }
+
+    /// The [`unique`](Self::unique) elements, and where among them each of this tensor's is.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let (values, inverse) = tensor![7, 3, 7].unique_inverse()?;
+    /// assert_eq!(inverse, tensor![1, 0, 1]);
+    /// assert_eq!(values.take(&inverse, 0)?, tensor![7, 3, 7]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn unique_inverse(&self) -> Result<(Self, Tensor<i64, D>)> {
+        named("unique_inverse", || {
+            let values = self.runs()?.0;
+            let inverse = values.searchsorted(self)?.known_below(values.numel());
+            Ok((values, inverse))
+        })
+    }
+
+    /// The most frequent element along `axis`, and the smallest of several, as SciPy's `mode`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let mode = tensor![[4, 1, 4], [3, 2, 1]].mode(1)?;
+    /// assert_eq!((mode.values, mode.counts), (tensor![4, 1], tensor![2, 1]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn mode(&self, axis: impl Position) -> Result<Mode<T, D>> {
+        let axis = self.axis("mode", axis)?;
+        if self.shape()[axis] == 0 {
+            return Err(Error::invalid(
+                "mode",
+                format!("axis {axis} of shape {:?} is empty", self.shape()),
+            ));
+        }
+        named("mode", || {
+            let sorted = self.sort(axis)?;
+            let position = self.counting(0, self.shape()[axis])?.lying_along(axis, self.rank());
+            let run_start = sorted.run_starts(axis)?.select(&position, 0)?.cummax(axis)?;
+            let so_far = position - run_start + 1;
+            let best = so_far.argmax(Keep(axis))?;
+            Ok(Mode {
+                values: sorted.take_along_axis(&best, axis)?.squeeze(axis)?,
+                counts: so_far.take_along_axis(&best, axis)?.squeeze(axis)?,
+            })
+        })
+    }
+}
+
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// Which elements equal one of `candidates`. NaN equals nothing.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2, 3].isin(&tensor![3, 1])?, tensor![true, false, true]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn isin(&self, candidates: &Self) -> Result<Tensor<bool, D>> {
+        self.check_same_device("isin", candidates)?;
+        let Some(last) = candidates.numel().checked_sub(1) else {
+            return Ok(self.is_nan().zeros_like());
+        };
+        named("isin", || {
+            let sorted = candidates.flatten()?.sort(0)?;
+            // Searching all but the last keeps every answer a valid index.
+            self.equal(
+                sorted.take(
+                    &sorted.narrowed(0, 0..last).searchsorted(self)?.known_below(last + 1),
+                    0,
+                )?,
+            )
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Sorting, and searching what is sorted.
+
+use crate::base::dtype::{Element, Real};
+use crate::base::error::{During, Error, Result};
+use crate::base::layout::Position;
+use crate::device::Device;
+use crate::ir::Direction;
+use crate::tensor::Tensor;
+
+/// How [`Tensor::sort_with`] and [`Tensor::argsort_with`] order elements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct SortOptions {
+    is_descending: bool,
+}
+
+impl SortOptions {
+    /// Ascending.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether the largest comes first. Equal elements still keep their order, and NaN still goes last.
+    pub fn descending(self, is_descending: bool) -> Self {
+        Self { is_descending }
+    }
+
+    fn direction(self) -> Direction {
+        if self.is_descending { Direction::Descending } else { Direction::Ascending }
+    }
+}
+
+/// What [`Tensor::top_k`] and [`Tensor::bottom_k`] find.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TopK<T: Element, D: Device> {
+    /// The elements, the most extreme first.
+    pub values: Tensor<T, D>,
+    /// Their positions along the axis.
+    pub indices: Tensor<i64, D>,
+}
+
+/// Where [`Tensor::searchsorted_with`] puts a value that is already there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Side {
+    /// Before its equals.
+    #[default]
+    Left,
+    /// After its equals.
+    Right,
+}
+
+/// Sorts are stable. NaN of either sign goes last, and the two zeros tie.
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// The elements in rising order along `axis`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[3, 1], [2, 4]].sort(0)?, tensor![[2, 1], [3, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn sort(&self, axis: impl Position) -> Result<Self> {
+        self.sort_with(axis, SortOptions::new())
+    }
+
+    /// [`sort`](Self::sort) in either direction.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 3, 2].sort_with(0, SortOptions::new().descending(true))?, tensor![3, 2, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn sort_with(&self, axis: impl Position, options: SortOptions) -> Result<Self> {
+        let axis = self.axis("sort", axis)?;
+        let [values, _] = self
+            .core
+            .sort(axis, options.direction(), self.shape()[axis], [true, false])
+            .during("sort")?;
+        Ok(self.wrap(values.expect("it was asked for")))
+    }
+
+    /// The positions along `axis` from which a [`sort`](Self::sort) takes its elements.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![30, 10, 30, 20].argsort(0)?, tensor![1, 3, 0, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn argsort(&self, axis: impl Position) -> Result<Tensor<i64, D>> {
+        self.argsort_with(axis, SortOptions::new())
+    }
+
+    /// [`argsort`](Self::argsort) in either direction.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![20, 30, 10].argsort_with(0, SortOptions::new().descending(true))?, tensor![1, 0, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn argsort_with(
+        &self,
+        axis: impl Position,
+        options: SortOptions,
+    ) -> Result<Tensor<i64, D>> {
+        let axis = self.axis("argsort", axis)?;
+        let [_, indices] = self
+            .core
+            .sort(axis, options.direction(), self.shape()[axis], [false, true])
+            .during("argsort")?;
+        Ok(self.wrap(indices.expect("it was asked for")))
+    }
+
+    /// The `k` largest elements along `axis`. Ties go to the earlier one, and NaN is the largest, as for `argmax`.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let best = tensor![1, 9, 4, 7].top_k(2, 0)?;
+    /// assert_eq!((best.values, best.indices), (tensor![9, 7], tensor![1, 3]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn top_k(&self, k: usize, axis: impl Position) -> Result<TopK<T, D>> {
+        self.first_sorted("top_k", k, axis, Direction::LargestFirst)
+    }
+
+    /// The `k` smallest elements along `axis`: the start of a [`sort`](Self::sort).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 9, 4, 7].bottom_k(2, 0)?.values, tensor![1, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn bottom_k(&self, k: usize, axis: impl Position) -> Result<TopK<T, D>> {
+        self.first_sorted("bottom_k", k, axis, Direction::Ascending)
+    }
+
+    fn first_sorted(
+        &self,
+        op: &'static str,
+        k: usize,
+        axis: impl Position,
+        direction: Direction,
+    ) -> Result<TopK<T, D>> {
+        let axis = self.axis(op, axis)?;
+        if k > self.shape()[axis] {
+            let reason =
+                format!("axis {axis} of shape {:?} does not have {k} elements", self.shape());
+            return Err(Error::invalid(op, reason));
+        }
+        let found = self.core.sort(axis, direction, k, [true; 2]).during(op)?;
+        let [values, indices] = found.map(|found| found.expect("it was asked for"));
+        Ok(TopK { values: self.wrap(values), indices: self.wrap(indices) })
+    }
+
+    /// For each of `values`, how many elements of this sorted vector are below it.
+    ///
+    /// With more axes, each row is searched for the matching row of `values`, as in PyTorch.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![10, 20, 30].searchsorted(&tensor![5, 20, 25])?, tensor![0, 1, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn searchsorted(&self, values: &Self) -> Result<Tensor<i64, D>> {
+        self.searchsorted_with(values, Side::Left)
+    }
+
+    /// [`searchsorted`](Self::searchsorted) on either side of equal elements.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![10, 20, 30].searchsorted_with(&tensor![20], Side::Right)?, tensor![2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn searchsorted_with(&self, values: &Self, side: Side) -> Result<Tensor<i64, D>> {
+        let op = "searchsorted";
+        self.check_same_device(op, values)?;
+        let last = self.axis(op, -1)?;
+        if last > 0
+            && (values.rank() != self.rank() || values.shape()[..last] != self.shape()[..last])
+        {
+            return Err(Error::shapes(
+                op,
+                self.shape(),
+                values.shape(),
+                "each sorted row needs a row of values",
+            ));
+        }
+        Ok(self.wrap(self.core.search(&values.core, side == Side::Right).during(op)?))
+    }
+}

@@ -1,0 +1,101 @@
+//! The one primitive that the `linalg` module is built on.
+
+use crate::backend::Method;
+use crate::base::dtype::Float;
+use crate::base::error::Result;
+use crate::device::Device;
+use crate::tensor::Tensor;
+use crate::tensor::shape::join::concat;
+
+/// What a [`Method`] leaves. All have the input's leading axes, and all but the status two more.
+pub(crate) struct Factors<T: Float, D: Device> {
+    pub matrices: Tensor<T, D>,
+    pub floats: Vec<Tensor<T, D>>,
+    pub integers: Vec<Tensor<i64, D>>,
+    pub status: Tensor<i32, D>,
+}
+
+impl<T: Float, D: Device> Tensor<T, D> {
+    pub(crate) fn factorize(
+        &self,
+        method: Method,
+        triangles: Option<&Self>,
+    ) -> Result<Factors<T, D>> {
+        let [rows, columns] = self.matrix_shape("factorize")?;
+        let height = || self.core.backend().largest_height(method, columns);
+        match method {
+            _ if self.is_empty() => {}
+            Method::Qr if rows > height() => return self.qr_in_blocks(height()),
+            Method::Qr if columns > self.core.backend().largest_height(method, rows) => {
+                return self.qr_by_first_columns();
+            }
+            Method::Svd { .. } if rows > height() => return self.svd_after_qr(method),
+            _ => {}
+        }
+        let factors = self.core.factorize(method, triangles.map(|triangles| &triangles.core))?;
+        let of_kind = |is_float: bool| {
+            factors
+                .outputs
+                .iter()
+                .filter(move |output| output.dtype().is_float() == is_float)
+                .cloned()
+        };
+        Ok(Factors {
+            floats: of_kind(true).map(|output| self.wrap(output)).collect(),
+            integers: of_kind(false).map(|output| self.wrap(output)).collect(),
+            matrices: self.wrap(factors.matrices),
+            status: self.wrap(factors.status),
+        })
+    }
+
+    /// Whether a GPU's library does such a factorisation, and not the host.
+    pub(crate) fn is_factorized_by_vendor(&self, method: Method) -> bool {
+        let backend = self.core.backend();
+        !backend.is_host() && backend.factorizes_as(method, T::DTYPE).is_some()
+    }
+
+    /// `Q`, and the square `R` of matrices that are not wide.
+    fn q_and_r(&self) -> Result<(Self, Self)> {
+        let Factors { matrices, mut floats, .. } = self.factorize(Method::Qr, None)?;
+        let top = matrices.narrowed(self.rank() - 2, 0..self.shape()[self.rank() - 1]);
+        Ok((floats.remove(0), top.triu(0)?.contiguous()?))
+    }
+
+    /// For matrices too tall for one call: each block of rows is factorised, and then their stacked `R`s.
+    /// The result's `matrices` are only as tall as that stack.
+    fn qr_in_blocks(&self, height: usize) -> Result<Factors<T, D>> {
+        let (axis, [rows, columns]) = (self.rank() - 2, self.matrix_shape("qr")?);
+        let count = rows.div_ceil(height);
+        let block =
+            |number| self.narrowed(axis, number * rows / count..(number + 1) * rows / count);
+        let (qs, rs): (Vec<_>, Vec<_>) =
+            (0..count).map(|number| block(number).q_and_r()).collect::<Result<_>>()?;
+        let mut factors = concat(rs, axis)?.factorize(Method::Qr, None)?;
+        let parts = qs.into_iter().enumerate().map(|(number, q)| {
+            q.matmul(&factors.floats[0].narrowed(axis, number * columns..(number + 1) * columns))
+        });
+        factors.floats[0] = concat(parts.collect::<Result<Vec<_>>>()?, axis)?;
+        Ok(factors)
+    }
+
+    /// For matrices too wide for one call: the first columns decide `Q`.
+    fn qr_by_first_columns(&self) -> Result<Factors<T, D>> {
+        let (axis, [rows, columns]) = (self.rank() - 1, self.matrix_shape("qr")?);
+        let mut factors = self.narrowed(axis, 0..rows).factorize(Method::Qr, None)?;
+        let rest =
+            factors.floats[0].swap_axes(-1, -2)?.matmul(&self.narrowed(axis, rows..columns))?;
+        factors.matrices = concat([factors.matrices, rest], axis)?;
+        Ok(factors)
+    }
+
+    /// For matrices too tall for one call: `R` has the same singular values and right vectors.
+    fn svd_after_qr(&self, method: Method) -> Result<Factors<T, D>> {
+        let (q, r) = self.cast::<f64>().q_and_r()?;
+        let Factors { matrices, mut floats, integers, status } = r.factorize(method, None)?;
+        if let Some(u) = floats.get_mut(1) {
+            *u = q.matmul(u)?;
+        }
+        let floats = floats.iter().map(Tensor::cast).collect();
+        Ok(Factors { matrices: matrices.cast(), floats, integers, status })
+    }
+}

@@ -1,0 +1,110 @@
+//! Matrix and vector products.
+
+use crate::base::dtype::{Number, Scalar};
+use crate::base::error::{During, Error, Result};
+use crate::device::{Device, precision_of};
+use crate::graph::Core;
+use crate::tensor::Tensor;
+
+impl<T: Number, D: Device> Tensor<T, D> {
+    /// The matrix product, by NumPy's rules: leading axes broadcast, and a vector counts as a row
+    /// on the left and as a column on the right.
+    ///
+    /// Integers wrap. 16-bit floats are summed in `f32`, and `f32` uses TF32 only if this tensor's
+    /// handle [allows it](crate::Config::tf32).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let a = tensor![[1, 2], [3, 4]];
+    /// assert_eq!(a.matmul(&a.t())?, tensor![[5, 11], [11, 25]]);
+    /// assert_eq!(a.matmul(&tensor![1, -1])?, tensor![-1, -1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn matmul(&self, other: &Self) -> Result<Self> {
+        Ok(self.wrap(
+            Core::matmul("matmul", &self.core, &other.core, precision_of(&self.device))
+                .during("matmul")?,
+        ))
+    }
+
+    /// [`matmul`](Self::matmul) for vectors and matrices only.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].dot(&tensor![3, 4])?.item()?, 11);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn dot(&self, other: &Self) -> Result<Self> {
+        if self.rank() > 2 || other.rank() > 2 {
+            return Err(Error::shapes("dot", self.shape(), other.shape(), "batches need `matmul`"));
+        }
+        self.matmul(other).during("dot")
+    }
+}
+
+/// `c = alpha * a * b + beta * c` for matrices. If `beta` is zero, the values in `c` are not read.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let mut c = tensor![[100.0]];
+/// gemm(2.0, &tensor![[1.0, 2.0]], &tensor![[3.0], [4.0]], 1.0, &mut c)?;
+/// assert_eq!(c, tensor![[122.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn gemm<T: Number, D: Device>(
+    alpha: T,
+    a: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+    beta: T,
+    c: &mut Tensor<T, D>,
+) -> Result<()> {
+    if !(a.is_matrix() && b.is_matrix()) {
+        return Err(Error::shapes("gemm", a.shape(), b.shape(), "both must be matrices"));
+    }
+    c.core
+        .gemm(
+            "gemm",
+            Scalar::new(alpha),
+            &a.core,
+            &b.core,
+            Scalar::new(beta),
+            precision_of(&a.device),
+        )
+        .during("gemm")
+}
+
+/// `y = alpha * a * x + beta * y` for a matrix and vectors. If `beta` is zero, the values in `y` are not read.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let mut y = tensor![1.0, 1.0];
+/// gemv(1.0, &tensor![[1.0, 2.0], [3.0, 4.0]], &tensor![1.0, 0.0], -1.0, &mut y)?;
+/// assert_eq!(y, tensor![0.0, 2.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn gemv<T: Number, D: Device>(
+    alpha: T,
+    a: &Tensor<T, D>,
+    x: &Tensor<T, D>,
+    beta: T,
+    y: &mut Tensor<T, D>,
+) -> Result<()> {
+    if !(a.is_matrix() && x.is_vector()) {
+        return Err(Error::shapes(
+            "gemv",
+            a.shape(),
+            x.shape(),
+            "they must be a matrix and a vector",
+        ));
+    }
+    y.core
+        .gemm(
+            "gemv",
+            Scalar::new(alpha),
+            &a.core,
+            &x.core,
+            Scalar::new(beta),
+            precision_of(&a.device),
+        )
+        .during("gemv")
+}

@@ -1,0 +1,175 @@
+//! Joining tensors, and taking them apart into views.
+
+use std::borrow::Borrow;
+
+use crate::base::dtype::Element;
+use crate::base::error::{During, Error, Result, named};
+use crate::base::layout::{Dims, Indices, Position};
+use crate::device::Device;
+use crate::graph::Core;
+use crate::tensor::Tensor;
+
+pub(crate) fn listed<T: Element, D: Device>(
+    op: &'static str,
+    tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
+) -> Result<Vec<Tensor<T, D>>> {
+    let tensors: Vec<_> = tensors.into_iter().map(|tensor| tensor.borrow().clone()).collect();
+    let first =
+        tensors.first().ok_or_else(|| Error::invalid(op, "it needs at least one tensor"))?;
+    tensors.iter().try_for_each(|tensor| first.check_same_device(op, tensor))?;
+    Ok(tensors)
+}
+
+/// Joins tensors along an axis that they have. Their other extents must be equal.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let (a, b) = (tensor![[1, 2]], tensor![[3, 4]]);
+/// assert_eq!(concat([&a, &b], 0)?, tensor![[1, 2], [3, 4]]);
+/// assert_eq!(concat([&a, &b], -1)?, tensor![[1, 2, 3, 4]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn concat<T: Element, D: Device>(
+    tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
+    axis: impl Position,
+) -> Result<Tensor<T, D>> {
+    let op = "concat";
+    let tensors = listed(op, tensors)?;
+    let (first, axis) = (&tensors[0], tensors[0].axis(op, axis)?);
+    let mut shape = Dims::from_slice(first.shape());
+    for tensor in &tensors[1..] {
+        let agrees = |other: usize| other == axis || tensor.shape()[other] == shape[other];
+        if tensor.rank() != first.rank() || !(0..first.rank()).all(agrees) {
+            return Err(Error::shapes(
+                op,
+                first.shape(),
+                tensor.shape(),
+                "they may differ only on the joined axis",
+            ));
+        }
+        shape[axis] = shape[axis].saturating_add(tensor.shape()[axis]);
+    }
+    named(op, || {
+        // SAFETY: the parts cover it.
+        let mut joined = unsafe { Core::unwritten(first.core.backend(), T::DTYPE, &shape)? };
+        let mut start = 0;
+        for tensor in &tensors {
+            let part = start..start + tensor.shape()[axis];
+            joined.write(op, &|all| Ok(all.narrowed(axis, part.clone())), (&tensor.core).into())?;
+            start = part.end;
+        }
+        Ok(first.wrap(joined))
+    })
+}
+
+/// Joins tensors of one shape along a new axis, which becomes the result's axis `axis`.
+///
+/// ```
+/// # use strida::prelude::*;
+/// assert_eq!(stack([tensor![1, 2], tensor![3, 4]], 1)?, tensor![[1, 3], [2, 4]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn stack<T: Element, D: Device>(
+    tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
+    axis: impl Position,
+) -> Result<Tensor<T, D>> {
+    let tensors = listed("stack", tensors)?;
+    let shape = tensors[0].shape();
+    if let Some(odd) = tensors.iter().find(|tensor| tensor.shape() != shape) {
+        return Err(Error::shapes("stack", shape, odd.shape(), "they must be equal"));
+    }
+    let parts = tensors.iter().map(|tensor| tensor.unsqueeze(axis)).collect::<Result<Vec<_>>>();
+    parts.and_then(|parts| concat(parts, axis)).during("stack")
+}
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// Views of the pieces along `axis`, as NumPy's `split`: one number asks for that many equal
+    /// pieces, and a list says where to cut.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![1, 2, 3, 4];
+    /// assert_eq!(x.split(2, 0)?, [tensor![1, 2], tensor![3, 4]]);
+    /// assert_eq!(x.split([1, -1], 0)?, [tensor![1], tensor![2, 3], tensor![4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn split(&self, pieces_or_cuts: impl Indices, axis: impl Position) -> Result<Vec<Self>> {
+        let (axis, numbers) = (self.axis("split", axis)?, pieces_or_cuts.positions());
+        let extent = self.shape()[axis] as i128;
+        let cuts: Vec<i128> = if pieces_or_cuts.is_list() {
+            numbers
+                .iter()
+                .map(|&cut| if cut < 0 { cut + extent } else { cut }.clamp(0, extent))
+                .collect()
+        } else if numbers[0] > 0 && extent % numbers[0] == 0 {
+            self.check_pieces("split", numbers[0] as usize)?;
+            (1..numbers[0]).map(|piece| extent / numbers[0] * piece).collect()
+        } else {
+            let reason = format!(
+                "axis {axis} of shape {:?} does not have {} equal pieces",
+                self.shape(),
+                numbers[0]
+            );
+            return Err(Error::invalid("split", reason));
+        };
+        let ranges = [0].iter().chain(&cuts).zip(cuts.iter().chain([&extent]));
+        Ok(ranges
+            .map(|(&start, &end)| self.narrowed(axis, start as usize..end.max(start) as usize))
+            .collect())
+    }
+
+    /// Views of at most `count` pieces along `axis`, as PyTorch's `chunk`: only the last may be shorter.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2, 3].chunk(2, 0)?, [tensor![1, 2], tensor![3]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn chunk(&self, count: usize, axis: impl Position) -> Result<Vec<Self>> {
+        let axis = self.axis("chunk", axis)?;
+        if count == 0 {
+            return Err(Error::invalid("chunk", "it needs at least one piece"));
+        }
+        let extent = self.shape()[axis];
+        let size = extent.div_ceil(count).max(1);
+        let starts = (0..extent.max(1)).step_by(size);
+        self.check_pieces("chunk", starts.len())?;
+        Ok(starts.map(|start| self.narrowed(axis, start..extent.min(start + size))).collect())
+    }
+
+    /// A view of each position along `axis`, without that axis: the reverse of [`stack`].
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 2], [3, 4]].unstack(1)?, [tensor![1, 3], tensor![2, 4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn unstack(&self, axis: impl Position) -> Result<Vec<Self>> {
+        let views = self.axis_iter(axis).during("unstack")?;
+        self.check_pieces("unstack", views.len()).map(|()| views.collect())
+    }
+
+    /// An empty or broadcast tensor can have more pieces than the memory has room for.
+    fn check_pieces(&self, op: &'static str, count: usize) -> Result<()> {
+        let no_room = |_| Error::out_of_memory("cpu", count as u128 * size_of::<Self>() as u128);
+        Vec::<Self>::new().try_reserve_exact(count).map_err(no_room).during(op)
+    }
+
+    /// The views of [`unstack`](Self::unstack), one at a time.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1, 2], [3, 4]];
+    /// assert_eq!(x.axis_iter(0)?.last(), Some(tensor![3, 4]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn axis_iter<P: Position>(
+        &self,
+        axis: P,
+    ) -> Result<impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + use<T, D, P>> {
+        let (axis, whole) = (self.axis("axis_iter", axis)?, self.clone());
+        Ok((0..self.shape()[axis]).map(move |at| {
+            whole.viewed(whole.layout().narrowed(axis, at..at + 1).without_axes(&[axis]))
+        }))
+    }
+}

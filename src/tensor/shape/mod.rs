@@ -1,0 +1,7 @@
+//! Views, and copies that rearrange elements.
+
+pub(super) mod join;
+pub(super) mod pad;
+pub(super) mod repeat;
+pub(super) mod triangle;
+pub(super) mod view;

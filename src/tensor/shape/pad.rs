@@ -1,0 +1,113 @@
+//! Extending a tensor past its edges.
+
+use crate::base::dtype::{Element, Scalar};
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::{Dims, Layout};
+use crate::device::Device;
+use crate::graph::Core;
+use crate::tensor::Tensor;
+
+/// What [`Tensor::pad_with`] puts around `1 2 3`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum PadMode<T> {
+    /// `v v 1 2 3 v v`
+    Constant(T),
+    /// `1 1 1 2 3 3 3`
+    Edge,
+    /// `3 2 1 2 3 2 1`
+    Reflect,
+    /// `2 3 1 2 3 1 2`
+    Wrap,
+}
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// Surrounds the tensor with zeros. `widths` says how many go before and after, for each axis or once for all.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[7]].pad([(0, 1), (2, 0)])?, tensor![[0, 0, 7], [0, 0, 0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn pad(&self, widths: impl AsRef<[(usize, usize)]>) -> Result<Self> {
+        self.pad_with(widths, PadMode::Constant(T::default()))
+    }
+
+    /// [`pad`](Self::pad) with other values. The widths may exceed the tensor's own.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2, 3].pad_with([(2, 1)], PadMode::Reflect)?, tensor![3, 2, 1, 2, 3, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn pad_with(&self, widths: impl AsRef<[(usize, usize)]>, mode: PadMode<T>) -> Result<Self> {
+        let (op, widths, extents) = ("pad", widths.as_ref(), self.shape());
+        let refuse = |why| {
+            Err(Error::invalid(
+                op,
+                format!("widths {widths:?} do not suit shape {extents:?}: {why}"),
+            ))
+        };
+        if widths.len() != 1 && widths.len() != self.rank() {
+            return refuse("give one pair, or one for each axis");
+        }
+        let width = |axis: usize| widths[axis % widths.len()];
+        let grown =
+            |axis: usize| extents[axis].saturating_add(width(axis).0).saturating_add(width(axis).1);
+        let shape: Dims = (0..self.rank()).map(grown).collect();
+        let grows_from_nothing = extents.iter().zip(&shape).any(|(&old, &new)| old == 0 && new > 0);
+        if grows_from_nothing && !matches!(mode, PadMode::Constant(_)) {
+            return refuse("an empty axis has nothing to extend");
+        }
+        // The part that has been written once the axes before `axis` have been extended.
+        let inside = |all: &Layout, axis: usize| {
+            let original = |axis: usize| width(axis).0..width(axis).0 + extents[axis];
+            (axis..self.rank()).fold(all.clone(), |part, axis| part.narrowed(axis, original(axis)))
+        };
+        named(op, || {
+            // SAFETY: the centre and the borders cover it, and each border reads only what came before.
+            let mut padded = unsafe { Core::unwritten(self.core.backend(), T::DTYPE, &shape)? };
+            padded.write(op, &|all| Ok(inside(all, 0)), (&self.core).into())?;
+            for (axis, &extent) in extents.iter().enumerate() {
+                let before = width(axis).0;
+                for border in [0..before, before + extent..shape[axis]] {
+                    let value = match mode {
+                        _ if border.is_empty() => continue,
+                        PadMode::Constant(value) => Scalar::new(value).into(),
+                        _ => {
+                            let outside =
+                                self.counting(border.start as i64 - before as i64, border.len())?;
+                            let sources = sources(&outside, extent as i64, mode)?;
+                            padded
+                                .view(inside(&padded.layout, axis))
+                                .take(&sources.core, axis)?
+                                .into()
+                        }
+                    };
+                    padded.write(
+                        op,
+                        &|all| Ok(inside(all, axis + 1).narrowed(axis, border.clone())),
+                        value,
+                    )?;
+                }
+            }
+            Ok(self.wrap(padded))
+        })
+    }
+}
+
+/// The position within `extent` whose element stands in for each one outside.
+fn sources<T, D: Device>(
+    outside: &Tensor<i64, D>,
+    extent: i64,
+    mode: PadMode<T>,
+) -> Result<Tensor<i64, D>> {
+    match mode {
+        PadMode::Wrap => outside.remainder(extent),
+        PadMode::Reflect if extent > 1 => {
+            let phase = outside.remainder(2 * (extent - 1))?;
+            phase.minimum(2 * (extent - 1) - &phase)
+        }
+        _ => outside.clip(0, extent - 1),
+    }
+}

@@ -1,0 +1,172 @@
+//! Tensors made of copies of another's elements.
+
+use std::borrow::Borrow;
+
+use super::join::{concat, listed};
+use crate::base::dtype::Element;
+use crate::base::error::{Error, Result, named};
+use crate::base::layout::{Dims, Indices, Position, Shape, resolve_axis};
+use crate::device::Device;
+use crate::tensor::Tensor;
+use crate::tensor::order::sort::Side;
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    /// The whole tensor `times[i]` times along each axis. The shorter of the shape and `times`
+    /// gets leading ones.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].tile([2, 2])?, tensor![[1, 2, 1, 2], [1, 2, 1, 2]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn tile(&self, times: impl Shape) -> Result<Self> {
+        let rank = self.rank().max(times.extents().len());
+        let [shape, times] =
+            [self.shape(), times.extents()].map(|short| with_leading_ones(short, rank));
+        named("tile", || {
+            let spaced: Dims = shape.iter().flat_map(|&extent| [1, extent]).collect();
+            let pairs: Dims =
+                times.iter().zip(&shape).flat_map(|(&times, &extent)| [times, extent]).collect();
+            self.reshape(&spaced[..])?.broadcast_to(&pairs[..])?.merge_pairs()
+        })
+    }
+
+    /// Each two neighbouring axes as one.
+    pub(crate) fn merge_pairs(&self) -> Result<Self> {
+        self.reshape(self.shape().chunks(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
+    }
+
+    /// Each position along `axis` `times` times in a row.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2].repeat(2, 0)?, tensor![1, 1, 2, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn repeat(&self, times: usize, axis: impl Position) -> Result<Self> {
+        let (axis, mut shape) = (self.axis("repeat", axis)?, self.shape().to_vec());
+        named("repeat", || {
+            shape.insert(axis + 1, times);
+            let copies = self.unsqueeze(axis + 1)?.broadcast_to(&shape)?;
+            shape[axis] *= shape.remove(axis + 1);
+            copies.reshape(shape)
+        })
+    }
+
+    /// Each position along `axis` as often as its count says. On a GPU this waits for the total.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![7, 8, 9].repeat_each(&tensor![2, 0, 1], 0)?, tensor![7, 7, 9]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn repeat_each(&self, counts: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
+        let (op, axis) = ("repeat_each", self.axis("repeat_each", axis)?);
+        self.check_same_device(op, counts)?;
+        if counts.shape() != [self.shape()[axis]] {
+            return Err(Error::shapes(
+                op,
+                self.shape(),
+                counts.shape(),
+                "each position on the axis needs one count",
+            ));
+        }
+        named(op, || {
+            let ends = counts.cumsum(0)?;
+            if let Some(at) = (counts.less(0)? | ends.less(0)?).first_true()? {
+                let reason = format!(
+                    "count {} at position {} is negative or too large",
+                    counts.get(&at)?,
+                    at[0]
+                );
+                return Err(Error::invalid(op, reason));
+            }
+            let total = if ends.is_empty() { 0 } else { ends.get(-1)? as usize };
+            let sources = ends.searchsorted_with(&self.counting(0, total)?, Side::Right)?;
+            self.take(&sources.known_below(counts.numel()), axis)
+        })
+    }
+
+    /// Moves the elements along each of `axes` by its shift, and those that fall off the end to the start.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 2, 3].roll(1, 0)?, tensor![3, 1, 2]);
+    /// assert_eq!(tensor![[1, 2], [3, 4]].roll([1, -1], [0, 1])?, tensor![[4, 3], [2, 1]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn roll(&self, shifts: impl Indices, axes: impl Indices) -> Result<Self> {
+        let (shifts, axes) = (shifts.positions(), axes.positions());
+        if shifts.len() != 1 && shifts.len() != axes.len() {
+            let reason = format!("shifts {:?} do not match axes {:?}", &shifts[..], &axes[..]);
+            return Err(Error::invalid("roll", reason));
+        }
+        named("roll", || {
+            axes.iter().zip(shifts.iter().cycle()).try_fold(
+                self.clone(),
+                |rolled, (&axis, shift)| {
+                    let axis = resolve_axis("roll", axis, self.shape())?;
+                    let extent = self.shape()[axis];
+                    match (-shift).rem_euclid(extent.max(1) as i128) as usize {
+                        0 => Ok(rolled),
+                        cut => concat(
+                            [rolled.narrowed(axis, cut..extent), rolled.narrowed(axis, 0..cut)],
+                            axis,
+                        ),
+                    }
+                },
+            )
+        })
+    }
+}
+
+pub(crate) fn with_leading_ones(shape: &[usize], rank: usize) -> Dims {
+    std::iter::repeat_n(1, rank - shape.len()).chain(shape.iter().copied()).collect()
+}
+
+/// Which axis of a grid each coordinate runs along.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GridIndexing {
+    /// The first runs across and the second down, as on a plot.
+    #[default]
+    Xy,
+    /// Coordinate `i` runs along axis `i`, as in a matrix.
+    Ij,
+}
+
+/// Each vector's coordinate at every point of the grid that they span. The results are views.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let grid = meshgrid([tensor![1, 2, 3], tensor![8, 9]])?;
+/// assert_eq!(grid, [tensor![[1, 2, 3], [1, 2, 3]], tensor![[8, 8, 8], [9, 9, 9]]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn meshgrid<T: Element, D: Device>(
+    coordinates: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
+) -> Result<Vec<Tensor<T, D>>> {
+    meshgrid_with(coordinates, GridIndexing::Xy)
+}
+
+/// [`meshgrid`] with a choice of axes.
+///
+/// ```
+/// # use strida::prelude::*;
+/// let grids = meshgrid_with([tensor![1, 2], tensor![7, 8, 9]], GridIndexing::Ij)?;
+/// assert_eq!(grids[0], tensor![[1, 1, 1], [2, 2, 2]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn meshgrid_with<T: Element, D: Device>(
+    coordinates: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
+    indexing: GridIndexing,
+) -> Result<Vec<Tensor<T, D>>> {
+    let coordinates = listed("meshgrid", coordinates)?;
+    let shape: Vec<usize> = coordinates.iter().map(Tensor::numel).collect();
+    let is_swapped = indexing == GridIndexing::Xy && shape.len() > 1;
+    let spread = |(axis, coordinate): (usize, &Tensor<T, D>)| {
+        let grid = coordinate.flatten()?.lying_along(axis, shape.len()).broadcast_to(&shape)?;
+        if is_swapped { grid.swap_axes(0, 1) } else { Ok(grid) }
+    };
+    named("meshgrid", || coordinates.iter().enumerate().map(spread).collect())
+}

@@ -1,0 +1,7 @@
+//! Reductions, running totals and statistics.
+
+pub(super) mod histogram;
+pub(super) mod moments;
+pub(super) mod norm;
+pub(super) mod reduce;
+pub(super) mod scan;

@@ -1,0 +1,389 @@
+//! Reductions. `axes` is `..`, one axis, several, or [`Keep`](crate::Keep) of one of those.
+
+use crate::base::dtype::{DType, Element, Float, Real};
+use crate::base::error::{During, Error, Result};
+use crate::base::layout::{Axes, Dims, Keep, resolve_axes};
+use crate::device::Device;
+use crate::graph::{Core, collapsed};
+use crate::ir::{Reducer, Reduction};
+use crate::tensor::Tensor;
+
+/// The axes of one call, checked.
+pub(crate) struct Along {
+    op: &'static str,
+    pub axes: Dims,
+    keeps_axes: bool,
+}
+
+impl Along {
+    pub fn new(op: &'static str, axes: &impl Axes, shape: &[usize]) -> Result<Self> {
+        Ok(Self {
+            op,
+            axes: resolve_axes(op, axes.listed().as_deref(), shape)?,
+            keeps_axes: axes.keeps_axes(),
+        })
+    }
+
+    /// The core always keeps the axes.
+    fn shaped(&self, result: Core) -> Core {
+        if self.keeps_axes { result } else { result.view(result.layout.without_axes(&self.axes)) }
+    }
+
+    /// Drops the reduced axes of a result that has kept them, unless the caller asked for them.
+    pub fn finish<T: Element, D: Device>(&self, result: Tensor<T, D>) -> Tensor<T, D> {
+        Tensor { core: self.shaped(result.core), ..result }
+    }
+
+    pub fn result_shape(&self, shape: &[usize]) -> Dims {
+        let kept = collapsed(shape, &self.axes).into_iter().enumerate();
+        kept.filter(|(axis, _)| self.keeps_axes || !self.axes.contains(axis))
+            .map(|(_, extent)| extent)
+            .collect()
+    }
+
+    fn reduce(&self, input: &Core, reducer: Reducer) -> Result<Core> {
+        Ok(self.shaped(input.reduce(reducer, &self.axes).during(self.op)?))
+    }
+}
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    pub(crate) fn reduced<U: Element>(
+        &self,
+        op: &'static str,
+        reducer: Reducer,
+        axes: impl Axes,
+    ) -> Result<Tensor<U, D>> {
+        Ok(self.wrap(Along::new(op, &axes, self.shape())?.reduce(&self.core, reducer)?))
+    }
+
+    pub(crate) fn truths(&self) -> Tensor<bool, D> {
+        self.wrap(self.core.clone().deferred_cast(DType::Bool))
+    }
+
+    /// The sum. Integers are added in 64 bits, and 16-bit floats in `f32`.
+    ///
+    /// The order of adding is close to pairwise, and the same on every run.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1_u8, 2], [200, 100]];
+    /// assert_eq!(x.sum(..)?.item()?, 303_u64);
+    /// assert_eq!(x.sum(0)?, tensor![201, 102]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn sum(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
+        self.reduced("sum", Reducer::Sum, axes)
+    }
+
+    /// The product, in the type of a [`sum`](Self::sum). One of floats overflows only if the whole does.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1_i64, 5], [4, 2]].prod(1)?, tensor![5, 8]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn prod(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
+        self.reduced("prod", Reducer::Prod, axes)
+    }
+
+    /// Whether any element is true, or not zero.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[true, false], [false, false]].any(1)?, tensor![true, false]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn any(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
+        self.truths().reduced("any", Reducer::Max, axes)
+    }
+
+    /// Whether every element is true, or not zero.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[true, false], [true, true]].all(1)?, tensor![false, true]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn all(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
+        self.truths().reduced("all", Reducer::Min, axes)
+    }
+}
+
+/// These four have no answer for an empty axis, and return an error.
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// The smallest element, or NaN if there is one.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 5], [4, 2]].min(0)?, tensor![1, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn min(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("min", Reducer::Min, axes)
+    }
+
+    /// The largest element, or NaN if there is one.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 5], [4, 2]].max(Keep(1))?, tensor![[5], [4]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn max(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("max", Reducer::Max, axes)
+    }
+
+    /// The position of the first NaN, or else of the first smallest element.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1, 5], [4, 2]].argmin(1)?, tensor![0, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.reduced("argmin", Reducer::ArgMin, axes)
+    }
+
+    /// The position of the first NaN, or else of the first largest element. Over several axes,
+    /// positions count through them in logical order.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1, 9], [9, 3]];
+    /// assert_eq!(x.argmax(1)?, tensor![1, 0]);
+    /// assert_eq!(x.argmax(..)?.item()?, 1);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.reduced("argmax", Reducer::ArgMax, axes)
+    }
+}
+
+/// Which moments a call wants.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Variance,
+    Std,
+    MeanAndStd,
+}
+
+impl<T: Float, D: Device> Tensor<T, D> {
+    /// The mean, if wanted, and the variance or its root, from one pass.
+    fn spread(
+        &self,
+        op: &'static str,
+        reducer: Reducer,
+        axes: impl Axes,
+        ddof: usize,
+        wanted: Wanted,
+    ) -> Result<(Option<Self>, Self)> {
+        let along = Along::new(op, &axes, self.shape())?;
+        let takes_root = wanted != Wanted::Variance;
+        let reduction = Reduction {
+            ddof,
+            takes_root,
+            ..Reduction::new(reducer, &self.core.layout, &along.axes)
+        };
+        let moments =
+            self.core.reduce_to(&reduction, [wanted == Wanted::MeanAndStd, true]).during(op)?;
+        let [mean, spread] =
+            moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
+        Ok((mean, spread.expect("it was asked for")))
+    }
+
+    /// The mean. That of no elements is NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1.0, 2.0], [3.0, 6.0]].mean(0)?, tensor![2.0, 4.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn mean(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("mean", Reducer::Mean, axes)
+    }
+
+    /// The variance: the squared distances from the mean, summed and divided by `ddof` less than their count.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, 3.0].var(.., 1)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("var", Reducer::Moments, axes, ddof, Wanted::Variance)?.1)
+    }
+
+    /// The standard deviation: the root of [`var`](Self::var).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, 5.0].std(.., 0)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("std", Reducer::Moments, axes, ddof, Wanted::Std)?.1)
+    }
+
+    /// The mean and the standard deviation, from one pass over the data.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = tensor![[1.0, 10.0], [3.0, 30.0]];
+    /// let (mean, std) = x.mean_std(0, 0)?;
+    /// assert_eq!((x - mean) / std, tensor![[-1.0, -1.0], [1.0, 1.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
+        let (mean, std) =
+            self.spread("mean_std", Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
+        Ok((mean.expect("it was asked for"), std))
+    }
+
+    /// `log(sum(exp(x)))`, without overflow on the way.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert!(tensor![1000.0, 1000.0].logsumexp(..)?.all_close(1000.693)?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
+        let along = Along::new("logsumexp", &axes, self.shape())?;
+        Ok(self.wrap(along.shaped(self.core.logsumexp(&along.axes).during(along.op)?)))
+    }
+
+    /// The sum of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 2.0].nan_sum(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_sum(&self, axes: impl Axes) -> Result<Self> {
+        self.without_nan(T::zero()).reduced("nan_sum", Reducer::Sum, axes)
+    }
+
+    /// The product of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_prod(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_prod(&self, axes: impl Axes) -> Result<Self> {
+        self.without_nan(T::one()).prod(axes).during("nan_prod")
+    }
+
+    /// The mean of the elements that are not NaN, or NaN if there are none.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_mean(..)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_mean(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("nan_mean", Reducer::NanMoments, axes)
+    }
+
+    /// The variance of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_var(.., 1)?.item()?, 2.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("nan_var", Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1)
+    }
+
+    /// The standard deviation of the elements that are not NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_std(.., 0)?.item()?, 1.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+        Ok(self.spread("nan_std", Reducer::NanMoments, axes, ddof, Wanted::Std)?.1)
+    }
+
+    /// [`nan_mean`](Self::nan_mean) and [`nan_std`](Self::nan_std), from one pass over the data.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let (mean, std) = tensor![1.0, f64::NAN, 3.0].nan_mean_std(.., 0)?;
+    /// assert_eq!((mean.item()?, std.item()?), (2.0, 1.0));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
+        let (mean, std) =
+            self.spread("nan_mean_std", Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
+        Ok((mean.expect("it was asked for"), std))
+    }
+
+    /// The smallest element that is not NaN, or NaN if there is none.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_min(..)?.item()?, 1.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_min(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("nan_min", Reducer::NanMin, axes)
+    }
+
+    /// The largest element that is not NaN, or NaN if there is none.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_max(..)?.item()?, 3.0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_max(&self, axes: impl Axes) -> Result<Self> {
+        self.reduced("nan_max", Reducer::NanMax, axes)
+    }
+
+    /// The position of the first smallest element that is not NaN.
+    ///
+    /// It is an error if all are NaN. On a GPU, checking that waits for the device and downloads one byte.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_argmin(..)?.item()?, 0);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.first_of("nan_argmin", Reducer::NanMin, axes)
+    }
+
+    /// The position of the first largest element that is not NaN. See [`nan_argmin`](Self::nan_argmin).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_argmax(..)?.item()?, 2);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn nan_argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        self.first_of("nan_argmax", Reducer::NanMax, axes)
+    }
+
+    fn first_of(
+        &self,
+        op: &'static str,
+        extreme: Reducer,
+        axes: impl Axes,
+    ) -> Result<Tensor<i64, D>> {
+        let along = Along::new(op, &axes, self.shape())?;
+        let best: Self = self.reduced(op, extreme, Keep(&along.axes[..]))?;
+        if best.is_nan().any(..).and_then(|any| any.item()).during(op)? {
+            return Err(Error::invalid(
+                op,
+                format!(
+                    "a slice along axes {:?} of shape {:?} is all NaN",
+                    &along.axes[..],
+                    self.shape()
+                ),
+            ));
+        }
+        Ok(self.wrap(along.reduce(&self.equal(best)?.core, Reducer::ArgMax)?))
+    }
+}

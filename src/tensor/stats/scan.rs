@@ -1,0 +1,90 @@
+//! Running totals and differences along an axis.
+
+use crate::base::dtype::{Element, Number, Real};
+use crate::base::error::{During, Result};
+use crate::base::layout::Position;
+use crate::device::Device;
+use crate::ir::Reducer;
+use crate::tensor::Tensor;
+
+impl<T: Element, D: Device> Tensor<T, D> {
+    fn scanned<U: Element>(
+        &self,
+        op: &'static str,
+        reducer: Reducer,
+        axis: impl Position,
+    ) -> Result<Tensor<U, D>> {
+        Ok(self.wrap(self.core.scan(reducer, self.axis(op, axis)?).during(op)?))
+    }
+
+    /// The running sum, in the type of a [`sum`](Self::sum). It is added in blocks, so a long axis stays accurate.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![[1_u8, 2], [200, 100]].cumsum(1)?, tensor![[1, 3], [200, 300]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn cumsum(&self, axis: impl Position) -> Result<Tensor<T::Sum, D>> {
+        self.scanned("cumsum", Reducer::Sum, axis)
+    }
+
+    /// The running product, in the type of a [`sum`](Self::sum).
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1_i32, 2, 3, 4].cumprod(0)?, tensor![1, 2, 6, 24]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn cumprod(&self, axis: impl Position) -> Result<Tensor<T::Sum, D>> {
+        self.scanned("cumprod", Reducer::Prod, axis)
+    }
+}
+
+impl<T: Real, D: Device> Tensor<T, D> {
+    /// The smallest element so far. From a NaN on, that is NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![3, 1, 2].cummin(0)?, tensor![3, 1, 1]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn cummin(&self, axis: impl Position) -> Result<Self> {
+        self.scanned("cummin", Reducer::Min, axis)
+    }
+
+    /// The largest element so far. From a NaN on, that is NaN.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// assert_eq!(tensor![1, 3, 2].cummax(0)?, tensor![1, 3, 3]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn cummax(&self, axis: impl Position) -> Result<Self> {
+        self.scanned("cummax", Reducer::Max, axis)
+    }
+}
+
+impl<T: Number, D: Device> Tensor<T, D> {
+    /// Each element less the one before it, so the axis gets shorter by one. The result is pending.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let squares = tensor![1, 4, 9, 16];
+    /// assert_eq!(squares.diff(0)?, tensor![3, 5, 7]);
+    /// assert_eq!(squares.diff(0)?.diff(0)?, tensor![2, 2]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn diff(&self, axis: impl Position) -> Result<Self> {
+        let [earlier, later] = self.neighbours(self.axis("diff", axis)?);
+        Ok(later - earlier)
+    }
+
+    /// All but the last position along `axis`, and all but the first.
+    pub(crate) fn neighbours(&self, axis: usize) -> [Self; 2] {
+        let extent = self.shape()[axis];
+        [
+            self.narrowed(axis, 0..extent.saturating_sub(1)),
+            self.narrowed(axis, extent.min(1)..extent),
+        ]
+    }
+}

@@ -1,0 +1,12 @@
+//! Element-wise functions, reductions, statistics and sorts.
+
+mod accuracy;
+mod arithmetic;
+mod casts;
+mod fusion;
+mod normalize;
+mod ordering;
+mod ranges;
+mod reductions;
+mod scans;
+mod statistics;
