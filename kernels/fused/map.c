@@ -13,7 +13,7 @@ INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, co
 
 #ifndef TILE
 
-typedef struct { i64 packs; Divisor packs_a_row; } Plan;
+typedef struct { i64 packs; Divisor packs_per_row; } Plan;
 
 // A thread takes ITEMS packs, a block's width apart, and has the loads of all in flight together.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
@@ -25,8 +25,8 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
     Inputs fetched[ITEMS];
     UNROLLED for (int item = 0; item < ITEMS; item++) {
         index_t pack = item * THREADS < left ? first + item * THREADS : first;
-        index_t row = ROW_RANK == 0 ? 0 : divide(pack, plan.packs_a_row);
-        at[item] = locate(&op, row, (pack - row * (index_t)plan.packs_a_row.value) * PACK);
+        index_t row = ROW_RANK == 0 ? 0 : divide(pack, plan.packs_per_row);
+        at[item] = locate(&op, row, (pack - row * (index_t)plan.packs_per_row.value) * PACK);
         fetched[item] = fetch(INPUT_ARGS &op, at[item], lanes_at(&op, at[item]), 0);
     }
     issue_loads();

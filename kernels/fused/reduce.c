@@ -11,7 +11,7 @@ typedef struct {
     i64 outputs;
     // The elements behind each output, and the steps (rows, or runs of LANES columns) that cover them.
     i64 count, steps;
-    i64 splits, steps_a_split;
+    i64 splits, steps_per_split;
     // How many blocks cover all outputs once.
     Divisor groups;
     // A team has 1 << team_bits threads.
@@ -64,8 +64,8 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
 
     State states[LANES];
     UNROLLED for (int lane = 0; lane < LANES; lane++) states[lane] = empty();
-    index_t begin = split * (index_t)plan.steps_a_split;
-    index_t end = output < outputs ? MIN((index_t)plan.steps, begin + (index_t)plan.steps_a_split) : 0;
+    index_t begin = split * (index_t)plan.steps_per_split;
+    index_t end = output < outputs ? MIN((index_t)plan.steps, begin + (index_t)plan.steps_per_split) : 0;
     index_t next = begin + member;
 #if IS_LIGHT
 // Takes the next `most` steps with their loads in flight together, or those for which `exists` holds.

@@ -4,7 +4,7 @@
 // the other. One element of padding keeps both directions out of each other's banks.
 
 #define TILE_PITCH (TILE + 1)
-#define STAGED_A_THREAD (TILE * TILE / THREADS)
+#define STAGED_PER_THREAD (TILE * TILE / THREADS)
 
 // How much of the tile at `corner` lies inside the tensor, along one axis.
 INLINE int tile_extent(const Operands *op, Position corner, int axis) {
@@ -18,10 +18,10 @@ INLINE int tile_extent(const Operands *op, Position corner, int axis) {
         int rows = tile_extent(op, corner, RANK - 2), columns = tile_extent(op, corner, RANK - 1); \
         from += MIN(row, rows - 1) * (index_t)op->strides[set][RANK - 2];                          \
         /* All loads are issued before the first is waited for. */                                 \
-        T held[STAGED_A_THREAD];                                                                   \
-        UNROLLED for (int i = 0; i < STAGED_A_THREAD; i++)                                         \
+        T held[STAGED_PER_THREAD];                                                                   \
+        UNROLLED for (int i = 0; i < STAGED_PER_THREAD; i++)                                         \
             held[i] = from[MIN(first_column + i * (THREADS / TILE), columns - 1) * LANE_STRIDE(set)]; \
-        UNROLLED for (int i = 0; i < STAGED_A_THREAD; i++)                                         \
+        UNROLLED for (int i = 0; i < STAGED_PER_THREAD; i++)                                         \
             tile[(first_column + i * (THREADS / TILE)) * TILE_PITCH + row] = held[i];              \
     }                                                                                              \
                                                                                                    \

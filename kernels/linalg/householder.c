@@ -35,7 +35,7 @@ KERNEL householder(GLOBAL value_t *a, GLOBAL value_t *q, Plan plan) {
     a += matrix * m * n;
     q += matrix * m * k;
 
-    value_t taus[LARGEST_SIDE];
+    value_t taus[MAX_SIDE];
     for (int step = 0; step < k; step++) {
         GLOBAL value_t *v = a + step * m + step;
         taus[step] = make_reflector(v, m - step);

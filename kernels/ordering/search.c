@@ -3,7 +3,7 @@
 typedef struct {
     SortKey order;
     i64 offset, length;
-    i64 needle_offset, needles, needles_a_row;
+    i64 needle_offset, needles, needles_per_row;
     i64 is_after_equals;
 } Plan;
 
@@ -11,7 +11,7 @@ KERNEL search(GLOBAL i64 *out, GLOBAL const word_t *sorted, GLOBAL const word_t 
     begin_kernel();
     i64 number = (i64)block_id() * THREADS + thread_id();
     if (number >= plan.needles) return;
-    sorted += plan.offset + number / plan.needles_a_row * plan.length;
+    sorted += plan.offset + number / plan.needles_per_row * plan.length;
     word_t needle = key_of(needles[plan.needle_offset + number], plan.order);
     i64 low = 0, high = plan.length;
     while (low < high) {

@@ -21,8 +21,8 @@ pub(crate) use self::absent::opencl;
 pub(crate) use self::api::buffer::Buffer;
 pub(crate) use self::api::info::readable_size;
 pub use self::api::info::{ComputeMode, DeviceInfo, DeviceKind};
-pub(crate) use self::api::jobs::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
-pub(crate) use self::api::pinned::{Arrival, DirectCopy, Pinned};
+pub(crate) use self::api::jobs::{KthElements, Product, Rows, Scan, Scatter, Sorted, View};
+pub(crate) use self::api::pinned::{CopyEvent, DirectCopy, Pinned};
 pub(crate) use self::api::settings::{Precision, Settings, refuse};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub(crate) use self::gpu::set_cache_folder;
@@ -49,9 +49,9 @@ pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
 }
 
 /// Calls `work` so that what it asks of the device may overlap with what other threads ask.
-pub(crate) fn aside<R>(backend: BackendRef, mut work: impl FnMut() -> R) -> R {
+pub(crate) fn concurrently<R>(backend: BackendRef, mut work: impl FnMut() -> R) -> R {
     let mut result = None;
-    backend.aside(&mut || result = Some(work()));
+    backend.concurrently(&mut || result = Some(work()));
     result.expect("it was called")
 }
 
@@ -106,7 +106,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     unsafe fn release(&self, memory: Address, dtype: DType, bytes: usize) -> bool;
 
     /// Whether the memory has more than one holder.
-    fn is_lent(&self, _memory: Address) -> bool {
+    fn is_shared(&self, _memory: Address) -> bool {
         false
     }
 
@@ -122,7 +122,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     }
 
     /// The host's part must stay as it is until the result has passed.
-    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn CopyEvent>> {
         unreachable!("{} takes no pinned memory", self.name())
     }
 
@@ -138,7 +138,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
     ) -> Result<()>;
 
     /// The longest row that [`Backend::normalize`] takes, dense in the target or not.
-    fn longest_row(&self, dtype: DType, is_dense: bool) -> usize;
+    fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize;
 
     /// Normalises a program's elements along their last axis, into all of a buffer.
     unsafe fn normalize(
@@ -157,7 +157,7 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
 
     unsafe fn sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()>;
 
-    unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()>;
+    unsafe fn kth_elements(&'static self, rows: &Rows, kth: &KthElements) -> Result<()>;
 
     /// For each needle, counts the elements of the matching sorted row that come before it, as `i64`.
     unsafe fn search(
@@ -184,15 +184,15 @@ pub(crate) trait Backend: std::any::Any + Send + Sync {
 
     /// The most rows that a QR factorisation or an SVD of this many columns can have, and the other way round.
     #[cfg(feature = "linalg")]
-    fn largest_height(&self, _method: Method, _columns: usize) -> usize {
+    fn max_height(&self, _method: Method, _columns: usize) -> usize {
         usize::MAX
     }
 
     #[cfg(feature = "linalg")]
     unsafe fn factorize(&'static self, job: &Factorization) -> Result<()>;
 
-    /// Calls `work` once. Use [`aside`].
-    fn aside(&self, work: &mut dyn FnMut()) {
+    /// Calls `work` once. Use [`concurrently`].
+    fn concurrently(&self, work: &mut dyn FnMut()) {
         work();
     }
 

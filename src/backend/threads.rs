@@ -10,15 +10,15 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-static MOST_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
+static MAX_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 pub(crate) fn set_limit(threads: usize) {
-    MOST_THREADS.store(threads, Relaxed);
+    MAX_THREADS.store(threads, Relaxed);
 }
 
 /// How many threads one operation may use, the caller included.
 pub(crate) fn available() -> usize {
-    MOST_THREADS.load(Relaxed).min(rayon::current_num_threads())
+    MAX_THREADS.load(Relaxed).min(rayon::current_num_threads())
 }
 
 /// Hands out each task number once.
@@ -38,18 +38,18 @@ impl Iterator for &Tasks {
 type Work = &'static (dyn Fn() + Sync);
 
 /// Helpers hold the read lock while they work. Dropping this waits for them and turns later ones away.
-struct Invitation(Arc<RwLock<Option<Work>>>);
+struct SharedWork(Arc<RwLock<Option<Work>>>);
 
-impl Drop for Invitation {
+impl Drop for SharedWork {
     fn drop(&mut self) {
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
 
-/// Calls `worker` on up to `most_threads` threads, which share out `count` tasks.
-pub(crate) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
+/// Calls `worker` on up to `max_threads` threads, which share out `count` tasks.
+pub(crate) fn share(count: usize, max_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
     let tasks = Tasks { next: AtomicUsize::new(0), count };
-    let threads = count.min(most_threads);
+    let threads = count.min(max_threads);
     if threads <= 1 {
         return worker(&tasks);
     }
@@ -63,9 +63,9 @@ pub(crate) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) 
     // SAFETY: the invitation is dropped before `work` is, also in a panic, and after that no
     // helper can reach the reference.
     let erased = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&work) };
-    let invitation = Invitation(Arc::new(RwLock::new(Some(erased))));
+    let shared_work = SharedWork(Arc::new(RwLock::new(Some(erased))));
     for _ in 1..threads.min(available()) {
-        let shared = Arc::clone(&invitation.0);
+        let shared = Arc::clone(&shared_work.0);
         rayon::spawn(move || {
             if let Ok(open) = shared.try_read()
                 && let Some(work) = *open
@@ -75,7 +75,7 @@ pub(crate) fn share(count: usize, most_threads: usize, worker: &(dyn Fn(&Tasks) 
         });
     }
     work();
-    drop(invitation);
+    drop(shared_work);
     if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
         resume_unwind(payload);
     }

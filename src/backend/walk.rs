@@ -131,7 +131,7 @@ impl Walk {
     }
 }
 
-const LARGEST_TILE: usize = 4096;
+const MAX_TILE_LEN: usize = 4096;
 
 type Strided = (*mut u8, [isize; 2]);
 
@@ -159,7 +159,7 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
     let [rows, columns] = extents;
     // The rows of a tile lie too far apart for the processor to guess the next, so all are asked for at once.
     for (memory, [down, across]) in
-        [from, to].into_iter().filter(|_| rows * columns <= LARGEST_TILE)
+        [from, to].into_iter().filter(|_| rows * columns <= MAX_TILE_LEN)
     {
         if across == 1 && down.unsigned_abs() > 4 * columns {
             let starts =

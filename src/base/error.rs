@@ -67,7 +67,7 @@ pub enum Error {
 
     /// The device has no room for a tensor. `free` is what is left of its memory or of its limit.
     /// `largest` is the most that one buffer can hold there, if the tensor is larger than that.
-    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", room(*free, *largest))]
+    #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", describe_free_memory(*free, *largest))]
     #[non_exhaustive]
     OutOfMemory {
         op: &'static str,
@@ -103,7 +103,7 @@ pub enum Error {
     Format { op: &'static str, path: PathBuf, reason: String },
 }
 
-fn room(free: Option<u64>, largest: Option<u64>) -> String {
+fn describe_free_memory(free: Option<u64>, largest: Option<u64>) -> String {
     let free = free.map(|free| format!(", with {free} free"));
     let largest = largest.map(|largest| {
         format!("; one buffer can hold at most {largest} (CL_DEVICE_MAX_MEM_ALLOC_SIZE)")

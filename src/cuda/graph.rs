@@ -48,7 +48,7 @@ fn dense_copy(core: &Core) -> Result<Core> {
 }
 
 fn buffers<'a>(cores: impl IntoIterator<Item = &'a Core>) -> Result<Vec<&'a Buffer>> {
-    cores.into_iter().map(Core::store).collect()
+    cores.into_iter().map(Core::materialize).collect()
 }
 
 fn make_checks(checks: &[IndexCheck], gpu: &Cuda) -> Result<()> {

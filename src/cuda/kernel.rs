@@ -138,7 +138,8 @@ impl<'a> Launch<'a> {
                 ));
             }
             *core = core.in_order(Order::RowMajor)?;
-            let memory = if is_written { core.make_writable()? } else { core.store()? }.memory();
+            let memory =
+                if is_written { core.make_writable()? } else { core.materialize()? }.memory();
             let offset =
                 if core.numel() == 0 { 0 } else { core.layout.offset() * core.dtype().size() };
             Ok(Parameter::Memory { memory, offset, is_written })

@@ -54,7 +54,8 @@ impl<T: Element> CudaTensor<T> {
     fn lend<R>(&self, is_written: bool, work: impl FnOnce(u64) -> R) -> Result<R> {
         let offset = (self.layout().offset() * size_of::<T>()) as u64;
         let first = |start: u64| if self.is_empty() { 0 } else { start + offset };
-        driver_of(self.device()).lend(self.core().store()?, is_written, |start| work(first(start)))
+        driver_of(self.device())
+            .lend(self.core().materialize()?, is_written, |start| work(first(start)))
     }
 
     /// A row-major tensor on other code's memory, with no copy. `owner` is dropped when no tensor

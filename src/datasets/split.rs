@@ -90,7 +90,7 @@ pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
         }
         let mut rng = Rng::new(seed);
         let order = match options.keeps_order {
-            true => features.counting(0, all)?,
+            true => features.index_range(0, all)?,
             false => rng.permutation(all)?.to(features.device())?,
         };
         let [train, test] = if options.stratifies {
@@ -145,6 +145,6 @@ fn by_class<Y: Real, D: Device>(
             .to(labels.device())?;
     let limits = (counts.cumsum(0)? - &counts + quotas).repeat_each(&counts, 0)?;
     let mut mask = limits.cast::<bool>().zeros_like();
-    mask.put(&labels.argsort(0)?, labels.counting(0, labels.numel())?.less(limits)?, 0)?;
+    mask.put(&labels.argsort(0)?, labels.index_range(0, labels.numel())?.less(limits)?, 0)?;
     Ok(mask)
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Debug, Display};
 use std::sync::OnceLock;
 
 use super::any::Name;
-use super::{Device, Handle, Sealed, roomiest};
+use super::{Device, Handle, Sealed, with_most_free_memory};
 use crate::backend::{DeviceInfo, cuda as driver};
 use crate::base::error::Result;
 
@@ -41,20 +41,20 @@ impl Cuda {
     }
 
     fn preferred_ordinal() -> Result<usize> {
-        static ROOMIEST: OnceLock<usize> = OnceLock::new();
+        static PREFERRED: OnceLock<usize> = OnceLock::new();
         if let Some(Name::Cuda(Some(ordinal))) = Name::from_environment()? {
             return Ok(ordinal);
         }
         if driver::count()? == 1 {
             return Ok(0);
         }
-        Ok(*ROOMIEST.get_or_init(|| {
+        Ok(*PREFERRED.get_or_init(|| {
             // A GPU that does not report its free memory has refused a context.
             let all = Self::list().into_iter().flatten().enumerate();
             let (working, others): (Vec<_>, _) = all
                 .filter(|gpu| gpu.1.free_memory.is_some())
                 .partition(|gpu| driver::check_libraries(gpu.0).is_ok());
-            roomiest(working).or(roomiest(others)).unwrap_or(0)
+            with_most_free_memory(working).or(with_most_free_memory(others)).unwrap_or(0)
         }))
     }
 

@@ -198,14 +198,14 @@ impl Display for Cpu {
 }
 
 /// Of several devices, the first with most free memory, or most memory where that is not reported.
-fn roomiest<T>(devices: impl IntoIterator<Item = (T, DeviceInfo)>) -> Option<T> {
+fn with_most_free_memory<T>(devices: impl IntoIterator<Item = (T, DeviceInfo)>) -> Option<T> {
     let room = |info: &DeviceInfo| std::cmp::Reverse(info.free_memory.or(info.total_memory));
     devices.into_iter().min_by_key(|(_, info)| room(info)).map(|(device, _)| device)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{DeviceInfo, roomiest};
+    use super::{DeviceInfo, with_most_free_memory};
 
     #[test]
     fn free_memory_decides_between_devices() {
@@ -215,7 +215,7 @@ mod tests {
                 total_memory: Some(total),
                 ..DeviceInfo::default()
             };
-            roomiest(memories.iter().map(info).enumerate())
+            with_most_free_memory(memories.iter().map(info).enumerate())
         };
         assert_eq!(pick(&[(Some(1), 80), (Some(20), 24), (Some(20), 40)]), Some(1));
         assert_eq!(pick(&[(None, 4), (None, 8)]), Some(1));

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Debug, Display};
 
-use super::{Device, Handle, Sealed, roomiest};
+use super::{Device, Handle, Sealed, with_most_free_memory};
 use crate::backend::{DeviceInfo, DeviceKind, opencl as driver};
 use crate::base::error::Result;
 
@@ -33,9 +33,9 @@ impl OpenCl {
     /// The numbers of the GPU with most free memory. That choice is made once, so that tensors
     /// moved at different times meet on one GPU.
     pub(super) fn preferred_gpu() -> Option<(usize, usize)> {
-        static ROOMIEST: std::sync::OnceLock<Option<(usize, usize)>> = std::sync::OnceLock::new();
-        *ROOMIEST.get_or_init(|| {
-            roomiest(
+        static PREFERRED: std::sync::OnceLock<Option<(usize, usize)>> = std::sync::OnceLock::new();
+        *PREFERRED.get_or_init(|| {
+            with_most_free_memory(
                 driver::list().ok()?.into_iter().filter(|device| device.1.kind == DeviceKind::Gpu),
             )
         })

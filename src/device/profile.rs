@@ -49,8 +49,8 @@ impl Profile {
         let operations = timed.iter().map(|timed| {
             let start =
                 start_of(timed).map_or(last_end, |start| Duration::from_secs_f64(start - earliest));
-            let (duration, spread) =
-                (timed.duration(), timed.spans.iter().find_map(|span| span.spread));
+            let (duration, launch_shape) =
+                (timed.duration(), timed.spans.iter().find_map(|span| span.launch_shape));
             let failure =
                 timed.failure.clone().or_else(|| unfinished.clone().filter(|_| duration.is_none()));
             last_end = start + duration.unwrap_or_default();
@@ -60,8 +60,8 @@ impl Profile {
                 duration: duration.unwrap_or_default(),
                 outcome: failure.map_or(Ok(()), Err),
                 stream: timed.spans.first().map_or(0, |span| span.stream),
-                threads_per_block: spread.map(|spread| spread.threads_per_block),
-                occupancy: spread.and_then(|spread| spread.occupancy),
+                threads_per_block: launch_shape.map(|launch_shape| launch_shape.threads_per_block),
+                occupancy: launch_shape.and_then(|launch_shape| launch_shape.occupancy),
             }
         });
         (result, Self { device: backend.name().into(), operations: operations.collect() })

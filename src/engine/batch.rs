@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::Engine;
 use crate::backend::cpu::try_vec;
-use crate::backend::{aside, threads};
+use crate::backend::{concurrently, threads};
 use crate::base::dtype::Float;
 use crate::base::error::{During, Error, Result};
 use crate::device::{AnyDevice, backend_of};
@@ -208,7 +208,7 @@ impl Engine {
         let packed = Tensor::from_vec(elements, [kind.operands(), rows, len / rows])?;
 
         let run = || self.run(kind.job(), &packed, |packed| kind.compute(packed));
-        let computed = aside(backend_of(self.gpu.as_ref().unwrap_or(&AnyDevice::Cpu)), run)?;
+        let computed = concurrently(backend_of(self.gpu.as_ref().unwrap_or(&AnyDevice::Cpu)), run)?;
         let mut rest = computed.as_slice()?;
         let unpack = |operation: &VectorOp<T>| {
             let shape = if kind.reduces() { &[][..] } else { &[operation.len()] };

@@ -1,7 +1,7 @@
 //! Making pending nodes, and cutting their trees before they grow too large.
 
 use super::Core;
-use super::handle::TRIFLING_BYTES;
+use super::handle::NEGLIGIBLE_BYTES;
 use super::node::{Argument, Function, Pending};
 use crate::backend::BackendRef;
 use crate::base::dtype::DType;
@@ -10,7 +10,7 @@ use crate::base::layout::{Dims, Layout, Order, broadcast_shapes};
 use crate::ir::Op;
 
 /// A tree is stored when it has more operations than this.
-pub(super) const MOST_OPERATIONS: usize = 64;
+pub(super) const MAX_OPERATIONS: usize = 64;
 /// Host results of up to this many elements are computed at once: fusing them would gain nothing.
 pub(super) const SMALL: usize = 256;
 
@@ -25,7 +25,7 @@ impl Core {
         let (backend, pending) = Self::plan(op, function, arguments)?;
         let is_small = pending.layout.numel() <= SMALL && backend.is_host();
         let is_light =
-            pending.operations <= MOST_OPERATIONS && pending.leaf_bytes <= TRIFLING_BYTES;
+            pending.operations <= MAX_OPERATIONS && pending.leaf_bytes <= NEGLIGIBLE_BYTES;
         let result = Self::from_pending(backend, dtype, pending);
         if is_small || !is_light {
             result.cut_if_due(is_small);
@@ -95,17 +95,17 @@ impl Core {
     fn cut_if_due(&self, is_small: bool) {
         let node = &self.node;
         let is_due = node.inspect(|pending| {
-            if pending.is_stuck {
+            if pending.has_failed {
                 return false;
             }
-            if pending.operations > MOST_OPERATIONS {
+            if pending.operations > MAX_OPERATIONS {
                 pending.operations =
                     1 + pending.descendants().iter().filter(|node| !node.is_stored()).count();
             }
-            is_small || pending.operations > MOST_OPERATIONS || pending.hoards(node)
+            is_small || pending.operations > MAX_OPERATIONS || pending.retains_dropped_inputs(node)
         });
-        if is_due == Some(true) && super::materialize::store(node).is_err() {
-            node.inspect(|pending| pending.is_stuck = true);
+        if is_due == Some(true) && super::materialize::materialize(node).is_err() {
+            node.inspect(|pending| pending.has_failed = true);
         }
     }
 }
@@ -118,6 +118,6 @@ fn result_order(arguments: &[Argument], shape: &[usize]) -> Order {
     let numel: usize = shape.iter().product();
     let full_size =
         arguments.iter().filter_map(Argument::tensor).filter(|core| core.numel() == numel);
-    let orders = full_size.filter_map(|core| core.layout.favoured_order());
+    let orders = full_size.filter_map(|core| core.layout.preferred_order());
     orders.reduce(|a, b| if a == b { a } else { Order::RowMajor }).unwrap_or_default()
 }

@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use smallvec::SmallVec;
 
-use super::defer::MOST_OPERATIONS;
-use super::materialize::store;
+use super::defer::MAX_OPERATIONS;
+use super::materialize::materialize;
 use super::node::{Node, Pending};
 
 /// A tree that keeps no more than this alive is not worth a walk, or a launch to cut it.
-pub(super) const TRIFLING_BYTES: usize = 32 << 10;
+pub(super) const NEGLIGIBLE_BYTES: usize = 32 << 10;
 /// Stored nodes up to this size are never watched, which spares small operations the counting.
 const UNCOUNTED_BYTES: usize = 2 << 10;
 
@@ -84,7 +84,7 @@ impl Node {
     }
 
     /// Has the watchers look again if no tensor holds the node. They may be stored, so no node may be locked.
-    pub fn tell_watchers(&self) {
+    pub fn notify_watchers(&self) {
         if self.holders.has_tensor() {
             return;
         }
@@ -94,9 +94,9 @@ impl Node {
             // One that only other pending nodes hold is theirs to store. After a failure it stays
             // pending, for a call that can report that.
             if node.holders.has_tensor()
-                && node.inspect(|pending| pending.hoards(&node)) == Some(true)
+                && node.inspect(|pending| pending.retains_dropped_inputs(&node)) == Some(true)
             {
-                _ = store(&node);
+                _ = materialize(&node);
             }
         }
     }
@@ -120,7 +120,7 @@ impl Handle {
         if Arc::strong_count(&self.node) == 1 {
             tensors.store(0, Ordering::Relaxed);
         } else if tensors.fetch_sub(1, Ordering::SeqCst) == 1 {
-            self.node.tell_watchers();
+            self.node.notify_watchers();
         }
     }
 
@@ -160,9 +160,9 @@ impl Drop for Handle {
 impl Pending {
     /// Whether this work of `node` keeps more than twice its result's size alive that no tensor holds.
     /// If it may come to that, it starts to watch its operands.
-    pub fn hoards(&mut self, node: &Arc<Node>) -> bool {
-        let allowed = node.bytes().saturating_mul(2).max(TRIFLING_BYTES);
-        if self.leaf_bytes <= allowed || self.is_stuck {
+    pub fn retains_dropped_inputs(&mut self, node: &Arc<Node>) -> bool {
+        let allowed = node.bytes().saturating_mul(2).max(NEGLIGIBLE_BYTES);
+        if self.leaf_bytes <= allowed || self.has_failed {
             return false;
         }
         let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
@@ -174,7 +174,7 @@ impl Pending {
     fn dropped_bytes(&self, watch: &Arc<Watch>, seen: &mut SmallVec<[*const Node; 16]>) -> usize {
         let mut bytes = 0_usize;
         for operand in self.operands() {
-            if seen.len() < 4 * MOST_OPERATIONS && !seen.contains(&Arc::as_ptr(operand)) {
+            if seen.len() < 4 * MAX_OPERATIONS && !seen.contains(&Arc::as_ptr(operand)) {
                 seen.push(Arc::as_ptr(operand));
                 if !operand.add_watcher(watch) {
                     let below = operand.inspect(|below| below.dropped_bytes(watch, seen));

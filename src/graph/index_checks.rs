@@ -14,20 +14,20 @@ pub(crate) struct IndexCheck {
 }
 
 thread_local! {
-    static PUT_OFF: RefCell<Option<(BackendRef, Vec<IndexCheck>)>> = const { RefCell::new(None) };
+    static DEFERRED: RefCell<Option<(BackendRef, Vec<IndexCheck>)>> = const { RefCell::new(None) };
 }
 
 impl IndexCheck {
     /// Whether this thread is in [`Self::collect`] for the device.
-    pub fn are_put_off(backend: BackendRef) -> bool {
+    pub fn are_deferred(backend: BackendRef) -> bool {
         let is_for = |state: &RefCell<Option<(BackendRef, _)>>| {
             state.borrow().as_ref().is_some_and(|state| same_backend(state.0, backend))
         };
-        PUT_OFF.try_with(is_for).unwrap_or(false)
+        DEFERRED.try_with(is_for).unwrap_or(false)
     }
 
-    pub fn put_off(self) {
-        PUT_OFF.with_borrow_mut(|state| {
+    pub fn defer(self) {
+        DEFERRED.with_borrow_mut(|state| {
             state.as_mut().expect("checks are being collected").1.push(self)
         });
     }
@@ -40,12 +40,12 @@ impl IndexCheck {
 
         impl Drop for Outer {
             fn drop(&mut self) {
-                PUT_OFF.set(self.0.take());
+                DEFERRED.set(self.0.take());
             }
         }
 
-        let _outer = Outer(PUT_OFF.replace(Some((backend, Vec::new()))));
+        let _outer = Outer(DEFERRED.replace(Some((backend, Vec::new()))));
         let result = work();
-        (result, PUT_OFF.take().map(|state| state.1).unwrap_or_default())
+        (result, DEFERRED.take().map(|state| state.1).unwrap_or_default())
     }
 }

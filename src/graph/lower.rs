@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Core;
-use super::defer::MOST_OPERATIONS;
-use super::materialize::store;
+use super::defer::MAX_OPERATIONS;
+use super::materialize::materialize;
 use super::node::{Argument, Function, Node, Pending};
 use super::ownership::LARGE_BYTES;
 use crate::backend::Pinned;
@@ -15,8 +15,8 @@ use crate::base::layout::Layout;
 use crate::ir::{Program, Value};
 
 /// Views can repeat a node many times over, so the cut at creation does not bound a program.
-const MOST_INSTRUCTIONS: usize = 512;
-const MOST_DEPTH: usize = MOST_OPERATIONS + 16;
+const MAX_INSTRUCTIONS: usize = 512;
+const MAX_DEPTH: usize = MAX_OPERATIONS + 16;
 /// A launch costs about as much as computing this many elements, however few it reads.
 const LAUNCH_COST: usize = 1024;
 
@@ -49,7 +49,7 @@ impl Lowered {
 /// Why a tree cannot be one program yet.
 pub(super) enum Obstacle {
     /// This node has to be stored first, or its copy to arrive.
-    Store(Arc<Node>),
+    Materialize(Arc<Node>),
     TooLarge,
 }
 
@@ -94,13 +94,13 @@ impl Core {
             let outcome = lowering.emit(&self.node, &self.layout, Place::ROOT);
             let first = match outcome.and_then(|_| lowering.finish(&self.node)) {
                 Ok(lowered) => return Ok(lowered),
-                Err(Obstacle::Store(node)) => node,
+                Err(Obstacle::Materialize(node)) => node,
                 Err(Obstacle::TooLarge) => {
                     let operand = self.node.inspect(|pending| largest_operand(pending)).flatten();
                     operand.unwrap_or_else(|| Arc::clone(&self.node))
                 }
             };
-            store(&first)?;
+            materialize(&first)?;
         }
     }
 }
@@ -113,7 +113,7 @@ pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered
             lowering.emit_pending(node, pending, &pending.layout, Place::ROOT.below(true));
         match outcome.and_then(|_| lowering.finish(node)) {
             Ok(lowered) => return Ok(lowered),
-            Err(Obstacle::Store(first)) => return Err(first),
+            Err(Obstacle::Materialize(first)) => return Err(first),
             // With no pending operand left, another thread has just stored it: try again.
             Err(Obstacle::TooLarge) => largest_operand(pending).map_or(Ok(()), Err)?,
         }
@@ -154,7 +154,7 @@ impl Lowering {
     fn emit(&mut self, node: &Arc<Node>, view: &Layout, place: Place) -> Result<Value, Obstacle> {
         let address = Arc::as_ptr(node);
         if let Some(known) =
-            self.emitted.iter().find(|known| known.0 == address && known.1.same_places(view))
+            self.emitted.iter().find(|known| known.0 == address && known.1.same_positions(view))
         {
             self.lowered.revisits += 1;
             return Ok(known.2);
@@ -171,8 +171,8 @@ impl Lowering {
         let value = inlined.unwrap_or_else(|| {
             let Lowered { program, leaves, .. } = &mut self.lowered;
             let buffer = node.buffer.get().expect("a node that is not pending is stored");
-            if buffer.pinned().is_some_and(Pinned::is_arriving) {
-                return Err(Obstacle::Store(Arc::clone(node)));
+            if buffer.pinned().is_some_and(Pinned::is_downloading) {
+                return Err(Obstacle::Materialize(Arc::clone(node)));
             }
             leaves.push((Arc::clone(node), program.inputs.len()));
             Ok(program.load(buffer.memory(), node.dtype, view.clone()))
@@ -183,10 +183,10 @@ impl Lowering {
 
     /// Decides whether to compute a node's elements once more, and notes that cost.
     fn admit(&mut self, node: &Arc<Node>, pending: &Pending, place: Place) -> Result<(), Obstacle> {
-        if place.depth > MOST_DEPTH {
-            return Err(Obstacle::Store(Arc::clone(node)));
+        if place.depth > MAX_DEPTH {
+            return Err(Obstacle::Materialize(Arc::clone(node)));
         }
-        if self.lowered.program.instructions.len() > MOST_INSTRUCTIONS {
+        if self.lowered.program.instructions.len() > MAX_INSTRUCTIONS {
             return Err(Obstacle::TooLarge);
         }
         if self.elements == 0 {
@@ -203,7 +203,7 @@ impl Lowering {
             self.charges.push((Arc::clone(node), cost));
         }
         if total > node.len.saturating_mul(2) && pending.is_worth_storing(node.bytes()) {
-            return Err(Obstacle::Store(Arc::clone(node)));
+            return Err(Obstacle::Materialize(Arc::clone(node)));
         }
         Ok(())
     }
@@ -216,7 +216,7 @@ impl Lowering {
         below: Place,
     ) -> Result<Value, Obstacle> {
         let mut values: SmallVec<[Value; 3]> = SmallVec::new();
-        let is_whole = view.same_places(&pending.layout);
+        let is_whole = view.same_positions(&pending.layout);
         for argument in &pending.arguments {
             values.push(match argument {
                 Argument::Scalar(scalar) => self.lowered.program.scalar(*scalar),
@@ -225,7 +225,7 @@ impl Lowering {
                 }
                 Argument::Tensor(operand) => {
                     let pushed = view.pushed_down(&pending.layout, &operand.layout);
-                    let pushed = pushed.ok_or_else(|| Obstacle::Store(Arc::clone(node)))?;
+                    let pushed = pushed.ok_or_else(|| Obstacle::Materialize(Arc::clone(node)))?;
                     self.emit(&operand.node, &pushed, below)?
                 }
             });
@@ -238,8 +238,8 @@ impl Lowering {
             Function::Cast => program.cast(values[0], node.dtype),
             Function::Select => program.select(values[0], values[1], values[2]),
             Function::NextAfter => program.next_after(values[0], values[1]),
-            Function::Recipe(recipe) => recipe.emit(program, node.dtype, view),
-            Function::Draw(_) => return Err(Obstacle::Store(Arc::clone(node))),
+            Function::Generator(generator) => generator.emit(program, node.dtype, view),
+            Function::Draw(_) => return Err(Obstacle::Materialize(Arc::clone(node))),
         })
     }
 }

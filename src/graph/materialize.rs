@@ -5,32 +5,32 @@ use std::sync::Arc;
 use super::Core;
 use super::lower::lower_whole;
 use super::node::{Function, Node};
-use super::ownership::holdings;
+use super::ownership::ownership;
 use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
-use crate::ir::{Program, Step};
+use crate::ir::{Opcode, Program};
 
 /// Stores a node for all its holders. Nodes that must come first wait in a list, not on the stack.
-pub(super) fn store(node: &Arc<Node>) -> Result<&Buffer> {
+pub(super) fn materialize(node: &Arc<Node>) -> Result<&Buffer> {
     let mut firsts: Vec<Arc<Node>> = Vec::new();
     loop {
         if let Some(buffer) = node.buffer.get() {
             return buffer.readable();
         }
-        match try_store(firsts.last().unwrap_or(node))? {
+        match try_materialize(firsts.last().unwrap_or(node))? {
             Some(first) => firsts.push(first),
-            None => firsts.pop().as_ref().unwrap_or(node).tell_watchers(),
+            None => firsts.pop().as_ref().unwrap_or(node).notify_watchers(),
         }
     }
 }
 
 /// Stores a node, or returns one that must be stored before it. Other readers wait at its lock.
-fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
+fn try_materialize(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
     let mut guard = node.lock();
     let Some(pending) = guard.as_deref() else {
         drop(guard);
-        return store(node).map(|_| None);
+        return materialize(node).map(|_| None);
     };
     if let Function::Draw(draw) = pending.function {
         let buffer = super::ops::draw::run(draw, node.backend, node.len)?;
@@ -46,15 +46,15 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
 
     // An operand that only this node holds, and reads in step with its result, gives up its buffer.
     let is_alone = |leaf: &Arc<Node>| {
-        let held = holdings(pending.operands().chain(lowered.leaves()));
-        held.iter().any(|held| held.is_exclusive && Arc::ptr_eq(&held.node, leaf))
+        let reached = ownership(pending.operands().chain(lowered.leaves()));
+        reached.iter().any(|reached| reached.is_exclusive && Arc::ptr_eq(&reached.node, leaf))
     };
     let is_donor = |leaf: &&Arc<Node>| {
         (leaf.dtype, leaf.len) == (node.dtype, node.len)
             && lowered.may_hold_alone(leaf)
             && is_alone(leaf)
-            && !leaf.is_lent()
-            && lowered.reads(leaf).all(|read| read.same_places(&pending.layout))
+            && !leaf.is_shared()
+            && lowered.reads(leaf).all(|read| read.same_positions(&pending.layout))
     };
     // A user's function may panic halfway, and the operand must then still be whole.
     let may_panic = || {
@@ -63,11 +63,11 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
                 .program
                 .instructions
                 .iter()
-                .any(|instruction| matches!(instruction.step, Step::Custom(..)))
+                .any(|instruction| matches!(instruction.opcode, Opcode::Custom(..)))
     };
     let donor = lowered.leaves().find(is_donor).filter(|_| !may_panic()).cloned();
     let buffer = if let Some(donor) = donor {
-        let target = store(&donor)?.writable()?.view(pending.layout.clone());
+        let target = materialize(&donor)?.writable()?.view(pending.layout.clone());
         // SAFETY: nobody else can reach the donor, and each element is read only to compute itself.
         unsafe { node.backend.map(&lowered.program, &target)? };
         drop(lowered);
@@ -90,8 +90,8 @@ fn try_store(node: &Arc<Node>) -> Result<Option<Arc<Node>>> {
 impl Core {
     /// The buffer behind this tensor, which is computed now if it is pending.
     #[inline]
-    pub fn store(&self) -> Result<&Buffer> {
-        self.ready_buffer().map_or_else(|| store(&self.node), Ok)
+    pub fn materialize(&self) -> Result<&Buffer> {
+        self.ready_buffer().map_or_else(|| materialize(&self.node), Ok)
     }
 
     /// The buffer, if nothing is pending and no copy can be on its way to it.
@@ -156,7 +156,7 @@ impl Core {
                 self.layout.axes_slowest_first().into_iter(),
             ));
         }
-        self.store()?;
+        self.materialize()?;
         Ok(self.clone())
     }
 }

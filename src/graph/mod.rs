@@ -29,7 +29,7 @@ use crate::backend::{BackendRef, Buffer, View, same_backend};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Order, check_size};
-use crate::ir::{Draw, Recipe};
+use crate::ir::{Draw, Generator};
 
 #[derive(Clone)]
 pub(crate) struct Core {
@@ -47,8 +47,13 @@ impl Core {
     }
 
     /// `layout` is dense, and row-major unless the recipe is a fill.
-    pub fn from_recipe(backend: BackendRef, dtype: DType, layout: Layout, recipe: Recipe) -> Self {
-        Self::from_pending(backend, dtype, Pending::new(layout, Function::Recipe(recipe), []))
+    pub fn from_generator(
+        backend: BackendRef,
+        dtype: DType,
+        layout: Layout,
+        generator: Generator,
+    ) -> Self {
+        Self::from_pending(backend, dtype, Pending::new(layout, Function::Generator(generator), []))
     }
 
     pub fn from_draw(backend: BackendRef, layout: Layout, draw: Draw) -> Self {
@@ -67,7 +72,7 @@ impl Core {
     }
 
     pub fn filled(backend: BackendRef, layout: Layout, value: Scalar) -> Self {
-        Self::from_recipe(backend, value.dtype, layout, Recipe::Fill(value))
+        Self::from_generator(backend, value.dtype, layout, Generator::Fill(value))
     }
 
     /// An empty result has nothing to compute, so no back end ever sees one.
@@ -120,13 +125,13 @@ impl Core {
     /// The value of a fill that is still pending.
     pub fn fill_value(&self) -> Option<Scalar> {
         match self.node.inspect(|pending| pending.function)? {
-            Function::Recipe(Recipe::Fill(value)) => Some(value),
+            Function::Generator(Generator::Fill(value)) => Some(value),
             _ => None,
         }
     }
 
     /// An argument as a tensor: a scalar becomes one of rank 0 on this device.
-    pub fn beside(&self, argument: Argument) -> Self {
+    pub fn argument_as_tensor(&self, argument: Argument) -> Self {
         match argument {
             Argument::Scalar(scalar) => {
                 Self::filled(self.backend(), Layout::row_major(&[]), scalar)
@@ -160,12 +165,12 @@ impl Core {
 
     /// The elements where they lie, for as long as `self` lives.
     fn stored_view(&self) -> Result<View> {
-        Ok(self.store()?.view(self.layout.clone()))
+        Ok(self.materialize()?.view(self.layout.clone()))
     }
 
     /// The same for a tensor that [`is_writable`](Self::is_writable).
     fn writable_view(&self) -> Result<View> {
-        Ok(self.store()?.writable()?.view(self.layout.clone()))
+        Ok(self.materialize()?.writable()?.view(self.layout.clone()))
     }
 
     pub fn check_same_device(&self, op: &'static str, other: &Self) -> Result<()> {

@@ -10,7 +10,7 @@ use super::slot::Slot;
 use crate::backend::{BackendRef, Buffer};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
-use crate::ir::{Custom, Draw, Op, Recipe};
+use crate::ir::{Custom, Draw, Generator, Op};
 
 /// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
 ///
@@ -42,7 +42,7 @@ pub(super) struct Pending {
     /// How many elements kernels have computed from this node so far.
     pub computed: usize,
     /// Whether cutting this tree has failed. It then waits for a call that can report that.
-    pub is_stuck: bool,
+    pub has_failed: bool,
     pub watch: Option<Arc<Watch>>,
 }
 
@@ -62,7 +62,7 @@ pub(crate) enum Function {
     Cast,
     Select,
     NextAfter,
-    Recipe(Recipe),
+    Generator(Generator),
     /// It cannot be inlined, and is stored before anything reads it.
     Draw(Draw),
 }
@@ -70,7 +70,8 @@ pub(crate) enum Function {
 impl Function {
     /// Whether this makes random numbers, which cost far more than loading them.
     pub(super) fn is_costly_source(&self) -> bool {
-        matches!(self, Self::Draw(_)) || matches!(self, Self::Recipe(recipe) if !recipe.is_cheap())
+        matches!(self, Self::Draw(_))
+            || matches!(self, Self::Generator(generator) if !generator.is_cheap())
     }
 }
 
@@ -121,18 +122,18 @@ impl Pending {
             operations: 1,
             leaf_bytes: 0,
             computed: 0,
-            is_stuck: false,
+            has_failed: false,
             watch: None,
         });
         for mut argument in arguments {
             if let Argument::Tensor(Core { node, .. }) = &mut argument {
                 node.release();
                 let below =
-                    node.inspect(|below| (below.operations, below.leaf_bytes, below.is_stuck));
+                    node.inspect(|below| (below.operations, below.leaf_bytes, below.has_failed));
                 let below = below.unwrap_or((0, 0, false));
                 pending.operations = pending.operations.saturating_add(below.0);
                 pending.leaf_bytes = pending.leaf_bytes.saturating_add(below.1.max(node.bytes()));
-                pending.is_stuck |= below.2;
+                pending.has_failed |= below.2;
             }
             pending.arguments.push(argument);
         }
@@ -180,8 +181,8 @@ impl Node {
     }
 
     /// Whether a graph reads the buffer too.
-    pub fn is_lent(&self) -> bool {
-        self.buffer.get().is_some_and(Buffer::is_lent)
+    pub fn is_shared(&self) -> bool {
+        self.buffer.get().is_some_and(Buffer::is_shared)
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Option<Box<Pending>>> {

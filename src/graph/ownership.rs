@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 use super::node::{Function, Node, Pending};
 
 /// Walks stop here. Only a tree whose cuts failed is this large.
-const MOST_NODES: usize = 512;
+const MAX_NODES: usize = 512;
 /// From this size on, a node that is bigger than its leaves is computed again rather than stored.
 pub(super) const LARGE_BYTES: usize = 1 << 20;
 
 /// A node that was reached from the roots of a walk.
-pub(super) struct Held {
+pub(super) struct Reached {
     pub node: Arc<Node>,
     /// Whether every reference to it comes from the roots or from other exclusive nodes.
     pub is_exclusive: bool,
@@ -24,41 +24,48 @@ pub(super) struct Held {
 /// Writes in place rely on this, so it must hold with other threads running. It does because the
 /// walk only enters a node once every reference to it is accounted for, and from then on no other
 /// thread has a way to reach it. The result holds references too: drop it before asking again.
-pub(super) fn holdings<'a>(roots: impl IntoIterator<Item = &'a Arc<Node>>) -> SmallVec<[Held; 8]> {
-    let mut held: SmallVec<[Held; 8]> = SmallVec::new();
+pub(super) fn ownership<'a>(
+    roots: impl IntoIterator<Item = &'a Arc<Node>>,
+) -> SmallVec<[Reached; 8]> {
+    let mut reached: SmallVec<[Reached; 8]> = SmallVec::new();
     let mut to_enter: SmallVec<[usize; 8]> = SmallVec::new();
-    let count =
-        |node: &Arc<Node>, held: &mut SmallVec<[Held; 8]>, to_enter: &mut SmallVec<[usize; 8]>| {
-            let index =
-                held.iter().position(|entry| Arc::ptr_eq(&entry.node, node)).unwrap_or_else(|| {
-                    held.push(Held { node: Arc::clone(node), is_exclusive: false, references: 1 });
-                    held.len() - 1
+    let count = |node: &Arc<Node>,
+                 reached: &mut SmallVec<[Reached; 8]>,
+                 to_enter: &mut SmallVec<[usize; 8]>| {
+        let index =
+            reached.iter().position(|entry| Arc::ptr_eq(&entry.node, node)).unwrap_or_else(|| {
+                reached.push(Reached {
+                    node: Arc::clone(node),
+                    is_exclusive: false,
+                    references: 1,
                 });
-            held[index].references += 1;
-            let is_accounted_for = || held[index].references == Arc::strong_count(node);
-            // A thread that drops one of the node's inputs could still come to it by its watch.
-            let is_still_so = || {
-                node.lock()
-                    .as_mut()
-                    .and_then(|pending| pending.watch.take())
-                    .inspect(|watch| watch.cancel());
-                is_accounted_for()
-            };
-            if is_accounted_for() && is_still_so() {
-                // Sees everything that threads did before they dropped their references.
-                std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-                held[index].is_exclusive = true;
-                to_enter.push(index);
-            }
+                reached.len() - 1
+            });
+        reached[index].references += 1;
+        let is_accounted_for = || reached[index].references == Arc::strong_count(node);
+        // A thread that drops one of the node's inputs could still come to it by its watch.
+        let is_still_so = || {
+            node.lock()
+                .as_mut()
+                .and_then(|pending| pending.watch.take())
+                .inspect(|watch| watch.cancel());
+            is_accounted_for()
         };
-    roots.into_iter().for_each(|root| count(root, &mut held, &mut to_enter));
-    while let Some(index) = to_enter.pop().filter(|_| held.len() < MOST_NODES) {
-        let node = Arc::clone(&held[index].node);
+        if is_accounted_for() && is_still_so() {
+            // Sees everything that threads did before they dropped their references.
+            std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+            reached[index].is_exclusive = true;
+            to_enter.push(index);
+        }
+    };
+    roots.into_iter().for_each(|root| count(root, &mut reached, &mut to_enter));
+    while let Some(index) = to_enter.pop().filter(|_| reached.len() < MAX_NODES) {
+        let node = Arc::clone(&reached[index].node);
         node.inspect(|pending| {
-            pending.operands().for_each(|operand| count(operand, &mut held, &mut to_enter))
+            pending.operands().for_each(|operand| count(operand, &mut reached, &mut to_enter))
         });
     }
-    held
+    reached
 }
 
 impl Pending {
@@ -73,7 +80,7 @@ impl Pending {
             }
         };
         add_operands(self, &mut found);
-        for index in 0..MOST_NODES {
+        for index in 0..MAX_NODES {
             let Some(node) = found.get(index).cloned() else { break };
             node.inspect(|pending| add_operands(pending, &mut found));
         }
@@ -82,8 +89,8 @@ impl Pending {
 
     /// Whether a result of `bytes` bytes should be stored, unasked, rather than computed again.
     pub fn is_worth_storing(&self, bytes: usize) -> bool {
-        if let Function::Recipe(recipe) = &self.function {
-            return !recipe.is_cheap();
+        if let Function::Generator(generator) = &self.function {
+            return !generator.is_cheap();
         }
         bytes < LARGE_BYTES || {
             // A random tensor is as good as stored: it will be, once it is used again.

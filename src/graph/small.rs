@@ -24,7 +24,7 @@ impl Core {
     ///
     /// Copying a tensor that was just written stalls the processor, so this builds it where the caller wants it.
     #[inline(always)]
-    pub fn at_once(op: Op, operands: [Borrowed; 2]) -> Option<Self> {
+    pub fn try_eager(op: Op, operands: [Borrowed; 2]) -> Option<Self> {
         let ([Borrowed::Tensor(first), _] | [_, Borrowed::Tensor(first)]) = operands else {
             return None;
         };

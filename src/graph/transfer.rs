@@ -6,7 +6,7 @@ use crate::backend::{BackendRef, Buffer, DirectCopy, Pinned, View, cpu, same_bac
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
-use crate::ir::{Address, Recipe};
+use crate::ir::{Address, Generator};
 
 /// The view whose logical order is the storage order of a dense tensor in `order`.
 fn along_storage(view: &View, order: Order) -> View {
@@ -65,7 +65,7 @@ impl Core {
         pinned.settle(is_download)?;
         let copy = DirectCopy {
             host: Address(buffer.memory().0.wrapping_add(self.layout.offset() * size)),
-            device: on_gpu.store()?.memory(),
+            device: on_gpu.materialize()?.memory(),
             device_offset: on_gpu.layout.offset() * size,
             bytes: self.numel() * size,
             is_download,
@@ -78,8 +78,9 @@ impl Core {
     /// Overwrites every element from a tensor of this shape and type on any device.
     pub fn overwrite(&mut self, source: &Self) -> Result<()> {
         let (here, there) = (self.backend(), source.backend());
-        let is_recipe = source.node.inspect(|pending| pending.arguments.is_empty()) == Some(true);
-        if here.is_host() == there.is_host() || is_recipe || !self.is_writable() {
+        let is_generator =
+            source.node.inspect(|pending| pending.arguments.is_empty()) == Some(true);
+        if here.is_host() == there.is_host() || is_generator || !self.is_writable() {
             return self.write("copy", &|all| Ok(all.clone()), source.to(here)?.into());
         }
         self.bound = None;
@@ -106,8 +107,10 @@ impl Core {
         let (function, whole) =
             self.node.inspect(|pending| (pending.function, pending.layout.clone()))?;
         match function {
-            Function::Recipe(Recipe::FloatRange { .. }) => target.check_type(DType::F64).ok()?,
-            Function::Recipe(_) | Function::Draw(_) => {}
+            Function::Generator(Generator::FloatRange { .. }) => {
+                target.check_type(DType::F64).ok()?
+            }
+            Function::Generator(_) | Function::Draw(_) => {}
             _ => return None,
         }
         let view = Self::from_pending(target, self.dtype(), Pending::new(whole, function, []))
@@ -173,7 +176,7 @@ impl Core {
             return unsafe { backend.map(&self.lower()?.program, target) };
         }
         // The device rearranges elements much faster than the host, so it matches the target's order.
-        let order = target.layout.favoured_order().unwrap_or_default();
+        let order = target.layout.preferred_order().unwrap_or_default();
         let dense = match self.buffer() {
             Some(_) => self.in_order(order)?,
             None => self.copy_as(Layout::dense(self.shape(), order))?,
@@ -181,7 +184,7 @@ impl Core {
         // SAFETY: the caller's promise, and `dense` keeps the buffer alive.
         unsafe {
             backend.download(
-                dense.store()?.memory(),
+                dense.materialize()?.memory(),
                 dense.layout.offset(),
                 &along_storage(target, order),
             )

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Core;
-use super::materialize::store;
+use super::materialize::materialize;
 use super::node::{Argument, Node};
-use super::ownership::holdings;
+use super::ownership::ownership;
 use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -13,7 +13,7 @@ use crate::base::layout::Layout;
 impl Core {
     /// What is to be written to a part of this tensor, broadcast to that part's `shape`.
     pub fn as_value(&self, op: &'static str, value: Argument, shape: &[usize]) -> Result<Self> {
-        let mut value = self.beside(value);
+        let mut value = self.argument_as_tensor(value);
         self.check_same_device(op, &value)?;
         // As in NumPy, the value may have extra leading axes of length 1.
         let extra = value.layout.rank().saturating_sub(shape.len());
@@ -39,14 +39,14 @@ impl Core {
         self.bound = None;
 
         let packed = self.layout.packed();
-        let covers_all = region(&packed)?.same_places(&packed);
+        let covers_all = region(&packed)?.same_positions(&packed);
         if !covers_all {
             self.release_from(&value)?;
         }
         // Replacing everything needs no copy of the old elements.
         let replace =
             |target: &mut Self| value.copy_as(packed.clone()).map(|fresh| *target = fresh);
-        let is_writable = self.is_writable_beside(Some(&value));
+        let is_writable = self.is_writable_apart_from(Some(&value));
         if covers_all && !(is_writable && (self.node.is_stored() || !self.layout.is_contiguous())) {
             return replace(self);
         }
@@ -54,11 +54,11 @@ impl Core {
             *self = self.private_copy()?;
         }
 
-        let buffer = self.store()?.writable()?;
+        let buffer = self.materialize()?.writable()?;
         let target = buffer.view(region(&self.layout)?);
         let mut lowered = value.lower()?;
         let (written, is_in_step) =
-            (target.layout.span(), |read: &Layout| read.same_places(&target.layout));
+            (target.layout.span(), |read: &Layout| read.same_positions(&target.layout));
         let is_apart =
             |read: &Layout| read.span().end <= written.start || written.end <= read.span().start;
         if !lowered.reads(&self.node).all(|read| is_in_step(read) || is_apart(read)) {
@@ -77,7 +77,7 @@ impl Core {
 
     /// Whether a write through this tensor would show in no other, except through `value`, which
     /// the caller owns and will drop.
-    fn is_writable_beside(&self, value: Option<&Self>) -> bool {
+    fn is_writable_apart_from(&self, value: Option<&Self>) -> bool {
         let is_alone = Arc::strong_count(&self.node) == 1;
         let roots =
             [&*self.node].into_iter().chain(value.filter(|_| !is_alone).map(|value| &*value.node));
@@ -85,8 +85,8 @@ impl Core {
         let is_compact = self.node.is_stored() || self.numel() >= self.node.len / 4;
         is_compact
             && !self.layout.may_repeat_elements()
-            && holdings(roots)[0].is_exclusive
-            && !self.node.is_lent()
+            && ownership(roots)[0].is_exclusive
+            && !self.node.is_shared()
     }
 
     /// Stores the parts of `value` that read this tensor and that others hold too. That lets go of
@@ -96,12 +96,13 @@ impl Core {
             return Ok(());
         }
         let is_target = |node: &Arc<Node>| Arc::ptr_eq(node, &self.node);
-        let held = holdings([&*value.node]);
-        let mut shared =
-            held.iter().filter(|held| !held.is_exclusive && held.node.bytes() <= self.node.bytes());
-        shared.try_for_each(|held| {
-            match held.node.inspect(|pending| pending.descendants().iter().any(is_target)) {
-                Some(true) => store(&held.node).map(drop),
+        let reached = ownership([&*value.node]);
+        let mut shared = reached
+            .iter()
+            .filter(|reached| !reached.is_exclusive && reached.node.bytes() <= self.node.bytes());
+        shared.try_for_each(|reached| {
+            match reached.node.inspect(|pending| pending.descendants().iter().any(is_target)) {
+                Some(true) => materialize(&reached.node).map(drop),
                 _ => Ok(()),
             }
         })
@@ -119,16 +120,16 @@ impl Core {
 
     /// Whether this is stored, and its elements can be overwritten as they lie.
     pub(super) fn is_writable(&self) -> bool {
-        self.node.is_stored() && self.is_writable_beside(None)
+        self.node.is_stored() && self.is_writable_apart_from(None)
     }
 
     /// Gives this tensor storage that it alone can reach, with no element named twice.
     pub fn make_writable(&mut self) -> Result<&Buffer> {
         self.bound = None;
-        if !self.is_writable_beside(None) {
+        if !self.is_writable_apart_from(None) {
             *self = self.private_copy()?;
         }
-        self.store()?.writable()
+        self.materialize()?.writable()
     }
 
     /// The buffer and layout, with no copy if this is its only holder.

@@ -45,9 +45,9 @@ fn read_numbers<T: Number>(
     shape: &[usize],
 ) -> io::Result<Erased> {
     let (len, size) = (shape.iter().product::<usize>(), size_of::<T>());
-    let at_once =
+    let try_eager =
         if let Source::Stream { trusted, .. } = source { len.min(trusted / size) } else { len };
-    let mut elements = try_zeros::<T>(at_once).map_err(io::Error::other)?;
+    let mut elements = try_zeros::<T>(try_eager).map_err(io::Error::other)?;
     match source {
         Source::File { file, start, runs, step } => {
             read_runs(file, bytemuck::cast_slice_mut(&mut elements), start, runs, step)?
@@ -56,9 +56,9 @@ fn read_numbers<T: Number>(
             stream.read_exact(bytemuck::cast_slice_mut(&mut elements))?;
             while elements.len() < len {
                 let (done, more) = (elements.len(), elements.len().clamp(1, len - elements.len()));
-                let no_room =
+                let out_of_memory =
                     |_| io::Error::other(Error::out_of_memory("cpu", (len * size) as u128));
-                elements.try_reserve_exact(more).map_err(no_room)?;
+                elements.try_reserve_exact(more).map_err(out_of_memory)?;
                 elements.resize(done + more, T::zero());
                 stream.read_exact(bytemuck::cast_slice_mut(&mut elements[done..]))?;
             }

@@ -8,7 +8,7 @@ use crate::base::error::{During, Error, Result};
 use crate::base::layout::check_size;
 
 /// NumPy's own limit.
-const MOST_AXES: usize = 64;
+const MAX_AXES: usize = 64;
 
 pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())
@@ -37,9 +37,9 @@ impl<T> InFile<T> for io::Result<T> {
 }
 
 pub(super) fn check_shape(shape: &[usize]) -> io::Result<()> {
-    if shape.len() > MOST_AXES {
+    if shape.len() > MAX_AXES {
         return Err(invalid(format!(
-            "the shape has {} axes, and the limit is {MOST_AXES}",
+            "the shape has {} axes, and the limit is {MAX_AXES}",
             shape.len()
         )));
     }

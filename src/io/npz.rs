@@ -19,8 +19,8 @@ use crate::base::error::Result;
 use crate::tensor::Erased;
 
 /// Deflate cannot shrink anything by more than this.
-const MOST_INFLATION: u64 = 1032;
-const MOST_INFLATED_BYTES: u64 = 1 << 38;
+const MAX_INFLATION: u64 = 1032;
+const MAX_INFLATED_BYTES: u64 = 1 << 38;
 const BUFFER_BYTES: usize = 1 << 16;
 
 /// How [`write_npz_with`] writes.
@@ -62,12 +62,12 @@ impl Zip {
         let member = self.archive.by_index(number).map_err(zip_fault)?;
         let (len, packed) = (member.size(), member.compressed_size());
         let inflation =
-            if member.compression() == CompressionMethod::Stored { 1 } else { MOST_INFLATION };
+            if member.compression() == CompressionMethod::Stored { 1 } else { MAX_INFLATION };
         if packed > self.file_len || len > packed.saturating_mul(inflation) {
             return Err(invalid(format!("it claims {len} bytes, which the file cannot hold")));
-        } else if inflation > 1 && len > MOST_INFLATED_BYTES {
+        } else if inflation > 1 && len > MAX_INFLATED_BYTES {
             return Err(invalid(format!(
-                "it inflates to {len} bytes, and the limit is {MOST_INFLATED_BYTES}"
+                "it inflates to {len} bytes, and the limit is {MAX_INFLATED_BYTES}"
             )));
         }
         let mut data = BufReader::with_capacity(BUFFER_BYTES, member.take(len + 1));

@@ -17,7 +17,7 @@ use crate::base::layout::Order;
 use crate::tensor::Erased;
 
 /// The format's own limit.
-const MOST_HEADER_BYTES: u64 = 100_000_000;
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 const TYPES: [(DType, Dtype); 13] = [
     (DType::Bool, Dtype::BOOL),
@@ -70,9 +70,9 @@ pub(crate) fn open(op: &'static str, path: &Path) -> Result<(Archive, Notes)> {
         let (mut file, mut len) = (File::open(path)?, [0; 8]);
         file.read_exact(&mut len)?;
         let (len, held) = (u64::from_le_bytes(len), file.metadata()?.len().saturating_sub(8));
-        if len > held.min(MOST_HEADER_BYTES) {
+        if len > held.min(MAX_HEADER_BYTES) {
             return Err(invalid(format!(
-                "it is cut short, or not a safetensors file: its header claims {len} of {held} bytes, and the limit is {MOST_HEADER_BYTES}"
+                "it is cut short, or not a safetensors file: its header claims {len} of {held} bytes, and the limit is {MAX_HEADER_BYTES}"
             )));
         }
         let header = io::BufReader::new((&file).take(len));
@@ -117,9 +117,9 @@ pub(crate) fn write(
         let mut header =
             serde_json::to_vec(&Metadata::new(notes, infos).map_err(io::Error::other)?)?;
         header.resize(header.len().next_multiple_of(8), b' ');
-        if header.len() as u64 > MOST_HEADER_BYTES {
+        if header.len() as u64 > MAX_HEADER_BYTES {
             return Err(invalid(format!(
-                "the header would pass the limit of {MOST_HEADER_BYTES} bytes"
+                "the header would pass the limit of {MAX_HEADER_BYTES} bytes"
             )));
         }
         file.write_all(&(header.len() as u64).to_le_bytes())?;

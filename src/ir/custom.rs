@@ -7,13 +7,13 @@ use std::hash::{Hash, Hasher};
 /// Making one promises that they are aligned and of the instruction's types, that the operands
 /// are initialised, and that the result overlaps none of them.
 #[derive(Clone, Copy)]
-pub(crate) struct Call {
+pub(crate) struct LoopArgs {
     pub len: usize,
     pub operands: [*const u8; 3],
     pub result: *mut u8,
 }
 
-pub(crate) type Loop = unsafe fn(&Call);
+pub(crate) type Loop = unsafe fn(&LoopArgs);
 
 /// A user's counterpart of a row of the table. Each is made once, so its address identifies it.
 #[derive(Debug)]

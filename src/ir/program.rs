@@ -30,7 +30,7 @@ impl Value {
 
 /// What an instruction does. Only casts, loads and selections ever see a 16-bit float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Step {
+pub(crate) enum Opcode {
     /// Reads the input with this number.
     Load(u16),
     /// The scalar with this number. It is a kernel parameter, so a new value compiles nothing.
@@ -55,7 +55,7 @@ pub(crate) enum Step {
     Random([Value; 3]),
 }
 
-impl Step {
+impl Opcode {
     pub fn operands(&self) -> &[Value] {
         match self {
             Self::Load(_) | Self::Scalar(_) | Self::Constant(_) => &[],
@@ -71,7 +71,7 @@ impl Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Instruction {
-    pub step: Step,
+    pub opcode: Opcode,
     /// The type of the result.
     pub dtype: DType,
 }
@@ -134,13 +134,13 @@ impl Program {
         self.inputs.iter().map(|input| input.layout.strides()).collect()
     }
 
-    pub(super) fn push(&mut self, step: Step, dtype: DType) -> Value {
-        self.instructions.push(Instruction { step, dtype });
+    pub(super) fn push(&mut self, opcode: Opcode, dtype: DType) -> Value {
+        self.instructions.push(Instruction { opcode, dtype });
         self.result()
     }
 
     fn read(&mut self, input: Input) -> Value {
-        let value = self.push(Step::Load(self.inputs.len() as u16), input.dtype);
+        let value = self.push(Opcode::Load(self.inputs.len() as u16), input.dtype);
         self.inputs.push(input);
         value
     }
@@ -155,11 +155,11 @@ impl Program {
 
     pub fn scalar(&mut self, scalar: Scalar) -> Value {
         self.scalars.push(scalar.bits);
-        self.push(Step::Scalar(self.scalars.len() as u16 - 1), scalar.dtype)
+        self.push(Opcode::Scalar(self.scalars.len() as u16 - 1), scalar.dtype)
     }
 
     pub fn constant(&mut self, constant: Scalar) -> Value {
-        self.push(Step::Constant(constant.bits), constant.dtype)
+        self.push(Opcode::Constant(constant.bits), constant.dtype)
     }
 
     pub fn unary(&mut self, op: Op, x: Value) -> Value {
@@ -173,19 +173,19 @@ impl Program {
         let wide = dtype.computed_as();
         let wide_x = self.cast(x, wide);
         let wide_y = if y == x { wide_x } else { self.cast(y, wide) };
-        let result = self.push(Step::Apply(op, [wide_x, wide_y]), op.result_type(wide));
+        let result = self.push(Opcode::Apply(op, [wide_x, wide_y]), op.result_type(wide));
         self.cast(result, op.result_type(dtype))
     }
 
     pub fn approximate(&mut self, op: Op, x: Value) -> Value {
         let wide = self.cast(x, DType::F32);
-        let result = self.push(Step::Approximate(op, wide), DType::F32);
+        let result = self.push(Opcode::Approximate(op, wide), DType::F32);
         self.cast(result, self.dtype(x))
     }
 
     pub fn custom(&mut self, custom: &'static Custom, operands: &[Value], result: DType) -> Value {
         self.push(
-            Step::Custom(custom, std::array::from_fn(|at| operands[at % operands.len()])),
+            Opcode::Custom(custom, std::array::from_fn(|at| operands[at % operands.len()])),
             result,
         )
     }
@@ -208,7 +208,7 @@ impl Program {
     }
 
     pub fn select(&mut self, mask: Value, if_true: Value, if_false: Value) -> Value {
-        self.push(Step::Select([mask, if_true, if_false]), self.dtype(if_true))
+        self.push(Opcode::Select([mask, if_true, if_false]), self.dtype(if_true))
     }
 
     pub fn cast(&mut self, x: Value, to: DType) -> Value {
@@ -217,15 +217,15 @@ impl Program {
             return x;
         }
         let x = if from == DType::F64 && to.is_half() {
-            self.push(Step::NarrowToOdd(x), DType::F32)
+            self.push(Opcode::NarrowToOdd(x), DType::F32)
         } else if to == DType::BF16 && !from.is_float() && from.size() >= 4 {
             self.integer_to_odd(x)
         } else if (from.is_half() || to.is_half()) && from != DType::F32 && to != DType::F32 {
-            self.push(Step::Cast(x), DType::F32)
+            self.push(Opcode::Cast(x), DType::F32)
         } else {
             x
         };
-        self.push(Step::Cast(x), to)
+        self.push(Opcode::Cast(x), to)
     }
 
     /// As `narrow_to_odd`, for a wide integer. `f16` overflows before `f32` loses a bit, and needs none.
@@ -244,6 +244,6 @@ impl Program {
     }
 
     pub fn bitcast(&mut self, x: Value, to: DType) -> Value {
-        self.push(Step::Bitcast(x), to)
+        self.push(Opcode::Bitcast(x), to)
     }
 }

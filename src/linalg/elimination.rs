@@ -26,7 +26,7 @@ impl<T: Float, D: Device> Elimination<T, D> {
         let ([rows, _], factors) = (checks::matrices(a)?, a.factorize(Method::Lu, None)?);
         let mut order = factors.integers[0].clone().known_below(rows);
         if a.is_empty() {
-            order = a.counting(0, rows)?.unsqueeze(1)?.broadcast_to(order.shape())?;
+            order = a.index_range(0, rows)?.unsqueeze(1)?.broadcast_to(order.shape())?;
         }
         Ok(Self {
             a: a.clone(),

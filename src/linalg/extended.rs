@@ -15,7 +15,7 @@ use crate::tensor::Tensor;
 const STEP_BITS: i32 = 500;
 const STEP: f64 = f64::from_bits((1023 + STEP_BITS as u64) << 52);
 /// The square root of [`STEP`].
-const LARGEST_FRACTION: f64 = f64::from_bits((1023 + STEP_BITS as u64 / 2) << 52);
+const MAX_FRACTION: f64 = f64::from_bits((1023 + STEP_BITS as u64 / 2) << 52);
 
 /// `fraction` times [`STEP`] to the power of `steps`.
 #[derive(Clone, Copy)]
@@ -30,10 +30,10 @@ impl Extended {
     }
 
     fn balanced(mut self) -> Self {
-        while self.fraction.abs() >= LARGEST_FRACTION && self.fraction.is_finite() {
+        while self.fraction.abs() >= MAX_FRACTION && self.fraction.is_finite() {
             self = Self { fraction: self.fraction / STEP, steps: self.steps + 1 };
         }
-        while self.fraction.abs() < 1.0 / LARGEST_FRACTION && !self.is_zero() {
+        while self.fraction.abs() < 1.0 / MAX_FRACTION && !self.is_zero() {
             self = Self { fraction: self.fraction * STEP, steps: self.steps - 1 };
         }
         // Zero must rank below everything else.

@@ -83,8 +83,8 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
         }
         checks::pivots(&pivots)?;
         let (steps, last) = (rows.min(columns), a.rank() - 1);
-        let row = a.counting(0, rows)?.unsqueeze(1)?;
-        let is_diagonal = row.equal(a.counting(0, steps)?)?;
+        let row = a.index_range(0, rows)?.unsqueeze(1)?;
+        let is_diagonal = row.equal(a.index_range(0, steps)?)?;
         Ok(Lu {
             p: row.equal(order.swap_axes(-1, -2)?)?.cast(),
             l: is_diagonal

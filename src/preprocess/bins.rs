@@ -12,7 +12,7 @@ use crate::tensor::{Side, Tensor};
 /// Narrower bins are dropped, as in scikit-learn. Where the edges or the column's span are below 1,
 /// it is a share of the smaller.
 const NARROWEST: f64 = 1e-8;
-const MOST_BINS: usize = 1 << 20;
+const MAX_BINS: usize = 1 << 20;
 
 /// The point `step` of `steps` from `start` to `end`, whose distance may overflow.
 fn between(start: f64, end: f64, step: usize, steps: usize) -> f64 {
@@ -97,10 +97,10 @@ impl KBinsDiscretizer {
 
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
         let [rows, _] = table::to_fit(x)?;
-        if !(2..=MOST_BINS).contains(&self.bins) {
+        if !(2..=MAX_BINS).contains(&self.bins) {
             return Err(Error::invalid(
                 table::OP,
-                format!("it needs from 2 to {MOST_BINS} bins, not {}", self.bins),
+                format!("it needs from 2 to {MAX_BINS} bins, not {}", self.bins),
             ));
         }
         table::refuse(x, !x.is_finite(), "which falls in no bin; impute it first")?;

@@ -67,7 +67,7 @@ impl<T: Real, D: Device> Lists<T, D> {
             let longest = lengths[run.clone()].iter().copied().max().unwrap_or(0);
             let [starts, counts] =
                 [&starts, &counts].map(|all| all.narrowed(0, run.clone()).unsqueeze(1));
-            let places = joined.counting(0, longest)?.minimum(counts? - 1)? + starts?;
+            let places = joined.index_range(0, longest)?.minimum(counts? - 1)? + starts?;
             Ok((run, joined.take(&places.known_below(total), 0)?.eval()?))
         };
         let padded = runs(&lengths).into_iter().map(pad).collect::<Result<_>>()?;

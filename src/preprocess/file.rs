@@ -17,7 +17,7 @@ const VERSION_KEY: &str = "strida.preprocess.version";
 const DIGEST_KEY: &str = "strida.preprocess.sha256";
 const ROOT: &str = "step";
 /// Steps within steps go no deeper than this.
-const MOST_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 fn flatten(
     state: &State,
@@ -25,10 +25,10 @@ fn flatten(
     notes: &mut Notes,
     tensors: &mut Vec<(String, Erased)>,
 ) -> Result<()> {
-    if place.matches('.').count() > MOST_DEPTH {
+    if place.matches('.').count() > MAX_DEPTH {
         return Err(Error::invalid(
             "save",
-            format!("its steps are nested deeper than the limit of {MOST_DEPTH}"),
+            format!("its steps are nested deeper than the limit of {MAX_DEPTH}"),
         ));
     }
     tensors.extend(
@@ -67,7 +67,7 @@ pub(super) fn save(path: &Path, state: &State) -> Result<()> {
 
 /// The step at `place` and those within it, without their tensors.
 fn outline(notes: &Notes, place: &str, depth: usize) -> Option<State> {
-    let state = State::new(notes.get(place).filter(|_| depth <= MOST_DEPTH)?);
+    let state = State::new(notes.get(place).filter(|_| depth <= MAX_DEPTH)?);
     let steps = (0..).map_while(|number| outline(notes, &format!("{place}.{number}"), depth + 1));
     Some(State { steps: steps.collect(), ..state })
 }

@@ -10,8 +10,8 @@ use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::{PadMode, Tensor};
 
-const MOST_DEGREE: usize = 64;
-const MOST_PRODUCTS: usize = 1 << 20;
+const MAX_DEGREE: usize = 64;
+const MAX_PRODUCTS: usize = 1 << 20;
 
 /// Every product of up to `degree` columns, in scikit-learn's order. More than 2^20 of them are refused.
 ///
@@ -65,7 +65,7 @@ impl PolynomialFeatures {
                 format!("degree {} of {width} columns {what}", self.degree),
             ))
         };
-        if self.degree > MOST_DEGREE || (self.degree == 0 && !self.has_bias) {
+        if self.degree > MAX_DEGREE || (self.degree == 0 && !self.has_bias) {
             return refuse("is past the limit of 64, or gives nothing");
         }
         let (mut products, mut newest) = (vec![Vec::new()], 0..1);
@@ -74,7 +74,7 @@ impl PolynomialFeatures {
                 let first = products[shorter]
                     .last()
                     .map_or(0, |last| last + usize::from(self.is_interaction_only));
-                if products.len() + (width - first) > MOST_PRODUCTS {
+                if products.len() + (width - first) > MAX_PRODUCTS {
                     return refuse("gives more than the limit of 2^20 products");
                 }
                 (first..width)
@@ -101,7 +101,7 @@ pub struct FittedPolynomialFeatures<T: Float, D: Device> {
 
 impl<T: Float, D: Device> FittedPolynomialFeatures<T, D> {
     pub(super) fn restore(state: State, device: &D) -> Result<Self> {
-        let (all, &[1..=MOST_DEGREE, count @ (1..)]) =
+        let (all, &[1..=MAX_DEGREE, count @ (1..)]) =
             (state.counts("factors")?, state.get::<u64>("factors")?.layout().clone().shape())
         else {
             return Err(state.flaw("factors", "has no products"));

@@ -6,12 +6,12 @@ use super::Rng;
 use crate::base::dtype::{Integer, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Shape;
-use crate::ir::{Draw, Recipe};
+use crate::ir::{Draw, Generator};
 use crate::tensor::Tensor;
 
 /// A binomial distribution is drawn from a table of about 20 entries for each unit of its deviation.
-const LARGEST_VARIANCE: f64 = (1_u64 << 36) as f64;
-const MOST_TRIALS: u64 = 1 << 53;
+const MAX_VARIANCE: f64 = (1_u64 << 36) as f64;
+const MAX_TRIALS: u64 = 1 << 53;
 
 fn check_chance(op: &'static str, p: f64) -> Result<()> {
     if (0.0..=1.0).contains(&p) {
@@ -46,8 +46,8 @@ impl Rng {
             return Err(Error::invalid("integers", reason));
         };
         let count = (high - low) as u64;
-        let recipe = Recipe::Integers { stream: self.next, low: Scalar::new(first), count };
-        Ok(self.draw("integers", shape, recipe)?.known_within(low..high))
+        let generator = Generator::Integers { stream: self.next, low: Scalar::new(first), count };
+        Ok(self.draw("integers", shape, generator)?.known_within(low..high))
     }
 
     /// A mask whose elements are true with the probability `p`.
@@ -60,7 +60,7 @@ impl Rng {
     /// ```
     pub fn bernoulli(&mut self, shape: impl Shape, p: f64) -> Result<Tensor<bool>> {
         check_chance("bernoulli", p)?;
-        self.draw("bernoulli", shape, Recipe::Bernoulli { stream: self.next, chance: p })
+        self.draw("bernoulli", shape, Generator::Bernoulli { stream: self.next, chance: p })
     }
 
     /// The number of successes in `n` trials that each succeed with the probability `p`.
@@ -76,7 +76,7 @@ impl Rng {
     /// ```
     pub fn binomial(&mut self, shape: impl Shape, n: u64, p: f64) -> Result<Tensor<i64>> {
         check_chance("binomial", p)?;
-        if n > MOST_TRIALS || n as f64 * p * (1.0 - p) > LARGEST_VARIANCE {
+        if n > MAX_TRIALS || n as f64 * p * (1.0 - p) > MAX_VARIANCE {
             let reason = format!(
                 "{n} trials with p = {p} are past the limits of 2^53 trials and a variance of 2^36"
             );

@@ -8,7 +8,7 @@ use crate::base::dtype::{Element, Float, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Shape;
 use crate::device::Cpu;
-use crate::ir::{Recipe, Stream};
+use crate::ir::{Generator, PhiloxKey};
 use crate::tensor::Tensor;
 
 /// A seeded source of random tensors.
@@ -30,13 +30,13 @@ use crate::tensor::Tensor;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Rng {
-    next: Stream,
+    next: PhiloxKey,
 }
 
 impl Rng {
     /// Starts the sequence of tensors that belongs to this seed.
     pub fn new(seed: u64) -> Self {
-        Self { next: Stream { key: seed, number: 0 } }
+        Self { next: PhiloxKey { key: seed, number: 0 } }
     }
 
     /// Values spread evenly from `low` up to, but never reaching, `high`.
@@ -68,7 +68,7 @@ impl Rng {
         let highest = neighbour(end, false);
         let bounds =
             if lowest.to_f64() <= highest.to_f64() { [lowest, highest] } else { [first; 2] };
-        self.draw("uniform", shape, Recipe::Uniform { stream: self.next, low, width, bounds })
+        self.draw("uniform", shape, Generator::Uniform { stream: self.next, low, width, bounds })
     }
 
     /// Normally distributed values with this mean and standard deviation.
@@ -92,7 +92,7 @@ impl Rng {
             );
             return Err(Error::invalid("normal", reason));
         }
-        self.draw("normal", shape, Recipe::Normal { stream: self.next, mean, std })
+        self.draw("normal", shape, Generator::Normal { stream: self.next, mean, std })
     }
 
     /// Exponentially distributed values with the mean `scale`.
@@ -108,7 +108,7 @@ impl Rng {
             let reason = format!("scale {scale} must be finite in {}, and not negative", T::DTYPE);
             return Err(Error::invalid("exponential", reason));
         }
-        self.draw("exponential", shape, Recipe::Exponential { stream: self.next, scale })
+        self.draw("exponential", shape, Generator::Exponential { stream: self.next, scale })
     }
 
     /// A new generator, independent of this one and of its other children: one for each thread or task.
@@ -136,9 +136,9 @@ impl Rng {
         &mut self,
         op: &'static str,
         shape: impl Shape,
-        recipe: Recipe,
+        generator: Generator,
     ) -> Result<Tensor<T, Cpu>> {
-        self.advance(Tensor::from_recipe(op, shape, recipe))
+        self.advance(Tensor::from_generator(op, shape, generator))
     }
 
     /// A call that succeeds uses up one stream.

@@ -22,15 +22,16 @@ pub(crate) struct Buffer {
 }
 
 fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
-    let (counters, no_room) = (backend.counters(), || Error::out_of_memory(backend.name(), bytes));
-    if bytes > counters.room().unwrap_or(u64::MAX).min(isize::MAX as u64).into() {
-        return Err(no_room());
+    let (counters, out_of_memory) =
+        (backend.counters(), || Error::out_of_memory(backend.name(), bytes));
+    if bytes > counters.remaining_bytes().unwrap_or(u64::MAX).min(isize::MAX as u64).into() {
+        return Err(out_of_memory());
     }
     let memory = backend.allocate(dtype, bytes as usize)?;
-    if !counters.try_hold(bytes as usize) {
+    if !counters.try_add_in_use(bytes as usize) {
         // SAFETY: it is new. Another thread has taken the room meanwhile.
         unsafe { backend.release(memory, dtype, bytes as usize) };
-        return Err(no_room());
+        return Err(out_of_memory());
     }
     Ok((memory, bytes as usize))
 }
@@ -44,8 +45,12 @@ fn allocate_again(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Add
     if let Err(Error::OutOfMemory { free, .. }) = &mut outcome {
         let info = backend.info()?;
         let unreserved = || Some(info.total_memory?.saturating_sub(backend.reserved_bytes()));
-        *free =
-            info.free_memory.or_else(unreserved).into_iter().chain(backend.counters().room()).min();
+        *free = info
+            .free_memory
+            .or_else(unreserved)
+            .into_iter()
+            .chain(backend.counters().remaining_bytes())
+            .min();
     }
     outcome
 }
@@ -130,8 +135,8 @@ impl Buffer {
     }
 
     /// Whether a graph holds this memory too, so that it must not be written.
-    pub fn is_lent(&self) -> bool {
-        self.bytes > 0 && self.backend.is_lent(self.memory)
+    pub fn is_shared(&self) -> bool {
+        self.bytes > 0 && self.backend.is_shared(self.memory)
     }
 
     pub fn view(&self, layout: Layout) -> View {
@@ -145,7 +150,7 @@ impl Drop for Buffer {
         // SAFETY: this buffer holds the allocation, which has this type and size.
         let release = || unsafe { self.backend.release(self.memory, self.dtype, self.bytes) };
         if self.bytes > 0 && (self.pinned.is_some() || release()) {
-            self.backend.counters().let_go(self.bytes);
+            self.backend.counters().remove_in_use(self.bytes);
         }
     }
 }

@@ -108,7 +108,7 @@ pub(crate) struct Sorted {
 
 /// Asks for the elements that some ranks of each row would hold if it were sorted.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Selection {
+pub(crate) struct KthElements {
     /// How many pairs of ranks each row has.
     pub pairs: usize,
     /// Dense `i64`, each less than the rows' length.

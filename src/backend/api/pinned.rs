@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::backend::metrics::meter::Moment;
+use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
 /// The end of a copy that has been started.
-pub(crate) trait Arrival: Moment {
+pub(crate) trait CopyEvent: Timestamp {
     fn wait(&self) -> Result<()>;
 }
 
@@ -24,14 +24,14 @@ pub(crate) struct DirectCopy {
 }
 
 #[derive(Clone)]
-struct Flight {
-    end: Arc<dyn Arrival>,
+struct PendingCopy {
+    end: Arc<dyn CopyEvent>,
     is_download: bool,
 }
 
 /// Owns pinned memory, and knows the copies that may still use it.
 pub(crate) struct Pinned {
-    flights: Mutex<Vec<Flight>>,
+    pending_copies: Mutex<Vec<PendingCopy>>,
     memory: Option<Box<dyn Send + Sync>>,
 }
 
@@ -39,34 +39,34 @@ impl Pinned {
     /// Dropping `memory` frees it.
     #[cfg(feature = "cuda")]
     pub fn new(memory: Box<dyn Send + Sync>) -> Self {
-        Self { flights: Mutex::default(), memory: Some(memory) }
+        Self { pending_copies: Mutex::default(), memory: Some(memory) }
     }
 
-    fn flights(&self) -> MutexGuard<'_, Vec<Flight>> {
-        self.flights.lock().unwrap_or_else(PoisonError::into_inner)
+    fn pending_copies(&self) -> MutexGuard<'_, Vec<PendingCopy>> {
+        self.pending_copies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn expect(&self, end: Arc<dyn Arrival>, is_download: bool) {
-        let mut flights = self.flights();
-        flights.retain(|flight| !flight.end.has_passed());
-        flights.push(Flight { end, is_download });
+    pub fn expect(&self, end: Arc<dyn CopyEvent>, is_download: bool) {
+        let mut pending_copies = self.pending_copies();
+        pending_copies.retain(|copy| !copy.end.has_passed());
+        pending_copies.push(PendingCopy { end, is_download });
     }
 
     /// Whether the elements may not be there yet.
-    pub fn is_arriving(&self) -> bool {
-        self.flights().iter().any(|flight| flight.is_download)
+    pub fn is_downloading(&self) -> bool {
+        self.pending_copies().iter().any(|copy| copy.is_download)
     }
 
     /// Waits for the copies that have been started: the downloads to read, and all of them to write.
     pub fn settle(&self, to_write: bool) -> Result<()> {
-        let flights = self.flights().clone();
-        for flight in flights.into_iter().filter(|flight| to_write || flight.is_download) {
-            match flight.end.wait() {
+        let pending_copies = self.pending_copies().clone();
+        for copy in pending_copies.into_iter().filter(|copy| to_write || copy.is_download) {
+            match copy.end.wait() {
                 // An upload leaves the host's elements whole, whatever became of the device.
-                Err(Error::DeviceLost { .. }) if !flight.is_download => {}
+                Err(Error::DeviceLost { .. }) if !copy.is_download => {}
                 outcome => outcome?,
             }
-            self.flights().retain(|other| !Arc::ptr_eq(&other.end, &flight.end));
+            self.pending_copies().retain(|other| !Arc::ptr_eq(&other.end, &copy.end));
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ impl Buffer {
         let counters = Some(&HOST.counters).filter(|counters| counters.memory_limit().is_none())?;
         let bytes = len * dtype.size();
         let memory = memory::allocate(dtype, bytes)?;
-        counters.hold(bytes);
+        counters.add_in_use(bytes);
         counters.allocations.add(1);
         // SAFETY: the memory is the host's, and has just been counted.
         Some(unsafe { Self::from_parts(backend(), memory, (dtype, len), bytes, None) })
@@ -26,7 +26,7 @@ impl Buffer {
     pub fn from_vec<T: Element>(data: Vec<T>) -> Self {
         let mut data = ManuallyDrop::new(data);
         let (memory, bytes) = (Address(data.as_mut_ptr().cast()), data.capacity() * size_of::<T>());
-        HOST.counters.hold(bytes);
+        HOST.counters.add_in_use(bytes);
         // SAFETY: the host frees its memory as a vector would, and this has just been counted.
         unsafe { Self::from_parts(backend(), memory, (T::DTYPE, data.len()), bytes, None) }
     }
@@ -46,7 +46,7 @@ impl Buffer {
             return Ok(copy);
         }
         let bytes = self.leak();
-        HOST.counters.let_go(bytes);
+        HOST.counters.remove_in_use(bytes);
         // SAFETY: host buffers come from the global allocator, with the layout of `[T]`.
         Ok(unsafe { Vec::from_raw_parts(first, len, bytes / size_of::<T>()) })
     }

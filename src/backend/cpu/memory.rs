@@ -13,28 +13,28 @@ use crate::base::error::{During, Error, Result};
 use crate::ir::Address;
 
 /// The allocator keeps smaller blocks itself.
-const SMALLEST_POOLED: usize = 1 << 20;
+const MIN_POOLED_BYTES: usize = 1 << 20;
 const DEFAULT_POOL_BYTES: u64 = 256 << 20;
 
 /// How many requests are remembered.
-const MOST_TICKETS: usize = 256;
+const MAX_RECENT_REQUESTS: usize = 256;
 
 struct Pool {
     /// From the longest idle.
     idle: VecDeque<(Address, Layout)>,
     idle_bytes: u64,
-    most_idle_bytes: u64,
+    max_idle_bytes: u64,
     /// One for each of the latest requests, and a block needs one to come in. Otherwise the `Vec`s that
     /// become tensors would fill the pool with blocks that nobody asks for.
-    tickets: VecDeque<Layout>,
+    recent_requests: VecDeque<Layout>,
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
     static POOL: Mutex<Pool> = Mutex::new(Pool {
         idle: VecDeque::new(),
         idle_bytes: 0,
-        most_idle_bytes: DEFAULT_POOL_BYTES,
-        tickets: VecDeque::new(),
+        max_idle_bytes: DEFAULT_POOL_BYTES,
+        recent_requests: VecDeque::new(),
     });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -56,7 +56,7 @@ impl Pool {
 
 pub(super) fn set_pool_size(bytes: u64) {
     let mut pool = pool();
-    pool.most_idle_bytes = bytes;
+    pool.max_idle_bytes = bytes;
     pool.shrink_to(bytes);
 }
 
@@ -76,12 +76,12 @@ fn layout(dtype: DType, bytes: usize) -> Option<Layout> {
 pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     assert!(bytes > 0);
     let layout = layout(dtype, bytes)?;
-    if bytes >= SMALLEST_POOLED {
+    if bytes >= MIN_POOLED_BYTES {
         let mut pool = pool();
-        if pool.tickets.len() == MOST_TICKETS {
-            pool.tickets.pop_front();
+        if pool.recent_requests.len() == MAX_RECENT_REQUESTS {
+            pool.recent_requests.pop_front();
         }
-        pool.tickets.push_back(layout);
+        pool.recent_requests.push_back(layout);
         if let Some(at) = pool.idle.iter().rposition(|block| block.1 == layout) {
             return pool.remove(at).map(|block| block.0);
         }
@@ -100,11 +100,11 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
 /// The memory must come from [`allocate`] or a `Vec`, with this type and size.
 pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
     let layout = layout(dtype, bytes).expect("it was allocated with this layout");
-    if bytes >= SMALLEST_POOLED {
+    if bytes >= MIN_POOLED_BYTES {
         let mut pool = pool();
-        let ticket = pool.tickets.iter().rposition(|&asked| asked == layout);
-        if ticket.and_then(|at| pool.tickets.remove(at)).is_some()
-            && let Some(room) = pool.most_idle_bytes.checked_sub(bytes as u64)
+        let request = pool.recent_requests.iter().rposition(|&asked| asked == layout);
+        if request.and_then(|at| pool.recent_requests.remove(at)).is_some()
+            && let Some(room) = pool.max_idle_bytes.checked_sub(bytes as u64)
         {
             pool.shrink_to(room);
             pool.idle.push_back((memory, layout));
@@ -128,8 +128,8 @@ pub(crate) fn try_vec<T>(op: &'static str, len: usize) -> Result<Vec<T>> {
 /// Zeros to read a file into. The system's fresh pages are zero already, so nothing is written here.
 #[cfg(feature = "io")]
 pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    let no_room = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
-    let mut zeros = bytemuck::try_zeroed_vec::<T>(len).map_err(no_room)?;
+    let out_of_memory = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
+    let mut zeros = bytemuck::try_zeroed_vec::<T>(len).map_err(out_of_memory)?;
     ask_for_huge_pages(zeros.as_mut_ptr().cast(), size_of_val(&zeros[..]));
     Ok(zeros)
 }
@@ -167,7 +167,7 @@ impl<R> Drop for Scratch<R> {
     fn drop(&mut self) {
         // SAFETY: it was allocated so.
         unsafe { release(self.memory, DType::U64, self.len * size_of::<R>()) };
-        if let Some(room) = super::HOST.counters.room() {
+        if let Some(room) = super::HOST.counters.remaining_bytes() {
             shrink_pool_to(room);
         }
     }

@@ -22,7 +22,7 @@ pub(crate) use self::memory::try_vec;
 pub(crate) use self::memory::try_zeros;
 use super::api::buffer::Buffer;
 use super::api::info::DeviceInfo;
-use super::api::jobs::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
+use super::api::jobs::{KthElements, Product, Rows, Scan, Scatter, Sorted, View};
 use super::api::settings::{Settings, refuse};
 use super::metrics::counters::Counters;
 use super::metrics::kind::OperationKind as Kind;
@@ -60,8 +60,8 @@ fn with_simd<R>(work: impl FnOnce() -> R) -> R {
 
 /// How many threads are worth waking for `elements` runs of a program.
 fn threads_for(program: &Program, elements: usize) -> usize {
-    const STEPS_A_THREAD: usize = 1 << 17;
-    elements.saturating_mul(program.instructions.len()) / STEPS_A_THREAD
+    const STEPS_PER_THREAD: usize = 1 << 17;
+    elements.saturating_mul(program.instructions.len()) / STEPS_PER_THREAD
 }
 
 fn dense_like(view: &View, memory: Address, start: usize) -> View {
@@ -80,7 +80,7 @@ impl Host {
                     start: Box::new(start),
                     end: Box::new(Instant::now()),
                     stream: 0,
-                    spread: None,
+                    launch_shape: None,
                 });
             }
             outcome
@@ -136,7 +136,7 @@ impl Backend for Host {
         let memory = memory::allocate(dtype, bytes)
             .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))?;
         // What the pool keeps counts against the limit too.
-        if let Some(room) = self.counters.room() {
+        if let Some(room) = self.counters.remaining_bytes() {
             memory::shrink_pool_to(room.saturating_sub(bytes as u64));
         }
         Ok(memory)
@@ -173,8 +173,8 @@ impl Backend for Host {
         self.pass(Kind::Reduction, || unsafe { reduce::run(program, reduction, outputs) })
     }
 
-    fn longest_row(&self, _dtype: DType, is_dense: bool) -> usize {
-        if is_dense { normalize::LONGEST_ROW } else { 0 }
+    fn max_row_len(&self, _dtype: DType, is_dense: bool) -> usize {
+        if is_dense { normalize::MAX_ROW_LEN } else { 0 }
     }
 
     unsafe fn normalize(
@@ -207,9 +207,9 @@ impl Backend for Host {
         self.try_pass(Kind::Ordering, || unsafe { sort::sort(rows, sorted) })
     }
 
-    unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
+    unsafe fn kth_elements(&'static self, rows: &Rows, kth: &KthElements) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.try_pass(Kind::Ordering, || unsafe { sort::select(rows, selection) })
+        self.try_pass(Kind::Ordering, || unsafe { sort::kth_elements(rows, kth) })
     }
 
     unsafe fn search(

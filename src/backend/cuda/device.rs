@@ -67,7 +67,7 @@ impl Device {
     }
 
     pub fn raw_stream(self) -> Result<*mut c_void> {
-        self.driver().context.bind().map(|_| self.driver().streams.current().stream.cast())
+        self.driver().context.bind().map(|_| self.driver().streams.current().handle.cast())
     }
 
     pub fn open_stream(self) -> Result<Stream> {
@@ -85,19 +85,19 @@ impl Device {
         if len == 0 {
             return Ok(Buffer::empty(host, dtype));
         }
-        let no_room = || Error::out_of_memory("cpu", len as u128 * dtype.size() as u128);
+        let out_of_memory = || Error::out_of_memory("cpu", len as u128 * dtype.size() as u128);
         let (mut memory, bytes) =
-            (ptr::null_mut(), len.checked_mul(dtype.size()).ok_or_else(no_room)?);
+            (ptr::null_mut(), len.checked_mul(dtype.size()).ok_or_else(out_of_memory)?);
         // SAFETY: the context is current. Portable memory is pinned for every GPU.
         match unsafe { driver!(cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_PORTABLE)) }
         {
-            Status::OUT_OF_MEMORY => return Err(no_room()),
+            Status::OUT_OF_MEMORY => return Err(out_of_memory()),
             status => context.check(status)?,
         }
         let memory = Address(memory.cast());
         let pinned = Box::new(Pinned::new(Box::new(PinnedMemory(self.driver().context, memory))));
-        if !host.counters().try_hold(bytes) {
-            return Err(no_room());
+        if !host.counters().try_add_in_use(bytes) {
+            return Err(out_of_memory());
         }
         host.counters().allocations.add(1);
         // SAFETY: it has that size, and is counted.
@@ -116,14 +116,14 @@ impl Device {
         len: usize,
         owner: Box<dyn Send>,
     ) -> Result<Buffer> {
-        self.driver().context.watch.check_alive()?;
-        let (lane, bytes) = (self.driver().streams.current(), len * dtype.size());
+        self.driver().context.health.check_alive()?;
+        let (stream, bytes) = (self.driver().streams.current(), len * dtype.size());
         if len == 0 {
             return Ok(Buffer::empty(self.0, dtype));
         }
         let memory = Allocation::create(pointer, bytes, Origin::Foreign(owner));
-        self.driver().streams.allocated(lane, writes(memory));
-        self.0.counters.hold(bytes);
+        self.driver().streams.allocated(stream, writes(memory));
+        self.0.counters.add_in_use(bytes);
         // SAFETY: the caller's promise, and it is counted.
         Ok(unsafe { Buffer::from_parts(self.0, memory, (dtype, len), bytes, None) })
     }

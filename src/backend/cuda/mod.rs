@@ -23,7 +23,7 @@ use self::driver::context::Context;
 pub(crate) use self::driver::event::Event;
 pub(crate) use self::driver::info::info;
 use self::driver::module::Function;
-use self::driver::physical_device::Card;
+use self::driver::physical_device::PhysicalDevice;
 pub(crate) use self::driver::physical_device::count;
 use self::driver::{loader, module, nvml};
 pub(crate) use self::graphs::graph::{Finished, Graph, Recording};
@@ -36,15 +36,15 @@ use self::memory::pool::Pool;
 use self::memory::staging::Staging;
 pub(crate) use self::streams::ordering::Stream;
 use self::streams::ordering::Streams;
-use self::streams::state::Lane;
+use self::streams::state::StreamState;
 use self::submit::{Grid, Repeatable};
 pub(crate) use self::user::{Language, Parameter, UserKernel};
 use super::BackendRef;
 use super::api::info::DeviceInfo;
 use super::api::jobs::Product;
-use super::api::pinned::{Arrival, DirectCopy};
+use super::api::pinned::{CopyEvent, DirectCopy};
 use super::api::settings::Settings;
-use super::gpu::{Arguments, Compiled, Driver, Limits, Registry, Stage, Watch, reads, writes};
+use super::gpu::{Arguments, Compiled, Driver, Health, Limits, Registry, Stage, reads, writes};
 use super::metrics::meter;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
@@ -58,10 +58,10 @@ pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
 
 /// Fails unless NVRTC and cuBLAS are there too, in versions that work with the driver and this GPU.
 pub(crate) fn check_libraries(ordinal: usize) -> Result<()> {
-    let card = Card::new(ordinal)?;
-    card.require(&loader::NVRTC)?;
-    nvrtc::nearest_architecture(&card.name, card.architecture()?)?;
-    card.require(&loader::CUBLAS)
+    let physical = PhysicalDevice::new(ordinal)?;
+    physical.require(&loader::NVRTC)?;
+    nvrtc::nearest_architecture(&physical.name, physical.architecture()?)?;
+    physical.require(&loader::CUBLAS)
 }
 
 struct Cuda {
@@ -75,7 +75,7 @@ struct Cuda {
     staging: Staging,
     streams: Streams,
     tapes: tape::Tapes,
-    capture_lane: graph::CaptureLane,
+    capture_stream: graph::CaptureStream,
     user_kernels: user::Loaded,
 }
 
@@ -83,16 +83,16 @@ impl Cuda {
     fn new(ordinal: usize) -> Result<Self> {
         let context = Context::open(ordinal)?;
         let _bound = context.bind()?;
-        let architecture = context.card.architecture()?;
-        let number = |attribute| context.card.attribute(attribute).map(|value| value as usize);
+        let architecture = context.physical.architecture()?;
+        let number = |attribute| context.physical.attribute(attribute).map(|value| value as usize);
         let multiprocessors = number(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let most_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        let max_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         Ok(Self {
             context,
             limits: Limits {
                 multiprocessors,
                 parameter_bytes: 4096,
-                most_threads,
+                max_threads,
                 has_f64: true,
                 has_tf32: architecture >= 80,
                 blocks_may_wait: true,
@@ -104,7 +104,7 @@ impl Cuda {
             staging: Staging::default(),
             streams: Streams::new(context)?,
             tapes: Default::default(),
-            capture_lane: Default::default(),
+            capture_stream: Default::default(),
             user_kernels: Default::default(),
         })
     }
@@ -116,19 +116,19 @@ impl Driver for Cuda {
     const PRELUDE: &'static str = include_str!("../../../kernels/include/prelude_cuda.h");
 
     fn name(&self) -> &str {
-        &self.context.card.name
+        &self.context.physical.name
     }
 
     fn info(&self) -> Result<DeviceInfo> {
-        info(self.context.card.ordinal)
+        info(self.context.physical.ordinal)
     }
 
     fn limits(&self) -> &Limits {
         &self.limits
     }
 
-    fn watch(&self) -> &Watch {
-        &self.context.watch
+    fn health(&self) -> &Health {
+        &self.context.health
     }
 
     fn configure(&self, settings: &Settings) -> Result<()> {
@@ -136,11 +136,11 @@ impl Driver for Cuda {
     }
 
     fn utilization(&self) -> Option<f64> {
-        nvml::utilization(&self.context.card.pci_id()?)
+        nvml::utilization(&self.context.physical.pci_id()?)
     }
 
     fn compiler(&self) -> Result<String> {
-        self.context.card.require(&loader::NVRTC)?;
+        self.context.physical.require(&loader::NVRTC)?;
         let version = nvrtc::version(self.name())?;
         Ok(format!("NVRTC {version:?} for {} with {:?}", self.architecture, nvrtc::OPTIONS))
     }
@@ -174,22 +174,22 @@ impl Driver for Cuda {
         self.submit(
             &buffers,
             Repeatable::Kernel(grid),
-            move |lane: &Lane, pointers: &[CUdeviceptr]| {
+            move |stream: &StreamState, pointers: &[CUdeviceptr]| {
                 let values = pointers
                     .iter()
                     .map(std::ptr::from_ref)
                     .chain(structs.iter().map(|words| words.as_ptr()));
                 // SAFETY: the arguments were planned for this kernel.
-                unsafe { grid.launch(lane, values) }
+                unsafe { grid.launch(stream, values) }
             },
         )
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
-        let lane = self.streams.current();
+        let stream = self.streams.current();
         self.pool
-            .allocate(lane, bytes)
-            .inspect(|&memory| self.streams.allocated(lane, writes(memory)))
+            .allocate(stream, bytes)
+            .inspect(|&memory| self.streams.allocated(stream, writes(memory)))
     }
 
     unsafe fn release(&self, memory: Address, _bytes: usize) -> bool {
@@ -203,12 +203,12 @@ impl Driver for Cuda {
         _ = self
             .streams
             .last_user(&allocation)
-            .and_then(|lane| self.pool.release(lane, &allocation));
+            .and_then(|stream| self.pool.release(stream, &allocation));
         true
     }
 
-    fn is_lent(&self, memory: Address) -> bool {
-        Allocation::at(memory).is_some_and(Allocation::is_lent)
+    fn is_shared(&self, memory: Address) -> bool {
+        Allocation::at(memory).is_some_and(Allocation::is_shared)
     }
 
     unsafe fn upload(
@@ -220,8 +220,8 @@ impl Driver for Cuda {
     ) -> Result<()> {
         let first = device_pointer(target) + offset as u64;
         // SAFETY: the trait's conditions.
-        self.submit_once(&[writes(target)], "an upload over the elements", |lane| unsafe {
-            self.staging.upload(lane, first, bytes, fill)
+        self.submit_once(&[writes(target)], "an upload over the elements", |stream| unsafe {
+            self.staging.upload(stream, first, bytes, fill)
         })
     }
 
@@ -234,8 +234,8 @@ impl Driver for Cuda {
     ) -> Result<()> {
         let first = device_pointer(source) + offset as u64;
         // SAFETY: the trait's conditions.
-        self.submit_once(&[reads(source)], "the host's read", |lane| unsafe {
-            self.staging.download(lane, first, bytes, drain)
+        self.submit_once(&[reads(source)], "the host's read", |stream| unsafe {
+            self.staging.download(stream, first, bytes, drain)
         })
     }
 
@@ -243,29 +243,29 @@ impl Driver for Cuda {
         true
     }
 
-    unsafe fn start_copy(&self, copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+    unsafe fn start_copy(&self, copy: DirectCopy) -> Result<Arc<dyn CopyEvent>> {
         let (host, device) =
             (copy.host.0.cast(), device_pointer(copy.device) + copy.device_offset as u64);
         let used = if copy.is_download { reads(copy.device) } else { writes(copy.device) };
-        self.submit_once(&[used], "a transfer", |lane| {
-            let end = Arc::new(Event::new(lane.context, false)?);
+        self.submit_once(&[used], "a transfer", |stream| {
+            let end = Arc::new(Event::new(stream.context, false)?);
             // SAFETY: the trait's conditions.
-            lane.check(unsafe {
+            stream.check(unsafe {
                 match copy.is_download {
-                    true => driver!(cuMemcpyDtoHAsync_v2(host, device, copy.bytes, lane.stream)),
-                    false => driver!(cuMemcpyHtoDAsync_v2(device, host, copy.bytes, lane.stream)),
+                    true => driver!(cuMemcpyDtoHAsync_v2(host, device, copy.bytes, stream.handle)),
+                    false => driver!(cuMemcpyHtoDAsync_v2(device, host, copy.bytes, stream.handle)),
                 }
             })?;
             // Without its event, nothing would keep the host's memory alive for the copy.
-            end.record(lane).inspect_err(|_| _ = lane.drain())?;
+            end.record(stream).inspect_err(|_| _ = stream.drain())?;
             if copy.is_download {
-                lane.downloads.expect(&end);
+                stream.downloads.expect(&end);
             }
-            Ok(end as Arc<dyn Arrival>)
+            Ok(end as Arc<dyn CopyEvent>)
         })
     }
 
-    fn aside(&self, work: &mut dyn FnMut()) {
+    fn concurrently(&self, work: &mut dyn FnMut()) {
         match self.streams.open() {
             Ok(stream) => stream.run(work),
             // What keeps a stream from opening will be reported by the work, if that needs the device.
@@ -309,13 +309,17 @@ impl Driver for Cuda {
         let product = product.clone();
         if meter::is_timed() {
             // Making the handle takes most of a second, which is not the product's.
-            let (_bound, lane) = (self.context.bind()?, self.streams.current());
-            lane.blas.prepare(lane)?;
+            let (_bound, stream) = (self.context.bind()?, self.streams.current());
+            stream.blas.prepare(stream)?;
         }
         // SAFETY: the trait's conditions.
-        self.submit(&uses, Repeatable::Blas, move |lane: &Lane, pointers: &[CUdeviceptr]| unsafe {
-            lane.blas.gemm(lane, &product, pointers)
-        })
+        self.submit(
+            &uses,
+            Repeatable::Blas,
+            move |stream: &StreamState, pointers: &[CUdeviceptr]| unsafe {
+                stream.blas.gemm(stream, &product, pointers)
+            },
+        )
     }
 
     #[cfg(feature = "linalg")]
@@ -324,8 +328,8 @@ impl Driver for Cuda {
     }
 
     #[cfg(feature = "linalg")]
-    fn largest_height(&self, method: super::Method, columns: usize) -> usize {
-        limits::largest_height(method, columns)
+    fn max_height(&self, method: super::Method, columns: usize) -> usize {
+        limits::max_height(method, columns)
     }
 
     #[cfg(feature = "linalg")]
@@ -333,8 +337,8 @@ impl Driver for Cuda {
         let written = job.outputs.iter().copied().chain([job.matrices, job.status]);
         let uses: Vec<_> = written.map(writes).chain([reads(job.triangles)]).collect();
         // SAFETY: the trait's conditions.
-        self.submit_once(&uses, "a factorisation", |lane| unsafe {
-            lane.solver.factorize(lane, job, backend)
+        self.submit_once(&uses, "a factorisation", |stream| unsafe {
+            stream.solver.factorize(stream, job, backend)
         })
     }
 }

@@ -13,19 +13,19 @@ use super::driver::call::{call, driver};
 use super::driver::event::Event;
 use super::driver::module::Function;
 use super::memory::allocation::{Allocation, device_pointer};
-use super::streams::state::Lane;
+use super::streams::state::StreamState;
 use crate::backend::gpu::Use;
 use crate::backend::metrics::meter;
-use crate::backend::metrics::meter::{Span, Spread};
+use crate::backend::metrics::meter::{LaunchShape, Span};
 use crate::base::error::Result;
 
 /// Puts work into a stream, given the pointers of its buffers. A graph gives it other ones.
 pub(super) trait Enqueue:
-    Fn(&Lane, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static
+    Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static
 {
 }
 
-impl<F: Fn(&Lane, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> Enqueue for F {}
+impl<F: Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> Enqueue for F {}
 
 /// `CUlaunchAttribute`, which the bindings for CUDA 11 lack, with the one value that is used.
 #[repr(C)]
@@ -65,7 +65,7 @@ impl Grid {
     /// `values` must point to arguments that are right for the kernel.
     pub unsafe fn launch(
         &self,
-        lane: &Lane,
+        stream: &StreamState,
         values: impl Iterator<Item = *const u64>,
     ) -> Result<()> {
         let mut values: SmallVec<[*mut c_void; 12]> =
@@ -74,13 +74,13 @@ impl Grid {
             blocks: self.blocks,
             threads: self.threads,
             shared_bytes: self.shared_bytes,
-            stream: lane.stream,
+            stream: stream.handle,
             attributes: &STARTS_EARLY,
             // Drivers before 545 cannot capture that.
-            attribute_count: (self.starts_early && lane.card.driver_version >= 12_030).into(),
+            attribute_count: (self.starts_early && stream.physical.driver_version >= 12_030).into(),
         };
         // SAFETY: the caller's promise, and the driver copies the arguments at once.
-        lane.check(unsafe {
+        stream.check(unsafe {
             call!(
                 DRIVER,
                 fn(*const LaunchConfig, sys::CUfunction, *mut *mut c_void, *mut *mut c_void),
@@ -95,7 +95,7 @@ impl Grid {
     }
 
     /// Occupancy is the share of the device's threads that the launch can keep resident.
-    fn spread(&self, cuda: &Cuda) -> Spread {
+    fn launch_shape(&self, cuda: &Cuda) -> LaunchShape {
         let count =
             |shape: [u32; 3]| shape.iter().map(|&extent| extent as usize).product::<usize>();
         let (threads, multiprocessors) = (count(self.threads), cuda.limits.multiprocessors);
@@ -111,7 +111,7 @@ impl Grid {
         };
         let resident = count(self.blocks).min(fitting as usize * multiprocessors) * threads;
         let occupancy = status.is_ok().then(|| resident as f64 / cuda.resident_threads as f64);
-        Spread { threads_per_block: threads, occupancy }
+        LaunchShape { threads_per_block: threads, occupancy }
     }
 }
 
@@ -133,11 +133,11 @@ impl Cuda {
             uses.iter().map(|used| device_pointer(used.memory)).collect();
         let grid = if let Repeatable::Kernel(grid) = &what { Some(grid) } else { None };
         if !self.tapes.are_running() {
-            return self.in_order(uses, grid, |lane| enqueue(lane, &pointers));
+            return self.in_order(uses, grid, |stream| enqueue(stream, &pointers));
         }
         let enqueue: Arc<dyn Enqueue> = Arc::new(enqueue);
         self.tapes.observe(self, uses, Ok((&enqueue, what)))?;
-        self.in_order(uses, grid, |lane| enqueue(lane, &pointers))
+        self.in_order(uses, grid, |stream| enqueue(stream, &pointers))
     }
 
     /// For a command that a graph cannot repeat. `what` names it in that error.
@@ -145,7 +145,7 @@ impl Cuda {
         &self,
         uses: &[Use],
         what: &str,
-        enqueue: impl FnOnce(&'static Lane) -> Result<R>,
+        enqueue: impl FnOnce(&'static StreamState) -> Result<R>,
     ) -> Result<R> {
         if self.tapes.are_running() {
             self.tapes.observe(self, uses, Err(what))?;
@@ -157,10 +157,10 @@ impl Cuda {
         &self,
         uses: &[Use],
         grid: Option<&Grid>,
-        enqueue: impl FnOnce(&'static Lane) -> Result<R>,
+        enqueue: impl FnOnce(&'static StreamState) -> Result<R>,
     ) -> Result<R> {
         /// Notes a command even if it fails or panics halfway, since a part may be in the stream.
-        struct Started<'a>(&'a Cuda, &'a Lane, &'a [Use]);
+        struct Started<'a>(&'a Cuda, &'a StreamState, &'a [Use]);
 
         impl Drop for Started<'_> {
             fn drop(&mut self) {
@@ -169,8 +169,8 @@ impl Cuda {
             }
         }
 
-        let (_bound, lane) = (self.context.bind()?, self.streams.current());
-        self.streams.before(lane, uses)?;
+        let (_bound, stream) = (self.context.bind()?, self.streams.current());
+        self.streams.before(stream, uses)?;
         for allocation in uses
             .iter()
             .filter(|used| used.is_written)
@@ -178,20 +178,21 @@ impl Cuda {
         {
             allocation.is_blank.store(false, Relaxed);
         }
-        let _started = Started(self, lane, uses);
+        let _started = Started(self, stream, uses);
         if !meter::is_timed() {
-            return enqueue(lane);
+            return enqueue(stream);
         }
-        let (spread, end) = (grid.map(|grid| grid.spread(self)), Event::new(lane.context, true)?);
-        let start = Event::after(lane, true)?;
-        let result = enqueue(lane)?;
+        let (launch_shape, end) =
+            (grid.map(|grid| grid.launch_shape(self)), Event::new(stream.context, true)?);
+        let start = Event::after(stream, true)?;
+        let result = enqueue(stream)?;
         // The work has started, so it must not be reported as failed for want of its time.
-        if end.record(lane).is_ok() {
+        if end.record(stream).is_ok() {
             meter::note(Span {
                 start: Box::new(start),
                 end: Box::new(end),
-                stream: lane.number,
-                spread,
+                stream: stream.number,
+                launch_shape,
             });
         }
         Ok(result)

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::device::Device;
 use super::driver::module;
 use super::driver::module::Function;
-use super::streams::state::Lane;
+use super::streams::state::StreamState;
 use super::submit::{Grid, Repeatable};
 use crate::backend::gpu::{Uses, build, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
@@ -93,14 +93,14 @@ impl UserKernel {
             uses.collect(),
             Grid { function: self.function, blocks, threads, shared_bytes, starts_early: false },
         );
-        let enqueue = move |lane: &Lane, pointers: &[CUdeviceptr]| {
+        let enqueue = move |stream: &StreamState, pointers: &[CUdeviceptr]| {
             let value = |(parameter, pointer): (&Parameter, &u64)| match *parameter {
                 Parameter::Memory { offset, .. } => pointer + offset as u64,
                 Parameter::Scalar { bits, .. } => bits,
             };
             let values: Vec<u64> = parameters.iter().zip(pointers).map(value).collect();
             // SAFETY: the caller's promise.
-            unsafe { grid.launch(lane, values.iter().map(std::ptr::from_ref)) }
+            unsafe { grid.launch(stream, values.iter().map(std::ptr::from_ref)) }
         };
         let outcome = self.device.launch(OperationKind::Kernel, |cuda| {
             cuda.submit(&uses, Repeatable::Kernel(grid), enqueue)

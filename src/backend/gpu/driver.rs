@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::health::Watch;
+use super::health::Health;
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::Product;
-use crate::backend::api::pinned::{Arrival, DirectCopy};
+use crate::backend::api::pinned::{CopyEvent, DirectCopy};
 use crate::backend::api::settings::Settings;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
@@ -60,7 +60,7 @@ pub(in crate::backend) struct Limits {
     pub multiprocessors: usize,
     /// The most bytes of arguments that a kernel can take.
     pub parameter_bytes: usize,
-    pub most_threads: usize,
+    pub max_threads: usize,
     pub has_f64: bool,
     pub has_tf32: bool,
     /// Whether a block may wait for those with lower numbers.
@@ -89,7 +89,7 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     fn limits(&self) -> &Limits;
 
-    fn watch(&self) -> &Watch;
+    fn health(&self) -> &Health;
 
     /// Applies the settings about memory: all of them, or none.
     fn configure(&self, settings: &Settings) -> Result<()>;
@@ -108,8 +108,8 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>>;
 
     /// The largest block that this kernel can run in, which can be less than the device's.
-    fn most_threads(&self, _kernel: &Self::Kernel) -> usize {
-        self.limits().most_threads
+    fn max_threads(&self, _kernel: &Self::Kernel) -> usize {
+        self.limits().max_threads
     }
 
     unsafe fn launch(
@@ -124,7 +124,7 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     unsafe fn release(&self, memory: Address, bytes: usize) -> bool;
 
-    fn is_lent(&self, _memory: Address) -> bool {
+    fn is_shared(&self, _memory: Address) -> bool {
         false
     }
 
@@ -150,11 +150,11 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         false
     }
 
-    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn CopyEvent>> {
         unreachable!("{} takes no pinned memory", self.name())
     }
 
-    fn aside(&self, work: &mut dyn FnMut()) {
+    fn concurrently(&self, work: &mut dyn FnMut()) {
         work();
     }
 
@@ -191,7 +191,7 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     }
 
     #[cfg(feature = "linalg")]
-    fn largest_height(&self, _method: Method, _columns: usize) -> usize {
+    fn max_height(&self, _method: Method, _columns: usize) -> usize {
         usize::MAX
     }
 

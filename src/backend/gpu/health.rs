@@ -7,18 +7,18 @@ use std::time::{Duration, Instant};
 
 use crate::base::error::{Error, Result};
 
-const FOR_EVER: u64 = u64::MAX;
+const NO_TIMEOUT: u64 = u64::MAX;
 
-pub(crate) struct Watch {
+pub(crate) struct Health {
     device: String,
     fatal_error: OnceLock<String>,
-    patience_nanoseconds: AtomicU64,
+    timeout_nanoseconds: AtomicU64,
 }
 
-impl Watch {
+impl Health {
     pub fn new(device: &str) -> Self {
-        let patience_nanoseconds = AtomicU64::new(FOR_EVER);
-        Self { device: device.into(), fatal_error: OnceLock::new(), patience_nanoseconds }
+        let timeout_nanoseconds = AtomicU64::new(NO_TIMEOUT);
+        Self { device: device.into(), fatal_error: OnceLock::new(), timeout_nanoseconds }
     }
 
     pub fn check_alive(&self) -> Result<()> {
@@ -35,12 +35,12 @@ impl Watch {
         Error::DeviceLost { op: "launch", device: self.device.clone(), message }
     }
 
-    pub fn set_patience(&self, limit: Duration) {
-        self.patience_nanoseconds.store(limit.as_nanos().try_into().unwrap_or(FOR_EVER), Relaxed);
+    pub fn set_timeout(&self, limit: Duration) {
+        self.timeout_nanoseconds.store(limit.as_nanos().try_into().unwrap_or(NO_TIMEOUT), Relaxed);
     }
 
     pub fn has_limit(&self) -> bool {
-        self.patience_nanoseconds.load(Relaxed) != FOR_EVER
+        self.timeout_nanoseconds.load(Relaxed) != NO_TIMEOUT
     }
 
     /// No driver has a wait with a time limit, so with one this polls until `block` will return at once.
@@ -50,8 +50,8 @@ impl Watch {
         mut is_done: impl FnMut() -> Result<bool>,
         block: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let limit = match self.patience_nanoseconds.load(Relaxed) {
-            FOR_EVER => return block(),
+        let limit = match self.timeout_nanoseconds.load(Relaxed) {
+            NO_TIMEOUT => return block(),
             nanoseconds => Duration::from_nanos(nanoseconds),
         };
         let start = Instant::now();

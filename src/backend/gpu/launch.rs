@@ -99,7 +99,7 @@ impl<D: Driver> Gpu<D> {
             _ => None,
         };
         let kernels = self.kernels.get(spec, &self.driver, &self.counters)?;
-        let most = kernels.iter().map(|kernel| self.driver.most_threads(kernel)).min();
+        let most = kernels.iter().map(|kernel| self.driver.max_threads(kernel)).min();
         if let Some(most) = most.filter(|&most| most < spec.threads()) {
             return Ok(Err(TooManyThreads(most)));
         }

@@ -16,7 +16,7 @@ pub(crate) use self::cache::disk::set_cache_folder;
 #[cfg(feature = "cuda")]
 pub(super) use self::cache::memory::build;
 pub(super) use self::driver::{Arguments, Compiled, Driver, Limits, Stage};
-pub(super) use self::health::Watch;
+pub(super) use self::health::Health;
 pub(super) use self::registry::Registry;
 #[cfg(feature = "cuda")]
 pub(super) use {self::driver::Use, self::driver::Uses, self::driver::reads, self::driver::writes};
@@ -28,8 +28,8 @@ use self::plans::{gemm, map, normalize, operands, reduce, sort};
 use super::Backend;
 use super::api::buffer::Buffer;
 use super::api::info::DeviceInfo;
-use super::api::jobs::{Product, Rows, Scan, Scatter, Selection, Sorted, View};
-use super::api::pinned::{Arrival, DirectCopy};
+use super::api::jobs::{KthElements, Product, Rows, Scan, Scatter, Sorted, View};
+use super::api::pinned::{CopyEvent, DirectCopy};
 use super::api::settings::{Settings, refuse};
 use super::metrics::counters::Counters;
 use super::metrics::kind::OperationKind as Kind;
@@ -69,7 +69,7 @@ impl<D: Driver> Gpu<D> {
     pub fn operation(&self, kind: Kind, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.counters
             .operations
-            .measure(kind, || self.driver.watch().check_alive().and_then(|()| work()))
+            .measure(kind, || self.driver.health().check_alive().and_then(|()| work()))
     }
 
     /// An operation on a program, all of whose types the device must have.
@@ -108,7 +108,7 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     fn info(&self) -> Result<DeviceInfo> {
-        self.driver.watch().check_alive()?;
+        self.driver.health().check_alive()?;
         self.driver.info()
     }
 
@@ -119,9 +119,9 @@ impl<D: Driver> Backend for Gpu<D> {
     fn configure(&self, settings: &Settings) -> Result<()> {
         let limits = self.driver.limits();
         let is_bad = |threads: usize| {
-            !threads.is_power_of_two() || !(32..=limits.most_threads).contains(&threads)
+            !threads.is_power_of_two() || !(32..=limits.max_threads).contains(&threads)
         };
-        let sizes = format!("it takes a power of two from 32 to {}", limits.most_threads);
+        let sizes = format!("it takes a power of two from 32 to {}", limits.max_threads);
         let refusals = [
             (
                 "tf32",
@@ -139,7 +139,7 @@ impl<D: Driver> Backend for Gpu<D> {
         self.driver.configure(settings)?;
         settings.threads_per_block.inspect(|&threads| self.map_threads.store(threads, Relaxed));
         settings.allow_f64.inspect(|&allows| self.allows_f64.store(allows, Relaxed));
-        settings.wait_timeout.inspect(|&limit| self.driver.watch().set_patience(limit));
+        settings.wait_timeout.inspect(|&limit| self.driver.health().set_timeout(limit));
         Ok(())
     }
 
@@ -178,8 +178,8 @@ impl<D: Driver> Backend for Gpu<D> {
         unsafe { self.driver.release(memory, bytes) }
     }
 
-    fn is_lent(&self, memory: Address) -> bool {
-        self.driver.is_lent(memory)
+    fn is_shared(&self, memory: Address) -> bool {
+        self.driver.is_shared(memory)
     }
 
     unsafe fn upload(&self, source: &View, target: Address, start: usize) -> Result<()> {
@@ -208,7 +208,7 @@ impl<D: Driver> Backend for Gpu<D> {
         self.driver.takes_pinned()
     }
 
-    unsafe fn start_copy(&self, copy: DirectCopy) -> Result<Arc<dyn Arrival>> {
+    unsafe fn start_copy(&self, copy: DirectCopy) -> Result<Arc<dyn CopyEvent>> {
         let mut end = None;
         // SAFETY: the trait's conditions.
         self.transfer(copy.is_download, copy.bytes, || unsafe {
@@ -237,8 +237,8 @@ impl<D: Driver> Backend for Gpu<D> {
         self.fused(Kind::Reduction, program, || unsafe { self.run(spec, launches) })
     }
 
-    fn longest_row(&self, dtype: DType, is_dense: bool) -> usize {
-        normalize::longest_row(dtype, is_dense)
+    fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize {
+        normalize::max_row_len(dtype, is_dense)
     }
 
     unsafe fn normalize(
@@ -275,9 +275,9 @@ impl<D: Driver> Backend for Gpu<D> {
         self.operation(Kind::Ordering, || unsafe { self.run_sort(rows, sorted) })
     }
 
-    unsafe fn select(&'static self, rows: &Rows, selection: &Selection) -> Result<()> {
+    unsafe fn kth_elements(&'static self, rows: &Rows, kth: &KthElements) -> Result<()> {
         // SAFETY: the trait's conditions.
-        self.operation(Kind::Ordering, || unsafe { self.run_select(rows, selection) })
+        self.operation(Kind::Ordering, || unsafe { self.run_kth_elements(rows, kth) })
     }
 
     unsafe fn search(
@@ -320,8 +320,8 @@ impl<D: Driver> Backend for Gpu<D> {
     }
 
     #[cfg(feature = "linalg")]
-    fn largest_height(&self, method: super::Method, columns: usize) -> usize {
-        self.driver.largest_height(method, columns)
+    fn max_height(&self, method: super::Method, columns: usize) -> usize {
+        self.driver.max_height(method, columns)
     }
 
     #[cfg(feature = "linalg")]
@@ -330,8 +330,8 @@ impl<D: Driver> Backend for Gpu<D> {
         self.operation(Kind::Factorization, || unsafe { self.run_factorize(job) })
     }
 
-    fn aside(&self, work: &mut dyn FnMut()) {
-        self.driver.aside(work);
+    fn concurrently(&self, work: &mut dyn FnMut()) {
+        self.driver.concurrently(work);
     }
 
     fn synchronize(&self) -> Result<()> {

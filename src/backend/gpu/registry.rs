@@ -18,7 +18,7 @@ impl<Key: Copy + PartialEq, D: Driver> Registry<Key, D> {
     pub fn open(&self, key: Key, connect: fn(Key) -> Result<D>) -> Result<BackendRef> {
         let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == key) {
-            return backend.driver.watch().check_alive().map(|()| backend as BackendRef);
+            return backend.driver.health().check_alive().map(|()| backend as BackendRef);
         }
         let backend: &Gpu<D> = Box::leak(Box::new(Gpu::new(connect(key)?)));
         tracing::info!(device = backend.driver.name(), "opened a device");

@@ -64,17 +64,17 @@ impl Counters {
     }
 
     /// The bytes that are left under the limit, if there is one.
-    pub fn room(&self) -> Option<u64> {
+    pub fn remaining_bytes(&self) -> Option<u64> {
         self.memory_limit().map(|limit| limit.saturating_sub(self.memory_in_use.get()))
     }
 
     /// Counts memory that exists already, and so cannot be refused.
-    pub fn hold(&self, bytes: usize) {
+    pub fn add_in_use(&self, bytes: usize) {
         self.raise_peak(self.memory_in_use.0.fetch_add(bytes as u64, Relaxed) + bytes as u64);
     }
 
     /// Counts new memory, unless that would pass the limit.
-    pub fn try_hold(&self, bytes: usize) -> bool {
+    pub fn try_add_in_use(&self, bytes: usize) -> bool {
         let limit = self.memory_limit.load(Relaxed);
         let add = |in_use: u64| Some(in_use + bytes as u64).filter(|&sum| sum <= limit);
         let before = self.memory_in_use.0.fetch_update(Relaxed, Relaxed, add);
@@ -87,7 +87,7 @@ impl Counters {
         }
     }
 
-    pub fn let_go(&self, bytes: usize) {
+    pub fn remove_in_use(&self, bytes: usize) {
         self.memory_in_use.0.fetch_sub(bytes as u64, Relaxed);
     }
 

@@ -18,26 +18,26 @@ use crate::base::error::{Error, Result};
 const KINDS: usize = OperationKind::ALL.len();
 
 /// A point in a device's work.
-pub(crate) trait Moment: Any + Send + Sync {
+pub(crate) trait Timestamp: Any + Send + Sync {
     fn has_passed(&self) -> bool;
 
     /// Negative if `other` came later, and `None` unless both have passed on one device.
-    fn seconds_since(&self, other: &dyn Moment) -> Option<f64>;
+    fn seconds_since(&self, other: &dyn Timestamp) -> Option<f64>;
 }
 
 /// How a kernel was spread over the device.
 #[derive(Clone, Copy)]
-pub(crate) struct Spread {
+pub(crate) struct LaunchShape {
     pub threads_per_block: usize,
     pub occupancy: Option<f64>,
 }
 
 /// The time that one command of an operation took.
 pub(crate) struct Span {
-    pub start: Box<dyn Moment>,
-    pub end: Box<dyn Moment>,
+    pub start: Box<dyn Timestamp>,
+    pub end: Box<dyn Timestamp>,
     pub stream: usize,
-    pub spread: Option<Spread>,
+    pub launch_shape: Option<LaunchShape>,
 }
 
 impl Span {
@@ -77,7 +77,9 @@ impl Times {
         let (count, total) = &mut self.kinds[timed.kind as usize];
         (*count, *total) = (*count + 1, *total + duration);
         for span in &timed.spans {
-            if let Some(occupancy) = span.spread.and_then(|spread| spread.occupancy) {
+            if let Some(occupancy) =
+                span.launch_shape.and_then(|launch_shape| launch_shape.occupancy)
+            {
                 let seconds = span.duration().unwrap_or_default().as_secs_f64();
                 self.kernel_seconds += seconds;
                 self.occupied_seconds += seconds * occupancy;
@@ -242,12 +244,12 @@ impl Meter {
 }
 
 /// The host's clock.
-impl Moment for std::time::Instant {
+impl Timestamp for std::time::Instant {
     fn has_passed(&self) -> bool {
         true
     }
 
-    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+    fn seconds_since(&self, other: &dyn Timestamp) -> Option<f64> {
         let other = *(other as &dyn Any).downcast_ref::<Self>()?;
         Some(self.duration_since(other).as_secs_f64() - other.duration_since(*self).as_secs_f64())
     }

@@ -26,8 +26,8 @@ use self::staging::Staging;
 use super::BackendRef;
 use super::api::info::DeviceInfo;
 use super::api::settings::{Settings, refuse};
-use super::gpu::{Arguments, Compiled, Driver, Limits, Registry, Stage, THREADS, Watch};
-use super::metrics::meter::Spread;
+use super::gpu::{Arguments, Compiled, Driver, Health, Limits, Registry, Stage, THREADS};
+use super::metrics::meter::LaunchShape;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -62,7 +62,7 @@ struct OpenCl {
 struct Entry {
     /// Setting its arguments is not thread-safe.
     kernel: Mutex<Kernel>,
-    most_threads: usize,
+    max_threads: usize,
 }
 
 fn failure(name: &str, ClError(code): ClError) -> Error {
@@ -97,7 +97,7 @@ impl OpenCl {
         let limits = Limits {
             multiprocessors: device.max_compute_units().map_err(failed)? as usize,
             parameter_bytes: device.max_parameter_size().map_err(failed)?,
-            most_threads: group_size,
+            max_threads: group_size,
             has_f64: info(place, device).supports_f64 == Some(true),
             has_tf32: false,
             blocks_may_wait: false,
@@ -106,8 +106,8 @@ impl OpenCl {
         let context = Context::from_device(&device).map_err(failed)?;
         let queue = Queue::new(&name, &context)?;
         let compiler = format!("{versions:?} with {options}");
-        let largest_buffer = device.max_mem_alloc_size().map_err(failed)?;
-        let pool = Pool::new(total_bytes / 4, largest_buffer);
+        let max_buffer_bytes = device.max_mem_alloc_size().map_err(failed)?;
+        let pool = Pool::new(total_bytes / 4, max_buffer_bytes);
         Ok(Self {
             name,
             place,
@@ -141,11 +141,11 @@ impl OpenCl {
         let is_nvidia = self.check(self.device.vendor_id())? == 0x10de;
         let create = |name: &&str| {
             let kernel = self.check(Kernel::create(program, name))?;
-            let most_threads = match is_nvidia {
-                true => self.limits.most_threads,
+            let max_threads = match is_nvidia {
+                true => self.limits.max_threads,
                 false => self.check(kernel.get_work_group_size(self.device.id()))?.max(1),
             };
-            Ok(Entry { kernel: Mutex::new(kernel), most_threads })
+            Ok(Entry { kernel: Mutex::new(kernel), max_threads })
         };
         names.iter().map(create).collect()
     }
@@ -197,8 +197,8 @@ impl Driver for OpenCl {
         &self.limits
     }
 
-    fn watch(&self) -> &Watch {
-        &self.queue.watch
+    fn health(&self) -> &Health {
+        &self.queue.health
     }
 
     fn configure(&self, settings: &Settings) -> Result<()> {
@@ -231,8 +231,8 @@ impl Driver for OpenCl {
         self.kernels(&program, entries)
     }
 
-    fn most_threads(&self, entry: &Entry) -> usize {
-        entry.most_threads
+    fn max_threads(&self, entry: &Entry) -> usize {
+        entry.max_threads
     }
 
     unsafe fn launch(
@@ -258,9 +258,9 @@ impl Driver for OpenCl {
                     words.as_ptr().cast(),
                 ))?;
             }
-            let (items, spread) =
-                (blocks * threads, Spread { threads_per_block: threads, occupancy: None });
-            self.queue.enqueue(Some(spread), |queue| {
+            let (items, launch_shape) =
+                (blocks * threads, LaunchShape { threads_per_block: threads, occupancy: None });
+            self.queue.enqueue(Some(launch_shape), |queue| {
                 commands::enqueue_nd_range_kernel(
                     queue,
                     kernel.get(),
@@ -286,9 +286,9 @@ impl Driver for OpenCl {
             device: self.name.clone(),
             bytes: bytes as u128,
             free: None,
-            largest: Some(self.pool.largest_buffer).filter(|&largest| largest < bytes as u64),
+            largest: Some(self.pool.max_buffer_bytes).filter(|&largest| largest < bytes as u64),
         };
-        self.watch().check_alive()?;
+        self.health().check_alive()?;
         self.pool.take(bytes, |rounded| {
             // Some drivers hand out more than they have.
             if self.pool.reserved_bytes().saturating_add(rounded as u64) > self.total_bytes {

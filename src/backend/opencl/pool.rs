@@ -12,9 +12,9 @@ use crate::base::error::Result;
 use crate::ir::Address;
 
 pub(super) struct Pool {
-    most_idle_bytes: AtomicU64,
+    max_idle_bytes: AtomicU64,
     /// `CL_DEVICE_MAX_MEM_ALLOC_SIZE`.
-    pub largest_buffer: u64,
+    pub max_buffer_bytes: u64,
     state: Mutex<State>,
 }
 
@@ -26,8 +26,8 @@ struct State {
 }
 
 impl Pool {
-    pub fn new(most_idle_bytes: u64, largest_buffer: u64) -> Self {
-        Self { most_idle_bytes: most_idle_bytes.into(), largest_buffer, state: Mutex::default() }
+    pub fn new(max_idle_bytes: u64, max_buffer_bytes: u64) -> Self {
+        Self { max_idle_bytes: max_idle_bytes.into(), max_buffer_bytes, state: Mutex::default() }
     }
 
     /// Large sizes are rounded up by at most a sixteenth, so that nearby ones share buffers.
@@ -36,17 +36,17 @@ impl Pool {
             return bytes;
         }
         let rounded = bytes.next_multiple_of(1 << (bytes.ilog2() - 4));
-        if rounded as u64 <= self.largest_buffer { rounded } else { bytes }
+        if rounded as u64 <= self.max_buffer_bytes { rounded } else { bytes }
     }
 
     pub fn keep(&self, bytes: u64) {
-        self.most_idle_bytes.store(bytes, Relaxed);
+        self.max_idle_bytes.store(bytes, Relaxed);
         self.shed(&mut self.state());
     }
 
     /// Starting afresh drops the sizes that the program no longer uses.
     fn shed(&self, state: &mut State) {
-        if state.idle_bytes > self.most_idle_bytes.load(Relaxed) {
+        if state.idle_bytes > self.max_idle_bytes.load(Relaxed) {
             state.free_idle();
         }
     }

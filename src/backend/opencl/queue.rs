@@ -11,9 +11,9 @@ use opencl3::event::{self, CL_COMPLETE};
 use opencl3::types::{cl_command_queue, cl_event, cl_int};
 
 use super::failure;
-use crate::backend::gpu::Watch;
+use crate::backend::gpu::Health;
 use crate::backend::metrics::meter;
-use crate::backend::metrics::meter::{Moment, Span, Spread};
+use crate::backend::metrics::meter::{LaunchShape, Span, Timestamp};
 use crate::base::error::{Error, Result};
 
 /// What NVIDIA's driver returns after a kernel's fault.
@@ -47,12 +47,12 @@ impl Drop for Event {
 /// A command's start or its end, by the name of that query.
 struct Edge(Arc<Event>, event::cl_profiling_info);
 
-impl Moment for Edge {
+impl Timestamp for Edge {
     fn has_passed(&self) -> bool {
         self.0.is_done().unwrap_or(true)
     }
 
-    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+    fn seconds_since(&self, other: &dyn Timestamp) -> Option<f64> {
         let nanoseconds = |edge: &Self| {
             event::get_event_profiling_info(edge.0.0, edge.1).ok().map(|time| time.to_ulong())
         };
@@ -64,7 +64,7 @@ impl Moment for Edge {
 /// One in-order queue to its users. A queue that can time is slower, so there are two, used in turn.
 pub(super) struct Queue {
     name: String,
-    pub watch: Watch,
+    pub health: Health,
     /// The plain one, and the one that times.
     queues: [CommandQueue; 2],
     is_timing: RwLock<bool>,
@@ -79,7 +79,7 @@ impl Queue {
         let queues = [create(0)?, create(CL_QUEUE_PROFILING_ENABLE)?];
         Ok(Self {
             name: name.into(),
-            watch: Watch::new(name),
+            health: Health::new(name),
             queues,
             is_timing: RwLock::new(false),
         })
@@ -100,7 +100,7 @@ impl Queue {
 
     /// For work that was accepted and then failed. OpenCL promises nothing of the context after that.
     fn fatal(&self, code: cl_int) -> Error {
-        self.watch.lose(&format!("{} ({code})", codes::error_text(code)))
+        self.health.lose(&format!("{} ({code})", codes::error_text(code)))
     }
 
     /// Enqueues a command that is no operation's, and leaves its error to the caller.
@@ -142,7 +142,7 @@ impl Queue {
     /// Starts a kernel or a transfer.
     pub fn enqueue(
         &self,
-        spread: Option<Spread>,
+        launch_shape: Option<LaunchShape>,
         command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
     ) -> Result<()> {
         let is_timed = meter::is_timed();
@@ -152,7 +152,7 @@ impl Queue {
             let edge = |query| Box::new(Edge(Arc::clone(&event), query));
             let (start, end) =
                 (edge(event::CL_PROFILING_COMMAND_START), edge(event::CL_PROFILING_COMMAND_END));
-            meter::note(Span { start, end, stream: 0, spread });
+            meter::note(Span { start, end, stream: 0, launch_shape });
         }
         Ok(())
     }
@@ -162,7 +162,7 @@ impl Queue {
         &self,
         command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
     ) -> Result<()> {
-        if self.watch.has_limit() {
+        if self.health.has_limit() {
             self.synchronize()?;
         }
         // A blocking call also reports the faults of earlier work, and only a wait tells which it was.
@@ -170,13 +170,13 @@ impl Queue {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        self.watch.check_alive()?;
+        self.health.check_alive()?;
         let raw = self.raw(*self.is_timing.read().unwrap_or_else(PoisonError::into_inner));
 
-        if !self.watch.has_limit() {
+        if !self.health.has_limit() {
             return queue::finish(raw).map_err(|code| self.fatal(code));
         }
         let marker = Self::marker(raw).map_err(|code| self.error(code))?;
-        self.watch.wait(|| marker.is_done().map_err(|code| self.fatal(code)), || Ok(()))
+        self.health.wait(|| marker.is_done().map_err(|code| self.fatal(code)), || Ok(()))
     }
 }

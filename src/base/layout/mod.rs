@@ -189,7 +189,7 @@ impl Layout {
     }
 
     /// The order of a result computed from this layout alone, if it favours one.
-    pub(crate) fn favoured_order(&self) -> Option<Order> {
+    pub(crate) fn preferred_order(&self) -> Option<Order> {
         match (self.is_ordered(Order::RowMajor), self.is_ordered(Order::ColMajor)) {
             (true, true) => None,
             (false, true) => Some(Order::ColMajor),
@@ -233,7 +233,7 @@ impl Layout {
 
     /// Whether every index names the same storage position in both layouts.
     #[inline]
-    pub(crate) fn same_places(&self, other: &Self) -> bool {
+    pub(crate) fn same_positions(&self, other: &Self) -> bool {
         let differs_where_nothing_moves =
             || self.shape == other.shape && self.moving_axes().eq(other.moving_axes());
         self.offset == other.offset && (self.matches(other) || differs_where_nothing_moves())

@@ -5,12 +5,17 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::graph::Core;
-use crate::ir::{Direction, Draw, Op, Recipe, binomial_thresholds};
+use crate::ir::{Direction, Draw, Generator, Op, binomial_thresholds};
 
 /// The `len` elements of a draw, made on `backend` from one 64-bit word each.
 pub(crate) fn run(draw: Draw, backend: BackendRef, len: usize) -> Result<Buffer> {
     let words = |stream| {
-        Core::from_recipe(backend, DType::U64, Layout::row_major(&[len]), Recipe::Words(stream))
+        Core::from_generator(
+            backend,
+            DType::U64,
+            Layout::row_major(&[len]),
+            Generator::Words(stream),
+        )
     };
     let result = match draw {
         Draw::Permutation(stream) => {

@@ -53,13 +53,13 @@ impl Core {
             let layout = column_major_batch(batch, [rows; 2]);
             let triangles = triangles.map(|triangles| {
                 let triangles = triangles.clone().deferred_cast(working);
-                if triangles.buffer().is_some() && triangles.layout.same_places(&layout) {
+                if triangles.buffer().is_some() && triangles.layout.same_positions(&layout) {
                     return Ok(triangles);
                 }
                 triangles.copy_as(layout)
             });
             let (triangles, address) =
-                (triangles.transpose()?, |core: &Self| core.store().map(Buffer::memory));
+                (triangles.transpose()?, |core: &Self| core.materialize().map(Buffer::memory));
             let job = Factorization {
                 method,
                 dtype: working,

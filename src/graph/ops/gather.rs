@@ -41,7 +41,7 @@ impl Core {
         if layout.numel() > 0 {
             let indices = indices.in_memory()?;
             let indices = Input {
-                memory: Some(indices.store()?.memory()),
+                memory: Some(indices.materialize()?.memory()),
                 dtype: DType::I64,
                 layout: indices.layout.broadcast_to("take", shape)?,
             };
@@ -56,7 +56,7 @@ impl Core {
             };
             let mut prepared: Result<_> = prepare();
             if prepared.as_ref().is_ok_and(|(gather, _)| !backend.fits(&gather.program)) {
-                self.store()?;
+                self.materialize()?;
                 prepared = prepare();
             }
             let (gather, _inputs) = prepared?;

@@ -58,7 +58,7 @@ impl Core {
         }
         if a.backend().prefers_reduction(dtype, &left.layout, &right.layout) {
             let product = Self::multiply_and_sum(&left, &right, &batch)?.deferred_cast(dtype);
-            product.store()?;
+            product.materialize()?;
             return Ok(product.view(layout));
         }
         let (left, right) = (left.as_factor()?, right.as_factor()?);
@@ -238,7 +238,7 @@ impl Core {
         let broadcast = |factor: &Self| {
             let layout =
                 factor.layout.broadcast_to("matmul", &joined(batch, &split(&factor.layout).1))?;
-            Ok::<_, Error>(factor.store()?.view(layout))
+            Ok::<_, Error>(factor.materialize()?.view(layout))
         };
         let views = [broadcast(a)?, broadcast(b)?, c.clone()];
         let mut loops =

@@ -15,7 +15,7 @@ fn least_normal(wide: DType) -> f64 {
 
 impl Core {
     pub fn normalize(&self, kind: Normalization, axis: usize) -> Result<Self> {
-        let order = self.layout.favoured_order().unwrap_or_default();
+        let order = self.layout.preferred_order().unwrap_or_default();
         let layout = Layout::dense(self.shape(), order);
         if self.numel() == 0 {
             return self.copy_as(layout);
@@ -23,7 +23,7 @@ impl Core {
         // One kernel does it all if the rows are short enough to keep at hand.
         let extent = self.shape()[axis];
         let is_dense = layout.strides()[axis] == 1 || extent == 1;
-        if extent > self.backend().longest_row(self.dtype(), is_dense) {
+        if extent > self.backend().max_row_len(self.dtype(), is_dense) {
             return self.normalize_in_passes(kind, axis, layout);
         }
         let others = layout.axes_slowest_first().into_iter().filter(|&other| other != axis);
@@ -116,7 +116,7 @@ impl Core {
     /// Makes this tensor, broadcast, an input of a program. It must outlive the program's launch.
     pub(super) fn load_into(&self, program: &mut Program) -> Result<Value> {
         let layout = self.layout.broadcast_to("broadcast", &program.shape)?;
-        Ok(program.load(self.store()?.memory(), self.dtype(), layout))
+        Ok(program.load(self.materialize()?.memory(), self.dtype(), layout))
     }
 
     /// The power of two that brings each row near 1, so that its distances neither overflow nor vanish.

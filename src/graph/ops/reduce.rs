@@ -90,7 +90,7 @@ impl Core {
         // SAFETY: the caller's promise, and the buffers are new.
         unsafe { self.backend().reduce(program, reduction, outputs)? };
 
-        let order = self.layout.favoured_order().unwrap_or(Order::RowMajor);
+        let order = self.layout.preferred_order().unwrap_or(Order::RowMajor);
         let dense = Layout::dense(&shape, order);
         let [first, second] = buffers.map(|buffer| {
             let result =

@@ -9,7 +9,7 @@ use crate::ir::Reducer;
 impl Core {
     /// The result is row-major unless this is column-major.
     pub fn scan(&self, reducer: Reducer, axis: usize) -> Result<Self> {
-        if self.layout.favoured_order() == Some(Order::ColMajor) {
+        if self.layout.preferred_order() == Some(Order::ColMajor) {
             let totals =
                 self.view(self.layout.transposed()).scan(reducer, self.layout.rank() - 1 - axis)?;
             return Ok(totals.view(totals.layout.transposed()));

@@ -50,7 +50,7 @@ impl Core {
             (places, order) = (sorted.expect("it was asked for"), origins);
         }
         let columns = (shape[1] > 1).then(|| self.distances(&across)).transpose()?;
-        let address = |core: &Self| core.store().map(|buffer| buffer.memory());
+        let address = |core: &Self| core.materialize().map(|buffer| buffer.memory());
         let scatter = Scatter {
             target,
             places: address(&places)?,
@@ -102,7 +102,7 @@ impl Core {
         // The last element whose count is `k` is the one before true element number `k`.
         let positions =
             Self::filled(self.backend(), Layout::row_major(&[count + 1]), Scalar::new(0_i64));
-        let target: Address = positions.store()?.memory();
+        let target: Address = positions.materialize()?.memory();
         let values = Input {
             memory: None,
             dtype: DType::I64,
@@ -110,7 +110,7 @@ impl Core {
         };
         let scatter = Scatter {
             target,
-            places: self.store()?.memory(),
+            places: self.materialize()?.memory(),
             columns: None,
             values,
             order: None,

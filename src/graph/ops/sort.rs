@@ -1,6 +1,6 @@
 //! Sorting, selecting and searching, brought to the dense rows that back ends take.
 
-use crate::backend::{Buffer, Rows, Selection, Sorted};
+use crate::backend::{Buffer, KthElements, Rows, Sorted};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Order};
@@ -12,7 +12,7 @@ impl Core {
     fn rows(&self, length: usize, direction: Direction) -> Result<(Rows, Self)> {
         let dense = self.in_order(Order::RowMajor)?.in_memory()?;
         let rows = Rows {
-            memory: dense.store()?.memory(),
+            memory: dense.materialize()?.memory(),
             dtype: self.dtype(),
             offset: dense.layout.offset(),
             count: self.numel() / length,
@@ -49,7 +49,7 @@ impl Core {
             // SAFETY: the buffers are new, and the rows are alive.
             unsafe { self.backend().sort(&rows, &Sorted { kept, values, indices })? };
         }
-        let order = self.layout.favoured_order().unwrap_or_default();
+        let order = self.layout.preferred_order().unwrap_or_default();
         let [values, indices] = buffers.map(|buffer| {
             buffer
                 .map(|buffer| Self::from_buffer(buffer, layout.moved(last, axis)).in_order(order))
@@ -66,18 +66,18 @@ impl Core {
     /// # Safety
     ///
     /// `ranks` must have the shape `[rows, pairs, 2]`, not be empty, and hold only valid columns.
-    pub unsafe fn select(&self, ranks: &Self) -> Result<Self> {
+    pub unsafe fn kth_elements(&self, ranks: &Self) -> Result<Self> {
         let layout = Layout::row_major(ranks.shape());
         let ((rows, _alive), ranks) =
             (self.rows(self.shape()[1], Direction::Ascending)?, ranks.copy_as(layout.clone())?);
         let buffer = Buffer::allocate(self.backend(), self.dtype(), layout.numel())?;
-        let selection = Selection {
+        let kth = KthElements {
             pairs: ranks.shape()[1],
-            ranks: ranks.store()?.memory(),
+            ranks: ranks.materialize()?.memory(),
             target: buffer.memory(),
         };
         // SAFETY: the caller's promise, the buffer is new, and the rest is alive.
-        unsafe { self.backend().select(&rows, &selection)? };
+        unsafe { self.backend().kth_elements(&rows, &kth)? };
         Ok(Self::from_buffer(buffer, layout))
     }
 

@@ -14,7 +14,7 @@ use super::schema::{Kind, NOT_UTF8, Schema, fault, is_number, not_a_number};
 use super::source;
 use crate::io::fault::invalid;
 use crate::io::room;
-use crate::io::room::NoRoom;
+use crate::io::room::AllocationFailed;
 use crate::io::table::column::{Column, LARGE, Numbers};
 use crate::io::table::dictionary::Dictionary;
 use crate::io::table::{Origin, Table};
@@ -24,13 +24,13 @@ const COLUMN_BYTES: usize = 400;
 
 /// Why a chunk could not be read.
 enum Fault {
-    NoRoom(NoRoom),
+    AllocationFailed(AllocationFailed),
     File(io::Error),
 }
 
-impl From<NoRoom> for Fault {
-    fn from(no_room: NoRoom) -> Self {
-        Self::NoRoom(no_room)
+impl From<AllocationFailed> for Fault {
+    fn from(out_of_memory: AllocationFailed) -> Self {
+        Self::AllocationFailed(out_of_memory)
     }
 }
 
@@ -93,7 +93,7 @@ impl Reader {
             // Making the error takes memory too.
             self.dictionaries.clear();
             match fault {
-                Fault::NoRoom(no_room) => no_room.into(),
+                Fault::AllocationFailed(out_of_memory) => out_of_memory.into(),
                 Fault::File(error) => error,
             }
         })

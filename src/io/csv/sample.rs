@@ -9,11 +9,11 @@ use super::quotes::MAX_ROW_BYTES;
 use super::rows::Rows;
 use crate::io::fault::invalid;
 use crate::io::room;
-use crate::io::room::NoRoom;
+use crate::io::room::AllocationFailed;
 
 const SAMPLE_BYTES: usize = 1 << 18;
 /// The sample grows until it has this many lines, or until it has a few and this many bytes.
-const FEWEST_LINES: usize = 32;
+const MIN_LINES: usize = 32;
 const FEW_LINES: usize = 4;
 const ENOUGH_BYTES: usize = 4 << 20;
 /// About what a cell of the sample takes beside its text, with the allocator's own share.
@@ -26,10 +26,10 @@ const DELIMITERS: [u8; 5] = *b"\t;|, ";
 /// The start of the text, and how much of that is whole lines.
 pub(super) fn read_start(text: &mut impl Read) -> io::Result<(Vec<u8>, usize)> {
     let (mut start, mut lines) = (Vec::new(), 0);
-    while lines < if start.len() < ENOUGH_BYTES { FEWEST_LINES } else { FEW_LINES }
+    while lines < if start.len() < ENOUGH_BYTES { MIN_LINES } else { FEW_LINES }
         && start.len() <= MAX_ROW_BYTES
     {
-        start.try_reserve(SAMPLE_BYTES).map_err(|_| NoRoom(2 * start.len()))?;
+        start.try_reserve(SAMPLE_BYTES).map_err(|_| AllocationFailed(2 * start.len()))?;
         let added = text.take(SAMPLE_BYTES as u64).read_to_end(&mut start)?;
         if start[..start.len().min(4)].contains(&0)
             || start.starts_with(b"PK\x03\x04")
@@ -116,15 +116,15 @@ impl Sample {
         let is_title = |number: usize| {
             let (row, below) = (&rows[number], &rows[number + 1..]);
             let is_padded = row.is_padded()
-                && 2 * below.iter().rev().take(FEWEST_LINES).filter(|row| row.is_padded()).count()
-                    < below.len().min(FEWEST_LINES)
+                && 2 * below.iter().rev().take(MIN_LINES).filter(|row| row.is_padded()).count()
+                    < below.len().min(MIN_LINES)
                 && below.iter().find(|row| !row.is_padded()).is_some_and(Row::is_wordy);
             let is_apart = matches!(below, [header, first, ..]
                 if header.line > row.line + 1 && first.line == header.line + 1 && header.is_wordy() && !first.is_wordy());
             is_padded || is_apart
         };
         let is_heading = |(number, row): (usize, &Row)| {
-            row.cells.len() != width || (number < FEWEST_LINES && is_title(number))
+            row.cells.len() != width || (number < MIN_LINES && is_title(number))
         };
         let start = rows.iter().enumerate().position(|row| !is_heading(row)).unwrap_or(0);
         let table = rows.split_off(start);

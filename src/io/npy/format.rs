@@ -13,7 +13,7 @@ use crate::io::fault::{check_shape, invalid};
 use crate::tensor::{Erased, Tensor};
 
 /// The longest header that is parsed. That of a plain array of any rank is far shorter.
-const MOST_HEADER_BYTES: usize = 10_000;
+const MAX_HEADER_BYTES: usize = 10_000;
 
 /// Every type but `bf16`, which NumPy does not have.
 macro_rules! with_npy_type {
@@ -39,9 +39,9 @@ fn read_header(file: &mut impl Read) -> io::Result<Vec<u8>> {
         [_, _, a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
         _ => return Err(invalid("it does not start as a .npy file does")),
     };
-    if len > MOST_HEADER_BYTES {
+    if len > MAX_HEADER_BYTES {
         return Err(invalid(format!(
-            "its header has {len} bytes, and the limit is {MOST_HEADER_BYTES}"
+            "its header has {len} bytes, and the limit is {MAX_HEADER_BYTES}"
         )));
     }
     let seen = bytes.len();

@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 
 use super::labels::{Growing, Labels};
 use crate::io::room;
-use crate::io::room::NoRoom;
+use crate::io::room::AllocationFailed;
 
 /// A label keeps its code. Those that are new in a chunk are sorted, and get the next codes.
 #[derive(Default)]
@@ -20,15 +20,18 @@ pub(in crate::io) struct Dictionary {
     hasher: RandomState,
 }
 
-fn insert(codes: &mut HashTable<(u64, usize)>, entry: (u64, usize)) -> Result<(), NoRoom> {
-    let wanted = NoRoom(2 * codes.capacity() * size_of_val(&entry));
+fn insert(
+    codes: &mut HashTable<(u64, usize)>,
+    entry: (u64, usize),
+) -> Result<(), AllocationFailed> {
+    let wanted = AllocationFailed(2 * codes.capacity() * size_of_val(&entry));
     codes.try_reserve(1, |entry| entry.0).map_err(|_| wanted)?;
     codes.insert_unique(entry.0, entry, |entry| entry.0);
     Ok(())
 }
 
 impl Dictionary {
-    pub fn code(&mut self, label: &str) -> Result<i64, NoRoom> {
+    pub fn code(&mut self, label: &str) -> Result<i64, AllocationFailed> {
         let (settled, hash) = (self.settled.so_far(), self.hasher.hash_one(label));
         // Most files are one chunk, so the last chunk's labels are indexed only when another comes.
         for code in self.settled_codes.len()..settled.len() {
@@ -51,7 +54,7 @@ impl Dictionary {
     }
 
     /// Gives the first codes to these labels, in their own order.
-    pub fn starting_with(labels: &[String]) -> Result<Self, NoRoom> {
+    pub fn starting_with(labels: &[String]) -> Result<Self, AllocationFailed> {
         let mut dictionary = Self::default();
         labels.iter().try_for_each(|label| dictionary.code(label).map(drop))?;
         dictionary.fresh_codes.clear();
@@ -60,7 +63,7 @@ impl Dictionary {
     }
 
     /// Ends a chunk: makes its `codes` final, and returns all labels so far.
-    pub fn settle(&mut self, codes: &mut [i64]) -> Result<Labels, NoRoom> {
+    pub fn settle(&mut self, codes: &mut [i64]) -> Result<Labels, AllocationFailed> {
         self.fresh_codes = HashTable::new();
         let (mut fresh, known) = (std::mem::take(&mut self.fresh), self.settled.so_far().len());
         let (mut order, mut renumbered) = (room::list(fresh.len())?, room::list(fresh.len())?);

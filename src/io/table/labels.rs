@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::io::room;
-use crate::io::room::NoRoom;
+use crate::io::room::AllocationFailed;
 
 /// Strings of which those behind every [`Labels`]'s length are empty, and belong to the one [`Growing`].
 #[derive(Default)]
@@ -51,7 +51,10 @@ impl Growing {
         &self.0
     }
 
-    pub fn extend(&mut self, more: impl ExactSizeIterator<Item = String>) -> Result<(), NoRoom> {
+    pub fn extend(
+        &mut self,
+        more: impl ExactSizeIterator<Item = String>,
+    ) -> Result<(), AllocationFailed> {
         let Labels { block, len } = &mut self.0;
         if *len + more.len() > block.0.len() {
             let mut cells = room::list((*len + more.len()).max(2 * *len))?;

@@ -13,7 +13,7 @@ use self::column::{Column, Numbers};
 use self::dictionary::Dictionary;
 use super::fault::some_of;
 use super::room;
-use super::room::NoRoom;
+use super::room::AllocationFailed;
 use crate::backend::cpu::try_vec;
 use crate::base::dtype::{Float, Real, holds_codes};
 use crate::base::error::{Error, Result, named};
@@ -105,7 +105,7 @@ impl Table {
             Ok((codes, labels))
         };
         named("with_text", || {
-            let (codes, labels) = encode().map_err(NoRoom::into_error)?;
+            let (codes, labels) = encode().map_err(AllocationFailed::into_error)?;
             self.with(name.into(), codes.len(), Column::Text { codes, labels })
         })
     }

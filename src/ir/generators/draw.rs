@@ -1,14 +1,14 @@
 //! Random tensors that take a sort or a search, and so cannot be part of a program.
 
-use super::random::Stream;
+use super::random::PhiloxKey;
 
 /// Like a recipe, it is made on whichever device first needs it. The elements are `i64`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Draw {
     /// The order that sorts the stream's 64-bit words.
-    Permutation(Stream),
+    Permutation(PhiloxKey),
     /// For each word, the count whose share of the distribution holds it.
-    Binomial { stream: Stream, trials: u64, chance: f64 },
+    Binomial { stream: PhiloxKey, trials: u64, chance: f64 },
 }
 
 /// The fewest successes that a 64-bit word can give, and the words from which it gives one more.

@@ -1,13 +1,13 @@
 //! Tensors that are a function of position alone, and so can be made on any device.
 
-use super::random::Stream;
+use super::random::PhiloxKey;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::op::Op;
 use crate::ir::program::{Program, Value};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Recipe {
+pub(crate) enum Generator {
     Fill(Scalar),
     /// The identity matrix with this many columns.
     Eye(usize),
@@ -25,35 +25,35 @@ pub(crate) enum Recipe {
     },
     /// `low + width * u` for `u` in [0, 1), rounded and then kept within `bounds`.
     Uniform {
-        stream: Stream,
+        stream: PhiloxKey,
         low: f64,
         width: f64,
         bounds: [Scalar; 2],
     },
     Normal {
-        stream: Stream,
+        stream: PhiloxKey,
         mean: f64,
         std: f64,
     },
     Exponential {
-        stream: Stream,
+        stream: PhiloxKey,
         scale: f64,
     },
     /// One of the `count` integers from `low` on. A count of 0 stands for 2^64.
     Integers {
-        stream: Stream,
+        stream: PhiloxKey,
         low: Scalar,
         count: u64,
     },
     Bernoulli {
-        stream: Stream,
+        stream: PhiloxKey,
         chance: f64,
     },
     /// The stream's own 64-bit words.
-    Words(Stream),
+    Words(PhiloxKey),
 }
 
-impl Recipe {
+impl Generator {
     /// Whether computing an element again is about as cheap as loading it.
     pub fn is_cheap(&self) -> bool {
         matches!(

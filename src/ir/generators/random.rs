@@ -8,16 +8,16 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 
 use crate::base::dtype::{DType, Scalar};
 use crate::ir::op::Op;
-use crate::ir::program::{Program, Step, Value};
+use crate::ir::program::{Opcode, Program, Value};
 
 /// Names one sequence of random bits.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stream {
+pub(crate) struct PhiloxKey {
     pub key: u64,
     pub number: u64,
 }
 
-impl Stream {
+impl PhiloxKey {
     /// A stream whose key and number are this one's first block.
     pub fn child(self) -> Self {
         let [a, b, c, d] = philox(0, self).map(u64::from);
@@ -27,7 +27,7 @@ impl Stream {
 
 /// Block number `block` of a stream. `kernels/include/random.h` is the same function.
 #[inline(always)]
-pub(crate) fn philox(block: u64, stream: Stream) -> [u32; 4] {
+pub(crate) fn philox(block: u64, stream: PhiloxKey) -> [u32; 4] {
     let halves = |word: u64| (word as u32, (word >> 32) as u32);
     let ((mut a, mut b), (mut c, mut d)) = (halves(block), halves(stream.number));
     let (mut key_low, mut key_high) = halves(stream.key);
@@ -63,17 +63,22 @@ impl Program {
     /// Word number `position` of the stream, in words of the size of `dtype`.
     pub(super) fn random_words<const N: usize>(
         &mut self,
-        stream: Stream,
+        stream: PhiloxKey,
         positions: [Value; N],
         dtype: DType,
     ) -> [Value; N] {
         let key = self.scalar(Scalar::new(stream.key));
         let number = self.scalar(Scalar::new(stream.number));
-        positions.map(|position| self.push(Step::Random([position, key, number]), dtype.bits()))
+        positions.map(|position| self.push(Opcode::Random([position, key, number]), dtype.bits()))
     }
 
     /// Uniform on [0, 1): the top 24 or 53 bits of one word.
-    pub(super) fn unit_uniform(&mut self, stream: Stream, position: Value, dtype: DType) -> Value {
+    pub(super) fn unit_uniform(
+        &mut self,
+        stream: PhiloxKey,
+        position: Value,
+        dtype: DType,
+    ) -> Value {
         let format = Format::of(dtype);
         let digits = format.fraction_bits + 1;
         let [word] = self.random_words(stream, [position], dtype);
@@ -87,7 +92,7 @@ impl Program {
     /// whose radius comes from word `2k` and whose direction from word `2k + 1`.
     pub(super) fn standard_normal(
         &mut self,
-        stream: Stream,
+        stream: PhiloxKey,
         position: Value,
         dtype: DType,
     ) -> Value {
@@ -120,7 +125,7 @@ impl Program {
 
     pub(super) fn standard_exponential(
         &mut self,
-        stream: Stream,
+        stream: PhiloxKey,
         position: Value,
         dtype: DType,
     ) -> Value {
@@ -131,7 +136,12 @@ impl Program {
 
     /// A word as a fraction of 1, times `count`, rounded down. Past 2^32 the fraction has two words,
     /// so no number is likelier than another by more than one part in 2^32. A count of 0 stands for 2^64.
-    pub(super) fn integer_below(&mut self, stream: Stream, position: Value, count: u64) -> Value {
+    pub(super) fn integer_below(
+        &mut self,
+        stream: PhiloxKey,
+        position: Value,
+        count: u64,
+    ) -> Value {
         let factor = self.scalar(Scalar::new(count));
         if count <= 1 << 32 {
             let [word] = self.random_words(stream, [position], DType::U64);

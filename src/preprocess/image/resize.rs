@@ -7,7 +7,7 @@ use crate::device::Device;
 use crate::preprocess::table::indices;
 use crate::tensor::Tensor;
 
-const LONGEST_SIDE: usize = 1 << 20;
+const MAX_SIDE: usize = 1 << 20;
 
 /// How [`resize_with`] finds a pixel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,9 +47,9 @@ pub fn resize_with<T: Real, D: Device>(
 ) -> Result<Tensor<T, D>> {
     named("resize", || {
         let [_, height, width, _] = extents(images)?;
-        if ![height, width, size[0], size[1]].iter().all(|side| (1..=LONGEST_SIDE).contains(side)) {
+        if ![height, width, size[0], size[1]].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
             let reason = format!(
-                "{:?} cannot become {size:?}: each side must be from 1 to {LONGEST_SIDE}",
+                "{:?} cannot become {size:?}: each side must be from 1 to {MAX_SIDE}",
                 [height, width]
             );
             return Err(Error::invalid("resize", reason));

@@ -10,7 +10,7 @@ use crate::base::error::{During, Error, Result};
 use crate::base::layout::{Dims, Layout, Order, Shape, check_size};
 use crate::device::{Cpu, Device};
 use crate::graph::Core;
-use crate::ir::{Draw, Recipe};
+use crate::ir::{Draw, Generator};
 
 /// A host tensor from nested lists, up to rank 6.
 ///
@@ -104,10 +104,14 @@ impl<T: Element> Tensor<T, Cpu> {
         Self::from_vec(elements, shape)
     }
 
-    pub(crate) fn from_recipe(op: &'static str, shape: impl Shape, recipe: Recipe) -> Result<Self> {
+    pub(crate) fn from_generator(
+        op: &'static str,
+        shape: impl Shape,
+        generator: Generator,
+    ) -> Result<Self> {
         check_size(op, shape.extents())?;
         let layout = Layout::row_major(shape.extents());
-        Ok(Self::from_core(Core::from_recipe(cpu::backend(), T::DTYPE, layout, recipe), Cpu))
+        Ok(Self::from_core(Core::from_generator(cpu::backend(), T::DTYPE, layout, generator), Cpu))
     }
 
     /// Notes the range of `i64` elements, which can spare them the check as indices.
@@ -140,7 +144,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn zeros(shape: impl Shape) -> Result<Self> {
-        Self::from_recipe("zeros", shape, Recipe::Fill(Scalar::zero(T::DTYPE)))
+        Self::from_generator("zeros", shape, Generator::Fill(Scalar::zero(T::DTYPE)))
     }
 
     /// All ones, or all `true`.
@@ -151,7 +155,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn ones(shape: impl Shape) -> Result<Self> {
-        Self::from_recipe("ones", shape, Recipe::Fill(Scalar::one(T::DTYPE)))
+        Self::from_generator("ones", shape, Generator::Fill(Scalar::one(T::DTYPE)))
     }
 
     /// One value throughout.
@@ -162,7 +166,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn full(shape: impl Shape, value: T) -> Result<Self> {
-        Self::from_recipe("full", shape, Recipe::Fill(Scalar::new(value)))
+        Self::from_generator("full", shape, Generator::Fill(Scalar::new(value)))
     }
 
     /// The `n` by `n` identity matrix.
@@ -173,7 +177,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn eye(n: usize) -> Result<Self> {
-        Self::from_recipe("eye", [n, n], Recipe::Eye(n))
+        Self::from_generator("eye", [n, n], Generator::Eye(n))
     }
 }
 
@@ -192,10 +196,10 @@ impl<T: Real> Tensor<T, Cpu> {
         let range = if T::DTYPE.is_float() {
             float_range(T::DTYPE, bounds.map(|bound| Scalar::new(bound).to_f64()))
         } else {
-            let recipe =
-                Recipe::IntegerRange { start: Scalar::new(start), step: Scalar::new(step) };
+            let generator =
+                Generator::IntegerRange { start: Scalar::new(start), step: Scalar::new(step) };
             integer_range_len(bounds.map(|bound| bound.to_i128().expect("an integer")))
-                .map(|len| (len, recipe))
+                .map(|len| (len, generator))
         };
         let endless = || {
             Error::invalid(
@@ -203,8 +207,8 @@ impl<T: Real> Tensor<T, Cpu> {
                 format!("steps of {step} from {start} to {stop} are too many to count"),
             )
         };
-        let (len, recipe) = range.ok_or_else(endless)?;
-        let range = Self::from_recipe("arange", [len], recipe)?;
+        let (len, generator) = range.ok_or_else(endless)?;
+        let range = Self::from_generator("arange", [len], generator)?;
         Ok(match [start, stop].map(|bound| bound.to_i128().unwrap_or(-1)) {
             [first, end] if first <= end => range.known_within(first..end),
             [first, end] => range.known_within(end + 1..first.saturating_add(1)),
@@ -227,7 +231,7 @@ fn integer_range_len([start, stop, step]: [i128; 3]) -> Option<usize> {
     (step != 0).then(|| distance.div_ceil(step.unsigned_abs()).try_into().ok())?
 }
 
-fn float_range(dtype: DType, [start, stop, step]: [f64; 3]) -> Option<(usize, Recipe)> {
+fn float_range(dtype: DType, [start, stop, step]: [f64; 3]) -> Option<(usize, Generator)> {
     let steps = (stop - start) / step;
     if !(steps.is_finite() && step.is_finite()) {
         return None;
@@ -240,7 +244,7 @@ fn float_range(dtype: DType, [start, stop, step]: [f64; 3]) -> Option<(usize, Re
     {
         len -= 1.0;
     }
-    Some((len as usize, Recipe::FloatRange { start, step, last: 0, end: start }))
+    Some((len as usize, Generator::FloatRange { start, step, last: 0, end: start }))
 }
 
 impl<T: Float> Tensor<T, Cpu> {
@@ -262,7 +266,7 @@ impl<T: Float> Tensor<T, Cpu> {
         let last = n.saturating_sub(1);
         let (step, end) =
             if last == 0 { (0.0, start) } else { ((stop - start) / last as f64, stop) };
-        Self::from_recipe("linspace", [n], Recipe::FloatRange { start, step, last, end })
+        Self::from_generator("linspace", [n], Generator::FloatRange { start, step, last, end })
     }
 }
 
@@ -306,10 +310,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// `len` whole numbers from `start` on, on this device.
-    pub(crate) fn counting(&self, start: i64, len: usize) -> Result<Tensor<i64, D>> {
-        let recipe = Recipe::IntegerRange { start: Scalar::new(start), step: Scalar::new(1_i64) };
+    pub(crate) fn index_range(&self, start: i64, len: usize) -> Result<Tensor<i64, D>> {
+        let generator =
+            Generator::IntegerRange { start: Scalar::new(start), step: Scalar::new(1_i64) };
         let range = i128::from(start)..i128::from(start) + len as i128;
-        Tensor::from_recipe("arange", [len], recipe)?.known_within(range).to(self.device())
+        Tensor::from_generator("arange", [len], generator)?.known_within(range).to(self.device())
     }
 
     fn filled_like(&self, value: Scalar) -> Self {

@@ -10,19 +10,19 @@ use crate::base::error::{During, Error, Result};
 use crate::device::Device;
 
 /// A tensor with more elements than this shows only the ends of its long axes.
-const MOST_ELEMENTS: usize = 1000;
+const MAX_ELEMENTS: usize = 1000;
 /// Many short axes can leave more than anyone would read.
-const MOST_SHOWN: usize = 1 << 20;
+const MAX_SHOWN: usize = 1 << 20;
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
 
 impl<T: Element, D: Device> Tensor<T, D> {
     /// Only the elements that are shown are computed and downloaded.
     fn render(&self, precision: Option<usize>) -> Result<String> {
-        let is_elided = self.numel() > MOST_ELEMENTS;
+        let is_elided = self.numel() > MAX_ELEMENTS;
         let layout =
             if is_elided { self.core.layout.edges(EDGE) } else { self.core.layout.clone() };
-        if layout.numel() > MOST_SHOWN {
+        if layout.numel() > MAX_SHOWN {
             let reason =
                 format!("shape {:?} has too many axes to show; print a slice", self.shape());
             return Err(Error::invalid("print", reason));

@@ -24,7 +24,7 @@ impl<D: Device> Tensor<bool, D> {
     /// The flat positions of the true elements.
     pub(crate) fn true_positions(&self) -> Result<Tensor<i64, D>> {
         if self.is_empty() {
-            return self.counting(0, 0);
+            return self.index_range(0, 0);
         }
         let running = self.flatten()?.cumsum(0)?;
         Ok(self.wrap(running.core.positions_counted(running.get(-1)? as usize)?))

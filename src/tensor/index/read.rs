@@ -22,7 +22,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[inline(always)]
     pub fn eval(&self) -> Result<Self> {
         if self.core.ready_buffer().is_none() {
-            self.core.store().during("eval")?;
+            self.core.materialize().during("eval")?;
         }
         Ok(self.clone())
     }

@@ -29,10 +29,10 @@ impl<D: Device> Tensor<i64, D> {
             return Ok(());
         }
         let is_outside = self.less(lowest)? | self.greater_equal(bound as i64)?;
-        if bound > 0 && IndexCheck::are_put_off(self.core.backend()) {
+        if bound > 0 && IndexCheck::are_deferred(self.core.backend()) {
             let offender =
                 is_outside.select(self, 0)?.cast::<u64>().max(..)?.cast::<i64>().eval()?;
-            IndexCheck { offender: offender.core, error: Box::new(error) }.put_off();
+            IndexCheck { offender: offender.core, error: Box::new(error) }.defer();
             return Ok(());
         }
         is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
@@ -47,7 +47,7 @@ impl<D: Device> Tensor<i64, D> {
     /// ```
     pub fn one_hot<T: Element>(&self, classes: usize) -> Result<Tensor<T, D>> {
         named("one_hot", || {
-            let hot = self.unsqueeze(-1)?.equal(self.counting(0, classes)?)?;
+            let hot = self.unsqueeze(-1)?.equal(self.index_range(0, classes)?)?;
             let (axis, shape) = (self.rank(), Dims::from_slice(hot.shape()));
             self.check_within(0, classes, move |label| {
                 out_of_range("one_hot", label, axis, &shape)
@@ -147,7 +147,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let values = values.reshaped(&[before, &[indices.numel()], after].concat())?;
             self.scatter(
                 "put",
-                &indices.flatten()?.lying_along(axis, self.rank()),
+                &indices.flatten()?.along_axis(axis, self.rank()),
                 values,
                 axis,
                 false,
@@ -232,7 +232,7 @@ impl<T: crate::base::dtype::Number, D: Device> Tensor<T, D> {
     ) -> Result<()> {
         let axis = self.axis("scatter_add", axis)?;
         let indices =
-            if indices.is_vector() { &indices.lying_along(axis, self.rank()) } else { indices };
+            if indices.is_vector() { &indices.along_axis(axis, self.rank()) } else { indices };
         self.scatter_along("scatter_add", indices, values, axis, true)
     }
 }

@@ -14,7 +14,7 @@ use crate::tensor::Tensor;
 impl<T: Element> Tensor<T, Cpu> {
     /// All of the storage, of which this tensor may be a view.
     pub(crate) fn storage(&self, op: &'static str) -> Result<&[T]> {
-        let buffer = self.core.store().during(op)?;
+        let buffer = self.core.materialize().during(op)?;
         // SAFETY: a stored buffer is initialised, and nobody writes it while we share it.
         Ok(unsafe { std::slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
     }

@@ -75,7 +75,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
             );
             return Err(Error::invalid("is_close", reason));
         }
-        let other: Self = self.wrap(self.core.beside(argument(other)));
+        let other: Self = self.wrap(self.core.argument_as_tensor(argument(other)));
         named("is_close", || match T::DTYPE.is_half() {
             true => within(&self.cast::<f32>(), &other.cast(), options),
             false => within(self, &other, options),

@@ -59,7 +59,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     pub(crate) fn unary<U: Element>(&self, op: Op) -> Tensor<U, D> {
-        if let Some(core) = Core::at_once(op, [borrowed(self); 2]) {
+        if let Some(core) = Core::try_eager(op, [borrowed(self); 2]) {
             return self.wrap(core);
         }
         let is_fast = precision_of(&self.device).fast_math
@@ -74,7 +74,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         op: Op,
         other: impl Operand<T, D>,
     ) -> Result<Tensor<U, D>> {
-        if let Some(core) = Core::at_once(op, [borrowed(self), borrowed(&other)]) {
+        if let Some(core) = Core::try_eager(op, [borrowed(self), borrowed(&other)]) {
             return Ok(self.wrap(core));
         }
         self.computed(op.name(), Function::Table(op), [argument(self), argument(other)])

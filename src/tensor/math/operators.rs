@@ -33,7 +33,7 @@ fn combine<T: Element, D: Device>(
     left: impl Operand<T, D>,
     right: impl Operand<T, D>,
 ) -> Tensor<T, D> {
-    match Core::at_once(op, [borrowed(&left), borrowed(&right)]) {
+    match Core::try_eager(op, [borrowed(&left), borrowed(&right)]) {
         Some(core) => Tensor::from_core(core, device),
         None => or_panic(try_combine(op, device, left, right)),
     }

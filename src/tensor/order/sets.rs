@@ -30,7 +30,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     fn runs(&self) -> Result<(Self, Tensor<i64, D>)> {
         let sorted = self.flatten()?.sort(0)?;
         let starts = if self.is_empty() {
-            self.counting(0, 0)?
+            self.index_range(0, 0)?
         } else {
             sorted.run_starts(0)?.true_positions()?
         };
@@ -58,7 +58,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     pub fn unique_counts(&self) -> Result<(Self, Tensor<i64, D>)> {
         named("unique_counts", || {
             let (values, starts) = self.runs()?;
-            Ok((values, concat([starts, self.counting(self.numel() as i64, 1)?], 0)?.diff(0)?))
+            Ok((values, concat([starts, self.index_range(self.numel() as i64, 1)?], 0)?.diff(0)?))
         })
     }
 
@@ -97,7 +97,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
         }
         named("mode", || {
             let sorted = self.sort(axis)?;
-            let position = self.counting(0, self.shape()[axis])?.lying_along(axis, self.rank());
+            let position = self.index_range(0, self.shape()[axis])?.along_axis(axis, self.rank());
             let run_start = sorted.run_starts(axis)?.select(&position, 0)?.cummax(axis)?;
             let so_far = position - run_start + 1;
             let best = so_far.argmax(Keep(axis))?;

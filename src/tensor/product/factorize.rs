@@ -22,11 +22,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
         triangles: Option<&Self>,
     ) -> Result<Factors<T, D>> {
         let [rows, columns] = self.matrix_shape("factorize")?;
-        let height = || self.core.backend().largest_height(method, columns);
+        let height = || self.core.backend().max_height(method, columns);
         match method {
             _ if self.is_empty() => {}
             Method::Qr if rows > height() => return self.qr_in_blocks(height()),
-            Method::Qr if columns > self.core.backend().largest_height(method, rows) => {
+            Method::Qr if columns > self.core.backend().max_height(method, rows) => {
                 return self.qr_by_first_columns();
             }
             Method::Svd { .. } if rows > height() => return self.svd_after_qr(method),

@@ -151,8 +151,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
 
     /// An empty or broadcast tensor can have more pieces than the memory has room for.
     fn check_pieces(&self, op: &'static str, count: usize) -> Result<()> {
-        let no_room = |_| Error::out_of_memory("cpu", count as u128 * size_of::<Self>() as u128);
-        Vec::<Self>::new().try_reserve_exact(count).map_err(no_room).during(op)
+        let out_of_memory =
+            |_| Error::out_of_memory("cpu", count as u128 * size_of::<Self>() as u128);
+        Vec::<Self>::new().try_reserve_exact(count).map_err(out_of_memory).during(op)
     }
 
     /// The views of [`unstack`](Self::unstack), one at a time.

@@ -75,8 +75,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
                         _ if border.is_empty() => continue,
                         PadMode::Constant(value) => Scalar::new(value).into(),
                         _ => {
-                            let outside =
-                                self.counting(border.start as i64 - before as i64, border.len())?;
+                            let outside = self
+                                .index_range(border.start as i64 - before as i64, border.len())?;
                             let sources = sources(&outside, extent as i64, mode)?;
                             padded
                                 .view(inside(&padded.layout, axis))

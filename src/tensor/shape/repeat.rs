@@ -82,7 +82,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 return Err(Error::invalid(op, reason));
             }
             let total = if ends.is_empty() { 0 } else { ends.get(-1)? as usize };
-            let sources = ends.searchsorted_with(&self.counting(0, total)?, Side::Right)?;
+            let sources = ends.searchsorted_with(&self.index_range(0, total)?, Side::Right)?;
             self.take(&sources.known_below(counts.numel()), axis)
         })
     }
@@ -165,7 +165,7 @@ pub fn meshgrid_with<T: Element, D: Device>(
     let shape: Vec<usize> = coordinates.iter().map(Tensor::numel).collect();
     let is_swapped = indexing == GridIndexing::Xy && shape.len() > 1;
     let spread = |(axis, coordinate): (usize, &Tensor<T, D>)| {
-        let grid = coordinate.flatten()?.lying_along(axis, shape.len()).broadcast_to(&shape)?;
+        let grid = coordinate.flatten()?.along_axis(axis, shape.len()).broadcast_to(&shape)?;
         if is_swapped { grid.swap_axes(0, 1) } else { Ok(grid) }
     };
     named("meshgrid", || coordinates.iter().enumerate().map(spread).collect())

@@ -19,7 +19,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     fn columns_and_diagonal(&self, op: &'static str, offset: i128) -> Result<[Tensor<i64, D>; 2]> {
         let [rows, columns] = self.matrix_shape(op)?;
         let offset = offset.clamp(-(rows as i128), columns as i128) as i64;
-        Ok([self.counting(0, columns)?, self.counting(offset, rows)?.lying_along(0, 2)])
+        Ok([self.index_range(0, columns)?, self.index_range(offset, rows)?.along_axis(0, 2)])
     }
 
     /// Each matrix with zeros above diagonal `offset`. The result is pending, so it fuses.

@@ -21,7 +21,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// This vector as axis `axis` of `rank`, with length 1 on the others.
-    pub(crate) fn lying_along(&self, axis: usize, rank: usize) -> Self {
+    pub(crate) fn along_axis(&self, axis: usize, rank: usize) -> Self {
         let others = (0..rank).filter(|&other| other != axis);
         self.viewed(others.fold(self.core.layout.clone(), |layout, other| layout.unsqueezed(other)))
     }

@@ -25,7 +25,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
         named("average", || {
             let along = Along::new("average", &axes, self.shape())?;
             let weights = match along.axes[..] {
-                [axis] if weights.is_vector() => weights.lying_along(axis, self.rank()),
+                [axis] if weights.is_vector() => weights.along_axis(axis, self.rank()),
                 _ => weights.clone(),
             };
             let (weights, axes) = (weights.broadcast_to(self.shape())?, &along.axes[..]);

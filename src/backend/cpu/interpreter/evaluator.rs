@@ -15,7 +15,7 @@ use crate::backend::walk;
 use crate::backend::walk::Walk;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::Loops;
-use crate::ir::{Address, Call, Input, Loop, Program, Step};
+use crate::ir::{Address, Input, Loop, LoopArgs, Opcode, Program};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -74,15 +74,15 @@ fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, u
     let instructions = &program.instructions;
     let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
     for (reader, instruction) in instructions.iter().enumerate() {
-        instruction.step.operands().iter().for_each(|value| last_reader[value.index()] = reader);
+        instruction.opcode.operands().iter().for_each(|value| last_reader[value.index()] = reader);
     }
     let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 8]>::new(), 0);
-    let is_computed = |index: usize| !instructions[index].step.operands().is_empty();
+    let is_computed = |index: usize| !instructions[index].opcode.operands().is_empty();
     for (index, instruction) in instructions.iter().enumerate() {
         let reused = if is_computed(index) { free.pop() } else { None };
         registers.push(reused.unwrap_or(count));
         count += usize::from(reused.is_none());
-        for operand in instruction.step.operands().iter().map(|value| value.index()) {
+        for operand in instruction.opcode.operands().iter().map(|value| value.index()) {
             if is_computed(operand)
                 && last_reader[operand] == index
                 && (operand < tail) == (index < tail)
@@ -115,19 +115,19 @@ impl<'a> Evaluator<'a> {
                 });
                 Action::Nothing
             };
-            let action = match instruction.step {
-                Step::Scalar(number) => splat(program.scalars[usize::from(number)]),
-                Step::Constant(bits) => splat(bits),
-                Step::Load(number) => {
+            let action = match instruction.opcode {
+                Opcode::Scalar(number) => splat(program.scalars[usize::from(number)]),
+                Opcode::Constant(bits) => splat(bits),
+                Opcode::Load(number) => {
                     let walk = &walks[usize::from(number)];
                     match program.inputs[usize::from(number)].memory {
                         Some(_) => Action::Load { walk, period: walk.period(), held: (0, 0) },
                         None => Action::Positions(walk),
                     }
                 }
-                step => {
-                    let operands = step.operands();
-                    let run = loop_for(step, program.dtype(operands[0]), instruction.dtype);
+                opcode => {
+                    let operands = opcode.operands();
+                    let run = loop_for(opcode, program.dtype(operands[0]), instruction.dtype);
                     Action::Compute(
                         run,
                         std::array::from_fn(|at| operands[at % operands.len()].index()),
@@ -220,7 +220,7 @@ impl<'a> Evaluator<'a> {
                     let result = destination.unwrap_or(slot.register);
                     let operand =
                         |at: usize| earlier[at].elements.add(part.start * earlier[at].element_size);
-                    run(&Call {
+                    run(&LoopArgs {
                         len,
                         operands: operands.map(operand),
                         result: result.add(part.start * slot.element_size),

@@ -9,9 +9,9 @@ use half::{bf16, f16};
 use super::math::{FloatMath, IntegerMath};
 use crate::backend::cpu::with_simd;
 use crate::base::dtype::{DType, Float, narrow_to_odd, with_types};
-use crate::ir::{Call, Loop, Op, Step, Stream, elementwise_table, philox};
+use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
 
-impl Call {
+impl LoopArgs {
     #[inline(always)]
     fn operand<T>(&self, number: usize) -> &[T] {
         // SAFETY: a loop is only given a call with `len` elements of its own types at each address.
@@ -135,7 +135,7 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
 /// # Safety
 ///
 /// The call's result must be of `T`, and not be used otherwise meanwhile.
-unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &Call) -> &'a mut [T] {
+unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &LoopArgs) -> &'a mut [T] {
     // SAFETY: the caller's promise.
     unsafe {
         call.result.cast::<T>().write_bytes(0, call.len);
@@ -143,7 +143,7 @@ unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &Call) -> &'a mut [T] {
     }
 }
 
-fn select<T: Copy>(call: &Call) {
+fn select<T: Copy>(call: &LoopArgs) {
     call.fill(
         #[inline(always)]
         |result| {
@@ -158,8 +158,8 @@ fn select<T: Copy>(call: &Call) {
 }
 
 /// A block of the generator holds `WORDS` words, and neighbouring positions share it.
-fn random<T, const WORDS: u64>(call: &Call, word: impl Fn([u32; 4], usize) -> T) {
-    let stream = Stream { key: call.operand(1)[0], number: call.operand(2)[0] };
+fn random<T, const WORDS: u64>(call: &LoopArgs, word: impl Fn([u32; 4], usize) -> T) {
+    let stream = PhiloxKey { key: call.operand(1)[0], number: call.operand(2)[0] };
     call.fill(|result| {
         let (mut held, mut block) = (u64::MAX, [0; 4]);
         for (slot, &position) in result.iter_mut().zip(call.operand::<u64>(0)) {
@@ -194,24 +194,24 @@ pub(crate) fn custom_loop<T: Copy, U, const N: usize, F: Fn([T; N]) -> U + Copy>
 }
 
 /// The loop of an instruction that computes: one with operands, the first of type `operand`.
-pub(super) fn loop_for(step: Step, operand: DType, result: DType) -> Loop {
-    match step {
-        Step::Apply(op, _) | Step::Approximate(op, _) => loop_for_op(op, operand),
-        Step::Custom(custom, _) => custom.host_loop,
-        Step::Select(_) => with_word!(result, T => select::<T>),
-        Step::Cast(_) => cast_loop(operand, result),
-        Step::NarrowToOdd(_) => |call| call.unary(narrow_to_odd),
-        Step::Bitcast(_) => with_word!(result, T => |call| call.unary(|x: T| x)),
-        Step::Random(_) if result == DType::U32 => {
+pub(super) fn loop_for(opcode: Opcode, operand: DType, result: DType) -> Loop {
+    match opcode {
+        Opcode::Apply(op, _) | Opcode::Approximate(op, _) => loop_for_op(op, operand),
+        Opcode::Custom(custom, _) => custom.host_loop,
+        Opcode::Select(_) => with_word!(result, T => select::<T>),
+        Opcode::Cast(_) => cast_loop(operand, result),
+        Opcode::NarrowToOdd(_) => |call| call.unary(narrow_to_odd),
+        Opcode::Bitcast(_) => with_word!(result, T => |call| call.unary(|x: T| x)),
+        Opcode::Random(_) if result == DType::U32 => {
             |call| random::<u32, 4>(call, |block, at| block[at])
         }
-        Step::Random(_) => |call| {
+        Opcode::Random(_) => |call| {
             random::<u64, 2>(call, |block, at| {
                 u64::from(block[2 * at]) | u64::from(block[2 * at + 1]) << 32
             });
         },
-        Step::Load(_) | Step::Scalar(_) | Step::Constant(_) => {
-            unreachable!("{step:?} computes nothing")
+        Opcode::Load(_) | Opcode::Scalar(_) | Opcode::Constant(_) => {
+            unreachable!("{opcode:?} computes nothing")
         }
     }
 }

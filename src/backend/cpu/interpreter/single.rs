@@ -6,7 +6,7 @@ use super::loops::{loop_for_op, with_word};
 use crate::backend::cpu::HOST;
 use crate::backend::metrics::kind::OperationKind as Kind;
 use crate::base::dtype::{DType, with_types};
-use crate::ir::{Address, Call, Op};
+use crate::ir::{Address, LoopArgs, Op};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
@@ -20,27 +20,27 @@ pub(crate) enum Source {
 /// A dense source must have `len` elements of `dtype`, which is no 16-bit float, and `target` room
 /// for the results. At most one source may be repeated.
 #[inline(always)]
-pub(crate) unsafe fn apply<const MOST: usize>(
+pub(crate) unsafe fn apply<const MAX_LEN: usize>(
     op: Op,
     dtype: DType,
     len: usize,
     sources: [Source; 2],
     target: Address,
 ) {
-    assert!(len <= MOST);
-    let mut repeated = MaybeUninit::<[u64; MOST]>::uninit();
+    assert!(len <= MAX_LEN);
+    let mut repeated = MaybeUninit::<[u64; MAX_LEN]>::uninit();
     let operand = |source| match source {
         Source::Dense(elements) => elements,
         Source::Repeated(bits) => {
             with_word!(dtype, T => for index in 0..len {
-                // SAFETY: there is room for `MOST` elements of any type.
+                // SAFETY: there is room for `MAX_LEN` elements of any type.
                 unsafe { repeated.as_mut_ptr().cast::<T>().add(index).write(bits as T) };
             });
             repeated.as_ptr().cast()
         }
     };
     let [x, y] = sources.map(operand);
-    let call = Call { len, operands: [x, y, x], result: target.0 };
+    let call = LoopArgs { len, operands: [x, y, x], result: target.0 };
     // SAFETY: the caller's promise.
     let work = || unsafe { loop_for_op(op, dtype)(&call) };
     if HOST.counters.operations.is_timing() {

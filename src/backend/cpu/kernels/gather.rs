@@ -10,10 +10,10 @@ use crate::backend::threads;
 use crate::backend::walk::{Patch, Walk, prefetch};
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::{Layout, Loops};
-use crate::ir::{Address, Gather, Input, Step, Word};
+use crate::ir::{Address, Gather, Input, Opcode, Word};
 
 const BLOCK: usize = 2048;
-const BLOCKS_A_TASK: usize = 256;
+const BLOCKS_PER_TASK: usize = 256;
 /// How many rows ahead to ask for, since no processor can guess where they lie.
 const LOOKAHEAD: isize = 8;
 
@@ -41,8 +41,8 @@ pub(crate) unsafe fn run(gather: &Gather, target: Address) {
     });
     let sources: SmallVec<[Source; 2]> = sources.collect();
     let (len, dtype) = (indices.layout.numel(), program.result_type());
-    let is_plain = matches!(program.instructions[..], [only] if only.step == Step::Load(0));
-    let (block, task_len) = (BLOCK.min(len), (len / 16).clamp(BLOCK, BLOCKS_A_TASK * BLOCK));
+    let is_plain = matches!(program.instructions[..], [only] if only.opcode == Opcode::Load(0));
+    let (block, task_len) = (BLOCK.min(len), (len / 16).clamp(BLOCK, BLOCKS_PER_TASK * BLOCK));
 
     threads::share(len.div_ceil(task_len), threads_for(program, 2 * len), &|tasks| {
         let mut fetched =

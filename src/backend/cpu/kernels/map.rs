@@ -15,7 +15,7 @@ const BLOCK: usize = 256;
 /// The side of the squares in which a transposed operand is read.
 const TILE: usize = 32;
 /// Threads that share a fresh huge page wait for each other, so large tasks are several pages.
-const LARGEST_TASK: usize = 1 << 20;
+const MAX_TASK_LEN: usize = 1 << 20;
 
 /// A box of elements: its loops, and each operand's first position. The target comes last.
 #[derive(Clone)]
@@ -105,7 +105,7 @@ unsafe fn store(program: &Program, target: &View, section: &Section, block: usiz
     // A loop's result may not overlap its operands, so a write in place goes through a register.
     let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));
 
-    let task_len = (len / 32).clamp(8 * block, LARGEST_TASK).next_multiple_of(block);
+    let task_len = (len / 32).clamp(8 * block, MAX_TASK_LEN).next_multiple_of(block);
     threads::share(len.div_ceil(task_len), threads_for(program, len), &|tasks| {
         let mut evaluator = Evaluator::new(program, &walks, block.min(len));
         for task in tasks {

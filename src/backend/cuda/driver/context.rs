@@ -7,8 +7,8 @@ use cudarc::driver::sys;
 
 use super::call::{Status, driver};
 use super::event::Downloads;
-use super::physical_device::{Card, check};
-use crate::backend::gpu::Watch;
+use super::physical_device::{PhysicalDevice, check};
+use crate::backend::gpu::Health;
 use crate::base::error::{Error, Result};
 
 /// The errors after which a context takes no more work: faults in a kernel or in the hardware.
@@ -25,15 +25,15 @@ pub(crate) fn free_bytes(ordinal: usize) -> Result<usize> {
             let free = context.free_bytes();
             context.check(driver!(cuCtxPopCurrent_v2(&mut ptr::null_mut()))).and(free)
         });
-        context.check(driver!(cuDevicePrimaryCtxRelease_v2(context.card.device)))?;
+        context.check(driver!(cuDevicePrimaryCtxRelease_v2(context.physical.device)))?;
         outcome
     }
 }
 
 /// A device's primary context, which other libraries in the process share.
 pub(crate) struct Context {
-    pub card: Card,
-    pub watch: Watch,
+    pub physical: PhysicalDevice,
+    pub health: Health,
     pub downloads: Downloads,
     pub handle: sys::CUcontext,
 }
@@ -49,16 +49,23 @@ impl Context {
     }
 
     fn retain(ordinal: usize) -> Result<Self> {
-        let (card, mut handle) = (Card::new(ordinal)?, ptr::null_mut());
+        let (physical, mut handle) = (PhysicalDevice::new(ordinal)?, ptr::null_mut());
         // SAFETY: the device exists.
-        check(&card.name, unsafe { driver!(cuDevicePrimaryCtxRetain(&mut handle, card.device)) })?;
-        Ok(Self { watch: Watch::new(&card.name), downloads: Downloads::default(), card, handle })
+        check(&physical.name, unsafe {
+            driver!(cuDevicePrimaryCtxRetain(&mut handle, physical.device))
+        })?;
+        Ok(Self {
+            health: Health::new(&physical.name),
+            downloads: Downloads::default(),
+            physical,
+            handle,
+        })
     }
 
     /// Makes this context the calling thread's while the result lives. Every entry point starts
     /// here, so any thread may use or drop any tensor.
     pub fn bind(&self) -> Result<Bound<'_>> {
-        self.watch.check_alive()?;
+        self.health.check_alive()?;
         let mut previous = ptr::null_mut();
         // SAFETY: the driver is initialised, and the context is retained.
         unsafe {
@@ -71,8 +78,8 @@ impl Context {
     }
 
     pub fn check(&self, status: Status) -> Result<()> {
-        check(&self.card.name, status).map_err(|error| match &error {
-            Error::Device { message, .. } if FATAL.contains(&status.0) => self.watch.lose(message),
+        check(&self.physical.name, status).map_err(|error| match &error {
+            Error::Device { message, .. } if FATAL.contains(&status.0) => self.health.lose(message),
             _ => error,
         })
     }
@@ -83,7 +90,7 @@ impl Context {
     }
 
     pub fn failure(&self, message: String) -> Error {
-        Error::failure(&self.card.name, message)
+        Error::failure(&self.physical.name, message)
     }
 
     /// The context must be current.

@@ -9,9 +9,9 @@ use cudarc::driver::sys::{self, CUevent_flags as Flags};
 
 use super::call::{call, driver};
 use super::context::Context;
-use crate::backend::api::pinned::Arrival;
-use crate::backend::cuda::streams::state::Lane;
-use crate::backend::metrics::meter::Moment;
+use crate::backend::api::pinned::CopyEvent;
+use crate::backend::cuda::streams::state::StreamState;
+use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
 
 pub(crate) struct Event {
@@ -36,23 +36,23 @@ impl Event {
         Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
     }
 
-    /// One that passes when the work now in `lane` is done.
-    pub(crate) fn after(lane: &Lane, is_timed: bool) -> Result<Self> {
-        let _bound = lane.bind()?;
-        let event = Self::new(lane.context, is_timed)?;
-        event.record(lane).map(|()| event)
+    /// One that passes when the work now in `stream` is done.
+    pub(crate) fn after(stream: &StreamState, is_timed: bool) -> Result<Self> {
+        let _bound = stream.bind()?;
+        let event = Self::new(stream.context, is_timed)?;
+        event.record(stream).map(|()| event)
     }
 
-    pub(crate) fn record(&self, lane: &Lane) -> Result<()> {
+    pub(crate) fn record(&self, stream: &StreamState) -> Result<()> {
         self.was_seen_done.store(false, Ordering::Relaxed);
         // SAFETY: both handles are alive.
-        self.context.check(unsafe { driver!(cuEventRecord(self.handle, lane.stream)) })
+        self.context.check(unsafe { driver!(cuEventRecord(self.handle, stream.handle)) })
     }
 
-    /// Holds back the later work of `lane` until this has passed.
-    pub(crate) fn precede(&self, lane: &Lane) -> Result<()> {
+    /// Holds back the later work of `stream` until this has passed.
+    pub(crate) fn precede(&self, stream: &StreamState) -> Result<()> {
         // SAFETY: both handles are alive.
-        lane.check(unsafe { driver!(cuStreamWaitEvent(lane.stream, self.handle, 0)) })
+        stream.check(unsafe { driver!(cuStreamWaitEvent(stream.handle, self.handle, 0)) })
     }
 
     pub fn is_done(&self) -> Result<bool> {
@@ -68,7 +68,7 @@ impl Event {
         let context = self.context.bind()?;
         // SAFETY: the event is alive.
         let block = || context.check(unsafe { driver!(cuEventSynchronize(self.handle)) });
-        context.watch.wait(|| self.is_done(), block).map(|()| context.downloads.note_arrivals())
+        context.health.wait(|| self.is_done(), block).map(|()| context.downloads.forget_finished())
     }
 
     /// Both must have passed, and have been made with timing.
@@ -77,8 +77,8 @@ impl Event {
         if !ptr::eq(self.context, other.context) {
             return Err(Error::device_mismatch(
                 "elapsed",
-                &context.card.name,
-                &other.context.card.name,
+                &context.physical.name,
+                &other.context.physical.name,
             ));
         }
         // SAFETY: that is its signature. The bindings name a form that drivers before 570 lack.
@@ -93,17 +93,17 @@ impl Event {
     }
 }
 
-impl Moment for Event {
+impl Timestamp for Event {
     fn has_passed(&self) -> bool {
         self.is_done().unwrap_or(true)
     }
 
-    fn seconds_since(&self, other: &dyn Moment) -> Option<f64> {
+    fn seconds_since(&self, other: &dyn Timestamp) -> Option<f64> {
         self.seconds_after((other as &dyn Any).downcast_ref()?).ok()
     }
 }
 
-impl Arrival for Event {
+impl CopyEvent for Event {
     fn wait(&self) -> Result<()> {
         if self.was_seen_done.load(Ordering::Acquire) { Ok(()) } else { self.synchronize() }
     }
@@ -116,11 +116,11 @@ pub(crate) struct Downloads(Mutex<Vec<Arc<Event>>>);
 
 impl Downloads {
     pub fn expect(&self, end: &Arc<Event>) {
-        self.note_arrivals();
+        self.forget_finished();
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(end));
     }
 
-    pub fn note_arrivals(&self) {
+    pub fn forget_finished(&self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|end| !end.has_passed());
     }
 }

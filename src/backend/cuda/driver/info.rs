@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 
 use super::call::{Status, driver};
 use super::context::free_bytes;
-use super::physical_device::Card;
+use super::physical_device::PhysicalDevice;
 use crate::backend::api::info::{ComputeMode, DeviceInfo, DeviceKind};
 use crate::base::error::Result;
 
@@ -24,11 +24,11 @@ pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<Str
 }
 
 pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
-    let card = Card::new(ordinal)?;
-    let number = |attribute| card.attribute(attribute).ok().map(|value| value as u64);
+    let physical = PhysicalDevice::new(ordinal)?;
+    let number = |attribute| physical.attribute(attribute).ok().map(|value| value as u64);
     let flag = |attribute| number(attribute).map(|value| value != 0);
     let shape = |[x, y, z]: [_; 3]| Some([number(x)?, number(y)?, number(z)?]);
-    let capability = card.compute_capability().ok();
+    let capability = physical.compute_capability().ok();
     let memory_rate = number(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)
         .zip(number(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
     let mut total = 0;
@@ -36,13 +36,13 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
     let (name, has_total) = unsafe {
         (
             text(|buffer, len| {
-                driver!(cuDeviceGetName(buffer, len, card.device)) == Status::SUCCESS
+                driver!(cuDeviceGetName(buffer, len, physical.device)) == Status::SUCCESS
             }),
-            driver!(cuDeviceTotalMem_v2(&mut total, card.device)) == Status::SUCCESS,
+            driver!(cuDeviceTotalMem_v2(&mut total, physical.device)) == Status::SUCCESS,
         )
     };
     Ok(DeviceInfo {
-        id: card.name.clone(),
+        id: physical.name.clone(),
         kind: DeviceKind::Gpu,
         name,
         vendor: Some("NVIDIA".into()),
@@ -86,12 +86,12 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
             3 => Some(ComputeMode::ExclusiveProcess),
             _ => None,
         }),
-        pci_id: card.pci_id(),
+        pci_id: physical.pci_id(),
         driver_version: super::nvml::driver_release(),
         runtime_version: Some(format!(
             "CUDA {}.{}",
-            card.driver_version / 1000,
-            card.driver_version % 1000 / 10
+            physical.driver_version / 1000,
+            physical.driver_version % 1000 / 10
         )),
     })
 }

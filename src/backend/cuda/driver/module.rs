@@ -68,15 +68,15 @@ impl Function {
     /// Without asking, a kernel gets 48 KiB.
     pub(crate) fn allow_all_shared_memory(self, context: &Context) -> Result<()> {
         use sys::CUfunction_attribute::{
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_DYNAMIC,
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_DYNAMIC,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
         };
         let most = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-        let (most, mut declared) = (context.card.attribute(most)? as i32, 0);
+        let (most, mut declared) = (context.physical.attribute(most)? as i32, 0);
         // SAFETY: the function is loaded.
         unsafe {
             context.check(driver!(cuFuncGetAttribute(&mut declared, STATIC, self.0)))?;
-            context.check(driver!(cuFuncSetAttribute(self.0, MOST_DYNAMIC, most - declared)))
+            context.check(driver!(cuFuncSetAttribute(self.0, MAX_DYNAMIC, most - declared)))
         }
     }
 

@@ -31,11 +31,13 @@ pub(crate) fn utilization(pci_id: &str) -> Option<f64> {
     type Find = unsafe extern "C" fn(*const c_char, *mut *mut c_void) -> c_int;
     type Rates = unsafe extern "C" fn(*mut c_void, *mut [c_uint; 2]) -> c_int;
     let (nvml, pci_id) = (NVML.as_ref()?, CString::new(pci_id).ok()?);
-    let (mut card, mut percentages) = (std::ptr::null_mut(), [0; 2]);
+    let (mut physical, mut percentages) = (std::ptr::null_mut(), [0; 2]);
     // SAFETY: these are NVML's documented signatures.
     let is_read = unsafe {
-        nvml.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(pci_id.as_ptr(), &mut card) == 0
-            && nvml.get::<Rates>("nvmlDeviceGetUtilizationRates").ok()?(card, &mut percentages) == 0
+        nvml.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(pci_id.as_ptr(), &mut physical)
+            == 0
+            && nvml.get::<Rates>("nvmlDeviceGetUtilizationRates").ok()?(physical, &mut percentages)
+                == 0
     };
     is_read.then(|| f64::from(percentages[0]) / 100.0)
 }

@@ -74,7 +74,7 @@ pub(crate) fn check(name: &str, status: Status) -> Result<()> {
 }
 
 /// A GPU, as far as it can be asked about without a context.
-pub(crate) struct Card {
+pub(crate) struct PhysicalDevice {
     pub name: String,
     pub ordinal: usize,
     pub device: sys::CUdevice,
@@ -82,7 +82,7 @@ pub(crate) struct Card {
     pub driver_version: i32,
 }
 
-impl Card {
+impl PhysicalDevice {
     pub fn new(ordinal: usize) -> Result<Self> {
         let name = format!("cuda:{ordinal}");
         let (driver_version, count) = (initialize(&name)?, count_for(&name)?);
@@ -133,7 +133,7 @@ impl Card {
     pub fn require(&self, library: &Toolkit) -> Result<()> {
         let mut majors: Vec<i32> = (OLDEST_MAJOR..=self.driver_version / 1000).collect();
         // One version serves every GPU of the process, so the newest is best only if it suits them all.
-        if !(0..count()?).flat_map(Self::new).any(|card| card.is_too_old_for_cuda_13()) {
+        if !(0..count()?).flat_map(Self::new).any(|physical| physical.is_too_old_for_cuda_13()) {
             majors.reverse();
         }
         let major = library.require(&self.name, &majors)?;

@@ -5,12 +5,12 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUdeviceptr};
 
-use super::tape::{Slot, Step};
+use super::tape::{Command, Slot};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::device::Device;
 use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::memory::allocation::{Allocation, device_pointer};
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::backend::gpu::{Uses, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::DType;
@@ -18,7 +18,7 @@ use crate::base::error::Result;
 
 /// The stream that steps are captured from. Nothing else may touch it meanwhile, so it is apart.
 #[derive(Default)]
-pub(crate) struct CaptureLane(Mutex<Option<&'static Lane>>);
+pub(crate) struct CaptureStream(Mutex<Option<&'static StreamState>>);
 
 /// A tape that is running. Dropping it stops the tape.
 pub(crate) struct Recording {
@@ -74,8 +74,12 @@ impl Recording {
             buffers.push(buffer);
         }
         let workspace = buffers.last().filter(|_| tape.calls_blas);
-        let executable = instantiate(device, &tape.steps, &buffers, workspace)?;
-        tracing::debug!(device = backend.name(), steps = tape.steps.len(), "captured a graph");
+        let executable = instantiate(device, &tape.commands, &buffers, workspace)?;
+        tracing::debug!(
+            device = backend.name(),
+            commands = tape.commands.len(),
+            "captured a graph"
+        );
 
         let share = |slot: usize, (dtype, len)| {
             Allocation::share(backend, buffers[slot].memory(), dtype, len)
@@ -104,34 +108,37 @@ impl Drop for Recording {
 
 fn instantiate(
     device: Device,
-    steps: &[Step],
+    commands: &[Command],
     buffers: &[Buffer],
     workspace: Option<&Buffer>,
 ) -> Result<sys::CUgraphExec> {
     let context = device.driver().context;
-    let mut held = device.driver().capture_lane.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let lane = match *held {
-        Some(lane) => lane,
-        None => *held.insert(Lane::new(context, usize::MAX)?),
+    let mut held = device.driver().capture_stream.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let stream = match *held {
+        Some(stream) => stream,
+        None => *held.insert(StreamState::new(context, usize::MAX)?),
     };
     let _bound = context.bind()?;
-    let enqueue = |step: &Step| {
+    let enqueue = |recorded: &Command| {
         let pointer =
             |slot: &Option<usize>| slot.map_or(0, |slot| device_pointer(buffers[slot].memory()));
-        (step.enqueue)(lane, &step.slots.iter().map(pointer).collect::<Vec<CUdeviceptr>>())
+        (recorded.enqueue)(
+            stream,
+            &recorded.slots.iter().map(pointer).collect::<Vec<CUdeviceptr>>(),
+        )
     };
     let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: nothing runs while a stream is captured, and the capture ends whatever a step returns.
     unsafe {
         if let Some(room) = workspace {
-            lane.blas.set_workspace(lane, device_pointer(room.memory()), room.len())?;
+            stream.blas.set_workspace(stream, device_pointer(room.memory()), room.len())?;
         }
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-        lane.check(driver!(cuStreamBeginCapture_v2(lane.stream, mode)))?;
-        let outcome = steps.iter().try_for_each(enqueue);
-        let ended = lane.check(driver!(cuStreamEndCapture(lane.stream, &mut graph)));
+        stream.check(driver!(cuStreamBeginCapture_v2(stream.handle, mode)))?;
+        let outcome = commands.iter().try_for_each(enqueue);
+        let ended = stream.check(driver!(cuStreamEndCapture(stream.handle, &mut graph)));
         let outcome = outcome.and(ended).and_then(|()| {
-            lane.check(driver!(cuGraphInstantiateWithFlags(&mut executable, graph, 0)))
+            stream.check(driver!(cuGraphInstantiateWithFlags(&mut executable, graph, 0)))
         });
         if !graph.is_null() {
             driver!(cuGraphDestroy(graph));
@@ -146,9 +153,9 @@ impl Graph {
     /// The inputs must have been written, and nobody else may use the graph's buffers meanwhile.
     pub unsafe fn launch(&mut self) -> Result<()> {
         self.device.launch(OperationKind::Graph, |cuda| {
-            cuda.submit_once(&self.uses, "another graph's replay", |lane| {
+            cuda.submit_once(&self.uses, "another graph's replay", |stream| {
                 // SAFETY: the graph holds all memory that it names.
-                lane.check(unsafe { driver!(cuGraphLaunch(self.executable, lane.stream)) })
+                stream.check(unsafe { driver!(cuGraphLaunch(self.executable, stream.handle)) })
             })
         })
     }

@@ -16,7 +16,7 @@ use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::Cuda;
 use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::memory::allocation::{Allocation, device_pointer};
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::backend::cuda::submit::{Enqueue, Repeatable};
 use crate::backend::gpu::{Use, reads, writes};
 use crate::base::dtype::DType;
@@ -30,7 +30,7 @@ pub(crate) enum Slot {
     Constant(Buffer),
 }
 
-pub(crate) struct Step {
+pub(crate) struct Command {
     pub enqueue: Arc<dyn Enqueue>,
     pub slots: SmallVec<[Option<usize>; 8]>,
 }
@@ -38,7 +38,7 @@ pub(crate) struct Step {
 pub(crate) struct Tape {
     backend: BackendRef,
     pub slots: Vec<Slot>,
-    pub steps: Vec<Step>,
+    pub commands: Vec<Command>,
     pub calls_blas: bool,
     /// The slots of the live buffers that depend on the inputs.
     pub varying: FxHashMap<Address, usize>,
@@ -53,10 +53,10 @@ fn size(memory: Address) -> usize {
 
 /// Copies from the second pointer to the first.
 fn copier(bytes: usize) -> impl Enqueue {
-    move |lane: &Lane, pointers: &[CUdeviceptr]| {
+    move |stream: &StreamState, pointers: &[CUdeviceptr]| {
         // SAFETY: both buffers have that size.
-        lane.check(unsafe {
-            driver!(cuMemcpyDtoDAsync_v2(pointers[0], pointers[1], bytes, lane.stream))
+        stream.check(unsafe {
+            driver!(cuMemcpyDtoDAsync_v2(pointers[0], pointers[1], bytes, stream.handle))
         })
     }
 }
@@ -97,10 +97,10 @@ impl Tape {
         self.slots[slot] = Slot::Constant(copy);
         self.constants.remove(&memory);
         let pointers = uses.map(|used| device_pointer(used.memory));
-        cuda.in_order(&uses, None, |lane| copier(size(memory))(lane, &pointers)).map(|()| slot)
+        cuda.in_order(&uses, None, |stream| copier(size(memory))(stream, &pointers)).map(|()| slot)
     }
 
-    fn observe(&mut self, cuda: &Cuda, uses: &[Use], command: Command) -> Result<()> {
+    fn observe(&mut self, cuda: &Cuda, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
         let is_recorded = uses.iter().any(|used| self.varying.contains_key(&used.memory));
         if let (true, Err(what)) = (is_recorded, command) {
             let reason =
@@ -118,13 +118,13 @@ impl Tape {
             let scratch = is_recorded.then(|| self.vary(memory));
             if starts_from_it {
                 let enqueue = Arc::new(copier(allocation.bytes));
-                self.steps.push(Step { enqueue, slots: smallvec![scratch, preserved] });
+                self.commands.push(Command { enqueue, slots: smallvec![scratch, preserved] });
             }
         }
         if let (true, Ok((enqueue, what))) = (is_recorded, command) {
             let slot = |used: &Use| (!used.memory.0.is_null()).then(|| self.slot_of(used.memory));
             let slots = uses.iter().map(slot).collect();
-            self.steps.push(Step { enqueue: Arc::clone(enqueue), slots });
+            self.commands.push(Command { enqueue: Arc::clone(enqueue), slots });
             self.calls_blas |= matches!(what, Repeatable::Blas);
         }
         Ok(())
@@ -132,7 +132,7 @@ impl Tape {
 }
 
 /// A command that can be repeated, or the name of one that cannot.
-type Command<'a> = Result<(&'a Arc<dyn Enqueue>, Repeatable), &'a str>;
+type MaybeRepeatable<'a> = Result<(&'a Arc<dyn Enqueue>, Repeatable), &'a str>;
 
 /// The tapes that are running on a device. They see the commands of all threads.
 #[derive(Default)]
@@ -153,8 +153,9 @@ impl Tapes {
 
     /// The new tape's number. Each input's slot is its place in the list.
     pub fn start(&self, backend: BackendRef, inputs: &[Address]) -> usize {
-        let (varying, constants, steps, slots, idle) = Default::default();
-        let mut tape = Tape { backend, slots, steps, calls_blas: false, varying, constants, idle };
+        let (varying, constants, commands, slots, idle) = Default::default();
+        let mut tape =
+            Tape { backend, slots, commands, calls_blas: false, varying, constants, idle };
         inputs.iter().for_each(|&input| _ = tape.vary(input));
         tape.varying.retain(|memory, _| !memory.0.is_null());
         let mut running = self.running();
@@ -173,7 +174,7 @@ impl Tapes {
     }
 
     /// Comes before the command runs. No buffer is freed under the lock, which [`Self::forget`] takes.
-    pub fn observe(&self, cuda: &Cuda, uses: &[Use], command: Command) -> Result<()> {
+    pub fn observe(&self, cuda: &Cuda, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
         self.running().iter_mut().flatten().try_for_each(|tape| tape.observe(cuda, uses, command))
     }
 

@@ -10,7 +10,7 @@ use super::limits;
 use crate::backend::api::jobs::Product;
 use crate::backend::cuda::driver::call::{Status, cublas};
 use crate::backend::cuda::driver::loader as libraries;
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -59,23 +59,23 @@ pub(crate) fn takes(layout: &Layout) -> bool {
 /// cuBLAS's routines with 64-bit extents take minutes. And with few results and long sums, it leaves
 /// most of the GPU idle and adds so many terms in a row that they lose their digits.
 pub(crate) fn is_slow([m, n, k]: [usize; 3]) -> bool {
-    m.max(n).max(k) > limits::LARGEST_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
+    m.max(n).max(k) > limits::MAX_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
 }
 
-fn check(lane: &Lane, status: Status) -> Result<()> {
-    if status.is_ok() { Ok(()) } else { Err(lane.library_failure("cuBLAS", status)) }
+fn check(stream: &StreamState, status: Status) -> Result<()> {
+    if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuBLAS", status)) }
 }
 
-fn create(lane: &Lane) -> Result<Handle> {
-    lane.card.require(&libraries::CUBLAS)?;
+fn create(stream: &StreamState) -> Result<Handle> {
+    stream.physical.require(&libraries::CUBLAS)?;
     let mut handle = ptr::null_mut();
     // SAFETY: the library is there and the context is current.
     unsafe {
-        check(lane, cublas!(cublasCreate_v2(&mut handle)))?;
-        check(lane, cublas!(cublasSetStream_v2(handle, lane.stream.cast())))?;
+        check(stream, cublas!(cublasCreate_v2(&mut handle)))?;
+        check(stream, cublas!(cublasSetStream_v2(handle, stream.handle.cast())))?;
         // Otherwise partial sums of 16-bit products may be added in 16 bits.
         let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-        check(lane, cublas!(cublasSetMathMode(handle, mode)))?;
+        check(stream, cublas!(cublasSetMathMode(handle, mode)))?;
     }
     Ok(Handle(handle))
 }
@@ -84,28 +84,35 @@ impl Blas {
     /// Makes one call with the handle, which no other thread has meanwhile.
     pub fn call(
         &self,
-        lane: &Lane,
+        stream: &StreamState,
         call: impl FnOnce(sys::cublasHandle_t) -> Status,
     ) -> Result<()> {
         let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let handle = match &*handle {
             Some(handle) => handle.0,
-            None => handle.insert(create(lane)?).0,
+            None => handle.insert(create(stream)?).0,
         };
-        check(lane, call(handle))
+        check(stream, call(handle))
     }
 
-    pub fn prepare(&self, lane: &Lane) -> Result<()> {
-        self.call(lane, |_| Status::SUCCESS)
+    pub fn prepare(&self, stream: &StreamState) -> Result<()> {
+        self.call(stream, |_| Status::SUCCESS)
     }
 
     /// # Safety
     ///
     /// The memory must stay alive for the products that follow.
-    pub unsafe fn set_workspace(&self, lane: &Lane, pointer: u64, bytes: usize) -> Result<()> {
+    pub unsafe fn set_workspace(
+        &self,
+        stream: &StreamState,
+        pointer: u64,
+        bytes: usize,
+    ) -> Result<()> {
         let pointer = ptr::without_provenance_mut(pointer as usize);
         // SAFETY: the caller's promise.
-        self.call(lane, |handle| unsafe { cublas!(cublasSetWorkspace_v2(handle, pointer, bytes)) })
+        self.call(stream, |handle| unsafe {
+            cublas!(cublasSetWorkspace_v2(handle, pointer, bytes))
+        })
     }
 
     /// `pointers` are those of the buffers of `a`, `b` and `c`.
@@ -113,7 +120,12 @@ impl Blas {
     /// # Safety
     ///
     /// As for `Backend::gemm`, with operands that [`takes`] accepts and extents that [`is_slow`] does not.
-    pub unsafe fn gemm(&self, lane: &Lane, product: &Product, pointers: &[u64]) -> Result<()> {
+    pub unsafe fn gemm(
+        &self,
+        stream: &StreamState,
+        product: &Product,
+        pointers: &[u64],
+    ) -> Result<()> {
         // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
         let [batch, extents @ ..] = product.extents();
         let [m, n, k] = extents.map(|extent| c_int::try_from(extent).expect("it was accepted"));
@@ -153,14 +165,14 @@ impl Blas {
         let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
         let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
-        limits::pieces(batch, limits::LARGEST_EXTENT).try_for_each(|piece| {
+        limits::pieces(batch, limits::MAX_EXTENT).try_for_each(|piece| {
             let size = product.c.dtype.size();
             let [a, b, c] = [a, b, c].map(|(first, operation, leading, stride)| {
                 let skipped = (piece.start * size).wrapping_mul(stride as usize);
                 (first.wrapping_byte_add(skipped), operation, leading, stride)
             });
             // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
-            self.call(lane, |handle| unsafe {
+            self.call(stream, |handle| unsafe {
                 match piece.len() as c_int {
                     1 => cublas!(cublasGemmEx(
                         handle, a.1, b.1, m, n, k, alpha, a.0, data, a.2, b.0, data, b.2, beta,

@@ -9,11 +9,11 @@ use std::ops::Range;
 use crate::backend::api::factorization::Method;
 
 /// The largest extent or batch of a product. It leaves room to round up to whole tiles.
-pub(super) const LARGEST_EXTENT: usize = 1 << 30;
+pub(super) const MAX_EXTENT: usize = 1 << 30;
 
 /// The most right sides of a batched triangular solve. Before CUDA 12.1 they must fit one axis of a grid.
 #[cfg(feature = "linalg")]
-pub(super) const MOST_BATCHED_SIDES: usize = 65_535;
+pub(super) const MAX_BATCHED_SIDES: usize = 65_535;
 
 /// Consecutive ranges that cover `0..total`, of at most `largest` each.
 pub(super) fn pieces(total: usize, largest: usize) -> impl Iterator<Item = Range<usize>> {
@@ -22,7 +22,7 @@ pub(super) fn pieces(total: usize, largest: usize) -> impl Iterator<Item = Range
 
 /// How many matrices of this shape one factorisation takes.
 #[cfg(feature = "linalg")]
-pub(super) fn largest_batch(method: Method, [rows, columns]: [usize; 2]) -> usize {
+pub(super) fn max_batch(method: Method, [rows, columns]: [usize; 2]) -> usize {
     const ELEMENTS: usize = 1 << 28;
     let matrices = match method {
         // Jacobi's method takes about 4 KiB of workspace for each.
@@ -34,7 +34,7 @@ pub(super) fn largest_batch(method: Method, [rows, columns]: [usize; 2]) -> usiz
 
 /// How many rows of this many columns one QR factorisation or SVD takes, and the other way round.
 #[cfg(feature = "linalg")]
-pub(crate) fn largest_height(method: Method, columns: usize) -> usize {
+pub(crate) fn max_height(method: Method, columns: usize) -> usize {
     let rows = match method {
         Method::Svd { .. } => 1 << 16,
         // The workspace grows with the longer side, by a whole panel for each step.

@@ -46,7 +46,7 @@ impl Allocation {
         unsafe { memory.0.cast::<Self>().as_ref() }
     }
 
-    pub fn is_lent(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.holders.load(Ordering::Acquire) > 1
     }
 

@@ -12,26 +12,28 @@ use super::allocation::{Allocation, Origin};
 use crate::backend::api::settings::{Settings, refuse};
 use crate::backend::cuda::driver::call::{Status, driver};
 use crate::backend::cuda::driver::context::Context;
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
 /// The driver's pool takes a microsecond to free and allocate, which is much of a small operation. So
 /// this many of the latest blocks, of up to this size, are kept in front of it.
-const MOST_RECENT: usize = 16;
-const LARGEST_RECENT: usize = 1 << 20;
+const MAX_RECENT: usize = 16;
+const MAX_RECENT_BYTES: usize = 1 << 20;
 
-/// A block that `lane` is behind every use of.
+/// A block that `stream` is behind every use of.
 struct Recent {
     pointer: sys::CUdeviceptr,
     bytes: usize,
-    lane: &'static Lane,
+    stream: &'static StreamState,
 }
 
 impl Recent {
     fn free(self) -> Result<()> {
         // SAFETY: the memory has no holder left, and is freed after the work that uses it.
-        self.lane.bind()?.check(unsafe { driver!(cuMemFreeAsync(self.pointer, self.lane.stream)) })
+        self.stream
+            .bind()?
+            .check(unsafe { driver!(cuMemFreeAsync(self.pointer, self.stream.handle)) })
     }
 }
 
@@ -40,7 +42,7 @@ pub(crate) struct Pool {
     handle: Option<sys::CUmemoryPool>,
     recent: Mutex<Vec<Recent>>,
     is_unified: AtomicBool,
-    most_idle_bytes: AtomicU64,
+    max_idle_bytes: AtomicU64,
     /// What is in use without being the pool's.
     outside_bytes: AtomicU64,
 }
@@ -59,7 +61,7 @@ fn create(context: &Context) -> Result<sys::CUmemoryPool> {
         let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
         properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         let location =
-            [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.card.device];
+            [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.physical.device];
         (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
         context.check(driver!(cuMemPoolCreate(&mut pool, &properties)))?;
         // By default a pool gives all free memory back at each synchronisation.
@@ -73,20 +75,20 @@ fn create(context: &Context) -> Result<sys::CUmemoryPool> {
 impl Pool {
     pub fn new(context: &Context) -> Result<Self> {
         let has_pools =
-            context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+            context.physical.attribute(Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let handle = has_pools.then(|| create(context)).transpose()?;
         Ok(Self {
             handle,
             recent: Mutex::default(),
             is_unified: false.into(),
-            most_idle_bytes: u64::MAX.into(),
+            max_idle_bytes: u64::MAX.into(),
             outside_bytes: 0.into(),
         })
     }
 
     pub fn configure(&self, context: &Context, settings: &Settings) -> Result<()> {
         let has_unified =
-            context.card.attribute(Property::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)? != 0;
+            context.physical.attribute(Property::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)? != 0;
         let refusals = [
             ("pool_size", settings.pool_size.is_some() && self.handle.is_none(), "it has no pool"),
             (
@@ -95,8 +97,8 @@ impl Pool {
                 "it has none",
             ),
         ];
-        refuse(&context.card.name, refusals)?;
-        settings.pool_size.inspect(|&bytes| self.most_idle_bytes.store(bytes, Relaxed));
+        refuse(&context.physical.name, refusals)?;
+        settings.pool_size.inspect(|&bytes| self.max_idle_bytes.store(bytes, Relaxed));
         settings.unified_memory.inspect(|&is_unified| self.is_unified.store(is_unified, Relaxed));
         Ok(())
     }
@@ -105,65 +107,68 @@ impl Pool {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn allocate(&self, lane: &Lane, bytes: usize) -> Result<Address> {
-        if bytes <= LARGEST_RECENT && !self.is_unified.load(Relaxed) {
+    pub fn allocate(&self, stream: &StreamState, bytes: usize) -> Result<Address> {
+        if bytes <= MAX_RECENT_BYTES && !self.is_unified.load(Relaxed) {
             let mut recent = self.recent();
-            if let Some(at) =
-                recent.iter().rposition(|block| block.bytes == bytes && ptr::eq(block.lane, lane))
+            if let Some(at) = recent
+                .iter()
+                .rposition(|block| block.bytes == bytes && ptr::eq(block.stream, stream))
             {
                 return Ok(Allocation::create(recent.remove(at).pointer, bytes, Origin::Pool));
             }
         }
-        let _bound = lane.bind()?;
+        let _bound = stream.bind()?;
         let (mut pointer, global) = (0, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32);
         // SAFETY: the context is current, and the pool is never destroyed.
         let (status, origin) = unsafe {
             match (self.is_unified.load(Relaxed), self.handle) {
-                (true, _) if bytes > lane.free_bytes()? => (Status::OUT_OF_MEMORY, Origin::Driver),
+                (true, _) if bytes > stream.free_bytes()? => {
+                    (Status::OUT_OF_MEMORY, Origin::Driver)
+                }
                 (true, _) => {
                     (driver!(cuMemAllocManaged(&mut pointer, bytes, global)), Origin::Driver)
                 }
                 (false, None) => (driver!(cuMemAlloc_v2(&mut pointer, bytes)), Origin::Driver),
                 (false, Some(pool)) => (
-                    driver!(cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, lane.stream)),
+                    driver!(cuMemAllocFromPoolAsync(&mut pointer, bytes, pool, stream.handle)),
                     Origin::Pool,
                 ),
             }
         };
         if status == Status::OUT_OF_MEMORY {
-            return Err(Error::out_of_memory(&lane.card.name, bytes as u128));
+            return Err(Error::out_of_memory(&stream.physical.name, bytes as u128));
         }
-        lane.check(status)?;
+        stream.check(status)?;
         if matches!(origin, Origin::Driver) {
             self.outside_bytes.fetch_add(bytes as u64, Relaxed);
         }
         Ok(Allocation::create(pointer, bytes, origin))
     }
 
-    /// `lane` must be behind every use of the memory.
-    pub fn release(&self, lane: &'static Lane, allocation: &Allocation) -> Result<()> {
+    /// `stream` must be behind every use of the memory.
+    pub fn release(&self, stream: &'static StreamState, allocation: &Allocation) -> Result<()> {
         let Allocation { pointer, bytes, .. } = *allocation;
         match allocation.origin {
-            Origin::Pool if bytes <= LARGEST_RECENT => {
+            Origin::Pool if bytes <= MAX_RECENT_BYTES => {
                 let mut recent = self.recent();
-                recent.push(Recent { pointer, bytes, lane });
-                if recent.len() > MOST_RECENT { recent.remove(0).free() } else { Ok(()) }
+                recent.push(Recent { pointer, bytes, stream });
+                if recent.len() > MAX_RECENT { recent.remove(0).free() } else { Ok(()) }
             }
-            Origin::Pool => Recent { pointer, bytes, lane }.free(),
-            Origin::Foreign(_) => lane.bind().and_then(|_bound| lane.drain()),
+            Origin::Pool => Recent { pointer, bytes, stream }.free(),
+            Origin::Foreign(_) => stream.bind().and_then(|_bound| stream.drain()),
             Origin::Driver => {
                 self.outside_bytes.fetch_sub(bytes as u64, Relaxed);
-                let _bound = lane.bind()?;
-                lane.drain()?;
+                let _bound = stream.bind()?;
+                stream.drain()?;
                 // SAFETY: the memory has no holder left, and the work that used it is done.
-                lane.check(unsafe { driver!(cuMemFree_v2(pointer)) })
+                stream.check(unsafe { driver!(cuMemFree_v2(pointer)) })
             }
         }
     }
 
     /// Whether [`Self::shed`] has anything to do.
     pub fn is_bounded(&self) -> bool {
-        self.most_idle_bytes.load(Relaxed) < u64::MAX
+        self.max_idle_bytes.load(Relaxed) < u64::MAX
     }
 
     /// Hands the recent blocks to the driver, which can give them back once it has been waited for.
@@ -181,7 +186,7 @@ impl Pool {
     pub fn shed(&self, context: &Context) -> Result<()> {
         let used = self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
         used.map_or(Ok(()), |used| {
-            self.trim_to(context, used.saturating_add(self.most_idle_bytes.load(Relaxed)))
+            self.trim_to(context, used.saturating_add(self.max_idle_bytes.load(Relaxed)))
         })
     }
 

@@ -14,16 +14,16 @@ use cudarc::driver::sys;
 
 use crate::backend::cuda::driver::call::{Status, driver};
 use crate::backend::cuda::driver::event::Event;
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::backend::gpu::Stage;
-use crate::backend::metrics::meter::Moment;
+use crate::backend::metrics::meter::Timestamp;
 use crate::backend::threads;
 use crate::base::error::{Error, Result};
 
 const CHUNK_BYTES: usize = 2 << 20;
-const MOST_THREADS: usize = 12;
+const MAX_THREADS: usize = 12;
 /// With this many idle chunks, a thread waits for the oldest instead of pinning another.
-const MOST_IDLE_CHUNKS: usize = 2 * MOST_THREADS;
+const MAX_IDLE_CHUNKS: usize = 2 * MAX_THREADS;
 
 /// Pinned memory, and an event that passes when the bus is done with it. Never freed.
 struct Chunk {
@@ -35,12 +35,12 @@ struct Chunk {
 unsafe impl Send for Chunk {}
 
 impl Chunk {
-    fn new(lane: &Lane) -> Result<Self> {
-        let (mut memory, done) = (ptr::null_mut(), Event::new(lane.context, false)?);
+    fn new(stream: &StreamState) -> Result<Self> {
+        let (mut memory, done) = (ptr::null_mut(), Event::new(stream.context, false)?);
         // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
         match unsafe { driver!(cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0)) } {
             Status::OUT_OF_MEMORY => Err(Error::out_of_memory("cpu", CHUNK_BYTES as u128)),
-            status => lane.check(status).map(|()| Self { memory: memory.cast(), done }),
+            status => stream.check(status).map(|()| Self { memory: memory.cast(), done }),
         }
     }
 }
@@ -60,24 +60,24 @@ impl Staging {
     /// `target` must be writable for `bytes` bytes.
     pub unsafe fn upload(
         &self,
-        lane: &Lane,
+        stream: &StreamState,
         target: sys::CUdeviceptr,
         bytes: usize,
         fill: Stage,
     ) -> Result<()> {
-        self.for_each_chunk(lane, bytes, &|range, chunk| {
+        self.for_each_chunk(stream, bytes, &|range, chunk| {
             fill(range.clone(), chunk.memory);
             // SAFETY: the caller's promise, and the event keeps the chunk from being reused too early.
             unsafe {
                 let to = target + range.start as u64;
-                lane.check(driver!(cuMemcpyHtoDAsync_v2(
+                stream.check(driver!(cuMemcpyHtoDAsync_v2(
                     to,
                     chunk.memory.cast(),
                     range.len(),
-                    lane.stream,
+                    stream.handle,
                 )))?;
             }
-            chunk.done.record(lane)
+            chunk.done.record(stream)
         })
     }
 
@@ -86,23 +86,23 @@ impl Staging {
     /// `source` must be readable for `bytes` bytes.
     pub unsafe fn download(
         &self,
-        lane: &Lane,
+        stream: &StreamState,
         source: sys::CUdeviceptr,
         bytes: usize,
         drain: Stage,
     ) -> Result<()> {
-        self.for_each_chunk(lane, bytes, &|range, chunk| {
+        self.for_each_chunk(stream, bytes, &|range, chunk| {
             // SAFETY: the caller's promise; the chunk is read only after the copy.
             unsafe {
                 let from = source + range.start as u64;
-                lane.check(driver!(cuMemcpyDtoHAsync_v2(
+                stream.check(driver!(cuMemcpyDtoHAsync_v2(
                     chunk.memory.cast(),
                     from,
                     range.len(),
-                    lane.stream,
+                    stream.handle,
                 )))?;
             }
-            chunk.done.record(lane)?;
+            chunk.done.record(stream)?;
             chunk.done.synchronize()?;
             drain(range, chunk.memory);
             Ok(())
@@ -111,25 +111,25 @@ impl Staging {
 
     fn for_each_chunk(
         &self,
-        lane: &Lane,
+        stream: &StreamState,
         bytes: usize,
         transfer: &(dyn Fn(Range<usize>, &Chunk) -> Result<()> + Sync),
     ) -> Result<()> {
         // A wait should time out before the first chunk, when it has changed nothing.
-        if bytes > CHUNK_BYTES && lane.watch.has_limit() {
-            lane.synchronize()?;
+        if bytes > CHUNK_BYTES && stream.health.has_limit() {
+            stream.synchronize()?;
         }
         // One chunk is enough to finish with, so a lack of memory cannot stop a transfer halfway.
         if !self.has_pinned_one.load(Relaxed) {
-            let chunk = Chunk::new(lane)?;
+            let chunk = Chunk::new(stream)?;
             self.idle().push_back(chunk);
             self.has_pinned_one.store(true, Relaxed);
         }
         let first_failure = OnceLock::new();
-        threads::share(bytes.div_ceil(CHUNK_BYTES), MOST_THREADS, &|mut tasks| {
+        threads::share(bytes.div_ceil(CHUNK_BYTES), MAX_THREADS, &|mut tasks| {
             let outcome = tasks.try_for_each(|number| {
-                let _bound = lane.bind()?;
-                let chunk = self.take(lane);
+                let _bound = stream.bind()?;
+                let chunk = self.take(stream);
                 let range = number * CHUNK_BYTES..bytes.min((number + 1) * CHUNK_BYTES);
                 let outcome = chunk.done.synchronize().and_then(|()| transfer(range, &chunk));
                 self.idle().push_back(chunk);
@@ -147,15 +147,15 @@ impl Staging {
     }
 
     /// A chunk that the bus is done with, or soon will be.
-    fn take(&self, lane: &Lane) -> Chunk {
+    fn take(&self, stream: &StreamState) -> Chunk {
         let mut idle = self.idle();
         let is_done = |chunk: &Chunk| chunk.done.has_passed();
-        let reuses = idle.len() >= MOST_IDLE_CHUNKS || idle.front().is_some_and(is_done);
+        let reuses = idle.len() >= MAX_IDLE_CHUNKS || idle.front().is_some_and(is_done);
         if let Some(oldest) = reuses.then(|| idle.pop_front()).flatten() {
             return oldest;
         }
         drop(idle);
-        Chunk::new(lane).unwrap_or_else(|_| {
+        Chunk::new(stream).unwrap_or_else(|_| {
             loop {
                 if let Some(oldest) = self.idle().pop_front() {
                     break oldest;

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 
-use super::state::Lane;
+use super::state::StreamState;
 use crate::backend::cuda::driver::context::Context;
 use crate::backend::cuda::driver::event::Event;
 use crate::backend::cuda::memory::allocation::Allocation;
@@ -24,7 +24,7 @@ const EVENTS: usize = 64;
 /// A stream's command, by their numbers.
 #[derive(Clone, Copy)]
 struct Mark {
-    lane: usize,
+    stream: usize,
     tick: u64,
 }
 
@@ -37,12 +37,12 @@ pub(crate) struct History {
 impl Default for History {
     /// The main stream's first tick stands for all that it did while it was alone.
     fn default() -> Self {
-        Self { written: Mark { lane: 0, tick: 1 }, read: SmallVec::new() }
+        Self { written: Mark { stream: 0, tick: 1 }, read: SmallVec::new() }
     }
 }
 
 struct Clock {
-    lane: &'static Lane,
+    stream: &'static StreamState,
     tick: u64,
     /// For each stream, the tick that this one has waited for.
     seen: Vec<u64>,
@@ -53,9 +53,9 @@ struct Clock {
 }
 
 impl Clock {
-    fn new(lane: &'static Lane) -> Self {
+    fn new(stream: &'static StreamState) -> Self {
         Self {
-            lane,
+            stream,
             tick: 1,
             seen: Vec::new(),
             events: [const { None }; EVENTS],
@@ -71,10 +71,10 @@ impl Clock {
     fn event_after(&mut self, tick: u64) -> Result<&(Event, u64)> {
         let entry = match &mut self.events[tick as usize % EVENTS] {
             Some(entry) => entry,
-            none => none.insert((Event::new(self.lane.context, false)?, 0)),
+            none => none.insert((Event::new(self.stream.context, false)?, 0)),
         };
         if entry.1 < tick {
-            entry.0.record(self.lane)?;
+            entry.0.record(self.stream)?;
             entry.1 = self.tick;
         }
         Ok(entry)
@@ -82,29 +82,32 @@ impl Clock {
 }
 
 pub(crate) struct Streams {
-    main: &'static Lane,
+    main: &'static StreamState,
     has_others: AtomicBool,
     clocks: Mutex<Vec<Clock>>,
 }
 
 thread_local! {
     /// The stream of each GPU, by its ordinal, where that is not the main one.
-static CURRENT: [Cell<Option<&'static Lane>>; 64] = const { [const { Cell::new(None) }; 64] }; }
+static CURRENT: [Cell<Option<&'static StreamState>>; 64] = const { [const { Cell::new(None) }; 64] }; }
 
-fn with_current<R>(context: &Context, visit: impl FnOnce(&Cell<Option<&'static Lane>>) -> R) -> R {
-    CURRENT.with(|all| visit(&all[context.card.ordinal % all.len()]))
+fn with_current<R>(
+    context: &Context,
+    visit: impl FnOnce(&Cell<Option<&'static StreamState>>) -> R,
+) -> R {
+    CURRENT.with(|all| visit(&all[context.physical.ordinal % all.len()]))
 }
 
 /// A stream that nobody else has, until this is dropped.
 pub(crate) struct Stream {
-    lane: &'static Lane,
+    stream: &'static StreamState,
     _claim: Arc<()>,
 }
 
 impl Stream {
     /// Sends the calling thread's work for this device here, until `work` returns.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Restore(&'static Context, Option<&'static Lane>);
+        struct Restore(&'static Context, Option<&'static StreamState>);
 
         impl Drop for Restore {
             fn drop(&mut self) {
@@ -113,18 +116,18 @@ impl Stream {
         }
 
         let _restore = Restore(
-            self.lane.context,
-            with_current(self.lane, |current| current.replace(Some(self.lane))),
+            self.stream.context,
+            with_current(self.stream, |current| current.replace(Some(self.stream))),
         );
         work()
     }
 
     pub fn wait(&self, event: &Event) -> Result<()> {
-        self.lane.bind().and_then(|_bound| event.precede(self.lane))
+        self.stream.bind().and_then(|_bound| event.precede(self.stream))
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        self.lane.synchronize()
+        self.stream.synchronize()
     }
 }
 
@@ -138,19 +141,19 @@ fn allocations(uses: &[Use]) -> impl Iterator<Item = (&Allocation, bool)> {
 
 fn wait_for(
     clocks: &mut [Clock],
-    lane: &Lane,
+    stream: &StreamState,
     allocation: &Allocation,
     writes: bool,
 ) -> Result<()> {
     let history = history(allocation);
     let reads = if writes { &history.read[..] } else { &[] };
     let count = clocks.len();
-    clocks[lane.number].seen.resize(count, 0);
+    clocks[stream.number].seen.resize(count, 0);
     for mark in reads.iter().chain([&history.written]) {
-        if mark.lane != lane.number && clocks[lane.number].seen[mark.lane] < mark.tick {
-            let (event, tick) = clocks[mark.lane].event_after(mark.tick)?;
-            let tick = event.precede(lane).map(|()| *tick)?;
-            clocks[lane.number].seen[mark.lane] = tick;
+        if mark.stream != stream.number && clocks[stream.number].seen[mark.stream] < mark.tick {
+            let (event, tick) = clocks[mark.stream].event_after(mark.tick)?;
+            let tick = event.precede(stream).map(|()| *tick)?;
+            clocks[stream.number].seen[mark.stream] = tick;
         }
     }
     Ok(())
@@ -158,7 +161,7 @@ fn wait_for(
 
 impl Streams {
     pub fn new(context: &'static Context) -> Result<Self> {
-        let main = Lane::new(context, 0)?;
+        let main = StreamState::new(context, 0)?;
         Ok(Self { main, has_others: AtomicBool::new(false), clocks: vec![Clock::new(main)].into() })
     }
 
@@ -171,9 +174,9 @@ impl Streams {
     }
 
     /// The calling thread's stream.
-    pub fn current(&self) -> &'static Lane {
+    pub fn current(&self) -> &'static StreamState {
         let chosen = with_current(self.main, Cell::get);
-        chosen.filter(|lane| std::ptr::eq(lane.context, self.main.context)).unwrap_or(self.main)
+        chosen.filter(|stream| std::ptr::eq(stream.context, self.main.context)).unwrap_or(self.main)
     }
 
     pub fn open(&self) -> Result<Stream> {
@@ -182,62 +185,63 @@ impl Streams {
         let number =
             (1..clocks.len()).find(|&number| !clocks[number].is_open()).unwrap_or(clocks.len());
         if number == clocks.len() {
-            clocks.push(Clock::new(Lane::new(self.main.context, number)?));
+            clocks.push(Clock::new(StreamState::new(self.main.context, number)?));
         }
         self.has_others.store(true, SeqCst);
-        Ok(Stream { lane: clocks[number].lane, _claim: Arc::clone(&clocks[number].claim) })
+        Ok(Stream { stream: clocks[number].stream, _claim: Arc::clone(&clocks[number].claim) })
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        let lanes: SmallVec<[&Lane; 4]> = self.clocks().iter().map(|clock| clock.lane).collect();
-        lanes.into_iter().try_for_each(Lane::synchronize)
+        let streams: SmallVec<[&StreamState; 4]> =
+            self.clocks().iter().map(|clock| clock.stream).collect();
+        streams.into_iter().try_for_each(StreamState::synchronize)
     }
 
-    /// Makes `lane` wait for what other streams must finish before a command with these uses.
-    pub fn before(&self, lane: &Lane, uses: &[Use]) -> Result<()> {
+    /// Makes `stream` wait for what other streams must finish before a command with these uses.
+    pub fn before(&self, stream: &StreamState, uses: &[Use]) -> Result<()> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(()) };
         allocations(uses)
-            .try_for_each(|(allocation, writes)| wait_for(&mut clocks, lane, allocation, writes))
+            .try_for_each(|(allocation, writes)| wait_for(&mut clocks, stream, allocation, writes))
     }
 
     /// Notes a command that is in the stream. A second stream may have appeared since [`Self::before`].
-    pub fn after(&self, lane: &Lane, uses: &[Use]) -> Result<()> {
+    pub fn after(&self, stream: &StreamState, uses: &[Use]) -> Result<()> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(()) };
-        let tick = Self::note(&mut clocks[lane.number], uses);
+        let tick = Self::note(&mut clocks[stream.number], uses);
         // An event recorded only when it is needed would also follow whatever came in between.
         if clocks.iter().any(Clock::is_open) {
-            clocks[lane.number].event_after(tick)?;
+            clocks[stream.number].event_after(tick)?;
         }
         Ok(())
     }
 
     /// Notes memory that exists from this point of the stream on.
-    pub fn allocated(&self, lane: &Lane, memory: Use) {
+    pub fn allocated(&self, stream: &StreamState, memory: Use) {
         if let Some(mut clocks) = self.clocks_if_needed() {
-            Self::note(&mut clocks[lane.number], &[memory]);
+            Self::note(&mut clocks[stream.number], &[memory]);
         }
     }
 
     fn note(clock: &mut Clock, uses: &[Use]) -> u64 {
         clock.tick += 1;
-        let mark = Mark { lane: clock.lane.number, tick: clock.tick };
+        let mark = Mark { stream: clock.stream.number, tick: clock.tick };
         for (allocation, writes) in allocations(uses) {
             let mut history = history(allocation);
-            history.read.retain(|read| !writes && read.lane != mark.lane);
+            history.read.retain(|read| !writes && read.stream != mark.stream);
             if writes { history.written = mark } else { history.read.push(mark) }
         }
         mark.tick
     }
 
     /// The stream to free memory on: that of its latest use, once it has waited for the others.
-    pub fn last_user(&self, allocation: &Allocation) -> Result<&'static Lane> {
+    pub fn last_user(&self, allocation: &Allocation) -> Result<&'static StreamState> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(self.main) };
         let _bound = self.main.bind()?;
         let latest = {
             let history = history(allocation);
-            history.read.last().unwrap_or(&history.written).lane
+            history.read.last().unwrap_or(&history.written).stream
         };
-        let lane = clocks[latest].lane;
-        wait_for(&mut clocks, lane, allocation, true).map(|()| lane)
+        let stream = clocks[latest].stream;
+        wait_for(&mut clocks, stream, allocation, true).map(|()| stream)
     }
 }

@@ -12,9 +12,9 @@ use crate::backend::cuda::libraries::blas::Blas;
 use crate::base::error::Result;
 
 /// Never destroyed, since a tensor's history may name it for as long as that lives.
-pub(crate) struct Lane {
+pub(crate) struct StreamState {
     pub context: &'static Context,
-    pub stream: sys::CUstream,
+    pub handle: sys::CUstream,
     /// Its place among the device's streams. The main one is 0.
     pub number: usize,
     pub blas: Blas,
@@ -23,18 +23,18 @@ pub(crate) struct Lane {
 }
 
 // SAFETY: the driver's handles may be used from any thread.
-unsafe impl Send for Lane {}
+unsafe impl Send for StreamState {}
 // SAFETY: as above.
-unsafe impl Sync for Lane {}
+unsafe impl Sync for StreamState {}
 
-impl Lane {
+impl StreamState {
     pub fn new(context: &'static Context, number: usize) -> Result<&'static Self> {
         let (mut stream, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
         // SAFETY: the context is current.
         context.bind()?.check(unsafe { driver!(cuStreamCreate(&mut stream, flags as u32)) })?;
         Ok(Box::leak(Box::new(Self {
             context,
-            stream,
+            handle: stream,
             number,
             blas: Blas::default(),
             #[cfg(feature = "linalg")]
@@ -45,30 +45,30 @@ impl Lane {
     /// Waits for the work so far, within the device's time limit.
     pub fn synchronize(&self) -> Result<()> {
         let _bound = self.bind()?;
-        if self.watch.has_limit() {
+        if self.health.has_limit() {
             return Event::after(self, false)?.synchronize();
         }
-        self.drain().map(|()| self.downloads.note_arrivals())
+        self.drain().map(|()| self.downloads.forget_finished())
     }
 
     /// The same without a limit, for a caller that is about to free what the work uses.
     pub fn drain(&self) -> Result<()> {
         // SAFETY: the stream is alive.
-        self.check(unsafe { driver!(cuStreamSynchronize(self.stream)) })
+        self.check(unsafe { driver!(cuStreamSynchronize(self.handle)) })
     }
 
     /// A library's failure. It has its own codes, so only the driver can say if the device is lost.
     pub fn library_failure(&self, library: &str, status: Status) -> crate::Error {
         // SAFETY: the stream is alive.
-        _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.stream)) });
-        self.watch
+        _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.handle)) });
+        self.health
             .check_alive()
             .err()
             .unwrap_or_else(|| self.failure(format!("{library} {status}")))
     }
 }
 
-impl Deref for Lane {
+impl Deref for StreamState {
     type Target = Context;
 
     fn deref(&self) -> &Context {

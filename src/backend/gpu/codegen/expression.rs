@@ -4,7 +4,7 @@
 use super::source::Source;
 use super::spec::{Expression, Load, Pattern};
 use crate::base::dtype::DType;
-use crate::ir::{Instruction, Step, Value};
+use crate::ir::{Instruction, Opcode, Value};
 
 /// The type whose name the kernels use for this one.
 pub(super) fn c_type(dtype: DType) -> DType {
@@ -67,8 +67,8 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
 
 /// A function for each use of a user's expression, whose lines a compiler's log then names.
 fn define_customs(source: &mut Source, instructions: &[Instruction]) {
-    for (number, &Instruction { step, dtype }) in instructions.iter().enumerate() {
-        let Step::Custom(custom, [x, ..]) = step else { continue };
+    for (number, &Instruction { opcode, dtype }) in instructions.iter().enumerate() {
+        let Opcode::Custom(custom, [x, ..]) = opcode else { continue };
         let (operand, result) = (c_type(instructions[x.index()].dtype), c_type(dtype));
         source.line(format_args!(
             "INLINE {result} custom{number}({operand} x, {operand} y, {operand} z) {{"
@@ -150,24 +150,24 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
     let result = c_type(instruction.dtype);
     let dtype = |value: Value| expression.instructions[value.index()].dtype;
     let name = |value: Value| format!("v{}", value.index());
-    let value = match instruction.step {
-        Step::Load(input) => lane_of(input, &expression.loads[usize::from(input)]),
-        Step::Scalar(scalar) => from_bits(result, &format!("op->scalars[{scalar}]")),
-        Step::Constant(bits) => from_bits(result, &format!("{bits:#x}UL")),
-        Step::Select([mask, yes, no]) => format!("{} ? {} : {}", name(mask), name(yes), name(no)),
-        Step::Cast(x) => cast(dtype(x), instruction.dtype, &name(x)),
-        Step::NarrowToOdd(x) => format!("narrow_to_odd({})", name(x)),
-        Step::Bitcast(x) if matches!(dtype(x), DType::F32 | DType::F64) => {
+    let value = match instruction.opcode {
+        Opcode::Load(input) => lane_of(input, &expression.loads[usize::from(input)]),
+        Opcode::Scalar(scalar) => from_bits(result, &format!("op->scalars[{scalar}]")),
+        Opcode::Constant(bits) => from_bits(result, &format!("{bits:#x}UL")),
+        Opcode::Select([mask, yes, no]) => format!("{} ? {} : {}", name(mask), name(yes), name(no)),
+        Opcode::Cast(x) => cast(dtype(x), instruction.dtype, &name(x)),
+        Opcode::NarrowToOdd(x) => format!("narrow_to_odd({})", name(x)),
+        Opcode::Bitcast(x) if matches!(dtype(x), DType::F32 | DType::F64) => {
             format!("{}_to_bits({})", dtype(x), name(x))
         }
-        Step::Bitcast(x) => from_bits(result, &name(x)),
-        Step::Random(values) => format!("random_{result}({})", values.map(name).join(", ")),
-        Step::Approximate(op, x) => {
+        Opcode::Bitcast(x) => from_bits(result, &name(x)),
+        Opcode::Random(values) => format!("random_{result}({})", values.map(name).join(", ")),
+        Opcode::Approximate(op, x) => {
             let body = op.approximate_expression().expect("only such rows are approximated");
             return format!("f32 v{number}; {{ f32 x = {}; v{number} = {body}; }}", name(x));
         }
-        Step::Custom(_, values) => format!("custom{number}({})", values.map(name).join(", ")),
-        Step::Apply(op, [x, y]) => {
+        Opcode::Custom(_, values) => format!("custom{number}({})", values.map(name).join(", ")),
+        Opcode::Apply(op, [x, y]) => {
             let operand = c_type(dtype(x));
             let body =
                 op.device_expression(operand).expect("the operation's bound admits this type");

@@ -8,7 +8,7 @@ use super::spec::{Expression, Family, Ordering, Pattern, RowKind, Spec};
 use crate::backend::api::jobs::Scatter;
 use crate::backend::gpu::plans::{scan, sort as order};
 use crate::base::dtype::DType;
-use crate::ir::{Reducer, Step};
+use crate::ir::{Opcode, Reducer};
 
 pub(super) struct Source(String);
 
@@ -71,7 +71,7 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
         #[cfg(feature = "linalg")]
         Spec::Householder { dtype } => {
             source.define("value_t", dtype);
-            source.define("LARGEST_SIDE", crate::backend::gpu::plans::factorize::LARGEST_SIDE);
+            source.define("MAX_SIDE", crate::backend::gpu::plans::factorize::MAX_SIDE);
             include_kernel!(source, "linalg/householder.c");
         }
     }
@@ -247,7 +247,7 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
 fn helpers(source: &mut Source, expression: &Expression, own: Option<DType>) {
     let instructions = &expression.instructions;
     let helped = instructions.iter().filter_map(|instruction| {
-        let Step::Apply(op, [x, _]) = instruction.step else { return None };
+        let Opcode::Apply(op, [x, _]) = instruction.opcode else { return None };
         let dtype = instructions[x.index()].dtype;
         op.device_expression(dtype)?.contains('$').then_some(dtype)
     });
@@ -261,7 +261,7 @@ fn helpers(source: &mut Source, expression: &Expression, own: Option<DType>) {
         }
         source.line("#undef T\n#undef U");
     }
-    if instructions.iter().any(|instruction| matches!(instruction.step, Step::Random(_))) {
+    if instructions.iter().any(|instruction| matches!(instruction.opcode, Opcode::Random(_))) {
         include_kernel!(source, "include/random.h");
     }
 }

@@ -12,7 +12,7 @@ use crate::base::dtype::DType;
 use crate::base::error::Result;
 
 /// Of the matrices that `kernels/linalg/householder.c` takes. The library would take a batch one by one.
-pub(crate) const LARGEST_SIDE: usize = 32;
+pub(crate) const MAX_SIDE: usize = 32;
 
 impl<D: Driver> Gpu<D> {
     /// # Safety
@@ -20,10 +20,7 @@ impl<D: Driver> Gpu<D> {
     /// As for `Backend::factorize`.
     pub(crate) unsafe fn run_factorize(&'static self, job: &Factorization) -> Result<()> {
         let Factorization { batch, rows, columns, dtype, .. } = *job;
-        if job.method == Method::Qr
-            && rows.max(columns) <= LARGEST_SIDE
-            && batch > rows.min(columns)
-        {
+        if job.method == Method::Qr && rows.max(columns) <= MAX_SIDE && batch > rows.min(columns) {
             let plan = [batch, rows, columns].into_iter().map(|size| size as u64).collect();
             let buffers = [writes(job.matrices), writes(job.outputs[0])];
             let launch = Launch::new(0, batch.div_ceil(THREADS), &buffers, plan);

@@ -10,9 +10,9 @@ use crate::base::layout::{Dims, Layout, Loops, Strides};
 use crate::ir::{Address, Gather, Program};
 
 /// Along a shorter axis most of a tile would be idle, and the cache serves the strided reads.
-const SHORTEST_TILED_AXIS: usize = 16;
+const MIN_TILED_EXTENT: usize = 16;
 /// How many bytes of inputs an element of the small tile may stage, to stay within 32 KiB.
-const MOST_STAGED_BYTES: usize = 24;
+const MAX_STAGED_BYTES: usize = 24;
 
 /// The blocks to plan for.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ fn plan_either(
         arrange_tiles(program, &mut loops)
     };
 
-    let (pack, items) = share_of_a_thread(program, target, &loops, is_gather);
+    let (pack, items) = work_per_thread(program, target, &loops, is_gather);
     let mut operands = Operands::new(program, None, &loops, pack, target.layout.offset());
     let last = loops.rank() - 1;
     operands.expression.row_rank = last;
@@ -89,11 +89,11 @@ fn plan_either(
             )
         }
         None => {
-            let packs_a_row = columns.div_ceil(pack);
-            let packs = loops.len() / columns * packs_a_row;
+            let packs_per_row = columns.div_ceil(pack);
+            let packs = loops.len() / columns * packs_per_row;
             (
                 packs.div_ceil(threads * items),
-                [packs as u64].into_iter().chain(divisor(packs_a_row)).collect(),
+                [packs as u64].into_iter().chain(divisor(packs_per_row)).collect(),
             )
         }
     };
@@ -108,7 +108,7 @@ fn plan_either(
 /// Packs suit rows that are whole numbers of them. Other rows would be read in scattered pieces, so
 /// there neighbouring threads take neighbouring single elements. A single row is always packed, so
 /// that its length and offset compile nothing.
-fn share_of_a_thread(
+fn work_per_thread(
     program: &Program,
     target: &View,
     loops: &Loops,
@@ -160,9 +160,9 @@ fn arrange_tiles(program: &Program, loops: &mut Loops) -> (Dims, usize) {
     for (number, input) in
         program.inputs.iter().enumerate().filter(|input| input.1.memory.is_some())
     {
-        if let Some(dense_loop) = loops.transposed_loop(number, SHORTEST_TILED_AXIS)
+        if let Some(dense_loop) = loops.transposed_loop(number, MIN_TILED_EXTENT)
             && *tiled_loop.get_or_insert(dense_loop) == dense_loop
-            && bytes + input.dtype.size() <= MOST_STAGED_BYTES
+            && bytes + input.dtype.size() <= MAX_STAGED_BYTES
         {
             staged.push(number);
             bytes += input.dtype.size();

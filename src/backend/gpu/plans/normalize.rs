@@ -11,15 +11,15 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Loops;
 use crate::ir::{Normalization, Program};
 
-const FEWEST_ITEMS: usize = 4;
+const MIN_ITEMS: usize = 4;
 /// A row this short would be mostly padding in the usual share of a thread.
 const SHORT_ROW: usize = 4;
 /// How much of a row one thread keeps in registers.
-const MOST_BYTES_A_THREAD: usize = 256;
+const MAX_BYTES_PER_THREAD: usize = 256;
 
-pub(crate) fn longest_row(dtype: DType, is_dense: bool) -> usize {
+pub(crate) fn max_row_len(dtype: DType, is_dense: bool) -> usize {
     let threads = if is_dense { THREADS } else { 1 };
-    threads * MOST_BYTES_A_THREAD / dtype.computed_as().size()
+    threads * MAX_BYTES_PER_THREAD / dtype.computed_as().size()
 }
 
 pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> (Spec, Launch) {
@@ -32,7 +32,7 @@ pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> (Sp
 
     let (len, is_dense) = (columns.len(), columns.strides[program.inputs.len()][0] == 1);
     let (lanes, items) = match len {
-        _ if !is_dense => (1, len.next_power_of_two().max(FEWEST_ITEMS)),
+        _ if !is_dense => (1, len.next_power_of_two().max(MIN_ITEMS)),
         ..=SHORT_ROW => {
             (len.next_power_of_two().clamp(2, pack_of(output)), len.div_ceil(pack_of(output)))
         }
@@ -41,7 +41,7 @@ pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> (Sp
         }
         _ => (
             pack_of(output),
-            len.div_ceil(pack_of(output) * THREADS).next_power_of_two().max(FEWEST_ITEMS),
+            len.div_ceil(pack_of(output) * THREADS).next_power_of_two().max(MIN_ITEMS),
         ),
     };
     let team = len.div_ceil(lanes * items).next_power_of_two();

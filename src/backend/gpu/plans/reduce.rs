@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::operands::{Operands, divisor};
-use super::teams::{FEWEST_STEPS, Teams, team_for};
+use super::teams::{MIN_STEPS, Teams, team_for};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::spec::{Family, Spec};
 use crate::backend::gpu::driver::{Words, writes};
@@ -67,7 +67,7 @@ impl<'a> Plan<'a> {
     }
 
     fn splits(&self) -> usize {
-        self.teams.steps.div_ceil(self.teams.steps_a_split)
+        self.teams.steps.div_ceil(self.teams.steps_per_split)
     }
 
     /// The room that the partial states need.
@@ -78,7 +78,7 @@ impl<'a> Plan<'a> {
     /// The kernels' `Plan`, for teams of this size.
     fn words(&self, team: usize) -> Words {
         let sizes =
-            [self.outputs, self.count, self.teams.steps, self.splits(), self.teams.steps_a_split];
+            [self.outputs, self.count, self.teams.steps, self.splits(), self.teams.steps_per_split];
         let mut words: Words = sizes.into_iter().map(|size| size as u64).collect();
         words.extend(divisor(self.teams.groups));
         words.extend([
@@ -97,7 +97,7 @@ impl<'a> Plan<'a> {
         let splits = self.splits();
         let buffers = [outputs[0], outputs[1], (splits > 1).then_some(partials)];
         let finish = (splits > 1).then(|| {
-            let team = team_for(splits, FEWEST_STEPS, THREADS);
+            let team = team_for(splits, MIN_STEPS, THREADS);
             Launch::new(
                 1,
                 self.outputs.div_ceil(THREADS / team),

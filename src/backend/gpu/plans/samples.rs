@@ -8,7 +8,7 @@ use crate::backend::gpu::codegen::spec::{Ordering, Spec};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{
-    Address, Gather, Input, Normalization, Op, Program, Recipe, Reducer, Reduction, Stream,
+    Address, Gather, Generator, Input, Normalization, Op, PhiloxKey, Program, Reducer, Reduction,
 };
 
 use DType::*;
@@ -73,18 +73,18 @@ fn layouts(dtype: DType, shape: [usize; 2]) -> Spec {
     stored(&program)
 }
 
-fn recipes(dtype: DType) -> impl Iterator<Item = Spec> {
-    let (stream, one) = (Stream { key: 0, number: 0 }, Scalar::one(dtype));
-    let recipes = [
-        (Recipe::Fill(one), 1),
-        (Recipe::Eye(8), 1),
-        (Recipe::FloatRange { start: 0.0, step: 1.0, last: 0, end: 0.0 }, 2),
-        (Recipe::Uniform { stream, low: 0.0, width: 1.0, bounds: [one; 2] }, 2),
-        (Recipe::Normal { stream, mean: 0.0, std: 1.0 }, 1),
+fn generators(dtype: DType) -> impl Iterator<Item = Spec> {
+    let (stream, one) = (PhiloxKey { key: 0, number: 0 }, Scalar::one(dtype));
+    let generators = [
+        (Generator::Fill(one), 1),
+        (Generator::Eye(8), 1),
+        (Generator::FloatRange { start: 0.0, step: 1.0, last: 0, end: 0.0 }, 2),
+        (Generator::Uniform { stream, low: 0.0, width: 1.0, bounds: [one; 2] }, 2),
+        (Generator::Normal { stream, mean: 0.0, std: 1.0 }, 1),
     ];
-    recipes.into_iter().map(move |(recipe, stride)| {
+    generators.into_iter().map(move |(generator, stride)| {
         let mut program = Program::new(&[64]);
-        recipe.emit(&mut program, dtype, &Layout::new(&[64], &[stride], 0));
+        generator.emit(&mut program, dtype, &Layout::new(&[64], &[stride], 0));
         stored(&program)
     })
 }
@@ -201,7 +201,7 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
             .into_iter()
             .flat_map(|dtype| SHAPES.map(|shape| layouts(dtype, shape))),
     );
-    specs.extend([BF16, F32, F64].into_iter().flat_map(recipes));
+    specs.extend([BF16, F32, F64].into_iter().flat_map(generators));
     for kind in
         [Normalization::Softmax, Normalization::LogSoftmax, Normalization::LayerNorm { eps: 0.0 }]
     {

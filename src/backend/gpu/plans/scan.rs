@@ -15,12 +15,12 @@ use crate::ir::{Address, Program, Reducer};
 
 /// How many fetches a thread has in flight.
 pub(crate) const ITEMS: usize = 4;
-const MOST_LANES: usize = 4;
+const MAX_LANES: usize = 4;
 /// The rows of a split. Long ones leave fewer totals to scan, and short ones keep enough threads busy.
-const SHORTEST_SPLIT: usize = 32;
-const LONGEST_SPLIT: usize = 256;
+const MIN_SPLIT_LEN: usize = 32;
+const MAX_SPLIT_LEN: usize = 256;
 /// Rounds are added up one after another, so more would cost accuracy.
-const MOST_ROUNDS: usize = 32;
+const MAX_ROUNDS: usize = 32;
 const ENOUGH_THREADS: usize = 1 << 16;
 /// Enough that a total is posted before it is needed, and little enough that the cache still has its elements.
 const LEAD_BYTES: usize = 8 << 20;
@@ -28,7 +28,7 @@ const LEAD_BYTES: usize = 8 << 20;
 /// The threads that share a split of a row, and how many `shares` of the row each takes in turn.
 /// Rows enough to fill the card are not split, and so are read once.
 fn team_and_rounds(rows: usize, shares: usize) -> [usize; 2] {
-    let needed = (2 * ENOUGH_THREADS / rows).max(shares.div_ceil(MOST_ROUNDS));
+    let needed = (2 * ENOUGH_THREADS / rows).max(shares.div_ceil(MAX_ROUNDS));
     let team = needed.next_power_of_two().max(WARP);
     if shares > THREADS && team <= THREADS {
         return [team, shares.div_ceil(team)];
@@ -56,18 +56,18 @@ impl Plan {
     /// Everything that decides the order of combining comes from the type and the three extents.
     pub fn new(program: &Program, scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
         let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
-        let (lanes, along_columns) = (pack_of(input).min(MOST_LANES), inner == 1);
+        let (lanes, along_columns) = (pack_of(input).min(MAX_LANES), inner == 1);
         let runs = inner.div_ceil(lanes);
         let [team, rounds] = team_and_rounds(outer, count.div_ceil(ITEMS * lanes));
-        let (steps, threads_a_split) = match along_columns {
+        let (steps, threads_per_split) = match along_columns {
             true => (rounds * team * ITEMS * lanes, team),
             false => {
                 let affordable = outer * runs * count / ENOUGH_THREADS;
-                (affordable.next_power_of_two().clamp(SHORTEST_SPLIT, LONGEST_SPLIT), runs)
+                (affordable.next_power_of_two().clamp(MIN_SPLIT_LEN, MAX_SPLIT_LEN), runs)
             }
         };
         let splits = count.div_ceil(steps);
-        let blocks = (outer * splits * threads_a_split).div_ceil(THREADS);
+        let blocks = (outer * splits * threads_per_split).div_ceil(THREADS);
 
         let working = scan.working_type(input);
         let program = &program.clone().cast_to(working);

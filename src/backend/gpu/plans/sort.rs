@@ -1,7 +1,7 @@
 //! The launches of the kernels that sort, select and search.
 
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{Rows, Scan, Selection, Sorted};
+use crate::backend::api::jobs::{KthElements, Rows, Scan, Sorted};
 use crate::backend::gpu::codegen::spec::{Ordering, Spec};
 use crate::backend::gpu::driver::{Driver, Words, reads, writes};
 use crate::backend::gpu::launch::Launch;
@@ -15,8 +15,8 @@ use crate::ir::{Address, Reducer};
 pub(crate) const SLOTS: usize = 2048;
 const DIGITS: usize = THREADS;
 /// A selection gives a block at least this much of a row, and a row at most this many blocks.
-const SHORTEST_SPLIT: usize = 1 << 15;
-const MOST_SPLITS: usize = 512;
+const MIN_SPLIT_LEN: usize = 1 << 15;
+const MAX_SPLITS: usize = 512;
 
 /// The elements that a thread of a radix pass holds, so that a tile fits 32 KiB of shared memory.
 pub(crate) fn items_of(word: DType) -> usize {
@@ -38,7 +38,7 @@ impl Rows {
 impl<D: Driver> Gpu<D> {
     /// # Safety
     ///
-    /// As for `Backend::sort` and `Backend::select`.
+    /// As for `Backend::sort` and `Backend::kth_elements`.
     unsafe fn sort_short(
         &'static self,
         rows: &Rows,
@@ -73,8 +73,8 @@ impl<D: Driver> Gpu<D> {
         let mut spares = Vec::new();
         let mut places = |dtype: DType, output: Option<Address>| -> Result<[Option<Address>; 2]> {
             let mut places = [output.filter(|_| sorted.kept == rows.length), None];
-            for (place, fewest_passes) in places.iter_mut().zip([3, 2]) {
-                if place.is_none() && passes >= fewest_passes {
+            for (place, min_passes) in places.iter_mut().zip([3, 2]) {
+                if place.is_none() && passes >= min_passes {
                     let spare = Buffer::allocate(self, dtype, rows.count * rows.length)?;
                     *place = Some(spare.memory());
                     spares.push(spare);
@@ -117,13 +117,13 @@ impl<D: Driver> Gpu<D> {
 
     /// # Safety
     ///
-    /// As for `Backend::select`.
-    pub(crate) unsafe fn run_select(
+    /// As for `Backend::kth_elements`.
+    pub(crate) unsafe fn run_kth_elements(
         &'static self,
         rows: &Rows,
-        selection: &Selection,
+        kth: &KthElements,
     ) -> Result<()> {
-        let Selection { pairs, ranks, target } = *selection;
+        let KthElements { pairs, ranks, target } = *kth;
         if rows.length <= SLOTS {
             // A row in shared memory is sorted in less time than four passes over it take.
             let sorted = Sorted { kept: 2 * pairs, values: Some(target), indices: None };
@@ -131,7 +131,7 @@ impl<D: Driver> Gpu<D> {
             return unsafe { self.sort_short(rows, &sorted, Some(ranks)) };
         }
         let split_length =
-            rows.length.div_ceil(MOST_SPLITS).max(SHORTEST_SPLIT).next_multiple_of(THREADS);
+            rows.length.div_ceil(MAX_SPLITS).max(MIN_SPLIT_LEN).next_multiple_of(THREADS);
         let (splits, searched) = (rows.length.div_ceil(split_length), 2 * pairs * rows.count);
         let counts = Buffer::allocate(self, DType::U32, searched * splits * DIGITS)?;
         let searches = Buffer::allocate(self, DType::U64, 2 * searched)?;

@@ -6,20 +6,20 @@ use crate::backend::gpu::{THREADS, WARP};
 use crate::base::dtype::DType;
 use crate::ir::{Reducer, Reduction};
 
-const MOST_LANES: usize = 8;
+const MAX_LANES: usize = 8;
 /// Lanes that cannot be one pack lie a warp apart, so that each load of a warp is still dense.
 const LANES_WITH_GAPS: [usize; 2] = [4, WARP];
 /// With fewer outputs, too many such lanes would be idle.
-const FEWEST_OUTPUTS_FOR_GAPS: usize = 1 << 12;
+const MIN_OUTPUTS_FOR_GAPS: usize = 1 << 12;
 /// A thread has at least this many steps, since that many loads are in flight together.
-pub(super) const FEWEST_STEPS: usize = 4;
+pub(super) const MIN_STEPS: usize = 4;
 /// A lane takes in at most this many elements one after another, which keeps sums accurate.
-const MOST_STEPS: usize = 32;
+const MAX_STEPS: usize = 32;
 /// Moments add up distances from a centre, which lose less, and their merges cost far more.
-const MOST_MOMENT_STEPS: usize = 64;
+const MAX_MOMENT_STEPS: usize = 64;
 const CACHE_LINE_BYTES: usize = 128;
 /// Enough blocks that the last ones to finish leave little of the card idle.
-const BLOCKS_A_MULTIPROCESSOR: usize = 8;
+const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
 
 /// A team of threads shares the steps behind one output, or behind `lanes` neighbouring ones.
 pub(super) struct Teams {
@@ -31,21 +31,21 @@ pub(super) struct Teams {
     pub size: usize,
     /// How many blocks cover all outputs once.
     pub groups: usize,
-    pub steps_a_split: usize,
+    pub steps_per_split: usize,
 }
 
-pub(super) fn team_for(steps: usize, steps_a_thread: usize, most: usize) -> usize {
-    steps.div_ceil(steps_a_thread).next_power_of_two().min(most)
+pub(super) fn team_for(steps: usize, steps_per_thread: usize, most: usize) -> usize {
+    steps.div_ceil(steps_per_thread).next_power_of_two().min(most)
 }
 
 /// A thread's lanes, and how far apart they are. Runs that are not whole packs are better read singly,
 /// by neighbouring threads.
 fn lanes_for(dtype: DType, reduction: &Reduction, [outer, count, inner]: [usize; 3]) -> [usize; 2] {
-    let pack = pack_of(dtype).min(MOST_LANES);
+    let pack = pack_of(dtype).min(MAX_LANES);
     let is_ragged = if inner == 1 { outer > 1 && count % pack != 0 } else { inner % pack != 0 };
     if !is_ragged && !reduction.is_spread {
         [pack, 1]
-    } else if inner > 1 && outer * inner >= FEWEST_OUTPUTS_FOR_GAPS {
+    } else if inner > 1 && outer * inner >= MIN_OUTPUTS_FOR_GAPS {
         LANES_WITH_GAPS
     } else {
         [1, 1]
@@ -53,13 +53,13 @@ fn lanes_for(dtype: DType, reduction: &Reduction, [outer, count, inner]: [usize;
 }
 
 /// How many steps a thread should take for each time that it merges with its team.
-fn steps_a_merge(reducer: Reducer, lanes: usize, is_packed: bool) -> usize {
+fn steps_per_merge(reducer: Reducer, lanes: usize, is_packed: bool) -> usize {
     match reducer {
-        Reducer::Moments | Reducer::NanMoments if lanes == 1 => MOST_MOMENT_STEPS,
-        Reducer::Moments | Reducer::NanMoments => MOST_STEPS,
-        Reducer::ArgMin | Reducer::ArgMax => MOST_STEPS / 2,
-        _ if !is_packed => MOST_STEPS,
-        _ => FEWEST_STEPS,
+        Reducer::Moments | Reducer::NanMoments if lanes == 1 => MAX_MOMENT_STEPS,
+        Reducer::Moments | Reducer::NanMoments => MAX_STEPS,
+        Reducer::ArgMin | Reducer::ArgMax => MAX_STEPS / 2,
+        _ if !is_packed => MAX_STEPS,
+        _ => MIN_STEPS,
     }
 }
 
@@ -78,37 +78,37 @@ impl Teams {
         let ([outer, count, inner], [lanes, lane_gap]) =
             (extents, lanes_for(dtype, reduction, extents));
         let pack = if lane_gap == 1 { lanes } else { 1 };
-        let (along_columns, threads_a_line) =
+        let (along_columns, threads_per_line) =
             (inner == 1, CACHE_LINE_BYTES / (pack * dtype.size()));
         let (teams, steps) = if along_columns {
             (outer, count.div_ceil(lanes))
         } else {
             ((outer * inner).div_ceil(lanes * lane_gap) * lane_gap, count)
         };
-        let fewest_steps = if lanes == 1 { 2 * FEWEST_STEPS } else { FEWEST_STEPS };
-        let most_steps = match reduction.reducer {
-            Reducer::Moments | Reducer::NanMoments => MOST_MOMENT_STEPS,
-            reducer if pack == 1 && !rounds(reducer, dtype) => 4 * MOST_STEPS,
-            _ => MOST_STEPS,
+        let min_steps = if lanes == 1 { 2 * MIN_STEPS } else { MIN_STEPS };
+        let max_steps = match reduction.reducer {
+            Reducer::Moments | Reducer::NanMoments => MAX_MOMENT_STEPS,
+            reducer if pack == 1 && !rounds(reducer, dtype) => 4 * MAX_STEPS,
+            _ => MAX_STEPS,
         };
 
         // Neighbouring threads must read neighbouring columns: those of one team, or of several teams.
         let (coalescing, largest) = match along_columns {
-            true => ((threads_a_line / 2).min(8), THREADS),
-            false => (1, THREADS / teams.next_power_of_two().min(threads_a_line.max(WARP))),
+            true => ((threads_per_line / 2).min(8), THREADS),
+            false => (1, THREADS / teams.next_power_of_two().min(threads_per_line.max(WARP))),
         };
         // Merging is cheaper in small teams, but the card must still be filled.
-        let enough_blocks = multiprocessors * BLOCKS_A_MULTIPROCESSOR;
+        let enough_blocks = multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
         let needed = coalescing.max((enough_blocks * THREADS / teams).next_power_of_two());
-        let steps_a_merge = steps_a_merge(reduction.reducer, lanes, pack > 1);
-        let cheapest = team_for(steps, steps_a_merge, largest);
-        let size = cheapest.max(needed.min(team_for(steps, fewest_steps, largest)));
+        let steps_per_merge = steps_per_merge(reduction.reducer, lanes, pack > 1);
+        let cheapest = team_for(steps, steps_per_merge, largest);
+        let size = cheapest.max(needed.min(team_for(steps, min_steps, largest)));
 
         let groups = teams.div_ceil(THREADS / size);
         let filling = (groups * (steps / size) / enough_blocks).next_power_of_two();
-        let unsplit = steps_a_merge.max(MOST_STEPS);
-        let steps_a_thread =
-            if steps <= size * unsplit { unsplit } else { filling.clamp(fewest_steps, most_steps) };
+        let unsplit = steps_per_merge.max(MAX_STEPS);
+        let steps_per_thread =
+            if steps <= size * unsplit { unsplit } else { filling.clamp(min_steps, max_steps) };
         Self {
             along_columns,
             lanes,
@@ -116,7 +116,7 @@ impl Teams {
             steps,
             size,
             groups,
-            steps_a_split: size * steps_a_thread,
+            steps_per_split: size * steps_per_thread,
         }
     }
 }

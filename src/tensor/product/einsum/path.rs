@@ -3,7 +3,7 @@
 use super::subscripts::Labels;
 
 /// Trying every order of more terms than this would take longer than most products.
-const MOST_SEARCHED: usize = 10;
+const MAX_SEARCHED: usize = 10;
 
 /// The pairs to multiply, by number. Each product is a new term, numbered after all before it.
 pub(super) fn pairs(terms: &[Labels], output: Labels, extents: &[usize]) -> Vec<[usize; 2]> {
@@ -13,7 +13,7 @@ pub(super) fn pairs(terms: &[Labels], output: Labels, extents: &[usize]) -> Vec<
             .map(|rest| extents[rest.trailing_zeros() as usize] as f64)
             .product()
     };
-    if terms.len() <= MOST_SEARCHED {
+    if terms.len() <= MAX_SEARCHED {
         cheapest(terms, output, size)
     } else {
         greedy(terms, output, size)

@@ -9,7 +9,7 @@ pub(super) type Labels = u128;
 
 /// In NumPy's order, with capitals first.
 const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-const MOST_UNNAMED: usize = Labels::BITS as usize - LETTERS.len();
+const MAX_UNNAMED: usize = Labels::BITS as usize - LETTERS.len();
 
 pub(super) fn set_of(labels: &[Label]) -> Labels {
     labels.iter().fold(0, |set, label| set | 1 << label)
@@ -71,10 +71,10 @@ impl Subscripts {
         if terms.len() != shapes.len() {
             return Err(format!("it has {} terms for {} operands", terms.len(), shapes.len()));
         }
-        let (mut inputs, mut extents, mut most_unnamed) =
+        let (mut inputs, mut extents, mut max_unnamed) =
             (Vec::new(), vec![1; Labels::BITS as usize], 0);
         for (number, (term, shape)) in terms.iter().zip(shapes).enumerate() {
-            let room = if term.1.is_some() { MOST_UNNAMED } else { 0 };
+            let room = if term.1.is_some() { MAX_UNNAMED } else { 0 };
             let unnamed =
                 shape.len().checked_sub(term.letters()).filter(|&unnamed| unnamed <= room);
             let unnamed = unnamed.ok_or(format!(
@@ -94,7 +94,7 @@ impl Subscripts {
                     extents[label] = extent;
                 }
             }
-            most_unnamed = most_unnamed.max(unnamed);
+            max_unnamed = max_unnamed.max(unnamed);
             inputs.push(labels);
         }
 
@@ -106,10 +106,10 @@ impl Subscripts {
                 Some((0..LETTERS.len()).filter(|&label| uses(label) == 1).collect()),
             ),
         };
-        if result.1.is_none() && most_unnamed > 0 {
+        if result.1.is_none() && max_unnamed > 0 {
             return Err("the result needs a \"...\" too".into());
         }
-        let output = result.labels(most_unnamed);
+        let output = result.labels(max_unnamed);
         for (axis, &label) in output.iter().enumerate() {
             if uses(label) == 0 || output[..axis].contains(&label) {
                 return Err(format!(

@@ -4,7 +4,7 @@ use super::prelude::*;
 use super::shapes::diagonal;
 
 /// The reference takes no more terms than this.
-const MOST_TERMS: usize = 300_000;
+const MAX_TERMS: usize = 300_000;
 
 fn labels(range: std::ops::Range<usize>, more: &[usize]) -> Vec<usize> {
     range.chain(more.iter().copied()).collect()
@@ -45,14 +45,14 @@ fn correlation(x: &[Value], y: &[Value]) -> Value {
 /// The shape of `x` as a matrix of a few rows.
 macro_rules! few_rows {
     ($x:ident) => {{
-        only_if!($x.shape[0] < 64 && $x.len() * $x.shape[0] < MOST_TERMS / 10);
+        only_if!($x.shape[0] < 64 && $x.len() * $x.shape[0] < MAX_TERMS / 10);
         [$x.shape[0], $x.shape[1..].iter().product()]
     }};
 }
 
 pub const ALL: &[Operation] = operations! { |p|
     matmul(x, y): Real, 2 {
-        let (batch, columns) = (x.rank() - 2, p.extent((MOST_TERMS / x.len().max(100)).min(64)));
+        let (batch, columns) = (x.rank() - 2, p.extent((MAX_TERMS / x.len().max(100)).min(64)));
         let first = p.structure.pick(&[0, batch]);
         let y = p.leaf(x.dtype(), &[&x.shape[first..batch], &[x.shape[batch + 1], columns]].concat())?;
     } x.matmul(&y)? => contraction(&[(&x, &labels(0..batch, &[10, 11])), (&y, &labels(first..batch, &[11, 12]))], &labels(0..batch, &[10, 12]));
@@ -61,15 +61,15 @@ pub const ALL: &[Operation] = operations! { |p|
     dot(x, y): Real, 0 { let y = p.leaf(x.dtype(), &[x.len()])?; }
         x.flatten()?.dot(&y)? => contraction(&[(&x.shaped(&y.shape), &[0]), (&y, &[0])], &[]);
     tensordot(x, y): Real, 1 {
-        let (axis, columns) = (p.axis(&x), p.extent((MOST_TERMS / x.len().max(100)).min(64)));
+        let (axis, columns) = (p.axis(&x), p.extent((MAX_TERMS / x.len().max(100)).min(64)));
         let (y, own) = (p.leaf(x.dtype(), &[columns, x.shape[axis]])?, labels(0..x.rank(), &[]));
     } x.tensordot(&y, axis, 1)? => contraction(&[(&x, &own), (&y, &[10, axis])], &[spliced(&own, axis, &[]), vec![10]].concat());
     einsum(x, y): Real, 2 {
-        let (batch, columns) = (x.rank() - 2, p.extent((MOST_TERMS / x.len().max(100)).min(12)));
+        let (batch, columns) = (x.rank() - 2, p.extent((MAX_TERMS / x.len().max(100)).min(12)));
         let y = p.leaf(x.dtype(), &[x.shape[batch + 1], columns, x.shape[batch]])?;
     } einsum("...ij,jki->k...i", [x, y])?
         => contraction(&[(&x, &labels(0..batch, &[10, 11])), (&y, &[11, 12, 10])], &[vec![12], labels(0..batch, &[10])].concat());
-    outer(x, y): Real, 0 { let len = p.extent((MOST_TERMS / x.len().max(100)).min(48)); let y = p.leaf(x.dtype(), &[len])?; }
+    outer(x, y): Real, 0 { let len = p.extent((MAX_TERMS / x.len().max(100)).min(48)); let y = p.leaf(x.dtype(), &[len])?; }
         x.outer(&y)? => zip([&x.shaped(&[x.len(), 1]), &y], |[x, y]| x * y);
     kron(x, y): Real, 1 { let y = p.leaf(x.dtype(), &[3])?; let last = x.rank() - 1; }
         x.kron(&y)? => x.along(last, 3 * x.shape[last], |lane| lane.iter().flat_map(|&x| y.values.iter().map(move |&y| x * y)).collect());

@@ -18,7 +18,7 @@ use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
 /// A matrix with fewer multiplications than this is one thread's.
-const WORK_A_THREAD: usize = 1 << 21;
+const WORK_PER_THREAD: usize = 1 << 21;
 
 /// # Safety
 ///
@@ -27,10 +27,10 @@ pub(crate) unsafe fn run(job: &Factorization) -> Result<()> {
     let (m, n) = (job.rows, job.columns);
     let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);
-    let (par, batch_threads) = if work >= WORK_A_THREAD && job.batch < threads::available() {
+    let (par, batch_threads) = if work >= WORK_PER_THREAD && job.batch < threads::available() {
         (Par::rayon(threads::available()), 1)
     } else {
-        (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_A_THREAD / 16))
+        (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_PER_THREAD / 16))
     };
     let (scratch, failure) = (scratch(job, par), std::sync::OnceLock::new());
     threads::share(job.batch, batch_threads, &|tasks| {

@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 
 /// Fewer multiplications than this are not worth a thread.
-const WORK_A_THREAD: usize = 1 << 20;
+const WORK_PER_THREAD: usize = 1 << 20;
 
 /// # Safety
 ///
@@ -49,10 +49,10 @@ unsafe fn multiply_floats<T: Float>(product: &Product) {
     let Product { a, b, c, .. } = product;
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let work = (m * n).saturating_mul(k);
-    let (parallelism, batch_threads) = if work >= 2 * WORK_A_THREAD && threads::available() > 1 {
+    let (parallelism, batch_threads) = if work >= 2 * WORK_PER_THREAD && threads::available() > 1 {
         (gemm::Parallelism::Rayon(threads::available()), 1)
     } else {
-        (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_A_THREAD)
+        (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD)
     };
     threads::share(batch, batch_threads, &|tasks| {
         for index in tasks {
@@ -141,7 +141,7 @@ unsafe fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Pr
 
     threads::share(
         batch * down * across,
-        (batch * m * n).saturating_mul(k) / WORK_A_THREAD,
+        (batch * m * n).saturating_mul(k) / WORK_PER_THREAD,
         &|tasks| {
             let (mut tile, mut b_row) = (Vec::new(), Vec::new());
             for task in tasks {

@@ -18,7 +18,7 @@ const LANES: usize = 16;
 const BLOCK: usize = 32 * LANES;
 const DEPTHS: std::ops::RangeInclusive<usize> = 4 * LANES..=128 * BLOCK;
 const AHEAD_BYTES: usize = 1024;
-const WORK_A_TASK: usize = 1 << 17;
+const WORK_PER_TASK: usize = 1 << 17;
 
 /// Whether the last two axes are a matrix and a column, or a row and a matrix, that suit this.
 pub(crate) fn takes(dtype: DType, a: &Layout, b: &Layout) -> bool {
@@ -47,18 +47,19 @@ pub(crate) unsafe fn run<T: Float>(product: &Product) {
     // The axis along which the matrix's rows, and the results, lie.
     let (matrix, vector, axis, rows) = if n == 1 { (a, b, 1, m) } else { (b, a, 2, n) };
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
-    let rows_a_task = WORK_A_TASK.div_ceil(k).next_multiple_of(ROWS);
-    let tasks_a_matrix = rows.div_ceil(rows_a_task);
+    let rows_per_task = WORK_PER_TASK.div_ceil(k).next_multiple_of(ROWS);
+    let tasks_per_matrix = rows.div_ceil(rows_per_task);
     threads::share(
-        batch * tasks_a_matrix,
-        (batch * rows).saturating_mul(k) / WORK_A_TASK,
+        batch * tasks_per_matrix,
+        (batch * rows).saturating_mul(k) / WORK_PER_TASK,
         &|tasks| {
             for task in tasks {
-                let (index, first) = (task / tasks_a_matrix, task % tasks_a_matrix * rows_a_task);
+                let (index, first) =
+                    (task / tasks_per_matrix, task % tasks_per_matrix * rows_per_task);
                 let at = |view: &View, row: usize| {
                     element::<T>(view, if axis == 1 { [index, row, 0] } else { [index, 0, row] })
                 };
-                for top in (first..rows.min(first + rows_a_task)).step_by(ROWS) {
+                for top in (first..rows.min(first + rows_per_task)).step_by(ROWS) {
                     // SAFETY: these rows are within their buffers, and their results are this task's.
                     unsafe {
                         let line = |view, row| slice::from_raw_parts(at(view, row), k);

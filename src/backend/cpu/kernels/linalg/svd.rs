@@ -10,7 +10,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{self, ComputeSvdVectors, SvdParams};
 use faer::{Accum, Auto, Mat, MatMut, MatRef, Par};
 
-use crate::ir::{Stream, philox};
+use crate::ir::{PhiloxKey, philox};
 
 /// How many vectors a result is tried on. One alone could happen to miss the direction of an error.
 const PROBES: usize = 4;
@@ -64,8 +64,9 @@ fn is_right(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> b
         product
     };
     let n = values.len();
-    let noise =
-        |row: usize, probe: usize| philox(row as u64, Stream { key: 0, number: 0 })[probe] as i32;
+    let noise = |row: usize, probe: usize| {
+        philox(row as u64, PhiloxKey { key: 0, number: 0 })[probe] as i32
+    };
     let x = Mat::from_fn(n, PROBES, |row, probe| f64::from(noise(row, probe)));
     let along_v = times(v.transpose(), &x);
     let stretched = Mat::from_fn(n, PROBES, |row, probe| values[row] * along_v[(row, probe)]);

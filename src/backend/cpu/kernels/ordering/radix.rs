@@ -16,7 +16,7 @@ const FEW: usize = 64;
 /// A bucket and its spare of this many bytes each stay in the L2 cache.
 const CACHED_BYTES: usize = 1 << 20;
 /// With more digits than this left, dealing once more beats a pass for each.
-const MOST_PASSES: u32 = 4;
+const MAX_PASSES: u32 = 4;
 
 /// Sorts `items` by `key`, on up to `threads` threads. `spare` is as long.
 pub(crate) fn sort<R: Copy + Send + Sync>(
@@ -74,7 +74,7 @@ fn sort_into<R: Copy + Send + Sync>(
         let digit = move |shift: u32, width: u32| {
             move |item: &R| (key(item) >> shift) as usize & ((1 << width) - 1)
         };
-        if bits > widest && (size_of_val(items) > CACHED_BYTES || bits > widest * MOST_PASSES) {
+        if bits > widest && (size_of_val(items) > CACHED_BYTES || bits > widest * MAX_PASSES) {
             let ends = deal_on_threads(items, other, widest, digit(bits - widest, widest), threads);
             return sort_buckets(other, items, &ends, !ends_in_other, key, threads);
         }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::radix;
-use super::sort::{WORK_A_THREAD, write_row};
+use super::sort::{WORK_PER_THREAD, write_row};
 use crate::backend::api::jobs::Rows;
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::memory::Scratch;
@@ -15,7 +15,7 @@ use crate::ir::{Address, Word};
 /// A row of this size stays in the cache while it is searched.
 const CACHED_BYTES: usize = 1 << 19;
 /// A sweep takes one needle for so many elements of the row.
-const SPARSEST_SWEEP: usize = 32;
+const MAX_ELEMENTS_PER_NEEDLE: usize = 32;
 
 /// # Safety
 ///
@@ -29,7 +29,7 @@ pub(crate) unsafe fn run(
     // SAFETY: the caller's promise.
     with_word!(sorted.dtype, W => unsafe {
         let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
-        if is_long && needles.length >= sorted.length / SPARSEST_SWEEP {
+        if is_long && needles.length >= sorted.length / MAX_ELEMENTS_PER_NEEDLE {
             return sweep::<W>(sorted, needles, is_after_equals, target);
         }
         bisect::<W>(sorted, needles, is_after_equals, target);
@@ -46,8 +46,8 @@ fn is_before<W: Word>(key: W, needle: W, is_after_equals: bool) -> bool {
 /// As for [`run`], with elements of the size of `W`.
 unsafe fn bisect<W: Word>(sorted: &Rows, needles: &Rows, is_after_equals: bool, target: Address) {
     let (key, len) = (sorted.key, needles.count * needles.length);
-    threads::share(len.div_ceil(WORK_A_THREAD), needles.threads(), &|tasks| {
-        for first in tasks.map(|task| task * WORK_A_THREAD) {
+    threads::share(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
+        for first in tasks.map(|task| task * WORK_PER_THREAD) {
             // SAFETY: the caller's promise, and each needle is one task's.
             unsafe {
                 let place = |number: usize| {
@@ -57,7 +57,7 @@ unsafe fn bisect<W: Word>(sorted: &Rows, needles: &Rows, is_after_equals: bool, 
                     row.partition_point(|&bits| is_before(key.of(bits), needle, is_after_equals))
                         as i64
                 };
-                write_row(target, first, (first..len.min(first + WORK_A_THREAD)).map(place));
+                write_row(target, first, (first..len.min(first + WORK_PER_THREAD)).map(place));
             }
         }
     });
@@ -76,8 +76,8 @@ unsafe fn sweep<W: Word>(
     target: Address,
 ) -> Result<()> {
     let (key, failure) = (sorted.key, OnceLock::new());
-    let block = (sorted.length / SPARSEST_SWEEP)
-        .clamp(WORK_A_THREAD, u32::MAX as usize)
+    let block = (sorted.length / MAX_ELEMENTS_PER_NEEDLE)
+        .clamp(WORK_PER_THREAD, u32::MAX as usize)
         .min(needles.length);
     let blocks = needles.length.div_ceil(block);
     threads::share(needles.count * blocks, needles.threads(), &|tasks| {
@@ -98,7 +98,7 @@ unsafe fn sweep<W: Word>(
             let mut place = 0;
             for &(needle, position) in &*pairs {
                 let is_before = |&bits: &W| is_before(key.of(bits), needle, is_after_equals);
-                let mut reach = SPARSEST_SWEEP;
+                let mut reach = MAX_ELEMENTS_PER_NEEDLE;
                 while row.get(place + reach).is_some_and(is_before) {
                     (place, reach) = (place + reach, 2 * reach);
                 }

@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::OnceLock;
 
 use super::radix;
-use crate::backend::api::jobs::{Rows, Selection, Sorted};
+use crate::backend::api::jobs::{KthElements, Rows, Sorted};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::memory::Scratch;
 use crate::backend::cpu::with_simd;
@@ -15,7 +15,7 @@ use crate::base::error::Result;
 use crate::ir::{Address, Word};
 
 /// Fewer elements than this are not worth a thread.
-pub(crate) const WORK_A_THREAD: usize = 1 << 14;
+pub(crate) const WORK_PER_THREAD: usize = 1 << 14;
 /// If no more than this part of a row is wanted, selecting it first beats sorting all.
 const SMALL_PART: usize = 8;
 
@@ -32,7 +32,7 @@ impl Rows {
     }
 
     pub(crate) fn threads(&self) -> usize {
-        self.count * self.length / WORK_A_THREAD
+        self.count * self.length / WORK_PER_THREAD
     }
 
     /// Shares out runs of rows among threads, each of which has a scratch of `rows_of_scratch` rows.
@@ -41,16 +41,16 @@ impl Rows {
         rows_of_scratch: usize,
         work: impl Fn(Range<usize>, &mut [R]) + Sync,
     ) -> Result<()> {
-        let (rows_a_task, failure) = (WORK_A_THREAD.div_ceil(self.length), OnceLock::new());
+        let (rows_per_task, failure) = (WORK_PER_THREAD.div_ceil(self.length), OnceLock::new());
         let len = rows_of_scratch * self.length;
-        threads::share(self.count.div_ceil(rows_a_task), self.threads(), &|tasks| {
+        threads::share(self.count.div_ceil(rows_per_task), self.threads(), &|tasks| {
             let mut scratch = None;
-            for first in tasks.map(|task| task * rows_a_task) {
+            for first in tasks.map(|task| task * rows_per_task) {
                 let room = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {
                     Ok(room) => scratch.insert(room),
                     Err(error) => return drop(failure.set(error)),
                 };
-                work(first..self.count.min(first + rows_a_task), room.items());
+                work(first..self.count.min(first + rows_per_task), room.items());
             }
         });
         failure.into_inner().map_or(Ok(()), Err)
@@ -88,8 +88,8 @@ pub(crate) unsafe fn sort(rows: &Rows, sorted: &Sorted) -> Result<()> {
 }
 
 /// With few rows, the threads share each one.
-fn threads_a_row(rows: &Rows) -> usize {
-    if rows.count < threads::available() { rows.length / WORK_A_THREAD } else { 1 }
+fn threads_per_row(rows: &Rows) -> usize {
+    if rows.count < threads::available() { rows.length / WORK_PER_THREAD } else { 1 }
 }
 
 /// Sorts keys in place of elements. The zeros and NaNs, which share keys, get their own bits back
@@ -99,7 +99,7 @@ fn threads_a_row(rows: &Rows) -> usize {
 ///
 /// As for [`sort`], with elements of the size of `W`.
 unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
-    let (key, threads) = (rows.key, threads_a_row(rows));
+    let (key, threads) = (rows.key, threads_per_row(rows));
     rows.share(1, |numbers, spare: &mut [W]| {
         for number in numbers {
             // SAFETY: the caller's promise, and each row is one task's.
@@ -134,7 +134,7 @@ unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
 ///
 /// As for [`sort`], with elements of the size of `W`.
 unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Result<()> {
-    let (kept, threads) = (sorted.kept, threads_a_row(rows));
+    let (kept, threads) = (sorted.kept, threads_per_row(rows));
     let is_partial = kept <= rows.length / SMALL_PART;
     rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(W, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
@@ -165,15 +165,15 @@ unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Resu
 
 /// # Safety
 ///
-/// As for `Backend::select`.
-pub(crate) unsafe fn select(rows: &Rows, selection: &Selection) -> Result<()> {
-    let count = 2 * selection.pairs;
+/// As for `Backend::kth_elements`.
+pub(crate) unsafe fn kth_elements(rows: &Rows, kth: &KthElements) -> Result<()> {
+    let count = 2 * kth.pairs;
     with_word!(rows.dtype, W => rows.share(1, |numbers, keys: &mut [W]| {
         let mut wanted = Vec::new();
         for number in numbers {
             // SAFETY: the caller's promise.
             let (row, ranks) = unsafe {
-                let ranks = { selection.ranks }.0.cast::<i64>().add(number * count);
+                let ranks = { kth.ranks }.0.cast::<i64>().add(number * count);
                 (rows.row::<W>(number), slice::from_raw_parts(ranks, count))
             };
             with_simd(
@@ -187,7 +187,7 @@ pub(crate) unsafe fn select(rows: &Rows, selection: &Selection) -> Result<()> {
             settle(keys, 0, &wanted);
             let elements = ranks.iter().map(|&rank| rows.key.element(keys[rank as usize]));
             // SAFETY: the caller's promise, and each row is one task's.
-            unsafe { write_row(selection.target, number * count, elements) };
+            unsafe { write_row(kth.target, number * count, elements) };
         }
     }))
 }

@@ -9,12 +9,12 @@ use crate::backend::cpu::{threads_for, with_simd};
 use crate::backend::threads;
 use crate::base::dtype::with_types;
 use crate::base::layout::Dims;
-use crate::ir::{Address, Call, Normalization, Program};
+use crate::ir::{Address, LoopArgs, Normalization, Program};
 
-pub(crate) const LONGEST_ROW: usize = 1 << 16;
+pub(crate) const MAX_ROW_LEN: usize = 1 << 16;
 /// Short rows are evaluated and exponentiated together, about this many elements at a time.
 const BLOCK: usize = 1024;
-const BLOCKS_A_TASK: usize = 64;
+const BLOCKS_PER_TASK: usize = 64;
 const LANES: usize = 32;
 
 /// # Safety
@@ -36,7 +36,7 @@ unsafe fn run_as<T: FloatMath>(program: &Program, kind: Normalization, target: &
     let total: usize = program.shape.iter().product();
     let columns = program.shape[program.shape.len() - 1];
     let group = ((BLOCK / columns).max(1) * columns).min(total);
-    let task_len = group * BLOCKS_A_TASK.min((total / group).div_ceil(32));
+    let task_len = group * BLOCKS_PER_TASK.min((total / group).div_ceil(32));
 
     threads::share(
         total.div_ceil(task_len),
@@ -56,7 +56,7 @@ unsafe fn run_as<T: FloatMath>(program: &Program, kind: Normalization, target: &
                     evaluator.evaluate_into(start, len, T::DTYPE, rows.cast());
                     normalize(slice::from_raw_parts_mut(rows, len), columns, kind);
                     if dtype.is_half() {
-                        cast_loop(T::DTYPE, dtype)(&Call {
+                        cast_loop(T::DTYPE, dtype)(&LoopArgs {
                             len,
                             operands: [rows.cast_const().cast(); 3],
                             result,

@@ -37,7 +37,7 @@ const LANES: usize = 64;
 const SERIAL_STEPS: usize = 32;
 const TASK_ELEMENTS: usize = 1 << 16;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
-const MOST_PARTS: usize = 1024;
+const MAX_PARTS: usize = 1024;
 
 /// # Safety
 ///
@@ -97,9 +97,9 @@ struct Grid {
     columns: usize,
     /// How many rows the lanes take in at once.
     ways: usize,
-    strips_a_panel: usize,
+    strips_per_panel: usize,
     part_rows: usize,
-    parts_a_strip: usize,
+    parts_per_strip: usize,
 }
 
 /// Some columns of one panel.
@@ -115,15 +115,16 @@ impl Grid {
     fn new([panels, rows, columns]: [usize; 3]) -> Self {
         let ways = (LANES / columns).min(rows / 4);
         let ways = if ways * columns >= 8 { 1 << ways.ilog2() } else { 1 };
-        let strips_a_panel = columns.div_ceil(BLOCK);
-        let fewest_rows = rows.div_ceil(MOST_PARTS.div_ceil(panels * strips_a_panel)).max(256);
-        let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(fewest_rows).next_power_of_two();
-        let parts_a_strip = rows.div_ceil(part_rows);
-        Self { panels, rows, columns, ways, strips_a_panel, part_rows, parts_a_strip }
+        let strips_per_panel = columns.div_ceil(BLOCK);
+        let min_rows = rows.div_ceil(MAX_PARTS.div_ceil(panels * strips_per_panel)).max(256);
+        let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(min_rows).next_power_of_two();
+        let parts_per_strip = rows.div_ceil(part_rows);
+        Self { panels, rows, columns, ways, strips_per_panel, part_rows, parts_per_strip }
     }
 
     fn strip(&self, number: usize) -> Strip {
-        let (panel, column) = (number / self.strips_a_panel, number % self.strips_a_panel * BLOCK);
+        let (panel, column) =
+            (number / self.strips_per_panel, number % self.strips_per_panel * BLOCK);
         Strip {
             origin: panel * self.rows * self.columns + column,
             output: panel * self.columns + column,
@@ -200,16 +201,18 @@ impl Job<'_> {
 
     fn run<F: Fold>(&self) {
         let grid = &self.grid;
-        let strips = grid.panels * grid.strips_a_panel;
-        let parts = strips * grid.parts_a_strip;
+        let strips = grid.panels * grid.strips_per_panel;
+        let parts = strips * grid.parts_per_strip;
         let partials: Vec<OnceLock<Vec<F::State>>> =
-            (0..if grid.parts_a_strip > 1 { parts } else { 0 }).map(|_| OnceLock::new()).collect();
+            (0..if grid.parts_per_strip > 1 { parts } else { 0 })
+                .map(|_| OnceLock::new())
+                .collect();
 
         self.for_parts(parts, &|reader, numbers| {
             let mut states = Vec::new();
             for number in numbers {
-                let strip = grid.strip(number / grid.parts_a_strip);
-                let first_row = number % grid.parts_a_strip * grid.part_rows;
+                let strip = grid.strip(number / grid.parts_per_strip);
+                let first_row = number % grid.parts_per_strip * grid.part_rows;
                 states.clear();
                 let is_wanted = self.writes(strip.output..strip.output + strip.width);
                 let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
@@ -223,7 +226,7 @@ impl Job<'_> {
         });
 
         let mut partials: Vec<_> = partials.into_iter().filter_map(OnceLock::into_inner).collect();
-        for (number, parts) in partials.chunks_mut(grid.parts_a_strip).enumerate() {
+        for (number, parts) in partials.chunks_mut(grid.parts_per_strip).enumerate() {
             merge_parts::<F>(parts);
             self.finish::<F>(grid.strip(number), &parts[0]);
         }
@@ -236,19 +239,26 @@ impl Job<'_> {
         let walks = walk_inputs(&self.program, &axes);
         let panel_len = self.grid.rows * self.grid.columns;
         let total = self.grid.panels * panel_len;
-        let parts_a_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
-        threads::share(parts.div_ceil(parts_a_task), threads_for(&self.program, total), &|tasks| {
-            let mut reader = Reader {
-                evaluator: Evaluator::new(&self.program, &walks, BLOCK.min(total)),
-                read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
-                total,
-                held: 0..0,
-                elements: std::ptr::null(),
-            };
-            for task in tasks {
-                work(&mut reader, task * parts_a_task..parts.min((task + 1) * parts_a_task));
-            }
-        });
+        let parts_per_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
+        threads::share(
+            parts.div_ceil(parts_per_task),
+            threads_for(&self.program, total),
+            &|tasks| {
+                let mut reader = Reader {
+                    evaluator: Evaluator::new(&self.program, &walks, BLOCK.min(total)),
+                    read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
+                    total,
+                    held: 0..0,
+                    elements: std::ptr::null(),
+                };
+                for task in tasks {
+                    work(
+                        &mut reader,
+                        task * parts_per_task..parts.min((task + 1) * parts_per_task),
+                    );
+                }
+            },
+        );
     }
 
     /// Pushes the lanes of these rows onto `stack`.
@@ -270,9 +280,9 @@ impl Job<'_> {
             return stack.truncate(base + lanes);
         }
         stack.resize(base + lanes, F::empty());
-        let rows_a_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
-        for row in rows.clone().step_by(rows_a_read) {
-            let len = rows_a_read.min(rows.end - row) * strip.width;
+        let rows_per_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
+        for row in rows.clone().step_by(rows_per_read) {
+            let len = rows_per_read.min(rows.end - row) * strip.width;
             // SAFETY: `run` picked `F` by the program's result type.
             let elements = unsafe { reader.read(strip.origin + row * columns, len) };
             push_rows::<F>(&mut stack[base..], elements, row, ways);

@@ -14,7 +14,7 @@ use crate::backend::cpu::{threads_for, with_simd};
 use crate::backend::threads;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::Dims;
-use crate::ir::{Address, Call, Program, Reducer};
+use crate::ir::{Address, LoopArgs, Program, Reducer};
 
 const BLOCK: usize = 1024;
 /// A total starts afresh after this many steps, and so does the total of those totals. Rounding
@@ -138,10 +138,10 @@ where
     let extents @ [outer, count, inner] = scan.extents(&program.shape);
     let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
     let strips = inner.div_ceil(BLOCK);
-    let matrices_a_task = if strips > 1 { 1 } else { TASK.div_ceil(count * inner) };
+    let matrices_per_task = if strips > 1 { 1 } else { TASK.div_ceil(count * inner) };
     let threads = threads_for(program, outer * count * inner);
 
-    threads::share(outer.div_ceil(matrices_a_task) * strips, threads, &|tasks| {
+    threads::share(outer.div_ceil(matrices_per_task) * strips, threads, &|tasks| {
         let mut worker = Worker {
             evaluator: Evaluator::new(program, &walks, BLOCK.min(outer * count * inner)),
             wide: Vec::with_capacity(if output.is_half() { BLOCK } else { 0 }),
@@ -151,8 +151,8 @@ where
         };
         let (mut quick, mut careful) = (Columns::<Quick>::new(), Columns::<Careful>::new());
         for task in tasks {
-            let (first, left) = (task / strips * matrices_a_task, task % strips * BLOCK);
-            let rows = first * count..outer.min(first + matrices_a_task) * count;
+            let (first, left) = (task / strips * matrices_per_task, task % strips * BLOCK);
+            let rows = first * count..outer.min(first + matrices_per_task) * count;
             // SAFETY: the caller's promise, and each element belongs to one task.
             unsafe {
                 if !worker.scan(&mut quick, rows.clone(), left) {
@@ -185,12 +185,12 @@ impl<T: Copy> Worker<'_, T> {
         left: usize,
     ) -> bool {
         let [_, count, inner] = self.extents;
-        let (width, rows_a_block) = (BLOCK.min(inner - left), (BLOCK / inner).max(1));
+        let (width, rows_per_block) = (BLOCK.min(inner - left), (BLOCK / inner).max(1));
         let narrow = self.output.is_half().then(|| cast_loop(DType::F32, self.output));
         columns.restart(width);
         columns.is_sound = true;
-        rows.clone().step_by(rows_a_block).all(|row| {
-            let (start, len) = (row * inner + left, rows_a_block.min(rows.end - row) * width);
+        rows.clone().step_by(rows_per_block).all(|row| {
+            let (start, len) = (row * inner + left, rows_per_block.min(rows.end - row) * width);
             // SAFETY: the caller's promise.
             unsafe {
                 let elements = self.evaluator.evaluate(start, len, None);
@@ -201,7 +201,7 @@ impl<T: Copy> Worker<'_, T> {
                     || columns.advance(slice::from_raw_parts(elements.cast(), len), totals, count),
                 );
                 if let Some(narrow) = narrow {
-                    narrow(&Call { len, operands: [totals.cast(); 3], result });
+                    narrow(&LoopArgs { len, operands: [totals.cast(); 3], result });
                 }
             }
             columns.is_sound

@@ -11,15 +11,15 @@ use crate::backend::api::factorization::Factorization;
 use crate::backend::api::jobs::View;
 use crate::backend::cuda::driver::call::Status;
 use crate::backend::cuda::memory::allocation::device_pointer;
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
-use crate::ir::{Address, Program, Recipe};
+use crate::ir::{Address, Generator, Program};
 
 /// One piece of a job's batch. Its `unsafe` methods have the conditions of `Driver::factorize`.
-pub(super) struct Call<'a> {
-    pub lane: &'a Lane,
+pub(super) struct Batch<'a> {
+    pub stream: &'a StreamState,
     pub handles: &'a Handles,
     pub backend: BackendRef,
     pub job: &'a Factorization,
@@ -63,9 +63,9 @@ impl Matrices {
     }
 }
 
-impl Call<'_> {
+impl Batch<'_> {
     pub fn check(&self, status: Status) -> Result<()> {
-        check(self.lane, status)
+        check(self.stream, status)
     }
 
     pub fn data_type(&self) -> sys::cudaDataType {
@@ -134,7 +134,7 @@ impl Call<'_> {
         let mut room = Workspace { on_device, on_host: vec![0; on_host] };
         let outcome = (0..self.batch).try_for_each(|index| call(index, &mut room));
         // Work in flight may still use the host's part, also after a failure.
-        outcome.and(if on_host > 0 { self.lane.drain() } else { Ok(()) })
+        outcome.and(if on_host > 0 { self.stream.drain() } else { Ok(()) })
     }
 
     /// The address of each of a batch of matrices, as the batched routines want them.
@@ -143,7 +143,7 @@ impl Call<'_> {
         let (start, step) = (Scalar::new(address(0)), Scalar::new(address(1) - address(0)));
         let layout = Layout::row_major(&[self.batch]);
         let mut program = Program::new(layout.shape());
-        Recipe::IntegerRange { start, step }.emit(&mut program, DType::U64, &layout);
+        Generator::IntegerRange { start, step }.emit(&mut program, DType::U64, &layout);
         let pointers = Buffer::allocate(self.backend, DType::U64, self.batch)?;
         // SAFETY: the buffer is new, and the program reads nothing.
         unsafe { self.backend.map(&program, &pointers.view(layout))? };

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use cudarc::cublas::sys as blas;
 
-use super::call::{Call, Workspace, pointer, raw, typed};
+use super::call::{Batch, Workspace, pointer, raw, typed};
 use super::{Handles, LOWER};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::View;
@@ -13,7 +13,7 @@ use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
-impl Call<'_> {
+impl Batch<'_> {
     /// This piece's part of the row swaps.
     fn swaps(&self) -> View {
         let steps = self.m.min(self.n) as usize;
@@ -71,7 +71,7 @@ impl Call<'_> {
         let (matrices, n, swaps) = (self.pointers(self.matrices())?, self.n, self.swaps());
         let swaps = raw::<c_int>(swaps.memory).wrapping_add(swaps.layout.offset());
         // SAFETY: the caller's promise.
-        self.lane.blas.call(self.lane, |handle| unsafe {
+        self.stream.blas.call(self.stream, |handle| unsafe {
             typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched}(
                 handle, n, pointer(&matrices), n, swaps, self.status(0), self.count()
             ))
@@ -176,7 +176,7 @@ impl Call<'_> {
         if is_batched {
             let (a, b) = (self.pointers(triangles)?, self.pointers(self.matrices())?);
             // SAFETY: the caller's promise.
-            return self.lane.blas.call(self.lane, |handle| unsafe {
+            return self.stream.blas.call(self.stream, |handle| unsafe {
                 typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched}(
                     handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.count()
                 ))
@@ -184,7 +184,7 @@ impl Call<'_> {
         }
         (0..self.batch).try_for_each(|index| {
             // SAFETY: the caller's promise.
-            self.lane.blas.call(self.lane, |handle| unsafe {
+            self.stream.blas.call(self.stream, |handle| unsafe {
                 typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2}(
                     handle, left, half, plain, diagonal, m, n, &1.0, triangles.at(index), m,
                     self.matrix(index), m

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use cudarc::cusolver::sys::cusolverEigMode_t as Mode;
 
-use super::call::{Call, Matrices, Workspace, pointer, typed};
+use super::call::{Batch, Matrices, Workspace, pointer, typed};
 use super::{Handles, LOWER};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::driver::call::cusolver;
@@ -12,9 +12,9 @@ use crate::base::dtype::DType;
 use crate::base::error::Result;
 
 /// With this many columns, the polar decomposition is the faster way to singular values.
-const FEWEST_POLAR_COLUMNS: c_int = 128;
+const MIN_POLAR_COLUMNS: c_int = 128;
 
-impl Call<'_> {
+impl Batch<'_> {
     /// Where `U` and `V` go. The routines want room for them even if they are not asked for.
     fn singular_vectors(&self) -> Result<([Matrices; 2], Option<[Buffer; 2]>)> {
         let (m, n) = (self.m, self.n);
@@ -35,7 +35,7 @@ impl Call<'_> {
         let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
         // SAFETY: the caller's promise.
         unsafe {
-            let left = if n >= FEWEST_POLAR_COLUMNS {
+            let left = if n >= MIN_POLAR_COLUMNS {
                 self.polar_svd(mode, [u, v])?
             } else {
                 (0..self.batch).collect()

@@ -11,20 +11,20 @@ use std::sync::{Mutex, PoisonError};
 
 use cudarc::cusolver::sys::{self, cusolverEigMode_t as Mode};
 
-use self::call::Call;
+use self::call::Batch;
 use super::limits;
 use crate::backend::BackendRef;
 use crate::backend::api::factorization::{Factorization, Method};
 use crate::backend::cuda::driver::call::{Status, cusolver};
 use crate::backend::cuda::driver::loader as libraries;
-use crate::backend::cuda::streams::state::Lane;
+use crate::backend::cuda::streams::state::StreamState;
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 
 /// The largest extent that the batched Jacobi solvers take.
-const LARGEST_JACOBI: c_int = 32;
+const MAX_JACOBI_EXTENT: c_int = 32;
 /// Above this extent the other batched routines lose to a loop.
-const LARGEST_BATCHED: c_int = 256;
+const MAX_BATCHED_EXTENT: c_int = 256;
 const LOWER: sys::cublasFillMode_t = sys::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
 
 #[derive(Clone, Copy)]
@@ -47,20 +47,20 @@ pub(crate) fn working_type(method: Method, dtype: DType) -> DType {
     if matches!(method, Method::Svd { .. }) { DType::F64 } else { dtype }
 }
 
-fn check(lane: &Lane, status: Status) -> Result<()> {
-    if status.is_ok() { Ok(()) } else { Err(lane.library_failure("cuSOLVER", status)) }
+fn check(stream: &StreamState, status: Status) -> Result<()> {
+    if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuSOLVER", status)) }
 }
 
-fn create(lane: &Lane) -> Result<Handles> {
-    lane.card.require(&libraries::CUSOLVER)?;
+fn create(stream: &StreamState) -> Result<Handles> {
+    stream.physical.require(&libraries::CUSOLVER)?;
     // SAFETY: the library is there, the context is current, and null pointers are valid handles to overwrite.
     unsafe {
         let mut handles = std::mem::zeroed::<Handles>();
-        check(lane, cusolver!(cusolverDnCreate(&mut handles.solver)))?;
-        check(lane, cusolver!(cusolverDnSetStream(handles.solver, lane.stream.cast())))?;
-        check(lane, cusolver!(cusolverDnCreateParams(&mut handles.params)))?;
-        check(lane, cusolver!(cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd)))?;
-        check(lane, cusolver!(cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh)))?;
+        check(stream, cusolver!(cusolverDnCreate(&mut handles.solver)))?;
+        check(stream, cusolver!(cusolverDnSetStream(handles.solver, stream.handle.cast())))?;
+        check(stream, cusolver!(cusolverDnCreateParams(&mut handles.params)))?;
+        check(stream, cusolver!(cusolverDnCreateGesvdjInfo(&mut handles.jacobi_svd)))?;
+        check(stream, cusolver!(cusolverDnCreateSyevjInfo(&mut handles.jacobi_eigh)))?;
         Ok(handles)
     }
 }
@@ -71,14 +71,14 @@ impl Solver {
     /// As for `Driver::factorize`.
     pub unsafe fn factorize(
         &self,
-        lane: &Lane,
+        stream: &StreamState,
         job: &Factorization,
         backend: BackendRef,
     ) -> Result<()> {
         let mut handles = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let handles = match &mut *handles {
             Some(handles) => handles,
-            none => none.insert(create(lane)?),
+            none => none.insert(create(stream)?),
         };
         let narrow = |size: usize| {
             let too_large =
@@ -86,16 +86,16 @@ impl Solver {
             c_int::try_from(size).map_err(too_large)
         };
         let (m, n) = (narrow(job.rows)?, narrow(job.columns)?);
-        let largest = limits::largest_batch(job.method, [job.rows, job.columns]);
+        let largest = limits::max_batch(job.method, [job.rows, job.columns]);
         limits::pieces(job.batch, largest).try_for_each(|piece| {
             let (first, batch) = (piece.start, piece.len());
             // SAFETY: the caller's promise.
-            unsafe { Call { lane, handles, backend, job, first, batch, m, n }.run() }
+            unsafe { Batch { stream, handles, backend, job, first, batch, m, n }.run() }
         })
     }
 }
 
-impl Call<'_> {
+impl Batch<'_> {
     unsafe fn run(&self) -> Result<()> {
         let (job, m, n) = (self.job, self.m, self.n);
         // The whole job decides, so that a last piece of one matrix is treated like the others.
@@ -107,16 +107,16 @@ impl Call<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             match job.method {
-                Method::Lu if m == n && is_batched(LARGEST_BATCHED) => self.lu_batched(),
+                Method::Lu if m == n && is_batched(MAX_BATCHED_EXTENT) => self.lu_batched(),
                 Method::Lu => self.lu(),
-                Method::Cholesky if is_batched(LARGEST_BATCHED) => self.cholesky_batched(),
+                Method::Cholesky if is_batched(MAX_BATCHED_EXTENT) => self.cholesky_batched(),
                 Method::Cholesky => self.cholesky(),
                 Method::Qr => self.qr(),
-                Method::Svd { with_vectors } if is_batched(LARGEST_JACOBI) => {
+                Method::Svd { with_vectors } if is_batched(MAX_JACOBI_EXTENT) => {
                     self.svd_batched(mode(with_vectors))
                 }
                 Method::Svd { with_vectors } => self.svd(mode(with_vectors)),
-                Method::Eigh { with_vectors } if is_batched(LARGEST_JACOBI) => {
+                Method::Eigh { with_vectors } if is_batched(MAX_JACOBI_EXTENT) => {
                     self.eigh_batched(mode(with_vectors))
                 }
                 Method::Eigh { with_vectors } => self.eigh(mode(with_vectors)),
@@ -124,8 +124,8 @@ impl Call<'_> {
                     is_lower,
                     has_unit_diagonal,
                     job.batch > 1
-                        && m <= LARGEST_BATCHED
-                        && job.columns <= limits::MOST_BATCHED_SIDES,
+                        && m <= MAX_BATCHED_EXTENT
+                        && job.columns <= limits::MAX_BATCHED_SIDES,
                 ),
             }
         }
