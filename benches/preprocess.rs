@@ -7,8 +7,9 @@
 use std::error::Error;
 use std::time::Instant;
 
+use strida::prelude::*;
 use strida::preprocess::*;
-use strida::{Result, io, prelude::*};
+use strida::{Result, io};
 
 const CHUNK_ROWS: usize = 1 << 14;
 

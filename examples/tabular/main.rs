@@ -12,9 +12,10 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use strida::datasets;
 use strida::io::{self, CsvOptions, Table};
+use strida::prelude::*;
 use strida::preprocess::*;
-use strida::{datasets, prelude::*};
 
 use crate::bar::bar;
 

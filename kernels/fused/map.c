@@ -13,10 +13,8 @@ INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, co
 
 #ifndef TILE
 
-typedef struct { i64 packs; Divisor packs_per_row; } Plan;
-
 // A thread takes ITEMS packs, a block's width apart, and has the loads of all in flight together.
-KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
+KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, MapPlan plan) {
     begin_kernel();
     load_operands();
     index_t first = (index_t)block_id() * (THREADS * ITEMS) + thread_id(), left = (index_t)plan.packs - first;
@@ -36,10 +34,8 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
 
 #else
 
-typedef struct { Divisor tiles_down, tiles_across; } Plan;
-
 // One tile of the last two axes a block, with the transposed inputs staged in shared memory.
-KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
+KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan) {
     begin_kernel();
     load_operands();
     SHARED u64 tiles[TILE_BYTES / 8];

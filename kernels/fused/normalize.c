@@ -1,8 +1,6 @@
 // Softmax, log-softmax or layer norm in one pass: a team of threads holds a whole row in registers,
 // ITEMS runs of LANES columns each. A row that is not dense in the output is one thread's, singly.
 
-typedef struct { i64 rows, team_bits; u64 eps; } Plan;
-
 INLINE value_t plus(value_t a, value_t b) { return a + b; }
 // It may skip a NaN: the sum that follows spreads it.
 INLINE value_t larger(value_t a, value_t b) { return fmax(a, b); }
@@ -31,7 +29,7 @@ DEFINE_TEAM_MERGE(team_deviations, Deviations, merge_deviations)
 #define PADDING ((value_t)-INFINITY)
 #endif
 
-KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
+KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, NormalizePlan plan) {
     begin_kernel();
     load_operands();
     SHARED value_t scratch[THREADS];

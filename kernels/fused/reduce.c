@@ -7,23 +7,10 @@
 // With RESCALES, a team whose state has left the type's range takes its steps again on scaled
 // elements. Such a partial state is kept beside the first one, which says what its scale is.
 
-typedef struct {
-    i64 outputs;
-    // The elements behind each output, and the steps (rows, or runs of LANES columns) that cover them.
-    i64 count, steps;
-    i64 splits, steps_per_split;
-    // How many blocks cover all outputs once.
-    Divisor groups;
-    // A team has 1 << team_bits threads.
-    i64 team_bits;
-    u64 ddof;
-    i64 takes_root;
-} Plan;
-
 DEFINE_TEAM_MERGE(merge_team, State, merge)
 
 // The elements behind `state` were divided by `unit`.
-INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const Plan *plan,
+INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const ReducePlan *plan,
                           index_t output, State state, value_t unit) {
 #if RESCALES
     if (first) first[output] = NARROW(first_result(state, plan->count) * unit);
@@ -36,7 +23,7 @@ INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const
 }
 
 KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *partials,
-              INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
+              INPUT_PARAMS OPERANDS_PARAM, ReducePlan plan) {
     begin_kernel();
     load_operands();
     SHARED State scratch[THREADS];
@@ -153,7 +140,7 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
 }
 
 // Merges each output's partial states, with one team an output.
-KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const State *partials, Plan plan) {
+KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const State *partials, ReducePlan plan) {
     begin_kernel();
     SHARED State scratch[THREADS];
     int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;

@@ -5,20 +5,6 @@
 // the work is linear, no block waits for another, and no order depends on timing. With LOOKS_BACK both
 // runs are one launch, and `totals` is the boards of `look_back.h`.
 
-typedef struct {
-    // The shape is [outer, count, inner], and the scan runs along `count`.
-    i64 outer, count, inner;
-    Divisor splits;
-    // Down rows: the runs of LANES columns in a row.
-    Divisor runs;
-    // The length of a split.
-    i64 steps;
-    // Along columns: a team of 1 << team_bits threads takes one split.
-    i64 team_bits;
-    // The words of a row's board, and by how many splits the totals run ahead.
-    i64 board_words, lead;
-} Plan;
-
 INLINE void store_values(GLOBAL output_t *to, const value_t *values, int count) {
     UNROLLED for (int first = 0; first < LANES; first += PACK) {
         OutputPack pack;
@@ -68,7 +54,7 @@ DEFINE_TEAM_SCAN(scan_items, Items, join_items)
 DEFINE_TEAM_SCAN(scan_states, State, merge)
 DEFINE_TEAM_MERGE(join_team, value_t, guarded_join)
 
-KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
+KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, ScanPlan plan) {
     begin_kernel();
     load_operands();
     SHARED Items scratch[THREADS];
@@ -174,7 +160,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
 #else
 
 // A thread takes LANES columns down one split, ITEMS rows at a time.
-KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, Plan plan) {
+KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, ScanPlan plan) {
     begin_kernel();
     load_operands();
     index_t thread = BLOCK * THREADS + thread_id(), unit = divide(thread, plan.runs);

@@ -6,21 +6,7 @@
 // `index_t` is i32 unless a count or a distance needs more.
 typedef struct { index_t axis[RANK]; } Position;
 
-// With the constants that turn a 31-bit division into a multiplication and a shift.
-typedef struct { i64 value; u32 multiplier, shift; } Divisor;
-
-typedef struct {
-    Divisor extents[RANK];
-    // Operands with equal strides share a set, and with it the arithmetic.
-    i64 strides[STRIDE_SETS][RANK];
-    // Of each input, and then of the output.
-    i64 offsets[INPUTS + 1];
-    u64 scalars[SCALARS + 1];
-    // Whether every pack of every dense input starts on a multiple of its size.
-    u64 is_aligned;
-} Operands;
-
-// A kernel gets them as `op`. At high ranks they can pass the device's limit on arguments.
+// A kernel gets its `Operands` as `op`. At high ranks they can pass the device's limit on arguments.
 #if OPERANDS_IN_MEMORY
 #define OPERANDS_PARAM GLOBAL const Operands *operands
 #define load_operands() Operands op = *operands
@@ -31,7 +17,7 @@ typedef struct {
 
 INLINE index_t divide(index_t n, Divisor by) {
     if (sizeof(index_t) == 8) return n / (index_t)by.value;
-    return (high_product((u32)n, by.multiplier) + (u32)n) >> by.shift;
+    return (high_product((u32)n, (u32)by.magic) + (u32)n) >> (u32)(by.magic >> 32);
 }
 
 // Spreads `flat` over the axes from `first` to `last`.

@@ -1,4 +1,6 @@
 // Types, conversions and arithmetic that every kernel may use.
+//
+// The structs that kernels take, such as `MapPlan`, are generated from src/backend/gpu/codegen/parameters.rs.
 
 // 16-bit floats are carried as bits and widened for any arithmetic.
 typedef u16 f16;

@@ -9,16 +9,6 @@
 #define LOADS (SIDE * DEPTH / THREADS)
 
 // A matrix, seen as lines that run along k: the rows of a and the columns of b.
-typedef struct { i64 offset, batch_stride, line_stride, depth_stride; } Lines;
-
-typedef struct {
-    i64 m, n, k, tiles_down, tiles_across;
-    Lines a, b;
-    // For c, `line_stride` steps down and `depth_stride` across.
-    Lines c;
-    u64 alpha, beta;
-} Plan;
-
 typedef struct ALIGNED(16) { value_t at[4]; } Quad;
 // The spare quad spreads the stores of one line over the banks.
 typedef struct { Quad quads[DEPTH][SIDE / 4 + 1]; } Slice;
@@ -51,7 +41,7 @@ INLINE void stage_slice(LOCAL Slice *slice, int dense_in_depth, const value_t *h
     }
 }
 
-KERNEL gemm(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const output_t *b, Plan plan) {
+KERNEL gemm(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const output_t *b, GemmPlan plan) {
     begin_kernel();
     SHARED Slice a_slice, b_slice;
     i64 band = (i64)block_id() / plan.tiles_across, matrix = band / plan.tiles_down;

@@ -1,7 +1,5 @@
 // QR factors of small column-major matrices by Householder reflections, a matrix to a thread.
 
-typedef struct { i64 matrices, rows, columns; } Plan;
-
 // Multiplies the `len` elements of `x` by I - tau v v', where `v` starts with an implied 1.
 INLINE void reflect(GLOBAL value_t *x, GLOBAL const value_t *v, value_t tau, int len) {
     value_t dot = x[0];
@@ -27,7 +25,7 @@ INLINE value_t make_reflector(GLOBAL value_t *x, int len) {
     return (length - head) / length;
 }
 
-KERNEL householder(GLOBAL value_t *a, GLOBAL value_t *q, Plan plan) {
+KERNEL householder(GLOBAL value_t *a, GLOBAL value_t *q, HouseholderPlan plan) {
     begin_kernel();
     i64 matrix = (i64)block_id() * THREADS + thread_id();
     if (matrix >= plan.matrices) return;

@@ -1,9 +1,7 @@
 // Turns the row swaps of an LU factorisation, as LAPACK records them, into an order of rows.
 
-typedef struct { i64 matrices, rows, swaps; } Plan;
-
 // Each thread follows one row through all the swaps.
-KERNEL order_rows(GLOBAL i64 *order, GLOBAL i64 *swap_counts, GLOBAL const i32 *swaps, Plan plan) {
+KERNEL order_rows(GLOBAL i64 *order, GLOBAL i64 *swap_counts, GLOBAL const i32 *swaps, PivotsPlan plan) {
     begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id(), matrix = thread / plan.rows;
     if (matrix >= plan.matrices) return;

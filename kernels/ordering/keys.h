@@ -2,15 +2,13 @@
 //
 // Kernels move the elements' own bits and work out keys as they go, so -0 and NaN arrive unchanged.
 
-typedef struct { u64 flip, infinity, nan; } SortKey;
-
 #define WORD_BITS (8 * (int)sizeof(word_t))
 #define SIGN ((word_t)1 << (WORD_BITS - 1))
 #define LAST_KEY ((word_t)~(word_t)0)
 // Radix passes take one byte of the key, and a block has a thread for each value of that.
 #define DIGITS 256
 
-INLINE word_t key_of(word_t bits, SortKey order) {
+INLINE word_t key_of(word_t bits, KeyOrder order) {
 #if IS_FLOAT
     word_t magnitude = bits & (SIGN - 1);
     word_t key = (bits & SIGN ? SIGN - magnitude : SIGN + magnitude) ^ (word_t)order.flip;
@@ -21,7 +19,7 @@ INLINE word_t key_of(word_t bits, SortKey order) {
 }
 
 // An element that has this key.
-INLINE word_t bits_of(word_t key, SortKey order) {
+INLINE word_t bits_of(word_t key, KeyOrder order) {
     word_t bits = key ^ (word_t)order.flip;
 #if IS_FLOAT
     if (key == (word_t)order.nan) return SIGN - 1;

@@ -2,20 +2,14 @@
 //
 // Entries with one place are neighbours, so no two threads meet and nothing needs atomics.
 
-typedef struct {
-    i64 entries, width;
-    // Of the values: where they start, and the strides between entries and between columns.
-    i64 offset, strides[2];
-} Plan;
-
 #define SCATTER_PARAMS                                                                     \
     GLOBAL value_t *target, GLOBAL const i64 *places, GLOBAL const i64 *columns,           \
     GLOBAL const value_t *values, GLOBAL const i64 *order
 #define TARGET(place) target[(place) + (columns ? columns[column] : 0)]
-#define POSITION(entry) (plan.offset + (order ? order[entry] : entry) * plan.strides[0] + column * plan.strides[1])
+#define POSITION(entry) (plan.offset + (order ? order[entry] : entry) * plan.entry_stride + column * plan.column_stride)
 
 // The last entry for a place wins. Without `values`, each value is its own position.
-KERNEL write_runs(SCATTER_PARAMS, Plan plan) {
+KERNEL write_runs(SCATTER_PARAMS, ScatterPlan plan) {
     begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id();
     i64 entry = thread / plan.width, column = thread - entry * plan.width;
@@ -27,7 +21,7 @@ KERNEL write_runs(SCATTER_PARAMS, Plan plan) {
 
 // A thread sums the runs in one column of CHUNK entries. The last run may go on in the next chunk,
 // so it becomes an entry of the next launch. Long runs are thus summed as a tree.
-KERNEL add_runs(SCATTER_PARAMS, GLOBAL i64 *open_places, GLOBAL value_t *open_sums, Plan plan) {
+KERNEL add_runs(SCATTER_PARAMS, GLOBAL i64 *open_places, GLOBAL value_t *open_sums, ScatterPlan plan) {
     begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id();
     i64 chunk = thread / plan.width, column = thread - chunk * plan.width;

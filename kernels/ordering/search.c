@@ -1,13 +1,6 @@
 // Where each needle belongs in its sorted row, by bisection.
 
-typedef struct {
-    SortKey order;
-    i64 offset, length;
-    i64 needle_offset, needles, needles_per_row;
-    i64 is_after_equals;
-} Plan;
-
-KERNEL search(GLOBAL i64 *out, GLOBAL const word_t *sorted, GLOBAL const word_t *needles, Plan plan) {
+KERNEL search(GLOBAL i64 *out, GLOBAL const word_t *sorted, GLOBAL const word_t *needles, SearchPlan plan) {
     begin_kernel();
     i64 number = (i64)block_id() * THREADS + thread_id();
     if (number >= plan.needles) return;

@@ -4,21 +4,13 @@
 // the keys that start as the answer does so far, and `choose_digit` finds the digit that holds the
 // rank. Ranks come in pairs, which share one reading of the row.
 
-typedef struct {
-    SortKey order;
-    i64 offset, length;
-    // The pairs of ranks in a row, and the blocks that share a row.
-    i64 pairs, splits, split_length;
-    i64 shift;
-} Plan;
-
 // The top bytes of a key, and the rank among the keys that have them.
 typedef struct { u64 prefix; i64 rank; } Search;
 
 #define IS_FIRST_PASS (plan.shift == WORD_BITS - 8)
 
 KERNEL count_candidates(GLOBAL u32 *counts, GLOBAL const word_t *in, GLOBAL const Search *searches,
-                        Plan plan) {
+                        SelectPlan plan) {
     begin_kernel();
     SHARED u32 bins[2][DIGITS];
     i64 pair = (u32)block_id() / (u32)plan.splits, split = block_id() - pair * plan.splits;
@@ -52,7 +44,7 @@ DEFINE_TEAM_SCAN(scan_block, i64, PLUS)
 
 // One block a rank, and one thread a digit.
 KERNEL choose_digit(GLOBAL word_t *out, GLOBAL Search *searches, GLOBAL const u32 *counts,
-                    GLOBAL const i64 *ranks, Plan plan) {
+                    GLOBAL const i64 *ranks, SelectPlan plan) {
     begin_kernel();
     SHARED i64 scratch[THREADS];
     Search search = {0, ranks[block_id()]};

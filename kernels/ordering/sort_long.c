@@ -3,15 +3,6 @@
 // `count_digits` counts each tile's digits. A scan of those counts, digit by digit and then tile by
 // tile, says where each tile's share of a digit ends. `place_digits` then moves the elements there.
 
-typedef struct {
-    SortKey order;
-    i64 offset, length, tiles;
-    // Where in the key the digit lies.
-    i64 shift;
-    // How many elements of each row are written.
-    i64 kept;
-} Plan;
-
 #define TILE (THREADS * ITEMS)
 #define WARPS (THREADS / 32)
 #define EACH_ITEM UNROLLED for (int item = 0; item < ITEMS; item++)
@@ -19,7 +10,7 @@ typedef struct {
 typedef struct { i64 row, column, first, counter; int size; } Tile;
 
 // A block's tile, and where the count of this thread's digit lies.
-INLINE Tile find_tile(const Plan *plan, u32 block) {
+INLINE Tile find_tile(const SortLongPlan *plan, u32 block) {
     Tile tile;
     tile.row = block / (u32)plan->tiles;
     i64 number = block - tile.row * plan->tiles;
@@ -30,7 +21,7 @@ INLINE Tile find_tile(const Plan *plan, u32 block) {
     return tile;
 }
 
-KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, Plan plan) {
+KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, SortLongPlan plan) {
     begin_kernel();
     SHARED u32 bins[DIGITS];
     Tile tile = find_tile(&plan, block_from_end());
@@ -49,7 +40,7 @@ DEFINE_TEAM_SCAN(scan_block, u32, PLUS)
 
 // Without `in_indices`, each element's index is its position.
 KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const word_t *in,
-                    GLOBAL const i64 *in_indices, GLOBAL const i64 *ends, Plan plan) {
+                    GLOBAL const i64 *in_indices, GLOBAL const i64 *ends, SortLongPlan plan) {
     begin_kernel();
     SHARED word_t staged[TILE];
     SHARED u16 origins[WITH_INDICES ? TILE : 1];

@@ -2,17 +2,8 @@
 //
 // Rows are padded to a power of two. Ties go by position, which makes the sort stable.
 
-typedef struct {
-    SortKey order;
-    i64 offset, rows, length;
-    // A padded row has 1 << slot_bits slots.
-    i64 slot_bits;
-    // How many results a row has: its first, or those that `ranks` names.
-    i64 kept;
-} Plan;
-
 KERNEL sort_short(GLOBAL word_t *values, GLOBAL i64 *indices, GLOBAL const word_t *in,
-                  GLOBAL const i64 *ranks, Plan plan) {
+                  GLOBAL const i64 *ranks, SortShortPlan plan) {
     begin_kernel();
     SHARED word_t keys[SLOTS];
     SHARED u16 origins[SLOTS];

@@ -89,7 +89,7 @@ impl Walk {
     pub unsafe fn gather(&self, start: usize, len: usize, run: *mut u8) {
         self.for_each_patch(start, len, |patch| {
             let to = (run.wrapping_add(patch.done * self.size), [patch.extents[1] as isize, 1]);
-            // SAFETY: the patch lies within both, by the caller's promise.
+            // SAFETY: the patch lies within the walk's memory, and within the run.
             unsafe {
                 copy_patch(self.size, patch.extents, (self.at(patch.first), patch.strides), to)
             };
@@ -105,7 +105,7 @@ impl Walk {
                 run.wrapping_add(patch.done * self.size).cast_mut(),
                 [patch.extents[1] as isize, 1],
             );
-            // SAFETY: the patch lies within both, by the caller's promise.
+            // SAFETY: the patch lies within the run, and within the walk's memory.
             unsafe {
                 copy_patch(self.size, patch.extents, from, (self.at(patch.first), patch.strides))
             };

@@ -172,7 +172,14 @@ impl<T> During for Result<T> {
 }
 
 impl During for Error {
-    fn during(mut self, name: &'static str) -> Self {
+    fn during(self, name: &'static str) -> Self {
+        self.renamed(name)
+    }
+}
+
+impl Error {
+    #[cold]
+    pub(super) fn renamed(mut self, name: &'static str) -> Self {
         let (Error::ShapeMismatch { op, .. }
         | Error::AxisOutOfRange { op, .. }
         | Error::IndexOutOfRange { op, .. }

@@ -139,7 +139,8 @@ impl<'a> Launch<'a> {
             }
             *core = core.in_order(Order::RowMajor)?;
             let memory =
-                if is_written { core.make_writable()? } else { core.materialize()? }.memory();
+                if is_written { core.make_writable()?.into_buffer() } else { core.materialize()? }
+                    .memory();
             let offset =
                 if core.numel() == 0 { 0 } else { core.layout.offset() * core.dtype().size() };
             Ok(Parameter::Memory { memory, offset, is_written })
@@ -153,7 +154,7 @@ impl<'a> Launch<'a> {
                 }
             });
             let parameters = parameters.collect::<Result<_>>()?;
-            // SAFETY: the caller's promise, and the arguments keep their buffers alive.
+            // SAFETY: the user vouches for the kernel, and the arguments keep their buffers alive.
             unsafe { self.kernel.kernel.launch(self.shapes, self.shared_bytes, parameters) }
         })
     }

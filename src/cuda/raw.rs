@@ -93,7 +93,7 @@ impl<T: Element> CudaTensor<T> {
                     format!("{pointer:#x} is null, or not aligned to 16 bytes"),
                 ));
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the user vouches for the memory, and its alignment was checked above.
             let buffer = unsafe {
                 driver_of(gpu).adopt(pointer, T::DTYPE, layout.numel(), Box::new(owner))?
             };

@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use super::Dataset;
-use crate::backend::{concurrently, same_backend};
+use crate::backend::same_backend;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result, named};
 use crate::base::progress::{Progress, Reporter};
@@ -114,7 +114,7 @@ fn move_aside<X: Element, Y: Element, S: Device, D: Device>(
     if same_backend(backend_of(batch.features.device()), target) {
         return batch.to(device);
     }
-    concurrently(target, || batch.to(device))
+    target.capabilities().concurrently(|| batch.to(device))
 }
 
 /// The iterator of [`Loader::epoch`]. It ends after an error, and so before its `len`.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::Engine;
-use crate::backend::cpu::try_vec;
-use crate::backend::{concurrently, threads};
+use crate::backend::threads;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::Float;
 use crate::base::error::{During, Error, Result};
 use crate::device::{AnyDevice, backend_of};
@@ -208,7 +208,9 @@ impl Engine {
         let packed = Tensor::from_vec(elements, [kind.operands(), rows, len / rows])?;
 
         let run = || self.run(kind.job(), &packed, |packed| kind.compute(packed));
-        let computed = concurrently(backend_of(self.gpu.as_ref().unwrap_or(&AnyDevice::Cpu)), run)?;
+        let computed = backend_of(self.gpu.as_ref().unwrap_or(&AnyDevice::Cpu))
+            .capabilities()
+            .concurrently(run)?;
         let mut rest = computed.as_slice()?;
         let unpack = |operation: &VectorOp<T>| {
             let shape = if kind.reduces() { &[][..] } else { &[operation.len()] };

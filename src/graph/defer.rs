@@ -1,18 +1,14 @@
-//! Making pending nodes, and cutting their trees before they grow too large.
+//! Making pending nodes.
 
-use super::Core;
-use super::handle::NEGLIGIBLE_BYTES;
+use super::core::Core;
+use super::materialize::materialize;
 use super::node::{Argument, Function, Pending};
+use super::policy;
 use crate::backend::BackendRef;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Order, broadcast_shapes};
 use crate::ir::Op;
-
-/// A tree is stored when it has more operations than this.
-pub(super) const MAX_OPERATIONS: usize = 64;
-/// Host results of up to this many elements are computed at once: fusing them would gain nothing.
-pub(super) const SMALL: usize = 256;
 
 impl Core {
     /// An element-wise result. At least one argument is a tensor.
@@ -23,12 +19,10 @@ impl Core {
         arguments: [Argument; N],
     ) -> Result<Self> {
         let (backend, pending) = Self::plan(op, function, arguments)?;
-        let is_small = pending.layout.numel() <= SMALL && backend.is_host();
-        let is_light =
-            pending.operations <= MAX_OPERATIONS && pending.leaf_bytes <= NEGLIGIBLE_BYTES;
+        let may_store = policy::may_store_on_creation(backend, &pending);
         let result = Self::from_pending(backend, dtype, pending);
-        if is_small || !is_light {
-            result.cut_if_due(is_small);
+        if may_store {
+            result.materialize_if_due();
         }
         Ok(result)
     }
@@ -91,20 +85,11 @@ impl Core {
         Self::defer("cast", Function::Cast, dtype, [self.into()]).expect("one operand fits itself")
     }
 
-    /// Stores a new node if leaving it pending would cost too much.
-    fn cut_if_due(&self, is_small: bool) {
+    /// Most element-wise calls cannot return an error, so after a failure the node stays pending.
+    fn materialize_if_due(&self) {
         let node = &self.node;
-        let is_due = node.inspect(|pending| {
-            if pending.has_failed {
-                return false;
-            }
-            if pending.operations > MAX_OPERATIONS {
-                pending.operations =
-                    1 + pending.descendants().iter().filter(|node| !node.is_stored()).count();
-            }
-            is_small || pending.operations > MAX_OPERATIONS || pending.retains_dropped_inputs(node)
-        });
-        if is_due == Some(true) && super::materialize::materialize(node).is_err() {
+        let reason = node.inspect(|pending| policy::on_creation(node, pending)).flatten();
+        if reason.is_some_and(|reason| materialize(node, reason).is_err()) {
             node.inspect(|pending| pending.has_failed = true);
         }
     }

@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use smallvec::SmallVec;
 
-use super::defer::MAX_OPERATIONS;
 use super::materialize::materialize;
 use super::node::{Node, Pending};
+use super::policy;
+use super::policy::MAX_OPERATIONS;
+use crate::base::call::call;
 
-/// A tree that keeps no more than this alive is not worth a walk, or a launch to cut it.
-pub(super) const NEGLIGIBLE_BYTES: usize = 32 << 10;
 /// Stored nodes up to this size are never watched, which spares small operations the counting.
 const UNCOUNTED_BYTES: usize = 2 << 10;
 
@@ -94,9 +94,10 @@ impl Node {
             // One that only other pending nodes hold is theirs to store. After a failure it stays
             // pending, for a call that can report that.
             if node.holders.has_tensor()
-                && node.inspect(|pending| pending.retains_dropped_inputs(&node)) == Some(true)
+                && let Some(reason) =
+                    node.inspect(|pending| policy::on_dropped_input(&node, pending)).flatten()
             {
-                _ = materialize(&node);
+                _ = call("drop", &[]).run(|| materialize(&node, reason));
             }
         }
     }
@@ -158,16 +159,12 @@ impl Drop for Handle {
 }
 
 impl Pending {
-    /// Whether this work of `node` keeps more than twice its result's size alive that no tensor holds.
-    /// If it may come to that, it starts to watch its operands.
-    pub fn retains_dropped_inputs(&mut self, node: &Arc<Node>) -> bool {
-        let allowed = node.bytes().saturating_mul(2).max(NEGLIGIBLE_BYTES);
-        if self.leaf_bytes <= allowed || self.has_failed {
-            return false;
-        }
+    /// Has `node`, whose work this is, told when one of its inputs is dropped. Returns the stored
+    /// bytes that it keeps alive and that no tensor holds.
+    pub fn watch_inputs(&mut self, node: &Arc<Node>) -> usize {
         let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
         self.watch.replace(Arc::clone(&watch)).inspect(|earlier| earlier.cancel());
-        self.dropped_bytes(&watch, &mut SmallVec::new()) > allowed
+        self.dropped_bytes(&watch, &mut SmallVec::new())
     }
 
     /// The stored bytes that are reached through no node that a tensor holds.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::Core;
+use super::core::Core;
 use crate::backend::{BackendRef, same_backend};
 use crate::base::error::Error;
 

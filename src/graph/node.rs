@@ -1,12 +1,12 @@
 //! The shared state behind tensors: a buffer, or the work that will fill one.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use smallvec::SmallVec;
 
-use super::Core;
+use super::core::Core;
 use super::handle::{Holders, Watch};
-use super::slot::Slot;
+use super::ownership::{MAX_NODES, Reference};
 use crate::backend::{BackendRef, Buffer};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
@@ -14,13 +14,16 @@ use crate::ir::{Custom, Draw, Generator, Op};
 
 /// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
 ///
-/// A thread that holds a node's lock only ever waits for the locks of that node's operands, and
-/// theirs, so there is no cycle.
+/// A thread that holds a node's lock waits only for the locks of nodes below it, so there is no cycle.
+///
+/// **Never make a `Weak<Node>`.** A write in place is sound because the strong count shows that no
+/// other thread can reach the node, and a weak reference could be upgraded after that check. The one
+/// exception is [`Watch`], which `ownership::reach` revokes before it trusts the count.
 pub(super) struct Node {
     pub backend: BackendRef,
     pub dtype: DType,
     pub len: usize,
-    pub buffer: Slot,
+    pub buffer: OnceLock<Buffer>,
     pub holders: Holders,
     pending: Mutex<Option<Box<Pending>>>,
 }
@@ -41,7 +44,7 @@ pub(super) struct Pending {
     pub leaf_bytes: usize,
     /// How many elements kernels have computed from this node so far.
     pub computed: usize,
-    /// Whether cutting this tree has failed. It then waits for a call that can report that.
+    /// Whether storing a part of this tree has failed. It then stays pending until a call can report that.
     pub has_failed: bool,
     pub watch: Option<Arc<Watch>>,
 }
@@ -69,7 +72,7 @@ pub(crate) enum Function {
 
 impl Function {
     /// Whether this makes random numbers, which cost far more than loading them.
-    pub(super) fn is_costly_source(&self) -> bool {
+    pub(super) fn is_random(&self) -> bool {
         matches!(self, Self::Draw(_))
             || matches!(self, Self::Generator(generator) if !generator.is_cheap())
     }
@@ -143,6 +146,49 @@ impl Pending {
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
         self.arguments.iter().filter_map(|argument| Some(&*argument.tensor()?.node))
     }
+
+    /// The distinct nodes below this one, stored or pending.
+    pub fn descendants(&self) -> Vec<Arc<Node>> {
+        let mut found: Vec<Arc<Node>> = Vec::new();
+        let add_operands = |pending: &Self, found: &mut Vec<Arc<Node>>| {
+            for operand in pending.operands() {
+                if !found.iter().any(|node| Arc::ptr_eq(node, operand)) {
+                    found.push(Arc::clone(operand));
+                }
+            }
+        };
+        add_operands(self, &mut found);
+        for index in 0..MAX_NODES {
+            let Some(node) = found.get(index).cloned() else { break };
+            node.inspect(|pending| add_operands(pending, &mut found));
+        }
+        found
+    }
+}
+
+impl Reference for Arc<Node> {
+    fn is_same(&self, other: &Self) -> bool {
+        Self::ptr_eq(self, other)
+    }
+
+    fn strong_count(&self) -> usize {
+        Self::strong_count(self)
+    }
+
+    fn revoke_weak(&self) {
+        self.lock()
+            .as_mut()
+            .and_then(|pending| pending.watch.take())
+            .inspect(|watch| watch.cancel());
+    }
+
+    fn acquire() {
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+    }
+
+    fn for_each_operand(&self, visit: impl FnMut(&Self)) {
+        self.inspect(|pending| pending.operands().for_each(visit));
+    }
 }
 
 impl Node {
@@ -150,14 +196,7 @@ impl Node {
     pub fn stored(buffer: Buffer) -> Self {
         let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
         let holders = Holders::new(Some(len * dtype.size()));
-        Self {
-            backend,
-            dtype,
-            len,
-            buffer: Slot::new(Some(buffer)),
-            holders,
-            pending: Mutex::new(None),
-        }
+        Self { backend, dtype, len, buffer: buffer.into(), holders, pending: Mutex::new(None) }
     }
 
     pub fn pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
@@ -166,7 +205,7 @@ impl Node {
             backend,
             dtype,
             len,
-            buffer: Slot::new(None),
+            buffer: OnceLock::new(),
             holders: Holders::new(None),
             pending: Mutex::new(Some(pending)),
         }
@@ -208,7 +247,7 @@ impl Node {
 }
 
 impl Drop for Node {
-    /// A tree whose cuts failed can be of any depth, so it is taken apart without recursion.
+    /// A tree that could not be stored can be of any depth, so it is taken apart without recursion.
     fn drop(&mut self) {
         if self.is_stored() {
             return;

@@ -1,109 +1,211 @@
-//! Questions about what lies below a pending node, answered by bounded walks.
-
-use std::sync::Arc;
+//! Finding the nodes that nobody else can reach, so that their buffers may be overwritten.
+//!
+//! A node's strong count says how many references it has. If a walk from the caller's own references
+//! meets that many, no other thread has one. The walk enters a node only once that is known, so
+//! nothing can change below it meanwhile.
 
 use smallvec::SmallVec;
 
-use super::node::{Function, Node, Pending};
+/// Walks stop after this many nodes. Only a tree that could not be stored grows this large.
+pub(super) const MAX_NODES: usize = 512;
 
-/// Walks stop here. Only a tree whose cuts failed is this large.
-const MAX_NODES: usize = 512;
-/// From this size on, a node that is bigger than its leaves is computed again rather than stored.
-pub(super) const LARGE_BYTES: usize = 1 << 20;
+/// A counted reference to a node. It is a trait so that the tests can run the walk under loom.
+pub(super) trait Reference: Clone {
+    fn is_same(&self, other: &Self) -> bool;
 
-/// A node that was reached from the roots of a walk.
-pub(super) struct Reached {
-    pub node: Arc<Node>,
+    /// A relaxed read, as `Arc::strong_count` is.
+    fn strong_count(&self) -> usize;
+
+    /// Makes every weak reference to the node fail from now on.
+    fn revoke_weak(&self);
+
+    /// An acquire fence.
+    fn acquire();
+
+    fn for_each_operand(&self, visit: impl FnMut(&Self));
+}
+
+/// A node that a walk came to.
+pub(super) struct Reached<R> {
+    pub node: R,
     /// Whether every reference to it comes from the roots or from other exclusive nodes.
     pub is_exclusive: bool,
+    /// Those that the walk has met, and the one in `node`.
     references: usize,
 }
 
-/// What the owner of some references alone keeps alive, and the shared nodes at the edge of that.
+/// What the owner of `roots` alone keeps alive, and the shared nodes at the edge of that. The first
+/// root comes first.
 ///
-/// Writes in place rely on this, so it must hold with other threads running. It does because the
-/// walk only enters a node once every reference to it is accounted for, and from then on no other
-/// thread has a way to reach it. The result holds references too: drop it before asking again.
-pub(super) fn ownership<'a>(
-    roots: impl IntoIterator<Item = &'a Arc<Node>>,
-) -> SmallVec<[Reached; 8]> {
-    let mut reached: SmallVec<[Reached; 8]> = SmallVec::new();
-    let mut to_enter: SmallVec<[usize; 8]> = SmallVec::new();
-    let count = |node: &Arc<Node>,
-                 reached: &mut SmallVec<[Reached; 8]>,
-                 to_enter: &mut SmallVec<[usize; 8]>| {
-        let index =
-            reached.iter().position(|entry| Arc::ptr_eq(&entry.node, node)).unwrap_or_else(|| {
-                reached.push(Reached {
-                    node: Arc::clone(node),
-                    is_exclusive: false,
-                    references: 1,
-                });
-                reached.len() - 1
-            });
-        reached[index].references += 1;
-        let is_accounted_for = || reached[index].references == Arc::strong_count(node);
-        // A thread that drops one of the node's inputs could still come to it by its watch.
-        let is_still_so = || {
-            node.lock()
-                .as_mut()
-                .and_then(|pending| pending.watch.take())
-                .inspect(|watch| watch.cancel());
-            is_accounted_for()
-        };
-        if is_accounted_for() && is_still_so() {
-            // Sees everything that threads did before they dropped their references.
-            std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-            reached[index].is_exclusive = true;
-            to_enter.push(index);
-        }
-    };
-    roots.into_iter().for_each(|root| count(root, &mut reached, &mut to_enter));
-    while let Some(index) = to_enter.pop().filter(|_| reached.len() < MAX_NODES) {
-        let node = Arc::clone(&reached[index].node);
-        node.inspect(|pending| {
-            pending.operands().for_each(|operand| count(operand, &mut reached, &mut to_enter))
-        });
+/// The result holds references too, so drop it before asking again.
+pub(super) fn reach<'a, R: Reference + 'a>(
+    roots: impl IntoIterator<Item = &'a R>,
+) -> SmallVec<[Reached<R>; 8]> {
+    let mut walk = Walk { reached: SmallVec::new(), to_enter: SmallVec::new() };
+    roots.into_iter().for_each(|root| walk.count(root));
+    while let Some(index) = walk.to_enter.pop().filter(|_| walk.reached.len() < MAX_NODES) {
+        walk.reached[index].node.clone().for_each_operand(|operand| walk.count(operand));
     }
-    reached
+    walk.reached
 }
 
-impl Pending {
-    /// The distinct nodes below this one, stored or pending.
-    pub fn descendants(&self) -> Vec<Arc<Node>> {
-        let mut found: Vec<Arc<Node>> = Vec::new();
-        let add_operands = |pending: &Self, found: &mut Vec<Arc<Node>>| {
-            for operand in pending.operands() {
-                if !found.iter().any(|node| Arc::ptr_eq(node, operand)) {
-                    found.push(Arc::clone(operand));
-                }
-            }
-        };
-        add_operands(self, &mut found);
-        for index in 0..MAX_NODES {
-            let Some(node) = found.get(index).cloned() else { break };
-            node.inspect(|pending| add_operands(pending, &mut found));
+struct Walk<R> {
+    reached: SmallVec<[Reached<R>; 8]>,
+    to_enter: SmallVec<[usize; 8]>,
+}
+
+impl<R: Reference> Walk<R> {
+    /// Notes one more reference to a node.
+    fn count(&mut self, node: &R) {
+        let known = self.reached.iter().position(|entry| entry.node.is_same(node));
+        let index = known.unwrap_or_else(|| {
+            self.reached.push(Reached { node: node.clone(), is_exclusive: false, references: 1 });
+            self.reached.len() - 1
+        });
+        let entry = &mut self.reached[index];
+        entry.references += 1;
+        if entry.references != node.strong_count() {
+            return;
         }
-        found
+        // Another thread may have upgraded a weak reference just before it was revoked.
+        node.revoke_weak();
+        if entry.references == node.strong_count() {
+            // This sees all that other threads did before they dropped their references.
+            R::acquire();
+            entry.is_exclusive = true;
+            self.to_enter.push(index);
+        }
+    }
+}
+
+/// loom runs each test in every order that the memory model allows, and fails it on a data race.
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+    use loom::cell::UnsafeCell;
+    use loom::sync::Mutex;
+    use loom::sync::atomic::{AtomicUsize, fence};
+
+    use super::{Reference, reach};
+
+    /// loom's `Arc` has no `Weak`, so this counts for itself, with the orderings of the standard one.
+    struct Node {
+        count: AtomicUsize,
+        allows_weak: Mutex<bool>,
+        operand: Mutex<Option<Strong>>,
+        element: UnsafeCell<u8>,
     }
 
-    /// Whether a result of `bytes` bytes should be stored, unasked, rather than computed again.
-    pub fn is_worth_storing(&self, bytes: usize) -> bool {
-        if let Function::Generator(generator) = &self.function {
-            return !generator.is_cheap();
+    struct Strong(Arc<Node>);
+
+    impl Strong {
+        #[allow(
+            clippy::arc_with_non_send_sync,
+            reason = "loom's threads take turns on one real thread"
+        )]
+        fn new(operand: Option<Self>) -> Self {
+            let (allows_weak, operand) = (Mutex::new(true), Mutex::new(operand));
+            Self(Arc::new(Node {
+                count: AtomicUsize::new(1),
+                allows_weak,
+                operand,
+                element: UnsafeCell::new(0),
+            }))
         }
-        bytes < LARGE_BYTES || {
-            // A random tensor is as good as stored: it will be, once it is used again.
-            let is_leaf = |node: &&Arc<Node>| {
-                node.inspect(|below| below.function.is_costly_source()).unwrap_or(true)
-            };
-            let leaves = self.descendants();
-            bytes
-                <= leaves
-                    .iter()
-                    .filter(is_leaf)
-                    .map(|leaf| leaf.bytes())
-                    .fold(0, usize::saturating_add)
+
+        fn upgrade(weak: &Arc<Node>) -> Option<Self> {
+            let allows_weak = weak.allows_weak.lock().unwrap();
+            let add = |count| (*allows_weak && count > 0).then_some(count + 1);
+            weak.count.fetch_update(Acquire, Relaxed, add).ok().map(|_| Self(weak.clone()))
         }
+
+        /// As a kernel does: it keeps the input, and may let go of the pending node first.
+        fn read_operand(self) {
+            let operand = self.0.operand.lock().unwrap().clone().unwrap();
+            drop(self);
+            operand.0.element.with(|_| ());
+        }
+    }
+
+    impl Clone for Strong {
+        fn clone(&self) -> Self {
+            self.0.count.fetch_add(1, Relaxed);
+            Self(self.0.clone())
+        }
+    }
+
+    impl Drop for Strong {
+        fn drop(&mut self) {
+            if self.0.count.fetch_sub(1, Release) == 1 {
+                fence(Acquire);
+                self.0.operand.lock().unwrap().take();
+            }
+        }
+    }
+
+    impl Reference for Strong {
+        fn is_same(&self, other: &Self) -> bool {
+            Arc::ptr_eq(&self.0, &other.0)
+        }
+
+        fn strong_count(&self) -> usize {
+            self.0.count.load(Relaxed)
+        }
+
+        fn revoke_weak(&self) {
+            *self.0.allows_weak.lock().unwrap() = false;
+        }
+
+        fn acquire() {
+            fence(Acquire);
+        }
+
+        fn for_each_operand(&self, visit: impl FnMut(&Self)) {
+            self.0.operand.lock().unwrap().iter().for_each(visit);
+        }
+    }
+
+    /// Writes to a leaf if the walk allows it, as in `x += f(x)`, while another thread runs `reader`.
+    fn write_beside<F: FnOnce() + 'static>(reader: fn(leaf: &Strong, parent: &Strong) -> F) {
+        let outcomes = Arc::new(std::sync::Mutex::new([false; 2]));
+        let seen = outcomes.clone();
+        loom::model(move || {
+            let leaf = Strong::new(None);
+            let parent = Strong::new(Some(leaf.clone()));
+            let other = loom::thread::spawn(reader(&leaf, &parent));
+            let is_exclusive = reach([&leaf, &parent])[0].is_exclusive;
+            if is_exclusive {
+                leaf.0.element.with_mut(|_| ());
+            }
+            seen.lock().unwrap()[usize::from(is_exclusive)] = true;
+            other.join().unwrap();
+        });
+        assert_eq!(*outcomes.lock().unwrap(), [true; 2], "some orders should write, and some copy");
+    }
+
+    #[test]
+    fn a_write_waits_for_a_clone() {
+        write_beside(|leaf, _| {
+            let leaf = leaf.clone();
+            move || leaf.0.element.with(|_| ())
+        });
+    }
+
+    #[test]
+    fn a_write_waits_for_a_reader_of_a_shared_result() {
+        write_beside(|_, parent| {
+            let parent = parent.clone();
+            move || parent.read_operand()
+        });
+    }
+
+    #[test]
+    fn a_write_waits_for_a_reader_that_came_by_a_weak_reference() {
+        write_beside(|_, parent| {
+            let weak = parent.0.clone();
+            move || Strong::upgrade(&weak).into_iter().for_each(Strong::read_operand)
+        });
     }
 }

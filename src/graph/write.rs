@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::Core;
+use super::core::Core;
+use super::launch::Writable;
 use super::materialize::materialize;
-use super::node::{Argument, Node};
-use super::ownership::ownership;
+use super::node::Argument;
+use super::ownership::reach;
+use super::policy;
 use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -32,80 +34,43 @@ impl Core {
         value: Argument,
     ) -> Result<()> {
         let place = region(&self.layout)?;
-        let value = self.as_value(op, value, place.shape())?;
+        let mut value = self.as_value(op, value, place.shape())?;
         if place.numel() == 0 {
             return Ok(());
         }
-        self.bound = None;
 
         let packed = self.layout.packed();
         let covers_all = region(&packed)?.same_positions(&packed);
         if !covers_all {
             self.release_from(&value)?;
         }
-        // Replacing everything needs no copy of the old elements.
-        let replace =
-            |target: &mut Self| value.copy_as(packed.clone()).map(|fresh| *target = fresh);
-        let is_writable = self.is_writable_apart_from(Some(&value));
-        if covers_all && !(is_writable && (self.node.is_stored() || !self.layout.is_contiguous())) {
-            return replace(self);
+        // A pending tensor that is overwritten whole never has to be computed.
+        let is_replaceable = covers_all && self.layout.is_contiguous();
+        if (self.node.is_stored() || !is_replaceable)
+            && let Some(target) = self.try_writable(Some(&mut value))?
+        {
+            return write_in_place(target, place, &value, is_replaceable);
         }
-        if !is_writable {
-            *self = self.private_copy()?;
+        if covers_all {
+            *self = value.copy_as(packed)?;
+            return Ok(());
         }
-
-        let buffer = self.materialize()?.writable()?;
-        let target = buffer.view(region(&self.layout)?);
-        let mut lowered = value.lower()?;
-        let (written, is_in_step) =
-            (target.layout.span(), |read: &Layout| read.same_positions(&target.layout));
-        let is_apart =
-            |read: &Layout| read.span().end <= written.start || written.end <= read.span().start;
-        if !lowered.reads(&self.node).all(|read| is_in_step(read) || is_apart(read)) {
-            // SAFETY: `lowered` keeps the inputs alive.
-            let scratch = unsafe { self.evaluate(&lowered.program, target.layout.packed())? };
-            if covers_all && self.layout.is_contiguous() {
-                *self = scratch;
-                return Ok(());
-            }
-            lowered = scratch.lower()?;
-        }
-        // SAFETY: only this tensor and the value can reach the buffer, and the program reads no
-        // written element but the one it computes.
-        unsafe { self.backend().map(&lowered.program, &target) }
+        *self = self.private_copy()?;
+        let place = region(&self.layout)?;
+        write_in_place(self.make_writable()?, place, &value, false)
     }
 
-    /// Whether a write through this tensor would show in no other, except through `value`, which
-    /// the caller owns and will drop.
-    fn is_writable_apart_from(&self, value: Option<&Self>) -> bool {
-        let is_alone = Arc::strong_count(&self.node) == 1;
-        let roots =
-            [&*self.node].into_iter().chain(value.filter(|_| !is_alone).map(|value| &*value.node));
-        // Storing a pending node for the sake of a small part of it would waste memory.
-        let is_compact = self.node.is_stored() || self.numel() >= self.node.len / 4;
-        is_compact
-            && !self.layout.may_repeat_elements()
-            && ownership(roots)[0].is_exclusive
-            && !self.node.is_shared()
-    }
-
-    /// Stores the parts of `value` that read this tensor and that others hold too. That lets go of
-    /// this tensor, and is cheaper than the copy that it would otherwise need.
+    /// Stores the shared parts of `value` that would otherwise force this tensor to be copied.
     fn release_from(&self, value: &Self) -> Result<()> {
         if Arc::strong_count(&self.node) == 1 {
             return Ok(());
         }
-        let is_target = |node: &Arc<Node>| Arc::ptr_eq(node, &self.node);
-        let reached = ownership([&*value.node]);
-        let mut shared = reached
-            .iter()
-            .filter(|reached| !reached.is_exclusive && reached.node.bytes() <= self.node.bytes());
-        shared.try_for_each(|reached| {
-            match reached.node.inspect(|pending| pending.descendants().iter().any(is_target)) {
-                Some(true) => materialize(&reached.node).map(drop),
-                _ => Ok(()),
+        for shared in reach([&*value.node]).iter().filter(|reached| !reached.is_exclusive) {
+            if let Some(reason) = policy::before_write(&shared.node, &self.node) {
+                materialize(&shared.node, reason)?;
             }
-        })
+        }
+        Ok(())
     }
 
     /// The copy that a write to shared storage needs.
@@ -118,24 +83,30 @@ impl Core {
         Ok(copy)
     }
 
-    /// Whether this is stored, and its elements can be overwritten as they lie.
-    pub(super) fn is_writable(&self) -> bool {
-        self.node.is_stored() && self.is_writable_apart_from(None)
-    }
-
-    /// Gives this tensor storage that it alone can reach, with no element named twice.
-    pub fn make_writable(&mut self) -> Result<&Buffer> {
-        self.bound = None;
-        if !self.is_writable_apart_from(None) {
-            *self = self.private_copy()?;
-        }
-        self.materialize()?.writable()
-    }
-
     /// The buffer and layout, with no copy if this is its only holder.
     pub fn into_buffer(mut self) -> Result<(Buffer, Layout)> {
         self.make_writable()?;
         let buffer = Arc::into_inner(self.node.into_arc()).and_then(|mut node| node.buffer.take());
         Ok((buffer.expect("it is stored, and has one holder"), self.layout))
     }
+}
+
+/// A value that reads other elements of `place` is computed into a scratch tensor first. If the target
+/// `is_replaceable`, that tensor then simply takes its place.
+fn write_in_place(
+    target: Writable,
+    place: Layout,
+    value: &Core,
+    is_replaceable: bool,
+) -> Result<()> {
+    let mut lowered = value.lower()?;
+    if target.conflicts_with(&lowered, &place) {
+        let scratch = lowered.map(place.packed())?;
+        if is_replaceable {
+            target.replace(scratch);
+            return Ok(());
+        }
+        lowered = scratch.lower()?;
+    }
+    target.map(&lowered, place)
 }

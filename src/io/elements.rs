@@ -6,8 +6,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use half::{bf16, f16};
 
-use crate::backend::cpu::try_zeros;
 use crate::backend::threads;
+use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Number, with_types};
 use crate::base::error::Error;
 use crate::base::layout::Order;

@@ -126,8 +126,31 @@ impl Program {
 
     /// The same program with its result converted.
     pub fn cast_to(mut self, dtype: DType) -> Self {
-        self.cast(self.result(), dtype);
+        self.cast_result(dtype);
         self
+    }
+
+    pub fn cast_result(&mut self, dtype: DType) {
+        self.cast(self.result(), dtype);
+    }
+
+    /// The distinct element-wise operations, in the order of their first use, for people to read.
+    pub fn operation_names(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for instruction in &self.instructions {
+            let name = match instruction.opcode {
+                Opcode::Apply(op, _) | Opcode::Approximate(op, _) => op.name(),
+                Opcode::Custom(..) => "apply",
+                Opcode::Select(_) => "select",
+                Opcode::Cast(_) => "cast",
+                Opcode::Random(_) => "random",
+                _ => continue,
+            };
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
     }
 
     pub fn input_strides(&self) -> SmallVec<[&[isize]; 8]> {

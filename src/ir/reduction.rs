@@ -116,7 +116,10 @@ impl Reduction {
 /// A rescaling of each row by statistics of that row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Normalization {
+    /// `exp(x - max) * (1 / sum)`, where `sum` is that of the row's `exp(x - max)`.
     Softmax,
+    /// `(x - max) - log(sum)`, with the same `sum`.
     LogSoftmax,
+    /// `(x - mean) / sqrt(variance + eps)`.
     LayerNorm { eps: f64 },
 }

@@ -6,7 +6,7 @@
 
 use std::ops::{Div, Mul, Sub};
 
-use crate::backend::cpu::try_vec;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::{DType, Element, Float};
 use crate::base::error::Result;
 use crate::device::Device;

@@ -29,7 +29,7 @@ pub(super) struct Orthogonal<T: Float, D: Device> {
 impl<T: Float, D: Device> Orthogonal<T, D> {
     /// Of finite matrices whose largest elements are near 1.
     pub fn of(a: &Tensor<T, D>, method: Method) -> Result<Self> {
-        if a.is_empty() || !a.is_factorized_by_vendor(method) {
+        if a.is_empty() || !a.is_factorized_by_vendor() {
             return Self::unchecked(a, method);
         }
         // The values can only be judged by their vectors.

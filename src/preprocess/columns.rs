@@ -8,7 +8,7 @@ use super::pipeline::{Pipeline, moved};
 use super::state::State;
 use super::step::{FittedStep, Step};
 use super::table;
-use crate::backend::cpu::try_vec;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result, named};
 use crate::base::layout::Indices;

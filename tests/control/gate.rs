@@ -1,6 +1,7 @@
 //! Holds a stream still for as long as a test likes, so that order and overlap are checked without a clock.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use strida::cuda::Kernel;

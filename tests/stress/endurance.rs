@@ -1,7 +1,8 @@
 //! A million operations, after which no more memory is held than early on.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use strida::prelude::{AnyDevice, Cpu, Device, Keep, Rng, Tensor, s};
 

@@ -1,6 +1,6 @@
 //! Owned memory on any device.
 
-use super::jobs::View;
+use super::jobs::{Job, Release, View};
 use super::pinned::Pinned;
 use crate::backend::BackendRef;
 use crate::backend::metrics::kind::OperationKind;
@@ -29,8 +29,8 @@ fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Addre
     }
     let memory = backend.allocate(dtype, bytes as usize)?;
     if !counters.try_add_in_use(bytes as usize) {
-        // SAFETY: it is new. Another thread has taken the room meanwhile.
-        unsafe { backend.release(memory, dtype, bytes as usize) };
+        // SAFETY: nobody has seen the address. Another thread reached the limit since the check above.
+        backend.release(unsafe { Job::new(Release { memory, dtype, bytes: bytes as usize }) });
         return Err(out_of_memory());
     }
     Ok((memory, bytes as usize))
@@ -126,12 +126,12 @@ impl Buffer {
 
     /// Waits until the elements of pinned memory have arrived.
     pub fn readable(&self) -> Result<&Self> {
-        self.pinned().map_or(Ok(self), |pinned| pinned.settle(false).map(|()| self))
+        self.pinned().map_or(Ok(self), |pinned| pinned.wait_for_copies(false).map(|()| self))
     }
 
     /// Waits until no copy uses pinned memory.
     pub fn writable(&self) -> Result<&Self> {
-        self.pinned().map_or(Ok(self), |pinned| pinned.settle(true).map(|()| self))
+        self.pinned().map_or(Ok(self), |pinned| pinned.wait_for_copies(true).map(|()| self))
     }
 
     /// Whether a graph holds this memory too, so that it must not be written.
@@ -147,8 +147,10 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // SAFETY: this buffer holds the allocation, which has this type and size.
-        let release = || unsafe { self.backend.release(self.memory, self.dtype, self.bytes) };
+        let Self { memory, dtype, bytes, .. } = *self;
+        // SAFETY: this buffer has a reference to the allocation, which has this type and size.
+        let release =
+            || self.backend.release(unsafe { Job::new(Release { memory, dtype, bytes }) });
         if self.bytes > 0 && (self.pinned.is_some() || release()) {
             self.backend.counters().remove_in_use(self.bytes);
         }

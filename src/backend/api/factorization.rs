@@ -52,10 +52,6 @@ impl Method {
 #[derive(Clone, Debug)]
 pub(crate) struct Factorization {
     pub method: Method,
-    #[cfg_attr(
-        not(any(feature = "cuda", feature = "opencl")),
-        allow(dead_code, reason = "the host takes only `f64`")
-    )]
     pub dtype: DType,
     pub batch: usize,
     pub rows: usize,

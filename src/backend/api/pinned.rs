@@ -4,23 +4,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
-use crate::ir::Address;
 
 /// The end of a copy that has been started.
 pub(crate) trait CopyEvent: Timestamp {
     fn wait(&self) -> Result<()>;
-}
-
-/// A copy of dense bytes between pinned memory and a device's.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA pins memory"))]
-pub(crate) struct DirectCopy {
-    /// The first byte on the host.
-    pub host: Address,
-    pub device: Address,
-    pub device_offset: usize,
-    pub bytes: usize,
-    pub is_download: bool,
 }
 
 #[derive(Clone)]
@@ -46,7 +33,7 @@ impl Pinned {
         self.pending_copies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn expect(&self, end: Arc<dyn CopyEvent>, is_download: bool) {
+    pub fn add_copy(&self, end: Arc<dyn CopyEvent>, is_download: bool) {
         let mut pending_copies = self.pending_copies();
         pending_copies.retain(|copy| !copy.end.has_passed());
         pending_copies.push(PendingCopy { end, is_download });
@@ -58,7 +45,7 @@ impl Pinned {
     }
 
     /// Waits for the copies that have been started: the downloads to read, and all of them to write.
-    pub fn settle(&self, to_write: bool) -> Result<()> {
+    pub fn wait_for_copies(&self, to_write: bool) -> Result<()> {
         let pending_copies = self.pending_copies().clone();
         for copy in pending_copies.into_iter().filter(|copy| to_write || copy.is_download) {
             match copy.end.wait() {
@@ -75,7 +62,7 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         // The bus may yet use it, so a device that is late costs this memory.
-        if matches!(self.settle(true), Err(Error::TimedOut { .. })) {
+        if matches!(self.wait_for_copies(true), Err(Error::TimedOut { .. })) {
             std::mem::forget(self.memory.take());
         }
     }

@@ -2,9 +2,10 @@
 
 use std::mem::ManuallyDrop;
 
-use super::memory::try_vec;
-use super::{HOST, backend, memory};
+use super::memory::COUNTERS;
+use super::{backend, memory};
 use crate::backend::api::buffer::Buffer;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;
 use crate::ir::Address;
@@ -14,7 +15,7 @@ impl Buffer {
     /// it gives none, since the usual way must trim the pool too.
     #[inline(always)]
     pub fn try_on_host(dtype: DType, len: usize) -> Option<Self> {
-        let counters = Some(&HOST.counters).filter(|counters| counters.memory_limit().is_none())?;
+        let counters = Some(&COUNTERS).filter(|counters| counters.memory_limit().is_none())?;
         let bytes = len * dtype.size();
         let memory = memory::allocate(dtype, bytes)?;
         counters.add_in_use(bytes);
@@ -26,7 +27,7 @@ impl Buffer {
     pub fn from_vec<T: Element>(data: Vec<T>) -> Self {
         let mut data = ManuallyDrop::new(data);
         let (memory, bytes) = (Address(data.as_mut_ptr().cast()), data.capacity() * size_of::<T>());
-        HOST.counters.add_in_use(bytes);
+        COUNTERS.add_in_use(bytes);
         // SAFETY: the host frees its memory as a vector would, and this has just been counted.
         unsafe { Self::from_parts(backend(), memory, (T::DTYPE, data.len()), bytes, None) }
     }
@@ -41,12 +42,12 @@ impl Buffer {
         let (first, len) = (self.memory().0.cast(), self.len());
         if self.pinned().is_some() {
             let mut copy = try_vec("copy", len)?;
-            // SAFETY: the caller's promise.
+            // SAFETY: all `len` elements are initialised, and the buffer outlives the slice.
             copy.extend_from_slice(unsafe { std::slice::from_raw_parts(first, len) });
             return Ok(copy);
         }
         let bytes = self.leak();
-        HOST.counters.remove_in_use(bytes);
+        COUNTERS.remove_in_use(bytes);
         // SAFETY: host buffers come from the global allocator, with the layout of `[T]`.
         Ok(unsafe { Vec::from_raw_parts(first, len, bytes / size_of::<T>()) })
     }

@@ -13,7 +13,7 @@ pub(crate) fn info() -> DeviceInfo {
     let text = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
     let number = |number: u64| Some(number).filter(|&number| number > 0);
     DeviceInfo {
-        id: super::backend().name().into(),
+        id: "cpu".into(),
         kind: DeviceKind::Cpu,
         name: core.and_then(|core| text(core.brand())),
         vendor: core.and_then(|core| text(core.vendor_id())),

@@ -8,9 +8,14 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::backend::api::jobs::{Job, Release};
+use crate::backend::metrics::counters::Counters;
+use crate::base::alloc::ask_for_huge_pages;
 use crate::base::dtype::{DType, with_element};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::ir::Address;
+
+pub(super) static COUNTERS: Counters = Counters::new();
 
 /// The allocator keeps smaller blocks itself.
 const MIN_POOLED_BYTES: usize = 1 << 20;
@@ -24,8 +29,8 @@ struct Pool {
     idle: VecDeque<(Address, Layout)>,
     idle_bytes: u64,
     max_idle_bytes: u64,
-    /// One for each of the latest requests, and a block needs one to come in. Otherwise the `Vec`s that
-    /// become tensors would fill the pool with blocks that nobody asks for.
+    /// The latest requests. A freed block is kept only if it matches one of them. Otherwise the `Vec`s
+    /// that become tensors would fill the pool with sizes that nobody asks for.
     recent_requests: VecDeque<Layout>,
 }
 
@@ -95,10 +100,8 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     Some(Address(memory))
 }
 
-/// # Safety
-///
-/// The memory must come from [`allocate`] or a `Vec`, with this type and size.
-pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
+pub(super) fn release(job: Job<Release>) {
+    let Release { memory, dtype, bytes } = *job;
     let layout = layout(dtype, bytes).expect("it was allocated with this layout");
     if bytes >= MIN_POOLED_BYTES {
         let mut pool = pool();
@@ -112,26 +115,8 @@ pub(super) unsafe fn release(memory: Address, dtype: DType, bytes: usize) {
             return;
         }
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: host memory comes from `allocate` or a `Vec`, both of which use this layout.
     unsafe { alloc::dealloc(memory.0, layout) }
-}
-
-/// Room for `len` items, or an error rather than an abort if there is none.
-pub(crate) fn try_vec<T>(op: &'static str, len: usize) -> Result<Vec<T>> {
-    let mut items = Vec::new();
-    match items.try_reserve_exact(len) {
-        Ok(()) => Ok(items),
-        Err(_) => Err(Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128)).during(op),
-    }
-}
-
-/// Zeros to read a file into. The system's fresh pages are zero already, so nothing is written here.
-#[cfg(feature = "io")]
-pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    let out_of_memory = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
-    let mut zeros = bytemuck::try_zeroed_vec::<T>(len).map_err(out_of_memory)?;
-    ask_for_huge_pages(zeros.as_mut_ptr().cast(), size_of_val(&zeros[..]));
-    Ok(zeros)
 }
 
 /// Room to work in, which comes from the pool and is not counted as a tensor's.
@@ -165,25 +150,11 @@ impl<R: Copy + Default> Scratch<R> {
 
 impl<R> Drop for Scratch<R> {
     fn drop(&mut self) {
-        // SAFETY: it was allocated so.
-        unsafe { release(self.memory, DType::U64, self.len * size_of::<R>()) };
-        if let Some(room) = super::HOST.counters.remaining_bytes() {
+        let (memory, bytes) = (self.memory, self.len * size_of::<R>());
+        // SAFETY: `new` allocated it with this type and size.
+        release(unsafe { Job::new(Release { memory, dtype: DType::U64, bytes }) });
+        if let Some(room) = COUNTERS.remaining_bytes() {
             shrink_pool_to(room);
         }
     }
 }
-
-/// Faulting in 4 KiB pages is most of the time that a large fresh result takes.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    if bytes >= 2 * HUGE_PAGE {
-        let skipped = memory.addr().next_multiple_of(HUGE_PAGE) - memory.addr();
-        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range is ours, and this advice changes no contents. A refusal only costs time.
-        unsafe { libc::madvise(memory.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages(_memory: *mut u8, _bytes: usize) {}

@@ -6,14 +6,15 @@ use std::ptr;
 
 use cudarc::driver::sys;
 
-use super::Cuda;
-use super::driver::call::{Status, driver};
+use super::driver::call::driver;
 use super::driver::context::Context;
 use super::driver::event::Event;
+use super::driver::status::Status;
 use super::memory::allocation::{Allocation, Origin, device_pointer};
 use super::streams::ordering::Stream;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::pinned::Pinned;
+use crate::backend::cuda::gpu::Cuda;
 use crate::backend::gpu::{Gpu, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::{BackendRef, cpu};
@@ -55,7 +56,9 @@ impl Device {
         kind: OperationKind,
         work: impl FnOnce(&Cuda) -> Result<()>,
     ) -> Result<()> {
-        self.0.operation(kind, || work(self.driver())).map(|()| self.0.counters.launches.add(1))
+        self.0
+            .operation(kind, None, || work(self.driver()))
+            .map(|()| self.0.counters.launches.add(1))
     }
 
     pub fn raw_context(self) -> Result<*mut c_void> {
@@ -76,7 +79,7 @@ impl Device {
 
     /// An event after the work so far of the calling thread's stream.
     pub fn record(self) -> Result<Event> {
-        Event::after(self.driver().streams.current(), true)
+        self.driver().streams.current().record_new(true)
     }
 
     /// Uninitialised host memory that the bus can reach.
@@ -124,7 +127,7 @@ impl Device {
         let memory = Allocation::create(pointer, bytes, Origin::Foreign(owner));
         self.driver().streams.allocated(stream, writes(memory));
         self.0.counters.add_in_use(bytes);
-        // SAFETY: the caller's promise, and it is counted.
+        // SAFETY: the memory is on this device and has `bytes` bytes, which have just been counted.
         Ok(unsafe { Buffer::from_parts(self.0, memory, (dtype, len), bytes, None) })
     }
 

@@ -1,15 +1,16 @@
 //! Kernels that a user wrote.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use cudarc::driver::sys::CUdeviceptr;
 use rustc_hash::FxHashMap;
 
 use super::device::Device;
+use super::driver::grid::Grid;
 use super::driver::module;
 use super::driver::module::Function;
+use super::streams::command::Repeatable;
 use super::streams::state::StreamState;
-use super::submit::{Grid, Repeatable};
 use crate::backend::gpu::{Uses, build, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::error::{Error, Result};
@@ -20,10 +21,6 @@ pub(crate) enum Language {
     Cuda,
     Ptx,
 }
-
-/// Modules are never unloaded, so each source and name is loaded once.
-#[derive(Default)]
-pub(super) struct Loaded(Mutex<FxHashMap<(Language, String, String), UserKernel>>);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Parameter {
@@ -45,9 +42,13 @@ impl UserKernel {
         if source.contains('\0') || name.contains('\0') {
             return Err(Error::invalid("compile", "a kernel's source and name cannot hold a NUL"));
         }
-        let (cuda, key) = (device.driver(), (language, source.to_owned(), name.to_owned()));
+        /// Modules are never unloaded, so each source and name is loaded once for each GPU.
+        static LOADED: LazyLock<Mutex<FxHashMap<Key, UserKernel>>> = LazyLock::new(Mutex::default);
+        type Key = (usize, Language, String, String);
+        let cuda = device.driver();
+        let key = (cuda.context.physical.ordinal, language, source.to_owned(), name.to_owned());
         let context = &cuda.context.bind()?;
-        let mut loaded = cuda.user_kernels.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(kernel) = loaded.get(&key) {
             return Ok(kernel.clone());
         }
@@ -99,7 +100,7 @@ impl UserKernel {
                 Parameter::Scalar { bits, .. } => bits,
             };
             let values: Vec<u64> = parameters.iter().zip(pointers).map(value).collect();
-            // SAFETY: the caller's promise.
+            // SAFETY: the values are the parameters that the user vouched for, with their pointers filled in.
             unsafe { grid.launch(stream, values.iter().map(std::ptr::from_ref)) }
         };
         let outcome = self.device.launch(OperationKind::Kernel, |cuda| {

@@ -1,27 +1,17 @@
 //! What a GPU's programming interface has to supply.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::codegen::parameters::Words;
 use super::health::Health;
 use crate::backend::api::info::DeviceInfo;
-use crate::backend::api::jobs::Product;
-use crate::backend::api::pinned::{CopyEvent, DirectCopy};
+use crate::backend::api::jobs::{Job, Release, Transfer};
 use crate::backend::api::settings::Settings;
-use crate::base::dtype::DType;
+use crate::backend::walk::Walk;
 use crate::base::error::Result;
-use crate::base::layout::Layout;
 use crate::ir::Address;
-#[cfg(feature = "linalg")]
-use {
-    crate::backend::BackendRef, crate::backend::api::factorization::Factorization,
-    crate::backend::api::factorization::Method,
-};
-
-/// A C struct of 64-bit fields, passed to a kernel by value.
-pub(in crate::backend) type Words = SmallVec<[u64; 24]>;
 
 /// A buffer that a command takes. Streams and graphs go by whether it may be written.
 #[derive(Clone, Copy)]
@@ -72,11 +62,52 @@ pub(in crate::backend) struct Compiled<K> {
     pub binary: Option<Vec<u8>>,
 }
 
-/// Fills or drains a staging buffer with this range of a transfer's bytes.
-pub(in crate::backend) type Stage<'a> = &'a (dyn Fn(Range<usize>, *mut u8) + Sync);
+/// One launch of a compiled kernel, with the arguments and the threads that it was planned for.
+pub(crate) struct KernelCall<'a, K> {
+    pub kernel: &'a K,
+    pub blocks: usize,
+    pub threads: usize,
+    pub arguments: Arguments,
+}
 
-/// One device, whose work seems to be done in the order of the calls. The
-/// `unsafe` methods have the conditions of `Backend`'s.
+/// A transfer, which a driver takes through staging memory one range of bytes at a time. Every range
+/// but the last must be a multiple of 8 bytes long, so that it holds whole elements.
+pub(crate) struct Chunks<'a> {
+    pub job: &'a Job<Transfer>,
+    host: Walk,
+}
+
+impl<'a> Chunks<'a> {
+    pub fn new(job: &'a Job<Transfer>) -> Self {
+        Self { job, host: Walk::of(&job.host) }
+    }
+
+    /// Where in the device's buffer the transfer's first byte lies.
+    pub fn device_offset(&self) -> usize {
+        self.job.start * self.job.host.dtype.size()
+    }
+
+    /// Copies a range of the bytes from the host's elements to `staging` or, in a download, back.
+    ///
+    /// # Safety
+    ///
+    /// `staging` must be aligned to 8 bytes and as long as the range. In a download it must hold the
+    /// device's bytes, and no other thread may have the same range.
+    pub unsafe fn copy_on_host(&self, bytes: Range<usize>, staging: *mut u8) {
+        assert!(bytes.end <= self.job.bytes());
+        let size = self.job.host.dtype.size();
+        let (start, len) = (bytes.start / size, bytes.len() / size);
+        // SAFETY: the job covers the host's elements, and the range lies within them.
+        unsafe {
+            match self.job.is_download {
+                true => self.host.scatter(start, len, staging),
+                false => self.host.gather(start, len, staging),
+            }
+        }
+    }
+}
+
+/// One device. It may run commands later than they are given, but their effects appear in that order.
 pub(in crate::backend) trait Driver: Send + Sync + 'static {
     type Kernel: Send + Sync;
 
@@ -112,51 +143,18 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         self.limits().max_threads
     }
 
-    unsafe fn launch(
-        &self,
-        kernel: &Self::Kernel,
-        blocks: usize,
-        threads: usize,
-        arguments: Arguments,
-    ) -> Result<()>;
+    fn launch(&self, call: Job<KernelCall<Self::Kernel>>) -> Result<()>;
 
     fn allocate(&self, bytes: usize) -> Result<Address>;
 
-    unsafe fn release(&self, memory: Address, bytes: usize) -> bool;
+    fn release(&self, job: Job<Release>) -> bool;
 
     fn is_shared(&self, _memory: Address) -> bool {
         false
     }
 
-    /// Writes `bytes` bytes at `offset`, in chunks that are aligned multiples of 8 but for the last.
-    unsafe fn upload(
-        &self,
-        target: Address,
-        offset: usize,
-        bytes: usize,
-        fill: Stage,
-    ) -> Result<()>;
-
-    /// The reverse of [`Driver::upload`]. It waits for the data.
-    unsafe fn download(
-        &self,
-        source: Address,
-        offset: usize,
-        bytes: usize,
-        drain: Stage,
-    ) -> Result<()>;
-
-    fn takes_pinned(&self) -> bool {
-        false
-    }
-
-    unsafe fn start_copy(&self, _copy: DirectCopy) -> Result<Arc<dyn CopyEvent>> {
-        unreachable!("{} takes no pinned memory", self.name())
-    }
-
-    fn concurrently(&self, work: &mut dyn FnMut()) {
-        work();
-    }
+    /// Returns when the host's side is done. An upload may then still be on its way.
+    fn transfer(&self, chunks: &Chunks) -> Result<()>;
 
     fn synchronize(&self) -> Result<()>;
 
@@ -165,39 +163,4 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     /// The bytes that the pool holds, used or not, if there is a pool.
     fn pool_bytes(&self) -> Option<u64>;
-
-    /// Whether a vendor's library multiplies this type. If not, the next three are never called.
-    fn has_blas(&self, _dtype: DType) -> bool {
-        false
-    }
-
-    fn blas_takes(&self, _layout: &Layout) -> bool {
-        unreachable!("{} has no BLAS", self.name())
-    }
-
-    /// Whether a fused multiply and sum does better on a product of these `[m, n, k]`.
-    fn blas_is_slow(&self, _extents: [usize; 3]) -> bool {
-        false
-    }
-
-    unsafe fn blas_gemm(&self, _product: &Product) -> Result<()> {
-        unreachable!("{} has no BLAS", self.name())
-    }
-
-    /// The type in which a vendor's library factorises. Without one, the next is never called.
-    #[cfg(feature = "linalg")]
-    fn factorizes_as(&self, _method: Method, _dtype: DType) -> Option<DType> {
-        None
-    }
-
-    #[cfg(feature = "linalg")]
-    fn max_height(&self, _method: Method, _columns: usize) -> usize {
-        usize::MAX
-    }
-
-    /// An LU has one output here: LAPACK's row swaps, as `i32`. Scratch comes from `backend`.
-    #[cfg(feature = "linalg")]
-    unsafe fn factorize(&self, _job: &Factorization, _backend: BackendRef) -> Result<()> {
-        unreachable!("{} has no solver", self.name())
-    }
 }

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Gpu;
 use super::driver::Driver;
 use crate::backend::BackendRef;
+use crate::backend::api::capabilities::Capabilities;
 use crate::base::error::Result;
 
 /// One back end for each device, made on first use and kept as long as the process lives.
@@ -15,12 +16,17 @@ impl<Key: Copy + PartialEq, D: Driver> Registry<Key, D> {
         Self(Mutex::new(Vec::new()))
     }
 
-    pub fn open(&self, key: Key, connect: fn(Key) -> Result<D>) -> Result<BackendRef> {
+    pub fn open(
+        &self,
+        key: Key,
+        connect: fn(Key) -> Result<D>,
+        capabilities: fn(&'static Gpu<D>) -> Capabilities,
+    ) -> Result<BackendRef> {
         let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == key) {
             return backend.driver.health().check_alive().map(|()| backend as BackendRef);
         }
-        let backend: &Gpu<D> = Box::leak(Box::new(Gpu::new(connect(key)?)));
+        let backend: &Gpu<D> = Box::leak(Box::new(Gpu::new(connect(key)?, capabilities)));
         tracing::info!(device = backend.driver.name(), "opened a device");
         opened.push((key, backend));
         Ok(backend)

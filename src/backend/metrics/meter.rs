@@ -13,7 +13,10 @@ use std::time::Duration;
 
 use super::counters::Counter;
 use super::kind::OperationKind;
+use crate::base::call;
+use crate::base::call::Caller;
 use crate::base::error::{Error, Result};
+use crate::ir::Program;
 
 const KINDS: usize = OperationKind::ALL.len();
 
@@ -51,6 +54,10 @@ impl Span {
 /// An operation that was timed.
 pub(crate) struct Timed {
     pub kind: OperationKind,
+    /// The user's call that asked for it.
+    pub caller: Option<Arc<Caller>>,
+    /// The names of the element-wise operations that were fused into it.
+    pub fused: Vec<&'static str>,
     pub spans: Vec<Span>,
     pub failure: Option<String>,
 }
@@ -164,9 +171,14 @@ impl Meter {
         tracing::trace!(%kind, "started an operation");
     }
 
-    /// Does `work` as one operation.
+    /// Does `work` as one operation, which runs `program` if it has one.
     #[inline]
-    pub fn measure(&self, kind: OperationKind, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn measure(
+        &self,
+        kind: OperationKind,
+        program: Option<&Program>,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         /// Puts back the spans of an enclosing operation, also in a panic.
         struct Outer(Option<Vec<Span>>);
 
@@ -178,16 +190,22 @@ impl Meter {
 
         let outer = self.is_timing().then(|| Outer(swap_open(Some(Vec::new()))));
         let outcome = work();
-        self.count(kind, outer.and_then(|_outer| swap_open(None)), outcome.as_ref().err());
+        self.count(kind, program, outer.and_then(|_outer| swap_open(None)), outcome.as_ref().err());
         outcome
     }
 
     /// Counts an operation that never reached the device.
     pub fn refuse(&self, kind: OperationKind, error: &Error) {
-        self.count(kind, self.is_timing().then(Vec::new), Some(error));
+        self.count(kind, None, self.is_timing().then(Vec::new), Some(error));
     }
 
-    fn count(&self, kind: OperationKind, spans: Option<Vec<Span>>, error: Option<&Error>) {
+    fn count(
+        &self,
+        kind: OperationKind,
+        program: Option<&Program>,
+        spans: Option<Vec<Span>>,
+        error: Option<&Error>,
+    ) {
         match error {
             None => self.succeed(kind),
             Some(error) => {
@@ -196,7 +214,14 @@ impl Meter {
             }
         }
         let Some(spans) = spans else { return };
-        let timed = Arc::new(Timed { kind, spans, failure: error.map(Error::to_string) });
+        let fused = program.map(Program::operation_names).unwrap_or_default();
+        let timed = Arc::new(Timed {
+            kind,
+            caller: call::current(),
+            fused,
+            spans,
+            failure: error.map(Error::to_string),
+        });
         let mut log = self.log();
         for listener in &log.listeners {
             listener.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&timed));
@@ -235,6 +260,7 @@ impl Meter {
             }
         }
 
+        let _tracking = call::track();
         let listener = Listener(self, Listed::default());
         self.change(|log| log.listeners.push(Arc::clone(&listener.1)));
         let result = work();

@@ -8,6 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use crate::backend::api::jobs::{Job, Release};
 use crate::base::error::Result;
 use crate::ir::Address;
 
@@ -71,10 +72,8 @@ impl Pool {
         create(class).inspect(|_| self.state().reserved_bytes += class as u64)
     }
 
-    /// # Safety
-    ///
-    /// The buffer must be from [`Pool::take`] with this size, and not be used again.
-    pub unsafe fn give_back(&self, buffer: Address, bytes: usize) {
+    pub fn give_back(&self, job: Job<Release>) {
+        let Release { memory: buffer, bytes, .. } = *job;
         let class = self.size_class(bytes);
         let mut state = self.state();
 

@@ -6,11 +6,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use opencl3::command_queue::{self as queue, CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
+use opencl3::error_codes;
 use opencl3::error_codes::{self as codes, ClError};
 use opencl3::event::{self, CL_COMPLETE};
 use opencl3::types::{cl_command_queue, cl_event, cl_int};
 
-use super::failure;
 use crate::backend::gpu::Health;
 use crate::backend::metrics::meter;
 use crate::backend::metrics::meter::{LaunchShape, Span, Timestamp};
@@ -179,4 +179,8 @@ impl Queue {
         let marker = Self::marker(raw).map_err(|code| self.error(code))?;
         self.health.wait(|| marker.is_done().map_err(|code| self.fatal(code)), || Ok(()))
     }
+}
+
+pub(super) fn failure(name: &str, ClError(code): ClError) -> Error {
+    Error::failure(name, format!("{} ({code})", error_codes::error_text(code)))
 }

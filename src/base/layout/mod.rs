@@ -15,7 +15,7 @@ pub use self::arguments::{Axes, Indices, Keep, NewShape, Position, Shape};
 pub(crate) use self::arguments::{resolve_axes, resolve_axis};
 pub(crate) use self::loops::Loops;
 pub use self::slice::{NewAxis, Region, SliceItem, SliceRange};
-pub(crate) use self::views::broadcast_shapes;
+pub(crate) use self::views::{broadcast_shapes, collapsed};
 
 use super::error::{Error, Result};
 
@@ -110,6 +110,15 @@ impl Layout {
             stride *= shape[axis].max(1) as isize;
         }
         Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+    }
+
+    /// The layout with these strides whose lowest element is at position 0.
+    pub(crate) fn from_lowest(shape: &[usize], strides: &[isize]) -> Self {
+        let backwards = shape.iter().zip(strides).filter(|axis| *axis.1 < 0);
+        let offset = backwards
+            .map(|(&extent, stride)| extent.saturating_sub(1) * stride.unsigned_abs())
+            .sum();
+        if shape.contains(&0) { Self::row_major(shape) } else { Self::new(shape, strides, offset) }
     }
 
     pub(crate) fn row_major(shape: &[usize]) -> Self {
@@ -229,6 +238,20 @@ impl Layout {
             if stride < 0 { low -= reach } else { high += reach }
         }
         low..high + 1
+    }
+
+    /// Whether every element lies within a storage of `len` elements.
+    #[inline]
+    pub(crate) fn lies_within(&self, len: usize) -> bool {
+        let (mut low, mut high) = (self.offset as i128, self.offset as i128);
+        for (&extent, &stride) in self.shape.iter().zip(&self.strides) {
+            if extent == 0 {
+                return true;
+            }
+            let reach = (extent - 1) as i128 * stride as i128;
+            if stride < 0 { low += reach } else { high += reach }
+        }
+        low >= 0 && high < len as i128
     }
 
     /// Whether every index names the same storage position in both layouts.

@@ -20,8 +20,17 @@ pub(crate) fn broadcast_shapes(op: &'static str, left: &[usize], right: &[usize]
     Ok(shape)
 }
 
+/// The shape with each of `axes` shrunk to 1.
+pub(crate) fn collapsed(shape: &[usize], axes: &[usize]) -> Dims {
+    shape
+        .iter()
+        .enumerate()
+        .map(|(axis, &extent)| if axes.contains(&axis) { 1 } else { extent })
+        .collect()
+}
+
 impl Layout {
-    pub(super) fn push_axis(&mut self, extent: usize, stride: isize) {
+    pub(crate) fn push_axis(&mut self, extent: usize, stride: isize) {
         self.shape.push(extent);
         self.strides.push(stride);
     }

@@ -4,7 +4,7 @@ use crate::backend::{BackendRef, Buffer};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::graph::Core;
+use crate::graph::core::Core;
 use crate::ir::{Direction, Draw, Generator, Op, binomial_thresholds};
 
 /// The `len` elements of a draw, made on `backend` from one 64-bit word each.

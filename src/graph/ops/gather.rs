@@ -1,11 +1,12 @@
 //! Picking elements by index. Pending work is computed only for the elements that are picked.
 
 use crate::backend::Buffer;
-use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, check_size};
-use crate::graph::Core;
-use crate::ir::{Gather, Input};
+use crate::graph::core::Core;
+use crate::graph::materialize::materialize;
+use crate::graph::policy;
+use crate::graph::policy::Reason;
 
 impl Core {
     /// NumPy's `take`: the axes of `indices` replace `axis`. They must have been checked.
@@ -36,33 +37,24 @@ impl Core {
         shape: &[usize],
         still: &dyn Fn(&Layout) -> Layout,
     ) -> Result<Self> {
-        let (backend, layout) = (self.backend(), Layout::row_major(shape));
-        let buffer = Buffer::allocate(backend, self.dtype(), layout.numel())?;
-        if layout.numel() > 0 {
-            let indices = indices.in_memory()?;
-            let indices = Input {
-                memory: Some(indices.materialize()?.memory()),
-                dtype: DType::I64,
-                layout: indices.layout.broadcast_to("take", shape)?,
-            };
-            let spread = |layout: &Layout| {
-                still(layout).broadcast_to("take", shape).expect("it was checked")
-            };
-            let prepare = || {
-                // Batches cost no more to compute than to fetch, so no number of them stores the whole.
-                let is_batch = layout.numel() <= self.node.len / 2;
-                let lowered = self.lower_for(if is_batch { 0 } else { layout.numel() })?;
-                Ok((Gather::new(&lowered.program, axis, indices.clone(), spread), lowered))
-            };
-            let mut prepared: Result<_> = prepare();
-            if prepared.as_ref().is_ok_and(|(gather, _)| !backend.fits(&gather.program)) {
-                self.materialize()?;
-                prepared = prepare();
-            }
-            let (gather, _inputs) = prepared?;
-            // SAFETY: the buffer is new, and the inputs and the indices are alive.
-            unsafe { backend.gather(&gather, buffer.memory())? };
+        if shape.contains(&0) {
+            let buffer = Buffer::empty(self.backend(), self.dtype());
+            return Ok(Self {
+                bound: self.bound,
+                ..Self::from_buffer(buffer, Layout::row_major(shape))
+            });
         }
-        Ok(Self { bound: self.bound, ..Self::from_buffer(buffer, layout) })
+        let indices = indices.in_memory()?;
+        let indices = indices.view(indices.layout.broadcast_to("take", shape)?);
+        let spread =
+            |layout: &Layout| still(layout).broadcast_to("take", shape).expect("it was checked");
+        loop {
+            let lowered =
+                self.lower_for(policy::elements_of_gather(&self.node, indices.numel()))?;
+            if let Some(picked) = lowered.gather(axis, &indices, spread)? {
+                return Ok(Self { bound: self.bound, ..picked });
+            }
+            materialize(&self.node, Reason::TooLargeForKernel)?;
+        }
     }
 }

@@ -1,17 +1,12 @@
 //! Matrix products, brought into the one form that back ends take.
 
-use crate::backend::{Buffer, Precision, Product, View};
+use crate::backend::Precision;
 use crate::base::dtype::Scalar;
 use crate::base::error::{Error, Result};
-use crate::base::layout::{Dims, Layout, Loops, Order, broadcast_shapes, check_size};
-use crate::graph::Core;
-use crate::ir::{Op, Program, Reducer, Reduction};
-
-/// The batch axes of a layout, and the extents of its matrices.
-fn split(layout: &Layout) -> (&[usize], [usize; 2]) {
-    let (batch, matrix) = layout.shape().split_last_chunk().expect("vectors were made matrices");
-    (batch, *matrix)
-}
+use crate::base::layout::{Dims, Layout, Order, broadcast_shapes, check_size};
+use crate::graph::core::Core;
+use crate::graph::launch::{Lowered, Multiplication, split_matrices};
+use crate::ir::{Op, Reducer, Reduction};
 
 fn joined(batch: &[usize], matrix: &[usize]) -> Dims {
     batch.iter().chain(matrix).copied().collect()
@@ -29,7 +24,7 @@ impl Core {
         let mut left = a.view(if a_rank == 1 { a.layout.unsqueezed(0) } else { a.layout.clone() });
         let mut right = b.view(if b_rank == 1 { b.layout.unsqueezed(1) } else { b.layout.clone() });
         let ((a_batch, [m, k]), (b_batch, [depth, n])) =
-            (split(&left.layout), split(&right.layout));
+            (split_matrices(&left.layout), split_matrices(&right.layout));
         if k != depth {
             return Err(mismatch("their inner extents differ"));
         }
@@ -61,21 +56,10 @@ impl Core {
             product.materialize()?;
             return Ok(product.view(layout));
         }
-        let (left, right) = (left.as_factor()?, right.as_factor()?);
-        let buffer = Buffer::allocate(a.backend(), dtype, layout.numel())?;
-        let target = buffer.view(Layout::row_major(&joined(&batch, &[m, n])));
-        // SAFETY: the buffer is new.
-        unsafe {
-            Self::multiply(
-                Scalar::one(dtype),
-                &left,
-                &right,
-                Scalar::zero(dtype),
-                &target,
-                precision,
-            )?
-        };
-        Ok(Self::from_buffer(buffer, layout))
+        let multiplication = Multiplication::new(Scalar::one(dtype), &left, &right, precision)?;
+        let mut product = multiplication.to_new(Layout::row_major(&joined(&batch, &[m, n])))?;
+        product.layout = layout;
+        Ok(product)
     }
 
     /// `self = alpha * a * b + beta * self` for matrices, or with `b` and `self` both vectors.
@@ -91,12 +75,12 @@ impl Core {
     ) -> Result<()> {
         a.check_same_device(op, b)?;
         a.check_same_device(op, self)?;
-        self.bound = None;
         let as_matrix = |layout: &Layout| {
             if layout.rank() == 1 { layout.unsqueezed(1) } else { layout.clone() }
         };
         let right = b.view(as_matrix(&b.layout));
-        let ((_, [m, k]), (_, [depth, n])) = (split(&a.layout), split(&right.layout));
+        let ((_, [m, k]), (_, [depth, n])) =
+            (split_matrices(&a.layout), split_matrices(&right.layout));
         if k != depth {
             return Err(Error::shapes(op, a.shape(), b.shape(), "their inner extents differ"));
         }
@@ -125,32 +109,23 @@ impl Core {
             return self.update(op, Some(scaled), beta);
         }
 
-        let (left, right) = (a.as_factor()?, right.as_factor()?);
-        let is_in_place =
-            self.is_writable() && backend.multiplies_in_place(dtype, &as_matrix(&self.layout));
-        let packed = self.layout.packed();
-        let fresh = match (is_in_place, beta.is_zero()) {
-            (true, _) => None,
-            (false, true) => {
-                Some(Self::from_buffer(Buffer::allocate(backend, dtype, m * n)?, packed))
-            }
-            (false, false) => Some(self.private_copy()?),
-        };
-        let target = fresh.as_ref().unwrap_or(self).writable_view()?;
-        // SAFETY: nobody else can reach the target, and an uninitialised one is not read.
-        unsafe {
-            Self::multiply(
-                alpha,
-                &left,
-                &right,
-                beta,
-                &View { layout: as_matrix(&target.layout), ..target },
-                precision,
-            )?
-        };
-        if let Some(fresh) = fresh {
-            *self = fresh;
+        let multiplication = Multiplication::new(alpha, a, &right, precision)?;
+        let (place, packed) = (as_matrix(&self.layout), self.layout.packed());
+        if self.node.is_stored()
+            && backend.multiplies_in_place(dtype, &place)
+            && let Some(target) = self.try_writable(None)?
+        {
+            return multiplication.add_to(beta, target, place);
         }
+        let mut result;
+        if beta.is_zero() {
+            result = multiplication.to_new(as_matrix(&packed))?;
+            result.layout = packed;
+        } else {
+            result = self.private_copy()?;
+            multiplication.add_to(beta, result.make_writable()?, as_matrix(&packed))?;
+        }
+        *self = result;
         Ok(())
     }
 
@@ -178,14 +153,6 @@ impl Core {
         self.write(op, &|all| Ok(all.clone()), value)
     }
 
-    /// These matrices in memory, in a layout that the back end multiplies.
-    fn as_factor(&self) -> Result<Self> {
-        if self.backend().multiplies_in_place(self.dtype(), &self.layout) {
-            return self.in_memory();
-        }
-        self.copy_as(Layout::row_major(self.shape()))
-    }
-
     /// The products of a non-empty batch of single rows with one of single columns.
     pub fn dot_products(&self, columns: &Self) -> Result<Self> {
         self.check_same_device("matmul", columns)?;
@@ -194,8 +161,8 @@ impl Core {
 
     /// The product as a fused reduction: row-major, and in the type of a sum.
     fn multiply_and_sum(a: &Self, b: &Self, batch: &[usize]) -> Result<Self> {
-        let ((_, [m, k]), (_, [_, n])) = (split(&a.layout), split(&b.layout));
-        let mut program = Program::new(&joined(batch, &[m, k, n]));
+        let ((_, [m, k]), (_, [_, n])) = (split_matrices(&a.layout), split_matrices(&b.layout));
+        let mut program = Lowered::new(a.backend(), &joined(batch, &[m, k, n]));
         check_size("matmul", &program.shape)?;
         let left = a.view(a.layout.unsqueezed(a.layout.rank()));
         let right = b.view(b.layout.unsqueezed(b.layout.rank() - 2));
@@ -209,66 +176,14 @@ impl Core {
 
         let (left, right) = (left.in_memory()?, right.in_memory()?);
         let mut load = |factor: &Self| {
-            let value = factor.load_into(&mut program)?;
+            let value = program.load(factor)?;
             Ok::<_, Error>(program.cast(value, a.dtype().computed_as()))
         };
         let (x, y) = (load(&left)?, load(&right)?);
         program.binary(Op::Mul, x, y);
 
-        // SAFETY: `left` and `right` keep the inputs alive.
-        let [sum, _] = unsafe { a.reduce_program(&program, &reduction, [true, false])? };
+        let [sum, _] = program.reduce(&reduction, [true, false], a.result_order())?;
         let sum = sum.expect("it was asked for").in_order(Order::RowMajor)?;
         Ok(sum.view(Layout::row_major(sum.shape())))
-    }
-
-    /// Back ends take one batch axis. After merging, that is the longest; any others are looped over.
-    ///
-    /// # Safety
-    ///
-    /// The factors must come from [`Core::as_factor`], and `c` be writable, and readable unless `beta` is zero.
-    unsafe fn multiply(
-        alpha: Scalar,
-        a: &Self,
-        b: &Self,
-        beta: Scalar,
-        c: &View,
-        precision: Precision,
-    ) -> Result<()> {
-        let batch = split(&c.layout).0;
-        let broadcast = |factor: &Self| {
-            let layout =
-                factor.layout.broadcast_to("matmul", &joined(batch, &split(&factor.layout).1))?;
-            Ok::<_, Error>(factor.materialize()?.view(layout))
-        };
-        let views = [broadcast(a)?, broadcast(b)?, c.clone()];
-        let mut loops =
-            Loops::new(batch, 0..batch.len(), &views.each_ref().map(|view| view.layout.strides()));
-        let longest = (0..loops.rank()).max_by_key(|&axis| loops.extents[axis]).unwrap_or(0);
-        let count = std::mem::replace(&mut loops.extents[longest], 1);
-        (0..loops.len()).try_for_each(|position| {
-            let [left, right, c] = std::array::from_fn(|operand| {
-                let layout = &views[operand].layout;
-                let (shape, strides) =
-                    (&layout.shape()[batch.len()..], &layout.strides()[batch.len()..]);
-                let offset =
-                    layout.offset().wrapping_add_signed(loops.displacement(operand, position));
-                let strides = [loops.strides[operand][longest], strides[0], strides[1]];
-                View {
-                    layout: Layout::new(&[count, shape[0], shape[1]], &strides, offset),
-                    ..views[operand]
-                }
-            });
-            // SAFETY: the caller's promise.
-            unsafe {
-                a.backend().gemm(&Product {
-                    alpha,
-                    a: left,
-                    b: right,
-                    beta,
-                    c,
-                    allows_tf32: precision.tf32,
-                })
-            }
-        })
     }
 }

@@ -1,9 +1,9 @@
 //! Running totals, which run at once and inline their pending input.
 
-use crate::backend::{Buffer, Scan};
+use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
-use crate::graph::Core;
+use crate::graph::core::Core;
 use crate::ir::Reducer;
 
 impl Core {
@@ -14,13 +14,10 @@ impl Core {
                 self.view(self.layout.transposed()).scan(reducer, self.layout.rank() - 1 - axis)?;
             return Ok(totals.view(totals.layout.transposed()));
         }
-        let buffer =
-            Buffer::allocate(self.backend(), reducer.result_type(self.dtype()), self.numel())?;
-        if self.numel() > 0 {
-            let scan = Scan { reducer, axis, target: buffer.memory() };
-            // SAFETY: the buffer is new, and the lowered program keeps its inputs alive.
-            unsafe { self.backend().scan(&self.lower()?.program, &scan)? };
+        if self.numel() == 0 {
+            let buffer = Buffer::empty(self.backend(), reducer.result_type(self.dtype()));
+            return Ok(Self::from_buffer(buffer, Layout::row_major(self.shape())));
         }
-        Ok(Self::from_buffer(buffer, Layout::row_major(self.shape())))
+        self.lower()?.scan(reducer, axis)
     }
 }

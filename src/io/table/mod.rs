@@ -14,7 +14,7 @@ use self::dictionary::Dictionary;
 use super::fault::some_of;
 use super::room;
 use super::room::AllocationFailed;
-use crate::backend::cpu::try_vec;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::{Float, Real, holds_codes};
 use crate::base::error::{Error, Result, named};
 use crate::base::layout::Order;

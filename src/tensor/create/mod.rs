@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Tensor;
-use crate::backend::cpu::try_vec;
 use crate::backend::{Buffer, cpu};
+use crate::base::alloc::try_vec;
 use crate::base::dtype::{DType, Element, Float, Real, Scalar};
 use crate::base::error::{During, Error, Result};
 use crate::base::layout::{Dims, Layout, Order, Shape, check_size};

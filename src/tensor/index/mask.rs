@@ -26,8 +26,7 @@ impl<D: Device> Tensor<bool, D> {
         if self.is_empty() {
             return self.index_range(0, 0);
         }
-        let running = self.flatten()?.cumsum(0)?;
-        Ok(self.wrap(running.core.positions_counted(running.get(-1)? as usize)?))
+        Ok(self.wrap(self.flatten()?.core.true_positions()?))
     }
 }
 

@@ -1,11 +1,9 @@
 //! Getting elements out of a tensor on any device.
 
-use crate::backend::{Buffer, View, cpu};
 use crate::base::dtype::Element;
 use crate::base::error::{During, Error, Result};
 use crate::base::layout::{Indices, Layout};
 use crate::device::Device;
-use crate::ir::Address;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
@@ -52,14 +50,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let buffer = Buffer::allocate(cpu::backend(), T::DTYPE, self.numel()).during("to_vec")?;
-        // SAFETY: the buffer is new, and the copy writes all of it.
-        unsafe {
-            self.core
-                .copy_to_host(&buffer.view(Layout::row_major(self.shape())))
-                .during("to_vec")?;
-            buffer.into_vec()
-        }
+        self.core.to_vec().during("to_vec")
     }
 
     /// The only element of a tensor of any rank.
@@ -76,7 +67,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 format!("shape {:?} does not have exactly one element", self.shape()),
             ));
         }
-        self.element_at(self.core.layout.offset()).during("item")
+        self.core.element_at(self.core.layout.offset()).during("item")
     }
 
     /// One element. On a GPU this waits for the device, so read many with [`to_vec`](Self::to_vec).
@@ -87,24 +78,6 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn get(&self, index: impl Indices) -> Result<T> {
-        self.element_at(self.core.layout.locate("get", &index)?).during("get")
-    }
-
-    fn element_at(&self, position: usize) -> Result<T> {
-        if let Some(buffer) = self.core.buffer().filter(|buffer| buffer.backend().is_host()) {
-            let memory = buffer.readable()?.memory();
-            assert!(position < buffer.len());
-            // SAFETY: the position is within the buffer, which nobody writes while we share it.
-            return Ok(unsafe { memory.0.cast::<T>().add(position).read() });
-        }
-        let mut element = T::default();
-        let target = View {
-            memory: Address((&raw mut element).cast()),
-            dtype: T::DTYPE,
-            layout: Layout::row_major(&[]),
-        };
-        // SAFETY: the target is one local element.
-        unsafe { self.core.view(Layout::new(&[], &[], position)).copy_to_host(&target)? };
-        Ok(element)
+        self.core.element_at(self.core.layout.locate("get", &index)?).during("get")
     }
 }

@@ -45,14 +45,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     pub(crate) fn host_element_mut(&mut self, index: &impl Indices) -> Result<&mut T> {
-        assert!(self.core.backend().is_host());
         self.core.layout.locate("set", index)?;
-        let buffer = self.core.make_writable().during("set")?;
-        let (memory, len) = (buffer.memory(), buffer.len());
+        let target = self.core.make_writable().during("set")?;
         // A copy has its own strides.
-        let position = self.core.layout.locate("set", index)?;
-        assert!(position < len);
-        // SAFETY: only this tensor can reach the buffer, and it is borrowed mutably.
-        Ok(unsafe { &mut *memory.0.cast::<T>().add(position) })
+        let position = target.tensor().layout.locate("set", index)?;
+        Ok(&mut target.into_host_storage()[position])
     }
 }

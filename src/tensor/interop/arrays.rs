@@ -5,33 +5,15 @@ use ndarray::{
     ShapeBuilder, Slice, StrideShape,
 };
 
-use crate::backend::{Buffer, View};
+use crate::backend::Buffer;
 use crate::base::dtype::Element;
 use crate::base::error::{During, Error, Result};
 use crate::base::layout::Layout;
 use crate::device::{Cpu, Device, backend_of};
-use crate::graph::Core;
-use crate::ir::Address;
+use crate::graph::{Core, HostView};
 use crate::tensor::Tensor;
 
 const FITS: &str = "a layout lies within its storage";
-
-/// The layout of an ndarray view over the memory from its lowest element on.
-fn layout_from_lowest(shape: &[usize], strides: &[isize]) -> Layout {
-    let backwards = shape.iter().zip(strides).filter(|axis| *axis.1 < 0);
-    let offset =
-        backwards.map(|(&extent, stride)| extent.saturating_sub(1) * stride.unsigned_abs()).sum();
-    if shape.contains(&0) { Layout::row_major(shape) } else { Layout::new(shape, strides, offset) }
-}
-
-fn host_view<T: Element>(first: *const T, shape: &[usize], strides: &[isize]) -> View {
-    let layout = layout_from_lowest(shape, strides);
-    View {
-        memory: Address(first.wrapping_sub(layout.offset()).cast_mut().cast()),
-        dtype: T::DTYPE,
-        layout,
-    }
-}
 
 /// A layout as ndarray takes it, and the position of its lowest element, where ndarray's data starts.
 fn stride_shape(layout: &Layout) -> (StrideShape<IxDyn>, usize) {
@@ -43,17 +25,19 @@ fn stride_shape(layout: &Layout) -> (StrideShape<IxDyn>, usize) {
 }
 
 /// A view of a tensor's shape, or a flat one with its elements in logical order.
-fn shaped_as(op: &'static str, view: View, shape: &[usize]) -> Result<View> {
-    if view.layout.shape() == shape {
+fn shaped_as<'a, const IS_MUT: bool>(
+    op: &'static str,
+    view: HostView<'a, IS_MUT>,
+    shape: &[usize],
+) -> Result<HostView<'a, IS_MUT>> {
+    let given = view.layout().clone();
+    if given.shape() == shape {
         return Ok(view);
     }
-    let is_flat = view.layout.rank() == 1 && view.layout.numel() == shape.iter().product::<usize>();
-    let layout = is_flat.then(|| view.layout.reshaped(shape)).flatten();
     let reason = "the view needs the tensor's shape, or one axis with as many elements";
-    Ok(View {
-        layout: layout.ok_or_else(|| Error::shapes(op, shape, view.layout.shape(), reason))?,
-        ..view
-    })
+    view.reshaped(shape)
+        .filter(|_| given.rank() == 1)
+        .ok_or_else(|| Error::shapes(op, shape, given.shape(), reason))
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
@@ -70,10 +54,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         view: impl Into<ArrayView<'a, T, Dim>>,
         device: &D,
     ) -> Result<Self> {
-        let view = view.into();
-        let source = host_view(view.as_ptr(), view.shape(), view.strides());
-        // SAFETY: the view is borrowed for this call.
-        let core = unsafe { Core::from_host(&source, backend_of(device), source.layout.packed()) };
+        let source = HostView::from(view.into());
+        let core = Core::from_host(&source, backend_of(device), source.layout().packed());
         Ok(Self::from_core(core.during("from_view")?, device.clone()))
     }
 
@@ -90,14 +72,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &mut self,
         view: impl Into<ArrayView<'a, T, Dim>>,
     ) -> Result<()> {
-        let view = view.into();
-        let source = shaped_as(
-            "copy_from",
-            host_view(view.as_ptr(), view.shape(), view.strides()),
-            self.shape(),
-        )?;
-        // SAFETY: the view is borrowed for this call.
-        unsafe { self.core.copy_from_host(&source) }.during("copy_from")
+        let source = shaped_as("copy_from", HostView::from(view.into()), self.shape())?;
+        self.core.copy_from_host(&source).during("copy_from")
     }
 
     /// Copies every element to an ndarray view of this shape, or to a slice in logical order.
@@ -113,14 +89,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &self,
         view: impl Into<ArrayViewMut<'a, T, Dim>>,
     ) -> Result<()> {
-        let mut view = view.into();
-        let target = shaped_as(
-            "copy_to",
-            host_view(view.as_mut_ptr(), view.shape(), view.strides()),
-            self.shape(),
-        )?;
-        // SAFETY: the view is borrowed mutably for this call, so it names no element twice.
-        unsafe { self.core.copy_to_host(&target) }.during("copy_to")
+        let target = shaped_as("copy_to", HostView::from(view.into()), self.shape())?;
+        self.core.copy_to_host(target).during("copy_to")
     }
 }
 
@@ -147,12 +117,9 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn as_array_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
-        let buffer = self.core.make_writable().during("as_array_mut")?;
-        // SAFETY: only this tensor can reach the buffer, and it is borrowed mutably.
-        let storage =
-            unsafe { std::slice::from_raw_parts_mut(buffer.memory().0.cast(), buffer.len()) };
-        let (shape, lowest) = stride_shape(&self.core.layout);
-        Ok(ArrayViewMut::from_shape(shape, &mut storage[lowest..]).expect(FITS))
+        let target = self.core.make_writable().during("as_array_mut")?;
+        let (shape, lowest) = stride_shape(&target.tensor().layout);
+        Ok(ArrayViewMut::from_shape(shape, &mut target.into_host_storage()[lowest..]).expect(FITS))
     }
 
     /// Hands the storage to ndarray. It is copied only if another tensor shares it.
@@ -163,9 +130,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn into_array(self) -> Result<ArrayD<T>> {
-        let (buffer, layout) = self.core.into_buffer().during("into_array")?;
-        // SAFETY: a stored buffer is initialised.
-        let mut storage = unsafe { buffer.into_vec() }.during("into_array")?;
+        let (mut storage, layout) = self.core.into_host_storage().during("into_array")?;
         let (shape, lowest) = stride_shape(&layout);
         let Some((parent, starts)) = (lowest > 0).then(|| layout.extended_to_start()).flatten()
         else {
@@ -189,7 +154,7 @@ impl<T: Element> Tensor<T, Cpu> {
 /// Takes over an array of any strides, without copying.
 impl<T: Element, Dim: Dimension> From<Array<T, Dim>> for Tensor<T, Cpu> {
     fn from(array: Array<T, Dim>) -> Self {
-        let layout = layout_from_lowest(array.shape(), array.strides());
+        let layout = Layout::from_lowest(array.shape(), array.strides());
         let (storage, first) = array.into_raw_vec_and_offset();
         let layout = Layout::new(layout.shape(), layout.strides(), first.unwrap_or(0));
         Self::from_core(Core::from_buffer(Buffer::from_vec(storage), layout), Cpu)

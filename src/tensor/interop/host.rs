@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
 
-use crate::backend::cpu::try_vec;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::Element;
 use crate::base::error::{During, Error, Result, or_panic};
 use crate::base::layout::{Indices, Order};
@@ -14,9 +14,7 @@ use crate::tensor::Tensor;
 impl<T: Element> Tensor<T, Cpu> {
     /// All of the storage, of which this tensor may be a view.
     pub(crate) fn storage(&self, op: &'static str) -> Result<&[T]> {
-        let buffer = self.core.materialize().during(op)?;
-        // SAFETY: a stored buffer is initialised, and nobody writes it while we share it.
-        Ok(unsafe { std::slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
+        self.core.host_storage().during(op)
     }
 
     /// The elements of a row-major contiguous tensor. Any other needs [`contiguous`](Self::contiguous) first.

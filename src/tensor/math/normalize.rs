@@ -41,7 +41,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
         self.normalized("log_softmax", Normalization::LogSoftmax, axis)
     }
 
-    /// `(x - mean) / sqrt(variance + eps)` along `axis`. A scale and a shift applied to the result fuse as usual.
+    /// `(x - mean) / sqrt(variance + eps)` along `axis`. The result is stored, so a scale and a
+    /// shift after it take one more pass.
     ///
     /// ```
     /// # use strida::prelude::*;

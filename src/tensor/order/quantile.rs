@@ -123,8 +123,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
         let below = spot.floor();
         let ranks = (below.cast::<i64>().unsqueeze(2)? + self.index_range(0, 2)?)
             .minimum(last.unsqueeze(2)?)?;
-        // SAFETY: each row has pairs of ranks, from 0 to at most its last column.
-        let pairs: Self = self.wrap(unsafe { self.core.kth_elements(&ranks.core)? });
+        let pairs: Self = self.wrap(self.core.kth_elements(&ranks.core)?);
         let [low, high] = [0, 1].map(|side| pairs.narrowed(2, side..side + 1).squeeze(2));
         let found = between(&low?.cast::<W>(), &high?.cast(), &(spot - below))?.cast();
         if skips_nan { Ok(found) } else { nans.greater(0)?.select(T::nan(), found) }

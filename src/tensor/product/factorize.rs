@@ -22,14 +22,18 @@ impl<T: Float, D: Device> Tensor<T, D> {
         triangles: Option<&Self>,
     ) -> Result<Factors<T, D>> {
         let [rows, columns] = self.matrix_shape("factorize")?;
-        let height = || self.core.backend().max_height(method, columns);
+        let solver = self.core.backend().capabilities().solver;
+        let max_height =
+            |columns| solver.map_or(usize::MAX, |solver| solver.max_height(method, columns));
         match method {
             _ if self.is_empty() => {}
-            Method::Qr if rows > height() => return self.qr_in_blocks(height()),
-            Method::Qr if columns > self.core.backend().max_height(method, rows) => {
+            Method::Qr if rows > max_height(columns) => {
+                return self.qr_in_blocks(max_height(columns));
+            }
+            Method::Qr if columns > max_height(rows) => {
                 return self.qr_by_first_columns();
             }
-            Method::Svd { .. } if rows > height() => return self.svd_after_qr(method),
+            Method::Svd { .. } if rows > max_height(columns) => return self.svd_after_qr(method),
             _ => {}
         }
         let factors = self.core.factorize(method, triangles.map(|triangles| &triangles.core))?;
@@ -48,10 +52,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Whether a GPU's library does such a factorisation, and not the host.
-    pub(crate) fn is_factorized_by_vendor(&self, method: Method) -> bool {
+    /// Whether a GPU's library does the factorisations, and not the host.
+    pub(crate) fn is_factorized_by_vendor(&self) -> bool {
         let backend = self.core.backend();
-        !backend.is_host() && backend.factorizes_as(method, T::DTYPE).is_some()
+        !backend.is_host() && backend.capabilities().solver.is_some()
     }
 
     /// `Q`, and the square `R` of matrices that are not wide.

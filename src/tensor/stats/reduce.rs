@@ -2,9 +2,9 @@
 
 use crate::base::dtype::{DType, Element, Float, Real};
 use crate::base::error::{During, Error, Result};
-use crate::base::layout::{Axes, Dims, Keep, resolve_axes};
+use crate::base::layout::{Axes, Dims, Keep, collapsed, resolve_axes};
 use crate::device::Device;
-use crate::graph::{Core, collapsed};
+use crate::graph::Core;
 use crate::ir::{Reducer, Reduction};
 use crate::tensor::Tensor;
 

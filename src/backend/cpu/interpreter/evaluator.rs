@@ -161,7 +161,7 @@ impl<'a> Evaluator<'a> {
         assert!(len <= self.capacity);
         let last = self.slots.len() - 1;
         let tail = if destination.is_some() { self.tail } else { last + 1 };
-        // SAFETY: the caller's promise.
+        // SAFETY: each step is given the block, or a part of it, that the caller vouches for.
         unsafe {
             (0..tail).for_each(|index| self.step(index, start, 0..len, None));
             if let Some(destination) = destination {
@@ -199,7 +199,7 @@ impl<'a> Evaluator<'a> {
             unreachable!()
         };
         // SAFETY: registers hold `capacity` elements, and a result's register is never that of
-        // one of its operands. The rest is the caller's promise.
+        // one of its operands. The walks and the destination are at least a block long.
         unsafe {
             match &mut slot.action {
                 Action::Nothing => {}
@@ -275,7 +275,7 @@ impl<'a> Evaluator<'a> {
     ) {
         for done in (0..len).step_by(self.capacity) {
             let count = self.capacity.min(len - done);
-            // SAFETY: the caller's promise.
+            // SAFETY: each block lies within the destination, and fits the registers.
             unsafe {
                 let place = destination.add(done * dtype.size());
                 let elements = self.evaluate(start + done, count, Some(place));
@@ -285,4 +285,10 @@ impl<'a> Evaluator<'a> {
             }
         }
     }
+}
+
+/// How many threads are worth waking for `elements` runs of a program.
+pub(crate) fn threads_for(program: &Program, elements: usize) -> usize {
+    const STEPS_PER_THREAD: usize = 1 << 17;
+    elements.saturating_mul(program.instructions.len()) / STEPS_PER_THREAD
 }

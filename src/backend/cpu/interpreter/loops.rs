@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::math::{FloatMath, IntegerMath};
-use crate::backend::cpu::with_simd;
+use super::simd::with_simd;
 use crate::base::dtype::{DType, Float, narrow_to_odd, with_types};
 use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
 
@@ -89,7 +89,7 @@ macro_rules! define_loops {
         }
     )+) => {
         #[allow(clippy::useless_conversion, reason = "one body serves both `f32` and `f64`")]
-        pub(super) fn loop_for_op(op: Op, dtype: DType) -> Loop {
+        pub(crate) fn loop_for_op(op: Op, dtype: DType) -> Loop {
             match op {
                 $(
                     $(Op::$Op if dtype.is_float() => {
@@ -136,7 +136,7 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
 ///
 /// The call's result must be of `T`, and not be used otherwise meanwhile.
 unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &LoopArgs) -> &'a mut [T] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the result has `len` elements of `T`, for which zero bits are valid.
     unsafe {
         call.result.cast::<T>().write_bytes(0, call.len);
         slice::from_raw_parts_mut(call.result.cast(), call.len)

@@ -4,4 +4,4 @@ pub(super) mod evaluator;
 pub(super) mod loops;
 pub(super) mod math;
 pub(super) mod prefetch;
-pub(super) mod single;
+pub(super) mod simd;

@@ -4,13 +4,14 @@ use smallvec::SmallVec;
 
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
 use crate::backend::cpu::interpreter::loops::with_word;
-use crate::backend::cpu::threads_for;
 use crate::backend::threads;
 
+use crate::backend::api::jobs::{Job, Take};
+use crate::backend::cpu::interpreter::evaluator::threads_for;
 use crate::backend::walk::{Patch, Walk, prefetch};
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::{Layout, Loops};
-use crate::ir::{Address, Gather, Input, Opcode, Word};
+use crate::ir::{Address, Input, Opcode, Word};
 
 const BLOCK: usize = 2048;
 const BLOCKS_PER_TASK: usize = 256;
@@ -27,10 +28,8 @@ struct Source<'a> {
     extent: usize,
 }
 
-/// # Safety
-///
-/// As for `Backend::gather`.
-pub(crate) unsafe fn run(gather: &Gather, target: Address) {
+pub(crate) fn run(job: &Job<Take>) {
+    let Take { gather, target } = **job;
     let (program, (indices, inputs)) = (&gather.program, gather.inputs());
     let (extent, jumps) = gather.extent_and_jumps();
     let sources = inputs.iter().zip(jumps).map(|(input, &jump)| {
@@ -80,7 +79,7 @@ pub(crate) unsafe fn run(gather: &Gather, target: Address) {
 impl Source<'_> {
     /// # Safety
     ///
-    /// As for [`run`], with room for `len` elements at `run`.
+    /// The source must come from a job, and there must be room for `len` elements at `run`.
     unsafe fn fetch(&self, start: usize, len: usize, run: *mut u8) {
         self.walk.for_each_patch(start, len, |patch| {
             // SAFETY: the patch is within the run, and picked indices are within the axis.
@@ -124,7 +123,7 @@ impl Source<'_> {
             first as isize + row * strides[0] + column * strides[1] + index * self.jump
         };
         for row in 0..rows {
-            // SAFETY: the caller's promise.
+            // SAFETY: `to` is within the run, and `place` clamps each index to the axis.
             unsafe {
                 let to = run.add(done).offset(row * columns);
                 if let (Some(memory), 0, 1) = (memory, across, strides[1]) {

@@ -2,13 +2,11 @@
 
 use smallvec::SmallVec;
 
-use crate::backend::api::jobs::View;
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
-use crate::backend::cpu::threads_for;
+use crate::backend::api::jobs::{Job, Map};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_input};
 use crate::backend::threads;
 use crate::backend::walk::Walk;
 use crate::base::layout::Loops;
-use crate::ir::Program;
 
 /// Small enough that memory traffic overlaps the arithmetic, large enough to hide the dispatch.
 const BLOCK: usize = 256;
@@ -24,10 +22,8 @@ struct Section {
     offsets: SmallVec<[usize; 4]>,
 }
 
-/// # Safety
-///
-/// As for `Backend::map`.
-pub(crate) unsafe fn run(program: &Program, target: &View) {
+pub(crate) fn run(job: &Job<Map>) {
+    let Map { program, target } = **job;
     let mut strides = program.input_strides();
     strides.push(target.layout.strides());
     let layouts = program.inputs.iter().map(|input| &input.layout).chain([&target.layout]);
@@ -37,19 +33,16 @@ pub(crate) unsafe fn run(program: &Program, target: &View) {
     };
     let transposed =
         (0..program.inputs.len()).find_map(|input| whole.loops.transposed_loop(input, TILE));
-    // SAFETY: the sections partition the elements.
-    unsafe {
-        let Some(axis) = transposed else {
-            return store(program, target, &whole, BLOCK);
-        };
-        whole.loops.move_next_to_innermost(axis);
-        let columns = whole.loops.rank() - 1;
-        let (left, right_edge) = whole.split_off_remainder(columns);
-        let (tiles, bottom_edge) = left.split_off_remainder(columns - 1);
-        store(program, target, &tiles.tiled(), TILE * TILE);
-        store(program, target, &bottom_edge, BLOCK);
-        store(program, target, &right_edge, BLOCK);
-    }
+    let Some(axis) = transposed else {
+        return store(job, &whole, BLOCK);
+    };
+    whole.loops.move_next_to_innermost(axis);
+    let columns = whole.loops.rank() - 1;
+    let (left, right_edge) = whole.split_off_remainder(columns);
+    let (tiles, bottom_edge) = left.split_off_remainder(columns - 1);
+    store(job, &tiles.tiled(), TILE * TILE);
+    store(job, &bottom_edge, BLOCK);
+    store(job, &right_edge, BLOCK);
 }
 
 impl Section {
@@ -83,10 +76,9 @@ impl Section {
     }
 }
 
-/// # Safety
-///
-/// As for [`run`].
-unsafe fn store(program: &Program, target: &View, section: &Section, block: usize) {
+/// Computes one of the disjoint sections that [`run`] cuts the job into.
+fn store(job: &Job<Map>, section: &Section, block: usize) {
+    let Map { program, target } = **job;
     let len = section.loops.len();
     if len == 0 {
         return;

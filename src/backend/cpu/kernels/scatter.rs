@@ -5,36 +5,31 @@
 use std::slice;
 
 use super::reductions::folds::{Fold, Sum};
-use crate::backend::api::jobs::Scatter;
+use crate::backend::api::jobs::{Job, Scatter};
 use crate::backend::cpu::interpreter::loops::with_word;
-use crate::backend::cpu::memory::try_vec;
+use crate::base::alloc::try_vec;
 use crate::base::dtype::with_types;
 use crate::base::error::Result;
 use crate::ir::{Address, Word};
 
-/// # Safety
-///
-/// As for `Backend::scatter`.
-pub(crate) unsafe fn run(scatter: &Scatter) -> Result<()> {
+pub(crate) fn run(scatter: &Job<Scatter>) -> Result<()> {
     let (dtype, layout) = (scatter.values.dtype, &scatter.values.layout);
-    // SAFETY: the caller's promise.
-    unsafe {
-        let list = |memory: Address, axis: usize| -> &[i64] {
-            slice::from_raw_parts(memory.0.cast(), layout.shape()[axis])
-        };
-        let entries = Entries {
-            scatter,
-            places: list(scatter.places, 0),
-            order: scatter.order.map(|order| list(order, 0)),
-            columns: scatter.columns.map_or(&[0], |columns| list(columns, 1)),
-            strides: [layout.strides()[0], layout.strides()[1]],
-        };
-        match (scatter.adds, dtype.is_float()) {
-            (false, _) => with_word!(dtype, W => entries.write::<W>()),
-            (true, false) => with_word!(dtype, W => entries.add::<W>(W::wrapping_add))?,
-            (true, true) => {
-                with_types!(dtype, T => entries.add(Sum::<T, false>::merge); F32 f32, F64 f64)?
-            }
+    let list = |memory: Address, axis: usize| -> &[i64] {
+        // SAFETY: the job has an `i64` for each entry in `places` and `order`, and for each column in `columns`.
+        unsafe { slice::from_raw_parts(memory.0.cast(), layout.shape()[axis]) }
+    };
+    let entries = Entries {
+        scatter,
+        places: list(scatter.places, 0),
+        order: scatter.order.map(|order| list(order, 0)),
+        columns: scatter.columns.map_or(&[0], |columns| list(columns, 1)),
+        strides: [layout.strides()[0], layout.strides()[1]],
+    };
+    match (scatter.adds, dtype.is_float()) {
+        (false, _) => with_word!(dtype, W => entries.write::<W>()),
+        (true, false) => with_word!(dtype, W => entries.add::<W>(W::wrapping_add))?,
+        (true, true) => {
+            with_types!(dtype, T => entries.add(Sum::<T, false>::merge); F32 f32, F64 f64)?
         }
     }
     Ok(())
@@ -43,9 +38,9 @@ pub(crate) unsafe fn run(scatter: &Scatter) -> Result<()> {
 /// The places of the runs that are not yet added to the target, and their sums.
 type OpenRuns<T> = (Vec<i64>, Vec<T>);
 
-/// Its `unsafe` methods have the conditions of [`run`], and take the type of the values.
+/// A job's lists as slices.
 struct Entries<'a> {
-    scatter: &'a Scatter,
+    scatter: &'a Job<Scatter>,
     places: &'a [i64],
     order: Option<&'a [i64]>,
     columns: &'a [i64],
@@ -66,12 +61,13 @@ impl Entries<'_> {
         self.scatter.target.0.cast::<T>().wrapping_offset((place + distance) as isize)
     }
 
-    unsafe fn write<W: Word>(&self) {
+    fn write<W: Word>(&self) {
+        assert_eq!(size_of::<W>(), self.scatter.values.dtype.size());
         let values = self.scatter.values.memory.map(|memory| memory.0.cast::<W>());
         for (entry, &place) in self.places.iter().enumerate() {
             for (column, &distance) in self.columns.iter().enumerate() {
                 let position = self.position(entry, column);
-                // SAFETY: the caller's promise.
+                // SAFETY: the job's values have this position, and its target this place.
                 unsafe {
                     let value =
                         values.map_or(W::truncating(position as u64), |at| *at.offset(position));
@@ -81,29 +77,28 @@ impl Entries<'_> {
         }
     }
 
-    unsafe fn add<T: Copy>(&self, plus: impl Fn(T, T) -> T + Copy) -> Result<()> {
-        // All room is found first, so that a lack of it leaves the target as it was.
+    fn add<T: Copy>(&self, plus: impl Fn(T, T) -> T + Copy) -> Result<()> {
+        assert_eq!(size_of::<T>(), self.scatter.values.dtype.size());
+        // Everything is allocated first, so that running out of memory leaves the target as it was.
         let chunks = self.places.len().div_ceil(Scatter::CHUNK);
         let room = |runs: usize| -> Result<OpenRuns<T>> {
             Ok((try_vec("add", runs)?, try_vec("add", runs * self.columns.len())?))
         };
         let (mut open, mut next) = (room(chunks)?, room(chunks.div_ceil(Scatter::CHUNK))?);
         let values = self.scatter.values.memory.expect("sums read memory").0.cast::<T>();
-        // SAFETY: the caller's promise.
-        unsafe {
-            let value = |entry, column| *values.offset(self.position(entry, column));
-            self.add_runs(self.places, value, plus, &mut open);
-            while !open.0.is_empty() {
-                let value = |entry, column| open.1[entry * self.columns.len() + column];
-                self.add_runs(&open.0, value, plus, &mut next);
-                std::mem::swap(&mut open, &mut next);
-            }
+        // SAFETY: the job's values have a row for each entry.
+        let value = |entry, column| unsafe { *values.offset(self.position(entry, column)) };
+        self.add_runs(self.places, value, plus, &mut open);
+        while !open.0.is_empty() {
+            let value = |entry, column| open.1[entry * self.columns.len() + column];
+            self.add_runs(&open.0, value, plus, &mut next);
+            std::mem::swap(&mut open, &mut next);
         }
         Ok(())
     }
 
     /// Adds the runs that end within a chunk to the target, and leaves the last run of each open.
-    unsafe fn add_runs<T: Copy>(
+    fn add_runs<T: Copy>(
         &self,
         places: &[i64],
         value: impl Fn(usize, usize) -> T,
@@ -126,7 +121,7 @@ impl Entries<'_> {
             } else if ends_chunk || places[entry + 1] != place {
                 for (&sum, &distance) in sums.iter().zip(self.columns) {
                     let target = self.target::<T>(place, distance);
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the job's target has this place, and only this thread writes to it.
                     unsafe { *target = plus(*target, sum) };
                 }
             }

@@ -3,29 +3,10 @@
 //! cudarc's own functions would search for the library again, panic if a symbol is missing, and
 //! return a Rust enum, for which a status newer than the bindings is undefined behaviour.
 
-use std::ffi::{CStr, c_char};
-use std::{fmt, ptr};
-
-use cudarc::driver::sys::CUresult;
-
-/// What a library's function returns. Each library has its own numbers, and 0 is success in all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-pub(crate) struct Status(pub i32);
+use std::ffi::{CStr, c_char, c_int};
+use std::ptr;
 
 impl Status {
-    pub const SUCCESS: Self = Self(0);
-    /// Our own: the library does not have the function.
-    pub const MISSING: Self = Self(i32::MIN);
-    pub const OUT_OF_MEMORY: Self = Self(CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32);
-    pub const NO_DEVICE: Self = Self(CUresult::CUDA_ERROR_NO_DEVICE as i32);
-    pub const NOT_FOUND: Self = Self(CUresult::CUDA_ERROR_NOT_FOUND as i32);
-    pub const NOT_READY: Self = Self(CUresult::CUDA_ERROR_NOT_READY as i32);
-
-    pub fn is_ok(self) -> bool {
-        self == Self::SUCCESS
-    }
-
     /// A status of the driver, by the name that the driver has for it.
     pub fn of_driver(self) -> String {
         type Name = unsafe extern "C" fn(Status, *mut *const c_char) -> Status;
@@ -41,25 +22,28 @@ impl Status {
     }
 }
 
-/// Follows the name of a library in a message.
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::MISSING => f.write_str("lacks a function of CUDA 12"),
-            Self(code) => write!(f, "returned status {code}"),
-        }
-    }
+/// The text that a C function writes into a buffer, if it succeeds.
+pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<String> {
+    let mut buffer = [0_u8; 256];
+    let is_written = write(buffer.as_mut_ptr().cast(), buffer.len() as c_int);
+    Some(
+        CStr::from_bytes_until_nul(&buffer)
+            .ok()
+            .filter(|_| is_written)?
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
 /// Calls a function of an open library, and gives its [`Status`]. This is `unsafe`.
 ///
 /// `call!(DRIVER, driver, cuInit(0))` takes the parameter types from cudarc's function of that name.
-/// For one that older bindings lack, give them instead: `call!(DRIVER, fn(u32), cuInit(0))`.
+/// For one that the bindings lack, give its type: `call!(DRIVER, as unsafe extern "C" fn(u32) -> Status, cuInit(0))`.
 macro_rules! call {
-    ($library:ident, fn($($Type:ty),*), $name:ident($($value:expr),* $(,)?)) => {
-        match $crate::backend::cuda::driver::call::call!(@find $library $name $($Type),*) {
+    ($library:ident, as $Signature:ty, $name:ident($($value:expr),* $(,)?)) => {
+        match $crate::backend::cuda::driver::call::call!(@find $library $name $Signature) {
             Some(function) => function($($value),*),
-            None => $crate::backend::cuda::driver::call::Status::MISSING,
+            None => $crate::backend::cuda::driver::status::Status::MISSING,
         }
     };
     ($library:ident, $module:ident, $name:ident($($value:expr),* $(,)?)) => {
@@ -70,19 +54,19 @@ macro_rules! call {
         $crate::backend::cuda::driver::call::call!(@name $library $module $name [$($named)* (argument _, $next)] $($rest,)*)
     };
     (@name $library:ident $module:ident $name:ident [$(($argument:ident $Type:ty, $value:expr))*]) => {
-        match $crate::backend::cuda::driver::call::call!(@find $library $name $($Type),*) {
+        match $crate::backend::cuda::driver::call::call!(@find $library $name unsafe extern "C" fn($($Type),*) -> $crate::backend::cuda::driver::status::Status) {
             Some(function) => {
                 // Never called: it makes the compiler give both functions the same parameters.
                 let _ = |$($argument),*| (cudarc::$module::sys::$name($($argument),*), function($($argument),*));
                 function($($value),*)
             }
-            None => $crate::backend::cuda::driver::call::Status::MISSING,
+            None => $crate::backend::cuda::driver::status::Status::MISSING,
         }
     };
-    (@find $library:ident $name:ident $($Type:ty),*) => {{
-        use $crate::backend::cuda::driver::{call::Status, loader::$library};
+    (@find $library:ident $name:ident $Signature:ty) => {{
+        use $crate::backend::cuda::driver::loader::$library;
         static FOUND: std::sync::OnceLock<Option<unsafe extern "C" fn()>> = std::sync::OnceLock::new();
-        std::mem::transmute::<Option<unsafe extern "C" fn()>, Option<unsafe extern "C" fn($($Type),*) -> Status>>(
+        std::mem::transmute::<Option<unsafe extern "C" fn()>, Option<$Signature>>(
             *FOUND.get_or_init(|| $library.symbol(stringify!($name))),
         )
     }};
@@ -100,14 +84,9 @@ macro_rules! cublas {
     ($($call:tt)+) => { $crate::backend::cuda::driver::call::call!(CUBLAS, cublas, $($call)+) };
 }
 
-#[cfg(feature = "linalg")]
-macro_rules! cusolver {
-    ($($call:tt)+) => { $crate::backend::cuda::driver::call::call!(CUSOLVER, cusolver, $($call)+) };
-}
-
 pub(crate) use call;
 pub(crate) use cublas;
-#[cfg(feature = "linalg")]
-pub(crate) use cusolver;
 pub(crate) use driver;
 pub(crate) use nvrtc;
+
+use super::status::Status;

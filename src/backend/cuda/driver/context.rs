@@ -2,13 +2,15 @@
 
 use std::ops::Deref;
 use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys;
 
-use super::call::{Status, driver};
-use super::event::Downloads;
+use super::call::driver;
 use super::physical_device::{PhysicalDevice, check};
+use super::status::Status;
 use crate::backend::gpu::Health;
+use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
 
 /// The errors after which a context takes no more work: faults in a kernel or in the hardware.
@@ -123,5 +125,21 @@ impl Drop for Bound<'_> {
             // SAFETY: the driver checks the handle, which was current a moment ago.
             unsafe { driver!(cuCtxSetCurrent(self.previous)) };
         }
+    }
+}
+
+/// The downloads to pinned memory that are not yet known to be done. Every wait for the device
+/// checks them, so that the finished ones stay readable if the device is lost later.
+#[derive(Default)]
+pub(crate) struct Downloads(Mutex<Vec<Arc<dyn Timestamp>>>);
+
+impl Downloads {
+    pub fn add(&self, end: Arc<dyn Timestamp>) {
+        self.forget_finished();
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(end);
+    }
+
+    pub fn forget_finished(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|end| !end.has_passed());
     }
 }

@@ -3,20 +3,19 @@
 use std::any::Any;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::sys::{self, CUevent_flags as Flags};
 
 use super::call::{call, driver};
 use super::context::Context;
+use super::status::Status;
 use crate::backend::api::pinned::CopyEvent;
-use crate::backend::cuda::streams::state::StreamState;
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
 
 pub(crate) struct Event {
     context: &'static Context,
-    handle: sys::CUevent,
+    pub(super) handle: sys::CUevent,
     /// Remembered, since a device that is lost cannot be asked.
     was_seen_done: AtomicBool,
 }
@@ -36,23 +35,11 @@ impl Event {
         Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
     }
 
-    /// One that passes when the work now in `stream` is done.
-    pub(crate) fn after(stream: &StreamState, is_timed: bool) -> Result<Self> {
-        let _bound = stream.bind()?;
-        let event = Self::new(stream.context, is_timed)?;
-        event.record(stream).map(|()| event)
-    }
-
-    pub(crate) fn record(&self, stream: &StreamState) -> Result<()> {
+    /// Makes it pass when the work now in a stream of its context is done.
+    pub(super) fn record_in(&self, stream: sys::CUstream) -> Result<()> {
         self.was_seen_done.store(false, Ordering::Relaxed);
-        // SAFETY: both handles are alive.
-        self.context.check(unsafe { driver!(cuEventRecord(self.handle, stream.handle)) })
-    }
-
-    /// Holds back the later work of `stream` until this has passed.
-    pub(crate) fn precede(&self, stream: &StreamState) -> Result<()> {
-        // SAFETY: both handles are alive.
-        stream.check(unsafe { driver!(cuStreamWaitEvent(stream.handle, self.handle, 0)) })
+        // SAFETY: the event is alive, and streams are never destroyed.
+        self.context.check(unsafe { driver!(cuEventRecord(self.handle, stream)) })
     }
 
     pub fn is_done(&self) -> Result<bool> {
@@ -85,7 +72,7 @@ impl Event {
         context.check(unsafe {
             call!(
                 DRIVER,
-                fn(*mut f32, sys::CUevent, sys::CUevent),
+                as unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> Status,
                 cuEventElapsedTime(&mut milliseconds, other.handle, self.handle)
             )
         })?;
@@ -106,22 +93,6 @@ impl Timestamp for Event {
 impl CopyEvent for Event {
     fn wait(&self) -> Result<()> {
         if self.was_seen_done.load(Ordering::Acquire) { Ok(()) } else { self.synchronize() }
-    }
-}
-
-/// The downloads to pinned memory that nobody has seen arrive. Whatever waits for the device looks
-/// at them, so that those that are done survive its loss.
-#[derive(Default)]
-pub(crate) struct Downloads(Mutex<Vec<Arc<Event>>>);
-
-impl Downloads {
-    pub fn expect(&self, end: &Arc<Event>) {
-        self.forget_finished();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(end));
-    }
-
-    pub fn forget_finished(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|end| !end.has_passed());
     }
 }
 

@@ -1,27 +1,13 @@
 //! What the driver reports about a GPU.
 
-use std::ffi::{CStr, c_char, c_int};
-
 use cudarc::driver::sys::CUdevice_attribute::*;
 
-use super::call::{Status, driver};
+use super::call::{driver, text};
 use super::context::free_bytes;
 use super::physical_device::PhysicalDevice;
+use super::status::Status;
 use crate::backend::api::info::{ComputeMode, DeviceInfo, DeviceKind};
 use crate::base::error::Result;
-
-/// The text that a C function writes into a buffer, if it succeeds.
-pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<String> {
-    let mut buffer = [0_u8; 256];
-    let is_written = write(buffer.as_mut_ptr().cast(), buffer.len() as c_int);
-    Some(
-        CStr::from_bytes_until_nul(&buffer)
-            .ok()
-            .filter(|_| is_written)?
-            .to_string_lossy()
-            .into_owned(),
-    )
-}
 
 pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
     let physical = PhysicalDevice::new(ordinal)?;

@@ -7,7 +7,7 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use super::call::Status;
+use super::status::Status;
 use crate::base::error::{Error, Result};
 
 /// The oldest CUDA whose driver and libraries have every function that is called.
@@ -23,7 +23,7 @@ impl Library {
     ///
     /// `F` must be the function's type.
     pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
-        // SAFETY: the caller's promise, and the library stays open.
+        // SAFETY: `F` is the right type, and the library is never closed.
         unsafe { self.0.get()?.get::<F>(name).ok().map(|symbol| *symbol) }
     }
 }
@@ -62,17 +62,17 @@ pub(crate) static CUBLAS: Toolkit = Toolkit::new("cuBLAS", "cublas", "nvidia-cub
 #[cfg(feature = "linalg")]
 pub(crate) static CUSOLVER: Toolkit = Toolkit::new("cuSOLVER", "cusolver", "nvidia-cusolver", 1);
 
+impl std::ops::Deref for Toolkit {
+    type Target = Library;
+
+    fn deref(&self) -> &Library {
+        &self.file
+    }
+}
+
 impl Toolkit {
     const fn new(name: &'static str, stem: &'static str, wheel: &'static str, lag: i32) -> Self {
         Self { name, stem, wheel, lag, file: Library(OnceLock::new()) }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Library::symbol`].
-    pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
-        // SAFETY: the caller's promise.
-        unsafe { self.file.symbol(name) }
     }
 
     fn file_name(&self, major: i32) -> String {

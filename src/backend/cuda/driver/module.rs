@@ -5,9 +5,10 @@ use std::ptr;
 
 use cudarc::driver::sys::{self, CUjit_option as Jit};
 
-use super::call::{Status, driver};
+use super::call::driver;
 use super::context::Context;
-use super::loader as libraries;
+use super::loader;
+use super::status::Status;
 use crate::base::error::{Error, Result};
 
 /// Modules are never unloaded, so this stays valid.
@@ -85,7 +86,7 @@ impl Function {
         type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> Status;
         // SAFETY: that is its signature, and the function is loaded.
         unsafe {
-            let ask = libraries::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
+            let ask = loader::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
             let size = |number| {
                 let mut size = 0;
                 ask(self.0, number, &mut 0, &mut size).is_ok().then_some(size)

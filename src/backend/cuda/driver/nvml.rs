@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
-use super::info::text;
+use super::call::text;
 
 static NVML: LazyLock<Option<Library>> = LazyLock::new(|| {
     // SAFETY: this is NVML's documented signature, and the library is never unloaded.

@@ -2,9 +2,10 @@
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
-use super::call::{Status, driver};
-use super::loader as libraries;
+use super::call::{driver, text};
+use super::loader;
 use super::loader::{OLDEST_MAJOR, Toolkit};
+use super::status::Status;
 use crate::base::error::{Error, Result};
 
 const NO_GPU: &str = "the NVIDIA driver sees no GPU";
@@ -36,7 +37,7 @@ fn why_not_started(status: Status) -> &'static str {
 
 /// Starts the driver, and returns the newest CUDA that it runs, such as 13000.
 fn initialize(name: &str) -> Result<i32> {
-    libraries::require_driver(name)?;
+    loader::require_driver(name)?;
     let mut version = 0;
     // SAFETY: the library is there.
     let reason = match unsafe { (driver!(cuInit(0)), driver!(cuDriverGetVersion(&mut version))).0 }
@@ -108,7 +109,7 @@ impl PhysicalDevice {
     }
 
     pub fn pci_id(&self) -> Option<String> {
-        let id = super::info::text(|buffer, len| {
+        let id = text(|buffer, len| {
             // SAFETY: the device exists, and the buffer has the length that the driver is told.
             unsafe { driver!(cuDeviceGetPCIBusId(buffer, len, self.device)) == Status::SUCCESS }
         });

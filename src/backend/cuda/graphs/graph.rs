@@ -1,7 +1,7 @@
 //! Turns a tape into a graph that the driver launches as one.
 
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 
 use cudarc::driver::sys::{self, CUdeviceptr};
 
@@ -15,10 +15,6 @@ use crate::backend::gpu::{Uses, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
-
-/// The stream that steps are captured from. Nothing else may touch it meanwhile, so it is apart.
-#[derive(Default)]
-pub(crate) struct CaptureStream(Mutex<Option<&'static StreamState>>);
 
 /// A tape that is running. Dropping it stops the tape.
 pub(crate) struct Recording {
@@ -113,7 +109,7 @@ fn instantiate(
     workspace: Option<&Buffer>,
 ) -> Result<sys::CUgraphExec> {
     let context = device.driver().context;
-    let mut held = device.driver().capture_stream.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut held = device.driver().capture_stream.lock().unwrap_or_else(PoisonError::into_inner);
     let stream = match *held {
         Some(stream) => stream,
         None => *held.insert(StreamState::new(context, usize::MAX)?),

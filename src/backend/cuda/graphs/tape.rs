@@ -13,11 +13,11 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
-use crate::backend::cuda::Cuda;
 use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::memory::allocation::{Allocation, device_pointer};
+use crate::backend::cuda::streams::command::{Enqueue, Repeatable};
+use crate::backend::cuda::streams::ordering::Streams;
 use crate::backend::cuda::streams::state::StreamState;
-use crate::backend::cuda::submit::{Enqueue, Repeatable};
 use crate::backend::gpu::{Use, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
@@ -91,16 +91,18 @@ impl Tape {
     }
 
     /// Keeps the present elements of a buffer that is about to be written.
-    fn preserve(&mut self, cuda: &Cuda, memory: Address) -> Result<usize> {
+    fn preserve(&mut self, streams: &Streams, memory: Address) -> Result<usize> {
         let copy = Buffer::allocate(self.backend, DType::U8, size(memory))?;
         let (uses, slot) = ([writes(copy.memory()), reads(memory)], self.slot_of(memory));
         self.slots[slot] = Slot::Constant(copy);
         self.constants.remove(&memory);
         let pointers = uses.map(|used| device_pointer(used.memory));
-        cuda.in_order(&uses, None, |stream| copier(size(memory))(stream, &pointers)).map(|()| slot)
+        streams
+            .in_order(&uses, None, |stream| copier(size(memory))(stream, &pointers))
+            .map(|()| slot)
     }
 
-    fn observe(&mut self, cuda: &Cuda, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
+    fn observe(&mut self, streams: &Streams, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
         let is_recorded = uses.iter().any(|used| self.varying.contains_key(&used.memory));
         if let (true, Err(what)) = (is_recorded, command) {
             let reason =
@@ -114,7 +116,7 @@ impl Tape {
             }
             let starts_from_it = is_recorded && !allocation.is_blank.load(Relaxed);
             let is_needed = starts_from_it || self.constants.contains_key(&memory);
-            let preserved = is_needed.then(|| self.preserve(cuda, memory)).transpose()?;
+            let preserved = is_needed.then(|| self.preserve(streams, memory)).transpose()?;
             let scratch = is_recorded.then(|| self.vary(memory));
             if starts_from_it {
                 let enqueue = Arc::new(copier(allocation.bytes));
@@ -174,8 +176,11 @@ impl Tapes {
     }
 
     /// Comes before the command runs. No buffer is freed under the lock, which [`Self::forget`] takes.
-    pub fn observe(&self, cuda: &Cuda, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
-        self.running().iter_mut().flatten().try_for_each(|tape| tape.observe(cuda, uses, command))
+    pub fn observe(&self, streams: &Streams, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
+        self.running()
+            .iter_mut()
+            .flatten()
+            .try_for_each(|tape| tape.observe(streams, uses, command))
     }
 
     /// Comes before a buffer is freed.

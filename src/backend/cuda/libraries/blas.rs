@@ -8,9 +8,10 @@ use cudarc::cublas::sys::{self, cublasOperation_t as Operation};
 
 use super::limits;
 use crate::backend::api::jobs::Product;
-use crate::backend::cuda::driver::call::{Status, cublas};
-use crate::backend::cuda::driver::loader as libraries;
-use crate::backend::cuda::streams::state::StreamState;
+use crate::backend::cuda::driver::call::cublas;
+use crate::backend::cuda::driver::loader;
+use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::driver::stream::RawStream;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -25,7 +26,7 @@ unsafe impl Send for Handle {}
 
 /// Made on the first product, since that takes most of a second.
 #[derive(Default)]
-pub(crate) struct Blas(Mutex<Option<Handle>>);
+pub(crate) struct CuBlas(Mutex<Option<Handle>>);
 
 /// The leading dimension of a matrix whose columns are dense. A length-1 axis has any stride.
 fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) -> Option<c_int> {
@@ -62,12 +63,12 @@ pub(crate) fn is_slow([m, n, k]: [usize; 3]) -> bool {
     m.max(n).max(k) > limits::MAX_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
 }
 
-fn check(stream: &StreamState, status: Status) -> Result<()> {
+fn check(stream: &RawStream, status: Status) -> Result<()> {
     if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuBLAS", status)) }
 }
 
-fn create(stream: &StreamState) -> Result<Handle> {
-    stream.physical.require(&libraries::CUBLAS)?;
+fn create(stream: &RawStream) -> Result<Handle> {
+    stream.physical.require(&loader::CUBLAS)?;
     let mut handle = ptr::null_mut();
     // SAFETY: the library is there and the context is current.
     unsafe {
@@ -80,11 +81,11 @@ fn create(stream: &StreamState) -> Result<Handle> {
     Ok(Handle(handle))
 }
 
-impl Blas {
+impl CuBlas {
     /// Makes one call with the handle, which no other thread has meanwhile.
     pub fn call(
         &self,
-        stream: &StreamState,
+        stream: &RawStream,
         call: impl FnOnce(sys::cublasHandle_t) -> Status,
     ) -> Result<()> {
         let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -95,7 +96,7 @@ impl Blas {
         check(stream, call(handle))
     }
 
-    pub fn prepare(&self, stream: &StreamState) -> Result<()> {
+    pub fn prepare(&self, stream: &RawStream) -> Result<()> {
         self.call(stream, |_| Status::SUCCESS)
     }
 
@@ -104,12 +105,12 @@ impl Blas {
     /// The memory must stay alive for the products that follow.
     pub unsafe fn set_workspace(
         &self,
-        stream: &StreamState,
+        stream: &RawStream,
         pointer: u64,
         bytes: usize,
     ) -> Result<()> {
         let pointer = ptr::without_provenance_mut(pointer as usize);
-        // SAFETY: the caller's promise.
+        // SAFETY: the handle is this thread's for the call, and the memory outlives the products.
         self.call(stream, |handle| unsafe {
             cublas!(cublasSetWorkspace_v2(handle, pointer, bytes))
         })
@@ -119,10 +120,10 @@ impl Blas {
     ///
     /// # Safety
     ///
-    /// As for `Backend::gemm`, with operands that [`takes`] accepts and extents that [`is_slow`] does not.
+    /// With these pointers, the product must meet the conditions of a `Job`.
     pub unsafe fn gemm(
         &self,
-        stream: &StreamState,
+        stream: &RawStream,
         product: &Product,
         pointers: &[u64],
     ) -> Result<()> {
@@ -171,7 +172,7 @@ impl Blas {
                 let skipped = (piece.start * size).wrapping_mul(stride as usize);
                 (first.wrapping_byte_add(skipped), operation, leading, stride)
             });
-            // SAFETY: the caller's promise. cuBLAS picks its own gemv and dot kernels for thin shapes.
+            // SAFETY: the pointers, extents and strides describe this piece of the three batches.
             self.call(stream, |handle| unsafe {
                 match piece.len() as c_int {
                     1 => cublas!(cublasGemmEx(

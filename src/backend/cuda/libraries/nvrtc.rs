@@ -3,7 +3,8 @@
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
 
-use crate::backend::cuda::driver::call::{Status, nvrtc};
+use crate::backend::cuda::driver::call::nvrtc;
+use crate::backend::cuda::driver::status::Status;
 use crate::base::error::{Error, Result};
 
 /// A multiply-add formed across two operations would round differently from the host.
@@ -85,7 +86,7 @@ pub(crate) fn compile(device: &str, source: &str, architecture: i32) -> Result<V
 mod tests {
     use rayon::prelude::*;
 
-    use crate::backend::cuda::Cuda;
+    use crate::backend::cuda::gpu::Cuda;
     use crate::backend::gpu::{Driver, samples};
 
     /// A kernel that forgot would race with the one before it, and only now and then.

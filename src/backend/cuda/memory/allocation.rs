@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUdeviceptr;
 
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
-use crate::backend::cuda::streams::ordering::History;
+use crate::backend::cuda::streams::history::History;
 use crate::base::dtype::DType;
 use crate::ir::Address;
 

@@ -10,9 +10,10 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Property, CUmemPool_attrib
 
 use super::allocation::{Allocation, Origin};
 use crate::backend::api::settings::{Settings, refuse};
-use crate::backend::cuda::driver::call::{Status, driver};
+use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::driver::context::Context;
-use crate::backend::cuda::streams::state::StreamState;
+use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::driver::stream::RawStream;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -25,7 +26,7 @@ const MAX_RECENT_BYTES: usize = 1 << 20;
 struct Recent {
     pointer: sys::CUdeviceptr,
     bytes: usize,
-    stream: &'static StreamState,
+    stream: &'static RawStream,
 }
 
 impl Recent {
@@ -107,7 +108,7 @@ impl Pool {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn allocate(&self, stream: &StreamState, bytes: usize) -> Result<Address> {
+    pub fn allocate(&self, stream: &RawStream, bytes: usize) -> Result<Address> {
         if bytes <= MAX_RECENT_BYTES && !self.is_unified.load(Relaxed) {
             let mut recent = self.recent();
             if let Some(at) = recent
@@ -146,7 +147,7 @@ impl Pool {
     }
 
     /// `stream` must be behind every use of the memory.
-    pub fn release(&self, stream: &'static StreamState, allocation: &Allocation) -> Result<()> {
+    pub fn release(&self, stream: &'static RawStream, allocation: &Allocation) -> Result<()> {
         let Allocation { pointer, bytes, .. } = *allocation;
         match allocation.origin {
             Origin::Pool if bytes <= MAX_RECENT_BYTES => {

@@ -10,12 +10,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use cudarc::driver::sys;
-
-use crate::backend::cuda::driver::call::{Status, driver};
+use super::allocation::device_pointer;
+use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::driver::event::Event;
-use crate::backend::cuda::streams::state::StreamState;
-use crate::backend::gpu::Stage;
+use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::driver::stream::RawStream;
+use crate::backend::gpu::Chunks;
 use crate::backend::metrics::meter::Timestamp;
 use crate::backend::threads;
 use crate::base::error::{Error, Result};
@@ -35,7 +35,7 @@ struct Chunk {
 unsafe impl Send for Chunk {}
 
 impl Chunk {
-    fn new(stream: &StreamState) -> Result<Self> {
+    fn new(stream: &RawStream) -> Result<Self> {
         let (mut memory, done) = (ptr::null_mut(), Event::new(stream.context, false)?);
         // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
         match unsafe { driver!(cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0)) } {
@@ -53,65 +53,42 @@ pub(crate) struct Staging {
 }
 
 impl Staging {
-    /// Returns once the host's data has been read; the stream orders the rest.
-    ///
-    /// # Safety
-    ///
-    /// `target` must be writable for `bytes` bytes.
-    pub unsafe fn upload(
-        &self,
-        stream: &StreamState,
-        target: sys::CUdeviceptr,
-        bytes: usize,
-        fill: Stage,
-    ) -> Result<()> {
-        self.for_each_chunk(stream, bytes, &|range, chunk| {
-            fill(range.clone(), chunk.memory);
-            // SAFETY: the caller's promise, and the event keeps the chunk from being reused too early.
+    /// An upload returns once the host's elements have been read. The stream orders the rest.
+    pub fn transfer(&self, stream: &RawStream, chunks: &Chunks) -> Result<()> {
+        let first = device_pointer(chunks.job.device) + chunks.device_offset() as u64;
+        self.for_each_chunk(stream, chunks.job.bytes(), &|range, chunk| {
+            let (on_device, pinned, len) =
+                (first + range.start as u64, chunk.memory.cast(), range.len());
+            // SAFETY: the job's buffer has this range, and the chunk is this thread's. Its event keeps
+            // it from being read or used again while the bus still has it.
             unsafe {
-                let to = target + range.start as u64;
+                if chunks.job.is_download {
+                    stream.check(driver!(cuMemcpyDtoHAsync_v2(
+                        pinned,
+                        on_device,
+                        len,
+                        stream.handle
+                    )))?;
+                    stream.record(&chunk.done)?;
+                    chunk.done.synchronize()?;
+                    chunks.copy_on_host(range, chunk.memory);
+                    return Ok(());
+                }
+                chunks.copy_on_host(range, chunk.memory);
                 stream.check(driver!(cuMemcpyHtoDAsync_v2(
-                    to,
-                    chunk.memory.cast(),
-                    range.len(),
-                    stream.handle,
+                    on_device,
+                    pinned,
+                    len,
+                    stream.handle
                 )))?;
             }
-            chunk.done.record(stream)
-        })
-    }
-
-    /// # Safety
-    ///
-    /// `source` must be readable for `bytes` bytes.
-    pub unsafe fn download(
-        &self,
-        stream: &StreamState,
-        source: sys::CUdeviceptr,
-        bytes: usize,
-        drain: Stage,
-    ) -> Result<()> {
-        self.for_each_chunk(stream, bytes, &|range, chunk| {
-            // SAFETY: the caller's promise; the chunk is read only after the copy.
-            unsafe {
-                let from = source + range.start as u64;
-                stream.check(driver!(cuMemcpyDtoHAsync_v2(
-                    chunk.memory.cast(),
-                    from,
-                    range.len(),
-                    stream.handle,
-                )))?;
-            }
-            chunk.done.record(stream)?;
-            chunk.done.synchronize()?;
-            drain(range, chunk.memory);
-            Ok(())
+            stream.record(&chunk.done)
         })
     }
 
     fn for_each_chunk(
         &self,
-        stream: &StreamState,
+        stream: &RawStream,
         bytes: usize,
         transfer: &(dyn Fn(Range<usize>, &Chunk) -> Result<()> + Sync),
     ) -> Result<()> {
@@ -147,7 +124,7 @@ impl Staging {
     }
 
     /// A chunk that the bus is done with, or soon will be.
-    fn take(&self, stream: &StreamState) -> Chunk {
+    fn take(&self, stream: &RawStream) -> Chunk {
         let mut idle = self.idle();
         let is_done = |chunk: &Chunk| chunk.done.has_passed();
         let reuses = idle.len() >= MAX_IDLE_CHUNKS || idle.front().is_some_and(is_done);

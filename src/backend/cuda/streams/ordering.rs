@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 
+use super::history::{History, Mark};
 use super::state::StreamState;
 use crate::backend::cuda::driver::context::Context;
 use crate::backend::cuda::driver::event::Event;
@@ -20,26 +21,6 @@ use crate::base::error::Result;
 
 /// A stream's events are used in turn. Waiting for one that has moved on is late, but never wrong.
 const EVENTS: usize = 64;
-
-/// A stream's command, by their numbers.
-#[derive(Clone, Copy)]
-struct Mark {
-    stream: usize,
-    tick: u64,
-}
-
-pub(crate) struct History {
-    written: Mark,
-    /// The latest comes last.
-    read: SmallVec<[Mark; 2]>,
-}
-
-impl Default for History {
-    /// The main stream's first tick stands for all that it did while it was alone.
-    fn default() -> Self {
-        Self { written: Mark { stream: 0, tick: 1 }, read: SmallVec::new() }
-    }
-}
 
 struct Clock {
     stream: &'static StreamState,
@@ -74,7 +55,7 @@ impl Clock {
             none => none.insert((Event::new(self.stream.context, false)?, 0)),
         };
         if entry.1 < tick {
-            entry.0.record(self.stream)?;
+            self.stream.record(&entry.0)?;
             entry.1 = self.tick;
         }
         Ok(entry)
@@ -123,7 +104,7 @@ impl Stream {
     }
 
     pub fn wait(&self, event: &Event) -> Result<()> {
-        self.stream.bind().and_then(|_bound| event.precede(self.stream))
+        self.stream.bind().and_then(|_bound| self.stream.wait_for(event))
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -152,7 +133,7 @@ fn wait_for(
     for mark in reads.iter().chain([&history.written]) {
         if mark.stream != stream.number && clocks[stream.number].seen[mark.stream] < mark.tick {
             let (event, tick) = clocks[mark.stream].event_after(mark.tick)?;
-            let tick = event.precede(stream).map(|()| *tick)?;
+            let tick = stream.wait_for(event).map(|()| *tick)?;
             clocks[stream.number].seen[mark.stream] = tick;
         }
     }
@@ -194,7 +175,7 @@ impl Streams {
     pub fn synchronize(&self) -> Result<()> {
         let streams: SmallVec<[&StreamState; 4]> =
             self.clocks().iter().map(|clock| clock.stream).collect();
-        streams.into_iter().try_for_each(StreamState::synchronize)
+        streams.into_iter().try_for_each(|stream| stream.synchronize())
     }
 
     /// Makes `stream` wait for what other streams must finish before a command with these uses.

@@ -11,6 +11,7 @@ use crate::backend::gpu::codegen::spec::Spec;
 use crate::backend::gpu::driver::{Compiled, Driver};
 use crate::backend::metrics::counters::Counters;
 use crate::base::error::Result;
+use crate::base::explain;
 
 /// Modules are never unloaded.
 struct Module<K> {
@@ -19,9 +20,9 @@ struct Module<K> {
     building: Mutex<()>,
 }
 
-pub(crate) struct Kernels<K: 'static>(Mutex<FxHashMap<Spec, &'static Module<K>>>);
+pub(crate) struct KernelCache<K: 'static>(Mutex<FxHashMap<Spec, &'static Module<K>>>);
 
-impl<K> Kernels<K> {
+impl<K> KernelCache<K> {
     pub fn new() -> Self {
         Self(Mutex::default())
     }
@@ -44,7 +45,12 @@ impl<K> Kernels<K> {
             counters.memory_cache_hits.add(1);
             return Ok(kernels);
         }
-        let kernels = build(&source::assemble(spec, D::PRELUDE), spec.entries(), driver, counters)?;
+        let (source, entries) = (source::assemble(spec, D::PRELUDE), spec.entries());
+        explain::report(format_args!(
+            "generated the kernels {entries:?} for {}:\n{source}",
+            driver.name()
+        ));
+        let kernels = build(&source, entries, driver, counters)?;
         Ok(module.kernels.get_or_init(|| kernels))
     }
 }

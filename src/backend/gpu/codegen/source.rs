@@ -2,26 +2,25 @@
 
 use std::fmt::Display;
 
-use super::expression;
 use super::expression::{c_type, wrapping_type};
-use super::spec::{Expression, Family, Ordering, Pattern, RowKind, Spec};
+use super::spec::{
+    Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SORT_SLOTS, Spec, radix_items,
+};
+use super::{expression, parameters};
 use crate::backend::api::jobs::Scatter;
-use crate::backend::gpu::plans::{scan, sort as order};
 use crate::base::dtype::DType;
 use crate::ir::{Opcode, Reducer};
 
 pub(super) struct Source(String);
 
-/// Appends a file of `kernels/`, so that the compiler's log names its lines.
+/// Appends the definitions of some parameter structs, and then the file of `kernels/` that uses
+/// them. The `#line` makes the compiler's log name that file.
 macro_rules! include_kernel {
-    ($source:expr, $file:literal) => {
-        $source.line(concat!(
-            "#line 1 \"",
-            $file,
-            "\"\n",
-            include_str!(concat!("../../../../kernels/", $file))
-        ))
-    };
+    ($source:expr, $file:literal $(, $Struct:ident)*) => {{
+        $($source.line(parameters::$Struct::typedef());)*
+        $source.line(concat!("#line 1 \"", $file, "\""));
+        $source.line(include_str!(concat!("../../../../kernels/", $file)));
+    }};
 }
 
 impl Source {
@@ -64,15 +63,15 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
         Spec::Scatter { dtype } => {
             source.define("value_t", dtype);
             source.define("CHUNK", Scatter::CHUNK);
-            include_kernel!(source, "ordering/scatter.c");
+            include_kernel!(source, "ordering/scatter.c", ScatterPlan);
         }
-        #[cfg(feature = "linalg")]
-        Spec::Pivots => include_kernel!(source, "linalg/pivots.c"),
-        #[cfg(feature = "linalg")]
+        #[cfg(all(feature = "cuda", feature = "linalg"))]
+        Spec::Pivots => include_kernel!(source, "linalg/pivots.c", PivotsPlan),
+        #[cfg(all(feature = "cuda", feature = "linalg"))]
         Spec::Householder { dtype } => {
             source.define("value_t", dtype);
-            source.define("MAX_SIDE", crate::backend::gpu::plans::factorize::MAX_SIDE);
-            include_kernel!(source, "linalg/householder.c");
+            source.define("MAX_SIDE", super::spec::MAX_HOUSEHOLDER_SIDE);
+            include_kernel!(source, "linalg/householder.c", HouseholderPlan);
         }
     }
     source.0
@@ -81,19 +80,19 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
 fn ordering(source: &mut Source, kernel: Ordering, word: DType, is_float: bool) {
     source.define("word_t", word);
     source.define("IS_FLOAT", u8::from(is_float));
-    include_kernel!(source, "ordering/keys.h");
+    include_kernel!(source, "ordering/keys.h", KeyOrder);
     match kernel {
         Ordering::SortShort => {
-            source.define("SLOTS", order::SLOTS);
-            include_kernel!(source, "ordering/sort_short.c");
+            source.define("SLOTS", SORT_SLOTS);
+            include_kernel!(source, "ordering/sort_short.c", SortShortPlan);
         }
         Ordering::SortLong { with_indices } => {
-            source.define("ITEMS", order::items_of(word));
+            source.define("ITEMS", radix_items(word));
             source.define("WITH_INDICES", u8::from(with_indices));
-            include_kernel!(source, "ordering/sort_long.c");
+            include_kernel!(source, "ordering/sort_long.c", SortLongPlan);
         }
-        Ordering::Select => include_kernel!(source, "ordering/select.c"),
-        Ordering::Search => include_kernel!(source, "ordering/search.c"),
+        Ordering::Select => include_kernel!(source, "ordering/select.c", SelectPlan),
+        Ordering::Search => include_kernel!(source, "ordering/search.c", SearchPlan),
     }
 }
 
@@ -108,7 +107,7 @@ fn gemm(source: &mut Source, dtype: DType) {
         source.define("FROM_BITS", "(value_t)");
         source.define("MULTIPLY_ADD(a, b, c)", "((a) * (b) + (c))");
     }
-    include_kernel!(source, "linalg/gemm.c");
+    include_kernel!(source, "linalg/gemm.c", Lines, GemmPlan);
 }
 
 fn fused(source: &mut Source, family: Family, expression: &Expression) {
@@ -141,12 +140,12 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
         Family::Map { output_set, items, .. } => {
             source.define("ITEMS", items);
             source.define("OUTPUT_SET", output_set);
-            include_kernel!(source, "fused/map.c");
+            include_kernel!(source, "fused/map.c", MapPlan, TiledMapPlan);
         }
         Family::Reduce { reducer, along_columns, lanes, .. } => {
             source.define("RESCALES", u8::from(reducer.rescales(value)));
             define_reducer(source, reducer, state_name(reducer, value), along_columns, lanes);
-            include_kernel!(source, "fused/reduce.c");
+            include_kernel!(source, "fused/reduce.c", ReducePlan);
         }
         Family::Scan { reducer, along_columns, lanes, looks_back, takes_states, .. } => {
             let is_float_sum = reducer == Reducer::Sum && value.is_float();
@@ -154,12 +153,12 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             source.define("RESCALES", 0);
             define_reducer(source, reducer, state, along_columns, lanes);
             source.define("TAKES_STATES", u8::from(takes_states));
-            source.define("ITEMS", scan::ITEMS);
+            source.define("ITEMS", SCAN_ITEMS);
             source.define("LOOKS_BACK", u8::from(looks_back));
             if looks_back {
                 include_kernel!(source, "fused/look_back.h");
             }
-            include_kernel!(source, "fused/scan.c");
+            include_kernel!(source, "fused/scan.c", ScanPlan);
         }
         Family::Normalize { kind, items, output_set, .. } => {
             source.define("OUTPUT_SET", output_set);
@@ -172,7 +171,7 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             };
             source.define(name, 1);
             include_kernel!(source, "fused/lanes.h");
-            include_kernel!(source, "fused/normalize.c");
+            include_kernel!(source, "fused/normalize.c", NormalizePlan);
         }
     }
 }
@@ -218,7 +217,7 @@ fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
 
 /// The packs and tiles of the types that the kernel moves.
 fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: Option<usize>) {
-    include_kernel!(source, "include/access.h");
+    include_kernel!(source, "include/access.h", Divisor, Operands);
     let jumps = expression.is_gather.then_some(DType::U64);
     let types =
         distinct(expression.loads.iter().map(|load| load.dtype).chain([output]).chain(jumps));

@@ -4,9 +4,26 @@
 
 use smallvec::SmallVec;
 
-use crate::backend::gpu::THREADS;
 use crate::base::dtype::DType;
 use crate::ir::{Instruction, Reducer};
+
+/// The threads of a block. Only element-wise kernels can be given another number, since the order of
+/// a sum depends on it.
+pub(crate) const THREADS: usize = 256;
+/// The threads that load and swap values together, on the cards that plans are made for.
+pub(crate) const WARP: usize = 32;
+/// How many fetches a thread of a scan has in flight.
+pub(crate) const SCAN_ITEMS: usize = 4;
+/// The longest row that is sorted in shared memory.
+pub(crate) const SORT_SLOTS: usize = 2048;
+/// The largest side of the matrices that `kernels/linalg/householder.c` takes.
+#[cfg(all(feature = "cuda", feature = "linalg"))]
+pub(crate) const MAX_HOUSEHOLDER_SIDE: usize = 32;
+
+/// The elements that a thread of a radix pass holds, so that a tile fits 32 KiB of shared memory.
+pub(crate) fn radix_items(word: DType) -> usize {
+    if word.size() == 8 { 8 } else { 16 }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
@@ -25,9 +42,9 @@ pub(crate) enum Spec {
     Scatter {
         dtype: DType,
     },
-    #[cfg(feature = "linalg")]
+    #[cfg(all(feature = "cuda", feature = "linalg"))]
     Pivots,
-    #[cfg(feature = "linalg")]
+    #[cfg(all(feature = "cuda", feature = "linalg"))]
     Householder {
         dtype: DType,
     },
@@ -173,9 +190,9 @@ impl Spec {
                 Ordering::Search => &["search"],
             },
             Self::Scatter { .. } => &["write_runs", "add_runs"],
-            #[cfg(feature = "linalg")]
+            #[cfg(all(feature = "cuda", feature = "linalg"))]
             Self::Pivots => &["order_rows"],
-            #[cfg(feature = "linalg")]
+            #[cfg(all(feature = "cuda", feature = "linalg"))]
             Self::Householder { .. } => &["householder"],
         }
     }

@@ -4,43 +4,56 @@ use smallvec::smallvec;
 
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::factorization::{Factorization, Method};
-use crate::backend::gpu::codegen::spec::Spec;
+use crate::backend::api::jobs::Job;
+use crate::backend::gpu::codegen::parameters::{HouseholderPlan, PivotsPlan};
+use crate::backend::gpu::codegen::spec::{MAX_HOUSEHOLDER_SIDE, Spec};
 use crate::backend::gpu::driver::{Driver, reads, writes};
-use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::launch::{Launch, Launches};
 use crate::backend::gpu::{Gpu, THREADS};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 
-/// Of the matrices that `kernels/linalg/householder.c` takes. The library would take a batch one by one.
-pub(crate) const MAX_SIDE: usize = 32;
-
 impl<D: Driver> Gpu<D> {
-    /// # Safety
-    ///
-    /// As for `Backend::factorize`.
-    pub(crate) unsafe fn run_factorize(&'static self, job: &Factorization) -> Result<()> {
-        let Factorization { batch, rows, columns, dtype, .. } = *job;
-        if job.method == Method::Qr && rows.max(columns) <= MAX_SIDE && batch > rows.min(columns) {
-            let plan = [batch, rows, columns].into_iter().map(|size| size as u64).collect();
+    /// Factorises by `library`, whose LU has one output: LAPACK's row swaps, as `i32`.
+    pub(crate) fn run_factorize(
+        &'static self,
+        job: &Job<Factorization>,
+        library: impl FnOnce(&Job<Factorization>) -> Result<()>,
+    ) -> Result<()> {
+        let Factorization { batch: matrices, rows, columns, dtype, .. } = **job;
+        let steps = rows.min(columns);
+        // The library would take a batch of small QR factorisations one by one.
+        if job.method == Method::Qr && rows.max(columns) <= MAX_HOUSEHOLDER_SIDE && matrices > steps
+        {
             let buffers = [writes(job.matrices), writes(job.outputs[0])];
-            let launch = Launch::new(0, batch.div_ceil(THREADS), &buffers, plan);
-            // SAFETY: the caller's promise.
-            return unsafe { self.run(Spec::Householder { dtype }, [launch]) };
+            let launch = Launch::new(
+                0,
+                matrices.div_ceil(THREADS),
+                &buffers,
+                &HouseholderPlan { matrices, rows, columns },
+            );
+            // SAFETY: the launch has a thread for each of the job's matrices, which fit its registers.
+            return self
+                .run(unsafe { Job::new(Launches::new(Spec::Householder { dtype }, [launch])) });
         }
         self.counters.launches.add(1);
-        // SAFETY: the caller's promise. The swaps are freed after the launch.
+        if job.method != Method::Lu {
+            return library(job);
+        }
+        let swaps = Buffer::allocate(self, DType::I32, matrices * steps)?;
+        let with_swaps =
+            Factorization { outputs: smallvec![swaps.memory()], ..Factorization::clone(job) };
+        let buffers = [writes(job.outputs[0]), writes(job.outputs[1]), reads(swaps.memory())];
+        let launch = Launch::new(
+            0,
+            (matrices * rows).div_ceil(THREADS),
+            &buffers,
+            &PivotsPlan { matrices, rows, swaps: steps },
+        );
+        // SAFETY: the new buffer has a swap for each step, which the library writes before the kernel reads it.
         unsafe {
-            if job.method != Method::Lu {
-                return self.driver.factorize(job, self);
-            }
-            let steps = job.rows.min(job.columns);
-            let swaps = Buffer::allocate(self, DType::I32, job.batch * steps)?;
-            let outputs = smallvec![swaps.memory()];
-            self.driver.factorize(&Factorization { outputs, ..job.clone() }, self)?;
-            let plan = [job.batch, job.rows, steps].into_iter().map(|size| size as u64).collect();
-            let buffers = [writes(job.outputs[0]), writes(job.outputs[1]), reads(swaps.memory())];
-            let blocks = (job.batch * job.rows).div_ceil(THREADS);
-            self.run(Spec::Pivots, [Launch::new(0, blocks, &buffers, plan)])
+            library(&Job::new(with_swaps))?;
+            self.run(Job::new(Launches::new(Spec::Pivots, [launch])))
         }
     }
 }

@@ -1,11 +1,16 @@
 //! The launch of `kernels/fused/map.c`.
 
-use super::operands::{Operands, divisor, pack_of};
-use crate::backend::api::jobs::View;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::operands::{FusedInputs, pack_of};
+use crate::backend::api::jobs::{Job, Map, Take, View};
 use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::parameters::{Divisor, MapPlan, TiledMapPlan};
 use crate::backend::gpu::codegen::spec::{Expression, Family, Pattern, Spec};
-use crate::backend::gpu::driver::Words;
-use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::device::Gpu;
+use crate::backend::gpu::driver::Driver;
+use crate::backend::gpu::launch::{Launch, Launches, TooManyThreads};
+use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Loops, Strides};
 use crate::ir::{Address, Gather, Program};
 
@@ -28,21 +33,41 @@ impl Block {
     }
 
     /// The same for a kernel that can have at most this many threads.
-    pub fn within(self, most: usize) -> Self {
-        let threads = self.threads.min(1 << most.ilog2());
-        Self { threads, allows_tiles: self.allows_tiles && most >= THREADS }
+    pub fn within(self, limit: usize) -> Self {
+        let threads = self.threads.min(1 << limit.ilog2());
+        Self { threads, allows_tiles: self.allows_tiles && limit >= THREADS }
     }
 }
 
-pub(crate) fn plan(program: &Program, target: &View, block: Block) -> (Spec, Launch) {
+impl<D: Driver> Gpu<D> {
+    pub(crate) fn run_map(&'static self, job: &Job<Map>) -> Result<()> {
+        // SAFETY: the plan covers the program's shape, and names only the job's buffers.
+        self.run_elementwise(|block| unsafe { Job::new(plan(job.program, job.target, block)) })
+    }
+
+    pub(crate) fn run_gather(&'static self, job: &Job<Take>) -> Result<()> {
+        // SAFETY: the plan names only the job's buffers, and the kernel clamps the indices.
+        self.run_elementwise(|block| unsafe {
+            Job::new(plan_gather(job.gather, job.target, block))
+        })
+    }
+
+    /// An element-wise kernel gives the same result in blocks of any size, so if the driver refuses
+    /// one size, it is planned again for a smaller one.
+    fn run_elementwise(&'static self, plan: impl Fn(Block) -> Job<Launches>) -> Result<()> {
+        let mut block = Block::of(self.map_threads.load(Relaxed));
+        while let Err(TooManyThreads(limit)) = self.try_run(plan(block))? {
+            block = block.within(limit);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn plan(program: &Program, target: &View, block: Block) -> Launches {
     plan_either(program, target, block, false)
 }
 
-pub(crate) fn plan_gather(
-    Gather { program }: &Gather,
-    memory: Address,
-    block: Block,
-) -> (Spec, Launch) {
+pub(crate) fn plan_gather(Gather { program }: &Gather, memory: Address, block: Block) -> Launches {
     let layout = Layout::row_major(&program.shape);
     plan_either(program, &View { memory, dtype: program.result_type(), layout }, block, true)
 }
@@ -52,7 +77,7 @@ fn plan_either(
     target: &View,
     Block { threads, allows_tiles }: Block,
     is_gather: bool,
-) -> (Spec, Launch) {
+) -> Launches {
     let mut strides = program.input_strides();
     strides.push(target.layout.strides());
     let mut loops = Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides);
@@ -63,15 +88,15 @@ fn plan_either(
     };
 
     let (pack, items) = work_per_thread(program, target, &loops, is_gather);
-    let mut operands = Operands::new(program, None, &loops, pack, target.layout.offset());
+    let mut inputs = FusedInputs::new(program, None, &loops, pack, target.layout.offset());
     let last = loops.rank() - 1;
-    operands.expression.row_rank = last;
+    inputs.expression.row_rank = last;
     for &input in &staged {
-        operands.expression.loads[input].pattern = Pattern::Staged;
+        inputs.expression.loads[input].pattern = Pattern::Staged;
     }
 
     if is_gather {
-        pick(&mut operands.expression);
+        pick(&mut inputs.expression);
     }
 
     let columns = loops.extents[last];
@@ -79,13 +104,22 @@ fn plan_either(
         let is_large = staged_bytes <= 4 && columns.min(loops.extents[last - 1]) > 32;
         if is_large { 64 } else { 32 }
     });
-    let (blocks, plan): (usize, Words) = match tile {
+    let (threads, items) = if tile.is_some() { (THREADS, 1) } else { (threads, items) };
+    let family = Family::Map { output_set: inputs.output_set, tile, threads, items };
+    let written = [Some(target.memory)];
+    let (blocks, (expression, arguments)) = match tile {
         Some(tile) => {
             let rows = loops.extents[last - 1];
             let (down, across) = (rows.div_ceil(tile), columns.div_ceil(tile));
             (
                 loops.len() / (rows * columns) * down * across,
-                [down, across].into_iter().flat_map(divisor).collect(),
+                inputs.into_parts(
+                    &written,
+                    &TiledMapPlan {
+                        tiles_down: Divisor::new(down),
+                        tiles_across: Divisor::new(across),
+                    },
+                ),
             )
         }
         None => {
@@ -93,14 +127,14 @@ fn plan_either(
             let packs = loops.len() / columns * packs_per_row;
             (
                 packs.div_ceil(threads * items),
-                [packs as u64].into_iter().chain(divisor(packs_per_row)).collect(),
+                inputs.into_parts(
+                    &written,
+                    &MapPlan { packs, packs_per_row: Divisor::new(packs_per_row) },
+                ),
             )
         }
     };
-    let (threads, items) = if tile.is_some() { (THREADS, 1) } else { (threads, items) };
-    let family = Family::Map { output_set: operands.output_set, tile, threads, items };
-    let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
-    (Spec::Fused(family, expression), Launch { entry: 0, blocks, arguments })
+    Launches::new(Spec::Fused(family, expression), [Launch { entry: 0, blocks, arguments }])
 }
 
 /// The elements of a pack, and how many packs a thread takes.

@@ -1,6 +1,6 @@
 //! For each job, which kernels run, on how many blocks, and with what arguments.
 
-#[cfg(feature = "linalg")]
+#[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(super) mod factorize;
 pub(super) mod gemm;
 pub(super) mod map;

@@ -1,13 +1,15 @@
 //! The launch of `kernels/fused/normalize.c`.
 
-use smallvec::smallvec;
-
-use super::operands::{Operands, pack_of};
-use crate::backend::api::jobs::View;
+use super::operands::{FusedInputs, pack_of};
+use crate::backend::api::jobs::{Job, Normalize, View};
 use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::parameters::NormalizePlan;
 use crate::backend::gpu::codegen::spec::{Family, RowKind, Spec};
-use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::device::Gpu;
+use crate::backend::gpu::driver::Driver;
+use crate::backend::gpu::launch::{Launch, Launches};
 use crate::base::dtype::{DType, Scalar};
+use crate::base::error::Result;
 use crate::base::layout::Loops;
 use crate::ir::{Normalization, Program};
 
@@ -22,7 +24,7 @@ pub(crate) fn max_row_len(dtype: DType, is_dense: bool) -> usize {
     threads * MAX_BYTES_PER_THREAD / dtype.computed_as().size()
 }
 
-pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> (Spec, Launch) {
+pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> Launches {
     let output = program.result_type();
     let program = &program.clone().cast_to(output.computed_as());
     let (mut strides, last) = (program.input_strides(), program.shape.len() - 1);
@@ -50,14 +52,18 @@ pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> (Sp
         Normalization::LogSoftmax => (RowKind::LogSoftmax, 0.0),
         Normalization::LayerNorm { eps } => (RowKind::LayerNorm, eps),
     };
-    let plan = smallvec![
-        rows.len() as u64,
-        team.ilog2().into(),
-        Scalar::float(output.computed_as(), eps).bits
-    ];
-    let operands = Operands::new(program, Some(&rows), &columns, lanes, 0);
-    let family = Family::Normalize { kind, items, output_set: operands.output_set, output };
-    let (expression, arguments) = operands.into_parts(&[Some(target.memory)], plan);
+    let eps = Scalar::float(output.computed_as(), eps).bits;
+    let plan = &NormalizePlan { rows: rows.len(), team_bits: team.ilog2(), eps };
+    let inputs = FusedInputs::new(program, Some(&rows), &columns, lanes, 0);
+    let family = Family::Normalize { kind, items, output_set: inputs.output_set, output };
+    let (expression, arguments) = inputs.into_parts(&[Some(target.memory)], plan);
     let launch = Launch { entry: 0, blocks: rows.len().div_ceil(THREADS / team), arguments };
-    (Spec::Fused(family, expression), launch)
+    Launches::new(Spec::Fused(family, expression), [launch])
+}
+
+impl<D: Driver> Gpu<D> {
+    pub(crate) fn run_normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
+        // SAFETY: the plan names only the job's buffers, and the job's rows fit a block.
+        self.run(unsafe { Job::new(plan(job.program, job.kind, job.target)) })
+    }
 }

@@ -1,9 +1,10 @@
-//! Splits a program into what its kernel is compiled for and the `Operands` of `kernels/include/access.h`.
+//! Splits a program into the part that its kernel is compiled for, and the part that is passed at launch.
 
 use smallvec::SmallVec;
 
+use crate::backend::gpu::codegen::parameters::{Divisor, Operands, Parameter};
 use crate::backend::gpu::codegen::spec::{Expression, Load, Pattern};
-use crate::backend::gpu::driver::{Arguments, Words, reads, writes};
+use crate::backend::gpu::driver::{Arguments, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::layout::{Loops, Strides};
 use crate::ir::{Address, Program};
@@ -16,17 +17,6 @@ const NARROW_LIMIT: usize = (1 << 31) - (1 << 20);
 
 pub(super) fn pack_of(dtype: DType) -> usize {
     PACK_BYTES / dtype.size()
-}
-
-/// A `Divisor` of `kernels/include/access.h`, by the method of Granlund and Montgomery.
-pub(super) fn divisor(value: usize) -> [u64; 2] {
-    let value = value as u64;
-    if value > 1 << 31 {
-        return [value, 0];
-    }
-    let shift = value.next_power_of_two().ilog2();
-    let multiplier = (((1 << shift) - value) << 32) / value + 1;
-    [value, multiplier | u64::from(shift) << 32]
 }
 
 /// Whether a program's kernel, with a few more inputs and any plan, takes at most `limit` bytes.
@@ -48,15 +38,15 @@ pub(crate) fn fit(program: &Program, limit: usize) -> bool {
 }
 
 #[derive(Clone)]
-pub(crate) struct Operands {
+pub(crate) struct FusedInputs {
     pub expression: Expression,
     /// The stride set of the operand after the inputs, if there is one.
     pub output_set: u8,
-    inputs: SmallVec<[Address; 8]>,
-    words: Words,
+    buffers: SmallVec<[Address; 8]>,
+    operands: Operands,
 }
 
-impl Operands {
+impl FusedInputs {
     /// `rows` and `columns` have the strides of the inputs and then, optionally, of the output.
     pub fn new(
         program: &Program,
@@ -112,12 +102,7 @@ impl Operands {
         };
         let farthest = sets.iter().map(reach).fold(extents().product(), usize::max);
 
-        let mut words: Words = extents().flat_map(divisor).collect();
-        words.extend(sets.iter().flatten().map(|&stride| stride as u64));
-        words.extend(program.inputs.iter().map(|input| input.layout.offset() as u64));
-        words.push(output_offset as u64);
-        words.extend_from_slice(&program.scalars);
-        words.extend([0, are_aligned.into()]);
+        let offsets = program.inputs.iter().map(|input| input.layout.offset());
         Self {
             expression: Expression {
                 instructions: SmallVec::from_slice(&program.instructions),
@@ -132,8 +117,14 @@ impl Operands {
                 has_operands_in_memory: false,
             },
             output_set: numbers.get(program.inputs.len()).map_or(0, |&set| set as u8),
-            inputs: program.inputs.iter().filter_map(|input| input.memory).collect(),
-            words,
+            buffers: program.inputs.iter().filter_map(|input| input.memory).collect(),
+            operands: Operands {
+                extents: extents().map(Divisor::new).collect(),
+                strides: sets,
+                offsets: offsets.chain([output_offset]).collect(),
+                scalars: program.scalars.iter().copied().chain([0]).collect(),
+                is_aligned: are_aligned,
+            },
         }
     }
 
@@ -145,27 +136,20 @@ impl Operands {
     }
 
     /// The arguments of a fused kernel: the buffers it writes, the inputs, these operands and its plan.
-    pub fn into_parts(self, buffers: &[Option<Address>], plan: Words) -> (Expression, Arguments) {
-        let buffers =
-            buffers.iter().copied().map(writes).chain(self.inputs.into_iter().map(reads)).collect();
-        (self.expression, Arguments { buffers, structs: [self.words, plan].into() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::divisor;
-
-    #[test]
-    fn multiplying_by_a_divisor_s_constants_divides() {
-        let edges = [1, 2, 3, 7, 255, 256, 641, 65_537, 1 << 30, (1 << 31) - 1];
-        for by in edges {
-            let [_, constants] = divisor(by);
-            let (multiplier, shift) = (constants & 0xffff_ffff, constants >> 32);
-            for n in edges.into_iter().flat_map(|edge| [edge - 1, edge, edge / by * by]) {
-                let high = (n as u64 * multiplier) >> 32;
-                assert_eq!(((high + n as u64) as u32 >> shift) as usize, n / by, "{n} / {by}");
-            }
-        }
+    pub fn into_parts(
+        self,
+        buffers: &[Option<Address>],
+        plan: &impl Parameter,
+    ) -> (Expression, Arguments) {
+        let buffers = buffers
+            .iter()
+            .copied()
+            .map(writes)
+            .chain(self.buffers.into_iter().map(reads))
+            .collect();
+        (
+            self.expression,
+            Arguments { buffers, structs: [self.operands.to_words(), plan.to_words()].into() },
+        )
     }
 }

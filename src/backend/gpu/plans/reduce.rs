@@ -1,21 +1,24 @@
 //! The launches of `kernels/fused/reduce.c`.
 
-use smallvec::SmallVec;
-
-use super::operands::{Operands, divisor};
+use super::operands::FusedInputs;
 use super::teams::{MIN_STEPS, Teams, team_for};
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::parameters::{Divisor, ReducePlan};
 use crate::backend::gpu::codegen::spec::{Family, Spec};
-use crate::backend::gpu::driver::{Words, writes};
-use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::device::Gpu;
+use crate::backend::gpu::driver::{Driver, writes};
+use crate::backend::gpu::launch::{Launch, Launches};
 use crate::base::dtype::DType;
+use crate::base::error::Result;
 use crate::base::layout::Loops;
 use crate::ir::{Address, Program, Reducer, Reduction};
 
 pub(crate) struct Plan<'a> {
     reduction: &'a Reduction,
     family: Family,
-    operands: Operands,
+    inputs: FusedInputs,
     /// Of one partial state, and of its rescaled twin if it can have one.
     state_bytes: usize,
     outputs: usize,
@@ -48,7 +51,7 @@ impl<'a> Plan<'a> {
                 lane_gap,
                 output: reducer.result_type(input),
             },
-            operands: Operands::in_lanes(
+            inputs: FusedInputs::in_lanes(
                 program,
                 rows,
                 columns,
@@ -70,30 +73,27 @@ impl<'a> Plan<'a> {
         self.teams.steps.div_ceil(self.teams.steps_per_split)
     }
 
-    /// The room that the partial states need.
+    /// The bytes that the partial states need.
     pub fn partial_bytes(&self) -> usize {
         if self.splits() > 1 { self.splits() * self.outputs * self.state_bytes } else { 0 }
     }
 
-    /// The kernels' `Plan`, for teams of this size.
-    fn words(&self, team: usize) -> Words {
-        let sizes =
-            [self.outputs, self.count, self.teams.steps, self.splits(), self.teams.steps_per_split];
-        let mut words: Words = sizes.into_iter().map(|size| size as u64).collect();
-        words.extend(divisor(self.teams.groups));
-        words.extend([
-            team.ilog2().into(),
-            self.reduction.ddof as u64,
-            self.reduction.takes_root.into(),
-        ]);
-        words
+    /// The kernels' parameter, for teams of this size.
+    fn parameter(&self, team: usize) -> ReducePlan {
+        ReducePlan {
+            outputs: self.outputs,
+            count: self.count,
+            steps: self.teams.steps,
+            splits: self.splits(),
+            steps_per_split: self.teams.steps_per_split,
+            groups: Divisor::new(self.teams.groups),
+            team_bits: team.ilog2(),
+            ddof: self.reduction.ddof as u64,
+            takes_root: self.reduction.takes_root,
+        }
     }
 
-    pub fn launches(
-        self,
-        outputs: [Option<Address>; 2],
-        partials: Address,
-    ) -> (Spec, SmallVec<[Launch; 2]>) {
+    pub fn launches(self, outputs: [Option<Address>; 2], partials: Address) -> Launches {
         let splits = self.splits();
         let buffers = [outputs[0], outputs[1], (splits > 1).then_some(partials)];
         let finish = (splits > 1).then(|| {
@@ -102,12 +102,21 @@ impl<'a> Plan<'a> {
                 1,
                 self.outputs.div_ceil(THREADS / team),
                 &buffers.map(writes),
-                self.words(team),
+                &self.parameter(team),
             )
         });
-        let plan = self.words(self.teams.size);
-        let (expression, arguments) = self.operands.into_parts(&buffers, plan);
+        let plan = &self.parameter(self.teams.size);
+        let (expression, arguments) = self.inputs.into_parts(&buffers, plan);
         let reduce = Launch { entry: 0, blocks: self.teams.groups * splits, arguments };
-        (Spec::Fused(self.family, expression), [reduce].into_iter().chain(finish).collect())
+        Launches::new(Spec::Fused(self.family, expression), [reduce].into_iter().chain(finish))
+    }
+}
+
+impl<D: Driver> Gpu<D> {
+    pub(crate) fn run_reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
+        let plan = Plan::new(job.program, job.reduction, self.driver.limits().multiprocessors);
+        let partials = Buffer::allocate(self, DType::U8, plan.partial_bytes())?;
+        // SAFETY: the plan names the job's buffers, and partial states of the size that it asked for.
+        self.run(unsafe { Job::new(plan.launches(job.outputs, partials.memory())) })
     }
 }

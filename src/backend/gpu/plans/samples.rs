@@ -33,7 +33,7 @@ fn stored(program: &Program) -> Spec {
         &view(program.result_type(), Layout::row_major(&program.shape)),
         map::Block::of(crate::backend::gpu::THREADS),
     )
-    .0
+    .spec
 }
 
 /// Every operation on one type, and every cast from it. Each result feeds the next, so none is dead code.
@@ -93,7 +93,7 @@ fn reduction(reducer: Reducer, dtype: DType, layout: &Layout, axes: &[usize]) ->
     let reduction = Reduction::new(reducer, layout, axes);
     reduce::Plan::new(&view(dtype, layout.clone()).program(), &reduction, 1)
         .launches([None; 2], NOWHERE)
-        .0
+        .spec
 }
 
 fn reductions() -> Vec<Spec> {
@@ -137,7 +137,7 @@ fn product(dtype: DType, is_transposed: bool) -> Spec {
         c: matrix,
         allows_tf32: false,
     })
-    .0
+    .spec
 }
 
 /// Memory and positions, picked with one index for all lanes or with one each.
@@ -153,7 +153,7 @@ fn gather(dtype: DType, index_strides: [isize; 2]) -> Spec {
     };
     let gather =
         Gather::new(&program, 0, indices, |layout| Layout::new(layout.shape(), &[0, 1], 0));
-    map::plan_gather(&gather, NOWHERE, map::Block::of(1024)).0
+    map::plan_gather(&gather, NOWHERE, map::Block::of(1024)).spec
 }
 
 fn scans_and_moves() -> Vec<Spec> {
@@ -166,8 +166,7 @@ fn scans_and_moves() -> Vec<Spec> {
     for (reducer, dtype, shape) in scans {
         let plan = |axis| {
             scan::Plan::new(
-                &dense(dtype, &shape),
-                &Scan { reducer, axis, target: NOWHERE },
+                &Scan { program: &dense(dtype, &shape), reducer, axis, target: NOWHERE },
                 dtype == F32,
                 dtype == F64,
             )
@@ -184,7 +183,7 @@ fn scans_and_moves() -> Vec<Spec> {
         specs.extend(kernels.map(|kernel| Spec::Ordering { kernel, word, is_float }));
     }
     specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype }));
-    #[cfg(feature = "linalg")]
+    #[cfg(all(feature = "cuda", feature = "linalg"))]
     specs.extend([
         Spec::Pivots,
         Spec::Householder { dtype: F32 },
@@ -211,7 +210,7 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
                 kind,
                 &view(dtype, Layout::row_major(&[64, 64])),
             )
-            .0
+            .spec
         }));
     }
     specs.extend(

@@ -1,20 +1,18 @@
 //! The launches of `kernels/fused/scan.c`.
 
-use super::map;
-use super::operands::{Operands, divisor, pack_of};
+use super::operands::{FusedInputs, pack_of};
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::Scan;
-use crate::backend::gpu::codegen::spec::{Family, Spec};
-use crate::backend::gpu::driver::{Driver, Words};
-use crate::backend::gpu::launch::Launch;
-use crate::backend::gpu::{Gpu, THREADS, WARP};
+use crate::backend::api::jobs::{Job, Map, Scan};
+use crate::backend::gpu::codegen::parameters::{Divisor, ScanPlan};
+use crate::backend::gpu::codegen::spec::{Family, SCAN_ITEMS, Spec, WARP};
+use crate::backend::gpu::driver::Driver;
+use crate::backend::gpu::launch::{Launch, Launches};
+use crate::backend::gpu::{Gpu, THREADS};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Loops};
 use crate::ir::{Address, Program, Reducer};
 
-/// How many fetches a thread has in flight.
-pub(crate) const ITEMS: usize = 4;
 const MAX_LANES: usize = 4;
 /// The rows of a split. Long ones leave fewer totals to scan, and short ones keep enough threads busy.
 const MIN_SPLIT_LEN: usize = 32;
@@ -43,8 +41,8 @@ fn state_len(scan: &Scan, working: DType) -> usize {
 
 pub(crate) struct Plan {
     pub spec: Spec,
-    operands: Operands,
-    words: Words,
+    inputs: FusedInputs,
+    parameter: ScanPlan,
     blocks: usize,
     /// Of all boards, if the scan looks back.
     board_words: usize,
@@ -54,13 +52,14 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// Everything that decides the order of combining comes from the type and the three extents.
-    pub fn new(program: &Program, scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
-        let (input, [outer, count, inner]) = (program.result_type(), scan.extents(&program.shape));
+    pub fn new(scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
+        let (program, [outer, count, inner]) = (scan.program, scan.extents());
+        let input = program.result_type();
         let (lanes, along_columns) = (pack_of(input).min(MAX_LANES), inner == 1);
         let runs = inner.div_ceil(lanes);
-        let [team, rounds] = team_and_rounds(outer, count.div_ceil(ITEMS * lanes));
+        let [team, rounds] = team_and_rounds(outer, count.div_ceil(SCAN_ITEMS * lanes));
         let (steps, threads_per_split) = match along_columns {
-            true => (rounds * team * ITEMS * lanes, team),
+            true => (rounds * team * SCAN_ITEMS * lanes, team),
             false => {
                 let affordable = outer * runs * count / ENOUGH_THREADS;
                 (affordable.next_power_of_two().clamp(MIN_SPLIT_LEN, MAX_SPLIT_LEN), runs)
@@ -69,16 +68,16 @@ impl Plan {
         let splits = count.div_ceil(steps);
         let blocks = (outer * splits * threads_per_split).div_ceil(THREADS);
 
-        let working = scan.working_type(input);
+        let working = scan.working_type();
         let program = &program.clone().cast_to(working);
         let (strides, rank) = (program.input_strides(), program.shape.len());
         let first_column = scan.axis + usize::from(!along_columns);
         let rows = Loops::new(&program.shape, 0..first_column, &strides);
         let columns = Loops::new(&program.shape, first_column..rank, &strides);
-        let mut operands = Operands::in_lanes(program, &rows, &columns, lanes);
+        let mut inputs = FusedInputs::in_lanes(program, &rows, &columns, lanes);
         // Idle threads count on past the last element.
-        operands.expression.is_wide |=
-            blocks * THREADS * rounds * ITEMS * lanes > i32::MAX as usize;
+        inputs.expression.is_wide |=
+            blocks * THREADS * rounds * SCAN_ITEMS * lanes > i32::MAX as usize;
 
         let looks_back = blocks_may_wait && along_columns && !takes_states;
         let levels = std::iter::successors(Some(splits), |&entries| {
@@ -89,9 +88,17 @@ impl Plan {
             if looks_back { levels.sum::<usize>() * state_bytes.div_ceil(4) } else { 0 };
         let lead = blocks.min(LEAD_BYTES / (steps * input.size()));
         let blocks = if looks_back && splits > 1 { 2 * (blocks + lead) } else { blocks };
-        let mut words: Words = [outer, count, inner].into_iter().map(|size| size as u64).collect();
-        words.extend([splits, runs].into_iter().flat_map(divisor));
-        words.extend([steps as u64, team.ilog2().into(), board_words as u64, lead as u64]);
+        let parameter = ScanPlan {
+            outer,
+            count,
+            inner,
+            splits: Divisor::new(splits),
+            runs: Divisor::new(runs),
+            steps,
+            team_bits: team.ilog2(),
+            board_words,
+            lead,
+        };
         let output = if input.is_half() { input } else { working };
         let family = Family::Scan {
             reducer: scan.reducer,
@@ -101,60 +108,54 @@ impl Plan {
             lanes,
             output,
         };
-        let spec = Spec::Fused(family, operands.expression.clone());
+        let spec = Spec::Fused(family, inputs.expression.clone());
         Self {
             spec,
-            operands,
-            words,
+            inputs,
+            parameter,
             blocks,
             board_words: outer * board_words,
             totals: [outer, splits, inner],
         }
     }
 
-    fn launch(&self, out: Option<Address>, totals: Option<Address>) -> Launch {
-        let arguments = self.operands.clone().into_parts(&[out, totals], self.words.clone()).1;
-        Launch { entry: 0, blocks: self.blocks, arguments }
+    fn launch(&self, out: Option<Address>, totals: Option<Address>) -> Launches {
+        let arguments = self.inputs.clone().into_parts(&[out, totals], &self.parameter).1;
+        Launches::new(self.spec.clone(), [Launch { entry: 0, blocks: self.blocks, arguments }])
     }
 }
 
 impl<D: Driver> Gpu<D> {
-    /// # Safety
-    ///
-    /// As for `Backend::scan`.
-    /// With `takes_states`, the program's one input and the target hold states.
-    pub(crate) unsafe fn run_scan(
-        &'static self,
-        program: &Program,
-        scan: &Scan,
-        takes_states: bool,
-    ) -> Result<()> {
-        let plan = Plan::new(program, scan, self.driver.limits().blocks_may_wait, takes_states);
-        // SAFETY: the caller's promise. The totals are freed after the launches.
-        unsafe {
-            if plan.totals[1] == 1 {
-                return self.run(plan.spec.clone(), [plan.launch(Some(scan.target), None)]);
-            }
-            if plan.board_words > 0 {
-                let boards = Buffer::allocate(self, DType::U64, plan.board_words)?;
-                let mut zeros = Program::new(&[plan.board_words]);
-                zeros.scalar(Scalar::zero(DType::U64));
-                let target = boards.view(Layout::row_major(&zeros.shape));
-                self.run_map(|block| map::plan(&zeros, &target, block))?;
-                return self.run(
-                    plan.spec.clone(),
-                    [plan.launch(Some(scan.target), Some(boards.memory()))],
-                );
-            }
-            let (dtype, layout): (DType, _) =
-                (scan.working_type(program.result_type()), Layout::row_major(&plan.totals));
-            let state_len = state_len(scan, dtype);
-            let totals = Buffer::allocate(self, dtype, state_len * layout.numel())?;
-            let carries = Buffer::allocate(self, dtype, state_len * layout.numel())?;
-            self.run(plan.spec.clone(), [plan.launch(None, Some(totals.memory()))])?;
-            let of_totals = Scan { axis: 1, target: carries.memory(), ..*scan };
-            self.run_scan(&totals.view(layout).program(), &of_totals, state_len > 1)?;
-            self.run(plan.spec.clone(), [plan.launch(Some(scan.target), Some(carries.memory()))])
+    /// With `takes_states`, the program's one input and the target hold the states of a reducer.
+    pub(crate) fn run_scan(&'static self, scan: &Job<Scan>, takes_states: bool) -> Result<()> {
+        let plan = Plan::new(scan, self.driver.limits().blocks_may_wait, takes_states);
+        let launch = |out, totals: Option<&Buffer>| {
+            // SAFETY: `out` is the job's target, and `totals` has the size that the plan states.
+            self.run(unsafe { Job::new(plan.launch(out, totals.map(Buffer::memory))) })
+        };
+        if plan.totals[1] == 1 {
+            return launch(Some(scan.target), None);
         }
+        if plan.board_words > 0 {
+            let boards = Buffer::allocate(self, DType::U64, plan.board_words)?;
+            let mut zeros = Program::new(&[plan.board_words]);
+            zeros.scalar(Scalar::zero(DType::U64));
+            let target = &boards.view(Layout::row_major(&zeros.shape));
+            // SAFETY: the buffer is new, and the program reads nothing.
+            self.run_map(&unsafe { Job::new(Map { program: &zeros, target }) })?;
+            return launch(Some(scan.target), Some(&boards));
+        }
+
+        // Find each split's total, scan those totals, and then scan each split from its carry.
+        let (dtype, layout) = (scan.working_type(), Layout::row_major(&plan.totals));
+        let state_len = state_len(scan, dtype);
+        let totals = Buffer::allocate(self, dtype, state_len * layout.numel())?;
+        let carries = Buffer::allocate(self, dtype, state_len * layout.numel())?;
+        launch(None, Some(&totals))?;
+        let program = &totals.view(layout).program();
+        let of_totals = Scan { program, reducer: scan.reducer, axis: 1, target: carries.memory() };
+        // SAFETY: the totals have just been written, and the carries are new and as large.
+        self.run_scan(&unsafe { Job::new(of_totals) }, state_len > 1)?;
+        launch(Some(scan.target), Some(&carries))
     }
 }

@@ -1,25 +1,29 @@
 //! The launches of `kernels/ordering/scatter.c`.
 
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::Scatter;
+use crate::backend::api::jobs::{Job, Scatter};
+use crate::backend::gpu::codegen::parameters::ScatterPlan;
 use crate::backend::gpu::codegen::spec::Spec;
-use crate::backend::gpu::driver::{Driver, Words, reads, writes};
-use crate::backend::gpu::launch::Launch;
+use crate::backend::gpu::driver::{Driver, reads, writes};
+use crate::backend::gpu::launch::{Launch, Launches};
 use crate::backend::gpu::{Gpu, THREADS};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
-fn plan(values: &Layout) -> Words {
-    let sizes = values.shape().iter().copied().chain([values.offset()]).map(|size| size as u64);
-    sizes.chain(values.strides().iter().map(|&stride| stride as u64)).collect()
+fn plan(values: &Layout) -> ScatterPlan {
+    let (shape, strides) = (values.shape(), values.strides());
+    ScatterPlan {
+        entries: shape[0],
+        width: shape[1],
+        offset: values.offset(),
+        entry_stride: strides[0],
+        column_stride: strides[1],
+    }
 }
 
 impl<D: Driver> Gpu<D> {
-    /// # Safety
-    ///
-    /// As for `Backend::scatter`.
-    pub(crate) unsafe fn run_scatter(&'static self, scatter: &Scatter) -> Result<()> {
+    pub(crate) fn run_scatter(&'static self, scatter: &Job<Scatter>) -> Result<()> {
         let (dtype, mut layout) = (scatter.values.dtype, scatter.values.layout.clone());
         let (target, width) = (writes(scatter.target), layout.shape()[1]);
         let columns = reads(scatter.columns);
@@ -35,9 +39,9 @@ impl<D: Driver> Gpu<D> {
             dtype: if scatter.adds && dtype.is_float() { dtype } else { dtype.bits() },
         };
         if !scatter.adds {
-            let launch = Launch::new(0, layout.numel().div_ceil(THREADS), &buffers, plan(&layout));
-            // SAFETY: the caller's promise.
-            return unsafe { self.run(spec, [launch]) };
+            let launch = Launch::new(0, layout.numel().div_ceil(THREADS), &buffers, &plan(&layout));
+            // SAFETY: the launch has a thread for each of the job's values.
+            return self.run(unsafe { Job::new(Launches::new(spec, [launch])) });
         }
 
         // Everything is allocated before the target is touched.
@@ -56,11 +60,11 @@ impl<D: Driver> Gpu<D> {
                 1,
                 blocks,
                 &[&buffers[..], &open.map(writes)].concat(),
-                plan(&layout),
+                &plan(&layout),
             ));
             if chunks == 1 {
-                // SAFETY: the caller's promise. The scratch is freed after the launches.
-                return unsafe { self.run(spec, launches) };
+                // SAFETY: each launch reads the job's lists, or the scratch that the one before it wrote.
+                return self.run(unsafe { Job::new(Launches::new(spec, launches)) });
             }
             buffers = [target, reads(open[0]), columns, reads(open[1]), reads(None)];
             layout = Layout::row_major(&[chunks, width]);

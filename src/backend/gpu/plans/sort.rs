@@ -1,73 +1,61 @@
 //! The launches of the kernels that sort, select and search.
 
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{KthElements, Rows, Scan, Sorted};
-use crate::backend::gpu::codegen::spec::{Ordering, Spec};
-use crate::backend::gpu::driver::{Driver, Words, reads, writes};
-use crate::backend::gpu::launch::Launch;
+use crate::backend::api::jobs::{Job, KthElements, Rows, Scan, Search, Sort};
+use crate::backend::gpu::codegen::parameters::{
+    KeyOrder, SearchPlan, SelectPlan, SortLongPlan, SortShortPlan,
+};
+use crate::backend::gpu::codegen::spec::{Ordering, SORT_SLOTS, Spec, radix_items};
+use crate::backend::gpu::driver::{Driver, reads, writes};
+use crate::backend::gpu::launch::{Launch, Launches};
 use crate::backend::gpu::{Gpu, THREADS};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::ir::{Address, Reducer};
 
-/// The longest row that is sorted in shared memory.
-pub(crate) const SLOTS: usize = 2048;
 const DIGITS: usize = THREADS;
 /// A selection gives a block at least this much of a row, and a row at most this many blocks.
 const MIN_SPLIT_LEN: usize = 1 << 15;
 const MAX_SPLITS: usize = 512;
-
-/// The elements that a thread of a radix pass holds, so that a tile fits 32 KiB of shared memory.
-pub(crate) fn items_of(word: DType) -> usize {
-    if word.size() == 8 { 8 } else { 16 }
-}
 
 impl Rows {
     fn spec(&self, kernel: Ordering) -> Spec {
         Spec::Ordering { kernel, word: self.dtype.bits(), is_float: self.key.is_float }
     }
 
-    /// A `Plan` of these kernels, which all start with the `SortKey`.
-    fn plan<const N: usize>(&self, sizes: [usize; N]) -> Words {
-        let key = [self.key.flip, self.key.infinity, self.key.nan];
-        key.into_iter().chain(sizes.map(|size| size as u64)).collect()
+    fn order(&self) -> KeyOrder {
+        KeyOrder { flip: self.key.flip, infinity: self.key.infinity, nan: self.key.nan }
     }
 }
 
-impl<D: Driver> Gpu<D> {
-    /// # Safety
-    ///
-    /// As for `Backend::sort` and `Backend::kth_elements`.
-    unsafe fn sort_short(
-        &'static self,
-        rows: &Rows,
-        sorted: &Sorted,
-        ranks: Option<Address>,
-    ) -> Result<()> {
-        let slot_bits = rows.length.next_power_of_two().ilog2() as usize;
-        let plan = rows.plan([rows.offset, rows.count, rows.length, slot_bits, sorted.kept]);
-        let buffers =
-            [writes(sorted.values), writes(sorted.indices), reads(rows.memory), reads(ranks)];
-        let launch = Launch::new(0, rows.count.div_ceil(SLOTS >> slot_bits), &buffers, plan);
-        // SAFETY: the caller's promise.
-        unsafe { self.run(rows.spec(Ordering::SortShort), [launch]) }
-    }
+/// Sorts rows in shared memory. With `ranks`, the results are the elements at those ranks.
+fn plan_short(
+    &Sort { ref rows, kept, values, indices }: &Sort,
+    ranks: Option<Address>,
+) -> Launches {
+    let (Rows { offset, count, length, .. }, slot_bits) =
+        (*rows, rows.length.next_power_of_two().ilog2());
+    let plan = SortShortPlan { order: rows.order(), offset, rows: count, length, slot_bits, kept };
+    let buffers = [writes(values), writes(indices), reads(rows.memory), reads(ranks)];
+    let launch = Launch::new(0, count.div_ceil(SORT_SLOTS >> slot_bits), &buffers, &plan);
+    Launches::new(rows.spec(Ordering::SortShort), [launch])
+}
 
-    /// # Safety
-    ///
-    /// As for `Backend::sort`.
-    pub(crate) unsafe fn run_sort(&'static self, rows: &Rows, sorted: &Sorted) -> Result<()> {
-        if rows.length <= SLOTS {
-            // SAFETY: the caller's promise.
-            return unsafe { self.sort_short(rows, sorted, None) };
+impl<D: Driver> Gpu<D> {
+    pub(crate) fn run_sort(&'static self, sorted: &Job<Sort>) -> Result<()> {
+        let rows = &sorted.rows;
+        if rows.length <= SORT_SLOTS {
+            // SAFETY: the plan names only the job's buffers, and the rows fit shared memory.
+            return self.run(unsafe { Job::new(plan_short(sorted, None)) });
         }
         let passes = rows.key.bits.div_ceil(8).max(1) as usize;
-        let tiles = rows.length.div_ceil(THREADS * items_of(rows.dtype));
+        let tiles = rows.length.div_ceil(THREADS * radix_items(rows.dtype));
         let counters = Layout::row_major(&[rows.count, DIGITS * tiles]);
         let counts = Buffer::allocate(self, DType::U32, counters.numel())?;
         let ends = Buffer::allocate(self, DType::U64, counters.numel())?;
-        let scan = Scan { reducer: Reducer::Sum, axis: 1, target: ends.memory() };
+        let program = &counts.view(counters).program();
+        let scan = Scan { program, reducer: Reducer::Sum, axis: 1, target: ends.memory() };
 
         // Passes write to two places in turn. The last one's is the output, which others use if it has room.
         let mut spares = Vec::new();
@@ -93,10 +81,16 @@ impl<D: Driver> Gpu<D> {
                 0 => ([sorted.values, sorted.indices], sorted.kept),
                 left => ([values[left % 2], indices[left % 2]], rows.length),
             };
-            let plan = rows.plan([offset, rows.length, tiles, 8 * pass, kept]);
+            let plan = &SortLongPlan {
+                order: rows.order(),
+                offset,
+                length: rows.length,
+                tiles,
+                shift: 8 * pass,
+                kept,
+            };
             let blocks = rows.count * tiles;
-            let count =
-                Launch::new(0, blocks, &[writes(counts.memory()), reads(from[0])], plan.clone());
+            let count = Launch::new(0, blocks, &[writes(counts.memory()), reads(from[0])], plan);
             let buffers = [
                 writes(to[0]),
                 writes(to[1]),
@@ -104,31 +98,25 @@ impl<D: Driver> Gpu<D> {
                 reads(from[1]),
                 reads(ends.memory()),
             ];
-            // SAFETY: the caller's promise. The scratch is freed after the launches.
+            let place = Launch::new(1, blocks, &buffers, plan);
+            // SAFETY: each step reads what the one before it wrote, in scratch that was sized above.
             unsafe {
-                self.run(spec.clone(), [count])?;
-                self.run_scan(&counts.view(counters.clone()).program(), &scan, false)?;
-                self.run(spec.clone(), [Launch::new(1, blocks, &buffers, plan)])?;
+                self.run(Job::new(Launches::new(spec.clone(), [count])))?;
+                self.run_scan(&Job::new(scan), false)?;
+                self.run(Job::new(Launches::new(spec.clone(), [place])))?;
             }
             (from, offset) = (to, 0);
         }
         Ok(())
     }
 
-    /// # Safety
-    ///
-    /// As for `Backend::kth_elements`.
-    pub(crate) unsafe fn run_kth_elements(
-        &'static self,
-        rows: &Rows,
-        kth: &KthElements,
-    ) -> Result<()> {
-        let KthElements { pairs, ranks, target } = *kth;
-        if rows.length <= SLOTS {
+    pub(crate) fn run_kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
+        let KthElements { ref rows, pairs, ranks, target } = **job;
+        if rows.length <= SORT_SLOTS {
             // A row in shared memory is sorted in less time than four passes over it take.
-            let sorted = Sorted { kept: 2 * pairs, values: Some(target), indices: None };
-            // SAFETY: the caller's promise.
-            return unsafe { self.sort_short(rows, &sorted, Some(ranks)) };
+            let sorted = Sort { rows: *rows, kept: 2 * pairs, values: Some(target), indices: None };
+            // SAFETY: the job's target has room for its ranks, which lie within the rows.
+            return self.run(unsafe { Job::new(plan_short(&sorted, Some(ranks))) });
         }
         let split_length =
             rows.length.div_ceil(MAX_SPLITS).max(MIN_SPLIT_LEN).next_multiple_of(THREADS);
@@ -139,29 +127,38 @@ impl<D: Driver> Gpu<D> {
         let counted = [writes(counts), reads(rows.memory), reads(searches)];
         let chosen = [writes(target), writes(searches), reads(counts), reads(ranks)];
         let launches = (0..rows.dtype.size()).rev().flat_map(|byte| {
-            let plan = rows.plan([rows.offset, rows.length, pairs, splits, split_length, 8 * byte]);
+            let plan = &SelectPlan {
+                order: rows.order(),
+                offset: rows.offset,
+                length: rows.length,
+                pairs,
+                splits,
+                split_length,
+                shift: 8 * byte,
+            };
             [
-                Launch::new(0, searched / 2 * splits, &counted, plan.clone()),
+                Launch::new(0, searched / 2 * splits, &counted, plan),
                 Launch::new(1, searched, &chosen, plan),
             ]
         });
-        // SAFETY: the caller's promise. The scratch is freed after the launches.
-        unsafe { self.run(rows.spec(Ordering::Select), Vec::from_iter(launches)) }
+        // SAFETY: the launches name the job's buffers, and scratch that was sized above.
+        self.run(unsafe { Job::new(Launches::new(rows.spec(Ordering::Select), launches)) })
     }
-}
 
-pub(crate) fn plan_search(
-    sorted: &Rows,
-    needles: &Rows,
-    is_after_equals: bool,
-    target: Address,
-) -> (Spec, Launch) {
-    let len = needles.count * needles.length;
-    let sizes =
-        [sorted.offset, sorted.length, needles.offset, len, needles.length, is_after_equals.into()];
-    let buffers = [writes(target), reads(sorted.memory), reads(needles.memory)];
-    (
-        sorted.spec(Ordering::Search),
-        Launch::new(0, len.div_ceil(THREADS), &buffers, sorted.plan(sizes)),
-    )
+    pub(crate) fn run_search(&'static self, job: &Job<Search>) -> Result<()> {
+        let Search { sorted, needles, is_after_equals, target } = **job;
+        let plan = SearchPlan {
+            order: sorted.order(),
+            offset: sorted.offset,
+            length: sorted.length,
+            needle_offset: needles.offset,
+            needles: needles.count * needles.length,
+            needles_per_row: needles.length,
+            is_after_equals,
+        };
+        let buffers = [writes(target), reads(sorted.memory), reads(needles.memory)];
+        let launch = Launch::new(0, plan.needles.div_ceil(THREADS), &buffers, &plan);
+        // SAFETY: the launch has a thread for each of the job's needles.
+        self.run(unsafe { Job::new(Launches::new(sorted.spec(Ordering::Search), [launch])) })
+    }
 }

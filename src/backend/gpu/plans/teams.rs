@@ -1,8 +1,12 @@
-//! How a reduction's elements are shared out among lanes, threads and blocks. That decides the order
-//! of combining, so it depends on the type and the `Reduction` alone.
+//! How a reduction's elements are shared out among lanes, threads and blocks.
+//!
+//! That decides the order in which they are added. It depends on the type, the `Reduction` and the
+//! GPU's number of multiprocessors, and never on the program. So fusion changes no bit of a sum, but
+//! two models of GPU can round it differently.
 
 use super::operands::pack_of;
-use crate::backend::gpu::{THREADS, WARP};
+use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::spec::WARP;
 use crate::base::dtype::DType;
 use crate::ir::{Reducer, Reduction};
 
@@ -34,8 +38,8 @@ pub(super) struct Teams {
     pub steps_per_split: usize,
 }
 
-pub(super) fn team_for(steps: usize, steps_per_thread: usize, most: usize) -> usize {
-    steps.div_ceil(steps_per_thread).next_power_of_two().min(most)
+pub(super) fn team_for(steps: usize, steps_per_thread: usize, limit: usize) -> usize {
+    steps.div_ceil(steps_per_thread).next_power_of_two().min(limit)
 }
 
 /// A thread's lanes, and how far apart they are. Runs that are not whole packs are better read singly,

@@ -12,18 +12,18 @@ use faer::{Conj, Mat, MatMut, Par};
 
 use super::svd;
 use crate::backend::api::factorization::{Factorization, Method};
-use crate::backend::cpu::memory::try_vec;
+use crate::backend::api::jobs::Job;
 use crate::backend::threads;
+use crate::base::alloc::try_vec;
+use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
 /// A matrix with fewer multiplications than this is one thread's.
 const WORK_PER_THREAD: usize = 1 << 21;
 
-/// # Safety
-///
-/// As for `Backend::factorize`.
-pub(crate) unsafe fn run(job: &Factorization) -> Result<()> {
+pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
+    assert_eq!(job.dtype, DType::F64);
     let (m, n) = (job.rows, job.columns);
     let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);
@@ -39,7 +39,7 @@ pub(crate) unsafe fn run(job: &Factorization) -> Result<()> {
             return;
         };
         for index in tasks {
-            // SAFETY: the caller's promise, and each matrix is one task's.
+            // SAFETY: the job has this matrix, and each matrix is one task's.
             unsafe {
                 match factorize(job, index, par, MemStack::new(&mut memory)) {
                     Ok(status) => job.status.0.cast::<i32>().add(index).write(status),
@@ -83,7 +83,7 @@ fn scratch(job: &Factorization, par: Par) -> StackReq {
 ///
 /// The run must be initialised, and nothing else may use it meanwhile.
 unsafe fn part<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the runs of a batch lie one after another.
     unsafe { slice::from_raw_parts_mut(memory.0.cast::<T>().add(index * len), len) }
 }
 
@@ -91,15 +91,15 @@ unsafe fn part<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] 
 ///
 /// # Safety
 ///
-/// As for [`run`], and the matrix must be this thread's alone.
+/// The job must have this matrix, and it must be this thread's alone.
 unsafe fn factorize(
-    job: &Factorization,
+    job: &Job<Factorization>,
     index: usize,
     par: Par,
     stack: &mut MemStack,
 ) -> Result<i32> {
     let (m, n, k) = (job.rows, job.columns, job.rows.min(job.columns));
-    // SAFETY: the caller's promise. Outputs are zeroed before they become slices.
+    // SAFETY: the matrix and its outputs are this thread's. Outputs are zeroed before they become slices.
     let (mut a, output) = unsafe {
         let output = |number: usize, len: usize| {
             job.outputs[number].0.cast::<u64>().add(index * len).write_bytes(0, len);
@@ -161,7 +161,7 @@ unsafe fn factorize(
         }
         Method::Substitute { is_lower, has_unit_diagonal } => {
             let triangles = job.triangles.expect("a substitution has them").0.cast::<f64>();
-            // SAFETY: the caller's promise.
+            // SAFETY: the job has an `m` by `m` triangle for each matrix.
             let triangle = unsafe { slice::from_raw_parts(triangles.add(index * m * m), m * m) };
             let mut triangle = faer::MatRef::from_column_major_slice(triangle, m, m);
             if !is_lower {

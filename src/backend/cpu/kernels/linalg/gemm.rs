@@ -2,12 +2,14 @@
 
 use num_traits::{WrappingAdd, WrappingMul};
 
-use super::gemv as dots;
+use super::gemv;
+use super::matrix::element;
+use crate::backend::api::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{Product, View};
+use crate::backend::api::jobs::{Job, Map, Product, View};
 use crate::backend::cpu::interpreter::loops::with_word;
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::cpu::kernels::map;
-use crate::backend::cpu::{backend, with_simd};
 use crate::backend::threads;
 use crate::base::dtype::{DType, Float, Integer, with_types};
 use crate::base::error::Result;
@@ -16,37 +18,24 @@ use crate::base::layout::Layout;
 /// Fewer multiplications than this are not worth a thread.
 const WORK_PER_THREAD: usize = 1 << 20;
 
-/// # Safety
-///
-/// As for `Backend::gemm`.
-pub(crate) unsafe fn run(product: &Product) -> Result<()> {
+pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let dtype = product.c.dtype;
-    // SAFETY: the caller's promise. Signed and unsigned integers wrap to the same bits.
-    unsafe {
-        if dtype.is_half() {
-            return multiply_halves(product);
-        } else if dtype.is_float() {
-            let is_dots = dots::takes(dtype, &product.a.layout, &product.b.layout);
-            with_types!(dtype, T => if is_dots { dots::run::<T>(product) } else { multiply_floats::<T>(product) }; F32 f32, F64 f64);
-        } else {
-            with_word!(dtype, T => multiply_integers::<T>(product));
-        }
+    if dtype.is_half() {
+        return multiply_halves(product, host);
+    } else if dtype.is_float() {
+        let is_gemv = gemv::takes(dtype, &product.a.layout, &product.b.layout);
+        with_types!(dtype, T => if is_gemv { gemv::run::<T>(product) } else { multiply_floats::<T>(product) }; F32 f32, F64 f64);
+    } else {
+        // Signed and unsigned integers wrap to the same bits.
+        with_word!(dtype, T => multiply_integers::<T>(product));
     }
     Ok(())
 }
 
-pub(crate) fn element<T>(view: &View, index: [usize; 3]) -> *mut T {
-    let steps = index.iter().zip(view.layout.strides());
-    let displacement: isize = steps.map(|(&at, &stride)| at as isize * stride).sum();
-    view.memory.0.cast::<T>().wrapping_add(view.layout.offset()).wrapping_offset(displacement)
-}
-
-/// # Safety
-///
-/// As for [`run`], with elements of `T`.
-unsafe fn multiply_floats<T: Float>(product: &Product) {
+fn multiply_floats<T: Float>(product: &Job<Product>) {
+    assert_eq!(product.c.dtype, T::DTYPE);
     let [batch, m, n, k] = product.extents();
-    let Product { a, b, c, .. } = product;
+    let Product { a, b, c, .. } = &**product;
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let work = (m * n).saturating_mul(k);
     let (parallelism, batch_threads) = if work >= 2 * WORK_PER_THREAD && threads::available() > 1 {
@@ -93,21 +82,19 @@ unsafe fn multiply_floats<T: Float>(product: &Product) {
 }
 
 /// Accumulates in `f32` and rounds once, as cuBLAS does.
-///
-/// # Safety
-///
-/// As for [`run`].
-unsafe fn multiply_halves(product: &Product) -> Result<()> {
+fn multiply_halves(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let widen = |view: &View, is_read: bool| -> Result<(Buffer, View)> {
         let (shape, strides) = (view.layout.shape(), view.layout.strides());
         let distinct = [if strides[0] == 0 { 1 } else { shape[0] }, shape[1], shape[2]];
-        let buffer = Buffer::allocate(backend(), DType::F32, distinct.iter().product())?;
+        let buffer = Buffer::allocate(host, DType::F32, distinct.iter().product())?;
         let dense = Layout::row_major(&distinct);
         if is_read {
             let source =
                 View { layout: Layout::new(&distinct, strides, view.layout.offset()), ..*view };
-            // SAFETY: the source is the caller's, and the buffer is new.
-            unsafe { map::run(&source.program().cast_to(DType::F32), &buffer.view(dense.clone())) };
+            let (program, target) =
+                (&source.program().cast_to(DType::F32), &buffer.view(dense.clone()));
+            // SAFETY: the source is an operand of the job, and the buffer is new.
+            map::run(&unsafe { Job::new(Map { program, target }) });
         }
         let wide = buffer.view(dense.broadcast_to("matmul", shape)?);
         Ok((buffer, wide))
@@ -118,22 +105,20 @@ unsafe fn multiply_halves(product: &Product) -> Result<()> {
     let wide = Product { allows_tf32: false, alpha: product.alpha, a, b, beta: product.beta, c };
     // SAFETY: the buffers live to the end of this function.
     unsafe {
-        multiply_floats::<f32>(&wide);
-        map::run(&wide.c.program().cast_to(product.c.dtype), &product.c);
+        let program = &wide.c.program().cast_to(product.c.dtype);
+        multiply_floats::<f32>(&Job::new(wide));
+        map::run(&Job::new(Map { program, target: &product.c }));
     }
     Ok(())
 }
 
 /// Each task keeps a tile of `c` in the cache and adds multiples of the rows of `b` to it.
-///
-/// # Safety
-///
-/// As for [`run`], with elements of the size of `T`.
-unsafe fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Product) {
+fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Job<Product>) {
+    assert_eq!(size_of::<T>(), product.c.dtype.size());
     const ROWS: usize = 16;
     const COLUMNS: usize = 256;
     let [batch, m, n, k] = product.extents();
-    let Product { a, b, c, .. } = product;
+    let Product { a, b, c, .. } = &**product;
     let [alpha, beta] = [product.alpha, product.beta]
         .map(|scalar| num_traits::cast::<u64, T>(scalar.bits).expect("the bits of a `T`"));
     let (down, across) = (m.div_ceil(ROWS), n.div_ceil(COLUMNS));

@@ -4,9 +4,9 @@
 
 use std::slice;
 
-use super::gemm::element;
-use crate::backend::api::jobs::{Product, View};
-use crate::backend::cpu::with_simd;
+use super::matrix::element;
+use crate::backend::api::jobs::{Job, Product, View};
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::backend::walk::prefetch;
 use crate::base::dtype::{DType, Float};
@@ -38,12 +38,10 @@ pub(crate) fn takes(dtype: DType, a: &Layout, b: &Layout) -> bool {
         && (across, down) == (1, 1)
 }
 
-/// # Safety
-///
-/// As for `Backend::gemm`, with operands that [`takes`] accepts.
-pub(crate) unsafe fn run<T: Float>(product: &Product) {
+pub(crate) fn run<T: Float>(product: &Job<Product>) {
+    assert!(product.c.dtype == T::DTYPE && takes(T::DTYPE, &product.a.layout, &product.b.layout));
     let [batch, m, n, k] = product.extents();
-    let Product { a, b, c, .. } = product;
+    let Product { a, b, c, .. } = &**product;
     // The axis along which the matrix's rows, and the results, lie.
     let (matrix, vector, axis, rows) = if n == 1 { (a, b, 1, m) } else { (b, a, 2, n) };
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));

@@ -4,5 +4,6 @@
 pub(crate) mod factorize;
 pub(crate) mod gemm;
 pub(crate) mod gemv;
+mod matrix;
 #[cfg(feature = "linalg")]
 mod svd;

@@ -5,6 +5,7 @@
 
 use std::sync::Mutex;
 
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::ir::Address;
 
@@ -58,7 +59,7 @@ fn sort_into<R: Copy + Send + Sync>(
     } else {
         let first = key(&items[0]);
         let differing_in = |run: &[R]| {
-            crate::backend::cpu::with_simd(
+            with_simd(
                 #[inline(always)]
                 || run.iter().fold(0, |bits, item| bits | (key(item) ^ first)),
             )
@@ -136,7 +137,7 @@ fn count<R>(items: &[R], width: u32, digit: impl Fn(&R) -> usize) -> Vec<usize> 
 unsafe fn deal<R: Copy>(from: &[R], to: *mut R, next: &mut [usize], digit: impl Fn(&R) -> usize) {
     for item in from {
         let place = &mut next[digit(item)];
-        // SAFETY: the caller's promise.
+        // SAFETY: each place is writable and is used once.
         unsafe { to.add(*place).write(*item) };
         *place += 1;
     }

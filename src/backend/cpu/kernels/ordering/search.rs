@@ -4,35 +4,26 @@ use std::sync::OnceLock;
 
 use super::radix;
 use super::sort::{WORK_PER_THREAD, write_row};
-use crate::backend::api::jobs::Rows;
+use crate::backend::api::jobs::{Job, Search};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::memory::Scratch;
 use crate::backend::threads;
 use crate::base::dtype::with_types;
 use crate::base::error::Result;
-use crate::ir::{Address, Word};
+use crate::ir::Word;
 
 /// A row of this size stays in the cache while it is searched.
 const CACHED_BYTES: usize = 1 << 19;
 /// A sweep takes one needle for so many elements of the row.
 const MAX_ELEMENTS_PER_NEEDLE: usize = 32;
 
-/// # Safety
-///
-/// As for `Backend::search`.
-pub(crate) unsafe fn run(
-    sorted: &Rows,
-    needles: &Rows,
-    is_after_equals: bool,
-    target: Address,
-) -> Result<()> {
-    // SAFETY: the caller's promise.
-    with_word!(sorted.dtype, W => unsafe {
-        let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
-        if is_long && needles.length >= sorted.length / MAX_ELEMENTS_PER_NEEDLE {
-            return sweep::<W>(sorted, needles, is_after_equals, target);
-        }
-        bisect::<W>(sorted, needles, is_after_equals, target);
+pub(crate) fn run(job: &Job<Search>) -> Result<()> {
+    let Search { sorted, needles, .. } = &**job;
+    with_word!(sorted.dtype, W => { let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
+            if is_long && needles.length >= sorted.length / MAX_ELEMENTS_PER_NEEDLE {
+                return sweep::<W>(job);
+            }
+            bisect::<W>(job);
     });
     Ok(())
 }
@@ -41,14 +32,13 @@ fn is_before<W: Word>(key: W, needle: W, is_after_equals: bool) -> bool {
     (key < needle) | (is_after_equals & (key == needle))
 }
 
-/// # Safety
-///
-/// As for [`run`], with elements of the size of `W`.
-unsafe fn bisect<W: Word>(sorted: &Rows, needles: &Rows, is_after_equals: bool, target: Address) {
+fn bisect<W: Word>(job: &Job<Search>) {
+    let Search { ref sorted, ref needles, is_after_equals, target } = **job;
+    assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, len) = (sorted.key, needles.count * needles.length);
     threads::share(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
         for first in tasks.map(|task| task * WORK_PER_THREAD) {
-            // SAFETY: the caller's promise, and each needle is one task's.
+            // SAFETY: the job has these rows, and each needle's result is one task's.
             unsafe {
                 let place = |number: usize| {
                     let (row, column) = (number / needles.length, number % needles.length);
@@ -65,16 +55,9 @@ unsafe fn bisect<W: Word>(sorted: &Rows, needles: &Rows, is_after_equals: bool, 
 
 /// Sorts a block of needles at a time, and finds each from the place of the one before. In a row that
 /// is larger than the cache, nearly every step of a bisection would wait for memory.
-///
-/// # Safety
-///
-/// As for [`bisect`].
-unsafe fn sweep<W: Word>(
-    sorted: &Rows,
-    needles: &Rows,
-    is_after_equals: bool,
-    target: Address,
-) -> Result<()> {
+fn sweep<W: Word>(job: &Job<Search>) -> Result<()> {
+    let Search { ref sorted, ref needles, is_after_equals, target } = **job;
+    assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, failure) = (sorted.key, OnceLock::new());
     let block = (sorted.length / MAX_ELEMENTS_PER_NEEDLE)
         .clamp(WORK_PER_THREAD, u32::MAX as usize)
@@ -86,7 +69,7 @@ unsafe fn sweep<W: Word>(
             Err(error) => return drop(failure.set(error)),
         };
         for (number, first) in tasks.map(|task| (task / blocks, task % blocks * block)) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the job has both rows.
             let (row, own) =
                 unsafe { (sorted.row::<W>(number), &needles.row::<W>(number)[first..]) };
             let len = block.min(own.len());
@@ -104,7 +87,7 @@ unsafe fn sweep<W: Word>(
                 }
                 place += row[place..row.len().min(place + reach)].partition_point(is_before);
                 let output = number * needles.length + first + position as usize;
-                // SAFETY: the caller's promise, and each needle is one task's.
+                // SAFETY: the job's target has a result for each needle, and this one is this task's.
                 unsafe { { target }.0.cast::<i64>().add(output).write(place as i64) };
             }
         }

@@ -5,10 +5,10 @@ use std::slice;
 use std::sync::OnceLock;
 
 use super::radix;
-use crate::backend::api::jobs::{KthElements, Rows, Sorted};
+use crate::backend::api::jobs::{Job, KthElements, Rows, Sort};
 use crate::backend::cpu::interpreter::loops::with_word;
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::cpu::memory::Scratch;
-use crate::backend::cpu::with_simd;
 use crate::backend::threads;
 use crate::base::dtype::with_types;
 use crate::base::error::Result;
@@ -24,7 +24,7 @@ impl Rows {
     ///
     /// The row must exist and be readable, with elements of the size of `W`.
     pub(crate) unsafe fn row<'a, W>(&self, number: usize) -> &'a [W] {
-        // SAFETY: the caller's promise.
+        // SAFETY: dense rows lie one after another from `offset` on.
         unsafe {
             let first = self.memory.0.cast::<W>().add(self.offset + number * self.length);
             slice::from_raw_parts(first, self.length)
@@ -66,25 +66,20 @@ pub(super) unsafe fn write_row<T>(
     elements: impl Iterator<Item = T>,
 ) {
     for (number, element) in elements.enumerate() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the target has room for each element that the iterator gives.
         unsafe { target.0.cast::<T>().add(start + number).write(element) };
     }
 }
 
-/// # Safety
-///
-/// As for `Backend::sort`.
-pub(crate) unsafe fn sort(rows: &Rows, sorted: &Sorted) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        with_word!(rows.dtype, W => match *sorted {
-            Sorted { values: Some(values), indices: None, kept } if kept == rows.length => {
-                sort_values::<W>(rows, values)
-            }
-            _ if rows.length <= u32::MAX as usize => sort_positions::<W, u32>(rows, sorted),
-            _ => sort_positions::<W, u64>(rows, sorted),
-        })
-    }
+pub(crate) fn sort(job: &Job<Sort>) -> Result<()> {
+    let rows = &job.rows;
+    with_word!(rows.dtype, W => match **job {
+        Sort { values: Some(values), indices: None, kept, .. } if kept == rows.length => {
+            sort_values::<W>(job, values)
+        }
+        _ if rows.length <= u32::MAX as usize => sort_positions::<W, u32>(job),
+        _ => sort_positions::<W, u64>(job),
+    })
 }
 
 /// With few rows, the threads share each one.
@@ -94,15 +89,13 @@ fn threads_per_row(rows: &Rows) -> usize {
 
 /// Sorts keys in place of elements. The zeros and NaNs, which share keys, get their own bits back
 /// from the row, in its order.
-///
-/// # Safety
-///
-/// As for [`sort`], with elements of the size of `W`.
-unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
+fn sort_values<W: Word>(job: &Job<Sort>, target: Address) -> Result<()> {
+    let rows = &job.rows;
+    assert_eq!(size_of::<W>(), rows.dtype.size());
     let (key, threads) = (rows.key, threads_per_row(rows));
     rows.share(1, |numbers, spare: &mut [W]| {
         for number in numbers {
-            // SAFETY: the caller's promise, and each row is one task's.
+            // SAFETY: the job's target has a whole row for each of its rows, and each row is one task's.
             let (row, keys) = unsafe {
                 let (row, start) = (rows.row::<W>(number), number * rows.length);
                 with_simd(
@@ -129,17 +122,15 @@ unsafe fn sort_values<W: Word>(rows: &Rows, target: Address) -> Result<()> {
 }
 
 /// Sorts pairs of a key and a position of type `P`.
-///
-/// # Safety
-///
-/// As for [`sort`], with elements of the size of `W`.
-unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Result<()> {
-    let (kept, threads) = (sorted.kept, threads_per_row(rows));
+fn sort_positions<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
+    let rows = &job.rows;
+    assert_eq!(size_of::<W>(), rows.dtype.size());
+    let (kept, threads) = (job.kept, threads_per_row(rows));
     let is_partial = kept <= rows.length / SMALL_PART;
     rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(W, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
         for number in numbers {
-            // SAFETY: the caller's promise.
+            // SAFETY: the job has this row.
             let row = unsafe { rows.row::<W>(number) };
             for (position, (pair, &bits)) in pairs.iter_mut().zip(row).enumerate() {
                 *pair = (rows.key.of(bits), P::truncating(position as u64));
@@ -150,12 +141,12 @@ unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Resu
                 radix::sort(pairs, spare, |pair| pair.0.into(), threads);
             }
             let positions = || pairs[..kept].iter().map(|pair| pair.1.into());
-            // SAFETY: the caller's promise, and each row is one task's.
+            // SAFETY: the job's outputs have `kept` elements for each row, and each row is one task's.
             unsafe {
-                if let Some(values) = sorted.values {
+                if let Some(values) = job.values {
                     write_row(values, number * kept, positions().map(|at: u64| row[at as usize]));
                 }
-                if let Some(indices) = sorted.indices {
+                if let Some(indices) = job.indices {
                     write_row::<u64>(indices, number * kept, positions());
                 }
             }
@@ -163,17 +154,15 @@ unsafe fn sort_positions<W: Word, P: Word>(rows: &Rows, sorted: &Sorted) -> Resu
     })
 }
 
-/// # Safety
-///
-/// As for `Backend::kth_elements`.
-pub(crate) unsafe fn kth_elements(rows: &Rows, kth: &KthElements) -> Result<()> {
-    let count = 2 * kth.pairs;
+pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
+    let rows = &job.rows;
+    let count = 2 * job.pairs;
     with_word!(rows.dtype, W => rows.share(1, |numbers, keys: &mut [W]| {
         let mut wanted = Vec::new();
         for number in numbers {
-            // SAFETY: the caller's promise.
+            // SAFETY: the job has this row, and `count` ranks for it.
             let (row, ranks) = unsafe {
-                let ranks = { kth.ranks }.0.cast::<i64>().add(number * count);
+                let ranks = { job.ranks }.0.cast::<i64>().add(number * count);
                 (rows.row::<W>(number), slice::from_raw_parts(ranks, count))
             };
             with_simd(
@@ -184,18 +173,18 @@ pub(crate) unsafe fn kth_elements(rows: &Rows, kth: &KthElements) -> Result<()> 
             wanted.extend(ranks.iter().map(|&rank| rank as usize));
             wanted.sort_unstable();
             wanted.dedup();
-            settle(keys, 0, &wanted);
+            select_ranks(keys, 0, &wanted);
             let elements = ranks.iter().map(|&rank| rows.key.element(keys[rank as usize]));
-            // SAFETY: the caller's promise, and each row is one task's.
-            unsafe { write_row(kth.target, number * count, elements) };
+            // SAFETY: the job's target has `count` elements for each row, and each row is one task's.
+            unsafe { write_row(job.target, number * count, elements) };
         }
     }))
 }
 
 /// Puts the keys of some rising ranks in their places. `keys` starts at rank `first`.
-fn settle<W: Ord>(keys: &mut [W], first: usize, ranks: &[usize]) {
+fn select_ranks<W: Ord>(keys: &mut [W], first: usize, ranks: &[usize]) {
     let Some(&middle) = ranks.get(ranks.len() / 2) else { return };
     let (below, _, above) = keys.select_nth_unstable(middle - first);
-    settle(below, first, &ranks[..ranks.len() / 2]);
-    settle(above, middle + 1, &ranks[ranks.len() / 2 + 1..]);
+    select_ranks(below, first, &ranks[..ranks.len() / 2]);
+    select_ranks(above, middle + 1, &ranks[ranks.len() / 2 + 1..]);
 }

@@ -2,14 +2,15 @@
 
 use std::slice;
 
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_inputs};
+use crate::backend::api::jobs::{Job, Normalize};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::cast_loop;
 use crate::backend::cpu::interpreter::math::FloatMath;
-use crate::backend::cpu::{threads_for, with_simd};
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::base::dtype::with_types;
 use crate::base::layout::Dims;
-use crate::ir::{Address, LoopArgs, Normalization, Program};
+use crate::ir::{LoopArgs, Normalization};
 
 pub(crate) const MAX_ROW_LEN: usize = 1 << 16;
 /// Short rows are evaluated and exponentiated together, about this many elements at a time.
@@ -17,20 +18,15 @@ const BLOCK: usize = 1024;
 const BLOCKS_PER_TASK: usize = 64;
 const LANES: usize = 32;
 
-/// # Safety
-///
-/// As for `Backend::normalize`.
-pub(crate) unsafe fn run(program: &Program, kind: Normalization, target: Address) {
-    let dtype = program.result_type().computed_as();
-    // SAFETY: the caller's promise.
-    with_types!(dtype, T => unsafe { run_as::<T>(program, kind, &target) }; F32 f32, F64 f64);
+pub(crate) fn run(job: &Job<Normalize>) {
+    let dtype = job.program.result_type().computed_as();
+    with_types!(dtype, T => run_as::<T>(job); F32 f32, F64 f64);
 }
 
-/// # Safety
-///
-/// As for [`run`], and the program must compute in `T`.
-unsafe fn run_as<T: FloatMath>(program: &Program, kind: Normalization, target: &Address) {
+fn run_as<T: FloatMath>(job: &Job<Normalize>) {
+    let Normalize { program, kind, target } = **job;
     let dtype = program.result_type();
+    assert_eq!(dtype.computed_as(), T::DTYPE);
     let program = &program.clone().cast_to(T::DTYPE);
     let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
     let total: usize = program.shape.iter().product();
@@ -51,7 +47,7 @@ unsafe fn run_as<T: FloatMath>(program: &Program, kind: Normalization, target: &
                 let len = group.min(total - start);
                 // SAFETY: these rows of the target belong to this task, and `wide` has room for them.
                 unsafe {
-                    let result = target.0.add(start * dtype.size());
+                    let result = target.memory.0.add(start * dtype.size());
                     let rows = if dtype.is_half() { wide.as_mut_ptr() } else { result.cast() };
                     evaluator.evaluate_into(start, len, T::DTYPE, rows.cast());
                     normalize(slice::from_raw_parts_mut(rows, len), columns, kind);

@@ -19,9 +19,10 @@ use super::folds::{
     ArgExtreme, Extreme, Fold, Moments, NanExtreme, Prod, Sum, WrappingProd, WrappingSum,
 };
 use super::range::Scale;
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_inputs};
+use crate::backend::api::jobs::{Job, Reduce};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
-use crate::backend::cpu::{threads_for, with_simd};
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
 use crate::base::layout::Dims;
@@ -39,13 +40,11 @@ const TASK_ELEMENTS: usize = 1 << 16;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
 const MAX_PARTS: usize = 1024;
 
-/// # Safety
-///
-/// As for `Backend::reduce`.
-pub(crate) unsafe fn run(program: &Program, reduction: &Reduction, outputs: [Option<Address>; 2]) {
+pub(crate) fn run(job: &Job<Reduce>) {
+    let Reduce { program, reduction, outputs } = **job;
     let input = program.result_type();
     let dtype = reduction.reducer.working_type(input);
-    let mut job = Job {
+    let mut pass = Pass {
         program: program.clone().cast_to(dtype),
         reduction,
         outputs,
@@ -54,37 +53,37 @@ pub(crate) unsafe fn run(program: &Program, reduction: &Reduction, outputs: [Opt
         scale: Scale::One,
         retries: Retries::default(),
     };
-    run_job(&job);
+    run_pass(&pass);
     for scale in [Scale::Down, Scale::Up] {
-        if job.retries.has_any(scale) {
-            (job.program, job.scale) = (program.clone().cast_to(dtype), scale);
+        if pass.retries.has_any(scale) {
+            (pass.program, pass.scale) = (program.clone().cast_to(dtype), scale);
             let factor =
                 with_types!(dtype, T => Scalar::new(scale.factor::<T>()); F32 f32, F64 f64);
-            job.program.with_scalar(Op::Mul, job.program.result(), factor);
-            run_job(&job);
+            pass.program.with_scalar(Op::Mul, pass.program.result(), factor);
+            run_pass(&pass);
         }
     }
 }
 
-fn run_job(job: &Job) {
-    let (dtype, reduction) = (job.program.result_type(), job.reduction);
+fn run_pass(pass: &Pass) {
+    let (dtype, reduction) = (pass.program.result_type(), pass.reduction);
     macro_rules! on_floats {
         ($T:ident => $Fold:ty) => {
-            with_types!(dtype, $T => job.run::<$Fold>(); F32 f32, F64 f64)
+            with_types!(dtype, $T => pass.run::<$Fold>(); F32 f32, F64 f64)
         };
     }
     match reduction.reducer {
         Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
         Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
-        Reducer::Sum | Reducer::Mean => job.run::<WrappingSum>(),
-        Reducer::Prod => job.run::<WrappingProd>(),
+        Reducer::Sum | Reducer::Mean => pass.run::<WrappingSum>(),
+        Reducer::Prod => pass.run::<WrappingProd>(),
         Reducer::Norm => on_floats!(T => Sum<T, true>),
-        Reducer::Min => with_primitive!(dtype, T => job.run::<Extreme<T, false>>()),
-        Reducer::Max => with_primitive!(dtype, T => job.run::<Extreme<T, true>>()),
+        Reducer::Min => with_primitive!(dtype, T => pass.run::<Extreme<T, false>>()),
+        Reducer::Max => with_primitive!(dtype, T => pass.run::<Extreme<T, true>>()),
         Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
         Reducer::NanMax => on_floats!(T => NanExtreme<T, true>),
-        Reducer::ArgMin => with_primitive!(dtype, T => job.run::<ArgExtreme<T, false>>()),
-        Reducer::ArgMax => with_primitive!(dtype, T => job.run::<ArgExtreme<T, true>>()),
+        Reducer::ArgMin => with_primitive!(dtype, T => pass.run::<ArgExtreme<T, false>>()),
+        Reducer::ArgMax => with_primitive!(dtype, T => pass.run::<ArgExtreme<T, true>>()),
         Reducer::Moments => on_floats!(T => Moments<T, false>),
         Reducer::NanMoments => on_floats!(T => Moments<T, true>),
     }
@@ -147,7 +146,7 @@ impl Reader<'_> {
     ///
     /// `T` must be the program's result type, and its inputs readable.
     unsafe fn read<T>(&mut self, start: usize, len: usize) -> &[T] {
-        // SAFETY: the caller's promise; the slice lies within the block last evaluated.
+        // SAFETY: `T` and the inputs are as the caller says, and the slice lies within the block last evaluated.
         unsafe {
             if start < self.held.start || start + len > self.held.end {
                 self.held = start..self.total.min(start + len.max(self.read_ahead));
@@ -181,8 +180,8 @@ impl Retries {
     }
 }
 
-/// Only [`run`] makes one, under the conditions of `Backend::reduce`.
-struct Job<'a> {
+/// One pass over a job's elements. Only [`run`] makes one.
+struct Pass<'a> {
     program: Program,
     reduction: &'a Reduction,
     outputs: [Option<Address>; 2],
@@ -193,7 +192,7 @@ struct Job<'a> {
     retries: Retries,
 }
 
-impl Job<'_> {
+impl Pass<'_> {
     /// Whether this pass is to write any of these outputs.
     fn writes(&self, outputs: Range<usize>) -> bool {
         self.scale == Scale::One || self.retries.has(outputs, self.scale)
@@ -312,7 +311,7 @@ impl Job<'_> {
 ///
 /// `output` must have that element, of `dtype`.
 unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
-    // SAFETY: the caller's promise. Any output type but these two has the size of `T`.
+    // SAFETY: the element exists, and any output type but these two has the size of `T`.
     unsafe {
         match dtype {
             DType::F16 => {

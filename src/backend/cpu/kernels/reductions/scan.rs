@@ -7,14 +7,14 @@ use std::ops::Range;
 use std::slice;
 
 use super::folds::{Extreme, Plain, Prod, Running, RunningSum, WrappingProd, WrappingSum};
-use crate::backend::api::jobs::Scan;
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_inputs};
+use crate::backend::api::jobs::{Job, Scan};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::{cast_loop, with_integer, with_primitive};
-use crate::backend::cpu::{threads_for, with_simd};
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::Dims;
-use crate::ir::{Address, LoopArgs, Program, Reducer};
+use crate::ir::{Address, LoopArgs, Reducer};
 
 const BLOCK: usize = 1024;
 /// A total starts afresh after this many steps, and so does the total of those totals. Rounding
@@ -23,30 +23,22 @@ const RUN: usize = 256;
 /// Narrow matrices are taken several to a task, up to this many elements.
 const TASK: usize = 1 << 16;
 
-/// # Safety
-///
-/// As for `Backend::scan`.
-pub(crate) unsafe fn run(program: &Program, scan: &Scan) {
-    let (input, working) = (program.result_type(), scan.working_type(program.result_type()));
-    let program = &program.clone().cast_to(working);
-    let output = if input.is_half() { input } else { working };
-    // SAFETY: the caller's promise.
-    unsafe {
-        match scan.reducer {
-            Reducer::Sum if working.is_float() => {
-                with_types!(working, T => totals::<Plain<T, false>, RunningSum<T>>(program, scan, output); F32 f32, F64 f64)
-            }
-            Reducer::Prod if working.is_float() => {
-                with_types!(working, T => totals::<Plain<T, true>, Prod<T>>(program, scan, output); F32 f32, F64 f64)
-            }
-            Reducer::Sum => totals::<WrappingSum, WrappingSum>(program, scan, output),
-            Reducer::Prod => totals::<WrappingProd, WrappingProd>(program, scan, output),
-            Reducer::Max => {
-                with_primitive!(working, T => totals::<Extreme<T, true>, Extreme<T, true>>(program, scan, output))
-            }
-            _ => {
-                with_primitive!(working, T => totals::<Extreme<T, false>, Extreme<T, false>>(program, scan, output))
-            }
+pub(crate) fn run(scan: &Job<Scan>) {
+    let working = scan.working_type();
+    match scan.reducer {
+        Reducer::Sum if working.is_float() => {
+            with_types!(working, T => totals::<Plain<T, false>, RunningSum<T>>(scan); F32 f32, F64 f64)
+        }
+        Reducer::Prod if working.is_float() => {
+            with_types!(working, T => totals::<Plain<T, true>, Prod<T>>(scan); F32 f32, F64 f64)
+        }
+        Reducer::Sum => totals::<WrappingSum, WrappingSum>(scan),
+        Reducer::Prod => totals::<WrappingProd, WrappingProd>(scan),
+        Reducer::Max => {
+            with_primitive!(working, T => totals::<Extreme<T, true>, Extreme<T, true>>(scan))
+        }
+        _ => {
+            with_primitive!(working, T => totals::<Extreme<T, false>, Extreme<T, false>>(scan))
         }
     }
 }
@@ -127,15 +119,16 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
     }
 }
 
-/// # Safety
-///
-/// As for [`run`].
-unsafe fn totals<Quick, Careful>(program: &Program, scan: &Scan, output: DType)
+fn totals<Quick, Careful>(scan: &Job<Scan>)
 where
     Quick: Running,
     Careful: Running<Value = Quick::Value>,
 {
-    let extents @ [outer, count, inner] = scan.extents(&program.shape);
+    let (input, working) = (scan.program.result_type(), scan.working_type());
+    assert_eq!(size_of::<Quick::Value>(), working.size());
+    let (program, output) =
+        (&scan.program.clone().cast_to(working), if input.is_half() { input } else { working });
+    let extents @ [outer, count, inner] = scan.extents();
     let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
     let strips = inner.div_ceil(BLOCK);
     let matrices_per_task = if strips > 1 { 1 } else { TASK.div_ceil(count * inner) };
@@ -153,7 +146,7 @@ where
         for task in tasks {
             let (first, left) = (task / strips * matrices_per_task, task % strips * BLOCK);
             let rows = first * count..outer.min(first + matrices_per_task) * count;
-            // SAFETY: the caller's promise, and each element belongs to one task.
+            // SAFETY: the worker is made from the job, and each element belongs to one task.
             unsafe {
                 if !worker.scan(&mut quick, rows.clone(), left) {
                     worker.scan(&mut careful, rows, left);
@@ -177,7 +170,7 @@ impl<T: Copy> Worker<'_, T> {
     ///
     /// # Safety
     ///
-    /// As for [`run`], and no other thread may have this strip of these rows.
+    /// The worker must be made from a job, and no other thread may have this strip of these rows.
     unsafe fn scan<F: Running<Value = T>>(
         &mut self,
         columns: &mut Columns<F>,
@@ -191,7 +184,7 @@ impl<T: Copy> Worker<'_, T> {
         columns.is_sound = true;
         rows.clone().step_by(rows_per_block).all(|row| {
             let (start, len) = (row * inner + left, rows_per_block.min(rows.end - row) * width);
-            // SAFETY: the caller's promise.
+            // SAFETY: the block lies within this thread's strip, and `wide` has room for a block.
             unsafe {
                 let elements = self.evaluator.evaluate(start, len, None);
                 let result = self.target.0.add(start * self.output.size());

@@ -4,11 +4,12 @@ use std::ffi::c_int;
 
 use cudarc::cublas::sys as blas;
 
-use super::call::{Batch, Workspace, pointer, raw, typed};
-use super::{Handles, LOWER};
+use super::batch::{Batch, LOWER, Workspace, pointer, raw, typed};
+use super::handles::Handles;
+use super::signatures::cusolver;
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::View;
-use crate::backend::cuda::driver::call::{cublas, cusolver};
+use crate::backend::api::jobs::{Job, Map, View};
+use crate::backend::cuda::driver::call::cublas;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -21,12 +22,12 @@ impl Batch<'_> {
         View { memory: self.job.outputs[0], dtype: DType::I32, layout }
     }
 
-    pub unsafe fn lu(&self) -> Result<()> {
+    pub fn lu(&self) -> Result<()> {
         let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
         let (m, n, swaps) = (i64::from(self.m), i64::from(self.n), self.swaps());
         // The routine that counts in 64 bits gives its swaps so too.
         let wide = Buffer::allocate(self.backend, DType::I64, swaps.layout.numel())?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             self.each_with_workspace(
                 |on_device, on_host| {
@@ -63,25 +64,28 @@ impl Batch<'_> {
                 },
             )?;
             let found = wide.view(Layout::row_major(swaps.layout.shape()));
-            self.backend.map(&found.program().cast_to(DType::I32), &swaps)
+            self.backend.map(&Job::new(Map {
+                program: &found.program().cast_to(DType::I32),
+                target: &swaps,
+            }))
         }
     }
 
-    pub unsafe fn lu_batched(&self) -> Result<()> {
+    pub fn lu_batched(&self) -> Result<()> {
         let (matrices, n, swaps) = (self.pointers(self.matrices())?, self.n, self.swaps());
         let swaps = raw::<c_int>(swaps.memory).wrapping_add(swaps.layout.offset());
-        // SAFETY: the caller's promise.
-        self.stream.blas.call(self.stream, |handle| unsafe {
+        // SAFETY: the job has this piece's matrices, whose addresses the table holds.
+        self.blas.call(self.stream, |handle| unsafe {
             typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched}(
                 handle, n, pointer(&matrices), n, swaps, self.status(0), self.count()
             ))
         })
     }
 
-    pub unsafe fn cholesky(&self) -> Result<()> {
+    pub fn cholesky(&self) -> Result<()> {
         let (Handles { solver, params, .. }, n, data) =
             (*self.handles, self.n.into(), self.data_type());
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             self.each_with_workspace(
                 |on_device, on_host| {
@@ -119,9 +123,9 @@ impl Batch<'_> {
         }
     }
 
-    pub unsafe fn cholesky_batched(&self) -> Result<()> {
+    pub fn cholesky_batched(&self) -> Result<()> {
         let (matrices, n) = (self.pointers(self.matrices())?, self.n);
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has this piece's matrices, whose addresses the table holds.
         self.check(unsafe {
             typed!(self, cusolver::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched}(
                 self.handles.solver, LOWER, n, pointer(&matrices), n, self.status(0), self.count()
@@ -129,10 +133,10 @@ impl Batch<'_> {
         })
     }
 
-    pub unsafe fn qr(&self) -> Result<()> {
+    pub fn qr(&self) -> Result<()> {
         let (solver, m, n, k) = (self.handles.solver, self.m, self.n, self.m.min(self.n));
-        let ((_room, scales), q) = (self.scratch(k, 1)?, self.share(self.job.outputs[0], m, k));
-        // SAFETY: the caller's promise.
+        let ((_scratch, scales), q) = (self.scratch(k, 1)?, self.share(self.job.outputs[0], m, k));
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let (work, len) = self.work(|len| {
                 typed!(self, cusolver::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
@@ -159,7 +163,7 @@ impl Batch<'_> {
         }
     }
 
-    pub unsafe fn substitute(
+    pub fn substitute(
         &self,
         is_lower: bool,
         has_unit_diagonal: bool,
@@ -175,16 +179,16 @@ impl Batch<'_> {
         let triangles = self.share(self.job.triangles.expect("a substitution has them"), m, m);
         if is_batched {
             let (a, b) = (self.pointers(triangles)?, self.pointers(self.matrices())?);
-            // SAFETY: the caller's promise.
-            return self.stream.blas.call(self.stream, |handle| unsafe {
+            // SAFETY: both tables hold the addresses of matrices that the job has.
+            return self.blas.call(self.stream, |handle| unsafe {
                 typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched}(
                     handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.count()
                 ))
             });
         }
         (0..self.batch).try_for_each(|index| {
-            // SAFETY: the caller's promise.
-            self.stream.blas.call(self.stream, |handle| unsafe {
+            // SAFETY: the job has a triangle and a right side with this index.
+            self.blas.call(self.stream, |handle| unsafe {
                 typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2}(
                     handle, left, half, plain, diagonal, m, n, &1.0, triangles.at(index), m,
                     self.matrix(index), m

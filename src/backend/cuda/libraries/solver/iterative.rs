@@ -2,12 +2,10 @@
 
 use std::ffi::c_int;
 
-use cudarc::cusolver::sys::cusolverEigMode_t as Mode;
-
-use super::call::{Batch, Matrices, Workspace, pointer, typed};
-use super::{Handles, LOWER};
+use super::batch::{Batch, LOWER, Matrices, Workspace, pointer, typed};
+use super::handles::Handles;
+use super::signatures::{Mode, cusolver};
 use crate::backend::api::buffer::Buffer;
-use crate::backend::cuda::driver::call::cusolver;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 
@@ -30,10 +28,10 @@ impl Batch<'_> {
         self.share(self.job.outputs[0], self.n, 1)
     }
 
-    pub unsafe fn svd(&self, mode: Mode) -> Result<()> {
+    pub fn svd(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
         let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let left = if n >= MIN_POLAR_COLUMNS {
                 self.polar_svd(mode, [u, v])?
@@ -85,13 +83,13 @@ impl Batch<'_> {
     }
 
     /// Works on copies, and returns the matrices still to do: it perturbs those that are close to singular.
-    unsafe fn polar_svd(&self, mode: Mode, [u, v]: [Matrices; 2]) -> Result<Vec<usize>> {
+    fn polar_svd(&self, mode: Mode, [u, v]: [Matrices; 2]) -> Result<Vec<usize>> {
         let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
         let (s, m, n) = (self.values(), self.m, self.n);
         let (rows, columns) = (m.into(), n.into());
-        let (_room, copies) = self.scratch(m, n)?;
+        let (_scratch, copies) = self.scratch(m, n)?;
         let mut perturbed = Vec::new();
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             self.copy_columns(self.matrices(), copies)?;
             self.each_with_workspace(
@@ -155,12 +153,12 @@ impl Batch<'_> {
         Ok(perturbed)
     }
 
-    pub unsafe fn svd_batched(&self, mode: Mode) -> Result<()> {
+    pub fn svd_batched(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
         let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
         // This routine has no thin form.
-        let (_room, square) = self.scratch(m, m)?;
-        // SAFETY: the caller's promise.
+        let (_scratch, square) = self.scratch(m, m)?;
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let (work, len) = self.work(|len| {
                 cusolver!(cusolverDnDgesvdjBatched_bufferSize(
@@ -199,17 +197,17 @@ impl Batch<'_> {
                 self.count(),
             )))?;
             match mode {
-                Mode::CUSOLVER_EIG_MODE_VECTOR => self.copy_columns(square, u),
-                Mode::CUSOLVER_EIG_MODE_NOVECTOR => Ok(()),
+                Mode::WithVectors => self.copy_columns(square, u),
+                Mode::ValuesOnly => Ok(()),
             }
         }
     }
 
-    pub unsafe fn eigh(&self, mode: Mode) -> Result<()> {
+    pub fn eigh(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, params, .. }, n, data) =
             (*self.handles, self.n.into(), self.data_type());
         let values = self.values();
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             self.each_with_workspace(
                 |on_device, on_host| {
@@ -253,10 +251,10 @@ impl Batch<'_> {
         }
     }
 
-    pub unsafe fn eigh_batched(&self, mode: Mode) -> Result<()> {
+    pub fn eigh_batched(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_eigh, .. }, n) = (*self.handles, self.n);
         let values = self.values();
-        // SAFETY: the caller's promise.
+        // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let (work, len) = self.work(|len| {
                 typed!(self, cusolver::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize}(

@@ -2,27 +2,31 @@
 
 use std::ffi::c_int;
 
-use cudarc::cusolver::sys::{self};
+use cudarc::cublas::sys::{cublasFillMode_t, cudaDataType};
 
-use super::{Handles, check};
+use super::handles::{Handles, check};
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::factorization::Factorization;
-use crate::backend::api::jobs::View;
-use crate::backend::cuda::driver::call::Status;
+use crate::backend::api::jobs::{Job, Map, View};
+use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::driver::stream::RawStream;
+use crate::backend::cuda::libraries::blas::CuBlas;
 use crate::backend::cuda::memory::allocation::device_pointer;
-use crate::backend::cuda::streams::state::StreamState;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
 use crate::ir::{Address, Generator, Program};
 
-/// One piece of a job's batch. Its `unsafe` methods have the conditions of `Driver::factorize`.
+pub(super) const LOWER: cublasFillMode_t = cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
+
+/// One piece of a job's batch.
 pub(super) struct Batch<'a> {
-    pub stream: &'a StreamState,
+    pub stream: &'a RawStream,
+    pub blas: &'a CuBlas,
     pub handles: &'a Handles,
     pub backend: BackendRef,
-    pub job: &'a Factorization,
+    pub job: &'a Job<Factorization>,
     /// The number of the piece's first matrix, and how many it has.
     pub first: usize,
     pub batch: usize,
@@ -68,10 +72,10 @@ impl Batch<'_> {
         check(self.stream, status)
     }
 
-    pub fn data_type(&self) -> sys::cudaDataType {
+    pub fn data_type(&self) -> cudaDataType {
         match self.job.dtype {
-            DType::F32 => sys::cudaDataType::CUDA_R_32F,
-            _ => sys::cudaDataType::CUDA_R_64F,
+            DType::F32 => cudaDataType::CUDA_R_32F,
+            _ => cudaDataType::CUDA_R_64F,
         }
     }
 
@@ -131,8 +135,8 @@ impl Batch<'_> {
         let (mut on_device, mut on_host) = (0, 0);
         self.check(ask(&mut on_device, &mut on_host))?;
         let on_device = Buffer::allocate(self.backend, DType::U8, on_device.max(1))?;
-        let mut room = Workspace { on_device, on_host: vec![0; on_host] };
-        let outcome = (0..self.batch).try_for_each(|index| call(index, &mut room));
+        let mut workspace = Workspace { on_device, on_host: vec![0; on_host] };
+        let outcome = (0..self.batch).try_for_each(|index| call(index, &mut workspace));
         // Work in flight may still use the host's part, also after a failure.
         outcome.and(if on_host > 0 { self.stream.drain() } else { Ok(()) })
     }
@@ -145,20 +149,22 @@ impl Batch<'_> {
         let mut program = Program::new(layout.shape());
         Generator::IntegerRange { start, step }.emit(&mut program, DType::U64, &layout);
         let pointers = Buffer::allocate(self.backend, DType::U64, self.batch)?;
+        let map = Map { program: &program, target: &pointers.view(layout) };
         // SAFETY: the buffer is new, and the program reads nothing.
-        unsafe { self.backend.map(&program, &pointers.view(layout))? };
+        self.backend.map(&unsafe { Job::new(map) })?;
         Ok(pointers)
     }
 
     /// Fills each matrix of `to` with the first columns of its counterpart.
-    pub unsafe fn copy_columns(&self, from: Matrices, to: Matrices) -> Result<()> {
+    pub fn copy_columns(&self, from: Matrices, to: Matrices) -> Result<()> {
         let [source, target] = [from, to].map(|Matrices { memory, dtype, start, len }| View {
             memory,
             dtype,
             layout: Layout::new(&[self.batch, to.len], &[len as isize, 1], start),
         });
-        // SAFETY: the caller's promise.
-        unsafe { self.backend.map(&source.program(), &target) }
+        let map = Map { program: &source.program(), target: &target };
+        // SAFETY: `Matrices` are only made over the job's buffers and over scratch, one for each of this piece's.
+        self.backend.map(&unsafe { Job::new(map) })
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::mem::MaybeUninit;
 
-use super::loops::{loop_for_op, with_word};
-use crate::backend::cpu::HOST;
-use crate::backend::metrics::kind::OperationKind as Kind;
+use super::interpreter::loops::{loop_for_op, with_word};
+
+use super::host::pass;
+use super::memory::COUNTERS;
+use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::{DType, with_types};
 use crate::ir::{Address, LoopArgs, Op};
 
@@ -41,12 +43,12 @@ pub(crate) unsafe fn apply<const MAX_LEN: usize>(
     };
     let [x, y] = sources.map(operand);
     let call = LoopArgs { len, operands: [x, y, x], result: target.0 };
-    // SAFETY: the caller's promise.
+    // SAFETY: the operands have `len` elements each, and so has the target.
     let work = || unsafe { loop_for_op(op, dtype)(&call) };
-    if HOST.counters.operations.is_timing() {
-        _ = HOST.pass(Kind::Elementwise, work);
+    if COUNTERS.operations.is_timing() {
+        _ = pass(OperationKind::Elementwise, None, work);
     } else {
         work();
-        HOST.counters.operations.succeed(Kind::Elementwise);
+        COUNTERS.operations.succeed(OperationKind::Elementwise);
     }
 }

@@ -4,12 +4,12 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::Core;
-use super::defer::SMALL;
-use super::handle::Handle;
-use super::node::Node;
 use crate::backend::{Buffer, cpu};
 use crate::base::dtype::Scalar;
+use crate::graph::core::Core;
+use crate::graph::handle::Handle;
+use crate::graph::node::Node;
+use crate::graph::policy::MAX_EAGER_LEN;
 use crate::ir::Op;
 
 /// An argument that is only looked at.
@@ -33,7 +33,7 @@ impl Core {
     }
 
     fn compute_small(&self, op: Op, operands: [Borrowed; 2]) -> Option<Arc<Node>> {
-        self.buffer().filter(|_| self.node.len <= SMALL)?;
+        self.buffer().filter(|_| self.node.len <= MAX_EAGER_LEN)?;
         let (dtype, len) = (self.dtype(), self.layout.row_major_len()?);
         let is_alike = |core: &Self| std::ptr::eq(core, self) || core.layout.matches(&self.layout);
         let source = |operand| match operand {
@@ -56,7 +56,7 @@ impl Core {
         // SAFETY: nobody else has the node yet. The sources have `len` elements, and so has its buffer.
         unsafe {
             Arc::as_ptr(&node).cast_mut().write(MaybeUninit::new(Node::stored(buffer)));
-            cpu::apply::<SMALL>(op, dtype, len, sources, target);
+            cpu::apply::<MAX_EAGER_LEN>(op, dtype, len, sources, target);
             Some(node.assume_init())
         }
     }

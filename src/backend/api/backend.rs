@@ -1,0 +1,124 @@
+//! The traits that a device implements. Every tensor operation is composed from their methods.
+
+use std::any::Any;
+
+use super::capabilities::Capabilities;
+use super::info::DeviceInfo;
+use super::jobs::{
+    Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
+    Transfer,
+};
+use super::settings::Settings;
+use crate::backend::metrics::counters::Counters;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::ir::{Address, Program};
+
+/// Back ends live as long as the process: one for each device that was opened.
+pub(crate) type BackendRef = &'static dyn Backend;
+
+pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
+    std::ptr::addr_eq(a, b)
+}
+
+/// One device. It may run jobs later than they are given, but their effects appear in that order.
+pub(crate) trait Backend: Allocator + Kernels + Any + Send + Sync {
+    /// The name that users open the device by, such as `cuda:0`.
+    fn name(&self) -> &str;
+
+    fn info(&self) -> Result<DeviceInfo>;
+
+    fn counters(&self) -> &Counters;
+
+    fn launches(&self) -> u64 {
+        self.counters().launches.get()
+    }
+
+    /// The share of the last second or so in which any process ran a kernel, if the driver reports it.
+    fn utilization(&self) -> Option<f64> {
+        None
+    }
+
+    /// Applies all of the settings, or none.
+    fn configure(&self, settings: &Settings) -> Result<()>;
+
+    /// Whether addresses are host pointers.
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    /// Fails if the device cannot hold or compute this type.
+    fn check_type(&self, _dtype: DType) -> Result<()> {
+        Ok(())
+    }
+
+    /// Waits for all jobs so far.
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn capabilities(&'static self) -> Capabilities;
+}
+
+/// A device's memory. Only `Buffer` calls the first three methods.
+pub(crate) trait Allocator {
+    /// Uninitialised memory for more than zero bytes of `dtype`.
+    fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address>;
+
+    /// Drops one reference to an allocation, and returns whether it was the last. The memory is then
+    /// freed, once the jobs that use it are done.
+    fn release(&self, job: Job<Release>) -> bool;
+
+    /// Whether a CUDA graph refers to the allocation too.
+    fn is_shared(&self, _memory: Address) -> bool {
+        false
+    }
+
+    /// Hands pooled memory that no tensor uses back to the system.
+    fn trim(&self) -> Result<()>;
+
+    /// The bytes held from the system, in use or pooled.
+    fn reserved_bytes(&self) -> u64;
+}
+
+/// The jobs that every device runs, and its limits on them. Each job's type says what it does.
+pub(crate) trait Kernels {
+    fn transfer(&'static self, job: &Job<Transfer>) -> Result<()>;
+
+    fn map(&'static self, job: &Job<Map>) -> Result<()>;
+
+    fn reduce(&'static self, job: &Job<Reduce>) -> Result<()>;
+
+    fn normalize(&'static self, job: &Job<Normalize>) -> Result<()>;
+
+    fn scan(&'static self, job: &Job<Scan>) -> Result<()>;
+
+    fn gather(&'static self, job: &Job<Take>) -> Result<()>;
+
+    fn scatter(&'static self, job: &Job<Scatter>) -> Result<()>;
+
+    fn sort(&'static self, job: &Job<Sort>) -> Result<()>;
+
+    fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()>;
+
+    fn search(&'static self, job: &Job<Search>) -> Result<()>;
+
+    fn gemm(&'static self, job: &Job<Product>) -> Result<()>;
+
+    /// Whether a kernel's parameters can describe this program and a few more instructions.
+    fn fits(&self, _program: &Program) -> bool {
+        true
+    }
+
+    /// The longest row that [`Self::normalize`] takes, when it is dense in the target or when it is not.
+    fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize;
+
+    /// Whether the product of the last two axes is better done as a fused multiply and sum.
+    fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;
+
+    /// Whether [`Self::gemm`] takes matrices with this layout, so that they need no copy.
+    fn multiplies_in_place(&'static self, _dtype: DType, _layout: &Layout) -> bool {
+        true
+    }
+}

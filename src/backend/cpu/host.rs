@@ -1,0 +1,219 @@
+//! The host as a back end.
+
+use std::time::Instant;
+
+use super::info::info;
+#[cfg(feature = "linalg")]
+use super::kernels::linalg::factorize;
+use super::kernels::linalg::{gemm, gemv};
+use super::kernels::ordering::{search, sort};
+use super::kernels::reductions::{normalize, reduce, scan};
+use super::kernels::{gather, map, scatter};
+use super::memory::{self, COUNTERS};
+use crate::backend::api::backend::{Allocator, Backend, BackendRef, Kernels};
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::capabilities::Capabilities;
+use crate::backend::api::info::DeviceInfo;
+use crate::backend::api::jobs::{
+    Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
+    Transfer, View,
+};
+use crate::backend::api::settings::{Settings, refuse};
+#[cfg(feature = "linalg")]
+use crate::backend::api::{
+    capabilities::Solver,
+    factorization::{Factorization, Method},
+};
+use crate::backend::metrics::counters::Counters;
+use crate::backend::metrics::kind::OperationKind as Kind;
+use crate::backend::metrics::meter;
+use crate::backend::metrics::meter::Span;
+use crate::base::dtype::DType;
+use crate::base::error::{Error, Result};
+use crate::base::layout::Layout;
+use crate::ir::{Address, Program};
+
+/// It has a size so that its address identifies it.
+struct Host(#[allow(dead_code, reason = "only the size matters")] u8);
+
+static HOST: Host = Host(0);
+
+#[inline]
+pub(crate) fn backend() -> BackendRef {
+    &HOST
+}
+
+/// Whether this is ordinary host memory, which can be read at any time.
+#[inline]
+pub(crate) fn owns(buffer: &Buffer) -> bool {
+    std::ptr::addr_eq(buffer.backend(), &raw const HOST) && buffer.pinned().is_none()
+}
+
+/// Counts, and if asked times, one pass over the data.
+fn try_pass(
+    kind: Kind,
+    program: Option<&Program>,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    COUNTERS.operations.measure(kind, program, || {
+        let start = meter::is_timed().then(Instant::now);
+        let outcome = work();
+        if let Some(start) = start {
+            let (start, end) = (Box::new(start), Box::new(Instant::now()));
+            meter::note(Span { start, end, stream: 0, launch_shape: None });
+        }
+        outcome
+    })
+}
+
+pub(super) fn pass(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
+    try_pass(kind, program, || {
+        work();
+        Ok(())
+    })
+}
+
+impl Backend for Host {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn info(&self) -> Result<DeviceInfo> {
+        Ok(info())
+    }
+
+    #[inline]
+    fn counters(&self) -> &Counters {
+        &COUNTERS
+    }
+
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        let refusals = [
+            ("tf32", settings.precision.tf32, "it has no tensor cores"),
+            ("fast_math", settings.precision.fast_math, "it has no approximate functions"),
+            ("threads_per_block", settings.threads_per_block.is_some(), "it has no blocks"),
+            ("allow_f64", settings.allow_f64 == Some(false), "the other devices rely on its f64"),
+            ("unified_memory", settings.unified_memory == Some(true), "only CUDA has that"),
+            ("wait_timeout", settings.wait_timeout.is_some(), "its work is done, not waited for"),
+        ];
+        refuse(self.name(), refusals)?;
+        settings.pool_size.inspect(|&bytes| memory::set_pool_size(bytes));
+        Ok(())
+    }
+
+    /// Every operation is one pass, so the small ones are spared a second counter.
+    fn launches(&self) -> u64 {
+        COUNTERS.operations.succeeded.iter().map(|count| count.get()).sum()
+    }
+
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn capabilities(&'static self) -> Capabilities {
+        Capabilities {
+            #[cfg(feature = "linalg")]
+            solver: Some(self),
+            ..Capabilities::default()
+        }
+    }
+}
+
+impl Allocator for Host {
+    fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address> {
+        let memory = memory::allocate(dtype, bytes)
+            .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))?;
+        // What the pool keeps counts against the limit too.
+        if let Some(room) = COUNTERS.remaining_bytes() {
+            memory::shrink_pool_to(room.saturating_sub(bytes as u64));
+        }
+        Ok(memory)
+    }
+
+    fn release(&self, job: Job<Release>) -> bool {
+        memory::release(job);
+        true
+    }
+
+    fn trim(&self) -> Result<()> {
+        memory::shrink_pool_to(0);
+        Ok(())
+    }
+
+    fn reserved_bytes(&self) -> u64 {
+        COUNTERS.memory_in_use.get() + memory::pooled_bytes()
+    }
+}
+
+impl Kernels for Host {
+    fn transfer(&'static self, job: &Job<Transfer>) -> Result<()> {
+        let dense = Layout::row_major(job.host.layout.shape());
+        let layout = Layout::new(dense.shape(), dense.strides(), job.start);
+        let run = &View { memory: job.device, dtype: job.host.dtype, layout };
+        let (source, target) = if job.is_download { (run, &job.host) } else { (&job.host, run) };
+        let map = Map { program: &source.program(), target };
+        // SAFETY: these are the elements that the transfer reads and writes.
+        self.map(&unsafe { Job::new(map) })
+    }
+
+    fn map(&'static self, job: &Job<Map>) -> Result<()> {
+        pass(Kind::Elementwise, Some(job.program), || map::run(job))
+    }
+
+    fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
+        pass(Kind::Reduction, Some(job.program), || reduce::run(job))
+    }
+
+    fn normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
+        pass(Kind::Normalization, Some(job.program), || normalize::run(job))
+    }
+
+    fn scan(&'static self, job: &Job<Scan>) -> Result<()> {
+        pass(Kind::Scan, Some(job.program), || scan::run(job))
+    }
+
+    fn gather(&'static self, job: &Job<Take>) -> Result<()> {
+        pass(Kind::Gather, Some(&job.gather.program), || gather::run(job))
+    }
+
+    fn scatter(&'static self, job: &Job<Scatter>) -> Result<()> {
+        try_pass(Kind::Scatter, None, || scatter::run(job))
+    }
+
+    fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
+        try_pass(Kind::Ordering, None, || sort::sort(job))
+    }
+
+    fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
+        try_pass(Kind::Ordering, None, || sort::kth_elements(job))
+    }
+
+    fn search(&'static self, job: &Job<Search>) -> Result<()> {
+        try_pass(Kind::Ordering, None, || search::run(job))
+    }
+
+    fn gemm(&'static self, job: &Job<Product>) -> Result<()> {
+        try_pass(Kind::Product, None, || gemm::run(job, self))
+    }
+
+    fn max_row_len(&self, _dtype: DType, is_dense: bool) -> usize {
+        if is_dense { normalize::MAX_ROW_LEN } else { 0 }
+    }
+
+    fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {
+        let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
+        m.min(n) == 1 && !gemv::takes(dtype, a, b)
+    }
+}
+
+#[cfg(feature = "linalg")]
+impl Solver for Host {
+    /// NumPy widens too. faer is generic, so using one type halves the time to build it.
+    fn working_type(&self, _method: Method, _dtype: DType) -> DType {
+        DType::F64
+    }
+
+    fn factorize(&'static self, job: &Job<Factorization>) -> Result<()> {
+        try_pass(Kind::Factorization, None, || factorize::run(job))
+    }
+}

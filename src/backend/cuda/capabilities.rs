@@ -1,0 +1,125 @@
+//! What CUDA adds to a GPU back end: cuBLAS, cuSOLVER, and work that overlaps.
+
+use std::sync::Arc;
+
+use super::driver::call::driver;
+use super::driver::event::Event;
+use super::gpu::Cuda;
+use super::libraries::blas;
+#[cfg(feature = "linalg")]
+use super::libraries::{limits, solver};
+use super::memory::allocation::device_pointer;
+use super::streams::command::Repeatable;
+use super::streams::state::StreamState;
+use crate::backend::api::capabilities::{Blas, Capabilities, Concurrency};
+use crate::backend::api::jobs::{DirectCopy, Job, Product};
+use crate::backend::api::pinned::CopyEvent;
+#[cfg(feature = "linalg")]
+use crate::backend::api::{
+    capabilities::Solver,
+    factorization::{Factorization, Method},
+};
+use crate::backend::gpu::{Gpu, reads, writes};
+use crate::backend::metrics::kind::OperationKind;
+use crate::backend::metrics::meter;
+#[cfg(feature = "linalg")]
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+
+use cudarc::driver::sys::CUdeviceptr;
+
+pub(super) fn capabilities(gpu: &'static Gpu<Cuda>) -> Capabilities {
+    Capabilities {
+        blas: Some(&gpu.driver),
+        #[cfg(feature = "linalg")]
+        solver: Some(gpu),
+        concurrency: Some(gpu),
+    }
+}
+
+impl Blas for Cuda {
+    fn takes(&self, layout: &Layout) -> bool {
+        blas::takes(layout)
+    }
+
+    fn is_slow(&self, extents: [usize; 3]) -> bool {
+        blas::is_slow(extents)
+    }
+
+    fn multiply(&self, product: &Job<Product>) -> Result<()> {
+        let uses = [reads(product.a.memory), reads(product.b.memory), writes(product.c.memory)];
+        let product = Product::clone(product);
+        if meter::is_timed() {
+            // Making the handle takes most of a second, which is not the product's.
+            let (_bound, stream) = (self.context.bind()?, self.streams.current());
+            stream.blas.prepare(stream)?;
+        }
+        // SAFETY: the pointers are those of the job's buffers, or of a graph's copies of them.
+        self.submit(
+            &uses,
+            Repeatable::Blas,
+            move |stream: &StreamState, pointers: &[CUdeviceptr]| unsafe {
+                stream.blas.gemm(stream, &product, pointers)
+            },
+        )
+    }
+}
+
+#[cfg(feature = "linalg")]
+impl Solver for Gpu<Cuda> {
+    fn working_type(&self, method: Method, dtype: DType) -> DType {
+        solver::working_type(method, dtype)
+    }
+
+    fn max_height(&self, method: Method, columns: usize) -> usize {
+        limits::max_height(method, columns)
+    }
+
+    fn factorize(&'static self, job: &Job<Factorization>) -> Result<()> {
+        let by_library = |job: &Job<Factorization>| {
+            let written = job.outputs.iter().copied().chain([job.matrices, job.status]);
+            let uses: Vec<_> = written.map(writes).chain([reads(job.triangles)]).collect();
+            self.driver.submit_once(&uses, "a factorisation", |stream| {
+                stream.solver.factorize(stream, &stream.blas, job, self)
+            })
+        };
+        self.operation(OperationKind::Factorization, None, || self.run_factorize(job, by_library))
+    }
+}
+
+impl Concurrency for Gpu<Cuda> {
+    fn start_copy(&self, copy: &Job<DirectCopy>) -> Result<Arc<dyn CopyEvent>> {
+        let (host, device) =
+            (copy.host.0.cast(), device_pointer(copy.device) + copy.device_offset as u64);
+        let used = if copy.is_download { reads(copy.device) } else { writes(copy.device) };
+        let end = Arc::new(Event::new(self.driver.context, false)?);
+        let start = |stream: &'static StreamState| {
+            // SAFETY: both sides have the job's bytes, and the host's side is pinned.
+            stream.check(unsafe {
+                match copy.is_download {
+                    true => driver!(cuMemcpyDtoHAsync_v2(host, device, copy.bytes, stream.handle)),
+                    false => driver!(cuMemcpyHtoDAsync_v2(device, host, copy.bytes, stream.handle)),
+                }
+            })?;
+            // Without its event, nothing would keep the host's memory alive for the copy.
+            stream.record(&end).inspect_err(|_| _ = stream.drain())?;
+            if copy.is_download {
+                stream.downloads.add(end.clone());
+            }
+            Ok(())
+        };
+        self.copy_operation(copy.is_download, copy.bytes, || {
+            self.driver.submit_once(&[used], "a transfer", start)
+        })?;
+        Ok(end)
+    }
+
+    fn on_own_stream(&self, work: &mut dyn FnMut()) {
+        match self.driver.streams.open() {
+            Ok(stream) => stream.run(work),
+            // What keeps a stream from opening will be reported by the work, if that needs the device.
+            Err(_) => work(),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Launching a kernel.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use smallvec::SmallVec;
+
+use super::call::{call, driver};
+use super::context::Context;
+use super::module::Function;
+use super::status::Status;
+use super::stream::RawStream;
+use crate::backend::metrics::meter::LaunchShape;
+use crate::base::error::Result;
+
+/// `CUlaunchAttribute`, which the bindings for CUDA 11 lack, with the one value that is used.
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    value: [u64; 8],
+}
+
+/// The attribute that lets a kernel start while the one before it drains.
+const STARTS_EARLY: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
+
+/// `CUlaunchConfig`, likewise.
+#[repr(C)]
+struct LaunchConfig {
+    blocks: [u32; 3],
+    threads: [u32; 3],
+    shared_bytes: u32,
+    stream: sys::CUstream,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+/// A kernel, and the threads to run it on.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub function: Function,
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+    /// Whether the kernel itself waits for the one before it, by `begin_kernel`.
+    pub starts_early: bool,
+}
+
+impl Grid {
+    /// # Safety
+    ///
+    /// `values` must point to arguments that are right for the kernel.
+    pub unsafe fn launch(
+        &self,
+        stream: &RawStream,
+        values: impl Iterator<Item = *const u64>,
+    ) -> Result<()> {
+        let mut values: SmallVec<[*mut c_void; 12]> =
+            values.map(|value| value.cast_mut().cast()).collect();
+        let config = LaunchConfig {
+            blocks: self.blocks,
+            threads: self.threads,
+            shared_bytes: self.shared_bytes,
+            stream: stream.handle,
+            attributes: &STARTS_EARLY,
+            // Drivers before 545 cannot capture that.
+            attribute_count: (self.starts_early && stream.physical.driver_version >= 12_030).into(),
+        };
+        // SAFETY: the arguments suit the kernel, and the driver copies them before it returns.
+        stream.check(unsafe {
+            call!(
+                DRIVER,
+                as unsafe extern "C" fn(*const LaunchConfig, sys::CUfunction, *mut *mut c_void, *mut *mut c_void) -> Status,
+                cuLaunchKernelEx(
+                    &config,
+                    self.function.handle(),
+                    values.as_mut_ptr(),
+                    ptr::null_mut()
+                )
+            )
+        })
+    }
+
+    /// Occupancy is the share of the device's threads that the launch can keep resident.
+    pub fn launch_shape(&self, context: &Context) -> LaunchShape {
+        let count =
+            |shape: [u32; 3]| shape.iter().map(|&extent| extent as usize).product::<usize>();
+        let (threads, physical) = (count(self.threads), &context.physical);
+        let mut fitting = 0;
+        // SAFETY: the context is current, and the function is loaded.
+        let status = unsafe {
+            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut fitting,
+                self.function.handle(),
+                threads as i32,
+                self.shared_bytes as usize,
+            ))
+        };
+        let attribute = |name| physical.attribute(name).ok().map(|value| value as usize);
+        let occupancy = || {
+            let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            let capacity = multiprocessors
+                * attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+            let resident = count(self.blocks).min(fitting as usize * multiprocessors) * threads;
+            status.is_ok().then(|| resident as f64 / capacity as f64)
+        };
+        LaunchShape { threads_per_block: threads, occupancy: occupancy() }
+    }
+}

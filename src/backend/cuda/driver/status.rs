@@ -1,0 +1,34 @@
+//! What NVIDIA's functions return.
+
+use std::fmt;
+
+use cudarc::driver::sys::CUresult;
+
+/// What a library's function returns. Each library has its own numbers, and 0 is success in all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Status(pub i32);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    /// Our own: the library does not have the function.
+    pub const MISSING: Self = Self(i32::MIN);
+    pub const OUT_OF_MEMORY: Self = Self(CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32);
+    pub const NO_DEVICE: Self = Self(CUresult::CUDA_ERROR_NO_DEVICE as i32);
+    pub const NOT_FOUND: Self = Self(CUresult::CUDA_ERROR_NOT_FOUND as i32);
+    pub const NOT_READY: Self = Self(CUresult::CUDA_ERROR_NOT_READY as i32);
+
+    pub fn is_ok(self) -> bool {
+        self == Self::SUCCESS
+    }
+}
+
+/// Follows the name of a library in a message.
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::MISSING => f.write_str("lacks a function of CUDA 12"),
+            Self(code) => write!(f, "returned status {code}"),
+        }
+    }
+}

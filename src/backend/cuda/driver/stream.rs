@@ -1,0 +1,83 @@
+//! One of the driver's streams.
+
+use std::ops::Deref;
+use std::ptr;
+
+use cudarc::driver::sys;
+
+use super::call::driver;
+use super::context::Context;
+use super::event::Event;
+use super::status::Status;
+use crate::base::error::{Error, Result};
+
+/// It is never destroyed, since a buffer's history may name it for as long as that buffer lives.
+pub(crate) struct RawStream {
+    pub context: &'static Context,
+    pub handle: sys::CUstream,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for RawStream {}
+// SAFETY: as above.
+unsafe impl Sync for RawStream {}
+
+impl RawStream {
+    pub fn new(context: &'static Context) -> Result<Self> {
+        let (mut handle, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        // SAFETY: the context is current.
+        context.bind()?.check(unsafe { driver!(cuStreamCreate(&mut handle, flags as u32)) })?;
+        Ok(Self { context, handle })
+    }
+
+    /// Makes `event` pass when the work now in this stream is done.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        event.record_in(self.handle)
+    }
+
+    /// The same with a new event.
+    pub fn record_new(&self, is_timed: bool) -> Result<Event> {
+        let _bound = self.bind()?;
+        let event = Event::new(self.context, is_timed)?;
+        self.record(&event).map(|()| event)
+    }
+
+    /// Holds back this stream's later work until `event` has passed.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.check(unsafe { driver!(cuStreamWaitEvent(self.handle, event.handle, 0)) })
+    }
+
+    /// Waits for the work so far, within the device's time limit.
+    pub fn synchronize(&self) -> Result<()> {
+        let _bound = self.bind()?;
+        if self.health.has_limit() {
+            return self.record_new(false)?.synchronize();
+        }
+        self.drain().map(|()| self.downloads.forget_finished())
+    }
+
+    /// The same without a limit, for a caller that is about to free what the work uses.
+    pub fn drain(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        self.check(unsafe { driver!(cuStreamSynchronize(self.handle)) })
+    }
+
+    /// A library's failure. It has its own codes, so only the driver can say if the device is lost.
+    pub fn library_failure(&self, library: &str, status: Status) -> Error {
+        // SAFETY: the stream is alive.
+        _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.handle)) });
+        self.health
+            .check_alive()
+            .err()
+            .unwrap_or_else(|| self.failure(format!("{library} {status}")))
+    }
+}
+
+impl Deref for RawStream {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        self.context
+    }
+}

@@ -1,0 +1,79 @@
+//! The one way into a stream, so that every command is ordered and can be timed.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::ordering::Streams;
+use super::state::StreamState;
+use crate::backend::cuda::driver::event::Event;
+use crate::backend::cuda::driver::grid::Grid;
+use crate::backend::cuda::memory::allocation::Allocation;
+use crate::backend::gpu::Use;
+use crate::backend::metrics::meter::{self, Span};
+use crate::base::error::Result;
+
+use cudarc::driver::sys::CUdeviceptr;
+
+/// Puts work into a stream, given the pointers of its buffers. A graph gives it other ones.
+pub(crate) trait Enqueue:
+    Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static
+{
+}
+
+impl<F: Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> Enqueue for F {}
+
+/// What a command that a graph can repeat runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Repeatable {
+    Kernel(Grid),
+    Blas,
+}
+
+impl Streams {
+    /// Calls `enqueue` with the calling thread's stream, after making that stream wait for the commands
+    /// that conflict with `uses`. `grid` is only for a profile.
+    pub fn in_order<R>(
+        &self,
+        uses: &[Use],
+        grid: Option<&Grid>,
+        enqueue: impl FnOnce(&'static StreamState) -> Result<R>,
+    ) -> Result<R> {
+        /// Notes a command even if it fails or panics halfway, since a part may be in the stream.
+        struct Started<'a>(&'a Streams, &'a StreamState, &'a [Use]);
+
+        impl Drop for Started<'_> {
+            fn drop(&mut self) {
+                // An event that cannot be recorded now is tried again when it is needed.
+                _ = self.0.after(self.1, self.2);
+            }
+        }
+
+        let stream = self.current();
+        let _bound = stream.bind()?;
+        self.before(stream, uses)?;
+        for allocation in uses
+            .iter()
+            .filter(|used| used.is_written)
+            .filter_map(|used| Allocation::at(used.memory))
+        {
+            allocation.is_blank.store(false, Relaxed);
+        }
+        let _started = Started(self, stream, uses);
+        if !meter::is_timed() {
+            return enqueue(stream);
+        }
+        let (launch_shape, end) =
+            (grid.map(|grid| grid.launch_shape(stream)), Event::new(stream.context, true)?);
+        let start = stream.record_new(true)?;
+        let result = enqueue(stream)?;
+        // The work has started, so it must not be reported as failed for want of its time.
+        if stream.record(&end).is_ok() {
+            meter::note(Span {
+                start: Box::new(start),
+                end: Box::new(end),
+                stream: stream.number,
+                launch_shape,
+            });
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,185 @@
+//! A GPU as a back end: each job goes to its plan.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::device::Gpu;
+use super::driver::{Chunks, Driver};
+use super::plans::{gemm, normalize, operands};
+use crate::backend::api::backend::{Allocator, Backend, Kernels};
+use crate::backend::api::capabilities::{Blas, Capabilities};
+use crate::backend::api::info::DeviceInfo;
+use crate::backend::api::jobs::{
+    Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
+    Transfer,
+};
+use crate::backend::api::settings::{Settings, refuse};
+use crate::backend::metrics::counters::Counters;
+use crate::backend::metrics::kind::OperationKind as Kind;
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::ir::{Address, Program};
+
+impl<D: Driver> Backend for Gpu<D> {
+    fn name(&self) -> &str {
+        self.driver.name()
+    }
+
+    fn info(&self) -> Result<DeviceInfo> {
+        self.driver.health().check_alive()?;
+        self.driver.info()
+    }
+
+    fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    fn configure(&self, settings: &Settings) -> Result<()> {
+        let limits = self.driver.limits();
+        let is_bad = |threads: usize| {
+            !threads.is_power_of_two() || !(32..=limits.max_threads).contains(&threads)
+        };
+        let sizes = format!("it takes a power of two from 32 to {}", limits.max_threads);
+        let refusals = [
+            (
+                "tf32",
+                settings.precision.tf32 && !limits.has_tf32,
+                "that needs CUDA and compute capability 8.0",
+            ),
+            ("threads_per_block", settings.threads_per_block.is_some_and(is_bad), &sizes),
+            (
+                "allow_f64",
+                settings.allow_f64 == Some(true) && !limits.has_f64,
+                "it does not support f64",
+            ),
+        ];
+        refuse(self.name(), refusals)?;
+        self.driver.configure(settings)?;
+        settings.threads_per_block.inspect(|&threads| self.map_threads.store(threads, Relaxed));
+        settings.allow_f64.inspect(|&allows| self.allows_f64.store(allows, Relaxed));
+        settings.wait_timeout.inspect(|&limit| self.driver.health().set_timeout(limit));
+        Ok(())
+    }
+
+    fn utilization(&self) -> Option<f64> {
+        self.driver.utilization()
+    }
+
+    fn check_type(&self, dtype: DType) -> Result<()> {
+        self.require_type(dtype)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.driver.synchronize()
+    }
+
+    fn capabilities(&'static self) -> Capabilities {
+        (self.capabilities)(self)
+    }
+}
+
+impl<D: Driver> Allocator for Gpu<D> {
+    fn allocate(&self, _dtype: DType, bytes: usize) -> Result<Address> {
+        let Some(limit) = self.counters.memory_limit() else { return self.driver.allocate(bytes) };
+        // What the pool keeps counts against the limit too. It only grows here.
+        let (before, memory) = (self.reserved_bytes(), self.driver.allocate(bytes)?);
+        if self.reserved_bytes() > limit.max(before) {
+            // The allocation has succeeded, and a device that fails to trim fails its next call too.
+            _ = self.trim();
+        }
+        Ok(memory)
+    }
+
+    fn release(&self, job: Job<Release>) -> bool {
+        self.driver.release(job)
+    }
+
+    fn is_shared(&self, memory: Address) -> bool {
+        self.driver.is_shared(memory)
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.driver.trim()
+    }
+
+    fn reserved_bytes(&self) -> u64 {
+        self.driver.pool_bytes().unwrap_or_else(|| self.counters.memory_in_use.get())
+    }
+}
+
+impl<D: Driver> Gpu<D> {
+    fn blas_for(&'static self, dtype: DType) -> Option<&'static dyn Blas> {
+        self.capabilities().blas.filter(|_| dtype.is_float())
+    }
+}
+
+impl<D: Driver> Kernels for Gpu<D> {
+    fn transfer(&'static self, job: &Job<Transfer>) -> Result<()> {
+        self.copy_operation(job.is_download, job.bytes(), || {
+            self.driver.transfer(&Chunks::new(job))
+        })
+    }
+
+    fn map(&'static self, job: &Job<Map>) -> Result<()> {
+        self.operation(Kind::Elementwise, Some(job.program), || self.run_map(job))
+    }
+
+    fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
+        self.operation(Kind::Reduction, Some(job.program), || self.run_reduce(job))
+    }
+
+    fn normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
+        self.operation(Kind::Normalization, Some(job.program), || self.run_normalize(job))
+    }
+
+    fn scan(&'static self, job: &Job<Scan>) -> Result<()> {
+        self.operation(Kind::Scan, Some(job.program), || self.run_scan(job, false))
+    }
+
+    fn gather(&'static self, job: &Job<Take>) -> Result<()> {
+        self.operation(Kind::Gather, Some(&job.gather.program), || self.run_gather(job))
+    }
+
+    fn scatter(&'static self, job: &Job<Scatter>) -> Result<()> {
+        self.operation(Kind::Scatter, None, || self.run_scatter(job))
+    }
+
+    fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
+        self.operation(Kind::Ordering, None, || self.run_sort(job))
+    }
+
+    fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
+        self.operation(Kind::Ordering, None, || self.run_kth_elements(job))
+    }
+
+    fn search(&'static self, job: &Job<Search>) -> Result<()> {
+        self.operation(Kind::Ordering, None, || self.run_search(job))
+    }
+
+    fn gemm(&'static self, job: &Job<Product>) -> Result<()> {
+        self.operation(Kind::Product, None, || match self.blas_for(job.c.dtype) {
+            Some(blas) => blas.multiply(job).map(|()| self.counters.launches.add(1)),
+            None => self.run_gemm(job),
+        })
+    }
+
+    fn fits(&self, program: &Program) -> bool {
+        operands::fit(program, self.driver.limits().parameter_bytes)
+    }
+
+    fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize {
+        normalize::max_row_len(dtype, is_dense)
+    }
+
+    fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {
+        let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
+        match self.blas_for(dtype) {
+            Some(blas) => blas.is_slow([m, n, a.shape()[a.rank() - 1]]),
+            None => gemm::wastes_its_tiles(m, n),
+        }
+    }
+
+    fn multiplies_in_place(&'static self, dtype: DType, layout: &Layout) -> bool {
+        self.blas_for(dtype).is_none_or(|blas| blas.takes(layout))
+    }
+}

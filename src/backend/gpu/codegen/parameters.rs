@@ -1,0 +1,283 @@
+//! The structs that kernels take by value.
+//!
+//! Each is written once, here. The macro makes both the Rust type that a plan fills in and the C
+//! `typedef` that goes into the kernel's source, so the two cannot disagree. Every field is one or
+//! more 64-bit words, which leaves a C compiler no padding to choose.
+
+use smallvec::{Array, SmallVec};
+
+use crate::base::layout::{Dims, Strides};
+
+/// The bytes of one struct, as a driver takes them.
+pub(crate) type Words = SmallVec<[u64; 24]>;
+
+/// A value that can be a kernel's parameter, or a field of one.
+pub(crate) trait Parameter {
+    const C_TYPE: &str;
+
+    fn push_to(&self, words: &mut Words);
+
+    fn to_words(&self) -> Words {
+        let mut words = Words::new();
+        self.push_to(&mut words);
+        words
+    }
+}
+
+macro_rules! integers {
+    ($($Rust:ty as $c:literal),+) => {$(
+        impl Parameter for $Rust {
+            const C_TYPE: &str = $c;
+
+            fn push_to(&self, words: &mut Words) {
+                words.push(*self as u64);
+            }
+        }
+    )+};
+}
+integers!(usize as "i64", isize as "i64", u32 as "i64", bool as "i64", u64 as "u64");
+
+/// A C array. The field that holds it states its lengths.
+impl<A: Array<Item: Parameter>> Parameter for SmallVec<A> {
+    const C_TYPE: &str = A::Item::C_TYPE;
+
+    fn push_to(&self, words: &mut Words) {
+        self.iter().for_each(|item| item.push_to(words));
+    }
+}
+
+macro_rules! structs {
+    ($(
+        $(#[doc = $doc:literal])* $(#[cfg($condition:meta)])?
+        struct $Name:ident {
+            $($(#[doc = $field_doc:literal])* $field:ident: $Type:ty $(= $lengths:literal)?,)+
+        }
+    )+) => {$(
+        $(#[doc = $doc])* $(#[cfg($condition)])?
+        #[derive(Clone)]
+        pub(crate) struct $Name {
+            $($(#[doc = $field_doc])* pub $field: $Type,)+
+        }
+
+        $(#[cfg($condition)])?
+        impl Parameter for $Name {
+            const C_TYPE: &str = stringify!($Name);
+
+            fn push_to(&self, words: &mut Words) {
+                $(self.$field.push_to(words);)+
+            }
+        }
+
+        $(#[cfg($condition)])?
+        impl $Name {
+            pub fn typedef() -> String {
+                let fields = [$([<$Type>::C_TYPE, concat!(stringify!($field), $($lengths,)? ";")].join(" ")),+];
+                format!("typedef struct {{ {} }} {};", fields.join(" "), Self::C_TYPE)
+            }
+        }
+    )+};
+}
+
+structs! {
+    /// A number that a kernel divides by. See [`Divisor::new`].
+    struct Divisor {
+        value: usize,
+        /// A multiplier in the low 32 bits, and a shift in the high ones.
+        magic: u64,
+    }
+
+    /// Where a fused kernel finds the elements of its inputs and its output.
+    struct Operands {
+        extents: SmallVec<[Divisor; 4]> = "[RANK]",
+        /// Operands with equal strides share a set, and with it the arithmetic.
+        strides: SmallVec<[Strides; 4]> = "[STRIDE_SETS][RANK]",
+        /// Of each input, and then of the output.
+        offsets: Dims = "[INPUTS + 1]",
+        /// With one unused word at the end, because C has no empty arrays.
+        scalars: SmallVec<[u64; 8]> = "[SCALARS + 1]",
+        /// Whether every pack of every dense input starts on a multiple of its size.
+        is_aligned: bool,
+    }
+
+    struct MapPlan {
+        packs: usize,
+        packs_per_row: Divisor,
+    }
+
+    struct TiledMapPlan {
+        tiles_down: Divisor,
+        tiles_across: Divisor,
+    }
+
+    struct ReducePlan {
+        outputs: usize,
+        /// The number of elements behind each output.
+        count: usize,
+        /// The number of rows, or of runs of `LANES` columns, that cover those elements.
+        steps: usize,
+        splits: usize,
+        steps_per_split: usize,
+        /// How many blocks cover all outputs once.
+        groups: Divisor,
+        /// A team has `1 << team_bits` threads.
+        team_bits: u32,
+        ddof: u64,
+        takes_root: bool,
+    }
+
+    struct NormalizePlan {
+        rows: usize,
+        /// A team of `1 << team_bits` threads takes one row.
+        team_bits: u32,
+        /// The bits of a float.
+        eps: u64,
+    }
+
+    /// The shape is `[outer, count, inner]`, and the scan runs along `count`.
+    struct ScanPlan {
+        outer: usize,
+        count: usize,
+        inner: usize,
+        splits: Divisor,
+        /// For a scan down rows: the runs of `LANES` columns in a row.
+        runs: Divisor,
+        /// The length of a split.
+        steps: usize,
+        /// For a scan along columns: a team of `1 << team_bits` threads takes one split.
+        team_bits: u32,
+        /// The size of a row's board, on which blocks post their totals for later blocks.
+        board_words: usize,
+        /// By how many splits the blocks that find totals run ahead of those that write results.
+        lead: usize,
+    }
+
+    struct ScatterPlan {
+        entries: usize,
+        width: usize,
+        /// These three describe the layout of the values.
+        offset: usize,
+        entry_stride: isize,
+        column_stride: isize,
+    }
+
+    /// The fields of a `SortKey` that are not compiled into the kernel.
+    struct KeyOrder {
+        flip: u64,
+        infinity: u64,
+        nan: u64,
+    }
+
+    struct SortShortPlan {
+        order: KeyOrder,
+        offset: usize,
+        rows: usize,
+        length: usize,
+        /// A padded row has `1 << slot_bits` slots.
+        slot_bits: u32,
+        /// How many results a row has: its first elements, or those that `ranks` names.
+        kept: usize,
+    }
+
+    struct SortLongPlan {
+        order: KeyOrder,
+        offset: usize,
+        length: usize,
+        tiles: usize,
+        /// Where in the key the digit lies.
+        shift: usize,
+        /// How many elements of each row are written.
+        kept: usize,
+    }
+
+    struct SelectPlan {
+        order: KeyOrder,
+        offset: usize,
+        length: usize,
+        /// The pairs of ranks in a row.
+        pairs: usize,
+        /// The blocks that share a row.
+        splits: usize,
+        split_length: usize,
+        /// Where in the key the digit lies.
+        shift: usize,
+    }
+
+    struct SearchPlan {
+        order: KeyOrder,
+        offset: usize,
+        length: usize,
+        needle_offset: usize,
+        needles: usize,
+        needles_per_row: usize,
+        is_after_equals: bool,
+    }
+
+    /// A factor of a product, as lines (rows of `a`, columns of `b`) that run along the summed axis.
+    struct Lines {
+        offset: usize,
+        batch_stride: isize,
+        line_stride: isize,
+        depth_stride: isize,
+    }
+
+    struct GemmPlan {
+        m: usize,
+        n: usize,
+        k: usize,
+        tiles_down: usize,
+        tiles_across: usize,
+        a: Lines,
+        b: Lines,
+        /// Here `line_stride` steps down and `depth_stride` across.
+        c: Lines,
+        /// The bits of two scalars.
+        alpha: u64,
+        beta: u64,
+    }
+
+    #[cfg(all(feature = "cuda", feature = "linalg"))]
+    struct HouseholderPlan {
+        matrices: usize,
+        rows: usize,
+        columns: usize,
+    }
+
+    #[cfg(all(feature = "cuda", feature = "linalg"))]
+    struct PivotsPlan {
+        matrices: usize,
+        rows: usize,
+        swaps: usize,
+    }
+}
+
+impl Divisor {
+    /// Works out the constants that turn a 31-bit division into a multiplication and a shift, by the
+    /// method of Granlund and Montgomery. Kernels with 64-bit indices divide by `value` itself.
+    pub fn new(value: usize) -> Self {
+        let wide = value as u64;
+        if wide > 1 << 31 {
+            return Self { value, magic: 0 };
+        }
+        let shift = wide.next_power_of_two().ilog2();
+        let multiplier = (((1 << shift) - wide) << 32) / wide + 1;
+        Self { value, magic: multiplier | u64::from(shift) << 32 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Divisor;
+
+    #[test]
+    fn multiplying_by_a_divisor_s_constants_divides() {
+        let edges = [1, 2, 3, 7, 255, 256, 641, 65_537, 1 << 30, (1 << 31) - 1];
+        for by in edges {
+            let constants = Divisor::new(by).magic;
+            let (multiplier, shift) = (constants & 0xffff_ffff, constants >> 32);
+            for n in edges.into_iter().flat_map(|edge| [edge - 1, edge, edge / by * by]) {
+                let high = (n as u64 * multiplier) >> 32;
+                assert_eq!(((high + n as u64) as u32 >> shift) as usize, n / by, "{n} / {by}");
+            }
+        }
+    }
+}

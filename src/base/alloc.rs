@@ -1,0 +1,36 @@
+//! Host allocations that return an error when memory runs out, where a plain `Vec` would abort.
+
+use super::error::{During, Error, Result};
+
+/// An empty vector with capacity for `len` items.
+pub(crate) fn try_vec<T>(op: &'static str, len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    match items.try_reserve_exact(len) {
+        Ok(()) => Ok(items),
+        Err(_) => Err(Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128)).during(op),
+    }
+}
+
+/// Zeros to read a file into. The system's fresh pages are zero already, so nothing is written here.
+#[cfg(feature = "io")]
+pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    let out_of_memory = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
+    let mut zeros = bytemuck::try_zeroed_vec::<T>(len).map_err(out_of_memory)?;
+    ask_for_huge_pages(zeros.as_mut_ptr().cast(), size_of_val(&zeros[..]));
+    Ok(zeros)
+}
+
+/// Faulting in 4 KiB pages is most of the time that a large fresh result takes.
+#[cfg(target_os = "linux")]
+pub(crate) fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = memory.addr().next_multiple_of(HUGE_PAGE) - memory.addr();
+        let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range is ours, and this advice changes no contents. A refusal only costs time.
+        unsafe { libc::madvise(memory.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn ask_for_huge_pages(_memory: *mut u8, _bytes: usize) {}

@@ -1,0 +1,150 @@
+//! The untyped tensor.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use super::handle::Handle;
+use super::node::{Argument, Function, Node, Pending};
+use crate::backend::{BackendRef, Buffer, same_backend};
+use crate::base::call::Shaped;
+use crate::base::dtype::{DType, Scalar};
+use crate::base::error::{Error, Result};
+use crate::base::layout::{Layout, Order};
+use crate::ir::{Draw, Generator};
+
+/// A layout over a node. `Tensor<T, D>` is this, with its element type and device known to the compiler.
+#[derive(Clone)]
+pub(crate) struct Core {
+    /// Over the node's storage, or over the dense storage that a pending node would get.
+    pub layout: Layout,
+    pub(super) node: Handle,
+    /// Set only for `i64` indices that are all known to be in `0..bound`. Every write clears it.
+    pub(super) bound: Option<NonZeroUsize>,
+}
+
+impl Core {
+    #[inline(always)]
+    pub fn from_buffer(buffer: Buffer, layout: Layout) -> Self {
+        Self { layout, node: Handle::new(Arc::new(Node::stored(buffer))), bound: None }
+    }
+
+    /// `layout` is dense, and row-major unless the recipe is a fill.
+    pub fn from_generator(
+        backend: BackendRef,
+        dtype: DType,
+        layout: Layout,
+        generator: Generator,
+    ) -> Self {
+        Self::from_pending(backend, dtype, Pending::new(layout, Function::Generator(generator), []))
+    }
+
+    pub fn from_draw(backend: BackendRef, layout: Layout, draw: Draw) -> Self {
+        Self::from_pending(backend, DType::I64, Pending::new(layout, Function::Draw(draw), []))
+    }
+
+    pub fn filled(backend: BackendRef, layout: Layout, value: Scalar) -> Self {
+        Self::from_generator(backend, value.dtype, layout, Generator::Fill(value))
+    }
+
+    /// An empty result has nothing to compute, so no back end ever sees one.
+    #[inline]
+    pub(super) fn from_pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
+        let layout = pending.layout.clone();
+        if layout.numel() == 0 {
+            return Self::from_buffer(Buffer::empty(backend, dtype), layout);
+        }
+        Self {
+            layout,
+            node: Handle::new(Arc::new(Node::pending(backend, dtype, pending))),
+            bound: None,
+        }
+    }
+
+    /// Other elements of the same node. The layout must come from this one's.
+    pub fn view(&self, layout: Layout) -> Self {
+        Self { layout, node: self.node.clone(), bound: self.bound }
+    }
+
+    /// The same elements in another shape of that size. Copies only if strides cannot describe it.
+    pub fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        Ok(match self.layout.reshaped(shape) {
+            Some(layout) => self.view(layout),
+            None => self.in_order(Order::RowMajor)?.view(Layout::row_major(shape)),
+        })
+    }
+
+    pub fn known_below(self, bound: usize) -> Self {
+        debug_assert_eq!(self.dtype(), DType::I64);
+        Self { bound: NonZeroUsize::new(bound), ..self }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn with_unknown_bound(self) -> Self {
+        Self { bound: None, ..self }
+    }
+
+    /// The same view of another buffer, which has the type and length of this one's.
+    #[cfg(feature = "cuda")]
+    pub fn moved_into(&self, buffer: Buffer) -> Self {
+        Self { bound: self.bound, ..Self::from_buffer(buffer, self.layout.clone()) }
+    }
+
+    pub fn is_known_below(&self, limit: usize) -> bool {
+        self.bound.is_some_and(|bound| bound.get() <= limit)
+    }
+
+    /// The value of a fill that is still pending.
+    pub fn fill_value(&self) -> Option<Scalar> {
+        match self.node.inspect(|pending| pending.function)? {
+            Function::Generator(Generator::Fill(value)) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// An argument as a tensor: a scalar becomes one of rank 0 on this device.
+    pub fn argument_as_tensor(&self, argument: Argument) -> Self {
+        match argument {
+            Argument::Scalar(scalar) => {
+                Self::filled(self.backend(), Layout::row_major(&[]), scalar)
+            }
+            Argument::Tensor(core) => core,
+        }
+    }
+
+    #[inline]
+    pub fn backend(&self) -> BackendRef {
+        self.node.backend
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.node.dtype
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    pub fn numel(&self) -> usize {
+        self.layout.numel()
+    }
+
+    /// The buffer, if nothing is pending.
+    #[inline]
+    pub fn buffer(&self) -> Option<&Buffer> {
+        self.node.buffer.get()
+    }
+
+    pub fn check_same_device(&self, op: &'static str, other: &Self) -> Result<()> {
+        let (left, right) = (self.backend(), other.backend());
+        if same_backend(left, right) {
+            return Ok(());
+        }
+        Err(Error::device_mismatch(op, left.name(), right.name()))
+    }
+}
+
+impl Shaped for Core {
+    fn operand_shape(&self) -> Option<&[usize]> {
+        Some(self.shape())
+    }
+}

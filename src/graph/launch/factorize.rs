@@ -1,0 +1,76 @@
+//! Factorisations, brought to the dense column-major batches that solvers take.
+
+use crate::backend::{Buffer, Factorization, Job, Method, Solver, same_backend};
+use crate::base::dtype::Scalar;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::graph::core::Core;
+
+use smallvec::SmallVec;
+
+/// What a [`Method`] leaves. All have the input's leading axes, and all but the status two more.
+pub(crate) struct Factors {
+    pub matrices: Core,
+    pub outputs: SmallVec<[Core; 3]>,
+    pub status: Core,
+}
+
+fn column_major_batch(batch: &[usize], [rows, columns]: [usize; 2]) -> Layout {
+    Layout::row_major(&[batch, &[columns, rows]].concat()).swapped(batch.len(), batch.len() + 1)
+}
+
+impl Core {
+    /// Factorises copies of the matrices in the last two axes. The results have the solver's working type.
+    pub(in crate::graph) fn factorize_with(
+        &self,
+        solver: &'static dyn Solver,
+        method: Method,
+        triangles: Option<&Self>,
+    ) -> Result<Factors> {
+        let (backend, working) = (self.backend(), solver.working_type(method, self.dtype()));
+        let (batch, &[rows, columns]) = self.shape().split_last_chunk().expect("it holds matrices");
+        let matrices = self
+            .clone()
+            .deferred_cast(working)
+            .copy_as(column_major_batch(batch, [rows, columns]))?;
+        let status = Self::filled(backend, Layout::row_major(batch), Scalar::new(0_i32));
+        let outputs = method.outputs(working, rows, columns).into_iter().map(|(dtype, shape)| {
+            let layout = column_major_batch(batch, shape);
+            if self.numel() == 0 {
+                return Ok(Self::filled(backend, layout, Scalar::zero(dtype)));
+            }
+            Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
+        });
+        let outputs: SmallVec<[Self; 3]> = outputs.collect::<Result<_>>()?;
+        if self.numel() > 0 {
+            let layout = column_major_batch(batch, [rows; 2]);
+            let triangles = triangles.map(|triangles| {
+                assert!(
+                    triangles.shape() == layout.shape()
+                        && same_backend(triangles.backend(), backend)
+                );
+                let triangles = triangles.clone().deferred_cast(working);
+                if triangles.buffer().is_some() && triangles.layout.same_positions(&layout) {
+                    return Ok(triangles);
+                }
+                triangles.copy_as(layout)
+            });
+            let (triangles, address) =
+                (triangles.transpose()?, |core: &Self| core.stored_view().map(|view| view.memory));
+            let job = Factorization {
+                method,
+                dtype: working,
+                batch: status.numel(),
+                rows,
+                columns,
+                matrices: address(&matrices)?,
+                triangles: triangles.as_ref().map(address).transpose()?,
+                outputs: outputs.iter().map(address).collect::<Result<_>>()?,
+                status: address(&status)?,
+            };
+            // SAFETY: all that is written is new, and the triangles are alive.
+            solver.factorize(&unsafe { Job::new(job) })?;
+        }
+        Ok(Factors { matrices, outputs, status })
+    }
+}

@@ -1,0 +1,218 @@
+//! Host memory: lending a tensor's elements as a slice, and copying to and from a device.
+
+use std::marker::PhantomData;
+use std::slice;
+
+use ndarray::{ArrayView, ArrayViewMut, Dimension};
+
+use super::writable::Writable;
+use crate::backend::{BackendRef, Buffer, DirectCopy, Job, Map, Transfer, View, cpu};
+use crate::base::dtype::Element;
+use crate::base::error::Result;
+use crate::base::layout::{Layout, Order};
+use crate::graph::core::Core;
+use crate::ir::Address;
+
+/// Borrowed host elements of any type and strides. With `IS_MUT` they may be written, and none is named twice.
+pub(crate) struct HostView<'a, const IS_MUT: bool>(View, PhantomData<&'a ()>);
+
+impl<const IS_MUT: bool> HostView<'_, IS_MUT> {
+    fn at<T: Element>(first: *const T, shape: &[usize], strides: &[isize]) -> Self {
+        let layout = Layout::from_lowest(shape, strides);
+        let memory = Address(first.wrapping_sub(layout.offset()).cast_mut().cast());
+        Self(View { memory, dtype: T::DTYPE, layout }, PhantomData)
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The same elements in another shape of that size, if strides can describe it.
+    pub fn reshaped(self, shape: &[usize]) -> Option<Self> {
+        let is_same_size = self.0.layout.numel() == shape.iter().product::<usize>();
+        let layout = is_same_size.then(|| self.0.layout.reshaped(shape))??;
+        Some(Self(View { layout, ..self.0 }, PhantomData))
+    }
+
+    /// The view whose logical order is the storage order of a dense tensor in `order`.
+    fn along_storage(&self, order: Order) -> View {
+        let layout = if order == Order::ColMajor {
+            self.0.layout.transposed()
+        } else {
+            self.0.layout.clone()
+        };
+        View { layout, ..self.0 }
+    }
+
+    fn matches(&self, tensor: &Core) -> bool {
+        self.0.dtype == tensor.dtype() && self.0.layout.shape() == tensor.shape()
+    }
+}
+
+impl<'a, T: Element, Dim: Dimension> From<ArrayView<'a, T, Dim>> for HostView<'a, false> {
+    fn from(view: ArrayView<'a, T, Dim>) -> Self {
+        Self::at(view.as_ptr(), view.shape(), view.strides())
+    }
+}
+
+impl<'a, T: Element, Dim: Dimension> From<ArrayViewMut<'a, T, Dim>> for HostView<'a, true> {
+    fn from(mut view: ArrayViewMut<'a, T, Dim>) -> Self {
+        Self::at(view.as_mut_ptr(), view.shape(), view.strides())
+    }
+}
+
+/// Copies between host elements and a tensor that is dense in `order`.
+///
+/// # Safety
+///
+/// The side that is read must be initialised, and nothing else may use the other.
+unsafe fn transfer<const IS_DOWNLOAD: bool>(
+    host: &HostView<IS_DOWNLOAD>,
+    tensor: &Core,
+    order: Order,
+) -> Result<()> {
+    assert!(host.matches(tensor) && tensor.layout.is_dense(order));
+    if tensor.numel() == 0 {
+        return Ok(());
+    }
+    let (device, start) = (tensor.stored_view()?.memory, tensor.layout.offset());
+    let transfer =
+        Transfer { host: host.along_storage(order), device, start, is_download: IS_DOWNLOAD };
+    // SAFETY: both sides are borrowed for this call, and have the same type and shape.
+    tensor.backend().transfer(&unsafe { Job::new(transfer) })
+}
+
+impl Core {
+    /// All of a host tensor's storage, of which the tensor may be a view.
+    #[inline]
+    pub fn host_storage<T: Element>(&self) -> Result<&[T]> {
+        let buffer = self.materialize()?;
+        assert!(buffer.backend().is_host() && buffer.dtype() == T::DTYPE);
+        // SAFETY: a stored buffer is initialised, and nobody writes it while this tensor shares it.
+        Ok(unsafe { slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
+    }
+
+    /// The same as a vector, with the tensor's layout in it. It is copied only if it is shared.
+    pub fn into_host_storage<T: Element>(self) -> Result<(Vec<T>, Layout)> {
+        let (buffer, layout) = self.into_buffer()?;
+        // SAFETY: a stored buffer is initialised.
+        Ok((unsafe { buffer.into_vec()? }, layout))
+    }
+
+    pub(in crate::graph) fn host_view(&self) -> Result<HostView<'_, false>> {
+        assert!(self.backend().is_host());
+        Ok(HostView(self.stored_view()?, PhantomData))
+    }
+
+    /// A new tensor with the elements of `source`. `layout` is row- or column-major.
+    pub fn from_host(
+        source: &HostView<false>,
+        backend: BackendRef,
+        layout: Layout,
+    ) -> Result<Self> {
+        let tensor =
+            Self::from_buffer(Buffer::allocate(backend, source.0.dtype, layout.numel())?, layout);
+        // SAFETY: the tensor is new, and is returned only once all of it is written.
+        unsafe { transfer(source, &tensor, tensor.layout.copy_order()) }.map(|()| tensor)
+    }
+
+    /// Copies every element to `target`, which has this tensor's type and shape.
+    pub fn copy_to_host(&self, target: HostView<true>) -> Result<()> {
+        assert!(target.matches(self));
+        let backend = self.backend();
+        if self.numel() == 0 {
+            return Ok(());
+        } else if backend.is_host() {
+            let lowered = self.lower()?;
+            // SAFETY: the inputs are owned, and the target is borrowed mutably.
+            return backend.map(&unsafe {
+                Job::new(Map { program: lowered.checked(backend), target: &target.0 })
+            });
+        }
+        // A GPU rearranges elements much faster than the host, so it matches the target's order.
+        let order = target.layout().preferred_order().unwrap_or_default();
+        let dense = match self.buffer() {
+            Some(_) => self.in_order(order)?,
+            None => self.copy_as(Layout::dense(self.shape(), order))?,
+        };
+        // SAFETY: the tensor is stored, and the target is borrowed mutably.
+        unsafe { transfer(&target, &dense, order) }
+    }
+
+    /// The elements in a new host buffer, with a dense `layout` of this shape.
+    pub(in crate::graph) fn to_host_buffer(&self, layout: Layout) -> Result<Buffer> {
+        let buffer = Buffer::allocate(cpu::backend(), self.dtype(), self.numel())?;
+        assert!(layout.lies_within(buffer.len()));
+        self.copy_to_host(HostView(buffer.view(layout), PhantomData)).map(|()| buffer)
+    }
+
+    /// The elements in logical order.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let buffer = self.to_host_buffer(Layout::row_major(self.shape()))?;
+        // SAFETY: the copy has written every element.
+        unsafe { buffer.into_vec() }
+    }
+
+    /// Whether `gpu` can copy these elements, or over them, straight from pinned memory.
+    pub(in crate::graph) fn is_pinned_for(&self, gpu: BackendRef) -> bool {
+        self.buffer().is_some_and(|buffer| buffer.pinned().is_some())
+            && gpu.capabilities().concurrency.is_some()
+            && self.numel() > 0
+            && self.layout.is_contiguous()
+    }
+
+    /// A new tensor on `gpu`, for which this one [is pinned](Self::is_pinned_for). The copy is only started.
+    pub(in crate::graph) fn start_upload(&self, gpu: BackendRef) -> Result<Self> {
+        let mut tensor = Self::from_buffer(
+            Buffer::allocate(gpu, self.dtype(), self.numel())?,
+            self.layout.packed(),
+        );
+        tensor.make_writable()?.start_copy(self).map(|()| tensor)
+    }
+}
+
+impl<'a> Writable<'a> {
+    /// All of a host tensor's storage.
+    #[inline]
+    pub fn into_host_storage<T: Element>(self) -> &'a mut [T] {
+        let buffer = self.into_buffer();
+        assert!(buffer.backend().is_host() && buffer.dtype() == T::DTYPE);
+        // SAFETY: the buffer is initialised, and only the mutably borrowed tensor can reach it.
+        unsafe { slice::from_raw_parts_mut(buffer.memory().0.cast(), buffer.len()) }
+    }
+
+    pub(in crate::graph) fn into_host_view(self) -> HostView<'a, true> {
+        assert!(self.tensor().backend().is_host());
+        HostView(self.view(self.tensor().layout.clone()), PhantomData)
+    }
+
+    /// Overwrites every element of a contiguous tensor.
+    pub(in crate::graph) fn upload(self, source: &HostView<false>) -> Result<()> {
+        // SAFETY: the source is borrowed, and nobody else can reach this tensor.
+        unsafe { transfer(source, self.tensor(), self.tensor().layout.copy_order()) }
+    }
+
+    /// Starts to overwrite every element. One of the two tensors is pinned for the other's GPU, and
+    /// both are dense in one order.
+    pub(in crate::graph) fn start_copy(self, source: &Core) -> Result<()> {
+        let is_download = self.tensor().backend().is_host();
+        let (on_host, on_gpu) =
+            if is_download { (self.tensor(), source) } else { (source, self.tensor()) };
+        assert!(on_host.is_pinned_for(on_gpu.backend()) && on_gpu.layout.is_contiguous());
+        assert!(on_host.numel() == on_gpu.numel() && on_host.dtype() == on_gpu.dtype());
+        let (buffer, size) = (on_host.materialize()?, on_host.dtype().size());
+        let copy = DirectCopy {
+            host: Address(buffer.memory().0.wrapping_add(on_host.layout.offset() * size)),
+            device: on_gpu.stored_view()?.memory,
+            device_offset: on_gpu.layout.offset() * size,
+            bytes: on_host.numel() * size,
+            is_download,
+        };
+        let concurrency = on_gpu.backend().capabilities().concurrency.expect("that was checked");
+        // SAFETY: nobody else can reach the target. The pinned buffer is told of the copy below, so
+        // that its later uses, and its drop, wait for it.
+        let end = concurrency.start_copy(&unsafe { Job::new(copy) })?;
+        buffer.pinned().expect("that was checked").add_copy(end, is_download);
+        Ok(())
+    }
+}

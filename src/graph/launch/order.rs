@@ -1,0 +1,99 @@
+//! Sorting, selecting and searching, on the dense rows that back ends take.
+
+use crate::backend::{Buffer, Job, KthElements, Rows, Search, Sort, same_backend};
+use crate::base::dtype::{DType, Scalar};
+use crate::base::error::Result;
+use crate::base::layout::{Dims, Layout, Order};
+use crate::graph::core::Core;
+use crate::ir::{Direction, Op, SortKey};
+
+impl Core {
+    /// This non-empty tensor as dense rows of `length` elements, and the tensor that keeps them alive.
+    fn rows(&self, length: usize, direction: Direction) -> Result<(Rows, Self)> {
+        assert!(self.numel() > 0 && self.numel().is_multiple_of(length));
+        let dense = self.in_order(Order::RowMajor)?.in_memory()?;
+        let rows = Rows {
+            memory: dense.stored_view()?.memory,
+            dtype: self.dtype(),
+            offset: dense.layout.offset(),
+            count: self.numel() / length,
+            length,
+            key: SortKey::new(self.dtype(), direction),
+        };
+        Ok((rows, dense))
+    }
+
+    /// The first `kept` elements of a stable sort along the last axis, and their positions, if
+    /// `wanted`. Both are row-major.
+    pub(in crate::graph) fn sort_rows(
+        &self,
+        direction: Direction,
+        kept: usize,
+        wanted: [bool; 2],
+    ) -> Result<[Option<Self>; 2]> {
+        let mut shape = Dims::from_slice(self.shape());
+        let length = std::mem::replace(shape.last_mut().expect("it has rows"), kept);
+        assert!(kept <= length);
+        let layout = Layout::row_major(&shape);
+        let allocate = |dtype, is_wanted: bool| {
+            is_wanted.then(|| Buffer::allocate(self.backend(), dtype, layout.numel())).transpose()
+        };
+        let buffers = [allocate(self.dtype(), wanted[0])?, allocate(DType::I64, wanted[1])?];
+        if layout.numel() > 0 {
+            let (mut rows, _alive) = self.rows(length, direction)?;
+            if let Some(bound) = self.bound {
+                rows.key.bits = usize::BITS - (bound.get() - 1).leading_zeros();
+            }
+            let [values, indices] =
+                buffers.each_ref().map(|buffer| buffer.as_ref().map(Buffer::memory));
+            // SAFETY: the rows are alive, and the outputs are new, with `kept` elements for each row.
+            self.backend().sort(&unsafe { Job::new(Sort { rows, kept, values, indices }) })?;
+        }
+        Ok(buffers.map(|buffer| Some(Self::from_buffer(buffer?, layout.clone()))))
+    }
+
+    /// The elements that each row of this non-empty matrix would have at some ranks if it were sorted.
+    /// `ranks` is `i64`, of shape `[rows, pairs, 2]`, and is clamped to the columns.
+    pub fn kth_elements(&self, ranks: &Self) -> Result<Self> {
+        let (layout, backend) = (Layout::row_major(ranks.shape()), self.backend());
+        let (rows, _alive) = self.rows(self.shape()[1], Direction::Ascending)?;
+        let pairs = ranks.shape()[1];
+        assert!(
+            ranks.shape() == [rows.count, pairs, 2]
+                && ranks.dtype() == DType::I64
+                && same_backend(ranks.backend(), backend)
+        );
+        let mut clamped = ranks.lower()?;
+        let rank = clamped.result();
+        let rank = clamped.with_bits(Op::Maximum, rank, 0);
+        clamped.with_scalar(Op::Minimum, rank, Scalar::new(rows.length as i64 - 1));
+        let ranks = clamped.map_to_buffer(&layout)?;
+        let buffer = Buffer::allocate(backend, self.dtype(), layout.numel())?;
+        let job = KthElements { rows, pairs, ranks: ranks.memory(), target: buffer.memory() };
+        // SAFETY: the rows are alive, the ranks lie within them, and the target is new.
+        backend.kth_elements(&unsafe { Job::new(job) })?;
+        Ok(Self::from_buffer(buffer, layout))
+    }
+
+    /// Where `needles` belong in these sorted rows. Neither is empty, and each row has an equal share
+    /// of the needles, in logical order.
+    pub(in crate::graph) fn search_rows(
+        &self,
+        needles: &Self,
+        is_after_equals: bool,
+    ) -> Result<Self> {
+        let (layout, backend) = (Layout::row_major(needles.shape()), self.backend());
+        let (sorted, _alive) =
+            self.rows(self.shape()[self.layout.rank() - 1], Direction::Ascending)?;
+        assert!(needles.dtype() == self.dtype() && same_backend(needles.backend(), backend));
+        let (needles, _also_alive) =
+            needles.rows(layout.numel() / sorted.count, Direction::Ascending)?;
+        assert_eq!(needles.count, sorted.count);
+        let buffer = Buffer::allocate(backend, DType::I64, layout.numel())?;
+        // SAFETY: both sets of rows are alive, and the target is new, with an element for each needle.
+        backend.search(&unsafe {
+            Job::new(Search { sorted, needles, is_after_equals, target: buffer.memory() })
+        })?;
+        Ok(Self::from_buffer(buffer, layout))
+    }
+}

@@ -1,0 +1,93 @@
+//! Batches of matrix products, brought to the one batch axis that back ends take.
+
+use super::writable::Writable;
+use crate::backend::{Buffer, Job, Precision, Product, View, same_backend};
+use crate::base::dtype::Scalar;
+use crate::base::error::{Error, Result};
+use crate::base::layout::{Dims, Layout, Loops};
+use crate::graph::core::Core;
+
+/// The batch axes of a layout, and the extents of its matrices.
+pub(in crate::graph) fn split_matrices(layout: &Layout) -> (&[usize], [usize; 2]) {
+    let (batch, matrix) = layout.shape().split_last_chunk().expect("vectors were made matrices");
+    (batch, *matrix)
+}
+
+/// `alpha * a * b`, for non-empty matrices that are in memory in layouts that the back end multiplies.
+pub(in crate::graph) struct Multiplication {
+    alpha: Scalar,
+    a: Core,
+    b: Core,
+    precision: Precision,
+}
+
+impl Multiplication {
+    pub fn new(alpha: Scalar, a: &Core, b: &Core, precision: Precision) -> Result<Self> {
+        assert!(same_backend(a.backend(), b.backend()) && a.dtype() == b.dtype());
+        let prepare = |factor: &Core| match factor
+            .backend()
+            .multiplies_in_place(factor.dtype(), &factor.layout)
+        {
+            true => factor.in_memory(),
+            false => factor.copy_as(Layout::row_major(factor.shape())),
+        };
+        Ok(Self { alpha, a: prepare(a)?, b: prepare(b)?, precision })
+    }
+
+    /// The products in a new tensor with a dense `layout`. The factors' batch axes broadcast to its own.
+    pub fn to_new(&self, layout: Layout) -> Result<Core> {
+        let buffer = Buffer::allocate(self.a.backend(), self.a.dtype(), layout.numel())?;
+        assert!(layout.lies_within(buffer.len()));
+        // SAFETY: the buffer is new, and a zero `beta` does not read it.
+        unsafe { self.run(Scalar::zero(self.a.dtype()), buffer.view(layout.clone()))? };
+        Ok(Core::from_buffer(buffer, layout))
+    }
+
+    /// Sets the matrix at `place` to the product plus `beta` times itself.
+    pub fn add_to(&self, beta: Scalar, target: Writable, place: Layout) -> Result<()> {
+        assert!(same_backend(target.tensor().backend(), self.a.backend()));
+        // SAFETY: nobody else can reach the target, and the factors are among the others.
+        unsafe { self.run(beta, target.view(place)) }
+    }
+
+    /// After the batch axes are merged, the longest is the back end's. Any others are looped over.
+    ///
+    /// # Safety
+    ///
+    /// `c` must be on the factors' device and used by nothing else. Unless `beta` is zero, it must be initialised.
+    unsafe fn run(&self, beta: Scalar, c: View) -> Result<()> {
+        let (backend, (batch, [m, n])) = (self.a.backend(), split_matrices(&c.layout));
+        let k = split_matrices(&self.a.layout).1[1];
+        assert!(c.dtype == self.a.dtype() && c.layout.numel() > 0 && k > 0);
+        let broadcast = |factor: &Core, matrix: [usize; 2]| {
+            assert_eq!(split_matrices(&factor.layout).1, matrix);
+            let shape: Dims = batch.iter().copied().chain(matrix).collect();
+            Ok::<_, Error>(View {
+                layout: factor.layout.broadcast_to("matmul", &shape)?,
+                ..factor.stored_view()?
+            })
+        };
+        let views = [&broadcast(&self.a, [m, k])?, &broadcast(&self.b, [k, n])?, &c];
+        let mut loops = Loops::new(batch, 0..batch.len(), &views.map(|view| view.layout.strides()));
+        let longest = (0..loops.rank()).max_by_key(|&axis| loops.extents[axis]).unwrap_or(0);
+        let count = std::mem::replace(&mut loops.extents[longest], 1);
+        (0..loops.len()).try_for_each(|position| {
+            let [a, b, c] = std::array::from_fn(|operand| {
+                let layout = &views[operand].layout;
+                let (shape, strides) =
+                    (&layout.shape()[batch.len()..], &layout.strides()[batch.len()..]);
+                let offset =
+                    layout.offset().wrapping_add_signed(loops.displacement(operand, position));
+                let strides = [loops.strides[operand][longest], strides[0], strides[1]];
+                View {
+                    layout: Layout::new(&[count, shape[0], shape[1]], &strides, offset),
+                    ..*views[operand]
+                }
+            });
+            let product =
+                Product { alpha: self.alpha, a, b, beta, c, allows_tf32: self.precision.tf32 };
+            // SAFETY: the factors are alive, and these are parts of all three batches.
+            backend.gemm(&unsafe { Job::new(product) })
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! A program that owns its inputs, and the jobs that run one into new buffers.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::backend::{
+    BackendRef, Buffer, Job, Map, Normalize, Reduce, Scan, Take, View, same_backend,
+};
+use crate::base::dtype::DType;
+use crate::base::error::Result;
+use crate::base::layout::{Layout, Order, check_size, collapsed};
+use crate::graph::core::Core;
+use crate::graph::node::Node;
+use crate::ir::{Gather, Input, Normalization, Program, Reducer, Reduction, Value};
+
+/// A [`Program`] on one device, together with the stored nodes that it reads. Operations may extend it
+/// with more instructions and more inputs before they run it.
+#[derive(Clone)]
+pub(in crate::graph) struct Lowered {
+    backend: BackendRef,
+    program: Program,
+    /// One for each input that reads memory, in the same order.
+    leaves: SmallVec<[Arc<Node>; 4]>,
+    /// How often lowering came to a node again through the same view.
+    pub revisits: usize,
+}
+
+impl Deref for Lowered {
+    type Target = Program;
+
+    fn deref(&self) -> &Program {
+        &self.program
+    }
+}
+
+impl DerefMut for Lowered {
+    fn deref_mut(&mut self) -> &mut Program {
+        &mut self.program
+    }
+}
+
+impl Lowered {
+    pub fn new(backend: BackendRef, shape: &[usize]) -> Self {
+        Self { backend, program: Program::new(shape), leaves: SmallVec::new(), revisits: 0 }
+    }
+
+    /// Adds a view of a stored node as an input.
+    pub fn load_node(&mut self, node: &Arc<Node>, view: Layout) -> Value {
+        let buffer = node.buffer.get().expect("only a stored node is loaded");
+        self.leaves.push(Arc::clone(node));
+        self.program.load(buffer.memory(), node.dtype, view)
+    }
+
+    /// Adds a tensor as an input, broadcast to the program's shape. A pending one is stored first.
+    pub fn load(&mut self, tensor: &Core) -> Result<Value> {
+        let view = tensor.layout.broadcast_to("broadcast", &self.shape)?;
+        tensor.materialize()?;
+        Ok(self.load_node(&tensor.node, view))
+    }
+
+    pub fn leaves(&self) -> &[Arc<Node>] {
+        &self.leaves
+    }
+
+    fn owned_inputs<'a>(
+        &'a self,
+        program: &'a Program,
+    ) -> impl Iterator<Item = (&'a Input, &'a Arc<Node>)> {
+        program.inputs.iter().filter(|input| input.memory.is_some()).zip(&self.leaves)
+    }
+
+    /// The views through which the program reads a node.
+    pub fn reads<'a>(&'a self, node: &'a Arc<Node>) -> impl Iterator<Item = &'a Layout> {
+        let of_node = self.owned_inputs(self).filter(|input| Arc::ptr_eq(input.1, node));
+        of_node.map(|input| &input.0.layout)
+    }
+
+    /// The program, once it is certain that it reads only within the buffers that it owns.
+    pub(super) fn checked(&self, backend: BackendRef) -> &Program {
+        assert!(same_backend(self.backend, backend) && !self.shape.contains(&0));
+        assert_eq!(
+            self.inputs.iter().filter(|input| input.memory.is_some()).count(),
+            self.leaves.len()
+        );
+        for (input, leaf) in self.owned_inputs(self) {
+            let buffer = leaf.buffer.get().expect("a leaf is stored");
+            assert!(input.memory == Some(buffer.memory()) && input.dtype == leaf.dtype);
+            assert!(same_backend(leaf.backend, backend) && input.layout.lies_within(leaf.len));
+        }
+        &self.program
+    }
+
+    /// The program's elements in a new buffer, with a dense `layout` of the program's shape.
+    pub fn map_to_buffer(&self, layout: &Layout) -> Result<Buffer> {
+        let (program, buffer) = (
+            self.checked(self.backend),
+            Buffer::allocate(self.backend, self.result_type(), layout.numel())?,
+        );
+        let target = &buffer.view(layout.clone());
+        assert!(layout.shape() == &self.shape[..] && layout.lies_within(buffer.len()));
+        // SAFETY: the inputs are owned, and the target is new.
+        self.backend.map(&unsafe { Job::new(Map { program, target }) })?;
+        Ok(buffer)
+    }
+
+    /// The same as a tensor.
+    pub fn map(&self, layout: Layout) -> Result<Core> {
+        Ok(Core::from_buffer(self.map_to_buffer(&layout)?, layout))
+    }
+
+    /// Those of a reduction's two outputs that are `wanted`, dense in `order`. They keep the reduced
+    /// axes, with length 1.
+    pub fn reduce(
+        &self,
+        reduction: &Reduction,
+        wanted: [bool; 2],
+        order: Order,
+    ) -> Result<[Option<Core>; 2]> {
+        let program = self.checked(self.backend);
+        let dtype = reduction.reducer.result_type(program.result_type());
+        let shape = collapsed(&program.shape, &reduction.reduced);
+        let written = Layout::dense_along(&shape, reduction.kept());
+        let allocate = |is_wanted: bool| {
+            is_wanted.then(|| Buffer::allocate(self.backend, dtype, written.numel())).transpose()
+        };
+        let buffers = [allocate(wanted[0])?, allocate(wanted[1])?];
+        let outputs = buffers.each_ref().map(|buffer| buffer.as_ref().map(Buffer::memory));
+        // SAFETY: the inputs are owned, and the outputs are new, with an element for each kept position.
+        self.backend.reduce(&unsafe { Job::new(Reduce { program, reduction, outputs }) })?;
+
+        let dense = Layout::dense(&shape, order);
+        let [first, second] = buffers.map(|buffer| {
+            let result =
+                buffer.map(|buffer| Core::from_buffer(buffer, written.clone()).in_order(order));
+            Ok(result.transpose()?.map(|result| result.view(dense.clone())))
+        });
+        Ok([first?, second?])
+    }
+
+    /// The running totals along `axis`, row-major.
+    pub fn scan(&self, reducer: Reducer, axis: usize) -> Result<Core> {
+        let (program, layout) = (self.checked(self.backend), Layout::row_major(&self.shape));
+        let buffer = Buffer::allocate(
+            self.backend,
+            reducer.result_type(self.result_type()),
+            layout.numel(),
+        )?;
+        // SAFETY: the inputs are owned, and the target is new, with a total for each element.
+        self.backend
+            .scan(&unsafe { Job::new(Scan { program, reducer, axis, target: buffer.memory() }) })?;
+        Ok(Core::from_buffer(buffer, layout))
+    }
+
+    /// The elements normalised along the last axis, in a dense `layout`. The rows must be short enough
+    /// for the back end.
+    pub fn normalize(&self, kind: Normalization, layout: Layout) -> Result<Core> {
+        let (program, dtype, last) =
+            (self.checked(self.backend), self.result_type(), layout.rank() - 1);
+        let (extent, stride) = (layout.shape()[last], layout.strides()[last]);
+        assert!(layout.shape() == &self.shape[..] && layout.lies_within(layout.numel()));
+        assert!(extent <= self.backend.max_row_len(dtype, stride == 1 || extent == 1));
+        let buffer = Buffer::allocate(self.backend, dtype, layout.numel())?;
+        let target = &buffer.view(layout.clone());
+        // SAFETY: the inputs are owned, the target is new, and the rows' length was checked.
+        self.backend.normalize(&unsafe { Job::new(Normalize { program, kind, target }) })?;
+        Ok(Core::from_buffer(buffer, layout))
+    }
+
+    /// The elements at `indices` along `axis`, row-major in the indices' shape, or `None` if that
+    /// does not fit one kernel. `spread` gives an input's layout that shape, with no movement along the axis.
+    pub fn gather(
+        &self,
+        axis: usize,
+        indices: &Core,
+        spread: impl Fn(&Layout) -> Layout,
+    ) -> Result<Option<Core>> {
+        assert!(indices.dtype() == DType::I64 && indices.numel() > 0);
+        let View { memory, dtype, layout } = indices.stored_view()?;
+        let picks = Input { memory: Some(memory), dtype, layout };
+        let gather = &Gather::new(self.checked(indices.backend()), axis, picks, spread);
+        if !self.backend.fits(&gather.program) && !self.is_plain_load() {
+            return Ok(None);
+        }
+        for ((spread, leaf), (input, _)) in
+            self.owned_inputs(&gather.program).zip(self.owned_inputs(self))
+        {
+            let mut reached = spread.layout.clone();
+            reached.push_axis(self.shape[axis], input.layout.strides()[axis]);
+            assert!(reached.lies_within(leaf.len));
+        }
+        let buffer = Buffer::allocate(self.backend, self.result_type(), indices.numel())?;
+        // SAFETY: the inputs are owned, and hold every position along the axis. The target is new.
+        self.backend.gather(&unsafe { Job::new(Take { gather, target: buffer.memory() }) })?;
+        Ok(Some(Core::from_buffer(buffer, Layout::row_major(indices.shape()))))
+    }
+
+    /// Whether this only reads one buffer, so that storing more could not make it smaller.
+    fn is_plain_load(&self) -> bool {
+        self.instructions.len() == 1 && self.leaves.len() == 1
+    }
+}
+
+impl Core {
+    /// A row-major tensor to be put together by writes.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read before it is written.
+    pub unsafe fn unwritten(backend: BackendRef, dtype: DType, shape: &[usize]) -> Result<Self> {
+        check_size("allocate", shape)?;
+        let layout = Layout::row_major(shape);
+        Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
+    }
+
+    /// The elements where they lie, for as long as `self` lives. A pending tensor is stored first.
+    pub(super) fn stored_view(&self) -> Result<View> {
+        let buffer = self.materialize()?;
+        assert!(self.layout.lies_within(buffer.len()));
+        Ok(buffer.view(self.layout.clone()))
+    }
+}
