@@ -50,8 +50,8 @@ pub use crate::base::layout::{
 };
 pub use crate::base::progress::Progress;
 pub use crate::device::{
-    AnyDevice, Config, Cpu, Cuda, Device, Devices, KindMetrics, Metrics, OpenCl, Operation,
-    Profile, Unavailable, devices,
+    AnyDevice, CallTotal, Config, Cpu, Cuda, Device, Devices, KindMetrics, Metrics, OpenCl,
+    Operation, Profile, Unavailable, devices,
 };
 pub use crate::engine::{Engine, Tuning, VectorOp};
 pub use crate::random::{ChoiceOptions, Rng};

@@ -9,7 +9,8 @@ fn off<T>(feature: &str) -> Result<T> {
 #[cfg(not(feature = "cuda"))]
 pub(crate) mod cuda {
     use super::{Result, off};
-    use crate::backend::{BackendRef, DeviceInfo};
+    use crate::backend::api::backend::BackendRef;
+    use crate::backend::api::info::DeviceInfo;
 
     pub fn open(_ordinal: usize) -> Result<BackendRef> {
         off("cuda")
@@ -31,7 +32,8 @@ pub(crate) mod cuda {
 #[cfg(not(feature = "opencl"))]
 pub(crate) mod opencl {
     use super::{Result, off};
-    use crate::backend::{BackendRef, DeviceInfo};
+    use crate::backend::api::backend::BackendRef;
+    use crate::backend::api::info::DeviceInfo;
 
     pub fn open(_platform: usize, _device: usize) -> Result<BackendRef> {
         off("opencl")

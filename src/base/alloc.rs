@@ -1,13 +1,13 @@
 //! Host allocations that return an error when memory runs out, where a plain `Vec` would abort.
 
-use super::error::{During, Error, Result};
+use super::error::{Error, Result};
 
 /// An empty vector with capacity for `len` items.
-pub(crate) fn try_vec<T>(op: &'static str, len: usize) -> Result<Vec<T>> {
+pub(crate) fn try_vec<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     match items.try_reserve_exact(len) {
         Ok(()) => Ok(items),
-        Err(_) => Err(Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128)).during(op),
+        Err(_) => Err(Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128)),
     }
 }
 

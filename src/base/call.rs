@@ -12,14 +12,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::error::Result;
 use super::explain;
 
-/// An operand whose shape is worth showing. A scalar has none.
+/// An argument whose shapes are worth showing. A scalar has none, and a list of tensors several.
 pub(crate) trait Shaped {
-    fn operand_shape(&self) -> Option<&[usize]>;
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>);
 }
 
-impl<S: Shaped> Shaped for &S {
-    fn operand_shape(&self) -> Option<&[usize]> {
-        S::operand_shape(self)
+impl<S: Shaped, const N: usize> Shaped for [S; N] {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        self.iter().for_each(|item| item.push_shapes(shapes));
+    }
+}
+
+impl<S: Shaped> Shaped for Vec<S> {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        self.iter().for_each(|item| item.push_shapes(shapes));
     }
 }
 
@@ -57,8 +63,9 @@ fn is_tracked() -> bool {
 #[cold]
 fn record(name: &'static str, operands: &[&dyn Shaped]) -> bool {
     current().is_none() && {
-        let shapes = operands.iter().filter_map(|operand| Some(operand.operand_shape()?.to_vec()));
-        set_current(Some(Arc::new(Caller { name, shapes: shapes.collect() })));
+        let mut shapes = Vec::new();
+        operands.iter().for_each(|operand| operand.push_shapes(&mut shapes));
+        set_current(Some(Arc::new(Caller { name, shapes })));
         true
     }
 }

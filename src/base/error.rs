@@ -8,6 +8,9 @@ use super::dtype::DType;
 /// The result of every call that can fail on its arguments or its device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// What an error's `op` is until the public call that it comes out of puts its own name there.
+pub(crate) const UNNAMED: &str = "strida";
+
 /// Why a call failed. A call that fails changes nothing and can be tried again.
 ///
 /// `op` names the operation. Messages may be reworded; the variants and their fields stay.
@@ -127,57 +130,37 @@ impl Error {
         Self::InvalidArgument { op, reason: reason.into() }
     }
 
-    pub(crate) fn shapes(
-        op: &'static str,
-        left: &[usize],
-        right: &[usize],
-        reason: &'static str,
-    ) -> Self {
-        Self::ShapeMismatch { op, left: left.to_vec(), right: right.to_vec(), reason }
+    pub(crate) fn argument(reason: impl Into<String>) -> Self {
+        Self::invalid(UNNAMED, reason)
+    }
+
+    pub(crate) fn shapes(left: &[usize], right: &[usize], reason: &'static str) -> Self {
+        Self::ShapeMismatch { op: UNNAMED, left: left.to_vec(), right: right.to_vec(), reason }
     }
 
     pub(crate) fn unavailable(device: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self::Unavailable { op: "open", device: device.into(), reason: reason.into() }
+        Self::Unavailable { op: UNNAMED, device: device.into(), reason: reason.into() }
     }
 
     #[cfg(any(feature = "cuda", feature = "opencl"))]
     pub(crate) fn failure(device: &str, message: String) -> Self {
-        Self::Device { op: "launch", device: device.to_owned(), message }
+        Self::Device { op: UNNAMED, device: device.to_owned(), message }
     }
 
-    pub(crate) fn device_mismatch(op: &'static str, left: &str, right: &str) -> Self {
-        Self::DeviceMismatch { op, left: left.into(), right: right.into() }
+    pub(crate) fn device_mismatch(left: &str, right: &str) -> Self {
+        Self::DeviceMismatch { op: UNNAMED, left: left.into(), right: right.into() }
     }
 
     pub(crate) fn out_of_memory(device: &str, bytes: u128) -> Self {
         Self::OutOfMemory {
-            op: "allocate",
+            op: UNNAMED,
             device: device.to_owned(),
             bytes,
             free: None,
             largest: None,
         }
     }
-}
 
-/// Lower layers do not know which public call they serve, so that call names itself afterwards.
-pub(crate) trait During {
-    fn during(self, name: &'static str) -> Self;
-}
-
-impl<T> During for Result<T> {
-    fn during(self, name: &'static str) -> Self {
-        self.map_err(|error| error.during(name))
-    }
-}
-
-impl During for Error {
-    fn during(self, name: &'static str) -> Self {
-        self.renamed(name)
-    }
-}
-
-impl Error {
     #[cold]
     pub(super) fn renamed(mut self, name: &'static str) -> Self {
         let (Error::ShapeMismatch { op, .. }
@@ -199,11 +182,6 @@ impl Error {
         *op = name;
         self
     }
-}
-
-/// Runs an operation that is composed of others, whose errors should carry its own name.
-pub(crate) fn named<T>(name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    work().during(name)
 }
 
 /// Operators and indexing cannot return an error, so they panic with its message.

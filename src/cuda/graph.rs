@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 use super::driver::{Finished, Recording};
 use super::driver_of;
 use crate::backend::{Buffer, cuda as driver};
-use crate::base::error::{During, Error, Result, named};
+use crate::base::call::call;
+use crate::base::error::{Error, Result};
 use crate::device::{Cuda, backend_of};
 use crate::graph::{Core, IndexCheck};
 use crate::tensor::{Tensor, Tensors, for_each_core, map_cores};
@@ -73,28 +74,29 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
     ) -> Result<Self> {
         let backend = backend_of(gpu);
         let (mut given, lengths) = (Vec::new(), for_each_core(&inputs, |_| ()));
-        let stored = map_cores(&inputs, gpu, |input| {
-            // What is known about these indices need not hold for the next ones.
-            let copy = dense_copy(&input.to(backend)?)?.with_unknown_bound();
-            given.push(copy.clone());
-            Ok(copy)
+        let stored = call("capture", &[]).run(|| {
+            map_cores(&inputs, gpu, |input| {
+                // What is known about these indices need not hold for the next ones.
+                let copy = dense_copy(&input.to(backend)?)?.with_unknown_bound();
+                given.push(copy.clone());
+                Ok(copy)
+            })
         });
-        let (stored, recording) =
-            (stored.during("capture")?, Recording::start(driver_of(gpu), &buffers(&given)?));
+        let (stored, recording) = (stored?, Recording::start(driver_of(gpu), &buffers(&given)?));
         let layouts: Vec<_> = given.into_iter().map(|input| input.layout).collect();
 
         let (outputs, mut checks) = IndexCheck::collect(backend, || work(stored));
         let outputs = outputs?;
         let mut results = Vec::new();
-        named("capture", || {
+        call("capture", &[]).run(|| {
             map_cores(&outputs, gpu, |output| {
                 results.push(output.to(backend)?.in_memory()?);
                 Ok(output.clone())
             })
         })?;
         let offenders = checks.iter().map(|check| &check.offender);
-        let finished =
-            named("capture", || recording.finish(&buffers(results.iter().chain(offenders))?));
+        let finished = call("capture", &[])
+            .run(|| recording.finish(&buffers(results.iter().chain(offenders))?));
         let Finished { graph, inputs, outputs: places } = finished?;
         make_checks(&checks, gpu)?;
 
@@ -128,20 +130,20 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
     /// Each input and output costs one copy on the GPU. If indices have to be checked, this waits for
     /// the graph, and a bad one is an error that names it.
     pub fn replay(&mut self, inputs: impl Tensors<On<Cuda> = I>) -> Result<O> {
-        let mut given = Vec::with_capacity(self.inputs.len());
-        let lengths = for_each_core(&inputs, |input| given.push(input.clone()));
-        let outputs = named("replay", || {
+        let outputs = call("replay", &[]).run(|| {
+            let mut given = Vec::with_capacity(self.inputs.len());
+            let lengths = for_each_core(&inputs, |input| given.push(input.clone()));
+
             if lengths != self.lengths {
                 let reason = format!(
                     "the graph takes vectors of {:?} tensors, not {lengths:?}",
                     self.lengths
                 );
-                return Err(Error::invalid("replay", reason));
+                return Err(Error::argument(reason));
             }
             for (input, place) in given.iter().zip(&self.inputs) {
                 if input.shape() != place.shape() {
                     return Err(Error::shapes(
-                        "replay",
                         place.shape(),
                         input.shape(),
                         "the graph was captured for the first",

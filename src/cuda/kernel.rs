@@ -5,8 +5,9 @@ use std::fmt;
 use super::driver::{Language, Parameter, UserKernel};
 use super::driver_of;
 use crate::backend::same_backend;
+use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
-use crate::base::error::{During, Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Order;
 use crate::device::{Cuda, backend_of};
 use crate::graph::Core;
@@ -43,7 +44,7 @@ impl Kernel {
     /// It is cached as ours are, and compiled like them: C++17, no headers, and no multiply-add
     /// unless it says `fma`. Each different source stays loaded until the process ends.
     pub fn compile(gpu: &Cuda, source: &str, name: &str) -> Result<Self> {
-        Self::new(gpu, Language::Cuda, source, name).during("Kernel::compile")
+        call("Kernel::compile", &[]).run(|| Self::new(gpu, Language::Cuda, source, name))
     }
 
     /// The same from PTX, such as `nvcc --ptx` writes. This needs no NVRTC.
@@ -55,7 +56,7 @@ impl Kernel {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn from_ptx(gpu: &Cuda, ptx: &str, name: &str) -> Result<Self> {
-        Self::new(gpu, Language::Ptx, ptx, name).during("Kernel::from_ptx")
+        call("Kernel::from_ptx", &[]).run(|| Self::new(gpu, Language::Ptx, ptx, name))
     }
 
     fn new(gpu: &Cuda, language: Language, source: &str, name: &str) -> Result<Self> {
@@ -128,24 +129,23 @@ impl<'a> Launch<'a> {
     /// The arguments must have the types of the parameters. The kernel must stay within its tensors,
     /// write only to outputs, and leave only 0 or 1 in a `bool`. A fault in it loses the device.
     pub unsafe fn run(mut self) -> Result<()> {
-        let backend = backend_of(&self.kernel.gpu);
-        let prepare = |core: &mut Core, is_written: bool| {
-            if !same_backend(core.backend(), backend) {
-                return Err(Error::device_mismatch(
-                    "launch",
-                    backend.name(),
-                    core.backend().name(),
-                ));
-            }
-            *core = core.in_order(Order::RowMajor)?;
-            let memory =
-                if is_written { core.make_writable()?.into_buffer() } else { core.materialize()? }
-                    .memory();
-            let offset =
-                if core.numel() == 0 { 0 } else { core.layout.offset() * core.dtype().size() };
-            Ok(Parameter::Memory { memory, offset, is_written })
-        };
-        named("launch", || {
+        call("launch", &[]).run(|| {
+            let backend = backend_of(&self.kernel.gpu);
+            let prepare = |core: &mut Core, is_written: bool| {
+                if !same_backend(core.backend(), backend) {
+                    return Err(Error::device_mismatch(backend.name(), core.backend().name()));
+                }
+                *core = core.in_order(Order::RowMajor)?;
+                let memory = if is_written {
+                    core.make_writable()?.into_buffer()
+                } else {
+                    core.materialize()?
+                }
+                .memory();
+                let offset =
+                    if core.numel() == 0 { 0 } else { core.layout.offset() * core.dtype().size() };
+                Ok(Parameter::Memory { memory, offset, is_written })
+            };
             let parameters = self.arguments.iter_mut().map(|argument| match argument {
                 Argument::Input(core) => prepare(core, false),
                 Argument::Output(core) => prepare(core, true),

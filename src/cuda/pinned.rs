@@ -1,8 +1,9 @@
 //! Host tensors that a GPU copies without the host's help.
 
 use super::driver_of;
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::device::{Cpu, Cuda, Device};
 use crate::graph::Core;
 use crate::tensor::Tensor;
@@ -27,7 +28,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn pinned(&self, gpu: &Cuda) -> Result<Tensor<T, Cpu>> {
-        named("pinned", || {
+        call("pinned", &[self]).run(|| {
             let buffer = driver_of(gpu).allocate_pinned(T::DTYPE, self.numel())?;
             let mut pinned = Core::from_buffer(buffer, self.layout().packed());
             pinned.overwrite(self.core())?;

@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use super::driver_of;
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Shape, check_size};
 use crate::device::{Cuda, backend_of};
 use crate::graph::Core;
@@ -14,12 +15,12 @@ impl Cuda {
     /// The `CUcontext`, which this makes current on the calling thread. It is the GPU's primary
     /// context, which cudarc and the CUDA runtime use too, and it lives as long as the process.
     pub fn raw_context(&self) -> Result<*mut c_void> {
-        driver_of(self).raw_context().during("raw_context")
+        call("raw_context", &[]).run(|| driver_of(self).raw_context())
     }
 
     /// The `CUstream` that this thread's work goes to now. It lives as long as the process.
     pub fn raw_stream(&self) -> Result<*mut c_void> {
-        driver_of(self).raw_stream().during("raw_stream")
+        call("raw_stream", &[]).run(|| driver_of(self).raw_stream())
     }
 }
 
@@ -38,14 +39,14 @@ impl<T: Element> CudaTensor<T> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn with_device_ptr<R>(&self, work: impl FnOnce(u64) -> R) -> Result<R> {
-        self.lend(false, work).during("with_device_ptr")
+        call("with_device_ptr", &[self]).run(|| self.lend(false, work))
     }
 
     /// The same, to write. Like any write this copies shared storage first, which can change the
     /// strides: a contiguous tensor keeps them. Code that writes through the pointer must stay within
     /// the tensor, and leave only 0 or 1 in a `bool`.
     pub fn with_device_ptr_mut<R>(&mut self, work: impl FnOnce(u64) -> R) -> Result<R> {
-        named("with_device_ptr_mut", || {
+        call("with_device_ptr_mut", &[self]).run(|| {
             self.core_mut().make_writable()?;
             self.lend(true, work)
         })
@@ -82,16 +83,15 @@ impl<T: Element> CudaTensor<T> {
         shape: impl Shape,
         owner: impl Send + 'static,
     ) -> Result<Self> {
-        let (op, shape) = ("from_device_ptr", shape.extents());
-        named(op, || {
-            check_size(op, shape)?;
+        call("from_device_ptr", &[]).run(|| {
+            let shape = shape.extents();
+            check_size(shape)?;
             backend_of(gpu).check_type(T::DTYPE)?;
             let layout = Layout::row_major(shape);
             if layout.numel() > 0 && (pointer == 0 || !pointer.is_multiple_of(16)) {
-                return Err(Error::invalid(
-                    op,
-                    format!("{pointer:#x} is null, or not aligned to 16 bytes"),
-                ));
+                return Err(Error::argument(format!(
+                    "{pointer:#x} is null, or not aligned to 16 bytes"
+                )));
             }
             // SAFETY: the user vouches for the memory, and its alignment was checked above.
             let buffer = unsafe {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::driver_of;
 use crate::backend::cuda as driver;
 
-use crate::base::error::{During, Result, named};
+use crate::base::call::call;
+use crate::base::error::Result;
 use crate::device::Cuda;
 
 /// A queue of work that may overlap with a GPU's other queues.
@@ -35,7 +36,8 @@ pub struct Stream {
 impl Stream {
     /// A stream that nothing else uses. Dropping it does not wait, and lets a later one take it over.
     pub fn new(gpu: &Cuda) -> Result<Self> {
-        Ok(Self { gpu: gpu.clone(), stream: driver_of(gpu).open_stream().during("Stream::new")? })
+        call("Stream::new", &[])
+            .run(|| Ok(Self { gpu: gpu.clone(), stream: driver_of(gpu).open_stream()? }))
     }
 
     /// Calls `work`. Whatever this thread starts on the GPU meanwhile goes to this stream.
@@ -63,12 +65,12 @@ impl Stream {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn wait(&self, event: &Event) -> Result<()> {
-        self.stream.wait(&event.0).during("wait")
+        call("wait", &[]).run(|| self.stream.wait(&event.0))
     }
 
     /// Waits for this stream alone. [`Device::synchronize`](crate::Device::synchronize) waits for all.
     pub fn synchronize(&self) -> Result<()> {
-        self.stream.synchronize().during("synchronize")
+        call("synchronize", &[]).run(|| self.stream.synchronize())
     }
 }
 
@@ -89,22 +91,22 @@ pub struct Event(driver::Event);
 impl Event {
     /// One that passes when the work now in this thread's stream is done.
     pub fn record(gpu: &Cuda) -> Result<Self> {
-        driver_of(gpu).record().map(Self).during("record")
+        call("record", &[]).run(|| driver_of(gpu).record().map(Self))
     }
 
     /// Whether it has passed. This does not wait.
     pub fn is_done(&self) -> Result<bool> {
-        self.0.is_done().during("is_done")
+        call("is_done", &[]).run(|| self.0.is_done())
     }
 
     /// Waits until it has passed.
     pub fn synchronize(&self) -> Result<()> {
-        self.0.synchronize().during("synchronize")
+        call("synchronize", &[]).run(|| self.0.synchronize())
     }
 
     /// Waits for both, and gives the GPU's time from `earlier` to this, or zero if this came first.
     pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
-        named("elapsed_since", || {
+        call("elapsed_since", &[]).run(|| {
             earlier.0.synchronize().and_then(|()| self.0.synchronize())?;
             Ok(Duration::from_secs_f64(self.0.seconds_after(&earlier.0)?.max(0.0)))
         })

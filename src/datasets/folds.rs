@@ -1,6 +1,7 @@
 //! Cross-validation.
 
-use crate::base::error::{Error, Result, named};
+use crate::base::call::call;
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::{Tensor, concat};
@@ -47,24 +48,27 @@ impl KFold {
         samples: usize,
         device: &D,
     ) -> Result<impl ExactSizeIterator<Item = Result<Fold<D>>> + use<D>> {
-        let folds = self.folds;
-        if !(2..=samples).contains(&folds) {
-            return Err(Error::invalid(
-                "split",
-                format!("{samples} samples do not make {folds} folds; it takes at least 2"),
-            ));
-        }
-        let order = match self.seed {
-            Some(seed) => Rng::new(seed).permutation(samples),
-            None => Tensor::arange(0, samples as i64, 1),
-        };
-        let order = named("split", || order?.to(device))?;
-        let start = move |fold: usize| fold * (samples / folds) + fold.min(samples % folds);
-        Ok((0..folds).map(move |fold| {
-            let others =
-                [order.narrowed(0, 0..start(fold)), order.narrowed(0, start(fold + 1)..samples)];
-            let train = named("split", || concat(others, 0))?.known_below(samples);
-            Ok(Fold { train, test: order.narrowed(0, start(fold)..start(fold + 1)) })
-        }))
+        call("split", &[]).run(|| {
+            let folds = self.folds;
+            if !(2..=samples).contains(&folds) {
+                return Err(Error::argument(format!(
+                    "{samples} samples do not make {folds} folds; it takes at least 2"
+                )));
+            }
+            let order = match self.seed {
+                Some(seed) => Rng::new(seed).permutation(samples),
+                None => Tensor::arange(0, samples as i64, 1),
+            };
+            let order = order?.to(device)?;
+            let start = move |fold: usize| fold * (samples / folds) + fold.min(samples % folds);
+            Ok((0..folds).map(move |fold| {
+                let others = [
+                    order.narrowed(0, 0..start(fold)),
+                    order.narrowed(0, start(fold + 1)..samples),
+                ];
+                let train = concat(others, 0)?.known_below(samples);
+                Ok(Fold { train, test: order.narrowed(0, start(fold)..start(fold + 1)) })
+            }))
+        })
     }
 }

@@ -2,8 +2,9 @@
 //! same bits on every one.
 
 use super::Dataset;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::Tensor;
@@ -18,7 +19,7 @@ fn around<T: Float, D: Device>(
     std: f64,
     rng: &mut Rng,
 ) -> Result<Dataset<T, i64, D>> {
-    let (device, [count, features]) = (centers.device(), centers.matrix_shape("make")?);
+    let (device, [count, features]) = (centers.device(), centers.matrix_shape()?);
     let targets = (rng.permutation(samples)?.to(device)? % count as i64).eval()?.known_below(count);
     let noise = rng.normal([samples, features], 0.0, std)?.to(device)?;
     Ok(Dataset { features: (centers.take(&targets, 0)? + noise).eval()?, targets })
@@ -41,10 +42,10 @@ pub fn make_blobs<T: Float, D: Device>(
     seed: u64,
     device: &D,
 ) -> Result<(Dataset<T, i64, D>, Tensor<T, D>)> {
-    if centers == 0 {
-        return Err(Error::invalid("make_blobs", "it needs at least one centre"));
-    }
-    named("make_blobs", || {
+    call("make_blobs", &[]).run(|| {
+        if centers == 0 {
+            return Err(Error::argument("it needs at least one centre"));
+        }
         let mut rng = Rng::new(seed);
         let centers = rng.uniform([centers, features], -10.0, 10.0)?.to(device)?.eval()?;
         Ok((around(&centers, samples, std, &mut rng)?, centers))
@@ -71,17 +72,16 @@ pub fn make_classification<T: Float, D: Device>(
     seed: u64,
     device: &D,
 ) -> Result<Dataset<T, i64, D>> {
-    let op = "make_classification";
-    let clusters = classes.saturating_mul(clusters_per_class);
+    call("make_classification", &[]).run(|| {
+let clusters = classes.saturating_mul(clusters_per_class);
     let bits = (usize::BITS - clusters.wrapping_sub(1).leading_zeros()) as usize;
     if clusters == 0 || bits >= 63 || bits > informative || informative > features {
         let reason = format!(
             "{classes} classes of {clusters_per_class} clusters need as many corners of a cube, which {informative} informative features of {features} do not give"
         );
-        return Err(Error::invalid(op, reason));
+        return Err(Error::argument(reason));
     }
-    named(op, || {
-        let (mut rng, range) =
+    let (mut rng, range) =
             (Rng::new(seed), |len: usize| Tensor::arange(0, len as i64, 1)?.to(device));
         // A class has neighbouring corner numbers, whose bits are its first features. On the rest, its clusters agree.
         let (cluster, feature) = (range(clusters)?, range(features)?);
@@ -99,7 +99,7 @@ pub fn make_classification<T: Float, D: Device>(
             targets: (&data.targets % classes as i64).eval()?.known_below(classes),
             ..data
         })
-    })
+})
 }
 
 /// Standard normal features, targets that are linear in them plus normal `noise`, and the true weights.
@@ -121,14 +121,12 @@ pub fn make_regression<T: Float, D: Device>(
     seed: u64,
     device: &D,
 ) -> Result<(Dataset<T, T, D>, Tensor<T, D>)> {
-    let op = "make_regression";
-    if informative > features {
-        return Err(Error::invalid(
-            op,
-            format!("{informative} informative features are more than all {features}"),
-        ));
-    }
-    named(op, || {
+    call("make_regression", &[]).run(|| {
+        if informative > features {
+            return Err(Error::argument(format!(
+                "{informative} informative features are more than all {features}"
+            )));
+        }
         let mut rng = Rng::new(seed);
         let x = rng.normal::<T>([samples, features], 0.0, 1.0)?.to(device)?.eval()?;
         let weights = rng

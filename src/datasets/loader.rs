@@ -5,8 +5,9 @@ use std::thread::{self, JoinHandle};
 
 use super::Dataset;
 use crate::backend::same_backend;
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::progress::{Progress, Reporter};
 use crate::device::{Device, backend_of};
 use crate::random::Rng;
@@ -30,17 +31,19 @@ pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
 impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
     /// Batches in the order of the data. The last may be smaller.
     pub fn new(data: &Dataset<X, Y, S>, batch_size: usize, device: &D) -> Result<Self> {
-        data.check("Loader::new")?;
-        if batch_size == 0 {
-            return Err(Error::invalid("Loader::new", "a batch needs at least one sample"));
-        }
-        Ok(Self {
-            data: data.clone(),
-            batch_size,
-            device: device.clone(),
-            seed: None,
-            drops_last: false,
-            reporter: Reporter::default(),
+        call("Loader::new", &[]).run(|| {
+            data.check()?;
+            if batch_size == 0 {
+                return Err(Error::argument("a batch needs at least one sample"));
+            }
+            Ok(Self {
+                data: data.clone(),
+                batch_size,
+                device: device.clone(),
+                seed: None,
+                drops_last: false,
+                reporter: Reporter::default(),
+            })
         })
     }
 
@@ -91,7 +94,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
                 }
                 Ok(())
             };
-            if let Err(error) = named("epoch", send_all) {
+            if let Err(error) = call("epoch", &[]).run(send_all) {
                 _ = sender.send(Err(error));
             }
         });

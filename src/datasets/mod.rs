@@ -23,8 +23,9 @@ pub use self::generate::{make_blobs, make_classification, make_regression};
 pub use self::loader::{Batches, Loader};
 pub use self::split::{Split, SplitOptions, train_test_split, train_test_split_with};
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -41,21 +42,22 @@ pub struct Dataset<X: Element, Y: Element, D: Device> {
 impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
     /// Pairs features with as many targets. Nothing is copied or computed.
     pub fn new(features: &Tensor<X, D>, targets: &Tensor<Y, D>) -> Result<Self> {
-        let data = Self { features: features.clone(), targets: targets.clone() };
-        data.check("new").map(|()| data)
+        call("new", &[features, targets]).run(|| {
+            let data = Self { features: features.clone(), targets: targets.clone() };
+            data.check().map(|()| data)
+        })
     }
 
-    fn check(&self, op: &'static str) -> Result<()> {
+    fn check(&self) -> Result<()> {
         let (features, targets) = (self.features.shape(), self.targets.shape());
         if features.is_empty() || features.first() != targets.first() {
             return Err(Error::shapes(
-                op,
                 features,
                 targets,
                 "features and targets need one first axis, of samples",
             ));
         }
-        self.features.check_same_device(op, &self.targets)
+        self.features.check_same_device(&self.targets)
     }
 
     /// The number of samples.
@@ -85,7 +87,7 @@ impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
 
     /// These samples on another device.
     pub fn to<E: Device>(&self, device: &E) -> Result<Dataset<X, Y, E>> {
-        named("to", || {
+        call("to", &[]).run(|| {
             Ok(Dataset { features: self.features.to(device)?, targets: self.targets.to(device)? })
         })
     }

@@ -1,8 +1,9 @@
 //! Setting samples aside for a test.
 
 use super::Dataset;
+use crate::base::call::call;
 use crate::base::dtype::{Element, Real};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::Tensor;
@@ -77,16 +78,14 @@ pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
     seed: u64,
     options: SplitOptions,
 ) -> Result<Split<X, Y, D>> {
-    let op = "train_test_split";
-    named(op, || {
+    call("train_test_split", &[features, targets]).run(|| {
         let data = Dataset::new(features, targets)?;
         let (all, tested) =
             (data.n_samples(), (test_size * data.n_samples() as f64).ceil() as usize);
         if !(1..all).contains(&tested) {
-            return Err(Error::invalid(
-                op,
-                format!("a test size of {test_size} leaves one part of {all} samples empty"),
-            ));
+            return Err(Error::argument(format!(
+                "a test size of {test_size} leaves one part of {all} samples empty"
+            )));
         }
         let mut rng = Rng::new(seed);
         let order = match options.keeps_order {
@@ -109,7 +108,7 @@ fn by_class<Y: Real, D: Device>(
     wanted: usize,
     rng: &mut Rng,
 ) -> Result<Tensor<bool, D>> {
-    let refuse = |reason: String| Err(Error::invalid("stratify", reason));
+    let refuse = |reason: String| Err(Error::argument(reason));
     if !labels.is_vector() {
         return refuse(format!(
             "to stratify, the targets must be a vector, not of shape {:?}",

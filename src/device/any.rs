@@ -3,13 +3,13 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use super::cpu::Cpu;
 use super::cuda::Cuda;
+use super::name::{Name, VARIABLE};
 use super::opencl::OpenCl;
-use super::{Cpu, Device, Handle, Sealed};
 use crate::backend::Precision;
-use crate::base::error::{During, Error, Result};
-
-const VARIABLE: &str = "STRIDA_DEVICE";
+use crate::base::call::call;
+use crate::base::error::{Error, Result};
 
 /// One of the other devices, chosen at run time. Tensors on it are as fast as on that device's own type.
 ///
@@ -35,52 +35,6 @@ pub enum AnyDevice {
     OpenCl(OpenCl),
 }
 
-/// A parsed name, before anything is opened.
-#[derive(Clone, Copy)]
-pub(super) enum Name {
-    Cpu,
-    Cuda(Option<usize>),
-    OpenCl(Option<(usize, usize)>),
-}
-
-impl Name {
-    fn parse(text: &str) -> Result<Self> {
-        let lowercase = text.trim().to_ascii_lowercase();
-        let mut parts = lowercase.split(':');
-        let kind = parts.next();
-        let numbers: Option<Vec<usize>> = parts.map(|part| part.parse().ok()).collect();
-        match (kind, numbers.as_deref()) {
-            (Some("cpu"), Some([])) => Ok(Self::Cpu),
-            (Some("cuda"), Some([])) => Ok(Self::Cuda(None)),
-            (Some("cuda"), Some(&[ordinal])) => Ok(Self::Cuda(Some(ordinal))),
-            (Some("opencl"), Some([])) => Ok(Self::OpenCl(None)),
-            (Some("opencl"), Some(&[platform, device])) => {
-                Ok(Self::OpenCl(Some((platform, device))))
-            }
-            _ => {
-                let reason = format!(
-                    "{text:?} is not a device; use cpu, cuda, cuda:N, opencl or opencl:PLATFORM:DEVICE"
-                );
-                Err(Error::invalid("parse", reason))
-            }
-        }
-    }
-
-    pub fn from_environment() -> Result<Option<Self>> {
-        let text = std::env::var_os(VARIABLE).filter(|text| !text.is_empty());
-        text.map(|text| Self::parse(&text.to_string_lossy()).during(VARIABLE)).transpose()
-    }
-
-    fn open(self) -> Result<AnyDevice> {
-        Ok(match self {
-            Self::Cpu => AnyDevice::Cpu,
-            Self::Cuda(ordinal) => ordinal.map_or_else(Cuda::preferred, Cuda::new)?.into(),
-            Self::OpenCl(None) => OpenCl::preferred()?.into(),
-            Self::OpenCl(Some((platform, device))) => OpenCl::new(platform, device)?.into(),
-        })
-    }
-}
-
 impl AnyDevice {
     /// The device that `STRIDA_DEVICE` names if it is set, else a CUDA GPU, else an OpenCL GPU, else the CPU.
     ///
@@ -95,7 +49,7 @@ impl AnyDevice {
     /// ```
     pub fn best() -> Result<Self> {
         if let Some(name) = Name::from_environment()? {
-            return name.open().during(VARIABLE);
+            return call(VARIABLE, &[]).run(|| Self::open(name));
         }
         match Cuda::working() {
             Ok(gpu) => return Ok(gpu.into()),
@@ -108,6 +62,15 @@ impl AnyDevice {
             None => {}
         }
         Ok(Self::Cpu)
+    }
+
+    fn open(name: Name) -> Result<Self> {
+        Ok(match name {
+            Name::Cpu => Self::Cpu,
+            Name::Cuda(ordinal) => ordinal.map_or_else(Cuda::preferred, Cuda::new)?.into(),
+            Name::OpenCl(None) => OpenCl::preferred()?.into(),
+            Name::OpenCl(Some((platform, device))) => OpenCl::new(platform, device)?.into(),
+        })
     }
 
     /// The host takes none but the default.
@@ -123,7 +86,8 @@ impl FromStr for AnyDevice {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Name::parse(text)?.open()
+        let name = call("parse", &[]).run(|| Name::parse(text))?;
+        call("open", &[]).run(|| Self::open(name))
     }
 }
 
@@ -149,10 +113,12 @@ impl TryFrom<AnyDevice> for Cuda {
     type Error = Error;
 
     fn try_from(device: AnyDevice) -> Result<Self> {
-        let AnyDevice::Cuda(gpu) = device else {
-            return Err(Error::invalid("try_from", format!("{device} is not a CUDA device")));
-        };
-        Ok(gpu)
+        call("try_from", &[]).run(|| {
+            let AnyDevice::Cuda(gpu) = device else {
+                return Err(Error::argument(format!("{device} is not a CUDA device")));
+            };
+            Ok(gpu)
+        })
     }
 }
 
@@ -160,35 +126,21 @@ impl TryFrom<AnyDevice> for OpenCl {
     type Error = Error;
 
     fn try_from(device: AnyDevice) -> Result<Self> {
-        let AnyDevice::OpenCl(gpu) = device else {
-            return Err(Error::invalid("try_from", format!("{device} is not an OpenCL device")));
-        };
-        Ok(gpu)
-    }
-}
-
-impl Device for AnyDevice {}
-
-impl Sealed for AnyDevice {
-    fn erased(&self) -> Self {
-        self.clone()
-    }
-
-    fn handle(&self) -> Handle {
-        match self {
-            Self::Cpu => Cpu.handle(),
-            Self::Cuda(device) => device.handle(),
-            Self::OpenCl(device) => device.handle(),
-        }
-    }
-
-    fn as_cuda(&self) -> Option<&Cuda> {
-        if let Self::Cuda(device) = self { Some(device) } else { None }
+        call("try_from", &[]).run(|| {
+            let AnyDevice::OpenCl(gpu) = device else {
+                return Err(Error::argument(format!("{device} is not an OpenCL device")));
+            };
+            Ok(gpu)
+        })
     }
 }
 
 impl Display for AnyDevice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.handle().0.name())
+        match self {
+            Self::Cpu => Cpu.fmt(f),
+            Self::Cuda(device) => device.fmt(f),
+            Self::OpenCl(device) => device.fmt(f),
+        }
     }
 }

@@ -6,10 +6,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::any::AnyDevice;
-use super::{Device, backend_of};
+use super::traits::{Device, backend_of};
 use crate::backend;
 use crate::backend::{Settings, refuse, threads};
-use crate::base::error::{During, Error, Result};
+use crate::base::call::call;
+use crate::base::error::{Error, Result, UNNAMED};
 
 /// Opens a device with limits and options. None is needed: the defaults suit most programs.
 ///
@@ -156,34 +157,36 @@ impl Config {
 
     /// Opens the device and applies all of the settings, or on an error none.
     pub fn open(&self) -> Result<AnyDevice> {
-        // Asking for the pool's size starts it, after which the program could not set it up.
-        if let Some(threads) = self.host_threads {
-            let pool = rayon::current_num_threads();
-            let range = format!(
-                "it takes 1 to {pool}, the size of rayon's pool, which RAYON_NUM_THREADS sets"
-            );
-            refuse("cpu", [("host_threads", !(1..=pool).contains(&threads), &range[..])])?;
-        }
-        let has_kernels = cfg!(any(feature = "cuda", feature = "opencl"));
-        refuse(
-            "this build",
-            [(
-                "cache_folder",
-                self.cache_folder.is_some() && !has_kernels,
-                "it has no GPU feature",
-            )],
-        )?;
+        call("open", &[]).run(|| {
+            // Asking for the pool's size starts it, after which the program could not set it up.
+            if let Some(threads) = self.host_threads {
+                let pool = rayon::current_num_threads();
+                let range = format!(
+                    "it takes 1 to {pool}, the size of rayon's pool, which RAYON_NUM_THREADS sets"
+                );
+                refuse("cpu", [("host_threads", !(1..=pool).contains(&threads), &range[..])])?;
+            }
+            let has_kernels = cfg!(any(feature = "cuda", feature = "opencl"));
+            refuse(
+                "this build",
+                [(
+                    "cache_folder",
+                    self.cache_folder.is_some() && !has_kernels,
+                    "it has no GPU feature",
+                )],
+            )?;
 
-        let device = self.connect().during("open")?;
-        let backend = backend_of(&device);
-        backend.configure(&self.settings).during("open")?;
-        self.memory_limit.inspect(|&bytes| backend.counters().set_memory_limit(bytes));
-        self.host_threads.inspect(|&count| threads::set_limit(count));
-        if let Some(folder) = &self.cache_folder {
-            backend::set_cache_folder(folder.clone());
-        }
-        tracing::debug!(%device, config = ?self, "configured a device");
-        Ok(device.with_precision(self.settings.precision))
+            let device = self.connect()?;
+            let backend = backend_of(&device);
+            backend.configure(&self.settings)?;
+            self.memory_limit.inspect(|&bytes| backend.counters().set_memory_limit(bytes));
+            self.host_threads.inspect(|&count| threads::set_limit(count));
+            if let Some(folder) = &self.cache_folder {
+                backend::set_cache_folder(folder.clone());
+            }
+            tracing::debug!(%device, config = ?self, "configured a device");
+            Ok(device.with_precision(self.settings.precision))
+        })
     }
 
     fn connect(&self) -> Result<AnyDevice> {
@@ -195,6 +198,6 @@ impl Config {
         thread::Builder::new().spawn(move || _ = sender.send(connect())).map_err(|error| {
             Error::unavailable(&device, format!("no thread could be started for it: {error}"))
         })?;
-        receiver.recv_timeout(limit).map_err(|_| Error::TimedOut { op: "open", device, limit })?
+        receiver.recv_timeout(limit).map_err(|_| Error::TimedOut { op: UNNAMED, device, limit })?
     }
 }

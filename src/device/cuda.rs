@@ -3,9 +3,11 @@
 use std::fmt::{self, Debug, Display};
 use std::sync::OnceLock;
 
-use super::any::Name;
-use super::{Device, Handle, Sealed, with_most_free_memory};
+use super::choice::with_most_free_memory;
+use super::handle::Handle;
+use super::name::Name;
 use crate::backend::{DeviceInfo, cuda as driver};
+use crate::base::call::call;
 use crate::base::error::Result;
 
 /// An NVIDIA GPU.
@@ -26,7 +28,7 @@ impl Cuda {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn new(ordinal: usize) -> Result<Self> {
-        driver::open(ordinal).map(|backend| Self(Handle::new(backend)))
+        call("open", &[]).run(|| driver::open(ordinal).map(|backend| Self(Handle::new(backend))))
     }
 
     /// Whether there is a driver, and it sees a GPU.
@@ -70,22 +72,6 @@ impl Cuda {
 
     pub(super) fn check_libraries() -> Result<()> {
         (0..driver::count()?).try_for_each(driver::check_libraries)
-    }
-}
-
-impl Device for Cuda {}
-
-impl Sealed for Cuda {
-    fn erased(&self) -> super::AnyDevice {
-        super::AnyDevice::Cuda(self.clone())
-    }
-
-    fn handle(&self) -> Handle {
-        self.0
-    }
-
-    fn as_cuda(&self) -> Option<&Cuda> {
-        Some(self)
     }
 }
 

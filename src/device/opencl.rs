@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Debug, Display};
 
-use super::{Device, Handle, Sealed, with_most_free_memory};
+use super::choice::with_most_free_memory;
+use super::handle::Handle;
 use crate::backend::{DeviceInfo, DeviceKind, opencl as driver};
+use crate::base::call::call;
 use crate::base::error::Result;
 
 /// A GPU, or any other device, that has an OpenCL 1.2 driver.
@@ -22,7 +24,8 @@ impl OpenCl {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn new(platform: usize, device: usize) -> Result<Self> {
-        driver::open(platform, device).map(|backend| Self(Handle::new(backend)))
+        call("open", &[])
+            .run(|| driver::open(platform, device).map(|backend| Self(Handle::new(backend))))
     }
 
     /// Whether there is a loader, and it lists a device.
@@ -50,18 +53,6 @@ impl OpenCl {
 
     pub(super) fn list() -> Result<Vec<DeviceInfo>> {
         Ok(driver::list()?.into_iter().map(|device| device.1).collect())
-    }
-}
-
-impl Device for OpenCl {}
-
-impl Sealed for OpenCl {
-    fn erased(&self) -> super::AnyDevice {
-        super::AnyDevice::OpenCl(self.clone())
-    }
-
-    fn handle(&self) -> Handle {
-        self.0
     }
 }
 

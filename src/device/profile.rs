@@ -1,11 +1,16 @@
 //! The operations of a stretch of a program, one by one.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
 use crate::backend::{BackendRef, OperationKind, Timed};
+use crate::base::call::call;
+use crate::base::error::UNNAMED;
 
-/// What [`Device::profile`](crate::Device::profile) saw. It prints as a table.
+/// What [`Device::profile`](crate::Device::profile) saw. It prints as a table of the operations,
+/// followed by their [totals](Self::totals).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Profile {
@@ -19,8 +24,15 @@ pub struct Profile {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Operation {
-    /// What it was.
+    /// The call of yours that asked for it, such as `matmul`, or `add` for `+`. Pending work counts
+    /// under the call that needed its result.
+    pub call: &'static str,
+    /// The shapes of that call's tensor arguments.
+    pub shapes: Vec<Vec<usize>>,
+    /// What the device did.
     pub kind: OperationKind,
+    /// The element-wise functions that were fused into it.
+    pub fused: Vec<&'static str>,
     /// When the device began it, after the beginning of the profile's earliest. One that never ran
     /// has the end of the one before it.
     pub start: Duration,
@@ -37,10 +49,25 @@ pub struct Operation {
     pub occupancy: Option<f64>,
 }
 
+/// The operations of a [`Profile`] that one call asked for, whenever it had the same shapes.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CallTotal {
+    /// See [`Operation::call`].
+    pub call: &'static str,
+    /// See [`Operation::shapes`].
+    pub shapes: Vec<Vec<usize>>,
+    /// How many operations there were. One call can be several.
+    pub operations: usize,
+    /// The sum of their durations.
+    pub duration: Duration,
+}
+
 impl Profile {
     pub(super) fn take<R>(backend: BackendRef, work: impl FnOnce() -> R) -> (R, Self) {
         let (result, timed) = backend.counters().operations.listen(work);
-        let unfinished = backend.synchronize().err().map(|error| error.to_string());
+        let unfinished =
+            call("profile", &[]).run(|| backend.synchronize()).err().map(|error| error.to_string());
 
         let origin = timed.iter().find_map(|timed| timed.spans.first());
         let start_of = |timed: &Timed| timed.spans.first()?.start.seconds_since(&*origin?.start);
@@ -55,7 +82,14 @@ impl Profile {
                 timed.failure.clone().or_else(|| unfinished.clone().filter(|_| duration.is_none()));
             last_end = start + duration.unwrap_or_default();
             Operation {
+                call: timed.caller.as_ref().map_or(UNNAMED, |caller| caller.name),
+                shapes: timed
+                    .caller
+                    .as_ref()
+                    .map(|caller| caller.shapes.clone())
+                    .unwrap_or_default(),
                 kind: timed.kind,
+                fused: timed.fused.clone(),
                 start,
                 duration: duration.unwrap_or_default(),
                 outcome: failure.map_or(Ok(()), Err),
@@ -65,6 +99,35 @@ impl Profile {
             }
         });
         (result, Self { device: backend.name().into(), operations: operations.collect() })
+    }
+
+    /// The time of each call with each set of shapes, the longest first.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let x = Tensor::<f32>::ones([64, 32])?.eval()?;
+    /// let (_, profile) = Cpu.profile(|| [x.sum(0), x.sum(1)]);
+    /// let sums = &profile.totals()[0];
+    /// assert_eq!((sums.call, &sums.shapes[0][..], sums.operations), ("sum", &[64, 32][..], 2));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn totals(&self) -> Vec<CallTotal> {
+        let mut sums = BTreeMap::<_, (usize, Duration)>::new();
+        for operation in &self.operations {
+            let (count, duration) = sums.entry((operation.call, &operation.shapes)).or_default();
+            (*count, *duration) = (*count + 1, *duration + operation.duration);
+        }
+        let mut totals: Vec<_> = sums
+            .into_iter()
+            .map(|((call, shapes), (operations, duration))| CallTotal {
+                call,
+                shapes: shapes.clone(),
+                operations,
+                duration,
+            })
+            .collect();
+        totals.sort_by_key(|total| Reverse(total.duration));
+        totals
     }
 
     /// JSON for Perfetto or `chrome://tracing`, with a track for each stream.
@@ -83,14 +146,17 @@ impl Profile {
             json!({ "name": "process_name", "ph": "M", "pid": 0, "args": { "name": self.device } });
         let events = self.operations.iter().map(|operation| {
             json!({
-                "name": operation.kind,
+                "name": operation.call,
+                "cat": operation.kind,
                 "ph": "X",
                 "ts": operation.start.as_secs_f64() * 1e6,
                 "dur": operation.duration.as_secs_f64() * 1e6,
                 "pid": 0,
                 "tid": operation.stream,
                 "args": {
-                    "outcome": operation.outcome_text(),
+                    "shapes": operation.shapes,
+                    "fused": operation.fused,
+                    "outcome": operation.outcome.as_ref().err().map_or("ok", String::as_str),
                     "threads_per_block": operation.threads_per_block,
                     "occupancy": operation.occupancy,
                 },
@@ -100,22 +166,46 @@ impl Profile {
     }
 }
 
-impl Operation {
-    fn outcome_text(&self) -> &str {
-        self.outcome.as_ref().err().map_or("ok", String::as_str)
+/// A call as a row shows it, such as `matmul [8, 64] [64, 2]`. A long list of shapes is cut short.
+fn label(call: &str, shapes: &[Vec<usize>]) -> String {
+    const MAX_SHAPES: usize = 3;
+    let shown: String = shapes.iter().take(MAX_SHAPES).map(|shape| format!(" {shape:?}")).collect();
+    match shapes.len().saturating_sub(MAX_SHAPES) {
+        0 => format!("{call}{shown}"),
+        more => format!("{call}{shown} and {more} more"),
     }
 }
 
 impl Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:14}{:>7}{:>12}{:>12}  outcome", self.device, "stream", "start", "duration")?;
-        self.operations.iter().try_for_each(|row| {
-            let Operation { kind, stream, start, duration, .. } = row;
+        let (totals, title) = (self.totals(), format!("call on {}", self.device));
+        let lengths = totals.iter().map(|total| label(total.call, &total.shapes).len());
+        let width = lengths.fold(title.len(), usize::max) + 2;
+
+        writeln!(f, "{title:width$}{:>6}{:>12}{:>12}  work", "stream", "start", "duration")?;
+        for row in &self.operations {
+            let (Operation { kind, stream, start, duration, .. }, label) =
+                (row, label(row.call, &row.shapes));
+            write!(f, "{label:width$}{stream:6}{start:>12.3?}{duration:>12.3?}  {kind}")?;
+            if !row.fused.is_empty() {
+                write!(f, " ({})", row.fused.join(", "))?;
+            }
+            match &row.outcome {
+                Ok(()) => writeln!(f)?,
+                Err(message) => writeln!(f, ", failed: {message}")?,
+            }
+        }
+
+        let whole: Duration = totals.iter().map(|total| total.duration).sum();
+        write!(f, "\n{:width$}{:>10}{:>8}{:>12}", "totals", "operations", "share", "duration")?;
+        for CallTotal { call, shapes, operations, duration } in &totals {
+            let share = 100.0 * duration.div_duration_f64(whole.max(Duration::from_nanos(1)));
             write!(
                 f,
-                "\n{kind:14}{stream:7}{start:>12.3?}{duration:>12.3?}  {}",
-                row.outcome_text()
-            )
-        })
+                "\n{:width$}{operations:10}{share:7.1}%{duration:>12.3?}",
+                label(call, shapes)
+            )?;
+        }
+        write!(f, "\n{:width$}{:10}{whole:>20.3?}", "total", self.operations.len())
     }
 }

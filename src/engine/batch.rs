@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use super::Engine;
 use crate::backend::threads;
 use crate::base::alloc::try_vec;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::device::{AnyDevice, backend_of};
 use crate::tensor::Tensor;
 
@@ -131,60 +132,62 @@ impl Engine {
         &self,
         operations: &[VectorOp<'_, T>],
     ) -> Result<Vec<Result<Tensor<T>>>> {
-        let most = threads::available();
-        let workers = self.workers.unwrap_or(most.min(4));
-        if !(1..=most).contains(&workers) {
-            return Err(Error::invalid(
-                "batch",
-                format!("it takes 1 to {most} workers here, not {workers}"),
-            ));
-        }
-        let results: Vec<OnceLock<_>> = operations.iter().map(|_| OnceLock::new()).collect();
-        let (mut packs, mut open) = (Vec::<Pack>::new(), BTreeMap::new());
-        for (number, operation) in operations.iter().enumerate() {
-            let ((kind, [a, b]), width) = (operation.parts(), operation.width());
-            if a.len() != b.len() {
-                _ = results[number].set(Err(Error::shapes(
-                    "batch",
-                    &[a.len()],
-                    &[b.len()],
-                    "their lengths differ",
+        call("batch", &[]).run(|| {
+            let most = threads::available();
+            let workers = self.workers.unwrap_or(most.min(4));
+            if !(1..=most).contains(&workers) {
+                return Err(Error::argument(format!(
+                    "it takes 1 to {most} workers here, not {workers}"
                 )));
-                continue;
             }
-            let at = open.entry((kind, kind.reduces().then_some(width))).or_insert(packs.len());
-            if packs
-                .get(*at)
-                .is_none_or(|pack| (pack.len + width) * kind.operands() > self.batch_size)
-            {
-                *at = packs.len();
-                packs.push(Pack { kind, members: Vec::new(), len: 0 });
-            }
-            packs[*at].members.push(number);
-            packs[*at].len += width;
-        }
-
-        threads::share(packs.len(), workers, &|tasks| {
-            for Pack { kind, members, .. } in tasks.map(|task| &packs[task]) {
-                let run = |members: &[usize]| {
-                    self.run_pack(*kind, members.iter().map(|&number| &operations[number]))
-                };
-                // After a failure, each runs alone and gets its own outcome.
-                let outcomes = run(members).unwrap_or_else(|_| {
-                    members
-                        .iter()
-                        .map(|&number| run(&[number]).and_then(|mut alone| alone.remove(0)))
-                        .collect()
-                });
-                for (&number, outcome) in members.iter().zip(outcomes) {
-                    _ = results[number].set(outcome.during("batch"));
+            let results: Vec<OnceLock<_>> = operations.iter().map(|_| OnceLock::new()).collect();
+            let (mut packs, mut open) = (Vec::<Pack>::new(), BTreeMap::new());
+            for (number, operation) in operations.iter().enumerate() {
+                let ((kind, [a, b]), width) = (operation.parts(), operation.width());
+                if a.len() != b.len() {
+                    _ = results[number].set(Err(Error::shapes(
+                        &[a.len()],
+                        &[b.len()],
+                        "their lengths differ",
+                    )));
+                    continue;
                 }
+                let at = open.entry((kind, kind.reduces().then_some(width))).or_insert(packs.len());
+                if packs
+                    .get(*at)
+                    .is_none_or(|pack| (pack.len + width) * kind.operands() > self.batch_size)
+                {
+                    *at = packs.len();
+                    packs.push(Pack { kind, members: Vec::new(), len: 0 });
+                }
+                packs[*at].members.push(number);
+                packs[*at].len += width;
             }
-        });
-        Ok(results
-            .into_iter()
-            .map(|result| result.into_inner().expect("each was run or refused"))
-            .collect())
+
+            threads::share(packs.len(), workers, &|tasks| {
+                for Pack { kind, members, .. } in tasks.map(|task| &packs[task]) {
+                    let run = |members: &[usize]| {
+                        self.run_pack(*kind, members.iter().map(|&number| &operations[number]))
+                    };
+                    // After a failure, each runs alone and gets its own outcome.
+                    let outcomes = run(members).unwrap_or_else(|_| {
+                        members
+                            .iter()
+                            .map(|&number| run(&[number]).and_then(|mut alone| alone.remove(0)))
+                            .collect()
+                    });
+                    for (&number, outcome) in members.iter().zip(outcomes) {
+                        _ = results[number].set(outcome);
+                    }
+                }
+            });
+            Ok(results
+                .into_iter()
+                .map(|result| {
+                    call("batch", &[]).run(|| result.into_inner().expect("each was run or refused"))
+                })
+                .collect())
+        })
     }
 
     fn run_pack<'a, T: Float>(
@@ -193,7 +196,7 @@ impl Engine {
         operations: impl ExactSizeIterator<Item = &'a VectorOp<'a, T>> + Clone,
     ) -> Result<Vec<Result<Tensor<T>>>> {
         let len: usize = operations.clone().map(VectorOp::width).sum();
-        let mut elements = try_vec("batch", kind.operands() * len)?;
+        let mut elements = try_vec(kind.operands() * len)?;
         for operand in 0..kind.operands() {
             for operation in operations.clone() {
                 let (end, mut filler) = (elements.len() + operation.width(), T::zero());

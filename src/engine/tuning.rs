@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use super::batch::VectorOp;
 use super::{Engine, run_on};
 use crate::backend::{Settings, threads};
-use crate::base::error::{During, Result, named};
+use crate::base::call::call;
+use crate::base::error::Result;
 use crate::device::{AnyDevice, backend_of};
 use crate::random::Rng;
 use crate::tensor::Tensor;
@@ -54,7 +55,7 @@ impl Engine {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn tune(&self) -> Result<Tuning> {
-        named("tune", || {
+        call("tune", &[]).run(|| {
             let data = Rng::new(0).uniform::<f32>([1 << 24], 0.0, 1.0)?.eval()?;
             let gpu = self.gpu.as_ref().map(backend_of);
             gpu.map_or(Ok(()), |gpu| gpu.trim())?;
@@ -89,15 +90,17 @@ impl Engine {
     /// the GPU's [pool size](crate::Config::pool_size).
     /// Its threshold says where a job starts, until the engine has learnt better.
     pub fn tuned(self, tuning: &Tuning) -> Result<Self> {
-        if let Some(gpu) = &self.gpu {
-            let settings = Settings { pool_size: tuning.pool_size, ..Settings::default() };
-            backend_of(gpu).configure(&settings).during("tuned")?;
-        }
-        Ok(Self {
-            default_threshold: tuning.threshold,
-            workers: Some(tuning.workers.min(threads::available())),
-            batch_size: tuning.batch_size,
-            ..self
+        call("tuned", &[]).run(|| {
+            if let Some(gpu) = &self.gpu {
+                let settings = Settings { pool_size: tuning.pool_size, ..Settings::default() };
+                backend_of(gpu).configure(&settings)?;
+            }
+            Ok(Self {
+                default_threshold: tuning.threshold,
+                workers: Some(tuning.workers.min(threads::available())),
+                batch_size: tuning.batch_size,
+                ..self
+            })
         })
     }
 }

@@ -134,17 +134,17 @@ impl Core {
         self.node.buffer.get()
     }
 
-    pub fn check_same_device(&self, op: &'static str, other: &Self) -> Result<()> {
+    pub fn check_same_device(&self, other: &Self) -> Result<()> {
         let (left, right) = (self.backend(), other.backend());
         if same_backend(left, right) {
             return Ok(());
         }
-        Err(Error::device_mismatch(op, left.name(), right.name()))
+        Err(Error::device_mismatch(left.name(), right.name()))
     }
 }
 
 impl Shaped for Core {
-    fn operand_shape(&self) -> Option<&[usize]> {
-        Some(self.shape())
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        shapes.push(self.shape().to_vec());
     }
 }

@@ -13,12 +13,11 @@ use crate::ir::Op;
 impl Core {
     /// An element-wise result. At least one argument is a tensor.
     pub fn elementwise<const N: usize>(
-        op: &'static str,
         function: Function,
         dtype: DType,
         arguments: [Argument; N],
     ) -> Result<Self> {
-        let (backend, pending) = Self::plan(op, function, arguments)?;
+        let (backend, pending) = Self::plan(function, arguments)?;
         let may_store = policy::may_store_on_creation(backend, &pending);
         let result = Self::from_pending(backend, dtype, pending);
         if may_store {
@@ -29,39 +28,37 @@ impl Core {
 
     /// Like [`Core::elementwise`], for a result that the caller consumes right away.
     pub fn defer<const N: usize>(
-        op: &'static str,
         function: Function,
         dtype: DType,
         arguments: [Argument; N],
     ) -> Result<Self> {
-        Self::plan(op, function, arguments)
+        Self::plan(function, arguments)
             .map(|(backend, pending)| Self::from_pending(backend, dtype, pending))
     }
 
     /// Checks and broadcasts the arguments.
     fn plan<const N: usize>(
-        op: &'static str,
         function: Function,
         mut arguments: [Argument; N],
     ) -> Result<(BackendRef, Box<Pending>)> {
         let mut tensors = arguments.iter().filter_map(Argument::tensor);
         let first = tensors.next().expect("an operation has a tensor operand");
         let backend = first.backend();
-        tensors.clone().try_for_each(|other| first.check_same_device(op, other))?;
+        tensors.clone().try_for_each(|other| first.check_same_device(other))?;
         let is_plain = first.layout.row_major_len().is_some()
             && tensors.clone().all(|other| other.layout.matches(&first.layout));
         if is_plain {
             return Ok((backend, Pending::new(first.layout.at_start(), function, arguments)));
         }
         let shape = tensors.try_fold(Dims::from_slice(first.shape()), |shape, other| {
-            broadcast_shapes(op, &shape, other.shape())
+            broadcast_shapes(&shape, other.shape())
         })?;
         let layout = Layout::dense(&shape, result_order(&arguments, &shape));
         for argument in &mut arguments {
             if let Argument::Tensor(core) = argument
                 && core.shape() != &shape[..]
             {
-                core.layout = core.layout.broadcast_to(op, &shape)?;
+                core.layout = core.layout.broadcast_to(&shape)?;
             }
         }
         Ok((backend, Pending::new(layout, function, arguments)))
@@ -69,12 +66,11 @@ impl Core {
 
     /// A row of the table, consumed right away.
     pub fn deferred<const N: usize>(
-        name: &'static str,
         op: Op,
         dtype: DType,
         arguments: [Argument; N],
     ) -> Result<Self> {
-        Self::defer(name, Function::Table(op), op.result_type(dtype), arguments)
+        Self::defer(Function::Table(op), op.result_type(dtype), arguments)
     }
 
     /// The elements converted, to be consumed right away.
@@ -82,7 +78,7 @@ impl Core {
         if dtype == self.dtype() {
             return self;
         }
-        Self::defer("cast", Function::Cast, dtype, [self.into()]).expect("one operand fits itself")
+        Self::defer(Function::Cast, dtype, [self.into()]).expect("one operand fits itself")
     }
 
     /// Most element-wise calls cannot return an error, so after a failure the node stays pending.

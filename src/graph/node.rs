@@ -8,6 +8,7 @@ use super::core::Core;
 use super::handle::{Holders, Watch};
 use super::ownership::{MAX_NODES, Reference};
 use crate::backend::{BackendRef, Buffer};
+use crate::base::call::Shaped;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{Custom, Draw, Generator, Op};
@@ -90,6 +91,12 @@ impl Argument {
             Self::Tensor(core) => Some(core),
             Self::Scalar(_) => None,
         }
+    }
+}
+
+impl Shaped for Argument {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        self.tensor().inspect(|tensor| tensor.push_shapes(shapes));
     }
 }
 

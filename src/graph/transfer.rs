@@ -42,7 +42,7 @@ impl Core {
             here.is_host() != there.is_host() && !is_generator && self.node.is_stored();
         let Some(target) = is_transfer.then(|| self.try_writable(None)).transpose()?.flatten()
         else {
-            return self.write("copy", &|all| Ok(all.clone()), source.to(here)?.into());
+            return self.write(&|all| Ok(all.clone()), source.to(here)?.into());
         };
         let (layout, order) = (&target.tensor().layout, target.tensor().layout.copy_order());
         if target.tensor().is_pinned_for(there) {

@@ -14,27 +14,26 @@ use crate::base::layout::Layout;
 
 impl Core {
     /// What is to be written to a part of this tensor, broadcast to that part's `shape`.
-    pub fn as_value(&self, op: &'static str, value: Argument, shape: &[usize]) -> Result<Self> {
+    pub fn as_value(&self, value: Argument, shape: &[usize]) -> Result<Self> {
         let mut value = self.argument_as_tensor(value);
-        self.check_same_device(op, &value)?;
+        self.check_same_device(&value)?;
         // As in NumPy, the value may have extra leading axes of length 1.
         let extra = value.layout.rank().saturating_sub(shape.len());
         if value.shape()[..extra].iter().all(|&extent| extent == 1) {
             value.layout = value.layout.select_axes(extra..value.layout.rank());
         }
-        value.layout = value.layout.broadcast_to(op, shape)?;
+        value.layout = value.layout.broadcast_to(shape)?;
         Ok(value)
     }
 
     /// Writes `value`, broadcast, to the part of this tensor that `region` picks from its layout.
     pub fn write(
         &mut self,
-        op: &'static str,
         region: &dyn Fn(&Layout) -> Result<Layout>,
         value: Argument,
     ) -> Result<()> {
         let place = region(&self.layout)?;
-        let mut value = self.as_value(op, value, place.shape())?;
+        let mut value = self.as_value(value, place.shape())?;
         if place.numel() == 0 {
             return Ok(());
         }

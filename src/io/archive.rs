@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use super::fault::{InFile, check_type, invalid, some_of};
+use crate::base::call::call;
 use crate::base::dtype::{DType, Element};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::{Erased, Tensor};
 
@@ -27,18 +28,12 @@ impl<T: Element, D: Device> sealed::Sealed for Tensor<T, D> {
 }
 
 /// The tensors to write, on the host. Their names must differ.
-pub(super) fn gathered(
-    op: &'static str,
-    tensors: &[(&str, &dyn AnyTensor)],
-) -> Result<Vec<(String, Erased)>> {
+pub(super) fn gathered(tensors: &[(&str, &dyn AnyTensor)]) -> Result<Vec<(String, Erased)>> {
     let mut seen = HashSet::new();
     if let Some((name, _)) = tensors.iter().find(|(name, _)| !seen.insert(name)) {
-        return Err(Error::invalid(op, format!("two tensors are named {name:?}")));
+        return Err(Error::argument(format!("two tensors are named {name:?}")));
     }
-    tensors
-        .iter()
-        .map(|(name, tensor)| Ok((name.to_string(), tensor.erased().during(op)?)))
-        .collect()
+    tensors.iter().map(|(name, tensor)| Ok((name.to_string(), tensor.erased()?))).collect()
 }
 
 /// One format's way to its members, by their number.
@@ -73,7 +68,6 @@ impl Archive {
 
     fn with_member<R>(
         &mut self,
-        op: &'static str,
         name: &str,
         work: impl FnOnce(&mut dyn Members, usize) -> io::Result<R>,
     ) -> Result<R> {
@@ -84,7 +78,7 @@ impl Archive {
                 self.path.display(),
                 some_of(&self.names)
             );
-            return Err(Error::invalid(op, reason));
+            return Err(Error::argument(reason));
         };
         let named = |error: io::Error| match error.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
@@ -92,7 +86,7 @@ impl Archive {
             }
             _ => error,
         };
-        work(&mut *self.members, number).map_err(named).in_file(op, &self.path)
+        work(&mut *self.members, number).map_err(named).in_file(&self.path)
     }
 
     /// The tensors' names, in the order of the file.
@@ -102,28 +96,34 @@ impl Archive {
 
     /// A tensor's element type, from its header alone.
     pub fn dtype(&mut self, name: impl AsRef<str>) -> Result<DType> {
-        Ok(self.with_member("dtype", name.as_ref(), |members, number| members.describe(number))?.0)
+        call("dtype", &[]).run(|| {
+            Ok(self.with_member(name.as_ref(), |members, number| members.describe(number))?.0)
+        })
     }
 
     /// A tensor's shape, from its header alone.
     pub fn shape(&mut self, name: impl AsRef<str>) -> Result<Vec<usize>> {
-        Ok(self.with_member("shape", name.as_ref(), |members, number| members.describe(number))?.1)
+        call("shape", &[]).run(|| {
+            Ok(self.with_member(name.as_ref(), |members, number| members.describe(number))?.1)
+        })
     }
 
     /// Reads a tensor whose element type is `T`.
     pub fn read<T: Element>(&mut self, name: impl AsRef<str>) -> Result<Tensor<T>> {
-        let found = self.dtype(&name).during("read")?;
-        check_type("read", &self.path, T::DTYPE, found)?;
-        self.read_as(name).during("read")
+        call("read", &[]).run(|| {
+            let found = self.dtype(&name)?;
+            check_type(&self.path, T::DTYPE, found)?;
+            self.read_as(name)
+        })
     }
 
     /// Reads a tensor and converts it as [`Tensor::cast`] does.
     pub fn read_as<T: Element>(&mut self, name: impl AsRef<str>) -> Result<Tensor<T>> {
-        Ok(self.read_erased(name.as_ref())?.cast())
+        call("read_as", &[]).run(|| Ok(self.read_erased(name.as_ref())?.cast()))
     }
 
     pub(crate) fn read_erased(&mut self, name: &str) -> Result<Erased> {
-        self.with_member("read_as", name, |members, number| members.read(number))
+        self.with_member(name, |members, number| members.read(number))
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use crate::base::dtype::DType;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::check_size;
 
 /// NumPy's own limit.
@@ -15,22 +15,22 @@ pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
 }
 
 pub(super) trait InFile<T> {
-    fn in_file(self, op: &'static str, path: &Path) -> Result<T>;
+    fn in_file(self, path: &Path) -> Result<T>;
 }
 
 impl<T> InFile<T> for io::Result<T> {
-    fn in_file(self, op: &'static str, path: &Path) -> Result<T> {
+    fn in_file(self, path: &Path) -> Result<T> {
         let path = path.to_owned();
         self.map_err(|source| match source.downcast::<Error>() {
-            Ok(ours) => ours.during(op),
+            Ok(ours) => ours,
             Err(source) => match source.kind() {
                 io::ErrorKind::InvalidData => {
-                    Error::Format { op, path, reason: source.to_string() }
+                    Error::Format { op: UNNAMED, path, reason: source.to_string() }
                 }
                 io::ErrorKind::UnexpectedEof => {
-                    Error::Format { op, path, reason: "the file is cut short".into() }
+                    Error::Format { op: UNNAMED, path, reason: "the file is cut short".into() }
                 }
-                _ => Error::Io { op, path, source },
+                _ => Error::Io { op: UNNAMED, path, source },
             },
         })
     }
@@ -43,19 +43,14 @@ pub(super) fn check_shape(shape: &[usize]) -> io::Result<()> {
             shape.len()
         )));
     }
-    check_size("open", shape).map_err(|_| invalid(format!("shape {shape:?} is an impossible one")))
+    check_size(shape).map_err(|_| invalid(format!("shape {shape:?} is an impossible one")))
 }
 
-pub(super) fn check_type(
-    op: &'static str,
-    path: &Path,
-    expected: DType,
-    found: DType,
-) -> Result<()> {
+pub(super) fn check_type(path: &Path, expected: DType, found: DType) -> Result<()> {
     if found == expected {
         Ok(())
     } else {
-        Err(Error::DTypeMismatch { op, path: path.to_owned(), expected, found })
+        Err(Error::DTypeMismatch { op: UNNAMED, path: path.to_owned(), expected, found })
     }
 }
 

@@ -7,10 +7,10 @@ mod archive;
 mod atomic;
 mod csv;
 mod elements;
+mod fallible;
 mod fault;
 mod npy;
 mod npz;
-mod room;
 pub(crate) mod safetensors;
 mod table;
 

@@ -14,6 +14,7 @@ use super::fault::{InFile, invalid};
 use super::npy::format;
 use super::npy::format::Header;
 use super::{atomic, elements};
+use crate::base::call::call;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::tensor::Erased;
@@ -102,18 +103,20 @@ impl Members for Zip {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn open_npz(path: impl AsRef<Path>) -> Result<Archive> {
-    let path = path.as_ref();
-    let open = || {
-        let file = File::open(path)?;
-        let file_len = file.metadata()?.len();
-        let archive = ZipArchive::new(BufReader::new(file)).map_err(zip_fault)?;
-        let names = archive
-            .file_names()
-            .map(|name| name.map(|name| name.strip_suffix(".npy").unwrap_or(&name).to_owned()));
-        let names = names.collect::<Result<_, _>>().map_err(zip_fault)?;
-        io::Result::Ok(Archive::new(path, names, ".npy", Zip { archive, file_len }))
-    };
-    open().in_file("open_npz", path)
+    call("open_npz", &[]).run(|| {
+        let path = path.as_ref();
+        let open = || {
+            let file = File::open(path)?;
+            let file_len = file.metadata()?.len();
+            let archive = ZipArchive::new(BufReader::new(file)).map_err(zip_fault)?;
+            let names = archive
+                .file_names()
+                .map(|name| name.map(|name| name.strip_suffix(".npy").unwrap_or(&name).to_owned()));
+            let names = names.collect::<Result<_, _>>().map_err(zip_fault)?;
+            io::Result::Ok(Archive::new(path, names, ".npy", Zip { archive, file_len }))
+        };
+        open().in_file(path)
+    })
 }
 
 /// Writes named tensors, of any types and from any devices, as a `.npz` file.
@@ -136,19 +139,24 @@ pub fn write_npz_with(
     tensors: &[(&str, &dyn AnyTensor)],
     options: NpzOptions,
 ) -> Result<()> {
-    let (path, tensors) = (path.as_ref(), gathered("write_npz", tensors)?);
-    let method =
-        if options.is_compressed { CompressionMethod::Deflated } else { CompressionMethod::Stored };
-    let settings = SimpleFileOptions::default().compression_method(method).large_file(true);
-    let written = atomic::replace(path, |file| {
-        let mut zip = ZipWriter::new(file);
-        for (name, tensor) in &tensors {
-            zip.start_file(format!("{name}.npy"), settings)?;
-            let mut member = BufWriter::with_capacity(BUFFER_BYTES, &mut zip);
-            format::write(&mut member, tensor)?;
-            member.flush()?;
-        }
-        Ok(zip.finish().map(drop)?)
-    });
-    written.in_file("write_npz", path)
+    call("write_npz", &[]).run(|| {
+        let (path, tensors) = (path.as_ref(), gathered(tensors)?);
+        let method = if options.is_compressed {
+            CompressionMethod::Deflated
+        } else {
+            CompressionMethod::Stored
+        };
+        let settings = SimpleFileOptions::default().compression_method(method).large_file(true);
+        let written = atomic::replace(path, |file| {
+            let mut zip = ZipWriter::new(file);
+            for (name, tensor) in &tensors {
+                zip.start_file(format!("{name}.npy"), settings)?;
+                let mut member = BufWriter::with_capacity(BUFFER_BYTES, &mut zip);
+                format::write(&mut member, tensor)?;
+                member.flush()?;
+            }
+            Ok(zip.finish().map(drop)?)
+        });
+        written.in_file(path)
+    })
 }

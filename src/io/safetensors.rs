@@ -11,6 +11,7 @@ use super::archive::{AnyTensor, Archive, Members, gathered};
 use super::elements::{Encoding, Source};
 use super::fault::{InFile, check_shape, invalid};
 use super::{atomic, elements};
+use crate::base::call::call;
 use crate::base::dtype::{DType, with_element};
 use crate::base::error::Result;
 use crate::base::layout::Order;
@@ -65,7 +66,7 @@ impl Members for Contents {
     }
 }
 
-pub(crate) fn open(op: &'static str, path: &Path) -> Result<(Archive, Notes)> {
+pub(crate) fn open(path: &Path) -> Result<(Archive, Notes)> {
     let open = || {
         let (mut file, mut len) = (File::open(path)?, [0; 8]);
         file.read_exact(&mut len)?;
@@ -90,11 +91,10 @@ pub(crate) fn open(op: &'static str, path: &Path) -> Result<(Archive, Notes)> {
         let contents = Contents { file, data_start: 8 + len, infos };
         Ok((Archive::new(path, names, "", contents), header.metadata().clone().unwrap_or_default()))
     };
-    open().in_file(op, path)
+    open().in_file(path)
 }
 
 pub(crate) fn write(
-    op: &'static str,
     path: &Path,
     mut tensors: Vec<(String, Erased)>,
     notes: Option<Notes>,
@@ -131,7 +131,7 @@ pub(crate) fn write(
             })
         })
     });
-    written.in_file(op, path)
+    written.in_file(path)
 }
 
 /// Opens a safetensors file and reads its header alone.
@@ -147,10 +147,10 @@ pub(crate) fn write(
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn open_safetensors(path: impl AsRef<Path>) -> Result<Archive> {
-    Ok(open("open_safetensors", path.as_ref())?.0)
+    call("open_safetensors", &[]).run(|| Ok(open(path.as_ref())?.0))
 }
 
 /// Writes named tensors, of any types and from any devices, as a safetensors file.
 pub fn write_safetensors(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
-    write("write_safetensors", path.as_ref(), gathered("write_safetensors", tensors)?, None)
+    call("write_safetensors", &[]).run(|| write(path.as_ref(), gathered(tensors)?, None))
 }

@@ -1,28 +1,24 @@
-//! What the matrices must be like. The callers' names replace `OP` in the errors.
+//! What the matrices must be like.
 
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-const OP: &str = "linalg";
-
 /// The extents of the matrices.
 pub(super) fn matrices<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<[usize; 2]> {
     if T::DTYPE.is_half() {
-        return Err(Error::invalid(OP, format!("it takes f32 or f64; cast {} first", T::DTYPE)));
+        return Err(Error::argument(format!("it takes f32 or f64; cast {} first", T::DTYPE)));
     }
-    a.matrix_shape(OP)
+    a.matrix_shape()
 }
 
 /// The side of the matrices.
 pub(super) fn square<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<usize> {
     match matrices(a)? {
         [rows, columns] if rows == columns => Ok(rows),
-        _ => {
-            Err(Error::invalid(OP, format!("shape {:?} does not hold square matrices", a.shape())))
-        }
+        _ => Err(Error::argument(format!("shape {:?} does not hold square matrices", a.shape()))),
     }
 }
 
@@ -31,10 +27,10 @@ pub(super) fn right_side<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
 ) -> Result<Tensor<T, D>> {
-    a.check_same_device(OP, b)?;
+    a.check_same_device(b)?;
     let columns = if b.is_vector() { b.unsqueeze(1)? } else { b.clone() };
-    if columns.matrix_shape(OP)?[0] != matrices(a)?[0] {
-        return Err(Error::shapes(OP, a.shape(), b.shape(), "they differ in their number of rows"));
+    if columns.matrix_shape()?[0] != matrices(a)?[0] {
+        return Err(Error::shapes(a.shape(), b.shape(), "they differ in their number of rows"));
     }
     Ok(columns)
 }
@@ -44,7 +40,7 @@ pub(super) fn finite<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, 
     let largest = a.vector_norm(f64::INFINITY, Keep([-2, -1]))?;
     if !largest.is_finite().all(..)?.item()? {
         let at = (!a.is_finite()).first_true()?.unwrap_or_default();
-        return Err(Error::invalid(OP, format!("element {at:?} is {}", a.get(&at)?)));
+        return Err(Error::argument(format!("element {at:?} is {}", a.get(&at)?)));
     }
     Ok(largest)
 }
@@ -54,12 +50,12 @@ pub(super) fn pivots<T: Float, D: Device>(diagonals: &Tensor<T, D>) -> Result<()
     let Some(mut matrix) = diagonals.equal(T::zero())?.first_true()? else {
         return Ok(());
     };
-    Err(Error::Singular { op: OP, pivot: matrix.pop().unwrap_or(0), matrix })
+    Err(Error::Singular { op: UNNAMED, pivot: matrix.pop().unwrap_or(0), matrix })
 }
 
 pub(super) fn converged<D: Device>(status: &Tensor<i32, D>) -> Result<()> {
     status
         .not_equal(0)?
         .first_true()?
-        .map_or(Ok(()), |matrix| Err(Error::NotConverged { op: OP, matrix }))
+        .map_or(Ok(()), |matrix| Err(Error::NotConverged { op: UNNAMED, matrix }))
 }

@@ -2,8 +2,9 @@
 
 use super::checks;
 use crate::backend::Method;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -17,14 +18,14 @@ use crate::tensor::Tensor;
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    named("cholesky", || {
+    call("cholesky", &[a]).run(|| {
         checks::square(a)?;
         let lower = a.tril(0)?;
         checks::finite(&lower)?;
         let factors = lower.factorize(Method::Cholesky, None)?;
         if let Some(matrix) = factors.status.not_equal(0)?.first_true()? {
             let pivot = factors.status.get(&matrix)?.unsigned_abs() as usize - 1;
-            return Err(Error::NotPositiveDefinite { op: "cholesky", matrix, pivot });
+            return Err(Error::NotPositiveDefinite { op: UNNAMED, matrix, pivot });
         }
         factors.matrices.tril(0)?.contiguous()
     })

@@ -5,7 +5,7 @@ use super::extended::{Extended, Matrix, Redone, is_extreme};
 use super::triangular::{TriangularOptions, overflowed, substitute};
 use crate::backend::Method;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -101,7 +101,7 @@ impl<T: Float, D: Device> Elimination<T, D> {
             let pivoting = matrix.eliminate();
             let Some(pivot) = pivoting.zero_pivot else { return Ok((matrix, pivoting.order)) };
             let matrix = redone.index(number, &self.a.shape()[..self.a.rank() - 2])?;
-            Err(Error::Singular { op: "lu", matrix, pivot })
+            Err(Error::Singular { op: UNNAMED, matrix, pivot })
         };
         redone.matrices(&self.a)?.into_iter().enumerate().map(eliminate).collect()
     }

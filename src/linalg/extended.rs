@@ -206,16 +206,16 @@ impl<D: Device> Redone<D> {
 
     /// Those of `all`, whose leading axes broadcast to the batch, along one leading axis.
     pub fn take<T: Float>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        let [rows, columns] = all.matrix_shape("linalg")?;
+        let [rows, columns] = all.matrix_shape()?;
         let all = all.broadcast_to([&self.batch[..], &[rows, columns]].concat())?;
         all.reshape((-1, rows, columns))?.take(&self.positions, 0)
     }
 
     /// The same in extended range.
     pub fn matrices<T: Float>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
-        let ([rows, columns], chosen) = (all.matrix_shape("linalg")?, self.take(all)?.to_vec()?);
+        let ([rows, columns], chosen) = (all.matrix_shape()?, self.take(all)?.to_vec()?);
         let extend = |matrix: &[T]| {
-            let mut elements = try_vec("linalg", matrix.len())?;
+            let mut elements = try_vec(matrix.len())?;
             elements.extend(matrix.iter().map(|x| Extended::of(x.to_f64().unwrap_or(f64::NAN))));
             Ok(Matrix { elements, columns })
         };

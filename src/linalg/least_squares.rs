@@ -3,8 +3,9 @@
 use super::checks;
 use super::pseudo_inverse::{Cutoff, PseudoInverse, is_kept};
 use super::spectral::svdvals;
+use crate::base::call::call;
 use crate::base::dtype::{Float, epsilon};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -36,7 +37,7 @@ impl RankOptions {
     fn checked(self) -> Result<Option<f64>> {
         match self.rtol {
             Some(rtol) if rtol.is_nan() || rtol < 0.0 => {
-                Err(Error::invalid("linalg", format!("rtol {rtol} must not be negative or NaN")))
+                Err(Error::argument(format!("rtol {rtol} must not be negative or NaN")))
             }
             rtol => Ok(rtol),
         }
@@ -99,27 +100,27 @@ pub fn lstsq_with<T: Float, D: Device>(
     b: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Lstsq<T, D>> {
-    fn fit<W: Float, T: Float, D: Device>(
-        a: &Tensor<T, D>,
-        b: &Tensor<T, D>,
-        options: RankOptions,
-    ) -> Result<Lstsq<T, D>> {
-        let (columns, inverse) =
-            (checks::right_side(a, b)?.cast::<W>(), options.invert::<W, T, D>(a)?);
-        let solution = inverse.solve(&columns)?;
-        let error = columns - a.cast::<W>().matmul(&solution)?;
-        let residuals = error.square().sum(Keep(-2))?.squeeze(-2)?;
-        let like_b = |found: Tensor<W, D>| {
-            if b.is_vector() { found.squeeze(-1)? } else { found }.cast().eval()
-        };
-        Ok(Lstsq {
-            solution: like_b(solution)?,
-            residuals: like_b(residuals)?,
-            singular_values: inverse.singular_values()?.cast().eval()?,
-            rank: inverse.rank,
-        })
-    }
-    named("lstsq", || {
+    call("lstsq", &[a, b]).run(|| {
+        fn fit<W: Float, T: Float, D: Device>(
+            a: &Tensor<T, D>,
+            b: &Tensor<T, D>,
+            options: RankOptions,
+        ) -> Result<Lstsq<T, D>> {
+            let (columns, inverse) =
+                (checks::right_side(a, b)?.cast::<W>(), options.invert::<W, T, D>(a)?);
+            let solution = inverse.solve(&columns)?;
+            let error = columns - a.cast::<W>().matmul(&solution)?;
+            let residuals = error.square().sum(Keep(-2))?.squeeze(-2)?;
+            let like_b = |found: Tensor<W, D>| {
+                if b.is_vector() { found.squeeze(-1)? } else { found }.cast().eval()
+            };
+            Ok(Lstsq {
+                solution: like_b(solution)?,
+                residuals: like_b(residuals)?,
+                singular_values: inverse.singular_values()?.cast().eval()?,
+                rank: inverse.rank,
+            })
+        }
         if a.has_f64() { fit::<f64, T, D>(a, b, options) } else { fit::<f32, T, D>(a, b, options) }
     })
 }
@@ -147,7 +148,7 @@ pub fn pinv_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<T, D>> {
-    named("pinv", || match a.has_f64() {
+    call("pinv", &[a]).run(|| match a.has_f64() {
         true => options.invert::<f64, T, D>(a)?.matrix()?.cast().eval(),
         false => options.invert::<f32, T, D>(a)?.matrix()?.cast().eval(),
     })
@@ -176,7 +177,7 @@ pub fn matrix_rank_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<i64, D>> {
-    named("matrix_rank", || {
+    call("matrix_rank", &[a]).run(|| {
         let [rows, columns] = checks::matrices(a)?;
         let rtol = options.checked()?.unwrap_or(epsilon::<T>() * rows.max(columns) as f64);
         // The singular values themselves could overflow.

@@ -4,8 +4,9 @@ use super::checks;
 use super::elimination::Elimination;
 use super::extended::Extended;
 use super::triangular::for_right_sides;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -44,7 +45,8 @@ pub struct Slogdet<T: Float, D: Device> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    named("solve", || for_right_sides(a, b, |columns| Elimination::of(a)?.solve(columns)))
+    call("solve", &[a, b])
+        .run(|| for_right_sides(a, b, |columns| Elimination::of(a)?.solve(columns)))
 }
 
 /// The inverse, with the errors of [`solve`]. To multiply by it, that call is faster and more accurate.
@@ -55,7 +57,7 @@ pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    named("inv", || solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?))
+    call("inv", &[a]).run(|| solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?))
 }
 
 /// The LU factors of finite matrices of any shape. A zero pivot is [`Error::Singular`](crate::Error::Singular).
@@ -69,7 +71,7 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
-    named("lu", || {
+    call("lu", &[a]).run(|| {
         let ([rows, columns], elimination) = (checks::matrices(a)?, Elimination::of(a)?);
         checks::finite(a)?;
         let (mut packed, mut order) = (elimination.packed.clone(), elimination.order.clone());
@@ -103,7 +105,7 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    named("det", || {
+    call("det", &[a]).run(|| {
         checks::square(a)?;
         let elimination = Elimination::of(a)?;
         // Adding 0 turns -0 into 0.
@@ -121,7 +123,7 @@ pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
-    named("slogdet", || {
+    call("slogdet", &[a]).run(|| {
         checks::square(a)?;
         let elimination = Elimination::of(a)?;
         let pivots = elimination.determinant_factors()?;

@@ -2,8 +2,9 @@
 
 use super::checks;
 use super::spectral::svdvals;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -35,7 +36,7 @@ pub fn matrix_norm<T: Float, D: Device>(
     a: &Tensor<T, D>,
     norm: MatrixNorm,
 ) -> Result<Tensor<T, D>> {
-    named("matrix_norm", || {
+    call("matrix_norm", &[a]).run(|| {
         checks::matrices(a)?;
         match norm {
             MatrixNorm::Frobenius => a.norm([-2, -1]),

@@ -3,8 +3,9 @@
 use super::checks;
 use super::orthogonal::Orthogonal;
 use crate::backend::Method;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -27,7 +28,7 @@ pub struct Qr<T: Float, D: Device> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn qr<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Qr<T, D>> {
-    named("qr", || {
+    call("qr", &[a]).run(|| {
         checks::matrices(a)?;
         checks::finite(a)?;
         // Scaling a column changes only that column of `r`.

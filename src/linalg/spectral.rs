@@ -3,8 +3,9 @@
 use super::checks;
 use super::orthogonal::Orthogonal;
 use crate::backend::Method;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -69,7 +70,7 @@ fn upright<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
-    named("svd", || {
+    call("svd", &[a]).run(|| {
         let (tall, is_transposed) = upright(a)?;
         let (bases, s) = iterate(&tall, Method::Svd { with_vectors: true })?;
         let [u, v] = if is_transposed { [1, 0] } else { [0, 1] }.map(|at| &bases[at]);
@@ -90,7 +91,8 @@ pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    named("svdvals", || Ok(iterate(&upright(a)?.0, Method::Svd { with_vectors: false })?.1))
+    call("svdvals", &[a])
+        .run(|| Ok(iterate(&upright(a)?.0, Method::Svd { with_vectors: false })?.1))
 }
 
 /// The eigenvalues and eigenvectors of symmetric matrices. Only the lower triangle is read, and it must be finite.
@@ -104,7 +106,7 @@ pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
-    named("eigh", || {
+    call("eigh", &[a]).run(|| {
         checks::square(a)?;
         let (bases, values) = iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
         Ok(Eigh { values, vectors: (signs(&bases[0])? * &bases[0]).contiguous()? })
@@ -119,7 +121,7 @@ pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn eigvalsh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    named("eigvalsh", || {
+    call("eigvalsh", &[a]).run(|| {
         checks::square(a)?;
         Ok(iterate(&a.tril(0)?, Method::Eigh { with_vectors: false })?.1)
     })

@@ -3,8 +3,9 @@
 use super::checks;
 use super::extended::{Matrix, Redone, is_extreme};
 use crate::backend::Method;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::broadcast_shapes;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -62,7 +63,7 @@ pub fn solve_triangular_with<T: Float, D: Device>(
     b: &Tensor<T, D>,
     options: TriangularOptions,
 ) -> Result<Tensor<T, D>> {
-    named("solve_triangular", || {
+    call("solve_triangular", &[a, b]).run(|| {
         for_right_sides(a, b, |columns| {
             let TriangularOptions { is_lower, has_unit_diagonal } = options;
             let (solution, mut pivots) = (substitute(a, columns, options)?, a.diagonal(0, -2, -1)?);
@@ -124,9 +125,8 @@ pub(super) fn for_right_sides<T: Float, D: Device>(
         solve(&side_by_side)?.reshape(rows_first.shape())?.move_axis(0, -2)?
     } else {
         let mismatch =
-            |_| Error::shapes("solve", a.shape(), b.shape(), "their leading axes do not broadcast");
-        let batch =
-            broadcast_shapes("solve", &a.shape()[..a.rank() - 2], batch).map_err(mismatch)?;
+            |_| Error::shapes(a.shape(), b.shape(), "their leading axes do not broadcast");
+        let batch = broadcast_shapes(&a.shape()[..a.rank() - 2], batch).map_err(mismatch)?;
         solve(&columns.broadcast_to([&batch[..], matrix].concat())?)?
     };
     if b.is_vector() { solution.squeeze(-1)? } else { solution }.contiguous()

@@ -4,6 +4,7 @@ use super::categories::Lists;
 use super::state::State;
 use super::step::built_in;
 use super::table;
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
@@ -98,10 +99,10 @@ impl KBinsDiscretizer {
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
         let [rows, _] = table::to_fit(x)?;
         if !(2..=MAX_BINS).contains(&self.bins) {
-            return Err(Error::invalid(
-                table::OP,
-                format!("it needs from 2 to {MAX_BINS} bins, not {}", self.bins),
-            ));
+            return Err(Error::argument(format!(
+                "it needs from 2 to {MAX_BINS} bins, not {}",
+                self.bins
+            )));
         }
         table::refuse(x, !x.is_finite(), "which falls in no bin; impute it first")?;
         let marks = match self.strategy {

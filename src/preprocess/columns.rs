@@ -4,13 +4,15 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::pipeline::{Pipeline, moved};
+use super::composite::{FittedSteps, composite};
+use super::pipeline::Pipeline;
 use super::state::State;
-use super::step::{FittedStep, Step};
+use super::step::Step;
 use super::table;
 use crate::base::alloc::try_vec;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Indices;
 use crate::device::{AnyDevice, Device};
 use crate::tensor::{Tensor, concat};
@@ -69,31 +71,39 @@ impl<T: Float> ColumnTransformer<T> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedColumnTransformer<T, D>> {
-        let [_, width] = table::to_fit(x)?;
-        let (mut parts, mut taken) = (Vec::new(), HashSet::new());
-        let mut add = |columns: Vec<usize>, step: &dyn Step<T>| {
-            if !columns.is_empty() {
-                let fitted = step
-                    .fit(&picked(&x.on_any_device(), &columns)?)
-                    .map_err(|error| among(&columns, error))?;
-                parts.push((columns, fitted.into()));
+        call("fit", &[x]).run(|| {
+            let [_, width] = table::to_fit(x)?;
+            let mut fitted = FittedColumnTransformer {
+                width,
+                columns: Vec::new(),
+                steps: FittedSteps::new(x.device()),
+            };
+            let mut taken = HashSet::new();
+            let mut add = |columns: Vec<usize>, step: &dyn Step<T>| {
+                if !columns.is_empty() {
+                    let step = step
+                        .fit(&picked(&x.on_any_device(), &columns)?)
+                        .map_err(|error| among(&columns, error))?;
+                    fitted.steps.list.push(step.into());
+                    fitted.columns.push(columns);
+                }
+                Ok::<_, Error>(())
+            };
+            for (columns, step) in &self.parts {
+                let columns: Vec<usize> = columns
+                    .iter()
+                    .map(|&column| x.layout().resolve_index(1, column))
+                    .collect::<Result<_>>()?;
+                taken.extend(columns.iter().copied());
+                add(columns, &**step)?;
             }
-            Ok::<_, Error>(())
-        };
-        for (columns, step) in &self.parts {
-            let columns: Vec<usize> = columns
-                .iter()
-                .map(|&column| x.layout().resolve_index("fit", 1, column))
-                .collect::<Result<_>>()?;
-            taken.extend(columns.iter().copied());
-            add(columns, &**step)?;
-        }
-        if self.keeps_rest {
-            let mut rest = try_vec("fit", width)?;
-            rest.extend((0..width).filter(|column| !taken.contains(column)));
-            add(rest, &Pipeline::new())?;
-        }
-        Ok(FittedColumnTransformer { width, parts, device: x.device().clone() })
+            if self.keeps_rest {
+                let mut rest = try_vec(width)?;
+                rest.extend((0..width).filter(|column| !taken.contains(column)));
+                add(rest, &Pipeline::new())?;
+            }
+            Ok(fitted)
+        })
     }
 
     /// Fits a table and transforms it.
@@ -105,8 +115,8 @@ impl<T: Float> ColumnTransformer<T> {
 /// A step counts only its own columns, so its errors say which those are.
 fn among(columns: &[usize], error: Error) -> Error {
     match error {
-        Error::InvalidArgument { op, reason } => {
-            Error::invalid(op, format!("among the columns {columns:?}: {reason}"))
+        Error::InvalidArgument { reason, .. } => {
+            Error::argument(format!("among the columns {columns:?}: {reason}"))
         }
         other => other,
     }
@@ -116,17 +126,18 @@ fn among(columns: &[usize], error: Error) -> Error {
 #[derive(Clone)]
 pub struct FittedColumnTransformer<T: Float, D: Device> {
     width: usize,
-    parts: Vec<(Vec<usize>, Arc<dyn FittedStep<T>>)>,
-    device: D,
+    /// The columns of each step.
+    columns: Vec<Vec<usize>>,
+    steps: FittedSteps<T, D>,
 }
 
 impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
     /// Transforms a table with the columns that were fitted.
     pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        named("transform", || {
-            table::check(x, self.width, &self.device)?;
+        call("transform", &[x]).run(|| {
+            table::check(x, self.width, &self.steps.device)?;
             let (device, x) = (x.device(), x.on_any_device());
-            let results = self.parts.iter().map(|(columns, step)| {
+            let results = self.columns.iter().zip(&self.steps.list).map(|(columns, step)| {
                 step.transform(&picked(&x, columns)?).map_err(|error| among(columns, error))
             });
             let results: Vec<_> =
@@ -137,65 +148,45 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
 
     /// These steps on another device.
     pub fn to<E: Device>(&self, device: &E) -> Result<FittedColumnTransformer<T, E>> {
-        let parts =
-            self.parts.iter().map(|(columns, step)| Ok((columns.clone(), moved(step, device)?)));
         Ok(FittedColumnTransformer {
             width: self.width,
-            parts: named("to", || parts.collect())?,
-            device: device.clone(),
+            columns: self.columns.clone(),
+            steps: self.steps.to(device)?,
         })
     }
 
-    fn states(&self) -> Result<State> {
+    fn to_state(&self) -> Result<State> {
         let mut state = State::of_width(KIND, self.width)?;
-        for (number, (columns, step)) in self.parts.iter().enumerate() {
+        for (number, columns) in self.columns.iter().enumerate() {
             state = state.with_counts(&format!("columns.{number}"), columns.iter().copied())?;
-            state.steps.push(step.state()?);
         }
-        Ok(state)
+        self.steps.saved_in(state)
     }
 
     #[cfg(feature = "io")]
     pub(super) fn restore(
-        mut state: State,
+        state: State,
         device: &D,
         options: &super::LoadOptions<T>,
     ) -> Result<Self> {
-        let (width, steps) = (state.width()?, std::mem::take(&mut state.steps));
-        let parts = steps.into_iter().enumerate().map(|(number, step)| {
+        let width = state.width()?;
+        let columns = (0..state.steps.len()).map(|number| {
             let name = format!("columns.{number}");
             let columns = state.counts(&name)?;
             if columns.iter().max().is_none_or(|&last| last >= width) {
                 return Err(state.flaw(&name, "does not name columns of the table"));
             }
-            Ok((columns, options.restore(step, &device.erased())?))
+            Ok(columns)
         });
-        Ok(Self { width, parts: parts.collect::<Result<_>>()?, device: device.clone() })
+        Ok(Self {
+            width,
+            columns: columns.collect::<Result<_>>()?,
+            steps: FittedSteps::restore(state, device, options)?,
+        })
     }
 }
 
-#[cfg(feature = "io")]
-super::registry::saved_with_steps!(FittedColumnTransformer);
-
-impl<T: Float> Step<T> for ColumnTransformer<T> {
-    fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>> {
-        Ok(Box::new(self.fit(x)?))
-    }
-}
-
-impl<T: Float> FittedStep<T> for FittedColumnTransformer<T, AnyDevice> {
-    fn transform(&self, x: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
-        self.transform(x)
-    }
-
-    fn state(&self) -> Result<State> {
-        self.states()
-    }
-
-    fn moved_to(&self, device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
-        Ok(Some(Box::new(self.to(device)?)))
-    }
-}
+composite!(ColumnTransformer => FittedColumnTransformer);
 
 impl<T: Float> fmt::Debug for ColumnTransformer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -205,6 +196,6 @@ impl<T: Float> fmt::Debug for ColumnTransformer<T> {
 
 impl<T: Float, D: Device> fmt::Debug for FittedColumnTransformer<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.parts.iter().map(|part| &part.0)).finish()
+        f.debug_list().entries(&self.columns).finish()
     }
 }

@@ -4,6 +4,7 @@ use super::categories::Lists;
 use super::state::State;
 use super::step::built_in;
 use super::table;
+use crate::base::call::call;
 use crate::base::dtype::{Real, holds_codes};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
@@ -129,20 +130,14 @@ impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
         let lists = Lists::restore(&state, device)?;
         let most = lists.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
         if !holds_codes::<T>(most) {
-            return Err(Error::invalid(
-                table::OP,
-                format!("{} cannot number {most} categories", T::DTYPE),
-            ));
+            return Err(Error::argument(format!("{} cannot number {most} categories", T::DTYPE)));
         }
         let unknown_value = state.list::<f64>("unknown_value")?.pop().map(|value| {
             let unfit = || {
-                Error::invalid(
-                    table::OP,
-                    format!(
-                        "the unknown value {value} must be a {} that numbers no category",
-                        T::DTYPE
-                    ),
-                )
+                Error::argument(format!(
+                    "the unknown value {value} must be a {} that numbers no category",
+                    T::DTYPE
+                ))
             };
             num_traits::cast(value)
                 .filter(|_| !(0.0..most as f64).contains(&value))

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::state::State;
 use crate::base::dtype::with_element;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::io::safetensors;
 use crate::io::safetensors::Notes;
 use crate::tensor::Erased;
@@ -26,10 +26,9 @@ fn flatten(
     tensors: &mut Vec<(String, Erased)>,
 ) -> Result<()> {
     if place.matches('.').count() > MAX_DEPTH {
-        return Err(Error::invalid(
-            "save",
-            format!("its steps are nested deeper than the limit of {MAX_DEPTH}"),
-        ));
+        return Err(Error::argument(format!(
+            "its steps are nested deeper than the limit of {MAX_DEPTH}"
+        )));
     }
     tensors.extend(
         state.tensors.iter().map(|(name, tensor)| (format!("{place}/{name}"), tensor.clone())),
@@ -61,8 +60,8 @@ fn contents(state: &State) -> Result<(Notes, Vec<(String, Erased)>)> {
 }
 
 pub(super) fn save(path: &Path, state: &State) -> Result<()> {
-    let (notes, tensors) = named("save", || contents(state))?;
-    safetensors::write("save", path, tensors, Some(notes))
+    let (notes, tensors) = contents(state)?;
+    safetensors::write(path, tensors, Some(notes))
 }
 
 /// The step at `place` and those within it, without their tensors.
@@ -78,8 +77,8 @@ pub(super) fn load<S>(
     kind: &str,
     restore: impl FnOnce(State) -> Result<S>,
 ) -> Result<S> {
-    let flaw = |reason: String| Error::Format { op: "load", path: path.to_owned(), reason };
-    let (mut archive, notes) = safetensors::open("load", path)?;
+    let flaw = |reason: String| Error::Format { op: UNNAMED, path: path.to_owned(), reason };
+    let (mut archive, notes) = safetensors::open(path)?;
     let version =
         notes.get(VERSION_KEY).ok_or_else(|| flaw("it is not a saved step or pipeline".into()))?;
     if *version != VERSION.to_string() {
@@ -92,20 +91,18 @@ pub(super) fn load<S>(
     if root.kind != kind {
         return Err(flaw(format!("it holds a {:?}, not a {kind:?}", root.kind)));
     }
-    named("load", || {
-        for key in archive.names() {
-            let (place, name) = key.split_once('/').ok_or_else(damaged)?;
-            let owner = place.split('.').skip(1).try_fold(&mut root, |state, number| {
-                state.steps.get_mut(number.parse::<usize>().ok()?)
-            });
-            owner.ok_or_else(damaged)?.tensors.insert(name.to_owned(), archive.read_erased(&key)?);
-        }
-        if contents(&root)?.0.get(DIGEST_KEY) != notes.get(DIGEST_KEY) {
-            return Err(damaged());
-        }
-        restore(root).map_err(|error| match error {
-            Error::InvalidArgument { reason, .. } => flaw(reason),
-            other => other,
-        })
+    for key in archive.names() {
+        let (place, name) = key.split_once('/').ok_or_else(damaged)?;
+        let owner = place.split('.').skip(1).try_fold(&mut root, |state, number| {
+            state.steps.get_mut(number.parse::<usize>().ok()?)
+        });
+        owner.ok_or_else(damaged)?.tensors.insert(name.to_owned(), archive.read_erased(&key)?);
+    }
+    if contents(&root)?.0.get(DIGEST_KEY) != notes.get(DIGEST_KEY) {
+        return Err(damaged());
+    }
+    restore(root).map_err(|error| match error {
+        Error::InvalidArgument { reason, .. } => flaw(reason),
+        other => other,
     })
 }

@@ -4,6 +4,7 @@ use super::state::State;
 use super::step::{built_in, getters};
 use super::table;
 use super::table::{downloaded, widest};
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;

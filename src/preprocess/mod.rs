@@ -36,6 +36,7 @@ mod bins;
 mod categories;
 mod centre;
 mod columns;
+mod composite;
 mod encoders;
 #[cfg(feature = "io")]
 mod file;

@@ -3,8 +3,9 @@
 use super::state::State;
 use super::summary::Summary;
 use super::table;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -47,7 +48,7 @@ impl<S: Incremental> Partial<S> {
 
     /// Takes in more rows.
     pub fn update<T: Float, D: Device>(&mut self, chunk: &Tensor<T, D>) -> Result<()> {
-        named("update", || match table::extents(chunk)? {
+        call("update", &[chunk]).run(|| match table::extents(chunk)? {
             [0, _] => Ok(()),
             _ => self.absorb(&table::to_fit(chunk).and_then(|_| S::Summary::of(chunk))?),
         })
@@ -55,7 +56,7 @@ impl<S: Incremental> Partial<S> {
 
     /// Takes in the rows that another has seen.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        named("merge", || other.summary.iter().try_for_each(|summary| self.absorb(summary)))
+        call("merge", &[]).run(|| other.summary.iter().try_for_each(|summary| self.absorb(summary)))
     }
 
     fn absorb(&mut self, more: &S::Summary) -> Result<()> {
@@ -66,7 +67,7 @@ impl<S: Incremental> Partial<S> {
                     more.width(),
                     summary.width()
                 );
-                return Err(Error::invalid(table::OP, reason));
+                return Err(Error::argument(reason));
             }
             Some(summary) => summary.merge(more)?,
             none => *none = Some(more.clone()),
@@ -89,18 +90,19 @@ impl<S: Incremental> Partial<S> {
     /// ```
     #[cfg(feature = "io")]
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-        let state =
-            State::of_width(S::Summary::KIND, self.summary.as_ref().map_or(0, Summary::width));
-        let state = named("save", || {
-            self.summary.iter().try_fold(state?, |state, summary| summary.write(state))
-        })?;
-        super::file::save(path.as_ref(), &state)
+        call("save", &[]).run(|| {
+            let state =
+                State::of_width(S::Summary::KIND, self.summary.as_ref().map_or(0, Summary::width));
+            let state =
+                { self.summary.iter().try_fold(state?, |state, summary| summary.write(state)) }?;
+            super::file::save(path.as_ref(), &state)
+        })
     }
 
     /// Takes in the rows of a fit that was saved.
     #[cfg(feature = "io")]
     pub fn merge_saved(&mut self, path: impl AsRef<std::path::Path>) -> Result<()> {
-        named("merge_saved", || {
+        call("merge_saved", &[]).run(|| {
             let read =
                 |state: State| (state.width()? > 0).then(|| S::Summary::read(&state)).transpose();
             super::file::load(path.as_ref(), S::Summary::KIND, read)?
@@ -111,7 +113,7 @@ impl<S: Incremental> Partial<S> {
 
     pub(super) fn conclude<T: Float>(&self) -> Result<State> {
         self.step.conclude::<T>(
-            self.summary.as_ref().ok_or_else(|| Error::invalid("finish", "it has seen no rows"))?,
+            self.summary.as_ref().ok_or_else(|| Error::argument("it has seen no rows"))?,
         )
     }
 }
@@ -136,9 +138,7 @@ macro_rules! incremental {
         impl crate::preprocess::Partial<$Step> {
             /// The step, fitted to all rows so far, for tables of `T` on `device`.
             pub fn finish<T: Float, D: Device>(&self, device: &D) -> Result<$Fitted<T, D>> {
-                crate::base::error::named("finish", || {
-                    $Fitted::restore(self.conclude::<T>()?, device)
-                })
+                call("finish", &[]).run(|| $Fitted::restore(self.conclude::<T>()?, device))
             }
         }
     };

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::composite::{FittedSteps, composite};
 use super::state::State;
-use super::step::{FittedStep, Step};
+use super::step::Step;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::base::progress::{Progress, Reporter};
 use crate::device::{AnyDevice, Device};
 use crate::tensor::Tensor;
@@ -46,15 +48,15 @@ impl<T: Float> Pipeline<T> {
         &self,
         x: &Tensor<T, D>,
     ) -> Result<(FittedPipeline<T, D>, Tensor<T, AnyDevice>)> {
-        let (mut steps, mut table) = (Vec::<Arc<dyn FittedStep<T>>>::new(), x.on_any_device());
+        let (mut steps, mut table) = (FittedSteps::<T, D>::new(x.device()), x.on_any_device());
         for step in &self.steps {
-            if let Some(before) = steps.last() {
+            if let Some(before) = steps.list.last() {
                 table = before.transform(&table)?;
             }
-            steps.push(step.fit(&table)?.into());
-            self.reporter.report(steps.len() as u64, self.steps.len() as u64);
+            steps.list.push(step.fit(&table)?.into());
+            self.reporter.report(steps.list.len() as u64, self.steps.len() as u64);
         }
-        Ok((FittedPipeline { steps, device: x.device().clone() }, table))
+        Ok((FittedPipeline { steps }, table))
     }
 
     /// Learns from a table with a row for each sample.
@@ -73,28 +75,26 @@ impl<T: Float> Pipeline<T> {
     /// Fits a table and transforms it, and does no step twice.
     pub fn fit_transform<D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let (fitted, table) = self.fit_steps(x)?;
-        fitted.steps.last().map_or(Ok(table.clone()), |last| last.transform(&table))?.to(x.device())
+        fitted
+            .steps
+            .list
+            .last()
+            .map_or(Ok(table.clone()), |last| last.transform(&table))?
+            .to(x.device())
     }
 }
 
 /// A [`Pipeline`] that has been fitted.
 #[derive(Clone)]
 pub struct FittedPipeline<T: Float, D: Device> {
-    steps: Vec<Arc<dyn FittedStep<T>>>,
-    device: D,
-}
-
-pub(super) fn moved<T: Float>(
-    step: &Arc<dyn FittedStep<T>>,
-    device: &impl Device,
-) -> Result<Arc<dyn FittedStep<T>>> {
-    Ok(step.moved_to(&device.erased())?.map_or_else(|| step.clone(), Into::into))
+    steps: FittedSteps<T, D>,
 }
 
 impl<T: Float, D: Device> FittedPipeline<T, D> {
     /// Takes a table through every step.
     pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         self.steps
+            .list
             .iter()
             .try_fold(x.on_any_device(), |table, step| step.transform(&table))?
             .to(x.device())
@@ -103,6 +103,7 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
     /// Takes a table back through every step. One without an inverse is an error.
     pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         self.steps
+            .list
             .iter()
             .try_rfold(z.on_any_device(), |table, step| step.inverse_transform(&table))?
             .to(z.device())
@@ -110,15 +111,11 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
 
     /// This pipeline on another device.
     pub fn to<E: Device>(&self, device: &E) -> Result<FittedPipeline<T, E>> {
-        let steps = named("to", || self.steps.iter().map(|step| moved(step, device)).collect())?;
-        Ok(FittedPipeline { steps, device: device.clone() })
+        Ok(FittedPipeline { steps: self.steps.to(device)? })
     }
 
-    fn states(&self) -> Result<State> {
-        Ok(State {
-            steps: self.steps.iter().map(|step| step.state()).collect::<Result<_>>()?,
-            ..State::new(KIND)
-        })
+    fn to_state(&self) -> Result<State> {
+        self.steps.saved_in(State::new(KIND))
     }
 
     #[cfg(feature = "io")]
@@ -127,37 +124,11 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
         device: &D,
         options: &super::LoadOptions<T>,
     ) -> Result<Self> {
-        let steps = state.steps.into_iter().map(|step| options.restore(step, &device.erased()));
-        Ok(Self { steps: steps.collect::<Result<_>>()?, device: device.clone() })
+        Ok(Self { steps: FittedSteps::restore(state, device, options)? })
     }
 }
 
-#[cfg(feature = "io")]
-super::registry::saved_with_steps!(FittedPipeline);
-
-impl<T: Float> Step<T> for Pipeline<T> {
-    fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>> {
-        Ok(Box::new(self.fit(x)?))
-    }
-}
-
-impl<T: Float> FittedStep<T> for FittedPipeline<T, AnyDevice> {
-    fn transform(&self, x: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
-        self.transform(x)
-    }
-
-    fn inverse_transform(&self, z: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
-        self.inverse_transform(z)
-    }
-
-    fn state(&self) -> Result<State> {
-        self.states()
-    }
-
-    fn moved_to(&self, device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
-        Ok(Some(Box::new(self.to(device)?)))
-    }
-}
+composite!(Pipeline => FittedPipeline, inverse);
 
 impl<T: Float> fmt::Debug for Pipeline<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -168,8 +139,8 @@ impl<T: Float> fmt::Debug for Pipeline<T> {
 impl<T: Float, D: Device> fmt::Debug for FittedPipeline<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FittedPipeline")
-            .field("steps", &self.steps.len())
-            .field("device", &self.device)
+            .field("steps", &self.steps.list.len())
+            .field("device", &self.steps.device)
             .finish()
     }
 }

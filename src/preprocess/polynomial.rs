@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::state::State;
 use super::step::built_in;
 use super::table;
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
@@ -60,10 +61,7 @@ impl PolynomialFeatures {
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
         let [_, width] = table::to_fit(x)?;
         let refuse = |what: &str| {
-            Err(Error::invalid(
-                table::OP,
-                format!("degree {} of {width} columns {what}", self.degree),
-            ))
+            Err(Error::argument(format!("degree {} of {width} columns {what}", self.degree)))
         };
         if self.degree > MAX_DEGREE || (self.degree == 0 && !self.has_bias) {
             return refuse("is past the limit of 64, or gives nothing");

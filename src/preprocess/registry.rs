@@ -84,13 +84,10 @@ impl<T: Float> LoadOptions<T> {
             Pca => FittedPca,
         }
         let unknown = || {
-            Error::invalid(
-                "load",
-                format!(
-                    "it has a step of the kind {:?}; say how to make that with `LoadOptions::step`",
-                    state.kind
-                ),
-            )
+            Error::argument(format!(
+                "it has a step of the kind {:?}; say how to make that with `LoadOptions::step`",
+                state.kind
+            ))
         };
         Ok(self.makers.get(&state.kind).ok_or_else(unknown)?(&state, device)?.into())
     }
@@ -101,33 +98,3 @@ impl<T: Float> fmt::Debug for LoadOptions<T> {
         f.debug_struct("LoadOptions").field("kinds", &self.makers.keys()).finish()
     }
 }
-
-/// Gives a fitted type with `state()` and `restore(state, device, options)` its files.
-macro_rules! saved_with_steps {
-    ($Fitted:ident) => {
-        impl<T: Float, D: Device> $Fitted<T, D> {
-            /// Writes all steps to one file. If that fails, an existing file stays whole.
-            pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-                super::file::save(path.as_ref(), &self.states()?)
-            }
-
-            /// Reads what [`save`](Self::save) wrote, onto any device.
-            pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
-                Self::load_with(path, device, super::LoadOptions::new())
-            }
-
-            /// [`load`](Self::load) with steps of your own.
-            pub fn load_with(
-                path: impl AsRef<std::path::Path>,
-                device: &D,
-                options: super::LoadOptions<T>,
-            ) -> Result<Self> {
-                super::file::load(path.as_ref(), KIND, |state| {
-                    Self::restore(state, device, &options)
-                })
-            }
-        }
-    };
-}
-
-pub(super) use saved_with_steps;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Float};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::{Erased, Tensor};
 
@@ -35,19 +36,21 @@ impl State {
         name: &str,
         tensor: &Tensor<T, D>,
     ) -> Result<Self> {
-        self.tensors.insert(name.to_owned(), named("with", || Erased::of(tensor))?);
-        Ok(self)
+        call("with", &[tensor]).run(|| {
+            self.tensors.insert(name.to_owned(), Erased::of(tensor)?);
+            Ok(self)
+        })
     }
 
     /// A tensor whose element type is `T`.
     pub fn get<T: Element>(&self, name: &str) -> Result<Tensor<T>> {
-        match self.tensors.get(name) {
+        call("get", &[]).run(|| match self.tensors.get(name) {
             Some(tensor) if tensor.dtype() == T::DTYPE => Ok(tensor.cast()),
             Some(tensor) => {
                 Err(self.flaw(name, &format!("holds {}, not {}", tensor.dtype(), T::DTYPE)))
             }
             None => Err(self.flaw(name, "is missing")),
-        }
+        })
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -55,7 +58,7 @@ impl State {
     }
 
     pub(super) fn flaw(&self, name: &str, what: &str) -> Error {
-        Error::invalid("get", format!("{name:?} of the step {:?} {what}", self.kind))
+        Error::argument(format!("{name:?} of the step {:?} {what}", self.kind))
     }
 
     pub(super) fn with_list<T: Element>(

@@ -75,7 +75,7 @@ macro_rules! built_in {
 
             /// Learns from a table with a row for each sample.
             pub fn fit<T: $Bound, D: Device>(&self, x: &Tensor<T, D>) -> Result<$Fitted<T, D>> {
-                crate::base::error::named("fit", || $Fitted::restore(self.learn(x)?, x.device()))
+                call("fit", &[x]).run(|| $Fitted::restore(self.learn(x)?, x.device()))
             }
 
             /// Fits a table and transforms it.
@@ -87,34 +87,48 @@ macro_rules! built_in {
         impl<T: $Bound, D: Device> $Fitted<T, D> {
             /// Transforms a table with the columns that were fitted, on this step's device.
             pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-                crate::base::error::named("transform", || self.apply(x))
+                call("transform", &[x]).run(|| self.apply(x))
             }
 
             $(built_in!(@$inverse
                 /// Takes transformed rows back to the units and columns that were fitted.
                 pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-                    crate::base::error::named("inverse_transform", || self.undo(z))
+                    call("inverse_transform", &[z]).run(|| self.undo(z))
                 }
             );)?
 
+            fn to_state(&self) -> Result<State> {
+                Ok(self.state.clone())
+            }
+
             /// This step on another device.
             pub fn to<E: Device>(&self, device: &E) -> Result<$Fitted<T, E>> {
-                crate::base::error::named("to", || $Fitted::restore(self.state.clone(), device))
+                call("to", &[]).run(|| $Fitted::restore(self.state.clone(), device))
             }
 
             /// Writes this step to one file. If that fails, an existing file stays whole.
             #[cfg(feature = "io")]
             pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-                crate::preprocess::file::save(path.as_ref(), &self.state)
+                call("save", &[]).run(|| crate::preprocess::file::save(path.as_ref(), &self.state))
             }
 
             /// Reads what [`save`](Self::save) wrote, onto any device.
             #[cfg(feature = "io")]
             pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
-                crate::preprocess::file::load(path.as_ref(), $kind, |state| Self::restore(state, device))
+                let restore = |state| Self::restore(state, device);
+                call("load", &[]).run(|| crate::preprocess::file::load(path.as_ref(), $kind, restore))
             }
         }
 
+        crate::preprocess::step::as_step!($Step => $Fitted $(, $inverse)?);
+    };
+    (@inverse $method:item) => { $method };
+}
+
+/// Implements [`Step`] and [`FittedStep`] by a pair of types' own `fit`, `transform`, `to` and
+/// `to_state`, and with `inverse` by `inverse_transform`.
+macro_rules! as_step {
+    ($Step:ty => $Fitted:ident $(, $inverse:ident)?) => {
         impl<T: crate::Float> crate::preprocess::Step<T> for $Step {
             fn fit(&self, x: &Tensor<T, crate::AnyDevice>) -> Result<Box<dyn crate::preprocess::FittedStep<T>>> {
                 Ok(Box::new(self.fit(x)?))
@@ -126,14 +140,14 @@ macro_rules! built_in {
                 self.transform(x)
             }
 
-            $(built_in!(@$inverse
+            $(crate::preprocess::step::built_in!(@$inverse
                 fn inverse_transform(&self, z: &Tensor<T, crate::AnyDevice>) -> Result<Tensor<T, crate::AnyDevice>> {
                     self.inverse_transform(z)
                 }
             );)?
 
             fn state(&self) -> Result<State> {
-                Ok(self.state.clone())
+                self.to_state()
             }
 
             fn moved_to(&self, device: &crate::AnyDevice) -> Result<Option<Box<dyn crate::preprocess::FittedStep<T>>>> {
@@ -141,7 +155,6 @@ macro_rules! built_in {
             }
         }
     };
-    (@inverse $method:item) => { $method };
 }
 
 /// Methods that lend a fitted step's tensors.
@@ -154,5 +167,6 @@ macro_rules! getters {
     )+};
 }
 
+pub(super) use as_step;
 pub(super) use built_in;
 pub(super) use getters;

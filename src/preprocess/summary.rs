@@ -2,6 +2,7 @@
 
 use super::state::State;
 use super::table::{downloaded, refuse_unbounded, widest};
+use crate::backend::cpu::Group;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
@@ -60,19 +61,18 @@ impl Summary for Moments {
         self.counts.len()
     }
 
-    /// By the update of Chan, Golub and LeVeque, on the roots of its terms.
     fn merge(&mut self, other: &Self) -> Result<()> {
         for column in (0..self.width()).filter(|&column| other.counts[column] > 0.0) {
-            let (count, mean, deviation) =
-                (&mut self.counts[column], &mut self.means[column], &mut self.deviations[column]);
-            if *count == 0.0 {
-                (*mean, *deviation) = (other.means[column], 0.0);
-            }
-            let total = *count + other.counts[column];
-            let (ours, theirs) = (*count / total, other.counts[column] / total);
-            let (joint, between) = joined([*mean, other.means[column]], [ours, theirs]);
-            let within = (*deviation * ours.sqrt()).hypot(other.deviations[column] * theirs.sqrt());
-            (*count, *mean, *deviation) = (total, joint, within.hypot(between));
+            let group = |of: &Self| Group {
+                count: of.counts[column],
+                mean: of.means[column],
+                deviation: of.deviations[column],
+            };
+            Group {
+                count: self.counts[column],
+                mean: self.means[column],
+                deviation: self.deviations[column],
+            } = group(self).merge(group(other));
         }
         Ok(())
     }
@@ -95,15 +95,6 @@ impl Summary for Moments {
         };
         Ok(Self { counts, means: by_column(state, "means")?, deviations })
     }
-}
-
-/// From two groups' means and their shares of the rows: the mean of all, and the standard deviation
-/// that their gap adds, with its sign.
-pub(super) fn joined([first, second]: [f64; 2], [ours, theirs]: [f64; 2]) -> (f64, f64) {
-    // Halves have a gap even at the two ends of the range.
-    let factor = if (second - first).is_finite() { 1.0 } else { 2.0 };
-    let gap = second / factor - first / factor;
-    ((first / factor + gap * theirs) * factor, gap * (ours * theirs).sqrt() * factor)
 }
 
 /// Of the elements that are not NaN, or NaN if there are none.

@@ -1,18 +1,16 @@
-//! What every transformer checks of its input. The callers' names replace `OP` in the errors.
+//! What every transformer checks of its input.
 
 use crate::backend::same_backend;
 use crate::base::dtype::{Element, Real};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::device::{Device, backend_of};
 use crate::tensor::Tensor;
-
-pub(super) const OP: &str = "fit";
 
 /// The numbers of rows and columns.
 pub(super) fn extents<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
     x.shape().try_into().map_err(|_| {
         let advice = "it needs a row for each sample; `unsqueeze(1)` makes a vector one column";
-        Error::invalid(OP, format!("shape {:?} is not a table's: {advice}", x.shape()))
+        Error::argument(format!("shape {:?} is not a table's: {advice}", x.shape()))
     })
 }
 
@@ -20,10 +18,7 @@ pub(super) fn extents<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize;
 pub(super) fn to_fit<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
     let extents = extents(x)?;
     if x.is_empty() {
-        return Err(Error::invalid(
-            OP,
-            format!("there is nothing to learn from shape {extents:?}"),
-        ));
+        return Err(Error::argument(format!("there is nothing to learn from shape {extents:?}")));
     }
     Ok(extents)
 }
@@ -36,7 +31,7 @@ pub(super) fn check<T: Element, D: Device>(
 ) -> Result<()> {
     if !same_backend(backend_of(x.device()), backend_of(device)) {
         return Err(Error::DeviceMismatch {
-            op: OP,
+            op: UNNAMED,
             left: x.device().to_string(),
             right: device.to_string(),
         });
@@ -47,10 +42,10 @@ pub(super) fn check<T: Element, D: Device>(
 pub(super) fn check_width<T: Element, D: Device>(x: &Tensor<T, D>, width: usize) -> Result<()> {
     match extents(x)? {
         [_, columns] if columns == width => Ok(()),
-        _ => Err(Error::invalid(
-            OP,
-            format!("shape {:?} does not have the {width} columns that were fitted", x.shape()),
-        )),
+        _ => Err(Error::argument(format!(
+            "shape {:?} does not have the {width} columns that were fitted",
+            x.shape()
+        ))),
     }
 }
 
@@ -61,13 +56,13 @@ pub(super) fn refuse<T: Real, D: Device>(
     why: &str,
 ) -> Result<()> {
     let Some(at) = is_bad.first_true()? else { return Ok(()) };
-    Err(Error::invalid(OP, format!("row {}, column {} is {}, {why}", at[0], at[1], x.get(&at)?)))
+    Err(Error::argument(format!("row {}, column {} is {}, {why}", at[0], at[1], x.get(&at)?)))
 }
 
 /// Fails at the first column whose statistic is infinite, and says `why`.
 pub(super) fn refuse_infinite(statistics: &[f64], why: &str) -> Result<()> {
     let column = statistics.iter().position(|value| value.is_infinite());
-    column.map_or(Ok(()), |column| Err(Error::invalid(OP, format!("column {column} {why}"))))
+    column.map_or(Ok(()), |column| Err(Error::argument(format!("column {column} {why}"))))
 }
 
 /// Statistics with a value for each column, on the host.
@@ -84,7 +79,7 @@ pub(super) fn refuse_unbounded<T: Real, D: Device, R>(
     if !is_skipped {
         refuse(x, x.is_nan(), "which cannot be fitted; impute it first")?;
     }
-    Err(Error::invalid(OP, "the table's values are so large that its statistics overflow"))
+    Err(Error::argument("the table's values are so large that its statistics overflow"))
 }
 
 /// Positions on a device, which need no check where they are in range.

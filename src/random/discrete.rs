@@ -3,6 +3,7 @@
 use num_traits::PrimInt;
 
 use super::Rng;
+use crate::base::call::call;
 use crate::base::dtype::{Integer, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Shape;
@@ -13,11 +14,11 @@ use crate::tensor::Tensor;
 const MAX_VARIANCE: f64 = (1_u64 << 36) as f64;
 const MAX_TRIALS: u64 = 1 << 53;
 
-fn check_chance(op: &'static str, p: f64) -> Result<()> {
+fn check_chance(p: f64) -> Result<()> {
     if (0.0..=1.0).contains(&p) {
         Ok(())
     } else {
-        Err(Error::invalid(op, format!("p must be from 0 to 1, not {p}")))
+        Err(Error::argument(format!("p must be from 0 to 1, not {p}")))
     }
 }
 
@@ -36,18 +37,23 @@ impl Rng {
         low: impl PrimInt,
         high: impl PrimInt,
     ) -> Result<Tensor<T>> {
-        // Only a `u128` can be too large, and is then refused below.
-        let [low, high] = [low.to_i128(), high.to_i128()].map(|end| end.unwrap_or(i128::MAX));
-        let ends =
-            num_traits::cast::<_, T>(low).zip(num_traits::cast::<_, T>(high.saturating_sub(1)));
-        let Some((first, _)) = ends.filter(|_| low < high) else {
-            let reason =
-                format!("{low} up to {high} is not a range of {} with something in it", T::DTYPE);
-            return Err(Error::invalid("integers", reason));
-        };
-        let count = (high - low) as u64;
-        let generator = Generator::Integers { stream: self.next, low: Scalar::new(first), count };
-        Ok(self.draw("integers", shape, generator)?.known_within(low..high))
+        call("integers", &[]).run(|| {
+            // Only a `u128` can be too large, and is then refused below.
+            let [low, high] = [low.to_i128(), high.to_i128()].map(|end| end.unwrap_or(i128::MAX));
+            let ends =
+                num_traits::cast::<_, T>(low).zip(num_traits::cast::<_, T>(high.saturating_sub(1)));
+            let Some((first, _)) = ends.filter(|_| low < high) else {
+                let reason = format!(
+                    "{low} up to {high} is not a range of {} with something in it",
+                    T::DTYPE
+                );
+                return Err(Error::argument(reason));
+            };
+            let count = (high - low) as u64;
+            let generator =
+                Generator::Integers { stream: self.next, low: Scalar::new(first), count };
+            Ok(self.draw(shape, generator)?.known_within(low..high))
+        })
     }
 
     /// A mask whose elements are true with the probability `p`.
@@ -59,8 +65,10 @@ impl Rng {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn bernoulli(&mut self, shape: impl Shape, p: f64) -> Result<Tensor<bool>> {
-        check_chance("bernoulli", p)?;
-        self.draw("bernoulli", shape, Generator::Bernoulli { stream: self.next, chance: p })
+        call("bernoulli", &[]).run(|| {
+            check_chance(p)?;
+            self.draw(shape, Generator::Bernoulli { stream: self.next, chance: p })
+        })
     }
 
     /// The number of successes in `n` trials that each succeed with the probability `p`.
@@ -75,17 +83,19 @@ impl Rng {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn binomial(&mut self, shape: impl Shape, n: u64, p: f64) -> Result<Tensor<i64>> {
-        check_chance("binomial", p)?;
+        call("binomial", &[]).run(|| {
+check_chance(p)?;
         if n > MAX_TRIALS || n as f64 * p * (1.0 - p) > MAX_VARIANCE {
             let reason = format!(
                 "{n} trials with p = {p} are past the limits of 2^53 trials and a variance of 2^36"
             );
-            return Err(Error::invalid("binomial", reason));
+            return Err(Error::argument(reason));
         }
         let draw = Draw::Binomial { stream: self.next, trials: n, chance: p };
         Ok(self
-            .advance(Tensor::from_draw("binomial", shape, draw))?
+            .advance(Tensor::from_draw(shape, draw))?
             .known_within(0..i128::from(n) + 1))
+})
     }
 
     /// The numbers from 0 up to `n`, in a random order.
@@ -96,8 +106,8 @@ impl Rng {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn permutation(&mut self, n: usize) -> Result<Tensor<i64>> {
-        Ok(self
-            .advance(Tensor::from_draw("permutation", [n], Draw::Permutation(self.next)))?
-            .known_below(n))
+        call("permutation", &[]).run(|| {
+            Ok(self.advance(Tensor::from_draw([n], Draw::Permutation(self.next)))?.known_below(n))
+        })
     }
 }

@@ -4,6 +4,7 @@ mod discrete;
 mod sampling;
 
 pub use self::sampling::ChoiceOptions;
+use crate::base::call::call;
 use crate::base::dtype::{Element, Float, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Shape;
@@ -55,20 +56,24 @@ impl Rng {
         low: f64,
         high: f64,
     ) -> Result<Tensor<T>> {
-        let (first, end, width) = (T::of(low), T::of(high), high - low);
-        let width_fits = Scalar::float(T::DTYPE.computed_as(), width).to_f64().is_finite();
-        if !(low <= high && first.is_finite() && end.is_finite() && width_fits) {
-            let reason =
-                format!("{low} to {high} is not a rising range of finite width in {}", T::DTYPE);
-            return Err(Error::invalid("uniform", reason));
-        }
-        // Rounding to `T` must not carry a value out of the range.
-        let (first, end) = (Scalar::new(first), Scalar::new(end));
-        let lowest = if first.to_f64() < low { neighbour(first, true) } else { first };
-        let highest = neighbour(end, false);
-        let bounds =
-            if lowest.to_f64() <= highest.to_f64() { [lowest, highest] } else { [first; 2] };
-        self.draw("uniform", shape, Generator::Uniform { stream: self.next, low, width, bounds })
+        call("uniform", &[]).run(|| {
+            let (first, end, width) = (T::of(low), T::of(high), high - low);
+            let width_fits = Scalar::float(T::DTYPE.computed_as(), width).to_f64().is_finite();
+            if !(low <= high && first.is_finite() && end.is_finite() && width_fits) {
+                let reason = format!(
+                    "{low} to {high} is not a rising range of finite width in {}",
+                    T::DTYPE
+                );
+                return Err(Error::argument(reason));
+            }
+            // Rounding to `T` must not carry a value out of the range.
+            let (first, end) = (Scalar::new(first), Scalar::new(end));
+            let lowest = if first.to_f64() < low { neighbour(first, true) } else { first };
+            let highest = neighbour(end, false);
+            let bounds =
+                if lowest.to_f64() <= highest.to_f64() { [lowest, highest] } else { [first; 2] };
+            self.draw(shape, Generator::Uniform { stream: self.next, low, width, bounds })
+        })
     }
 
     /// Normally distributed values with this mean and standard deviation.
@@ -85,14 +90,16 @@ impl Rng {
         mean: f64,
         std: f64,
     ) -> Result<Tensor<T>> {
-        if !(std >= 0.0 && T::of(mean).is_finite() && T::of(std).is_finite()) {
-            let reason = format!(
-                "mean {mean} and std {std} must be finite in {}, and std not negative",
-                T::DTYPE
-            );
-            return Err(Error::invalid("normal", reason));
-        }
-        self.draw("normal", shape, Generator::Normal { stream: self.next, mean, std })
+        call("normal", &[]).run(|| {
+            if !(std >= 0.0 && T::of(mean).is_finite() && T::of(std).is_finite()) {
+                let reason = format!(
+                    "mean {mean} and std {std} must be finite in {}, and std not negative",
+                    T::DTYPE
+                );
+                return Err(Error::argument(reason));
+            }
+            self.draw(shape, Generator::Normal { stream: self.next, mean, std })
+        })
     }
 
     /// Exponentially distributed values with the mean `scale`.
@@ -104,11 +111,14 @@ impl Rng {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn exponential<T: Float>(&mut self, shape: impl Shape, scale: f64) -> Result<Tensor<T>> {
-        if !(scale >= 0.0 && T::of(scale).is_finite()) {
-            let reason = format!("scale {scale} must be finite in {}, and not negative", T::DTYPE);
-            return Err(Error::invalid("exponential", reason));
-        }
-        self.draw("exponential", shape, Generator::Exponential { stream: self.next, scale })
+        call("exponential", &[]).run(|| {
+            if !(scale >= 0.0 && T::of(scale).is_finite()) {
+                let reason =
+                    format!("scale {scale} must be finite in {}, and not negative", T::DTYPE);
+                return Err(Error::argument(reason));
+            }
+            self.draw(shape, Generator::Exponential { stream: self.next, scale })
+        })
     }
 
     /// A new generator, independent of this one and of its other children: one for each thread or task.
@@ -134,11 +144,10 @@ impl Rng {
 
     fn draw<T: Element>(
         &mut self,
-        op: &'static str,
         shape: impl Shape,
         generator: Generator,
     ) -> Result<Tensor<T, Cpu>> {
-        self.advance(Tensor::from_generator(op, shape, generator))
+        self.advance(Tensor::from_generator(shape, generator))
     }
 
     /// A call that succeeds uses up one stream.

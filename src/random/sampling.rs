@@ -1,8 +1,9 @@
 //! Random picks from a tensor, made on its device.
 
 use super::Rng;
+use crate::base::call::call;
 use crate::base::dtype::{Element, Float, Scalar};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Position;
 use crate::device::{AnyDevice, Device};
 use crate::tensor::{Side, Tensor};
@@ -66,11 +67,12 @@ impl Rng {
         x: &mut Tensor<T, D>,
         axis: impl Position,
     ) -> Result<()> {
-        let axis = x.axis("shuffle", axis)?;
-        *x = self.attempt("shuffle", |rng| {
-            x.take(&rng.permutation(x.shape()[axis])?.to(x.device())?, axis)
-        })?;
-        Ok(())
+        call("shuffle", &[x]).run(|| {
+            let axis = x.axis(axis)?;
+            *x = self
+                .attempt(|rng| x.take(&rng.permutation(x.shape()[axis])?.to(x.device())?, axis))?;
+            Ok(())
+        })
     }
 
     /// `count` random slices of `x` along its first axis, with replacement.
@@ -104,28 +106,26 @@ impl Rng {
         count: usize,
         options: ChoiceOptions,
     ) -> Result<Tensor<T, D>> {
-        let ChoiceOptions { replaces, weights } = options;
-        self.attempt("choice", |rng| {
-            let extent = x.shape()[x.axis("choice", 0)?];
-            check_supply(count, extent, replaces)?;
-            let picks = match &weights {
-                Some(Weights::Single(weights)) => rng.weighted(x, weights, count, replaces)?,
-                Some(Weights::Double(weights)) => rng.weighted(x, weights, count, replaces)?,
-                None if replaces => rng.integers([count], 0, extent.max(1))?.to(x.device())?,
-                None => rng.permutation(extent)?.to(x.device())?.narrowed(0, 0..count),
-            };
-            x.take(&picks, 0)
+        call("choice", &[x]).run(|| {
+            let ChoiceOptions { replaces, weights } = options;
+            self.attempt(|rng| {
+                let extent = x.shape()[x.axis(0)?];
+                check_supply(count, extent, replaces)?;
+                let picks = match &weights {
+                    Some(Weights::Single(weights)) => rng.weighted(x, weights, count, replaces)?,
+                    Some(Weights::Double(weights)) => rng.weighted(x, weights, count, replaces)?,
+                    None if replaces => rng.integers([count], 0, extent.max(1))?.to(x.device())?,
+                    None => rng.permutation(extent)?.to(x.device())?.narrowed(0, 0..count),
+                };
+                x.take(&picks, 0)
+            })
         })
     }
 
     /// Leaves the generator as it was if `work` fails.
-    pub(crate) fn attempt<R>(
-        &mut self,
-        op: &'static str,
-        work: impl FnOnce(&mut Self) -> Result<R>,
-    ) -> Result<R> {
+    pub(crate) fn attempt<R>(&mut self, work: impl FnOnce(&mut Self) -> Result<R>) -> Result<R> {
         let mut trial = self.clone();
-        named(op, || work(&mut trial)).inspect(|_| *self = trial)
+        work(&mut trial).inspect(|_| *self = trial)
     }
 
     /// Every step is exactly rounded or in integers, so every device picks the same.
@@ -137,22 +137,14 @@ impl Rng {
         replaces: bool,
     ) -> Result<Tensor<i64, D>> {
         let extent = x.shape()[0];
-        x.on_any_device().check_same_device("choice", weights)?;
+        x.on_any_device().check_same_device(weights)?;
         if weights.shape() != [extent] {
-            return Err(Error::shapes(
-                "choice",
-                x.shape(),
-                weights.shape(),
-                "each slice needs one weight",
-            ));
+            return Err(Error::shapes(x.shape(), weights.shape(), "each slice needs one weight"));
         }
         if let Some(at) =
             (!(weights.is_finite() & weights.greater_equal(W::zero())?)).first_true()?
         {
-            return Err(Error::invalid(
-                "choice",
-                format!("weight {} is {}", at[0], weights.get(&at)?),
-            ));
+            return Err(Error::argument(format!("weight {} is {}", at[0], weights.get(&at)?)));
         }
         let possible = weights.count_nonzero(..)?.item()? as usize;
         check_supply(count, possible, replaces)?;
@@ -182,8 +174,5 @@ fn check_supply(count: usize, supply: usize, replaces: bool) -> Result<()> {
         return Ok(());
     }
     let how = if replaces { "" } else { " without replacement" };
-    Err(Error::invalid(
-        "choice",
-        format!("{count} cannot be picked from {supply} possible slices{how}"),
-    ))
+    Err(Error::argument(format!("{count} cannot be picked from {supply} possible slices{how}")))
 }

@@ -31,6 +31,7 @@ pub use self::shape::repeat::{GridIndexing, meshgrid, meshgrid_with};
 pub use self::stats::histogram::{Histogram, HistogramOptions};
 pub use self::stats::norm::Metric;
 
+use crate::base::call::Shaped;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
@@ -91,12 +92,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Tensor::from_core(core, self.device.clone())
     }
 
-    pub(crate) fn check_same_device<U: Element>(
-        &self,
-        op: &'static str,
-        other: &Tensor<U, D>,
-    ) -> Result<()> {
-        self.core.check_same_device(op, &other.core)
+    pub(crate) fn check_same_device<U: Element>(&self, other: &Tensor<U, D>) -> Result<()> {
+        self.core.check_same_device(&other.core)
     }
 
     /// The extent of each axis.
@@ -177,5 +174,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// Whether the tensor is contiguous in either order.
     pub fn is_contiguous(&self) -> bool {
         self.core.layout.is_contiguous()
+    }
+}
+
+impl<T: Element, D: Device> Shaped for Tensor<T, D> {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        self.core.push_shapes(shapes);
     }
 }

@@ -29,6 +29,6 @@ pub(crate) fn refuse<'a>(
     settings: impl IntoIterator<Item = (&'a str, bool, &'a str)>,
 ) -> Result<(), Error> {
     settings.into_iter().find(|setting| setting.1).map_or(Ok(()), |(name, _, reason)| {
-        Err(Error::invalid("open", format!("{device} cannot honour `{name}`: {reason}")))
+        Err(Error::argument(format!("{device} cannot honour `{name}`: {reason}")))
     })
 }

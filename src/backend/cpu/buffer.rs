@@ -41,7 +41,7 @@ impl Buffer {
         assert!(self.backend().is_host() && self.dtype() == T::DTYPE);
         let (first, len) = (self.memory().0.cast(), self.len());
         if self.pinned().is_some() {
-            let mut copy = try_vec("copy", len)?;
+            let mut copy = try_vec(len)?;
             // SAFETY: all `len` elements are initialised, and the buffer outlives the slice.
             copy.extend_from_slice(unsafe { std::slice::from_raw_parts(first, len) });
             return Ok(copy);

@@ -66,7 +66,7 @@ fn try_pass(
     })
 }
 
-pub(super) fn pass(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
+fn pass(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
     try_pass(kind, program, || {
         work();
         Ok(())

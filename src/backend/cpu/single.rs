@@ -4,7 +4,6 @@ use std::mem::MaybeUninit;
 
 use super::interpreter::loops::{loop_for_op, with_word};
 
-use super::host::pass;
 use super::memory::COUNTERS;
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::{DType, with_types};
@@ -44,11 +43,6 @@ pub(crate) unsafe fn apply<const MAX_LEN: usize>(
     let [x, y] = sources.map(operand);
     let call = LoopArgs { len, operands: [x, y, x], result: target.0 };
     // SAFETY: the operands have `len` elements each, and so has the target.
-    let work = || unsafe { loop_for_op(op, dtype)(&call) };
-    if COUNTERS.operations.is_timing() {
-        _ = pass(OperationKind::Elementwise, None, work);
-    } else {
-        work();
-        COUNTERS.operations.succeed(OperationKind::Elementwise);
-    }
+    unsafe { loop_for_op(op, dtype)(&call) };
+    COUNTERS.operations.succeed(OperationKind::Elementwise);
 }

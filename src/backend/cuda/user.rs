@@ -40,7 +40,7 @@ pub(crate) struct UserKernel {
 impl UserKernel {
     pub fn new(device: Device, language: Language, source: &str, name: &str) -> Result<Self> {
         if source.contains('\0') || name.contains('\0') {
-            return Err(Error::invalid("compile", "a kernel's source and name cannot hold a NUL"));
+            return Err(Error::argument("a kernel's source and name cannot hold a NUL"));
         }
         /// Modules are never unloaded, so each source and name is loaded once for each GPU.
         static LOADED: LazyLock<Mutex<FxHashMap<Key, UserKernel>>> = LazyLock::new(Mutex::default);
@@ -80,7 +80,7 @@ impl UserKernel {
             let reason = format!(
                 "the kernel's parameters have {wanted:?} bytes, but the arguments {given:?}"
             );
-            return Err(Error::invalid("launch", reason));
+            return Err(Error::argument(reason));
         }
         if blocks.contains(&0) {
             return Ok(());

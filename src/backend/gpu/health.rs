@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 
 const NO_TIMEOUT: u64 = u64::MAX;
 
@@ -32,7 +32,7 @@ impl Health {
             tracing::error!(device = self.device, cause, "the device is lost");
         }
         let message = self.fatal_error.wait().clone();
-        Error::DeviceLost { op: "launch", device: self.device.clone(), message }
+        Error::DeviceLost { op: UNNAMED, device: self.device.clone(), message }
     }
 
     pub fn set_timeout(&self, limit: Duration) {
@@ -59,7 +59,7 @@ impl Health {
             let waited = start.elapsed();
             if waited >= limit {
                 tracing::warn!(device = self.device, ?limit, "a wait timed out");
-                return Err(Error::TimedOut { op: "wait", device: self.device.clone(), limit });
+                return Err(Error::TimedOut { op: UNNAMED, device: self.device.clone(), limit });
             }
             // Short waits spin, and long ones oversleep by a few hundredths at most.
             if waited < Duration::from_millis(2) {

@@ -3,23 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::counter::Counter;
 use super::meter::Meter;
-
-pub(crate) struct Counter(AtomicU64);
-
-impl Counter {
-    pub const fn new() -> Self {
-        Self(AtomicU64::new(0))
-    }
-
-    pub fn add(&self, amount: usize) {
-        self.0.fetch_add(amount as u64, Relaxed);
-    }
-
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-}
 
 /// The live form of the public `Metrics`, which documents each field.
 pub(crate) struct Counters {

@@ -11,11 +11,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::counters::Counter;
+use super::counter::Counter;
 use super::kind::OperationKind;
 use crate::base::call;
 use crate::base::call::Caller;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::ir::Program;
 
 const KINDS: usize = OperationKind::ALL.len();
@@ -214,14 +214,11 @@ impl Meter {
             }
         }
         let Some(spans) = spans else { return };
+        let caller = call::current();
+        let name = caller.as_ref().map_or(UNNAMED, |caller| caller.name);
+        let failure = error.map(|error| error.to_string().replacen(UNNAMED, name, 1));
         let fused = program.map(Program::operation_names).unwrap_or_default();
-        let timed = Arc::new(Timed {
-            kind,
-            caller: call::current(),
-            fused,
-            spans,
-            failure: error.map(Error::to_string),
-        });
+        let timed = Arc::new(Timed { kind, caller, fused, spans, failure });
         let mut log = self.log();
         for listener in &log.listeners {
             listener.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&timed));

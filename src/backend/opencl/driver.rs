@@ -22,7 +22,7 @@ use crate::backend::api::jobs::{Job, Release};
 use crate::backend::api::settings::{Settings, refuse};
 use crate::backend::gpu::{Chunks, Compiled, Driver, Health, KernelCall, Limits, THREADS};
 use crate::backend::metrics::meter::LaunchShape;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::ir::Address;
 
 /// The context and queue are never dropped, which matters: opencl3's destructors panic on errors.
@@ -255,7 +255,7 @@ impl Driver for OpenCl {
         };
         // NVIDIA's driver allows more than it states, so a larger buffer is still tried.
         let out_of_memory = || Error::OutOfMemory {
-            op: "allocate",
+            op: UNNAMED,
             device: self.name.clone(),
             bytes: bytes as u128,
             free: None,

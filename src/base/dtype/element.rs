@@ -5,7 +5,6 @@ use std::fmt::{Debug, Display};
 use half::{bf16, f16};
 
 use super::DType;
-use super::scalar::narrow_to_odd;
 
 mod sealed {
     pub trait Sealed {}
@@ -115,4 +114,18 @@ pub(crate) fn holds_codes<T: Real>(count: usize) -> bool {
     let survives =
         |code: usize| num_traits::cast::<_, T>(code).and_then(|x| x.to_usize()) == Some(code);
     (count.saturating_sub(2)..count).all(survives)
+}
+
+/// Narrows to `f32`, setting the last bit if anything was lost.
+///
+/// Rounding the result to a 16-bit float then gives what rounding `value` itself would. Rounding
+/// to nearest twice does not: the first rounding can land on a tie.
+#[inline(always)]
+pub(crate) fn narrow_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || value.is_nan() {
+        return nearest;
+    }
+    let rounded_away = f64::from(nearest).abs() > value.abs();
+    f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
 }

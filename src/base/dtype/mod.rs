@@ -5,9 +5,9 @@ mod scalar;
 
 use std::fmt;
 
-pub(crate) use self::element::holds_codes;
 pub use self::element::{Bitwise, Element, Float, Integer, Number, Real};
-pub(crate) use self::scalar::{Scalar, epsilon, narrow_to_odd};
+pub(crate) use self::element::{holds_codes, narrow_to_odd};
+pub(crate) use self::scalar::{Scalar, epsilon};
 
 /// The run-time tag of an [`Element`] type. It prints as the Rust type's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -63,17 +63,3 @@ impl Scalar {
 pub(crate) fn epsilon<T: Float>() -> f64 {
     Scalar::new(T::epsilon()).to_f64()
 }
-
-/// Narrows to `f32`, setting the last bit if anything was lost.
-///
-/// Rounding the result to a 16-bit float then gives what rounding `value` itself would. Rounding
-/// to nearest twice does not: the first rounding can land on a tie.
-#[inline(always)]
-pub(crate) fn narrow_to_odd(value: f64) -> f32 {
-    let nearest = value as f32;
-    if f64::from(nearest) == value || value.is_nan() {
-        return nearest;
-    }
-    let rounded_away = f64::from(nearest).abs() > value.abs();
-    f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
-}

@@ -4,8 +4,8 @@ use std::ops::RangeFull;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Dims;
-use crate::base::error::{Error, Result};
+use super::{Dims, Layout};
+use crate::base::error::{Error, Result, UNNAMED};
 
 /// Wide enough for any `usize` and any `isize`, so an error can show what was given.
 pub(super) type Positions = SmallVec<[i128; 4]>;
@@ -174,30 +174,54 @@ pub(super) fn count_from_either_end(position: i128, len: usize) -> Option<usize>
     usize::try_from(from_start).ok().filter(|&position| position < len)
 }
 
-pub(crate) fn resolve_axis(op: &'static str, axis: i128, shape: &[usize]) -> Result<usize> {
+pub(crate) fn resolve_axis(axis: i128, shape: &[usize]) -> Result<usize> {
     count_from_either_end(axis, shape.len()).ok_or_else(|| Error::AxisOutOfRange {
-        op,
+        op: UNNAMED,
         axis,
         shape: shape.to_vec(),
     })
 }
 
 /// The distinct axes that a list names, in its order. `None` names all.
-pub(crate) fn resolve_axes(
-    op: &'static str,
-    listed: Option<&[i128]>,
-    shape: &[usize],
-) -> Result<Dims> {
+pub(crate) fn resolve_axes(listed: Option<&[i128]>, shape: &[usize]) -> Result<Dims> {
     let Some(listed) = listed else {
         return Ok((0..shape.len()).collect());
     };
     let mut axes = Dims::new();
     for &axis in listed {
-        let axis = resolve_axis(op, axis, shape)?;
+        let axis = resolve_axis(axis, shape)?;
         if axes.contains(&axis) {
-            return Err(Error::invalid(op, format!("axes {listed:?} name axis {axis} twice")));
+            return Err(Error::argument(format!("axes {listed:?} name axis {axis} twice")));
         }
         axes.push(axis);
     }
     Ok(axes)
+}
+
+impl Layout {
+    /// The storage position of one element.
+    pub(crate) fn locate(&self, index: &impl Indices) -> Result<usize> {
+        let index = index.positions();
+        if index.len() != self.rank() {
+            let reason = format!(
+                "index {:?} does not have one entry for each axis of shape {:?}",
+                &index[..],
+                self.shape()
+            );
+            return Err(Error::argument(reason));
+        }
+        index.iter().enumerate().try_fold(self.offset, |offset, (axis, &position)| {
+            let position = self.resolve_index(axis, position)?;
+            Ok(offset.wrapping_add_signed(position as isize * self.strides[axis]))
+        })
+    }
+
+    pub(crate) fn resolve_index(&self, axis: usize, index: i128) -> Result<usize> {
+        count_from_either_end(index, self.shape[axis]).ok_or_else(|| Error::IndexOutOfRange {
+            op: UNNAMED,
+            index,
+            axis,
+            shape: self.shape.to_vec(),
+        })
+    }
 }

@@ -261,40 +261,13 @@ impl Layout {
             || self.shape == other.shape && self.moving_axes().eq(other.moving_axes());
         self.offset == other.offset && (self.matches(other) || differs_where_nothing_moves())
     }
-
-    /// The storage position of one element.
-    pub(crate) fn locate(&self, op: &'static str, index: &impl Indices) -> Result<usize> {
-        let index = index.positions();
-        if index.len() != self.rank() {
-            let reason = format!(
-                "index {:?} does not have one entry for each axis of shape {:?}",
-                &index[..],
-                self.shape()
-            );
-            return Err(Error::invalid(op, reason));
-        }
-        index.iter().enumerate().try_fold(self.offset, |offset, (axis, &position)| {
-            let position = self.resolve_index(op, axis, position)?;
-            Ok(offset.wrapping_add_signed(position as isize * self.strides[axis]))
-        })
-    }
-
-    pub(crate) fn resolve_index(
-        &self,
-        op: &'static str,
-        axis: usize,
-        index: i128,
-    ) -> Result<usize> {
-        arguments::count_from_either_end(index, self.shape[axis])
-            .ok_or_else(|| Error::IndexOutOfRange { op, index, axis, shape: self.shape.to_vec() })
-    }
 }
 
 /// Refuses a shape whose strides would overflow. Empty axes do not excuse the others.
-pub(crate) fn check_size(op: &'static str, shape: &[usize]) -> Result<()> {
+pub(crate) fn check_size(shape: &[usize]) -> Result<()> {
     let multiply = |size: isize, &extent: &usize| size.checked_mul(extent.max(1).try_into().ok()?);
     match shape.iter().try_fold(1, multiply) {
         Some(_) => Ok(()),
-        None => Err(Error::invalid(op, format!("shape {shape:?} has too many elements"))),
+        None => Err(Error::argument(format!("shape {shape:?} has too many elements"))),
     }
 }

@@ -6,12 +6,9 @@ use crate::base::error::{Error, Result};
 
 impl Layout {
     /// Fills in a `-1` and checks that the shape holds exactly these elements.
-    pub(crate) fn resolve_shape(&self, op: &'static str, requested: &[i128]) -> Result<Dims> {
+    pub(crate) fn resolve_shape(&self, requested: &[i128]) -> Result<Dims> {
         let refuse = |why: &str| {
-            Error::invalid(
-                op,
-                format!("shape {:?} cannot become {requested:?}: {why}", self.shape()),
-            )
+            Error::argument(format!("shape {:?} cannot become {requested:?}: {why}", self.shape()))
         };
         let open_axes = requested.iter().filter(|&&extent| extent == -1).count();
         if open_axes > 1 || requested.iter().any(|&extent| extent < -1) {
@@ -19,7 +16,7 @@ impl Layout {
         }
         let mut shape: Dims =
             requested.iter().map(|extent| extent.unsigned_abs() as usize).collect();
-        check_size(op, &shape)?;
+        check_size(&shape)?;
         if let Some(open) = requested.iter().position(|&extent| extent == -1) {
             let extent = self.numel().checked_div(shape.iter().product());
             shape[open] = extent.ok_or_else(|| refuse("-1 is ambiguous beside an empty axis"))?;

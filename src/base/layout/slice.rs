@@ -188,16 +188,16 @@ impl sealed::Bounds {
 }
 
 impl Layout {
-    pub(crate) fn slice(&self, op: &'static str, items: &[SliceItem]) -> Result<Self> {
+    pub(crate) fn slice(&self, items: &[SliceItem]) -> Result<Self> {
         let count = |wanted: fn(&Item) -> bool| items.iter().filter(|item| wanted(&item.0)).count();
         let named = count(|item| matches!(item, Item::Index(_) | Item::Range { .. }));
         if named > self.rank() {
             let reason =
                 format!("the slice names {named} axes, but the shape is {:?}", self.shape());
-            return Err(Error::invalid(op, reason));
+            return Err(Error::argument(reason));
         }
         if count(|item| *item == Item::Ellipsis) > 1 {
-            return Err(Error::invalid(op, "a slice may hold `...` only once"));
+            return Err(Error::argument("a slice may hold `...` only once"));
         }
 
         let mut view = Self { shape: Dims::new(), strides: Strides::new(), offset: self.offset };
@@ -212,11 +212,11 @@ impl Layout {
                     }
                 }
                 Item::Index(index) => {
-                    view.advance(self.resolve_index(op, axis, index)?, self.strides[axis]);
+                    view.advance(self.resolve_index(axis, index)?, self.strides[axis]);
                     axis += 1;
                 }
                 Item::Range { step: 0, .. } => {
-                    return Err(Error::invalid(op, format!("the step on axis {axis} is 0")));
+                    return Err(Error::argument(format!("the step on axis {axis} is 0")));
                 }
                 Item::Range { bounds, step } => {
                     let (start, count) = bounds.resolve(step, self.shape[axis]);

@@ -6,17 +6,17 @@ use super::{Dims, Layout, Strides, check_size};
 use crate::base::error::{Error, Result};
 
 /// The shape that two shapes broadcast to, by NumPy's rule.
-pub(crate) fn broadcast_shapes(op: &'static str, left: &[usize], right: &[usize]) -> Result<Dims> {
+pub(crate) fn broadcast_shapes(left: &[usize], right: &[usize]) -> Result<Dims> {
     let (long, short) = if left.len() >= right.len() { (left, right) } else { (right, left) };
     let mut shape = Dims::from_slice(long);
     for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         if *extent == 1 {
             *extent = other;
         } else if other != 1 && other != *extent {
-            return Err(Error::shapes(op, left, right, "they do not broadcast"));
+            return Err(Error::shapes(left, right, "they do not broadcast"));
         }
     }
-    check_size(op, &shape)?;
+    check_size(&shape)?;
     Ok(shape)
 }
 
@@ -94,17 +94,16 @@ impl Layout {
         strides: &[i128],
         offset: usize,
     ) -> Result<Self> {
-        let op = "as_strided";
         let refuse = |why: &str| {
             let view = format!("shape {shape:?} with strides {strides:?} from offset {offset}");
-            Err(Error::invalid(op, format!("{view} does not fit {} elements: {why}", self.numel())))
+            Err(Error::argument(format!("{view} does not fit {} elements: {why}", self.numel())))
         };
         if !self.is_contiguous() {
             return refuse("they have gaps, so call `contiguous` first");
         } else if shape.len() != strides.len() {
             return refuse("each axis needs one stride");
         }
-        check_size(op, shape)?;
+        check_size(shape)?;
         if shape.contains(&0) {
             return Ok(Self::row_major(shape));
         }
@@ -142,14 +141,14 @@ impl Layout {
         view
     }
 
-    pub(crate) fn broadcast_to(&self, op: &'static str, shape: &[usize]) -> Result<Self> {
+    pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
         if self.shape() == shape {
             return Ok(self.clone());
         }
         let mismatch =
-            || Error::shapes(op, self.shape(), shape, "the first does not broadcast to the second");
+            || Error::shapes(self.shape(), shape, "the first does not broadcast to the second");
         let added = shape.len().checked_sub(self.rank()).ok_or_else(mismatch)?;
-        check_size(op, shape)?;
+        check_size(shape)?;
         let mut strides = Strides::from_elem(0, shape.len());
         for axis in 0..self.rank() {
             if self.shape[axis] == shape[added + axis] {
@@ -174,16 +173,16 @@ impl Layout {
     }
 
     /// Every run of `size` neighbours along `axis`, with the run as a new last axis.
-    pub(crate) fn windows(&self, op: &'static str, size: usize, axis: usize) -> Result<Self> {
+    pub(crate) fn windows(&self, size: usize, axis: usize) -> Result<Self> {
         if size == 0 || size > self.shape[axis] {
             let reason =
                 format!("a window of {size} does not fit axis {axis} of shape {:?}", self.shape());
-            return Err(Error::invalid(op, reason));
+            return Err(Error::argument(reason));
         }
         let mut view = self.clone();
         view.shape[axis] -= size - 1;
         view.push_axis(size, self.strides[axis]);
-        check_size(op, &view.shape)?;
+        check_size(&view.shape)?;
         Ok(view)
     }
 

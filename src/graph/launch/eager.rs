@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use crate::backend::{Buffer, cpu};
+use crate::base::call::Shaped;
 use crate::base::dtype::Scalar;
 use crate::graph::core::Core;
 use crate::graph::handle::Handle;
@@ -17,6 +18,14 @@ use crate::ir::Op;
 pub(crate) enum Borrowed<'a> {
     Tensor(&'a Core),
     Scalar(Scalar),
+}
+
+impl Shaped for Borrowed<'_> {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        if let Self::Tensor(tensor) = self {
+            tensor.push_shapes(shapes);
+        }
+    }
 }
 
 impl Core {
@@ -46,7 +55,8 @@ impl Core {
             }
         };
         let sources = [source(operands[0])?, source(operands[1])?];
-        if dtype.is_half() || len == 0 {
+        // The general way also times the operation and names the call.
+        if dtype.is_half() || len == 0 || cpu::backend().counters().operations.is_timing() {
             return None;
         }
         let node = Arc::<Node>::new_uninit();

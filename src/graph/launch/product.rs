@@ -63,7 +63,7 @@ impl Multiplication {
             assert_eq!(split_matrices(&factor.layout).1, matrix);
             let shape: Dims = batch.iter().copied().chain(matrix).collect();
             Ok::<_, Error>(View {
-                layout: factor.layout.broadcast_to("matmul", &shape)?,
+                layout: factor.layout.broadcast_to(&shape)?,
                 ..factor.stored_view()?
             })
         };

@@ -55,7 +55,7 @@ impl Lowered {
 
     /// Adds a tensor as an input, broadcast to the program's shape. A pending one is stored first.
     pub fn load(&mut self, tensor: &Core) -> Result<Value> {
-        let view = tensor.layout.broadcast_to("broadcast", &self.shape)?;
+        let view = tensor.layout.broadcast_to(&self.shape)?;
         tensor.materialize()?;
         Ok(self.load_node(&tensor.node, view))
     }
@@ -209,7 +209,7 @@ impl Core {
     ///
     /// No element may be read before it is written.
     pub unsafe fn unwritten(backend: BackendRef, dtype: DType, shape: &[usize]) -> Result<Self> {
-        check_size("allocate", shape)?;
+        check_size(shape)?;
         let layout = Layout::row_major(shape);
         Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
     }

@@ -27,12 +27,7 @@ pub(crate) fn run(draw: Draw, backend: BackendRef, len: usize) -> Result<Buffer>
             let layout = Layout::row_major(&[thresholds.len()]);
             let thresholds = Core::from_buffer(Buffer::from_vec(thresholds), layout).to(backend)?;
             let more = thresholds.search(&words(stream), true)?;
-            Core::deferred(
-                "binomial",
-                Op::Add,
-                DType::I64,
-                [more.into(), Scalar::new(fewest as i64).into()],
-            )?
+            Core::deferred(Op::Add, DType::I64, [more.into(), Scalar::new(fewest as i64).into()])?
         }
     };
     Ok(result.into_buffer()?.0)

@@ -13,7 +13,7 @@ impl Core {
     pub fn take(&self, indices: &Self, axis: usize) -> Result<Self> {
         let (before, after) = (&self.shape()[..axis], &self.shape()[axis + 1..]);
         let shape: Dims = [before, indices.shape(), after].into_iter().flatten().copied().collect();
-        check_size("take", &shape)?;
+        check_size(&shape)?;
         let with_axes = |layout: Layout, at: usize, count: usize| {
             (0..count).fold(layout, |layout, _| layout.unsqueezed(at))
         };
@@ -45,9 +45,8 @@ impl Core {
             });
         }
         let indices = indices.in_memory()?;
-        let indices = indices.view(indices.layout.broadcast_to("take", shape)?);
-        let spread =
-            |layout: &Layout| still(layout).broadcast_to("take", shape).expect("it was checked");
+        let indices = indices.view(indices.layout.broadcast_to(shape)?);
+        let spread = |layout: &Layout| still(layout).broadcast_to(shape).expect("it was checked");
         loop {
             let lowered =
                 self.lower_for(policy::elements_of_gather(&self.node, indices.numel()))?;

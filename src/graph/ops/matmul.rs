@@ -14,9 +14,9 @@ fn joined(batch: &[usize], matrix: &[usize]) -> Dims {
 
 impl Core {
     /// NumPy's `matmul`. The result is row-major.
-    pub fn matmul(op: &'static str, a: &Self, b: &Self, precision: Precision) -> Result<Self> {
-        a.check_same_device(op, b)?;
-        let mismatch = |reason| Error::shapes(op, a.shape(), b.shape(), reason);
+    pub fn matmul(a: &Self, b: &Self, precision: Precision) -> Result<Self> {
+        a.check_same_device(b)?;
+        let mismatch = |reason| Error::shapes(a.shape(), b.shape(), reason);
         let (a_rank, b_rank) = (a.layout.rank(), b.layout.rank());
         if a_rank == 0 || b_rank == 0 {
             return Err(mismatch("a scalar has no axis to multiply along"));
@@ -28,7 +28,7 @@ impl Core {
         if k != depth {
             return Err(mismatch("their inner extents differ"));
         }
-        let mut batch = broadcast_shapes(op, a_batch, b_batch)
+        let mut batch = broadcast_shapes(a_batch, b_batch)
             .map_err(|_| mismatch("their leading axes do not broadcast"))?;
         let shape: Dims = batch
             .iter()
@@ -36,7 +36,7 @@ impl Core {
             .chain((a_rank > 1).then_some(m))
             .chain((b_rank > 1).then_some(n))
             .collect();
-        check_size(op, &shape)?;
+        check_size(&shape)?;
         let (layout, dtype) = (Layout::row_major(&shape), a.dtype());
         if layout.numel() == 0 || k == 0 {
             return Ok(Self::filled(a.backend(), layout, Scalar::zero(dtype)));
@@ -66,15 +66,14 @@ impl Core {
     /// As in BLAS, a zero `alpha` reads no factor and a zero `beta` does not read `self`.
     pub fn gemm(
         &mut self,
-        op: &'static str,
         alpha: Scalar,
         a: &Self,
         b: &Self,
         beta: Scalar,
         precision: Precision,
     ) -> Result<()> {
-        a.check_same_device(op, b)?;
-        a.check_same_device(op, self)?;
+        a.check_same_device(b)?;
+        a.check_same_device(self)?;
         let as_matrix = |layout: &Layout| {
             if layout.rank() == 1 { layout.unsqueezed(1) } else { layout.clone() }
         };
@@ -82,12 +81,11 @@ impl Core {
         let ((_, [m, k]), (_, [depth, n])) =
             (split_matrices(&a.layout), split_matrices(&right.layout));
         if k != depth {
-            return Err(Error::shapes(op, a.shape(), b.shape(), "their inner extents differ"));
+            return Err(Error::shapes(a.shape(), b.shape(), "their inner extents differ"));
         }
         let shape = &[m, n][..b.layout.rank()];
         if self.shape() != shape {
             return Err(Error::shapes(
-                op,
                 shape,
                 self.shape(),
                 "the product has the first, but the output the second",
@@ -95,18 +93,17 @@ impl Core {
         }
         let (backend, dtype) = (self.backend(), self.dtype());
         if m * n == 0 || k == 0 || alpha.is_zero() {
-            return self.update(op, None, beta);
+            return self.update(None, beta);
         }
         if backend.prefers_reduction(dtype, &a.layout, &right.layout) {
             let product = Self::multiply_and_sum(a, &right, &[])?.view(Layout::row_major(shape));
             let wide = dtype.computed_as();
             let scaled = Self::deferred(
-                op,
                 Op::Mul,
                 wide,
                 [product.deferred_cast(wide).into(), alpha.widened().into()],
             )?;
-            return self.update(op, Some(scaled), beta);
+            return self.update(Some(scaled), beta);
         }
 
         let multiplication = Multiplication::new(alpha, a, &right, precision)?;
@@ -130,12 +127,11 @@ impl Core {
     }
 
     /// `self = term + beta * self`, where `term` has the type that `self` is computed in.
-    fn update(&mut self, op: &'static str, term: Option<Self>, beta: Scalar) -> Result<()> {
+    fn update(&mut self, term: Option<Self>, beta: Scalar) -> Result<()> {
         let (dtype, wide) = (self.dtype(), self.dtype().computed_as());
         let kept = (!beta.is_zero())
             .then(|| {
                 Self::deferred(
-                    op,
                     Op::Mul,
                     wide,
                     [self.clone().deferred_cast(wide).into(), beta.widened().into()],
@@ -144,18 +140,18 @@ impl Core {
             .transpose()?;
         let value = match (term, kept) {
             (Some(term), Some(kept)) => {
-                Some(Self::deferred(op, Op::Add, wide, [term.into(), kept.into()])?)
+                Some(Self::deferred(Op::Add, wide, [term.into(), kept.into()])?)
             }
             (term, kept) => term.or(kept),
         };
         let value =
             value.map_or(Scalar::zero(dtype).into(), |value| value.deferred_cast(dtype).into());
-        self.write(op, &|all| Ok(all.clone()), value)
+        self.write(&|all| Ok(all.clone()), value)
     }
 
     /// The products of a non-empty batch of single rows with one of single columns.
     pub fn dot_products(&self, columns: &Self) -> Result<Self> {
-        self.check_same_device("matmul", columns)?;
+        self.check_same_device(columns)?;
         Ok(Self::multiply_and_sum(self, columns, &self.shape()[..1])?.deferred_cast(self.dtype()))
     }
 
@@ -163,14 +159,14 @@ impl Core {
     fn multiply_and_sum(a: &Self, b: &Self, batch: &[usize]) -> Result<Self> {
         let ((_, [m, k]), (_, [_, n])) = (split_matrices(&a.layout), split_matrices(&b.layout));
         let mut program = Lowered::new(a.backend(), &joined(batch, &[m, k, n]));
-        check_size("matmul", &program.shape)?;
+        check_size(&program.shape)?;
         let left = a.view(a.layout.unsqueezed(a.layout.rank()));
         let right = b.view(b.layout.unsqueezed(b.layout.rank() - 2));
         // The larger factor is the one to read in the order of its storage.
         let larger = if b.numel() > a.numel() { &right } else { &left };
         let reduction = Reduction::new(
             Reducer::Sum,
-            &larger.layout.broadcast_to("matmul", &program.shape)?,
+            &larger.layout.broadcast_to(&program.shape)?,
             &[batch.len() + 1],
         );
 

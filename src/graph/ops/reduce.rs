@@ -42,10 +42,10 @@ impl Core {
             (Reducer::Max, _) if dtype == DType::Bool => Scalar::new(false),
             (Reducer::Min, _) if dtype == DType::Bool => Scalar::new(true),
             (_, Some(axis)) => {
-                return Err(Error::invalid(
-                    "reduce",
-                    format!("axis {axis} of shape {:?} is empty", self.shape()),
-                ));
+                return Err(Error::argument(format!(
+                    "axis {axis} of shape {:?} is empty",
+                    self.shape()
+                )));
             }
         };
         Ok(self.filled_along(axes, value))

@@ -22,7 +22,7 @@ impl Core {
         if adds && dtype.is_half() {
             let mut wide = self.clone().deferred_cast(DType::F32).copy_as(self.layout.packed())?;
             wide.scatter(indices, &values.clone().deferred_cast(DType::F32), axis, adds)?;
-            return self.write("scatter", &|all| Ok(all.clone()), wide.deferred_cast(dtype).into());
+            return self.write(&|all| Ok(all.clone()), wide.deferred_cast(dtype).into());
         }
 
         // Along the axes that the indices are broadcast on, one index moves a whole row of values.

@@ -21,7 +21,8 @@ use self::reader::Reader;
 pub use self::write::write_csv;
 use super::fault::InFile;
 use super::table::Table;
-use crate::base::error::{During, Error, Result};
+use crate::base::call::call;
+use crate::base::error::{Error, Result};
 
 /// Reads a CSV file, with its delimiter, decimal mark, title and header taken from the file itself.
 ///
@@ -55,7 +56,7 @@ pub fn read_csv(path: impl AsRef<Path>) -> Result<Table> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn read_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<Table> {
-    open_csv_with(path, options).and_then(CsvFile::read).during("read_csv")
+    call("read_csv", &[]).run(|| open_csv_with(path, options).and_then(CsvFile::read))
 }
 
 /// Opens a CSV file, and reads only enough of it to know its columns.
@@ -76,10 +77,9 @@ pub fn open_csv(path: impl AsRef<Path>) -> Result<CsvFile> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn open_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<CsvFile> {
-    let path = path.as_ref();
-    Ok(CsvFile {
-        reader: Reader::open(path, &options).in_file("open_csv", path)?,
-        path: path.to_owned(),
+    call("open_csv", &[]).run(|| {
+        let path = path.as_ref();
+        Ok(CsvFile { reader: Reader::open(path, &options).in_file(path)?, path: path.to_owned() })
     })
 }
 
@@ -97,7 +97,7 @@ impl CsvFile {
 
     /// Reads all rows.
     pub fn read(mut self) -> Result<Table> {
-        self.reader.read(usize::MAX, &self.path).in_file("read", &self.path)
+        call("read", &[]).run(|| self.reader.read(usize::MAX, &self.path).in_file(&self.path))
     }
 
     /// Reads `rows` rows at a time, so the file may be larger than memory. It ends after an error.
@@ -118,16 +118,19 @@ impl CsvFile {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn chunks(self, rows: usize) -> Result<impl Iterator<Item = Result<Table>> + Send> {
-        if rows == 0 {
-            return Err(Error::invalid("chunks", "a chunk needs at least one row"));
-        }
-        let mut open = Some(self);
-        Ok(std::iter::from_fn(move || {
-            let mut file = open.take()?;
-            let chunk = file.reader.read(rows, &file.path).in_file("chunks", &file.path);
-            open = chunk.is_ok().then_some(file);
-            Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|table| table.n_rows() == 0))
-        }))
+        call("chunks", &[]).run(|| {
+            if rows == 0 {
+                return Err(Error::argument("a chunk needs at least one row"));
+            }
+            let mut open = Some(self);
+            Ok(std::iter::from_fn(move || {
+                let mut file = open.take()?;
+                let chunk = call("chunks", &[])
+                    .run(|| file.reader.read(rows, &file.path).in_file(&file.path));
+                open = chunk.is_ok().then_some(file);
+                Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|table| table.n_rows() == 0))
+            }))
+        })
     }
 }
 

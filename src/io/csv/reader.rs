@@ -12,9 +12,9 @@ use super::rows::Rows;
 use super::sample::{Sample, read_start};
 use super::schema::{Kind, NOT_UTF8, Schema, fault, is_number, not_a_number};
 use super::source;
+use crate::io::fallible;
+use crate::io::fallible::AllocationFailed;
 use crate::io::fault::invalid;
-use crate::io::room;
-use crate::io::room::AllocationFailed;
 use crate::io::table::column::{Column, LARGE, Numbers};
 use crate::io::table::dictionary::Dictionary;
 use crate::io::table::{Origin, Table};
@@ -68,7 +68,7 @@ impl Reader {
             // An open quote may be why.
             Rows::new(&start[..whole], sample.delimiter, options).advance()?;
         }
-        room::check(sample.width * COLUMN_BYTES)?;
+        fallible::check(sample.width * COLUMN_BYTES)?;
         let schema = Schema::new(&sample, options)?;
         let is_kept = |name: &&String| !options.skipped_columns.contains(*name);
         let known = schema.names.iter().enumerate().filter_map(|(at, name)| {
@@ -101,7 +101,7 @@ impl Reader {
 
     fn try_read(&mut self, most: usize, path: &Path) -> Result<Table, Fault> {
         let width = self.schema.names.len();
-        room::check(width * COLUMN_BYTES)?;
+        fallible::check(width * COLUMN_BYTES)?;
         let mut cells: Vec<Cells> = (0..width).map(|_| Cells::default()).collect();
         let (mut origin, mut rows, mut next_line) =
             (Origin { path: path.to_owned(), jumps: Vec::new() }, 0, 0);
@@ -110,12 +110,12 @@ impl Reader {
             if line > self.schema.last_heading_line {
                 self.take_row(&mut cells)?;
                 if line != next_line {
-                    room::push(&mut origin.jumps, (rows, line))?;
+                    fallible::push(&mut origin.jumps, (rows, line))?;
                 }
                 (rows, next_line) = (rows + 1, line + 1);
             }
         }
-        room::check(width * COLUMN_BYTES)?;
+        fallible::check(width * COLUMN_BYTES)?;
         let mut columns = Vec::new();
         for (at, Cells { numbers, mut codes }) in cells.into_iter().enumerate() {
             columns.push(Arc::new(match self.schema.kinds[at] {
@@ -171,17 +171,17 @@ impl Reader {
                                 "{cell} has too many digits for a number; read the column with `CsvOptions::text_columns`"
                             ))
                         };
-                        room::push(exact, (values.len(), whole.map_err(too_long)?))?;
+                        fallible::push(exact, (values.len(), whole.map_err(too_long)?))?;
                     }
                     if !value.is_nan() {
                         *kind = Kind::Numbers;
                     }
-                    room::push(values, value)?;
+                    fallible::push(values, value)?;
                 }
                 None if is_missing(cell) && *kind == Kind::Text => {
-                    room::push(&mut column.codes, -1)?
+                    fallible::push(&mut column.codes, -1)?
                 }
-                None if is_missing(cell) => room::push(values, f64::NAN)?,
+                None if is_missing(cell) => fallible::push(values, f64::NAN)?,
                 None => {
                     let text = str::from_utf8(cell).map_err(|_| refuse(NOT_UTF8))?;
                     if *kind == Kind::Numbers || (*kind == Kind::Unknown && is_number(text)) {
@@ -189,11 +189,11 @@ impl Reader {
                     }
                     std::mem::take(values)
                         .iter()
-                        .try_for_each(|_| room::push(&mut column.codes, -1))?;
+                        .try_for_each(|_| fallible::push(&mut column.codes, -1))?;
                     *kind = Kind::Text;
                     let code =
                         self.dictionaries.entry(at).or_default().code(without_apostrophe(text))?;
-                    room::push(&mut column.codes, code)?;
+                    fallible::push(&mut column.codes, code)?;
                 }
             }
         }

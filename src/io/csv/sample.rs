@@ -7,9 +7,9 @@ use super::cell::looks_like_number;
 use super::options::CsvOptions;
 use super::quotes::MAX_ROW_BYTES;
 use super::rows::Rows;
+use crate::io::fallible;
+use crate::io::fallible::AllocationFailed;
 use crate::io::fault::invalid;
-use crate::io::room;
-use crate::io::room::AllocationFailed;
 
 const SAMPLE_BYTES: usize = 1 << 18;
 /// The sample grows until it has this many lines, or until it has a few and this many bytes.
@@ -98,7 +98,7 @@ impl Sample {
                 // The sample may end inside quotes. If they never close, reading the file says so.
                 _ => break,
             }
-            room::check(reader.cells().map(|cell| cell.len() + CELL_BYTES).sum())?;
+            fallible::check(reader.cells().map(|cell| cell.len() + CELL_BYTES).sum())?;
             let cells =
                 reader.cells().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect();
             rows.push(Row { line: reader.line, cells });

@@ -91,7 +91,7 @@ impl Schema {
         if let Some(name) = named.first() {
             let reason =
                 format!("the options name a column {name:?}, but there are {}", some_of(&names));
-            return Err(io::Error::other(Error::invalid("open", reason)));
+            return Err(io::Error::other(Error::argument(reason)));
         }
 
         let (body, is_text) = (&sample.rows[usize::from(has_header)..], |column: usize| {

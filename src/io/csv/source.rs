@@ -15,10 +15,7 @@ pub(super) type Text = Box<dyn Read + Send + Sync>;
 pub(super) fn open(path: &Path, options: &CsvOptions) -> io::Result<Text> {
     let encoding = options.encoding.as_ref().map(|name| {
         let unknown = || {
-            io::Error::other(Error::invalid(
-                "open",
-                format!("{name:?} is not the name of an encoding"),
-            ))
+            io::Error::other(Error::argument(format!("{name:?} is not the name of an encoding")))
         };
         encoding_rs::Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(unknown)
     });

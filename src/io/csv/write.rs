@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use super::cell::needs_apostrophe;
+use crate::base::call::call;
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::io::atomic;
@@ -26,28 +27,31 @@ use crate::io::table::column::{Column, LARGE, Numbers};
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn write_csv(path: impl AsRef<Path>, table: &Table) -> Result<()> {
-    if table.names.is_empty() {
-        return Err(Error::invalid("write_csv", "the table has no columns"));
-    }
-    let written = atomic::replace(path.as_ref(), |file| {
-        // Quotes keep text in one cell where a spreadsheet expects semicolons.
-        let mut writer =
-            csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
-        writer.write_record(table.names.iter().map(|name| guarded(name).into_owned()))?;
-        for row in 0..table.rows {
-            for column in &table.columns {
-                let cell = match &**column {
-                    Column::Numbers(numbers) => written(numbers, row).into(),
-                    Column::Text { codes, labels } => usize::try_from(codes[row])
-                        .map_or("NA".into(), |code| guarded(&labels[code])),
-                };
-                writer.write_field(&*cell)?;
-            }
-            writer.write_record(None::<&[u8]>)?;
+    call("write_csv", &[]).run(|| {
+        if table.names.is_empty() {
+            return Err(Error::argument("the table has no columns"));
         }
-        writer.flush()
-    });
-    written.in_file("write_csv", path.as_ref())
+        let written = atomic::replace(path.as_ref(), |file| {
+            // Quotes keep text in one cell where a spreadsheet expects semicolons.
+            let mut writer = csv::WriterBuilder::new()
+                .quote_style(csv::QuoteStyle::NonNumeric)
+                .from_writer(file);
+            writer.write_record(table.names.iter().map(|name| guarded(name).into_owned()))?;
+            for row in 0..table.rows {
+                for column in &table.columns {
+                    let cell = match &**column {
+                        Column::Numbers(numbers) => written(numbers, row).into(),
+                        Column::Text { codes, labels } => usize::try_from(codes[row])
+                            .map_or("NA".into(), |code| guarded(&labels[code])),
+                    };
+                    writer.write_field(&*cell)?;
+                }
+                writer.write_record(None::<&[u8]>)?;
+            }
+            writer.flush()
+        });
+        written.in_file(path.as_ref())
+    })
 }
 
 fn guarded(text: &str) -> Cow<'_, str> {

@@ -110,7 +110,7 @@ impl Header {
 pub(in crate::io) fn write(stream: impl Write, tensor: &Erased) -> io::Result<()> {
     if tensor.dtype() == DType::BF16 {
         let reason = "the .npy format has no bf16; cast to f32 first, which loses nothing";
-        return Err(io::Error::other(Error::invalid("write", reason)));
+        return Err(io::Error::other(Error::argument(reason)));
     }
     check_shape(tensor.shape())?;
     with_npy_type!(tensor.dtype(), T => write_as::<T>(stream, &tensor.cast()))

@@ -13,8 +13,9 @@ use self::format::Header;
 use super::elements::Source;
 use super::fault::{InFile, check_type};
 use super::{atomic, elements};
+use crate::base::call::call;
 use crate::base::dtype::{DType, Element};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Order;
 use crate::base::progress::{Progress, Reporter};
 use crate::device::Device;
@@ -40,7 +41,7 @@ pub struct NpyFile {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
-    open_npy(path).and_then(|file| file.read()).during("read_npy")
+    call("read_npy", &[]).run(|| open_npy(path).and_then(|file| file.read()))
 }
 
 /// Opens a `.npy` file, of format 1 to 3 and either byte order, and reads its header alone.
@@ -58,13 +59,15 @@ pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn open_npy(path: impl AsRef<Path>) -> Result<NpyFile> {
-    let path = path.as_ref();
-    let open = || {
-        let file = File::open(path)?;
-        let header = Header::read(&mut BufReader::new(&file), file.metadata()?.len())?;
-        io::Result::Ok(NpyFile { path: path.to_owned(), file, header })
-    };
-    open().in_file("open_npy", path)
+    call("open_npy", &[]).run(|| {
+        let path = path.as_ref();
+        let open = || {
+            let file = File::open(path)?;
+            let header = Header::read(&mut BufReader::new(&file), file.metadata()?.len())?;
+            io::Result::Ok(NpyFile { path: path.to_owned(), file, header })
+        };
+        open().in_file(path)
+    })
 }
 
 /// Writes a tensor from any device as a `.npy` file. If that fails, an existing file stays whole.
@@ -72,8 +75,10 @@ pub fn write_npy<T: Element, D: Device>(
     path: impl AsRef<Path>,
     tensor: &Tensor<T, D>,
 ) -> Result<()> {
-    let (path, tensor) = (path.as_ref(), Erased::of(tensor).during("write_npy")?);
-    atomic::replace(path, |file| format::write(file, &tensor)).in_file("write_npy", path)
+    call("write_npy", &[tensor]).run(|| {
+        let (path, tensor) = (path.as_ref(), Erased::of(tensor)?);
+        atomic::replace(path, |file| format::write(file, &tensor)).in_file(path)
+    })
 }
 
 impl NpyFile {
@@ -89,13 +94,15 @@ impl NpyFile {
 
     /// Reads the elements, whose type must be `T`.
     pub fn read<T: Element>(&self) -> Result<Tensor<T>> {
-        check_type("read", &self.path, T::DTYPE, self.dtype())?;
-        self.read_as().during("read")
+        call("read", &[]).run(|| {
+            check_type(&self.path, T::DTYPE, self.dtype())?;
+            self.read_as()
+        })
     }
 
     /// Reads the elements and converts them as [`Tensor::cast`] does.
     pub fn read_as<T: Element>(&self) -> Result<Tensor<T>> {
-        Ok(self.read_rows(None).in_file("read_as", &self.path)?.cast())
+        call("read_as", &[]).run(|| Ok(self.read_rows(None).in_file(&self.path)?.cast()))
     }
 
     /// Reads `rows` positions of the first axis at a time, converted to `T`, so the file may be larger than memory.
@@ -110,18 +117,20 @@ impl NpyFile {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn chunks<T: Element>(self, rows: usize) -> Result<NpyChunks<T>> {
-        let Some(&total) = self.shape().first().filter(|_| rows > 0) else {
-            return Err(Error::invalid(
-                "chunks",
-                format!("shape {:?} has no chunks of {rows} rows", self.shape()),
-            ));
-        };
-        Ok(NpyChunks {
-            file: self,
-            left: 0..total,
-            rows,
-            reporter: Reporter::default(),
-            element: PhantomData,
+        call("chunks", &[]).run(|| {
+            let Some(&total) = self.shape().first().filter(|_| rows > 0) else {
+                return Err(Error::argument(format!(
+                    "shape {:?} has no chunks of {rows} rows",
+                    self.shape()
+                )));
+            };
+            Ok(NpyChunks {
+                file: self,
+                left: 0..total,
+                rows,
+                reporter: Reporter::default(),
+                element: PhantomData,
+            })
         })
     }
 
@@ -184,6 +193,6 @@ impl<T: Element> Iterator for NpyChunks<T> {
             Ok(_) => self.reporter.report(self.left.start as u64, self.left.end as u64),
             Err(_) => self.left.start = self.left.end,
         }
-        Some(chunk.map(|chunk| chunk.cast()).in_file("chunks", &self.file.path))
+        Some(call("chunks", &[]).run(|| chunk.map(|chunk| chunk.cast()).in_file(&self.file.path)))
     }
 }

@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 use hashbrown::HashTable;
 
 use super::labels::{Growing, Labels};
-use crate::io::room;
-use crate::io::room::AllocationFailed;
+use crate::io::fallible;
+use crate::io::fallible::AllocationFailed;
 
 /// A label keeps its code. Those that are new in a chunk are sorted, and get the next codes.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Dictionary {
         }
         let number = find(&self.fresh_codes, &self.fresh).unwrap_or(self.fresh.len());
         if number == self.fresh.len() {
-            room::push(&mut self.fresh, room::text(label)?)?;
+            fallible::push(&mut self.fresh, fallible::text(label)?)?;
             insert(&mut self.fresh_codes, (hash, number))?;
         }
         Ok((settled.len() + number) as i64)
@@ -66,7 +66,8 @@ impl Dictionary {
     pub fn settle(&mut self, codes: &mut [i64]) -> Result<Labels, AllocationFailed> {
         self.fresh_codes = HashTable::new();
         let (mut fresh, known) = (std::mem::take(&mut self.fresh), self.settled.so_far().len());
-        let (mut order, mut renumbered) = (room::list(fresh.len())?, room::list(fresh.len())?);
+        let (mut order, mut renumbered) =
+            (fallible::list(fresh.len())?, fallible::list(fresh.len())?);
         order.extend(0..fresh.len());
         order.sort_unstable_by_key(|&number| &fresh[number]);
         renumbered.resize(fresh.len(), 0);

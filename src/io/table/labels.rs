@@ -8,8 +8,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::io::room;
-use crate::io::room::AllocationFailed;
+use crate::io::fallible;
+use crate::io::fallible::AllocationFailed;
 
 /// Strings of which those behind every [`Labels`]'s length are empty, and belong to the one [`Growing`].
 #[derive(Default)]
@@ -57,12 +57,12 @@ impl Growing {
     ) -> Result<(), AllocationFailed> {
         let Labels { block, len } = &mut self.0;
         if *len + more.len() > block.0.len() {
-            let mut cells = room::list((*len + more.len()).max(2 * *len))?;
+            let mut cells = fallible::list((*len + more.len()).max(2 * *len))?;
             match Arc::get_mut(block) {
                 Some(alone) => cells.extend(alone.0.drain(..*len)),
                 None => {
                     for label in (Labels { block: Arc::clone(block), len: *len }).iter() {
-                        cells.push(room::text(label)?.into());
+                        cells.push(fallible::text(label)?.into());
                     }
                 }
             }

@@ -11,12 +11,13 @@ use std::sync::{Arc, OnceLock};
 
 use self::column::{Column, Numbers};
 use self::dictionary::Dictionary;
+use super::fallible;
+use super::fallible::AllocationFailed;
 use super::fault::some_of;
-use super::room;
-use super::room::AllocationFailed;
 use crate::base::alloc::try_vec;
+use crate::base::call::call;
 use crate::base::dtype::{Float, Real, holds_codes};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Order;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -77,12 +78,12 @@ impl Table {
         name: impl Into<String>,
         values: &Tensor<T, D>,
     ) -> Result<Self> {
-        named("with_column", || {
+        call("with_column", &[values]).run(|| {
             if !values.is_vector() {
-                return Err(Error::invalid(
-                    "with_column",
-                    format!("shape {:?} is not a vector's", values.shape()),
-                ));
+                return Err(Error::argument(format!(
+                    "shape {:?} is not a vector's",
+                    values.shape()
+                )));
             }
             self.with(name.into(), values.numel(), Column::Numbers(Numbers::of(&values.to_vec()?)))
         })
@@ -94,17 +95,20 @@ impl Table {
         name: impl Into<String>,
         cells: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self> {
-        let encode = || {
-            let (mut dictionary, mut codes) = (Dictionary::default(), Vec::new());
-            for cell in cells {
-                let code =
-                    if cell.as_ref().is_empty() { -1 } else { dictionary.code(cell.as_ref())? };
-                room::push(&mut codes, code)?;
-            }
-            let labels = dictionary.settle(&mut codes)?;
-            Ok((codes, labels))
-        };
-        named("with_text", || {
+        call("with_text", &[]).run(|| {
+            let encode = || {
+                let (mut dictionary, mut codes) = (Dictionary::default(), Vec::new());
+                for cell in cells {
+                    let code = if cell.as_ref().is_empty() {
+                        -1
+                    } else {
+                        dictionary.code(cell.as_ref())?
+                    };
+                    fallible::push(&mut codes, code)?;
+                }
+                let labels = dictionary.settle(&mut codes)?;
+                Ok((codes, labels))
+            };
             let (codes, labels) = encode().map_err(AllocationFailed::into_error)?;
             self.with(name.into(), codes.len(), Column::Text { codes, labels })
         })
@@ -112,12 +116,12 @@ impl Table {
 
     fn with(mut self, name: String, rows: usize, column: Column) -> Result<Self> {
         if name.is_empty() || self.place(&name).is_some() {
-            return Err(Error::invalid("with", format!("the name {name:?} is empty or taken")));
+            return Err(Error::argument(format!("the name {name:?} is empty or taken")));
         } else if rows != self.rows && !self.names.is_empty() {
-            return Err(Error::invalid(
-                "with",
-                format!("column {name:?} has {rows} rows, and the table {}", self.rows),
-            ));
+            return Err(Error::argument(format!(
+                "column {name:?} has {rows} rows, and the table {}",
+                self.rows
+            )));
         }
         if let Some(places) = self.places.get_mut() {
             places.insert(name.clone(), self.names.len());
@@ -146,43 +150,34 @@ impl Table {
         (0..self.names.len()).filter(|&at| matches!(*self.columns[at], Column::Numbers(_)))
     }
 
-    fn find(&self, op: &'static str, name: &str) -> Result<usize> {
+    fn find(&self, name: &str) -> Result<usize> {
         let unknown = || {
-            Error::invalid(
-                op,
-                format!("there is no column {name:?}; there are {}", some_of(&self.names)),
-            )
+            Error::argument(format!(
+                "there is no column {name:?}; there are {}",
+                some_of(&self.names)
+            ))
         };
         self.place(name).ok_or_else(unknown)
     }
 
-    fn find_all(
-        &self,
-        op: &'static str,
-        names: impl IntoIterator<Item: AsRef<str>>,
-    ) -> Result<Vec<usize>> {
-        names.into_iter().map(|name| self.find(op, name.as_ref())).collect()
+    fn find_all(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<usize>> {
+        names.into_iter().map(|name| self.find(name.as_ref())).collect()
     }
 
-    fn fault(&self, op: &'static str, column: usize, row: usize, reason: &str) -> Error {
+    fn fault(&self, column: usize, row: usize, reason: &str) -> Error {
         let name = &self.names[column];
         let Some(Origin { path, jumps }) = self.origin.as_deref() else {
-            return Error::invalid(op, format!("row {row}, column {name:?}: {reason}"));
+            return Error::argument(format!("row {row}, column {name:?}: {reason}"));
         };
         let (first, line) =
             jumps[..jumps.partition_point(|jump| jump.0 <= row)].last().copied().unwrap_or((0, 1));
         let reason = format!("line {}, column {name:?}: {reason}", line + (row - first) as u64);
-        Error::Format { op, path: path.clone(), reason }
+        Error::Format { op: UNNAMED, path: path.clone(), reason }
     }
 
     /// These columns side by side, row-major. Text is an error unless it `encodes`.
-    fn matrix<T: Real>(
-        &self,
-        op: &'static str,
-        columns: &[usize],
-        encodes: bool,
-    ) -> Result<Tensor<T>> {
-        let mut elements = try_vec(op, self.rows * columns.len())?;
+    fn matrix<T: Real>(&self, columns: &[usize], encodes: bool) -> Result<Tensor<T>> {
+        let mut elements = try_vec(self.rows * columns.len())?;
         for &at in columns {
             let converted = match &*self.columns[at] {
                 Column::Numbers(numbers) => numbers.convert(&mut elements),
@@ -197,7 +192,7 @@ impl Table {
                             ),
                         ))
                     } else {
-                        let mut values = try_vec(op, codes.len())?;
+                        let mut values = try_vec(codes.len())?;
                         values.extend(
                             codes.iter().map(|&code| if code < 0 { f64::NAN } else { code as f64 }),
                         );
@@ -215,16 +210,14 @@ impl Table {
                     ))
                 }
             };
-            converted.map_err(|(row, reason)| self.fault(op, at, row, &reason))?;
+            converted.map_err(|(row, reason)| self.fault(at, row, &reason))?;
         }
-        named(op, || {
-            Tensor::from_vec_in(elements, [self.rows, columns.len()], Order::ColMajor)?.contiguous()
-        })
+        Tensor::from_vec_in(elements, [self.rows, columns.len()], Order::ColMajor)?.contiguous()
     }
 
     /// A column of numbers, as a vector.
     pub fn column<T: Real>(&self, name: impl AsRef<str>) -> Result<Tensor<T>> {
-        self.matrix("column", &[self.find("column", name.as_ref())?], false)?.flatten()
+        call("column", &[]).run(|| self.matrix(&[self.find(name.as_ref())?], false)?.flatten())
     }
 
     /// Some columns of numbers, as a matrix.
@@ -236,7 +229,7 @@ impl Table {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn select<T: Real>(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Tensor<T>> {
-        self.matrix("select", &self.find_all("select", names)?, false)
+        call("select", &[]).run(|| self.matrix(&self.find_all(names)?, false))
     }
 
     /// Every column of numbers, as a matrix.
@@ -248,12 +241,12 @@ impl Table {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn numeric<T: Real>(&self) -> Result<Tensor<T>> {
-        self.matrix("numeric", &self.numeric_columns().collect::<Vec<_>>(), false)
+        call("numeric", &[]).run(|| self.matrix(&self.numeric_columns().collect::<Vec<_>>(), false))
     }
 
     /// Every column as a matrix, with codes for text and NaN where that is missing: the input of a `ColumnTransformer`.
     pub fn encoded<T: Float>(&self) -> Result<Tensor<T>> {
-        self.matrix("encoded", &(0..self.names.len()).collect::<Vec<_>>(), true)
+        call("encoded", &[]).run(|| self.matrix(&(0..self.names.len()).collect::<Vec<_>>(), true))
     }
 
     /// The table less some columns.
@@ -265,27 +258,28 @@ impl Table {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn without(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        let mut is_kept = vec![true; self.names.len()];
-        self.find_all("without", names)?.into_iter().for_each(|at| is_kept[at] = false);
-        let kept = (0..self.names.len()).filter(|&at| is_kept[at]);
-        let (names, columns) =
-            kept.map(|at| (self.names[at].clone(), self.columns[at].clone())).unzip();
-        Ok(Self::of(names, columns, self.rows, self.origin.clone()))
+        call("without", &[]).run(|| {
+            let mut is_kept = vec![true; self.names.len()];
+            self.find_all(names)?.into_iter().for_each(|at| is_kept[at] = false);
+            let kept = (0..self.names.len()).filter(|&at| is_kept[at]);
+            let (names, columns) =
+                kept.map(|at| (self.names[at].clone(), self.columns[at].clone())).unzip();
+            Ok(Self::of(names, columns, self.rows, self.origin.clone()))
+        })
     }
 
-    fn text(&self, op: &'static str, name: &str) -> Result<(&[i64], &[String])> {
-        match &*self.columns[self.find(op, name)?] {
+    fn text(&self, name: &str) -> Result<(&[i64], &[String])> {
+        match &*self.columns[self.find(name)?] {
             Column::Text { codes, labels } => Ok((codes, labels)),
-            Column::Numbers(_) => Err(Error::invalid(
-                op,
-                format!("column {name:?} has numbers; `CsvOptions::text_columns` reads it as text"),
-            )),
+            Column::Numbers(_) => Err(Error::argument(format!(
+                "column {name:?} has numbers; `CsvOptions::text_columns` reads it as text"
+            ))),
         }
     }
 
     /// The distinct cells of a text column, by their codes. They are sorted, unless some were known beforehand.
     pub fn labels(&self, name: impl AsRef<str>) -> Result<&[String]> {
-        Ok(self.text("labels", name.as_ref())?.1)
+        call("labels", &[]).run(|| Ok(self.text(name.as_ref())?.1))
     }
 
     /// For each cell of a text column the number of its label, or -1 if it is missing.
@@ -296,7 +290,7 @@ impl Table {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn codes(&self, name: impl AsRef<str>) -> Result<Tensor<i64>> {
-        named("codes", || Tensor::from_slice(self.text("codes", name.as_ref())?.0, [self.rows]))
+        call("codes", &[]).run(|| Tensor::from_slice(self.text(name.as_ref())?.0, [self.rows]))
     }
 }
 

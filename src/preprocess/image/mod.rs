@@ -18,8 +18,9 @@ mod resize;
 
 pub use self::resize::{Interpolation, resize, resize_with};
 
+use crate::base::call::call;
 use crate::base::dtype::{DType, Element, Float};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::Tensor;
@@ -28,7 +29,7 @@ fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
     let refuse = |advice: &str| {
         let reason =
             format!("shape {:?} is not [images, height, width, channels]{advice}", images.shape());
-        Err(Error::invalid("image", reason))
+        Err(Error::argument(reason))
     };
     match *images.shape() {
         [_, 1..=4, width, channels] if width.min(channels) > 4 => refuse(
@@ -54,7 +55,8 @@ pub fn normalize<T: Float, D: Device>(
     mean: &[f64],
     std: &[f64],
 ) -> Result<Tensor<T, D>> {
-    fn scaled<W: Float, D: Device>(
+    call("normalize", &[images]).run(|| {
+fn scaled<W: Float, D: Device>(
         images: &Tensor<u8, D>,
         mean: &[f64],
         std: &[f64],
@@ -64,8 +66,7 @@ pub fn normalize<T: Float, D: Device>(
         };
         Ok((images.cast::<W>() / W::of(255.0) - on_device(mean)?) / on_device(std)?)
     }
-    named("normalize", || {
-        let [.., channels] = extents(images)?;
+    let [.., channels] = extents(images)?;
         let is_usable = |values: &[f64]| {
             [1, channels].contains(&values.len()) && values.iter().all(|value| value.is_finite())
         };
@@ -73,27 +74,24 @@ pub fn normalize<T: Float, D: Device>(
             let reason = format!(
                 "mean {mean:?} and std {std:?} must be finite, with 1 or {channels} values each and no std of 0"
             );
-            return Err(Error::invalid("normalize", reason));
+            return Err(Error::argument(reason));
         }
         let floats: Tensor<T, D> = match T::DTYPE {
             DType::F64 => scaled::<f64, D>(images, mean, std)?.cast(),
             _ => scaled::<f32, D>(images, mean, std)?.cast(),
         };
         floats.permute([0, 3, 1, 2])?.contiguous()
-    })
+})
 }
 
 /// How many rows and columns a crop leaves out.
 fn margins<T: Element, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Result<[usize; 2]> {
     let [_, height, width, _] = extents(images)?;
     let too_large = || {
-        Error::invalid(
-            "crop",
-            format!(
-                "a crop of {size:?} does not fit images of {:?}; `pad` them first",
-                [height, width]
-            ),
-        )
+        Error::argument(format!(
+            "a crop of {size:?} does not fit images of {:?}; `pad` them first",
+            [height, width]
+        ))
     };
     height
         .checked_sub(size[0])
@@ -114,10 +112,12 @@ pub fn center_crop<T: Element, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],
 ) -> Result<Tensor<T, D>> {
-    // Python rounds halves to even, and torchvision with it.
-    let [top, left] = named("center_crop", || margins(images, size))?
-        .map(|margin| (margin as f64 / 2.0).round_ties_even() as usize);
-    Ok(images.narrowed(1, top..top + size[0]).narrowed(2, left..left + size[1]))
+    call("center_crop", &[images]).run(|| {
+        // Python rounds halves to even, and torchvision with it.
+        let [top, left] =
+            margins(images, size)?.map(|margin| (margin as f64 / 2.0).round_ties_even() as usize);
+        Ok(images.narrowed(1, top..top + size[0]).narrowed(2, left..left + size[1]))
+    })
 }
 
 /// A part of `[height, width]` from each image, at its own random place. It takes one pass.
@@ -133,27 +133,29 @@ pub fn random_crop<T: Element, D: Device>(
     size: [usize; 2],
     rng: &mut Rng,
 ) -> Result<Tensor<T, D>> {
-    rng.attempt("random_crop", |rng| {
-        let ([count, height, width, channels], [down, across]) =
-            (extents(images)?, margins(images, size)?);
-        let mut offsets = |margin: usize| {
-            rng.integers::<i64>([count, 1, 1, 1], 0, margin + 1)?.to(images.device())
-        };
-        let (tops, lefts, shape) =
-            (offsets(down)?, offsets(across)?, [count, size[0], size[1], channels]);
-        if shape.contains(&0) {
-            return center_crop(images, size);
-        }
-        // Every pixel is the corner of a view, and each image takes one of those.
-        let (row, corners) = (width * channels, down * width + across + 1);
-        let views = images.contiguous()?.as_strided(
-            [count, corners, size[0], size[1] * channels],
-            [height * row, channels, row, 1],
-            0,
-        )?;
-        views
-            .take_along_axis(&(tops * width as i64 + lefts).known_below(corners), 1)?
-            .reshape(shape)
+    call("random_crop", &[images]).run(|| {
+        rng.attempt(|rng| {
+            let ([count, height, width, channels], [down, across]) =
+                (extents(images)?, margins(images, size)?);
+            let mut offsets = |margin: usize| {
+                rng.integers::<i64>([count, 1, 1, 1], 0, margin + 1)?.to(images.device())
+            };
+            let (tops, lefts, shape) =
+                (offsets(down)?, offsets(across)?, [count, size[0], size[1], channels]);
+            if shape.contains(&0) {
+                return center_crop(images, size);
+            }
+            // Every pixel is the corner of a view, and each image takes one of those.
+            let (row, corners) = (width * channels, down * width + across + 1);
+            let views = images.contiguous()?.as_strided(
+                [count, corners, size[0], size[1] * channels],
+                [height * row, channels, row, 1],
+                0,
+            )?;
+            views
+                .take_along_axis(&(tops * width as i64 + lefts).known_below(corners), 1)?
+                .reshape(shape)
+        })
     })
 }
 
@@ -170,9 +172,11 @@ pub fn random_flip<T: Element, D: Device>(
     p: f64,
     rng: &mut Rng,
 ) -> Result<Tensor<T, D>> {
-    rng.attempt("random_flip", |rng| {
-        let flips =
-            rng.bernoulli([extents(images)?[0], 1, 1, 1], p)?.to(images.device())?.eval()?;
-        flips.select(images.flip(2)?, images)
+    call("random_flip", &[images]).run(|| {
+        rng.attempt(|rng| {
+            let flips =
+                rng.bernoulli([extents(images)?[0], 1, 1, 1], p)?.to(images.device())?.eval()?;
+            flips.select(images.flip(2)?, images)
+        })
     })
 }

@@ -1,8 +1,9 @@
 //! Resizing, one axis at a time.
 
 use super::extents;
+use crate::base::call::call;
 use crate::base::dtype::{DType, Float, Real};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::preprocess::table::indices;
 use crate::tensor::Tensor;
@@ -45,14 +46,14 @@ pub fn resize_with<T: Real, D: Device>(
     size: [usize; 2],
     interpolation: Interpolation,
 ) -> Result<Tensor<T, D>> {
-    named("resize", || {
+    call("resize", &[images]).run(|| {
         let [_, height, width, _] = extents(images)?;
         if ![height, width, size[0], size[1]].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
             let reason = format!(
                 "{:?} cannot become {size:?}: each side must be from 1 to {MAX_SIDE}",
                 [height, width]
             );
-            return Err(Error::invalid("resize", reason));
+            return Err(Error::argument(reason));
         }
         match interpolation {
             Interpolation::Nearest => nearest(&nearest(images, 1, size[0])?, 2, size[1]),

@@ -10,6 +10,7 @@ use super::state::State;
 use super::step::{built_in, getters};
 use super::summary::by_column;
 use super::table;
+use crate::base::call::call;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Keep;
@@ -51,10 +52,10 @@ impl Pca {
         if rows >= 2 && (1..=rows.min(width)).contains(&self.components) {
             return Ok(());
         }
-        Err(Error::invalid(
-            table::OP,
-            format!("{rows} rows of {width} columns do not have {} components", self.components),
-        ))
+        Err(Error::argument(format!(
+            "{rows} rows of {width} columns do not have {} components",
+            self.components
+        )))
     }
 
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
@@ -90,7 +91,7 @@ impl Pca {
             svd.vt.narrowed(0, 0..self.components).cpu()?.cast::<f64>(),
         );
         if values.get(0)?.is_infinite() {
-            return Err(Error::invalid(table::OP, "the table's spread is too wide to be held"));
+            return Err(Error::argument("the table's spread is too wide to be held"));
         }
         let signs = directions.take_along_axis(&directions.abs().argmax(Keep(1))?, 1)?.sign();
         let (kept, root) = (values.narrowed(0, 0..self.components), (count - 1.0).sqrt());

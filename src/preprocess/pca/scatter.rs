@@ -4,11 +4,12 @@
 //! direction with a billionth of the largest spread is lost in their rounding. So where they show such
 //! directions, the table is turned to its principal axes and summed again.
 
+use crate::backend::cpu::Group;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::Result;
 use crate::device::{Cpu, Device};
 use crate::preprocess::state::State;
-use crate::preprocess::summary::{Summary, by_column, joined};
+use crate::preprocess::summary::{Summary, by_column};
 use crate::preprocess::table::{downloaded, refuse_unbounded, widest};
 use crate::tensor::Tensor;
 use crate::{concat, linalg};
@@ -106,9 +107,12 @@ impl Summary for Scatter {
     /// Stacks both factors and a row for the gap between the means, and shrinks that once it is tall.
     fn merge(&mut self, other: &Self) -> Result<()> {
         let (count, width) = (self.count + other.count, self.width());
-        let shares = [self.count / count, other.count / count];
-        let pairs = self.means.iter().zip(&other.means);
-        let (means, gaps) = pairs.map(|(&ours, &theirs)| joined([ours, theirs], shares)).unzip();
+        let merged = self.means.iter().zip(&other.means).map(|(&ours, &theirs)| {
+            let at = |count, mean| Group { count, mean, deviation: 0.0 };
+            let both = at(self.count, ours).merge(at(other.count, theirs));
+            (both.mean, both.deviation.copysign(theirs - ours))
+        });
+        let (means, gaps) = merged.unzip();
         let gaps = Tensor::from_vec(gaps, [1, width])? * count.sqrt();
         let stack = concat([&self.factor, &other.factor, &gaps], 0)?;
         let factor = if stack.shape()[0] > 2 * width { linalg::qr(&stack)?.r } else { stack };

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::base::layout::Keep;

@@ -1,6 +1,7 @@
 //! Scaling by each column's extremes.
 
 use super::or_one;
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
@@ -61,10 +62,9 @@ impl Sealed for MinMaxScaler {
     fn conclude<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
         let [start, end] = self.range;
         if !(start < end && (end - start).is_finite()) {
-            return Err(Error::invalid(
-                table::OP,
-                format!("the feature range from {start} to {end} must be finite and rise"),
-            ));
+            return Err(Error::argument(format!(
+                "the feature range from {start} to {end} must be finite and rise"
+            )));
         }
         let scale = |(low, high): (&f64, &f64)| match high - low {
             f64::INFINITY => (end - start) / 2.0 / (high / 2.0 - low / 2.0),

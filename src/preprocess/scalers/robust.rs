@@ -1,6 +1,7 @@
 //! Scaling that outliers do not move.
 
 use super::or_one;
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
@@ -57,10 +58,9 @@ impl RobustScaler {
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
         let ([_, width], [low, high]) = (table::to_fit(x)?, self.percentiles);
         if ![0.0, low, high, 100.0].is_sorted() {
-            return Err(Error::invalid(
-                table::OP,
-                format!("the quantile range from {low} to {high} must rise within 0 to 100"),
-            ));
+            return Err(Error::argument(format!(
+                "the quantile range from {low} to {high} must rise within 0 to 100"
+            )));
         }
         table::refuse(x, x.is_inf(), "which cannot be fitted")?;
         let found = table::downloaded(x.nan_quantiles(&[0.5, low / 100.0, high / 100.0], 0))?;

@@ -1,5 +1,6 @@
 //! Standard scores.
 
+use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;

@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::Tensor;
 use crate::backend::{Buffer, cpu};
 use crate::base::alloc::try_vec;
+use crate::base::call::call;
 use crate::base::dtype::{DType, Element, Float, Real, Scalar};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout, Order, Shape, check_size};
 use crate::device::{Cpu, Device};
 use crate::graph::Core;
@@ -38,7 +39,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn from_vec(data: Vec<T>, shape: impl Shape) -> Result<Self> {
-        Self::from_vec_in(data, shape, Order::RowMajor).during("from_vec")
+        call("from_vec", &[]).run(|| Self::from_vec_in(data, shape, Order::RowMajor))
     }
 
     /// Takes over a vector of elements in the given order, without copying.
@@ -50,18 +51,20 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn from_vec_in(data: Vec<T>, shape: impl Shape, order: Order) -> Result<Self> {
-        let (op, shape) = ("from_vec_in", shape.extents());
-        check_size(op, shape)?;
-        let layout = Layout::dense(shape, order);
-        if layout.numel() != data.len() {
-            let reason = format!(
-                "shape {shape:?} has {} elements, but the data has {}",
-                layout.numel(),
-                data.len()
-            );
-            return Err(Error::invalid(op, reason));
-        }
-        Ok(Self::from_core(Core::from_buffer(Buffer::from_vec(data), layout), Cpu))
+        call("from_vec_in", &[]).run(|| {
+            let shape = shape.extents();
+            check_size(shape)?;
+            let layout = Layout::dense(shape, order);
+            if layout.numel() != data.len() {
+                let reason = format!(
+                    "shape {shape:?} has {} elements, but the data has {}",
+                    layout.numel(),
+                    data.len()
+                );
+                return Err(Error::argument(reason));
+            }
+            Ok(Self::from_core(Core::from_buffer(Buffer::from_vec(data), layout), Cpu))
+        })
     }
 
     /// Copies a slice of elements in row-major order.
@@ -72,9 +75,11 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn from_slice(data: &[T], shape: impl Shape) -> Result<Self> {
-        let mut elements = try_vec("from_slice", data.len())?;
-        elements.extend_from_slice(data);
-        Self::from_vec(elements, shape).during("from_slice")
+        call("from_slice", &[]).run(|| {
+            let mut elements = try_vec(data.len())?;
+            elements.extend_from_slice(data);
+            Self::from_vec(elements, shape)
+        })
     }
 
     /// Calls `element` with each index, in row-major order.
@@ -86,30 +91,28 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn from_fn(shape: impl Shape, mut element: impl FnMut(&[usize]) -> T) -> Result<Self> {
-        let shape = shape.extents();
-        check_size("from_fn", shape)?;
-        let len = shape.iter().product();
-        let mut elements = try_vec("from_fn", len)?;
-        let mut index = Dims::from_elem(0, shape.len());
-        for _ in 0..len {
-            elements.push(element(&index));
-            for (position, &extent) in index.iter_mut().zip(shape).rev() {
-                *position += 1;
-                if *position < extent {
-                    break;
+        call("from_fn", &[]).run(|| {
+            let shape = shape.extents();
+            check_size(shape)?;
+            let len = shape.iter().product();
+            let mut elements = try_vec(len)?;
+            let mut index = Dims::from_elem(0, shape.len());
+            for _ in 0..len {
+                elements.push(element(&index));
+                for (position, &extent) in index.iter_mut().zip(shape).rev() {
+                    *position += 1;
+                    if *position < extent {
+                        break;
+                    }
+                    *position = 0;
                 }
-                *position = 0;
             }
-        }
-        Self::from_vec(elements, shape)
+            Self::from_vec(elements, shape)
+        })
     }
 
-    pub(crate) fn from_generator(
-        op: &'static str,
-        shape: impl Shape,
-        generator: Generator,
-    ) -> Result<Self> {
-        check_size(op, shape.extents())?;
+    pub(crate) fn from_generator(shape: impl Shape, generator: Generator) -> Result<Self> {
+        check_size(shape.extents())?;
         let layout = Layout::row_major(shape.extents());
         Ok(Self::from_core(Core::from_generator(cpu::backend(), T::DTYPE, layout, generator), Cpu))
     }
@@ -144,7 +147,8 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn zeros(shape: impl Shape) -> Result<Self> {
-        Self::from_generator("zeros", shape, Generator::Fill(Scalar::zero(T::DTYPE)))
+        call("zeros", &[])
+            .run(|| Self::from_generator(shape, Generator::Fill(Scalar::zero(T::DTYPE))))
     }
 
     /// All ones, or all `true`.
@@ -155,7 +159,8 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn ones(shape: impl Shape) -> Result<Self> {
-        Self::from_generator("ones", shape, Generator::Fill(Scalar::one(T::DTYPE)))
+        call("ones", &[])
+            .run(|| Self::from_generator(shape, Generator::Fill(Scalar::one(T::DTYPE))))
     }
 
     /// One value throughout.
@@ -166,7 +171,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn full(shape: impl Shape, value: T) -> Result<Self> {
-        Self::from_generator("full", shape, Generator::Fill(Scalar::new(value)))
+        call("full", &[]).run(|| Self::from_generator(shape, Generator::Fill(Scalar::new(value))))
     }
 
     /// The `n` by `n` identity matrix.
@@ -177,7 +182,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn eye(n: usize) -> Result<Self> {
-        Self::from_generator("eye", [n, n], Generator::Eye(n))
+        call("eye", &[]).run(|| Self::from_generator([n, n], Generator::Eye(n)))
     }
 }
 
@@ -192,33 +197,34 @@ impl<T: Real> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn arange(start: T, stop: T, step: T) -> Result<Self> {
-        let bounds = [start, stop, step];
-        let range = if T::DTYPE.is_float() {
-            float_range(T::DTYPE, bounds.map(|bound| Scalar::new(bound).to_f64()))
-        } else {
-            let generator =
-                Generator::IntegerRange { start: Scalar::new(start), step: Scalar::new(step) };
-            integer_range_len(bounds.map(|bound| bound.to_i128().expect("an integer")))
-                .map(|len| (len, generator))
-        };
-        let endless = || {
-            Error::invalid(
-                "arange",
-                format!("steps of {step} from {start} to {stop} are too many to count"),
-            )
-        };
-        let (len, generator) = range.ok_or_else(endless)?;
-        let range = Self::from_generator("arange", [len], generator)?;
-        Ok(match [start, stop].map(|bound| bound.to_i128().unwrap_or(-1)) {
-            [first, end] if first <= end => range.known_within(first..end),
-            [first, end] => range.known_within(end + 1..first.saturating_add(1)),
+        call("arange", &[]).run(|| {
+            let bounds = [start, stop, step];
+            let range = if T::DTYPE.is_float() {
+                float_range(T::DTYPE, bounds.map(|bound| Scalar::new(bound).to_f64()))
+            } else {
+                let generator =
+                    Generator::IntegerRange { start: Scalar::new(start), step: Scalar::new(step) };
+                integer_range_len(bounds.map(|bound| bound.to_i128().expect("an integer")))
+                    .map(|len| (len, generator))
+            };
+            let endless = || {
+                Error::argument(format!(
+                    "steps of {step} from {start} to {stop} are too many to count"
+                ))
+            };
+            let (len, generator) = range.ok_or_else(endless)?;
+            let range = Self::from_generator([len], generator)?;
+            Ok(match [start, stop].map(|bound| bound.to_i128().unwrap_or(-1)) {
+                [first, end] if first <= end => range.known_within(first..end),
+                [first, end] => range.known_within(end + 1..first.saturating_add(1)),
+            })
         })
     }
 }
 
 impl Tensor<i64, Cpu> {
-    pub(crate) fn from_draw(op: &'static str, shape: impl Shape, draw: Draw) -> Result<Self> {
-        check_size(op, shape.extents())?;
+    pub(crate) fn from_draw(shape: impl Shape, draw: Draw) -> Result<Self> {
+        check_size(shape.extents())?;
         Ok(Self::from_core(
             Core::from_draw(cpu::backend(), Layout::row_major(shape.extents()), draw),
             Cpu,
@@ -256,17 +262,16 @@ impl<T: Float> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn linspace(start: T, stop: T, n: usize) -> Result<Self> {
-        let [start, stop] = [start, stop].map(|bound| Scalar::new(bound).to_f64());
-        if !(stop - start).is_finite() {
-            return Err(Error::invalid(
-                "linspace",
-                format!("{start} to {stop} is not a finite range"),
-            ));
-        }
-        let last = n.saturating_sub(1);
-        let (step, end) =
-            if last == 0 { (0.0, start) } else { ((stop - start) / last as f64, stop) };
-        Self::from_generator("linspace", [n], Generator::FloatRange { start, step, last, end })
+        call("linspace", &[]).run(|| {
+            let [start, stop] = [start, stop].map(|bound| Scalar::new(bound).to_f64());
+            if !(stop - start).is_finite() {
+                return Err(Error::argument(format!("{start} to {stop} is not a finite range")));
+            }
+            let last = n.saturating_sub(1);
+            let (step, end) =
+                if last == 0 { (0.0, start) } else { ((stop - start) / last as f64, stop) };
+            Self::from_generator([n], Generator::FloatRange { start, step, last, end })
+        })
     }
 }
 
@@ -314,7 +319,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         let generator =
             Generator::IntegerRange { start: Scalar::new(start), step: Scalar::new(1_i64) };
         let range = i128::from(start)..i128::from(start) + len as i128;
-        Tensor::from_generator("arange", [len], generator)?.known_within(range).to(self.device())
+        Tensor::from_generator([len], generator)?.known_within(range).to(self.device())
     }
 
     fn filled_like(&self, value: Scalar) -> Self {

@@ -5,8 +5,9 @@ mod numbers;
 use std::fmt::{self, Debug, Display};
 
 use super::Tensor;
+use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 
 /// A tensor with more elements than this shows only the ends of its long axes.
@@ -25,9 +26,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
         if layout.numel() > MAX_SHOWN {
             let reason =
                 format!("shape {:?} has too many axes to show; print a slice", self.shape());
-            return Err(Error::invalid("print", reason));
+            return Err(Error::argument(reason));
         }
-        let shown = self.wrap::<T>(self.core.view(layout)).to_vec().during("print")?;
+        let shown = self.wrap::<T>(self.core.view(layout)).to_vec()?;
         let shown: Vec<Scalar> = shown.into_iter().map(Scalar::new).collect();
         if self.is_empty() {
             return Ok("[]".into());
@@ -99,7 +100,7 @@ impl Printer {
 /// ```
 impl<T: Element, D: Device> Display for Tensor<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.render(f.precision()) {
+        match call("print", &[self]).run(|| self.render(f.precision())) {
             Ok(text) => f.write_str(&text),
             Err(error) => write!(f, "<{error}>"),
         }

@@ -1,12 +1,13 @@
 //! Reading and writing where a mask is true.
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Layout};
 use crate::device::Device;
 use crate::graph::{Core, Function};
 use crate::tensor::Tensor;
-use crate::tensor::math::operand::{Operand, argument};
+use crate::tensor::math::operand::{Operand, argument, borrowed};
 use crate::tensor::shape::join::stack;
 
 impl<D: Device> Tensor<bool, D> {
@@ -39,7 +40,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn count_nonzero(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        named("count_nonzero", || self.truths().sum(axes))
+        call("count_nonzero", &[self]).run(|| self.truths().sum(axes))
     }
 
     /// The indices of the elements that are true, or not zero, in logical order.
@@ -52,7 +53,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nonzero(&self) -> Result<Tensor<i64, D>> {
-        named("nonzero", || {
+        call("nonzero", &[self]).run(|| {
             let (positions, dense) =
                 (self.truths().true_positions()?, Layout::row_major(self.shape()));
             if self.rank() <= 1 {
@@ -64,11 +65,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// This shape with the axes that `mask` covers as one.
-    fn shape_under(&self, op: &'static str, mask: &Tensor<bool, D>) -> Result<Vec<usize>> {
-        self.check_same_device(op, mask)?;
-        let mismatch = || {
-            Error::shapes(op, self.shape(), mask.shape(), "the mask must match the leading axes")
-        };
+    fn shape_under(&self, mask: &Tensor<bool, D>) -> Result<Vec<usize>> {
+        self.check_same_device(mask)?;
+        let mismatch =
+            || Error::shapes(self.shape(), mask.shape(), "the mask must match the leading axes");
         let rest = self.shape().strip_prefix(mask.shape()).ok_or_else(mismatch)?;
         Ok([&[mask.numel()], rest].concat())
     }
@@ -85,9 +85,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn filter(&self, mask: &Tensor<bool, D>) -> Result<Self> {
-        named("filter", || {
-            self.reshape(self.shape_under("filter", mask)?)?.take(&mask.true_positions()?, 0)
-        })
+        call("filter", &[self, mask])
+            .run(|| self.reshape(self.shape_under(mask)?)?.take(&mask.true_positions()?, 0))
     }
 
     /// Writes `values`, broadcast, to what [`filter`](Self::filter) would read: NumPy's `x[mask] = values`.
@@ -104,12 +103,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         mask: &Tensor<bool, D>,
         values: impl Operand<T, D>,
     ) -> Result<()> {
-        let op = "assign_filtered";
-        named(op, || {
-            let mut shape = self.shape_under(op, mask)?;
+        call("assign_filtered", &[self, mask, &borrowed(&values)]).run(|| {
+            let mut shape = self.shape_under(mask)?;
             let running = mask.flatten()?.cumsum(0)?;
             shape[0] = if mask.is_empty() { 0 } else { running.get(-1)? as usize };
-            let values: Self = self.wrap(self.core.as_value(op, argument(values), &shape)?);
+            let values: Self = self.wrap(self.core.as_value(argument(values), &shape)?);
             if values.is_empty() {
                 return Ok(());
             }
@@ -135,17 +133,15 @@ impl<T: Element, D: Device> Tensor<T, D> {
         mask: impl Operand<bool, D>,
         value: impl Operand<T, D>,
     ) -> Result<()> {
-        let op = "assign_where";
-        named(op, || {
-            let mask = self.core.as_value(op, argument(mask), self.shape())?;
-            let value = self.core.as_value(op, argument(value), self.shape())?;
+        call("assign_where", &[self, &borrowed(&mask), &borrowed(&value)]).run(|| {
+            let mask = self.core.as_value(argument(mask), self.shape())?;
+            let value = self.core.as_value(argument(value), self.shape())?;
             let blend = Core::defer(
-                op,
                 Function::Select,
                 T::DTYPE,
                 [mask.into(), value.into(), argument(&*self)],
             )?;
-            self.core.write(op, &|all| Ok(all.clone()), blend.into())
+            self.core.write(&|all| Ok(all.clone()), blend.into())
         })
     }
 }

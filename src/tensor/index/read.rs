@@ -1,7 +1,8 @@
 //! Getting elements out of a tensor on any device.
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Indices, Layout};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -19,10 +20,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// ```
     #[inline(always)]
     pub fn eval(&self) -> Result<Self> {
-        if self.core.ready_buffer().is_none() {
-            self.core.materialize().during("eval")?;
-        }
-        Ok(self.clone())
+        call("eval", &[self]).run(|| {
+            if self.core.ready_buffer().is_none() {
+                self.core.materialize()?;
+            }
+            Ok(self.clone())
+        })
     }
 
     /// A dense copy that shares nothing. It is column-major if this is dense in that order only.
@@ -34,7 +37,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn copy(&self) -> Result<Self> {
-        Ok(self.wrap(self.core.copy_as(self.core.layout.packed()).during("copy")?))
+        call("copy", &[self]).run(|| Ok(self.wrap(self.core.copy_as(self.core.layout.packed())?)))
     }
 
     /// A dense row-major copy, whatever the layout.
@@ -50,7 +53,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.core.to_vec().during("to_vec")
+        call("to_vec", &[self]).run(|| self.core.to_vec())
     }
 
     /// The only element of a tensor of any rank.
@@ -61,13 +64,15 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn item(&self) -> Result<T> {
-        if self.numel() != 1 {
-            return Err(Error::invalid(
-                "item",
-                format!("shape {:?} does not have exactly one element", self.shape()),
-            ));
-        }
-        self.core.element_at(self.core.layout.offset()).during("item")
+        call("item", &[self]).run(|| {
+            if self.numel() != 1 {
+                return Err(Error::argument(format!(
+                    "shape {:?} does not have exactly one element",
+                    self.shape()
+                )));
+            }
+            self.core.element_at(self.core.layout.offset())
+        })
     }
 
     /// One element. On a GPU this waits for the device, so read many with [`to_vec`](Self::to_vec).
@@ -78,6 +83,6 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn get(&self, index: impl Indices) -> Result<T> {
-        self.core.element_at(self.core.layout.locate("get", &index)?).during("get")
+        call("get", &[self]).run(|| self.core.element_at(self.core.layout.locate(&index)?))
     }
 }

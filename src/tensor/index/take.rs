@@ -1,15 +1,16 @@
 //! Reading and writing at the positions that a tensor of indices names.
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::{Dims, Position, broadcast_shapes};
 use crate::device::Device;
 use crate::graph::{Core, IndexCheck};
 use crate::tensor::Tensor;
-use crate::tensor::math::operand::{Operand, argument};
+use crate::tensor::math::operand::{Operand, argument, borrowed};
 
-fn out_of_range(op: &'static str, index: i64, axis: usize, shape: &[usize]) -> Error {
-    Error::IndexOutOfRange { op, index: index.into(), axis, shape: shape.to_vec() }
+fn out_of_range(index: i64, axis: usize, shape: &[usize]) -> Error {
+    Error::IndexOutOfRange { op: UNNAMED, index: index.into(), axis, shape: shape.to_vec() }
 }
 
 impl<D: Device> Tensor<i64, D> {
@@ -46,12 +47,10 @@ impl<D: Device> Tensor<i64, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn one_hot<T: Element>(&self, classes: usize) -> Result<Tensor<T, D>> {
-        named("one_hot", || {
+        call("one_hot", &[self]).run(|| {
             let hot = self.unsqueeze(-1)?.equal(self.index_range(0, classes)?)?;
             let (axis, shape) = (self.rank(), Dims::from_slice(hot.shape()));
-            self.check_within(0, classes, move |label| {
-                out_of_range("one_hot", label, axis, &shape)
-            })?;
+            self.check_within(0, classes, move |label| out_of_range(label, axis, &shape))?;
             Ok(hot.cast())
         })
     }
@@ -63,24 +62,23 @@ impl<D: Device> Tensor<i64, D> {
 /// On a GPU that check waits for the device and downloads a byte. Indices that the library made,
 /// such as those of `argsort`, `argmax`, `arange` and `Rng::permutation`, need no check.
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn check_indices(&self, op: &'static str, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
-        self.check_same_device(op, indices)?;
+    fn check_indices(&self, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
+        self.check_same_device(indices)?;
         let extent = self.shape()[axis];
         let shape = Dims::from_slice(self.shape());
-        indices.check_within(-(extent as i64), extent, move |index| {
-            out_of_range(op, index, axis, &shape)
-        })
+        indices
+            .check_within(-(extent as i64), extent, move |index| out_of_range(index, axis, &shape))
     }
 
     /// This shape with the indices' extent along `axis`, broadcast against theirs.
-    fn shape_along(&self, op: &'static str, indices: &Tensor<i64, D>, axis: usize) -> Result<Dims> {
-        let mismatch = |reason| Error::shapes(op, self.shape(), indices.shape(), reason);
+    fn shape_along(&self, indices: &Tensor<i64, D>, axis: usize) -> Result<Dims> {
+        let mismatch = |reason| Error::shapes(self.shape(), indices.shape(), reason);
         if indices.rank() != self.rank() {
             return Err(mismatch("the indices need as many axes as the tensor"));
         }
         let mut shape = Dims::from_slice(self.shape());
         shape[axis] = indices.shape()[axis];
-        broadcast_shapes(op, &shape, indices.shape())
+        broadcast_shapes(&shape, indices.shape())
             .map_err(|_| mismatch("their other axes do not broadcast"))
     }
 
@@ -96,9 +94,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn take(&self, indices: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
-        named("take", || {
-            let axis = self.axis("take", axis)?;
-            self.check_indices("take", indices, axis)?;
+        call("take", &[self, indices]).run(|| {
+            let axis = self.axis(axis)?;
+            self.check_indices(indices, axis)?;
             Ok(self.wrap(self.core.take(&indices.core, axis)?))
         })
     }
@@ -112,11 +110,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn take_along_axis(&self, indices: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
-        let op = "take_along_axis";
-        named(op, || {
-            let axis = self.axis(op, axis)?;
-            let shape = self.shape_along(op, indices, axis)?;
-            self.check_indices(op, indices, axis)?;
+        call("take_along_axis", &[self, indices]).run(|| {
+            let axis = self.axis(axis)?;
+            let shape = self.shape_along(indices, axis)?;
+            self.check_indices(indices, axis)?;
             Ok(self.wrap(self.core.take_along_axis(&indices.core, axis, &shape)?))
         })
     }
@@ -136,22 +133,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
         values: impl Operand<T, D>,
         axis: impl Position,
     ) -> Result<()> {
-        named("put", || {
-            let axis = self.axis("put", axis)?;
+        call("put", &[self, indices, &borrowed(&values)]).run(|| {
+            let axis = self.axis(axis)?;
             let (before, after) = (&self.shape()[..axis], &self.shape()[axis + 1..]);
-            let values = self.core.as_value(
-                "put",
-                argument(values),
-                &[before, indices.shape(), after].concat(),
-            )?;
+            let values =
+                self.core.as_value(argument(values), &[before, indices.shape(), after].concat())?;
             let values = values.reshaped(&[before, &[indices.numel()], after].concat())?;
-            self.scatter(
-                "put",
-                &indices.flatten()?.along_axis(axis, self.rank()),
-                values,
-                axis,
-                false,
-            )
+            self.scatter(&indices.flatten()?.along_axis(axis, self.rank()), values, axis, false)
         })
     }
 
@@ -171,42 +159,38 @@ impl<T: Element, D: Device> Tensor<T, D> {
         values: impl Operand<T, D>,
         axis: impl Position,
     ) -> Result<()> {
-        self.scatter_along("put_along_axis", indices, values, axis, false)
+        call("put_along_axis", &[self, indices, &borrowed(&values)])
+            .run(|| self.scatter_along(indices, values, axis, false))
     }
 
     fn scatter_along(
         &mut self,
-        op: &'static str,
         indices: &Tensor<i64, D>,
         values: impl Operand<T, D>,
         axis: impl Position,
         adds: bool,
     ) -> Result<()> {
-        named(op, || {
-            let axis = self.axis(op, axis)?;
-            let shape = self.shape_along(op, indices, axis)?;
-            if (0..self.rank()).any(|other| other != axis && shape[other] != self.shape()[other]) {
-                return Err(Error::shapes(
-                    op,
-                    self.shape(),
-                    indices.shape(),
-                    "a target cannot be broadcast",
-                ));
-            }
-            let values = self.core.as_value(op, argument(values), &shape)?;
-            self.scatter(op, indices, values, axis, adds)
-        })
+        let axis = self.axis(axis)?;
+        let shape = self.shape_along(indices, axis)?;
+        if (0..self.rank()).any(|other| other != axis && shape[other] != self.shape()[other]) {
+            return Err(Error::shapes(
+                self.shape(),
+                indices.shape(),
+                "a target cannot be broadcast",
+            ));
+        }
+        let values = self.core.as_value(argument(values), &shape)?;
+        self.scatter(indices, values, axis, adds)
     }
 
     fn scatter(
         &mut self,
-        op: &'static str,
         indices: &Tensor<i64, D>,
         values: Core,
         axis: usize,
         adds: bool,
     ) -> Result<()> {
-        self.check_indices(op, indices, axis)?;
+        self.check_indices(indices, axis)?;
         self.core.scatter(&indices.broadcast_to(values.shape())?.core, &values, axis, adds)
     }
 }
@@ -230,9 +214,11 @@ impl<T: crate::base::dtype::Number, D: Device> Tensor<T, D> {
         values: impl Operand<T, D>,
         axis: impl Position,
     ) -> Result<()> {
-        let axis = self.axis("scatter_add", axis)?;
-        let indices =
-            if indices.is_vector() { &indices.along_axis(axis, self.rank()) } else { indices };
-        self.scatter_along("scatter_add", indices, values, axis, true)
+        call("scatter_add", &[self, indices, &borrowed(&values)]).run(|| {
+            let axis = self.axis(axis)?;
+            let indices =
+                if indices.is_vector() { &indices.along_axis(axis, self.rank()) } else { indices };
+            self.scatter_along(indices, values, axis, true)
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! Writing into a tensor.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
-use crate::base::error::{During, Result};
+use crate::base::error::Result;
 use crate::base::layout::{Indices, Layout, Region};
 use crate::device::Device;
 use crate::tensor::Tensor;
-use crate::tensor::math::operand::{Operand, argument};
+use crate::tensor::math::operand::{Operand, argument, borrowed};
 
 impl<T: Element, D: Device> Tensor<T, D> {
     /// Writes a scalar or a tensor, broadcast, to `region`: `..` or [`s!`](crate::s).
@@ -21,10 +22,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn assign(&mut self, region: impl Region, value: impl Operand<T, D>) -> Result<()> {
-        let items = region.items();
-        self.core
-            .write("assign", &|layout| layout.slice("assign", items), argument(value))
-            .during("assign")
+        call("assign", &[self, &borrowed(&value)]).run(|| {
+            let items = region.items();
+            self.core.write(&|layout| layout.slice(items), argument(value))
+        })
     }
 
     /// Writes one element.
@@ -37,18 +38,20 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn set(&mut self, index: impl Indices, value: T) -> Result<()> {
-        if self.core.backend().is_host() {
-            return self.host_element_mut(&index).map(|element| *element = value);
-        }
-        let element = |layout: &Layout| Ok(Layout::new(&[], &[], layout.locate("set", &index)?));
-        self.core.write("set", &element, Scalar::new(value).into()).during("set")
+        call("set", &[self]).run(|| {
+            if self.core.backend().is_host() {
+                return self.host_element_mut(&index).map(|element| *element = value);
+            }
+            let element = |layout: &Layout| Ok(Layout::new(&[], &[], layout.locate(&index)?));
+            self.core.write(&element, Scalar::new(value).into())
+        })
     }
 
     pub(crate) fn host_element_mut(&mut self, index: &impl Indices) -> Result<&mut T> {
-        self.core.layout.locate("set", index)?;
-        let target = self.core.make_writable().during("set")?;
+        self.core.layout.locate(index)?;
+        let target = self.core.make_writable()?;
         // A copy has its own strides.
-        let position = target.tensor().layout.locate("set", index)?;
+        let position = target.tensor().layout.locate(index)?;
         Ok(&mut target.into_host_storage()[position])
     }
 }

@@ -6,8 +6,9 @@ use ndarray::{
 };
 
 use crate::backend::Buffer;
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
 use crate::device::{Cpu, Device, backend_of};
 use crate::graph::{Core, HostView};
@@ -26,7 +27,6 @@ fn stride_shape(layout: &Layout) -> (StrideShape<IxDyn>, usize) {
 
 /// A view of a tensor's shape, or a flat one with its elements in logical order.
 fn shaped_as<'a, const IS_MUT: bool>(
-    op: &'static str,
     view: HostView<'a, IS_MUT>,
     shape: &[usize],
 ) -> Result<HostView<'a, IS_MUT>> {
@@ -37,7 +37,7 @@ fn shaped_as<'a, const IS_MUT: bool>(
     let reason = "the view needs the tensor's shape, or one axis with as many elements";
     view.reshaped(shape)
         .filter(|_| given.rank() == 1)
-        .ok_or_else(|| Error::shapes(op, shape, given.shape(), reason))
+        .ok_or_else(|| Error::shapes(shape, given.shape(), reason))
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
@@ -54,9 +54,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         view: impl Into<ArrayView<'a, T, Dim>>,
         device: &D,
     ) -> Result<Self> {
-        let source = HostView::from(view.into());
-        let core = Core::from_host(&source, backend_of(device), source.layout().packed());
-        Ok(Self::from_core(core.during("from_view")?, device.clone()))
+        call("from_view", &[]).run(|| {
+            let source = HostView::from(view.into());
+            let core = Core::from_host(&source, backend_of(device), source.layout().packed());
+            Ok(Self::from_core(core?, device.clone()))
+        })
     }
 
     /// Overwrites every element from an ndarray view of this shape, or a slice in logical order.
@@ -72,8 +74,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &mut self,
         view: impl Into<ArrayView<'a, T, Dim>>,
     ) -> Result<()> {
-        let source = shaped_as("copy_from", HostView::from(view.into()), self.shape())?;
-        self.core.copy_from_host(&source).during("copy_from")
+        call("copy_from", &[self]).run(|| {
+            let source = shaped_as(HostView::from(view.into()), self.shape())?;
+            self.core.copy_from_host(&source)
+        })
     }
 
     /// Copies every element to an ndarray view of this shape, or to a slice in logical order.
@@ -89,8 +93,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &self,
         view: impl Into<ArrayViewMut<'a, T, Dim>>,
     ) -> Result<()> {
-        let target = shaped_as("copy_to", HostView::from(view.into()), self.shape())?;
-        self.core.copy_to_host(target).during("copy_to")
+        call("copy_to", &[self]).run(|| {
+            let target = shaped_as(HostView::from(view.into()), self.shape())?;
+            self.core.copy_to_host(target)
+        })
     }
 }
 
@@ -103,8 +109,10 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn as_array(&self) -> Result<ArrayViewD<'_, T>> {
-        let (shape, lowest) = stride_shape(&self.core.layout);
-        Ok(ArrayView::from_shape(shape, &self.storage("as_array")?[lowest..]).expect(FITS))
+        call("as_array", &[self]).run(|| {
+            let (shape, lowest) = stride_shape(&self.core.layout);
+            Ok(ArrayView::from_shape(shape, &self.core.host_storage()?[lowest..]).expect(FITS))
+        })
     }
 
     /// Lends the elements to ndarray for writing. Like any write, it copies shared storage first.
@@ -117,9 +125,12 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn as_array_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
-        let target = self.core.make_writable().during("as_array_mut")?;
-        let (shape, lowest) = stride_shape(&target.tensor().layout);
-        Ok(ArrayViewMut::from_shape(shape, &mut target.into_host_storage()[lowest..]).expect(FITS))
+        call("as_array_mut", &[self]).run(|| {
+            let target = self.core.make_writable()?;
+            let (shape, lowest) = stride_shape(&target.tensor().layout);
+            Ok(ArrayViewMut::from_shape(shape, &mut target.into_host_storage()[lowest..])
+                .expect(FITS))
+        })
     }
 
     /// Hands the storage to ndarray. It is copied only if another tensor shares it.
@@ -130,24 +141,26 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn into_array(self) -> Result<ArrayD<T>> {
-        let (mut storage, layout) = self.core.into_host_storage().during("into_array")?;
-        let (shape, lowest) = stride_shape(&layout);
-        let Some((parent, starts)) = (lowest > 0).then(|| layout.extended_to_start()).flatten()
-        else {
-            storage.drain(..lowest);
-            storage.truncate(if layout.numel() == 0 { 0 } else { storage.len() });
-            return Ok(Array::from_shape_vec(shape, storage).expect(FITS));
-        };
-        // An array is made from the start of its vector, so make a larger one and slice it.
-        let mut array = Array::from_shape_vec(stride_shape(&parent).0, storage).expect(FITS);
-        for (axis, &start) in starts.iter().enumerate() {
-            let is_reversed = layout.strides().get(axis).is_some_and(|&stride| stride < 0);
-            array.slice_axis_inplace(
-                Axis(axis),
-                Slice::new(start as isize, None, if is_reversed { -1 } else { 1 }),
-            );
-        }
-        Ok(array.remove_axis(Axis(layout.rank())))
+        call("into_array", &[]).run(|| {
+            let (mut storage, layout) = self.core.into_host_storage()?;
+            let (shape, lowest) = stride_shape(&layout);
+            let Some((parent, starts)) = (lowest > 0).then(|| layout.extended_to_start()).flatten()
+            else {
+                storage.drain(..lowest);
+                storage.truncate(if layout.numel() == 0 { 0 } else { storage.len() });
+                return Ok(Array::from_shape_vec(shape, storage).expect(FITS));
+            };
+            // An array is made from the start of its vector, so make a larger one and slice it.
+            let mut array = Array::from_shape_vec(stride_shape(&parent).0, storage).expect(FITS);
+            for (axis, &start) in starts.iter().enumerate() {
+                let is_reversed = layout.strides().get(axis).is_some_and(|&stride| stride < 0);
+                array.slice_axis_inplace(
+                    Axis(axis),
+                    Slice::new(start as isize, None, if is_reversed { -1 } else { 1 }),
+                );
+            }
+            Ok(array.remove_axis(Axis(layout.rank())))
+        })
     }
 }
 
@@ -169,12 +182,12 @@ impl<T: Element, Dim: Dimension> From<ArrayView<'_, T, Dim>> for Tensor<T, Cpu> 
 }
 
 fn check_rank<Dim: Dimension>(shape: &[usize]) -> Result<()> {
-    match Dim::NDIM {
+    call("try_from", &[]).run(|| match Dim::NDIM {
         Some(rank) if rank != shape.len() => {
-            Err(Error::invalid("try_from", format!("shape {shape:?} does not have rank {rank}")))
+            Err(Error::argument(format!("shape {shape:?} does not have rank {rank}")))
         }
         _ => Ok(()),
-    }
+    })
 }
 
 /// [`Tensor::into_array`] for a fixed rank.

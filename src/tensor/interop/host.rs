@@ -5,18 +5,14 @@ use std::ops::{Index, IndexMut};
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
 
 use crate::base::alloc::try_vec;
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result, or_panic};
+use crate::base::error::{Error, Result, or_panic};
 use crate::base::layout::{Indices, Order};
 use crate::device::Cpu;
 use crate::tensor::Tensor;
 
 impl<T: Element> Tensor<T, Cpu> {
-    /// All of the storage, of which this tensor may be a view.
-    pub(crate) fn storage(&self, op: &'static str) -> Result<&[T]> {
-        self.core.host_storage().during(op)
-    }
-
     /// The elements of a row-major contiguous tensor. Any other needs [`contiguous`](Self::contiguous) first.
     ///
     /// ```
@@ -25,14 +21,16 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn as_slice(&self) -> Result<&[T]> {
-        if !self.is_row_major_contiguous() {
+        call("as_slice", &[self]).run(|| {
+if !self.is_row_major_contiguous() {
             let (shape, strides) = (self.shape(), self.strides());
             let reason = format!(
                 "shape {shape:?} with strides {strides:?} is not row-major contiguous; call `contiguous` first"
             );
-            return Err(Error::invalid("as_slice", reason));
+            return Err(Error::argument(reason));
         }
-        Ok(&self.storage("as_slice")?[self.core.layout.offset()..][..self.numel()])
+        Ok(&self.core.host_storage()?[self.core.layout.offset()..][..self.numel()])
+})
     }
 
     /// The elements in logical order.
@@ -43,7 +41,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = &T> + Clone> {
-        Ok(self.as_array().during("iter")?.into_iter())
+        call("iter", &[self]).run(|| Ok(self.as_array()?.into_iter()))
     }
 
     /// Calls `f` on each element, in logical order and at once. Built-in operations are faster: they fuse.
@@ -54,9 +52,11 @@ impl<T: Element> Tensor<T, Cpu> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn map<U: Element>(&self, mut f: impl FnMut(T) -> U) -> Result<Tensor<U, Cpu>> {
-        let mut results = try_vec("map", self.numel())?;
-        self.iter().during("map")?.for_each(|&x| results.push(f(x)));
-        Tensor::from_vec_in(results, self.shape(), Order::RowMajor)
+        call("map", &[self]).run(|| {
+            let mut results = try_vec(self.numel())?;
+            self.iter()?.for_each(|&x| results.push(f(x)));
+            Tensor::from_vec_in(results, self.shape(), Order::RowMajor)
+        })
     }
 
     #[track_caller]
@@ -72,8 +72,10 @@ impl<T: Element, I: Indices> Index<I> for Tensor<T, Cpu> {
 
     #[track_caller]
     fn index(&self, index: I) -> &T {
-        let position = or_panic(self.core.layout.locate("get", &index));
-        &or_panic(self.storage("get"))[position]
+        or_panic(call("get", &[self]).run(|| {
+            let position = self.core.layout.locate(&index)?;
+            Ok(&self.core.host_storage()?[position])
+        }))
     }
 }
 
@@ -81,7 +83,7 @@ impl<T: Element, I: Indices> Index<I> for Tensor<T, Cpu> {
 impl<T: Element, I: Indices> IndexMut<I> for Tensor<T, Cpu> {
     #[track_caller]
     fn index_mut(&mut self, index: I) -> &mut T {
-        or_panic(self.host_element_mut(&index))
+        or_panic(call("set", &[self]).run(|| self.host_element_mut(&index)))
     }
 }
 

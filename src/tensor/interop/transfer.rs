@@ -1,7 +1,8 @@
 //! Moving tensors between devices.
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::device::{AnyDevice, Cpu, Cuda, Device, backend_of};
 use crate::tensor::{CudaTensor, Tensor};
 
@@ -19,7 +20,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn to<E: Device>(&self, device: &E) -> Result<Tensor<T, E>> {
-        Ok(Tensor::from_core(self.core.to(backend_of(device)).during("to")?, device.clone()))
+        call("to", &[self])
+            .run(|| Ok(Tensor::from_core(self.core.to(backend_of(device))?, device.clone())))
     }
 
     /// Overwrites every element from a tensor of this shape on any device, in place unless the storage is shared.
@@ -32,11 +34,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn copy_from_tensor<E: Device>(&mut self, source: &Tensor<T, E>) -> Result<()> {
-        let op = "copy_from_tensor";
-        if self.shape() != source.shape() {
-            return Err(Error::shapes(op, self.shape(), source.shape(), "they must be equal"));
-        }
-        self.core.overwrite(&source.core).during(op)
+        call("copy_from_tensor", &[self, source]).run(|| {
+            if self.shape() != source.shape() {
+                return Err(Error::shapes(self.shape(), source.shape(), "they must be equal"));
+            }
+            self.core.overwrite(&source.core)
+        })
     }
 
     /// The same tensor, with its device's type erased.
@@ -58,7 +61,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cpu(&self) -> Result<Tensor<T, Cpu>> {
-        self.to(&Cpu).during("cpu")
+        call("cpu", &[self]).run(|| self.to(&Cpu))
     }
 
     /// This tensor on an NVIDIA GPU: the one it is on, else the one that `STRIDA_DEVICE` numbers,
@@ -71,8 +74,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cuda(&self) -> Result<CudaTensor<T>> {
-        let device =
-            self.device.as_cuda().map_or_else(Cuda::preferred, |device| Ok(device.clone()));
-        device.and_then(|device| self.to(&device)).during("cuda")
+        call("cuda", &[self]).run(|| {
+            let device =
+                self.device.as_cuda().map_or_else(Cuda::preferred, |device| Ok(device.clone()));
+            device.and_then(|device| self.to(&device))
+        })
     }
 }

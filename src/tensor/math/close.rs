@@ -1,8 +1,9 @@
 //! Comparing floats within a tolerance.
 
-use super::operand::{Operand, argument};
+use super::operand::{Operand, argument, borrowed};
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -68,17 +69,19 @@ impl<T: Float, D: Device> Tensor<T, D> {
         other: impl Operand<T, D>,
         options: CloseOptions,
     ) -> Result<Tensor<bool, D>> {
-        if !(options.rtol >= 0.0 && options.atol >= 0.0) {
-            let reason = format!(
-                "rtol {} and atol {} must not be negative or NaN",
-                options.rtol, options.atol
-            );
-            return Err(Error::invalid("is_close", reason));
-        }
-        let other: Self = self.wrap(self.core.argument_as_tensor(argument(other)));
-        named("is_close", || match T::DTYPE.is_half() {
-            true => within(&self.cast::<f32>(), &other.cast(), options),
-            false => within(self, &other, options),
+        call("is_close", &[self, &borrowed(&other)]).run(|| {
+            if !(options.rtol >= 0.0 && options.atol >= 0.0) {
+                let reason = format!(
+                    "rtol {} and atol {} must not be negative or NaN",
+                    options.rtol, options.atol
+                );
+                return Err(Error::argument(reason));
+            }
+            let other: Self = self.wrap(self.core.argument_as_tensor(argument(other)));
+            match T::DTYPE.is_half() {
+                true => within(&self.cast::<f32>(), &other.cast(), options),
+                false => within(self, &other, options),
+            }
         })
     }
 
@@ -103,7 +106,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn all_close_with(&self, other: impl Operand<T, D>, options: CloseOptions) -> Result<bool> {
-        named("all_close", || self.is_close_with(other, options)?.all(..)?.item())
+        call("all_close", &[self, &borrowed(&other)])
+            .run(|| self.is_close_with(other, options)?.all(..)?.item())
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::operand::argument;
 use crate::backend::cpu::custom_loop;
+use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
@@ -52,39 +53,40 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
     where
         F: Fn([T; N]) -> U + Copy + Send + Sync + 'static,
     {
-        static DEFINED: Mutex<Vec<(TypeId, &'static Custom)>> = Mutex::new(Vec::new());
-        const { assert!(1 <= N && N <= 3, "an operation has one to three operands") };
-        let refuse = |reason| Err(Error::invalid("Elementwise::new", reason));
-        if T::DTYPE.is_half() || U::DTYPE.is_half() {
-            return refuse("kernels have no 16-bit floats; define it for f32, and cast");
-        }
-        if expression.contains('\0') {
-            return refuse("the expression holds a NUL");
-        }
-        // Kernels are cached by the definition's address, so making one again must give the same.
-        let mut defined = DEFINED.lock().unwrap_or_else(PoisonError::into_inner);
-        let id = TypeId::of::<F>();
-        let known =
-            defined.iter().find(|known| known.0 == id && known.1.device_expression == expression);
-        let custom = known.map(|known| known.1).unwrap_or_else(|| {
-            let custom =
-                Custom { host_loop: custom_loop(function), device_expression: expression.into() };
-            let custom: &Custom = Box::leak(Box::new(custom));
-            defined.push((id, custom));
-            custom
-        });
-        Ok(Self { custom, signature: PhantomData })
+        call("Elementwise::new", &[]).run(|| {
+            static DEFINED: Mutex<Vec<(TypeId, &'static Custom)>> = Mutex::new(Vec::new());
+            const { assert!(1 <= N && N <= 3, "an operation has one to three operands") };
+            let refuse = |reason| Err(Error::argument(reason));
+            if T::DTYPE.is_half() || U::DTYPE.is_half() {
+                return refuse("kernels have no 16-bit floats; define it for f32, and cast");
+            }
+            if expression.contains('\0') {
+                return refuse("the expression holds a NUL");
+            }
+            // Kernels are cached by the definition's address, so making one again must give the same.
+            let mut defined = DEFINED.lock().unwrap_or_else(PoisonError::into_inner);
+            let id = TypeId::of::<F>();
+            let known = defined
+                .iter()
+                .find(|known| known.0 == id && known.1.device_expression == expression);
+            let custom = known.map(|known| known.1).unwrap_or_else(|| {
+                let custom = Custom {
+                    host_loop: custom_loop(function),
+                    device_expression: expression.into(),
+                };
+                let custom: &Custom = Box::leak(Box::new(custom));
+                defined.push((id, custom));
+                custom
+            });
+            Ok(Self { custom, signature: PhantomData })
+        })
     }
 
     /// The operation on each element of the operands, which broadcast.
     pub fn apply<D: Device>(&self, operands: [&Tensor<T, D>; N]) -> Result<Tensor<U, D>> {
-        let function = Function::Custom(self.custom);
-        Ok(operands[0].wrap(Core::elementwise(
-            "apply",
-            function,
-            U::DTYPE,
-            operands.map(argument),
-        )?))
+        let (function, arguments) = (Function::Custom(self.custom), operands.map(argument));
+        call("apply", &[&arguments])
+            .run(|| Ok(operands[0].wrap(Core::elementwise(function, U::DTYPE, arguments)?)))
     }
 }
 

@@ -1,8 +1,9 @@
 //! Element-wise methods: one for each public row of the table, and those composed from rows.
 
 use super::operand::{Operand, argument, borrowed};
+use crate::base::call::call;
 use crate::base::dtype::{DType, Element, Float, Integer, Number, Real, Scalar};
-use crate::base::error::{During, Result};
+use crate::base::error::Result;
 use crate::device::{Device, precision_of};
 use crate::graph::{Argument, Core, Function};
 use crate::ir::{Op, elementwise_table};
@@ -51,11 +52,12 @@ const ONE_TENSOR: &str = "one tensor always fits itself";
 impl<T: Element, D: Device> Tensor<T, D> {
     fn computed<U: Element, const N: usize>(
         &self,
-        op: &'static str,
+        name: &'static str,
         function: Function,
         arguments: [Argument; N],
     ) -> Result<Tensor<U, D>> {
-        Ok(self.wrap(Core::elementwise(op, function, U::DTYPE, arguments)?))
+        call(name, &[&arguments])
+            .run(|| Ok(self.wrap(Core::elementwise(function, U::DTYPE, arguments)?)))
     }
 
     pub(crate) fn unary<U: Element>(&self, op: Op) -> Tensor<U, D> {
@@ -132,7 +134,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn clip(&self, low: impl Operand<T, D>, high: impl Operand<T, D>) -> Result<Self> {
-        self.maximum(low).and_then(|raised| raised.minimum(high)).during("clip")
+        call("clip", &[self, &borrowed(&low), &borrowed(&high)])
+            .run(|| self.maximum(low).and_then(|raised| raised.minimum(high)))
     }
 }
 
@@ -235,10 +238,9 @@ impl<T: Float, D: Device> Tensor<T, D> {
 
     /// With `value` for NaN, to be consumed right away.
     pub(crate) fn without_nan(&self, value: T) -> Self {
-        let is_nan =
-            Core::defer("is_nan", Function::Table(Op::IsNan), DType::Bool, [argument(self)])
-                .expect(ONE_TENSOR);
+        let is_nan = Core::defer(Function::Table(Op::IsNan), DType::Bool, [argument(self)])
+            .expect(ONE_TENSOR);
         let arguments = [is_nan.into(), Scalar::new(value).into(), argument(self)];
-        self.wrap(Core::defer("select", Function::Select, T::DTYPE, arguments).expect(ONE_TENSOR))
+        self.wrap(Core::defer(Function::Select, T::DTYPE, arguments).expect(ONE_TENSOR))
     }
 }

@@ -1,20 +1,16 @@
 //! Rescaling along an axis. Along the densest axis each is one pass, with its pending input inlined.
 
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Position;
 use crate::device::Device;
 use crate::ir::Normalization;
 use crate::tensor::Tensor;
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    fn normalized(
-        &self,
-        op: &'static str,
-        kind: Normalization,
-        axis: impl Position,
-    ) -> Result<Self> {
-        Ok(self.wrap(self.core.normalize(kind, self.axis(op, axis)?).during(op)?))
+    fn normalized(&self, kind: Normalization, axis: impl Position) -> Result<Self> {
+        Ok(self.wrap(self.core.normalize(kind, self.axis(axis)?)?))
     }
 
     /// `exp(x)`, scaled to sum to 1 along `axis`. Negative infinity masks an element; a row that
@@ -27,7 +23,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn softmax(&self, axis: impl Position) -> Result<Self> {
-        self.normalized("softmax", Normalization::Softmax, axis)
+        call("softmax", &[self]).run(|| self.normalized(Normalization::Softmax, axis))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), without underflow on the way.
@@ -38,7 +34,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn log_softmax(&self, axis: impl Position) -> Result<Self> {
-        self.normalized("log_softmax", Normalization::LogSoftmax, axis)
+        call("log_softmax", &[self]).run(|| self.normalized(Normalization::LogSoftmax, axis))
     }
 
     /// `(x - mean) / sqrt(variance + eps)` along `axis`. The result is stored, so a scale and a
@@ -50,12 +46,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn layer_norm(&self, axis: impl Position, eps: f64) -> Result<Self> {
-        if !(0.0..f64::INFINITY).contains(&eps) {
-            return Err(Error::invalid(
-                "layer_norm",
-                format!("eps is {eps}, but must be finite and not negative"),
-            ));
-        }
-        self.normalized("layer_norm", Normalization::LayerNorm { eps }, axis)
+        call("layer_norm", &[self]).run(|| {
+            if !(0.0..f64::INFINITY).contains(&eps) {
+                return Err(Error::argument(format!(
+                    "eps is {eps}, but must be finite and not negative"
+                )));
+            }
+            self.normalized(Normalization::LayerNorm { eps }, axis)
+        })
     }
 }

@@ -5,8 +5,9 @@ use std::ops;
 use half::{bf16, f16};
 
 use super::operand::{Operand, argument, borrowed};
+use crate::base::call::call;
 use crate::base::dtype::{Bitwise, DType, Element, Number, Scalar};
-use crate::base::error::{During, Result, or_panic};
+use crate::base::error::{Result, or_panic};
 use crate::device::Device;
 use crate::graph::{Argument, Core, Function};
 use crate::ir::Op;
@@ -21,7 +22,8 @@ fn try_combine<T: Element, D: Device>(
     right: impl Operand<T, D>,
 ) -> Result<Tensor<T, D>> {
     let arguments = [argument(left), argument(right)];
-    let core = Core::elementwise(op.name(), Function::Table(op), T::DTYPE, arguments)?;
+    let core = call(op.name(), &[&arguments])
+        .run(|| Core::elementwise(Function::Table(op), T::DTYPE, arguments))?;
     Ok(Tensor::from_core(core, device))
 }
 
@@ -40,12 +42,14 @@ fn combine<T: Element, D: Device>(
 }
 
 fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
-    // Checked here, or the error would speak of the broadcast result.
-    if let Some(operand) = operand.tensor() {
-        operand.layout.broadcast_to(op.name(), target.shape())?;
-    }
-    let value = Core::deferred(op.name(), op, target.dtype(), [target.clone().into(), operand])?;
-    target.write(op.name(), &|all| Ok(all.clone()), value.into()).during(op.name())
+    call(op.name(), &[target, &operand]).run(|| {
+        // Checked here, or the error would speak of the broadcast result.
+        if let Some(operand) = operand.tensor() {
+            operand.layout.broadcast_to(target.shape())?;
+        }
+        let value = Core::deferred(op, target.dtype(), [target.clone().into(), operand])?;
+        target.write(&|all| Ok(all.clone()), value.into())
+    })
 }
 
 macro_rules! binary_operators {

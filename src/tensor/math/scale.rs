@@ -16,7 +16,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
 
     /// The power of two that brings each slice's largest magnitude near 1. The axes are kept.
     pub(crate) fn unit(&self, axes: impl Axes) -> Result<Self> {
-        let along = Along::new("unit", &axes, self.shape())?;
+        let along = Along::new(&axes, self.shape())?;
         self.vector_norm(f64::INFINITY, Keep(&along.axes[..]))?.power_of_two().eval()
     }
 

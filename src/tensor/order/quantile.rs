@@ -1,7 +1,8 @@
 //! Medians and quantiles, by selection.
 
+use crate::base::call::call;
 use crate::base::dtype::{Float, Scalar};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Dims, Keep, check_size};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -18,7 +19,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn median(&self, axes: impl Axes) -> Result<Self> {
-        self.fractiles("median", &[0.5], axes, false)?.squeeze(0)
+        call("median", &[self]).run(|| self.fractiles(&[0.5], axes, false)?.squeeze(0))
     }
 
     /// The value that the fraction `q` of the elements lies below. It is NaN if any element is.
@@ -29,7 +30,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn quantile(&self, q: f64, axes: impl Axes) -> Result<Self> {
-        self.fractiles("quantile", &[q], axes, false)?.squeeze(0)
+        call("quantile", &[self]).run(|| self.fractiles(&[q], axes, false)?.squeeze(0))
     }
 
     /// Several quantiles at once, along a new first axis.
@@ -40,7 +41,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn quantiles(&self, qs: &[f64], axes: impl Axes) -> Result<Self> {
-        self.fractiles("quantiles", qs, axes, false)
+        call("quantiles", &[self]).run(|| self.fractiles(qs, axes, false))
     }
 
     /// The median of the elements that are not NaN.
@@ -51,7 +52,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_median(&self, axes: impl Axes) -> Result<Self> {
-        self.fractiles("nan_median", &[0.5], axes, true)?.squeeze(0)
+        call("nan_median", &[self]).run(|| self.fractiles(&[0.5], axes, true)?.squeeze(0))
     }
 
     /// A quantile of the elements that are not NaN.
@@ -62,7 +63,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_quantile(&self, q: f64, axes: impl Axes) -> Result<Self> {
-        self.fractiles("nan_quantile", &[q], axes, true)?.squeeze(0)
+        call("nan_quantile", &[self]).run(|| self.fractiles(&[q], axes, true)?.squeeze(0))
     }
 
     /// Several quantiles of the elements that are not NaN, along a new first axis.
@@ -73,40 +74,32 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_quantiles(&self, qs: &[f64], axes: impl Axes) -> Result<Self> {
-        self.fractiles("nan_quantiles", qs, axes, true)
+        call("nan_quantiles", &[self]).run(|| self.fractiles(qs, axes, true))
     }
 
-    fn fractiles(
-        &self,
-        op: &'static str,
-        qs: &[f64],
-        axes: impl Axes,
-        skips_nan: bool,
-    ) -> Result<Self> {
-        let along = Along::new(op, &axes, self.shape())?;
+    fn fractiles(&self, qs: &[f64], axes: impl Axes, skips_nan: bool) -> Result<Self> {
+        let along = Along::new(&axes, self.shape())?;
         if let Some(q) = qs.iter().find(|q| !(0.0..=1.0).contains(*q)) {
-            return Err(Error::invalid(op, format!("q must be from 0 to 1, not {q}")));
+            return Err(Error::argument(format!("q must be from 0 to 1, not {q}")));
         }
         let shape = [&[qs.len()], &along.result_shape(self.shape())[..]].concat();
-        check_size(op, &shape)?;
+        check_size(&shape)?;
         if self.is_empty() || qs.is_empty() {
             return Ok(self.filled(shape, Scalar::new(T::nan())));
         }
-        named(op, || {
-            // The order within a row is of no account, so it follows the storage.
-            let is_reduced = |axis: &usize| along.axes.contains(axis);
-            let reduced = self.layout().axes_slowest_first().into_iter().filter(is_reduced);
-            let order: Dims =
-                (0..self.rank()).filter(|axis| !is_reduced(axis)).chain(reduced).collect();
-            let count: usize = shape[1..].iter().product();
-            let rows = self.permute(&order[..])?.contiguous()?.reshape((count, -1))?;
-            let found = if self.has_f64() {
-                rows.row_quantiles::<f64>(qs, skips_nan)?
-            } else {
-                rows.row_quantiles::<f32>(qs, skips_nan)?
-            };
-            found.t().copy_row_major()?.reshape(shape)
-        })
+        // The order within a row is of no account, so it follows the storage.
+        let is_reduced = |axis: &usize| along.axes.contains(axis);
+        let reduced = self.layout().axes_slowest_first().into_iter().filter(is_reduced);
+        let order: Dims =
+            (0..self.rank()).filter(|axis| !is_reduced(axis)).chain(reduced).collect();
+        let count: usize = shape[1..].iter().product();
+        let rows = self.permute(&order[..])?.contiguous()?.reshape((count, -1))?;
+        let found = if self.has_f64() {
+            rows.row_quantiles::<f64>(qs, skips_nan)?
+        } else {
+            rows.row_quantiles::<f32>(qs, skips_nan)?
+        };
+        found.t().copy_row_major()?.reshape(shape)
     }
 
     /// A column for each quantile of this matrix's rows, worked out in the type `W`.

@@ -1,7 +1,8 @@
 //! Distinct values, and how often they occur.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Real};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Keep, Position};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -45,7 +46,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn unique(&self) -> Result<Self> {
-        named("unique", || Ok(self.runs()?.0))
+        call("unique", &[self]).run(|| Ok(self.runs()?.0))
     }
 
     /// The [`unique`](Self::unique) elements, and how often each occurs.
@@ -56,7 +57,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn unique_counts(&self) -> Result<(Self, Tensor<i64, D>)> {
-        named("unique_counts", || {
+        call("unique_counts", &[self]).run(|| {
             let (values, starts) = self.runs()?;
             Ok((values, concat([starts, self.index_range(self.numel() as i64, 1)?], 0)?.diff(0)?))
         })
@@ -72,7 +73,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn unique_inverse(&self) -> Result<(Self, Tensor<i64, D>)> {
-        named("unique_inverse", || {
+        call("unique_inverse", &[self]).run(|| {
             let values = self.runs()?.0;
             let inverse = values.searchsorted(self)?.known_below(values.numel());
             Ok((values, inverse))
@@ -88,14 +89,14 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn mode(&self, axis: impl Position) -> Result<Mode<T, D>> {
-        let axis = self.axis("mode", axis)?;
-        if self.shape()[axis] == 0 {
-            return Err(Error::invalid(
-                "mode",
-                format!("axis {axis} of shape {:?} is empty", self.shape()),
-            ));
-        }
-        named("mode", || {
+        call("mode", &[self]).run(|| {
+            let axis = self.axis(axis)?;
+            if self.shape()[axis] == 0 {
+                return Err(Error::argument(format!(
+                    "axis {axis} of shape {:?} is empty",
+                    self.shape()
+                )));
+            }
             let sorted = self.sort(axis)?;
             let position = self.index_range(0, self.shape()[axis])?.along_axis(axis, self.rank());
             let run_start = sorted.run_starts(axis)?.select(&position, 0)?.cummax(axis)?;
@@ -118,11 +119,11 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn isin(&self, candidates: &Self) -> Result<Tensor<bool, D>> {
-        self.check_same_device("isin", candidates)?;
-        let Some(last) = candidates.numel().checked_sub(1) else {
-            return Ok(self.is_nan().zeros_like());
-        };
-        named("isin", || {
+        call("isin", &[self, candidates]).run(|| {
+            self.check_same_device(candidates)?;
+            let Some(last) = candidates.numel().checked_sub(1) else {
+                return Ok(self.is_nan().zeros_like());
+            };
             let sorted = candidates.flatten()?.sort(0)?;
             // Searching all but the last keeps every answer a valid index.
             self.equal(

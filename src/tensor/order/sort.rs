@@ -1,7 +1,8 @@
 //! Sorting, and searching what is sorted.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Real};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Position;
 use crate::device::Device;
 use crate::ir::Direction;
@@ -71,12 +72,12 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn sort_with(&self, axis: impl Position, options: SortOptions) -> Result<Self> {
-        let axis = self.axis("sort", axis)?;
-        let [values, _] = self
-            .core
-            .sort(axis, options.direction(), self.shape()[axis], [true, false])
-            .during("sort")?;
-        Ok(self.wrap(values.expect("it was asked for")))
+        call("sort", &[self]).run(|| {
+            let axis = self.axis(axis)?;
+            let [values, _] =
+                self.core.sort(axis, options.direction(), self.shape()[axis], [true, false])?;
+            Ok(self.wrap(values.expect("it was asked for")))
+        })
     }
 
     /// The positions along `axis` from which a [`sort`](Self::sort) takes its elements.
@@ -102,12 +103,12 @@ impl<T: Real, D: Device> Tensor<T, D> {
         axis: impl Position,
         options: SortOptions,
     ) -> Result<Tensor<i64, D>> {
-        let axis = self.axis("argsort", axis)?;
-        let [_, indices] = self
-            .core
-            .sort(axis, options.direction(), self.shape()[axis], [false, true])
-            .during("argsort")?;
-        Ok(self.wrap(indices.expect("it was asked for")))
+        call("argsort", &[self]).run(|| {
+            let axis = self.axis(axis)?;
+            let [_, indices] =
+                self.core.sort(axis, options.direction(), self.shape()[axis], [false, true])?;
+            Ok(self.wrap(indices.expect("it was asked for")))
+        })
     }
 
     /// The `k` largest elements along `axis`. Ties go to the earlier one, and NaN is the largest, as for `argmax`.
@@ -119,7 +120,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn top_k(&self, k: usize, axis: impl Position) -> Result<TopK<T, D>> {
-        self.first_sorted("top_k", k, axis, Direction::LargestFirst)
+        call("top_k", &[self]).run(|| self.first_sorted(k, axis, Direction::LargestFirst))
     }
 
     /// The `k` smallest elements along `axis`: the start of a [`sort`](Self::sort).
@@ -130,23 +131,22 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn bottom_k(&self, k: usize, axis: impl Position) -> Result<TopK<T, D>> {
-        self.first_sorted("bottom_k", k, axis, Direction::Ascending)
+        call("bottom_k", &[self]).run(|| self.first_sorted(k, axis, Direction::Ascending))
     }
 
     fn first_sorted(
         &self,
-        op: &'static str,
         k: usize,
         axis: impl Position,
         direction: Direction,
     ) -> Result<TopK<T, D>> {
-        let axis = self.axis(op, axis)?;
+        let axis = self.axis(axis)?;
         if k > self.shape()[axis] {
             let reason =
                 format!("axis {axis} of shape {:?} does not have {k} elements", self.shape());
-            return Err(Error::invalid(op, reason));
+            return Err(Error::argument(reason));
         }
-        let found = self.core.sort(axis, direction, k, [true; 2]).during(op)?;
+        let found = self.core.sort(axis, direction, k, [true; 2])?;
         let [values, indices] = found.map(|found| found.expect("it was asked for"));
         Ok(TopK { values: self.wrap(values), indices: self.wrap(indices) })
     }
@@ -172,19 +172,19 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn searchsorted_with(&self, values: &Self, side: Side) -> Result<Tensor<i64, D>> {
-        let op = "searchsorted";
-        self.check_same_device(op, values)?;
-        let last = self.axis(op, -1)?;
-        if last > 0
-            && (values.rank() != self.rank() || values.shape()[..last] != self.shape()[..last])
-        {
-            return Err(Error::shapes(
-                op,
-                self.shape(),
-                values.shape(),
-                "each sorted row needs a row of values",
-            ));
-        }
-        Ok(self.wrap(self.core.search(&values.core, side == Side::Right).during(op)?))
+        call("searchsorted", &[self, values]).run(|| {
+            self.check_same_device(values)?;
+            let last = self.axis(-1)?;
+            if last > 0
+                && (values.rank() != self.rank() || values.shape()[..last] != self.shape()[..last])
+            {
+                return Err(Error::shapes(
+                    self.shape(),
+                    values.shape(),
+                    "each sorted row needs a row of values",
+                ));
+            }
+            Ok(self.wrap(self.core.search(&values.core, side == Side::Right)?))
+        })
     }
 }

@@ -21,7 +21,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
         method: Method,
         triangles: Option<&Self>,
     ) -> Result<Factors<T, D>> {
-        let [rows, columns] = self.matrix_shape("factorize")?;
+        let [rows, columns] = self.matrix_shape()?;
         let solver = self.core.backend().capabilities().solver;
         let max_height =
             |columns| solver.map_or(usize::MAX, |solver| solver.max_height(method, columns));
@@ -68,7 +68,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// For matrices too tall for one call: each block of rows is factorised, and then their stacked `R`s.
     /// The result's `matrices` are only as tall as that stack.
     fn qr_in_blocks(&self, height: usize) -> Result<Factors<T, D>> {
-        let (axis, [rows, columns]) = (self.rank() - 2, self.matrix_shape("qr")?);
+        let (axis, [rows, columns]) = (self.rank() - 2, self.matrix_shape()?);
         let count = rows.div_ceil(height);
         let block =
             |number| self.narrowed(axis, number * rows / count..(number + 1) * rows / count);
@@ -84,7 +84,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
 
     /// For matrices too wide for one call: the first columns decide `Q`.
     fn qr_by_first_columns(&self) -> Result<Factors<T, D>> {
-        let (axis, [rows, columns]) = (self.rank() - 1, self.matrix_shape("qr")?);
+        let (axis, [rows, columns]) = (self.rank() - 1, self.matrix_shape()?);
         let mut factors = self.narrowed(axis, 0..rows).factorize(Method::Qr, None)?;
         let rest =
             factors.floats[0].swap_axes(-1, -2)?.matmul(&self.narrowed(axis, rows..columns))?;

@@ -1,7 +1,8 @@
 //! Matrix and vector products.
 
+use crate::base::call::call;
 use crate::base::dtype::{Number, Scalar};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::device::{Device, precision_of};
 use crate::graph::Core;
 use crate::tensor::Tensor;
@@ -21,10 +22,9 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        Ok(self.wrap(
-            Core::matmul("matmul", &self.core, &other.core, precision_of(&self.device))
-                .during("matmul")?,
-        ))
+        call("matmul", &[self, other]).run(|| {
+            Ok(self.wrap(Core::matmul(&self.core, &other.core, precision_of(&self.device))?))
+        })
     }
 
     /// [`matmul`](Self::matmul) for vectors and matrices only.
@@ -35,10 +35,12 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn dot(&self, other: &Self) -> Result<Self> {
-        if self.rank() > 2 || other.rank() > 2 {
-            return Err(Error::shapes("dot", self.shape(), other.shape(), "batches need `matmul`"));
-        }
-        self.matmul(other).during("dot")
+        call("dot", &[self, other]).run(|| {
+            if self.rank() > 2 || other.rank() > 2 {
+                return Err(Error::shapes(self.shape(), other.shape(), "batches need `matmul`"));
+            }
+            self.matmul(other)
+        })
     }
 }
 
@@ -58,19 +60,18 @@ pub fn gemm<T: Number, D: Device>(
     beta: T,
     c: &mut Tensor<T, D>,
 ) -> Result<()> {
-    if !(a.is_matrix() && b.is_matrix()) {
-        return Err(Error::shapes("gemm", a.shape(), b.shape(), "both must be matrices"));
-    }
-    c.core
-        .gemm(
-            "gemm",
+    call("gemm", &[a, b, c]).run(|| {
+        if !(a.is_matrix() && b.is_matrix()) {
+            return Err(Error::shapes(a.shape(), b.shape(), "both must be matrices"));
+        }
+        c.core.gemm(
             Scalar::new(alpha),
             &a.core,
             &b.core,
             Scalar::new(beta),
             precision_of(&a.device),
         )
-        .during("gemm")
+    })
 }
 
 /// `y = alpha * a * x + beta * y` for a matrix and vectors. If `beta` is zero, the values in `y` are not read.
@@ -89,22 +90,16 @@ pub fn gemv<T: Number, D: Device>(
     beta: T,
     y: &mut Tensor<T, D>,
 ) -> Result<()> {
-    if !(a.is_matrix() && x.is_vector()) {
-        return Err(Error::shapes(
-            "gemv",
-            a.shape(),
-            x.shape(),
-            "they must be a matrix and a vector",
-        ));
-    }
-    y.core
-        .gemm(
-            "gemv",
+    call("gemv", &[a, x, y]).run(|| {
+        if !(a.is_matrix() && x.is_vector()) {
+            return Err(Error::shapes(a.shape(), x.shape(), "they must be a matrix and a vector"));
+        }
+        y.core.gemm(
             Scalar::new(alpha),
             &a.core,
             &x.core,
             Scalar::new(beta),
             precision_of(&a.device),
         )
-        .during("gemv")
+    })
 }

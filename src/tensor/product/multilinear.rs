@@ -1,7 +1,8 @@
 //! Products of vectors and tensors other than the matrix product.
 
+use crate::base::call::call;
 use crate::base::dtype::Number;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Indices, resolve_axes};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -17,7 +18,8 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn outer(&self, other: &Self) -> Result<Self> {
-        named("outer", || self.flatten()?.unsqueeze(1)?.try_mul(other.flatten()?))
+        call("outer", &[self, other])
+            .run(|| self.flatten()?.unsqueeze(1)?.try_mul(other.flatten()?))
     }
 
     /// The cross products of vectors of length 3 along the last axis. The other axes broadcast.
@@ -28,15 +30,14 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cross(&self, other: &Self) -> Result<Self> {
-        if self.shape().last() != Some(&3) || other.shape().last() != Some(&3) {
-            return Err(Error::shapes(
-                "cross",
-                self.shape(),
-                other.shape(),
-                "both must end in an axis of length 3",
-            ));
-        }
-        named("cross", || {
+        call("cross", &[self, other]).run(|| {
+            if self.shape().last() != Some(&3) || other.shape().last() != Some(&3) {
+                return Err(Error::shapes(
+                    self.shape(),
+                    other.shape(),
+                    "both must end in an axis of length 3",
+                ));
+            }
             if T::DTYPE.is_half() {
                 return self.cast::<f32>().cross(&other.cast())?.cast().eval();
             }
@@ -55,16 +56,16 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn kron(&self, other: &Self) -> Result<Self> {
-        let rank = self.rank().max(other.rank());
-        let spaced = |factor: &Self, pair: fn(usize) -> [usize; 2]| {
-            factor.reshape(
-                with_leading_ones(factor.shape(), rank)
-                    .into_iter()
-                    .flat_map(pair)
-                    .collect::<Vec<_>>(),
-            )
-        };
-        named("kron", || {
+        call("kron", &[self, other]).run(|| {
+            let rank = self.rank().max(other.rank());
+            let spaced = |factor: &Self, pair: fn(usize) -> [usize; 2]| {
+                factor.reshape(
+                    with_leading_ones(factor.shape(), rank)
+                        .into_iter()
+                        .flat_map(pair)
+                        .collect::<Vec<_>>(),
+                )
+            };
             let blocks = spaced(self, |extent| [extent, 1])?
                 .try_mul(spaced(other, |extent| [1, extent])?)?;
             blocks.contiguous()?.merge_pairs()
@@ -79,8 +80,10 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn trace(&self) -> Result<Tensor<T::Sum, D>> {
-        self.matrix_shape("trace")?;
-        named("trace", || self.diagonal(0, -2, -1)?.sum(-1))
+        call("trace", &[self]).run(|| {
+            self.matrix_shape()?;
+            self.diagonal(0, -2, -1)?.sum(-1)
+        })
     }
 
     /// Sums products over `axes`, paired with `other_axes` of `other`, as one matrix product. The
@@ -98,13 +101,14 @@ impl<T: Number, D: Device> Tensor<T, D> {
         axes: impl Indices,
         other_axes: impl Indices,
     ) -> Result<Self> {
-        let op = "tensordot";
-        let axes = resolve_axes(op, Some(&axes.positions()), self.shape())?;
-        let other_axes = resolve_axes(op, Some(&other_axes.positions()), other.shape())?;
-        if self.extents_of(&axes) != other.extents_of(&other_axes) {
-            return Err(Error::shapes(op, self.shape(), other.shape(), "the paired axes differ"));
-        }
-        named(op, || self.contract(other, [&[], &[]], [&axes, &other_axes]))
+        call("tensordot", &[self, other]).run(|| {
+            let axes = resolve_axes(Some(&axes.positions()), self.shape())?;
+            let other_axes = resolve_axes(Some(&other_axes.positions()), other.shape())?;
+            if self.extents_of(&axes) != other.extents_of(&other_axes) {
+                return Err(Error::shapes(self.shape(), other.shape(), "the paired axes differ"));
+            }
+            self.contract(other, [&[], &[]], [&axes, &other_axes])
+        })
     }
 
     fn extents_of(&self, axes: &[usize]) -> Vec<usize> {

@@ -2,22 +2,24 @@
 
 use std::borrow::Borrow;
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Indices, Position};
 use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
 
 pub(crate) fn listed<T: Element, D: Device>(
-    op: &'static str,
     tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
-) -> Result<Vec<Tensor<T, D>>> {
-    let tensors: Vec<_> = tensors.into_iter().map(|tensor| tensor.borrow().clone()).collect();
-    let first =
-        tensors.first().ok_or_else(|| Error::invalid(op, "it needs at least one tensor"))?;
-    tensors.iter().try_for_each(|tensor| first.check_same_device(op, tensor))?;
-    Ok(tensors)
+) -> Vec<Tensor<T, D>> {
+    tensors.into_iter().map(|tensor| tensor.borrow().clone()).collect()
+}
+
+/// Fails unless there is at least one tensor, and all are on one device.
+pub(crate) fn check_list<T: Element, D: Device>(tensors: &[Tensor<T, D>]) -> Result<()> {
+    let first = tensors.first().ok_or_else(|| Error::argument("it needs at least one tensor"))?;
+    tensors.iter().try_for_each(|tensor| first.check_same_device(tensor))
 }
 
 /// Joins tensors along an axis that they have. Their other extents must be equal.
@@ -33,29 +35,28 @@ pub fn concat<T: Element, D: Device>(
     tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     axis: impl Position,
 ) -> Result<Tensor<T, D>> {
-    let op = "concat";
-    let tensors = listed(op, tensors)?;
-    let (first, axis) = (&tensors[0], tensors[0].axis(op, axis)?);
-    let mut shape = Dims::from_slice(first.shape());
-    for tensor in &tensors[1..] {
-        let agrees = |other: usize| other == axis || tensor.shape()[other] == shape[other];
-        if tensor.rank() != first.rank() || !(0..first.rank()).all(agrees) {
-            return Err(Error::shapes(
-                op,
-                first.shape(),
-                tensor.shape(),
-                "they may differ only on the joined axis",
-            ));
+    let tensors = listed(tensors);
+    call("concat", &[&tensors]).run(|| {
+        check_list(&tensors)?;
+        let (first, axis) = (&tensors[0], tensors[0].axis(axis)?);
+        let mut shape = Dims::from_slice(first.shape());
+        for tensor in &tensors[1..] {
+            let agrees = |other: usize| other == axis || tensor.shape()[other] == shape[other];
+            if tensor.rank() != first.rank() || !(0..first.rank()).all(agrees) {
+                return Err(Error::shapes(
+                    first.shape(),
+                    tensor.shape(),
+                    "they may differ only on the joined axis",
+                ));
+            }
+            shape[axis] = shape[axis].saturating_add(tensor.shape()[axis]);
         }
-        shape[axis] = shape[axis].saturating_add(tensor.shape()[axis]);
-    }
-    named(op, || {
         // SAFETY: the parts cover it.
         let mut joined = unsafe { Core::unwritten(first.core.backend(), T::DTYPE, &shape)? };
         let mut start = 0;
         for tensor in &tensors {
             let part = start..start + tensor.shape()[axis];
-            joined.write(op, &|all| Ok(all.narrowed(axis, part.clone())), (&tensor.core).into())?;
+            joined.write(&|all| Ok(all.narrowed(axis, part.clone())), (&tensor.core).into())?;
             start = part.end;
         }
         Ok(first.wrap(joined))
@@ -73,13 +74,16 @@ pub fn stack<T: Element, D: Device>(
     tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     axis: impl Position,
 ) -> Result<Tensor<T, D>> {
-    let tensors = listed("stack", tensors)?;
-    let shape = tensors[0].shape();
-    if let Some(odd) = tensors.iter().find(|tensor| tensor.shape() != shape) {
-        return Err(Error::shapes("stack", shape, odd.shape(), "they must be equal"));
-    }
-    let parts = tensors.iter().map(|tensor| tensor.unsqueeze(axis)).collect::<Result<Vec<_>>>();
-    parts.and_then(|parts| concat(parts, axis)).during("stack")
+    let tensors = listed(tensors);
+    call("stack", &[&tensors]).run(|| {
+        check_list(&tensors)?;
+        let shape = tensors[0].shape();
+        if let Some(odd) = tensors.iter().find(|tensor| tensor.shape() != shape) {
+            return Err(Error::shapes(shape, odd.shape(), "they must be equal"));
+        }
+        let parts = tensors.iter().map(|tensor| tensor.unsqueeze(axis)).collect::<Result<Vec<_>>>();
+        parts.and_then(|parts| concat(parts, axis))
+    })
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
@@ -94,28 +98,30 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn split(&self, pieces_or_cuts: impl Indices, axis: impl Position) -> Result<Vec<Self>> {
-        let (axis, numbers) = (self.axis("split", axis)?, pieces_or_cuts.positions());
-        let extent = self.shape()[axis] as i128;
-        let cuts: Vec<i128> = if pieces_or_cuts.is_list() {
-            numbers
-                .iter()
-                .map(|&cut| if cut < 0 { cut + extent } else { cut }.clamp(0, extent))
-                .collect()
-        } else if numbers[0] > 0 && extent % numbers[0] == 0 {
-            self.check_pieces("split", numbers[0] as usize)?;
-            (1..numbers[0]).map(|piece| extent / numbers[0] * piece).collect()
-        } else {
-            let reason = format!(
-                "axis {axis} of shape {:?} does not have {} equal pieces",
-                self.shape(),
-                numbers[0]
-            );
-            return Err(Error::invalid("split", reason));
-        };
-        let ranges = [0].iter().chain(&cuts).zip(cuts.iter().chain([&extent]));
-        Ok(ranges
-            .map(|(&start, &end)| self.narrowed(axis, start as usize..end.max(start) as usize))
-            .collect())
+        call("split", &[self]).run(|| {
+            let (axis, numbers) = (self.axis(axis)?, pieces_or_cuts.positions());
+            let extent = self.shape()[axis] as i128;
+            let cuts: Vec<i128> = if pieces_or_cuts.is_list() {
+                numbers
+                    .iter()
+                    .map(|&cut| if cut < 0 { cut + extent } else { cut }.clamp(0, extent))
+                    .collect()
+            } else if numbers[0] > 0 && extent % numbers[0] == 0 {
+                self.check_pieces(numbers[0] as usize)?;
+                (1..numbers[0]).map(|piece| extent / numbers[0] * piece).collect()
+            } else {
+                let reason = format!(
+                    "axis {axis} of shape {:?} does not have {} equal pieces",
+                    self.shape(),
+                    numbers[0]
+                );
+                return Err(Error::argument(reason));
+            };
+            let ranges = [0].iter().chain(&cuts).zip(cuts.iter().chain([&extent]));
+            Ok(ranges
+                .map(|(&start, &end)| self.narrowed(axis, start as usize..end.max(start) as usize))
+                .collect())
+        })
     }
 
     /// Views of at most `count` pieces along `axis`, as PyTorch's `chunk`: only the last may be shorter.
@@ -126,15 +132,17 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn chunk(&self, count: usize, axis: impl Position) -> Result<Vec<Self>> {
-        let axis = self.axis("chunk", axis)?;
-        if count == 0 {
-            return Err(Error::invalid("chunk", "it needs at least one piece"));
-        }
-        let extent = self.shape()[axis];
-        let size = extent.div_ceil(count).max(1);
-        let starts = (0..extent.max(1)).step_by(size);
-        self.check_pieces("chunk", starts.len())?;
-        Ok(starts.map(|start| self.narrowed(axis, start..extent.min(start + size))).collect())
+        call("chunk", &[self]).run(|| {
+            let axis = self.axis(axis)?;
+            if count == 0 {
+                return Err(Error::argument("it needs at least one piece"));
+            }
+            let extent = self.shape()[axis];
+            let size = extent.div_ceil(count).max(1);
+            let starts = (0..extent.max(1)).step_by(size);
+            self.check_pieces(starts.len())?;
+            Ok(starts.map(|start| self.narrowed(axis, start..extent.min(start + size))).collect())
+        })
     }
 
     /// A view of each position along `axis`, without that axis: the reverse of [`stack`].
@@ -145,15 +153,17 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn unstack(&self, axis: impl Position) -> Result<Vec<Self>> {
-        let views = self.axis_iter(axis).during("unstack")?;
-        self.check_pieces("unstack", views.len()).map(|()| views.collect())
+        call("unstack", &[self]).run(|| {
+            let views = self.axis_iter(axis)?;
+            self.check_pieces(views.len()).map(|()| views.collect())
+        })
     }
 
     /// An empty or broadcast tensor can have more pieces than the memory has room for.
-    fn check_pieces(&self, op: &'static str, count: usize) -> Result<()> {
+    fn check_pieces(&self, count: usize) -> Result<()> {
         let out_of_memory =
             |_| Error::out_of_memory("cpu", count as u128 * size_of::<Self>() as u128);
-        Vec::<Self>::new().try_reserve_exact(count).map_err(out_of_memory).during(op)
+        Vec::<Self>::new().try_reserve_exact(count).map_err(out_of_memory)
     }
 
     /// The views of [`unstack`](Self::unstack), one at a time.
@@ -168,9 +178,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &self,
         axis: P,
     ) -> Result<impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + use<T, D, P>> {
-        let (axis, whole) = (self.axis("axis_iter", axis)?, self.clone());
-        Ok((0..self.shape()[axis]).map(move |at| {
-            whole.viewed(whole.layout().narrowed(axis, at..at + 1).without_axes(&[axis]))
-        }))
+        call("axis_iter", &[self]).run(|| {
+            let (axis, whole) = (self.axis(axis)?, self.clone());
+            Ok((0..self.shape()[axis]).map(move |at| {
+                whole.viewed(whole.layout().narrowed(axis, at..at + 1).without_axes(&[axis]))
+            }))
+        })
     }
 }

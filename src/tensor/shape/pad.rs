@@ -1,7 +1,8 @@
 //! Extending a tensor past its edges.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout};
 use crate::device::Device;
 use crate::graph::Core;
@@ -41,33 +42,35 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn pad_with(&self, widths: impl AsRef<[(usize, usize)]>, mode: PadMode<T>) -> Result<Self> {
-        let (op, widths, extents) = ("pad", widths.as_ref(), self.shape());
-        let refuse = |why| {
-            Err(Error::invalid(
-                op,
-                format!("widths {widths:?} do not suit shape {extents:?}: {why}"),
-            ))
-        };
-        if widths.len() != 1 && widths.len() != self.rank() {
-            return refuse("give one pair, or one for each axis");
-        }
-        let width = |axis: usize| widths[axis % widths.len()];
-        let grown =
-            |axis: usize| extents[axis].saturating_add(width(axis).0).saturating_add(width(axis).1);
-        let shape: Dims = (0..self.rank()).map(grown).collect();
-        let grows_from_nothing = extents.iter().zip(&shape).any(|(&old, &new)| old == 0 && new > 0);
-        if grows_from_nothing && !matches!(mode, PadMode::Constant(_)) {
-            return refuse("an empty axis has nothing to extend");
-        }
-        // The part that has been written once the axes before `axis` have been extended.
-        let inside = |all: &Layout, axis: usize| {
-            let original = |axis: usize| width(axis).0..width(axis).0 + extents[axis];
-            (axis..self.rank()).fold(all.clone(), |part, axis| part.narrowed(axis, original(axis)))
-        };
-        named(op, || {
+        call("pad", &[self]).run(|| {
+            let (widths, extents) = (widths.as_ref(), self.shape());
+            let refuse = |why| {
+                Err(Error::argument(format!(
+                    "widths {widths:?} do not suit shape {extents:?}: {why}"
+                )))
+            };
+            if widths.len() != 1 && widths.len() != self.rank() {
+                return refuse("give one pair, or one for each axis");
+            }
+            let width = |axis: usize| widths[axis % widths.len()];
+            let grown = |axis: usize| {
+                extents[axis].saturating_add(width(axis).0).saturating_add(width(axis).1)
+            };
+            let shape: Dims = (0..self.rank()).map(grown).collect();
+            let grows_from_nothing =
+                extents.iter().zip(&shape).any(|(&old, &new)| old == 0 && new > 0);
+            if grows_from_nothing && !matches!(mode, PadMode::Constant(_)) {
+                return refuse("an empty axis has nothing to extend");
+            }
+            // The part that has been written once the axes before `axis` have been extended.
+            let inside = |all: &Layout, axis: usize| {
+                let original = |axis: usize| width(axis).0..width(axis).0 + extents[axis];
+                (axis..self.rank())
+                    .fold(all.clone(), |part, axis| part.narrowed(axis, original(axis)))
+            };
             // SAFETY: the centre and the borders cover it, and each border reads only what came before.
             let mut padded = unsafe { Core::unwritten(self.core.backend(), T::DTYPE, &shape)? };
-            padded.write(op, &|all| Ok(inside(all, 0)), (&self.core).into())?;
+            padded.write(&|all| Ok(inside(all, 0)), (&self.core).into())?;
             for (axis, &extent) in extents.iter().enumerate() {
                 let before = width(axis).0;
                 for border in [0..before, before + extent..shape[axis]] {
@@ -85,7 +88,6 @@ impl<T: Element, D: Device> Tensor<T, D> {
                         }
                     };
                     padded.write(
-                        op,
                         &|all| Ok(inside(all, axis + 1).narrowed(axis, border.clone())),
                         value,
                     )?;

@@ -2,9 +2,10 @@
 
 use std::borrow::Borrow;
 
-use super::join::{concat, listed};
+use super::join::{check_list, concat, listed};
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Indices, Position, Shape, resolve_axis};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -20,10 +21,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn tile(&self, times: impl Shape) -> Result<Self> {
-        let rank = self.rank().max(times.extents().len());
-        let [shape, times] =
-            [self.shape(), times.extents()].map(|short| with_leading_ones(short, rank));
-        named("tile", || {
+        call("tile", &[self]).run(|| {
+            let rank = self.rank().max(times.extents().len());
+            let [shape, times] =
+                [self.shape(), times.extents()].map(|short| with_leading_ones(short, rank));
             let spaced: Dims = shape.iter().flat_map(|&extent| [1, extent]).collect();
             let pairs: Dims =
                 times.iter().zip(&shape).flat_map(|(&times, &extent)| [times, extent]).collect();
@@ -44,8 +45,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn repeat(&self, times: usize, axis: impl Position) -> Result<Self> {
-        let (axis, mut shape) = (self.axis("repeat", axis)?, self.shape().to_vec());
-        named("repeat", || {
+        call("repeat", &[self]).run(|| {
+            let (axis, mut shape) = (self.axis(axis)?, self.shape().to_vec());
             shape.insert(axis + 1, times);
             let copies = self.unsqueeze(axis + 1)?.broadcast_to(&shape)?;
             shape[axis] *= shape.remove(axis + 1);
@@ -61,17 +62,16 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn repeat_each(&self, counts: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
-        let (op, axis) = ("repeat_each", self.axis("repeat_each", axis)?);
-        self.check_same_device(op, counts)?;
-        if counts.shape() != [self.shape()[axis]] {
-            return Err(Error::shapes(
-                op,
-                self.shape(),
-                counts.shape(),
-                "each position on the axis needs one count",
-            ));
-        }
-        named(op, || {
+        call("repeat_each", &[self, counts]).run(|| {
+            let axis = self.axis(axis)?;
+            self.check_same_device(counts)?;
+            if counts.shape() != [self.shape()[axis]] {
+                return Err(Error::shapes(
+                    self.shape(),
+                    counts.shape(),
+                    "each position on the axis needs one count",
+                ));
+            }
             let ends = counts.cumsum(0)?;
             if let Some(at) = (counts.less(0)? | ends.less(0)?).first_true()? {
                 let reason = format!(
@@ -79,7 +79,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
                     counts.get(&at)?,
                     at[0]
                 );
-                return Err(Error::invalid(op, reason));
+                return Err(Error::argument(reason));
             }
             let total = if ends.is_empty() { 0 } else { ends.get(-1)? as usize };
             let sources = ends.searchsorted_with(&self.index_range(0, total)?, Side::Right)?;
@@ -96,16 +96,16 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn roll(&self, shifts: impl Indices, axes: impl Indices) -> Result<Self> {
-        let (shifts, axes) = (shifts.positions(), axes.positions());
-        if shifts.len() != 1 && shifts.len() != axes.len() {
-            let reason = format!("shifts {:?} do not match axes {:?}", &shifts[..], &axes[..]);
-            return Err(Error::invalid("roll", reason));
-        }
-        named("roll", || {
+        call("roll", &[self]).run(|| {
+            let (shifts, axes) = (shifts.positions(), axes.positions());
+            if shifts.len() != 1 && shifts.len() != axes.len() {
+                let reason = format!("shifts {:?} do not match axes {:?}", &shifts[..], &axes[..]);
+                return Err(Error::argument(reason));
+            }
             axes.iter().zip(shifts.iter().cycle()).try_fold(
                 self.clone(),
                 |rolled, (&axis, shift)| {
-                    let axis = resolve_axis("roll", axis, self.shape())?;
+                    let axis = resolve_axis(axis, self.shape())?;
                     let extent = self.shape()[axis];
                     match (-shift).rem_euclid(extent.max(1) as i128) as usize {
                         0 => Ok(rolled),
@@ -161,12 +161,15 @@ pub fn meshgrid_with<T: Element, D: Device>(
     coordinates: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     indexing: GridIndexing,
 ) -> Result<Vec<Tensor<T, D>>> {
-    let coordinates = listed("meshgrid", coordinates)?;
-    let shape: Vec<usize> = coordinates.iter().map(Tensor::numel).collect();
-    let is_swapped = indexing == GridIndexing::Xy && shape.len() > 1;
-    let spread = |(axis, coordinate): (usize, &Tensor<T, D>)| {
-        let grid = coordinate.flatten()?.along_axis(axis, shape.len()).broadcast_to(&shape)?;
-        if is_swapped { grid.swap_axes(0, 1) } else { Ok(grid) }
-    };
-    named("meshgrid", || coordinates.iter().enumerate().map(spread).collect())
+    let coordinates = listed(coordinates);
+    call("meshgrid", &[&coordinates]).run(|| {
+        check_list(&coordinates)?;
+        let shape: Vec<usize> = coordinates.iter().map(Tensor::numel).collect();
+        let is_swapped = indexing == GridIndexing::Xy && shape.len() > 1;
+        let spread = |(axis, coordinate): (usize, &Tensor<T, D>)| {
+            let grid = coordinate.flatten()?.along_axis(axis, shape.len()).broadcast_to(&shape)?;
+            if is_swapped { grid.swap_axes(0, 1) } else { Ok(grid) }
+        };
+        coordinates.iter().enumerate().map(spread).collect()
+    })
 }

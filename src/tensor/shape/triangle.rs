@@ -1,7 +1,8 @@
 //! Triangles and diagonals of matrices. Diagonal `offset` starts that many columns in, or rows down if negative.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Position, check_size};
 use crate::device::Device;
 use crate::graph::Core;
@@ -9,15 +10,15 @@ use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
     /// The extents of the last two axes.
-    pub(crate) fn matrix_shape(&self, op: &'static str) -> Result<[usize; 2]> {
+    pub(crate) fn matrix_shape(&self) -> Result<[usize; 2]> {
         let too_few =
-            || Error::invalid(op, format!("shape {:?} does not hold matrices", self.shape()));
+            || Error::argument(format!("shape {:?} does not hold matrices", self.shape()));
         self.shape().last_chunk().copied().ok_or_else(too_few)
     }
 
     /// The number of each column, and for each row the column that diagonal `offset` crosses it in.
-    fn columns_and_diagonal(&self, op: &'static str, offset: i128) -> Result<[Tensor<i64, D>; 2]> {
-        let [rows, columns] = self.matrix_shape(op)?;
+    fn columns_and_diagonal(&self, offset: i128) -> Result<[Tensor<i64, D>; 2]> {
+        let [rows, columns] = self.matrix_shape()?;
         let offset = offset.clamp(-(rows as i128), columns as i128) as i64;
         Ok([self.index_range(0, columns)?, self.index_range(offset, rows)?.along_axis(0, 2)])
     }
@@ -30,8 +31,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn tril(&self, offset: impl Position) -> Result<Self> {
-        let [column, diagonal] = self.columns_and_diagonal("tril", offset.widen())?;
-        column.less_equal(diagonal)?.select(self, T::default())
+        call("tril", &[self]).run(|| {
+            let [column, diagonal] = self.columns_and_diagonal(offset.widen())?;
+            column.less_equal(diagonal)?.select(self, T::default())
+        })
     }
 
     /// Each matrix with zeros below diagonal `offset`. The result is pending, so it fuses.
@@ -42,8 +45,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn triu(&self, offset: impl Position) -> Result<Self> {
-        let [column, diagonal] = self.columns_and_diagonal("triu", offset.widen())?;
-        column.greater_equal(diagonal)?.select(self, T::default())
+        call("triu", &[self]).run(|| {
+            let [column, diagonal] = self.columns_and_diagonal(offset.widen())?;
+            column.greater_equal(diagonal)?.select(self, T::default())
+        })
     }
 
     /// Of a vector, the square matrix with it as diagonal `offset`. Of a matrix, a view of that diagonal.
@@ -56,27 +61,23 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn diag(&self, offset: impl Position) -> Result<Self> {
-        named("diag", || match *self.shape() {
+        call("diag", &[self]).run(|| match *self.shape() {
             [len] => {
                 let shape = [len.saturating_add(offset.widen().unsigned_abs() as usize); 2];
-                check_size("diag", &shape)?;
+                check_size(&shape)?;
                 let mut matrix = Core::filled(
                     self.core.backend(),
                     Layout::row_major(&shape),
                     Scalar::zero(T::DTYPE),
                 );
-                matrix.write(
-                    "diag",
-                    &|all| Ok(all.diagonal(offset.widen(), 0, 1)),
-                    (&self.core).into(),
-                )?;
+                matrix.write(&|all| Ok(all.diagonal(offset.widen(), 0, 1)), (&self.core).into())?;
                 Ok(self.wrap(matrix))
             }
             [_, _] => self.diagonal(offset, 0, 1),
-            _ => Err(Error::invalid(
-                "diag",
-                format!("shape {:?} is neither a vector nor a matrix", self.shape()),
-            )),
+            _ => Err(Error::argument(format!(
+                "shape {:?} is neither a vector nor a matrix",
+                self.shape()
+            ))),
         })
     }
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::base::call::call;
 use crate::base::dtype::Element;
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::{
     Axes, Indices, Layout, NewShape, Order, Position, Region, Shape, resolve_axes, resolve_axis,
 };
@@ -26,8 +27,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         self.viewed(others.fold(self.core.layout.clone(), |layout, other| layout.unsqueezed(other)))
     }
 
-    pub(crate) fn axis(&self, op: &'static str, axis: impl Position) -> Result<usize> {
-        resolve_axis(op, axis.widen(), self.shape())
+    pub(crate) fn axis(&self, axis: impl Position) -> Result<usize> {
+        resolve_axis(axis.widen(), self.shape())
     }
 
     /// The part that [`s!`](crate::s) describes.
@@ -38,7 +39,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn slice(&self, region: impl Region) -> Result<Self> {
-        Ok(self.viewed(self.core.layout.slice("slice", region.items())?))
+        call("slice", &[self]).run(|| Ok(self.viewed(self.core.layout.slice(region.items())?)))
     }
 
     /// The transpose: all axes in reverse order.
@@ -61,14 +62,17 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn permute(&self, axes: impl Indices) -> Result<Self> {
-        let axes = resolve_axes("permute", Some(&axes.positions()), self.shape())?;
-        if axes.len() != self.rank() {
-            return Err(Error::invalid(
-                "permute",
-                format!("axes {:?} leave out an axis of shape {:?}", &axes[..], self.shape()),
-            ));
-        }
-        Ok(self.viewed(self.core.layout.select_axes(axes)))
+        call("permute", &[self]).run(|| {
+            let axes = resolve_axes(Some(&axes.positions()), self.shape())?;
+            if axes.len() != self.rank() {
+                return Err(Error::argument(format!(
+                    "axes {:?} leave out an axis of shape {:?}",
+                    &axes[..],
+                    self.shape()
+                )));
+            }
+            Ok(self.viewed(self.core.layout.select_axes(axes)))
+        })
     }
 
     /// The view with two axes exchanged.
@@ -79,9 +83,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn swap_axes(&self, a: impl Position, b: impl Position) -> Result<Self> {
-        Ok(self.viewed(
-            self.core.layout.swapped(self.axis("swap_axes", a)?, self.axis("swap_axes", b)?),
-        ))
+        call("swap_axes", &[self])
+            .run(|| Ok(self.viewed(self.core.layout.swapped(self.axis(a)?, self.axis(b)?))))
     }
 
     /// The view with the axis `from` at position `to`, and the others in their order.
@@ -93,9 +96,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn move_axis(&self, from: impl Position, to: impl Position) -> Result<Self> {
-        Ok(self.viewed(
-            self.core.layout.moved(self.axis("move_axis", from)?, self.axis("move_axis", to)?),
-        ))
+        call("move_axis", &[self])
+            .run(|| Ok(self.viewed(self.core.layout.moved(self.axis(from)?, self.axis(to)?))))
     }
 
     /// A view of this contiguous tensor's storage with any shape and strides, from its element number
@@ -113,11 +115,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
         strides: impl Indices,
         offset: usize,
     ) -> Result<Self> {
-        Ok(self.viewed(self.core.layout.restrided(
-            shape.extents(),
-            &strides.positions(),
-            offset,
-        )?))
+        call("as_strided", &[self]).run(|| {
+            Ok(self.viewed(self.core.layout.restrided(
+                shape.extents(),
+                &strides.positions(),
+                offset,
+            )?))
+        })
     }
 
     /// The view with these axes reversed.
@@ -128,9 +132,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn flip(&self, axes: impl Axes) -> Result<Self> {
-        refuse_keep("flip", &axes)?;
-        let axes = resolve_axes("flip", axes.listed().as_deref(), self.shape())?;
-        Ok(self.viewed(self.core.layout.flipped(&axes)))
+        call("flip", &[self]).run(|| {
+            refuse_keep(&axes)?;
+            let axes = resolve_axes(axes.listed().as_deref(), self.shape())?;
+            Ok(self.viewed(self.core.layout.flipped(&axes)))
+        })
     }
 
     /// Drops these axes, which must have length 1. With `..`, drops all axes that have.
@@ -141,18 +147,20 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn squeeze(&self, axes: impl Axes) -> Result<Self> {
-        refuse_keep("squeeze", &axes)?;
-        let (listed, shape) = (axes.listed(), self.shape());
-        let mut axes = resolve_axes("squeeze", listed.as_deref(), shape)?;
-        if let Some(long) = axes.iter().find(|&&axis| shape[axis] != 1).filter(|_| listed.is_some())
-        {
-            return Err(Error::invalid(
-                "squeeze",
-                format!("axis {long} of shape {shape:?} does not have length 1"),
-            ));
-        }
-        axes.retain(|&mut axis| shape[axis] == 1);
-        Ok(self.viewed(self.core.layout.without_axes(&axes)))
+        call("squeeze", &[self]).run(|| {
+            refuse_keep(&axes)?;
+            let (listed, shape) = (axes.listed(), self.shape());
+            let mut axes = resolve_axes(listed.as_deref(), shape)?;
+            if let Some(long) =
+                axes.iter().find(|&&axis| shape[axis] != 1).filter(|_| listed.is_some())
+            {
+                return Err(Error::argument(format!(
+                    "axis {long} of shape {shape:?} does not have length 1"
+                )));
+            }
+            axes.retain(|&mut axis| shape[axis] == 1);
+            Ok(self.viewed(self.core.layout.without_axes(&axes)))
+        })
     }
 
     /// Inserts an axis of length 1, which becomes the result's axis `axis`.
@@ -163,11 +171,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn unsqueeze(&self, axis: impl Position) -> Result<Self> {
-        let (axis, grown) = (axis.widen(), self.core.layout.unsqueezed(0));
-        let out_of_range =
-            |_| Error::AxisOutOfRange { op: "unsqueeze", axis, shape: self.shape().to_vec() };
-        let axis = resolve_axis("unsqueeze", axis, grown.shape()).map_err(out_of_range)?;
-        Ok(self.viewed(self.core.layout.unsqueezed(axis)))
+        call("unsqueeze", &[self]).run(|| {
+            let (axis, grown) = (axis.widen(), self.core.layout.unsqueezed(0));
+            let out_of_range =
+                |_| Error::AxisOutOfRange { op: UNNAMED, axis, shape: self.shape().to_vec() };
+            let axis = resolve_axis(axis, grown.shape()).map_err(out_of_range)?;
+            Ok(self.viewed(self.core.layout.unsqueezed(axis)))
+        })
     }
 
     /// Repeats axes of length 1, and adds leading ones, without copying.
@@ -178,7 +188,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn broadcast_to(&self, shape: impl Shape) -> Result<Self> {
-        Ok(self.viewed(self.core.layout.broadcast_to("broadcast_to", shape.extents())?))
+        call("broadcast_to", &[self])
+            .run(|| Ok(self.viewed(self.core.layout.broadcast_to(shape.extents())?)))
     }
 
     /// The elements whose index along `axis2` is that along `axis1` plus `offset`. Those two axes
@@ -197,8 +208,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
         axis1: impl Position,
         axis2: impl Position,
     ) -> Result<Self> {
-        let axes = resolve_axes("diagonal", Some(&[axis1.widen(), axis2.widen()]), self.shape())?;
-        Ok(self.viewed(self.core.layout.diagonal(offset.widen(), axes[0], axes[1])))
+        call("diagonal", &[self]).run(|| {
+            let axes = resolve_axes(Some(&[axis1.widen(), axis2.widen()]), self.shape())?;
+            Ok(self.viewed(self.core.layout.diagonal(offset.widen(), axes[0], axes[1])))
+        })
     }
 
     /// Every run of `size` neighbours along `axis`, with the run as a new last axis, as NumPy's
@@ -210,7 +223,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn windows(&self, size: usize, axis: impl Position) -> Result<Self> {
-        Ok(self.viewed(self.core.layout.windows("windows", size, self.axis("windows", axis)?)?))
+        call("windows", &[self])
+            .run(|| Ok(self.viewed(self.core.layout.windows(size, self.axis(axis)?)?)))
     }
 
     /// The same elements, in logical order, with another shape. Copies only if strides cannot describe it.
@@ -222,8 +236,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn reshape(&self, shape: impl NewShape) -> Result<Self> {
-        let shape = self.core.layout.resolve_shape("reshape", &shape.requested())?;
-        Ok(self.wrap(self.core.reshaped(&shape).during("reshape")?))
+        call("reshape", &[self]).run(|| {
+            let shape = self.core.layout.resolve_shape(&shape.requested())?;
+            Ok(self.wrap(self.core.reshaped(&shape)?))
+        })
     }
 
     /// The elements in logical order along one axis.
@@ -234,7 +250,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn flatten(&self) -> Result<Self> {
-        self.reshape([self.numel()]).during("flatten")
+        call("flatten", &[self]).run(|| self.reshape([self.numel()]))
     }
 
     /// This tensor if it is row-major contiguous, else a copy that is.
@@ -245,7 +261,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn contiguous(&self) -> Result<Self> {
-        self.to_order(Order::RowMajor).during("contiguous")
+        call("contiguous", &[self]).run(|| self.to_order(Order::RowMajor))
     }
 
     /// This tensor if it is contiguous in `order`, else a copy that is.
@@ -256,14 +272,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn to_order(&self, order: Order) -> Result<Self> {
-        Ok(self.wrap(self.core.in_order(order).during("to_order")?))
+        call("to_order", &[self]).run(|| Ok(self.wrap(self.core.in_order(order)?)))
     }
 }
 
-fn refuse_keep(op: &'static str, axes: &impl Axes) -> Result<()> {
-    if axes.keeps_axes() {
-        Err(Error::invalid(op, "`Keep` is only for reductions"))
-    } else {
-        Ok(())
-    }
+fn refuse_keep(axes: &impl Axes) -> Result<()> {
+    if axes.keeps_axes() { Err(Error::argument("`Keep` is only for reductions")) } else { Ok(()) }
 }

@@ -1,7 +1,8 @@
 //! Counting elements into bins.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Float, Number, Real, Scalar};
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::order::sort::Side;
@@ -45,7 +46,7 @@ impl<D: Device> Tensor<i64, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn bincount(&self, min_length: usize) -> Result<Self> {
-        named("bincount", || self.bincount_weighted(&self.ones_like(), min_length))
+        call("bincount", &[self]).run(|| self.bincount_weighted(&self.ones_like(), min_length))
     }
 
     /// [`bincount`](Self::bincount) in which each element counts as its weight.
@@ -60,22 +61,20 @@ impl<D: Device> Tensor<i64, D> {
         weights: &Tensor<T, D>,
         min_length: usize,
     ) -> Result<Tensor<T, D>> {
-        let op = "bincount_weighted";
-        if weights.shape() != self.shape() {
-            return Err(Error::shapes(
-                op,
-                self.shape(),
-                weights.shape(),
-                "each element needs one weight",
-            ));
-        }
-        named(op, || {
+        call("bincount_weighted", &[self, weights]).run(|| {
+            if weights.shape() != self.shape() {
+                return Err(Error::shapes(
+                    self.shape(),
+                    weights.shape(),
+                    "each element needs one weight",
+                ));
+            }
             let mut bins = min_length;
             if !self.is_empty() && !self.core.is_known_below(bins) {
                 // As unsigned numbers, negative ones are the largest.
                 let largest = self.cast::<u64>().max(..)?.item()? as i64;
                 let negative =
-                    |_| Error::invalid(op, format!("{largest} is negative, and so not a bin"));
+                    |_| Error::argument(format!("{largest} is negative, and so not a bin"));
                 bins = bins.max(usize::try_from(largest).map_err(negative)? + 1);
             }
             let mut sums = Tensor::zeros([bins])?.to(self.device())?;
@@ -99,20 +98,19 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn histogram_between(&self, edges: &Self) -> Result<Tensor<i64, D>> {
-        let op = "histogram_between";
-        named(op, || {
+        call("histogram_between", &[self, edges]).run(|| {
             if !edges.is_vector() || edges.numel() < 2 {
-                return Err(Error::invalid(
-                    op,
-                    format!("edges of shape {:?} make no bins", edges.shape()),
-                ));
+                return Err(Error::argument(format!(
+                    "edges of shape {:?} make no bins",
+                    edges.shape()
+                )));
             }
             let [earlier, later] = edges.neighbours(0);
             if let Some(at) = (!earlier.less_equal(later)?).first_true()? {
-                return Err(Error::invalid(
-                    op,
-                    format!("the edges do not rise after number {}", at[0]),
-                ));
+                return Err(Error::argument(format!(
+                    "the edges do not rise after number {}",
+                    at[0]
+                )));
             }
             self.count_between(edges)
         })
@@ -154,7 +152,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
         bins: usize,
         options: HistogramOptions,
     ) -> Result<Histogram<T, D>> {
-        named("histogram", || {
+        call("histogram", &[self]).run(|| {
             let value = |extreme: Self| extreme.item().map(|x| Scalar::new(x).to_f64());
             let (low, high) = match options.range {
                 Some(range) => range,
@@ -166,7 +164,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
             let refuse = |why: &str| {
                 let reason =
                     format!("the range from {low} to {high} cannot be cut into {bins} bins{why}");
-                Err(Error::invalid("histogram", reason))
+                Err(Error::argument(reason))
             };
             if bins == 0 || !(first < last && first.is_finite() && last.is_finite()) {
                 return refuse("");

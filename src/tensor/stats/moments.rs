@@ -1,8 +1,9 @@
 //! Weighted means, higher moments and correlations. 16-bit floats are worked on in `f32`.
 
 use super::reduce::Along;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Keep};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -19,11 +20,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn average(&self, weights: &Self, axes: impl Axes) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().average(&weights.cast(), axes)?.cast());
-        }
-        named("average", || {
-            let along = Along::new("average", &axes, self.shape())?;
+        call("average", &[self, weights]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().average(&weights.cast(), axes)?.cast());
+            }
+            let along = Along::new(&axes, self.shape())?;
             let weights = match along.axes[..] {
                 [axis] if weights.is_vector() => weights.along_axis(axis, self.rank()),
                 _ => weights.clone(),
@@ -50,17 +51,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// The mean of `power` of the standard scores.
-    fn standard_moment(
-        &self,
-        op: &'static str,
-        axes: impl Axes,
-        power: impl Fn(Self) -> Self,
-    ) -> Result<Self> {
-        named(op, || {
-            let along = Along::new(op, &axes, self.shape())?;
-            let (scaled, axes) = (self / self.unit(&along.axes[..])?, Keep(&along.axes[..]));
-            Ok(along.finish(power(scaled.centred(&along.axes)? / scaled.std(axes, 0)?).mean(axes)?))
-        })
+    fn standard_moment(&self, axes: impl Axes, power: impl Fn(Self) -> Self) -> Result<Self> {
+        let along = Along::new(&axes, self.shape())?;
+        let (scaled, axes) = (self / self.unit(&along.axes[..])?, Keep(&along.axes[..]));
+        Ok(along.finish(power(scaled.centred(&along.axes)? / scaled.std(axes, 0)?).mean(axes)?))
     }
 
     /// The skewness, without correction for bias, as SciPy's default. That of equal elements is NaN.
@@ -71,10 +65,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn skew(&self, axes: impl Axes) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().skew(axes)?.cast());
-        }
-        self.standard_moment("skew", axes, |score| score.square() * score)
+        call("skew", &[self]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().skew(axes)?.cast());
+            }
+            self.standard_moment(axes, |score| score.square() * score)
+        })
     }
 
     /// The kurtosis less the normal distribution's 3, without correction for bias, as SciPy's default.
@@ -85,10 +81,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn kurtosis(&self, axes: impl Axes) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().kurtosis(axes)?.cast());
-        }
-        Ok(self.standard_moment("kurtosis", axes, |score| score.square().square())? - T::of(3.0))
+        call("kurtosis", &[self]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().kurtosis(axes)?.cast());
+            }
+            Ok(self.standard_moment(axes, |score| score.square().square())? - T::of(3.0))
+        })
     }
 
     /// The covariances of the rows, as in NumPy, whose `ddof` is 1. For columns, take [`t`](Self::t) first.
@@ -102,10 +100,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cov(&self, ddof: usize) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().cov(ddof)?.cast());
-        }
-        named("cov", || {
+        call("cov", &[self]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().cov(ddof)?.cast());
+            }
             let (scaled, units) = self.scaled_cov(ddof)?;
             if self.is_vector() {
                 let unit = units.squeeze(0)?;
@@ -118,7 +116,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// The covariances of the rows, each divided by a unit of its own, and those units.
     fn scaled_cov(&self, ddof: usize) -> Result<(Self, Self)> {
         let Some(last) = self.rank().checked_sub(1) else {
-            return Err(Error::invalid("cov", "a scalar has no observations"));
+            return Err(Error::argument("a scalar has no observations"));
         };
         let units = self.unit(last)?;
         let centred = (self / &units).centred(&[last])?.eval()?;
@@ -135,10 +133,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn corrcoef(&self) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().corrcoef()?.cast());
-        }
-        named("corrcoef", || {
+        call("corrcoef", &[self]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().corrcoef()?.cast());
+            }
             let cov = self.scaled_cov(1)?.0.eval()?;
             if cov.rank() == 0 {
                 return (cov.is_finite() & cov.greater(T::zero())?).select(T::one(), T::nan());

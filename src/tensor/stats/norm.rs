@@ -1,8 +1,9 @@
 //! Lengths of vectors, and distances between them.
 
 use super::reduce::Along;
+use crate::base::call::call;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result, named};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Keep};
 use crate::device::Device;
 use crate::ir::Reducer;
@@ -34,7 +35,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn norm(&self, axes: impl Axes) -> Result<Self> {
-        named("norm", || self.vector_norm(2.0, axes))
+        call("norm", &[self]).run(|| self.vector_norm(2.0, axes))
     }
 
     /// `sum(|x|^p)^(1/p)`. As in NumPy, `p = 0` counts the elements that are not zero, and the
@@ -48,20 +49,20 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn vector_norm(&self, p: f64, axes: impl Axes) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().vector_norm(p, axes)?.cast());
-        }
-        named("vector_norm", || {
-            let along = Along::new("vector_norm", &axes, self.shape())?;
+        call("vector_norm", &[self]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().vector_norm(p, axes)?.cast());
+            }
+            let along = Along::new(&axes, self.shape())?;
             let axes = Keep(&along.axes[..]);
             Ok(along.finish(match p {
-                _ if p.is_nan() => return Err(Error::invalid("vector_norm", "p is NaN")),
+                _ if p.is_nan() => return Err(Error::argument("p is NaN")),
                 _ if self.is_empty() && p >= 0.0 => self.sum(axes)?,
                 0.0 => self.count_nonzero(axes)?.cast(),
                 1.0 => self.abs().sum(axes)?,
                 f64::INFINITY => self.abs().max(axes)?,
                 f64::NEG_INFINITY => self.abs().min(axes)?,
-                2.0 => self.reduced("norm", Reducer::Norm, axes)?,
+                2.0 => self.reduced(Reducer::Norm, axes)?,
                 // Such powers cannot leave the range, and dividing first could lose a term that counts.
                 _ if p.abs() <= 0.5 => self.abs().pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))?,
                 _ => {
@@ -98,20 +99,18 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cdist_with(&self, other: &Self, metric: Metric) -> Result<Self> {
-        if T::DTYPE.is_half() {
-            return Ok(self.cast::<f32>().cdist_with(&other.cast(), metric)?.cast());
-        }
-        let ([_, width], [_, other_width]) =
-            (self.matrix_shape("cdist")?, other.matrix_shape("cdist")?);
-        if width != other_width {
-            return Err(Error::shapes(
-                "cdist",
-                self.shape(),
-                other.shape(),
-                "their rows differ in length",
-            ));
-        }
-        named("cdist", || {
+        call("cdist", &[self, other]).run(|| {
+            if T::DTYPE.is_half() {
+                return Ok(self.cast::<f32>().cdist_with(&other.cast(), metric)?.cast());
+            }
+            let ([_, width], [_, other_width]) = (self.matrix_shape()?, other.matrix_shape()?);
+            if width != other_width {
+                return Err(Error::shapes(
+                    self.shape(),
+                    other.shape(),
+                    "their rows differ in length",
+                ));
+            }
             let gaps = self.eval()?.unsqueeze(-2)?.try_sub(other.eval()?.unsqueeze(-3)?)?;
             match metric {
                 Metric::Euclidean => gaps.norm(-1),

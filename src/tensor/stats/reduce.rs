@@ -1,7 +1,8 @@
 //! Reductions. `axes` is `..`, one axis, several, or [`Keep`](crate::Keep) of one of those.
 
+use crate::base::call::call;
 use crate::base::dtype::{DType, Element, Float, Real};
-use crate::base::error::{During, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Dims, Keep, collapsed, resolve_axes};
 use crate::device::Device;
 use crate::graph::Core;
@@ -10,16 +11,14 @@ use crate::tensor::Tensor;
 
 /// The axes of one call, checked.
 pub(crate) struct Along {
-    op: &'static str,
     pub axes: Dims,
     keeps_axes: bool,
 }
 
 impl Along {
-    pub fn new(op: &'static str, axes: &impl Axes, shape: &[usize]) -> Result<Self> {
+    pub fn new(axes: &impl Axes, shape: &[usize]) -> Result<Self> {
         Ok(Self {
-            op,
-            axes: resolve_axes(op, axes.listed().as_deref(), shape)?,
+            axes: resolve_axes(axes.listed().as_deref(), shape)?,
             keeps_axes: axes.keeps_axes(),
         })
     }
@@ -42,18 +41,17 @@ impl Along {
     }
 
     fn reduce(&self, input: &Core, reducer: Reducer) -> Result<Core> {
-        Ok(self.shaped(input.reduce(reducer, &self.axes).during(self.op)?))
+        Ok(self.shaped(input.reduce(reducer, &self.axes)?))
     }
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
     pub(crate) fn reduced<U: Element>(
         &self,
-        op: &'static str,
         reducer: Reducer,
         axes: impl Axes,
     ) -> Result<Tensor<U, D>> {
-        Ok(self.wrap(Along::new(op, &axes, self.shape())?.reduce(&self.core, reducer)?))
+        Ok(self.wrap(Along::new(&axes, self.shape())?.reduce(&self.core, reducer)?))
     }
 
     pub(crate) fn truths(&self) -> Tensor<bool, D> {
@@ -72,7 +70,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn sum(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
-        self.reduced("sum", Reducer::Sum, axes)
+        call("sum", &[self]).run(|| self.reduced(Reducer::Sum, axes))
     }
 
     /// The product, in the type of a [`sum`](Self::sum). One of floats overflows only if the whole does.
@@ -83,7 +81,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn prod(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
-        self.reduced("prod", Reducer::Prod, axes)
+        call("prod", &[self]).run(|| self.reduced(Reducer::Prod, axes))
     }
 
     /// Whether any element is true, or not zero.
@@ -94,7 +92,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn any(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
-        self.truths().reduced("any", Reducer::Max, axes)
+        call("any", &[self]).run(|| self.truths().reduced(Reducer::Max, axes))
     }
 
     /// Whether every element is true, or not zero.
@@ -105,7 +103,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn all(&self, axes: impl Axes) -> Result<Tensor<bool, D>> {
-        self.truths().reduced("all", Reducer::Min, axes)
+        call("all", &[self]).run(|| self.truths().reduced(Reducer::Min, axes))
     }
 }
 
@@ -119,7 +117,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn min(&self, axes: impl Axes) -> Result<Self> {
-        self.reduced("min", Reducer::Min, axes)
+        call("min", &[self]).run(|| self.reduced(Reducer::Min, axes))
     }
 
     /// The largest element, or NaN if there is one.
@@ -130,7 +128,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn max(&self, axes: impl Axes) -> Result<Self> {
-        self.reduced("max", Reducer::Max, axes)
+        call("max", &[self]).run(|| self.reduced(Reducer::Max, axes))
     }
 
     /// The position of the first NaN, or else of the first smallest element.
@@ -141,7 +139,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        self.reduced("argmin", Reducer::ArgMin, axes)
+        call("argmin", &[self]).run(|| self.reduced(Reducer::ArgMin, axes))
     }
 
     /// The position of the first NaN, or else of the first largest element. Over several axes,
@@ -155,7 +153,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        self.reduced("argmax", Reducer::ArgMax, axes)
+        call("argmax", &[self]).run(|| self.reduced(Reducer::ArgMax, axes))
     }
 }
 
@@ -171,21 +169,19 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// The mean, if wanted, and the variance or its root, from one pass.
     fn spread(
         &self,
-        op: &'static str,
         reducer: Reducer,
         axes: impl Axes,
         ddof: usize,
         wanted: Wanted,
     ) -> Result<(Option<Self>, Self)> {
-        let along = Along::new(op, &axes, self.shape())?;
+        let along = Along::new(&axes, self.shape())?;
         let takes_root = wanted != Wanted::Variance;
         let reduction = Reduction {
             ddof,
             takes_root,
             ..Reduction::new(reducer, &self.core.layout, &along.axes)
         };
-        let moments =
-            self.core.reduce_to(&reduction, [wanted == Wanted::MeanAndStd, true]).during(op)?;
+        let moments = self.core.reduce_to(&reduction, [wanted == Wanted::MeanAndStd, true])?;
         let [mean, spread] =
             moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
         Ok((mean, spread.expect("it was asked for")))
@@ -199,7 +195,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn mean(&self, axes: impl Axes) -> Result<Self> {
-        self.reduced("mean", Reducer::Mean, axes)
+        call("mean", &[self]).run(|| self.reduced(Reducer::Mean, axes))
     }
 
     /// The variance: the squared distances from the mean, summed and divided by `ddof` less than their count.
@@ -210,7 +206,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
-        Ok(self.spread("var", Reducer::Moments, axes, ddof, Wanted::Variance)?.1)
+        call("var", &[self])
+            .run(|| Ok(self.spread(Reducer::Moments, axes, ddof, Wanted::Variance)?.1))
     }
 
     /// The standard deviation: the root of [`var`](Self::var).
@@ -221,7 +218,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
-        Ok(self.spread("std", Reducer::Moments, axes, ddof, Wanted::Std)?.1)
+        call("std", &[self]).run(|| Ok(self.spread(Reducer::Moments, axes, ddof, Wanted::Std)?.1))
     }
 
     /// The mean and the standard deviation, from one pass over the data.
@@ -234,9 +231,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
-        let (mean, std) =
-            self.spread("mean_std", Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
-        Ok((mean.expect("it was asked for"), std))
+        call("mean_std", &[self]).run(|| {
+            let (mean, std) = self.spread(Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
+            Ok((mean.expect("it was asked for"), std))
+        })
     }
 
     /// `log(sum(exp(x)))`, without overflow on the way.
@@ -247,8 +245,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
-        let along = Along::new("logsumexp", &axes, self.shape())?;
-        Ok(self.wrap(along.shaped(self.core.logsumexp(&along.axes).during(along.op)?)))
+        call("logsumexp", &[self]).run(|| {
+            let along = Along::new(&axes, self.shape())?;
+            Ok(self.wrap(along.shaped(self.core.logsumexp(&along.axes)?)))
+        })
     }
 
     /// The sum of the elements that are not NaN.
@@ -259,7 +259,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_sum(&self, axes: impl Axes) -> Result<Self> {
-        self.without_nan(T::zero()).reduced("nan_sum", Reducer::Sum, axes)
+        call("nan_sum", &[self]).run(|| self.without_nan(T::zero()).reduced(Reducer::Sum, axes))
     }
 
     /// The product of the elements that are not NaN.
@@ -270,7 +270,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_prod(&self, axes: impl Axes) -> Result<Self> {
-        self.without_nan(T::one()).prod(axes).during("nan_prod")
+        call("nan_prod", &[self]).run(|| self.without_nan(T::one()).prod(axes))
     }
 
     /// The mean of the elements that are not NaN, or NaN if there are none.
@@ -281,7 +281,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_mean(&self, axes: impl Axes) -> Result<Self> {
-        self.reduced("nan_mean", Reducer::NanMoments, axes)
+        call("nan_mean", &[self]).run(|| self.reduced(Reducer::NanMoments, axes))
     }
 
     /// The variance of the elements that are not NaN.
@@ -292,7 +292,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
-        Ok(self.spread("nan_var", Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1)
+        call("nan_var", &[self])
+            .run(|| Ok(self.spread(Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1))
     }
 
     /// The standard deviation of the elements that are not NaN.
@@ -303,7 +304,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
-        Ok(self.spread("nan_std", Reducer::NanMoments, axes, ddof, Wanted::Std)?.1)
+        call("nan_std", &[self])
+            .run(|| Ok(self.spread(Reducer::NanMoments, axes, ddof, Wanted::Std)?.1))
     }
 
     /// [`nan_mean`](Self::nan_mean) and [`nan_std`](Self::nan_std), from one pass over the data.
@@ -315,9 +317,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
-        let (mean, std) =
-            self.spread("nan_mean_std", Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
-        Ok((mean.expect("it was asked for"), std))
+        call("nan_mean_std", &[self]).run(|| {
+            let (mean, std) = self.spread(Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
+            Ok((mean.expect("it was asked for"), std))
+        })
     }
 
     /// The smallest element that is not NaN, or NaN if there is none.
@@ -328,7 +331,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_min(&self, axes: impl Axes) -> Result<Self> {
-        self.reduced("nan_min", Reducer::NanMin, axes)
+        call("nan_min", &[self]).run(|| self.reduced(Reducer::NanMin, axes))
     }
 
     /// The largest element that is not NaN, or NaN if there is none.
@@ -339,7 +342,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_max(&self, axes: impl Axes) -> Result<Self> {
-        self.reduced("nan_max", Reducer::NanMax, axes)
+        call("nan_max", &[self]).run(|| self.reduced(Reducer::NanMax, axes))
     }
 
     /// The position of the first smallest element that is not NaN.
@@ -352,7 +355,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        self.first_of("nan_argmin", Reducer::NanMin, axes)
+        call("nan_argmin", &[self]).run(|| self.first_of(Reducer::NanMin, axes))
     }
 
     /// The position of the first largest element that is not NaN. See [`nan_argmin`](Self::nan_argmin).
@@ -363,26 +366,18 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn nan_argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        self.first_of("nan_argmax", Reducer::NanMax, axes)
+        call("nan_argmax", &[self]).run(|| self.first_of(Reducer::NanMax, axes))
     }
 
-    fn first_of(
-        &self,
-        op: &'static str,
-        extreme: Reducer,
-        axes: impl Axes,
-    ) -> Result<Tensor<i64, D>> {
-        let along = Along::new(op, &axes, self.shape())?;
-        let best: Self = self.reduced(op, extreme, Keep(&along.axes[..]))?;
-        if best.is_nan().any(..).and_then(|any| any.item()).during(op)? {
-            return Err(Error::invalid(
-                op,
-                format!(
-                    "a slice along axes {:?} of shape {:?} is all NaN",
-                    &along.axes[..],
-                    self.shape()
-                ),
-            ));
+    fn first_of(&self, extreme: Reducer, axes: impl Axes) -> Result<Tensor<i64, D>> {
+        let along = Along::new(&axes, self.shape())?;
+        let best: Self = self.reduced(extreme, Keep(&along.axes[..]))?;
+        if best.is_nan().any(..).and_then(|any| any.item())? {
+            return Err(Error::argument(format!(
+                "a slice along axes {:?} of shape {:?} is all NaN",
+                &along.axes[..],
+                self.shape()
+            )));
         }
         Ok(self.wrap(along.reduce(&self.equal(best)?.core, Reducer::ArgMax)?))
     }

@@ -1,20 +1,16 @@
 //! Running totals and differences along an axis.
 
+use crate::base::call::call;
 use crate::base::dtype::{Element, Number, Real};
-use crate::base::error::{During, Result};
+use crate::base::error::Result;
 use crate::base::layout::Position;
 use crate::device::Device;
 use crate::ir::Reducer;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn scanned<U: Element>(
-        &self,
-        op: &'static str,
-        reducer: Reducer,
-        axis: impl Position,
-    ) -> Result<Tensor<U, D>> {
-        Ok(self.wrap(self.core.scan(reducer, self.axis(op, axis)?).during(op)?))
+    fn scanned<U: Element>(&self, reducer: Reducer, axis: impl Position) -> Result<Tensor<U, D>> {
+        Ok(self.wrap(self.core.scan(reducer, self.axis(axis)?)?))
     }
 
     /// The running sum, in the type of a [`sum`](Self::sum). It is added in blocks, so a long axis stays accurate.
@@ -25,7 +21,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cumsum(&self, axis: impl Position) -> Result<Tensor<T::Sum, D>> {
-        self.scanned("cumsum", Reducer::Sum, axis)
+        call("cumsum", &[self]).run(|| self.scanned(Reducer::Sum, axis))
     }
 
     /// The running product, in the type of a [`sum`](Self::sum).
@@ -36,7 +32,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cumprod(&self, axis: impl Position) -> Result<Tensor<T::Sum, D>> {
-        self.scanned("cumprod", Reducer::Prod, axis)
+        call("cumprod", &[self]).run(|| self.scanned(Reducer::Prod, axis))
     }
 }
 
@@ -49,7 +45,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cummin(&self, axis: impl Position) -> Result<Self> {
-        self.scanned("cummin", Reducer::Min, axis)
+        call("cummin", &[self]).run(|| self.scanned(Reducer::Min, axis))
     }
 
     /// The largest element so far. From a NaN on, that is NaN.
@@ -60,7 +56,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn cummax(&self, axis: impl Position) -> Result<Self> {
-        self.scanned("cummax", Reducer::Max, axis)
+        call("cummax", &[self]).run(|| self.scanned(Reducer::Max, axis))
     }
 }
 
@@ -75,8 +71,10 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn diff(&self, axis: impl Position) -> Result<Self> {
-        let [earlier, later] = self.neighbours(self.axis("diff", axis)?);
-        Ok(later - earlier)
+        call("diff", &[self]).run(|| {
+            let [earlier, later] = self.neighbours(self.axis(axis)?);
+            Ok(later - earlier)
+        })
     }
 
     /// All but the last position along `axis`, and all but the first.

@@ -82,7 +82,7 @@ impl Entries<'_> {
         // Everything is allocated first, so that running out of memory leaves the target as it was.
         let chunks = self.places.len().div_ceil(Scatter::CHUNK);
         let room = |runs: usize| -> Result<OpenRuns<T>> {
-            Ok((try_vec("add", runs)?, try_vec("add", runs * self.columns.len())?))
+            Ok((try_vec(runs)?, try_vec(runs * self.columns.len())?))
         };
         let (mut open, mut next) = (room(chunks)?, room(chunks.div_ceil(Scatter::CHUNK))?);
         let values = self.scatter.values.memory.expect("sums read memory").0.cast::<T>();

@@ -63,7 +63,6 @@ impl Event {
         let (context, mut milliseconds) = (self.context.bind()?, 0.0);
         if !ptr::eq(self.context, other.context) {
             return Err(Error::device_mismatch(
-                "elapsed",
                 &context.physical.name,
                 &other.context.physical.name,
             ));

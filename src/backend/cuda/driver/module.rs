@@ -51,7 +51,7 @@ pub(crate) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<
                 let reason = format!(
                     "there is no kernel named {entry:?}; in C++ it must be `extern \"C\" __global__`"
                 );
-                Err(Error::invalid("load", reason))
+                Err(Error::argument(reason))
             }
             status => context.check(status).map(|()| Function(function)),
         }

@@ -107,7 +107,7 @@ impl Tape {
         if let (true, Err(what)) = (is_recorded, command) {
             let reason =
                 format!("a graph cannot repeat {what} of a tensor that depends on its inputs");
-            return Err(Error::invalid("capture", reason));
+            return Err(Error::argument(reason));
         }
         for &Use { memory, is_written } in uses {
             let Some(allocation) = Allocation::at(memory) else { continue };

@@ -1,8 +1,8 @@
 //! The generated part of a fused kernel: `fetch` loads a pack of every input, and `compute` turns
 //! one lane of those into the result.
 
-use super::source::Source;
 use super::spec::{Expression, Load, Pattern};
+use super::text::Source;
 use crate::base::dtype::DType;
 use crate::ir::{Instruction, Opcode, Value};
 

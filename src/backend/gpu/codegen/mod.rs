@@ -4,3 +4,4 @@ pub(super) mod expression;
 pub(super) mod parameters;
 pub(super) mod source;
 pub(super) mod spec;
+mod text;

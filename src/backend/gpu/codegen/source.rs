@@ -1,17 +1,14 @@
 //! Puts a kernel's source together from the files in `kernels/` and its settings.
 
-use std::fmt::Display;
-
 use super::expression::{c_type, wrapping_type};
 use super::spec::{
     Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SORT_SLOTS, Spec, radix_items,
 };
+use super::text::Source;
 use super::{expression, parameters};
 use crate::backend::api::jobs::Scatter;
 use crate::base::dtype::DType;
 use crate::ir::{Opcode, Reducer};
-
-pub(super) struct Source(String);
 
 /// Appends the definitions of some parameter structs, and then the file of `kernels/` that uses
 /// them. The `#line` makes the compiler's log name that file.
@@ -24,14 +21,6 @@ macro_rules! include_kernel {
 }
 
 impl Source {
-    pub fn line(&mut self, text: impl Display) {
-        self.0 += &format!("{text}\n");
-    }
-
-    pub fn define(&mut self, name: &str, value: impl Display) {
-        self.line(format_args!("#define {name} {value}"));
-    }
-
     /// `output_t` is what is stored, and `NARROW` turns the type it is computed as into it.
     fn define_output(&mut self, output: DType) {
         self.line(format_args!("typedef {} output_t;", c_type(output)));

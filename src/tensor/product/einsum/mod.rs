@@ -6,11 +6,12 @@ mod subscripts;
 use std::borrow::Borrow;
 
 use self::subscripts::{Label, Labels, Subscripts, set_of};
+use crate::base::call::call;
 use crate::base::dtype::Number;
-use crate::base::error::{Result, named};
+use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
-use crate::tensor::shape::join::listed;
+use crate::tensor::shape::join::{check_list, listed};
 
 /// Multiplies the operands along axes with equal letters, and sums over the letters that the result lacks.
 ///
@@ -33,10 +34,11 @@ pub fn einsum<T: Number, D: Device>(
     subscripts: &str,
     operands: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
 ) -> Result<Tensor<T, D>> {
-    let operands = listed("einsum", operands)?;
-    let shapes: Vec<&[usize]> = operands.iter().map(Tensor::shape).collect();
-    let Subscripts { inputs, output, extents } = Subscripts::parse(subscripts, &shapes)?;
-    named("einsum", || {
+    let operands = listed(operands);
+    call("einsum", &[&operands]).run(|| {
+        check_list(&operands)?;
+        let shapes: Vec<&[usize]> = operands.iter().map(Tensor::shape).collect();
+        let Subscripts { inputs, output, extents } = Subscripts::parse(subscripts, &shapes)?;
         let terms =
             operands.iter().zip(inputs).map(|(tensor, labels)| Term::new(tensor, labels, &extents));
         let mut terms: Vec<Option<Term<T, D>>> =

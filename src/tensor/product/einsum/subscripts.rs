@@ -59,9 +59,8 @@ fn name(label: Label) -> String {
 
 impl Subscripts {
     pub fn parse(text: &str, shapes: &[&[usize]]) -> Result<Self> {
-        Self::read(&text.replace(' ', ""), shapes).map_err(|reason| {
-            Error::invalid("einsum", format!("{text:?} on shapes {shapes:?}: {reason}"))
-        })
+        Self::read(&text.replace(' ', ""), shapes)
+            .map_err(|reason| Error::argument(format!("{text:?} on shapes {shapes:?}: {reason}")))
     }
 
     fn read(text: &str, shapes: &[&[usize]]) -> Result<Self, String> {

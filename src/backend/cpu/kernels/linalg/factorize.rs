@@ -111,7 +111,7 @@ unsafe fn factorize(
         |number, rows| MatMut::from_column_major_slice_mut(output(number, rows * k), rows, k);
     Ok(match job.method {
         Method::Lu => {
-            let mut rows = try_vec("factorize", 2 * m)?;
+            let mut rows = try_vec(2 * m)?;
             rows.resize(2 * m, 0_usize);
             let (order, inverse) = rows.split_at_mut(m);
             let (info, _) = lu::lu_in_place(a, order, inverse, par, stack, Default::default());

@@ -96,7 +96,7 @@ fn multiply_halves(product: &Job<Product>, host: BackendRef) -> Result<()> {
             // SAFETY: the source is an operand of the job, and the buffer is new.
             map::run(&unsafe { Job::new(Map { program, target }) });
         }
-        let wide = buffer.view(dense.broadcast_to("matmul", shape)?);
+        let wide = buffer.view(dense.broadcast_to(shape)?);
         Ok((buffer, wide))
     };
     let (_a_buffer, a) = widen(&product.a, true)?;

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::range::{Range, Scale, power, trace_of};
+use crate::backend::cpu::interpreter::math::FloatMath;
 use crate::base::dtype::{Element, Float, Real};
 use crate::ir::{Reducer, Reduction};
 
@@ -323,7 +324,7 @@ impl<T: Real, const LARGEST: bool> Fold for ArgExtreme<T, LARGEST> {
 pub(super) struct Moments<T, const SKIPS_NAN: bool>(PhantomData<T>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Spread<T> {
+pub(super) struct MomentState<T> {
     count: T,
     centre: T,
     /// The sum of the elements' distances from the centre.
@@ -334,15 +335,15 @@ pub(super) struct Spread<T> {
 
 impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
     type Input = T;
-    type State = Spread<T>;
+    type State = MomentState<T>;
     type Output = T;
 
-    fn empty() -> Spread<T> {
-        Spread { count: T::zero(), centre: T::zero(), sum: T::zero(), squares: T::zero() }
+    fn empty() -> MomentState<T> {
+        MomentState { count: T::zero(), centre: T::zero(), sum: T::zero(), squares: T::zero() }
     }
 
     #[inline(always)]
-    fn push(state: Spread<T>, x: T, _: usize) -> Spread<T> {
+    fn push(state: MomentState<T>, x: T, _: usize) -> MomentState<T> {
         let is_first = state.count.is_zero();
         let centre = if is_first & x.is_finite() { x } else { state.centre };
         let count = state.count + T::one();
@@ -350,11 +351,11 @@ impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
         let lead = count * (x - centre) - sum;
         let pairs = if is_first { T::one() } else { count * state.count };
         let squares = state.squares + lead * (lead / pairs) + trace_of(lead);
-        if SKIPS_NAN && x.is_nan() { state } else { Spread { count, centre, sum, squares } }
+        if SKIPS_NAN && x.is_nan() { state } else { MomentState { count, centre, sum, squares } }
     }
 
     #[inline(always)]
-    fn merge(a: Spread<T>, b: Spread<T>) -> Spread<T> {
+    fn merge(a: MomentState<T>, b: MomentState<T>) -> MomentState<T> {
         if a.count.is_zero() || b.count.is_zero() {
             return if a.count.is_zero() { b } else { a };
         }
@@ -363,19 +364,48 @@ impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
         let gap = (b.centre - a.centre) + (b.sum / b.count - a_lean);
         let mean = a.centre + (a_lean + gap * b_share);
         let centre = if mean.is_finite() { mean } else { a.centre };
-        let moved = |part: Spread<T>| part.sum + part.count * (part.centre - centre);
+        let moved = |part: MomentState<T>| part.sum + part.count * (part.centre - centre);
         let squares = a.squares + b.squares + gap * (gap * (a.count * b_share)) + trace_of(gap);
-        Spread { count, centre, sum: moved(a) + moved(b), squares }
+        MomentState { count, centre, sum: moved(a) + moved(b), squares }
     }
 
-    fn scale_for(state: Spread<T>) -> Scale {
+    fn scale_for(state: MomentState<T>) -> Scale {
         Scale::for_squares(state.squares)
     }
 
-    fn finish(state: Spread<T>, _: usize, reduction: &Reduction, scale: Scale) -> [T; 2] {
+    fn finish(state: MomentState<T>, _: usize, reduction: &Reduction, scale: Scale) -> [T; 2] {
         let freedom = (state.count - T::of(reduction.ddof as f64)).max(T::zero());
         let variance = state.squares / freedom;
         let spread = if reduction.takes_root { variance.sqrt() } else { scale.undo(variance) };
         [state.centre + state.sum / state.count, spread].map(|result| scale.undo(result))
+    }
+}
+
+/// The count, mean and standard deviation of a group of values.
+#[derive(Clone, Copy)]
+pub(crate) struct Group {
+    pub count: f64,
+    pub mean: f64,
+    pub deviation: f64,
+}
+
+impl Group {
+    /// Both groups as one. They are brought near 1 first, so any finite values stay in range.
+    pub fn merge(self, other: Self) -> Self {
+        let sizes = [self.mean, other.mean, self.deviation, other.deviation].map(f64::abs);
+        let unit = sizes.into_iter().fold(0.0, f64::max).power_of_two();
+        let state = |Self { count, mean, deviation }| MomentState {
+            count,
+            centre: mean / unit,
+            sum: 0.0,
+            squares: (deviation / unit).powi(2) * count,
+        };
+        let MomentState { count, centre, sum, squares } =
+            Moments::<f64, false>::merge(state(self), state(other));
+        Self {
+            count,
+            mean: (centre + sum / count) * unit,
+            deviation: (squares / count).sqrt() * unit,
+        }
     }
 }

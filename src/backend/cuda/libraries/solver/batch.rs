@@ -121,8 +121,7 @@ impl Batch<'_> {
     pub fn work(&self, ask: impl FnOnce(&mut c_int) -> Status) -> Result<(Buffer, c_int)> {
         let mut len = 0;
         self.check(ask(&mut len))?;
-        let too_large =
-            |_| Error::invalid("factorize", "cuSOLVER's workspace would pass 2^31 elements");
+        let too_large = |_| Error::argument("cuSOLVER's workspace would pass 2^31 elements");
         Ok((self.elements(len.try_into().map_err(too_large)?)?, len))
     }
 

@@ -51,8 +51,7 @@ impl CuSolver {
             none => none.insert(create(stream)?),
         };
         let narrow = |size: usize| {
-            let too_large =
-                |_| Error::invalid("factorize", format!("cuSOLVER counts to 2^31, not {size}"));
+            let too_large = |_| Error::argument(format!("cuSOLVER counts to 2^31, not {size}"));
             c_int::try_from(size).map_err(too_large)
         };
         let (m, n) = (narrow(job.rows)?, narrow(job.columns)?);

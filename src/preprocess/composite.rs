@@ -1,0 +1,80 @@
+//! What the steps that are made of other steps have in common.
+
+use std::sync::Arc;
+
+#[cfg(feature = "io")]
+use super::registry::LoadOptions;
+use super::state::State;
+use super::step::FittedStep;
+use crate::base::call::call;
+use crate::base::dtype::Float;
+use crate::base::error::Result;
+use crate::device::Device;
+
+/// Fitted steps of any kinds, on one device.
+#[derive(Clone)]
+pub(super) struct FittedSteps<T: Float, D: Device> {
+    pub list: Vec<Arc<dyn FittedStep<T>>>,
+    pub device: D,
+}
+
+impl<T: Float, D: Device> FittedSteps<T, D> {
+    pub fn new(device: &D) -> Self {
+        Self { list: Vec::new(), device: device.clone() }
+    }
+
+    pub fn to<E: Device>(&self, device: &E) -> Result<FittedSteps<T, E>> {
+        let moved = |step: &Arc<dyn FittedStep<T>>| {
+            Ok(step.moved_to(&device.erased())?.map_or_else(|| step.clone(), Into::into))
+        };
+        let list = call("to", &[]).run(|| self.list.iter().map(moved).collect())?;
+        Ok(FittedSteps { list, device: device.clone() })
+    }
+
+    /// `outer` with the states of these steps within it.
+    pub fn saved_in(&self, outer: State) -> Result<State> {
+        Ok(State {
+            steps: self.list.iter().map(|step| step.state()).collect::<Result<_>>()?,
+            ..outer
+        })
+    }
+
+    #[cfg(feature = "io")]
+    pub fn restore(outer: State, device: &D, options: &LoadOptions<T>) -> Result<Self> {
+        let list = outer.steps.into_iter().map(|step| options.restore(step, &device.erased()));
+        Ok(Self { list: list.collect::<Result<_>>()?, device: device.clone() })
+    }
+}
+
+/// Completes a step that is made of others, from its fitted type's `to_state()` and
+/// `restore(state, device, options)`.
+macro_rules! composite {
+    ($Step:ident => $Fitted:ident $(, $inverse:ident)?) => {
+        crate::preprocess::step::as_step!($Step<T> => $Fitted $(, $inverse)?);
+
+        #[cfg(feature = "io")]
+        impl<T: Float, D: Device> $Fitted<T, D> {
+            /// Writes all steps to one file. If that fails, an existing file stays whole.
+            pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
+                call("save", &[]).run(|| super::file::save(path.as_ref(), &self.to_state()?))
+            }
+
+            /// Reads what [`save`](Self::save) wrote, onto any device.
+            pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
+                Self::load_with(path, device, super::LoadOptions::new())
+            }
+
+            /// [`load`](Self::load) with steps of your own.
+            pub fn load_with(
+                path: impl AsRef<std::path::Path>,
+                device: &D,
+                options: super::LoadOptions<T>,
+            ) -> Result<Self> {
+                let restore = |state| Self::restore(state, device, &options);
+                call("load", &[]).run(|| super::file::load(path.as_ref(), KIND, restore))
+            }
+        }
+    };
+}
+
+pub(super) use composite;
