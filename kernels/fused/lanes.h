@@ -1,12 +1,12 @@
-// LANES columns of the expression, LANE_GAP apart, for kernels that combine elements.
+// Fetches LANES columns of the expression, LANE_GAP apart, for kernels that combine elements.
 //
-// Neighbouring lanes are one pack, unless the columns span several axes and a pack could straddle
-// two; then PACK is 1, as it is for lanes with gaps.
+// Adjacent lanes are normally loaded as one pack. PACK is 1 instead if the lanes have gaps, or if
+// the columns span several axes and a pack could straddle two of them.
 
 typedef struct { Inputs packs[LANES / PACK]; } Lanes;
 
-// With `is_whole`, a constant, the caller vouches that each pack is whole and aligned. The loads
-// then have no branches between them, so those of several calls are in flight together.
+// `is_whole` must be a constant. If it is set, the caller guarantees that each pack is complete and
+// aligned. The loads then have no branches between them, so the loads of several calls can overlap.
 INLINE Lanes fetch_lanes(INPUT_PARAMS const Operands *op, index_t row, index_t column, int count,
                          int is_whole) {
     Lanes fetched;
@@ -21,7 +21,7 @@ INLINE value_t lane_value(const Operands *op, const Lanes *fetched, int lane) {
     return compute(op, &fetched->packs[lane / PACK], lane % PACK);
 }
 
-// How many of the lanes from `column` on exist.
+// Returns how many of the lanes that start at `column` are in bounds.
 INLINE int lanes_left(index_t column, index_t columns) {
     return column >= columns ? 0 : (int)MIN((index_t)LANES, (columns - column + LANE_GAP - 1) / LANE_GAP);
 }

@@ -1,16 +1,20 @@
-// Lets a scan read its input from memory once, where a block may wait for those before it, which CUDA
-// starts first.
+// A variant of decoupled look-back (Merrill and Garland), which lets a scan run in one launch and
+// read its input from main memory once. A block spins until earlier blocks have published their
+// totals. That relies on lower-numbered blocks starting first, so only CUDA uses this file.
 //
-// The blocks that take the splits' totals run a little ahead of those that scan them, so the second
-// read is from the cache. Each posts its total on a board, the last of every 32 posts theirs one level
-// up, and so on. What comes before a split is then up to 31 entries of each level, merged in an order
-// that its number alone decides.
+// Each split has two blocks: one computes its total, and one scans it. The first runs a little
+// ahead, so the second finds the input in the cache. The totals are published in a table that is a
+// 32-way tree. Every split writes an entry of the lowest level, the last of each 32 also writes
+// their combined total one level up, and so on. The prefix of a split is then the merge of up to 31
+// entries from each level. The order of merging depends only on the split's number, never on
+// timing.
 
-// An entry is a word for each 32 bits of a state, with a flag above them. The board starts as zeros.
+// An entry has one 64-bit word for each 32 bits of a state. Bit 32 of each word is a ready flag, so
+// the data and its flag are written together. The table starts as zeros.
 #define WORDS ((int)(sizeof(State) + 3) / 4)
 typedef union { u32 words[WORDS]; State state; } Entry;
 
-// One level of a row's board, and the place in it of the entry that covers a split.
+// One level of a row's table. `number` is the index of the entry that covers the current split.
 typedef struct { volatile u64 *words; index_t entries, number; } Level;
 
 INLINE Level above(Level level) {
@@ -20,23 +24,25 @@ INLINE Level above(Level level) {
 
 DEFINE_TEAM_MERGE(merge_warp, State, merge)
 
-// The total of the entries before this one among its 32. A whole warp makes the call.
+// Waits for the earlier entries in this entry's group of 32, and returns their total. Every thread
+// of the warp must make the call.
 INLINE State earlier_total(Level level) {
     int earlier = level.number % WARP, lane = thread_id() % WARP;
     Entry entry;
     entry.state = empty();
-    for (u32 is_posted = lane >= earlier; !is_posted;) {
-        is_posted = 1;
+    for (u32 is_ready = lane >= earlier; !is_ready;) {
+        is_ready = 1;
         UNROLLED for (int word = 0; word < WORDS; word++) {
             u64 flagged = level.words[(level.number - earlier + lane) * WORDS + word];
             entry.words[word] = (u32)flagged;
-            is_posted &= flagged >> 32;
+            is_ready &= flagged >> 32;
         }
     }
     return merge_warp(entry.state, 1, WARP, 0);
 }
 
-INLINE void post_total(Level level, State total) {
+// Publishes a split's total, and also the total of each group of 32 that the split completes.
+INLINE void publish_total(Level level, State total) {
     if (thread_id() >= WARP) return;
     for (;; level = above(level)) {
         Entry entry = {{0}};
@@ -48,7 +54,8 @@ INLINE void post_total(Level level, State total) {
     }
 }
 
-// The total of all earlier splits, with a warp for each level. The whole block makes the call.
+// Returns the total of all earlier splits. Each warp reads one level. Every thread of the block
+// must make the call.
 INLINE State look_back(Level level) {
     SHARED State parts[THREADS / WARP];
     int warp = thread_id() / WARP;

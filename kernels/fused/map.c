@@ -1,6 +1,7 @@
-// Stores the expression's elements. The last axis is the one along which the output is densest.
+// The element-wise kernel: evaluates the expression and stores its elements. The plan orders the
+// axes so that the output has its smallest stride along the last one.
 
-// How many lanes of the pack at this position exist.
+// Returns how many lanes of the pack at this position are in bounds.
 INLINE int lanes_at(const Operands *op, Position at) {
     return PACK == 1 ? 1 : (int)MIN((index_t)PACK, (index_t)op->extents[RANK - 1].value - at.axis[RANK - 1]);
 }
@@ -13,7 +14,8 @@ INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, co
 
 #ifndef TILE
 
-// A thread takes ITEMS packs, a block's width apart, and has the loads of all in flight together.
+// Each thread takes ITEMS packs, THREADS packs apart, and issues all their loads before it
+// computes.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, MapPlan plan) {
     begin_kernel();
     load_operands();
@@ -34,7 +36,7 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, MapPlan plan) {
 
 #else
 
-// One tile of the last two axes a block, with the transposed inputs staged in shared memory.
+// Each block takes one tile of the last two axes, and stages transposed inputs in shared memory.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan) {
     begin_kernel();
     load_operands();

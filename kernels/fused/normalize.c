@@ -1,8 +1,12 @@
-// Softmax, log-softmax or layer norm in one pass: a team of threads holds a whole row in registers,
-// ITEMS runs of LANES columns each. A row that is not dense in the output is one thread's, singly.
+// Softmax, log-softmax or layer norm, reading the input once.
+//
+// A team of threads holds a whole row in registers, as ITEMS runs of LANES columns per thread. If
+// the output is not dense along the row, one thread takes the whole row, one element at a time.
+// Softmax subtracts the row's maximum so that `exp` cannot overflow. Layer norm finds the variance
+// by the corrected two-pass algorithm.
 
 INLINE value_t plus(value_t a, value_t b) { return a + b; }
-// It may skip a NaN: the sum that follows spreads it.
+// `fmax` ignores a NaN. That is harmless, because the sum that follows propagates the NaN.
 INLINE value_t larger(value_t a, value_t b) { return fmax(a, b); }
 DEFINE_TEAM_MERGE(team_sum, value_t, plus)
 DEFINE_TEAM_MERGE(team_max, value_t, larger)
@@ -22,7 +26,7 @@ DEFINE_TEAM_MERGE(team_deviations, Deviations, merge_deviations)
 #define COUNT(item) lanes_left(COLUMN(item), columns)
 #define X x[item][lane]
 
-// What stands in for the columns past the end, so that they add nothing.
+// The value of the columns past the end of a row, chosen so that they add nothing to the sums.
 #ifdef LAYER_NORM
 #define PADDING ((value_t)0)
 #else
@@ -40,7 +44,7 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Normali
 
     value_t x[ITEMS][LANES];
     if (IS_LIGHT && op.is_aligned && columns > 0 && columns % LANES == 0) {
-        // Every load is issued before the first is waited for. Runs past the end read the row's first.
+        // Issue every load before waiting for any. Runs past the end reread the row's first run.
         Lanes fetched[ITEMS];
         UNROLLED for (int item = 0; item < ITEMS; item++)
             fetched[item] = fetch_lanes(INPUT_ARGS &op, row, COLUMN(item) < columns ? COLUMN(item) : 0, LANES, 1);
@@ -57,8 +61,8 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Normali
 #ifdef LAYER_NORM
     SHARED Deviations deviations_scratch[THREADS];
     SHARED int vote;
-    value_t eps = PASTE(value_t, _from_bits)(plan.eps), mean, rest, variance;
-    // A thread's values that exist come before its padding.
+    value_t eps = PASTE(value_t, _from_bits)(plan.eps), mean, mean_error, variance;
+    // A thread's real values come before its padding, so a count is enough to tell them apart.
     int existing = 0;
     UNROLLED for (int item = 0; item < ITEMS; item++) existing += COUNT(item);
     UNROLLED for (int pass = 0; pass < 2; pass++) {
@@ -72,14 +76,15 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Normali
             deviations.squares = fma(deviation, deviation, deviations.squares);
         }
         deviations = team_deviations(deviations, 1, team, deviations_scratch);
-        // What rounding left of a large mean.
-        rest = deviations.sum / (value_t)columns;
+        // The rounding error of the mean, which matters when the mean is large.
+        mean_error = deviations.sum / (value_t)columns;
         value_t mean_square = deviations.squares / (value_t)columns;
-        variance = fmax(fma(-rest, rest, mean_square), (value_t)0);
+        variance = fmax(fma(-mean_error, mean_error, mean_square), (value_t)0);
 
         int is_in_range = columns == 0 || (isfinite(mean_square + eps) && mean_square + eps >= OF_VALUE(SMALL_SQUARES));
         if (pass == 1 || !any_thread(!is_in_range, team > WARP, &vote)) break;
-        // A row whose squares overflowed or underflowed is brought near 1, exactly, for a second pass.
+        // If a row's squares overflowed or underflowed, scale the row to near 1 and try again. The
+        // factor is a power of two, so the scaling is exact.
         value_t largest = sqrt(eps);
         EACH_VALUE largest = larger(largest, fabs(X));
         largest = team_max(largest, 1, team, scratch);
@@ -88,7 +93,7 @@ KERNEL normalize_rows(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, Normali
         if (eps > 0 && !is_in_range) eps = larger(eps * factor * factor, OF_VALUE(LEAST_NORMAL));
     }
     value_t scale = 1 / sqrt(variance + eps);
-    EACH_VALUE X = (X - mean - rest) * scale;
+    EACH_VALUE X = (X - mean - mean_error) * scale;
 #else
     value_t total = 0, largest = PADDING;
     EACH_VALUE largest = larger(largest, X);

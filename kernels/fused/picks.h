@@ -1,15 +1,17 @@
-// A gather: each input is read further along by an index times that input's own jump.
+// Helpers for a gather. Each input's address is advanced by the index times that input's `jump`,
+// which is its stride along the indexed axis.
 
-// The last scalar is the length of the axis that is picked from.
+// The last scalar is the length of the indexed axis.
 #define PICKED_EXTENT ((i64)op->scalars[SCALARS - 1])
 
-// Indices have been checked, but no mistake in that should ever read another buffer.
+// Wraps a negative index, and clamps the result. Indices are checked elsewhere, but the clamp makes
+// sure that no bad index can read outside the buffer.
 INLINE i64 picked(const Operands *op, i64 index) {
     if (index < 0) index += PICKED_EXTENT;
     return MIN((u64)index, (u64)PICKED_EXTENT - 1);
 }
 
-// How far each lane lies from the first lane's place, when each has its own index.
+// Returns each lane's distance from the pack's base address, when each lane has its own index.
 INLINE Pack_u64 lane_jumps(const Operands *op, Pack_i64 indices, int set, i64 jump, int count) {
     Pack_u64 jumps;
     EACH_LANE {

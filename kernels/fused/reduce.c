@@ -1,15 +1,17 @@
 // Reduces the expression along its columns (ALONG_COLUMNS) or along its rows.
 //
-// Either way a thread's lanes lie along the columns, where the input is densest. A team of threads
-// shares the steps along the reduced axes. When one block would take too many steps, they are split
-// among several blocks, which leave partial states for `finish`. No order depends on timing.
+// In both cases a thread's lanes lie along the columns, where the input is densest. Each thread of
+// a team accumulates its share of the steps along the reduced axes, and the team then merges its
+// states as a tree. If one block would take too many steps, they are split among several blocks,
+// which write partial states for `finish` to merge. The order of merging never depends on timing.
 //
-// With RESCALES, a team whose state has left the type's range takes its steps again on scaled
-// elements. Such a partial state is kept beside the first one, which says what its scale is.
+// With RESCALES, a team whose state overflowed or underflowed repeats its steps on scaled elements.
+// A rescaled partial state is stored in the second half of `partials`. The original state stays in
+// the first half, because `scale_for` of the original tells `finish` which scale was used.
 
 DEFINE_TEAM_MERGE(merge_team, State, merge)
 
-// The elements behind `state` were divided by `unit`.
+// Writes the results of one output. `state` was built from elements divided by `unit`.
 INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const ReducePlan *plan,
                           index_t output, State state, value_t unit) {
 #if RESCALES
@@ -55,34 +57,36 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
     index_t end = output < outputs ? MIN((index_t)plan.steps, begin + (index_t)plan.steps_per_split) : 0;
     index_t next = begin + member;
 #if IS_LIGHT
-// Takes the next `most` steps with their loads in flight together, or those for which `exists` holds.
-// The order of combining is that of the plain loop below, even if a `twist` swaps pairs of loads.
-#define TAKE_WHOLE_STEPS(most, exists, twist) {                                                    \
-        Lanes fetched[most];                                                                       \
-        UNROLLED for (int i = 0; i < (most); i++) {                                                \
-            index_t step = next + (i ^ (twist)) * team;                                            \
+// Takes up to `limit` steps, for as long as `exists` holds, with all their loads in flight
+// together. If `swap_pairs` is 1, each pair of loads is issued in reverse. The elements are still
+// combined in the same order as in the plain loop below.
+#define TAKE_WHOLE_STEPS(limit, exists, swap_pairs) {                                              \
+        Lanes fetched[limit];                                                                      \
+        UNROLLED for (int i = 0; i < (limit); i++) {                                               \
+            index_t step = next + (i ^ (swap_pairs)) * team;                                       \
             if (!(exists)) step = next;                                                            \
             fetched[i] = fetch_lanes(INPUT_ARGS &op, ROW(step), COLUMN(step), WHOLE_COUNT, 1);     \
         }                                                                                          \
-        UNROLLED for (int i = 0; i < (most); i++, next += team) {                                  \
+        UNROLLED for (int i = 0; i < (limit); i++, next += team) {                                 \
             index_t step = next;                                                                   \
             if (!(exists)) break;                                                                  \
             UNROLLED for (int lane = 0; lane < LANES; lane++) {                                    \
                 value_t x = lane_value(&op, &fetched[i], lane);                                    \
-                value_t twin = lane_value(&op, &fetched[(i ^ 1) % (most)], lane);                  \
-                states[lane] = push(states[lane], (twist) ? twin : x, POSITION(step, lane));       \
+                value_t partner = lane_value(&op, &fetched[(i ^ 1) % (limit)], lane);              \
+                states[lane] = push(states[lane], (swap_pairs) ? partner : x, POSITION(step, lane)); \
             }                                                                                      \
         }                                                                                          \
     }
-    // Only the last step along the columns can be a part of a pack. Down rows, lanes past the last
-    // output repeat the first, and their states are dropped.
+    // Along columns, only the last step can be a partial pack. Down rows, lanes past the last
+    // output reread the first lane, and their states are discarded.
 #define WHOLE_COUNT (LANE_GAP > 1 ? COUNT(0) : LANES)
     index_t whole_end = ALONG_COLUMNS ? MIN(end, (index_t)plan.count / LANES) : end;
     if (LANES > 1 && !op.is_aligned) whole_end = 0;
-    // Small teams on neighbouring rows would all read the same banks of the cache.
-    int twist = ALONG_COLUMNS && LANES > 1 ? output & 1 : 0;
+    // Odd rows swap their loads. Otherwise small teams on adjacent rows would all read the same
+    // cache banks at the same time.
+    int swap_pairs = ALONG_COLUMNS && LANES > 1 ? output & 1 : 0;
     enum { IN_FLIGHT = LANES > 1 ? 4 : sizeof(Inputs) > 8 ? 8 : sizeof(Inputs) > 2 ? 16 : 32 };
-    while (next + (IN_FLIGHT - 1) * team < whole_end) TAKE_WHOLE_STEPS(IN_FLIGHT, 1, twist)
+    while (next + (IN_FLIGHT - 1) * team < whole_end) TAKE_WHOLE_STEPS(IN_FLIGHT, 1, swap_pairs)
     while (next + (LANES > 1) * team < whole_end) TAKE_WHOLE_STEPS(LANES > 1 ? 3 : 4, step < whole_end, 0)
 #endif
     for (; next < end; next += team) {
@@ -119,8 +123,8 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
         downs |= (scale < 1) << lane;
         ups |= (scale > 1) << lane;
     }
-    int redone = any_thread(downs | ups, team > (ALONG_COLUMNS ? WARP : 1), &vote) ? RESULTS : 0;
-    ROLLED for (int own = 0; own < redone; own++) {
+    int retries = any_thread(downs | ups, team > (ALONG_COLUMNS ? WARP : 1), &vote) ? RESULTS : 0;
+    ROLLED for (int own = 0; own < retries; own++) {
         int is_needed = (downs | ups) >> own & 1;
         value_t scale = downs >> own & 1 ? OF_VALUE(SCALE_DOWN) : OF_VALUE(SCALE_UP);
         State state = empty();
@@ -139,7 +143,7 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
 #endif
 }
 
-// Merges each output's partial states, with one team an output.
+// Merges the partial states of each output. One team takes one output.
 KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const State *partials, ReducePlan plan) {
     begin_kernel();
     SHARED State scratch[THREADS];
@@ -148,7 +152,8 @@ KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const Stat
     index_t output = (index_t)block_id() * teams + (thread_id() & (teams - 1));
     index_t splits = output < (index_t)plan.outputs ? (index_t)plan.splits : 0;
 
-    // Two levels keep long sums accurate, and a run's loads are in flight together.
+    // Each run of partial states is loaded together and merged as a tree, which keeps long sums
+    // accurate.
     enum { RUN = sizeof(State) > 16 ? 4 : 8 };
     State total = empty();
     for (index_t next = member; next < splits; next += RUN * team) {
@@ -167,7 +172,7 @@ KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const Stat
 #if RESCALES
     SHARED int vote;
     value_t scale = scale_for(total);
-    int is_redone = any_thread(scale != 1, 1, &vote);
+    int is_retried = any_thread(scale != 1, 1, &vote);
     total = empty();
     ROLLED for (index_t next = member; next < (scale != 1 ? splits : 0); next += RUN * RUN * team) {
         State run = empty();
@@ -179,7 +184,7 @@ KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const Stat
         }
         total = merge(total, run);
     }
-    total = merge_team(total, teams, is_redone ? THREADS : 0, scratch);
+    total = merge_team(total, teams, is_retried ? THREADS : 0, scratch);
     if (member == 0 && scale != 1) write_results(first, second, &plan, output, total, 1 / scale);
 #endif
 }

@@ -1,21 +1,24 @@
-// The state of each reducer, and how two states become one. src/backend/cpu/folds.rs is their twin.
+// The state of each reducer, and how to merge two states. The host's version of this file is
+// src/backend/cpu/kernels/reductions/folds.rs. Every reducer defines:
 //
 //   empty()                   the state of no elements
-//   push(state, x, position)  takes in one element
-//   merge(a, b)               takes in another state
+//   push(state, x, position)  adds one element to a state
+//   merge(a, b)               combines two states
 //   first_result(state, count), and for the moments second_result(state, ddof, takes_root, unit)
 //
-// Those with RESCALES can leave the type's range on the way to a result within it, and also have:
+// A reducer with RESCALES can overflow or underflow on the way to a result that is in range. It
+// also defines:
 //
-//   scale_for(state)          1 if the state is sound, else what to multiply the elements by for a second try
-//   rescaled(state, scale)    the state that such elements would have given
+//   scale_for(state)          1 if the state is in range, else the elements' factor for a retry
+//   rescaled(state, scale)    the state that elements multiplied by `scale` would have given
 //
-// Those that a scan can use have a state of one value, or else WIDE_STATE, and also have:
+// A reducer that a scan can use defines WIDE_STATE if its state is more than one value. It also
+// defines:
 //
 //   state_of(x)               the state of one element
-//   value_of(state)           a state as one value, which is not finite if it has left the range
-//   join(a, b)                `merge` on such values
-//   guard(x)                  such a value, or one that is not finite if it is too small to go on with
+//   value_of(state)           the state as a plain value, which is not finite if it is out of range
+//   join(a, b)                `merge` for plain values
+//   guard(x)                  `x`, or infinity if `x` may have underflowed, which forces a retry
 
 #if LARGEST
 #define BEATS(a, b) ((a) > (b))
@@ -26,7 +29,8 @@
 #endif
 
 #if RESCALES
-// Added to a sum of squares, this keeps it from underflowing to the zero that means "all were zero".
+// Returns the smallest positive value, or 0 if `x` is 0. Adding this to a sum of squares keeps the
+// sum from underflowing to 0, so a sum of 0 always means that every term was 0.
 INLINE value_t trace_of(value_t x) { return fmin(fabs(x), OF_VALUE(LEAST)); }
 
 INLINE value_t scale_for_squares(value_t squares) {
@@ -47,7 +51,8 @@ INLINE State empty() {
     return none;
 }
 
-// Of a count that is exact in `f32`. Two of Newton's steps cost far less than a division in `f64`.
+// The reciprocal of a count that is exact in `f32`. For `f64`, two Newton steps cost far less than
+// a division.
 INLINE value_t reciprocal(value_t whole) {
     value_t guess = quick_divide(1.0f, (f32)whole);
     UNROLLED for (int step = 0; step < (sizeof(value_t) == 8 ? 2 : 0); step++)
@@ -72,9 +77,9 @@ INLINE State merge(State a, State b) {
     State both;
     both.count = a.count + b.count;
     value_t unit = quick_divide((value_t)1, a.count * b.count), b_share = quick_divide(b.count, both.count);
-    value_t a_lean = a.sum * (unit * b.count), b_lean = b.sum * (unit * a.count);
-    value_t gap = (b.centre - a.centre) + (b_lean - a_lean);
-    value_t mean = a.centre + fma(gap, b_share, a_lean);
+    value_t a_offset = a.sum * (unit * b.count), b_offset = b.sum * (unit * a.count);
+    value_t gap = (b.centre - a.centre) + (b_offset - a_offset);
+    value_t mean = a.centre + fma(gap, b_share, a_offset);
     both.centre = isfinite(mean) ? mean : a.centre;
     both.sum = fma(a.count, a.centre - both.centre, a.sum) + fma(b.count, b.centre - both.centre, b.sum);
     both.squares = fma(gap, gap * (a.count * b_share), a.squares + b.squares) + trace_of(gap);
@@ -108,7 +113,8 @@ INLINE State rescaled(State state, value_t scale) { return state * scale * scale
 
 #elif defined(FLOAT_PROD)
 
-// The product is `fraction` times SCALE_UP to the power of `steps`, so no part of it leaves the range.
+// The product is `fraction` times SCALE_UP to the power of `steps`. With the exponent kept apart,
+// no intermediate product overflows or underflows.
 typedef struct { value_t fraction; i32 steps; } State;
 
 INLINE State empty() {
@@ -127,7 +133,7 @@ INLINE State merge(State a, State b) { return balanced(a.fraction * b.fraction, 
 INLINE State state_of(value_t x) { return balanced(x, 0); }
 INLINE State push(State state, value_t x, index_t position) { return merge(state, state_of(x)); }
 
-// Three steps take any fraction out of the range.
+// Three steps make any fraction overflow or underflow, so further steps would change nothing.
 INLINE value_t first_result(State state, i64 count) {
     UNROLLED for (int step = 0; step < 3; step++)
         state.fraction *= state.steps > step ? OF_VALUE(SCALE_UP) : state.steps < -step ? OF_VALUE(SCALE_DOWN) : (value_t)1;
@@ -141,7 +147,8 @@ INLINE value_t value_of(State state) { return guard(first_result(state, 0)); }
 
 #elif defined(RUNNING_SUM)
 
-// The total of a block can overflow although no running total does, so a smaller copy goes with it.
+// A block's total can overflow although no running total does. So the state also keeps the total
+// times 2^-32, which is used when the plain total is not finite.
 typedef struct { value_t whole, shrunk; } State;
 
 INLINE State state_of(value_t x) {
@@ -167,7 +174,7 @@ INLINE value_t value_of(State state) { return state.whole; }
 
 #elif defined(ARG_EXTREME)
 
-// The position of the first NaN, or else of the first of the best elements.
+// Finds the position of the first NaN or, if there is none, of the first extreme element.
 typedef struct { value_t best; index_t position; } State;
 
 INLINE State empty() {
@@ -175,7 +182,7 @@ INLINE State empty() {
     return none;
 }
 
-// `x` is better or NaN, and `y` is not NaN.
+// Whether `x` is better than `y` or is NaN. It is always false if `y` is NaN.
 INLINE int wins(value_t x, value_t y) { return !(LARGEST ? x <= y : x >= y) & (y == y); }
 
 INLINE State merge(State a, State b) {
@@ -183,14 +190,14 @@ INLINE State merge(State a, State b) {
     return a;
 }
 
-// Positions rise, so a tie changes nothing.
+// Positions arrive in increasing order, so on a tie the state already has the first one.
 INLINE State push(State state, value_t x, index_t position) {
     State single = {x, position};
     if (wins(x, state.best)) return single;
     return state;
 }
 
-// If no element has won, all are the worst there is.
+// If no element replaced the empty state, every element equals WORST, so the answer is 0.
 INLINE i64 first_result(State state, i64 count) { return state.position < count ? state.position : 0; }
 
 #else

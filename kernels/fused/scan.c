@@ -1,9 +1,12 @@
-// Running totals of the expression along its columns (ALONG_COLUMNS) or down its rows.
+// Computes the running totals (a prefix scan) of the expression along its columns (ALONG_COLUMNS)
+// or down its rows.
 //
-// A long axis is cut into splits, and the kernel runs twice. Without `out` it writes each split's
-// total. Those are scanned in turn, and the second run starts each split from the one before. So
-// the work is linear, no block waits for another, and no order depends on timing. With LOOKS_BACK both
-// runs are one launch, and `totals` is the boards of `look_back.h`.
+// A long axis is cut into splits and scanned by reduce-then-scan. The first launch has no `out`,
+// and writes the total of each split. Those totals are then scanned. The second launch scans each
+// split, starting from the total of the splits before it. The work is linear, no block waits for
+// another, and the order of merging never depends on timing.
+//
+// With LOOKS_BACK, one launch does both passes, and `totals` holds the tables of look_back.h.
 
 INLINE void store_values(GLOBAL output_t *to, const value_t *values, int count) {
     UNROLLED for (int first = 0; first < LANES; first += PACK) {
@@ -13,7 +16,8 @@ INLINE void store_values(GLOBAL output_t *to, const value_t *values, int count) 
     }
 }
 
-// To scan the splits' totals, where a state is more than one value, the input and the output hold states.
+// With TAKES_STATES, the input and the output hold states. This is how the splits' totals are
+// scanned when a state is more than one value.
 #if TAKES_STATES
 #define STATE_AT(position, fetched, lane) ((GLOBAL const State *)in0)[(position) + (lane)]
 
@@ -31,16 +35,17 @@ INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states
 }
 #endif
 
-// The second run starts at the end, where the first one left its input in the cache.
+// The second launch runs backwards, because the end of the input is still in the cache.
 #define BLOCK ((index_t)(!LOOKS_BACK && out && totals ? block_from_end() : block_id()))
 #define EACH_ITEM UNROLLED for (int item = 0; item < ITEMS; item++)
 #define ALL_LANES UNROLLED for (int lane = 0; lane < LANES; lane++)
 
 #if ALONG_COLUMNS
 
-// A team takes its split in rounds of ITEMS stretches, in each of which a thread has LANES neighbours.
-// So many wide states would not fit in registers, so a round is taken in plain values. If they leave
-// the range, it is taken again in states, a stretch at a time.
+// A team scans its split in rounds. A round has ITEMS segments, and each thread holds LANES
+// adjacent elements of each segment. That many wide states would not fit in registers, so a round
+// is first computed in plain values. If those overflow or underflow, the round is repeated in
+// states, one segment at a time.
 typedef struct { value_t of[ITEMS]; } Items;
 
 INLINE value_t guarded_join(value_t a, value_t b) { return guard(join(a, b)); }
@@ -64,7 +69,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
     index_t unit = BLOCK * (THREADS >> plan.team_bits) + (thread_id() >> plan.team_bits);
 #if LOOKS_BACK
-    // Even blocks take totals, and odd ones scan.
+    // Even blocks compute totals, and odd blocks scan.
     if (totals) {
         if (unit % 2 == 0) out = 0;
         unit = out ? unit / 2 - (index_t)plan.lead : unit / 2;
@@ -74,7 +79,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
     index_t row = divide(unit, plan.splits), split = unit - row * (index_t)plan.splits.value;
     index_t columns = row < (index_t)plan.outer ? (index_t)plan.count : 0;
 #if LOOKS_BACK
-    Level board = {(u64 *)totals + row * plan.board_words, (index_t)plan.splits.value, split};
+    Level table = {(u64 *)totals + row * plan.table_words, (index_t)plan.splits.value, split};
     State carry = empty();
 #else
     State carry = out && totals && columns && split ? totals[unit - 1] : empty();
@@ -91,67 +96,68 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
             EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
         }
 #if LOOKS_BACK
-        // Such a split is one round, whose loads are in flight during the wait.
-        if (out && totals) carry = look_back(board);
+        // A split that looks back has only one round, and its loads are in flight during the wait.
+        if (out && totals) carry = look_back(table);
 #endif
 
         State at_start = carry;
-        int is_sound = !TAKES_STATES;
+        int is_in_range = !TAKES_STATES;
 #if !TAKES_STATES
-        value_t values[ITEMS][LANES], nothing = value_of(empty());
+        value_t values[ITEMS][LANES], identity = value_of(empty());
         Items mine, before;
         EACH_ITEM {
-            before.of[item] = mine.of[item] = nothing;
+            before.of[item] = mine.of[item] = identity;
             ALL_LANES {
-                value_t x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : nothing;
+                value_t x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : identity;
                 values[item][lane] = mine.of[item] = guarded_join(mine.of[item], x);
             }
         }
 #ifdef WIDE_STATE
-        // A sum or product may be taken in any order, so a total alone needs few exchanges.
+        // Sums and products are commutative, so a total alone needs one team merge and no scan.
         if (!out) {
-            value_t total = nothing;
+            value_t total = identity;
             EACH_ITEM total = guarded_join(total, mine.of[item]);
             total = join_team(total, 1, team, (LOCAL value_t *)scratch);
             carry = merge(carry, state_of(total));
-            is_sound = isfinite(total);
+            is_in_range = isfinite(total);
         } else
 #endif
         {
-            Items stretches = scan_items(mine, &before, team, scratch);
+            Items segments = scan_items(mine, &before, team, scratch);
             EACH_ITEM {
                 value_t earlier = guarded_join(value_of(carry), before.of[item]);
                 ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
                 if (out) store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
-                carry = merge(carry, state_of(stretches.of[item]));
+                carry = merge(carry, state_of(segments.of[item]));
 #ifdef WIDE_STATE
-                // Whatever left the range has spread to one of these, unless it is a result itself.
-                is_sound &= isfinite(stretches.of[item]) & isfinite(earlier);
+                // An overflow or underflow shows in one of these two, unless it is in a result
+                // itself.
+                is_in_range &= isfinite(segments.of[item]) & isfinite(earlier);
 #endif
             }
         }
 #endif
 
 #ifdef WIDE_STATE
-        int redone = any_thread(!is_sound, team > WARP, &vote) ? ITEMS : 0;
-        if (redone) carry = at_start;
-        ROLLED for (int item = 0; item < redone; item++) {
+        int retries = any_thread(!is_in_range, team > WARP, &vote) ? ITEMS : 0;
+        if (retries) carry = at_start;
+        ROLLED for (int item = 0; item < retries; item++) {
             Lanes again = fetch_lanes(INPUT_ARGS &op, COUNT ? row : 0, COUNT ? COLUMN : 0, COUNT, 0);
             State states[LANES], own = empty(), earlier = empty();
             ALL_LANES {
                 State x = lane < COUNT ? STATE_AT((i64)row * columns + COLUMN, &again, lane) : empty();
                 states[lane] = own = merge(own, x);
             }
-            State stretch = scan_states(own, &earlier, team, (LOCAL State *)scratch);
+            State segment = scan_states(own, &earlier, team, (LOCAL State *)scratch);
             earlier = merge(carry, earlier);
             ALL_LANES states[lane] = merge(earlier, states[lane]);
             if (out) store_states(out, (i64)row * columns + COLUMN, states, COUNT);
-            carry = merge(carry, stretch);
+            carry = merge(carry, segment);
         }
 #endif
     }
 #if LOOKS_BACK
-    if (!out) post_total(board, carry);
+    if (!out) publish_total(table, carry);
 #else
     if (!out && columns && member == 0) totals[unit] = carry;
 #endif
@@ -159,7 +165,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
 
 #else
 
-// A thread takes LANES columns down one split, ITEMS rows at a time.
+// Each thread scans LANES columns down one split, and loads ITEMS rows at a time.
 KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, ScanPlan plan) {
     begin_kernel();
     load_operands();

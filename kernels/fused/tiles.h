@@ -1,7 +1,8 @@
-// Reading an input that is dense along the second to last axis, not the last.
+// A tiled transpose, for an input that is dense along the second to last axis instead of the last.
 //
-// The block copies a square of it to shared memory along the dense axis, and reads it back along
-// the other. One element of padding keeps both directions out of each other's banks.
+// The block copies a square tile to shared memory along the dense axis, and reads it back along the
+// other axis, so that global reads are coalesced. Padding each line of the tile by one element
+// avoids bank conflicts.
 
 #define TILE_PITCH (TILE + 1)
 #define STAGED_PER_THREAD (TILE * TILE / THREADS)

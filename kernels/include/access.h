@@ -1,12 +1,14 @@
-// How a fused kernel finds and moves its elements.
+// Index arithmetic, loads and stores for the fused kernels.
 //
-// The axes form two groups, ROW_RANK of them counted by `row` and the rest by `column`. A thread
-// moves a pack of PACK neighbours along the last axis at once, with 16-byte accesses if it can.
+// The axes form two groups: `row` indexes the first ROW_RANK axes, and `column` the rest. A thread
+// loads or stores a pack of PACK adjacent elements along the last axis at once, with 16-byte
+// accesses where it can. Each element of a pack is a lane.
 
-// `index_t` is i32 unless a count or a distance needs more.
+// A coordinate on each axis. `index_t` is i32, unless a count or a distance needs 64 bits.
 typedef struct { index_t axis[RANK]; } Position;
 
-// A kernel gets its `Operands` as `op`. At high ranks they can pass the device's limit on arguments.
+// A kernel gets its `Operands` as `op`. At high ranks the struct can exceed the device's limit on
+// arguments, and then it comes in a buffer.
 #if OPERANDS_IN_MEMORY
 #define OPERANDS_PARAM GLOBAL const Operands *operands
 #define load_operands() Operands op = *operands
@@ -15,12 +17,14 @@ typedef struct { index_t axis[RANK]; } Position;
 #define load_operands()
 #endif
 
+// Divides by a multiplication and a shift if indices have 32 bits. `Divisor::new` makes the
+// constants.
 INLINE index_t divide(index_t n, Divisor by) {
     if (sizeof(index_t) == 8) return n / (index_t)by.value;
     return (high_product((u32)n, (u32)by.magic) + (u32)n) >> (u32)(by.magic >> 32);
 }
 
-// Spreads `flat` over the axes from `first` to `last`.
+// Converts the index `flat` to coordinates on the axes from `first` to `last`.
 INLINE void unravel(const Operands *op, index_t flat, int first, int last, Position *at) {
     UNROLLED for (int axis = RANK - 1; axis >= 0; axis--) {
         if (axis < first || axis > last) continue;
@@ -43,8 +47,9 @@ INLINE index_t displacement(const Operands *op, int set, Position at) {
     return sum;
 }
 
-// The storage position of an operand's element. Added to a pointer term by term, the first is the
-// same for all threads, and the second takes one instruction.
+// The storage position of an operand's element. The sum has no parentheses on purpose, so that its
+// terms are added to a pointer one by one. The first is the same for all threads, and the second
+// then takes one instruction.
 #define place(op, operand, set, at) (op)->offsets[operand] + displacement(op, set, at)
 
 #define WHOLE (PACK + 1)
@@ -52,9 +57,10 @@ INLINE index_t displacement(const Operands *op, int set, Position at) {
 #define EACH_LANE UNROLLED for (int lane = 0; lane < PACK; lane++)
 #define EACH_WORD(T, Word) UNROLLED for (int word = 0; word < PACK * sizeof(T) / sizeof(Word); word++)
 
-// Defines packs of `T`, moved in `Word`s. Only the first `count` lanes exist in memory; a load
-// fills the others with copies of the last. Alignment is tested at run time, so a new offset or
-// length needs no new kernel. A caller that has made the test itself passes a `count` of WHOLE.
+// Defines a pack of `T`, and its loads and stores, which move one `Word` at a time. Only the first
+// `count` lanes exist in memory, and a load fills the others with copies of the last. Alignment is
+// tested at run time, so a new offset or length needs no new kernel. A caller that has already
+// tested the alignment passes WHOLE as `count`.
 #define DEFINE_PACK(T, Word)                                                                       \
     typedef union { T lanes[PACK]; Word words[PACK * sizeof(T) / sizeof(Word)]; } Pack_##T;        \
                                                                                                    \

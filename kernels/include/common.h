@@ -1,6 +1,9 @@
 // Types, conversions and arithmetic that every kernel may use.
 //
-// The structs that kernels take, such as `MapPlan`, are generated from src/backend/gpu/codegen/parameters.rs.
+// The structs that kernels take, such as `MapPlan`, are generated from
+// src/backend/gpu/codegen/parameters.rs. Settings such as THREADS, PACK and `value_t` are defined
+// by source.rs in the same folder. src/backend/gpu/plans/mod.rs explains the terms pack, lane,
+// item, team and split.
 
 // 16-bit floats are carried as bits and widened for any arithmetic.
 typedef u16 f16;
@@ -12,7 +15,8 @@ typedef u16 bf16;
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
-// For a pass between two that go forwards: each then starts where the last left its data in the cache.
+// Numbers the blocks backwards. When consecutive kernels run in opposite directions, each starts on
+// the data that the previous kernel left in the cache.
 #define block_from_end() (block_count() - 1 - block_id())
 
 #define LOWEST_u8 0
@@ -38,7 +42,7 @@ typedef u16 bf16;
 #define LEAST_NORMAL_f32 0x1p-126f
 #define LEAST_NORMAL_f64 0x1p-1022
 
-// The constants of `Range` in src/backend/cpu/range.rs, which explains them.
+// These mirror `Range` in src/backend/cpu/kernels/reductions/range.rs, which explains them.
 #define LEAST_f32 0x1p-149f
 #define LEAST_f64 0x1p-1074
 #define SCALE_UP_f32 0x1p90f
@@ -51,10 +55,11 @@ typedef u16 bf16;
 #define LARGE_FRACTION_f64 0x1p500
 #define SMALL_FRACTION_f32 0x1p-60f
 #define SMALL_FRACTION_f64 0x1p-500
-// That constant of the kernel's own type.
+// Picks the version of a constant or function for `value_t`: OF_VALUE(LEAST) can be LEAST_f32.
 #define OF_VALUE(name) PASTE(name##_, value_t)
 
-// Rust's `as` from a float to an integer. C leaves NaN and values out of range undefined.
+// Converts a float to an integer like Rust's `as`. A C cast is undefined for NaN and for values out
+// of range.
 #define SATURATE(To, From, x)                               \
     (x != x                      ? (To)0                    \
      : x <= (From)LOWEST_##To    ? (To)LOWEST_##To          \
@@ -70,7 +75,8 @@ INLINE bf16 bf16_from_f32(f32 x) {
 }
 
 #ifdef HAS_F64
-// Sets the last bit if anything was lost, so that rounding on to 16 bits is not a second rounding.
+// Rounds to odd: truncates, and sets the last bit if anything was lost. Rounding the result to 16
+// bits then has no double-rounding error.
 INLINE f32 narrow_to_odd(f64 x) {
     f32 nearest = (f32)x;
     if ((f64)nearest == x || x != x) return nearest;
@@ -78,7 +84,8 @@ INLINE f32 narrow_to_odd(f64 x) {
 }
 #endif
 
-// Sets `theirs` to the `mine` of the thread whose number differs in the bit `apart`.
+// Sets `theirs` to the value of `mine` in thread `thread_id() ^ apart`. It uses a shuffle within a
+// warp, and shared memory otherwise.
 #define EXCHANGE(theirs, mine, apart, scratch)   \
     if (WARP > 1 && apart < WARP) {              \
         theirs = swap_in_warp(mine, apart);      \
@@ -89,9 +96,10 @@ INLINE f32 narrow_to_odd(f64 x) {
         block_barrier();                         \
     }
 
-// Defines `name(mine, from, to, scratch)`, which merges the values of the threads whose numbers
-// differ only in the bits from `from` up to below `to`, both powers of two. All of them get the
-// result, merged in a fixed order. Every thread of the block must make the call.
+// Defines `name(mine, from, to, scratch)`, a butterfly all-reduce. It merges the values of the
+// threads whose numbers differ only in the bits `from`, `2 * from` and so on, below `to`. Both
+// bounds are powers of two. Each of those threads gets the result, merged in a fixed order. Every
+// thread of the block must make the call.
 #define DEFINE_TEAM_MERGE(name, State, merge)                                    \
     INLINE State name(State mine, int from, int to, LOCAL State *scratch) {      \
         for (int apart = from; apart < to; apart *= 2) {                         \
@@ -104,8 +112,9 @@ INLINE f32 narrow_to_odd(f64 x) {
         return mine;                                                             \
     }
 
-// Defines `name(mine, before, team, scratch)`, which merges the values of `team` neighbouring
-// threads likewise. It also merges those of the threads below this one into `*before`.
+// Defines `name(mine, before, team, scratch)`, a butterfly scan over `team` adjacent threads. It
+// returns the team's total, and merges the values of the lower-numbered threads into `*before`.
+// Every thread of the block must make the call.
 #define DEFINE_TEAM_SCAN(name, State, merge)                                     \
     INLINE State name(State mine, State *before, int team, LOCAL State *scratch) { \
         for (int apart = 1; apart < team; apart *= 2) {                          \

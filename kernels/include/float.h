@@ -1,29 +1,31 @@
-// Helpers for the table of operations. Included once for each float type `T` that needs them.
+// Helpers for the operations in src/ir/table.rs. This file is included once for each float type `T`
+// that needs them.
 
 #define NAMED(name) PASTE(name##_, T)
 
 INLINE u8 NAMED(sign_bit)(T x) { return PASTE(T, _to_bits)(x) >> (8 * sizeof(T) - 1); }
 
-// The largest normal power of two up to the magnitude, or 1 for zero and NaN. Its reciprocal is normal too.
+// The largest normal power of two that is at most |x|, or 1 for zero and NaN. The result is clamped
+// so that it and its reciprocal are both normal.
 INLINE T NAMED(power_of_two)(T x) {
     T size = fmin(fmax(fabs(x), NAMED(LEAST_NORMAL)), 1 / NAMED(LEAST_NORMAL));
     T power = PASTE(T, _from_bits)(PASTE(T, _to_bits)(size) & PASTE(T, _to_bits)((T)INFINITY));
     return fabs(x) > 0 ? power : (T)1;
 }
 
-// Only ever exponentiates downwards, so nothing overflows.
+// The argument of `exp` is never positive, so nothing overflows.
 INLINE T NAMED(sigmoid)(T x) {
     T small = exp(-fabs(x));
     return (x >= 0 ? (T)1 : small) / (1 + small);
 }
 
 INLINE T NAMED(logaddexp)(T x, T y) {
-    // Equal infinities have no difference.
+    // Subtracting equal infinities would give NaN.
     T gap = x == y ? (T)0 : fabs(x - y);
     return (x > y ? x : y) + log1p(exp(-gap));
 }
 
-// `x * gate`, where a closed gate wins over an infinite `x`.
+// `x * gate`, except that a zero gate gives -0 even if `x` is infinite.
 INLINE T NAMED(gated)(T x, T gate) { return gate == 0 ? -gate : x * gate; }
 
 INLINE T NAMED(gelu)(T x) { return NAMED(gated)(x, (T)0.5 * erfc(x * (T)-0.70710678118654752440)); }
@@ -34,7 +36,8 @@ INLINE T NAMED(gelu_tanh)(T x) {
     return NAMED(gated)(x, NAMED(sigmoid)(x * factor));
 }
 
-// Some drivers overflow just below the largest finite result, where Stirling's first terms are exact.
+// Some drivers' `lgamma` overflows just below the largest finite result. For such large `x`, the
+// leading terms of Stirling's formula are accurate to full precision.
 INLINE T NAMED(log_gamma)(T x) { return x > (T)1e30 ? x * (log(x) - 1) : lgamma(x); }
 
 INLINE T NAMED(remainder)(T x, T y) {

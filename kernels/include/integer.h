@@ -1,5 +1,5 @@
-// Helpers for the table of operations. Included once for each integer type `T` that needs them.
-// Arithmetic is done in the unsigned type `U`, where overflow wraps.
+// Helpers for the operations in src/ir/table.rs. This file is included once for each integer type
+// `T` that needs them. Arithmetic is done in the unsigned type `U`, where overflow wraps.
 
 #define NAMED(name) PASTE(name##_, T)
 #define IS_MINUS_ONE(x) (x < 0 && x == (T)-1)

@@ -31,16 +31,17 @@ typedef double f64;
 #define count_up(counter) atomicAdd(counter, 1u)
 #define count_ones(bits) __popc(bits)
 
-// From Hopper on, a kernel's blocks are placed while the one before it drains, which hides the gap
-// between them. Every kernel begins with this, and touches no memory before.
+// Programmatic dependent launch: from Hopper on, a kernel's blocks can be scheduled while the
+// previous kernel finishes, which hides the gap between launches. This macro waits for the previous
+// kernel, so every kernel must call it before touching memory.
 #if __CUDA_ARCH__ >= 900
 #define begin_kernel() asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
 #else
 #define begin_kernel()
 #endif
 
-// Keeps the loads above this point. The compiler would sink them past the branch in each division,
-// and wait for them one by one.
+// A compiler barrier that keeps earlier loads above this point. Without it, the compiler moves the
+// loads below the branch in each division, and then waits for them one by one.
 #define issue_loads() asm volatile("" ::: "memory")
 
 #define INFINITY __int_as_float(0x7f800000)
@@ -51,11 +52,11 @@ typedef double f64;
 #define f64_to_bits(x) ((u64)__double_as_longlong(x))
 #define high_product(a, b) __umulhi(a, b)
 
-// Within 2 ulp, for divisors of moderate size.
+// Accurate to 2 ulp in `f32`, for divisors of moderate size.
 INLINE f32 quick_divide(f32 a, f32 b) { return __fdividef(a, b); }
 INLINE f64 quick_divide(f64 a, f64 b) { return a / b; }
 
-// What fast math uses: the hardware's own approximations.
+// The hardware's approximations, which fast math uses.
 #define fast_exp __expf
 #define fast_log __logf
 #define fast_log2 __log2f
@@ -86,14 +87,15 @@ template <typename T> INLINE T swap_in_warp(T mine, int distance) {
     return parts.value;
 }
 
-// Whether `flag` holds in any thread of the block or, if that is enough, of the warp. All of them make the call.
+// Whether `flag` is set in any thread of the block or, if `of_block` is false, of the warp. All of
+// those threads must make the call.
 #define any_thread(flag, of_block, vote) ((of_block) ? __syncthreads_or(flag) : __any_sync(0xffffffff, flag))
 
-// A bit for each thread of the warp whose byte equals this thread's.
+// Returns a mask with a bit for each thread of the warp whose `byte` equals this thread's.
 INLINE u32 equals_in_warp(u32 byte, u32 *scratch) {
     u32 equals = ~0u;
     UNROLLED for (int bit = 0; bit < 8; bit++) {
-        // Written in C, this makes a whole sort a fifth slower.
+        // This is PTX because the same code in C makes a whole sort a fifth slower.
         u32 agreeing;
         asm volatile("{ .reg .pred is_set; and.b32 %0, %1, %2; setp.ne.u32 is_set, %0, 0;"
                      "  vote.sync.ballot.b32 %0, is_set, 0xffffffff; @!is_set not.b32 %0, %0; }"

@@ -1,6 +1,6 @@
 // The OpenCL C 1.2 dialect. The other files use only what this one and prelude_cuda.h both define.
 
-// A multiply-add formed across two operations would round differently from the host.
+// Fusing a multiplication and an addition into an FMA would round differently from the host.
 #pragma OPENCL FP_CONTRACT OFF
 
 typedef uchar u8;
@@ -19,7 +19,7 @@ typedef double f64;
 #endif
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
-// oclgrind cannot interpret what forced inlining leaves behind, so its run sets this itself.
+// Oclgrind cannot interpret the code that forced inlining produces, so INLINE can be overridden.
 #ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
 #endif
@@ -48,7 +48,7 @@ typedef double f64;
 #define high_product(a, b) mul_hi(a, b)
 #define quick_divide(a, b) ((a) / (b))
 
-// What fast math uses: the hardware's own approximations.
+// The hardware's approximations, which fast math uses.
 #define fast_exp native_exp
 #define fast_log native_log
 #define fast_log2 native_log2
@@ -70,8 +70,8 @@ INLINE u16 f16_from_f32(f32 x) {
 #define WARP 1
 #define swap_in_warp(mine, distance) (mine)
 
-// Whether `flag` holds in any thread of the block. All of them make the call, and a barrier must come
-// between two calls.
+// Whether `flag` is set in any thread of the block. Every thread must make the call, and a barrier
+// must come between two calls.
 INLINE int any_thread(int flag, int of_block, LOCAL int *vote) {
     if (thread_id() == 0) *vote = 0;
     block_barrier();
@@ -80,8 +80,8 @@ INLINE int any_thread(int flag, int of_block, LOCAL int *vote) {
     return *vote;
 }
 
-// A bit for each of 32 neighbouring threads whose byte equals this thread's. A barrier must come
-// between two calls.
+// Returns a mask with a bit for each thread in this group of 32 whose `byte` equals this thread's.
+// A barrier must come between two calls.
 INLINE u32 equals_in_warp(u32 byte, LOCAL u32 *scratch) {
     scratch[thread_id()] = byte;
     block_barrier();
@@ -91,5 +91,5 @@ INLINE u32 equals_in_warp(u32 byte, LOCAL u32 *scratch) {
     return equals;
 }
 
-// Drivers for processors take very long to compile many barriers.
+// OpenCL drivers for CPUs take very long to compile a kernel with many barriers.
 #define UNROLLED_AROUND_BARRIERS ROLLED

@@ -1,5 +1,6 @@
-// Philox4x32-10, as in src/expr/random.rs. Neighbouring positions share a block of four words;
-// when a thread's positions are known to be aligned, the compiler computes that block once.
+// The Philox4x32-10 counter-based generator, as in src/ir/generators/random.rs. Adjacent positions
+// share a block of four words. When a thread's positions are known to be aligned, the compiler
+// computes that block once.
 
 typedef struct { u32 a, b, c, d; } Block;
 

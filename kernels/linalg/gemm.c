@@ -1,20 +1,22 @@
 // c = alpha * a * b + beta * c for a batch of matrices with any strides.
 //
-// A block computes a 128 by 128 tile of c, and each thread 8 by 8 of that in registers. The block
-// walks along k in slices of DEPTH, which it stages in shared memory; the next slice is on its way
-// from global memory while the current one is multiplied.
+// This is a shared-memory tiled product with register blocking. A block computes a 128 by 128 tile
+// of c, and each thread keeps 8 by 8 of those sums in registers. The block walks along k in slices
+// of DEPTH, which it stages in shared memory. The next slice is prefetched into registers while the
+// current one is multiplied.
 
 #define SIDE 128
 #define DEPTH (64 / (int)sizeof(value_t))
 #define LOADS (SIDE * DEPTH / THREADS)
 
-// A matrix, seen as lines that run along k: the rows of a and the columns of b.
+// Four adjacent values, aligned so that a thread can read them with vector loads.
 typedef struct ALIGNED(16) { value_t at[4]; } Quad;
-// The spare quad spreads the stores of one line over the banks.
+// A slice of a matrix, which is seen as lines that run along k: the rows of a or the columns of b.
+// The extra quad is padding against bank conflicts when one line is stored.
 typedef struct { Quad quads[DEPTH][SIDE / 4 + 1]; } Slice;
 
-// Which of a slice's elements is a thread's load number `i`. Neighbouring threads follow the
-// direction in which the matrix is dense.
+// The line and the depth, within a slice, of a thread's load number `i`. Adjacent threads follow
+// the direction in which the matrix is dense, so the loads are coalesced.
 INLINE int line_of(int dense_in_depth, int i) {
     return dense_in_depth ? thread_id() / DEPTH + i * (THREADS / DEPTH) : thread_id() % SIDE;
 }

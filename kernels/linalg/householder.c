@@ -1,4 +1,5 @@
-// QR factors of small column-major matrices by Householder reflections, a matrix to a thread.
+// QR factorisation of small column-major matrices by Householder reflections. Each thread
+// factorises one matrix.
 
 // Multiplies the `len` elements of `x` by I - tau v v', where `v` starts with an implied 1.
 INLINE void reflect(GLOBAL value_t *x, GLOBAL const value_t *v, value_t tau, int len) {
@@ -9,7 +10,8 @@ INLINE void reflect(GLOBAL value_t *x, GLOBAL const value_t *v, value_t tau, int
     for (int i = 1; i < len; i++) x[i] = fma(-dot, v[i], x[i]);
 }
 
-// Leaves in `x` its length, signed, and the `v` that reflects it onto its first axis. Returns `tau`.
+// Finds the reflection that maps `x` onto the first axis, and returns its `tau`. Overwrites `x[0]`
+// with the signed length of `x`, and the rest of `x` with the rest of `v`.
 INLINE value_t make_reflector(GLOBAL value_t *x, int len) {
     value_t largest = 0, squares = 0;
     for (int i = 1; i < len; i++) largest = fmax(largest, fabs(x[i]));

@@ -8,7 +8,7 @@ KERNEL order_rows(GLOBAL i64 *order, GLOBAL i64 *swap_counts, GLOBAL const i32 *
     swaps += matrix * plan.swaps;
     int row = (int)(thread - matrix * plan.rows), place = row, count = 0;
     for (int step = 0; step < (int)plan.swaps; step++) {
-        // They count from 1. NaN in the matrix can leave one without a valid row.
+        // LAPACK counts rows from 1. A NaN in the matrix can produce a swap with an invalid row.
         int other = swaps[step] - 1;
         if (other < step || other >= (int)plan.rows) other = step;
         count += other != step;

@@ -1,11 +1,12 @@
-// The order of elements, as unsigned keys of their size. `SortKey` in src/expr/ordering.rs is its twin.
+// Maps elements to unsigned keys of the same size, whose order is the sort order. The host's
+// version is `SortKey` in src/ir/ordering.rs.
 //
 // Kernels move the elements' own bits and work out keys as they go, so -0 and NaN arrive unchanged.
 
 #define WORD_BITS (8 * (int)sizeof(word_t))
 #define SIGN ((word_t)1 << (WORD_BITS - 1))
 #define LAST_KEY ((word_t)~(word_t)0)
-// Radix passes take one byte of the key, and a block has a thread for each value of that.
+// A radix pass takes one byte of the key, and a block has one thread for each value of that byte.
 #define DIGITS 256
 
 INLINE word_t key_of(word_t bits, KeyOrder order) {
@@ -18,7 +19,7 @@ INLINE word_t key_of(word_t bits, KeyOrder order) {
 #endif
 }
 
-// An element that has this key.
+// The inverse of `key_of`: returns the bits of an element that has this key.
 INLINE word_t bits_of(word_t key, KeyOrder order) {
     word_t bits = key ^ (word_t)order.flip;
 #if IS_FLOAT

@@ -1,6 +1,8 @@
-// Writes or adds rows of values to places in a target. src/backend/cpu/scatter.rs is its twin.
+// Writes or adds rows of values to places in a target. The host's version is
+// src/backend/cpu/kernels/scatter.rs.
 //
-// Entries with one place are neighbours, so no two threads meet and nothing needs atomics.
+// Entries with the same place are adjacent, and form a run. In each launch only one thread writes a
+// given element, so no atomics are needed and the order of additions is fixed.
 
 #define SCATTER_PARAMS                                                                     \
     GLOBAL value_t *target, GLOBAL const i64 *places, GLOBAL const i64 *columns,           \
@@ -19,8 +21,9 @@ KERNEL write_runs(SCATTER_PARAMS, ScatterPlan plan) {
     TARGET(place) = values ? values[POSITION(entry)] : (value_t)POSITION(entry);
 }
 
-// A thread sums the runs in one column of CHUNK entries. The last run may go on in the next chunk,
-// so it becomes an entry of the next launch. Long runs are thus summed as a tree.
+// A segmented sum: each thread sums the runs in one column of CHUNK entries. The last run may
+// continue in the next chunk, so its sum becomes an entry of the next launch. Long runs are thus
+// summed as a tree.
 KERNEL add_runs(SCATTER_PARAMS, GLOBAL i64 *open_places, GLOBAL value_t *open_sums, ScatterPlan plan) {
     begin_kernel();
     i64 thread = (i64)block_id() * THREADS + thread_id();

@@ -1,4 +1,4 @@
-// Where each needle belongs in its sorted row, by bisection.
+// Binary search: each thread finds where one needle belongs in its sorted row.
 
 KERNEL search(GLOBAL i64 *out, GLOBAL const word_t *sorted, GLOBAL const word_t *needles, SearchPlan plan) {
     begin_kernel();

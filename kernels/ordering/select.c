@@ -1,10 +1,12 @@
-// Finds the elements that given ranks of long rows would hold if sorted, and moves nothing.
+// Radix select: finds the elements that given ranks of long rows would hold if the rows were
+// sorted, without moving any element.
 //
-// Their keys are settled a byte at a time, from the top. `count_candidates` counts the next digit of
-// the keys that start as the answer does so far, and `choose_digit` finds the digit that holds the
-// rank. Ranks come in pairs, which share one reading of the row.
+// The answer's key is found one byte at a time, from the most significant. `count_candidates`
+// builds a histogram of the next digit, over the keys that match the prefix found so far.
+// `choose_digit` then finds the bin that contains the rank. Ranks come in pairs, and each pair
+// shares one read of the row.
 
-// The top bytes of a key, and the rank among the keys that have them.
+// The state of one search: the prefix found so far, and the rank among the keys with that prefix.
 typedef struct { u64 prefix; i64 rank; } Search;
 
 #define IS_FIRST_PASS (plan.shift == WORD_BITS - 8)
@@ -16,9 +18,9 @@ KERNEL count_candidates(GLOBAL u32 *counts, GLOBAL const word_t *in, GLOBAL cons
     i64 pair = (u32)block_id() / (u32)plan.splits, split = block_id() - pair * plan.splits;
     int size = (int)MIN(plan.split_length, plan.length - split * plan.split_length);
     in += plan.offset + pair / plan.pairs * plan.length + split * plan.split_length;
-    word_t settled = 0, low = 0, high = 0;
+    word_t prefix_mask = 0, low = 0, high = 0;
     if (!IS_FIRST_PASS) {
-        settled = LAST_KEY << (plan.shift + 8);
+        prefix_mask = LAST_KEY << (plan.shift + 8);
         low = (word_t)searches[2 * pair].prefix, high = (word_t)searches[2 * pair + 1].prefix;
     }
     bins[0][thread_id()] = bins[1][thread_id()] = 0;
@@ -29,7 +31,7 @@ KERNEL count_candidates(GLOBAL u32 *counts, GLOBAL const word_t *in, GLOBAL cons
         word_t held[IN_FLIGHT];
         UNROLLED for (int i = 0; i < IN_FLIGHT; i++) held[i] = in[MIN(next + i * THREADS, size - 1)];
         UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
-            word_t key = key_of(held[i], plan.order), prefix = key & settled;
+            word_t key = key_of(held[i], plan.order), prefix = key & prefix_mask;
             if (next + i * THREADS < size && (prefix == low || prefix == high))
                 count_up(&bins[prefix != low][digit_of(key, plan.shift)]);
         }
@@ -42,7 +44,7 @@ KERNEL count_candidates(GLOBAL u32 *counts, GLOBAL const word_t *in, GLOBAL cons
 
 DEFINE_TEAM_SCAN(scan_block, i64, PLUS)
 
-// One block a rank, and one thread a digit.
+// Each block takes one rank, and each thread one digit.
 KERNEL choose_digit(GLOBAL word_t *out, GLOBAL Search *searches, GLOBAL const u32 *counts,
                     GLOBAL const i64 *ranks, SelectPlan plan) {
     begin_kernel();

@@ -1,7 +1,9 @@
-// One pass of a radix sort of long rows: a stable reordering by one byte of the keys.
+// One pass of a least-significant-digit radix sort of long rows: a stable reordering by one byte of
+// the keys.
 //
-// `count_digits` counts each tile's digits. A scan of those counts, digit by digit and then tile by
-// tile, says where each tile's share of a digit ends. `place_digits` then moves the elements there.
+// `count_digits` builds a histogram of each tile's digits. The scan kernel then sums those counts,
+// ordered by digit and within a digit by tile. That gives the position at which each tile's
+// elements with each digit end. `place_digits` moves the elements there.
 
 #define TILE (THREADS * ITEMS)
 #define WARPS (THREADS / 32)
@@ -9,7 +11,7 @@
 
 typedef struct { i64 row, column, first, counter; int size; } Tile;
 
-// A block's tile, and where the count of this thread's digit lies.
+// Finds a block's tile. `counter` is the index of the tile's count for this thread's digit.
 INLINE Tile find_tile(const SortLongPlan *plan, u32 block) {
     Tile tile;
     tile.row = block / (u32)plan->tiles;
@@ -50,7 +52,7 @@ KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const wo
     Tile tile = find_tile(&plan, block_id());
     in += plan.offset + tile.first;
     int warp = thread_id() / 32, lane = thread_id() % 32;
-    // A warp has a stretch of the tile, and takes 32 neighbours of it at a time.
+    // Each warp takes a contiguous part of the tile, 32 adjacent elements at a time.
 #define POSITION ((warp * ITEMS + item) * 32 + lane)
 
     word_t held[ITEMS];
@@ -59,10 +61,11 @@ KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const wo
     UNROLLED for (int other = 0; other < WARPS; other++) counters[other][thread_id()] = 0;
     block_barrier();
 
-    // Each element's digit, and above it how many of the warp's earlier ones have that digit.
+    // Each entry is `rank * DIGITS + digit`, where `rank` counts the warp's earlier elements with
+    // the same digit.
     u32 ranked[ITEMS];
     UNROLLED_AROUND_BARRIERS for (int item = 0; item < ITEMS; item++) {
-        // What lies past the end sorts last, and is never written.
+        // Positions past the end get the largest digit, so they sort last. They are never written.
         u32 digit = POSITION < tile.size ? digit_of(key_of(held[item], plan.order), plan.shift) : DIGITS - 1;
         u32 equals = equals_in_warp(digit, scratch), earlier = counters[warp][digit];
         u32 rank = earlier + count_ones(equals & ((1u << lane) - 1));
@@ -73,7 +76,8 @@ KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const wo
     }
     block_barrier();
 
-    // Each thread lays out one digit: the counters become where each warp's share of it starts.
+    // Each thread takes one digit, and replaces each warp's count with the slot at which that
+    // warp's elements with the digit start.
     u32 total = 0, start = 0, shares[WARPS];
     UNROLLED for (int other = 0; other < WARPS; other++) total += shares[other] = counters[other][thread_id()];
     scan_block(total, &start, THREADS, scratch);

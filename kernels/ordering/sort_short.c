@@ -1,6 +1,7 @@
 // Sorts rows that fit in shared memory, several to a block, with a bitonic network.
 //
-// Rows are padded to a power of two. Ties go by position, which makes the sort stable.
+// Rows are padded to a power of two. Ties are broken by original position, which makes the sort
+// stable.
 
 KERNEL sort_short(GLOBAL word_t *values, GLOBAL i64 *indices, GLOBAL const word_t *in,
                   GLOBAL const i64 *ranks, SortShortPlan plan) {
@@ -19,7 +20,8 @@ KERNEL sort_short(GLOBAL word_t *values, GLOBAL i64 *indices, GLOBAL const word_
     }
     block_barrier();
 
-    // Merges sorted runs of `run` slots. The first step mirrors, so every comparison has one direction.
+    // Merges pairs of sorted runs of `run` slots. The first step of a merge compares mirrored
+    // slots, so that every comparison sorts in ascending order.
     for (int run = 1, apart = 1; run < width;) {
         for (int pair = thread_id(); pair < slots / 2; pair += THREADS) {
             int low = 2 * pair - (pair & (apart - 1));

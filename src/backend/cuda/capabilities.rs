@@ -1,4 +1,4 @@
-//! What CUDA adds to a GPU back end: cuBLAS, cuSOLVER, and work that overlaps.
+//! The optional capabilities of a CUDA device: cuBLAS, cuSOLVER, and concurrent copies and streams.
 
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ impl Blas for Cuda {
         let uses = [reads(product.a.memory), reads(product.b.memory), writes(product.c.memory)];
         let product = Product::clone(product);
         if meter::is_timed() {
-            // Making the handle takes most of a second, which is not the product's.
+            // Creating the handle takes most of a second, so keep it out of the product's timing.
             let (_bound, stream) = (self.context.bind()?, self.streams.current());
             stream.blas.prepare(stream)?;
         }
@@ -102,7 +102,8 @@ impl Concurrency for Gpu<Cuda> {
                     false => driver!(cuMemcpyHtoDAsync_v2(device, host, copy.bytes, stream.handle)),
                 }
             })?;
-            // Without its event, nothing would keep the host's memory alive for the copy.
+            // If recording fails, wait for the copy now. Without the event, nothing would keep the
+            // host's memory alive until the copy ends.
             stream.record(&end).inspect_err(|_| _ = stream.drain())?;
             if copy.is_download {
                 stream.downloads.add(end.clone());
@@ -118,7 +119,7 @@ impl Concurrency for Gpu<Cuda> {
     fn on_own_stream(&self, work: &mut dyn FnMut()) {
         match self.driver.streams.open() {
             Ok(stream) => stream.run(work),
-            // What keeps a stream from opening will be reported by the work, if that needs the device.
+            // If the work needs the device, it will hit the same error and report it.
             Err(_) => work(),
         }
     }

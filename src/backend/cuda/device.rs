@@ -1,4 +1,4 @@
-//! What only a CUDA device offers: streams, pinned memory, and memory shared with other code.
+//! The CUDA-only operations of a device: streams, pinned memory, and memory shared with other code.
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -25,13 +25,14 @@ use crate::ir::Address;
 #[derive(Clone, Copy)]
 pub(crate) struct Device(&'static Gpu<Cuda>);
 
-/// Frees pinned memory.
+/// Owns a block of pinned host memory, and frees it on drop.
 struct PinnedMemory(&'static Context, Address);
 
 impl Drop for PinnedMemory {
     fn drop(&mut self) {
         if let Ok(_bound) = self.0.bind() {
-            // SAFETY: it is ours, and its owner has waited for every copy.
+            // SAFETY: the memory came from `cuMemHostAlloc`, and the `Pinned` that owns this value
+            // has waited for every copy that used it.
             unsafe { driver!(cuMemFreeHost(self.1.0.cast())) };
         }
     }
@@ -50,7 +51,7 @@ impl Device {
         &self.0.driver
     }
 
-    /// One operation of one launch.
+    /// Runs `work`, and counts it as one operation with one launch.
     pub(super) fn launch(
         self,
         kind: OperationKind,
@@ -64,7 +65,7 @@ impl Device {
     pub fn raw_context(self) -> Result<*mut c_void> {
         let bound = self.driver().context.bind()?;
         let handle = bound.handle;
-        // It is to stay current.
+        // Skip the guard's drop, so that the context stays current for the caller.
         std::mem::forget(bound);
         Ok(handle.cast())
     }
@@ -77,12 +78,12 @@ impl Device {
         self.driver().streams.open()
     }
 
-    /// An event after the work so far of the calling thread's stream.
+    /// Records an event that completes after the work now in the calling thread's stream.
     pub fn record(self) -> Result<Event> {
         self.driver().streams.current().record_new(true)
     }
 
-    /// Uninitialised host memory that the bus can reach.
+    /// Allocates uninitialised pinned (page-locked) host memory, which the GPU can copy directly.
     pub fn allocate_pinned(self, dtype: DType, len: usize) -> Result<Buffer> {
         let (context, host) = (self.driver().context.bind()?, cpu::backend());
         if len == 0 {
@@ -103,15 +104,15 @@ impl Device {
             return Err(out_of_memory());
         }
         host.counters().allocations.add(1);
-        // SAFETY: it has that size, and is counted.
+        // SAFETY: the allocation has `bytes` bytes, which have just been counted as in use.
         Ok(unsafe { Buffer::from_parts(host, memory, (dtype, len), bytes, Some(pinned)) })
     }
 
-    /// A buffer on other code's memory, which `owner` keeps alive.
+    /// Wraps memory that other code allocated in a buffer. `owner` keeps the memory alive.
     ///
     /// # Safety
     ///
-    /// `pointer` must be that of `len` elements on this device, aligned to 16 bytes.
+    /// `pointer` must point to `len` elements on this device, and be aligned to 16 bytes.
     pub unsafe fn adopt(
         self,
         pointer: u64,
@@ -127,7 +128,8 @@ impl Device {
         let memory = Allocation::create(pointer, bytes, Origin::Foreign(owner));
         self.driver().streams.allocated(stream, writes(memory));
         self.0.counters.add_in_use(bytes);
-        // SAFETY: the memory is on this device and has `bytes` bytes, which have just been counted.
+        // SAFETY: the caller guarantees that the memory is on this device and has `bytes` bytes.
+        // They have just been counted as in use.
         Ok(unsafe { Buffer::from_parts(self.0, memory, (dtype, len), bytes, None) })
     }
 

@@ -1,4 +1,5 @@
-//! An open CUDA device. It owns the memory pool, the streams and the running tapes.
+//! An open CUDA device, and its implementation of `Driver`. It owns the memory pool, the streams
+//! and the active graph recorders.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,7 @@ use super::driver::grid::Grid;
 use super::driver::info::info;
 use super::driver::module::Function;
 use super::driver::{loader, module, nvml};
-use super::graphs::tape;
+use super::graphs::recorder;
 use super::libraries::nvrtc;
 use super::memory::allocation::{Allocation, device_pointer};
 use super::memory::pool::Pool;
@@ -36,8 +37,9 @@ pub(super) struct Cuda {
     pool: Pool,
     staging: Staging,
     pub streams: Streams,
-    pub tapes: tape::Tapes,
-    /// The stream that graphs are captured from. Nothing else may use it meanwhile, so it is not in `streams`.
+    pub recorders: recorder::Recorders,
+    /// The stream that graphs are captured on. Nothing else may use it during a capture, so it is
+    /// kept out of `streams`.
     pub capture_stream: Mutex<Option<&'static StreamState>>,
 }
 
@@ -63,33 +65,34 @@ impl Cuda {
             pool: Pool::new(context)?,
             staging: Staging::default(),
             streams: Streams::new(context)?,
-            tapes: Default::default(),
+            recorders: Default::default(),
             capture_stream: Default::default(),
         })
     }
 
-    /// Starts a command that a graph can repeat.
+    /// Submits a command that a graph can replay.
     pub fn submit(&self, uses: &[Use], what: Repeatable, enqueue: impl Enqueue) -> Result<()> {
         let pointers: SmallVec<[_; 8]> =
             uses.iter().map(|used| device_pointer(used.memory)).collect();
         let grid = if let Repeatable::Kernel(grid) = &what { Some(grid) } else { None };
-        if !self.tapes.are_running() {
+        if !self.recorders.are_running() {
             return self.streams.in_order(uses, grid, |stream| enqueue(stream, &pointers));
         }
         let enqueue: Arc<dyn Enqueue> = Arc::new(enqueue);
-        self.tapes.observe(&self.streams, uses, Ok((&enqueue, what)))?;
+        self.recorders.observe(&self.streams, uses, Ok((&enqueue, what)))?;
         self.streams.in_order(uses, grid, |stream| enqueue(stream, &pointers))
     }
 
-    /// For a command that a graph cannot repeat. `what` names it in that error.
+    /// Submits a command that a graph cannot replay. If a graph would need it, this fails, and
+    /// `what` names the command in the error.
     pub fn submit_once<R>(
         &self,
         uses: &[Use],
         what: &str,
         enqueue: impl FnOnce(&'static StreamState) -> Result<R>,
     ) -> Result<R> {
-        if self.tapes.are_running() {
-            self.tapes.observe(&self.streams, uses, Err(what))?;
+        if self.recorders.are_running() {
+            self.recorders.observe(&self.streams, uses, Err(what))?;
         }
         self.streams.in_order(uses, None, enqueue)
     }
@@ -160,7 +163,8 @@ impl Driver for Cuda {
                     .iter()
                     .map(std::ptr::from_ref)
                     .chain(structs.iter().map(|words| words.as_ptr()));
-                // SAFETY: the arguments were planned for this kernel.
+                // SAFETY: the job promises that the arguments were planned for this kernel. A graph
+                // only swaps the pointers for those of its own buffers, which have the same sizes.
                 unsafe { grid.launch(stream, values) }
             },
         )
@@ -177,9 +181,10 @@ impl Driver for Cuda {
         let memory = job.memory;
         // SAFETY: the job gives up one reference, and the address is not used again.
         let Some(allocation) = (unsafe { Allocation::release(memory) }) else { return false };
-        // No tape knows memory that was never written, and a tape itself may be what frees such.
-        if !allocation.is_blank.load(Relaxed) {
-            self.tapes.forget(memory);
+        // Recorders do not track memory that was never written. Skipping it also avoids a deadlock,
+        // because a recorder may free such memory while it holds the lock.
+        if !allocation.is_unwritten.load(Relaxed) {
+            self.recorders.forget(memory);
         }
         // A drop cannot report anything; a lost context shows in the next call.
         _ = self
@@ -207,7 +212,7 @@ impl Driver for Cuda {
         }
         self.pool.flush()?;
         self.streams.synchronize()?;
-        self.pool.shed(&*self.context.bind()?)
+        self.pool.trim_excess(&*self.context.bind()?)
     }
 
     fn trim(&self) -> Result<()> {

@@ -1,7 +1,11 @@
 //! NVIDIA GPUs, through the driver API, which is loaded at run time.
 //!
-//! `driver` wraps the driver's objects. `memory` and `libraries` work on a stream that they are given.
-//! `streams` orders commands, and `graphs` records them. `gpu` owns one of each for a device.
+//! - `driver` wraps the driver's objects.
+//! - `memory` and `libraries` allocate, copy and call the toolkit, on a stream that they are given.
+//! - `streams` orders commands across streams, and `graphs` records and replays them.
+//! - `gpu` owns all of these for one device, and implements the GPU layer's `Driver`.
+//! - `capabilities` offers cuBLAS, cuSOLVER and concurrent copies to the rest of the crate.
+//! - `device` and `user` support the public `cuda` module, including user-written kernels.
 //!
 //! Only cudarc's raw bindings are used. Its safe layer records events around every launch, which
 //! a single stream does not need, and it panics in destructors once a context is lost.
@@ -36,7 +40,7 @@ pub(crate) fn open(ordinal: usize) -> Result<BackendRef> {
     OPENED.open(ordinal, Cuda::new, capabilities::capabilities)
 }
 
-/// Fails unless NVRTC and cuBLAS are there too, in versions that work with the driver and this GPU.
+/// Fails unless NVRTC and cuBLAS are installed, in versions that work with the driver and this GPU.
 pub(crate) fn check_libraries(ordinal: usize) -> Result<()> {
     let physical = PhysicalDevice::new(ordinal)?;
     physical.require(&loader::NVRTC)?;

@@ -24,9 +24,9 @@ pub(crate) enum Language {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Parameter {
-    /// A pointer this many bytes into a buffer.
+    /// A pointer to `offset` bytes into a buffer.
     Memory { memory: Address, offset: usize, is_written: bool },
-    /// A value in the low bytes.
+    /// A value in the low `size` bytes of `bits`.
     Scalar { bits: u64, size: usize },
 }
 
@@ -54,7 +54,8 @@ impl UserKernel {
         }
         let function = match language {
             Language::Cuda => build(source, &[name], cuda, device.backend().counters())?[0],
-            // The space keeps the driver from taking the text for a binary, whose lengths it would trust.
+            // The leading space stops the driver from mistaking the text for a binary, whose length
+            // fields it would trust.
             Language::Ptx => module::load(context, format!(" {source}\0").as_bytes(), &[name])?[0],
         };
         function.allow_all_shared_memory(context)?;
@@ -64,7 +65,7 @@ impl UserKernel {
 
     /// # Safety
     ///
-    /// The buffers must be alive, and the kernel sound with these parameters and threads.
+    /// The buffers must be alive, and the kernel must be sound with these parameters and this grid.
     pub unsafe fn launch(
         &self,
         [blocks, threads]: [[u32; 3]; 2],
@@ -100,7 +101,8 @@ impl UserKernel {
                 Parameter::Scalar { bits, .. } => bits,
             };
             let values: Vec<u64> = parameters.iter().zip(pointers).map(value).collect();
-            // SAFETY: the values are the parameters that the user vouched for, with their pointers filled in.
+            // SAFETY: the values are the caller's parameters with their device pointers filled in,
+            // and the caller guarantees that the kernel is sound with them.
             unsafe { grid.launch(stream, values.iter().map(std::ptr::from_ref)) }
         };
         let outcome = self.device.launch(OperationKind::Kernel, |cuda| {

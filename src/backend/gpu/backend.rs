@@ -1,4 +1,4 @@
-//! A GPU as a back end: each job goes to its plan.
+//! Implements the back-end traits for a GPU, by passing each job to its planner in `plans`.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -81,10 +81,12 @@ impl<D: Driver> Backend for Gpu<D> {
 impl<D: Driver> Allocator for Gpu<D> {
     fn allocate(&self, _dtype: DType, bytes: usize) -> Result<Address> {
         let Some(limit) = self.counters.memory_limit() else { return self.driver.allocate(bytes) };
-        // What the pool keeps counts against the limit too. It only grows here.
+        // Idle memory in the pool counts against the limit too. The pool only grows during an
+        // allocation, so this is the place to trim it.
         let (before, memory) = (self.reserved_bytes(), self.driver.allocate(bytes)?);
         if self.reserved_bytes() > limit.max(before) {
-            // The allocation has succeeded, and a device that fails to trim fails its next call too.
+            // The allocation succeeded, so ignore an error here. The device's next call will fail
+            // too.
             _ = self.trim();
         }
         Ok(memory)
@@ -164,7 +166,7 @@ impl<D: Driver> Kernels for Gpu<D> {
     }
 
     fn fits(&self, program: &Program) -> bool {
-        operands::fit(program, self.driver.limits().parameter_bytes)
+        operands::arguments_fit(program, self.driver.limits().parameter_bytes)
     }
 
     fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize {

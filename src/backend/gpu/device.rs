@@ -35,8 +35,8 @@ impl<D: Driver> Gpu<D> {
         }
     }
 
-    /// Counts `work` as one operation. It is not started if the device is lost, or lacks a type
-    /// that `program` uses.
+    /// Runs `work` and counts it as one operation. Fails without running it if the device is lost,
+    /// or does not support a type that `program` uses.
     pub fn operation(
         &self,
         kind: OperationKind,
@@ -51,7 +51,7 @@ impl<D: Driver> Gpu<D> {
         })
     }
 
-    /// Counts `work` as one upload or download.
+    /// Runs `work` and counts it as one upload or download.
     pub fn copy_operation(
         &self,
         is_download: bool,

@@ -1,4 +1,4 @@
-//! What a GPU's programming interface has to supply.
+//! The [`Driver`] trait that CUDA and OpenCL implement, and the types that its methods take.
 
 use std::ops::Range;
 
@@ -13,10 +13,11 @@ use crate::backend::walk::Walk;
 use crate::base::error::Result;
 use crate::ir::Address;
 
-/// A buffer that a command takes. Streams and graphs go by whether it may be written.
+/// A buffer that a command uses. CUDA streams and graphs find the dependencies between commands
+/// from `is_written`.
 #[derive(Clone, Copy)]
 pub(crate) struct Use {
-    /// Null for a buffer that is left out.
+    /// Null for an optional buffer that is absent.
     pub memory: Address,
     #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "OpenCL has one queue"))]
     pub is_written: bool,
@@ -53,7 +54,7 @@ pub(in crate::backend) struct Limits {
     pub max_threads: usize,
     pub has_f64: bool,
     pub has_tf32: bool,
-    /// Whether a block may wait for those with lower numbers.
+    /// Whether a block can spin on the result of a lower-numbered block without a deadlock.
     pub blocks_may_wait: bool,
 }
 
@@ -70,8 +71,8 @@ pub(crate) struct KernelCall<'a, K> {
     pub arguments: Arguments,
 }
 
-/// A transfer, which a driver takes through staging memory one range of bytes at a time. Every range
-/// but the last must be a multiple of 8 bytes long, so that it holds whole elements.
+/// A transfer that a driver copies through staging memory, one range of bytes at a time. Every
+/// range but the last must be a multiple of 8 bytes long, so that it holds whole elements.
 pub(crate) struct Chunks<'a> {
     pub job: &'a Job<Transfer>,
     host: Walk,
@@ -82,7 +83,7 @@ impl<'a> Chunks<'a> {
         Self { job, host: Walk::of(&job.host) }
     }
 
-    /// Where in the device's buffer the transfer's first byte lies.
+    /// The byte offset in the device's buffer at which the transfer starts.
     pub fn device_offset(&self) -> usize {
         self.job.start * self.job.host.dtype.size()
     }
@@ -91,13 +92,14 @@ impl<'a> Chunks<'a> {
     ///
     /// # Safety
     ///
-    /// `staging` must be aligned to 8 bytes and as long as the range. In a download it must hold the
-    /// device's bytes, and no other thread may have the same range.
+    /// `staging` must be aligned to 8 bytes and as long as the range. In a download, `staging` must
+    /// hold the device's bytes, and no other thread may be copying the same range.
     pub unsafe fn copy_on_host(&self, bytes: Range<usize>, staging: *mut u8) {
         assert!(bytes.end <= self.job.bytes());
         let size = self.job.host.dtype.size();
         let (start, len) = (bytes.start / size, bytes.len() / size);
-        // SAFETY: the job covers the host's elements, and the range lies within them.
+        // SAFETY: the job guarantees that the host's elements are valid, the assertion keeps the
+        // range within them, and the caller guarantees that `staging` is long enough.
         unsafe {
             match self.job.is_download {
                 true => self.host.scatter(start, len, staging),
@@ -107,11 +109,12 @@ impl<'a> Chunks<'a> {
     }
 }
 
-/// One device. It may run commands later than they are given, but their effects appear in that order.
+/// The interface to one device. Commands may run asynchronously, but their effects appear in the
+/// order in which they were submitted.
 pub(in crate::backend) trait Driver: Send + Sync + 'static {
     type Kernel: Send + Sync;
 
-    /// The file in `kernels/` that defines this dialect.
+    /// The text of the header in `kernels/include/` that adapts the kernels to this driver's C.
     const PRELUDE: &'static str;
 
     fn name(&self) -> &str;
@@ -122,23 +125,23 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     fn health(&self) -> &Health;
 
-    /// Applies the settings about memory: all of them, or none.
+    /// Applies the memory settings. If any of them is refused, none is applied.
     fn configure(&self, settings: &Settings) -> Result<()>;
 
     fn utilization(&self) -> Option<f64> {
         None
     }
 
-    /// Everything besides the source that decides what [`Driver::compile`] makes.
+    /// Identifies the compiler, its target and its options, for the key of the disk cache.
     fn compiler(&self) -> Result<String>;
 
-    /// The named kernels of a source, and the binary to cache if the driver gives one.
+    /// Compiles `source`. Returns the named kernels, and a binary to cache if the driver has one.
     fn compile(&self, source: &str, entries: &[&str]) -> Result<Compiled<Self::Kernel>>;
 
-    /// The named kernels of a compiled module.
+    /// Loads the named kernels from a binary that [`Driver::compile`] returned.
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Self::Kernel>>;
 
-    /// The largest block that this kernel can run in, which can be less than the device's.
+    /// The largest block size for this kernel, which can be less than the device's limit.
     fn max_threads(&self, _kernel: &Self::Kernel) -> usize {
         self.limits().max_threads
     }
@@ -153,7 +156,7 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
         false
     }
 
-    /// Returns when the host's side is done. An upload may then still be on its way.
+    /// Returns once the host's memory is no longer needed. An upload may still be in flight then.
     fn transfer(&self, chunks: &Chunks) -> Result<()>;
 
     fn synchronize(&self) -> Result<()>;
@@ -161,6 +164,6 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     /// Waits for the device, and empties its pool.
     fn trim(&self) -> Result<()>;
 
-    /// The bytes that the pool holds, used or not, if there is a pool.
+    /// The bytes that the memory pool holds, in use or idle. `None` if there is no pool.
     fn pool_bytes(&self) -> Option<u64>;
 }

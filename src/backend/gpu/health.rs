@@ -43,8 +43,10 @@ impl Health {
         self.timeout_nanoseconds.load(Relaxed) != NO_TIMEOUT
     }
 
-    /// No driver has a wait with a time limit, so with one this polls until `block` will return at once.
-    /// That is still called, since only a real wait tells a driver that freed memory is idle.
+    /// Waits for the device by calling `block`, unless the time limit passes first.
+    ///
+    /// No driver has a timed wait, so when a limit is set this polls `is_done`. It still calls
+    /// `block` afterwards, since only a real wait tells a driver that freed memory is idle.
     pub fn wait(
         &self,
         mut is_done: impl FnMut() -> Result<bool>,
@@ -61,7 +63,7 @@ impl Health {
                 tracing::warn!(device = self.device, ?limit, "a wait timed out");
                 return Err(Error::TimedOut { op: UNNAMED, device: self.device.clone(), limit });
             }
-            // Short waits spin, and long ones oversleep by a few hundredths at most.
+            // Short waits spin. Long waits sleep, and overshoot by about 3% at most.
             if waited < Duration::from_millis(2) {
                 std::thread::yield_now();
             } else {

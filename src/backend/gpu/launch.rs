@@ -15,16 +15,16 @@ use crate::ir::Address;
 
 use smallvec::SmallVec;
 
-/// One run of one of a module's kernels.
+/// One launch of one of a module's kernels.
 pub(super) struct Launch {
-    /// Which of `Spec::entries`.
+    /// An index into [`Spec::entries`].
     pub entry: usize,
     pub blocks: usize,
     pub arguments: Arguments,
 }
 
 impl Launch {
-    /// Of a kernel that takes some buffers and one struct.
+    /// Describes a launch of a kernel that takes some buffers and one struct.
     pub fn new(entry: usize, blocks: usize, buffers: &[Use], plan: &impl Parameter) -> Self {
         let arguments =
             Arguments { buffers: buffers.into(), structs: [plan.to_words()].into_iter().collect() };
@@ -32,7 +32,8 @@ impl Launch {
     }
 }
 
-/// Launches of one module's kernels, in order. As a [`Job`], they were planned for that module.
+/// A sequence of launches from one module. Wrapping it in a [`Job`] also promises that the
+/// arguments and block counts were planned for the kernels of `spec`.
 pub(super) struct Launches {
     pub spec: Spec,
     pub list: SmallVec<[Launch; 1]>,
@@ -44,7 +45,7 @@ impl Launches {
     }
 }
 
-/// A kernel's own limit on the size of a block, which is below what the plan asked for.
+/// The error when a kernel cannot run in blocks of the planned size. It holds the kernel's limit.
 pub(super) struct TooManyThreads(pub usize);
 
 impl<D: Driver> Gpu<D> {
@@ -79,21 +80,23 @@ impl<D: Driver> Gpu<D> {
         for Launch { entry, blocks, arguments } in launches {
             let (kernel, threads) = (&kernels[*entry], spec.threads());
             let call = KernelCall { kernel, blocks: *blocks, threads, arguments: take(arguments) };
-            // SAFETY: the kernel is compiled from the job's spec, and `_operands` outlives the launch.
+            // SAFETY: the job promises that these arguments suit the kernels of its spec, and
+            // `_operands` is alive until the launch has been submitted.
             self.driver.launch(unsafe { Job::new(call) })?;
             self.counters.launches.add(1);
         }
         Ok(Ok(()))
     }
 
-    /// Makes a fused kernel's first struct, which grows with the rank, its last buffer.
+    /// Uploads a fused kernel's `Operands` to a buffer, and passes that buffer instead of the
+    /// struct. The struct grows with the rank, so it can exceed the device's limit on arguments.
     fn move_operands_to_memory(&'static self, arguments: &mut Arguments) -> Result<Buffer> {
         let words = arguments.structs.remove(0);
         let buffer = Buffer::allocate(self, DType::U64, words.len())?;
         let (memory, layout) =
             (Address(words.as_ptr().cast_mut().cast()), Layout::row_major(&[words.len()]));
         let host = View { memory, dtype: DType::U64, layout };
-        // SAFETY: the buffer is new, and as long as `words`.
+        // SAFETY: the buffer is new and as long as `words`, which outlives the transfer.
         let upload = unsafe {
             Job::new(Transfer { host, device: buffer.memory(), start: 0, is_download: false })
         };

@@ -1,8 +1,14 @@
-//! What CUDA and OpenCL share.
+//! The GPU layer that CUDA and OpenCL share.
 //!
-//! A job becomes a launch in three steps. A *plan* picks a kernel, its blocks and its arguments.
-//! The kernel is described by a `Spec`, which `cache` looks up; on a miss, `codegen` writes its source
-//! and the driver compiles it. Then the [`Driver`] starts the kernel.
+//! A job becomes a launch in three steps:
+//!
+//! 1. `plans` picks a kernel, which a `Spec` describes, and its blocks and arguments.
+//! 2. `cache` looks the `Spec` up. On a miss, `codegen` writes C source and the driver compiles it.
+//! 3. `launch` has the [`Driver`] start the kernel.
+//!
+//! `device` holds the state of an open GPU, and `backend` implements the back-end traits for it.
+//! `driver` is the trait that CUDA and OpenCL implement. `health` tracks device loss and time
+//! limits, and `registry` keeps the devices that have been opened.
 
 mod backend;
 mod cache;

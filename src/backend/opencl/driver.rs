@@ -13,7 +13,7 @@ use opencl3::program::Program;
 use opencl3::types::{CL_NON_BLOCKING, cl_int, cl_mem};
 
 use super::info::info;
-use super::platforms::Place;
+use super::platforms::DeviceIndex;
 use super::pool::Pool;
 use super::queue::{Queue, failure};
 use super::staging::Staging;
@@ -25,10 +25,11 @@ use crate::backend::metrics::meter::LaunchShape;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::ir::Address;
 
-/// The context and queue are never dropped, which matters: opencl3's destructors panic on errors.
+/// An open OpenCL device. It is never dropped, which matters because opencl3's destructors panic on
+/// errors.
 pub(super) struct OpenCl {
     name: String,
-    place: Place,
+    index: DeviceIndex,
     device: Device,
     context: Context,
     queue: Queue,
@@ -42,14 +43,14 @@ pub(super) struct OpenCl {
 
 /// One kernel of a program.
 pub(super) struct Entry {
-    /// Setting its arguments is not thread-safe.
+    /// The mutex is needed because setting a kernel's arguments is not thread-safe.
     kernel: Mutex<Kernel>,
     max_threads: usize,
 }
 
 impl OpenCl {
-    pub fn new(place: Place) -> Result<Self> {
-        let (name, device) = (place.to_string(), place.device()?);
+    pub fn new(index: DeviceIndex) -> Result<Self> {
+        let (name, device) = (index.to_string(), index.device()?);
         let failed = |error| failure(&name, error);
         let version = device.version().map_err(failed)?;
         if version.starts_with("OpenCL 1.0") || version.starts_with("OpenCL 1.1") {
@@ -76,7 +77,7 @@ impl OpenCl {
             multiprocessors: device.max_compute_units().map_err(failed)? as usize,
             parameter_bytes: device.max_parameter_size().map_err(failed)?,
             max_threads: group_size,
-            has_f64: info(place, device).supports_f64 == Some(true),
+            has_f64: info(index, device).supports_f64 == Some(true),
             has_tf32: false,
             blocks_may_wait: false,
         };
@@ -88,7 +89,7 @@ impl OpenCl {
         let pool = Pool::new(total_bytes / 4, max_buffer_bytes);
         Ok(Self {
             name,
-            place,
+            index,
             device,
             context,
             queue,
@@ -115,7 +116,8 @@ impl OpenCl {
     }
 
     fn kernels(&self, program: &Program, names: &[&str]) -> Result<Vec<Entry>> {
-        // NVIDIA's driver reports 256 for every kernel, though it builds each for the size that it declares.
+        // NVIDIA's driver reports a limit of 256 for every kernel, although it compiles each kernel
+        // for the size that the kernel declares.
         let is_nvidia = self.check(self.device.vendor_id())? == 0x10de;
         let create = |name: &&str| {
             let kernel = self.check(Kernel::create(program, name))?;
@@ -129,7 +131,8 @@ impl OpenCl {
     }
 
     fn create_buffer(&self, bytes: usize) -> Result<cl_mem, cl_int> {
-        // SAFETY: the context is alive, and the written byte is a constant.
+        // SAFETY: the context is alive, and the source byte is static, so it outlives the
+        // asynchronous write.
         unsafe {
             let buffer = memory::create_buffer(
                 self.context.get(),
@@ -137,7 +140,8 @@ impl OpenCl {
                 bytes,
                 ptr::null_mut(),
             )?;
-            // Drivers allocate on first use. Using it now reports a full device to this call.
+            // Drivers allocate on first use. Writing a byte now makes this call, instead of a later
+            // one, report that the device is out of memory.
             let byte: &'static u8 = &0;
             self.queue
                 .enqueue_untimed(|queue| {
@@ -168,7 +172,7 @@ impl Driver for OpenCl {
     }
 
     fn info(&self) -> Result<DeviceInfo> {
-        Ok(info(self.place, self.device))
+        Ok(info(self.index, self.device))
     }
 
     fn limits(&self) -> &Limits {
@@ -184,7 +188,7 @@ impl Driver for OpenCl {
             &self.name,
             [("unified_memory", settings.unified_memory == Some(true), "only CUDA has that")],
         )?;
-        settings.pool_size.inspect(|&bytes| self.pool.keep(bytes));
+        settings.pool_size.inspect(|&bytes| self.pool.set_max_idle_bytes(bytes));
         Ok(())
     }
 
@@ -192,17 +196,20 @@ impl Driver for OpenCl {
         Ok(self.compiler.clone())
     }
 
-    /// The kernels come from the source, because some drivers refuse their own binaries.
+    /// The kernels are taken from the program just built, not reloaded from its binary, because
+    /// some drivers reject their own binaries.
     fn compile(&self, source: &str, entries: &[&str]) -> Result<Compiled<Entry>> {
         let program = self.build(Program::create_from_source(&self.context, source))?;
-        // Asking for it is what makes some drivers finish compiling, so it comes first.
+        // Some drivers only finish compiling when asked for the binary, so ask before making
+        // kernels.
         let binary = program.get_binaries().ok().map(|binaries| binaries.concat());
         let binary = binary.filter(|binary| !binary.is_empty());
         Ok(Compiled { kernels: self.kernels(&program, entries)?, binary })
     }
 
     fn load(&self, binary: &[u8], entries: &[&str]) -> Result<Vec<Entry>> {
-        // SAFETY: the binary is this device's own output, whole, from a folder that is the user's alone.
+        // SAFETY: the binary comes from the disk cache, which keys it by device and driver,
+        // verifies its digest, and only reads files that other users cannot write.
         let program = self.build(unsafe {
             Program::create_from_binary(&self.context, &[self.device.id()], &[binary])
         })?;
@@ -217,7 +224,9 @@ impl Driver for OpenCl {
         let KernelCall { kernel: entry, blocks, threads, arguments } = call.into_inner();
         let kernel = entry.kernel.lock().unwrap_or_else(PoisonError::into_inner);
         let mut numbers = 0..;
-        // SAFETY: the arguments were planned for this kernel, and the driver copies them at once.
+        // SAFETY: the job promises that the arguments were planned for this kernel. The driver
+        // copies them at once, and the lock keeps other threads from changing them before the
+        // launch.
         unsafe {
             for (buffer, number) in arguments.buffers.iter().zip(&mut numbers) {
                 let buffer: cl_mem = buffer.memory.0.cast();
@@ -253,7 +262,8 @@ impl Driver for OpenCl {
             CL_INVALID_BUFFER_SIZE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
             CL_OUT_OF_RESOURCES,
         };
-        // NVIDIA's driver allows more than it states, so a larger buffer is still tried.
+        // NVIDIA's driver allows buffers above its stated maximum, so the maximum is only used to
+        // explain a failure.
         let out_of_memory = || Error::OutOfMemory {
             op: UNNAMED,
             device: self.name.clone(),
@@ -263,7 +273,7 @@ impl Driver for OpenCl {
         };
         self.health().check_alive()?;
         self.pool.take(bytes, |rounded| {
-            // Some drivers hand out more than they have.
+            // Some drivers overcommit memory, so enforce the device's total here.
             if self.pool.reserved_bytes().saturating_add(rounded as u64) > self.total_bytes {
                 return Err(out_of_memory());
             }

@@ -4,10 +4,10 @@ use opencl3::device::{
     CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device, get_device_data,
 };
 
-use super::platforms::Place;
+use super::platforms::DeviceIndex;
 use crate::backend::api::info::{DeviceInfo, DeviceKind};
 
-pub(super) fn info(place: Place, device: Device) -> DeviceInfo {
+pub(super) fn info(index: DeviceIndex, device: Device) -> DeviceInfo {
     let extensions = device.extensions().ok();
     let has = |wanted: &str| {
         extensions.as_ref().map(|all| all.split_whitespace().any(|name| name == wanted))
@@ -29,7 +29,7 @@ pub(super) fn info(place: Place, device: Device) -> DeviceInfo {
         .or(amd.map(|device| device.wavefront_width_amd()));
     let kind = device.dev_type().unwrap_or_default();
     DeviceInfo {
-        id: place.to_string(),
+        id: index.to_string(),
         kind: match (kind & CL_DEVICE_TYPE_CPU, kind & CL_DEVICE_TYPE_GPU) {
             (0, 0) => DeviceKind::Accelerator,
             (0, _) => DeviceKind::Gpu,
@@ -39,7 +39,7 @@ pub(super) fn info(place: Place, device: Device) -> DeviceInfo {
         vendor: text(device.vendor()),
         total_memory: device.global_mem_size().ok(),
         free_memory: amd.and_then(|device| {
-            // Two sizes in KiB: all free memory, and its largest block.
+            // The query returns two sizes in KiB: all free memory, and the largest free block.
             let bytes =
                 get_device_data(device.id(), opencl3::device::CL_DEVICE_GLOBAL_FREE_MEMORY_AMD)
                     .ok()?;
@@ -77,7 +77,7 @@ pub(super) fn info(place: Place, device: Device) -> DeviceInfo {
         pci_id,
         driver_version: text(device.driver_version()),
         runtime_version: text(device.version()),
-        // OpenCL's one cache size does not say of which level, and it has no query for the rest.
+        // OpenCL reports a cache size without its level, and has no query for the other fields.
         ..DeviceInfo::default()
     }
 }

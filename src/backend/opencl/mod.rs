@@ -1,4 +1,7 @@
 //! Any OpenCL 1.2 device, through a loader that is opened at run time.
+//!
+//! `platforms` lists the devices, and `info` describes one. `driver` implements the GPU layer's
+//! `Driver`, using `queue` for commands, `pool` for buffers and `staging` for transfers.
 
 mod driver;
 mod info;
@@ -9,7 +12,7 @@ mod staging;
 
 use self::driver::OpenCl;
 use self::info::info;
-use self::platforms::{Place, devices};
+use self::platforms::{DeviceIndex, devices};
 use super::api::backend::BackendRef;
 use super::api::capabilities::Capabilities;
 use super::api::info::DeviceInfo;
@@ -17,13 +20,13 @@ use super::gpu::Registry;
 use crate::base::error::Result;
 
 pub(crate) fn open(platform: usize, device: usize) -> Result<BackendRef> {
-    static OPENED: Registry<Place, OpenCl> = Registry::new();
-    OPENED.open(Place { platform, device }, OpenCl::new, |_| Capabilities::default())
+    static OPENED: Registry<DeviceIndex, OpenCl> = Registry::new();
+    OPENED.open(DeviceIndex { platform, device }, OpenCl::new, |_| Capabilities::default())
 }
 
 /// Every device, with the numbers that open it. Finding none is an error that says why.
 pub(crate) fn list() -> Result<Vec<((usize, usize), DeviceInfo)>> {
     let describe =
-        |(place, device): (Place, _)| ((place.platform, place.device), info(place, device));
+        |(index, device): (DeviceIndex, _)| ((index.platform, index.device), info(index, device));
     Ok(devices("opencl")?.into_iter().map(describe).collect())
 }

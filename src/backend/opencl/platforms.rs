@@ -9,20 +9,20 @@ use opencl3::platform::get_platforms;
 
 use crate::base::error::{Error, Result};
 
-/// A device's numbers in the loader's lists.
+/// Identifies a device by the index of its platform, and its index within that platform.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct DeviceIndex {
     pub platform: usize,
     pub device: usize,
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for DeviceIndex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "opencl:{}:{}", self.platform, self.device)
     }
 }
 
-impl Place {
+impl DeviceIndex {
     pub(super) fn device(self) -> Result<Device> {
         let all = devices(&self.to_string())?;
         all.iter().find(|entry| entry.0 == self).map(|entry| entry.1).ok_or_else(|| {
@@ -36,8 +36,8 @@ impl Place {
 }
 
 /// Every device of every platform. Finding none is an error that says why.
-pub(super) fn devices(name: &str) -> Result<Vec<(Place, Device)>> {
-    // Some loaders and drivers report nothing to a thread that asks while another starts them.
+pub(super) fn devices(name: &str) -> Result<Vec<(DeviceIndex, Device)>> {
+    // Some loaders and drivers report no devices to a thread while another is initialising them.
     static STARTING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
     let platforms = match get_platforms() {
@@ -54,7 +54,7 @@ pub(super) fn devices(name: &str) -> Result<Vec<(Place, Device)>> {
         found.extend(
             ids.into_iter()
                 .enumerate()
-                .map(|(device, id)| (Place { platform, device }, Device::new(id))),
+                .map(|(device, id)| (DeviceIndex { platform, device }, Device::new(id))),
         );
     }
     if found.is_empty() {

@@ -40,13 +40,14 @@ impl Pool {
         if rounded as u64 <= self.max_buffer_bytes { rounded } else { bytes }
     }
 
-    pub fn keep(&self, bytes: u64) {
+    pub fn set_max_idle_bytes(&self, bytes: u64) {
         self.max_idle_bytes.store(bytes, Relaxed);
-        self.shed(&mut self.state());
+        self.trim_excess(&mut self.state());
     }
 
-    /// Starting afresh drops the sizes that the program no longer uses.
-    fn shed(&self, state: &mut State) {
+    /// Frees every idle buffer if their total is over the limit. Emptying the whole pool also drops
+    /// the sizes that the program no longer uses.
+    fn trim_excess(&self, state: &mut State) {
         if state.idle_bytes > self.max_idle_bytes.load(Relaxed) {
             state.free_idle();
         }
@@ -56,7 +57,7 @@ impl Pool {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// An idle buffer that is large enough, or else a new one from `create`.
+    /// Returns an idle buffer of the right size class, or else a new one from `create`.
     pub fn take(
         &self,
         bytes: usize,
@@ -79,7 +80,7 @@ impl Pool {
 
         state.idle.entry(class).or_default().push(buffer);
         state.idle_bytes += class as u64;
-        self.shed(&mut state);
+        self.trim_excess(&mut state);
     }
 
     pub fn trim(&self) {

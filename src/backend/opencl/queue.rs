@@ -19,7 +19,7 @@ use crate::base::error::{Error, Result};
 /// What NVIDIA's driver returns after a kernel's fault.
 const NVIDIA_FAULT: cl_int = -9999;
 
-/// opencl3's own event panics when releasing it fails.
+/// Owns an OpenCL event. opencl3's own event type is not used, because its drop can panic.
 struct Event(cl_event);
 
 // SAFETY: OpenCL's events may be used from any thread.
@@ -39,33 +39,36 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // SAFETY: this reference is ours.
+        // SAFETY: this value owns one reference to the event, and releases it once.
         _ = unsafe { event::release_event(self.0) };
     }
 }
 
-/// A command's start or its end, by the name of that query.
-struct Edge(Arc<Event>, event::cl_profiling_info);
+/// The start or the end of a command, as its event and the profiling query for that time.
+struct EventTime(Arc<Event>, event::cl_profiling_info);
 
-impl Timestamp for Edge {
+impl Timestamp for EventTime {
     fn has_passed(&self) -> bool {
         self.0.is_done().unwrap_or(true)
     }
 
     fn seconds_since(&self, other: &dyn Timestamp) -> Option<f64> {
-        let nanoseconds = |edge: &Self| {
-            event::get_event_profiling_info(edge.0.0, edge.1).ok().map(|time| time.to_ulong())
+        let nanoseconds = |timestamp: &Self| {
+            event::get_event_profiling_info(timestamp.0.0, timestamp.1)
+                .ok()
+                .map(|time| time.to_ulong())
         };
         let other = nanoseconds((other as &dyn Any).downcast_ref()?)?;
         Some(nanoseconds(self)?.wrapping_sub(other) as i64 as f64 / 1e9)
     }
 }
 
-/// One in-order queue to its users. A queue that can time is slower, so there are two, used in turn.
+/// Behaves as one in-order queue, but holds two, because a queue with profiling enabled is slower.
+/// When timing is switched on or off, a barrier orders the new queue after the old one.
 pub(super) struct Queue {
     name: String,
     pub health: Health,
-    /// The plain one, and the one that times.
+    /// The plain queue, and the queue with profiling enabled.
     queues: [CommandQueue; 2],
     is_timing: RwLock<bool>,
 }
@@ -98,12 +101,13 @@ impl Queue {
         failure(&self.name, ClError(code))
     }
 
-    /// For work that was accepted and then failed. OpenCL promises nothing of the context after that.
+    /// Marks the device as lost, after work that was accepted has failed. OpenCL guarantees nothing
+    /// about the context after that.
     fn fatal(&self, code: cl_int) -> Error {
         self.health.lose(&format!("{} ({code})", codes::error_text(code)))
     }
 
-    /// Enqueues a command that is no operation's, and leaves its error to the caller.
+    /// Enqueues an internal command that is left out of profiles, and returns the raw error code.
     pub fn enqueue_untimed(
         &self,
         command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
@@ -149,15 +153,18 @@ impl Queue {
         let event = self.start(is_timed, command).map_err(|code| self.error(code))?;
         if is_timed {
             let event = Arc::new(event);
-            let edge = |query| Box::new(Edge(Arc::clone(&event), query));
-            let (start, end) =
-                (edge(event::CL_PROFILING_COMMAND_START), edge(event::CL_PROFILING_COMMAND_END));
+            let timestamp = |query| Box::new(EventTime(Arc::clone(&event), query));
+            let (start, end) = (
+                timestamp(event::CL_PROFILING_COMMAND_START),
+                timestamp(event::CL_PROFILING_COMMAND_END),
+            );
             meter::note(Span { start, end, stream: 0, launch_shape });
         }
         Ok(())
     }
 
-    /// Runs a transfer that blocks. That has no time limit, so the work before it is waited for first.
+    /// Runs a blocking transfer. A blocking call cannot time out, so if there is a time limit, this
+    /// waits for the earlier work first.
     pub fn transfer(
         &self,
         command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
@@ -165,7 +172,7 @@ impl Queue {
         if self.health.has_limit() {
             self.synchronize()?;
         }
-        // A blocking call also reports the faults of earlier work, and only a wait tells which it was.
+        // A blocking call also reports faults in earlier work. Synchronising tells the two apart.
         self.enqueue(None, command).map_err(|error| self.synchronize().err().unwrap_or(error))
     }
 

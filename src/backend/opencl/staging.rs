@@ -1,4 +1,4 @@
-//! Transfers through host memory of a fixed size, whatever the tensor's.
+//! Copies between the host and the device through a fixed-size host buffer, one chunk at a time.
 
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
@@ -24,8 +24,8 @@ impl Staging {
         let (buffer, none) = (chunks.job.device.0.cast(), ptr::null());
         let outcome = (0..bytes).step_by(CHUNK_BYTES).try_for_each(|start| {
             let (at, len) = (chunks.device_offset() + start, CHUNK_BYTES.min(bytes - start));
-            // SAFETY: the job's buffer has these bytes and so has the chunk. Both calls block until
-            // they are done with the chunk.
+            // SAFETY: the range lies within the job's buffer, and the chunk has capacity for `len`
+            // bytes. Both calls block until they are done with the chunk.
             unsafe {
                 if chunks.job.is_download {
                     queue.transfer(|queue| {

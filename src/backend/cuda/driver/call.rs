@@ -1,4 +1,5 @@
-//! Calls into NVIDIA's libraries, with cudarc's signatures and the files that `libraries` chose.
+//! Macros that call NVIDIA's libraries. They take the signatures from cudarc, and the symbols from
+//! the files that `loader` opened.
 //!
 //! cudarc's own functions would search for the library again, panic if a symbol is missing, and
 //! return a Rust enum, for which a status newer than the bindings is undefined behaviour.
@@ -7,11 +8,11 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 
 impl Status {
-    /// A status of the driver, by the name that the driver has for it.
+    /// Formats a driver status with the driver's own name for it.
     pub fn of_driver(self) -> String {
         type Name = unsafe extern "C" fn(Status, *mut *const c_char) -> Status;
         let mut name = ptr::null();
-        // SAFETY: that is its signature, and a name is a static string.
+        // SAFETY: `Name` is the signature of `cuGetErrorName`, which returns a static C string.
         unsafe {
             let ask = super::loader::DRIVER.symbol::<Name>("cuGetErrorName");
             if ask.is_some_and(|ask| ask(self, &mut name).is_ok()) && !name.is_null() {
@@ -35,10 +36,11 @@ pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<Str
     )
 }
 
-/// Calls a function of an open library, and gives its [`Status`]. This is `unsafe`.
+/// Calls a function of an open library, and returns its [`Status`]. It needs an `unsafe` block.
 ///
-/// `call!(DRIVER, driver, cuInit(0))` takes the parameter types from cudarc's function of that name.
-/// For one that the bindings lack, give its type: `call!(DRIVER, as unsafe extern "C" fn(u32) -> Status, cuInit(0))`.
+/// `call!(DRIVER, driver, cuInit(0))` takes the parameter types from cudarc's function of that
+/// name. If the bindings lack the function, give its type: `call!(DRIVER, as unsafe extern "C"
+/// fn(u32) -> Status, cuInit(0))`.
 macro_rules! call {
     ($library:ident, as $Signature:ty, $name:ident($($value:expr),* $(,)?)) => {
         match $crate::backend::cuda::driver::call::call!(@find $library $name $Signature) {
@@ -56,7 +58,8 @@ macro_rules! call {
     (@name $library:ident $module:ident $name:ident [$(($argument:ident $Type:ty, $value:expr))*]) => {
         match $crate::backend::cuda::driver::call::call!(@find $library $name unsafe extern "C" fn($($Type),*) -> $crate::backend::cuda::driver::status::Status) {
             Some(function) => {
-                // Never called: it makes the compiler give both functions the same parameters.
+                // This closure is never called. It makes the compiler infer the parameter types of
+                // `function` from cudarc's declaration.
                 let _ = |$($argument),*| (cudarc::$module::sys::$name($($argument),*), function($($argument),*));
                 function($($value),*)
             }

@@ -1,4 +1,4 @@
-//! One device's context, and making it the calling thread's.
+//! A device's CUDA context, and the guard that makes it current on a thread.
 
 use std::ops::Deref;
 use std::ptr;
@@ -17,7 +17,7 @@ use crate::base::error::{Error, Result};
 const FATAL: [i32; 15] =
     [214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 
-/// The memory that no process uses. Leaves no context behind on a device that had none.
+/// Returns the device's free memory. If the device had no context, none is left behind.
 pub(crate) fn free_bytes(ordinal: usize) -> Result<usize> {
     let context = Context::retain(ordinal)?;
 
@@ -64,8 +64,8 @@ impl Context {
         })
     }
 
-    /// Makes this context the calling thread's while the result lives. Every entry point starts
-    /// here, so any thread may use or drop any tensor.
+    /// Makes this context current on the calling thread while the guard lives. Every entry point
+    /// starts here, so any thread may use or drop any tensor.
     pub fn bind(&self) -> Result<Bound<'_>> {
         self.health.check_alive()?;
         let mut previous = ptr::null_mut();
@@ -86,7 +86,8 @@ impl Context {
         })
     }
 
-    /// The answer of a query about work that may still be running.
+    /// Interprets the status of a query: true if the work is done, and false if it is still
+    /// running.
     pub fn check_ready(&self, status: Status) -> Result<bool> {
         if status == Status::NOT_READY { Ok(false) } else { self.check(status).map(|()| true) }
     }
@@ -103,8 +104,8 @@ impl Context {
     }
 }
 
-/// A context that is current. Dropping this gives the thread the context that it had before. A thread
-/// that had none keeps ours, as it would after a call of the CUDA runtime.
+/// A guard for a current context. Dropping it restores the thread's previous context. A thread that
+/// had no context keeps this one, as it would after a call to the CUDA runtime.
 #[must_use]
 pub(crate) struct Bound<'a> {
     context: &'a Context,
@@ -129,7 +130,7 @@ impl Drop for Bound<'_> {
 }
 
 /// The downloads to pinned memory that are not yet known to be done. Every wait for the device
-/// checks them, so that the finished ones stay readable if the device is lost later.
+/// polls their events, so that finished downloads stay readable if the device is lost later.
 #[derive(Default)]
 pub(crate) struct Downloads(Mutex<Vec<Arc<dyn Timestamp>>>);
 

@@ -1,4 +1,4 @@
-//! Marks in a stream's work, to wait for and to time by.
+//! CUDA events, which mark a point in a stream so that it can be waited for or timed.
 
 use std::any::Any;
 use std::ptr;
@@ -16,7 +16,7 @@ use crate::base::error::{Error, Result};
 pub(crate) struct Event {
     context: &'static Context,
     pub(super) handle: sys::CUevent,
-    /// Remembered, since a device that is lost cannot be asked.
+    /// Caches a positive answer from `is_done`, since a lost device can no longer be queried.
     was_seen_done: AtomicBool,
 }
 
@@ -26,7 +26,8 @@ unsafe impl Send for Event {}
 unsafe impl Sync for Event {}
 
 impl Event {
-    /// One that has passed until it is recorded. Without timing, recording costs less.
+    /// Creates an event, which counts as complete until it is first recorded. An event without
+    /// timing is cheaper to record.
     pub(crate) fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
         let flags = if is_timed { Flags::CU_EVENT_DEFAULT } else { Flags::CU_EVENT_DISABLE_TIMING };
         let mut handle = ptr::null_mut();
@@ -35,7 +36,8 @@ impl Event {
         Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
     }
 
-    /// Makes it pass when the work now in a stream of its context is done.
+    /// Makes the event complete when the work now in `stream` is done. The stream must belong to
+    /// the event's context.
     pub(super) fn record_in(&self, stream: sys::CUstream) -> Result<()> {
         self.was_seen_done.store(false, Ordering::Relaxed);
         // SAFETY: the event is alive, and streams are never destroyed.
@@ -50,7 +52,7 @@ impl Event {
         Ok(is_done)
     }
 
-    /// Waits until it has passed, within the device's time limit.
+    /// Waits for the event to complete, within the device's time limit.
     pub fn synchronize(&self) -> Result<()> {
         let context = self.context.bind()?;
         // SAFETY: the event is alive.
@@ -58,7 +60,7 @@ impl Event {
         context.health.wait(|| self.is_done(), block).map(|()| context.downloads.forget_finished())
     }
 
-    /// Both must have passed, and have been made with timing.
+    /// The time from `other` to this event. Both must be complete, and created with timing.
     pub fn seconds_after(&self, other: &Self) -> Result<f64> {
         let (context, mut milliseconds) = (self.context.bind()?, 0.0);
         if !ptr::eq(self.context, other.context) {
@@ -67,7 +69,8 @@ impl Event {
                 &other.context.physical.name,
             ));
         }
-        // SAFETY: that is its signature. The bindings name a form that drivers before 570 lack.
+        // SAFETY: the type is the signature of `cuEventElapsedTime`, and both events are alive. It
+        // is spelled out because the bindings name a version that drivers before 570 lack.
         context.check(unsafe {
             call!(
                 DRIVER,
@@ -98,7 +101,8 @@ impl CopyEvent for Event {
 impl Drop for Event {
     fn drop(&mut self) {
         if let Ok(_bound) = self.context.bind() {
-            // SAFETY: the driver keeps an event until its waits are over.
+            // SAFETY: the handle is not used again, and the driver defers destroying an event that
+            // is still pending.
             unsafe { driver!(cuEventDestroy_v2(self.handle)) };
         }
     }

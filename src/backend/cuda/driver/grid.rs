@@ -14,17 +14,18 @@ use super::stream::RawStream;
 use crate::backend::metrics::meter::LaunchShape;
 use crate::base::error::Result;
 
-/// `CUlaunchAttribute`, which the bindings for CUDA 11 lack, with the one value that is used.
+/// The driver's `CUlaunchAttribute`, which the bindings for CUDA 11 lack.
 #[repr(C)]
 struct LaunchAttribute {
     id: u32,
     value: [u64; 8],
 }
 
-/// The attribute that lets a kernel start while the one before it drains.
+/// Enables programmatic dependent launch, which lets a kernel start while the previous one
+/// finishes.
 const STARTS_EARLY: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
 
-/// `CUlaunchConfig`, likewise.
+/// The driver's `CUlaunchConfig`, which the bindings for CUDA 11 also lack.
 #[repr(C)]
 struct LaunchConfig {
     blocks: [u32; 3],
@@ -42,7 +43,8 @@ pub(crate) struct Grid {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub shared_bytes: u32,
-    /// Whether the kernel itself waits for the one before it, by `begin_kernel`.
+    /// Whether the kernel may start early, because it calls `begin_kernel` to wait for the previous
+    /// one.
     pub starts_early: bool,
 }
 
@@ -63,10 +65,11 @@ impl Grid {
             shared_bytes: self.shared_bytes,
             stream: stream.handle,
             attributes: &STARTS_EARLY,
-            // Drivers before 545 cannot capture that.
+            // Drivers before 545 cannot capture this attribute in a graph.
             attribute_count: (self.starts_early && stream.physical.driver_version >= 12_030).into(),
         };
-        // SAFETY: the arguments suit the kernel, and the driver copies them before it returns.
+        // SAFETY: the caller guarantees that the arguments suit the kernel, and the driver copies
+        // them before it returns.
         stream.check(unsafe {
             call!(
                 DRIVER,
@@ -81,16 +84,17 @@ impl Grid {
         })
     }
 
-    /// Occupancy is the share of the device's threads that the launch can keep resident.
+    /// Describes the launch for a profile. Occupancy is the fraction of the device's threads that
+    /// the launch can keep resident.
     pub fn launch_shape(&self, context: &Context) -> LaunchShape {
         let count =
             |shape: [u32; 3]| shape.iter().map(|&extent| extent as usize).product::<usize>();
         let (threads, physical) = (count(self.threads), &context.physical);
-        let mut fitting = 0;
+        let mut blocks_per_multiprocessor = 0;
         // SAFETY: the context is current, and the function is loaded.
         let status = unsafe {
             driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut fitting,
+                &mut blocks_per_multiprocessor,
                 self.function.handle(),
                 threads as i32,
                 self.shared_bytes as usize,
@@ -101,7 +105,9 @@ impl Grid {
             let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
             let capacity = multiprocessors
                 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-            let resident = count(self.blocks).min(fitting as usize * multiprocessors) * threads;
+            let resident = count(self.blocks)
+                .min(blocks_per_multiprocessor as usize * multiprocessors)
+                * threads;
             status.is_ok().then(|| resident as f64 / capacity as f64)
         };
         LaunchShape { threads_per_block: threads, occupancy: occupancy() }

@@ -18,7 +18,7 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
     let memory_rate = number(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)
         .zip(number(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
     let mut total = 0;
-    // SAFETY: the device exists, and each text gets a buffer of the length that it is told.
+    // SAFETY: the device exists, and `text` passes a buffer together with its true length.
     let (name, has_total) = unsafe {
         (
             text(|buffer, len| {
@@ -58,7 +58,8 @@ pub(crate) fn info(ordinal: usize) -> Result<DeviceInfo> {
             CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
         ]),
         max_threads_per_multiprocessor: number(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-        // The compute capability is how the driver reports these. At 7.5, only some cards have tensor cores.
+        // The driver reports these features only through the compute capability. At 7.5, only some
+        // GPUs have tensor cores.
         supports_f64: capability.map(|level| level >= (1, 3)),
         supports_f16: capability.map(|level| level >= (5, 3)),
         supports_bf16: capability.map(|level| level >= (8, 0)),

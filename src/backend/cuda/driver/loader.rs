@@ -1,7 +1,7 @@
 //! Finds NVIDIA's libraries, in a version that works with the driver.
 //!
-//! Files are asked for by their versioned names first. The bare name can belong to any version, or to
-//! the stubs that a toolkit has for linking.
+//! Versioned file names are tried first. The unversioned name can belong to any version, or to the
+//! stub that a toolkit provides for linking.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::c_int;
@@ -12,10 +12,11 @@ use crate::base::error::{Error, Result};
 
 /// The oldest CUDA whose driver and libraries have every function that is called.
 pub(super) const OLDEST_MAJOR: i32 = 12;
-/// The newest CUDA that is looked for if the driver is older, so that an error can name it.
+/// The newest CUDA to look for even if the driver cannot run it, so that an error can name the
+/// version that was found.
 const NEWEST_MAJOR: i32 = 13;
 
-/// A file that stays open, once it is chosen, for as long as the process lives.
+/// A shared library. Once opened, it stays open for the life of the process.
 pub(crate) struct Library(OnceLock<libloading::Library>);
 
 impl Library {
@@ -23,19 +24,20 @@ impl Library {
     ///
     /// `F` must be the function's type.
     pub unsafe fn symbol<F: Copy>(&self, name: &str) -> Option<F> {
-        // SAFETY: `F` is the right type, and the library is never closed.
+        // SAFETY: the caller guarantees that `F` is the right type, and the library is never
+        // closed.
         unsafe { self.0.get()?.get::<F>(name).ok().map(|symbol| *symbol) }
     }
 }
 
 fn open(name: &str) -> Option<libloading::Library> {
-    // SAFETY: these are NVIDIA's libraries, whose initialisers have no conditions.
+    // SAFETY: these are NVIDIA's libraries, whose initialisers have no preconditions.
     unsafe { libloading::Library::new(name) }.ok()
 }
 
 pub(crate) static DRIVER: Library = Library(OnceLock::new());
 
-/// Must succeed before any call into the driver.
+/// Opens the driver's library. This must succeed before any call into the driver.
 pub(super) fn require_driver(device: &str) -> Result<()> {
     if DRIVER.0.get().is_none() {
         let names: &[&str] =
@@ -52,7 +54,7 @@ pub(crate) struct Toolkit {
     pub name: &'static str,
     stem: &'static str,
     wheel: &'static str,
-    /// How far its own major version is behind CUDA's.
+    /// How far the library's major version is behind CUDA's. For example, CUDA 12 has cuSOLVER 11.
     lag: i32,
     file: Library,
 }
@@ -84,12 +86,12 @@ impl Toolkit {
         }
     }
 
-    /// The major version of the CUDA that a file says it is from.
+    /// Asks an opened file which major version of CUDA it belongs to.
     fn major_of(&self, file: &libloading::Library) -> Option<i32> {
         type Version = unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status;
         type Property = unsafe extern "C" fn(c_int, *mut c_int) -> Status;
         let mut major = 0;
-        // SAFETY: these are their signatures. Property 0 is the major version.
+        // SAFETY: the two types are the documented signatures. Property 0 is the major version.
         let status = unsafe {
             match self.stem {
                 "nvrtc" => file.get::<Version>("nvrtcVersion").ok()?(&mut major, &mut 0),
@@ -99,8 +101,9 @@ impl Toolkit {
         status.is_ok().then_some(major + self.lag)
     }
 
-    /// Must succeed before any call into the library. Opens it from the first of the `majors` that is
-    /// installed, unless it is open already, and says which CUDA it is from.
+    /// Opens the library from the first CUDA version in `majors` that is installed, unless it is
+    /// already open, and returns its CUDA version. This must succeed before any call into the
+    /// library.
     pub fn require(&self, device: &str, majors: &[i32]) -> Result<i32> {
         if let Some(major) = self.file.0.get().and_then(|file| self.major_of(file)) {
             return Ok(major);

@@ -1,4 +1,9 @@
-//! Thin wrappers of the CUDA driver's objects. Nothing here knows about tensors.
+//! Thin wrappers around the CUDA driver's objects. Nothing here knows about tensors.
+//!
+//! - `loader` opens NVIDIA's libraries, `call` calls into them, and `status` is what they return.
+//! - `physical_device`, `info` and `nvml` query a GPU.
+//! - `context`, `stream`, `event` and `module` wrap the driver objects of those names.
+//! - `grid` launches a kernel.
 
 pub(super) mod call;
 pub(super) mod context;

@@ -11,7 +11,7 @@ use super::loader;
 use super::status::Status;
 use crate::base::error::{Error, Result};
 
-/// Modules are never unloaded, so this stays valid.
+/// A loaded kernel. Modules are never unloaded, so the handle stays valid.
 #[derive(Clone, Copy)]
 pub(crate) struct Function(sys::CUfunction);
 
@@ -20,13 +20,14 @@ unsafe impl Send for Function {}
 // SAFETY: as above.
 unsafe impl Sync for Function {}
 
-/// The named kernels of NVRTC's whole output, or of PTX that ends in a NUL.
+/// Loads a module and finds the named kernels. `image` must be NVRTC's complete output, or PTX that
+/// ends in a NUL.
 pub(crate) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<Vec<Function>> {
     let (mut module, mut log) = (ptr::null_mut(), vec![0_u8; 1 << 14]);
     let mut options = [Jit::CU_JIT_ERROR_LOG_BUFFER, Jit::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values =
         [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
-    // SAFETY: the image is whole, and the log has the room that the driver is told.
+    // SAFETY: the image is complete, and `log` is longer than the size that the driver is given.
     let status = unsafe {
         driver!(cuModuleLoadDataEx(
             &mut module,
@@ -57,7 +58,7 @@ pub(crate) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<
         }
     };
     let functions: Result<_> = entries.iter().map(find).collect();
-    // SAFETY: none of its functions has been handed out.
+    // SAFETY: none of the module's functions has been handed out.
     functions.inspect_err(|_| _ = unsafe { driver!(cuModuleUnload(module)) })
 }
 
@@ -66,25 +67,25 @@ impl Function {
         self.0
     }
 
-    /// Without asking, a kernel gets 48 KiB.
+    /// Raises the kernel's limit on shared memory from the default 48 KiB to the device's maximum.
     pub(crate) fn allow_all_shared_memory(self, context: &Context) -> Result<()> {
         use sys::CUfunction_attribute::{
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_DYNAMIC,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
         };
-        let most = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-        let (most, mut declared) = (context.physical.attribute(most)? as i32, 0);
+        let limit = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let (limit, mut declared) = (context.physical.attribute(limit)? as i32, 0);
         // SAFETY: the function is loaded.
         unsafe {
             context.check(driver!(cuFuncGetAttribute(&mut declared, STATIC, self.0)))?;
-            context.check(driver!(cuFuncSetAttribute(self.0, MAX_DYNAMIC, most - declared)))
+            context.check(driver!(cuFuncSetAttribute(self.0, MAX_DYNAMIC, limit - declared)))
         }
     }
 
-    /// The bytes of each parameter. Drivers before 550 cannot tell.
+    /// The size in bytes of each parameter, or `None` with a driver before 550, which cannot tell.
     pub(crate) fn parameter_sizes(self) -> Option<Vec<usize>> {
         type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> Status;
-        // SAFETY: that is its signature, and the function is loaded.
+        // SAFETY: `Ask` is the signature of `cuFuncGetParamInfo`, and the function is loaded.
         unsafe {
             let ask = loader::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
             let size = |number| {

@@ -1,4 +1,5 @@
-//! The few things that only NVML knows. It comes with the driver, but a container may lack it.
+//! Queries that only NVML, NVIDIA's management library, can answer. NVML comes with the driver, but
+//! a container may lack it.
 
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::sync::LazyLock;
@@ -26,17 +27,18 @@ pub(super) fn driver_release() -> Option<String> {
     }
 }
 
-/// From 0 to 1. NVML numbers its GPUs differently, so the card is named by its place on the bus.
+/// The GPU's utilisation, from 0 to 1. NVML numbers GPUs differently from CUDA, so the GPU is
+/// identified by its PCI address.
 pub(crate) fn utilization(pci_id: &str) -> Option<f64> {
     type Find = unsafe extern "C" fn(*const c_char, *mut *mut c_void) -> c_int;
     type Rates = unsafe extern "C" fn(*mut c_void, *mut [c_uint; 2]) -> c_int;
     let (nvml, pci_id) = (NVML.as_ref()?, CString::new(pci_id).ok()?);
-    let (mut physical, mut percentages) = (std::ptr::null_mut(), [0; 2]);
+    let (mut handle, mut percentages) = (std::ptr::null_mut(), [0; 2]);
     // SAFETY: these are NVML's documented signatures.
     let is_read = unsafe {
-        nvml.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(pci_id.as_ptr(), &mut physical)
+        nvml.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(pci_id.as_ptr(), &mut handle)
             == 0
-            && nvml.get::<Rates>("nvmlDeviceGetUtilizationRates").ok()?(physical, &mut percentages)
+            && nvml.get::<Rates>("nvmlDeviceGetUtilizationRates").ok()?(handle, &mut percentages)
                 == 0
     };
     is_read.then(|| f64::from(percentages[0]) / 100.0)

@@ -1,4 +1,4 @@
-//! The driver, and what it says about a GPU without a context.
+//! Initialises the driver, and makes the queries about a GPU that need no context.
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 
@@ -12,7 +12,7 @@ const NO_GPU: &str = "the NVIDIA driver sees no GPU";
 /// CUDA 13's libraries have no code for a compute capability below this.
 const OLDEST_FOR_CUDA_13: (u32, u32) = (7, 5);
 
-/// What a status of `cuInit` means, and its cure.
+/// Explains a failure of `cuInit`, and how to fix it.
 fn why_not_started(status: Status) -> &'static str {
     match status.0 {
         2 => "the process is short of memory or of address space",
@@ -39,7 +39,7 @@ fn why_not_started(status: Status) -> &'static str {
 fn initialize(name: &str) -> Result<i32> {
     loader::require_driver(name)?;
     let mut version = 0;
-    // SAFETY: the library is there.
+    // SAFETY: `require_driver` has opened the library, and `version` is writable.
     let reason = match unsafe { (driver!(cuInit(0)), driver!(cuDriverGetVersion(&mut version))).0 }
     {
         Status::SUCCESS if version >= 1000 * OLDEST_MAJOR => return Ok(version),
@@ -74,7 +74,7 @@ pub(crate) fn check(name: &str, status: Status) -> Result<()> {
     if status.is_ok() { Ok(()) } else { Err(Error::failure(name, status.of_driver())) }
 }
 
-/// A GPU, as far as it can be asked about without a context.
+/// A GPU, with the properties that can be queried without a context.
 pub(crate) struct PhysicalDevice {
     pub name: String,
     pub ordinal: usize,
@@ -133,7 +133,8 @@ impl PhysicalDevice {
     /// Opens a library of the toolkit, in a version that runs with this driver and on this GPU.
     pub fn require(&self, library: &Toolkit) -> Result<()> {
         let mut majors: Vec<i32> = (OLDEST_MAJOR..=self.driver_version / 1000).collect();
-        // One version serves every GPU of the process, so the newest is best only if it suits them all.
+        // The process loads one version for all its GPUs, so prefer the newest only if it supports
+        // every one of them.
         if !(0..count()?).flat_map(Self::new).any(|physical| physical.is_too_old_for_cuda_13()) {
             majors.reverse();
         }

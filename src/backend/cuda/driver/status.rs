@@ -11,7 +11,7 @@ pub(crate) struct Status(pub i32);
 
 impl Status {
     pub const SUCCESS: Self = Self(0);
-    /// Our own: the library does not have the function.
+    /// Not an NVIDIA code: `call!` returns this when the library lacks the function.
     pub const MISSING: Self = Self(i32::MIN);
     pub const OUT_OF_MEMORY: Self = Self(CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32);
     pub const NO_DEVICE: Self = Self(CUresult::CUDA_ERROR_NO_DEVICE as i32);
@@ -23,7 +23,7 @@ impl Status {
     }
 }
 
-/// Follows the name of a library in a message.
+/// The text is written to follow a library's name, as in "cuBLAS returned status 7".
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

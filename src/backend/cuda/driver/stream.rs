@@ -11,7 +11,8 @@ use super::event::Event;
 use super::status::Status;
 use crate::base::error::{Error, Result};
 
-/// It is never destroyed, since a buffer's history may name it for as long as that buffer lives.
+/// A CUDA stream. It is never destroyed, since a buffer's history may refer to it for as long as
+/// that buffer lives.
 pub(crate) struct RawStream {
     pub context: &'static Context,
     pub handle: sys::CUstream,
@@ -30,19 +31,19 @@ impl RawStream {
         Ok(Self { context, handle })
     }
 
-    /// Makes `event` pass when the work now in this stream is done.
+    /// Makes `event` complete when the work now in this stream is done.
     pub fn record(&self, event: &Event) -> Result<()> {
         event.record_in(self.handle)
     }
 
-    /// The same with a new event.
+    /// Creates an event and records it in this stream.
     pub fn record_new(&self, is_timed: bool) -> Result<Event> {
         let _bound = self.bind()?;
         let event = Event::new(self.context, is_timed)?;
         self.record(&event).map(|()| event)
     }
 
-    /// Holds back this stream's later work until `event` has passed.
+    /// Makes this stream's later work wait until `event` is complete.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
         self.check(unsafe { driver!(cuStreamWaitEvent(self.handle, event.handle, 0)) })
@@ -57,13 +58,14 @@ impl RawStream {
         self.drain().map(|()| self.downloads.forget_finished())
     }
 
-    /// The same without a limit, for a caller that is about to free what the work uses.
+    /// Waits with no time limit, for a caller that is about to free memory that the work uses.
     pub fn drain(&self) -> Result<()> {
         // SAFETY: the stream is alive.
         self.check(unsafe { driver!(cuStreamSynchronize(self.handle)) })
     }
 
-    /// A library's failure. It has its own codes, so only the driver can say if the device is lost.
+    /// Builds the error for a failed library call. A library's own codes do not say whether the
+    /// device is lost, so this asks the driver first.
     pub fn library_failure(&self, library: &str, status: Status) -> Error {
         // SAFETY: the stream is alive.
         _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.handle)) });

@@ -1,11 +1,14 @@
-//! Turns a tape into a graph that the driver launches as one.
+//! Turns recorded commands into a CUDA graph, which the driver launches in one call.
+//!
+//! Each slot of the recording gets a buffer. The commands are then enqueued again with those
+//! buffers' pointers, on a stream that is in capture mode.
 
 use std::ptr;
 use std::sync::PoisonError;
 
 use cudarc::driver::sys::{self, CUdeviceptr};
 
-use super::tape::{Command, Slot};
+use super::recorder::{Command, Slot};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::device::Device;
 use crate::backend::cuda::driver::call::driver;
@@ -16,7 +19,7 @@ use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 
-/// A tape that is running. Dropping it stops the tape.
+/// A handle to an active recorder. Dropping it stops the recorder.
 pub(crate) struct Recording {
     device: Device,
     number: Option<usize>,
@@ -39,14 +42,14 @@ unsafe impl Sync for Graph {}
 pub(crate) struct Finished {
     pub graph: Graph,
     pub inputs: Vec<Buffer>,
-    /// `None` for one that does not depend on the inputs.
+    /// `None` for an output that does not depend on the inputs.
     pub outputs: Vec<Option<Buffer>>,
 }
 
 impl Recording {
     pub fn start(device: Device, inputs: &[&Buffer]) -> Self {
         let addresses: Vec<_> = inputs.iter().map(|input| input.memory()).collect();
-        let number = Some(device.driver().tapes.start(device.backend(), &addresses));
+        let number = Some(device.driver().recorders.start(device.backend(), &addresses));
         Self {
             device,
             number,
@@ -56,12 +59,12 @@ impl Recording {
 
     pub fn finish(mut self, outputs: &[&Buffer]) -> Result<Finished> {
         let (device, backend) = (self.device, self.device.backend());
-        let tape = device.driver().tapes.stop(self.number.take().expect("it is running"));
+        let recorder = device.driver().recorders.stop(self.number.take().expect("it is running"));
         let (mut buffers, mut uses) = (Vec::new(), Uses::new());
-        // Without room of its own, cuBLAS would have each replay allocate. These sizes are its defaults.
+        // Without a workspace, cuBLAS would allocate in every replay. These are its default sizes.
         let workspace =
             Slot::Scratch(if device.driver().architecture >= 90 { 32 << 20 } else { 4 << 20 });
-        for slot in tape.slots.into_iter().chain(tape.calls_blas.then_some(workspace)) {
+        for slot in recorder.slots.into_iter().chain(recorder.calls_blas.then_some(workspace)) {
             let (buffer, is_written) = match slot {
                 Slot::Scratch(bytes) => (Buffer::allocate(backend, DType::U8, bytes)?, true),
                 Slot::Constant(buffer) => (buffer, false),
@@ -69,11 +72,11 @@ impl Recording {
             uses.push(if is_written { writes(buffer.memory()) } else { reads(buffer.memory()) });
             buffers.push(buffer);
         }
-        let workspace = buffers.last().filter(|_| tape.calls_blas);
-        let executable = instantiate(device, &tape.commands, &buffers, workspace)?;
+        let workspace = buffers.last().filter(|_| recorder.calls_blas);
+        let executable = instantiate(device, &recorder.commands, &buffers, workspace)?;
         tracing::debug!(
             device = backend.name(),
-            commands = tape.commands.len(),
+            commands = recorder.commands.len(),
             "captured a graph"
         );
 
@@ -83,7 +86,7 @@ impl Recording {
         let inputs =
             self.inputs.iter().enumerate().map(|(slot, &input)| share(slot, input)).collect();
         let output = |output: &&Buffer| {
-            Some(share(*tape.varying.get(&output.memory())?, (output.dtype(), output.len())))
+            Some(share(*recorder.varying.get(&output.memory())?, (output.dtype(), output.len())))
         };
         let outputs = outputs.iter().map(output).collect();
         Ok(Finished {
@@ -97,7 +100,7 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         if let Some(number) = self.number {
-            self.device.driver().tapes.stop(number);
+            self.device.driver().recorders.stop(number);
         }
     }
 }
@@ -109,10 +112,10 @@ fn instantiate(
     workspace: Option<&Buffer>,
 ) -> Result<sys::CUgraphExec> {
     let context = device.driver().context;
-    let mut held = device.driver().capture_stream.lock().unwrap_or_else(PoisonError::into_inner);
-    let stream = match *held {
+    let mut guard = device.driver().capture_stream.lock().unwrap_or_else(PoisonError::into_inner);
+    let stream = match *guard {
         Some(stream) => stream,
-        None => *held.insert(StreamState::new(context, usize::MAX)?),
+        None => *guard.insert(StreamState::new(context, usize::MAX)?),
     };
     let _bound = context.bind()?;
     let enqueue = |recorded: &Command| {
@@ -124,10 +127,11 @@ fn instantiate(
         )
     };
     let (mut graph, mut executable) = (ptr::null_mut(), ptr::null_mut());
-    // SAFETY: nothing runs while a stream is captured, and the capture ends whatever a step returns.
+    // SAFETY: the lock gives this thread sole use of the stream, and the capture is ended even if a
+    // command fails. Nothing runs during a capture, and the graph keeps the buffers alive.
     unsafe {
-        if let Some(room) = workspace {
-            stream.blas.set_workspace(stream, device_pointer(room.memory()), room.len())?;
+        if let Some(buffer) = workspace {
+            stream.blas.set_workspace(stream, device_pointer(buffer.memory()), buffer.len())?;
         }
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         stream.check(driver!(cuStreamBeginCapture_v2(stream.handle, mode)))?;
@@ -146,11 +150,12 @@ fn instantiate(
 impl Graph {
     /// # Safety
     ///
-    /// The inputs must have been written, and nobody else may use the graph's buffers meanwhile.
+    /// The inputs must have been written, and nothing else may use the graph's buffers during the
+    /// launch.
     pub unsafe fn launch(&mut self) -> Result<()> {
         self.device.launch(OperationKind::Graph, |cuda| {
             cuda.submit_once(&self.uses, "another graph's replay", |stream| {
-                // SAFETY: the graph holds all memory that it names.
+                // SAFETY: the graph owns a reference to every buffer that it uses.
                 stream.check(unsafe { driver!(cuGraphLaunch(self.executable, stream.handle)) })
             })
         })
@@ -160,7 +165,7 @@ impl Graph {
 impl Drop for Graph {
     fn drop(&mut self) {
         if let Ok(_bound) = self.device.driver().context.bind() {
-            // SAFETY: the driver lets a launch in flight finish.
+            // SAFETY: the handle is not used again, and the driver lets a launch in flight finish.
             unsafe { driver!(cuGraphExecDestroy(self.executable)) };
         }
     }

@@ -1,4 +1,4 @@
-//! Float products through cuBLAS, on the operands as they lie.
+//! Float matrix products through cuBLAS, without copying the operands.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
@@ -21,20 +21,22 @@ const LONG_SUM: usize = 1 << 24;
 
 struct Handle(sys::cublasHandle_t);
 
-// SAFETY: a handle may be used from any thread, and the mutex makes that one at a time.
+// SAFETY: a handle may be used from any thread, and the mutex in `CuBlas` allows one at a time.
 unsafe impl Send for Handle {}
 
-/// Made on the first product, since that takes most of a second.
+/// One stream's cuBLAS handle. It is created on first use, since that takes most of a second.
 #[derive(Default)]
 pub(crate) struct CuBlas(Mutex<Option<Handle>>);
 
-/// The leading dimension of a matrix whose columns are dense. A length-1 axis has any stride.
+/// The leading dimension of a column-major matrix, or `None` if the strides are not column-major.
+/// The stride of an axis of length 1 is ignored.
 fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) -> Option<c_int> {
     let leading = if columns == 1 { rows as isize } else { across };
     c_int::try_from(leading).ok().filter(|_| (rows == 1 || down == 1) && leading >= rows as isize)
 }
 
-/// How cuBLAS, which is column-major, reads the last two axes or their transpose.
+/// Returns the transpose flag and the leading dimension with which cuBLAS, which is column-major,
+/// can read the last two axes or their transpose.
 fn describe(layout: &Layout, is_transposed: bool) -> Option<(Operation, c_int)> {
     let (mut shape, mut strides) = (*layout.shape().last_chunk()?, *layout.strides().last_chunk()?);
     let mut operations = [Operation::CUBLAS_OP_N, Operation::CUBLAS_OP_T].into_iter();
@@ -57,8 +59,8 @@ pub(crate) fn takes(layout: &Layout) -> bool {
 
 /// Whether a product of these `[m, n, k]` is better done as a fused multiply and sum.
 ///
-/// cuBLAS's routines with 64-bit extents take minutes. And with few results and long sums, it leaves
-/// most of the GPU idle and adds so many terms in a row that they lose their digits.
+/// cuBLAS's routines with 64-bit extents take minutes. With few results and long sums, cuBLAS
+/// leaves most of the GPU idle, and adds so many terms sequentially that it loses precision.
 pub(crate) fn is_slow([m, n, k]: [usize; 3]) -> bool {
     m.max(n).max(k) > limits::MAX_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
 }
@@ -70,7 +72,7 @@ fn check(stream: &RawStream, status: Status) -> Result<()> {
 fn create(stream: &RawStream) -> Result<Handle> {
     stream.physical.require(&loader::CUBLAS)?;
     let mut handle = ptr::null_mut();
-    // SAFETY: the library is there and the context is current.
+    // SAFETY: `require` has opened the library, and the caller has made the context current.
     unsafe {
         check(stream, cublas!(cublasCreate_v2(&mut handle)))?;
         check(stream, cublas!(cublasSetStream_v2(handle, stream.handle.cast())))?;
@@ -82,7 +84,7 @@ fn create(stream: &RawStream) -> Result<Handle> {
 }
 
 impl CuBlas {
-    /// Makes one call with the handle, which no other thread has meanwhile.
+    /// Makes one cuBLAS call, with exclusive use of the handle.
     pub fn call(
         &self,
         stream: &RawStream,
@@ -110,13 +112,14 @@ impl CuBlas {
         bytes: usize,
     ) -> Result<()> {
         let pointer = ptr::without_provenance_mut(pointer as usize);
-        // SAFETY: the handle is this thread's for the call, and the memory outlives the products.
+        // SAFETY: this thread has exclusive use of the handle, and the caller guarantees that the
+        // memory outlives the products.
         self.call(stream, |handle| unsafe {
             cublas!(cublasSetWorkspace_v2(handle, pointer, bytes))
         })
     }
 
-    /// `pointers` are those of the buffers of `a`, `b` and `c`.
+    /// Enqueues the product. `pointers` holds the device pointers of `a`, `b` and `c`.
     ///
     /// # Safety
     ///
@@ -127,11 +130,11 @@ impl CuBlas {
         product: &Product,
         pointers: &[u64],
     ) -> Result<()> {
-        // A row-major result needs no conversion: its transpose is the product of the transposes, swapped.
+        // cuBLAS is column-major, so a row-major result is computed as its transpose: c' = b' a'.
         let [batch, extents @ ..] = product.extents();
         let [m, n, k] = extents.map(|extent| c_int::try_from(extent).expect("it was accepted"));
-        let as_it_lies = describe(&product.c.layout, false).map(|(operation, _)| operation);
-        let is_swapped = as_it_lies != Some(Operation::CUBLAS_OP_N);
+        let result_operation = describe(&product.c.layout, false).map(|(operation, _)| operation);
+        let is_swapped = result_operation != Some(Operation::CUBLAS_OP_N);
         let (left, right, m, n) = if is_swapped { (1, 0, n, m) } else { (0, 1, m, n) };
         let [a, b, c] = [left, right, 2].map(|operand| {
             let view = [&product.a, &product.b, &product.c][operand];

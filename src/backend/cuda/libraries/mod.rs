@@ -1,4 +1,5 @@
-//! The toolkit's libraries: cuBLAS, cuSOLVER and NVRTC.
+//! The CUDA toolkit's libraries. `blas` multiplies matrices with cuBLAS, `solver` factorises them
+//! with cuSOLVER, and `nvrtc` compiles kernels. `limits` bounds the size of one library call.
 
 pub(super) mod blas;
 pub(super) mod limits;

@@ -7,17 +7,17 @@ use crate::backend::cuda::driver::call::nvrtc;
 use crate::backend::cuda::driver::status::Status;
 use crate::base::error::{Error, Result};
 
-/// A multiply-add formed across two operations would round differently from the host.
+/// Fusing a multiplication and an addition into an FMA would round differently from the host.
 pub(crate) const OPTIONS: [&str; 2] = ["--fmad=false", "--std=c++17"];
 
 fn check(device: &str, status: Status) -> Result<()> {
     if status.is_ok() { Ok(()) } else { Err(Error::failure(device, format!("NVRTC {status}"))) }
 }
 
-/// Like the other functions here, this needs the library to be open.
+/// NVRTC's major and minor version. Like every function here, this needs the library to be open.
 pub(crate) fn version(device: &str) -> Result<(i32, i32)> {
     let (mut major, mut minor) = (0, 0);
-    // SAFETY: both are writable.
+    // SAFETY: both arguments point to writable integers.
     check(device, unsafe { nvrtc!(nvrtcVersion(&mut major, &mut minor)) })?;
     Ok((major, minor))
 }
@@ -25,10 +25,10 @@ pub(crate) fn version(device: &str) -> Result<(i32, i32)> {
 /// The newest architecture that this NVRTC knows and that a GPU of `architecture` can run.
 pub(crate) fn nearest_architecture(device: &str, architecture: i32) -> Result<i32> {
     let mut count = 0;
-    // SAFETY: it is writable.
+    // SAFETY: the argument points to a writable integer.
     check(device, unsafe { nvrtc!(nvrtcGetNumSupportedArchs(&mut count)) })?;
     let mut known = vec![0; count as usize];
-    // SAFETY: the list has the room that it asks for.
+    // SAFETY: `known` has as many elements as NVRTC just reported.
     check(device, unsafe { nvrtc!(nvrtcGetSupportedArchs(known.as_mut_ptr())) })?;
     known.into_iter().filter(|&known| known <= architecture).max().ok_or_else(|| {
         let reason = format!("this NVRTC no longer compiles for sm_{architecture}");
@@ -36,7 +36,8 @@ pub(crate) fn nearest_architecture(device: &str, architecture: i32) -> Result<i3
     })
 }
 
-/// Machine code for the architecture. For a GPU newer than this NVRTC, PTX for the driver to finish.
+/// Compiles `source` to machine code for `architecture`. If this NVRTC does not know that
+/// architecture, the result is PTX, which the driver compiles when it loads the module.
 pub(crate) fn compile(device: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
     let nearest = nearest_architecture(device, architecture)?;
     let is_exact = nearest == architecture;
@@ -52,7 +53,8 @@ pub(crate) fn compile(device: &str, source: &str, architecture: i32) -> Result<V
         check(device, read(bytes.as_mut_ptr().cast())).map(|()| bytes)
     };
     let (mut program, none) = (ptr::null_mut(), ptr::null());
-    // SAFETY: the program lives to the end of this block, and each output gets the room it asks for.
+    // SAFETY: the program lives to the end of this block, and each output buffer has the size that
+    // NVRTC reported for it.
     unsafe {
         check(
             device,
@@ -61,15 +63,17 @@ pub(crate) fn compile(device: &str, source: &str, architecture: i32) -> Result<V
         let binary =
             match nvrtc!(nvrtcCompileProgram(program, options.len() as i32, options.as_ptr())) {
                 Status::SUCCESS if is_exact => {
-                    output(&|len| nvrtc!(nvrtcGetCUBINSize(program, len)), &|room| {
-                        nvrtc!(nvrtcGetCUBIN(program, room))
+                    output(&|len| nvrtc!(nvrtcGetCUBINSize(program, len)), &|buffer| {
+                        nvrtc!(nvrtcGetCUBIN(program, buffer))
                     })
                 }
-                Status::SUCCESS => output(&|len| nvrtc!(nvrtcGetPTXSize(program, len)), &|room| {
-                    nvrtc!(nvrtcGetPTX(program, room))
-                }),
-                status => output(&|len| nvrtc!(nvrtcGetProgramLogSize(program, len)), &|room| {
-                    nvrtc!(nvrtcGetProgramLog(program, room))
+                Status::SUCCESS => {
+                    output(&|len| nvrtc!(nvrtcGetPTXSize(program, len)), &|buffer| {
+                        nvrtc!(nvrtcGetPTX(program, buffer))
+                    })
+                }
+                status => output(&|len| nvrtc!(nvrtcGetProgramLogSize(program, len)), &|buffer| {
+                    nvrtc!(nvrtcGetProgramLog(program, buffer))
                 })
                 .and_then(|log| {
                     let log =
@@ -89,7 +93,7 @@ mod tests {
     use crate::backend::cuda::gpu::Cuda;
     use crate::backend::gpu::{Driver, samples};
 
-    /// A kernel that forgot would race with the one before it, and only now and then.
+    /// A kernel without `begin_kernel` would race with the previous kernel, and fail only rarely.
     #[test]
     fn every_kernel_begins_by_waiting_for_the_one_before() {
         for source in samples::sources(Cuda::PRELUDE) {

@@ -1,4 +1,5 @@
-//! What a CUDA [`Address`] points to: a record on the host of one piece of device memory.
+//! The host-side record of one block of device memory. On CUDA, an [`Address`] points to this
+//! record, not to the device memory.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -11,11 +12,11 @@ use crate::backend::cuda::streams::history::History;
 use crate::base::dtype::DType;
 use crate::ir::Address;
 
-/// Who takes the memory back.
+/// Where the memory came from, which decides how it is freed.
 pub(crate) enum Origin {
     Pool,
     Driver,
-    /// Dropping this.
+    /// Other code owns the memory, and dropping the box releases it.
     Foreign(#[allow(dead_code, reason = "it is only ever dropped")] Box<dyn Send>),
 }
 
@@ -23,49 +24,57 @@ pub(crate) struct Allocation {
     pub pointer: CUdeviceptr,
     pub bytes: usize,
     pub origin: Origin,
-    /// Whether nothing has written to it yet.
-    pub is_blank: AtomicBool,
+    /// True until the first command writes to the memory.
+    pub is_unwritten: AtomicBool,
     pub history: Mutex<History>,
-    /// One, and one more for each graph that reads it.
-    holders: AtomicUsize,
+    /// The reference count: one for the original buffer, and one for each [`Self::share`].
+    references: AtomicUsize,
 }
 
 impl Allocation {
     pub fn create(pointer: CUdeviceptr, bytes: usize, origin: Origin) -> Address {
-        let is_blank = AtomicBool::new(!matches!(origin, Origin::Foreign(_)));
-        let (history, holders) = (Mutex::default(), AtomicUsize::new(1));
+        let is_unwritten = AtomicBool::new(!matches!(origin, Origin::Foreign(_)));
+        let (history, references) = (Mutex::default(), AtomicUsize::new(1));
         Address(
-            Box::into_raw(Box::new(Self { pointer, bytes, origin, is_blank, history, holders }))
-                .cast(),
+            Box::into_raw(Box::new(Self {
+                pointer,
+                bytes,
+                origin,
+                is_unwritten,
+                history,
+                references,
+            }))
+            .cast(),
         )
     }
 
-    /// The record, unless the address is null. `Backend`'s conditions keep it alive during a call.
+    /// Returns the record at an address, or `None` for null. The caller's buffer or job keeps the
+    /// record alive during a back-end call.
     pub fn at<'a>(memory: Address) -> Option<&'a Self> {
-        // SAFETY: this back end is only given addresses from `create` that still have a holder.
+        // SAFETY: this back end is only given addresses from `create` that still have a reference.
         unsafe { memory.0.cast::<Self>().as_ref() }
     }
 
     pub fn is_shared(&self) -> bool {
-        self.holders.load(Ordering::Acquire) > 1
+        self.references.load(Ordering::Acquire) > 1
     }
 
-    /// One more holder of the memory, which sees it as `len` elements.
+    /// Returns a new reference to the memory, as a buffer of `len` elements.
     pub fn share(backend: BackendRef, memory: Address, dtype: DType, len: usize) -> Buffer {
         let Some(allocation) = Self::at(memory) else { return Buffer::empty(backend, dtype) };
-        allocation.holders.fetch_add(1, Ordering::Relaxed);
-        // SAFETY: the hold has just been taken.
+        allocation.references.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: the buffer owns the reference that was just counted.
         unsafe { Buffer::from_parts(backend, memory, (dtype, len), allocation.bytes, None) }
     }
 
-    /// Gives up a hold, and returns the record to its last holder.
+    /// Drops one reference, and returns the record if that was the last.
     ///
     /// # Safety
     ///
-    /// The caller must have a hold, and not use the address again.
+    /// The caller must own a reference, and must not use the address again.
     pub unsafe fn release(memory: Address) -> Option<Box<Self>> {
-        let is_last = Self::at(memory)?.holders.fetch_sub(1, Ordering::AcqRel) == 1;
-        // SAFETY: it came from a box, and nobody else has it.
+        let is_last = Self::at(memory)?.references.fetch_sub(1, Ordering::AcqRel) == 1;
+        // SAFETY: `create` made the address from a box, and this was the last reference.
         is_last.then(|| unsafe { Box::from_raw(memory.0.cast()) })
     }
 }

@@ -1,4 +1,7 @@
 //! Device memory, and transfers to and from it.
+//!
+//! `allocation` is the record of one block, and `pool` allocates and frees blocks. `staging` copies
+//! between the host and the device through pinned memory.
 
 pub(super) mod allocation;
 pub(super) mod pool;

@@ -1,4 +1,5 @@
-//! Device memory from a stream-ordered pool of our own, or else from the driver.
+//! Allocates device memory from a private stream-ordered pool. Unified memory, and memory on a
+//! device without pools, comes directly from the driver.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -17,12 +18,13 @@ use crate::backend::cuda::driver::stream::RawStream;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
-/// The driver's pool takes a microsecond to free and allocate, which is much of a small operation. So
-/// this many of the latest blocks, of up to this size, are kept in front of it.
+/// The driver's pool takes a microsecond to free and allocate, which is a large part of a small
+/// operation. So up to `MAX_RECENT` recently freed blocks, of at most `MAX_RECENT_BYTES` each, are
+/// cached in front of it.
 const MAX_RECENT: usize = 16;
 const MAX_RECENT_BYTES: usize = 1 << 20;
 
-/// A block that `stream` is behind every use of.
+/// A freed block. New work on `stream` runs after every use of the block, so it can reuse it.
 struct Recent {
     pointer: sys::CUdeviceptr,
     bytes: usize,
@@ -31,7 +33,8 @@ struct Recent {
 
 impl Recent {
     fn free(self) -> Result<()> {
-        // SAFETY: the memory has no holder left, and is freed after the work that uses it.
+        // SAFETY: the memory has no references left, and the stream orders the free after every
+        // use.
         self.stream
             .bind()?
             .check(unsafe { driver!(cuMemFreeAsync(self.pointer, self.stream.handle)) })
@@ -44,7 +47,7 @@ pub(crate) struct Pool {
     recent: Mutex<Vec<Recent>>,
     is_unified: AtomicBool,
     max_idle_bytes: AtomicU64,
-    /// What is in use without being the pool's.
+    /// The bytes in use that came directly from the driver instead of the pool.
     outside_bytes: AtomicU64,
 }
 
@@ -53,7 +56,8 @@ unsafe impl Send for Pool {}
 // SAFETY: as above.
 unsafe impl Sync for Pool {}
 
-/// The device's default pool is shared with other libraries, so its settings are not ours to change.
+/// Creates a private pool. The device's default pool is shared with other libraries, so its
+/// settings must be left alone.
 fn create(context: &Context) -> Result<sys::CUmemoryPool> {
     let mut pool = ptr::null_mut();
     // SAFETY: zeros are valid properties. A location is two C ints in every version of the
@@ -146,7 +150,7 @@ impl Pool {
         Ok(Allocation::create(pointer, bytes, origin))
     }
 
-    /// `stream` must be behind every use of the memory.
+    /// Frees an allocation. `stream` must already be ordered after every use of the memory.
     pub fn release(&self, stream: &'static RawStream, allocation: &Allocation) -> Result<()> {
         let Allocation { pointer, bytes, .. } = *allocation;
         match allocation.origin {
@@ -161,18 +165,20 @@ impl Pool {
                 self.outside_bytes.fetch_sub(bytes as u64, Relaxed);
                 let _bound = stream.bind()?;
                 stream.drain()?;
-                // SAFETY: the memory has no holder left, and the work that used it is done.
+                // SAFETY: the memory has no references left, and `drain` has waited for the work
+                // that used it.
                 stream.check(unsafe { driver!(cuMemFree_v2(pointer)) })
             }
         }
     }
 
-    /// Whether [`Self::shed`] has anything to do.
+    /// Whether idle memory has a limit, so that [`Self::trim_excess`] has anything to do.
     pub fn is_bounded(&self) -> bool {
         self.max_idle_bytes.load(Relaxed) < u64::MAX
     }
 
-    /// Hands the recent blocks to the driver, which can give them back once it has been waited for.
+    /// Returns the cached blocks to the driver's pool, which can release them after a
+    /// synchronisation.
     pub fn flush(&self) -> Result<()> {
         self.recent().drain(..).map(Recent::free).fold(Ok(()), Result::and)
     }
@@ -183,8 +189,9 @@ impl Pool {
         context.check(unsafe { driver!(cuMemPoolTrimTo(pool, reserved_bytes as usize)) })
     }
 
-    /// Gives back what is idle beyond the pool's size. The driver's own threshold would count live tensors too.
-    pub fn shed(&self, context: &Context) -> Result<()> {
+    /// Releases the idle memory above the configured pool size. The driver's own release threshold
+    /// cannot do this, because it counts live tensors too.
+    pub fn trim_excess(&self, context: &Context) -> Result<()> {
         let used = self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
         used.map_or(Ok(()), |used| {
             self.trim_to(context, used.saturating_add(self.max_idle_bytes.load(Relaxed)))
@@ -200,7 +207,7 @@ impl Pool {
 
     fn read(&self, context: &Context, size: Attribute) -> Option<u64> {
         let mut bytes = 0_u64;
-        // SAFETY: the attributes that are sizes are `u64`.
+        // SAFETY: the callers only ask for size attributes, which the driver writes as `u64`.
         let status =
             unsafe { driver!(cuMemPoolGetAttribute(self.handle?, size, (&raw mut bytes).cast())) };
         context.check(status).ok().map(|()| bytes)

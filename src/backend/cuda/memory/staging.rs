@@ -1,7 +1,8 @@
 //! Transfers through a bounded set of pinned chunks, filled and drained on several threads.
 //!
-//! The bus only reads and writes pinned memory. Left to itself the driver copies through its own
-//! on one thread, which is several times slower than the bus.
+//! The GPU can only copy directly to and from pinned memory. Given ordinary memory, the driver
+//! stages it through its own pinned buffer on one thread, which is several times slower than the
+//! bus.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -25,7 +26,8 @@ const MAX_THREADS: usize = 12;
 /// With this many idle chunks, a thread waits for the oldest instead of pinning another.
 const MAX_IDLE_CHUNKS: usize = 2 * MAX_THREADS;
 
-/// Pinned memory, and an event that passes when the bus is done with it. Never freed.
+/// A block of pinned memory, and an event that completes when its last copy ends. It is never
+/// freed.
 struct Chunk {
     memory: *mut u8,
     done: Event,
@@ -37,7 +39,8 @@ unsafe impl Send for Chunk {}
 impl Chunk {
     fn new(stream: &RawStream) -> Result<Self> {
         let (mut memory, done) = (ptr::null_mut(), Event::new(stream.context, false)?);
-        // SAFETY: the context is current. It is not write-combined, which the host would read very slowly.
+        // SAFETY: the context is current. The flags leave out write-combining, because the host
+        // reads such memory very slowly.
         match unsafe { driver!(cuMemHostAlloc(&mut memory, CHUNK_BYTES, 0)) } {
             Status::OUT_OF_MEMORY => Err(Error::out_of_memory("cpu", CHUNK_BYTES as u128)),
             status => stream.check(status).map(|()| Self { memory: memory.cast(), done }),
@@ -47,20 +50,21 @@ impl Chunk {
 
 #[derive(Default)]
 pub(crate) struct Staging {
-    /// The chunks that no thread holds, from the least recently used.
+    /// The chunks that no thread holds, with the least recently used first.
     idle: Mutex<VecDeque<Chunk>>,
     has_pinned_one: AtomicBool,
 }
 
 impl Staging {
-    /// An upload returns once the host's elements have been read. The stream orders the rest.
+    /// Runs a transfer. An upload returns once the host's elements have been read, and the stream
+    /// orders the remaining copies before later work.
     pub fn transfer(&self, stream: &RawStream, chunks: &Chunks) -> Result<()> {
         let first = device_pointer(chunks.job.device) + chunks.device_offset() as u64;
         self.for_each_chunk(stream, chunks.job.bytes(), &|range, chunk| {
             let (on_device, pinned, len) =
                 (first + range.start as u64, chunk.memory.cast(), range.len());
-            // SAFETY: the job's buffer has this range, and the chunk is this thread's. Its event keeps
-            // it from being read or used again while the bus still has it.
+            // SAFETY: the job's buffer contains this range, and this thread owns the chunk. The
+            // chunk's event keeps it from being read or reused while a copy is in flight.
             unsafe {
                 if chunks.job.is_download {
                     stream.check(driver!(cuMemcpyDtoHAsync_v2(
@@ -92,11 +96,12 @@ impl Staging {
         bytes: usize,
         transfer: &(dyn Fn(Range<usize>, &Chunk) -> Result<()> + Sync),
     ) -> Result<()> {
-        // A wait should time out before the first chunk, when it has changed nothing.
+        // Wait for earlier work first, so that a timeout comes before any chunk has been copied.
         if bytes > CHUNK_BYTES && stream.health.has_limit() {
             stream.synchronize()?;
         }
-        // One chunk is enough to finish with, so a lack of memory cannot stop a transfer halfway.
+        // Allocate one chunk up front. One is enough to finish, so running out of memory cannot
+        // stop a transfer halfway.
         if !self.has_pinned_one.load(Relaxed) {
             let chunk = Chunk::new(stream)?;
             self.idle().push_back(chunk);
@@ -123,7 +128,7 @@ impl Staging {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A chunk that the bus is done with, or soon will be.
+    /// Takes an idle chunk or allocates one. The caller must still wait for the chunk's event.
     fn take(&self, stream: &RawStream) -> Chunk {
         let mut idle = self.idle();
         let is_done = |chunk: &Chunk| chunk.done.has_passed();

@@ -1,4 +1,5 @@
-//! The one way into a stream, so that every command is ordered and can be timed.
+//! Submits commands to streams. Every command passes through here, so that it is ordered against
+//! other streams and can be timed.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,7 +14,8 @@ use crate::base::error::Result;
 
 use cudarc::driver::sys::CUdeviceptr;
 
-/// Puts work into a stream, given the pointers of its buffers. A graph gives it other ones.
+/// A closure that enqueues a command, given the device pointers of its buffers. A graph calls it
+/// again with the pointers of the graph's own buffers.
 pub(crate) trait Enqueue:
     Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static
 {
@@ -21,7 +23,7 @@ pub(crate) trait Enqueue:
 
 impl<F: Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> Enqueue for F {}
 
-/// What a command that a graph can repeat runs.
+/// The kinds of command that a graph can replay.
 #[derive(Clone, Copy)]
 pub(crate) enum Repeatable {
     Kernel(Grid),
@@ -29,15 +31,16 @@ pub(crate) enum Repeatable {
 }
 
 impl Streams {
-    /// Calls `enqueue` with the calling thread's stream, after making that stream wait for the commands
-    /// that conflict with `uses`. `grid` is only for a profile.
+    /// Calls `enqueue` with the calling thread's stream, after making that stream wait for the
+    /// commands that conflict with `uses`. `grid` is only used for profiling.
     pub fn in_order<R>(
         &self,
         uses: &[Use],
         grid: Option<&Grid>,
         enqueue: impl FnOnce(&'static StreamState) -> Result<R>,
     ) -> Result<R> {
-        /// Notes a command even if it fails or panics halfway, since a part may be in the stream.
+        /// Adds the command to its buffers' histories on drop. That must happen even if `enqueue`
+        /// fails or panics, since part of the command may already be in the stream.
         struct Started<'a>(&'a Streams, &'a StreamState, &'a [Use]);
 
         impl Drop for Started<'_> {
@@ -55,7 +58,7 @@ impl Streams {
             .filter(|used| used.is_written)
             .filter_map(|used| Allocation::at(used.memory))
         {
-            allocation.is_blank.store(false, Relaxed);
+            allocation.is_unwritten.store(false, Relaxed);
         }
         let _started = Started(self, stream, uses);
         if !meter::is_timed() {
@@ -65,7 +68,7 @@ impl Streams {
             (grid.map(|grid| grid.launch_shape(stream)), Event::new(stream.context, true)?);
         let start = stream.record_new(true)?;
         let result = enqueue(stream)?;
-        // The work has started, so it must not be reported as failed for want of its time.
+        // The work has started, so a failure to time it must not be reported as its failure.
         if stream.record(&end).is_ok() {
             meter::note(Span {
                 start: Box::new(start),

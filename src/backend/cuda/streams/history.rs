@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-/// One command: the number of its stream, and that stream's count of commands.
+/// Identifies a command by the number of its stream, and that stream's command count (its tick).
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
     pub stream: usize,
@@ -11,12 +11,12 @@ pub(super) struct Mark {
 
 pub(crate) struct History {
     pub(super) written: Mark,
-    /// The latest comes last.
+    /// Each stream's last read since the write. The most recent read comes last.
     pub(super) read: SmallVec<[Mark; 2]>,
 }
 
 impl Default for History {
-    /// The main stream's first tick stands for all that it did while it was alone.
+    /// Tick 1 of the main stream stands for all of its work before a second stream existed.
     fn default() -> Self {
         Self { written: Mark { stream: 0, tick: 1 }, read: SmallVec::new() }
     }

@@ -1,8 +1,10 @@
-//! Keeps the work of several streams in the order that its buffers need.
+//! Makes streams wait for each other when their commands use the same buffers.
 //!
-//! Each stream counts its commands, and each buffer remembers the count at its last write and at
-//! each stream's last read since. A command waits for the counts that conflict with it, unless its
-//! stream has waited for them before. None of this happens until a second stream exists.
+//! The method is similar to vector clocks. Each stream counts its commands in *ticks*. Each buffer
+//! remembers the tick of its last write, and of each stream's last read since then. A read must
+//! wait for the last write, and a write must also wait for the reads. A stream skips the wait if it
+//! has already waited for that tick or a later one. Nothing is tracked until a second stream
+//! exists.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
@@ -19,17 +21,19 @@ use crate::backend::cuda::memory::allocation::Allocation;
 use crate::backend::gpu::Use;
 use crate::base::error::Result;
 
-/// A stream's events are used in turn. Waiting for one that has moved on is late, but never wrong.
+/// The size of each stream's ring of events. If an event has been reused for a later tick, waiting
+/// for it takes longer than necessary, but is still correct.
 const EVENTS: usize = 64;
 
 struct Clock {
     stream: &'static StreamState,
     tick: u64,
-    /// For each stream, the tick that this one has waited for.
+    /// For each other stream, the latest tick that this stream has waited for.
     seen: Vec<u64>,
-    /// Each with the tick that it follows.
+    /// Each event, with the tick after which it was recorded.
     events: [Option<(Event, u64)>; EVENTS],
-    /// Shared with the `Stream` that has it now.
+    /// Shared with the `Stream` that is using this stream, if any. The count tells whether it is
+    /// free.
     claim: Arc<()>,
 }
 
@@ -48,7 +52,7 @@ impl Clock {
         Arc::strong_count(&self.claim) > 1
     }
 
-    /// An event that follows `tick`, and the last tick that it follows.
+    /// Returns an event that completes after `tick`, and the latest tick that the event covers.
     fn event_after(&mut self, tick: u64) -> Result<&(Event, u64)> {
         let entry = match &mut self.events[tick as usize % EVENTS] {
             Some(entry) => entry,
@@ -69,7 +73,7 @@ pub(crate) struct Streams {
 }
 
 thread_local! {
-    /// The stream of each GPU, by its ordinal, where that is not the main one.
+    /// This thread's current stream on each GPU, indexed by ordinal. `None` means the main stream.
 static CURRENT: [Cell<Option<&'static StreamState>>; 64] = const { [const { Cell::new(None) }; 64] }; }
 
 fn with_current<R>(
@@ -79,14 +83,14 @@ fn with_current<R>(
     CURRENT.with(|all| visit(&all[context.physical.ordinal % all.len()]))
 }
 
-/// A stream that nobody else has, until this is dropped.
+/// Exclusive use of a stream. Dropping this lets [`Streams::open`] hand the stream out again.
 pub(crate) struct Stream {
     stream: &'static StreamState,
     _claim: Arc<()>,
 }
 
 impl Stream {
-    /// Sends the calling thread's work for this device here, until `work` returns.
+    /// Makes this the calling thread's current stream on its device, until `work` returns.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
         struct Restore(&'static Context, Option<&'static StreamState>);
 
@@ -178,25 +182,28 @@ impl Streams {
         streams.into_iter().try_for_each(|stream| stream.synchronize())
     }
 
-    /// Makes `stream` wait for what other streams must finish before a command with these uses.
+    /// Makes `stream` wait for the commands on other streams that conflict with `uses`.
     pub fn before(&self, stream: &StreamState, uses: &[Use]) -> Result<()> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(()) };
         allocations(uses)
             .try_for_each(|(allocation, writes)| wait_for(&mut clocks, stream, allocation, writes))
     }
 
-    /// Notes a command that is in the stream. A second stream may have appeared since [`Self::before`].
+    /// Updates the buffers' histories after a command has been enqueued. This checks again for a
+    /// second stream, which may have been opened since [`Self::before`].
     pub fn after(&self, stream: &StreamState, uses: &[Use]) -> Result<()> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(()) };
         let tick = Self::note(&mut clocks[stream.number], uses);
-        // An event recorded only when it is needed would also follow whatever came in between.
+        // Record the event now. If it were recorded on demand, waiting for it would also wait for
+        // the unrelated commands enqueued in between.
         if clocks.iter().any(Clock::is_open) {
             clocks[stream.number].event_after(tick)?;
         }
         Ok(())
     }
 
-    /// Notes memory that exists from this point of the stream on.
+    /// Treats an allocation as a write, because the memory is only valid from this point in
+    /// `stream`.
     pub fn allocated(&self, stream: &StreamState, memory: Use) {
         if let Some(mut clocks) = self.clocks_if_needed() {
             Self::note(&mut clocks[stream.number], &[memory]);
@@ -214,7 +221,8 @@ impl Streams {
         mark.tick
     }
 
-    /// The stream to free memory on: that of its latest use, once it has waited for the others.
+    /// Returns the stream to free the memory on. That is the stream that used it last, which is
+    /// first made to wait for all other uses.
     pub fn last_user(&self, allocation: &Allocation) -> Result<&'static StreamState> {
         let Some(mut clocks) = self.clocks_if_needed() else { return Ok(self.main) };
         let _bound = self.main.bind()?;

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 
 pub(crate) struct StreamState {
     raw: RawStream,
-    /// Its place among the device's streams. The main one is 0.
+    /// The stream's index on its device. The main stream is 0.
     pub number: usize,
     pub blas: CuBlas,
     #[cfg(feature = "linalg")]

@@ -1,4 +1,5 @@
-//! The folder of compiled kernels. Its files are run as code, so it must be the user's alone.
+//! The on-disk cache of compiled kernels. Its files are run as code, so the folder is used only if
+//! other users cannot write to it.
 //!
 //! A cache that cannot be used only costs time, so failures here are logged and never returned.
 
@@ -12,9 +13,9 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-/// The size of the cache.
+/// The largest total size of the cached files.
 const MAX_BYTES: u64 = 256 << 20;
-/// Listing the folder is slow, so each pruning leaves room for this much before the next.
+/// Listing the folder is slow, so each pruning frees this much space for the writes that follow.
 const SLACK_BYTES: u64 = MAX_BYTES / 16;
 
 static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
@@ -31,15 +32,16 @@ fn folder() -> Option<PathBuf> {
         .or_else(|| Some(dirs::cache_dir()?.join("strida")))
 }
 
-/// Whether only this user, or root, can have written it.
+/// Whether only this user, or root, can have written to the file or folder.
 #[cfg(unix)]
 fn is_private(metadata: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
-    // SAFETY: this call has no conditions.
+    // SAFETY: `geteuid` has no preconditions and cannot fail.
     [0, unsafe { libc::geteuid() }].contains(&metadata.uid()) && metadata.mode() & 0o022 == 0
 }
 
-/// The standard library cannot read access lists. The default folder is in the user's own profile.
+/// Always true, because the standard library cannot read access control lists. The default folder
+/// is inside the user's own profile.
 #[cfg(not(unix))]
 fn is_private(_: &Metadata) -> bool {
     true
@@ -56,15 +58,15 @@ fn prepare(folder: &Path) -> io::Result<()> {
     Err(io::Error::other("others can write to it; make it yours alone, as by `chmod go-w`"))
 }
 
-/// The file of one source. It holds the digest of the binary and then the binary, because drivers
-/// do not survive a damaged one.
+/// The cache file for one kernel source. The binary is preceded by its SHA-256 digest, because a
+/// driver can crash on a damaged binary.
 pub(super) struct Entry {
     folder: PathBuf,
     path: PathBuf,
 }
 
 impl Entry {
-    /// `None` if there is no folder that can be trusted.
+    /// Returns `None` if there is no cache folder that can be trusted.
     pub fn of(compiler: &str, source: &str) -> Option<Self> {
         let folder = folder()?;
         if let Err(error) = prepare(&folder) {
@@ -77,10 +79,11 @@ impl Entry {
 
     pub fn read(&self) -> Option<Vec<u8>> {
         let (mut file, mut bytes) = (File::open(&self.path).ok()?, Vec::new());
-        // The folder may have been open to others earlier, or have been swapped since it was checked.
+        // Check the file too: the folder may have been writable by others in the past, or may have
+        // been replaced since it was checked.
         file.metadata().ok().filter(is_private)?;
         file.read_to_end(&mut bytes).ok()?;
-        // Pruning goes by this time.
+        // Mark the file as recently used, since pruning goes by the modification time.
         _ = File::options()
             .write(true)
             .open(&self.path)
@@ -95,9 +98,10 @@ impl Entry {
         }
     }
 
-    /// Renames a whole file into place, so other processes never see a part of one.
+    /// Writes a temporary file and renames it, so other processes never see a partial file.
     fn try_write(&self, binary: &[u8]) -> io::Result<()> {
-        /// What this process has written since it pruned. Its first write prunes too.
+        /// The bytes written since this process last pruned. The initial value makes the first
+        /// write prune too.
         static WRITTEN: AtomicU64 = AtomicU64::new(SLACK_BYTES);
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&Sha256::digest(binary))?;
@@ -111,7 +115,7 @@ impl Entry {
     }
 }
 
-/// Deletes the kernels that have gone unused for longest. Other files are neither counted nor touched.
+/// Deletes the least recently used kernels. Other files are neither counted nor touched.
 fn prune(folder: &Path) -> io::Result<()> {
     let describe = |entry: fs::DirEntry| {
         let name = entry.file_name();

@@ -13,10 +13,11 @@ use crate::backend::metrics::counters::Counters;
 use crate::base::error::Result;
 use crate::base::explain;
 
-/// Modules are never unloaded.
+/// The kernels compiled from one source. Modules are never unloaded.
 struct Module<K> {
     kernels: OnceLock<Vec<K>>,
-    /// Each has its own, so threads compile different kernels at once, and none twice.
+    /// Each module has its own lock, so threads can compile different modules at the same time, but
+    /// never compile the same module twice.
     building: Mutex<()>,
 }
 
@@ -27,7 +28,7 @@ impl<K> KernelCache<K> {
         Self(Mutex::default())
     }
 
-    /// The kernels of `Spec::entries`.
+    /// Returns the kernels that [`Spec::entries`] names, and builds them on first use.
     pub fn get<D: Driver<Kernel = K>>(
         &self,
         spec: &Spec,
@@ -55,7 +56,7 @@ impl<K> KernelCache<K> {
     }
 }
 
-/// The named kernels of a source, from the cache on disk or else from the compiler.
+/// Loads the named kernels of `source` from the disk cache, or compiles them on a miss.
 pub(in crate::backend) fn build<D: Driver>(
     source: &str,
     entries: &[&str],

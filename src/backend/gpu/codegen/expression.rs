@@ -1,12 +1,16 @@
-//! The generated part of a fused kernel: `fetch` loads a pack of every input, and `compute` turns
-//! one lane of those into the result.
+//! Generates the part of a fused kernel that depends on the program.
+//!
+//! The result is two C functions, which the templates in `kernels/fused/` call. `fetch` loads a
+//! *pack* (a short vector of adjacent elements) from every input. `compute` evaluates the program
+//! for one *lane* (one element) of those packs. Keeping the two apart lets a template issue several
+//! loads before it waits for any of them.
 
 use super::spec::{Expression, Load, Pattern};
 use super::text::Source;
 use crate::base::dtype::DType;
 use crate::ir::{Instruction, Opcode, Value};
 
-/// The type whose name the kernels use for this one.
+/// The type that represents `dtype` in kernel source. A `bool` is stored as a `u8`.
 pub(super) fn c_type(dtype: DType) -> DType {
     if dtype == DType::Bool { DType::U8 } else { dtype }
 }
@@ -50,7 +54,7 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
 
     source.line("INLINE Inputs fetch(INPUT_PARAMS const Operands *op, Position at, int count, LOCAL u8 *tiles) {");
     source.line("    Inputs got;");
-    // The indices of a gather come first, since the others need them.
+    // A gather loads its indices first, since the other loads need them.
     let indices = loads().next_back().filter(|_| expression.is_gather);
     let others = loads().take(expression.loads.len() - usize::from(expression.is_gather));
     for (number, _) in indices.into_iter().chain(others) {
@@ -65,7 +69,8 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
     source.line(format_args!("    return v{};\n}}", expression.instructions.len() - 1));
 }
 
-/// A function for each use of a user's expression, whose lines a compiler's log then names.
+/// Defines a C function for each use of a user's expression. The `#line` directive makes the
+/// compiler's errors point into that expression.
 fn define_customs(source: &mut Source, instructions: &[Instruction]) {
     for (number, &Instruction { opcode, dtype }) in instructions.iter().enumerate() {
         let Opcode::Custom(custom, [x, ..]) = opcode else { continue };
@@ -73,7 +78,7 @@ fn define_customs(source: &mut Source, instructions: &[Instruction]) {
         source.line(format_args!(
             "INLINE {result} custom{number}({operand} x, {operand} y, {operand} z) {{"
         ));
-        // Anything but 0 or 1 is not a `bool`.
+        // A `bool` must be 0 or 1, whatever the user's expression returns.
         source.line(if dtype == DType::Bool { "    return 0 != (" } else { "    return (" });
         source.line(format_args!(
             "#line 1 \"your expression\"\n{}\n);\n}}",
@@ -82,7 +87,8 @@ fn define_customs(source: &mut Source, instructions: &[Instruction]) {
     }
 }
 
-/// Gives each staged input its part of the shared memory, and fills them.
+/// Assigns each staged input a tile of shared memory, and defines the function that fills the
+/// tiles.
 fn stage_inputs(source: &mut Source, loads: &[Load], tile: usize) {
     let staged = || loads.iter().enumerate().filter(|(_, load)| load.pattern == Pattern::Staged);
     let mut bytes = 0;
@@ -104,6 +110,7 @@ fn stage_inputs(source: &mut Source, loads: &[Load], tile: usize) {
     source.line("}");
 }
 
+/// The C expression that loads a pack of input `number`.
 fn fetched(expression: &Expression, number: usize) -> String {
     let (load, last) = (expression.loads[number], expression.loads.len() - 1);
     let (dtype, set) = (c_type(load.dtype), load.stride_set);
@@ -124,11 +131,12 @@ fn fetched(expression: &Expression, number: usize) -> String {
         }
         Pattern::Staged => format!("load_staged_{dtype}(TILE{number}, at)"),
         Pattern::Positions => place,
-        // Saying that the low bits are zero lets the compiler share work between the lanes.
+        // Telling the compiler that the low bits are zero lets it share work between the lanes.
         Pattern::AlignedPositions => format!("({place}) & -(i64)PACK"),
     }
 }
 
+/// The C expression for one lane of an input that has been fetched.
 fn lane_of(number: u16, load: &Load) -> String {
     match load.pattern {
         Pattern::Dense

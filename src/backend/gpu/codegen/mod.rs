@@ -1,4 +1,10 @@
 //! Turns the description of a kernel into C source that both CUDA and OpenCL compile.
+//!
+//! - `spec` is the description.
+//! - `source` joins the files of `kernels/` and the `#define`s that configure them.
+//! - `expression` generates the code for a fused program.
+//! - `parameters` defines the structs that kernels take, in both Rust and C.
+//! - `text` is the string builder that the others write to.
 
 pub(super) mod expression;
 pub(super) mod parameters;

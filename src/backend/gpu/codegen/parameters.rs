@@ -86,14 +86,14 @@ structs! {
         magic: u64,
     }
 
-    /// Where a fused kernel finds the elements of its inputs and its output.
+    /// Describes where a fused kernel finds the elements of its inputs and its output.
     struct Operands {
         extents: SmallVec<[Divisor; 4]> = "[RANK]",
-        /// Operands with equal strides share a set, and with it the arithmetic.
+        /// Operands with equal strides share one set, so the kernel computes their index once.
         strides: SmallVec<[Strides; 4]> = "[STRIDE_SETS][RANK]",
-        /// Of each input, and then of the output.
+        /// The offset of each input, followed by the offset of the output.
         offsets: Dims = "[INPUTS + 1]",
-        /// With one unused word at the end, because C has no empty arrays.
+        /// The last word is unused. It is there because C has no empty arrays.
         scalars: SmallVec<[u64; 8]> = "[SCALARS + 1]",
         /// Whether every pack of every dense input starts on a multiple of its size.
         is_aligned: bool,
@@ -111,10 +111,11 @@ structs! {
 
     struct ReducePlan {
         outputs: usize,
-        /// The number of elements behind each output.
+        /// The number of elements that are reduced into each output.
         count: usize,
         /// The number of rows, or of runs of `LANES` columns, that cover those elements.
         steps: usize,
+        /// How many blocks share the steps of one output.
         splits: usize,
         steps_per_split: usize,
         /// How many blocks cover all outputs once.
@@ -129,7 +130,7 @@ structs! {
         rows: usize,
         /// A team of `1 << team_bits` threads takes one row.
         team_bits: u32,
-        /// The bits of a float.
+        /// The bit pattern of layer norm's epsilon, in the kernel's float type.
         eps: u64,
     }
 
@@ -139,15 +140,16 @@ structs! {
         count: usize,
         inner: usize,
         splits: Divisor,
-        /// For a scan down rows: the runs of `LANES` columns in a row.
+        /// For a scan down rows, the number of runs of `LANES` columns in a row.
         runs: Divisor,
         /// The length of a split.
         steps: usize,
-        /// For a scan along columns: a team of `1 << team_bits` threads takes one split.
+        /// For a scan along columns, a team of `1 << team_bits` threads takes one split.
         team_bits: u32,
-        /// The size of a row's board, on which blocks post their totals for later blocks.
-        board_words: usize,
-        /// By how many splits the blocks that find totals run ahead of those that write results.
+        /// The size of one row's look-back table, in which blocks publish their totals.
+        table_words: usize,
+        /// How many splits the blocks that compute totals run ahead of the blocks that write
+        /// results.
         lead: usize,
     }
 
@@ -174,7 +176,7 @@ structs! {
         length: usize,
         /// A padded row has `1 << slot_bits` slots.
         slot_bits: u32,
-        /// How many results a row has: its first elements, or those that `ranks` names.
+        /// The number of results per row: its first elements, or those that `ranks` names.
         kept: usize,
     }
 
@@ -183,7 +185,7 @@ structs! {
         offset: usize,
         length: usize,
         tiles: usize,
-        /// Where in the key the digit lies.
+        /// The position of this pass's digit in the key, in bits.
         shift: usize,
         /// How many elements of each row are written.
         kept: usize,
@@ -193,12 +195,12 @@ structs! {
         order: KeyOrder,
         offset: usize,
         length: usize,
-        /// The pairs of ranks in a row.
+        /// The number of pairs of ranks per row.
         pairs: usize,
-        /// The blocks that share a row.
+        /// The number of blocks that share a row.
         splits: usize,
         split_length: usize,
-        /// Where in the key the digit lies.
+        /// The position of this pass's digit in the key, in bits.
         shift: usize,
     }
 
@@ -212,7 +214,8 @@ structs! {
         is_after_equals: bool,
     }
 
-    /// A factor of a product, as lines (rows of `a`, columns of `b`) that run along the summed axis.
+    /// An operand of a matrix product, seen as lines that run along the summed axis. The lines are
+    /// the rows of `a` and the columns of `b`.
     struct Lines {
         offset: usize,
         batch_stride: isize,
@@ -228,9 +231,9 @@ structs! {
         tiles_across: usize,
         a: Lines,
         b: Lines,
-        /// Here `line_stride` steps down and `depth_stride` across.
+        /// For the result, `line_stride` is the row stride and `depth_stride` the column stride.
         c: Lines,
-        /// The bits of two scalars.
+        /// The bit patterns of the two scale factors.
         alpha: u64,
         beta: u64,
     }

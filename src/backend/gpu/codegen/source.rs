@@ -1,4 +1,4 @@
-//! Puts a kernel's source together from the files in `kernels/` and its settings.
+//! Assembles a kernel's source from the files in `kernels/` and the `#define`s that configure them.
 
 use super::expression::{c_type, wrapping_type};
 use super::spec::{
@@ -21,7 +21,8 @@ macro_rules! include_kernel {
 }
 
 impl Source {
-    /// `output_t` is what is stored, and `NARROW` turns the type it is computed as into it.
+    /// Defines `output_t`, the type that is stored. `NARROW` converts the computed type to
+    /// `output_t`, and `WIDEN` converts back.
     fn define_output(&mut self, output: DType) {
         self.line(format_args!("typedef {} output_t;", c_type(output)));
         if output.is_half() {
@@ -165,7 +166,7 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     }
 }
 
-/// Which part of `reducers.h` a reducer uses.
+/// The macro that selects a reducer's section of `kernels/fused/reducers.h`.
 fn state_name(reducer: Reducer, value: DType) -> &'static str {
     use Reducer::*;
     match reducer {
@@ -204,7 +205,7 @@ fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
     types
 }
 
-/// The packs and tiles of the types that the kernel moves.
+/// Defines the pack and tile functions for each type that the kernel loads or stores.
 fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: Option<usize>) {
     include_kernel!(source, "include/access.h", Divisor, Operands);
     let jumps = expression.is_gather.then_some(DType::U64);
@@ -231,15 +232,16 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     }
 }
 
-/// The functions that the program's instructions call, and those of a type that the kernel itself needs.
-fn helpers(source: &mut Source, expression: &Expression, own: Option<DType>) {
+/// Includes the helper functions that the program's instructions call. `kernel_type` is a type
+/// whose helpers the kernel's template calls directly.
+fn helpers(source: &mut Source, expression: &Expression, kernel_type: Option<DType>) {
     let instructions = &expression.instructions;
-    let helped = instructions.iter().filter_map(|instruction| {
+    let types_with_helpers = instructions.iter().filter_map(|instruction| {
         let Opcode::Apply(op, [x, _]) = instruction.opcode else { return None };
         let dtype = instructions[x.index()].dtype;
         op.device_expression(dtype)?.contains('$').then_some(dtype)
     });
-    for dtype in distinct(helped.chain(own)) {
+    for dtype in distinct(types_with_helpers.chain(kernel_type)) {
         source.define("T", dtype);
         source.define("U", wrapping_type(dtype));
         if dtype.is_float() {

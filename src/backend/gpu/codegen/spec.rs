@@ -1,16 +1,18 @@
-//! Everything that a kernel's source depends on, and so the key of the cache in memory.
+//! Describes everything that a kernel's source depends on. A [`Spec`] is therefore the key of the
+//! in-memory cache.
 //!
-//! Scalars, extents, strides and offsets are not here: they are kernel parameters.
+//! Scalars, extents, strides and offsets are kernel parameters instead, so changing them needs no
+//! new kernel.
 
 use smallvec::SmallVec;
 
 use crate::base::dtype::DType;
 use crate::ir::{Instruction, Reducer};
 
-/// The threads of a block. Only element-wise kernels can be given another number, since the order of
-/// a sum depends on it.
+/// The number of threads in a block. Only element-wise kernels can use another number, since the
+/// order of additions in a sum depends on the block size.
 pub(crate) const THREADS: usize = 256;
-/// The threads that load and swap values together, on the cards that plans are made for.
+/// The warp size that plans assume. A warp's threads load memory and exchange values together.
 pub(crate) const WARP: usize = 32;
 /// How many fetches a thread of a scan has in flight.
 pub(crate) const SCAN_ITEMS: usize = 4;
@@ -20,7 +22,8 @@ pub(crate) const SORT_SLOTS: usize = 2048;
 #[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(crate) const MAX_HOUSEHOLDER_SIDE: usize = 32;
 
-/// The elements that a thread of a radix pass holds, so that a tile fits 32 KiB of shared memory.
+/// The number of elements per thread in a radix sort pass, chosen so that a tile fits in 32 KiB of
+/// shared memory.
 pub(crate) fn radix_items(word: DType) -> usize {
     if word.size() == 8 { 8 } else { 16 }
 }
@@ -61,7 +64,7 @@ pub(crate) enum Ordering {
 /// The kernel that an expression is fused into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Family {
-    /// With the side of the tile, if any input is staged.
+    /// An element-wise kernel. `tile` is the side of a tile, if any input is staged.
     Map {
         output_set: u8,
         tile: Option<usize>,
@@ -85,7 +88,8 @@ pub(crate) enum Family {
         reducer: Reducer,
         along_columns: bool,
         looks_back: bool,
-        /// Whether it scans the states that another scan left.
+        /// Whether the input is the reducer states that another scan wrote, instead of plain
+        /// values.
         takes_states: bool,
         lanes: usize,
         output: DType,
@@ -99,7 +103,7 @@ pub(crate) enum RowKind {
     LayerNorm,
 }
 
-/// A program, and how its inputs are reached.
+/// A program, and the access pattern of each of its inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Expression {
     pub instructions: SmallVec<[Instruction; 16]>,
@@ -107,7 +111,9 @@ pub(crate) struct Expression {
     pub scalars: usize,
     pub stride_sets: usize,
     pub rank: usize,
+    /// How many of the leading axes form the row index. The rest form the column index.
     pub row_rank: usize,
+    /// The number of adjacent elements that a thread loads at once.
     pub pack: usize,
     /// Whether indices need 64 bits.
     pub is_wide: bool,
@@ -127,18 +133,20 @@ pub(crate) struct Load {
 /// How an input's lanes lie along the last axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Pattern {
+    /// Adjacent in memory.
     Dense,
+    /// Broadcast: every lane is the same element.
     Repeated,
     Strided,
     /// Transposed, and read through a tile in shared memory.
     Staged,
-    /// No memory: each element is its own position.
+    /// Not in memory: each element's value is its own position.
     Positions,
-    /// Consecutive positions, of which the first is a multiple of the pack.
+    /// Consecutive positions that start at a multiple of the pack length.
     AlignedPositions,
-    /// Each lane at its own index.
+    /// Gathered, with a separate index for each lane.
     Picked,
-    /// The positions of that.
+    /// Gathered like `Picked`, but each element's value is its own position.
     PickedPositions,
 }
 
@@ -149,7 +157,7 @@ impl Pattern {
 }
 
 impl Expression {
-    /// Whether the inputs of several fetches fit in registers, so that those can be in flight together.
+    /// Whether the inputs of several fetches fit in registers, so that the fetches can overlap.
     pub fn is_light(&self) -> bool {
         let in_memory = self.loads.iter().filter(|load| load.pattern.reads_memory()).count();
         in_memory <= 2 && self.instructions.len() <= 16
@@ -157,8 +165,8 @@ impl Expression {
 }
 
 impl Spec {
-    /// How many blocks the compiler should leave room for on a multiprocessor, or 0 to let it choose.
-    /// Its own choice saves registers by holding back a reduction's loads.
+    /// The number of blocks that the compiler should fit on one multiprocessor, or 0 for its
+    /// default. By default the compiler saves registers by delaying a reduction's loads.
     pub fn resident_blocks(&self) -> usize {
         match self {
             Self::Fused(Family::Reduce { .. }, expression) if expression.is_light() => 4,
@@ -166,7 +174,7 @@ impl Spec {
         }
     }
 
-    /// The threads of a block.
+    /// The number of threads in a block.
     pub fn threads(&self) -> usize {
         match self {
             Self::Fused(Family::Map { threads, .. }, _) => *threads,
@@ -174,8 +182,8 @@ impl Spec {
         }
     }
 
-    /// The kernels in the module. A reduction's second one comes with its first, so a size that
-    /// needs it for the first time compiles nothing.
+    /// The names of the module's kernels. A reduction's `finish` is always compiled with `reduce`,
+    /// so the first input that is large enough to need `finish` causes no compilation.
     pub fn entries(&self) -> &'static [&'static str] {
         match self {
             Self::Fused(Family::Map { .. }, _) => &["map"],

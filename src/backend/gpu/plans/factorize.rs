@@ -1,4 +1,5 @@
-//! Factorisations by a vendor's library, and the two kernels that fill its gaps.
+//! Factorisations through a vendor's library, with two kernels of our own: one for batches of small
+//! QR factorisations, and one that turns LU's row swaps into a permutation.
 
 use smallvec::smallvec;
 
@@ -14,7 +15,8 @@ use crate::base::dtype::DType;
 use crate::base::error::Result;
 
 impl<D: Driver> Gpu<D> {
-    /// Factorises by `library`, whose LU has one output: LAPACK's row swaps, as `i32`.
+    /// Runs a factorisation, usually by calling `library`. For LU, `library` gets a job with one
+    /// output: the row swaps in LAPACK's format, as `i32`.
     pub(crate) fn run_factorize(
         &'static self,
         job: &Job<Factorization>,
@@ -32,7 +34,8 @@ impl<D: Driver> Gpu<D> {
                 &buffers,
                 &HouseholderPlan { matrices, rows, columns },
             );
-            // SAFETY: the launch has a thread for each of the job's matrices, which fit its registers.
+            // SAFETY: the kernel touches only the job's matrices and their `Q`, and the test above
+            // keeps their sides within the length of its local array.
             return self
                 .run(unsafe { Job::new(Launches::new(Spec::Householder { dtype }, [launch])) });
         }
@@ -50,7 +53,8 @@ impl<D: Driver> Gpu<D> {
             &buffers,
             &PivotsPlan { matrices, rows, swaps: steps },
         );
-        // SAFETY: the new buffer has a swap for each step, which the library writes before the kernel reads it.
+        // SAFETY: `swaps` has one element for each elimination step of each matrix, and the library
+        // writes them before the kernel reads them. The other buffers are the job's.
         unsafe {
             library(&Job::new(with_swaps))?;
             self.run(Job::new(Launches::new(Spec::Pivots, [launch])))

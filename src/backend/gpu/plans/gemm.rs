@@ -1,4 +1,4 @@
-//! The launch of `kernels/linalg/gemm.c`.
+//! Plans the launch of `kernels/linalg/gemm.c`.
 
 use crate::backend::api::jobs::{Job, Product, View};
 use crate::backend::gpu::codegen::parameters::{GemmPlan, Lines};
@@ -8,6 +8,7 @@ use crate::backend::gpu::driver::{Driver, reads, writes};
 use crate::backend::gpu::launch::{Launch, Launches};
 use crate::base::error::Result;
 
+/// The side of the tile that one block computes. It must equal `SIDE` in the kernel.
 const SIDE: usize = 128;
 
 /// Whether so little of each tile would be used that a fused multiply and sum is faster.
@@ -51,7 +52,7 @@ pub(crate) fn plan(product: &Product) -> Launches {
 
 impl<D: Driver> Gpu<D> {
     pub(crate) fn run_gemm(&'static self, job: &Job<Product>) -> Result<()> {
-        // SAFETY: the plan describes the job's three matrices.
+        // SAFETY: the plan takes its buffers, extents and strides from the job's three matrices.
         self.run(unsafe { Job::new(plan(job)) })
     }
 }

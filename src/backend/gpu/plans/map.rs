@@ -1,4 +1,7 @@
-//! The launch of `kernels/fused/map.c`.
+//! Plans the launch of `kernels/fused/map.c`, for element-wise programs and gathers.
+//!
+//! The loops follow the output's memory order, so that writes are coalesced. An input that is dense
+//! along another axis is *staged*: it is transposed through tiles in shared memory.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,15 +17,17 @@ use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Loops, Strides};
 use crate::ir::{Address, Gather, Program};
 
-/// Along a shorter axis most of a tile would be idle, and the cache serves the strided reads.
+/// The shortest axis worth tiling. Below this, most of a tile's threads would be idle, and the
+/// cache copes with the strided reads.
 const MIN_TILED_EXTENT: usize = 16;
-/// How many bytes of inputs an element of the small tile may stage, to stay within 32 KiB.
+/// The largest combined element size of the staged inputs. It keeps their 32 by 32 tiles within 32
+/// KiB of shared memory.
 const MAX_STAGED_BYTES: usize = 24;
 
-/// The blocks to plan for.
+/// The constraints on the thread blocks of a plan.
 #[derive(Clone, Copy)]
 pub(crate) struct Block {
-    /// Their size, unless the kernel uses tiles, which take [`THREADS`].
+    /// The block size. A tiled kernel ignores this and uses [`THREADS`].
     threads: usize,
     allows_tiles: bool,
 }
@@ -32,7 +37,7 @@ impl Block {
         Self { threads, allows_tiles: true }
     }
 
-    /// The same for a kernel that can have at most this many threads.
+    /// Tightens the constraints for a kernel that can have at most `limit` threads.
     pub fn within(self, limit: usize) -> Self {
         let threads = self.threads.min(1 << limit.ilog2());
         Self { threads, allows_tiles: self.allows_tiles && limit >= THREADS }
@@ -52,8 +57,8 @@ impl<D: Driver> Gpu<D> {
         })
     }
 
-    /// An element-wise kernel gives the same result in blocks of any size, so if the driver refuses
-    /// one size, it is planned again for a smaller one.
+    /// Plans and runs an element-wise kernel. Its result does not depend on the block size, so if
+    /// the driver refuses one size, the kernel is planned again with a smaller one.
     fn run_elementwise(&'static self, plan: impl Fn(Block) -> Job<Launches>) -> Result<()> {
         let mut block = Block::of(self.map_threads.load(Relaxed));
         while let Err(TooManyThreads(limit)) = self.try_run(plan(block))? {
@@ -96,7 +101,7 @@ fn plan_either(
     }
 
     if is_gather {
-        pick(&mut inputs.expression);
+        use_gather_patterns(&mut inputs.expression);
     }
 
     let columns = loops.extents[last];
@@ -137,11 +142,11 @@ fn plan_either(
     Launches::new(Spec::Fused(family, expression), [Launch { entry: 0, blocks, arguments }])
 }
 
-/// The elements of a pack, and how many packs a thread takes.
+/// Returns the number of elements in a pack, and the number of packs per thread.
 ///
-/// Packs suit rows that are whole numbers of them. Other rows would be read in scattered pieces, so
-/// there neighbouring threads take neighbouring single elements. A single row is always packed, so
-/// that its length and offset compile nothing.
+/// Packs are used when every row is a whole number of aligned packs. Otherwise packs would scatter
+/// the reads, so adjacent threads take adjacent single elements. A tensor with a single row is
+/// always packed, so that a new length or offset needs no new kernel.
 fn work_per_thread(
     program: &Program,
     target: &View,
@@ -152,17 +157,20 @@ fn work_per_thread(
     let in_memory = data.iter().filter(|input| input.memory.is_some());
     let pack = in_memory.map(|input| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
     let last = loops.rank() - 1;
-    let splits = |pack: usize| {
-        let strays = |strides: &Strides| {
+    let breaks_packs = |pack: usize| {
+        let is_misaligned = |strides: &Strides| {
             strides[last] == 1 && strides[..last].iter().any(|stride| stride % pack as isize != 0)
         };
-        last > 0 && (!loops.extents[last].is_multiple_of(pack) || loops.strides.iter().any(strays))
+        last > 0
+            && (!loops.extents[last].is_multiple_of(pack)
+                || loops.strides.iter().any(is_misaligned))
     };
     let picks_each_lane = is_gather && loops.strides[data.len()][last] != 0;
-    if picks_each_lane || splits(pack) {
+    if picks_each_lane || breaks_packs(pack) {
         return (1, if pack > 4 { 8 } else { 4 });
     }
-    // For a few scattered bytes, finding the place is most of the work, and a longer pack shares that.
+    // When a pack is only a few strided bytes, index arithmetic is most of the work. A longer pack
+    // spreads that cost over more elements.
     let lanes = data
         .iter()
         .zip(&loops.strides)
@@ -170,11 +178,12 @@ fn work_per_thread(
     let is_thin = lanes
         .map(|(input, strides)| strides[last] != 1 && pack * input.dtype.size() <= 4)
         .reduce(|all, this| all && this);
-    (if is_thin == Some(true) && !splits(2 * pack) { 2 * pack } else { pack }, 1)
+    (if is_thin == Some(true) && !breaks_packs(2 * pack) { 2 * pack } else { pack }, 1)
 }
 
-/// Lanes that share an index are loaded as they would be without it.
-fn pick(expression: &mut Expression) {
+/// Switches the loads to their gathering patterns. If all lanes share one index, an input in memory
+/// keeps its pattern, and only its starting address moves.
+fn use_gather_patterns(expression: &mut Expression) {
     expression.is_gather = true;
     let (indices, loads) = expression.loads.split_last_mut().expect("the indices are an input");
     for load in loads {
@@ -187,8 +196,8 @@ fn pick(expression: &mut Expression) {
     }
 }
 
-/// Finds the inputs to read through tiles, and moves the loop that they are dense in next to the
-/// innermost. Also returns their combined element size.
+/// Chooses the inputs to stage, and moves the loop in which they are dense next to the innermost
+/// loop. Returns the numbers of those inputs and their combined element size.
 fn arrange_tiles(program: &Program, loops: &mut Loops) -> (Dims, usize) {
     let (mut staged, mut bytes, mut tiled_loop) = (Dims::new(), 0, None);
     for (number, input) in

@@ -1,4 +1,4 @@
-//! The launch of `kernels/fused/normalize.c`.
+//! Plans the launch of `kernels/fused/normalize.c`.
 
 use super::operands::{FusedInputs, pack_of};
 use crate::backend::api::jobs::{Job, Normalize, View};
@@ -14,7 +14,8 @@ use crate::base::layout::Loops;
 use crate::ir::{Normalization, Program};
 
 const MIN_ITEMS: usize = 4;
-/// A row this short would be mostly padding in the usual share of a thread.
+/// Rows up to this length get fewer values per thread, since the usual number would be mostly
+/// padding.
 const SHORT_ROW: usize = 4;
 /// How much of a row one thread keeps in registers.
 const MAX_BYTES_PER_THREAD: usize = 256;

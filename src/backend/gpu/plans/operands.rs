@@ -1,4 +1,5 @@
-//! Splits a program into the part that its kernel is compiled for, and the part that is passed at launch.
+//! Separates a program into the `Expression` that its kernel is compiled for, and the `Operands`
+//! that are passed at launch.
 
 use smallvec::SmallVec;
 
@@ -9,18 +10,20 @@ use crate::base::dtype::DType;
 use crate::base::layout::{Loops, Strides};
 use crate::ir::{Address, Program};
 
-/// The widest access that a thread can make.
+/// The widest load or store that a thread can make.
 const PACK_BYTES: usize = 16;
 
-/// Counts and distances below this leave 32-bit indices room to run past the end.
+/// Kernels use 32-bit indices if all counts and distances are below this. The margin lets idle
+/// threads count past the end without overflow.
 const NARROW_LIMIT: usize = (1 << 31) - (1 << 20);
 
 pub(super) fn pack_of(dtype: DType) -> usize {
     PACK_BYTES / dtype.size()
 }
 
-/// Whether a program's kernel, with a few more inputs and any plan, takes at most `limit` bytes.
-pub(crate) fn fit(program: &Program, limit: usize) -> bool {
+/// Whether the arguments of a program's kernel fit in `limit` bytes, with space left for a few more
+/// inputs and for any plan struct.
+pub(crate) fn arguments_fit(program: &Program, limit: usize) -> bool {
     const SPARE_BYTES: usize = 192;
     const SPARE_SETS: usize = 2;
     let rank = program.shape.iter().filter(|&&extent| extent > 1).count() + 1;
@@ -40,7 +43,7 @@ pub(crate) fn fit(program: &Program, limit: usize) -> bool {
 #[derive(Clone)]
 pub(crate) struct FusedInputs {
     pub expression: Expression,
-    /// The stride set of the operand after the inputs, if there is one.
+    /// The stride set of the output, or 0 if the loops have no strides for it.
     pub output_set: u8,
     buffers: SmallVec<[Address; 8]>,
     operands: Operands,
@@ -128,14 +131,16 @@ impl FusedInputs {
         }
     }
 
-    /// For a kernel with `kernels/fused/lanes.h`. Lanes that could straddle two axes are fetched singly.
+    /// Like [`Self::new`], for a kernel that uses `kernels/fused/lanes.h`. If a pack could straddle
+    /// two axes, the lanes are fetched one by one.
     pub fn in_lanes(program: &Program, rows: &Loops, columns: &Loops, lanes: usize) -> Self {
         let may_straddle =
             columns.rank() > 1 && !columns.extents[columns.rank() - 1].is_multiple_of(lanes);
         Self::new(program, Some(rows), columns, if may_straddle { 1 } else { lanes }, 0)
     }
 
-    /// The arguments of a fused kernel: the buffers it writes, the inputs, these operands and its plan.
+    /// Returns the expression and the kernel's arguments. In order, those are the `buffers` that it
+    /// writes, the inputs, the operands and `plan`.
     pub fn into_parts(
         self,
         buffers: &[Option<Address>],

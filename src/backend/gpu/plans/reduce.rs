@@ -1,4 +1,7 @@
-//! The launches of `kernels/fused/reduce.c`.
+//! Plans the launches of `kernels/fused/reduce.c`.
+//!
+//! `reduce` writes the results directly if one block covers each output. Otherwise it writes a
+//! partial state for each split, and `finish` merges them.
 
 use super::operands::FusedInputs;
 use super::teams::{MIN_STEPS, Teams, team_for};
@@ -19,7 +22,7 @@ pub(crate) struct Plan<'a> {
     reduction: &'a Reduction,
     family: Family,
     inputs: FusedInputs,
-    /// Of one partial state, and of its rescaled twin if it can have one.
+    /// The size of one partial state. It is doubled if the reducer may also store a rescaled state.
     state_bytes: usize,
     outputs: usize,
     count: usize,
@@ -78,7 +81,7 @@ impl<'a> Plan<'a> {
         if self.splits() > 1 { self.splits() * self.outputs * self.state_bytes } else { 0 }
     }
 
-    /// The kernels' parameter, for teams of this size.
+    /// Builds the struct that both kernels take, for teams of `team` threads.
     fn parameter(&self, team: usize) -> ReducePlan {
         ReducePlan {
             outputs: self.outputs,
@@ -116,7 +119,8 @@ impl<D: Driver> Gpu<D> {
     pub(crate) fn run_reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
         let plan = Plan::new(job.program, job.reduction, self.driver.limits().multiprocessors);
         let partials = Buffer::allocate(self, DType::U8, plan.partial_bytes())?;
-        // SAFETY: the plan names the job's buffers, and partial states of the size that it asked for.
+        // SAFETY: the plan names only the job's buffers and `partials`, which has the size that the
+        // plan asked for.
         self.run(unsafe { Job::new(plan.launches(job.outputs, partials.memory())) })
     }
 }

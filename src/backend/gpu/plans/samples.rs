@@ -1,5 +1,5 @@
-//! The source of a kernel from every family, with every operation and access pattern among them,
-//! for compilers that have no device to run them on.
+//! Sample sources that cover every kernel family, operation and access pattern. Tests compile them
+//! to check the kernels on a machine without a GPU.
 
 use super::{gemm, map, normalize, reduce, scan};
 use crate::backend::api::jobs::{Product, Scan, View};
@@ -13,21 +13,21 @@ use crate::ir::{
 
 use DType::*;
 
-const NOWHERE: Address = Address(std::ptr::null_mut());
+const NULL: Address = Address(std::ptr::null_mut());
 const TYPES: [DType; 13] = [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64];
 const FLOATS: [DType; 4] = [F16, BF16, F32, F64];
-/// The second needs 64-bit indices.
+/// The second shape needs 64-bit indices.
 const SHAPES: [[usize; 2]; 2] = [[64, 64], [1 << 20, 1 << 13]];
 
 fn view(dtype: DType, layout: Layout) -> View {
-    View { memory: NOWHERE, dtype, layout }
+    View { memory: NULL, dtype, layout }
 }
 
 fn dense(dtype: DType, shape: &[usize]) -> Program {
     view(dtype, Layout::row_major(shape)).program()
 }
 
-fn stored(program: &Program) -> Spec {
+fn map_spec(program: &Program) -> Spec {
     map::plan(
         program,
         &view(program.result_type(), Layout::row_major(&program.shape)),
@@ -36,11 +36,12 @@ fn stored(program: &Program) -> Spec {
     .spec
 }
 
-/// Every operation on one type, and every cast from it. Each result feeds the next, so none is dead code.
+/// A kernel with every operation on one type, and every cast from that type. Each result feeds the
+/// next, so none is dead code.
 fn table(dtype: DType) -> Spec {
     let mut program = dense(dtype, &[64]);
-    // A wide input makes the packs short, and so the unrolled kernel.
-    let wide = program.load(NOWHERE, F64, Layout::row_major(&[64]));
+    // An `f64` input makes the packs short, which keeps the unrolled kernel small.
+    let wide = program.load(NULL, F64, Layout::row_major(&[64]));
     let other = program.cast(wide, dtype);
     let mut value = other;
     for &op in Op::ALL.iter().filter(|op| op.device_expression(dtype).is_some()) {
@@ -59,7 +60,7 @@ fn table(dtype: DType) -> Spec {
     if dtype.is_float() {
         program.next_after(value, other);
     }
-    stored(&program)
+    map_spec(&program)
 }
 
 /// Dense, transposed, repeated and strided inputs together.
@@ -67,10 +68,10 @@ fn layouts(dtype: DType, shape: [usize; 2]) -> Spec {
     let mut program = dense(dtype, &shape);
     for strides in [[1, shape[0] as isize], [1, 0], [0, 3]] {
         let (sum, input) =
-            (program.result(), program.load(NOWHERE, dtype, Layout::new(&shape, &strides, 0)));
+            (program.result(), program.load(NULL, dtype, Layout::new(&shape, &strides, 0)));
         program.binary(Op::Maximum, sum, input);
     }
-    stored(&program)
+    map_spec(&program)
 }
 
 fn generators(dtype: DType) -> impl Iterator<Item = Spec> {
@@ -85,14 +86,14 @@ fn generators(dtype: DType) -> impl Iterator<Item = Spec> {
     generators.into_iter().map(move |(generator, stride)| {
         let mut program = Program::new(&[64]);
         generator.emit(&mut program, dtype, &Layout::new(&[64], &[stride], 0));
-        stored(&program)
+        map_spec(&program)
     })
 }
 
 fn reduction(reducer: Reducer, dtype: DType, layout: &Layout, axes: &[usize]) -> Spec {
     let reduction = Reduction::new(reducer, layout, axes);
     reduce::Plan::new(&view(dtype, layout.clone()).program(), &reduction, 1)
-        .launches([None; 2], NOWHERE)
+        .launches([None; 2], NULL)
         .spec
 }
 
@@ -140,20 +141,18 @@ fn product(dtype: DType, is_transposed: bool) -> Spec {
     .spec
 }
 
-/// Memory and positions, picked with one index for all lanes or with one each.
+/// A gather from memory and from positions. The strides choose between one index for all lanes and
+/// one index for each lane.
 fn gather(dtype: DType, index_strides: [isize; 2]) -> Spec {
     let mut program = dense(dtype, &[64, 64]);
     let (x, position) = (program.result(), program.positions(Layout::row_major(&[64, 64])));
     let position = program.cast(position, dtype);
     program.binary(Op::Add, x, position);
-    let indices = Input {
-        memory: Some(NOWHERE),
-        dtype: I64,
-        layout: Layout::new(&[64, 64], &index_strides, 0),
-    };
+    let indices =
+        Input { memory: Some(NULL), dtype: I64, layout: Layout::new(&[64, 64], &index_strides, 0) };
     let gather =
         Gather::new(&program, 0, indices, |layout| Layout::new(layout.shape(), &[0, 1], 0));
-    map::plan_gather(&gather, NOWHERE, map::Block::of(1024)).spec
+    map::plan_gather(&gather, NULL, map::Block::of(1024)).spec
 }
 
 fn scans_and_moves() -> Vec<Spec> {
@@ -166,7 +165,7 @@ fn scans_and_moves() -> Vec<Spec> {
     for (reducer, dtype, shape) in scans {
         let plan = |axis| {
             scan::Plan::new(
-                &Scan { program: &dense(dtype, &shape), reducer, axis, target: NOWHERE },
+                &Scan { program: &dense(dtype, &shape), reducer, axis, target: NULL },
                 dtype == F32,
                 dtype == F64,
             )

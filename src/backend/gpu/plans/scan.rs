@@ -1,4 +1,8 @@
-//! The launches of `kernels/fused/scan.c`.
+//! Plans the launches of `kernels/fused/scan.c`.
+//!
+//! An axis that fits in one split takes one launch. A longer axis is scanned by decoupled look-back
+//! if it is the last axis and the device allows blocks to wait for each other. Otherwise it is
+//! scanned by reduce-then-scan: total each split, scan the totals, then scan each split.
 
 use super::operands::{FusedInputs, pack_of};
 use crate::backend::api::buffer::Buffer;
@@ -14,17 +18,20 @@ use crate::base::layout::{Layout, Loops};
 use crate::ir::{Address, Program, Reducer};
 
 const MAX_LANES: usize = 4;
-/// The rows of a split. Long ones leave fewer totals to scan, and short ones keep enough threads busy.
+/// The bounds on the rows per split, in a scan down rows. Long splits leave fewer totals to scan,
+/// and short splits keep more threads busy.
 const MIN_SPLIT_LEN: usize = 32;
 const MAX_SPLIT_LEN: usize = 256;
-/// Rounds are added up one after another, so more would cost accuracy.
+/// The totals of a team's rounds are added sequentially, so more rounds would cost accuracy.
 const MAX_ROUNDS: usize = 32;
 const ENOUGH_THREADS: usize = 1 << 16;
-/// Enough that a total is posted before it is needed, and little enough that the cache still has its elements.
+/// How far the blocks that compute totals run ahead in a look-back scan. It is far enough that a
+/// total is published before it is needed, and near enough that the input is still in the cache.
 const LEAD_BYTES: usize = 8 << 20;
 
-/// The threads that share a split of a row, and how many `shares` of the row each takes in turn.
-/// Rows enough to fill the card are not split, and so are read once.
+/// Returns the team size and the number of rounds for a scan along columns. A *share* is what one
+/// thread takes in one round, and a row has `shares` of them. If there are enough rows to fill the
+/// GPU, they are not split, so they are read only once.
 fn team_and_rounds(rows: usize, shares: usize) -> [usize; 2] {
     let needed = (2 * ENOUGH_THREADS / rows).max(shares.div_ceil(MAX_ROUNDS));
     let team = needed.next_power_of_two().max(WARP);
@@ -34,7 +41,7 @@ fn team_and_rounds(rows: usize, shares: usize) -> [usize; 2] {
     [shares.next_power_of_two().min(THREADS), 1]
 }
 
-/// How many values of the working type have the size of a state.
+/// The size of the reducer's state, counted in values of the working type.
 fn state_len(scan: &Scan, working: DType) -> usize {
     if working.is_float() && matches!(scan.reducer, Reducer::Sum | Reducer::Prod) { 2 } else { 1 }
 }
@@ -44,14 +51,15 @@ pub(crate) struct Plan {
     inputs: FusedInputs,
     parameter: ScanPlan,
     blocks: usize,
-    /// Of all boards, if the scan looks back.
-    board_words: usize,
+    /// The combined size of all rows' look-back tables, or 0 if the scan does not look back.
+    table_words: usize,
     /// The shape of the splits' totals.
     totals: [usize; 3],
 }
 
 impl Plan {
-    /// Everything that decides the order of combining comes from the type and the three extents.
+    /// The order in which elements are combined depends on the type, the three extents and the two
+    /// flags, but not on the program. So fusion changes no bit of the result.
     pub fn new(scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
         let (program, [outer, count, inner]) = (scan.program, scan.extents());
         let input = program.result_type();
@@ -75,7 +83,7 @@ impl Plan {
         let rows = Loops::new(&program.shape, 0..first_column, &strides);
         let columns = Loops::new(&program.shape, first_column..rank, &strides);
         let mut inputs = FusedInputs::in_lanes(program, &rows, &columns, lanes);
-        // Idle threads count on past the last element.
+        // Idle threads compute indices past the last element, and those must not overflow either.
         inputs.expression.is_wide |=
             blocks * THREADS * rounds * SCAN_ITEMS * lanes > i32::MAX as usize;
 
@@ -84,7 +92,7 @@ impl Plan {
             (entries > 1).then(|| entries.div_ceil(WARP))
         });
         let state_bytes = state_len(scan, working) * working.size();
-        let board_words =
+        let table_words =
             if looks_back { levels.sum::<usize>() * state_bytes.div_ceil(4) } else { 0 };
         let lead = blocks.min(LEAD_BYTES / (steps * input.size()));
         let blocks = if looks_back && splits > 1 { 2 * (blocks + lead) } else { blocks };
@@ -96,7 +104,7 @@ impl Plan {
             runs: Divisor::new(runs),
             steps,
             team_bits: team.ilog2(),
-            board_words,
+            table_words,
             lead,
         };
         let output = if input.is_half() { input } else { working };
@@ -114,7 +122,7 @@ impl Plan {
             inputs,
             parameter,
             blocks,
-            board_words: outer * board_words,
+            table_words: outer * table_words,
             totals: [outer, splits, inner],
         }
     }
@@ -126,24 +134,26 @@ impl Plan {
 }
 
 impl<D: Driver> Gpu<D> {
-    /// With `takes_states`, the program's one input and the target hold the states of a reducer.
+    /// Runs a scan. With `takes_states`, the program's only input and the target hold reducer
+    /// states instead of plain values.
     pub(crate) fn run_scan(&'static self, scan: &Job<Scan>, takes_states: bool) -> Result<()> {
         let plan = Plan::new(scan, self.driver.limits().blocks_may_wait, takes_states);
         let launch = |out, totals: Option<&Buffer>| {
-            // SAFETY: `out` is the job's target, and `totals` has the size that the plan states.
+            // SAFETY: `out` is the job's target or absent, and each call below passes a `totals` of
+            // the size that the plan states.
             self.run(unsafe { Job::new(plan.launch(out, totals.map(Buffer::memory))) })
         };
         if plan.totals[1] == 1 {
             return launch(Some(scan.target), None);
         }
-        if plan.board_words > 0 {
-            let boards = Buffer::allocate(self, DType::U64, plan.board_words)?;
-            let mut zeros = Program::new(&[plan.board_words]);
+        if plan.table_words > 0 {
+            let tables = Buffer::allocate(self, DType::U64, plan.table_words)?;
+            let mut zeros = Program::new(&[plan.table_words]);
             zeros.scalar(Scalar::zero(DType::U64));
-            let target = &boards.view(Layout::row_major(&zeros.shape));
+            let target = &tables.view(Layout::row_major(&zeros.shape));
             // SAFETY: the buffer is new, and the program reads nothing.
             self.run_map(&unsafe { Job::new(Map { program: &zeros, target }) })?;
-            return launch(Some(scan.target), Some(&boards));
+            return launch(Some(scan.target), Some(&tables));
         }
 
         // Find each split's total, scan those totals, and then scan each split from its carry.
@@ -154,7 +164,8 @@ impl<D: Driver> Gpu<D> {
         launch(None, Some(&totals))?;
         let program = &totals.view(layout).program();
         let of_totals = Scan { program, reducer: scan.reducer, axis: 1, target: carries.memory() };
-        // SAFETY: the totals have just been written, and the carries are new and as large.
+        // SAFETY: the launch above writes every total, and `carries` is a new buffer of the same
+        // size.
         self.run_scan(&unsafe { Job::new(of_totals) }, state_len > 1)?;
         launch(Some(scan.target), Some(&carries))
     }

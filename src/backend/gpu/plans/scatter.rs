@@ -1,4 +1,7 @@
-//! The launches of `kernels/ordering/scatter.c`.
+//! Plans the launches of `kernels/ordering/scatter.c`.
+//!
+//! Writing takes one launch. Adding takes one launch for each level of a tree: every chunk of
+//! entries passes the sum of its last run to the next launch, until one chunk is left.
 
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Scatter};
@@ -34,17 +37,19 @@ impl<D: Driver> Gpu<D> {
             reads(scatter.values.memory),
             reads(scatter.order),
         ];
-        // Only sums of floats care what the bits mean.
+        // Only float addition depends on the type. Other cases share the unsigned kernel of their
+        // size.
         let spec = Spec::Scatter {
             dtype: if scatter.adds && dtype.is_float() { dtype } else { dtype.bits() },
         };
         if !scatter.adds {
             let launch = Launch::new(0, layout.numel().div_ceil(THREADS), &buffers, &plan(&layout));
-            // SAFETY: the launch has a thread for each of the job's values.
+            // SAFETY: the launch names only the job's buffers, and the job keeps every place within
+            // the target.
             return self.run(unsafe { Job::new(Launches::new(spec, [launch])) });
         }
 
-        // Everything is allocated before the target is touched.
+        // Allocate all scratch first, so that running out of memory leaves the target unchanged.
         let (mut launches, mut scratch) = (Vec::new(), Vec::new());
         loop {
             let chunks = layout.shape()[0].div_ceil(Scatter::CHUNK);
@@ -63,7 +68,8 @@ impl<D: Driver> Gpu<D> {
                 &plan(&layout),
             ));
             if chunks == 1 {
-                // SAFETY: each launch reads the job's lists, or the scratch that the one before it wrote.
+                // SAFETY: the first launch reads the job's buffers. Each later launch reads scratch
+                // that the previous launch wrote, and `scratch` keeps those buffers alive.
                 return self.run(unsafe { Job::new(Launches::new(spec, launches)) });
             }
             buffers = [target, reads(open[0]), columns, reads(open[1]), reads(None)];

@@ -1,4 +1,7 @@
-//! The launches of the kernels that sort, select and search.
+//! Plans the launches of the sort, selection and search kernels in `kernels/ordering/`.
+//!
+//! Rows that fit in shared memory use a bitonic sort. Longer rows use a least-significant-digit
+//! radix sort, or radix select when only some ranks are wanted.
 
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, KthElements, Rows, Scan, Search, Sort};
@@ -15,7 +18,8 @@ use crate::base::layout::Layout;
 use crate::ir::{Address, Reducer};
 
 const DIGITS: usize = THREADS;
-/// A selection gives a block at least this much of a row, and a row at most this many blocks.
+/// Radix select gives each block at least `MIN_SPLIT_LEN` elements, and each row at most
+/// `MAX_SPLITS` blocks.
 const MIN_SPLIT_LEN: usize = 1 << 15;
 const MAX_SPLITS: usize = 512;
 
@@ -57,7 +61,8 @@ impl<D: Driver> Gpu<D> {
         let program = &counts.view(counters).program();
         let scan = Scan { program, reducer: Reducer::Sum, axis: 1, target: ends.memory() };
 
-        // Passes write to two places in turn. The last one's is the output, which others use if it has room.
+        // The passes alternate between two buffers, and the last pass writes the output. The output
+        // can serve as one of the two buffers if it holds whole rows.
         let mut spares = Vec::new();
         let mut places = |dtype: DType, output: Option<Address>| -> Result<[Option<Address>; 2]> {
             let mut places = [output.filter(|_| sorted.kept == rows.length), None];
@@ -113,9 +118,10 @@ impl<D: Driver> Gpu<D> {
     pub(crate) fn run_kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
         let KthElements { ref rows, pairs, ranks, target } = **job;
         if rows.length <= SORT_SLOTS {
-            // A row in shared memory is sorted in less time than four passes over it take.
+            // Sorting a row in shared memory is faster than the several passes of radix select.
             let sorted = Sort { rows: *rows, kept: 2 * pairs, values: Some(target), indices: None };
-            // SAFETY: the job's target has room for its ranks, which lie within the rows.
+            // SAFETY: the job's target has one element for each rank, the ranks lie within the
+            // rows, and the rows fit in shared memory.
             return self.run(unsafe { Job::new(plan_short(&sorted, Some(ranks))) });
         }
         let split_length =
@@ -158,7 +164,8 @@ impl<D: Driver> Gpu<D> {
         };
         let buffers = [writes(target), reads(sorted.memory), reads(needles.memory)];
         let launch = Launch::new(0, plan.needles.div_ceil(THREADS), &buffers, &plan);
-        // SAFETY: the launch has a thread for each of the job's needles.
+        // SAFETY: the launch names only the job's buffers, and the kernel stays within the rows and
+        // needle counts that the job gave.
         self.run(unsafe { Job::new(Launches::new(sorted.spec(Ordering::Search), [launch])) })
     }
 }

@@ -1,8 +1,9 @@
-//! How a reduction's elements are shared out among lanes, threads and blocks.
+//! Divides a reduction's elements among lanes, threads and blocks.
 //!
-//! That decides the order in which they are added. It depends on the type, the `Reduction` and the
-//! GPU's number of multiprocessors, and never on the program. So fusion changes no bit of a sum, but
-//! two models of GPU can round it differently.
+//! This division fixes the order of additions. The order depends on the GPU, through its number of
+//! multiprocessors, so two GPU models can round the same sum differently. It also depends on the
+//! type, the extents and the `Reduction`, but never on the program or on timing. On one GPU, a sum
+//! is therefore repeatable, and fusion changes no bit of it.
 
 use super::operands::pack_of;
 use crate::backend::gpu::THREADS;
@@ -11,27 +12,32 @@ use crate::base::dtype::DType;
 use crate::ir::{Reducer, Reduction};
 
 const MAX_LANES: usize = 8;
-/// Lanes that cannot be one pack lie a warp apart, so that each load of a warp is still dense.
+/// The lane count and the gap to use when the lanes cannot be one pack. With lanes a warp apart,
+/// each load of a warp is still coalesced.
 const LANES_WITH_GAPS: [usize; 2] = [4, WARP];
-/// With fewer outputs, too many such lanes would be idle.
+/// With fewer outputs than this, too many of the lanes with gaps would be idle.
 const MIN_OUTPUTS_FOR_GAPS: usize = 1 << 12;
 /// A thread has at least this many steps, since that many loads are in flight together.
 pub(super) const MIN_STEPS: usize = 4;
-/// A lane takes in at most this many elements one after another, which keeps sums accurate.
+/// The most elements that a lane accumulates sequentially. The limit keeps sums accurate.
 const MAX_STEPS: usize = 32;
-/// Moments add up distances from a centre, which lose less, and their merges cost far more.
+/// Moments get a higher limit. They sum deviations from a centre, which loses less precision, and
+/// their merges cost far more.
 const MAX_MOMENT_STEPS: usize = 64;
 const CACHE_LINE_BYTES: usize = 128;
-/// Enough blocks that the last ones to finish leave little of the card idle.
+/// With this many blocks, little of the GPU is idle while the last blocks finish.
 const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
 
-/// A team of threads shares the steps behind one output, or behind `lanes` neighbouring ones.
+/// The division of one reduction. A team of threads shares the steps of one output, or of `lanes`
+/// neighbouring outputs.
 pub(super) struct Teams {
+    /// Whether the reduced axes are the innermost ones.
     pub along_columns: bool,
     pub lanes: usize,
     pub lane_gap: usize,
-    /// Rows, or runs of `lanes` columns.
+    /// The number of steps per output. A step is one row, or one run of `lanes` columns.
     pub steps: usize,
+    /// The number of threads in a team.
     pub size: usize,
     /// How many blocks cover all outputs once.
     pub groups: usize,
@@ -42,8 +48,8 @@ pub(super) fn team_for(steps: usize, steps_per_thread: usize, limit: usize) -> u
     steps.div_ceil(steps_per_thread).next_power_of_two().min(limit)
 }
 
-/// A thread's lanes, and how far apart they are. Runs that are not whole packs are better read singly,
-/// by neighbouring threads.
+/// Returns the number of lanes per thread, and the gap between them. If rows are not a whole number
+/// of packs, it is faster for adjacent threads to read single elements.
 fn lanes_for(dtype: DType, reduction: &Reduction, [outer, count, inner]: [usize; 3]) -> [usize; 2] {
     let pack = pack_of(dtype).min(MAX_LANES);
     let is_ragged = if inner == 1 { outer > 1 && count % pack != 0 } else { inner % pack != 0 };
@@ -67,7 +73,8 @@ fn steps_per_merge(reducer: Reducer, lanes: usize, is_packed: bool) -> usize {
     }
 }
 
-fn rounds(reducer: Reducer, dtype: DType) -> bool {
+/// Whether the reducer accumulates rounding errors, so that long sequential runs lose accuracy.
+fn has_rounding_error(reducer: Reducer, dtype: DType) -> bool {
     dtype.is_float()
         && matches!(reducer, Reducer::Sum | Reducer::Mean | Reducer::Prod | Reducer::Norm)
 }
@@ -92,16 +99,18 @@ impl Teams {
         let min_steps = if lanes == 1 { 2 * MIN_STEPS } else { MIN_STEPS };
         let max_steps = match reduction.reducer {
             Reducer::Moments | Reducer::NanMoments => MAX_MOMENT_STEPS,
-            reducer if pack == 1 && !rounds(reducer, dtype) => 4 * MAX_STEPS,
+            reducer if pack == 1 && !has_rounding_error(reducer, dtype) => 4 * MAX_STEPS,
             _ => MAX_STEPS,
         };
 
-        // Neighbouring threads must read neighbouring columns: those of one team, or of several teams.
+        // Coalescing needs adjacent threads to read adjacent columns. Along columns, those threads
+        // are one team, which sets a minimum size. Down rows, they are different teams, which sets
+        // a maximum.
         let (coalescing, largest) = match along_columns {
             true => ((threads_per_line / 2).min(8), THREADS),
             false => (1, THREADS / teams.next_power_of_two().min(threads_per_line.max(WARP))),
         };
-        // Merging is cheaper in small teams, but the card must still be filled.
+        // Small teams merge more cheaply, but there must still be enough threads to fill the GPU.
         let enough_blocks = multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
         let needed = coalescing.max((enough_blocks * THREADS / teams).next_power_of_two());
         let steps_per_merge = steps_per_merge(reduction.reducer, lanes, pack > 1);

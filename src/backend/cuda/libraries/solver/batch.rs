@@ -1,4 +1,4 @@
-//! What every routine's call needs: addresses within a batch, and room to work in.
+//! What every solver routine needs: the addresses of the matrices in a batch, and workspace.
 
 use std::ffi::c_int;
 
@@ -27,7 +27,7 @@ pub(super) struct Batch<'a> {
     pub handles: &'a Handles,
     pub backend: BackendRef,
     pub job: &'a Job<Factorization>,
-    /// The number of the piece's first matrix, and how many it has.
+    /// The index of the piece's first matrix in the job. `batch` is the piece's number of matrices.
     pub first: usize,
     pub batch: usize,
     pub m: c_int,
@@ -43,18 +43,18 @@ macro_rules! typed {
 
 pub(super) use typed;
 
-/// The room that a routine of the 64-bit family asks for.
+/// The workspace of a routine in cuSOLVER's 64-bit interface.
 pub(super) struct Workspace {
     pub on_device: Buffer,
     pub on_host: Vec<u8>,
 }
 
-/// Equal matrices on the device, one after another.
+/// Matrices of the same size, stored one after another on the device.
 #[derive(Clone, Copy)]
 pub(super) struct Matrices {
     memory: Address,
     dtype: DType,
-    /// Where the first starts, and the elements of each.
+    /// The offset of the first matrix, in elements. `len` is the number of elements in each matrix.
     start: usize,
     len: usize,
 }
@@ -79,13 +79,14 @@ impl Batch<'_> {
         }
     }
 
-    /// This piece's part of one of the job's buffers, which has a `rows` by `columns` matrix for each.
+    /// This piece's part of a job buffer that holds one `rows` by `columns` matrix per batch entry.
     pub fn share(&self, memory: Address, rows: c_int, columns: c_int) -> Matrices {
         let (dtype, len) = (self.job.dtype, rows as usize * columns as usize);
         Matrices { memory, dtype, start: self.first * len, len }
     }
 
-    /// Room for a `rows` by `columns` matrix for each of this piece's. It lasts as long as the buffer.
+    /// Allocates one `rows` by `columns` matrix per entry of this piece. The `Matrices` are valid
+    /// while the returned buffer lives.
     pub fn scratch(&self, rows: c_int, columns: c_int) -> Result<(Buffer, Matrices)> {
         let (dtype, len) = (self.job.dtype, rows as usize * columns as usize);
         let buffer = self.elements(self.batch * len)?;
@@ -117,7 +118,8 @@ impl Batch<'_> {
         Buffer::allocate(self.backend, self.job.dtype, len.max(1))
     }
 
-    /// The room that a typed routine asks for, and its size.
+    /// Allocates the workspace that `ask` reports for an `f32` or `f64` routine. Also returns its
+    /// length.
     pub fn work(&self, ask: impl FnOnce(&mut c_int) -> Status) -> Result<(Buffer, c_int)> {
         let mut len = 0;
         self.check(ask(&mut len))?;
@@ -125,7 +127,7 @@ impl Batch<'_> {
         Ok((self.elements(len.try_into().map_err(too_large)?)?, len))
     }
 
-    /// Makes room as `ask` says, and runs `call` with it on each matrix.
+    /// Allocates the workspace that `ask` reports, and runs `call` with it on each matrix.
     pub fn each_with_workspace(
         &self,
         ask: impl FnOnce(&mut usize, &mut usize) -> Status,
@@ -136,11 +138,11 @@ impl Batch<'_> {
         let on_device = Buffer::allocate(self.backend, DType::U8, on_device.max(1))?;
         let mut workspace = Workspace { on_device, on_host: vec![0; on_host] };
         let outcome = (0..self.batch).try_for_each(|index| call(index, &mut workspace));
-        // Work in flight may still use the host's part, also after a failure.
+        // Work in flight may still use the host workspace, even after a failure, so wait for it.
         outcome.and(if on_host > 0 { self.stream.drain() } else { Ok(()) })
     }
 
-    /// The address of each of a batch of matrices, as the batched routines want them.
+    /// Builds a device array with the address of each matrix, which the batched routines take.
     pub fn pointers(&self, matrices: Matrices) -> Result<Buffer> {
         let address = |index| matrices.at::<u8>(index).addr() as u64;
         let (start, step) = (Scalar::new(address(0)), Scalar::new(address(1) - address(0)));
@@ -154,7 +156,7 @@ impl Batch<'_> {
         Ok(pointers)
     }
 
-    /// Fills each matrix of `to` with the first columns of its counterpart.
+    /// Fills each matrix of `to` with the first columns of the matching matrix of `from`.
     pub fn copy_columns(&self, from: Matrices, to: Matrices) -> Result<()> {
         let [source, target] = [from, to].map(|Matrices { memory, dtype, start, len }| View {
             memory,
@@ -162,7 +164,9 @@ impl Batch<'_> {
             layout: Layout::new(&[self.batch, to.len], &[len as isize, 1], start),
         });
         let map = Map { program: &source.program(), target: &target };
-        // SAFETY: `Matrices` are only made over the job's buffers and over scratch, one for each of this piece's.
+        // SAFETY: `Matrices` only describe the job's buffers or scratch, which hold a matrix for
+        // each entry of this piece. Every caller passes a separate `to` with matrices no larger
+        // than `from`'s.
         self.backend.map(&unsafe { Job::new(map) })
     }
 }

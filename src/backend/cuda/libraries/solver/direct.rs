@@ -25,7 +25,7 @@ impl Batch<'_> {
     pub fn lu(&self) -> Result<()> {
         let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
         let (m, n, swaps) = (i64::from(self.m), i64::from(self.n), self.swaps());
-        // The routine that counts in 64 bits gives its swaps so too.
+        // The 64-bit routine writes its swaps as `i64`, so they are narrowed afterwards.
         let wide = Buffer::allocate(self.backend, DType::I64, swaps.layout.numel())?;
         // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
@@ -147,7 +147,8 @@ impl Batch<'_> {
                     pointer(&work), len, self.status(index)
                 ))
             })?;
-            // The reflectors, copied out from below `R`, become `Q` where they lie.
+            // `geqrf` leaves the reflectors below `R`. Copy them out, and `orgqr` turns them into
+            // `Q` in place.
             self.copy_columns(self.matrices(), q)?;
             let (work, len) = self.work(|len| {
                 typed!(self, cusolver::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(

@@ -14,7 +14,8 @@ pub(super) struct Handles {
     pub jacobi_eigh: Handle,
 }
 
-// SAFETY: the handles may be used from any thread, and the mutex makes that one at a time.
+// SAFETY: the handles may be used from any thread, and the mutex in `CuSolver` allows one at a
+// time.
 unsafe impl Send for Handles {}
 
 pub(super) fn check(stream: &RawStream, status: Status) -> Result<()> {
@@ -23,7 +24,8 @@ pub(super) fn check(stream: &RawStream, status: Status) -> Result<()> {
 
 pub(super) fn create(stream: &RawStream) -> Result<Handles> {
     stream.physical.require(&loader::CUSOLVER)?;
-    // SAFETY: the library is there, the context is current, and null pointers are valid handles to overwrite.
+    // SAFETY: `require` has opened the library, and the caller has made the context current.
+    // `Handles` holds only raw pointers, so all zeros is a valid value.
     unsafe {
         let mut handles = std::mem::zeroed::<Handles>();
         check(stream, cusolver!(cusolverDnCreate(&mut handles.solver)))?;

@@ -1,4 +1,5 @@
-//! Singular values, always in `f64`, and eigenvalues.
+//! The iterative methods: the SVD, which always runs in `f64`, and the symmetric
+//! eigendecomposition.
 
 use std::ffi::c_int;
 
@@ -9,11 +10,12 @@ use crate::backend::api::buffer::Buffer;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 
-/// With this many columns, the polar decomposition is the faster way to singular values.
+/// From this many columns on, the SVD by polar decomposition is faster than Jacobi's method.
 const MIN_POLAR_COLUMNS: c_int = 128;
 
 impl Batch<'_> {
-    /// Where `U` and `V` go. The routines want room for them even if they are not asked for.
+    /// Returns where `U` and `V` go. The routines need space for them even if the job does not ask
+    /// for them, and then the scratch buffers are returned too.
     fn singular_vectors(&self) -> Result<([Matrices; 2], Option<[Buffer; 2]>)> {
         let (m, n) = (self.m, self.n);
         if let [_, u, v] = self.job.outputs[..] {
@@ -33,12 +35,12 @@ impl Batch<'_> {
         let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
         // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
-            let left = if n >= MIN_POLAR_COLUMNS {
+            let remaining = if n >= MIN_POLAR_COLUMNS {
                 self.polar_svd(mode, [u, v])?
             } else {
                 (0..self.batch).collect()
             };
-            if left.is_empty() {
+            if remaining.is_empty() {
                 return Ok(());
             }
             let (work, len) = self.work(|len| {
@@ -59,7 +61,7 @@ impl Batch<'_> {
                     jacobi_svd,
                 ))
             })?;
-            left.into_iter().try_for_each(|index| {
+            remaining.into_iter().try_for_each(|index| {
                 self.check(cusolver!(cusolverDnDgesvdj(
                     solver,
                     mode,
@@ -82,7 +84,8 @@ impl Batch<'_> {
         }
     }
 
-    /// Works on copies, and returns the matrices still to do: it perturbs those that are close to singular.
+    /// Computes the SVD by polar decomposition, on copies of the matrices. The routine perturbs a
+    /// nearly singular matrix, so this returns the indices of those, for Jacobi's method to redo.
     fn polar_svd(&self, mode: Mode, [u, v]: [Matrices; 2]) -> Result<Vec<usize>> {
         let (Handles { solver, params, .. }, data) = (*self.handles, self.data_type());
         let (s, m, n) = (self.values(), self.m, self.n);
@@ -156,7 +159,8 @@ impl Batch<'_> {
     pub fn svd_batched(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
         let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
-        // This routine has no thin form.
+        // This routine always computes the full square `U`, whose first columns are copied out
+        // below.
         let (_scratch, square) = self.scratch(m, m)?;
         // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {

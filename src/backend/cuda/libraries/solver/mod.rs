@@ -1,6 +1,10 @@
 //! Factorisations through cuSOLVER, and triangular systems through cuBLAS.
 //!
-//! A batch of small matrices takes one call where the libraries have one. Others go one by one.
+//! A batch of small matrices takes one call if the libraries have a batched routine. Other matrices
+//! are factorised one by one.
+//!
+//! `direct` and `iterative` call the routines, and `batch` gives them addresses and workspace.
+//! `handles` creates cuSOLVER's handles, and `signatures` declares its functions.
 
 mod batch;
 mod direct;
@@ -25,14 +29,15 @@ use crate::base::error::{Error, Result};
 
 /// The largest extent that the batched Jacobi solvers take.
 const MAX_JACOBI_EXTENT: c_int = 32;
-/// Above this extent the other batched routines lose to a loop.
+/// Above this extent, the other batched routines are slower than a loop over the matrices.
 const MAX_BATCHED_EXTENT: c_int = 256;
 
-/// Made on the first factorisation, so that other work needs no cuSOLVER.
+/// One stream's cuSOLVER handles. They are created on first use, so other work needs no cuSOLVER.
 #[derive(Default)]
 pub(crate) struct CuSolver(Mutex<Option<Handles>>);
 
-/// In `f32`, Jacobi's method keeps three digits of a large matrix, and the polar one perturbs most.
+/// The type that a factorisation runs in. An SVD always uses `f64`: in `f32`, Jacobi's method keeps
+/// only three digits on a large matrix, and the polar method perturbs most matrices.
 pub(crate) fn working_type(method: Method, dtype: DType) -> DType {
     if matches!(method, Method::Svd { .. }) { DType::F64 } else { dtype }
 }
@@ -66,7 +71,7 @@ impl CuSolver {
 impl Batch<'_> {
     fn run(&self) -> Result<()> {
         let (job, m, n) = (self.job, self.m, self.n);
-        // The whole job decides, so that a last piece of one matrix is treated like the others.
+        // Decide by the whole job's size, so that a last piece of one matrix uses the same routine.
         let is_batched = |largest: c_int| job.batch > 1 && m.max(n) <= largest;
         let mode = |with_vectors: bool| match with_vectors {
             true => Mode::WithVectors,

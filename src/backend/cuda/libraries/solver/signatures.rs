@@ -1,8 +1,8 @@
 //! The types of the cuSOLVER functions that we call.
 //!
-//! cudarc has them too, but only together with all of cuSOLVER, cuSPARSE and cuBLASLt, which would
-//! double the time that it takes to build. Pointers to elements are untyped here, so that the `f32`
-//! and `f64` forms of a function share a signature.
+//! cudarc declares them too, but only together with all of cuSOLVER, cuSPARSE and cuBLASLt, which
+//! would double its build time. Pointers to elements are untyped here, so that the `f32` and `f64`
+//! forms of a function share a signature.
 #![allow(non_camel_case_types, reason = "each type has the name of its function")]
 
 use std::ffi::{c_int, c_void};
@@ -119,7 +119,7 @@ signatures! {
     );
 }
 
-/// Calls one of these functions, and gives its [`Status`]. This is `unsafe`.
+/// Calls one of these functions, and returns its [`Status`]. It needs an `unsafe` block.
 macro_rules! cusolver {
     ($name:ident($($value:expr),* $(,)?)) => {
         $crate::backend::cuda::driver::call::call!(CUSOLVER, as super::signatures::$name, $name($($value),*))

@@ -1,7 +1,12 @@
-//! Writes down the commands that depend on some input buffers, while they really run.
+//! Records the commands that depend on some input buffers, while those commands also run normally.
 //!
-//! The driver's own capture runs nothing, so every tensor made meanwhile would hold garbage. A tape
-//! leaves tensors alone: it names memory by slots, and its graph gets memory of its own for them.
+//! The driver's own stream capture runs nothing, so every tensor made during it would hold garbage.
+//! A recorder only observes. It refers to memory by numbered *slots*, and the graph later gets a
+//! buffer for each slot.
+//!
+//! Dependence spreads as in taint tracking. The inputs are *varying*. A command that uses a varying
+//! buffer is recorded, and the buffers that it writes become varying too. Any other buffer that it
+//! reads is a constant of the graph.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -24,7 +29,7 @@ use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
 pub(crate) enum Slot {
-    /// This many bytes, which each replay writes anew.
+    /// A buffer of this many bytes, which each replay overwrites.
     Scratch(usize),
     /// Memory that no replay changes.
     Constant(Buffer),
@@ -35,7 +40,7 @@ pub(crate) struct Command {
     pub slots: SmallVec<[Option<usize>; 8]>,
 }
 
-pub(crate) struct Tape {
+pub(crate) struct Recorder {
     backend: BackendRef,
     pub slots: Vec<Slot>,
     pub commands: Vec<Command>,
@@ -43,7 +48,7 @@ pub(crate) struct Tape {
     /// The slots of the live buffers that depend on the inputs.
     pub varying: FxHashMap<Address, usize>,
     constants: FxHashMap<Address, usize>,
-    /// Scratch whose buffer has been freed.
+    /// Scratch slots whose buffers have been freed, and which later buffers can reuse.
     idle: Vec<usize>,
 }
 
@@ -51,28 +56,28 @@ fn size(memory: Address) -> usize {
     Allocation::at(memory).map_or(0, |allocation| allocation.bytes)
 }
 
-/// Copies from the second pointer to the first.
+/// Returns a command that copies `bytes` bytes from its second buffer to its first.
 fn copier(bytes: usize) -> impl Enqueue {
     move |stream: &StreamState, pointers: &[CUdeviceptr]| {
-        // SAFETY: both buffers have that size.
+        // SAFETY: every caller takes `bytes` from the size of the two buffers.
         stream.check(unsafe {
             driver!(cuMemcpyDtoDAsync_v2(pointers[0], pointers[1], bytes, stream.handle))
         })
     }
 }
 
-impl Tape {
+impl Recorder {
     fn add(&mut self, slot: Slot) -> usize {
         self.slots.push(slot);
         self.slots.len() - 1
     }
 
-    /// Gives a buffer a slot of scratch.
-    fn vary(&mut self, memory: Address) -> usize {
-        // Only memory that counts as written is forgotten when it is freed.
-        Allocation::at(memory).inspect(|allocation| allocation.is_blank.store(false, Relaxed));
+    /// Marks a buffer as varying, and returns its scratch slot.
+    fn mark_varying(&mut self, memory: Address) -> usize {
+        // Mark the memory as written, because `forget` is only called when written memory is freed.
+        Allocation::at(memory).inspect(|allocation| allocation.is_unwritten.store(false, Relaxed));
         let bytes = size(memory);
-        let fits = |&slot: &usize| matches!(self.slots[slot], Slot::Scratch(room) if room == bytes);
+        let fits = |&slot: &usize| matches!(self.slots[slot], Slot::Scratch(len) if len == bytes);
         let slot = match self.idle.iter().position(fits) {
             Some(at) => self.idle.swap_remove(at),
             None => self.add(Slot::Scratch(bytes)),
@@ -90,7 +95,8 @@ impl Tape {
         slot
     }
 
-    /// Keeps the present elements of a buffer that is about to be written.
+    /// Copies a buffer that is about to be written, so that the graph keeps its current contents as
+    /// a constant. Returns the constant's slot.
     fn preserve(&mut self, streams: &Streams, memory: Address) -> Result<usize> {
         let copy = Buffer::allocate(self.backend, DType::U8, size(memory))?;
         let (uses, slot) = ([writes(copy.memory()), reads(memory)], self.slot_of(memory));
@@ -114,11 +120,11 @@ impl Tape {
             if !is_written || self.varying.contains_key(&memory) {
                 continue;
             }
-            let starts_from_it = is_recorded && !allocation.is_blank.load(Relaxed);
-            let is_needed = starts_from_it || self.constants.contains_key(&memory);
+            let needs_old_contents = is_recorded && !allocation.is_unwritten.load(Relaxed);
+            let is_needed = needs_old_contents || self.constants.contains_key(&memory);
             let preserved = is_needed.then(|| self.preserve(streams, memory)).transpose()?;
-            let scratch = is_recorded.then(|| self.vary(memory));
-            if starts_from_it {
+            let scratch = is_recorded.then(|| self.mark_varying(memory));
+            if needs_old_contents {
                 let enqueue = Arc::new(copier(allocation.bytes));
                 self.commands.push(Command { enqueue, slots: smallvec![scratch, preserved] });
             }
@@ -136,16 +142,16 @@ impl Tape {
 /// A command that can be repeated, or the name of one that cannot.
 type MaybeRepeatable<'a> = Result<(&'a Arc<dyn Enqueue>, Repeatable), &'a str>;
 
-/// The tapes that are running on a device. They see the commands of all threads.
+/// The active recorders of a device. They see the commands of all threads.
 #[derive(Default)]
-pub(crate) struct Tapes {
+pub(crate) struct Recorders {
     count: AtomicUsize,
-    /// A tape that has stopped leaves a gap, so that the others keep their numbers.
-    running: Mutex<Vec<Option<Tape>>>,
+    /// A stopped recorder leaves a `None`, so that the others keep their numbers.
+    running: Mutex<Vec<Option<Recorder>>>,
 }
 
-impl Tapes {
-    fn running(&self) -> MutexGuard<'_, Vec<Option<Tape>>> {
+impl Recorders {
+    fn running(&self) -> MutexGuard<'_, Vec<Option<Recorder>>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -153,41 +159,42 @@ impl Tapes {
         self.count.load(SeqCst) > 0
     }
 
-    /// The new tape's number. Each input's slot is its place in the list.
+    /// Starts a recorder and returns its number. Input `i` gets slot `i`.
     pub fn start(&self, backend: BackendRef, inputs: &[Address]) -> usize {
         let (varying, constants, commands, slots, idle) = Default::default();
-        let mut tape =
-            Tape { backend, slots, commands, calls_blas: false, varying, constants, idle };
-        inputs.iter().for_each(|&input| _ = tape.vary(input));
-        tape.varying.retain(|memory, _| !memory.0.is_null());
+        let mut recorder =
+            Recorder { backend, slots, commands, calls_blas: false, varying, constants, idle };
+        inputs.iter().for_each(|&input| _ = recorder.mark_varying(input));
+        recorder.varying.retain(|memory, _| !memory.0.is_null());
         let mut running = self.running();
         let number = running.iter().position(Option::is_none).unwrap_or(running.len());
         if number == running.len() {
             running.push(None);
         }
-        running[number] = Some(tape);
+        running[number] = Some(recorder);
         self.count.fetch_add(1, SeqCst);
         number
     }
 
-    pub fn stop(&self, number: usize) -> Tape {
+    pub fn stop(&self, number: usize) -> Recorder {
         self.count.fetch_sub(1, SeqCst);
-        self.running()[number].take().expect("a tape is stopped once")
+        self.running()[number].take().expect("a recorder is stopped once")
     }
 
-    /// Comes before the command runs. No buffer is freed under the lock, which [`Self::forget`] takes.
+    /// Must be called before the command runs. No written buffer may be freed in here, because that
+    /// calls [`Self::forget`], which takes the same lock.
     pub fn observe(&self, streams: &Streams, uses: &[Use], command: MaybeRepeatable) -> Result<()> {
         self.running()
             .iter_mut()
             .flatten()
-            .try_for_each(|tape| tape.observe(streams, uses, command))
+            .try_for_each(|recorder| recorder.observe(streams, uses, command))
     }
 
-    /// Comes before a buffer is freed.
+    /// Must be called before a buffer is freed, since its address may then be reused.
     pub fn forget(&self, memory: Address) {
         if self.are_running() {
-            for tape in self.running().iter_mut().flatten() {
-                tape.idle.extend(tape.varying.remove(&memory));
+            for recorder in self.running().iter_mut().flatten() {
+                recorder.idle.extend(recorder.varying.remove(&memory));
             }
         }
     }
