@@ -1,4 +1,4 @@
-//! What the matrices must be like.
+//! Checks on the inputs and results of factorisations.
 
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result, UNNAMED};
@@ -6,7 +6,7 @@ use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// The extents of the matrices.
+/// Returns the numbers of rows and columns. Rejects 16-bit floats, and ranks below 2.
 pub(super) fn matrices<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<[usize; 2]> {
     if T::DTYPE.is_half() {
         return Err(Error::argument(format!("it takes f32 or f64; cast {} first", T::DTYPE)));
@@ -14,7 +14,7 @@ pub(super) fn matrices<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<[usize; 
     a.matrix_shape()
 }
 
-/// The side of the matrices.
+/// Returns the size of the matrices, which must be square.
 pub(super) fn square<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<usize> {
     match matrices(a)? {
         [rows, columns] if rows == columns => Ok(rows),
@@ -22,7 +22,8 @@ pub(super) fn square<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<usize> {
     }
 }
 
-/// The right side of a system as matrices, with a vector as one column.
+/// Checks the right-hand side `b` against `a`, and returns it as matrices. A vector becomes one
+/// column.
 pub(super) fn right_side<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
@@ -35,7 +36,8 @@ pub(super) fn right_side<T: Float, D: Device>(
     Ok(columns)
 }
 
-/// The largest magnitude of each matrix. Iterations need not end on NaN or an infinity, so those are refused.
+/// Rejects NaN and infinities, on which an iterative solver might never stop. Returns the largest
+/// magnitude in each matrix.
 pub(super) fn finite<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     let largest = a.vector_norm(f64::INFINITY, Keep([-2, -1]))?;
     if !largest.is_finite().all(..)?.item()? {

@@ -1,4 +1,4 @@
-//! The factor of a positive definite matrix.
+//! The Cholesky factorisation.
 
 use super::checks;
 use crate::backend::Method;
@@ -8,15 +8,20 @@ use crate::base::error::{Error, Result, UNNAMED};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// The lower triangular `l` with `l * lᵀ = a`. Only the lower triangle of `a` is read, and it must be finite.
-///
-/// One that is not positive definite is [`Error::NotPositiveDefinite`].
+/// The Cholesky factor: the lower triangular `l` with `l * lᵀ = a`. Only the lower triangle of `a`
+/// is read.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert_eq!(linalg::cholesky(&tensor![[4.0, 2.0], [2.0, 10.0]])?, tensor![[2.0, 0.0], [1.0, 3.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::NotPositiveDefinite`] if a matrix is not positive definite.
+/// - [`Error::InvalidArgument`] if the matrices are not square, or a lower triangle is not finite.
+#[doc(alias("cho_factor", "potrf"))]
 pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("cholesky", &[a]).run(|| {
         checks::square(a)?;

@@ -1,7 +1,11 @@
-//! A batch's LU factors as a back end leaves them, and the test of whether they can be believed.
+//! The LU factors of a batch of matrices, and the check of whether they are reliable.
+//!
+//! A back end's elimination can overflow or underflow on a badly scaled matrix. Very large or very
+//! small pivots are the sign of that, and such matrices are factorised again in the extended range
+//! of `extended.rs`.
 
 use super::checks;
-use super::extended::{Extended, Matrix, Redone, is_extreme};
+use super::extended::{Extended, Matrix, RetrySet, is_extreme};
 use super::triangular::{TriangularOptions, overflowed, substitute};
 use crate::backend::Method;
 use crate::base::dtype::Float;
@@ -12,12 +16,13 @@ use crate::tensor::Tensor;
 
 pub(super) struct Elimination<T: Float, D: Device> {
     a: Tensor<T, D>,
-    /// `L` below the diagonal, and `U` from there on.
+    /// `L` below the diagonal, and `U` on and above it.
     pub packed: Tensor<T, D>,
     /// The row of the input that each row came from, as a column.
     pub order: Tensor<i64, D>,
     swaps: Tensor<i64, D>,
-    /// For each matrix, with two axes of length 1. A pivot search can lose NaN, so this puts it back.
+    /// Whether each input matrix is finite, with two trailing axes of length 1. A pivot search can
+    /// skip over NaN, so this mask is used to put NaN back into the results.
     is_finite: Tensor<bool, D>,
 }
 
@@ -45,84 +50,88 @@ impl<T: Float, D: Device> Elimination<T, D> {
         let order =
             self.order.broadcast_to([&columns.shape()[..columns.rank() - 1], &[1]].concat())?;
         let lower = TriangularOptions::new().lower(true).unit_diagonal(true);
-        let halfway = substitute(&self.packed, &columns.take_along_axis(&order, -2)?, lower)?;
-        let solution = substitute(&self.packed, &halfway, TriangularOptions::new())?;
-        // Last, so that a GPU has all its work before this waits for it.
+        let intermediate = substitute(&self.packed, &columns.take_along_axis(&order, -2)?, lower)?;
+        let solution = substitute(&self.packed, &intermediate, TriangularOptions::new())?;
+        // Check the pivots last, so that all the work is queued on a GPU before the host waits.
         let pivots = self.pivots()?;
         if !(is_extreme(&pivots, 2)?.any(..)? | (!solution.is_finite()).any(..)?).item()? {
             return Ok(solution);
         }
-        let is_doubtful = self.is_doubtful()?;
-        checks::pivots(&is_doubtful.unsqueeze(-1)?.select(T::one(), pivots)?)?;
+        let is_unreliable = self.is_unreliable()?;
+        checks::pivots(&is_unreliable.unsqueeze(-1)?.select(T::one(), pivots)?)?;
         let overflowed = overflowed(columns, &solution)? & self.is_finite.squeeze([-2, -1])?;
         let solution = self.is_finite.select(solution, T::nan())?;
-        let Some(redone) = Redone::of(&(is_doubtful | overflowed))?.filter(|_| !columns.is_empty())
+        let Some(retries) =
+            RetrySet::of(&(is_unreliable | overflowed))?.filter(|_| !columns.is_empty())
         else {
             return Ok(solution);
         };
-        let mut solutions = redone.matrices(columns)?;
-        for ((factors, order), b) in self.redo(&redone)?.iter().zip(&mut solutions) {
+        let mut solutions = retries.matrices(columns)?;
+        for ((factors, order), b) in self.refactorize(&retries)?.iter().zip(&mut solutions) {
             *b = b.in_order(order);
             b.substitute(factors, true, true);
             b.substitute(factors, false, false);
         }
-        redone.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
+        retries.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
     }
 
-    /// The pivots, with all that follow a zero as ones.
+    /// The pivots, with every pivot after the first zero replaced by 1, since those are
+    /// meaningless.
     pub fn determinant_factors(&self) -> Result<Tensor<T, D>> {
         let pivots = self.pivots()?;
         let is_zero = pivots.equal(T::zero())?;
         is_zero.cumsum(-1)?.greater(is_zero.cast())?.select(T::one(), pivots)
     }
 
-    /// Which finite matrices may have left the type's range on the way to their factors. A zero pivot
-    /// is believed unless some element is small or large enough to have made it by underflow.
-    pub fn is_doubtful(&self) -> Result<Tensor<bool, D>> {
+    /// Marks the finite matrices whose elimination may have overflowed or underflowed. A zero pivot
+    /// is trusted unless some element is extreme enough to have caused it by underflow.
+    pub fn is_unreliable(&self) -> Result<Tensor<bool, D>> {
         let pivots = self.determinant_factors()?;
         let has_extremes =
             (is_extreme(&self.a, 4)? & self.a.not_equal(T::zero())?).any([-2, -1])?;
-        let is_odd = is_extreme(&pivots, 2)?
+        let is_suspect = is_extreme(&pivots, 2)?
             & (pivots.not_equal(T::zero())? | has_extremes.unsqueeze(-1)?);
-        Ok(is_odd.any(-1)? & self.is_finite.squeeze([-2, -1])?)
+        Ok(is_suspect.any(-1)? & self.is_finite.squeeze([-2, -1])?)
     }
 
-    pub fn doubtful(&self) -> Result<Option<Redone<D>>> {
+    pub fn unreliable_matrices(&self) -> Result<Option<RetrySet<D>>> {
         if is_extreme(&self.pivots()?, 2)?.any(..)?.item()? {
-            Redone::of(&self.is_doubtful()?)
+            RetrySet::of(&self.is_unreliable()?)
         } else {
             Ok(None)
         }
     }
 
-    /// The packed factors and the row order of some matrices, in extended range. A singular one is an error.
-    pub fn redo(&self, redone: &Redone<D>) -> Result<Vec<(Matrix, Vec<usize>)>> {
+    /// Factorises the selected matrices in extended range, and returns the packed factors and the
+    /// row order of each. A singular matrix is an error.
+    pub fn refactorize(&self, retries: &RetrySet<D>) -> Result<Vec<(Matrix, Vec<usize>)>> {
         let eliminate = |(number, mut matrix): (usize, Matrix)| {
             let pivoting = matrix.eliminate();
             let Some(pivot) = pivoting.zero_pivot else { return Ok((matrix, pivoting.order)) };
-            let matrix = redone.index(number, &self.a.shape()[..self.a.rank() - 2])?;
+            let matrix = retries.index(number, &self.a.shape()[..self.a.rank() - 2])?;
             Err(Error::Singular { op: UNNAMED, matrix, pivot })
         };
-        redone.matrices(&self.a)?.into_iter().enumerate().map(eliminate).collect()
+        retries.matrices(&self.a)?.into_iter().enumerate().map(eliminate).collect()
     }
 
-    /// The sign of each row order.
+    /// The sign of each matrix's row permutation.
     pub fn parity(&self) -> Result<Tensor<T, D>> {
         (&self.swaps & 1).equal(0)?.select(T::one(), -T::one())
     }
 
-    /// Replaces the `results` of doubtful matrices with what `read` makes of their determinants.
-    pub fn mend<const N: usize>(
+    /// Recomputes the determinants of unreliable matrices in extended range, and replaces their
+    /// entries in `results` with `read(determinant)`.
+    pub fn correct_determinants<const N: usize>(
         &self,
         mut results: [Tensor<T, D>; N],
         read: impl Fn(Extended) -> [f64; N],
     ) -> Result<[Tensor<T, D>; N]> {
-        let Some(redone) = self.doubtful()? else { return Ok(results) };
-        let matrices = redone.matrices(&self.a)?.into_iter();
+        let Some(retries) = self.unreliable_matrices()? else { return Ok(results) };
+        let matrices = retries.matrices(&self.a)?.into_iter();
         let found: Vec<_> =
             matrices.map(|mut matrix| read(matrix.eliminate().determinant)).collect();
         for (number, result) in results.iter_mut().enumerate() {
-            *result = redone.patch(result, found.iter().map(|found| T::of(found[number])))?;
+            *result = retries.patch(result, found.iter().map(|found| T::of(found[number])))?;
         }
         Ok(results)
     }

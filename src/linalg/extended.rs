@@ -1,8 +1,9 @@
-//! Elimination and substitution on the host, in floats whose exponent has no limit.
+//! Gaussian elimination and substitution on the host, in floats with an extended exponent range.
 //!
-//! The libraries multiply by each pivot's reciprocal, which overflows for a subnormal one, and their
-//! multipliers underflow between rows of very different sizes. Matrices that show signs of that are
-//! done again here. It is many times slower, but nothing on the way can leave the range.
+//! The solver libraries multiply by each pivot's reciprocal, which overflows for a subnormal pivot.
+//! Their multipliers also underflow between rows of very different sizes. Matrices that show signs
+//! of either problem are recomputed here. That is many times slower, but no intermediate value can
+//! overflow or underflow.
 
 use std::ops::{Div, Mul, Sub};
 
@@ -17,7 +18,8 @@ const STEP: f64 = f64::from_bits((1023 + STEP_BITS as u64) << 52);
 /// The square root of [`STEP`].
 const MAX_FRACTION: f64 = f64::from_bits((1023 + STEP_BITS as u64 / 2) << 52);
 
-/// `fraction` times [`STEP`] to the power of `steps`.
+/// A float with an extended exponent. Its value is `fraction` times [`STEP`] to the power of
+/// `steps`.
 #[derive(Clone, Copy)]
 pub(super) struct Extended {
     fraction: f64,
@@ -36,16 +38,17 @@ impl Extended {
         while self.fraction.abs() < 1.0 / MAX_FRACTION && !self.is_zero() {
             self = Self { fraction: self.fraction * STEP, steps: self.steps - 1 };
         }
-        // Zero must rank below everything else.
+        // Give zero a very low exponent, so that it compares below every other magnitude.
         if self.is_zero() { Self { steps: i32::MIN / 4, ..self } } else { self }
     }
 
-    /// The fraction that goes with at least as many `steps`.
+    /// The fraction that represents this value at the exponent `steps`, which must be at least
+    /// `self.steps`.
     fn fraction_at(self, steps: i32) -> f64 {
         match steps - self.steps {
             0 => self.fraction,
             1 => self.fraction / STEP,
-            // Far below rounding, unless it is not finite.
+            // The value is negligible at that exponent. Multiplying keeps a non-finite one as NaN.
             _ => self.fraction * 0.0,
         }
     }
@@ -102,12 +105,12 @@ pub(super) struct Matrix {
     columns: usize,
 }
 
-/// What [`Matrix::eliminate`] found, besides the factors.
+/// The results of [`Matrix::eliminate`], other than the factors.
 pub(super) struct Pivoting {
     /// The row of the input that each row came from.
     pub order: Vec<usize>,
     pub determinant: Extended,
-    /// The step at which it stopped, if the matrix is singular.
+    /// The step at which elimination stopped, if the matrix is singular.
     pub zero_pivot: Option<usize>,
 }
 
@@ -120,7 +123,7 @@ impl Matrix {
         self.elements[row * self.columns + column]
     }
 
-    /// Subtracts `factor` times one row from another, from a column on.
+    /// Subtracts `factor` times row `source` from row `target`, starting at column `first`.
     fn subtract(&mut self, target: usize, factor: Extended, source: usize, first: usize) {
         for column in (first..self.columns).take_while(|_| !factor.is_zero()) {
             self.elements[target * self.columns + column] =
@@ -128,7 +131,8 @@ impl Matrix {
         }
     }
 
-    /// Leaves `L` below the diagonal and `U` from there on.
+    /// LU factorisation in place, with partial pivoting. Leaves `L` below the diagonal, and `U` on
+    /// and above it.
     pub fn eliminate(&mut self) -> Pivoting {
         let (rows, columns) = (self.rows(), self.columns);
         let (mut order, mut determinant) = (Vec::from_iter(0..rows), Extended::of(1.0));
@@ -160,7 +164,8 @@ impl Matrix {
         Self { elements: rows.copied().collect(), columns: self.columns }
     }
 
-    /// Turns this right side into the solution of a triangular system.
+    /// Solves a triangular system in place. `self` holds the right-hand side, and then the
+    /// solution.
     pub fn substitute(&mut self, triangle: &Self, is_lower: bool, has_unit_diagonal: bool) {
         let rows = self.rows();
         for step in 0..rows {
@@ -180,8 +185,8 @@ impl Matrix {
     }
 }
 
-/// Which elements are so far from 1 that `factors` of them can have a product outside the normal range.
-/// Zero and NaN are too.
+/// Marks the elements whose magnitude is so far from 1 that a product of `factors` such elements
+/// could leave the normal range. Zero and NaN are marked too.
 pub(super) fn is_extreme<T: Float, D: Device>(
     x: &Tensor<T, D>,
     factors: i32,
@@ -191,27 +196,28 @@ pub(super) fn is_extreme<T: Float, D: Device>(
     Ok(!(x.abs().greater_equal(low)? & x.abs().less_equal(high)?))
 }
 
-/// The matrices of a batch that are done again.
-pub(super) struct Redone<D: Device> {
+/// The matrices of a batch that have to be recomputed.
+pub(super) struct RetrySet<D: Device> {
     batch: Vec<usize>,
-    /// Their flat positions.
+    /// The flat position of each selected matrix in the batch.
     positions: Tensor<i64, D>,
 }
 
-impl<D: Device> Redone<D> {
+impl<D: Device> RetrySet<D> {
     pub fn of(mask: &Tensor<bool, D>) -> Result<Option<Self>> {
         let positions = mask.true_positions()?;
         Ok((!positions.is_empty()).then(|| Self { batch: mask.shape().to_vec(), positions }))
     }
 
-    /// Those of `all`, whose leading axes broadcast to the batch, along one leading axis.
+    /// Gathers the selected matrices of `all` along one leading axis. The leading axes of `all`
+    /// must broadcast to the batch.
     pub fn take<T: Float>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let [rows, columns] = all.matrix_shape()?;
         let all = all.broadcast_to([&self.batch[..], &[rows, columns]].concat())?;
         all.reshape((-1, rows, columns))?.take(&self.positions, 0)
     }
 
-    /// The same in extended range.
+    /// Like [`Self::take`], but converts the matrices to extended range on the host.
     pub fn matrices<T: Float>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
         let ([rows, columns], chosen) = (all.matrix_shape()?, self.take(all)?.to_vec()?);
         let extend = |matrix: &[T]| {
@@ -222,7 +228,8 @@ impl<D: Device> Redone<D> {
         chosen.chunks(rows * columns).map(extend).collect()
     }
 
-    /// The index of one of them among matrices whose leading axes, `own`, broadcast to the batch.
+    /// The batch index of selected matrix `number`, within a tensor whose leading axes `own`
+    /// broadcast to the batch.
     pub fn index(&self, number: usize, own: &[usize]) -> Result<Vec<usize>> {
         let mut position = self.positions.get(number)? as usize;
         let mut index = vec![0; own.len()];
@@ -232,7 +239,8 @@ impl<D: Device> Redone<D> {
         Ok(index)
     }
 
-    /// A result for the whole batch, with these matrices' parts replaced.
+    /// Returns `all`, a result for the whole batch, with the entries of the selected matrices
+    /// replaced by `parts`.
     pub fn put<T: Element, E: Device>(
         &self,
         all: &Tensor<T, D>,
@@ -244,7 +252,7 @@ impl<D: Device> Redone<D> {
         rows.reshape(all.shape())
     }
 
-    /// The same with the parts' elements in row-major order.
+    /// Like [`Self::put`], but takes the elements of the parts in row-major order.
     pub fn patch<T: Element>(
         &self,
         all: &Tensor<T, D>,

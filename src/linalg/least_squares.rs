@@ -1,4 +1,4 @@
-//! What follows from the singular values that are not negligible.
+//! Least squares, the pseudo-inverse and the rank. All three ignore negligible singular values.
 
 use super::checks;
 use super::pseudo_inverse::{Cutoff, PseudoInverse, is_kept};
@@ -10,10 +10,11 @@ use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// On a device without `f64`, the usual tolerance would drop real directions of a table with a million rows.
-const LOOSEST_SOLVING_RTOL: f64 = 1e-4;
+/// An upper limit on the default tolerance. On a device without `f64`, the default for a million
+/// rows would otherwise discard singular values that matter.
+const MAX_DEFAULT_RTOL: f64 = 1e-4;
 
-/// Which singular values count as zero.
+/// The tolerance below which a singular value counts as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct RankOptions {
@@ -21,15 +22,20 @@ pub struct RankOptions {
 }
 
 impl RankOptions {
-    /// For [`matrix_rank`], those up to the largest times the type's epsilon times the larger extent, as in NumPy.
+    /// The default tolerance.
     ///
-    /// [`lstsq`] and [`pinv`] first bring the columns to equal lengths, so that their units do not matter,
-    /// and then drop only what rounding can explain.
+    /// For [`matrix_rank`] it is NumPy's: `largest singular value * epsilon * max(rows, columns)`.
+    ///
+    /// [`lstsq`] and [`pinv`] first scale the columns to about equal lengths, so that the units of
+    /// the columns do not matter. They then discard only singular values that rounding error could
+    /// explain.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Those up to this fraction of the largest, of the matrix as it is.
+    /// Counts a singular value as zero if it is at most `rtol` times the largest one. The columns
+    /// are not rescaled first.
+    #[doc(alias = "rcond")]
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol: Some(rtol) }
     }
@@ -43,38 +49,41 @@ impl RankOptions {
         }
     }
 
-    /// The pseudo-inverse of `a`, worked out in `W`.
+    /// The pseudo-inverse of `a`, computed in the type `W`.
     fn invert<W: Float, T: Float, D: Device>(
         self,
         a: &Tensor<T, D>,
     ) -> Result<PseudoInverse<W, D>> {
         let [rows, columns] = checks::matrices(a)?;
-        // The elements' own rounding does not add up along a column, but the factorisation's does.
-        let of_elements = epsilon::<T>() * rows.min(columns).max(8) as f64;
-        let of_work = epsilon::<W>() * rows.max(columns) as f64;
-        let usual = Cutoff::Scaled(of_elements.max(of_work).min(LOOSEST_SOLVING_RTOL));
-        PseudoInverse::of(&a.cast(), self.checked()?.map_or(usual, Cutoff::Plain))
+        // The rounding error of the input does not grow with the longer side of the matrix, but
+        // that of the factorisation does.
+        let input_error = epsilon::<T>() * rows.min(columns).max(8) as f64;
+        let factorization_error = epsilon::<W>() * rows.max(columns) as f64;
+        let default = Cutoff::Scaled(input_error.max(factorization_error).min(MAX_DEFAULT_RTOL));
+        PseudoInverse::of(&a.cast(), self.checked()?.map_or(default, Cutoff::Plain))
     }
 }
 
-/// What [`lstsq`] finds.
+/// The result of [`lstsq`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Lstsq<T: Float, D: Device> {
-    /// The shortest `x` that brings `a * x` closest to `b`.
+    /// The `x` that minimises the norm of `a * x - b`. If several do, this is the one of least
+    /// norm.
     pub solution: Tensor<T, D>,
     /// The sum of the squared errors that remain, for each column of `b`.
     pub residuals: Tensor<T, D>,
-    /// The rank that `a` was taken to have.
+    /// The numerical rank of `a` that the solution used.
     pub rank: Tensor<i64, D>,
     /// The singular values of `a`.
     pub singular_values: Tensor<T, D>,
 }
 
-/// The least-squares solution of `a * x = b`, for `a` of any shape and rank. `b` is as for [`solve`](super::solve).
+/// The least-squares solution of `a * x = b`, for `a` of any shape and rank. `b` has the same forms
+/// as in [`solve`](super::solve).
 ///
-/// If `a` has full rank, the units of its columns do not affect the result. `f32` is worked on in `f64`
-/// where the device has it.
+/// If `a` has full rank, the units of its columns do not affect the result. `f32` input is computed
+/// in `f64` if the device supports that type.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -83,6 +92,14 @@ pub struct Lstsq<T: Float, D: Device> {
 /// assert!(line.solution.all_close(tensor![1.0, 2.0])?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::ShapeMismatch`] if `a` and `b` differ in their number of rows, or their leading axes
+///   do not broadcast.
+/// - [`Error::InvalidArgument`] if `a` is not finite.
+/// - [`Error::NotConverged`] if the singular value decomposition does not converge.
+#[doc(alias = "least_squares")]
 pub fn lstsq<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Lstsq<T, D>> {
     lstsq_with(a, b, RankOptions::new())
 }
@@ -95,6 +112,10 @@ pub fn lstsq<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 /// assert!(linalg::lstsq_with(&a, &tensor![4.0, 1.0], coarse)?.solution.all_close(tensor![2.0, 0.0])?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`lstsq`], and [`Error::InvalidArgument`] if `rtol` is negative or NaN.
 pub fn lstsq_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
@@ -125,13 +146,18 @@ pub fn lstsq_with<T: Float, D: Device>(
     })
 }
 
-/// The Moore-Penrose inverse. Its rank is found as for [`lstsq`].
+/// The Moore-Penrose pseudo-inverse. The rank is determined as in [`lstsq`].
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert!(linalg::pinv(&tensor![[3.0, 4.0]])?.all_close(tensor![[0.12], [0.16]])?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`svd`](super::svd).
+#[doc(alias = "pinverse")]
 pub fn pinv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     pinv_with(a, RankOptions::new())
 }
@@ -144,6 +170,10 @@ pub fn pinv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// assert!(linalg::pinv_with(&a, coarse)?.all_close(tensor![[0.5, 0.0], [0.0, 0.0]])?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`pinv`], and [`Error::InvalidArgument`] if `rtol` is negative or NaN.
 pub fn pinv_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
@@ -154,13 +184,17 @@ pub fn pinv_with<T: Float, D: Device>(
     })
 }
 
-/// How many singular values are not negligible.
+/// The numerical rank: the number of singular values above the tolerance of [`RankOptions::new`].
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert_eq!(linalg::matrix_rank(&tensor![[1.0, 2.0], [2.0, 4.0]])?.item()?, 1);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`svd`](super::svd).
 pub fn matrix_rank<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<i64, D>> {
     matrix_rank_with(a, RankOptions::new())
 }
@@ -173,6 +207,10 @@ pub fn matrix_rank<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<i64, 
 /// assert_eq!(linalg::matrix_rank_with(&a, coarse)?.item()?, 1);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`matrix_rank`], and [`Error::InvalidArgument`] if `rtol` is negative or NaN.
 pub fn matrix_rank_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
@@ -180,7 +218,7 @@ pub fn matrix_rank_with<T: Float, D: Device>(
     call("matrix_rank", &[a]).run(|| {
         let [rows, columns] = checks::matrices(a)?;
         let rtol = options.checked()?.unwrap_or(epsilon::<T>() * rows.max(columns) as f64);
-        // The singular values themselves could overflow.
+        // Scale the matrix first, because its singular values could overflow.
         is_kept(&svdvals(&(a / checks::finite(a)?.power_of_two()))?, rtol)?.sum(-1)
     })
 }

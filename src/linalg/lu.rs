@@ -1,4 +1,5 @@
-//! Gaussian elimination with partial pivoting, and what follows from it.
+//! LU factorisation with partial pivoting, and the solutions, inverses and determinants built on
+//! it.
 
 use super::checks;
 use super::elimination::Elimination;
@@ -10,11 +11,11 @@ use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// `a = p * l * u`, as SciPy has it.
+/// The result of [`lu`]: `a = p * l * u`, as in SciPy.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Lu<T: Float, D: Device> {
-    /// A permutation matrix. It is pending, and takes no room unless it is used.
+    /// A permutation matrix. It is pending, so it is computed only if it is used.
     pub p: Tensor<T, D>,
     /// Lower triangular, with ones on the diagonal.
     pub l: Tensor<T, D>,
@@ -32,11 +33,10 @@ pub struct Slogdet<T: Float, D: Device> {
     pub log_abs_det: Tensor<T, D>,
 }
 
-/// The `x` for which `a * x = b`. `b` is one vector, or matrices whose leading axes broadcast against those of `a`.
+/// Solves `a * x = b` for `x`.
 ///
-/// A pivot of exactly zero is [`Error::Singular`](crate::Error::Singular). Rounding can hide that, as
-/// in NumPy, so use [`lstsq`](super::lstsq) on a matrix that may be close to singular. NaN or an
-/// infinity in a matrix makes all of its solution NaN.
+/// `b` is one vector, or matrices whose leading axes broadcast against those of `a`. If a matrix
+/// contains NaN or an infinity, its whole solution is NaN.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -44,23 +44,41 @@ pub struct Slogdet<T: Float, D: Device> {
 /// assert_eq!(linalg::solve(&a, &tensor![4.0, 6.0])?, tensor![1.0, 2.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero. As in NumPy, rounding
+///   can hide a singularity, so use [`lstsq`](super::lstsq) for a matrix that may be nearly
+///   singular.
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices of `a` are not
+///   square.
+/// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) if `a` and `b` differ in their number of
+///   rows, or their leading axes do not broadcast.
+#[doc(alias = "gesv")]
 pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("solve", &[a, b])
         .run(|| for_right_sides(a, b, |columns| Elimination::of(a)?.solve(columns)))
 }
 
-/// The inverse, with the errors of [`solve`]. To multiply by it, that call is faster and more accurate.
+/// The inverse of each matrix. To multiply by an inverse, call [`solve`] instead, which is faster
+/// and more accurate.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert_eq!(linalg::inv(&tensor![[0.0, 2.0], [4.0, 0.0]])?, tensor![[0.0, 0.25], [0.5, 0.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
+#[doc(alias = "inverse")]
 pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("inv", &[a]).run(|| solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?))
 }
 
-/// The LU factors of finite matrices of any shape. A zero pivot is [`Error::Singular`](crate::Error::Singular).
+/// The LU factorisation with partial pivoting, for matrices of any shape.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -70,18 +88,24 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// assert_eq!(lu.p.matmul(&lu.l)?.matmul(&lu.u)?, a);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an element is not finite.
+#[doc(alias("lu_factor", "getrf"))]
 pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     call("lu", &[a]).run(|| {
         let ([rows, columns], elimination) = (checks::matrices(a)?, Elimination::of(a)?);
         checks::finite(a)?;
         let (mut packed, mut order) = (elimination.packed.clone(), elimination.order.clone());
         let mut pivots = elimination.pivots()?;
-        if let Some(redone) = elimination.doubtful()? {
-            let found = elimination.redo(&redone)?;
-            packed = redone.patch(&packed, found.iter().flat_map(|found| found.0.rounded()))?;
-            order = redone
+        if let Some(retries) = elimination.unreliable_matrices()? {
+            let found = elimination.refactorize(&retries)?;
+            packed = retries.patch(&packed, found.iter().flat_map(|found| found.0.rounded()))?;
+            order = retries
                 .patch(&order, found.iter().flat_map(|found| &found.1).map(|&row| row as i64))?;
-            pivots = elimination.is_doubtful()?.unsqueeze(-1)?.select(T::one(), pivots)?;
+            pivots = elimination.is_unreliable()?.unsqueeze(-1)?.select(T::one(), pivots)?;
         }
         checks::pivots(&pivots)?;
         let (steps, last) = (rows.min(columns), a.rank() - 1);
@@ -97,24 +121,31 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     })
 }
 
-/// The determinant. That of a singular matrix is 0, not an error. That of one that is not finite is NaN.
+/// The determinant. A singular matrix gives 0, not an error. A matrix that contains NaN or an
+/// infinity gives NaN.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert_eq!(linalg::det(&tensor![[1.0, 2.0], [4.0, 4.0]])?.item()?, -4.0);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
+#[doc(alias = "determinant")]
 pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("det", &[a]).run(|| {
         checks::square(a)?;
         let elimination = Elimination::of(a)?;
         // Adding 0 turns -0 into 0.
         let det = elimination.determinant_factors()?.prod(-1)? * elimination.parity()? + T::zero();
-        elimination.mend([det], |det| [det.rounded()]).map(|[det]| det)
+        elimination.correct_determinants([det], |det| [det.rounded()]).map(|[det]| det)
     })
 }
 
-/// The sign and the logarithm of the determinant, which overflows far later than [`det`].
+/// The sign of the determinant and the logarithm of its magnitude. Use it where [`det`] would
+/// overflow or underflow.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -122,6 +153,11 @@ pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// assert_eq!((found.sign.item()?, found.log_abs_det.item()?), (-1.0, 0.0));
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
+#[doc(alias = "logdet")]
 pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
     call("slogdet", &[a]).run(|| {
         checks::square(a)?;
@@ -130,7 +166,8 @@ pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
         // Adding 0 turns -0 into 0.
         let sign = pivots.sign().prod(-1)? * elimination.parity()? + T::zero();
         let found = [sign, pivots.abs().log().sum(-1)?];
-        let [sign, log_abs_det] = elimination.mend(found, Extended::sign_and_log)?;
+        let [sign, log_abs_det] =
+            elimination.correct_determinants(found, Extended::sign_and_log)?;
         Ok(Slogdet { sign, log_abs_det })
     })
 }

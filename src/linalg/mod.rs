@@ -1,9 +1,15 @@
-//! Dense linear algebra for `f32` and `f64`. Matrices are the last two axes, and any others are a batch.
+//! Dense linear algebra for `f32` and `f64`.
 //!
-//! The host uses faer and CUDA uses cuSOLVER. **OpenCL has no solver, so its matrices go through the
-//! host**, which the device's metrics show. Most calls wait for a GPU, to learn whether they failed.
+//! The last two axes of a tensor are the matrix, and any leading axes are a batch. Every function
+//! returns [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a 16-bit float, or if `a`
+//! has fewer than two axes.
 //!
-//! Where a sign is arbitrary it is fixed here, so that every device gives the same factors.
+//! The host uses faer and CUDA uses cuSOLVER. **OpenCL has no solver, so its matrices are copied to
+//! the host and back**, and the device's metrics count those transfers. On a GPU, most calls wait
+//! for the device, to learn whether they failed.
+//!
+//! Where the sign of a factor is arbitrary, this module fixes it, so that every device returns the
+//! same factors.
 //!
 //! ```
 //! use strida::{linalg, prelude::*};

@@ -12,7 +12,7 @@ use crate::tensor::Tensor;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MatrixNorm {
-    /// The root of the sum of all squares.
+    /// `sqrt(sum(a[i, j]^2))`, over all elements.
     Frobenius,
     /// The sum of the singular values.
     Nuclear,
@@ -32,6 +32,10 @@ pub enum MatrixNorm {
 /// assert_eq!(linalg::matrix_norm(&a, MatrixNorm::One)?.item()?, 6.0);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// For [`MatrixNorm::Nuclear`] and [`MatrixNorm::Two`], the same as for [`svdvals`].
 pub fn matrix_norm<T: Float, D: Device>(
     a: &Tensor<T, D>,
     norm: MatrixNorm,

@@ -1,11 +1,12 @@
-//! The factorisations that give orthonormal columns, checked where a vendor's library does them.
+//! QR, SVD and symmetric eigendecomposition, with a check on the results of a vendor's library.
 //!
-//! cuSOLVER finds the length of a column from plain squares. Where those are subnormal, as for the tails of
-//! a Gaussian kernel, a reflection is no longer orthogonal, and vectors and values go wrong with no error.
-//! Such matrices are done again: in `f64` if they were `f32`, and otherwise on the host.
+//! cuSOLVER computes a column's length from unscaled squares. If those squares are subnormal, as in
+//! the tails of a Gaussian kernel, its Householder reflections are no longer orthogonal, and it
+//! returns wrong results without an error. So each basis is tested for orthonormality. A matrix
+//! that fails is factorised again: in `f64` if it was `f32`, and otherwise on the host.
 
 use super::checks;
-use super::extended::Redone;
+use super::extended::RetrySet;
 use crate::backend::Method;
 use crate::base::dtype::{DType, Float, epsilon};
 use crate::base::error::Result;
@@ -14,12 +15,14 @@ use crate::device::{Cpu, Device};
 use crate::random::Rng;
 use crate::tensor::{Factors, Tensor};
 
-/// How many vectors a factor is tried on. One alone could happen to miss the direction of an error.
+/// The number of random vectors that test a basis. A single vector could miss the direction of an
+/// error.
 const PROBES: usize = 4;
 
-/// What a [`Method`] other than elimination finds.
+/// The result of a QR, SVD or symmetric eigendecomposition.
 pub(super) struct Orthogonal<T: Float, D: Device> {
-    /// The singular values or eigenvalues as a column, or `R` with anything below its diagonal.
+    /// The singular values or eigenvalues as a column, or `R` with arbitrary values below its
+    /// diagonal.
     pub core: Tensor<T, D>,
     /// `Q`, or `U` and `V`, or the eigenvectors.
     pub bases: Vec<Tensor<T, D>>,
@@ -27,25 +30,27 @@ pub(super) struct Orthogonal<T: Float, D: Device> {
 }
 
 impl<T: Float, D: Device> Orthogonal<T, D> {
-    /// Of finite matrices whose largest elements are near 1.
+    /// Factorises `a`. The matrices must be finite, and scaled so that their largest elements are
+    /// near 1.
     pub fn of(a: &Tensor<T, D>, method: Method) -> Result<Self> {
         if a.is_empty() || !a.is_factorized_by_vendor() {
             return Self::unchecked(a, method);
         }
-        // The values can only be judged by their vectors.
+        // Always compute the vectors, because the check needs them even if the caller wants only
+        // values.
         let mut found = Self::unchecked(a, method.with_vectors())?;
         let mut is_wrong = found.status.not_equal(0)?;
         for basis in &found.bases {
             is_wrong |= !is_orthonormal(basis)?;
         }
         if is_wrong.any(..)?.item()?
-            && let Some(redone) = Redone::of(&is_wrong)?
+            && let Some(retries) = RetrySet::of(&is_wrong)?
         {
-            let (a, method) = (redone.take(a)?, method.with_vectors());
+            let (a, method) = (retries.take(a)?, method.with_vectors());
             tracing::debug!(matrices = a.shape()[0], ?method, "factorising again");
             match T::DTYPE {
-                DType::F32 => found.put(&redone, Orthogonal::of(&a.cast::<f64>(), method)?)?,
-                _ => found.put(&redone, Orthogonal::unchecked(&a.to(&Cpu)?, method)?)?,
+                DType::F32 => found.put(&retries, Orthogonal::of(&a.cast::<f64>(), method)?)?,
+                _ => found.put(&retries, Orthogonal::unchecked(&a.to(&Cpu)?, method)?)?,
             }
         }
         Ok(found)
@@ -64,20 +69,24 @@ impl<T: Float, D: Device> Orthogonal<T, D> {
 
     fn put<W: Float, E: Device>(
         &mut self,
-        redone: &Redone<D>,
-        again: Orthogonal<W, E>,
+        retries: &RetrySet<D>,
+        recomputed: Orthogonal<W, E>,
     ) -> Result<()> {
-        self.status = redone.put(&self.status, &again.status)?;
-        let parts = self.bases.iter_mut().zip(&again.bases).chain([(&mut self.core, &again.core)]);
+        self.status = retries.put(&self.status, &recomputed.status)?;
+        let parts = self
+            .bases
+            .iter_mut()
+            .zip(&recomputed.bases)
+            .chain([(&mut self.core, &recomputed.core)]);
         for (all, part) in parts {
-            *all = redone.put(all, &part.cast())?;
+            *all = retries.put(all, &part.cast())?;
         }
         Ok(())
     }
 }
 
-/// Whether `qᵀ * q` leaves a few random vectors as they are, up to rounding. Sums stand in for
-/// products, which may be set to round their factors.
+/// Tests whether `qᵀ * q` leaves a few random vectors unchanged, up to rounding. It uses
+/// element-wise products and sums, because `matmul` may be set to round its operands to TF32.
 fn is_orthonormal<T: Float, D: Device>(q: &Tensor<T, D>) -> Result<Tensor<bool, D>> {
     let [rows, columns] = checks::matrices(q)?;
     let probes =

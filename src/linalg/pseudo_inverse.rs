@@ -1,8 +1,9 @@
-//! The pseudo-inverse in factors, with a rank that does not depend on the columns' units.
+//! The pseudo-inverse in factored form, with a rank that does not depend on the columns' units.
 //!
-//! Each column is first brought to a length near 1, by a power of two. That changes nothing for a
-//! matrix of full column rank, whose solution is unique. Where there are many solutions it would change
-//! which is the shortest, so those are then moved to the shortest in the original units.
+//! Each column is first divided by a power of two (its "unit") that brings its length near 1, and
+//! the scaled matrix is factorised by SVD. If the matrix has full column rank, its solution is
+//! unique, so the scaling does not affect it. Otherwise the scaling changes which solution has the
+//! least norm, and `shortest_directions` corrects for that.
 
 use super::qr::Qr;
 use super::spectral::{Svd, svd, svdvals};
@@ -14,16 +15,16 @@ use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// Which singular values count as zero: those up to some fraction of the largest.
+/// The fraction of the largest singular value up to which a singular value counts as zero.
 #[derive(Clone, Copy)]
 pub(super) enum Cutoff {
-    /// Of the matrix as it is.
+    /// Applies to the singular values of the matrix as given.
     Plain(f64),
-    /// Of the matrix with its columns at equal lengths.
+    /// Applies to the singular values after the columns are scaled to about equal lengths.
     Scaled(f64),
 }
 
-/// A matrix with its columns and rows divided by powers of two, and the factors of that.
+/// A matrix whose columns and rows have been divided by powers of two, and its SVD.
 struct Scaled<T: Float, D: Device> {
     matrix: Tensor<T, D>,
     column_units: Tensor<T, D>,
@@ -41,7 +42,8 @@ impl<T: Float, D: Device> Scaled<T, D> {
         (!is_kept(&self.factors.s, rtol)?).any(Keep(-1))?.unsqueeze(-1)
     }
 
-    /// Starts again with other units for the matrices that are deficient in these.
+    /// Factorises again, using the given column and row `units` for the matrices that are
+    /// rank-deficient under the current scaling.
     fn retry(&self, a: &Tensor<T, D>, units: [&Tensor<T, D>; 2], rtol: f64) -> Result<Self> {
         let is_deficient = self.is_deficient(rtol)?;
         Self::new(
@@ -52,7 +54,7 @@ impl<T: Float, D: Device> Scaled<T, D> {
     }
 }
 
-/// The inverse of the scaled matrix is `right * uᵀ`.
+/// A pseudo-inverse in factored form. That of the scaled matrix is `right * uᵀ`.
 pub(super) struct PseudoInverse<T: Float, D: Device> {
     scaled: Scaled<T, D>,
     right: Tensor<T, D>,
@@ -60,10 +62,11 @@ pub(super) struct PseudoInverse<T: Float, D: Device> {
     values: Values<T, D>,
 }
 
-/// The singular values of the matrix as it is, which only some callers want.
+/// The singular values of the unscaled matrix. Only some callers need them, so they may be computed
+/// on demand.
 enum Values<T: Float, D: Device> {
     Known(Tensor<T, D>),
-    /// Those of `matrix` times `unit`.
+    /// The singular values of `matrix`, multiplied by `unit`.
     Of {
         matrix: Tensor<T, D>,
         unit: Tensor<T, D>,
@@ -82,7 +85,8 @@ fn transposed<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     a.swap_axes(-1, -2)
 }
 
-/// A column of zeros takes the largest unit, so that it does not stand out among tiny ones.
+/// The power of two to divide each column by. A zero column gets the largest one, so that its unit
+/// does not dwarf those of columns that are all tiny.
 fn units_of_lengths<T: Float, D: Device>(lengths: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     lengths.equal(T::zero())?.select(lengths.max(Keep(-1))?, lengths)?.power_of_two().eval()
 }
@@ -107,7 +111,7 @@ impl<T: Float, D: Device> PseudoInverse<T, D> {
         values: Values<T, D>,
     ) -> Result<Self> {
         let s = &scaled.factors.s;
-        let right = transposed(&over_kept(&directions, s, rtol)?)?.eval()?;
+        let right = transposed(&divide_by_kept(&directions, s, rtol)?)?.eval()?;
         Ok(Self { right, rank: is_kept(s, rtol)?.sum(-1)?, scaled, values })
     }
 
@@ -116,11 +120,13 @@ impl<T: Float, D: Device> PseudoInverse<T, D> {
         checks::finite(a)?;
         let (lengths, is_wide) = (a.norm(Keep(-2))?, rows < columns);
         let units = units_of_lengths(&lengths)?;
-        // A wide matrix of full rank meets every equation, so the units of its rows do not matter either.
+        // A wide matrix of full rank satisfies every equation exactly, so its rows can be scaled
+        // too.
         let row_units = if is_wide { (a / &units).unit(-1)? } else { one.clone() };
         let mut scaled = Scaled::new(a, units.clone(), row_units)?;
         if is_wide && scaled.is_deficient(rtol)?.any(..)?.item()? {
-            // One large row may have set the columns' units, and hidden the other rows.
+            // One large row may have set the columns' units and made the other rows look
+            // negligible, so try scaling the rows first.
             let row_units = a.unit(-1)?;
             let units = units_of_lengths(&(a / &row_units).norm(Keep(-2))?)?;
             scaled = scaled.retry(a, [&units, &row_units], rtol)?;
@@ -134,8 +140,9 @@ impl<T: Float, D: Device> PseudoInverse<T, D> {
         if !has_deficient && !is_wide {
             return Self::new(vt.clone(), scaled, rtol, values);
         }
-        // In a matrix that is singular anyway, a tiny column at the level of the others' rounding is a zero.
-        // One of ordinary numbers is data, even beside times in nanoseconds.
+        // In a rank-deficient matrix, treat a column as zero if it is no larger than the rounding
+        // error of the other columns. The absolute limit `tiny` keeps a column of ordinary numbers
+        // even beside a huge one, such as timestamps in nanoseconds.
         let tiny = T::of((f64::EPSILON * rows as f64).sqrt());
         let rounding = T::of(f64::EPSILON * rows.min(columns).max(8) as f64);
         let noise = (lengths.norm(Keep(-1))? * rounding).minimum(tiny)?;
@@ -172,21 +179,22 @@ impl<T: Float, D: Device> PseudoInverse<T, D> {
         let b = b / row_units;
         let unit = b.unit(-2)?;
         let b = b / &unit;
-        let rough = self.right.matmul(&transposed(u)?.matmul(&b)?)?;
+        let estimate = self.right.matmul(&transposed(u)?.matmul(&b)?)?;
 
-        // One step on the normal equations wins back the digits that the factors' rounding cost, if what
-        // is left of them is found with extra precision. It would stray along nearly singular directions.
-        let [exact, rest] = split_product(matrix, &rough)?;
+        // One step of iterative refinement on the normal equations recovers the digits lost to
+        // rounding in the factors, provided that the residual is computed with extra precision. The
+        // step leaves out nearly singular directions, along which it would add error.
+        let [exact, rest] = split_product(matrix, &estimate)?;
         let [exact, rest] = split_product(&transposed(matrix)?, &(b - exact - rest).eval()?)?;
-        let along = over_kept(vt, s, 1024.0 * epsilon::<T>())?.matmul(&(exact + rest))?;
+        let along = divide_by_kept(vt, s, 1024.0 * epsilon::<T>())?.matmul(&(exact + rest))?;
         let step = self.right.matmul(&along)?;
-        let solution = step.is_finite().select(&rough + &step, &rough)?;
+        let solution = step.is_finite().select(&estimate + &step, &estimate)?;
         solution.times_units(&unit, &transposed(column_units)?.reciprocal())?.eval()
     }
 }
 
-/// Each row divided by its singular value, or zeros where that is dropped.
-fn over_kept<T: Float, D: Device>(
+/// Divides each row by its singular value. A row whose value is below the cutoff becomes zero.
+fn divide_by_kept<T: Float, D: Device>(
     rows: &Tensor<T, D>,
     values: &Tensor<T, D>,
     rtol: f64,
@@ -194,9 +202,11 @@ fn over_kept<T: Float, D: Device>(
     is_kept(values, rtol)?.unsqueeze(-1)?.select(rows / values.unsqueeze(-1)?, T::zero())
 }
 
-/// `a * x` as a part that is exact and a small rest. No element of `a` is above 2.
+/// Computes `a * x` as the sum of an exact part and a small remainder. No element of `a` may exceed
+/// 2 in magnitude.
 ///
-/// The leading bits of both lie on a grid so coarse that their products add up without rounding.
+/// The exact part multiplies only the leading bits of both operands. They are so few that the
+/// products add up without rounding.
 fn split_product<T: Float, D: Device>(
     a: &Tensor<T, D>,
     x: &Tensor<T, D>,
@@ -210,11 +220,11 @@ fn split_product<T: Float, D: Device>(
     Ok([a_leading.matmul(&x_leading)?, rest])
 }
 
-/// What to use for the kept rows of `vt`, so that a solution is shortest once it is divided by `weights`.
-/// A weight of zero marks a column of zeros.
+/// Returns rows to use in place of the kept rows of `vt`, so that the solution has the least norm
+/// after it is divided by `weights`. A weight of zero marks a column of zeros.
 ///
-/// Every solution `z` has the same `vt * z`. With `m = weights * vtᵀ = q * r`, the shortest is
-/// `weights * q * r⁻ᵀ` times that.
+/// All solutions `z` have the same `vt * z`. With the QR factorisation `weights * vtᵀ = q * r`, the
+/// solution of least norm is `weights * q * r⁻ᵀ * (vt * z)`.
 fn shortest_directions<T: Float, D: Device>(
     Svd { s, vt, .. }: &Svd<T, D>,
     weights: &Tensor<T, D>,
@@ -223,22 +233,24 @@ fn shortest_directions<T: Float, D: Device>(
     let (is_kept, [count, columns]) = (is_kept(s, rtol)?.unsqueeze(-1)?, checks::matrices(vt)?);
     let kept = is_kept.select(vt, T::zero())?;
 
-    // A column that takes no part in any dependence has one coefficient in all solutions, whatever its
-    // weight. A small weight would only magnify the rounding in `vt`, so it gets the largest.
+    // A column that is independent of the others has the same coefficient in every solution,
+    // whatever its weight. A small weight would only magnify the rounding error in `vt`, so such a
+    // column gets the largest weight.
     let s = s.unsqueeze(-1)?;
     let condition = s.max(Keep(-2))? / is_kept.select(&s, T::infinity())?.min(Keep(-2))?;
-    let blur = (condition * T::of(rtol)).square().minimum(T::of(1e-6))?
+    let tolerance = (condition * T::of(rtol)).square().minimum(T::of(1e-6))?
         + T::of(8.0 * columns as f64 * epsilon::<T>());
-    let is_dependent = (-kept.square().sum(Keep(-2))? + T::one()).greater(blur)?;
+    let is_dependent = (-kept.square().sum(Keep(-2))? + T::one()).greater(tolerance)?;
     let relative = weights / is_dependent.select(weights, T::zero())?.unit(-1)?;
     let relative =
         is_dependent.select(relative.maximum(T::min_positive_value().sqrt())?, T::one())?;
     let weights = weights.equal(T::zero())?.select(T::zero(), relative)?.eval()?;
 
-    // Reflections keep the digits of light rows only if the heavy ones come first.
+    // Householder QR is accurate for rows of small weight only if the rows of large weight come
+    // first.
     let order = (-&weights).argsort(-1)?;
     let Qr { q, r } = qr(&transposed(&(kept * &weights).take_along_axis(&order, -1)?)?)?;
-    let spare = (!is_kept).select(Tensor::<T>::eye(count)?.to(vt.device())?, T::zero())?;
-    let sorted = substitute(&(r + spare), &transposed(&q)?, TriangularOptions::new())?;
+    let padding = (!is_kept).select(Tensor::<T>::eye(count)?.to(vt.device())?, T::zero())?;
+    let sorted = substitute(&(r + padding), &transposed(&q)?, TriangularOptions::new())?;
     Ok(sorted.take_along_axis(&order.argsort(-1)?, -1)? * weights)
 }

@@ -1,4 +1,4 @@
-//! Orthogonal times triangular.
+//! The QR factorisation.
 
 use super::checks;
 use super::orthogonal::Orthogonal;
@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// `a = q * r`, in the thin form.
+/// The result of [`qr`]: `a = q * r`, in the thin (reduced) form.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Qr<T: Float, D: Device> {
@@ -19,7 +19,7 @@ pub struct Qr<T: Float, D: Device> {
     pub r: Tensor<T, D>,
 }
 
-/// The QR factors of finite matrices, by Householder reflections.
+/// The thin QR factorisation, by Householder reflections.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -27,6 +27,11 @@ pub struct Qr<T: Float, D: Device> {
 /// assert!(qr.q.all_close(tensor![[0.6], [0.8]])? && qr.r.all_close(5.0)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an element is not finite.
+#[doc(alias = "geqrf")]
 pub fn qr<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Qr<T, D>> {
     call("qr", &[a]).run(|| {
         checks::matrices(a)?;

@@ -10,7 +10,7 @@ use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// `a = u * diag(s) * vt`, in the thin form.
+/// The result of [`svd`]: `a = u * diag(s) * vt`, in the thin form.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Svd<T: Float, D: Device> {
@@ -22,7 +22,7 @@ pub struct Svd<T: Float, D: Device> {
     pub vt: Tensor<T, D>,
 }
 
-/// `a = vectors * diag(values) * vectorsᵀ`.
+/// The result of [`eigh`]: `a = vectors * diag(values) * vectorsᵀ`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Eigh<T: Float, D: Device> {
@@ -32,7 +32,7 @@ pub struct Eigh<T: Float, D: Device> {
     pub vectors: Tensor<T, D>,
 }
 
-/// The matrices of vectors, and the values.
+/// The singular vectors or eigenvectors, and the corresponding values.
 type Spectrum<T, D> = (Vec<Tensor<T, D>>, Tensor<T, D>);
 
 fn iterate<T: Float, D: Device>(a: &Tensor<T, D>, method: Method) -> Result<Spectrum<T, D>> {
@@ -42,24 +42,25 @@ fn iterate<T: Float, D: Device>(a: &Tensor<T, D>, method: Method) -> Result<Spec
     Ok((bases, (core * unit).squeeze(-1)?.copy_row_major()?))
 }
 
-/// For each column, the sign of its largest component. Of nearly equal ones the first counts, or
-/// rounding would decide between the components of a symmetric vector.
+/// The sign of each column's largest component. Among nearly equal magnitudes the first one
+/// decides, so that rounding cannot flip the sign of a symmetric vector.
 fn signs<T: Float, D: Device>(columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     if columns.is_empty() {
         return columns.sum(Keep(-2));
     }
     let threshold = columns.abs().max(Keep(-2))? * T::of(0.999);
-    let leader = columns.abs().greater_equal(threshold)?.cast::<u8>().argmax(Keep(-2))?;
-    columns.take_along_axis(&leader, -2)?.less(T::zero())?.select(-T::one(), T::one())
+    let largest_at = columns.abs().greater_equal(threshold)?.cast::<u8>().argmax(Keep(-2))?;
+    columns.take_along_axis(&largest_at, -2)?.less(T::zero())?.select(-T::one(), T::one())
 }
 
-/// The matrices with at least as many rows as columns, and whether that transposed them.
-fn upright<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)> {
+/// Transposes wide matrices, so that they have at least as many rows as columns. Also returns
+/// whether it did.
+fn as_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)> {
     let [rows, columns] = checks::matrices(a)?;
     Ok(if rows < columns { (a.swap_axes(-1, -2)?, true) } else { (a.clone(), false) })
 }
 
-/// The singular value decomposition of finite matrices.
+/// The thin singular value decomposition, as NumPy's `svd` with `full_matrices=False`.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -69,9 +70,14 @@ fn upright<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)
 /// assert!((svd.u * svd.s).matmul(&svd.vt)?.all_close(&a)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an element is not finite.
+/// - [`Error::NotConverged`](crate::Error::NotConverged) if the iteration does not converge.
 pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
     call("svd", &[a]).run(|| {
-        let (tall, is_transposed) = upright(a)?;
+        let (tall, is_transposed) = as_tall(a)?;
         let (bases, s) = iterate(&tall, Method::Svd { with_vectors: true })?;
         let [u, v] = if is_transposed { [1, 0] } else { [0, 1] }.map(|at| &bases[at]);
         let signs = signs(v)?;
@@ -83,19 +89,24 @@ pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
     })
 }
 
-/// The singular values alone.
+/// The singular values in descending order, without the vectors.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert!(linalg::svdvals(&tensor![[3.0, 4.0]])?.all_close(5.0)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`svd`].
+#[doc(alias = "singular_values")]
 pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("svdvals", &[a])
-        .run(|| Ok(iterate(&upright(a)?.0, Method::Svd { with_vectors: false })?.1))
+        .run(|| Ok(iterate(&as_tall(a)?.0, Method::Svd { with_vectors: false })?.1))
 }
 
-/// The eigenvalues and eigenvectors of symmetric matrices. Only the lower triangle is read, and it must be finite.
+/// The eigenvalues and eigenvectors of symmetric matrices. Only the lower triangle is read.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -105,6 +116,13 @@ pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// assert!(a.matmul(&eigh.vectors)?.all_close(eigh.vectors * eigh.values)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square, or a
+///   lower triangle is not finite.
+/// - [`Error::NotConverged`](crate::Error::NotConverged) if the iteration does not converge.
+#[doc(alias = "symeig")]
 pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
     call("eigh", &[a]).run(|| {
         checks::square(a)?;
@@ -113,13 +131,18 @@ pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
     })
 }
 
-/// The eigenvalues of [`eigh`] alone.
+/// The eigenvalues of symmetric matrices in ascending order, without the vectors. Only the lower
+/// triangle is read.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
 /// assert!(linalg::eigvalsh(&tensor![[0.0, 2.0], [2.0, 0.0]])?.all_close(tensor![-2.0, 2.0])?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`eigh`].
 pub fn eigvalsh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("eigvalsh", &[a]).run(|| {
         checks::square(a)?;

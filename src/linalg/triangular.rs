@@ -1,7 +1,7 @@
 //! Triangular systems, and the broadcasting that all systems share.
 
 use super::checks;
-use super::extended::{Matrix, Redone, is_extreme};
+use super::extended::{Matrix, RetrySet, is_extreme};
 use crate::backend::Method;
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -19,23 +19,24 @@ pub struct TriangularOptions {
 }
 
 impl TriangularOptions {
-    /// The upper triangle and the diagonal, as in SciPy.
+    /// The default options, which read the upper triangle and the diagonal, as in SciPy.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether it is the lower triangle.
+    /// Whether to read the lower triangle instead of the upper one.
     pub fn lower(self, is_lower: bool) -> Self {
         Self { is_lower, ..self }
     }
 
-    /// Whether the diagonal counts as ones.
+    /// Whether to treat the diagonal as all ones, whatever it holds.
     pub fn unit_diagonal(self, has_unit_diagonal: bool) -> Self {
         Self { has_unit_diagonal, ..self }
     }
 }
 
-/// [`solve`](super::solve) with the upper triangle of `a` alone. A zero on the diagonal is [`Error::Singular`].
+/// Solves `a * x = b`, reading only the upper triangle of `a`. `b` has the same forms as in
+/// [`solve`](super::solve).
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -43,6 +44,12 @@ impl TriangularOptions {
 /// assert_eq!(linalg::solve_triangular(&a, &tensor![4.0, 8.0])?, tensor![1.0, 2.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::Singular`] if the diagonal holds a zero, and the shape errors of
+/// [`solve`](super::solve).
+#[doc(alias("triangular_solve", "trsm"))]
 pub fn solve_triangular<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
@@ -58,6 +65,10 @@ pub fn solve_triangular<T: Float, D: Device>(
 /// assert_eq!(linalg::solve_triangular_with(&a, &tensor![4.0, 5.0], lower)?, tensor![2.0, 3.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The same as for [`solve_triangular`], except that a unit diagonal is never singular.
 pub fn solve_triangular_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
@@ -70,27 +81,28 @@ pub fn solve_triangular_with<T: Float, D: Device>(
             if has_unit_diagonal {
                 pivots = pivots.ones_like();
             }
-            let is_odd = is_extreme(&pivots, 2)?.any(-1)?;
-            if !(is_odd.any(..)? | (!solution.is_finite()).any(..)?).item()? {
+            let is_suspect = is_extreme(&pivots, 2)?.any(-1)?;
+            if !(is_suspect.any(..)? | (!solution.is_finite()).any(..)?).item()? {
                 return Ok(solution);
             }
             checks::pivots(&pivots)?;
             let others = if is_lower { a.tril(-1)? } else { a.triu(1)? };
             let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
-            let is_doubtful = (is_odd | overflowed(columns, &solution)?) & is_finite;
-            let Some(redone) = Redone::of(&is_doubtful)?.filter(|_| !columns.is_empty()) else {
+            let is_unreliable = (is_suspect | overflowed(columns, &solution)?) & is_finite;
+            let Some(retries) = RetrySet::of(&is_unreliable)?.filter(|_| !columns.is_empty())
+            else {
                 return Ok(solution);
             };
-            let mut solutions = redone.matrices(columns)?;
-            for (triangle, b) in redone.matrices(a)?.iter().zip(&mut solutions) {
+            let mut solutions = retries.matrices(columns)?;
+            for (triangle, b) in retries.matrices(a)?.iter().zip(&mut solutions) {
                 b.substitute(triangle, is_lower, has_unit_diagonal);
             }
-            redone.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
+            retries.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
         })
     })
 }
 
-/// Which systems have a finite column on the right whose solution is not finite.
+/// Marks the systems in which a finite right-hand column has a solution that is not finite.
 pub(super) fn overflowed<T: Float, D: Device>(
     columns: &Tensor<T, D>,
     solution: &Tensor<T, D>,
@@ -98,7 +110,8 @@ pub(super) fn overflowed<T: Float, D: Device>(
     (columns.is_finite().all(-2)? & !solution.is_finite().all(-2)?).any(-1)
 }
 
-/// `columns` has the leading axes that `triangles` broadcast to.
+/// Solves triangular systems without checking the pivots. The leading axes of `triangles` must
+/// broadcast to those of `columns`.
 pub(super) fn substitute<T: Float, D: Device>(
     triangles: &Tensor<T, D>,
     columns: &Tensor<T, D>,
@@ -110,7 +123,8 @@ pub(super) fn substitute<T: Float, D: Device>(
     Ok(columns.factorize(method, Some(&triangles.broadcast_to(shape)?))?.matrices)
 }
 
-/// Calls `solve` with `b` as matrices whose leading axes `a` broadcasts to, and shapes the solution like `b`.
+/// Broadcasts `b` against the batch of `a`, passes it to `solve` as matrices, and gives the
+/// solution the form of `b`.
 pub(super) fn for_right_sides<T: Float, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
@@ -119,7 +133,8 @@ pub(super) fn for_right_sides<T: Float, D: Device>(
     let (side, columns) = (checks::square(a)?, checks::right_side(a, b)?);
     let (batch, matrix) = columns.shape().split_at(columns.rank() - 2);
     let solution = if a.is_matrix() && !batch.is_empty() {
-        // One matrix solves for the whole batch side by side, and is not copied for each.
+        // With a single matrix, put all right-hand sides side by side, so that the matrix is not
+        // copied for each.
         let rows_first = columns.move_axis(-2, 0)?;
         let side_by_side = rows_first.reshape([side, rows_first.shape()[1..].iter().product()])?;
         solve(&side_by_side)?.reshape(rows_first.shape())?.move_axis(0, -2)?

@@ -1,4 +1,4 @@
-//! Random whole numbers and masks.
+//! Random integers, masks and permutations.
 
 use num_traits::PrimInt;
 
@@ -10,11 +10,12 @@ use crate::base::layout::Shape;
 use crate::ir::{Draw, Generator};
 use crate::tensor::Tensor;
 
-/// A binomial distribution is drawn from a table of about 20 entries for each unit of its deviation.
+/// Limits the size of the table that binomial values are drawn from, which has about 20 entries for
+/// each unit of the standard deviation.
 const MAX_VARIANCE: f64 = (1_u64 << 36) as f64;
 const MAX_TRIALS: u64 = 1 << 53;
 
-fn check_chance(p: f64) -> Result<()> {
+fn check_probability(p: f64) -> Result<()> {
     if (0.0..=1.0).contains(&p) {
         Ok(())
     } else {
@@ -23,7 +24,7 @@ fn check_chance(p: f64) -> Result<()> {
 }
 
 impl Rng {
-    /// Whole numbers from `low` up to but not including `high`, all equally likely.
+    /// Uniformly distributed integers from `low` up to but not including `high`.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -31,6 +32,12 @@ impl Rng {
     /// assert_eq!(dice.unique()?, tensor![1, 2, 3, 4, 5, 6]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the range is empty, or holds a value that `T` cannot
+    /// represent.
+    #[doc(alias = "randint")]
     pub fn integers<T: Integer>(
         &mut self,
         shape: impl Shape,
@@ -38,7 +45,7 @@ impl Rng {
         high: impl PrimInt,
     ) -> Result<Tensor<T>> {
         call("integers", &[]).run(|| {
-            // Only a `u128` can be too large, and is then refused below.
+            // Only a `u128` can overflow `i128`. The check below then rejects the range.
             let [low, high] = [low.to_i128(), high.to_i128()].map(|end| end.unwrap_or(i128::MAX));
             let ends =
                 num_traits::cast::<_, T>(low).zip(num_traits::cast::<_, T>(high.saturating_sub(1)));
@@ -64,17 +71,21 @@ impl Rng {
     /// assert!((8900..9100).contains(&kept));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `p` is not in `0.0..=1.0`.
     pub fn bernoulli(&mut self, shape: impl Shape, p: f64) -> Result<Tensor<bool>> {
         call("bernoulli", &[]).run(|| {
-            check_chance(p)?;
+            check_probability(p)?;
             self.draw(shape, Generator::Bernoulli { stream: self.next, chance: p })
         })
     }
 
     /// The number of successes in `n` trials that each succeed with the probability `p`.
     ///
-    /// `n` is at most 2^53, and the variance at most 2^36. On a GPU, a table of the distribution is
-    /// uploaded: about 160 bytes for each unit of the standard deviation.
+    /// On a GPU, a table of the distribution is uploaded. It takes about 160 bytes for each unit of
+    /// the standard deviation.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -82,29 +93,34 @@ impl Rng {
     /// assert!((heads.cast::<f64>().mean(..)?.item()? - 50.0).abs() < 0.2);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `p` is not in `0.0..=1.0`, if `n` is above 2^53, or if the
+    /// variance `n * p * (1 - p)` is above 2^36.
     pub fn binomial(&mut self, shape: impl Shape, n: u64, p: f64) -> Result<Tensor<i64>> {
         call("binomial", &[]).run(|| {
-check_chance(p)?;
-        if n > MAX_TRIALS || n as f64 * p * (1.0 - p) > MAX_VARIANCE {
-            let reason = format!(
-                "{n} trials with p = {p} are past the limits of 2^53 trials and a variance of 2^36"
-            );
-            return Err(Error::argument(reason));
-        }
-        let draw = Draw::Binomial { stream: self.next, trials: n, chance: p };
-        Ok(self
-            .advance(Tensor::from_draw(shape, draw))?
-            .known_within(0..i128::from(n) + 1))
-})
+            check_probability(p)?;
+            if n > MAX_TRIALS || n as f64 * p * (1.0 - p) > MAX_VARIANCE {
+                let reason = format!(
+                    "{n} trials with p = {p} are past the limits of 2^53 trials \
+                     and a variance of 2^36"
+                );
+                return Err(Error::argument(reason));
+            }
+            let draw = Draw::Binomial { stream: self.next, trials: n, chance: p };
+            Ok(self.advance(Tensor::from_draw(shape, draw))?.known_within(0..i128::from(n) + 1))
+        })
     }
 
-    /// The numbers from 0 up to `n`, in a random order.
+    /// The integers in `0..n`, in a random order.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(Rng::new(1).permutation(4)?.sort(0)?, tensor![0, 1, 2, 3]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "randperm")]
     pub fn permutation(&mut self, n: usize) -> Result<Tensor<i64>> {
         call("permutation", &[]).run(|| {
             Ok(self.advance(Tensor::from_draw([n], Draw::Permutation(self.next)))?.known_below(n))

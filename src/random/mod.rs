@@ -1,4 +1,8 @@
 //! Random tensors.
+//!
+//! [`Rng`] uses Philox, a counter-based generator. It holds only a key and a call number, and each
+//! element is computed from those and the element's position. Elements can therefore be generated
+//! in any order, and on any device.
 
 mod discrete;
 mod sampling;
@@ -14,11 +18,12 @@ use crate::tensor::Tensor;
 
 /// A seeded source of random tensors.
 ///
-/// Each element is a function of the seed, the number of the call and its own position. So a random
-/// tensor takes no memory until it is used, is generated on the device that it is moved to, and has
-/// the same bits on every device and with any number of threads. It is not for cryptography.
+/// Each element is a function of the seed, the number of calls made so far, and the element's
+/// position. A random tensor therefore takes no memory until it is used, is generated on the device
+/// that it is moved to, and has the same bits on every device and with any number of threads.
 ///
-/// A seed gives the same values in every later release too.
+/// A seed gives the same values in every later release too. This generator is not suitable for
+/// cryptography.
 ///
 /// ```
 /// use strida::prelude::*;
@@ -29,20 +34,22 @@ use crate::tensor::Tensor;
 /// assert_eq!(x, Rng::new(7).normal([100, 100], 5.0, 2.0)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("Generator", "RandomState"))]
 #[derive(Clone, Debug)]
 pub struct Rng {
     next: PhiloxKey,
 }
 
 impl Rng {
-    /// Starts the sequence of tensors that belongs to this seed.
+    /// Creates a generator from a seed.
+    #[doc(alias("default_rng", "manual_seed", "seed", "seed_from_u64"))]
     pub fn new(seed: u64) -> Self {
         Self { next: PhiloxKey { key: seed, number: 0 } }
     }
 
-    /// Values spread evenly from `low` up to, but never reaching, `high`.
+    /// Uniformly distributed values from `low` up to but not including `high`.
     ///
-    /// If no value of `T` lies in that range, every element is `low`, rounded.
+    /// If no value of `T` lies in that range, every element is `low`, rounded to `T`.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -50,6 +57,12 @@ impl Rng {
     /// assert!(x.min(..)?.item()? >= 2.0 && x.max(..)?.item()? < 3.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `low` is above `high`, if a bound is not finite in `T`, or if
+    /// `high - low` overflows.
+    #[doc(alias("rand", "random"))]
     pub fn uniform<T: Float>(
         &mut self,
         shape: impl Shape,
@@ -84,6 +97,11 @@ impl Rng {
     /// assert!((x.mean(..)?.item()? - 5.0).abs() < 0.1);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `std` is negative, or if `mean` or `std` is not finite in `T`.
+    #[doc(alias("randn", "standard_normal", "gaussian"))]
     pub fn normal<T: Float>(
         &mut self,
         shape: impl Shape,
@@ -110,6 +128,10 @@ impl Rng {
     /// assert!((waits.mean(..)?.item()? - 2.0).abs() < 0.1);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `scale` is negative, or not finite in `T`.
     pub fn exponential<T: Float>(&mut self, shape: impl Shape, scale: f64) -> Result<Tensor<T>> {
         call("exponential", &[]).run(|| {
             if !(scale >= 0.0 && T::of(scale).is_finite()) {
@@ -121,7 +143,8 @@ impl Rng {
         })
     }
 
-    /// A new generator, independent of this one and of its other children: one for each thread or task.
+    /// Creates a generator that is independent of this one and of any other that it spawns. Use one
+    /// for each thread or task.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -150,7 +173,8 @@ impl Rng {
         self.advance(Tensor::from_generator(shape, generator))
     }
 
-    /// A call that succeeds uses up one stream.
+    /// Moves on to the next call number if `outcome` is `Ok`, so that a failed call changes
+    /// nothing.
     fn advance<R>(&mut self, outcome: Result<R>) -> Result<R> {
         outcome.inspect(|_| self.next.number = self.next.number.wrapping_add(1))
     }

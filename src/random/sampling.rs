@@ -1,4 +1,4 @@
-//! Random picks from a tensor, made on its device.
+//! Shuffling and sampling the slices of a tensor, on the tensor's device.
 
 use super::Rng;
 use crate::base::call::call;
@@ -8,7 +8,7 @@ use crate::base::layout::Position;
 use crate::device::{AnyDevice, Device};
 use crate::tensor::{Side, Tensor};
 
-/// How [`Rng::choice_with`] picks.
+/// The options of [`Rng::choice_with`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ChoiceOptions {
@@ -29,17 +29,18 @@ impl Default for ChoiceOptions {
 }
 
 impl ChoiceOptions {
-    /// With replacement, and all equally likely.
+    /// The default options: sampling with replacement, and every slice equally likely.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether a slice can be picked again.
+    /// Whether a slice can be picked more than once.
     pub fn replace(self, replaces: bool) -> Self {
         Self { replaces, ..self }
     }
 
-    /// How likely each slice is. They need not add up to 1, and lie on the device that is picked from.
+    /// Sets the relative probability of each slice. The weights need not add up to 1. They must be
+    /// on the same device as the tensor that is sampled.
     pub fn weights<T: Float, D: Device>(self, weights: &Tensor<T, D>) -> Self {
         let weights = weights.on_any_device();
         let is_double = size_of::<T>() == 8;
@@ -75,7 +76,7 @@ impl Rng {
         })
     }
 
-    /// `count` random slices of `x` along its first axis, with replacement.
+    /// Samples `count` slices of `x` along its first axis, with replacement.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -83,6 +84,12 @@ impl Rng {
     /// assert_eq!(picks.unique()?, tensor![2, 3, 5]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if the first axis is empty and `count` is not 0.
+    /// - [`Error::AxisOutOfRange`] if `x` has rank 0.
+    #[doc(alias("sample", "sample_axis"))]
     pub fn choice<T: Element, D: Device>(
         &mut self,
         x: &Tensor<T, D>,
@@ -91,7 +98,8 @@ impl Rng {
         self.choice_with(x, count, ChoiceOptions::new())
     }
 
-    /// [`choice`](Self::choice) without replacement, or by weights. On a GPU, checking weights waits for it.
+    /// [`choice`](Self::choice) without replacement, or with weights. On a GPU, checking the
+    /// weights waits for the device.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -100,6 +108,14 @@ impl Rng {
     /// assert_eq!(picks.sort(0)?, tensor![2, 5]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if the weights are not a vector with one weight for each slice.
+    /// - [`Error::InvalidArgument`] if a weight is negative or not finite, or if there are too few
+    ///   slices to pick `count` from. A slice of weight 0 cannot be picked.
+    /// - [`Error::AxisOutOfRange`] if `x` has rank 0.
+    #[doc(alias = "multinomial")]
     pub fn choice_with<T: Element, D: Device>(
         &mut self,
         x: &Tensor<T, D>,
@@ -110,7 +126,7 @@ impl Rng {
             let ChoiceOptions { replaces, weights } = options;
             self.attempt(|rng| {
                 let extent = x.shape()[x.axis(0)?];
-                check_supply(count, extent, replaces)?;
+                check_population(count, extent, replaces)?;
                 let picks = match &weights {
                     Some(Weights::Single(weights)) => rng.weighted(x, weights, count, replaces)?,
                     Some(Weights::Double(weights)) => rng.weighted(x, weights, count, replaces)?,
@@ -128,7 +144,8 @@ impl Rng {
         work(&mut trial).inspect(|_| *self = trial)
     }
 
-    /// Every step is exactly rounded or in integers, so every device picks the same.
+    /// Samples indices by weight. Every step uses integers or correctly rounded arithmetic, so all
+    /// devices pick the same indices.
     fn weighted<T: Element, W: Float, D: Device>(
         &mut self,
         x: &Tensor<T, D>,
@@ -147,20 +164,21 @@ impl Rng {
             return Err(Error::argument(format!("weight {} is {}", at[0], weights.get(&at)?)));
         }
         let possible = weights.count_nonzero(..)?.item()? as usize;
-        check_supply(count, possible, replaces)?;
+        check_population(count, possible, replaces)?;
         if count == 0 {
             return self.permutation(0)?.to(x.device());
         }
-        let shares = weights / weights.max(..)?;
+        let relative = weights / weights.max(..)?;
         let picks = if replaces {
-            // The shares become whole numbers, as large as lets their sum fit.
+            // Scale the weights to the largest integers whose sum still fits in an `i64`.
             let scale = (1_u64 << (62 - extent.next_power_of_two().ilog2())) as f64;
-            let ends = (shares * W::of(scale)).cast::<i64>().cumsum(0)?;
-            let spots = self.integers([count], 0, ends.get(-1)?)?.to(ends.device())?;
-            ends.searchsorted_with(&spots, Side::Right)?.known_below(extent)
+            let ends = (relative * W::of(scale)).cast::<i64>().cumsum(0)?;
+            let draws = self.integers([count], 0, ends.get(-1)?)?.to(ends.device())?;
+            ends.searchsorted_with(&draws, Side::Right)?.known_below(extent)
         } else {
-            // A race of exponential clocks, each with its weight as its rate (Efraimidis and Spirakis).
-            let times = self.exponential::<W>([extent], 1.0)?.to(weights.device())? / shares;
+            // Efraimidis and Spirakis's method: draw an exponential time for each slice, with its
+            // weight as the rate, and take the earliest times.
+            let times = self.exponential::<W>([extent], 1.0)?.to(weights.device())? / relative;
             let never = weights.filled([], Scalar::new(W::nan()));
             let times = weights.greater(W::zero())?.select(times.nan_to_num(), never)?;
             times.bottom_k(count, 0)?.indices
@@ -169,7 +187,7 @@ impl Rng {
     }
 }
 
-fn check_supply(count: usize, supply: usize, replaces: bool) -> Result<()> {
+fn check_population(count: usize, supply: usize, replaces: bool) -> Result<()> {
     if count <= supply || (replaces && supply > 0) {
         return Ok(());
     }

@@ -1,4 +1,7 @@
-//! `Tensor<T, D>`: a thin typed face over the untyped core, with a file for each topic.
+//! `Tensor<T, D>` and its methods, with one folder for each topic.
+//!
+//! A tensor is a thin typed wrapper around the untyped `graph::Core`. The methods here check their
+//! arguments, and leave the computing to `graph`.
 
 mod create;
 mod format;
@@ -40,15 +43,15 @@ use crate::graph::Core;
 
 /// An n-dimensional array of `T` on the device `D`.
 ///
-/// A tensor is a value. Cloning it and taking views are O(1) and share storage; a write needs
-/// `&mut` and copies first if the storage is shared, so it never shows through another tensor.
+/// A tensor behaves as a value. Clones and views are O(1) and share storage. A write needs `&mut`,
+/// and copies the storage first if it is shared, so a write never changes another tensor.
 ///
-/// Element-wise results are *pending*: they are computed, fused into one pass, when something needs
-/// their elements. That never changes a bit of them. Shapes and arguments are checked at once.
+/// The result of an element-wise operation is *pending*: it is computed only when something needs
+/// its elements, and a chain of pending operations is fused into one pass. Fusion never changes a
+/// bit of the result. Shapes and arguments are still checked immediately.
 ///
-/// Whatever can fail returns a [`Result`]. Only operators, `==` among them, and `t[[i, j]]` panic.
-///
-/// Unless a function's page states a bound, it is within 4 ulp of the exact value.
+/// An element-wise function is within 4 ulp of the exact value, unless its documentation states
+/// another bound.
 ///
 /// ```
 /// # use strida::prelude::*;
@@ -58,6 +61,28 @@ use crate::graph::Core;
 /// assert_eq!(&x * 2.0 - x.mean(0)?, tensor![[-0.5, 0.5, 1.5], [5.5, 6.5, 7.5]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Every method that can fail returns a [`Result`]. Any of them can fail because a device does, or
+/// because memory runs out. The following errors are also common to many methods, and are not
+/// repeated on each:
+///
+/// - [`Error::AxisOutOfRange`](crate::Error::AxisOutOfRange) if an axis does not exist. A negative
+///   axis counts from the end.
+/// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) if the operands of an element-wise
+///   operation do not broadcast.
+/// - [`Error::DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different
+///   devices.
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an axis is listed twice, or a
+///   shape has more than `isize::MAX` elements.
+///
+/// # Panics
+///
+/// Only operators, including `==`, and indexing with `t[[i, j]]` panic. They do so where a method
+/// would return an error, for example on shapes that do not broadcast. Use
+/// [`try_add`](Self::try_add) and the like, or [`get`](Self::get), to receive the error instead.
+#[doc(alias("ndarray", "Array", "ArrayD"))]
 #[derive(Clone)]
 pub struct Tensor<T: Element, D: Device = Cpu> {
     core: Core,
@@ -87,7 +112,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &mut self.core
     }
 
-    /// A result on the same device.
+    /// Wraps `core` as a tensor on this tensor's device.
     fn wrap<U: Element>(&self, core: Core) -> Tensor<U, D> {
         Tensor::from_core(core, self.device.clone())
     }
@@ -97,11 +122,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The extent of each axis.
+    #[doc(alias = "dim")]
     pub fn shape(&self) -> &[usize] {
         self.core.shape()
     }
 
-    /// How many elements apart the neighbours along each axis lie.
+    /// The distance between neighbours along each axis, in elements. NumPy counts it in bytes.
+    #[doc(alias = "stride")]
     pub fn strides(&self) -> &[isize] {
         self.core.layout.strides()
     }
@@ -112,11 +139,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// The number of axes.
+    #[doc(alias("ndim", "dim"))]
     pub fn rank(&self) -> usize {
         self.core.layout.rank()
     }
 
     /// The number of elements.
+    #[doc(alias("size", "len", "nelement"))]
     pub fn numel(&self) -> usize {
         self.core.numel()
     }
@@ -126,7 +155,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         T::DTYPE
     }
 
-    /// Where the tensor lives.
+    /// The device that holds the tensor.
     pub fn device(&self) -> &D {
         &self.device
     }
@@ -147,6 +176,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Whether the rank is 2 and both extents are equal.
+    #[doc(alias = "is_square")]
     pub fn is_square_matrix(&self) -> bool {
         matches!(self.shape(), [rows, columns] if rows == columns)
     }
@@ -162,11 +192,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// Whether the elements fill a gapless run of storage, with the last axis fastest.
+    #[doc(alias("c_contiguous", "is_standard_layout"))]
     pub fn is_row_major_contiguous(&self) -> bool {
         self.core.layout.is_dense(Order::RowMajor)
     }
 
     /// Whether the elements fill a gapless run of storage, with the first axis fastest.
+    #[doc(alias = "f_contiguous")]
     pub fn is_col_major_contiguous(&self) -> bool {
         self.core.layout.is_dense(Order::ColMajor)
     }

@@ -26,8 +26,8 @@ pub trait Element:
     /// The run-time tag of this type.
     const DTYPE: DType;
 
-    /// What sums and products give: `i64` for `bool` and signed integers, `u64` for unsigned
-    /// ones, and the type itself for floats.
+    /// The result type of sums and products: `i64` for `bool` and signed integers, `u64` for
+    /// unsigned integers, and the type itself for floats.
     type Sum: Number;
 }
 
@@ -109,7 +109,7 @@ impl Float for f64 {
     }
 }
 
-/// Whether `T` holds each of the numbers from 0 up to `count` exactly.
+/// Whether `T` can represent every integer in `0..count` exactly.
 pub(crate) fn holds_codes<T: Real>(count: usize) -> bool {
     let survives =
         |code: usize| num_traits::cast::<_, T>(code).and_then(|x| x.to_usize()) == Some(code);

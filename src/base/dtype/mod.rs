@@ -38,7 +38,7 @@ macro_rules! with_element {
     };
 }
 
-/// Like [`with_element`], for code that is only ever reached with the listed types.
+/// Like [`with_element`], but only for the listed types. Panics on any other type.
 macro_rules! with_types {
     ($dtype:expr, $T:ident => $body:expr; $($tag:ident $rust:ty),+) => {
         match $dtype {
@@ -57,6 +57,7 @@ pub(crate) use with_types;
 
 impl DType {
     /// The size of one element in bytes.
+    #[doc(alias("itemsize", "element_size"))]
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 => 1,
@@ -96,7 +97,7 @@ impl DType {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
-    /// The type that arithmetic on this one is done in.
+    /// The type in which arithmetic is done: `f32` for 16-bit floats, and otherwise this type.
     pub(crate) const fn computed_as(self) -> Self {
         if self.is_half() { Self::F32 } else { self }
     }

@@ -5,7 +5,7 @@ use half::{bf16, f16};
 use super::element::{Element, Float};
 use super::{DType, with_types};
 
-/// An untyped element, as the low bits of a word.
+/// One element, stored in the low bits of a `u64` beside its run-time type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scalar {
     pub dtype: DType,
@@ -53,7 +53,7 @@ impl Scalar {
         if self.dtype.is_float() { self.to_f64() == 0.0 } else { self.bits == 0 }
     }
 
-    /// The same number in the type that arithmetic on it is done in.
+    /// Converts the value to the type given by [`DType::computed_as`].
     pub fn widened(self) -> Self {
         if self.dtype.is_half() { Self::float(DType::F32, self.to_f64()) } else { self }
     }

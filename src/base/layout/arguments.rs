@@ -7,7 +7,8 @@ use smallvec::{SmallVec, smallvec};
 use super::{Dims, Layout};
 use crate::base::error::{Error, Result, UNNAMED};
 
-/// Wide enough for any `usize` and any `isize`, so an error can show what was given.
+/// Axes or indices as the caller gave them. `i128` holds any `usize` and any `isize`, so an error
+/// can show the original value.
 pub(super) type Positions = SmallVec<[i128; 4]>;
 
 pub(super) mod sealed {
@@ -49,13 +50,15 @@ pub trait Position: sealed::Position {}
 /// A shape: an array, slice or vector of `usize`.
 pub trait Shape: sealed::Shape {}
 
-/// A [`Shape`], or a tuple of [`Position`]s in which one `-1` stands for whatever is left.
+/// The argument of a reshape: a [`Shape`], or a tuple of [`Position`]s. In a tuple, one extent may
+/// be `-1`, and is then inferred from the number of elements.
 pub trait NewShape: sealed::NewShape {}
 
 /// One [`Position`], or an array, slice or vector of them.
 pub trait Indices: sealed::Indices {}
 
-/// Which axes to work on: `..` for all, one or several [`Indices`], or [`Keep`] of one of those.
+/// The axes to work on: `..` for all axes, one axis, a list of axes, or any of these wrapped in
+/// [`Keep`].
 pub trait Axes: sealed::Axes {}
 
 /// Keeps the reduced axes with length 1, so that the result broadcasts against the input.
@@ -68,6 +71,7 @@ pub trait Axes: sealed::Axes {}
 /// assert_eq!(x.sum(Keep(1))?.shape(), [2, 1]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("keepdims", "keepdim"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Keep<A>(pub A);
 
@@ -182,7 +186,8 @@ pub(crate) fn resolve_axis(axis: i128, shape: &[usize]) -> Result<usize> {
     })
 }
 
-/// The distinct axes that a list names, in its order. `None` names all.
+/// Turns a list of axes into axis numbers, keeping the list's order. `None` stands for all axes. An
+/// axis that is listed twice is an error.
 pub(crate) fn resolve_axes(listed: Option<&[i128]>, shape: &[usize]) -> Result<Dims> {
     let Some(listed) = listed else {
         return Ok((0..shape.len()).collect());

@@ -1,4 +1,7 @@
-//! Pushing a view of a result down to the operands that the result is computed from.
+//! Rewriting a view of an element-wise result as a view of each operand.
+//!
+//! This lets a slice or a transpose of a pending tensor be computed directly from the operands,
+//! without storing the whole result first.
 
 use smallvec::SmallVec;
 
@@ -6,11 +9,13 @@ use super::loops::Loops;
 use super::{Dims, Layout, Strides};
 
 impl Layout {
-    /// `self` is a non-empty view of storage laid out as `result`, which is dense and has the
-    /// shape of `operand`. Returns the layout that reads the matching elements of `operand`.
+    /// Returns the layout that reads the elements of `operand` that correspond to this view.
     ///
-    /// There is none if a step of the view carries from one of the operand's axes to the next,
-    /// as when a result is flattened but its operand is transposed.
+    /// `self` is a non-empty view of storage whose layout is `result`. `result` is dense and has
+    /// the shape of `operand`.
+    ///
+    /// Returns `None` if one axis of the view crosses from one axis of the operand into the next,
+    /// as when the result is flattened but the operand is transposed.
     pub(crate) fn pushed_down(&self, result: &Self, operand: &Self) -> Option<Self> {
         let axes = result.axes_slowest_first();
         let loops = Loops::new(result.shape(), axes, &[result.strides(), operand.strides()]);
@@ -19,7 +24,8 @@ impl Layout {
             axes.map(|(&extent, &stride)| position / stride as usize % extent).collect()
         };
 
-        // The view is linear in the loops' coordinates as long as it stays inside all of them.
+        // Strides can express the view only if no loop coordinate wraps around, so track the lowest
+        // and highest value that each coordinate reaches.
         let origin = coordinates(self.offset);
         let mut reach: SmallVec<[(i128, i128); 4]> =
             origin.iter().map(|&at| (at as i128, at as i128)).collect();

@@ -1,4 +1,7 @@
-//! The fewest nested loops that visit several operands' elements in a given order.
+//! Nested loops over the elements of several operands.
+//!
+//! Adjacent axes are merged into one loop wherever the strides of all operands allow it, so dense
+//! operands of any rank need only a single loop.
 
 use smallvec::SmallVec;
 
@@ -13,8 +16,9 @@ pub(crate) struct Loops {
 }
 
 impl Loops {
-    /// Visits `axes` from the slowest to the fastest, merging neighbours that every operand
-    /// steps through evenly.
+    /// Builds loops over `axes`, which are listed from the slowest to the fastest. Two adjacent
+    /// axes are merged if, in every operand, the outer stride is the inner stride times the inner
+    /// extent.
     pub fn new(
         shape: &[usize],
         axes: impl IntoIterator<Item = usize>,
@@ -39,7 +43,7 @@ impl Loops {
         }
         if extents.is_empty() {
             extents.push(1);
-            // Any stride serves a single element; 1 lets it share code with a dense run.
+            // A single element can have any stride. Stride 1 lets it use the code for dense data.
             strides.iter_mut().for_each(|merged| merged.push(1));
         }
         Self { extents, strides }
@@ -58,7 +62,8 @@ impl Loops {
         self.extents.iter().product()
     }
 
-    /// How far an operand's element number `position` lies from its first.
+    /// The distance in storage from an operand's first element to the element that the loops visit
+    /// at step `position`.
     pub fn displacement(&self, operand: usize, mut position: usize) -> isize {
         let strides = &self.strides[operand];
         let mut displacement = 0;
@@ -69,8 +74,10 @@ impl Loops {
         displacement + position as isize * strides[0]
     }
 
-    /// The outer loop along which an operand is densest, if it is far from dense along the
-    /// innermost one and both loops have at least `shortest` steps: such a pair is worth tiling.
+    /// Finds an outer loop that is worth tiling together with the innermost loop.
+    ///
+    /// That is the outer loop in which the operand has its smallest non-zero stride, provided that
+    /// this stride is below the innermost one and both loops have at least `shortest` steps.
     pub fn transposed_loop(&self, operand: usize, shortest: usize) -> Option<usize> {
         let inner = self.rank() - 1;
         let stride = |axis: usize| self.strides[operand][axis].unsigned_abs();

@@ -1,4 +1,10 @@
-//! Where each element of a tensor lies in its storage. Pure arithmetic, shared by every device.
+//! Layouts: where each element of a tensor lies in its storage.
+//!
+//! The element at `index` lies at `offset + sum(index[axis] * strides[axis])`. A view changes only
+//! the shape, strides and offset, so this module is pure arithmetic that every device shares.
+//!
+//! "Logical order" means the order of the indices with the last axis varying fastest, whatever the
+//! strides are. A layout is "dense" if its elements fill a range of storage without gaps.
 
 mod arguments;
 mod compose;
@@ -23,14 +29,14 @@ use super::error::{Error, Result};
 pub(crate) type Dims = SmallVec<[usize; 4]>;
 pub(crate) type Strides = SmallVec<[isize; 4]>;
 
-/// Which end of the shape varies fastest in dense storage.
+/// The order of the elements in dense storage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Order {
-    /// The last axis, as in C and NumPy.
+    /// The last axis varies fastest, as in C and NumPy.
     #[default]
     RowMajor,
-    /// The first axis, as in Fortran and BLAS.
+    /// The first axis varies fastest, as in Fortran and BLAS.
     ColMajor,
 }
 
@@ -51,7 +57,7 @@ impl Clone for Layout {
         if self.shape.spilled() || self.strides.spilled() {
             return Self::new(&self.shape, &self.strides, self.offset);
         }
-        // SAFETY: it owns nothing but the integers within it.
+        // SAFETY: neither vector has spilled to the heap, so the layout is only inline integers.
         unsafe { std::ptr::read(self) }
     }
 }
@@ -63,7 +69,7 @@ impl Layout {
         &self.shape
     }
 
-    /// How many elements apart the neighbours along each axis lie.
+    /// The distance, in elements, between neighbours along each axis.
     #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
@@ -90,7 +96,7 @@ impl Layout {
         Self { shape: Dims::from_slice(shape), strides: Strides::from_slice(strides), offset }
     }
 
-    /// A gapless layout of a shape that [`check_size`] has passed.
+    /// A dense layout. The shape must have passed [`check_size`].
     pub(crate) fn dense(shape: &[usize], order: Order) -> Self {
         match order {
             Order::RowMajor => Self::dense_along(shape, 0..shape.len()),
@@ -98,7 +104,8 @@ impl Layout {
         }
     }
 
-    /// A gapless layout with `axes` from the slowest to the fastest. All others have length 1.
+    /// A dense layout whose `axes` are listed from the slowest to the fastest. Any axis that is not
+    /// listed must have length 1.
     pub(crate) fn dense_along(
         shape: &[usize],
         axes: impl DoubleEndedIterator<Item = usize>,
@@ -112,7 +119,7 @@ impl Layout {
         Self { shape: Dims::from_slice(shape), strides, offset: 0 }
     }
 
-    /// The layout with these strides whose lowest element is at position 0.
+    /// The layout with these strides, offset so that the lowest storage position it uses is 0.
     pub(crate) fn from_lowest(shape: &[usize], strides: &[isize]) -> Self {
         let backwards = shape.iter().zip(strides).filter(|axis| *axis.1 < 0);
         let offset = backwards
@@ -125,7 +132,7 @@ impl Layout {
         Self::dense(shape, Order::RowMajor)
     }
 
-    /// The extent and stride of each axis on which an index can vary.
+    /// The extent and stride of each axis that is longer than 1.
     fn moving_axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
         self.shape.iter().copied().zip(self.strides.iter().copied()).filter(|axis| axis.0 > 1)
     }
@@ -172,7 +179,7 @@ impl Layout {
     /// Whether the shapes and the strides are equal.
     #[inline]
     pub(crate) fn matches(&self, other: &Self) -> bool {
-        // A call of `memcmp` takes longer than so few comparisons.
+        // For so few axes, a loop is faster than the `memcmp` call that `==` on slices makes.
         let (mine, theirs) =
             (self.shape.iter().zip(&self.strides), other.shape.iter().zip(&other.strides));
         self.rank() == other.rank() && mine.zip(theirs).all(|(mine, theirs)| mine == theirs)
@@ -183,7 +190,8 @@ impl Layout {
         Self { offset: 0, ..self.clone() }
     }
 
-    /// The order of a copy that keeps a dense layout and makes any other row-major.
+    /// The order for a copy: column-major if this layout is dense in that order only, and otherwise
+    /// row-major.
     pub(crate) fn copy_order(&self) -> Order {
         if !self.is_dense(Order::RowMajor) && self.is_dense(Order::ColMajor) {
             Order::ColMajor
@@ -192,12 +200,13 @@ impl Layout {
         }
     }
 
-    /// The layout of such a copy.
+    /// The layout for a copy: the same strides if this layout is dense, and otherwise row-major.
     pub(crate) fn packed(&self) -> Self {
         if self.is_contiguous() { self.at_start() } else { Self::row_major(&self.shape) }
     }
 
-    /// The order of a result computed from this layout alone, if it favours one.
+    /// The order for a result that is computed from this layout alone. Returns `None` if both
+    /// orders suit it equally, as for a vector.
     pub(crate) fn preferred_order(&self) -> Option<Order> {
         match (self.is_ordered(Order::RowMajor), self.is_ordered(Order::ColMajor)) {
             (true, true) => None,
@@ -211,8 +220,8 @@ impl Layout {
         let mut axes: Dims = (0..self.rank()).collect();
         axes.sort_by_key(|&axis| {
             let stride = self.strides[axis].unsigned_abs();
-            let is_still = stride == 0 || self.shape[axis] == 1;
-            std::cmp::Reverse(if is_still { usize::MAX } else { stride })
+            let is_constant = stride == 0 || self.shape[axis] == 1;
+            std::cmp::Reverse(if is_constant { usize::MAX } else { stride })
         });
         axes
     }
@@ -257,13 +266,14 @@ impl Layout {
     /// Whether every index names the same storage position in both layouts.
     #[inline]
     pub(crate) fn same_positions(&self, other: &Self) -> bool {
-        let differs_where_nothing_moves =
+        let differs_only_on_unit_axes =
             || self.shape == other.shape && self.moving_axes().eq(other.moving_axes());
-        self.offset == other.offset && (self.matches(other) || differs_where_nothing_moves())
+        self.offset == other.offset && (self.matches(other) || differs_only_on_unit_axes())
     }
 }
 
-/// Refuses a shape whose strides would overflow. Empty axes do not excuse the others.
+/// Rejects a shape whose strides would overflow `isize`. An empty axis counts as length 1, because
+/// the other axes still need strides.
 pub(crate) fn check_size(shape: &[usize]) -> Result<()> {
     let multiply = |size: isize, &extent: &usize| size.checked_mul(extent.max(1).try_into().ok()?);
     match shape.iter().try_fold(1, multiply) {

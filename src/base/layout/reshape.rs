@@ -10,16 +10,17 @@ impl Layout {
         let refuse = |why: &str| {
             Error::argument(format!("shape {:?} cannot become {requested:?}: {why}", self.shape()))
         };
-        let open_axes = requested.iter().filter(|&&extent| extent == -1).count();
-        if open_axes > 1 || requested.iter().any(|&extent| extent < -1) {
+        let inferred_axes = requested.iter().filter(|&&extent| extent == -1).count();
+        if inferred_axes > 1 || requested.iter().any(|&extent| extent < -1) {
             return Err(refuse("only one extent may be negative, and it must be -1"));
         }
         let mut shape: Dims =
             requested.iter().map(|extent| extent.unsigned_abs() as usize).collect();
         check_size(&shape)?;
-        if let Some(open) = requested.iter().position(|&extent| extent == -1) {
+        if let Some(inferred) = requested.iter().position(|&extent| extent == -1) {
             let extent = self.numel().checked_div(shape.iter().product());
-            shape[open] = extent.ok_or_else(|| refuse("-1 is ambiguous beside an empty axis"))?;
+            shape[inferred] =
+                extent.ok_or_else(|| refuse("-1 is ambiguous beside an empty axis"))?;
         }
         if shape.iter().product::<usize>() != self.numel() {
             return Err(refuse("the numbers of elements differ"));
@@ -32,7 +33,8 @@ impl Layout {
         if self.is_dense(Order::RowMajor) {
             return Some(Self { offset: self.offset, ..Self::row_major(shape) });
         }
-        // Each evenly spaced run of elements can be split into any axes, but none may span two.
+        // Each merged loop is an evenly spaced run of elements. A run can be split into several new
+        // axes, but no new axis may span two runs.
         let runs = Loops::row_major(self);
         let mut runs = runs.extents.iter().zip(&runs.strides[0]).rev();
         let mut strides = Strides::from_elem(0, shape.len());

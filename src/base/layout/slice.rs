@@ -6,13 +6,13 @@ use super::arguments::Position;
 use super::{Dims, Layout, Strides};
 use crate::base::error::{Error, Result};
 
-/// Describes a slice, with ndarray's look and NumPy's meaning.
+/// Describes a slice, with the syntax of ndarray's macro and the meaning of NumPy's slices.
 ///
 /// | item | NumPy | effect |
 /// |---|---|---|
 /// | `2`, `-1` | `2`, `-1` | picks one position and drops the axis |
 /// | `1..-1`, `..3`, `2..=4` | `1:-1`, `:3`, `2:5` | a range; its ends are clamped to the axis |
-/// | `..;2`, `5..1;-1` | `::2`, `5:1:-1` | a range with a step; a negative step starts at the first bound |
+/// | `..;2`, `5..1;-1` | `::2`, `5:1:-1` | a stepped range, which starts at its first bound |
 /// | `NewAxis` | `None` | inserts an axis of length 1 |
 /// | `...` | `...` | as many whole axes as are left over |
 ///
@@ -92,10 +92,10 @@ pub trait SliceRange: sealed::SliceRange {}
 pub trait Region: sealed::Region {}
 
 impl SliceItem {
-    /// `...`: as many whole axes as are left over.
+    /// The item `...`, which stands for all the axes that the other items do not name.
     pub const ELLIPSIS: Self = Self(Item::Ellipsis);
 
-    /// `range;step`.
+    /// The item `range;step`.
     ///
     /// ```
     /// # use strida::{SliceItem, prelude::*};
@@ -175,7 +175,7 @@ impl sealed::Bounds {
     fn resolve(self, step: i128, len: usize) -> (usize, usize) {
         let len = len as i128;
         let from_start = |bound: i128| if bound < 0 { bound + len } else { bound };
-        // Going down, the positions run from `len - 1` to just before the first one.
+        // With a negative step, positions run from `len - 1` down to an exclusive end of -1.
         let (low, high) = if step > 0 { (0, len) } else { (-1, len - 1) };
         let (first, last) = if step > 0 { (low, high) } else { (high, low) };
         let overshoot = if self.includes_end { step.signum() } else { 0 };
@@ -220,7 +220,8 @@ impl Layout {
                 }
                 Item::Range { bounds, step } => {
                     let (start, count) = bounds.resolve(step, self.shape[axis]);
-                    // A step that is never taken may be too large to multiply by.
+                    // With at most one position the step is never taken, and multiplying by it
+                    // could overflow.
                     let step = if count > 1 { step } else { step.signum() } as isize;
                     view.advance(start, self.strides[axis]);
                     view.push_axis(count, self.strides[axis] * step);

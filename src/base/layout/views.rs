@@ -39,7 +39,7 @@ impl Layout {
         self.offset = self.offset.wrapping_add_signed(steps as isize * stride);
     }
 
-    /// An empty view has no first element, so its offset must not point past the storage.
+    /// Resets the offset of an empty view to 0, so that it cannot point past the storage.
     pub(super) fn anchored(mut self) -> Self {
         if self.numel() == 0 {
             self.offset = 0;
@@ -47,7 +47,7 @@ impl Layout {
         self
     }
 
-    /// The listed axes, in that order, at index 0 of all others.
+    /// Keeps the listed axes, in that order, and fixes every other axis at index 0.
     pub(crate) fn select_axes(&self, axes: impl IntoIterator<Item = usize>) -> Self {
         let mut view = Self { shape: Dims::new(), strides: Strides::new(), offset: self.offset };
         for axis in axes {
@@ -71,14 +71,14 @@ impl Layout {
         view
     }
 
-    /// With the axis `from` at position `to`, and the others in their order.
+    /// Moves the axis `from` to position `to`. The other axes keep their order.
     pub(crate) fn moved(&self, from: usize, to: usize) -> Self {
         let mut axes: Dims = (0..self.rank()).filter(|&axis| axis != from).collect();
         axes.insert(to, from);
         self.select_axes(axes)
     }
 
-    /// Only these positions along one axis.
+    /// Restricts `axis` to the positions in `range`.
     pub(crate) fn narrowed(&self, axis: usize, range: Range<usize>) -> Self {
         debug_assert!(range.start <= range.end && range.end <= self.shape[axis]);
         let mut view = self.clone();
@@ -87,7 +87,8 @@ impl Layout {
         view.anchored()
     }
 
-    /// Any view of this gapless layout's storage that stays within it.
+    /// A view of this dense layout's storage with arbitrary shape and strides. Fails if the view
+    /// would reach outside this layout's elements.
     pub(crate) fn restrided(
         &self,
         shape: &[usize],
@@ -133,7 +134,7 @@ impl Layout {
         view.anchored()
     }
 
-    /// With a new axis of length 1 at position `axis`.
+    /// Inserts an axis of length 1 at position `axis`.
     pub(crate) fn unsqueezed(&self, axis: usize) -> Self {
         let mut view = self.clone();
         view.shape.insert(axis, 1);
@@ -160,7 +161,8 @@ impl Layout {
         Ok(Self { shape: Dims::from_slice(shape), strides, offset: self.offset }.anchored())
     }
 
-    /// Drops `rows` and `columns` and appends the diagonal that starts `shift` columns in.
+    /// Replaces the axes `rows` and `columns` with their diagonal, as a new last axis. A positive
+    /// `shift` selects a diagonal above the main one.
     pub(crate) fn diagonal(&self, shift: i128, rows: usize, columns: usize) -> Self {
         let skipped = |axis: usize, by: i128| by.clamp(0, self.shape[axis] as i128) as usize;
         let (first_row, first_column) = (skipped(rows, -shift), skipped(columns, shift));
@@ -172,7 +174,7 @@ impl Layout {
         view.anchored()
     }
 
-    /// Every run of `size` neighbours along `axis`, with the run as a new last axis.
+    /// Sliding windows of `size` elements along `axis`. A new last axis runs within each window.
     pub(crate) fn windows(&self, size: usize, axis: usize) -> Result<Self> {
         if size == 0 || size > self.shape[axis] {
             let reason =
@@ -186,8 +188,12 @@ impl Layout {
         Ok(view)
     }
 
-    /// A layout from position 0, with positive strides and one more axis, that gives this one's
-    /// elements when each axis is cut at the returned start. None if it would repeat elements.
+    /// Expresses this layout as a slice of a larger one that starts at storage position 0, as
+    /// ndarray's owned arrays must.
+    ///
+    /// Returns the larger layout and the index on each axis at which the slice starts. The larger
+    /// layout has positive strides, and an extra last axis that absorbs the rest of the offset.
+    /// Returns `None` if it might address an element twice.
     pub(crate) fn extended_to_start(&self) -> Option<(Self, Dims)> {
         let mut parent = Self { offset: 0, ..self.clone() };
         parent.strides.iter_mut().for_each(|stride| *stride = stride.abs());
@@ -205,7 +211,8 @@ impl Layout {
         (!parent.may_repeat_elements()).then_some((parent, starts))
     }
 
-    /// The first and last `edge` positions of every longer axis, which becomes two axes.
+    /// Keeps only the first and last `edge` positions of each axis, for printing. An axis longer
+    /// than `2 * edge` becomes two axes, of lengths 2 and `edge`.
     pub(crate) fn edges(&self, edge: usize) -> Self {
         let mut view = self.select_axes([]);
         for (&extent, &stride) in self.shape.iter().zip(&self.strides) {

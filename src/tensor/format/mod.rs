@@ -12,8 +12,9 @@ use crate::device::Device;
 
 /// A tensor with more elements than this shows only the ends of its long axes.
 const MAX_ELEMENTS: usize = 1000;
-/// Many short axes can leave more than anyone would read.
+/// The limit on printed elements. Eliding does not shrink a tensor that has many short axes.
 const MAX_SHOWN: usize = 1 << 20;
+/// How many positions are shown at each end of an elided axis.
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
 
@@ -34,10 +35,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
             return Ok("[]".into());
         }
         if self.rank() == 0 {
-            return Ok(numbers::alone(shown[0], precision));
+            return Ok(numbers::format_scalar(shown[0], precision));
         }
         let mut printer = Printer {
-            words: numbers::aligned(&shown, precision).into_iter(),
+            words: numbers::format_aligned(&shown, precision).into_iter(),
             is_elided,
             text: String::new(),
         };
@@ -90,9 +91,10 @@ impl Printer {
     }
 }
 
-/// Prints as NumPy's `print` does, with `{:.3}` for its `precision`. Above 1,000 elements only the
-/// ends of each axis are shown, and only those leave the device. If the elements cannot be
-/// computed, the error is printed in their place.
+/// Prints as NumPy's `print` does. A precision such as `{:.3}` sets the number of decimals.
+///
+/// Above 1,000 elements, only the ends of each axis are shown, and only those elements are
+/// downloaded. If the elements cannot be computed, the error is printed in their place.
 ///
 /// ```
 /// # use strida::prelude::*;

@@ -4,7 +4,7 @@ use crate::base::dtype::{DType, Scalar};
 
 const PRECISION: usize = 8;
 
-/// A float split at its point, with as few digits as identify it.
+/// A float split at its decimal point, with the fewest digits that parse back to the same value.
 struct Digits {
     whole: String,
     fraction: String,
@@ -40,8 +40,8 @@ impl Digits {
     }
 }
 
-/// Anything but a finite float.
-fn plain(x: Scalar) -> Option<String> {
+/// Formats a `bool`, an integer, NaN or an infinity. Returns `None` for a finite float.
+fn format_exact(x: Scalar) -> Option<String> {
     let unused_bits = 64 - 8 * x.dtype.size();
     Some(match x.dtype {
         DType::Bool => (if x.bits == 0 { "False" } else { "True" }).into(),
@@ -54,8 +54,8 @@ fn plain(x: Scalar) -> Option<String> {
     })
 }
 
-/// From this size on, a type's digits no longer reach the units.
-fn large(dtype: DType) -> f64 {
+/// The magnitude from which a tensor of this type is printed in scientific notation.
+fn scientific_threshold(dtype: DType) -> f64 {
     match dtype {
         DType::F64 => 1e8,
         DType::F32 => 1e6,
@@ -63,11 +63,13 @@ fn large(dtype: DType) -> f64 {
     }
 }
 
-/// A tensor of rank 0.
-pub(super) fn alone(x: Scalar, precision: Option<usize>) -> String {
-    plain(x).unwrap_or_else(|| {
-        let (size, limit) =
-            (x.to_f64().abs(), if x.dtype == DType::F64 { 1e16 } else { large(x.dtype) });
+/// Formats the element of a tensor of rank 0.
+pub(super) fn format_scalar(x: Scalar, precision: Option<usize>) -> String {
+    format_exact(x).unwrap_or_else(|| {
+        let (size, limit) = (
+            x.to_f64().abs(),
+            if x.dtype == DType::F64 { 1e16 } else { scientific_threshold(x.dtype) },
+        );
         let digits =
             Digits::new(x, size != 0.0 && !(1e-4..limit).contains(&size), precision.unwrap_or(24));
         match (digits.fraction.is_empty(), digits.exponent) {
@@ -80,13 +82,14 @@ pub(super) fn alone(x: Scalar, precision: Option<usize>) -> String {
     })
 }
 
-/// The elements at one width, with their points in line.
-pub(super) fn aligned(elements: &[Scalar], precision: Option<usize>) -> Vec<String> {
+/// Formats the elements to one width, with their decimal points aligned.
+pub(super) fn format_aligned(elements: &[Scalar], precision: Option<usize>) -> Vec<String> {
     let dtype = elements[0].dtype;
-    let finite = || elements.iter().copied().filter(|&x| plain(x).is_none());
+    let finite = || elements.iter().copied().filter(|&x| format_exact(x).is_none());
     let sizes = || finite().map(|x| x.to_f64().abs()).filter(|&size| size != 0.0);
-    let (least, most) = (sizes().fold(f64::INFINITY, f64::min), sizes().fold(0.0, f64::max));
-    let is_scientific = most >= large(dtype) || least < 1e-4 || most / least > 1000.0;
+    let (smallest, largest) = (sizes().fold(f64::INFINITY, f64::min), sizes().fold(0.0, f64::max));
+    let is_scientific =
+        largest >= scientific_threshold(dtype) || smallest < 1e-4 || largest / smallest > 1000.0;
 
     let digits = |x: Scalar| Digits::new(x, is_scientific, precision.unwrap_or(PRECISION));
     let fraction_width = finite().map(|x| digits(x).fraction.len()).max().unwrap_or(0);
@@ -94,8 +97,8 @@ pub(super) fn aligned(elements: &[Scalar], precision: Option<usize>) -> Vec<Stri
         .filter_map(|x| digits(x).exponent)
         .fold(2, |width, exponent| width.max(exponent.abs().to_string().len()));
     let word = |&x: &Scalar| {
-        plain(x).unwrap_or_else(|| {
-            // In scientific notation, a longer neighbour brings out more digits rather than padding.
+        format_exact(x).unwrap_or_else(|| {
+            // In scientific notation, a short mantissa is filled with more digits, not with spaces.
             let digits = if is_scientific {
                 Digits::split(&format!("{:.fraction_width$e}", x.to_f64()))
             } else {
@@ -110,7 +113,7 @@ pub(super) fn aligned(elements: &[Scalar], precision: Option<usize>) -> Vec<Stri
         })
     };
     let words: Vec<String> = elements.iter().map(word).collect();
-    let least_width = if dtype == DType::Bool { "False".len() } else { 0 };
-    let width = words.iter().map(String::len).fold(least_width, usize::max);
+    let min_width = if dtype == DType::Bool { "False".len() } else { 0 };
+    let width = words.iter().map(String::len).fold(min_width, usize::max);
     words.into_iter().map(|word| format!("{word:>width$}")).collect()
 }

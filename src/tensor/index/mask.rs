@@ -11,7 +11,8 @@ use crate::tensor::math::operand::{Operand, argument, borrowed};
 use crate::tensor::shape::join::stack;
 
 impl<D: Device> Tensor<bool, D> {
-    /// The index of the first true element. If there is none, a GPU downloads one byte.
+    /// The index of the first true element. If there is none, this downloads only one byte from a
+    /// GPU.
     pub(crate) fn first_true(&self) -> Result<Option<Vec<usize>>> {
         if !self.any(..)?.item()? {
             return Ok(None);
@@ -32,7 +33,7 @@ impl<D: Device> Tensor<bool, D> {
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// How many elements are true, or not zero. NaN counts.
+    /// Counts the elements that are true, or not zero. NaN counts as not zero.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -45,13 +46,15 @@ impl<T: Element, D: Device> Tensor<T, D> {
 
     /// The indices of the elements that are true, or not zero, in logical order.
     ///
-    /// As in NumPy there is a row for each axis, so the transpose is `argwhere`. On a GPU this waits for the count.
+    /// The result has one row for each axis and one column for each such element, so its transpose
+    /// is NumPy's `argwhere`. On a GPU, this call waits for the device to count the elements.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[0, 5, 6], [7, 0, 0]].nonzero()?, tensor![[0, 0, 1], [1, 2, 0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("argwhere", "flatnonzero"))]
     pub fn nonzero(&self) -> Result<Tensor<i64, D>> {
         call("nonzero", &[self]).run(|| {
             let (positions, dense) =
@@ -64,7 +67,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// This shape with the axes that `mask` covers as one.
+    /// This tensor's shape, with the leading axes that `mask` covers merged into one.
     fn shape_under(&self, mask: &Tensor<bool, D>) -> Result<Vec<usize>> {
         self.check_same_device(mask)?;
         let mismatch =
@@ -73,9 +76,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Ok([&[mask.numel()], rest].concat())
     }
 
-    /// What lies where `mask` is true, along one first axis: NumPy's `x[mask]`.
+    /// Selects the elements or slices where `mask` is true, as NumPy's `x[mask]` does.
     ///
-    /// The mask has this shape, or that of some leading axes. On a GPU this waits for the count.
+    /// The mask has the shape of this tensor or of its leading axes, and the result has one first
+    /// axis in place of those axes. On a GPU, this call waits for the device to count the true
+    /// elements.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -84,12 +89,18 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.filter(&tensor![false, true])?, tensor![[-3, 4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if the shape of `mask` is not a prefix of this tensor's shape.
+    #[doc(alias("masked_select", "compress", "extract"))]
     pub fn filter(&self, mask: &Tensor<bool, D>) -> Result<Self> {
         call("filter", &[self, mask])
             .run(|| self.reshape(self.shape_under(mask)?)?.take(&mask.true_positions()?, 0))
     }
 
-    /// Writes `values`, broadcast, to what [`filter`](Self::filter) would read: NumPy's `x[mask] = values`.
+    /// Writes `values` to the positions that [`filter`](Self::filter) would read, as NumPy's
+    /// `x[mask] = values` does.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -98,6 +109,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x, tensor![1, 8, 9]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if the shape of `mask` is not a prefix of this tensor's shape, or
+    /// if `values` does not broadcast to the shape that `filter` would return.
+    #[doc(alias("masked_scatter", "masked_scatter_", "place"))]
     pub fn assign_filtered(
         &mut self,
         mask: &Tensor<bool, D>,
@@ -119,7 +136,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Writes `value` where `mask` is true, in one pass. Both broadcast to this shape, as in NumPy's `copyto`.
+    /// Writes `value` where `mask` is true, in one pass, as NumPy's `copyto` does.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -128,6 +145,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x, tensor![1.0, 0.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if `mask` or `value` does not broadcast to this tensor's shape.
+    #[doc(alias("copyto", "masked_fill", "masked_fill_", "putmask"))]
     pub fn assign_where(
         &mut self,
         mask: impl Operand<bool, D>,

@@ -8,7 +8,8 @@ use crate::device::Device;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// Computes pending work now, for every tensor that shares it, and returns this tensor.
+    /// Computes this tensor's pending work now, and returns the tensor. Clones and views that share
+    /// the work also get the stored result.
     ///
     /// On a GPU this only starts the work; [`Device::synchronize`] waits for it.
     ///
@@ -18,6 +19,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!((x.min(..)?.item()?, x.max(..)?.item()?), (3.0, 3.0));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("materialize", "realize"))]
     #[inline(always)]
     pub fn eval(&self) -> Result<Self> {
         call("eval", &[self]).run(|| {
@@ -28,7 +30,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// A dense copy that shares nothing. It is column-major if this is dense in that order only.
+    /// A dense copy with its own storage. The copy is column-major if this tensor is contiguous in
+    /// that order only, and otherwise row-major.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -36,6 +39,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!((column.strides(), column.copy()?.strides()), (&[2][..], &[1][..]));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "to_owned")]
     pub fn copy(&self) -> Result<Self> {
         call("copy", &[self]).run(|| Ok(self.wrap(self.core.copy_as(self.core.layout.packed())?)))
     }
@@ -52,6 +56,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].t().to_vec()?, [1, 3, 2, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "tolist")]
     pub fn to_vec(&self) -> Result<Vec<T>> {
         call("to_vec", &[self]).run(|| self.core.to_vec())
     }
@@ -63,6 +68,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[7]].item()?, 7);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor does not have exactly one element.
+    #[doc(alias = "into_scalar")]
     pub fn item(&self) -> Result<T> {
         call("item", &[self]).run(|| {
             if self.numel() != 1 {
@@ -75,13 +85,19 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// One element. On a GPU this waits for the device, so read many with [`to_vec`](Self::to_vec).
+    /// Reads one element. On a GPU each call waits for the device, so use [`to_vec`](Self::to_vec)
+    /// to read many.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].get([-1, 0])?, 3);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::IndexOutOfRange`] if a position is outside its axis.
+    /// - [`Error::InvalidArgument`] if `index` does not have one position for each axis.
     pub fn get(&self, index: impl Indices) -> Result<T> {
         call("get", &[self]).run(|| self.core.element_at(self.core.layout.locate(&index)?))
     }

@@ -14,12 +14,13 @@ fn out_of_range(index: i64, axis: usize, shape: &[usize]) -> Error {
 }
 
 impl<D: Device> Tensor<i64, D> {
-    /// Promises that every element is in `0..bound`, which spares later calls the check.
+    /// Promises that every element is in `0..bound`, so that later calls can skip the bounds check.
     pub(crate) fn known_below(self, bound: usize) -> Self {
         Self { core: self.core.known_below(bound), ..self }
     }
 
-    /// Fails with `error` of the first element that is not in `lowest..bound`. `lowest` is not above 0.
+    /// Checks that every element is in `lowest..bound`, and passes one that is not to `error`.
+    /// `lowest` must not be above 0. While a CUDA graph is being captured, the check is deferred.
     fn check_within(
         &self,
         lowest: i64,
@@ -39,13 +40,18 @@ impl<D: Device> Tensor<i64, D> {
         is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
     }
 
-    /// For each label, `classes` elements along a new last axis: 1 at that label, and 0 elsewhere.
+    /// One-hot encodes labels along a new last axis of length `classes`. That axis holds 1 at the
+    /// label's position and 0 elsewhere.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![2, 0].one_hot::<f32>(3)?, tensor![[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::IndexOutOfRange`] if a label is not in `0..classes`.
     pub fn one_hot<T: Element>(&self, classes: usize) -> Result<Tensor<T, D>> {
         call("one_hot", &[self]).run(|| {
             let hot = self.unsqueeze(-1)?.equal(self.index_range(0, classes)?)?;
@@ -56,11 +62,12 @@ impl<D: Device> Tensor<i64, D> {
     }
 }
 
-/// Indices count from the end when negative. One out of range is an error that names it, and
-/// nothing is written.
+/// Indexing with a tensor of indices. A negative index counts from the end. If an index is out of
+/// range, the call returns an error that names the index, and writes nothing.
 ///
-/// On a GPU that check waits for the device and downloads a byte. Indices that the library made,
-/// such as those of `argsort`, `argmax`, `arange` and `Rng::permutation`, need no check.
+/// On a GPU, the bounds check waits for the device and downloads one byte. The check is skipped for
+/// indices that are known to be in range, such as those from `argsort`, `argmax`, `arange` and
+/// `Rng::permutation`.
 impl<T: Element, D: Device> Tensor<T, D> {
     fn check_indices(&self, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
         self.check_same_device(indices)?;
@@ -70,7 +77,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
             .check_within(-(extent as i64), extent, move |index| out_of_range(index, axis, &shape))
     }
 
-    /// This shape with the indices' extent along `axis`, broadcast against theirs.
+    /// The result shape of `take_along_axis`: the extent of `indices` along `axis`, and the
+    /// broadcast of both shapes on the other axes.
     fn shape_along(&self, indices: &Tensor<i64, D>, axis: usize) -> Result<Dims> {
         let mismatch = |reason| Error::shapes(self.shape(), indices.shape(), reason);
         if indices.rank() != self.rank() {
@@ -82,9 +90,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
             .map_err(|_| mismatch("their other axes do not broadcast"))
     }
 
-    /// The slices at `indices` along `axis`, whose place the indices' axes take: NumPy's `x[:, indices]`.
+    /// Selects the slices at `indices` along `axis`, as NumPy's `x[:, indices]` does for axis 1. In
+    /// the result, the axes of `indices` replace `axis`.
     ///
-    /// Of a pending tensor, only what is taken is computed.
+    /// If this tensor is pending, only the selected elements are computed.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -93,6 +102,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert!(x.take(&tensor![3], 0).is_err());
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::IndexOutOfRange`] if an index is outside `axis`.
+    #[doc(alias("index_select", "select"))]
     pub fn take(&self, indices: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
         call("take", &[self, indices]).run(|| {
             let axis = self.axis(axis)?;
@@ -101,7 +115,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// One element for each index, from the same position on the other axes, which broadcast.
+    /// Selects one element along `axis` for each index. For a matrix and axis 1,
+    /// `result[i, j] = self[i, indices[i, j]]`. The other axes broadcast.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -109,6 +124,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.take_along_axis(&x.argmax(Keep(1))?, 1)?, tensor![[9], [8]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if `indices` has another rank, or the other axes do not
+    ///   broadcast.
+    /// - [`Error::IndexOutOfRange`] if an index is outside `axis`.
+    #[doc(alias("gather", "take_along_dim"))]
     pub fn take_along_axis(&self, indices: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
         call("take_along_axis", &[self, indices]).run(|| {
             let axis = self.axis(axis)?;
@@ -118,7 +140,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Writes `values`, broadcast, to what [`take`](Self::take) would read. Of repeated indices the last wins.
+    /// Writes `values` to the positions that [`take`](Self::take) would read. If an index is
+    /// repeated, the last value is kept.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -127,6 +150,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x, tensor![8, 0, 9]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if `values` does not broadcast to the shape that `take` would
+    ///   return.
+    /// - [`Error::IndexOutOfRange`] if an index is outside `axis`.
+    #[doc(alias("index_copy", "index_copy_", "index_fill_", "index_put_"))]
     pub fn put(
         &mut self,
         indices: &Tensor<i64, D>,
@@ -143,8 +173,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Writes `values`, broadcast, to what [`take_along_axis`](Self::take_along_axis) would read. Of
-    /// repeated indices the last wins.
+    /// Writes `values` to the positions that [`take_along_axis`](Self::take_along_axis) would read.
+    /// If an index is repeated, the last value is kept.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -153,6 +183,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x, tensor![[1, 0], [0, 3]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if `indices` has another rank, if its other axes do not broadcast
+    ///   to this tensor's, or if `values` does not broadcast to the selected positions.
+    /// - [`Error::IndexOutOfRange`] if an index is outside `axis`.
+    #[doc(alias("scatter", "scatter_"))]
     pub fn put_along_axis(
         &mut self,
         indices: &Tensor<i64, D>,
@@ -196,10 +233,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
 }
 
 impl<T: crate::base::dtype::Number, D: Device> Tensor<T, D> {
-    /// Adds `values` where [`put_along_axis`](Self::put_along_axis) would write them. A vector of
-    /// indices stands for whole slices, as in [`put`](Self::put).
+    /// Adds `values` at the positions that [`put_along_axis`](Self::put_along_axis) would write. If
+    /// `indices` is a vector, each index selects a whole slice, as in [`put`](Self::put).
     ///
-    /// Repeated indices all count. Their sum is accurate, and has the same bits on every run and device.
+    /// All the values of a repeated index are added. Their sum is accurate, and has the same bits
+    /// on every run and device.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -208,6 +246,11 @@ impl<T: crate::base::dtype::Number, D: Device> Tensor<T, D> {
     /// assert_eq!(sums, tensor![[3, 4], [6, 8]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same as for [`put_along_axis`](Self::put_along_axis).
+    #[doc(alias("add.at", "index_add", "index_add_", "scatter_add_"))]
     pub fn scatter_add(
         &mut self,
         indices: &Tensor<i64, D>,

@@ -9,10 +9,11 @@ use crate::tensor::Tensor;
 use crate::tensor::math::operand::{Operand, argument, borrowed};
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// Writes a scalar or a tensor, broadcast, to `region`: `..` or [`s!`](crate::s).
+    /// Writes a scalar or a tensor to `region`, which is `..` or an [`s!`](crate::s) slice.
     ///
-    /// The value may read this tensor, and sees it as it was before the write. If another tensor
-    /// still shares the storage, a view included, all of it is copied first.
+    /// `value` may be computed from this tensor, and then sees the elements as they were before the
+    /// write. If another tensor or view still shares the storage, this whole tensor is copied
+    /// first.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -21,6 +22,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(u, tensor![2.0, 1.0, 2.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) if `value` does not broadcast to the
+    /// region, and the errors of [`slice`](Self::slice) if the region is invalid.
+    #[doc(alias("fill", "fill_", "slice_mut"))]
     pub fn assign(&mut self, region: impl Region, value: impl Operand<T, D>) -> Result<()> {
         call("assign", &[self, &borrowed(&value)]).run(|| {
             let items = region.items();
@@ -37,6 +44,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x, tensor![[1, 2], [9, 4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same as for [`get`](Self::get).
     pub fn set(&mut self, index: impl Indices, value: T) -> Result<()> {
         call("set", &[self]).run(|| {
             if self.core.backend().is_host() {
@@ -50,7 +61,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     pub(crate) fn host_element_mut(&mut self, index: &impl Indices) -> Result<&mut T> {
         self.core.layout.locate(index)?;
         let target = self.core.make_writable()?;
-        // A copy has its own strides.
+        // `make_writable` may have made a copy with other strides, so locate the element again.
         let position = target.tensor().layout.locate(index)?;
         Ok(&mut target.into_host_storage()[position])
     }

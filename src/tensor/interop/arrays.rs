@@ -16,7 +16,8 @@ use crate::tensor::Tensor;
 
 const FITS: &str = "a layout lies within its storage";
 
-/// A layout as ndarray takes it, and the position of its lowest element, where ndarray's data starts.
+/// Converts a layout to ndarray's form. Also returns the lowest storage position in use, which is
+/// where ndarray expects the data to start.
 fn stride_shape(layout: &Layout) -> (StrideShape<IxDyn>, usize) {
     if layout.numel() == 0 {
         return (IxDyn(layout.shape()).into(), 0);
@@ -25,7 +26,8 @@ fn stride_shape(layout: &Layout) -> (StrideShape<IxDyn>, usize) {
     (IxDyn(layout.shape()).strides(IxDyn(&strides)), layout.span().start)
 }
 
-/// A view of a tensor's shape, or a flat one with its elements in logical order.
+/// Gives `view` the tensor's `shape`. The view must have that shape already, or be a vector of the
+/// elements in logical order.
 fn shaped_as<'a, const IS_MUT: bool>(
     view: HostView<'a, IS_MUT>,
     shape: &[usize],
@@ -70,6 +72,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x, tensor![[1, 2], [3, 4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] unless the view has this tensor's shape, or is a vector with as
+    /// many elements.
     pub fn copy_from<'a, Dim: Dimension>(
         &mut self,
         view: impl Into<ArrayView<'a, T, Dim>>,
@@ -89,6 +96,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(elements, [1, 3, 2, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] unless the view has this tensor's shape, or is a vector with as
+    /// many elements.
     pub fn copy_to<'a, Dim: Dimension>(
         &self,
         view: impl Into<ArrayViewMut<'a, T, Dim>>,
@@ -101,13 +113,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
 }
 
 impl<T: Element> Tensor<T, Cpu> {
-    /// Lends the elements to ndarray, without copying.
+    /// Borrows the elements as an ndarray view, without copying. Pending work is computed first.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].as_array()?[[1, 0]], 3);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "view")]
     pub fn as_array(&self) -> Result<ArrayViewD<'_, T>> {
         call("as_array", &[self]).run(|| {
             let (shape, lowest) = stride_shape(&self.core.layout);
@@ -115,7 +128,8 @@ impl<T: Element> Tensor<T, Cpu> {
         })
     }
 
-    /// Lends the elements to ndarray for writing. Like any write, it copies shared storage first.
+    /// Borrows the elements as a mutable ndarray view. If the storage is shared, it is copied
+    /// first, as for any write.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -124,6 +138,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// assert_eq!(x, tensor![10, 20]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "view_mut")]
     pub fn as_array_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
         call("as_array_mut", &[self]).run(|| {
             let target = self.core.make_writable()?;
@@ -133,7 +148,8 @@ impl<T: Element> Tensor<T, Cpu> {
         })
     }
 
-    /// Hands the storage to ndarray. It is copied only if another tensor shares it.
+    /// Converts the tensor to an ndarray array. The storage is copied only if another tensor shares
+    /// it.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -150,7 +166,8 @@ impl<T: Element> Tensor<T, Cpu> {
                 storage.truncate(if layout.numel() == 0 { 0 } else { storage.len() });
                 return Ok(Array::from_shape_vec(shape, storage).expect(FITS));
             };
-            // An array is made from the start of its vector, so make a larger one and slice it.
+            // ndarray builds an array from the start of a vector. To keep the offset, build a
+            // larger array and slice it.
             let mut array = Array::from_shape_vec(stride_shape(&parent).0, storage).expect(FITS);
             for (axis, &start) in starts.iter().enumerate() {
                 let is_reversed = layout.strides().get(axis).is_some_and(|&stride| stride < 0);
@@ -190,7 +207,7 @@ fn check_rank<Dim: Dimension>(shape: &[usize]) -> Result<()> {
     })
 }
 
-/// [`Tensor::into_array`] for a fixed rank.
+/// [`Tensor::into_array`] for a fixed rank. Another rank is an [`Error::InvalidArgument`].
 impl<T: Element, Dim: Dimension> TryFrom<Tensor<T, Cpu>> for Array<T, Dim> {
     type Error = Error;
 
@@ -200,7 +217,7 @@ impl<T: Element, Dim: Dimension> TryFrom<Tensor<T, Cpu>> for Array<T, Dim> {
     }
 }
 
-/// [`Tensor::as_array`] for a fixed rank.
+/// [`Tensor::as_array`] for a fixed rank. Another rank is an [`Error::InvalidArgument`].
 impl<'a, T: Element, Dim: Dimension> TryFrom<&'a Tensor<T, Cpu>> for ArrayView<'a, T, Dim> {
     type Error = Error;
 

@@ -7,10 +7,10 @@ use crate::graph::Core;
 use crate::tensor::Tensor;
 
 mod sealed {
-    /// What to make of each tensor, in a wrapper that other crates cannot open.
+    /// A function to apply to each tensor. The wrapper hides `Core` from other crates.
     pub struct Change<'a>(pub(super) &'a mut dyn FnMut(&super::Core) -> super::Result<super::Core>);
 
-    /// The same for looking at each, with the lengths of the vectors so far.
+    /// A function that inspects each tensor, and the lengths of the `Vec`s visited so far.
     pub(crate) struct Visit<'a>(pub(super) &'a mut dyn FnMut(&super::Core), pub(super) Vec<usize>);
 
     pub(crate) trait Sealed {
@@ -20,7 +20,7 @@ mod sealed {
 
 use sealed::{Change, Sealed, Visit};
 
-/// A tensor, or a tuple, array or vector of `Tensors`, or a reference to one of those.
+/// A group of tensors: one tensor, or a tuple, array or `Vec` of groups, or a reference to a group.
 pub trait Tensors: Sealed {
     /// The same arrangement of owned tensors, on the device `E`.
     type On<E: Device>: Tensors;
@@ -29,7 +29,8 @@ pub trait Tensors: Sealed {
     fn changed<E: Device>(&self, device: &E, change: &mut Change) -> Result<Self::On<E>>;
 }
 
-/// `change` must keep each tensor's element type, and leave it on `device`.
+/// Applies `change` to each tensor of a group. `change` must keep the element type, and return a
+/// tensor on `device`.
 pub(crate) fn map_cores<G: Tensors, E: Device>(
     group: &G,
     device: &E,
@@ -38,7 +39,8 @@ pub(crate) fn map_cores<G: Tensors, E: Device>(
     group.changed(device, &mut Change(&mut change))
 }
 
-/// Returns the lengths of the vectors in the group, which its type does not fix.
+/// Calls `visit` on each tensor of a group. Returns the lengths of the group's `Vec`s, which its
+/// type does not determine.
 pub(crate) fn for_each_core(group: &impl Tensors, mut visit: impl FnMut(&Core)) -> Vec<usize> {
     let mut visit = Visit(&mut visit, Vec::new());
     group.visit(&mut visit);

@@ -1,4 +1,4 @@
-//! What only a host tensor can do: lend its elements, and compare as a whole.
+//! Operations that only host tensors have: borrowing elements, and comparing whole tensors.
 
 use std::ops::{Index, IndexMut};
 
@@ -13,44 +13,54 @@ use crate::device::Cpu;
 use crate::tensor::Tensor;
 
 impl<T: Element> Tensor<T, Cpu> {
-    /// The elements of a row-major contiguous tensor. Any other needs [`contiguous`](Self::contiguous) first.
+    /// Borrows the elements as a slice, in logical order.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].as_slice()?, [1, 2, 3, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor is not row-major contiguous. Call
+    /// [`contiguous`](Self::contiguous) first.
     pub fn as_slice(&self) -> Result<&[T]> {
         call("as_slice", &[self]).run(|| {
-if !self.is_row_major_contiguous() {
-            let (shape, strides) = (self.shape(), self.strides());
-            let reason = format!(
-                "shape {shape:?} with strides {strides:?} is not row-major contiguous; call `contiguous` first"
-            );
-            return Err(Error::argument(reason));
-        }
-        Ok(&self.core.host_storage()?[self.core.layout.offset()..][..self.numel()])
-})
+            if !self.is_row_major_contiguous() {
+                let (shape, strides) = (self.shape(), self.strides());
+                let reason = format!(
+                    "shape {shape:?} with strides {strides:?} is not row-major contiguous; \
+                     call `contiguous` first"
+                );
+                return Err(Error::argument(reason));
+            }
+            Ok(&self.core.host_storage()?[self.core.layout.offset()..][..self.numel()])
+        })
     }
 
-    /// The elements in logical order.
+    /// Iterates over the elements in logical order.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].t().iter()?.nth(1), Some(&3));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "flat")]
     pub fn iter(&self) -> Result<impl ExactSizeIterator<Item = &T> + Clone> {
         call("iter", &[self]).run(|| Ok(self.as_array()?.into_iter()))
     }
 
-    /// Calls `f` on each element, in logical order and at once. Built-in operations are faster: they fuse.
+    /// Calls `f` on each element in logical order, and returns a tensor of the results.
+    ///
+    /// This runs immediately, on one thread. Built-in operations are faster, because they fuse.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![3_u8, 4].map(|x| x.is_power_of_two())?, tensor![false, true]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("mapv", "vectorize"))]
     pub fn map<U: Element>(&self, mut f: impl FnMut(T) -> U) -> Result<Tensor<U, Cpu>> {
         call("map", &[self]).run(|| {
             let mut results = try_vec(self.numel())?;
@@ -66,7 +76,11 @@ if !self.is_row_major_contiguous() {
     }
 }
 
-/// `t[[i, j]]`. Panics where [`get`](Tensor::get) returns an error.
+/// Reads one element, as in `t[[i, j]]`.
+///
+/// # Panics
+///
+/// Panics where [`get`](Tensor::get) would return an error, such as for an index out of range.
 impl<T: Element, I: Indices> Index<I> for Tensor<T, Cpu> {
     type Output = T;
 
@@ -79,7 +93,11 @@ impl<T: Element, I: Indices> Index<I> for Tensor<T, Cpu> {
     }
 }
 
-/// `t[[i, j]] = x`. Panics where [`set`](Tensor::set) returns an error.
+/// Writes one element, as in `t[[i, j]] = x`.
+///
+/// # Panics
+///
+/// Panics where [`set`](Tensor::set) would return an error, such as for an index out of range.
 impl<T: Element, I: Indices> IndexMut<I> for Tensor<T, Cpu> {
     #[track_caller]
     fn index_mut(&mut self, index: I) -> &mut T {
@@ -87,8 +105,12 @@ impl<T: Element, I: Indices> IndexMut<I> for Tensor<T, Cpu> {
     }
 }
 
-/// Tensors are equal if their shapes and all their elements are, whatever their layouts. This and
-/// approx's comparisons panic if pending elements cannot be computed; `eval` returns that error.
+/// Two tensors are equal if they have the same shape and equal elements, whatever their layouts.
+///
+/// # Panics
+///
+/// `==` and the comparisons of the `approx` crate panic if pending elements cannot be computed.
+/// Call [`eval`](Tensor::eval) first to get an error instead.
 impl<T: Element> PartialEq for Tensor<T, Cpu> {
     #[track_caller]
     fn eq(&self, other: &Self) -> bool {

@@ -1,4 +1,5 @@
-//! Tensors as serde's data: the name of the element type, the shape, and the elements in logical order.
+//! Serde support. A tensor is written as its element type's name, its shape, and its elements in
+//! logical order.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -18,9 +19,11 @@ struct Fields<Data> {
     data: Data,
 }
 
-/// From any device, as `{"dtype": "f32", "shape": [2], "data": [1.0, 2.0]}`. 16-bit floats are their bits.
+/// Writes a tensor on any device as `{"dtype": "f32", "shape": [2], "data": [1.0, 2.0]}`. 16-bit
+/// floats are written as their bit patterns.
 ///
-/// JSON has no NaN or infinity, so formats that are text get the strings `"NaN"`, `"inf"` and `"-inf"`.
+/// JSON has no NaN or infinity, so human-readable formats get the strings `"NaN"`, `"inf"` and
+/// `"-inf"`.
 impl<T: Element + Serialize, D: Device> Serialize for Tensor<T, D> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let dense =
@@ -88,7 +91,8 @@ impl<'de, T: Element + Deserialize<'de>> de::Visitor<'de> for FloatOrName<T> {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<T, E> {
-        // Half way between two `f32`, only the digits can say which was meant.
+        // Rounding text to `f64` and then to `f32` can go wrong when the `f64` lies exactly halfway
+        // between two `f32` values. In that case, parse the decimal digits as `f32` directly.
         let is_tie = T::DTYPE == DType::F32 && value.to_bits() << 35 == 1 << 63;
         let narrow = is_tie.then(|| value.to_string().parse::<f32>().ok()).flatten();
         T::deserialize(narrow.map_or(value, f64::from).into_deserializer())

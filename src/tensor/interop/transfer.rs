@@ -7,10 +7,11 @@ use crate::device::{AnyDevice, Cpu, Cuda, Device, backend_of};
 use crate::tensor::{CudaTensor, Tensor};
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// This tensor on `device`. Nothing is copied if it is already there.
+    /// Returns this tensor on `device`. Nothing is copied if it is already there.
     ///
-    /// A dense row- or column-major tensor keeps its strides; any other arrives row-major. Fills,
-    /// ranges and random tensors are made on the target instead of copied.
+    /// A contiguous row- or column-major tensor keeps its strides, and any other tensor becomes
+    /// row-major. Constant tensors, ranges and random tensors are generated on the target device
+    /// instead of being copied.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -19,12 +20,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!((x * 2.0).cpu()?, tensor![2.0, 4.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "to_device")]
     pub fn to<E: Device>(&self, device: &E) -> Result<Tensor<T, E>> {
         call("to", &[self])
             .run(|| Ok(Tensor::from_core(self.core.to(backend_of(device))?, device.clone())))
     }
 
-    /// Overwrites every element from a tensor of this shape on any device, in place unless the storage is shared.
+    /// Overwrites every element from a tensor on any device. The write is in place unless the
+    /// storage is shared.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -33,6 +36,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.to_vec()?, [3, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if the shapes differ. `source` is not broadcast.
+    #[doc(alias = "copy_")]
     pub fn copy_from_tensor<E: Device>(&mut self, source: &Tensor<T, E>) -> Result<()> {
         call("copy_from_tensor", &[self, source]).run(|| {
             if self.shape() != source.shape() {
@@ -52,7 +60,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         self.core.backend().check_type(crate::DType::F64).is_ok()
     }
 
-    /// This tensor on the host.
+    /// Returns this tensor on the host.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -64,8 +72,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
         call("cpu", &[self]).run(|| self.to(&Cpu))
     }
 
-    /// This tensor on an NVIDIA GPU: the one it is on, else the one that `STRIDA_DEVICE` numbers,
-    /// else the one that had most free memory when this was first called.
+    /// Returns this tensor on an NVIDIA GPU.
+    ///
+    /// A tensor that is already on one stays there. Any other goes to the GPU whose number
+    /// `STRIDA_DEVICE` gives, or else to the GPU that had the most free memory at the first such
+    /// call.
     ///
     /// ```no_run
     /// # use strida::prelude::*;
@@ -73,6 +84,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.sum(..)?.item()?, 3.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unavailable`] if there is no usable NVIDIA GPU, or the `cuda` feature is off.
     pub fn cuda(&self) -> Result<CudaTensor<T>> {
         call("cuda", &[self]).run(|| {
             let device =

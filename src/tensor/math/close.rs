@@ -7,7 +7,8 @@ use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// How far apart [`Tensor::is_close_with`] lets elements be: `atol + rtol * |other|`.
+/// The tolerances of [`Tensor::is_close_with`]. Two finite elements are close if
+/// `|self - other| <= atol + rtol * |other|`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct CloseOptions {
@@ -23,7 +24,7 @@ impl Default for CloseOptions {
 }
 
 impl CloseOptions {
-    /// NumPy's defaults: `1e-5`, `1e-8`, and NaN close to nothing.
+    /// NumPy's defaults: `rtol` is `1e-5`, `atol` is `1e-8`, and NaN is not close to anything.
     pub fn new() -> Self {
         Self::default()
     }
@@ -45,13 +46,20 @@ impl CloseOptions {
 }
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    /// Which elements are close to `other`. An infinity is close only to itself.
+    /// Tests whether each element is close to `other`, with NumPy's default tolerances:
+    ///
+    /// ```text
+    /// |self - other| <= 1e-8 + 1e-5 * |other|
+    /// ```
+    ///
+    /// An infinity is close only to itself, and NaN is not close to anything.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![0.1 + 0.2, 0.4].is_close(0.3)?, tensor![true, false]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "isclose")]
     pub fn is_close(&self, other: impl Operand<T, D>) -> Result<Tensor<bool, D>> {
         self.is_close_with(other, CloseOptions::new())
     }
@@ -64,6 +72,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.05, 1.5].is_close_with(1.0, loose)?, tensor![true, false]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a tolerance is negative or NaN.
     pub fn is_close_with(
         &self,
         other: impl Operand<T, D>,
@@ -93,6 +105,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert!(x.sqrt().square().all_close(&x)?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "allclose")]
     pub fn all_close(&self, other: impl Operand<T, D>) -> Result<bool> {
         self.all_close_with(other, CloseOptions::new())
     }
@@ -105,6 +118,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert!(x.all_close_with(&x, CloseOptions::new().equal_nan(true))?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a tolerance is negative or NaN.
     pub fn all_close_with(&self, other: impl Operand<T, D>, options: CloseOptions) -> Result<bool> {
         call("all_close", &[self, &borrowed(&other)])
             .run(|| self.is_close_with(other, options)?.all(..)?.item())

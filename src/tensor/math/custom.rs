@@ -15,8 +15,8 @@ use crate::graph::{Core, Function};
 use crate::ir::Custom;
 use crate::tensor::Tensor;
 
-/// An element-wise operation of your own, from one to three operands of `T` to a `U`. It is
-/// deferred and fused exactly as the built-in ones are.
+/// A user-defined element-wise operation, which takes one to three operands of type `T` and returns
+/// a `U`. It is deferred and fused exactly as the built-in operations are.
 ///
 /// ```
 /// use strida::Elementwise;
@@ -28,6 +28,7 @@ use crate::tensor::Tensor;
 /// assert_eq!(fused.apply([&a, &a, &-&a])?.sum(..)?.item()?, 2.0);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("ufunc", "ElementwiseKernel"))]
 #[derive(Clone, Copy)]
 pub struct Elementwise<T: Element, const N: usize, U: Element = T> {
     custom: &'static Custom,
@@ -35,20 +36,26 @@ pub struct Elementwise<T: Element, const N: usize, U: Element = T> {
 }
 
 impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
-    /// GPUs compute `expression`, and the host calls `function`. Keeping them alike is up to you.
+    /// Defines an operation by two implementations: GPUs compute `expression`, and the host calls
+    /// `function`. Nothing checks that the two agree.
     ///
-    /// The expression is C in `x`, `y` and `z`, with the functions of CUDA or OpenCL. It is compiled
-    /// when a result is needed, and a mistake is then an error that holds the compiler's log. The
-    /// types `f32`, `u8` and so on exist there too. For `f16` and `bf16`, cast to `f32` and back.
+    /// `expression` is C code in the variables `x`, `y` and `z`, and may call the functions of CUDA
+    /// or OpenCL. It may also name the types `f32`, `u8` and so on. It is compiled when a result is
+    /// first needed, and a compile error is then returned with the compiler's log. Each distinct
+    /// expression stays in memory until the process ends.
     ///
-    /// The function may not capture anything: pass a value that varies as a scalar tensor. It runs on
-    /// several threads while the result is locked, so it must not use tensors. Each different
-    /// expression is kept until the process ends.
+    /// `function` may not capture anything, so pass a value that varies as a scalar tensor. It runs
+    /// on several threads while the result is locked, so it must not use tensors.
     ///
     /// # Safety
     ///
-    /// The text becomes a part of a kernel as it is. It must be one expression that touches no
-    /// memory and is defined for every input, so never take it from someone you do not trust.
+    /// `expression` is pasted into a kernel unchanged. It must be a single expression that accesses
+    /// no memory and is defined for every input. Never take it from an untrusted source.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `expression` contains a NUL byte, or if `T` or `U` is a 16-bit
+    /// float. For those types, define the operation for `f32` and cast.
     pub unsafe fn new<F>(expression: &str, function: F) -> Result<Self>
     where
         F: Fn([T; N]) -> U + Copy + Send + Sync + 'static,
@@ -63,7 +70,7 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
             if expression.contains('\0') {
                 return refuse("the expression holds a NUL");
             }
-            // Kernels are cached by the definition's address, so making one again must give the same.
+            // Kernels are cached by the definition's address, so an equal definition must reuse it.
             let mut defined = DEFINED.lock().unwrap_or_else(PoisonError::into_inner);
             let id = TypeId::of::<F>();
             let known = defined
@@ -82,7 +89,7 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
         })
     }
 
-    /// The operation on each element of the operands, which broadcast.
+    /// Applies the operation to each element of the operands, which broadcast together.
     pub fn apply<D: Device>(&self, operands: [&Tensor<T, D>; N]) -> Result<Tensor<U, D>> {
         let (function, arguments) = (Function::Custom(self.custom), operands.map(argument));
         call("apply", &[&arguments])

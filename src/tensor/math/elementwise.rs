@@ -1,4 +1,5 @@
-//! Element-wise methods: one for each public row of the table, and those composed from rows.
+//! Element-wise methods. A macro generates one method for each public row of the operation table in
+//! `ir/table.rs`. The other methods here are written by hand.
 
 use super::operand::{Operand, argument, borrowed};
 use crate::base::call::call;
@@ -9,7 +10,8 @@ use crate::graph::{Argument, Core, Function};
 use crate::ir::{Op, elementwise_table};
 use crate::tensor::Tensor;
 
-/// A row's doctest: a call, and its elements exactly (`==`) or the value that they are close to (`~`).
+/// Builds the doctest of a table row. `call == elements` asserts exact elements, and `call ~ value`
+/// asserts that the result is close to the value.
 macro_rules! example {
     ($call:literal == $elements:literal) => { example!(@ "assert_eq!(", $call, ", tensor!", $elements, ");") };
     ($call:literal ~ $value:literal) => { example!(@ "assert!(", $call, ".all_close(", $value, ")?);") };
@@ -87,13 +89,16 @@ impl<T: Element, D: Device> Tensor<T, D> {
             .expect(ONE_TENSOR)
     }
 
-    /// Converts each element as Rust's `as` does: floats saturate, NaN becomes 0, and integers
-    /// wrap. Anything but zero becomes `true`.
+    /// Converts each element to `U` as Rust's `as` does.
+    ///
+    /// From a float to an integer, values saturate and NaN becomes 0. Between integers, values
+    /// wrap. In a cast to `bool`, anything but zero becomes `true`.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![-1.5, 2.9, 300.0].cast::<u8>(), tensor![0, 2, 255]);
     /// ```
+    #[doc(alias("astype", "type_as", "to_dtype"))]
     #[must_use]
     pub fn cast<U: Element>(&self) -> Tensor<U, D> {
         if U::DTYPE == T::DTYPE {
@@ -104,7 +109,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
 }
 
 impl<D: Device> Tensor<bool, D> {
-    /// `if_true` where this mask is true and `if_false` elsewhere, as NumPy's `where`.
+    /// Takes `if_true` where this mask is true and `if_false` elsewhere, as NumPy's `where` does.
+    /// All three operands broadcast together.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -112,6 +118,7 @@ impl<D: Device> Tensor<bool, D> {
     /// assert_eq!(x.less(0.0)?.select(9.0, &x)?, tensor![9.0, 2.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "where")]
     pub fn select<T: Element>(
         &self,
         if_true: impl Operand<T, D>,
@@ -126,13 +133,15 @@ impl<D: Device> Tensor<bool, D> {
 }
 
 impl<T: Real, D: Device> Tensor<T, D> {
-    /// Limits each element to `low..=high`. NaN in any operand gives NaN, and `high` wins over `low`.
+    /// Limits each element to `low..=high`, as `minimum(maximum(x, low), high)`. NaN in any operand
+    /// gives NaN. If `low` is above `high`, the result is `high`.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![-5, 1, 5].clip(0, 3)?, tensor![0, 1, 3]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "clamp")]
     pub fn clip(&self, low: impl Operand<T, D>, high: impl Operand<T, D>) -> Result<Self> {
         call("clip", &[self, &borrowed(&low), &borrowed(&high)])
             .run(|| self.maximum(low).and_then(|raised| raised.minimum(high)))
@@ -149,7 +158,8 @@ pub struct NanToNumOptions {
 }
 
 impl NanToNumOptions {
-    /// NumPy's defaults: 0, and the largest and lowest finite values.
+    /// NumPy's defaults: NaN becomes 0, and the infinities become the largest and lowest finite
+    /// values.
     pub fn new() -> Self {
         Self::default()
     }
@@ -236,7 +246,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
         replaced().expect(ONE_TENSOR)
     }
 
-    /// With `value` for NaN, to be consumed right away.
+    /// Replaces NaN with `value`. The result is always pending, so that the reduction that follows
+    /// can fuse it.
     pub(crate) fn without_nan(&self, value: T) -> Self {
         let is_nan = Core::defer(Function::Table(Op::IsNan), DType::Bool, [argument(self)])
             .expect(ONE_TENSOR);

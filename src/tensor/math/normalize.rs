@@ -1,4 +1,7 @@
-//! Rescaling along an axis. Along the densest axis each is one pass, with its pending input inlined.
+//! Softmax and layer normalisation.
+//!
+//! A row that is short enough for the back end takes one kernel, which also computes any pending
+//! input. Longer rows take several passes. The result is always stored.
 
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -13,8 +16,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         Ok(self.wrap(self.core.normalize(kind, self.axis(axis)?)?))
     }
 
-    /// `exp(x)`, scaled to sum to 1 along `axis`. Negative infinity masks an element; a row that
-    /// is all masked gives NaN.
+    /// The softmax along `axis`:
+    ///
+    /// ```text
+    /// exp(x - max(x)) / sum(exp(x - max(x)))
+    /// ```
+    ///
+    /// An element of negative infinity gets probability 0, which masks it out. If a whole row is
+    /// masked, its results are NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -26,7 +35,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
         call("softmax", &[self]).run(|| self.normalized(Normalization::Softmax, axis))
     }
 
-    /// The logarithm of [`softmax`](Self::softmax), without underflow on the way.
+    /// The logarithm of [`softmax`](Self::softmax), computed so that small probabilities do not
+    /// underflow:
+    ///
+    /// ```text
+    /// x - max(x) - log(sum(exp(x - max(x))))
+    /// ```
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -37,14 +51,24 @@ impl<T: Float, D: Device> Tensor<T, D> {
         call("log_softmax", &[self]).run(|| self.normalized(Normalization::LogSoftmax, axis))
     }
 
-    /// `(x - mean) / sqrt(variance + eps)` along `axis`. The result is stored, so a scale and a
-    /// shift after it take one more pass.
+    /// Normalises each row along `axis` to mean 0 and variance 1:
+    ///
+    /// ```text
+    /// (x - mean(x)) / sqrt(var(x) + eps)
+    /// ```
+    ///
+    /// The variance has `ddof = 0`. The result is stored, so a scale and a shift applied afterwards
+    /// do not fuse into this call. Together they take one more pass.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1.0, 5.0]].layer_norm(-1, 0.0)?, tensor![[-1.0, 1.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `eps` is negative or not finite.
     pub fn layer_norm(&self, axis: impl Position, eps: f64) -> Result<Self> {
         call("layer_norm", &[self]).run(|| {
             if !(0.0..f64::INFINITY).contains(&eps) {

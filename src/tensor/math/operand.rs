@@ -1,4 +1,4 @@
-//! What may stand on the other side of an element-wise operation.
+//! The operands of element-wise operations: tensors and scalars.
 
 use crate::base::dtype::{Element, Scalar};
 use crate::device::Device;

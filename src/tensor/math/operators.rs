@@ -43,7 +43,7 @@ fn combine<T: Element, D: Device>(
 
 fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
     call(op.name(), &[target, &operand]).run(|| {
-        // Checked here, or the error would speak of the broadcast result.
+        // Check the operand first, or a shape error would name the broadcast result instead.
         if let Some(operand) = operand.tensor() {
             operand.layout.broadcast_to(target.shape())?;
         }
@@ -154,7 +154,7 @@ impl<T: Bitwise, D: Device> ops::Not for Tensor<T, D> {
     }
 }
 
-/// The operators, with an error in place of a panic.
+/// Versions of the arithmetic operators that return an error instead of panicking.
 impl<T: Number, D: Device> Tensor<T, D> {
     /// `self + other`.
     ///
@@ -163,6 +163,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// let error = tensor![1, 2].try_add(tensor![1, 2, 3]).unwrap_err();
     /// assert_eq!(error.to_string(), "add: shapes [2] and [3] do not fit: they do not broadcast");
     /// ```
+    #[doc(alias = "add")]
     pub fn try_add(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Add, other)
     }
@@ -174,6 +175,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![5, 7].try_sub(2)?, tensor![3, 5]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("sub", "subtract"))]
     pub fn try_sub(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Sub, other)
     }
@@ -184,6 +186,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// # use strida::prelude::*;
     /// assert!(tensor![1, 2].try_mul(tensor![1, 2, 3]).is_err());
     /// ```
+    #[doc(alias("mul", "multiply"))]
     pub fn try_mul(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Mul, other)
     }
@@ -195,6 +198,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![-7, 7].try_div(tensor![2, 0])?, tensor![-3, 0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("div", "divide"))]
     pub fn try_div(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Div, other)
     }
@@ -206,6 +210,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![-7, 7].try_rem(2)?, tensor![-1, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("rem", "fmod"))]
     pub fn try_rem(&self, other: impl Operand<T, D>) -> Result<Self> {
         self.binary(Op::Rem, other)
     }

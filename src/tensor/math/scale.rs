@@ -1,4 +1,8 @@
-//! Bringing floats near 1 by powers of two, which rounds nothing, so that work on them stays in range.
+//! Scaling floats by powers of two, to keep intermediate results from overflowing or underflowing.
+//!
+//! A "unit" is a power of two near the largest magnitude of some elements. Dividing by it brings
+//! those elements near 1, and is exact unless the quotient is subnormal. Callers compute on the
+//! scaled values, and then multiply the units back in.
 
 use crate::base::dtype::Float;
 use crate::base::error::Result;
@@ -9,20 +13,22 @@ use crate::tensor::Tensor;
 use crate::tensor::stats::reduce::Along;
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    /// The largest normal power of two up to each magnitude, or 1 for zero and NaN.
+    /// Rounds each magnitude down to a normal power of two. Zero and NaN give 1.
     pub(crate) fn power_of_two(&self) -> Self {
         self.unary(Op::PowerOfTwo)
     }
 
-    /// The power of two that brings each slice's largest magnitude near 1. The axes are kept.
+    /// The power of two to divide each slice by, so that its largest magnitude is near 1. The
+    /// reduced axes are kept with length 1.
     pub(crate) fn unit(&self, axes: impl Axes) -> Result<Self> {
         let along = Along::new(&axes, self.shape())?;
         self.vector_norm(f64::INFINITY, Keep(&along.axes[..]))?.power_of_two().eval()
     }
 
-    /// This times two powers of two, in an order that leaves the range only if the result does.
+    /// Multiplies by two powers of two, in an order that overflows or underflows only if the final
+    /// result does.
     pub(crate) fn times_units(&self, first: &Self, second: &Self) -> Result<Self> {
-        let pull_together = first.less(T::one())?.equal(second.less(T::one())?)?;
-        pull_together.select(self.try_mul(first)? * second, self.try_mul(first * second)?)
+        let same_direction = first.less(T::one())?.equal(second.less(T::one())?)?;
+        same_direction.select(self.try_mul(first)? * second, self.try_mul(first * second)?)
     }
 }

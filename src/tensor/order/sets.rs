@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::shape::join::concat;
 
-/// What [`Tensor::mode`] finds.
+/// The result of [`Tensor::mode`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Mode<T: Element, D: Device> {
@@ -18,16 +18,16 @@ pub struct Mode<T: Element, D: Device> {
     pub counts: Tensor<i64, D>,
 }
 
-/// All NaNs count as one value, and so do the two zeros.
+/// In these methods all NaNs count as one value, and `-0.0` equals `0.0`.
 impl<T: Real, D: Device> Tensor<T, D> {
-    /// Which elements of a sorted, non-empty axis differ from the one before.
+    /// Marks the first element of each run of equal values along a sorted, non-empty axis.
     fn run_starts(&self, axis: usize) -> Result<Tensor<bool, D>> {
         let [earlier, later] = self.neighbours(axis);
         let first = self.narrowed(axis, 0..1).is_nan().ones_like();
         concat([first, earlier.not_equal(&later)? & !earlier.is_nan()], axis)
     }
 
-    /// The distinct elements, and where each starts among all elements sorted.
+    /// The distinct elements, and the position at which each first occurs in the sorted tensor.
     fn runs(&self) -> Result<(Self, Tensor<i64, D>)> {
         let sorted = self.flatten()?.sort(0)?;
         let starts = if self.is_empty() {
@@ -38,13 +38,15 @@ impl<T: Real, D: Device> Tensor<T, D> {
         Ok((sorted.take(&starts, 0)?, starts))
     }
 
-    /// The distinct elements, in rising order. On a GPU this waits for their number.
+    /// The distinct elements, in ascending order. On a GPU, this call waits for the device to count
+    /// them.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[7, 3], [7, 5]].unique()?, tensor![3, 5, 7]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "unique_values")]
     pub fn unique(&self) -> Result<Self> {
         call("unique", &[self]).run(|| Ok(self.runs()?.0))
     }
@@ -56,6 +58,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![7, 3, 7].unique_counts()?, (tensor![3, 7], tensor![1, 2]));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("return_counts", "value_counts"))]
     pub fn unique_counts(&self) -> Result<(Self, Tensor<i64, D>)> {
         call("unique_counts", &[self]).run(|| {
             let (values, starts) = self.runs()?;
@@ -63,7 +66,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The [`unique`](Self::unique) elements, and where among them each of this tensor's is.
+    /// The [`unique`](Self::unique) elements, and for each element of this tensor, its index among
+    /// them.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -72,6 +76,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!(values.take(&inverse, 0)?, tensor![7, 3, 7]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "return_inverse")]
     pub fn unique_inverse(&self) -> Result<(Self, Tensor<i64, D>)> {
         call("unique_inverse", &[self]).run(|| {
             let values = self.runs()?.0;
@@ -80,7 +85,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The most frequent element along `axis`, and the smallest of several, as SciPy's `mode`.
+    /// The most frequent element along `axis`, with its count. A tie goes to the smallest element,
+    /// as in SciPy's `mode`.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -88,6 +94,10 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!((mode.values, mode.counts), (tensor![4, 1], tensor![2, 1]));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `axis` is empty.
     pub fn mode(&self, axis: impl Position) -> Result<Mode<T, D>> {
         call("mode", &[self]).run(|| {
             let axis = self.axis(axis)?;
@@ -111,13 +121,14 @@ impl<T: Real, D: Device> Tensor<T, D> {
 }
 
 impl<T: Real, D: Device> Tensor<T, D> {
-    /// Which elements equal one of `candidates`. NaN equals nothing.
+    /// Tests whether each element equals one of `candidates`. NaN equals nothing.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2, 3].isin(&tensor![3, 1])?, tensor![true, false, true]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "in1d")]
     pub fn isin(&self, candidates: &Self) -> Result<Tensor<bool, D>> {
         call("isin", &[self, candidates]).run(|| {
             self.check_same_device(candidates)?;
@@ -125,7 +136,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
                 return Ok(self.is_nan().zeros_like());
             };
             let sorted = candidates.flatten()?.sort(0)?;
-            // Searching all but the last keeps every answer a valid index.
+            // Leave the last candidate out of the search, so that every result is a valid index.
             self.equal(
                 sorted.take(
                     &sorted.narrowed(0, 0..last).searchsorted(self)?.known_below(last + 1),

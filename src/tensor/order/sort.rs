@@ -16,12 +16,13 @@ pub struct SortOptions {
 }
 
 impl SortOptions {
-    /// Ascending.
+    /// The default options, which sort in ascending order.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether the largest comes first. Equal elements still keep their order, and NaN still goes last.
+    /// Whether the largest element comes first. Equal elements still keep their order, and NaN
+    /// still goes last.
     pub fn descending(self, is_descending: bool) -> Self {
         Self { is_descending }
     }
@@ -31,7 +32,7 @@ impl SortOptions {
     }
 }
 
-/// What [`Tensor::top_k`] and [`Tensor::bottom_k`] find.
+/// The result of [`Tensor::top_k`] and [`Tensor::bottom_k`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TopK<T: Element, D: Device> {
@@ -41,19 +42,19 @@ pub struct TopK<T: Element, D: Device> {
     pub indices: Tensor<i64, D>,
 }
 
-/// Where [`Tensor::searchsorted_with`] puts a value that is already there.
+/// Where [`Tensor::searchsorted_with`] places a value that equals some of the sorted elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Side {
-    /// Before its equals.
+    /// Before the equal elements.
     #[default]
     Left,
-    /// After its equals.
+    /// After the equal elements.
     Right,
 }
 
-/// Sorts are stable. NaN of either sign goes last, and the two zeros tie.
+/// Sorts are stable. NaN of either sign goes last, and `-0.0` equals `0.0`.
 impl<T: Real, D: Device> Tensor<T, D> {
-    /// The elements in rising order along `axis`.
+    /// Sorts the elements along `axis` in ascending order.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -68,7 +69,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
     ///
     /// ```
     /// # use strida::prelude::*;
-    /// assert_eq!(tensor![1, 3, 2].sort_with(0, SortOptions::new().descending(true))?, tensor![3, 2, 1]);
+    /// let options = SortOptions::new().descending(true);
+    /// assert_eq!(tensor![1, 3, 2].sort_with(0, options)?, tensor![3, 2, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn sort_with(&self, axis: impl Position, options: SortOptions) -> Result<Self> {
@@ -80,7 +82,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The positions along `axis` from which a [`sort`](Self::sort) takes its elements.
+    /// The indices that would [`sort`](Self::sort) the tensor along `axis`.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -95,7 +97,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
     ///
     /// ```
     /// # use strida::prelude::*;
-    /// assert_eq!(tensor![20, 30, 10].argsort_with(0, SortOptions::new().descending(true))?, tensor![1, 0, 2]);
+    /// let options = SortOptions::new().descending(true);
+    /// assert_eq!(tensor![20, 30, 10].argsort_with(0, options)?, tensor![1, 0, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn argsort_with(
@@ -111,7 +114,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The `k` largest elements along `axis`. Ties go to the earlier one, and NaN is the largest, as for `argmax`.
+    /// The `k` largest elements along `axis`, with their indices. Of equal elements, the earlier
+    /// comes first. NaN counts as the largest value, as in [`argmax`](Self::argmax).
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -119,17 +123,28 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!((best.values, best.indices), (tensor![9, 7], tensor![1, 3]));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `axis` has fewer than `k` elements.
+    #[doc(alias("topk", "argpartition", "partition"))]
     pub fn top_k(&self, k: usize, axis: impl Position) -> Result<TopK<T, D>> {
         call("top_k", &[self]).run(|| self.first_sorted(k, axis, Direction::LargestFirst))
     }
 
-    /// The `k` smallest elements along `axis`: the start of a [`sort`](Self::sort).
+    /// The `k` smallest elements along `axis`, with their indices. They are the first `k` elements
+    /// that [`sort`](Self::sort) would return.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 9, 4, 7].bottom_k(2, 0)?.values, tensor![1, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `axis` has fewer than `k` elements.
+    #[doc(alias("argpartition", "partition"))]
     pub fn bottom_k(&self, k: usize, axis: impl Position) -> Result<TopK<T, D>> {
         call("bottom_k", &[self]).run(|| self.first_sorted(k, axis, Direction::Ascending))
     }
@@ -151,15 +166,24 @@ impl<T: Real, D: Device> Tensor<T, D> {
         Ok(TopK { values: self.wrap(values), indices: self.wrap(indices) })
     }
 
-    /// For each of `values`, how many elements of this sorted vector are below it.
+    /// Finds the index at which each of `values` would be inserted into this sorted vector. That
+    /// index is the number of elements below the value.
     ///
-    /// With more axes, each row is searched for the matching row of `values`, as in PyTorch.
+    /// If this tensor has more axes, each row is searched for the matching row of `values`, as in
+    /// PyTorch. The rows are not checked to be sorted.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![10, 20, 30].searchsorted(&tensor![5, 20, 25])?, tensor![0, 1, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if this tensor has several axes, and `values` differs from it in
+    ///   rank or on any axis but the last.
+    /// - [`Error::AxisOutOfRange`] if this tensor has rank 0.
+    #[doc(alias("bucketize", "digitize"))]
     pub fn searchsorted(&self, values: &Self) -> Result<Tensor<i64, D>> {
         self.searchsorted_with(values, Side::Left)
     }
@@ -171,6 +195,10 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![10, 20, 30].searchsorted_with(&tensor![20], Side::Right)?, tensor![2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same as for [`searchsorted`](Self::searchsorted).
     pub fn searchsorted_with(&self, values: &Self, side: Side) -> Result<Tensor<i64, D>> {
         call("searchsorted", &[self, values]).run(|| {
             self.check_same_device(values)?;

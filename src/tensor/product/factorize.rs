@@ -1,4 +1,7 @@
-//! The one primitive that the `linalg` module is built on.
+//! The matrix factorisation primitive that the `linalg` module is built on.
+//!
+//! A back end's solver may limit the size of a matrix. Larger QR and SVD problems are reduced here
+//! to smaller ones.
 
 use crate::backend::Method;
 use crate::base::dtype::Float;
@@ -7,7 +10,8 @@ use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::shape::join::concat;
 
-/// What a [`Method`] leaves. All have the input's leading axes, and all but the status two more.
+/// The outputs of a [`Method`]. Every tensor starts with the input's batch axes, and all but
+/// `status` have two matrix axes after those.
 pub(crate) struct Factors<T: Float, D: Device> {
     pub matrices: Tensor<T, D>,
     pub floats: Vec<Tensor<T, D>>,
@@ -52,21 +56,22 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Whether a GPU's library does the factorisations, and not the host.
+    /// Whether factorisations run in a GPU vendor's library rather than on the host.
     pub(crate) fn is_factorized_by_vendor(&self) -> bool {
         let backend = self.core.backend();
         !backend.is_host() && backend.capabilities().solver.is_some()
     }
 
-    /// `Q`, and the square `R` of matrices that are not wide.
+    /// The factors `Q` and `R` of matrices with at least as many rows as columns, so `R` is square.
     fn q_and_r(&self) -> Result<(Self, Self)> {
         let Factors { matrices, mut floats, .. } = self.factorize(Method::Qr, None)?;
         let top = matrices.narrowed(self.rank() - 2, 0..self.shape()[self.rank() - 1]);
         Ok((floats.remove(0), top.triu(0)?.contiguous()?))
     }
 
-    /// For matrices too tall for one call: each block of rows is factorised, and then their stacked `R`s.
-    /// The result's `matrices` are only as tall as that stack.
+    /// QR of matrices that are too tall for one solver call. Each block of rows is factorised, and
+    /// then the stack of their `R` factors is. The result's `matrices` have only as many rows as
+    /// that stack.
     fn qr_in_blocks(&self, height: usize) -> Result<Factors<T, D>> {
         let (axis, [rows, columns]) = (self.rank() - 2, self.matrix_shape()?);
         let count = rows.div_ceil(height);
@@ -82,7 +87,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
         Ok(factors)
     }
 
-    /// For matrices too wide for one call: the first columns decide `Q`.
+    /// QR of matrices that are too wide for one solver call. The leading square block determines
+    /// `Q`, and the rest of `R` is `Qᵀ` times the remaining columns.
     fn qr_by_first_columns(&self) -> Result<Factors<T, D>> {
         let (axis, [rows, columns]) = (self.rank() - 1, self.matrix_shape()?);
         let mut factors = self.narrowed(axis, 0..rows).factorize(Method::Qr, None)?;
@@ -92,7 +98,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
         Ok(factors)
     }
 
-    /// For matrices too tall for one call: `R` has the same singular values and right vectors.
+    /// SVD of matrices that are too tall for one solver call. It factorises `R` from a QR instead,
+    /// which has the same singular values and right singular vectors.
     fn svd_after_qr(&self, method: Method) -> Result<Factors<T, D>> {
         let (q, r) = self.cast::<f64>().q_and_r()?;
         let Factors { matrices, mut floats, integers, status } = r.factorize(method, None)?;

@@ -11,8 +11,8 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// The matrix product, by NumPy's rules: leading axes broadcast, and a vector counts as a row
     /// on the left and as a column on the right.
     ///
-    /// Integers wrap. 16-bit floats are summed in `f32`, and `f32` uses TF32 only if this tensor's
-    /// handle [allows it](crate::Config::tf32).
+    /// Integers wrap, and 16-bit floats are summed in `f32`. An `f32` product uses TF32 only if
+    /// this tensor's device handle [allows it](crate::Config::tf32).
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -21,6 +21,12 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(a.matmul(&tensor![1, -1])?, tensor![-1, -1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if an operand has rank 0, the inner extents differ, or the leading
+    /// axes do not broadcast.
+    #[doc(alias("mm", "bmm", "mv"))]
     pub fn matmul(&self, other: &Self) -> Result<Self> {
         call("matmul", &[self, other]).run(|| {
             Ok(self.wrap(Core::matmul(&self.core, &other.core, precision_of(&self.device))?))
@@ -34,6 +40,12 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1, 2].dot(&tensor![3, 4])?.item()?, 11);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if an operand is not a vector or a matrix, or the inner extents
+    /// differ.
+    #[doc(alias = "vdot")]
     pub fn dot(&self, other: &Self) -> Result<Self> {
         call("dot", &[self, other]).run(|| {
             if self.rank() > 2 || other.rank() > 2 {
@@ -53,6 +65,12 @@ impl<T: Number, D: Device> Tensor<T, D> {
 /// assert_eq!(c, tensor![[122.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::ShapeMismatch`] unless the shapes of `a`, `b` and `c` are `[m, k]`, `[k, n]` and
+/// `[m, n]`.
+#[doc(alias("addmm", "general_mat_mul"))]
 pub fn gemm<T: Number, D: Device>(
     alpha: T,
     a: &Tensor<T, D>,
@@ -74,7 +92,8 @@ pub fn gemm<T: Number, D: Device>(
     })
 }
 
-/// `y = alpha * a * x + beta * y` for a matrix and vectors. If `beta` is zero, the values in `y` are not read.
+/// `y = alpha * a * x + beta * y` for a matrix `a` and vectors `x` and `y`. If `beta` is zero, the
+/// values in `y` are not read.
 ///
 /// ```
 /// # use strida::prelude::*;
@@ -83,6 +102,11 @@ pub fn gemm<T: Number, D: Device>(
 /// assert_eq!(y, tensor![0.0, 2.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::ShapeMismatch`] unless the shapes of `a`, `x` and `y` are `[m, n]`, `[n]` and `[m]`.
+#[doc(alias("addmv", "general_mat_vec_mul"))]
 pub fn gemv<T: Number, D: Device>(
     alpha: T,
     a: &Tensor<T, D>,

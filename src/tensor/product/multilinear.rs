@@ -10,13 +10,15 @@ use crate::tensor::shape::join::stack;
 use crate::tensor::shape::repeat::with_leading_ones;
 
 impl<T: Number, D: Device> Tensor<T, D> {
-    /// Each element times each of `other`, as a matrix. Both are flattened, and the result is pending.
+    /// The outer product, `result[i, j] = self[i] * other[j]`. Both operands are flattened first,
+    /// and the result is pending.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2].outer(&tensor![1, 10])?, tensor![[1, 10], [2, 20]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "ger")]
     pub fn outer(&self, other: &Self) -> Result<Self> {
         call("outer", &[self, other])
             .run(|| self.flatten()?.unsqueeze(1)?.try_mul(other.flatten()?))
@@ -29,6 +31,11 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1, 0, 0].cross(&tensor![0, 1, 0])?, tensor![0, 0, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if a last axis does not have length 3, or the other axes do not
+    /// broadcast.
     pub fn cross(&self, other: &Self) -> Result<Self> {
         call("cross", &[self, other]).run(|| {
             if self.shape().last() != Some(&3) || other.shape().last() != Some(&3) {
@@ -48,7 +55,8 @@ impl<T: Number, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The Kronecker product: a copy of `other` for each element, scaled by it.
+    /// The Kronecker product: a block tensor in which each block is `other` times one element of
+    /// this tensor.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -79,6 +87,10 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1_i32, 2], [3, 4]].trace()?.item()?, 5);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor has fewer than two axes.
     pub fn trace(&self) -> Result<Tensor<T::Sum, D>> {
         call("trace", &[self]).run(|| {
             self.matrix_shape()?;
@@ -86,8 +98,8 @@ impl<T: Number, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Sums products over `axes`, paired with `other_axes` of `other`, as one matrix product. The
-    /// result has this tensor's other axes and then those of `other`.
+    /// Contracts `axes` of this tensor with `other_axes` of `other`, as one matrix product. The
+    /// result has the remaining axes of this tensor, followed by those of `other`.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -95,6 +107,11 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// assert_eq!(a.tensordot(&b, [1, 2], [2, 0])?, Tensor::full([2, 5], 12.0)?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if the two lists differ in length, or two paired axes differ in
+    /// extent.
     pub fn tensordot(
         &self,
         other: &Self,
@@ -115,8 +132,9 @@ impl<T: Number, D: Device> Tensor<T, D> {
         axes.iter().map(|&axis| self.shape()[axis]).collect()
     }
 
-    /// Sums products over the `summed` axes of each operand, for each position on their `shared` ones.
-    /// The result has the shared axes, then the rest of this tensor's, then the rest of the other's.
+    /// A batched contraction: `summed` lists the contracted axes of each operand, and `shared`
+    /// lists the batch axes. The result has the batch axes, then the remaining axes of this tensor,
+    /// then those of `other`.
     pub(super) fn contract(
         &self,
         other: &Self,
@@ -138,7 +156,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
         let right = right.swap_axes(1, 2)?;
         let product = match (left.shape(), right.shape()[2]) {
             ([_, _, 1], _) => left.try_mul(right)?,
-            // A library would give each of these dot products a whole tile.
+            // A batched matrix product would spend a whole tile on each of these dot products.
             (&[batch, 1, depth], 1) if batch > 1 && depth > 0 => {
                 self.wrap(left.core.dot_products(&right.core)?)
             }

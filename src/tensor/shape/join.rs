@@ -22,7 +22,7 @@ pub(crate) fn check_list<T: Element, D: Device>(tensors: &[Tensor<T, D>]) -> Res
     tensors.iter().try_for_each(|tensor| first.check_same_device(tensor))
 }
 
-/// Joins tensors along an axis that they have. Their other extents must be equal.
+/// Joins tensors along an existing axis.
 ///
 /// ```
 /// # use strida::prelude::*;
@@ -31,6 +31,12 @@ pub(crate) fn check_list<T: Element, D: Device>(tensors: &[Tensor<T, D>]) -> Res
 /// assert_eq!(concat([&a, &b], -1)?, tensor![[1, 2, 3, 4]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::InvalidArgument`] if there are no tensors.
+/// - [`Error::ShapeMismatch`] if the tensors differ in rank, or on any axis other than `axis`.
+#[doc(alias("concatenate", "cat", "hstack", "vstack", "append"))]
 pub fn concat<T: Element, D: Device>(
     tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     axis: impl Position,
@@ -51,7 +57,7 @@ pub fn concat<T: Element, D: Device>(
             }
             shape[axis] = shape[axis].saturating_add(tensor.shape()[axis]);
         }
-        // SAFETY: the parts cover it.
+        // SAFETY: the loop below writes every element before the tensor is read.
         let mut joined = unsafe { Core::unwritten(first.core.backend(), T::DTYPE, &shape)? };
         let mut start = 0;
         for tensor in &tensors {
@@ -70,6 +76,11 @@ pub fn concat<T: Element, D: Device>(
 /// assert_eq!(stack([tensor![1, 2], tensor![3, 4]], 1)?, tensor![[1, 3], [2, 4]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::InvalidArgument`] if there are no tensors.
+/// - [`Error::ShapeMismatch`] if their shapes differ.
 pub fn stack<T: Element, D: Device>(
     tensors: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     axis: impl Position,
@@ -87,8 +98,8 @@ pub fn stack<T: Element, D: Device>(
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// Views of the pieces along `axis`, as NumPy's `split`: one number asks for that many equal
-    /// pieces, and a list says where to cut.
+    /// Splits the tensor into views along `axis`, as NumPy's `split` does. A single number gives
+    /// that many equal pieces, and a list gives the positions to cut at.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -97,6 +108,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.split([1, -1], 0)?, [tensor![1], tensor![2, 3], tensor![4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a number of pieces is not positive, or does not divide the
+    /// extent of `axis`.
+    #[doc(alias("tensor_split", "split_at", "hsplit", "vsplit"))]
     pub fn split(&self, pieces_or_cuts: impl Indices, axis: impl Position) -> Result<Vec<Self>> {
         call("split", &[self]).run(|| {
             let (axis, numbers) = (self.axis(axis)?, pieces_or_cuts.positions());
@@ -124,13 +141,19 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Views of at most `count` pieces along `axis`, as PyTorch's `chunk`: only the last may be shorter.
+    /// Splits the tensor into at most `count` views along `axis`, as PyTorch's `chunk` does. All
+    /// pieces have the same length, except that the last may be shorter.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2, 3].chunk(2, 0)?, [tensor![1, 2], tensor![3]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `count` is 0.
+    #[doc(alias = "axis_chunks_iter")]
     pub fn chunk(&self, count: usize, axis: impl Position) -> Result<Vec<Self>> {
         call("chunk", &[self]).run(|| {
             let axis = self.axis(axis)?;
@@ -152,6 +175,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].unstack(1)?, [tensor![1, 3], tensor![2, 4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "unbind")]
     pub fn unstack(&self, axis: impl Position) -> Result<Vec<Self>> {
         call("unstack", &[self]).run(|| {
             let views = self.axis_iter(axis)?;
@@ -159,7 +183,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// An empty or broadcast tensor can have more pieces than the memory has room for.
+    /// Checks that a vector of `count` views can be allocated. An empty or broadcast tensor can
+    /// have a huge axis without using any memory itself.
     fn check_pieces(&self, count: usize) -> Result<()> {
         let out_of_memory =
             |_| Error::out_of_memory("cpu", count as u128 * size_of::<Self>() as u128);
@@ -174,6 +199,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.axis_iter(0)?.last(), Some(tensor![3, 4]));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "outer_iter")]
     pub fn axis_iter<P: Position>(
         &self,
         axis: P,

@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
 
-/// What [`Tensor::pad_with`] puts around `1 2 3`.
+/// How [`Tensor::pad_with`] fills the border. Each variant shows `1 2 3` padded by 2 on both sides.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum PadMode<T> {
@@ -23,24 +23,35 @@ pub enum PadMode<T> {
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// Surrounds the tensor with zeros. `widths` says how many go before and after, for each axis or once for all.
+    /// Pads the tensor with zeros. `widths` holds one `(before, after)` pair for each axis, or a
+    /// single pair for all axes.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[7]].pad([(0, 1), (2, 0)])?, tensor![[0, 0, 7], [0, 0, 0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `widths` has neither one pair nor one for each axis.
     pub fn pad(&self, widths: impl AsRef<[(usize, usize)]>) -> Result<Self> {
         self.pad_with(widths, PadMode::Constant(T::default()))
     }
 
-    /// [`pad`](Self::pad) with other values. The widths may exceed the tensor's own.
+    /// [`pad`](Self::pad) with a choice of border values. A width may exceed the extent of its
+    /// axis.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2, 3].pad_with([(2, 1)], PadMode::Reflect)?, tensor![3, 2, 1, 2, 3, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `widths` has neither one pair nor one for each axis, or if a
+    /// mode other than [`PadMode::Constant`] would extend an empty axis.
     pub fn pad_with(&self, widths: impl AsRef<[(usize, usize)]>, mode: PadMode<T>) -> Result<Self> {
         call("pad", &[self]).run(|| {
             let (widths, extents) = (widths.as_ref(), self.shape());
@@ -68,7 +79,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 (axis..self.rank())
                     .fold(all.clone(), |part, axis| part.narrowed(axis, original(axis)))
             };
-            // SAFETY: the centre and the borders cover it, and each border reads only what came before.
+            // SAFETY: the centre and the borders together cover every element, and each border
+            // reads only elements that have already been written.
             let mut padded = unsafe { Core::unwritten(self.core.backend(), T::DTYPE, &shape)? };
             padded.write(&|all| Ok(inside(all, 0)), (&self.core).into())?;
             for (axis, &extent) in extents.iter().enumerate() {
@@ -98,7 +110,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 }
 
-/// The position within `extent` whose element stands in for each one outside.
+/// Maps each position outside `0..extent` to the position inside that it is copied from.
 fn sources<T, D: Device>(
     outside: &Tensor<i64, D>,
     extent: i64,

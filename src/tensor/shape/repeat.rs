@@ -12,8 +12,8 @@ use crate::tensor::Tensor;
 use crate::tensor::order::sort::Side;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// The whole tensor `times[i]` times along each axis. The shorter of the shape and `times`
-    /// gets leading ones.
+    /// Repeats the whole tensor `times[i]` times along axis `i`. If the shape and `times` differ in
+    /// length, the shorter is extended with leading ones.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -32,18 +32,20 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Each two neighbouring axes as one.
+    /// Merges axes 0 and 1 into one axis, axes 2 and 3 into the next, and so on.
     pub(crate) fn merge_pairs(&self) -> Result<Self> {
         self.reshape(self.shape().chunks(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
     }
 
-    /// Each position along `axis` `times` times in a row.
+    /// Repeats each slice along `axis` `times` times in a row, as NumPy's `repeat` does. For
+    /// PyTorch's `repeat`, see [`tile`](Self::tile).
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2].repeat(2, 0)?, tensor![1, 1, 2, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "repeat_interleave")]
     pub fn repeat(&self, times: usize, axis: impl Position) -> Result<Self> {
         call("repeat", &[self]).run(|| {
             let (axis, mut shape) = (self.axis(axis)?, self.shape().to_vec());
@@ -54,13 +56,20 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Each position along `axis` as often as its count says. On a GPU this waits for the total.
+    /// Repeats slice `i` along `axis` `counts[i]` times. On a GPU, this call waits for the device
+    /// to add up the counts.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![7, 8, 9].repeat_each(&tensor![2, 0, 1], 0)?, tensor![7, 7, 9]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if `counts` is not a vector with one count for each slice.
+    /// - [`Error::InvalidArgument`] if a count is negative, or the total overflows.
+    #[doc(alias = "repeat_interleave")]
     pub fn repeat_each(&self, counts: &Tensor<i64, D>, axis: impl Position) -> Result<Self> {
         call("repeat_each", &[self, counts]).run(|| {
             let axis = self.axis(axis)?;
@@ -87,7 +96,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Moves the elements along each of `axes` by its shift, and those that fall off the end to the start.
+    /// Shifts the elements along each of `axes`, wrapping around at the ends. A positive shift
+    /// moves elements to higher indices.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -95,6 +105,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].roll([1, -1], [0, 1])?, tensor![[4, 3], [2, 1]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `shifts` has neither one value nor one for each of `axes`.
     pub fn roll(&self, shifts: impl Indices, axes: impl Indices) -> Result<Self> {
         call("roll", &[self]).run(|| {
             let (shifts, axes) = (shifts.positions(), axes.positions());
@@ -128,14 +142,15 @@ pub(crate) fn with_leading_ones(shape: &[usize], rank: usize) -> Dims {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GridIndexing {
-    /// The first runs across and the second down, as on a plot.
+    /// The first coordinate runs along the columns and the second along the rows, as on a plot.
     #[default]
     Xy,
     /// Coordinate `i` runs along axis `i`, as in a matrix.
     Ij,
 }
 
-/// Each vector's coordinate at every point of the grid that they span. The results are views.
+/// Makes coordinate grids from coordinate vectors. Grid `i` holds coordinate `i` of every point.
+/// The grids are broadcast views, and use [`GridIndexing::Xy`].
 ///
 /// ```
 /// # use strida::prelude::*;
@@ -143,6 +158,10 @@ pub enum GridIndexing {
 /// assert_eq!(grid, [tensor![[1, 2, 3], [1, 2, 3]], tensor![[8, 8, 8], [9, 9, 9]]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if there are no coordinates.
 pub fn meshgrid<T: Element, D: Device>(
     coordinates: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
 ) -> Result<Vec<Tensor<T, D>>> {
@@ -157,6 +176,10 @@ pub fn meshgrid<T: Element, D: Device>(
 /// assert_eq!(grids[0], tensor![[1, 1, 1], [2, 2, 2]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if there are no coordinates.
 pub fn meshgrid_with<T: Element, D: Device>(
     coordinates: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
     indexing: GridIndexing,

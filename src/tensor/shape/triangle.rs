@@ -1,4 +1,6 @@
-//! Triangles and diagonals of matrices. Diagonal `offset` starts that many columns in, or rows down if negative.
+//! Triangles and diagonals of matrices.
+//!
+//! Offset 0 is the main diagonal. A positive offset lies above it, and a negative offset below.
 
 use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
@@ -16,20 +18,26 @@ impl<T: Element, D: Device> Tensor<T, D> {
         self.shape().last_chunk().copied().ok_or_else(too_few)
     }
 
-    /// The number of each column, and for each row the column that diagonal `offset` crosses it in.
+    /// The index of each column, and for each row, the column in which diagonal `offset` crosses
+    /// that row.
     fn columns_and_diagonal(&self, offset: i128) -> Result<[Tensor<i64, D>; 2]> {
         let [rows, columns] = self.matrix_shape()?;
         let offset = offset.clamp(-(rows as i128), columns as i128) as i64;
         Ok([self.index_range(0, columns)?, self.index_range(offset, rows)?.along_axis(0, 2)])
     }
 
-    /// Each matrix with zeros above diagonal `offset`. The result is pending, so it fuses.
+    /// The lower triangle of each matrix: elements above diagonal `offset` become zero. A positive
+    /// offset lies above the main diagonal. The result is pending, so it fuses.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].tril(0)?, tensor![[1, 0], [3, 4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor has fewer than two axes.
     pub fn tril(&self, offset: impl Position) -> Result<Self> {
         call("tril", &[self]).run(|| {
             let [column, diagonal] = self.columns_and_diagonal(offset.widen())?;
@@ -37,13 +45,18 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Each matrix with zeros below diagonal `offset`. The result is pending, so it fuses.
+    /// The upper triangle of each matrix: elements below diagonal `offset` become zero. A positive
+    /// offset lies above the main diagonal. The result is pending, so it fuses.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].triu(1)?, tensor![[0, 2], [0, 0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor has fewer than two axes.
     pub fn triu(&self, offset: impl Position) -> Result<Self> {
         call("triu", &[self]).run(|| {
             let [column, diagonal] = self.columns_and_diagonal(offset.widen())?;
@@ -51,7 +64,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Of a vector, the square matrix with it as diagonal `offset`. Of a matrix, a view of that diagonal.
+    /// For a vector, builds the square matrix that has the vector on diagonal `offset`. For a
+    /// matrix, returns a view of that diagonal.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -60,6 +74,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(matrix.diag(0)?, tensor![1, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor is neither a vector nor a matrix.
+    #[doc(alias = "from_diag")]
     pub fn diag(&self, offset: impl Position) -> Result<Self> {
         call("diag", &[self]).run(|| match *self.shape() {
             [len] => {

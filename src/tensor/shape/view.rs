@@ -1,4 +1,4 @@
-//! Other arrangements of the same elements. Views are O(1), also of pending tensors.
+//! Views and reshapes. Taking a view is O(1), even of a pending tensor.
 
 use std::ops::Range;
 
@@ -16,12 +16,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
         self.wrap(self.core.view(layout))
     }
 
-    /// Only these positions along `axis`, which has them.
+    /// A view of the positions in `range` along `axis`. The range must lie within the axis.
     pub(crate) fn narrowed(&self, axis: usize, range: Range<usize>) -> Self {
         self.viewed(self.core.layout.narrowed(axis, range))
     }
 
-    /// This vector as axis `axis` of `rank`, with length 1 on the others.
+    /// Views this vector as a tensor of `rank` axes, with its elements along `axis` and length 1 on
+    /// the other axes.
     pub(crate) fn along_axis(&self, axis: usize, rank: usize) -> Self {
         let others = (0..rank).filter(|&other| other != axis);
         self.viewed(others.fold(self.core.layout.clone(), |layout, other| layout.unsqueezed(other)))
@@ -31,13 +32,21 @@ impl<T: Element, D: Device> Tensor<T, D> {
         resolve_axis(axis.widen(), self.shape())
     }
 
-    /// The part that [`s!`](crate::s) describes.
+    /// A view of the region that [`s!`](crate::s) describes. The ends of a range are clamped to its
+    /// axis.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2, 3], [4, 5, 6]].slice(s![1, ..;-2])?, tensor![6, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::IndexOutOfRange`] if a single index is outside its axis.
+    /// - [`Error::InvalidArgument`] if the slice names more axes than the tensor has, has a step of
+    ///   0, or has `...` twice.
+    #[doc(alias("narrow", "slice_axis", "index_axis"))]
     pub fn slice(&self, region: impl Region) -> Result<Self> {
         call("slice", &[self]).run(|| Ok(self.viewed(self.core.layout.slice(region.items())?)))
     }
@@ -48,6 +57,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2, 3]].t(), tensor![[1], [2], [3]]);
     /// ```
+    #[doc(alias("transpose", "reversed_axes"))]
     #[must_use]
     pub fn t(&self) -> Self {
         self.viewed(self.core.layout.transposed())
@@ -61,6 +71,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(images.permute([0, 3, 1, 2])?.shape(), [8, 3, 32, 32]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] unless `axes` lists every axis exactly once.
+    #[doc(alias("transpose", "permute_dims", "permuted_axes"))]
     pub fn permute(&self, axes: impl Indices) -> Result<Self> {
         call("permute", &[self]).run(|| {
             let axes = resolve_axes(Some(&axes.positions()), self.shape())?;
@@ -82,6 +97,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(Tensor::<u8>::zeros([2, 3, 4])?.swap_axes(0, -1)?.shape(), [4, 3, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("swapaxes", "swapdims", "transpose", "matrix_transpose"))]
     pub fn swap_axes(&self, a: impl Position, b: impl Position) -> Result<Self> {
         call("swap_axes", &[self])
             .run(|| Ok(self.viewed(self.core.layout.swapped(self.axis(a)?, self.axis(b)?))))
@@ -95,13 +111,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(images.move_axis(-1, 1)?.shape(), [8, 3, 32, 32]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("moveaxis", "movedim"))]
     pub fn move_axis(&self, from: impl Position, to: impl Position) -> Result<Self> {
         call("move_axis", &[self])
             .run(|| Ok(self.viewed(self.core.layout.moved(self.axis(from)?, self.axis(to)?))))
     }
 
-    /// A view of this contiguous tensor's storage with any shape and strides, from its element number
-    /// `offset`. Strides count elements. A view that would reach outside the tensor is an error.
+    /// A view of this contiguous tensor's storage with any shape and strides. The view starts
+    /// `offset` elements into the tensor. Strides count elements, not bytes.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -109,6 +126,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(toeplitz, tensor![[2, 3], [1, 2]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if this tensor is not contiguous, if `shape` and `strides` differ
+    /// in length, or if the view would reach outside the tensor.
     pub fn as_strided(
         &self,
         shape: impl Shape,
@@ -131,24 +153,35 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].flip(1)?, tensor![[2, 1], [4, 3]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `axes` is wrapped in [`Keep`](crate::Keep).
+    #[doc(alias("flipud", "fliplr", "invert_axis"))]
     pub fn flip(&self, axes: impl Axes) -> Result<Self> {
         call("flip", &[self]).run(|| {
-            refuse_keep(&axes)?;
+            reject_keep(&axes)?;
             let axes = resolve_axes(axes.listed().as_deref(), self.shape())?;
             Ok(self.viewed(self.core.layout.flipped(&axes)))
         })
     }
 
-    /// Drops these axes, which must have length 1. With `..`, drops all axes that have.
+    /// Removes the given axes, which must have length 1. With `..`, removes every axis of length 1.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1], [2]].squeeze(1)?, tensor![1, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a listed axis does not have length 1, or `axes` is wrapped in
+    /// [`Keep`](crate::Keep).
+    #[doc(alias = "remove_axis")]
     pub fn squeeze(&self, axes: impl Axes) -> Result<Self> {
         call("squeeze", &[self]).run(|| {
-            refuse_keep(&axes)?;
+            reject_keep(&axes)?;
             let (listed, shape) = (axes.listed(), self.shape());
             let mut axes = resolve_axes(listed.as_deref(), shape)?;
             if let Some(long) =
@@ -170,6 +203,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1, 2].unsqueeze(-1)?, tensor![[1], [2]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("expand_dims", "insert_axis"))]
     pub fn unsqueeze(&self, axis: impl Position) -> Result<Self> {
         call("unsqueeze", &[self]).run(|| {
             let (axis, grown) = (axis.widen(), self.core.layout.unsqueezed(0));
@@ -180,20 +214,26 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Repeats axes of length 1, and adds leading ones, without copying.
+    /// A view with a larger shape, which repeats axes of length 1 and adds leading axes as needed.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2].broadcast_to([2, 2])?, tensor![[1, 2], [1, 2]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if `shape` has fewer axes than this tensor, or changes an extent
+    /// other than 1.
+    #[doc(alias("expand", "broadcast"))]
     pub fn broadcast_to(&self, shape: impl Shape) -> Result<Self> {
         call("broadcast_to", &[self])
             .run(|| Ok(self.viewed(self.core.layout.broadcast_to(shape.extents())?)))
     }
 
-    /// The elements whose index along `axis2` is that along `axis1` plus `offset`. Those two axes
-    /// are dropped and the diagonal comes last, as in NumPy.
+    /// A view of the elements whose index along `axis2` equals their index along `axis1` plus
+    /// `offset`. Those two axes are removed and the diagonal becomes the last axis, as in NumPy.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -202,6 +242,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.diagonal(1, 0, 1)?, tensor![2, 6]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `axis1` and `axis2` are the same axis.
     pub fn diagonal(
         &self,
         offset: impl Position,
@@ -214,20 +258,26 @@ impl<T: Element, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Every run of `size` neighbours along `axis`, with the run as a new last axis, as NumPy's
-    /// `sliding_window_view`. Slice the result for a step between windows.
+    /// A view of all sliding windows of `size` elements along `axis`. A new last axis runs within
+    /// each window. For a step between windows, slice the result.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 2, 3, 4].windows(3, 0)?, tensor![[1, 2, 3], [2, 3, 4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `size` is 0, or larger than the extent of `axis`.
+    #[doc(alias("sliding_window_view", "unfold", "axis_windows"))]
     pub fn windows(&self, size: usize, axis: impl Position) -> Result<Self> {
         call("windows", &[self])
             .run(|| Ok(self.viewed(self.core.layout.windows(size, self.axis(axis)?)?)))
     }
 
-    /// The same elements, in logical order, with another shape. Copies only if strides cannot describe it.
+    /// The same elements, in logical order, with another shape. The result is a view if strides can
+    /// describe it, and otherwise a copy.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -235,6 +285,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.reshape([2, 3])?, x.reshape((2, -1))?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the number of elements would change, if an extent is negative
+    /// other than a single `-1`, or if `-1` is ambiguous because another extent is 0.
+    #[doc(alias("view", "to_shape", "into_shape_with_order"))]
     pub fn reshape(&self, shape: impl NewShape) -> Result<Self> {
         call("reshape", &[self]).run(|| {
             let shape = self.core.layout.resolve_shape(&shape.requested())?;
@@ -249,33 +305,36 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1, 2], [3, 4]].t().flatten()?, tensor![1, 3, 2, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "ravel")]
     pub fn flatten(&self) -> Result<Self> {
         call("flatten", &[self]).run(|| self.reshape([self.numel()]))
     }
 
-    /// This tensor if it is row-major contiguous, else a copy that is.
+    /// Returns this tensor if it is row-major contiguous, and otherwise a row-major copy.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].t().contiguous()?.as_slice()?, [1, 3, 2, 4]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("ascontiguousarray", "as_standard_layout"))]
     pub fn contiguous(&self) -> Result<Self> {
         call("contiguous", &[self]).run(|| self.to_order(Order::RowMajor))
     }
 
-    /// This tensor if it is contiguous in `order`, else a copy that is.
+    /// Returns this tensor if it is contiguous in `order`, and otherwise a copy in that order.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 2], [3, 4]].to_order(Order::ColMajor)?.strides(), [1, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "asfortranarray")]
     pub fn to_order(&self, order: Order) -> Result<Self> {
         call("to_order", &[self]).run(|| Ok(self.wrap(self.core.in_order(order)?)))
     }
 }
 
-fn refuse_keep(axes: &impl Axes) -> Result<()> {
+fn reject_keep(axes: &impl Axes) -> Result<()> {
     if axes.keeps_axes() { Err(Error::argument("`Keep` is only for reductions")) } else { Ok(()) }
 }

@@ -7,7 +7,7 @@ use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::order::sort::Side;
 
-/// What [`Tensor::histogram_with`] counts.
+/// The options of [`Tensor::histogram_with`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct HistogramOptions {
@@ -15,47 +15,59 @@ pub struct HistogramOptions {
 }
 
 impl HistogramOptions {
-    /// From the smallest element to the largest.
+    /// The default options, with bins that span from the smallest element to the largest.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The first and last edge. Elements outside them are left out, and so is NaN.
+    /// Sets the first and last edge. NaN and elements outside this range are not counted.
     pub fn range(self, low: f64, high: f64) -> Self {
         Self { range: Some((low, high)) }
     }
 }
 
-/// What [`Tensor::histogram`] finds.
+/// The result of [`Tensor::histogram`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Histogram<T: Element, D: Device> {
     /// How many elements each bin has.
     pub counts: Tensor<i64, D>,
-    /// One more than there are bins. A bin has its left edge, and the last has both.
+    /// The bin edges, one more than there are bins. Each bin includes its left edge, and the last
+    /// bin also includes its right edge.
     pub edges: Tensor<T, D>,
 }
 
 impl<D: Device> Tensor<i64, D> {
-    /// How often each of 0, 1, 2 and so on occurs, up to the largest element and for at least
-    /// `min_length` bins. On a GPU this waits for that element.
+    /// Counts how often each of 0, 1, 2 and so on occurs, up to the largest element. The result has
+    /// at least `min_length` bins. On a GPU, this call waits for the device to find the largest
+    /// element.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 3, 1].bincount(0)?, tensor![0, 2, 0, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if an element is negative.
     pub fn bincount(&self, min_length: usize) -> Result<Self> {
         call("bincount", &[self]).run(|| self.bincount_weighted(&self.ones_like(), min_length))
     }
 
-    /// [`bincount`](Self::bincount) in which each element counts as its weight.
+    /// Like [`bincount`](Self::bincount), but each element adds its weight to its bin instead of 1.
     ///
     /// ```
     /// # use strida::prelude::*;
-    /// assert_eq!(tensor![1, 0, 1].bincount_weighted(&tensor![0.5, 2.0, 0.25], 0)?, tensor![2.0, 0.75]);
+    /// let weights = tensor![0.5, 2.0, 0.25];
+    /// assert_eq!(tensor![1, 0, 1].bincount_weighted(&weights, 0)?, tensor![2.0, 0.75]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if `weights` does not have this tensor's shape.
+    /// - [`Error::InvalidArgument`] if an element is negative.
     pub fn bincount_weighted<T: Number>(
         &self,
         weights: &Tensor<T, D>,
@@ -71,14 +83,16 @@ impl<D: Device> Tensor<i64, D> {
             }
             let mut bins = min_length;
             if !self.is_empty() && !self.core.is_known_below(bins) {
-                // As unsigned numbers, negative ones are the largest.
+                // Cast to `u64`, negative values become the largest, so one reduction also finds
+                // them.
                 let largest = self.cast::<u64>().max(..)?.item()? as i64;
                 let negative =
                     |_| Error::argument(format!("{largest} is negative, and so not a bin"));
                 bins = bins.max(usize::try_from(largest).map_err(negative)? + 1);
             }
             let mut sums = Tensor::zeros([bins])?.to(self.device())?;
-            // The weights of `bincount` are one value, which is then never stored for each element.
+            // Pass constant weights, such as those of `bincount`, as a scalar to avoid storing
+            // them.
             let weights = weights
                 .core
                 .fill_value()
@@ -90,13 +104,19 @@ impl<D: Device> Tensor<i64, D> {
 }
 
 impl<T: Real, D: Device> Tensor<T, D> {
-    /// How many elements lie between each two neighbours of the rising `edges`. See [`Histogram::edges`].
+    /// Counts the elements in the bins that the ascending `edges` define. Each bin includes its
+    /// left edge, and the last bin also includes its right edge.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1, 5, 10, 99].histogram_between(&tensor![0, 5, 10])?, tensor![1, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `edges` is not a vector of at least two elements, or if the
+    /// edges decrease or contain NaN.
     pub fn histogram_between(&self, edges: &Self) -> Result<Tensor<i64, D>> {
         call("histogram_between", &[self, edges]).run(|| {
             if !edges.is_vector() || edges.numel() < 2 {
@@ -117,7 +137,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     }
 
     fn count_between(&self, edges: &Self) -> Result<Tensor<i64, D>> {
-        // Slot 0 takes what is below the first edge, and the last slot what is above the last.
+        // Slot 0 counts elements below the first edge, and the last slot those above the last edge.
         let (bins, slots) = (edges.numel() - 1, edges.searchsorted_with(self, Side::Right)?);
         let last_edge = edges.narrowed(0, bins..bins + 1);
         let slots = self.equal(last_edge)?.select(bins as i64, slots)?;
@@ -126,8 +146,8 @@ impl<T: Real, D: Device> Tensor<T, D> {
 }
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    /// Counts all elements into `bins` equal bins from the smallest to the largest, which must be
-    /// finite. On a GPU this waits for those two. Bins too narrow for `T` to tell apart are an error.
+    /// Counts all elements into `bins` bins of equal width, from the smallest element to the
+    /// largest. On a GPU, this call waits for the device to find those two elements.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -135,6 +155,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!((histogram.counts, histogram.edges), (tensor![2, 3], tensor![0.0, 2.0, 4.0]));
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `bins` is 0, if an element is not finite, or if the bins are
+    /// so narrow that two edges are equal in `T`.
+    #[doc(alias = "histc")]
     pub fn histogram(&self, bins: usize) -> Result<Histogram<T, D>> {
         self.histogram_with(bins, HistogramOptions::new())
     }
@@ -147,6 +173,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.0, 1.5, 3.0, 9.0].histogram_with(2, options)?.counts, tensor![2, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `bins` is 0, if the range is reversed or not finite, or if the
+    /// bins are so narrow that two edges are equal in `T`.
     pub fn histogram_with(
         &self,
         bins: usize,
@@ -169,7 +200,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
             if bins == 0 || !(first < last && first.is_finite() && last.is_finite()) {
                 return refuse("");
             }
-            // The device's copy comes first, so that a count too large for memory is refused at once.
+            // Allocate the edges on the device first, so that a huge `bins` fails before the slow
+            // check.
             let on_host = Tensor::linspace(first, last, bins.saturating_add(1))?;
             let (edges, [earlier, later]) =
                 (on_host.to(self.device())?.eval()?, on_host.neighbours(0));

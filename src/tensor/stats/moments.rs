@@ -1,4 +1,7 @@
-//! Weighted means, higher moments and correlations. 16-bit floats are worked on in `f32`.
+//! Weighted means, higher moments and correlations.
+//!
+//! Inputs are first scaled by powers of two (see `math/scale.rs`), so that their products do not
+//! overflow. 16-bit floats are computed in `f32`.
 
 use super::reduce::Along;
 use crate::base::call::call;
@@ -9,9 +12,14 @@ use crate::device::Device;
 use crate::tensor::Tensor;
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    /// The mean in which each element counts as its weight. Weights that add up to zero give NaN or an infinity.
+    /// The weighted mean:
     ///
-    /// `weights` is a vector along the one reduced axis, or else broadcasts to this shape.
+    /// ```text
+    /// sum(x * weights) / sum(weights)
+    /// ```
+    ///
+    /// If one axis is reduced and `weights` is a vector, the weights run along that axis. Otherwise
+    /// they broadcast to this tensor's shape. Weights that add up to zero give NaN or an infinity.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -19,6 +27,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(x.average(&tensor![3.0, 1.0], 0)?, tensor![1.0, 5.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if `weights` does not fit in either way.
     pub fn average(&self, weights: &Self, axes: impl Axes) -> Result<Self> {
         call("average", &[self, weights]).run(|| {
             if T::DTYPE.is_half() {
@@ -30,8 +42,9 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 _ => weights.clone(),
             };
             let (weights, axes) = (weights.broadcast_to(self.shape())?, &along.axes[..]);
-            // Each term is divided by the square of `root`, which brings the largest near 1. Where
-            // that scales up, only a term's smaller factor is sure to have room.
+            // Each product is divided by `root` squared, which brings the largest product near 1.
+            // If `root` is below 1, both divisions go to the smaller factor, since the larger could
+            // overflow.
             let root = self.abs().sqrt().try_mul(weights.abs().sqrt())?.unit(axes)?;
             let is_smaller = self.abs().less(weights.abs())?;
             let (small, large) =
@@ -44,26 +57,33 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The elements less their mean. A second mean removes what rounding left of the first.
+    /// Subtracts the mean. A second subtraction removes the rounding error of the first mean.
     fn centred(&self, axes: &[usize]) -> Result<Self> {
-        let rough = self - self.mean(Keep(axes))?;
-        Ok(&rough - rough.mean(Keep(axes))?)
+        let shifted = self - self.mean(Keep(axes))?;
+        Ok(&shifted - shifted.mean(Keep(axes))?)
     }
 
-    /// The mean of `power` of the standard scores.
+    /// The mean of `power(z)`, where `z` is the standard score `(x - mean) / std`.
     fn standard_moment(&self, axes: impl Axes, power: impl Fn(Self) -> Self) -> Result<Self> {
         let along = Along::new(&axes, self.shape())?;
         let (scaled, axes) = (self / self.unit(&along.axes[..])?, Keep(&along.axes[..]));
         Ok(along.finish(power(scaled.centred(&along.axes)? / scaled.std(axes, 0)?).mean(axes)?))
     }
 
-    /// The skewness, without correction for bias, as SciPy's default. That of equal elements is NaN.
+    /// The skewness, without bias correction, as in SciPy's default:
+    ///
+    /// ```text
+    /// mean(((x - mean(x)) / std(x))^3)
+    /// ```
+    ///
+    /// The standard deviation has `ddof = 0`. If all elements are equal, the result is NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert!((tensor![0.0_f64, 0.0, 0.0, 0.0, 5.0].skew(..)?.item()? - 1.5).abs() < 1e-12);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "skewness")]
     pub fn skew(&self, axes: impl Axes) -> Result<Self> {
         call("skew", &[self]).run(|| {
             if T::DTYPE.is_half() {
@@ -73,7 +93,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The kurtosis less the normal distribution's 3, without correction for bias, as SciPy's default.
+    /// The excess kurtosis, which is 0 for a normal distribution. It has no bias correction, as in
+    /// SciPy's default:
+    ///
+    /// ```text
+    /// mean(((x - mean(x)) / std(x))^4) - 3
+    /// ```
+    ///
+    /// The standard deviation has `ddof = 0`.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -89,8 +116,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The covariances of the rows, as in NumPy, whose `ddof` is 1. For columns, take [`t`](Self::t) first.
+    /// The covariance matrix. Each row is a variable, and each of the `n` columns an observation:
     ///
+    /// ```text
+    /// cov[i, j] = sum((x[i] - mean(x[i])) * (x[j] - mean(x[j]))) / (n - ddof)
+    /// ```
+    ///
+    /// NumPy's default is `ddof = 1`. If the variables are the columns, call [`t`](Self::t) first.
     /// A vector gives its variance, with rank 0. Leading axes are a batch.
     ///
     /// ```
@@ -99,6 +131,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(x.cov(1)?, tensor![[1.0, -2.0], [-2.0, 4.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor has rank 0.
+    #[doc(alias = "covariance")]
     pub fn cov(&self, ddof: usize) -> Result<Self> {
         call("cov", &[self]).run(|| {
             if T::DTYPE.is_half() {
@@ -113,7 +150,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// The covariances of the rows, each divided by a unit of its own, and those units.
+    /// Divides each row by a power of two. Returns the covariances of the scaled rows, and the
+    /// divisors.
     fn scaled_cov(&self, ddof: usize) -> Result<(Self, Self)> {
         let Some(last) = self.rank().checked_sub(1) else {
             return Err(Error::argument("a scalar has no observations"));
@@ -124,7 +162,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         Ok((products / T::of(self.shape()[last].saturating_sub(ddof) as f64), units))
     }
 
-    /// Pearson's correlations of the rows, laid out as by [`cov`](Self::cov). A constant row gives NaN.
+    /// Pearson's correlation coefficients of the rows, in the same arrangement as
+    /// [`cov`](Self::cov):
+    ///
+    /// ```text
+    /// corrcoef[i, j] = cov[i, j] / sqrt(cov[i, i] * cov[j, j])
+    /// ```
+    ///
+    /// A constant row gives NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -132,6 +177,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(x.corrcoef()?, tensor![[1.0, -1.0], [-1.0, 1.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the tensor has rank 0.
+    #[doc(alias("pearsonr", "pearson_correlation"))]
     pub fn corrcoef(&self) -> Result<Self> {
         call("corrcoef", &[self]).run(|| {
             if T::DTYPE.is_half() {
@@ -141,8 +191,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
             if cov.rank() == 0 {
                 return (cov.is_finite() & cov.greater(T::zero())?).select(T::one(), T::nan());
             }
-            let spread = cov.diagonal(0, -2, -1)?.sqrt();
-            (cov / spread.unsqueeze(-1)? / spread.unsqueeze(-2)?).clip(-T::one(), T::one())
+            let deviation = cov.diagonal(0, -2, -1)?.sqrt();
+            (cov / deviation.unsqueeze(-1)? / deviation.unsqueeze(-2)?).clip(-T::one(), T::one())
         })
     }
 }

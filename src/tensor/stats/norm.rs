@@ -9,37 +9,47 @@ use crate::device::Device;
 use crate::ir::Reducer;
 use crate::tensor::Tensor;
 
-/// How [`Tensor::cdist_with`] measures.
+/// The distance that [`Tensor::cdist_with`] computes between two rows `x` and `y`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Metric {
-    /// The root of the sum of the squared differences.
+    /// `sqrt(sum((x - y)^2))`.
     #[default]
     Euclidean,
-    /// That sum itself.
+    /// `sum((x - y)^2)`.
+    #[doc(alias = "sqeuclidean")]
     SquaredEuclidean,
-    /// The sum of the absolute differences.
+    /// `sum(|x - y|)`.
+    #[doc(alias = "cityblock")]
     Manhattan,
-    /// The largest absolute difference.
+    /// `max(|x - y|)`.
     Chebyshev,
-    /// 1 less the cosine of the angle.
+    /// `1 - dot(x, y) / (norm(x) * norm(y))`.
     Cosine,
 }
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    /// The Euclidean length, without overflow on the way. Over two axes it is the Frobenius norm.
+    /// The Euclidean norm, `sqrt(sum(x^2))`, computed without intermediate overflow. Over two axes
+    /// it is the Frobenius norm.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[3.0, 4.0], [5.0, 12.0]].norm(1)?, tensor![5.0, 13.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "norm_l2")]
     pub fn norm(&self, axes: impl Axes) -> Result<Self> {
         call("norm", &[self]).run(|| self.vector_norm(2.0, axes))
     }
 
-    /// `sum(|x|^p)^(1/p)`. As in NumPy, `p = 0` counts the elements that are not zero, and the
-    /// infinities give the largest and the smallest magnitude.
+    /// The `p`-norm:
+    ///
+    /// ```text
+    /// sum(|x|^p)^(1/p)
+    /// ```
+    ///
+    /// As in NumPy, `p = 0` counts the elements that are not zero. Positive infinity gives the
+    /// largest magnitude, and negative infinity the smallest.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -48,6 +58,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(x.vector_norm(f64::INFINITY, ..)?.item()?, 4.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `p` is NaN, or if `p` is below -0.5 and a reduced axis is
+    /// empty.
+    #[doc(alias("norm_l1", "norm_max"))]
     pub fn vector_norm(&self, p: f64, axes: impl Axes) -> Result<Self> {
         call("vector_norm", &[self]).run(|| {
             if T::DTYPE.is_half() {
@@ -63,23 +79,26 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 f64::INFINITY => self.abs().max(axes)?,
                 f64::NEG_INFINITY => self.abs().min(axes)?,
                 2.0 => self.reduced(Reducer::Norm, axes)?,
-                // Such powers cannot leave the range, and dividing first could lose a term that counts.
+                // Such small powers cannot overflow or underflow, and scaling first could flush a
+                // significant term to zero.
                 _ if p.abs() <= 0.5 => self.abs().pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))?,
                 _ => {
-                    let ruling =
+                    let dominant =
                         if p > 0.0 { self.abs().max(axes)? } else { self.abs().min(axes)? };
-                    let unit = (ruling.is_finite() & ruling.greater(T::zero())?)
-                        .select(ruling, T::one())?;
+                    let unit = (dominant.is_finite() & dominant.greater(T::zero())?)
+                        .select(dominant, T::one())?;
                     (self.abs() / &unit).pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))? * unit
                 }
             }))
         })
     }
 
-    /// The Euclidean distance from each row to each row of `other`, as SciPy's `cdist`. Leading axes broadcast.
+    /// The Euclidean distance from each row of this tensor to each row of `other`, as in SciPy's
+    /// `cdist`. Leading axes broadcast.
     ///
-    /// The differences are never stored. They are not traded for a matrix product, which would
-    /// lose the distances of near points.
+    /// The distances are computed from the differences, which are never stored. The usual shortcut
+    /// through a matrix product is avoided, because it loses accuracy for points that are close
+    /// together.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -87,17 +106,29 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(points.cdist(&points)?, tensor![[0.0, 5.0], [5.0, 0.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if an operand has fewer than two axes.
+    /// - [`Error::ShapeMismatch`] if the rows differ in length, or the leading axes do not
+    ///   broadcast.
+    #[doc(alias = "pairwise_distances")]
     pub fn cdist(&self, other: &Self) -> Result<Self> {
         self.cdist_with(other, Metric::Euclidean)
     }
 
-    /// [`cdist`](Self::cdist) by another metric.
+    /// [`cdist`](Self::cdist) with a choice of metric.
     ///
     /// ```
     /// # use strida::prelude::*;
-    /// assert_eq!(tensor![[0.0, 0.0]].cdist_with(&tensor![[3.0, 4.0]], Metric::Manhattan)?, tensor![[7.0]]);
+    /// let (a, b) = (tensor![[0.0, 0.0]], tensor![[3.0, 4.0]]);
+    /// assert_eq!(a.cdist_with(&b, Metric::Manhattan)?, tensor![[7.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same as for [`cdist`](Self::cdist).
     pub fn cdist_with(&self, other: &Self, metric: Metric) -> Result<Self> {
         call("cdist", &[self, other]).run(|| {
             if T::DTYPE.is_half() {
@@ -111,12 +142,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
                     "their rows differ in length",
                 ));
             }
-            let gaps = self.eval()?.unsqueeze(-2)?.try_sub(other.eval()?.unsqueeze(-3)?)?;
+            let differences = self.eval()?.unsqueeze(-2)?.try_sub(other.eval()?.unsqueeze(-3)?)?;
             match metric {
-                Metric::Euclidean => gaps.norm(-1),
-                Metric::SquaredEuclidean => gaps.square().sum(-1),
-                Metric::Manhattan => gaps.vector_norm(1.0, -1),
-                Metric::Chebyshev => gaps.vector_norm(f64::INFINITY, -1),
+                Metric::Euclidean => differences.norm(-1),
+                Metric::SquaredEuclidean => differences.square().sum(-1),
+                Metric::Manhattan => differences.vector_norm(1.0, -1),
+                Metric::Chebyshev => differences.vector_norm(f64::INFINITY, -1),
                 Metric::Cosine => {
                     let direction = |points: &Self| {
                         let scaled = points / points.unit(-1)?;

@@ -9,7 +9,7 @@ use crate::graph::Core;
 use crate::ir::{Reducer, Reduction};
 use crate::tensor::Tensor;
 
-/// The axes of one call, checked.
+/// The validated axes of a reduction, and whether the result keeps them.
 pub(crate) struct Along {
     pub axes: Dims,
     keeps_axes: bool,
@@ -23,12 +23,12 @@ impl Along {
         })
     }
 
-    /// The core always keeps the axes.
+    /// Drops the reduced axes, which `Core` always keeps, unless the caller passed `Keep`.
     fn shaped(&self, result: Core) -> Core {
         if self.keeps_axes { result } else { result.view(result.layout.without_axes(&self.axes)) }
     }
 
-    /// Drops the reduced axes of a result that has kept them, unless the caller asked for them.
+    /// Drops the reduced axes from a result that still has them, unless the caller passed `Keep`.
     pub fn finish<T: Element, D: Device>(&self, result: Tensor<T, D>) -> Tensor<T, D> {
         Tensor { core: self.shaped(result.core), ..result }
     }
@@ -60,7 +60,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
 
     /// The sum. Integers are added in 64 bits, and 16-bit floats in `f32`.
     ///
-    /// The order of adding is close to pairwise, and the same on every run.
+    /// The summation order is close to pairwise, and is the same on every run.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -69,17 +69,20 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// assert_eq!(x.sum(0)?, tensor![201, 102]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "sum_axis")]
     pub fn sum(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
         call("sum", &[self]).run(|| self.reduced(Reducer::Sum, axes))
     }
 
-    /// The product, in the type of a [`sum`](Self::sum). One of floats overflows only if the whole does.
+    /// The product, with the result type of [`sum`](Self::sum). A product of floats overflows only
+    /// if the final result does.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1_i64, 5], [4, 2]].prod(1)?, tensor![5, 8]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("product", "product_axis"))]
     pub fn prod(&self, axes: impl Axes) -> Result<Tensor<T::Sum, D>> {
         call("prod", &[self]).run(|| self.reduced(Reducer::Prod, axes))
     }
@@ -107,26 +110,36 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 }
 
-/// These four have no answer for an empty axis, and return an error.
+/// Extremes and their positions. These four methods have no result for an empty axis.
 impl<T: Real, D: Device> Tensor<T, D> {
-    /// The smallest element, or NaN if there is one.
+    /// The smallest element, or NaN if any element is NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 5], [4, 2]].min(0)?, tensor![1, 2]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty.
+    #[doc(alias = "amin")]
     pub fn min(&self, axes: impl Axes) -> Result<Self> {
         call("min", &[self]).run(|| self.reduced(Reducer::Min, axes))
     }
 
-    /// The largest element, or NaN if there is one.
+    /// The largest element, or NaN if any element is NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1, 5], [4, 2]].max(Keep(1))?, tensor![[5], [4]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty.
+    #[doc(alias = "amax")]
     pub fn max(&self, axes: impl Axes) -> Result<Self> {
         call("max", &[self]).run(|| self.reduced(Reducer::Max, axes))
     }
@@ -138,12 +151,16 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![[1, 5], [4, 2]].argmin(1)?, tensor![0, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty.
     pub fn argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
         call("argmin", &[self]).run(|| self.reduced(Reducer::ArgMin, axes))
     }
 
-    /// The position of the first NaN, or else of the first largest element. Over several axes,
-    /// positions count through them in logical order.
+    /// The position of the first NaN, or else of the first largest element. Over several axes, the
+    /// position is a flat index into those axes, in logical order.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -152,6 +169,10 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// assert_eq!(x.argmax(..)?.item()?, 1);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty.
     pub fn argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
         call("argmax", &[self]).run(|| self.reduced(Reducer::ArgMax, axes))
     }
@@ -166,8 +187,8 @@ enum Wanted {
 }
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    /// The mean, if wanted, and the variance or its root, from one pass.
-    fn spread(
+    /// Computes the variance or the standard deviation in one pass, with the mean if it is wanted.
+    fn dispersion(
         &self,
         reducer: Reducer,
         axes: impl Axes,
@@ -182,43 +203,58 @@ impl<T: Float, D: Device> Tensor<T, D> {
             ..Reduction::new(reducer, &self.core.layout, &along.axes)
         };
         let moments = self.core.reduce_to(&reduction, [wanted == Wanted::MeanAndStd, true])?;
-        let [mean, spread] =
+        let [mean, dispersion] =
             moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
-        Ok((mean, spread.expect("it was asked for")))
+        Ok((mean, dispersion.expect("it was asked for")))
     }
 
-    /// The mean. That of no elements is NaN.
+    /// The arithmetic mean. The mean of no elements is NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![[1.0, 2.0], [3.0, 6.0]].mean(0)?, tensor![2.0, 4.0]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "mean_axis")]
     pub fn mean(&self, axes: impl Axes) -> Result<Self> {
         call("mean", &[self]).run(|| self.reduced(Reducer::Mean, axes))
     }
 
-    /// The variance: the squared distances from the mean, summed and divided by `ddof` less than their count.
+    /// The variance of the `n` elements along `axes`:
+    ///
+    /// ```text
+    /// sum((x - mean(x))^2) / (n - ddof)
+    /// ```
+    ///
+    /// `ddof = 0` gives the population variance, which is NumPy's default. `ddof = 1` gives the
+    /// sample variance, which is PyTorch's default. If `ddof >= n`, the result is NaN or infinity.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1.0, 3.0].var(.., 1)?.item()?, 2.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("variance", "var_axis"))]
     pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         call("var", &[self])
-            .run(|| Ok(self.spread(Reducer::Moments, axes, ddof, Wanted::Variance)?.1))
+            .run(|| Ok(self.dispersion(Reducer::Moments, axes, ddof, Wanted::Variance)?.1))
     }
 
-    /// The standard deviation: the root of [`var`](Self::var).
+    /// The standard deviation, which is the square root of [`var`](Self::var):
+    ///
+    /// ```text
+    /// sqrt(sum((x - mean(x))^2) / (n - ddof))
+    /// ```
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1.0, 5.0].std(.., 0)?.item()?, 2.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "std_axis")]
     pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
-        call("std", &[self]).run(|| Ok(self.spread(Reducer::Moments, axes, ddof, Wanted::Std)?.1))
+        call("std", &[self])
+            .run(|| Ok(self.dispersion(Reducer::Moments, axes, ddof, Wanted::Std)?.1))
     }
 
     /// The mean and the standard deviation, from one pass over the data.
@@ -230,14 +266,15 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!((x - mean) / std, tensor![[-1.0, -1.0], [1.0, 1.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "std_mean")]
     pub fn mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
         call("mean_std", &[self]).run(|| {
-            let (mean, std) = self.spread(Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
+            let (mean, std) = self.dispersion(Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
             Ok((mean.expect("it was asked for"), std))
         })
     }
 
-    /// `log(sum(exp(x)))`, without overflow on the way.
+    /// `log(sum(exp(x)))`, computed without intermediate overflow.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -258,6 +295,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.0, f64::NAN, 2.0].nan_sum(..)?.item()?, 3.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "nansum")]
     pub fn nan_sum(&self, axes: impl Axes) -> Result<Self> {
         call("nan_sum", &[self]).run(|| self.without_nan(T::zero()).reduced(Reducer::Sum, axes))
     }
@@ -269,6 +307,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_prod(..)?.item()?, 3.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "nanprod")]
     pub fn nan_prod(&self, axes: impl Axes) -> Result<Self> {
         call("nan_prod", &[self]).run(|| self.without_nan(T::one()).prod(axes))
     }
@@ -280,6 +319,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_mean(..)?.item()?, 2.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "nanmean")]
     pub fn nan_mean(&self, axes: impl Axes) -> Result<Self> {
         call("nan_mean", &[self]).run(|| self.reduced(Reducer::NanMoments, axes))
     }
@@ -291,9 +331,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_var(.., 1)?.item()?, 2.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "nanvar")]
     pub fn nan_var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         call("nan_var", &[self])
-            .run(|| Ok(self.spread(Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1))
+            .run(|| Ok(self.dispersion(Reducer::NanMoments, axes, ddof, Wanted::Variance)?.1))
     }
 
     /// The standard deviation of the elements that are not NaN.
@@ -303,9 +344,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_std(.., 0)?.item()?, 1.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "nanstd")]
     pub fn nan_std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
         call("nan_std", &[self])
-            .run(|| Ok(self.spread(Reducer::NanMoments, axes, ddof, Wanted::Std)?.1))
+            .run(|| Ok(self.dispersion(Reducer::NanMoments, axes, ddof, Wanted::Std)?.1))
     }
 
     /// [`nan_mean`](Self::nan_mean) and [`nan_std`](Self::nan_std), from one pass over the data.
@@ -318,58 +360,80 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// ```
     pub fn nan_mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
         call("nan_mean_std", &[self]).run(|| {
-            let (mean, std) = self.spread(Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
+            let (mean, std) =
+                self.dispersion(Reducer::NanMoments, axes, ddof, Wanted::MeanAndStd)?;
             Ok((mean.expect("it was asked for"), std))
         })
     }
 
-    /// The smallest element that is not NaN, or NaN if there is none.
+    /// The smallest element that is not NaN, or NaN if all elements are NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_min(..)?.item()?, 1.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty.
+    #[doc(alias = "nanmin")]
     pub fn nan_min(&self, axes: impl Axes) -> Result<Self> {
         call("nan_min", &[self]).run(|| self.reduced(Reducer::NanMin, axes))
     }
 
-    /// The largest element that is not NaN, or NaN if there is none.
+    /// The largest element that is not NaN, or NaN if all elements are NaN.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_max(..)?.item()?, 3.0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty.
+    #[doc(alias = "nanmax")]
     pub fn nan_max(&self, axes: impl Axes) -> Result<Self> {
         call("nan_max", &[self]).run(|| self.reduced(Reducer::NanMax, axes))
     }
 
     /// The position of the first smallest element that is not NaN.
     ///
-    /// It is an error if all are NaN. On a GPU, checking that waits for the device and downloads one byte.
+    /// On a GPU, the check for slices that are all NaN waits for the device and downloads one byte.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_argmin(..)?.item()?, 0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty, or all elements of a slice are NaN.
+    #[doc(alias = "nanargmin")]
     pub fn nan_argmin(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        call("nan_argmin", &[self]).run(|| self.first_of(Reducer::NanMin, axes))
+        call("nan_argmin", &[self]).run(|| self.position_of_extreme(Reducer::NanMin, axes))
     }
 
-    /// The position of the first largest element that is not NaN. See [`nan_argmin`](Self::nan_argmin).
+    /// The position of the first largest element that is not NaN. On a GPU it waits for the device,
+    /// as [`nan_argmin`](Self::nan_argmin) does.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// assert_eq!(tensor![1.0, f64::NAN, 3.0].nan_argmax(..)?.item()?, 2);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if a reduced axis is empty, or all elements of a slice are NaN.
+    #[doc(alias = "nanargmax")]
     pub fn nan_argmax(&self, axes: impl Axes) -> Result<Tensor<i64, D>> {
-        call("nan_argmax", &[self]).run(|| self.first_of(Reducer::NanMax, axes))
+        call("nan_argmax", &[self]).run(|| self.position_of_extreme(Reducer::NanMax, axes))
     }
 
-    fn first_of(&self, extreme: Reducer, axes: impl Axes) -> Result<Tensor<i64, D>> {
+    fn position_of_extreme(&self, extreme: Reducer, axes: impl Axes) -> Result<Tensor<i64, D>> {
         let along = Along::new(&axes, self.shape())?;
         let best: Self = self.reduced(extreme, Keep(&along.axes[..]))?;
         if best.is_nan().any(..).and_then(|any| any.item())? {

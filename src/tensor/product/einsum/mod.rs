@@ -1,4 +1,8 @@
 //! Einstein summation, as a sequence of matrix products.
+//!
+//! `subscripts` gives each axis a label, and `path` chooses the order in which to contract pairs of
+//! operands. Each contraction is one batched product, and sums over the labels that neither the
+//! remaining operands nor the output use.
 
 mod path;
 mod subscripts;
@@ -13,14 +17,16 @@ use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::shape::join::{check_list, listed};
 
-/// Multiplies the operands along axes with equal letters, and sums over the letters that the result lacks.
+/// Einstein summation: multiplies the operands along axes that share a letter, and sums over the
+/// letters that are not in the result.
 ///
-/// The notation is NumPy's. A letter that repeats within an operand takes its diagonal, `...` stands
-/// for any other axes, and axes of length 1 broadcast. Without `->`, the result has `...` and then the
-/// letters that occur once, in alphabetical order.
+/// The notation is NumPy's. A letter that repeats within an operand takes its diagonal, `...`
+/// stands for any other axes, and axes of length 1 broadcast. Without `->`, the result has the axes
+/// of `...` and then the letters that occur once, in alphabetical order.
 ///
-/// Operands are multiplied in pairs by [`matmul`](Tensor::matmul). Of up to 10 operands, the order with
-/// the fewest multiplications is taken; of more, the cheapest pair goes first.
+/// Operands are multiplied in pairs by [`matmul`](Tensor::matmul). For up to 10 operands, the order
+/// that needs the fewest multiplications is used. For more, the cheapest pair is chosen at each
+/// step.
 ///
 /// ```
 /// # use strida::prelude::*;
@@ -30,6 +36,12 @@ use crate::tensor::shape::join::{check_list, listed};
 /// assert_eq!(einsum("i,...ij,j", [&x, &a, &x])?.item()?, 0);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if `subscripts` is malformed or does
+/// not match the number and ranks of the operands, or if one letter labels axes whose extents do
+/// not fit.
 pub fn einsum<T: Number, D: Device>(
     subscripts: &str,
     operands: impl IntoIterator<Item: Borrow<Tensor<T, D>>>,
@@ -71,11 +83,11 @@ impl<T: Number, D: Device> Term<T, D> {
             if tensor.shape()[axis] != extents[labels[axis]] {
                 tensor = tensor.squeeze(axis)?;
                 labels.remove(axis);
-            } else if let Some(twin) =
+            } else if let Some(duplicate) =
                 (axis + 1..labels.len()).find(|&later| labels[later] == labels[axis])
             {
-                tensor = tensor.diagonal(0, axis, twin)?.move_axis(-1, axis)?;
-                labels.remove(twin);
+                tensor = tensor.diagonal(0, axis, duplicate)?.move_axis(-1, axis)?;
+                labels.remove(duplicate);
             }
         }
         Ok(Self { tensor, labels })

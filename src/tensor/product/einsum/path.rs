@@ -1,11 +1,16 @@
-//! The order in which to multiply several terms.
+//! Choosing the order in which `einsum` multiplies its terms.
+//!
+//! The cost of a product is its number of multiplications. For a few terms, dynamic programming
+//! over all subsets finds the cheapest order. For more, a greedy search is used.
 
 use super::subscripts::Labels;
 
-/// Trying every order of more terms than this would take longer than most products.
+/// The largest number of terms for an exhaustive search. Beyond it, the search would take longer
+/// than most products do.
 const MAX_SEARCHED: usize = 10;
 
-/// The pairs to multiply, by number. Each product is a new term, numbered after all before it.
+/// The pairs of terms to multiply, in order. The inputs are numbered from 0, and each product
+/// becomes a new term with the next number.
 pub(super) fn pairs(terms: &[Labels], output: Labels, extents: &[usize]) -> Vec<[usize; 2]> {
     let size = |labels: Labels| -> f64 {
         let rest = std::iter::successors(Some(labels), |rest| Some(rest & rest.wrapping_sub(1)));
@@ -58,7 +63,8 @@ fn cheapest(terms: &[Labels], output: Labels, size: impl Fn(Labels) -> f64) -> V
     steps
 }
 
-/// Always takes the cheapest pair that shares a label, if one does.
+/// At each step, multiplies the cheapest pair that shares a label, or the cheapest of all pairs if
+/// none does.
 fn greedy(terms: &[Labels], output: Labels, size: impl Fn(Labels) -> f64) -> Vec<[usize; 2]> {
     let mut left: Vec<(usize, Labels)> = terms.iter().copied().enumerate().collect();
     let mut steps = Vec::new();

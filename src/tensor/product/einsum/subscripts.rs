@@ -2,9 +2,10 @@
 
 use crate::base::error::{Error, Result};
 
-/// A letter by its place in [`LETTERS`], or past those an axis of `...`, counted from the last.
+/// Identifies an axis. A letter's label is its index in [`LETTERS`]. The axes of `...` take the
+/// labels after those, starting from the last axis.
 pub(super) type Label = usize;
-/// A bit for each label.
+/// A set of labels, with one bit for each.
 pub(super) type Labels = u128;
 
 /// In NumPy's order, with capitals first.
@@ -18,14 +19,15 @@ pub(super) fn set_of(labels: &[Label]) -> Labels {
 pub(super) struct Subscripts {
     pub inputs: Vec<Vec<Label>>,
     pub output: Vec<Label>,
-    /// Of each label.
+    /// The extent of each label.
     pub extents: Vec<usize>,
 }
 
-/// The letters before and, if there is one, after a `...`.
-struct Written(Vec<Label>, Option<Vec<Label>>);
+/// One term of the subscripts: the letters before `...`, and the letters after it if the term has a
+/// `...`.
+struct ParsedTerm(Vec<Label>, Option<Vec<Label>>);
 
-impl Written {
+impl ParsedTerm {
     fn parse(term: &str) -> Result<Self, String> {
         let letters = |part: &str| -> Result<Vec<Label>, String> {
             let label = |symbol| {
@@ -66,16 +68,17 @@ impl Subscripts {
     fn read(text: &str, shapes: &[&[usize]]) -> Result<Self, String> {
         let (terms, result) =
             text.split_once("->").map_or((text, None), |(terms, result)| (terms, Some(result)));
-        let terms: Vec<Written> = terms.split(',').map(Written::parse).collect::<Result<_, _>>()?;
+        let terms: Vec<ParsedTerm> =
+            terms.split(',').map(ParsedTerm::parse).collect::<Result<_, _>>()?;
         if terms.len() != shapes.len() {
             return Err(format!("it has {} terms for {} operands", terms.len(), shapes.len()));
         }
         let (mut inputs, mut extents, mut max_unnamed) =
             (Vec::new(), vec![1; Labels::BITS as usize], 0);
         for (number, (term, shape)) in terms.iter().zip(shapes).enumerate() {
-            let room = if term.1.is_some() { MAX_UNNAMED } else { 0 };
+            let max_axes = if term.1.is_some() { MAX_UNNAMED } else { 0 };
             let unnamed =
-                shape.len().checked_sub(term.letters()).filter(|&unnamed| unnamed <= room);
+                shape.len().checked_sub(term.letters()).filter(|&unnamed| unnamed <= max_axes);
             let unnamed = unnamed.ok_or(format!(
                 "operand {number} has {} axes for {} letters",
                 shape.len(),
@@ -99,8 +102,8 @@ impl Subscripts {
 
         let uses = |label: Label| inputs.iter().flatten().filter(|&&own| own == label).count();
         let result = match result {
-            Some(result) => Written::parse(result)?,
-            None => Written(
+            Some(result) => ParsedTerm::parse(result)?,
+            None => ParsedTerm(
                 Vec::new(),
                 Some((0..LETTERS.len()).filter(|&label| uses(label) == 1).collect()),
             ),
