@@ -11,7 +11,8 @@ pub(crate) fn try_vec<T>(len: usize) -> Result<Vec<T>> {
     }
 }
 
-/// Zeros to read a file into. The system's fresh pages are zero already, so nothing is written here.
+/// Allocates a zeroed vector to read a file into. Fresh pages from the operating system are already
+/// zero, so a large vector needs no writes here.
 #[cfg(feature = "io")]
 pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let out_of_memory = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
@@ -20,14 +21,16 @@ pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     Ok(zeros)
 }
 
-/// Faulting in 4 KiB pages is most of the time that a large fresh result takes.
+/// Asks Linux to back a large allocation with huge pages. Page faults on 4 KiB pages would
+/// otherwise take most of the time needed to fill it.
 #[cfg(target_os = "linux")]
 pub(crate) fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let skipped = memory.addr().next_multiple_of(HUGE_PAGE) - memory.addr();
         let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range is ours, and this advice changes no contents. A refusal only costs time.
+        // SAFETY: callers pass an allocation of `bytes` bytes, and the rounded range lies within
+        // it. `MADV_HUGEPAGE` changes no contents, so a failure can be ignored.
         unsafe { libc::madvise(memory.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
     }
 }

@@ -8,7 +8,8 @@ use super::dtype::DType;
 /// The result of every call that can fail on its arguments or its device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What an error's `op` is until the public call that it comes out of puts its own name there.
+/// The placeholder for an error's `op`. The public call that returns the error replaces it with the
+/// call's own name.
 pub(crate) const UNNAMED: &str = "strida";
 
 /// Why a call failed. A call that fails changes nothing and can be tried again.
@@ -18,22 +19,22 @@ pub(crate) const UNNAMED: &str = "strida";
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
 pub enum Error {
-    /// Two shapes do not fit together.
+    /// Two shapes are incompatible.
     #[error("{op}: shapes {left:?} and {right:?} do not fit: {reason}")]
     #[non_exhaustive]
     ShapeMismatch { op: &'static str, left: Vec<usize>, right: Vec<usize>, reason: &'static str },
 
-    /// An axis that the tensor does not have.
+    /// The tensor does not have the given axis.
     #[error("{op}: axis {axis} is out of range for shape {shape:?}")]
     #[non_exhaustive]
     AxisOutOfRange { op: &'static str, axis: i128, shape: Vec<usize> },
 
-    /// An index past either end of its axis.
+    /// An index lies past either end of its axis.
     #[error("{op}: index {index} is out of range for axis {axis} of shape {shape:?}")]
     #[non_exhaustive]
     IndexOutOfRange { op: &'static str, index: i128, axis: usize, shape: Vec<usize> },
 
-    /// Any other argument that the operation cannot take.
+    /// An argument is invalid in a way that no other variant describes.
     #[error("{op}: {reason}")]
     #[non_exhaustive]
     InvalidArgument { op: &'static str, reason: String },
@@ -43,22 +44,23 @@ pub enum Error {
     #[non_exhaustive]
     Singular { op: &'static str, matrix: Vec<usize>, pivot: usize },
 
-    /// A matrix is not positive definite. `matrix` is its index in the batch, and `pivot` counts from 0.
+    /// A matrix is not positive definite. `matrix` is its index in the batch, and `pivot` counts
+    /// from 0.
     #[error("{op}: {} is not positive definite: pivot {pivot} is not positive", in_batch(matrix))]
     #[non_exhaustive]
     NotPositiveDefinite { op: &'static str, matrix: Vec<usize>, pivot: usize },
 
-    /// An iteration gave up on a matrix. `matrix` is its index in the batch.
+    /// An iterative method did not converge for a matrix. `matrix` is its index in the batch.
     #[error("{op}: the iteration did not converge for {}", in_batch(matrix))]
     #[non_exhaustive]
     NotConverged { op: &'static str, matrix: Vec<usize> },
 
-    /// A file holds another element type than the one asked for.
+    /// A file holds a different element type from the one requested.
     #[error("{op}: {} holds {found}, not {expected}; `read_as` converts", path.display())]
     #[non_exhaustive]
     DTypeMismatch { op: &'static str, path: PathBuf, expected: DType, found: DType },
 
-    /// The operands of one operation live on two devices.
+    /// The operands of one operation are on different devices.
     #[error("{op}: the operands are on {left} and {right}; move one with `to`")]
     #[non_exhaustive]
     DeviceMismatch { op: &'static str, left: String, right: String },
@@ -68,8 +70,9 @@ pub enum Error {
     #[non_exhaustive]
     Unavailable { op: &'static str, device: String, reason: String },
 
-    /// The device has no room for a tensor. `free` is what is left of its memory or of its limit.
-    /// `largest` is the most that one buffer can hold there, if the tensor is larger than that.
+    /// The device cannot allocate a tensor. `free` is the number of bytes left of the device's
+    /// memory or memory limit. If the tensor exceeds the device's maximum buffer size, `largest` is
+    /// that size.
     #[error("{op}: {device} is out of memory: cannot allocate {bytes} bytes{}", describe_free_memory(*free, *largest))]
     #[non_exhaustive]
     OutOfMemory {
@@ -80,12 +83,12 @@ pub enum Error {
         largest: Option<u64>,
     },
 
-    /// A time limit of the [`Config`](crate::Config) ran out. The device goes on with its work.
+    /// A timeout set in [`Config`](crate::Config) expired. The device continues its work.
     #[error("{op}: {device} was not ready within {limit:?}")]
     #[non_exhaustive]
     TimedOut { op: &'static str, device: String, limit: Duration },
 
-    /// The driver reported an error that it does not recover from. The device's tensors are gone.
+    /// The driver reported an unrecoverable error. All tensors on the device are lost.
     #[error("{op}: {device} is lost until the process restarts: {message}")]
     #[non_exhaustive]
     DeviceLost { op: &'static str, device: String, message: String },
@@ -119,8 +122,8 @@ fn in_batch(index: &[usize]) -> String {
 }
 
 impl Error {
-    /// An [`InvalidArgument`](Self::InvalidArgument), for code of your own that returns this type,
-    /// such as a step of a pipeline.
+    /// Creates an [`InvalidArgument`](Self::InvalidArgument) error. Use it in your own code that
+    /// returns this type, such as a pipeline step.
     ///
     /// ```
     /// # use strida::prelude::*;

@@ -1,15 +1,15 @@
-//! Telling a program how far a long job has come.
+//! Progress reports for long jobs.
 
 use std::fmt;
 use std::sync::Arc;
 
-/// How far a job has come. Each `on_progress` says what is counted.
+/// The progress of a job. Each `on_progress` method documents the unit that it counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// What is done. It equals `total` in the last report of a job that succeeds.
+    /// The units finished so far. This equals `total` in the last report of a successful job.
     pub done: u64,
-    /// What there is to do in all.
+    /// The units in the whole job.
     pub total: u64,
 }
 

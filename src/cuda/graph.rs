@@ -1,4 +1,4 @@
-//! A function of tensors, captured once and replayed as one launch.
+//! CUDA graphs: a function of tensors that is captured once and replayed as one launch.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -12,12 +12,12 @@ use crate::device::{Cuda, backend_of};
 use crate::graph::{Core, IndexCheck};
 use crate::tensor::{Tensor, Tensors, for_each_core, map_cores};
 
-/// A closure's GPU work from the tensors `I` to the tensors `O`, which a replay starts as one launch.
-/// That pays when a step is many small kernels.
+/// The recorded GPU work of a closure from the tensors `I` to the tensors `O`. A replay starts all
+/// of that work with one launch, which helps when the closure runs many small kernels.
 ///
-/// A replay is a pure function of its inputs. Everything else is as it was in the capture: shapes,
-/// scalars, branches, random numbers, and the elements of tensors that the closure found elsewhere.
-/// The graph shares those as a clone would, and has its own memory for the rest.
+/// A replay is a pure function of its inputs. Everything else is fixed at capture: shapes, scalars,
+/// branches, random numbers, and the values of any other tensors that the closure used. The graph
+/// shares the storage of those tensors as a clone would, and owns the rest of its memory.
 ///
 /// ```no_run
 /// use strida::cuda::Graph;
@@ -32,14 +32,16 @@ use crate::tensor::{Tensor, Tensors, for_each_core, map_cores};
 /// }
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("CUDAGraph", "make_graphed_callables"))]
 pub struct Graph<I, O> {
     gpu: Cuda,
     graph: driver::Graph,
-    /// These three are the graph's own memory, and are never handed out.
+    /// `inputs`, `outputs` and `checks` are in the graph's own memory, and are never handed out.
     inputs: Vec<Core>,
     outputs: O,
     checks: Vec<IndexCheck>,
-    /// Of the vectors among the inputs. With `I`, they fix the number and types of the tensors.
+    /// The length of each `Vec` among the inputs. Together with `I`, these fix the number and types
+    /// of the input tensors.
     lengths: Vec<usize>,
     signature: PhantomData<fn(I)>,
 }
@@ -52,7 +54,7 @@ fn buffers<'a>(cores: impl IntoIterator<Item = &'a Core>) -> Result<Vec<&'a Buff
     cores.into_iter().map(Core::materialize).collect()
 }
 
-fn make_checks(checks: &[IndexCheck], gpu: &Cuda) -> Result<()> {
+fn run_checks(checks: &[IndexCheck], gpu: &Cuda) -> Result<()> {
     checks.iter().try_for_each(|check| {
         match Tensor::<i64, _>::from_core(check.offender.clone(), gpu.clone()).item()? {
             0 => Ok(()),
@@ -62,11 +64,18 @@ fn make_checks(checks: &[IndexCheck], gpu: &Cuda) -> Result<()> {
 }
 
 impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
-    /// Runs `work` once on copies of `inputs`, and keeps the part of its GPU work that depends on them.
+    /// Runs `work` once on copies of `inputs`, and records the GPU work that depends on them.
     ///
-    /// The host cannot read what depends on the inputs, so `item`, `filter`, `linalg` and the like on
-    /// such a tensor are errors. Indices are checked at the end instead, if they are used on this
-    /// thread. Until then a bad one acts as some index that is in range.
+    /// The host cannot read values that depend on the inputs, so bounds checks on indices used by
+    /// this thread are deferred to the end of the capture or replay. Until then, an out-of-range
+    /// index acts as some valid index.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if `work` needs to read, on the host, a tensor that depends on
+    ///   the inputs. `item`, `filter` and the `linalg` functions do that.
+    /// - [`Error::IndexOutOfRange`] if a deferred bounds check fails.
+    /// - Any error that `work` returns.
     pub fn capture(
         gpu: &Cuda,
         inputs: impl Tensors<On<Cuda> = I>,
@@ -76,7 +85,7 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
         let (mut given, lengths) = (Vec::new(), for_each_core(&inputs, |_| ()));
         let stored = call("capture", &[]).run(|| {
             map_cores(&inputs, gpu, |input| {
-                // What is known about these indices need not hold for the next ones.
+                // A known bound on these indices need not hold for the inputs of a replay.
                 let copy = dense_copy(&input.to(backend)?)?.with_unknown_bound();
                 given.push(copy.clone());
                 Ok(copy)
@@ -98,7 +107,7 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
         let finished = call("capture", &[])
             .run(|| recording.finish(&buffers(results.iter().chain(offenders))?));
         let Finished { graph, inputs, outputs: places } = finished?;
-        make_checks(&checks, gpu)?;
+        run_checks(&checks, gpu)?;
 
         let (mut places, mut results) = (places.into_iter(), results.into_iter());
         let mut moved =
@@ -125,10 +134,17 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
         })
     }
 
-    /// The closure's results for new inputs of the same shapes, which may be on any device.
+    /// Replays the graph on new inputs and returns its outputs. The inputs may be on any device.
     ///
-    /// Each input and output costs one copy on the GPU. If indices have to be checked, this waits for
-    /// the graph, and a bad one is an error that names it.
+    /// Each input and output costs one copy on the GPU. If the graph has bounds checks, this call
+    /// waits for the graph to finish.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShapeMismatch`] if an input's shape differs from the captured shape.
+    /// - [`Error::InvalidArgument`] if a `Vec` of inputs has a different length than in the
+    ///   capture.
+    /// - [`Error::IndexOutOfRange`] if a deferred bounds check fails.
     pub fn replay(&mut self, inputs: impl Tensors<On<Cuda> = I>) -> Result<O> {
         let outputs = call("replay", &[]).run(|| {
             let mut given = Vec::with_capacity(self.inputs.len());
@@ -149,14 +165,16 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
                         "the graph was captured for the first",
                     ));
                 }
-                // SAFETY: only this graph can reach the place, and it is borrowed mutably.
+                // SAFETY: `place` has the dense layout of the captured input. It is never handed
+                // out, and `&mut self` excludes any other replay.
                 unsafe { input.to(place.backend())?.store_into(place)? };
             }
-            // SAFETY: as above, and the inputs have just been written.
+            // SAFETY: the loop above wrote every input, and `&mut self` gives exclusive use of the
+            // graph's buffers.
             unsafe { self.graph.launch()? };
             map_cores(&self.outputs, &self.gpu, dense_copy)
         })?;
-        make_checks(&self.checks, &self.gpu).map(|()| outputs)
+        run_checks(&self.checks, &self.gpu).map(|()| outputs)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Kernels of a user's own.
+//! Custom CUDA kernels.
 
 use std::fmt;
 
@@ -13,7 +13,8 @@ use crate::device::{Cuda, backend_of};
 use crate::graph::Core;
 use crate::tensor::CudaTensor;
 
-/// A kernel of your own, to launch on tensors. Streams, graphs and metrics treat it like ours.
+/// A custom CUDA kernel to launch on tensors. Streams, graphs and metrics treat it like a built-in
+/// kernel.
 ///
 /// ```no_run
 /// use strida::cuda::Kernel;
@@ -31,6 +32,7 @@ use crate::tensor::CudaTensor;
 /// assert_eq!(y.to_vec()?, [3.0, 2.0, 1.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("RawKernel", "load_inline"))]
 #[derive(Clone)]
 pub struct Kernel {
     gpu: Cuda,
@@ -39,15 +41,24 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The `extern "C"` kernel `name` of some CUDA C++. A mistake is an error that holds NVRTC's log.
+    /// Compiles CUDA C++ source, and loads its `extern "C"` kernel called `name`.
     ///
-    /// It is cached as ours are, and compiled like them: C++17, no headers, and no multiply-add
-    /// unless it says `fma`. Each different source stays loaded until the process ends.
+    /// The kernel is compiled and cached like the built-in kernels: as C++17, without headers, and
+    /// with no fused multiply-add unless the source calls `fma`. Each distinct source stays loaded
+    /// until the process ends.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Device`], with NVRTC's log, if the source does not compile.
+    /// - [`Error::InvalidArgument`] if there is no kernel called `name`, or if either string
+    ///   contains a NUL.
+    /// - [`Error::Unavailable`] if NVRTC is missing.
     pub fn compile(gpu: &Cuda, source: &str, name: &str) -> Result<Self> {
         call("Kernel::compile", &[]).run(|| Self::new(gpu, Language::Cuda, source, name))
     }
 
-    /// The same from PTX, such as `nvcc --ptx` writes. This needs no NVRTC.
+    /// Loads the kernel called `name` from PTX, such as the output of `nvcc --ptx`. This does not
+    /// need NVRTC.
     ///
     /// ```no_run
     /// # use strida::{cuda::*, prelude::*};
@@ -55,6 +66,11 @@ impl Kernel {
     /// let reverse = Kernel::from_ptx(&Cuda::new(0)?, &ptx, "reverse")?;
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Device`] if the driver rejects the PTX. [`Error::InvalidArgument`] if there is no
+    /// kernel called `name`, or if either string contains a NUL.
     pub fn from_ptx(gpu: &Cuda, ptx: &str, name: &str) -> Result<Self> {
         call("Kernel::from_ptx", &[]).run(|| Self::new(gpu, Language::Ptx, ptx, name))
     }
@@ -64,7 +80,8 @@ impl Kernel {
         Ok(Self { gpu: gpu.clone(), name: name.into(), kernel })
     }
 
-    /// Begins a launch of a grid of `blocks`, each of `threads`. Both have one to three extents.
+    /// Starts building a launch with the grid size `blocks` and the block size `threads`. Each has
+    /// one to three dimensions.
     pub fn launch<const G: usize, const B: usize>(
         &self,
         blocks: [u32; G],
@@ -85,7 +102,8 @@ enum Argument<'a> {
 
 /// The arguments of a [`Kernel`], in the order of its parameters.
 ///
-/// A tensor is passed as a pointer to its elements, dense and row-major: any other is copied first.
+/// A tensor is passed as a pointer to dense, row-major elements. A tensor with any other layout is
+/// copied first.
 #[must_use = "nothing is launched until `run`"]
 pub struct Launch<'a> {
     kernel: &'a Kernel,
@@ -100,34 +118,40 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// A tensor that the kernel only reads.
+    /// Appends a tensor that the kernel only reads.
     pub fn input<T: Element>(self, tensor: &CudaTensor<T>) -> Self {
         self.with(Argument::Input(tensor.core().clone()))
     }
 
-    /// A tensor that the kernel may read and write. No other tensor sees the writes.
+    /// Appends a tensor that the kernel may read and write. Shared storage is copied first, so no
+    /// other tensor sees the writes.
     pub fn output<T: Element>(self, tensor: &'a mut CudaTensor<T>) -> Self {
         self.with(Argument::Output(tensor.core_mut()))
     }
 
-    /// A value.
+    /// Appends a scalar, which is passed by value.
     pub fn scalar<T: Element>(self, value: T) -> Self {
         self.with(Argument::Scalar(Scalar::new(value)))
     }
 
-    /// The bytes of each block's `extern __shared__` array.
+    /// Sets the size in bytes of each block's `extern __shared__` array.
     pub fn shared_memory(self, shared_bytes: u32) -> Self {
         Self { shared_bytes, ..self }
     }
 
     /// Starts the kernel. A grid of no blocks does nothing.
     ///
-    /// From driver 550 on, arguments of the wrong number or sizes are an error.
+    /// # Errors
+    ///
+    /// [`Error::DeviceMismatch`] if a tensor is on another GPU. With driver 550 or later,
+    /// [`Error::InvalidArgument`] if the number or sizes of the arguments do not match the kernel's
+    /// parameters.
     ///
     /// # Safety
     ///
-    /// The arguments must have the types of the parameters. The kernel must stay within its tensors,
-    /// write only to outputs, and leave only 0 or 1 in a `bool`. A fault in it loses the device.
+    /// The arguments must have the types of the kernel's parameters. The kernel must stay within
+    /// the bounds of its tensors, write only to outputs, and store only 0 or 1 in a `bool`. A fault
+    /// in the kernel makes the device unusable until the process restarts.
     pub unsafe fn run(mut self) -> Result<()> {
         call("launch", &[]).run(|| {
             let backend = backend_of(&self.kernel.gpu);
@@ -154,7 +178,8 @@ impl<'a> Launch<'a> {
                 }
             });
             let parameters = parameters.collect::<Result<_>>()?;
-            // SAFETY: the user vouches for the kernel, and the arguments keep their buffers alive.
+            // SAFETY: the caller guarantees that the kernel is sound with these arguments, and
+            // `self.arguments` keeps their buffers alive.
             unsafe { self.kernel.kernel.launch(self.shapes, self.shared_bytes, parameters) }
         })
     }

@@ -1,8 +1,8 @@
-//! What only an NVIDIA GPU offers: [`Stream`]s and [`Event`]s, [`Graph`]s, and [`Kernel`]s of your own.
+//! CUDA-only features: [`Stream`]s and [`Event`]s, [`Graph`]s, and custom [`Kernel`]s.
 //!
-//! This also gives tensors [`pinned`](crate::Tensor::pinned) host memory and
-//! [raw pointers](crate::Tensor::with_device_ptr), and a [`Cuda`] its
-//! [raw context](Cuda::raw_context) and [stream](Cuda::raw_stream).
+//! This module also adds [`pinned`](crate::Tensor::pinned) host memory and [raw
+//! pointers](crate::Tensor::with_device_ptr) to tensors, and exposes the [raw
+//! context](Cuda::raw_context) and [raw stream](Cuda::raw_stream) of a [`Cuda`] device.
 
 mod graph;
 mod kernel;

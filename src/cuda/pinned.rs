@@ -1,4 +1,4 @@
-//! Host tensors that a GPU copies without the host's help.
+//! Host tensors in pinned (page-locked) memory, which a GPU can copy asynchronously.
 
 use super::driver_of;
 use crate::base::call::call;
@@ -9,14 +9,15 @@ use crate::graph::Core;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    /// A dense copy in pinned host memory, which every CUDA GPU can reach.
+    /// Returns a dense copy in pinned (page-locked) host memory, which every CUDA GPU can access.
     ///
-    /// Between a contiguous part of it and a GPU, [`to`](Self::to) and
-    /// [`copy_from_tensor`](Self::copy_from_tensor) only start the copy. So does this call, for a
-    /// tensor on a GPU. A read on the host then waits for downloads by itself, and a write for all copies.
+    /// Copies between a GPU and a contiguous part of the result are asynchronous: [`to`](Self::to)
+    /// and [`copy_from_tensor`](Self::copy_from_tensor) return once the copy has started. So does
+    /// this call, if `self` is on a GPU. A later read on the host waits for unfinished downloads,
+    /// and a write waits for all unfinished copies.
     ///
-    /// Pinning and freeing are slow, and freeing waits for the GPU, so write to one such tensor
-    /// again and again. As always, a write to shared storage copies it, here to ordinary memory.
+    /// Allocating and freeing pinned memory are slow, and freeing waits for the GPU, so reuse one
+    /// pinned tensor. A write to shared storage copies it as usual, and that copy is not pinned.
     ///
     /// ```no_run
     /// # use strida::prelude::*;
@@ -27,6 +28,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// println!("{}", host[0]); // waits
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("pin_memory", "non_blocking"))]
     pub fn pinned(&self, gpu: &Cuda) -> Result<Tensor<T, Cpu>> {
         call("pinned", &[self]).run(|| {
             let buffer = driver_of(gpu).allocate_pinned(T::DTYPE, self.numel())?;

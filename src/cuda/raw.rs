@@ -1,4 +1,4 @@
-//! Handles for other CUDA code.
+//! Raw handles and pointers, for interoperating with other CUDA code.
 
 use std::ffi::c_void;
 
@@ -12,24 +12,28 @@ use crate::graph::Core;
 use crate::tensor::{CudaTensor, Tensor};
 
 impl Cuda {
-    /// The `CUcontext`, which this makes current on the calling thread. It is the GPU's primary
-    /// context, which cudarc and the CUDA runtime use too, and it lives as long as the process.
+    /// Returns the `CUcontext`, and makes it current on the calling thread.
+    ///
+    /// It is the GPU's primary context, which cudarc and the CUDA runtime also use. It stays valid
+    /// until the process ends.
     pub fn raw_context(&self) -> Result<*mut c_void> {
         call("raw_context", &[]).run(|| driver_of(self).raw_context())
     }
 
-    /// The `CUstream` that this thread's work goes to now. It lives as long as the process.
+    /// Returns this thread's current `CUstream`. It stays valid until the process ends.
+    #[doc(alias("current_stream", "cuda_stream"))]
     pub fn raw_stream(&self) -> Result<*mut c_void> {
         call("raw_stream", &[]).run(|| driver_of(self).raw_stream())
     }
 }
 
 impl<T: Element> CudaTensor<T> {
-    /// Calls `work` with the `CUdeviceptr` of the first element, to read. [`strides`](Self::strides)
-    /// says where the others are. An empty tensor gives 0.
+    /// Calls `work` with the `CUdeviceptr` of the first element, for reading.
+    /// [`strides`](Self::strides) locates the other elements. The pointer of an empty tensor is 0.
     ///
-    /// Work that is put into [`Cuda::raw_stream`] during the call is ordered like our own. For any
-    /// other stream, synchronise the device first, and that stream before returning.
+    /// Work submitted to [`Cuda::raw_stream`] during the call is ordered like strida's own work. To
+    /// use any other stream, synchronise the device first, and synchronise that stream before
+    /// `work` returns.
     ///
     /// ```no_run
     /// # use strida::prelude::*;
@@ -38,13 +42,16 @@ impl<T: Element> CudaTensor<T> {
     /// x.with_device_ptr(|pointer| println!("launch on {stream:?} with {pointer:#x}"))?;
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "data_ptr")]
     pub fn with_device_ptr<R>(&self, work: impl FnOnce(u64) -> R) -> Result<R> {
         call("with_device_ptr", &[self]).run(|| self.lend(false, work))
     }
 
-    /// The same, to write. Like any write this copies shared storage first, which can change the
-    /// strides: a contiguous tensor keeps them. Code that writes through the pointer must stay within
-    /// the tensor, and leave only 0 or 1 in a `bool`.
+    /// Like [`with_device_ptr`](Self::with_device_ptr), but for writing.
+    ///
+    /// As with any write, shared storage is copied first. The copy can change the strides, unless
+    /// the tensor is contiguous. Code that writes through the pointer must stay within the tensor,
+    /// and store only 0 or 1 in a `bool`.
     pub fn with_device_ptr_mut<R>(&mut self, work: impl FnOnce(u64) -> R) -> Result<R> {
         call("with_device_ptr_mut", &[self]).run(|| {
             self.core_mut().make_writable()?;
@@ -59,15 +66,21 @@ impl<T: Element> CudaTensor<T> {
             .lend(self.core().materialize()?, is_written, |start| work(first(start)))
     }
 
-    /// A row-major tensor on other code's memory, with no copy. `owner` is dropped when no tensor
-    /// needs the memory any more and the GPU is done with it. If this call fails, that is at once.
-    /// A pointer that is not aligned to 16 bytes is an error.
+    /// Wraps GPU memory that other code allocated as a row-major tensor, without copying.
+    ///
+    /// `owner` is dropped once no tensor needs the memory and the GPU has finished with it. If this
+    /// call fails, `owner` is dropped at once.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the shape is not empty and `pointer` is null or not aligned to
+    /// 16 bytes.
     ///
     /// # Safety
     ///
-    /// `pointer` must be that of so many valid elements on this GPU, which `owner` keeps alive and
-    /// nothing else uses from now on: the tensor may write to them. Work that fills them must be
-    /// done, or be in [`Cuda::raw_stream`].
+    /// `pointer` must point to as many valid elements on this GPU as `shape` has, and `owner` must
+    /// keep them alive. Nothing else may use them afterwards, because the tensor may write to them.
+    /// Any work that fills them must have finished, or be queued in [`Cuda::raw_stream`].
     ///
     /// ```no_run
     /// # use strida::prelude::*;
@@ -77,6 +90,7 @@ impl<T: Element> CudaTensor<T> {
     /// let x = unsafe { CudaTensor::<f32>::from_device_ptr(&gpu, pointer, [2], owner)? };
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "from_blob")]
     pub unsafe fn from_device_ptr(
         gpu: &Cuda,
         pointer: u64,
@@ -93,7 +107,8 @@ impl<T: Element> CudaTensor<T> {
                     "{pointer:#x} is null, or not aligned to 16 bytes"
                 )));
             }
-            // SAFETY: the user vouches for the memory, and its alignment was checked above.
+            // SAFETY: the caller guarantees that `pointer` addresses this many elements on this
+            // GPU, and the alignment was checked above.
             let buffer = unsafe {
                 driver_of(gpu).adopt(pointer, T::DTYPE, layout.numel(), Box::new(owner))?
             };

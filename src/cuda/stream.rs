@@ -1,4 +1,4 @@
-//! Streams, and events in them.
+//! CUDA streams and events.
 
 use std::fmt;
 use std::time::Duration;
@@ -10,11 +10,11 @@ use crate::base::call::call;
 use crate::base::error::Result;
 use crate::device::Cuda;
 
-/// A queue of work that may overlap with a GPU's other queues.
+/// A CUDA stream: a queue of work that may overlap with the GPU's other streams.
 ///
-/// Any tensor may be used or dropped on any stream and thread. Work waits for exactly the earlier
-/// work that wrote its inputs or still uses what it writes, so streams change the timing and never
-/// a result. A program that makes no stream pays nothing for that.
+/// Any tensor may be used or dropped on any stream and thread. Each operation automatically waits
+/// for the earlier work that wrote its inputs or still uses its outputs, so streams affect timing
+/// but never results. This tracking costs nothing in a program that creates no stream.
 ///
 /// ```no_run
 /// use strida::cuda::Stream;
@@ -34,25 +34,29 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// A stream that nothing else uses. Dropping it does not wait, and lets a later one take it over.
+    /// Creates a stream that nothing else uses. Dropping it does not wait for its work, and lets a
+    /// later `Stream` reuse the underlying CUDA stream.
     pub fn new(gpu: &Cuda) -> Result<Self> {
         call("Stream::new", &[])
             .run(|| Ok(Self { gpu: gpu.clone(), stream: driver_of(gpu).open_stream()? }))
     }
 
-    /// Calls `work`. Whatever this thread starts on the GPU meanwhile goes to this stream.
+    /// Calls `work` with this stream as the calling thread's current stream on the GPU.
     ///
-    /// A pending tensor has started nothing, so call `eval` on it inside.
+    /// A pending tensor runs on the stream that is current when it is computed, so call `eval` on
+    /// it inside `work`.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
         self.stream.run(work)
     }
 
-    /// An event that passes when the work now in this stream is done.
+    /// Records an event that completes when the work now in this stream is done.
+    #[doc(alias = "record_event")]
     pub fn record(&self) -> Result<Event> {
         self.run(|| Event::record(&self.gpu))
     }
 
-    /// Holds back this stream's later work until `event` has passed. Tensors never need this.
+    /// Makes this stream's later work wait until `event` completes. Dependencies between tensors
+    /// are tracked automatically, and never need this.
     ///
     /// ```no_run
     /// # use strida::{cuda::*, prelude::*};
@@ -64,17 +68,19 @@ impl Stream {
     /// assert!(event.is_done()?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "wait_event")]
     pub fn wait(&self, event: &Event) -> Result<()> {
         call("wait", &[]).run(|| self.stream.wait(&event.0))
     }
 
-    /// Waits for this stream alone. [`Device::synchronize`](crate::Device::synchronize) waits for all.
+    /// Waits for this stream only. [`Device::synchronize`](crate::Device::synchronize) waits for
+    /// all streams.
     pub fn synchronize(&self) -> Result<()> {
         call("synchronize", &[]).run(|| self.stream.synchronize())
     }
 }
 
-/// A point in a stream's work, with the time at which the GPU got there.
+/// A marker in a stream, which records the time at which the GPU reaches it.
 ///
 /// ```no_run
 /// use strida::cuda::Event;
@@ -89,22 +95,25 @@ impl Stream {
 pub struct Event(driver::Event);
 
 impl Event {
-    /// One that passes when the work now in this thread's stream is done.
+    /// Records an event that completes when the work now in this thread's current stream is done.
     pub fn record(gpu: &Cuda) -> Result<Self> {
         call("record", &[]).run(|| driver_of(gpu).record().map(Self))
     }
 
-    /// Whether it has passed. This does not wait.
+    /// Returns whether the event has completed, without waiting.
+    #[doc(alias = "query")]
     pub fn is_done(&self) -> Result<bool> {
         call("is_done", &[]).run(|| self.0.is_done())
     }
 
-    /// Waits until it has passed.
+    /// Waits until the event has completed.
     pub fn synchronize(&self) -> Result<()> {
         call("synchronize", &[]).run(|| self.0.synchronize())
     }
 
-    /// Waits for both, and gives the GPU's time from `earlier` to this, or zero if this came first.
+    /// Waits for both events, and returns the GPU time from `earlier` to this event. The result is
+    /// zero if this event came first.
+    #[doc(alias = "elapsed_time")]
     pub fn elapsed_since(&self, earlier: &Self) -> Result<Duration> {
         call("elapsed_since", &[]).run(|| {
             earlier.0.synchronize().and_then(|()| self.0.synchronize())?;

@@ -6,7 +6,8 @@ use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::{Tensor, concat};
 
-/// Cuts samples into `k` folds, of which each is tested on once. The first ones take what is left over.
+/// K-fold cross-validation: divides the samples into `k` folds, and uses each fold once as the test
+/// set. The first `samples % k` folds have one extra sample.
 ///
 /// ```
 /// # use strida::{datasets::*, prelude::*};
@@ -21,28 +22,35 @@ pub struct KFold {
     seed: Option<u64>,
 }
 
-/// The indices of one round, for [`Dataset::take`](super::Dataset::take) or [`Tensor::take`].
+/// The sample indices of one train/test split, for [`Dataset::take`](super::Dataset::take) or
+/// [`Tensor::take`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fold<D: Device> {
-    /// Those of all other folds.
+    /// The indices of the samples in all other folds.
     pub train: Tensor<i64, D>,
-    /// Those of this fold.
+    /// The indices of the samples in this fold.
     pub test: Tensor<i64, D>,
 }
 
 impl KFold {
-    /// Folds of neighbouring samples.
+    /// Creates `k` folds of consecutive samples.
+    #[doc(alias = "n_splits")]
     pub fn new(k: usize) -> Self {
         Self { folds: k, seed: None }
     }
 
-    /// Folds of random samples.
+    /// Shuffles the samples with this seed before dividing them into folds.
     pub fn shuffle(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
     }
 
-    /// The rounds for `samples` samples, with their indices on `device`.
+    /// Returns an iterator over the `k` splits of `samples` samples, with their indices on
+    /// `device`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `k` is less than 2 or greater than `samples`.
     pub fn split<D: Device>(
         &self,
         samples: usize,

@@ -1,5 +1,5 @@
-//! Data sets that are made on their device. Only exactly rounded steps are used, so a seed gives the
-//! same bits on every one.
+//! Synthetic data sets, generated on the target device. Only exactly rounded operations are used,
+//! so a seed gives the same bits on every device.
 
 use super::Dataset;
 use crate::base::call::call;
@@ -12,7 +12,8 @@ use crate::tensor::Tensor;
 /// How far each cluster lies from the origin on each informative feature, in standard deviations.
 const SEPARATION: f64 = 1.5;
 
-/// Samples scattered normally around `centers`, evenly and in a random order, and the centre of each.
+/// Draws normal samples around `centers`, divided evenly among them and in random order. Each
+/// target is the index of the sample's centre.
 fn around<T: Float, D: Device>(
     centers: &Tensor<T, D>,
     samples: usize,
@@ -25,7 +26,9 @@ fn around<T: Float, D: Device>(
     Ok(Dataset { features: (centers.take(&targets, 0)? + noise).eval()?, targets })
 }
 
-/// Round clusters of equal size with the standard deviation `std`, and their centres, which lie from -10 to 10.
+/// Generates isotropic Gaussian clusters of equal size with standard deviation `std`.
+///
+/// Returns the data set and the centres, whose coordinates lie between -10 and 10.
 ///
 /// ```
 /// # use strida::{datasets::*, prelude::*};
@@ -33,6 +36,10 @@ fn around<T: Float, D: Device>(
 /// assert_eq!(blobs.features.cdist(&centers)?.argmin(1)?, blobs.targets);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `centers` is 0, or if `std` is negative or not finite.
 #[allow(clippy::type_complexity, reason = "an alias would only hide the two parts")]
 pub fn make_blobs<T: Float, D: Device>(
     samples: usize,
@@ -52,9 +59,11 @@ pub fn make_blobs<T: Float, D: Device>(
     })
 }
 
-/// Classes of equal size, each of some normal clusters at corners of a cube, as in scikit-learn.
+/// Generates classes of equal size. Each class consists of Gaussian clusters at corners of a
+/// hypercube, as in scikit-learn.
 ///
-/// The first `informative` features span the cube, and the others are noise. No two classes have one mean.
+/// The first `informative` features span the hypercube, and the others are noise. No two classes
+/// have the same mean.
 ///
 /// ```
 /// # use strida::{datasets::*, prelude::*};
@@ -63,6 +72,11 @@ pub fn make_blobs<T: Float, D: Device>(
 /// assert_eq!(data.targets.bincount(0)?, tensor![200, 200, 200]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `informative` exceeds `features`, or if
+/// `classes * clusters_per_class` is 0 or exceeds the `2^informative` corners.
 pub fn make_classification<T: Float, D: Device>(
     samples: usize,
     features: usize,
@@ -73,17 +87,19 @@ pub fn make_classification<T: Float, D: Device>(
     device: &D,
 ) -> Result<Dataset<T, i64, D>> {
     call("make_classification", &[]).run(|| {
-let clusters = classes.saturating_mul(clusters_per_class);
-    let bits = (usize::BITS - clusters.wrapping_sub(1).leading_zeros()) as usize;
-    if clusters == 0 || bits >= 63 || bits > informative || informative > features {
-        let reason = format!(
-            "{classes} classes of {clusters_per_class} clusters need as many corners of a cube, which {informative} informative features of {features} do not give"
-        );
-        return Err(Error::argument(reason));
-    }
-    let (mut rng, range) =
+        let clusters = classes.saturating_mul(clusters_per_class);
+        let bits = (usize::BITS - clusters.wrapping_sub(1).leading_zeros()) as usize;
+        if clusters == 0 || bits >= 63 || bits > informative || informative > features {
+            let reason = format!(
+                "{classes} classes of {clusters_per_class} clusters need as many corners of a cube, which {informative} informative features of {features} do not give"
+            );
+            return Err(Error::argument(reason));
+        }
+        let (mut rng, range) =
             (Rng::new(seed), |len: usize| Tensor::arange(0, len as i64, 1)?.to(device));
-        // A class has neighbouring corner numbers, whose bits are its first features. On the rest, its clusters agree.
+        // The clusters of a class get consecutive corner numbers, whose bits give the signs of the
+        // first features. The other informative features get random signs, shared by the whole
+        // class.
         let (cluster, feature) = (range(clusters)?, range(features)?);
         let class = (&cluster % classes as i64).known_below(classes);
         let corner = &class * clusters_per_class as i64 + cluster / classes as i64;
@@ -99,12 +115,14 @@ let clusters = classes.saturating_mul(clusters_per_class);
             targets: (&data.targets % classes as i64).eval()?.known_below(classes),
             ..data
         })
-})
+    })
 }
 
-/// Standard normal features, targets that are linear in them plus normal `noise`, and the true weights.
+/// Generates a linear regression problem, and returns the data set and the true weights.
 ///
-/// The first `informative` weights lie from 1 to 100, and the others are 0.
+/// The features are standard normal. Each target is a weighted sum of the features, plus normal
+/// noise with standard deviation `noise`. The first `informative` weights lie between 1 and 100,
+/// and the others are 0.
 ///
 /// ```
 /// # use strida::{datasets::*, prelude::*};
@@ -112,6 +130,11 @@ let clusters = classes.saturating_mul(clusters_per_class);
 /// assert!(data.features.dot(&weights)?.all_close(&data.targets)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `informative` exceeds `features`, or if `noise` is negative or not
+/// finite.
 #[allow(clippy::type_complexity, reason = "an alias would only hide the two parts")]
 pub fn make_regression<T: Float, D: Device>(
     samples: usize,
@@ -134,7 +157,8 @@ pub fn make_regression<T: Float, D: Device>(
             .to(device)?
             .pad([(0, features - informative)])?;
         let errors = rng.normal([samples], 0.0, noise)?.to(device)?;
-        // Each device has its own order for a matrix product, so the terms are folded in halves here.
+        // A matrix product sums in a different order on each device, so the terms are added
+        // pairwise here in a fixed order.
         let mut terms = (&x * &weights).narrowed(1, 0..informative);
         while let width @ 2.. = terms.shape()[1] {
             let upper =

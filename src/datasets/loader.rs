@@ -1,4 +1,4 @@
-//! Batches, each prepared while the one before it is in use.
+//! A batch loader that prepares the next batch in the background.
 
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
@@ -12,11 +12,12 @@ use crate::base::progress::{Progress, Reporter};
 use crate::device::{Device, backend_of};
 use crate::random::Rng;
 
-/// Cuts a data set on the device `S` into batches on the device `D`.
+/// Divides a data set on the device `S` into batches on the device `D`.
 ///
-/// A thread gathers and uploads the next batch while the current one is in use, on CUDA through a
-/// stream of its own. Of pending features,
-/// such as a pipeline's result, only each batch is computed.
+/// A background thread gathers and uploads the next batch while the current one is in use. On CUDA
+/// the upload has its own stream. If the features are pending, as a pipeline's result may be, they
+/// are computed one batch at a time.
+#[doc(alias = "DataLoader")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
@@ -29,7 +30,12 @@ pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
 }
 
 impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
-    /// Batches in the order of the data. The last may be smaller.
+    /// Creates a loader that yields the samples in order. The last batch may be smaller.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `batch_size` is 0. The data set is also checked as in
+    /// [`Dataset::new`].
     pub fn new(data: &Dataset<X, Y, S>, batch_size: usize, device: &D) -> Result<Self> {
         call("Loader::new", &[]).run(|| {
             data.check()?;
@@ -47,22 +53,24 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
         })
     }
 
-    /// In a new random order for each epoch. That depends on the seed and the epoch's number alone.
+    /// Shuffles the samples for each epoch. The order depends only on the seed and the epoch
+    /// number.
     pub fn shuffle(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
     }
 
-    /// Whether a last batch that would be smaller is left out.
+    /// Sets whether an incomplete last batch is dropped. Off by default.
     pub fn drop_last(self, drops_last: bool) -> Self {
         Self { drops_last, ..self }
     }
 
-    /// Calls `callback` with the number of an epoch's batches that have been handed out, after each.
+    /// Calls `callback` for each batch, with the number of batches yielded so far in the epoch.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
     }
 
-    /// The batches of one pass over the data.
+    /// Returns an iterator over the batches of one pass over the data. `number` selects the order
+    /// of a shuffled loader.
     ///
     /// ```
     /// # use strida::{datasets::*, prelude::*};
@@ -71,10 +79,15 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
     /// assert_eq!(last.features, tensor![[3.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// Panics if the operating system cannot start the background thread. If that thread panics,
+    /// the iterator's `next` resumes the panic.
     pub fn epoch(&self, number: u64) -> Batches<X, Y, D> {
         let (samples, size) = (self.data.n_samples(), self.batch_size);
         let total = if self.drops_last { samples / size } else { samples.div_ceil(size) };
-        // With no room in the channel, the thread holds exactly one batch ahead.
+        // The channel has no capacity, so the thread stays exactly one batch ahead.
         let ((sender, receiver), Self { data, device, seed, .. }) = (sync_channel(0), self.clone());
         let worker = thread::spawn(move || {
             let send_all = || {
@@ -88,7 +101,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
                 for start in (0..total).map(|batch| batch * size) {
                     let batch = data
                         .take(&order.narrowed(0, start..samples.min(start.saturating_add(size))))?;
-                    if sender.send(Ok(move_aside(&batch, &device)?)).is_err() {
+                    if sender.send(Ok(upload_concurrently(&batch, &device)?)).is_err() {
                         break;
                     }
                 }
@@ -108,8 +121,8 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
     }
 }
 
-/// Moves a batch without waiting for the device's other work, or holding that up.
-fn move_aside<X: Element, Y: Element, S: Device, D: Device>(
+/// Uploads a batch without waiting for, or delaying, the device's other work.
+fn upload_concurrently<X: Element, Y: Element, S: Device, D: Device>(
     batch: &Dataset<X, Y, S>,
     device: &D,
 ) -> Result<Dataset<X, Y, D>> {
@@ -120,7 +133,8 @@ fn move_aside<X: Element, Y: Element, S: Device, D: Device>(
     target.capabilities().concurrently(|| batch.to(device))
 }
 
-/// The iterator of [`Loader::epoch`]. It ends after an error, and so before its `len`.
+/// The iterator that [`Loader::epoch`] returns. It stops after an error, so it may yield fewer
+/// items than `len` reported.
 #[derive(Debug)]
 #[must_use]
 pub struct Batches<X: Element, Y: Element, D: Device> {
@@ -136,7 +150,7 @@ impl<X: Element, Y: Element, D: Device> Iterator for Batches<X, Y, D> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let Ok(batch) = self.receiver.as_ref()?.recv() else {
-            // A panic in the thread must not pass for the end of the data.
+            // Propagate a panic in the thread, which would otherwise look like the end of the data.
             return self.worker.take()?.join().err().map(|panic| std::panic::resume_unwind(panic));
         };
         self.done = if batch.is_ok() { self.done + 1 } else { self.total };
@@ -151,7 +165,7 @@ impl<X: Element, Y: Element, D: Device> Iterator for Batches<X, Y, D> {
 impl<X: Element, Y: Element, D: Device> ExactSizeIterator for Batches<X, Y, D> {}
 
 impl<X: Element, Y: Element, D: Device> Drop for Batches<X, Y, D> {
-    /// Waits for the thread, so that it holds no tensor afterwards.
+    /// Joins the thread, so that it holds no tensors after the iterator is dropped.
     fn drop(&mut self) {
         self.receiver = None;
         _ = self.worker.take().map(JoinHandle::join);

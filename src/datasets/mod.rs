@@ -1,4 +1,4 @@
-//! Made-up data sets, and splits and batches of any.
+//! Synthetic data sets, train/test splits, cross-validation folds and batch loading.
 //!
 //! ```
 //! use strida::{datasets::*, prelude::*};
@@ -29,18 +29,24 @@ use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// Features and their targets. The first axis of each counts the samples.
+/// Features and their targets. The first axis of both tensors indexes the samples.
+#[doc(alias = "TensorDataset")]
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Dataset<X: Element, Y: Element, D: Device> {
-    /// What is known of each sample: a row, an image, or any other tensor.
+    /// The input of each sample: a row, an image, or any other tensor.
     pub features: Tensor<X, D>,
-    /// What is to be learned of each.
+    /// The label or value to predict for each sample.
     pub targets: Tensor<Y, D>,
 }
 
 impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
-    /// Pairs features with as many targets. Nothing is copied or computed.
+    /// Pairs features with their targets. Nothing is copied or computed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`] if either tensor has rank 0, or if their first axes differ in
+    /// length.
     pub fn new(features: &Tensor<X, D>, targets: &Tensor<Y, D>) -> Result<Self> {
         call("new", &[features, targets]).run(|| {
             let data = Self { features: features.clone(), targets: targets.clone() };
@@ -70,7 +76,7 @@ impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
         self.features.shape().iter().skip(1).product()
     }
 
-    /// The samples at `indices`.
+    /// Returns the samples at `indices`.
     ///
     /// ```
     /// # use strida::{datasets::*, prelude::*};
@@ -78,6 +84,11 @@ impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
     /// assert_eq!(data.take(&tensor![2, 1])?.features, tensor![[3.0], [2.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::IndexOutOfRange`] if an index is out of range.
+    #[doc(alias = "Subset")]
     pub fn take(&self, indices: &Tensor<i64, D>) -> Result<Self> {
         Ok(Self {
             features: self.features.take(indices, 0)?,
@@ -85,7 +96,7 @@ impl<X: Element, Y: Element, D: Device> Dataset<X, Y, D> {
         })
     }
 
-    /// These samples on another device.
+    /// Returns this data set on another device.
     pub fn to<E: Device>(&self, device: &E) -> Result<Dataset<X, Y, E>> {
         call("to", &[]).run(|| {
             Ok(Dataset { features: self.features.to(device)?, targets: self.targets.to(device)? })

@@ -1,4 +1,4 @@
-//! Setting samples aside for a test.
+//! Train/test splits.
 
 use super::Dataset;
 use crate::base::call::call;
@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::Tensor;
 
-/// Samples to learn from, and others to test on.
+/// A training set and a test set.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it")]
@@ -26,33 +26,42 @@ pub struct SplitOptions {
 }
 
 impl SplitOptions {
-    /// At random, with no regard to the targets.
+    /// Creates the default options: shuffled, and not stratified.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether they are picked at random. If not, they are the last ones.
+    /// Sets whether the test samples are picked at random. If not, the last samples are the test
+    /// set.
     pub fn shuffle(self, shuffles: bool) -> Self {
         Self { keeps_order: !shuffles, ..self }
     }
 
-    /// Whether each value of the targets, a vector, keeps its share in both parts. A part with
-    /// fewer samples than there are classes is then an error.
+    /// Sets whether each class keeps its proportion in both parts. The targets must be a vector,
+    /// and each distinct value is a class.
     pub fn stratify(self, stratifies: bool) -> Self {
         Self { stratifies, ..self }
     }
 }
 
-/// Shuffles the samples, and sets the fraction `test_size` of them aside, rounded up as in scikit-learn.
+/// Shuffles the samples, and puts the fraction `test_size` of them in the test set. The count is
+/// rounded up, as in scikit-learn.
 ///
 /// A seed gives the same split on every device.
 ///
 /// ```
 /// # use strida::{datasets::*, prelude::*};
-/// let split = train_test_split(&Tensor::<f32>::zeros([10, 3])?, &Tensor::<i64>::zeros([10])?, 0.25, 7)?;
+/// let (x, y) = (Tensor::<f32>::zeros([10, 3])?, Tensor::<i64>::zeros([10])?);
+/// let split = train_test_split(&x, &y, 0.25, 7)?;
 /// assert_eq!((split.train.n_samples(), split.test.n_samples()), (7, 3));
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if either part would be empty. [`Error::ShapeMismatch`] if `features`
+/// and `targets` have different numbers of samples.
+#[doc(alias = "random_split")]
 pub fn train_test_split<X: Element, Y: Real, D: Device>(
     features: &Tensor<X, D>,
     targets: &Tensor<Y, D>,
@@ -62,15 +71,22 @@ pub fn train_test_split<X: Element, Y: Real, D: Device>(
     train_test_split_with(features, targets, test_size, seed, SplitOptions::new())
 }
 
-/// [`train_test_split`] in order, or class by class.
+/// Like [`train_test_split`], with options to keep the order or to stratify by class.
 ///
 /// ```
 /// # use strida::{datasets::*, prelude::*};
 /// let labels = tensor![0, 0, 0, 0, 0, 0, 1, 1, 1];
-/// let split = train_test_split_with(&labels, &labels, 0.33, 7, SplitOptions::new().stratify(true))?;
+/// let options = SplitOptions::new().stratify(true);
+/// let split = train_test_split_with(&labels, &labels, 0.33, 7, options)?;
 /// assert_eq!(split.test.targets.sort(0)?, tensor![0, 0, 1]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The errors of [`train_test_split`]. A stratified split also returns [`Error::InvalidArgument`]
+/// if the targets are not a vector, a class has only one sample, or a part has fewer samples than
+/// there are classes.
 pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
     features: &Tensor<X, D>,
     targets: &Tensor<Y, D>,
@@ -102,7 +118,8 @@ pub fn train_test_split_with<X: Element, Y: Real, D: Device>(
     })
 }
 
-/// A mask of `wanted` samples: the first of each class, in proportion.
+/// Returns a mask that selects `wanted` samples: the first ones of each class, in proportion to the
+/// class's size.
 fn by_class<Y: Real, D: Device>(
     labels: &Tensor<Y, D>,
     wanted: usize,
@@ -117,10 +134,10 @@ fn by_class<Y: Real, D: Device>(
     }
     let (classes, counts) = labels.unique_counts()?;
     let sizes: Vec<u128> = counts.to_vec()?.into_iter().map(|size| size as u128).collect();
-    if let Some(lonely) = sizes.iter().position(|&size| size < 2) {
+    if let Some(singleton) = sizes.iter().position(|&size| size < 2) {
         return refuse(format!(
             "the class {} has one sample, which cannot be in both parts",
-            classes.get(lonely)?
+            classes.get(singleton)?
         ));
     }
     let smaller = wanted.min(labels.numel() - wanted);
@@ -130,14 +147,15 @@ fn by_class<Y: Real, D: Device>(
             sizes.len()
         ));
     }
-    // Each class gets its share rounded down, and those that lost most by that get one more. The seed breaks ties.
+    // Largest remainder method: each class gets its share rounded down, and the classes with the
+    // largest remainders get one more. The seed breaks ties.
     let (all, wanted) = (labels.numel() as u128, wanted as u128);
     let mut quotas: Vec<u128> = sizes.iter().map(|size| size * wanted / all).collect();
-    let mut by_loss: Vec<usize> =
+    let mut by_remainder: Vec<usize> =
         rng.permutation(sizes.len())?.iter()?.map(|&class| class as usize).collect();
-    by_loss.sort_by_key(|&class| std::cmp::Reverse(sizes[class] * wanted % all));
+    by_remainder.sort_by_key(|&class| std::cmp::Reverse(sizes[class] * wanted % all));
     let missing = wanted - quotas.iter().sum::<u128>();
-    by_loss[..missing as usize].iter().for_each(|&class| quotas[class] += 1);
+    by_remainder[..missing as usize].iter().for_each(|&class| quotas[class] += 1);
 
     let quotas =
         Tensor::from_vec(quotas.iter().map(|&quota| quota as i64).collect(), [sizes.len()])?

@@ -11,10 +11,12 @@ use crate::backend::Precision;
 use crate::base::call::call;
 use crate::base::error::{Error, Result};
 
-/// One of the other devices, chosen at run time. Tensors on it are as fast as on that device's own type.
+/// A [`Cpu`], [`Cuda`] or [`OpenCl`] device chosen at run time. Tensors on it are as fast as
+/// tensors with the concrete device type.
 ///
-/// It parses from `cpu`, `cuda`, `cuda:1`, `opencl` or `opencl:0:1`. A name without numbers is the
-/// preferred device of its kind. A device that is missing is an error, never a silent fall back.
+/// It parses from `cpu`, `cuda`, `cuda:1`, `opencl` or `opencl:0:1`. A name without numbers selects
+/// the preferred device of that kind, normally the GPU with the most free memory. A missing device
+/// is an error; parsing never falls back to another device.
 ///
 /// ```
 /// use strida::prelude::*;
@@ -36,10 +38,12 @@ pub enum AnyDevice {
 }
 
 impl AnyDevice {
-    /// The device that `STRIDA_DEVICE` names if it is set, else a CUDA GPU, else an OpenCL GPU, else the CPU.
+    /// Opens the device that `STRIDA_DEVICE` names. If that variable is unset, it tries a CUDA GPU,
+    /// then an OpenCL GPU, then the CPU.
     ///
-    /// Among several GPUs it takes the one with most free memory. CUDA counts only if NVRTC and
-    /// cuBLAS are installed too, in versions that work with the driver and the GPU; [`devices`](crate::devices) says what is missing.
+    /// Among several GPUs, it picks the one with the most free memory. CUDA is used only if NVRTC
+    /// and cuBLAS are installed too, in versions that work with the driver and the GPU.
+    /// [`devices`](crate::devices) reports what is missing.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -47,6 +51,12 @@ impl AnyDevice {
     /// println!("running on {device}");
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// This fails only if `STRIDA_DEVICE` is set: with [`Error::InvalidArgument`] if the value is
+    /// not a device name, and with [`Error::Unavailable`] if the device is missing.
+    #[doc(alias("get_default_device", "current_accelerator"))]
     pub fn best() -> Result<Self> {
         if let Some(name) = Name::from_environment()? {
             return call(VARIABLE, &[]).run(|| Self::open(name));
@@ -73,7 +83,7 @@ impl AnyDevice {
         })
     }
 
-    /// The host takes none but the default.
+    /// Sets the precision of a GPU handle. The CPU has only the default precision.
     pub(super) fn with_precision(mut self, precision: Precision) -> Self {
         if let Self::Cuda(Cuda(handle)) | Self::OpenCl(OpenCl(handle)) = &mut self {
             handle.1 = precision;

@@ -2,12 +2,13 @@
 
 use crate::backend::DeviceInfo;
 
-/// Of several devices, the first with most free memory, or most memory where that is not reported.
+/// Returns the device with the most free memory; the first wins a tie. Total memory is used for a
+/// device that does not report free memory.
 pub(super) fn with_most_free_memory<T>(
     devices: impl IntoIterator<Item = (T, DeviceInfo)>,
 ) -> Option<T> {
-    let room = |info: &DeviceInfo| std::cmp::Reverse(info.free_memory.or(info.total_memory));
-    devices.into_iter().min_by_key(|(_, info)| room(info)).map(|(device, _)| device)
+    let memory = |info: &DeviceInfo| std::cmp::Reverse(info.free_memory.or(info.total_memory));
+    devices.into_iter().min_by_key(|(_, info)| memory(info)).map(|(device, _)| device)
 }
 
 #[cfg(test)]

@@ -12,13 +12,14 @@ use crate::backend::{Settings, refuse, threads};
 use crate::base::call::call;
 use crate::base::error::{Error, Result, UNNAMED};
 
-/// Opens a device with limits and options. None is needed: the defaults suit most programs.
+/// A builder that opens a device with limits and options. It is optional, because the defaults suit
+/// most programs.
 ///
-/// [`tf32`](Self::tf32) and [`fast_math`](Self::fast_math) belong to the handle that
+/// [`tf32`](Self::tf32) and [`fast_math`](Self::fast_math) apply only to the handle that
 /// [`open`](Self::open) returns. [`host_threads`](Self::host_threads) and
-/// [`cache_folder`](Self::cache_folder) are process-wide. The rest belong to the device, and so to
-/// all its handles. A setting that is not named stays as it is, and one that the device cannot
-/// honour is an error.
+/// [`cache_folder`](Self::cache_folder) apply to the whole process. The other settings apply to the
+/// device, and so to all its handles. A setting that you do not set keeps its current value. A
+/// setting that the device cannot honour makes `open` fail.
 ///
 /// Kernels always coalesce their loads, so there is no setting for that.
 ///
@@ -42,13 +43,16 @@ pub struct Config {
 }
 
 impl Config {
-    /// One that opens [`AnyDevice::best`] and changes nothing.
+    /// Creates a configuration that opens [`AnyDevice::best`] and changes no settings.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// For a service on this machine: the best device, and all of the host's threads. A GPU is
-    /// limited to nine tenths of the memory that this process can have now, and its pool to half of that.
+    /// Returns settings that suit a long-running service: the best device, and all of rayon's
+    /// threads.
+    ///
+    /// On a GPU, the memory limit is 90% of the memory now available to this process, and the pool
+    /// size is half of that limit.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -69,96 +73,124 @@ impl Config {
         })
     }
 
-    /// The device to open: a handle, or a name that [`AnyDevice`] parses. Only its name counts, so a
-    /// handle's TF32 and fast math are not carried over.
+    /// Sets the device to open, from a handle or from a name that [`AnyDevice`] parses. Only a
+    /// handle's name is used, so its TF32 and fast math settings are not carried over.
     pub fn device(self, device: impl ToString) -> Self {
         Self { device: Some(device.to_string()), ..self }
     }
 
-    /// The most bytes that tensors may hold. `u64::MAX` lifts the limit.
+    /// Limits the bytes that tensors may hold on the device. `u64::MAX` removes the limit.
     ///
-    /// A pool that grows past it is trimmed. The driver's and the libraries' own memory is not
-    /// counted, and a `Vec` that becomes a host tensor is counted but never refused.
+    /// The memory pool is trimmed if it grows past the limit. Memory used by the driver and vendor
+    /// libraries is not counted. A `Vec` that becomes a host tensor is counted, but never refused.
+    #[doc(alias = "set_per_process_memory_fraction")]
     pub fn memory_limit(self, bytes: u64) -> Self {
         Self { memory_limit: Some(bytes), ..self }
     }
 
-    /// The most bytes of dropped tensors that are kept for reuse. The rest has gone back to the system
-    /// after the next `synchronize`. By default CUDA keeps all, OpenCL a quarter of the device, and the host 256 MiB.
+    /// Limits the bytes of dropped tensors that are kept for reuse. The excess is returned to the
+    /// system by the end of the next `synchronize`.
+    ///
+    /// By default, CUDA keeps everything, OpenCL keeps a quarter of the device's memory, and the
+    /// host keeps 256 MiB.
     pub fn pool_size(mut self, bytes: u64) -> Self {
         self.settings.pool_size = Some(bytes);
         self
     }
 
-    /// The most threads that one operation on the host, or one transfer, uses. They are rayon's, so
-    /// there cannot be more than its pool has.
+    /// Limits the threads that one host operation or one transfer uses. The threads come from
+    /// rayon's pool, so the limit cannot exceed the size of that pool.
+    #[doc(alias = "set_num_threads")]
     pub fn host_threads(self, threads: usize) -> Self {
         Self { host_threads: Some(threads), ..self }
     }
 
-    /// The threads in a block of an element-wise kernel or a gather: a power of two from 32 to the
-    /// device's limit. The default is 256, which transposes and all other kernels keep, so that no result changes.
+    /// Sets the block size of element-wise and gather kernels, to a power of two from 32 up to the
+    /// device's limit.
+    ///
+    /// The default is 256. Transposes and all other kernels ignore this setting, so it never
+    /// changes a result.
     pub fn threads_per_block(mut self, threads: usize) -> Self {
         self.settings.threads_per_block = Some(threads);
         self
     }
 
-    /// Lets `f32` products round their factors to 11 bits and use tensor cores. Off by default.
+    /// Lets `f32` matrix products round their operands to 11 significant bits and use tensor cores.
+    /// Off by default.
     ///
-    /// The handle of the left factor decides. Moving a tensor between two handles of a device is free.
+    /// A product uses the setting of its left operand's handle. Moving a tensor between two handles
+    /// of one device copies nothing.
+    #[doc(alias("allow_tf32", "set_float32_matmul_precision"))]
     pub fn tf32(mut self, is_allowed: bool) -> Self {
         self.settings.precision.tf32 = is_allowed;
         self
     }
 
-    /// Has a GPU compute `exp`, `log`, `log2`, `sin`, `cos`, `tanh`, `sigmoid` and `rsqrt` by its
-    /// hardware's approximations, except in `f64`. Off by default.
+    /// Makes a GPU use hardware approximations for `exp`, `log`, `log2`, `sin`, `cos`, `tanh`,
+    /// `sigmoid` and `rsqrt`, except in `f64`. Off by default.
     ///
-    /// A call records its tensor's handle, so it does not matter where a pending result is computed.
+    /// Each operation records the setting of its tensor's handle when it is called, so the result
+    /// does not depend on when a pending tensor is computed.
     pub fn fast_math(mut self, is_allowed: bool) -> Self {
         self.settings.precision.fast_math = is_allowed;
         self
     }
 
-    /// With `false`, a GPU refuses `f64` as if it had none: most cards compute it 32 or 64 times more slowly.
+    /// With `false`, a GPU rejects `f64` as if it lacked that type. This catches accidental use,
+    /// since most GPUs compute `f64` 32 or 64 times more slowly than `f32`.
     pub fn allow_f64(mut self, is_allowed: bool) -> Self {
         self.settings.allow_f64 = Some(is_allowed);
         self
     }
 
-    /// Puts new CUDA tensors in memory that the host can reach through their raw pointers. It is
-    /// not pooled, so each allocation and drop is slow. A tensor must still fit the card's free memory.
+    /// Allocates new CUDA tensors in unified memory, which the host can access through their raw
+    /// pointers.
+    ///
+    /// Unified memory is not pooled, so every allocation and drop is slow. A tensor must still fit
+    /// in the GPU's free memory.
     pub fn unified_memory(mut self, is_unified: bool) -> Self {
         self.settings.unified_memory = Some(is_unified);
         self
     }
 
-    /// Where every GPU keeps its compiled kernels. It takes the place of `STRIDA_CACHE_DIR`.
-    /// Its files are run as code, so only those who may change the program should be able to write there.
+    /// Sets the folder where compiled kernels are cached for all GPUs, overriding
+    /// `STRIDA_CACHE_DIR`.
+    ///
+    /// The cached files are run as code, so only users trusted to change the program should be able
+    /// to write to the folder.
     pub fn cache_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache_folder: Some(folder.into()), ..self }
     }
 
-    /// How long [`open`](Self::open) waits for the driver. It cannot stop one: that goes on starting
-    /// on its own thread, and a later call finds it ready.
+    /// Limits how long [`open`](Self::open) waits for the driver to initialise. After a timeout,
+    /// initialisation continues on a background thread, so a later call may succeed.
     pub fn init_timeout(self, limit: Duration) -> Self {
         Self { init_timeout: Some(limit), ..self }
     }
 
-    /// How long `synchronize`, a transfer or an event waits for a GPU. `Duration::MAX` lifts the limit.
+    /// Limits how long `synchronize`, a transfer or an event waits for a GPU. `Duration::MAX`
+    /// removes the limit.
     ///
-    /// It stops the wait, and never the work, so the call can be tried again. It does not bound
-    /// calls that block inside a driver: compiling, a factorisation, a launch into a full queue, or
-    /// freeing memory that is not pooled.
+    /// A timeout ends the wait but not the GPU's work, so the call can be retried. The limit does
+    /// not apply to calls that block inside a driver: compiling, a factorisation, a launch into a
+    /// full queue, or freeing memory that is not pooled.
     pub fn wait_timeout(mut self, limit: Duration) -> Self {
         self.settings.wait_timeout = Some(limit);
         self
     }
 
-    /// Opens the device and applies all of the settings, or on an error none.
+    /// Opens the device and applies the settings. On an error, no setting is applied.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if the device name is invalid, or a setting is out of range or
+    ///   unsupported on the device.
+    /// - [`Error::Unavailable`] if the device is missing.
+    /// - [`Error::TimedOut`] if [`init_timeout`](Self::init_timeout) expires.
     pub fn open(&self) -> Result<AnyDevice> {
         call("open", &[]).run(|| {
-            // Asking for the pool's size starts it, after which the program could not set it up.
+            // Query rayon only if needed: the query starts its global pool, which the program could
+            // then no longer configure.
             if let Some(threads) = self.host_threads {
                 let pool = rayon::current_num_threads();
                 let range = format!(

@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 
 use crate::backend::cpu;
 
-/// The host: its memory, and its cores through rayon's current thread pool.
+/// The host CPU. Its tensors are in ordinary memory, and its operations run on rayon's current
+/// thread pool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cpu;
 

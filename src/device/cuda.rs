@@ -12,13 +12,14 @@ use crate::base::error::Result;
 
 /// An NVIDIA GPU.
 ///
-/// Opening one needs only the driver. NVRTC is loaded for the first kernel and cuBLAS for the first
-/// float product; if one is missing, that call returns an error that says what to install.
+/// Opening a GPU needs only the driver. NVRTC is loaded for the first kernel, and cuBLAS for the
+/// first floating-point matrix product. If a library is missing, the call that needs it returns an
+/// error that says what to install.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cuda(pub(super) Handle);
 
 impl Cuda {
-    /// Opens the GPU with this number. All handles of one GPU share its memory and kernels.
+    /// Opens the GPU with this index. All handles of one GPU share its memory and kernels.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -27,17 +28,22 @@ impl Cuda {
     /// }
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Unavailable`](crate::Error::Unavailable) if there is no driver or no such GPU, or if the
+    /// `cuda` feature is off.
     pub fn new(ordinal: usize) -> Result<Self> {
         call("open", &[]).run(|| driver::open(ordinal).map(|backend| Self(Handle::new(backend))))
     }
 
-    /// Whether there is a driver, and it sees a GPU.
+    /// Returns whether a CUDA driver is installed and finds at least one GPU.
     pub fn is_available() -> bool {
         driver::count().is_ok()
     }
 
-    /// The GPU that `STRIDA_DEVICE` numbers, or else the one with most free memory. That choice is
-    /// made once, so that tensors moved at different times meet on one GPU.
+    /// Opens the GPU whose index `STRIDA_DEVICE` gives, or else the one with the most free memory.
+    /// The choice is cached, so that tensors moved at different times end up on the same GPU.
     pub(crate) fn preferred() -> Result<Self> {
         Self::new(Self::preferred_ordinal()?)
     }
@@ -51,7 +57,8 @@ impl Cuda {
             return Ok(0);
         }
         Ok(*PREFERRED.get_or_init(|| {
-            // A GPU that does not report its free memory has refused a context.
+            // Skip GPUs that report no free memory figure, because no context could be created on
+            // them.
             let all = Self::list().into_iter().flatten().enumerate();
             let (working, others): (Vec<_>, _) = all
                 .filter(|gpu| gpu.1.free_memory.is_some())
@@ -60,7 +67,7 @@ impl Cuda {
         }))
     }
 
-    /// The preferred GPU, if the libraries that are installed can compute on it.
+    /// Opens the preferred GPU, if the installed NVRTC and cuBLAS support it.
     pub(super) fn working() -> Result<Self> {
         let ordinal = Self::preferred_ordinal()?;
         driver::check_libraries(ordinal).and_then(|()| Self::new(ordinal))

@@ -1,4 +1,4 @@
-//! Listing what this machine has.
+//! Lists the devices of the machine.
 
 use std::fmt::{self, Display};
 
@@ -12,7 +12,8 @@ use crate::base::error::{Error, Result};
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Devices {
-    /// The CPU, and then every CUDA and every OpenCL device. A GPU with both drivers is listed twice.
+    /// The CPU, and then every CUDA and every OpenCL device. A GPU with both drivers is listed
+    /// twice.
     pub available: Vec<DeviceInfo>,
     /// The back ends that have no device, or lack a library that their devices need.
     pub unavailable: Vec<Unavailable>,
@@ -25,7 +26,7 @@ pub struct Devices {
 pub struct Unavailable {
     /// `cuda` or `opencl`.
     pub id: String,
-    /// Why, and what to install.
+    /// Why the back end cannot be used, and what to install.
     pub reason: String,
 }
 
@@ -36,6 +37,7 @@ pub struct Unavailable {
 /// assert_eq!(found.available[0].id, "cpu");
 /// println!("{found}");
 /// ```
+#[doc(alias = "device_count")]
 pub fn devices() -> Devices {
     let mut found = Devices { available: vec![cpu::info()], unavailable: Vec::new() };
     found.add("cuda", Cuda::list());

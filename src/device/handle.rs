@@ -1,10 +1,10 @@
-//! What all handles of devices hold.
+//! The state inside every device handle.
 
 use std::fmt::{self, Debug};
 
 use crate::backend::{self, BackendRef, Precision};
 
-/// A back end and the arithmetic to ask of it.
+/// A back end, and the precision settings (TF32 and fast math) of this handle.
 #[derive(Clone, Copy)]
 pub(crate) struct Handle(pub(super) BackendRef, pub(super) Precision);
 
@@ -28,6 +28,6 @@ impl Debug for Handle {
     }
 }
 
-// Locks inside a back end recover from poisoning, and a panic leaves no tensor half made.
+// Locks inside a back end recover from poisoning, and a panic leaves no tensor partly built.
 impl std::panic::UnwindSafe for Handle {}
 impl std::panic::RefUnwindSafe for Handle {}

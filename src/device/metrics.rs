@@ -7,25 +7,27 @@ use crate::backend::{BackendRef, OperationKind, readable_size};
 
 const KINDS: usize = OperationKind::ALL.len();
 
-/// What one device has done for this process, on all threads. Compare two to measure a step.
+/// A snapshot of one device's counters, covering all threads of this process. Subtract the fields
+/// of two snapshots to measure the work between them.
 ///
-/// It prints as a table, and serialises with its times in seconds. Times are those of the operations
-/// that were started while [timing](crate::Device::set_timing) was on, and are done.
+/// A snapshot prints as a table, and serialises with its times in seconds. The times cover only
+/// finished operations that started while [timing](crate::Device::set_timing) was on.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Metrics {
-    /// All that was asked of the device. A call whose arguments are refused asks nothing.
+    /// Operations submitted to the device. A call with invalid arguments submits none.
     pub operations: u64,
     /// Operations that the device accepted.
     pub successful_operations: u64,
     /// Operations that ended in an error, such as a lack of memory.
     pub failed_operations: u64,
-    /// Kernels, library products and graphs started. On the host, passes over the data.
+    /// Kernels, library matrix products and graphs launched. On the host, this counts passes over
+    /// the data.
     pub launches: u64,
     /// Kernels compiled from source.
     pub compiles: u64,
-    /// Kernels loaded from the cache on disk instead.
+    /// Kernels loaded from the disk cache instead of being compiled.
     pub cache_hits: u64,
     /// Uses of a kernel that was loaded already.
     pub memory_cache_hits: u64,
@@ -38,20 +40,24 @@ pub struct Metrics {
     /// Bytes copied because a write found its storage shared.
     pub bytes_copied: u64,
     /// Bytes that tensors and graphs hold now.
+    #[doc(alias = "memory_allocated")]
     pub memory_in_use: u64,
-    /// The most that `memory_in_use` has been.
+    /// The highest value of `memory_in_use` since the start, or since the peak was last reset.
+    #[doc(alias = "max_memory_allocated")]
     pub memory_peak: u64,
     /// Bytes held from the system: those in use, and those that the pool keeps for reuse.
     pub memory_reserved: u64,
-    /// The time of all operations but transfers.
+    /// The total time of all operations except transfers.
     #[cfg_attr(feature = "serde", serde(rename = "compute_seconds", serialize_with = "seconds"))]
     pub compute_time: Duration,
     /// The time of uploads and downloads.
     #[cfg_attr(feature = "serde", serde(rename = "transfer_seconds", serialize_with = "seconds"))]
     pub transfer_time: Duration,
-    /// On CUDA, the mean [occupancy](crate::Operation::occupancy) of timed kernels, weighted by their time.
+    /// On CUDA, the mean [occupancy](crate::Operation::occupancy) of timed kernels, weighted by
+    /// their time.
     pub occupancy: Option<f64>,
-    /// The share of NVML's last sample, up to a second long, in which any process ran a kernel on this GPU.
+    /// The fraction of NVML's last sampling period (up to a second) during which any process ran a
+    /// kernel on this GPU.
     pub utilization: Option<f64>,
     #[cfg_attr(feature = "serde", serde(serialize_with = "by_name"))]
     kinds: [KindMetrics; KINDS],
@@ -62,16 +68,16 @@ pub struct Metrics {
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct KindMetrics {
-    /// How many were asked for.
+    /// The number of operations of this kind that were submitted.
     pub operations: u64,
-    /// How many of those failed.
+    /// The number of operations that failed.
     pub failed: u64,
-    /// How many were timed.
+    /// The number of operations that were timed.
     pub timed: u64,
-    /// The sum of their times.
+    /// The total time of the timed operations.
     #[cfg_attr(feature = "serde", serde(rename = "total_seconds", serialize_with = "seconds"))]
     pub total_time: Duration,
-    /// The mean of their times, or zero if there are none.
+    /// The mean time of the timed operations, or zero if there are none.
     #[cfg_attr(feature = "serde", serde(rename = "mean_seconds", serialize_with = "seconds"))]
     pub mean_time: Duration,
 }

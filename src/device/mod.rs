@@ -1,4 +1,4 @@
-//! The public handles of the places where tensors live.
+//! The public device handles, with their configuration, metrics and profiles.
 
 mod any;
 mod choice;

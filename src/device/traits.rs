@@ -1,4 +1,4 @@
-//! What every device handle can do.
+//! The [`Device`] trait, which every device handle implements.
 
 use std::fmt::{Debug, Display};
 
@@ -33,23 +33,25 @@ pub(crate) fn precision_of(device: &impl Device) -> Precision {
 
 /// A cheap handle of a device: [`Cpu`], [`Cuda`], [`OpenCl`] or [`AnyDevice`].
 ///
-/// It prints as the name that [`AnyDevice`] parses, such as `cuda:0`. Two handles of one device are
-/// equal unless they differ in [`Config::tf32`](crate::Config::tf32) or [`Config::fast_math`](crate::Config::fast_math).
+/// A handle prints as the name that [`AnyDevice`] parses, such as `cuda:0`. Two handles of one
+/// device are equal unless they differ in [`Config::tf32`](crate::Config::tf32) or
+/// [`Config::fast_math`](crate::Config::fast_math).
 pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + 'static {
-    /// The device's properties, read from its driver now.
+    /// Queries the driver for the device's current properties.
     ///
     /// ```
     /// # use strida::prelude::*;
     /// println!("{}", AnyDevice::best()?.info()?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias("get_device_properties", "get_device_name", "mem_get_info"))]
     fn info(&self) -> Result<DeviceInfo> {
         call("info", &[]).run(|| self.handle().0.info())
     }
 
     /// Waits until the device has done all work that was started on it, on every stream.
     ///
-    /// Pending tensors have not started anything: call `eval` on them first.
+    /// This does not compute pending tensors. Call `eval` on them first to start their work.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -60,11 +62,16 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// println!("{:?}", start.elapsed());
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`TimedOut`](crate::Error::TimedOut) if
+    /// [`Config::wait_timeout`](crate::Config::wait_timeout) expires first.
     fn synchronize(&self) -> Result<()> {
         call("synchronize", &[]).run(|| self.handle().0.synchronize())
     }
 
-    /// Waits for the device, and hands the pooled memory that no tensor uses back to the system.
+    /// Waits for the device, and returns unused pooled memory to the system.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -73,11 +80,12 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// assert_eq!(Cpu.metrics().memory_reserved, 0);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "empty_cache")]
     fn trim(&self) -> Result<()> {
         call("trim", &[]).run(|| self.handle().0.trim())
     }
 
-    /// What the device has done for this process so far.
+    /// Returns a snapshot of the device's counters for this process.
     ///
     /// ```
     /// use strida::prelude::*;
@@ -88,13 +96,16 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// assert_eq!(Cpu.metrics().launches - before.launches, 1);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "memory_stats")]
     fn metrics(&self) -> Metrics {
         Metrics::read(self.handle().0)
     }
 
-    /// Turns the timing of operations on or off, for [`metrics`](Self::metrics). It is off at first.
+    /// Turns the timing of operations on or off, for [`metrics`](Self::metrics). It is off by
+    /// default.
     ///
-    /// A GPU times itself with events, which adds a few microseconds to each launch but waits for nothing.
+    /// GPU operations are timed with events, which add a few microseconds to each launch but do not
+    /// block the host.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -107,7 +118,8 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
         self.handle().0.counters().operations.set_timing(is_on);
     }
 
-    /// Calls `work`, waits for the device, and lists the operations that any thread started on it meanwhile.
+    /// Calls `work`, waits for the device, and lists the operations that any thread started on the
+    /// device during the call.
     ///
     /// ```
     /// use strida::OperationKind;
@@ -120,11 +132,12 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// println!("{}\n{profile}", sum?);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "profiler")]
     fn profile<R>(&self, work: impl FnOnce() -> R) -> (R, Profile) {
         Profile::take(self.handle().0, work)
     }
 
-    /// Lowers [`Metrics::memory_peak`] to the memory now in use, to measure what comes next.
+    /// Resets [`Metrics::memory_peak`] to the memory now in use, to measure the peak of later work.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -133,6 +146,7 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// assert_eq!(Cpu.metrics().memory_peak, 400_000);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "reset_peak_memory_stats")]
     fn reset_memory_peak(&self) {
         self.handle().0.counters().reset_peak();
     }

@@ -1,4 +1,8 @@
-//! Many small vector operations, packed into a few large ones.
+//! Runs many small vector operations as a few large ones.
+//!
+//! Operations of one kind are copied into one tensor, called a pack. Element-wise operands are laid
+//! end to end. The operands of reductions become the zero-padded rows of a matrix. Each pack runs
+//! as one job, and its result is then split among the operations.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -12,7 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::device::{AnyDevice, backend_of};
 use crate::tensor::Tensor;
 
-/// One operation of an [`Engine::batch`]. Two operands must be equally long.
+/// One operation of an [`Engine::batch`]. If it has two vectors, they must have the same length.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum VectorOp<'a, T> {
@@ -24,13 +28,13 @@ pub enum VectorOp<'a, T> {
     Mul(&'a [T], &'a [T]),
     /// `a / b`.
     Div(&'a [T], &'a [T]),
-    /// Each element times a factor.
+    /// Multiplies each element by a factor.
     Scale(&'a [T], T),
-    /// The sum of the products, of rank 0.
+    /// The dot product, as a tensor of rank 0.
     Dot(&'a [T], &'a [T]),
-    /// The sum, of rank 0.
+    /// The sum, as a tensor of rank 0.
     Sum(&'a [T]),
-    /// The Euclidean length, of rank 0.
+    /// The Euclidean norm, as a tensor of rank 0.
     Norm(&'a [T]),
 }
 
@@ -59,7 +63,8 @@ impl Kind {
         if self <= Self::Dot { 2 } else { 1 }
     }
 
-    /// The operands lie along the first axis, and the operations along the second.
+    /// Computes a pack of shape `[operands, rows, width]`. Reductions have one row per operation,
+    /// and element-wise operations share a single row.
     fn compute<T: Float>(self, packed: Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
         let (a, b) =
             (packed.narrowed(0, 0..1), packed.narrowed(0, self.operands() - 1..self.operands()));
@@ -79,7 +84,7 @@ impl Kind {
 }
 
 impl<'a, T: Float> VectorOp<'a, T> {
-    /// Its kind and its vectors. One vector stands for both.
+    /// Returns the operation's kind and vectors. An operation with one vector returns it twice.
     fn parts(&self) -> (Kind, [&'a [T]; 2]) {
         match *self {
             Self::Add(a, b) => (Kind::Add, [a, b]),
@@ -97,26 +102,30 @@ impl<'a, T: Float> VectorOp<'a, T> {
         self.parts().1[0].len()
     }
 
-    /// The room that an operand takes. Reduced ones are rows of a matrix, filled up with zeros to one of a few widths.
+    /// Returns the number of elements that one operand takes in a pack. Operands of reductions are
+    /// padded with zeros to a power of two, so that similar lengths can share a matrix.
     fn width(&self) -> usize {
         if self.parts().0.reduces() { self.len().max(16).next_power_of_two() } else { self.len() }
     }
 }
 
-/// Operations that go over together, by their places in the batch.
+/// Operations that are transferred and computed together. `members` holds their indices in the
+/// batch.
 struct Pack {
     kind: Kind,
     members: Vec<usize>,
-    /// The elements of all first operands.
+    /// The sum of the members' widths.
     len: usize,
 }
 
 impl Engine {
-    /// The result of each operation, in their order. One that fails does not affect the others.
+    /// Runs many small operations, and returns their results in order. A failed operation does not
+    /// affect the others.
     ///
-    /// Operations of one kind are packed, up to the [`batch_size`](Self::batch_size). A pack is one
-    /// upload, one launch or a few, and one download, or is computed on the CPU if that is faster.
-    /// Packs are [`run`](Self::run) as jobs named `batch add` and so on.
+    /// Operations of one kind are packed together, up to [`batch_size`](Self::batch_size) elements.
+    /// Each pack takes one upload, one or a few launches, and one download, or is computed on the
+    /// CPU if that is faster. Packs are [`run`](Self::run) as jobs named `batch add`, `batch dot`
+    /// and so on.
     ///
     /// ```
     /// use strida::VectorOp;
@@ -128,16 +137,22 @@ impl Engine {
     /// assert_eq!(results, [tensor![4.0, 6.0], Tensor::scalar(5.0)]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The whole call returns [`Error::InvalidArgument`] if [`workers`](Self::workers) is 0 or
+    /// exceeds the available threads. A single operation gets [`Error::ShapeMismatch`] if its
+    /// vectors differ in length.
     pub fn batch<T: Float>(
         &self,
         operations: &[VectorOp<'_, T>],
     ) -> Result<Vec<Result<Tensor<T>>>> {
         call("batch", &[]).run(|| {
-            let most = threads::available();
-            let workers = self.workers.unwrap_or(most.min(4));
-            if !(1..=most).contains(&workers) {
+            let max_workers = threads::available();
+            let workers = self.workers.unwrap_or(max_workers.min(4));
+            if !(1..=max_workers).contains(&workers) {
                 return Err(Error::argument(format!(
-                    "it takes 1 to {most} workers here, not {workers}"
+                    "it takes 1 to {max_workers} workers here, not {workers}"
                 )));
             }
             let results: Vec<OnceLock<_>> = operations.iter().map(|_| OnceLock::new()).collect();
@@ -169,7 +184,7 @@ impl Engine {
                     let run = |members: &[usize]| {
                         self.run_pack(*kind, members.iter().map(|&number| &operations[number]))
                     };
-                    // After a failure, each runs alone and gets its own outcome.
+                    // If the pack fails, run each operation alone so that it gets its own result.
                     let outcomes = run(members).unwrap_or_else(|_| {
                         members
                             .iter()

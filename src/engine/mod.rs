@@ -1,4 +1,5 @@
-//! For programs whose data lives on the host: runs each job wherever it is faster.
+//! Runs each job on the CPU or a GPU, whichever is faster, for programs that keep their data on the
+//! host.
 
 mod batch;
 mod learning;
@@ -19,11 +20,13 @@ use crate::tensor::{Tensors, for_each_core, map_cores};
 
 const DEFAULT_BATCH_SIZE: usize = 1 << 18;
 
-/// Runs closures on the CPU or on a GPU, whichever is faster for their size with the transfers counted.
+/// Runs closures on the CPU or on a GPU, whichever is faster for the input size, including
+/// transfers.
 ///
-/// It learns that for each named job from the job's own calls. The first few of each size run on
-/// either device, and later the slower one is tried again for at most about 3% of the time. The
-/// devices' sums and functions can differ in the last bits, so two calls can too.
+/// The engine learns which device is faster by timing the calls of each named job. The first few
+/// calls at each size try both devices. After that, retrying the slower device takes at most about
+/// 3% of the time. Sums and math functions can differ in their last bits between devices, so two
+/// identical calls can too.
 ///
 /// ```
 /// use strida::prelude::*;
@@ -38,7 +41,7 @@ const DEFAULT_BATCH_SIZE: usize = 1 << 18;
 pub struct Engine {
     gpu: Option<AnyDevice>,
     fixed_threshold: Option<usize>,
-    /// From this size on, a job that is not known yet starts on the GPU.
+    /// A job with no timings yet starts on the GPU if its inputs have at least this many elements.
     default_threshold: Option<usize>,
     workers: Option<usize>,
     batch_size: usize,
@@ -46,12 +49,17 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// One that uses [`AnyDevice::best`] beside the CPU. Without a GPU, everything runs on the CPU.
+    /// Creates an engine that chooses between the CPU and [`AnyDevice::best`]. Without a GPU,
+    /// everything runs on the CPU.
+    ///
+    /// # Errors
+    ///
+    /// The errors of [`AnyDevice::best`].
     pub fn new() -> Result<Self> {
         AnyDevice::best().map(|device| Self::on(&device))
     }
 
-    /// One that uses this device beside the CPU.
+    /// Creates an engine that chooses between the CPU and `device`.
     pub fn on(device: &impl Device) -> Self {
         Self {
             gpu: Some(device.erased()).filter(|device| *device != AnyDevice::Cpu),
@@ -63,20 +71,22 @@ impl Engine {
         }
     }
 
-    /// Learns nothing, and uses the GPU exactly for inputs of at least this many elements in all.
+    /// Turns learning off. A job then runs on the GPU if and only if its inputs have at least this
+    /// many elements in total.
     #[must_use]
     pub fn threshold(self, elements: usize) -> Self {
         Self { fixed_threshold: Some(elements), ..self }
     }
 
-    /// How many of the host's threads work on a [`batch`](Self::batch), each with its own stream.
-    /// The default is up to 4.
+    /// Sets the number of host threads that work on a [`batch`](Self::batch), each with its own
+    /// stream. The default is 4, or fewer if fewer threads are available.
     #[must_use]
     pub fn workers(self, workers: usize) -> Self {
         Self { workers: Some(workers), ..self }
     }
 
-    /// How many elements of a [`batch`](Self::batch)'s operands go over together. The default is 2^18.
+    /// Sets how many operand elements a [`batch`](Self::batch) packs into one transfer. The default
+    /// is 2^18.
     #[must_use]
     pub fn batch_size(self, elements: usize) -> Self {
         Self { batch_size: elements, ..self }
@@ -88,8 +98,9 @@ impl Engine {
 
     /// Moves `inputs` to the faster device, calls `work`, and brings its results to the host.
     ///
-    /// Calls with one `name` should cost about the same for the same number of input elements. If
-    /// `work` fails on the GPU, because that is full or lost, it is called again on the CPU.
+    /// Calls with the same `name` should cost about the same for the same number of input elements.
+    /// If the GPU attempt fails for any reason, such as a lack of memory, `work` is called again on
+    /// the CPU, and the result of that call is returned.
     pub fn run<I: Tensors, O: Tensors>(
         &self,
         name: &str,
@@ -105,7 +116,7 @@ impl Engine {
         let start = is_timed.then(Instant::now);
         let outputs = match side {
             Side::Cpu => run(&AnyDevice::Cpu)?,
-            // The time of both attempts then counts against the GPU.
+            // After a retry, the time of both attempts is recorded as the GPU's time.
             Side::Gpu => run(gpu).or_else(|error| {
                 tracing::warn!(job = name, size, %error, "running the job again on the CPU");
                 run(&AnyDevice::Cpu)
@@ -122,7 +133,7 @@ impl Engine {
         Ok(outputs)
     }
 
-    /// The side for a call, and whether to time it.
+    /// Returns the device for a call, and whether to time the call.
     fn choose(&self, name: &str, size: usize) -> (Side, bool) {
         let is_large = self
             .fixed_threshold
@@ -137,8 +148,8 @@ impl Engine {
         job.repeat(size).map_or_else(|| (job.choose(size, guess), true), |side| (side, false))
     }
 
-    /// The smallest size from which the GPU has been faster for this job, at every size that both
-    /// devices were timed on. `None` if there is no such size yet.
+    /// Returns the smallest size from which the GPU has been faster for this job, considering only
+    /// sizes timed on both devices. Returns `None` if there is no such size yet.
     ///
     /// ```
     /// # use strida::prelude::*;

@@ -16,17 +16,19 @@ use crate::tensor::Tensor;
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Tuning {
-    /// The size from which the GPU was faster at a short chain of functions, if it ever was.
+    /// The input size from which the GPU was faster at a short chain of element-wise functions, or
+    /// `None` if the CPU was faster even at the largest size.
     pub threshold: Option<usize>,
-    /// The [`workers`](Engine::workers) with which a batch was fastest.
+    /// The number of [`workers`](Engine::workers) that ran a test batch fastest.
     pub workers: usize,
-    /// The [`batch_size`](Engine::batch_size) with which it was fastest.
+    /// The [`batch_size`](Engine::batch_size) that ran the test batch fastest.
     pub batch_size: usize,
-    /// The bytes that the GPU's pool grew to for that work, of up to 2^24 elements. `None` without a GPU.
+    /// The bytes by which the GPU's memory pool grew during tuning, which uses up to 2^24 elements.
+    /// `None` without a GPU.
     pub pool_size: Option<u64>,
 }
 
-/// The best of three, of which the first may compile.
+/// Returns the best time of three runs, because the first may compile kernels.
 fn time(mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
     (0..3).try_fold(Duration::MAX, |best, _| {
         let start = Instant::now();
@@ -34,7 +36,7 @@ fn time(mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
     })
 }
 
-/// The first candidate that no later one beats by a twentieth.
+/// Returns the fastest candidate. A later candidate must be 5% faster to replace an earlier one.
 fn fastest(
     candidates: impl IntoIterator<Item = usize>,
     time: impl Fn(usize) -> Result<Duration>,
@@ -46,7 +48,8 @@ fn fastest(
 }
 
 impl Engine {
-    /// Measures the defaults that suit this machine, in a second or a few. It trims the GPU's pool first.
+    /// Measures the settings that suit this machine, which takes up to a few seconds. The GPU's
+    /// memory pool is trimmed first.
     ///
     /// ```no_run
     /// # use strida::prelude::*;
@@ -86,9 +89,11 @@ impl Engine {
         })
     }
 
-    /// Takes a tuning's batch size and as many of its workers as there are threads, and sets
-    /// the GPU's [pool size](crate::Config::pool_size).
-    /// Its threshold says where a job starts, until the engine has learnt better.
+    /// Applies a tuning's batch size and worker count, and sets the GPU's [pool
+    /// size](crate::Config::pool_size).
+    ///
+    /// The worker count is capped at the available threads. The tuning's threshold picks the first
+    /// device for a new job, until the engine has its own timings.
     pub fn tuned(self, tuning: &Tuning) -> Result<Self> {
         call("tuned", &[]).run(|| {
             if let Some(gpu) = &self.gpu {
@@ -105,7 +110,7 @@ impl Engine {
     }
 }
 
-/// Goes down from the largest size for as long as the GPU wins.
+/// Halves the size for as long as the GPU is faster, and returns the last size at which it was.
 fn find_threshold(gpu: &AnyDevice, data: &Tensor<f32>) -> Result<Option<usize>> {
     let mut threshold = None;
     for size in (8..=data.numel().ilog2()).rev().map(|power| 1 << power) {

@@ -1,10 +1,10 @@
-//! Files of named tensors, whatever their format.
+//! The interface shared by the formats that hold named tensors: `.npz` and safetensors.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use super::fault::{InFile, check_type, invalid, some_of};
+use super::fault::{InFile, abbreviated, check_type, invalid};
 use crate::base::call::call;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::{Error, Result};
@@ -17,7 +17,7 @@ mod sealed {
     }
 }
 
-/// A tensor of any type on any device, so that one list can hold several kinds.
+/// A tensor of any element type on any device, so that one list can mix types and devices.
 pub trait AnyTensor: sealed::Sealed {}
 
 impl<T: Element, D: Device> AnyTensor for Tensor<T, D> {}
@@ -27,7 +27,7 @@ impl<T: Element, D: Device> sealed::Sealed for Tensor<T, D> {
     }
 }
 
-/// The tensors to write, on the host. Their names must differ.
+/// Moves the tensors to the host for writing. Fails if two have the same name.
 pub(super) fn gathered(tensors: &[(&str, &dyn AnyTensor)]) -> Result<Vec<(String, Erased)>> {
     let mut seen = HashSet::new();
     if let Some((name, _)) = tensors.iter().find(|(name, _)| !seen.insert(name)) {
@@ -36,21 +36,29 @@ pub(super) fn gathered(tensors: &[(&str, &dyn AnyTensor)]) -> Result<Vec<(String
     tensors.iter().map(|(name, tensor)| Ok((name.to_string(), tensor.erased()?))).collect()
 }
 
-/// One format's way to its members, by their number.
+/// Format-specific access to an archive's tensors, by index.
 pub(super) trait Members: Send + Sync {
     fn describe(&mut self, number: usize) -> io::Result<(DType, Vec<usize>)>;
 
     fn read(&mut self, number: usize) -> io::Result<Erased>;
 }
 
-/// An open `.npz` or safetensors file. A tensor is read only when it is asked for, so one of a
-/// type that we lack does not stand in the way of the others.
+/// An open `.npz` or safetensors file.
+///
+/// Each tensor is read on request, so a tensor with an unsupported element type does not prevent
+/// reading the others.
+///
+/// # Errors
+///
+/// The methods that take a name return [`Error::InvalidArgument`] if no tensor has that name, and
+/// [`Error::Format`] if the tensor is damaged or has an unsupported element type.
+#[doc(alias = "NpzFile")]
 pub struct Archive {
     path: PathBuf,
     names: Vec<String>,
-    /// The number of the last member of each name.
+    /// Maps each name to its index. If a name is repeated, the last member wins.
     numbers: HashMap<String, usize>,
-    /// What a name may be followed by.
+    /// An optional suffix that lookups accept after a name, such as `.npy`.
     suffix: &'static str,
     members: Box<dyn Members>,
 }
@@ -76,7 +84,7 @@ impl Archive {
             let reason = format!(
                 "{} has no tensor {name:?}; it has {}",
                 self.path.display(),
-                some_of(&self.names)
+                abbreviated(&self.names)
             );
             return Err(Error::argument(reason));
         };
@@ -90,18 +98,19 @@ impl Archive {
     }
 
     /// The tensors' names, in the order of the file.
+    #[doc(alias("keys", "files"))]
     pub fn names(&self) -> Vec<String> {
         self.names.clone()
     }
 
-    /// A tensor's element type, from its header alone.
+    /// Returns a tensor's element type, reading only its header.
     pub fn dtype(&mut self, name: impl AsRef<str>) -> Result<DType> {
         call("dtype", &[]).run(|| {
             Ok(self.with_member(name.as_ref(), |members, number| members.describe(number))?.0)
         })
     }
 
-    /// A tensor's shape, from its header alone.
+    /// Returns a tensor's shape, reading only its header.
     pub fn shape(&mut self, name: impl AsRef<str>) -> Result<Vec<usize>> {
         call("shape", &[]).run(|| {
             Ok(self.with_member(name.as_ref(), |members, number| members.describe(number))?.1)
@@ -109,6 +118,12 @@ impl Archive {
     }
 
     /// Reads a tensor whose element type is `T`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DTypeMismatch`] if the stored element type is not `T`. [`read_as`](Self::read_as)
+    /// converts instead.
+    #[doc(alias = "get_tensor")]
     pub fn read<T: Element>(&mut self, name: impl AsRef<str>) -> Result<Tensor<T>> {
         call("read", &[]).run(|| {
             let found = self.dtype(&name)?;

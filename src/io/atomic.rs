@@ -1,4 +1,4 @@
-//! Replacing a file so that a failure leaves the old one whole.
+//! Atomic file replacement: a failed write leaves the old file intact.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -9,9 +9,10 @@ pub(super) fn replace(
     path: &Path,
     write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let path = behind_links(path)?;
+    let path = resolve_links(path)?;
     let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    // Unlike a plain temporary file, this gets the permissions of any new file.
+    // Create the file directly, so that it gets the default permissions and not tempfile's
+    // owner-only ones.
     let create = |name: &Path| File::create_new(name);
     let file = tempfile::Builder::new().make_in(folder, create)?;
     if let Ok(old) = fs::metadata(&path) {
@@ -28,7 +29,7 @@ pub(super) fn replace(
     writer.flush()?;
     drop(writer);
     file.as_file().sync_all()?;
-    // Unlike the temporary file's own rename, this one can replace a file that is open on Windows.
+    // Unlike tempfile's `persist`, `fs::rename` can replace a file that is open on Windows.
     let mut temporary = file.into_temp_path();
     fs::rename(&temporary, &path).map_err(|error| match error.kind() {
         io::ErrorKind::PermissionDenied if cfg!(windows) => {
@@ -41,9 +42,10 @@ pub(super) fn replace(
     Ok(())
 }
 
-/// The file that a path leads to, whether or not it exists yet, so that a link keeps pointing at it.
-fn behind_links(path: &Path) -> io::Result<PathBuf> {
-    // Linux's own limit.
+/// Follows symbolic links to the final path, which need not exist yet. Replacing that file leaves
+/// the links intact.
+fn resolve_links(path: &Path) -> io::Result<PathBuf> {
+    // This is the limit that Linux uses.
     const MAX_LINKS: usize = 40;
     let mut path = std::path::absolute(path)?;
     for _ in 0..=MAX_LINKS {

@@ -13,10 +13,10 @@ use crate::base::error::Error;
 use crate::base::layout::Order;
 use crate::tensor::{Erased, Tensor};
 
-/// What one thread reads at a time.
+/// The number of bytes that one thread reads at a time.
 const PIECE_BYTES: usize = 4 << 20;
 
-/// How some elements lie in a file.
+/// The element type, memory order and byte order of a tensor in a file.
 #[derive(Clone, Copy)]
 pub(super) struct Encoding {
     pub dtype: DType,
@@ -26,14 +26,16 @@ pub(super) struct Encoding {
 
 /// Where the bytes come from.
 pub(super) enum Source<'a> {
-    /// `runs` equal runs, the first at byte `start` and each `step` bytes after the one before.
+    /// `runs` contiguous runs of equal length. The first starts at byte `start`, and the starts are
+    /// `step` bytes apart.
     File { file: &'a File, start: u64, runs: usize, step: u64 },
-    /// A stream that is sure to hold `trusted` bytes. Room for more is made only as they arrive.
+    /// A stream whose claimed length may be false. Up to `trusted` bytes are allocated at once, and
+    /// the buffer grows beyond that only as data arrives.
     Stream { stream: &'a mut dyn Read, trusted: usize },
 }
 
 pub(super) fn read(source: Source, encoding: Encoding, shape: &[usize]) -> io::Result<Erased> {
-    // Not every byte is a `bool`, so those are read as numbers.
+    // Only the bytes 0 and 1 are valid as `bool`, so booleans are read as `u8` and then cast.
     let stored = if encoding.dtype == DType::Bool { DType::U8 } else { encoding.dtype };
     with_types!(stored, T => read_numbers::<T>(source, encoding, shape);
         U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)
@@ -45,9 +47,9 @@ fn read_numbers<T: Number>(
     shape: &[usize],
 ) -> io::Result<Erased> {
     let (len, size) = (shape.iter().product::<usize>(), size_of::<T>());
-    let try_eager =
+    let initial_len =
         if let Source::Stream { trusted, .. } = source { len.min(trusted / size) } else { len };
-    let mut elements = try_zeros::<T>(try_eager).map_err(io::Error::other)?;
+    let mut elements = try_zeros::<T>(initial_len).map_err(io::Error::other)?;
     match source {
         Source::File { file, start, runs, step } => {
             read_runs(file, bytemuck::cast_slice_mut(&mut elements), start, runs, step)?
@@ -76,7 +78,7 @@ fn read_numbers<T: Number>(
     Tensor::from_vec_in(elements, shape, encoding.order).and_then(erased).map_err(io::Error::other)
 }
 
-/// Several threads read, since most of the time goes into mapping the target's pages.
+/// Reads with several threads, because most of the time goes to page faults in the target buffer.
 fn read_runs(file: &File, target: &mut [u8], start: u64, runs: usize, step: u64) -> io::Result<()> {
     if target.is_empty() {
         return Ok(());

@@ -1,11 +1,11 @@
-//! Growing lists and text so that a lack of memory is an error, and does not end the process.
+//! Vector and string allocations that return an error when memory runs out, instead of aborting.
 
 use std::io;
 
 use crate::base::error::Error;
 
-/// So many bytes could not be had. Unlike an error it needs no memory itself, so it can be passed up
-/// until something has been freed.
+/// The size in bytes of a failed allocation. Unlike an [`Error`], this value needs no heap memory,
+/// so it can be propagated until some memory has been freed.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct AllocationFailed(pub usize);
 
@@ -21,7 +21,7 @@ impl From<AllocationFailed> for io::Error {
     }
 }
 
-/// An empty list with room for `len` items.
+/// Returns an empty vector with capacity for `len` items.
 pub(super) fn list<T>(len: usize) -> Result<Vec<T>, AllocationFailed> {
     let mut items = Vec::new();
     items
@@ -33,7 +33,7 @@ pub(super) fn list<T>(len: usize) -> Result<Vec<T>, AllocationFailed> {
 #[inline]
 pub(super) fn push<T>(items: &mut Vec<T>, item: T) -> Result<(), AllocationFailed> {
     if items.len() == items.capacity() {
-        // Near the end of memory, a smaller step may still fit.
+        // If doubling the capacity fails, a smaller increase may still fit.
         let small_step = items.len() / 16 + 1;
         let grown = items.try_reserve(1).or_else(|_| items.try_reserve_exact(small_step));
         grown.map_err(|_| AllocationFailed((items.len() + small_step) * size_of::<T>()))?;
@@ -49,7 +49,8 @@ pub(super) fn text(text: &str) -> Result<String, AllocationFailed> {
     Ok(copy)
 }
 
-/// Checks that this much could be had now, before many small allocations that cannot fail gently.
+/// Checks that `bytes` could be allocated now. Call it before many small allocations that would
+/// abort on failure.
 pub(super) fn check(bytes: usize) -> Result<(), AllocationFailed> {
-    list::<u8>(bytes).map(|room| drop(std::hint::black_box(room)))
+    list::<u8>(bytes).map(|probe| drop(std::hint::black_box(probe)))
 }

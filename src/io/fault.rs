@@ -1,4 +1,5 @@
-//! What can be wrong with a file. Readers work with `io::Error`, and the public call adds the path.
+//! Errors and checks for file contents. Readers use `io::Error`, and the public call converts it to
+//! an [`Error`] with the path.
 
 use std::io;
 use std::path::Path;
@@ -7,7 +8,7 @@ use crate::base::dtype::DType;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::check_size;
 
-/// NumPy's own limit.
+/// This is the limit that NumPy uses.
 const MAX_AXES: usize = 64;
 
 pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
@@ -54,8 +55,8 @@ pub(super) fn check_type(path: &Path, expected: DType, found: DType) -> Result<(
     }
 }
 
-/// A few of many names, for a message.
-pub(super) fn some_of(names: &[String]) -> String {
+/// Formats the first few names for an error message, and counts the rest.
+pub(super) fn abbreviated(names: &[String]) -> String {
     const SHOWN: usize = 20;
     match names.split_at_checked(SHOWN) {
         Some((first, rest @ [_, ..])) => format!("{first:?} and {} more", rest.len()),

@@ -1,7 +1,11 @@
 //! Tensors and tables in files: `.npy`, `.npz`, safetensors and CSV.
 //!
-//! Every write is atomic: if it fails, an existing file stays whole. A file that claims more than it
-//! holds is refused before anything of that size is allocated. Tensors in files have at most 64 axes.
+//! Every write is atomic: if it fails, an existing file is left intact. A file whose header claims
+//! more data than the file holds is rejected before that much memory is allocated. Tensors in files
+//! have at most 64 axes.
+//!
+//! Any function here that reads or writes a file returns [`Error::Io`](crate::Error::Io) if the
+//! operating system reports a failure.
 
 mod archive;
 mod atomic;

@@ -19,7 +19,7 @@ use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::tensor::Erased;
 
-/// Deflate cannot shrink anything by more than this.
+/// The highest compression ratio that deflate can reach.
 const MAX_INFLATION: u64 = 1032;
 const MAX_INFLATED_BYTES: u64 = 1 << 38;
 const BUFFER_BYTES: usize = 1 << 16;
@@ -32,18 +32,18 @@ pub struct NpzOptions {
 }
 
 impl NpzOptions {
-    /// Uncompressed, as NumPy's `savez`.
+    /// Creates options for an uncompressed file, like NumPy's `savez`.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether the tensors are deflated, as by `savez_compressed`.
+    /// Sets whether the tensors are compressed with deflate, like NumPy's `savez_compressed`.
     pub fn compressed(self, is_compressed: bool) -> Self {
         Self { is_compressed }
     }
 }
 
-fn zip_fault(error: ZipError) -> io::Error {
+fn zip_error(error: ZipError) -> io::Error {
     match error {
         ZipError::Io(error) => error,
         other => {
@@ -58,9 +58,10 @@ struct Zip {
 }
 
 impl Zip {
-    /// A member's header, its data, and how many bytes of that the file is sure to hold.
+    /// Returns a member's header, a reader of its data, and its compressed size, which has been
+    /// checked against the length of the file.
     fn open(&mut self, number: usize) -> io::Result<(Header, impl Read, u64)> {
-        let member = self.archive.by_index(number).map_err(zip_fault)?;
+        let member = self.archive.by_index(number).map_err(zip_error)?;
         let (len, packed) = (member.size(), member.compressed_size());
         let inflation =
             if member.compression() == CompressionMethod::Stored { 1 } else { MAX_INFLATION };
@@ -85,12 +86,13 @@ impl Members for Zip {
         let (header, mut data, packed) = self.open(number)?;
         let source = Source::Stream { stream: &mut data, trusted: packed as usize };
         let tensor = elements::read(source, header.encoding, &header.shape)?;
-        // The checksum is compared at the end of the member.
+        // Read to the end of the member, where the zip crate verifies the checksum.
         io::copy(&mut data, &mut io::sink()).map(|_| tensor)
     }
 }
 
-/// Opens a `.npz` file, stored or deflated. Names may be given with or without `.npy`.
+/// Opens a compressed or uncompressed `.npz` file. Tensor names may be given with or without
+/// `.npy`.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -102,17 +104,22 @@ impl Members for Zip {
 /// assert_eq!(file.read::<bool>("y")?, tensor![true, false]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Format`](crate::Error::Format) if the file is truncated or is not a zip archive.
+#[doc(alias = "load")]
 pub fn open_npz(path: impl AsRef<Path>) -> Result<Archive> {
     call("open_npz", &[]).run(|| {
         let path = path.as_ref();
         let open = || {
             let file = File::open(path)?;
             let file_len = file.metadata()?.len();
-            let archive = ZipArchive::new(BufReader::new(file)).map_err(zip_fault)?;
+            let archive = ZipArchive::new(BufReader::new(file)).map_err(zip_error)?;
             let names = archive
                 .file_names()
                 .map(|name| name.map(|name| name.strip_suffix(".npy").unwrap_or(&name).to_owned()));
-            let names = names.collect::<Result<_, _>>().map_err(zip_fault)?;
+            let names = names.collect::<Result<_, _>>().map_err(zip_error)?;
             io::Result::Ok(Archive::new(path, names, ".npy", Zip { archive, file_len }))
         };
         open().in_file(path)
@@ -120,11 +127,17 @@ pub fn open_npz(path: impl AsRef<Path>) -> Result<Archive> {
 }
 
 /// Writes named tensors, of any types and from any devices, as a `.npz` file.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::Error::InvalidArgument) if two tensors have the same name, or if a
+/// tensor is `bf16`, which the format lacks.
+#[doc(alias = "savez")]
 pub fn write_npz(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
     write_npz_with(path, tensors, NpzOptions::new())
 }
 
-/// [`write_npz`] with compression.
+/// Like [`write_npz`], with optional compression. It fails in the same cases.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -134,6 +147,7 @@ pub fn write_npz(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> 
 /// assert_eq!(io::open_npz(&path)?.dtype("x")?, DType::U8);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "savez_compressed")]
 pub fn write_npz_with(
     path: impl AsRef<Path>,
     tensors: &[(&str, &dyn AnyTensor)],

@@ -1,4 +1,5 @@
-//! safetensors files. The crate of that name checks and writes the header, and the data is streamed.
+//! Reads and writes safetensors files. The `safetensors` crate validates and serialises the header,
+//! and this module streams the tensor data.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -36,7 +37,7 @@ const TYPES: [(DType, Dtype); 13] = [
     (DType::F64, Dtype::F64),
 ];
 
-/// The free text of a header.
+/// The header's `__metadata__` map of strings.
 pub(crate) type Notes = HashMap<String, String>;
 
 struct Contents {
@@ -134,7 +135,7 @@ pub(crate) fn write(
     written.in_file(path)
 }
 
-/// Opens a safetensors file and reads its header alone.
+/// Opens a safetensors file and reads only its header.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -146,11 +147,24 @@ pub(crate) fn write(
 /// assert_eq!(file.read_as::<f32>("w")?, tensor![[1.0], [2.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Format`](crate::Error::Format) if the header is damaged or does not match the length of the
+/// file.
+#[doc(alias("safe_open", "load_file"))]
 pub fn open_safetensors(path: impl AsRef<Path>) -> Result<Archive> {
     call("open_safetensors", &[]).run(|| Ok(open(path.as_ref())?.0))
 }
 
 /// Writes named tensors, of any types and from any devices, as a safetensors file.
+///
+/// # Errors
+///
+/// [`InvalidArgument`](crate::Error::InvalidArgument) if two tensors have the same name.
+/// [`Format`](crate::Error::Format) if a tensor has the reserved name `__metadata__`, or if the
+/// header would exceed 100 MB.
+#[doc(alias = "save_file")]
 pub fn write_safetensors(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
     call("write_safetensors", &[]).run(|| write(path.as_ref(), gathered(tensors)?, None))
 }

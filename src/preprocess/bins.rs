@@ -10,47 +10,52 @@ use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::{Side, Tensor};
 
-/// Narrower bins are dropped, as in scikit-learn. Where the edges or the column's span are below 1,
-/// it is a share of the smaller.
-const NARROWEST: f64 = 1e-8;
+/// Quantile bins no wider than this are dropped, as in scikit-learn. If the magnitude of the edges
+/// or the column's range is below 1, the limit is multiplied by the smaller of the two.
+const MIN_BIN_WIDTH: f64 = 1e-8;
 const MAX_BINS: usize = 1 << 20;
 
-/// The point `step` of `steps` from `start` to `end`, whose distance may overflow.
+/// Returns the point `step / steps` of the way from `start` to `end`, even if `end - start`
+/// overflows.
 fn between(start: f64, end: f64, step: usize, steps: usize) -> f64 {
     let factor = if (end - start).is_finite() { 1.0 } else { 2.0 };
     (step as f64 * ((end / factor - start / factor) / steps as f64) + start / factor) * factor
 }
 
-/// Where a [`KBinsDiscretizer`] cuts.
+/// How a [`KBinsDiscretizer`] places its bin edges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BinStrategy {
-    /// So that the bins have equally many rows, by NumPy's `averaged_inverted_cdf` of all rows.
+    /// The bins hold equal numbers of rows. The edges are quantiles of all rows, by NumPy's
+    /// `averaged_inverted_cdf` method.
     #[default]
     Quantile,
-    /// So that the bins are equally wide.
+    /// The bins have equal widths.
     Uniform,
 }
 
-/// What a [`KBinsDiscretizer`] gives.
+/// The output format of a [`KBinsDiscretizer`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BinEncoding {
-    /// A column for each bin.
+    /// One indicator column for each bin.
     #[default]
     OneHot,
-    /// The number of the bin.
+    /// The index of the bin.
     Ordinal,
 }
 
-/// Cuts each column into bins. Ties can leave a column fewer, and a constant one has one. NaN is an error.
+/// Divides each column into bins. A column with repeated values may get fewer bins than requested,
+/// and a constant column gets one. NaN is an error.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
 /// let halves = KBinsDiscretizer::new().n_bins(2).encode(BinEncoding::Ordinal);
-/// assert_eq!(halves.fit_transform(&tensor![[1.0], [50.0], [2.0], [3.0]])?, tensor![[0.0], [1.0], [0.0], [1.0]]);
+/// let x = tensor![[1.0], [50.0], [2.0], [3.0]];
+/// assert_eq!(halves.fit_transform(&x)?, tensor![[0.0], [1.0], [0.0], [1.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("cut", "qcut"))]
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct KBinsDiscretizer {
@@ -66,33 +71,34 @@ impl Default for KBinsDiscretizer {
 }
 
 impl KBinsDiscretizer {
-    /// Five bins at the quantiles, with a column for each.
+    /// Creates a discretizer with five quantile bins and one-hot output.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// How many bins a column gets.
+    /// Sets the number of bins per column, from 2 to 2^20.
     pub fn n_bins(self, bins: usize) -> Self {
         Self { bins, ..self }
     }
 
-    /// Where the cuts are.
+    /// Sets how the bin edges are placed.
     pub fn strategy(self, strategy: BinStrategy) -> Self {
         Self { strategy, ..self }
     }
 
-    /// What the result has.
+    /// Sets the output format.
     pub fn encode(self, encoding: BinEncoding) -> Self {
         Self { encoding, ..self }
     }
 
-    /// Two ranks for each edge, which lies half way between their elements. The steps round as NumPy's do.
+    /// Yields two ranks for each edge. The edge is the midpoint of the sorted elements at those
+    /// ranks. The arithmetic follows NumPy's order of operations, so it rounds the same way.
     fn ranks(&self, rows: usize) -> impl Iterator<Item = usize> {
         (0..=self.bins).flat_map(move |edge| {
             let percent =
                 if edge == self.bins { 100.0 } else { edge as f64 * (100.0 / self.bins as f64) };
-            let spot = rows as f64 * (percent / 100.0) - 1.0;
-            [spot.ceil(), spot.floor() + 1.0].map(|rank| (rank as usize).min(rows - 1))
+            let position = rows as f64 * (percent / 100.0) - 1.0;
+            [position.ceil(), position.floor() + 1.0].map(|rank| (rank as usize).min(rows - 1))
         })
     }
 
@@ -105,14 +111,14 @@ impl KBinsDiscretizer {
             )));
         }
         table::refuse(x, !x.is_finite(), "which falls in no bin; impute it first")?;
-        let marks = match self.strategy {
+        let order_statistics = match self.strategy {
             BinStrategy::Quantile => {
                 x.t().sort(1)?.take(&table::indices(self.ranks(rows), x.device())?, 1)?
             }
             BinStrategy::Uniform => crate::stack([x.min(0)?, x.max(0)?], 1)?,
         };
-        let edges_of = |marks: &[f64]| {
-            let (low, high) = (marks[0], marks[marks.len() - 1]);
+        let edges_of = |order_statistics: &[f64]| {
+            let (low, high) = (order_statistics[0], order_statistics[order_statistics.len() - 1]);
             let edges: Vec<f64> = match self.strategy {
                 _ if low == high => vec![f64::NEG_INFINITY, f64::INFINITY],
                 BinStrategy::Uniform => (0..self.bins)
@@ -120,15 +126,17 @@ impl KBinsDiscretizer {
                     .chain([high])
                     .collect(),
                 BinStrategy::Quantile => {
-                    let all: Vec<f64> =
-                        marks.chunks(2).map(|pair| between(pair[1], pair[0], 1, 2)).collect();
+                    let all: Vec<f64> = order_statistics
+                        .chunks(2)
+                        .map(|pair| between(pair[1], pair[0], 1, 2))
+                        .collect();
                     let mut wide: Vec<f64> = [low]
                         .into_iter()
                         .chain(
                             all.windows(2)
                                 .filter(|pair| {
                                     pair[1] - pair[0]
-                                        > NARROWEST
+                                        > MIN_BIN_WIDTH
                                             * pair[0]
                                                 .abs()
                                                 .max(pair[1].abs())
@@ -142,13 +150,13 @@ impl KBinsDiscretizer {
                     wide
                 }
             };
-            // Edges that `T` cannot tell apart would make bins that nothing falls in.
+            // Edges that are equal in `T` would make empty bins.
             let mut edges: Vec<T> = edges.into_iter().map(T::of).collect();
             edges.dedup();
             Tensor::from_slice(&edges, [edges.len()])
         };
-        let lists: Vec<_> = table::downloaded(Ok(marks.clone()))?
-            .chunks(marks.shape()[1])
+        let lists: Vec<_> = table::downloaded(Ok(order_statistics.clone()))?
+            .chunks(order_statistics.shape()[1])
             .map(edges_of)
             .collect::<Result<_>>()?;
         Lists::state(Self::KIND, &lists)?
@@ -165,7 +173,8 @@ pub struct FittedKBinsDiscretizer<T: Float, D: Device> {
 }
 
 impl<T: Float, D: Device> FittedKBinsDiscretizer<T, D> {
-    /// Each column's edges. A bin has its left edge, and the outer bins take all that lies beyond them.
+    /// Returns each column's bin edges. A bin includes its left edge. Values outside the edges go
+    /// to the first or last bin.
     pub fn bin_edges(&self) -> &[Tensor<T, D>] {
         &self.edges.by_column
     }

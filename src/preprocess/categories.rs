@@ -1,4 +1,7 @@
-//! A sorted list of values for each column, which encoders and bins look elements up in.
+//! A sorted list of values for each column: an encoder's categories or a discretizer's bin edges.
+//!
+//! The lists of adjacent columns are padded to one length and stacked, so that one batched binary
+//! search looks up all of those columns.
 
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -10,10 +13,10 @@ use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::{Side, Tensor, concat};
 
-/// So many repeated values cost less than a search of their own.
+/// This many padding elements cost less than launching a separate search.
 const FREE_PADDING: usize = 1 << 14;
 
-/// Cuts the columns into runs whose lists can be brought to one length without much padding.
+/// Groups adjacent columns whose lists can be padded to one length without much waste.
 fn runs(lengths: &[usize]) -> Vec<Range<usize>> {
     let (mut runs, mut start, mut longest, mut total) = (Vec::new(), 0, 0, 0);
     for (column, &length) in lengths.iter().enumerate() {
@@ -35,7 +38,8 @@ pub(super) struct Lists<T: Real, D: Device> {
     /// For each column, where its list starts in `joined` and how long it is.
     starts: Tensor<i64, D>,
     lengths: Tensor<i64, D>,
-    /// Runs of columns with their lists as rows, which repeat their last values to reach one length.
+    /// Each group of columns, with a matrix whose rows are their lists. Short lists are padded by
+    /// repeating their last value.
     padded: Vec<(Range<usize>, Tensor<T, D>)>,
 }
 
@@ -50,7 +54,7 @@ impl<T: Real, D: Device> Lists<T, D> {
         let (joined, lengths) = (state.get::<T>("values")?.to(device)?, state.counts("lengths")?);
         let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
         if joined.shape() != [total] || lengths.is_empty() || lengths.contains(&0) {
-            return Err(state.flaw("lengths", "does not match its values"));
+            return Err(state.invalid_entry("lengths", "does not match its values"));
         }
         let starts: Vec<usize> = lengths
             .iter()
@@ -78,7 +82,8 @@ impl<T: Real, D: Device> Lists<T, D> {
         table::check(x, self.by_column.len(), self.joined.device())
     }
 
-    /// For each element, its place in its column's list, held to at most `from_end` before that list's end.
+    /// Returns each element's insertion index in its column's list, clamped to the list's length
+    /// minus `from_end`.
     pub fn search(&self, x: &Tensor<T, D>, side: Side, from_end: i64) -> Result<Tensor<i64, D>> {
         self.check(x)?;
         let search = |(run, rows): &(Range<usize>, Tensor<T, D>)| {
@@ -91,7 +96,7 @@ impl<T: Real, D: Device> Lists<T, D> {
         places.t().minimum(&self.lengths - from_end)
     }
 
-    /// The values at places that are within their columns' lists.
+    /// Returns the list values at `places`, which must be in range for each column's list.
     pub fn at(&self, places: &Tensor<i64, D>) -> Result<Tensor<T, D>> {
         self.joined.take(&(places + &self.starts).known_below(self.joined.numel()), 0)
     }
@@ -101,7 +106,7 @@ impl<T: Real, D: Device> Lists<T, D> {
         Ok(places.greater_equal(0)? & places.less(&self.lengths)?)
     }
 
-    /// For each column, a group of as many columns as its list is long, less `fewer`, with 1 at its code.
+    /// One-hot encodes `codes`. Each input column becomes `list length - fewer` output columns.
     pub fn one_hot(&self, codes: &Tensor<i64, D>, fewer: usize) -> Result<Tensor<T, D>> {
         let sizes = || self.by_column.iter().map(|list| list.numel() - fewer);
         let sources = table::indices(
@@ -109,11 +114,11 @@ impl<T: Real, D: Device> Lists<T, D> {
             codes.device(),
         )?;
         let own_codes = table::indices(sizes().flat_map(|size| 0..size), codes.device())?;
-        // Narrow codes keep the spread-out copy no larger than the result.
+        // Casting to `i32` keeps the gathered copy of the codes small.
         Ok(codes.cast::<i32>().take(&sources, 1)?.equal(own_codes.cast())?.cast())
     }
 
-    /// For each element its place in its column's list, or -1. NaN matches NaN.
+    /// Returns each element's index in its column's list, or -1 if it is absent. NaN matches NaN.
     pub fn codes(&self, x: &Tensor<T, D>) -> Result<Tensor<i64, D>> {
         let places = self.search(x, Side::Left, 1)?.eval()?;
         let found = self.at(&places)?;

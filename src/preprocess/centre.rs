@@ -1,12 +1,12 @@
-//! Subtracting a centre from each column and scaling it, for columns anywhere in the type's range.
+//! Centres and scales columns without overflow, for values anywhere in the element type's range.
 
 use crate::base::dtype::{Float, Scalar, epsilon};
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// The means to subtract. One that `T` holds closely enough for its column's spread is rounded to it,
-/// which spares a second subtraction.
+/// Returns the means to subtract. A mean is rounded to `T` if the rounding error is negligible
+/// against the column's spread, which saves [`Centring`] a second subtraction.
 pub(super) fn centres<T: Float>(means: &[f64], spreads: impl Iterator<Item = f64>) -> Vec<f64> {
     let allowed = 16.0 * epsilon::<T>();
     let centre = |(&mean, spread): (&f64, f64)| {
@@ -19,27 +19,31 @@ pub(super) fn centres<T: Float>(means: &[f64], spreads: impl Iterator<Item = f64
     means.iter().zip(spreads).map(centre).collect()
 }
 
-/// What is lost by rounding to `T`, or zero past its range.
+/// Returns the error of rounding `value` to `T`, or zero if `value` is out of range for `T`.
 fn remainder<T: Float>(value: f64) -> f64 {
     let lost = value - Scalar::new(T::of(value)).to_f64();
     if lost.is_finite() { lost } else { 0.0 }
 }
 
-/// Near the top of the range a distance from the centre can overflow, and near either end `T` cannot
-/// hold a spread or its reciprocal. Such a column is first divided by a power of two, its unit.
+/// Computes `(x / units - centres) / scales` for each column, or multiplies by the scales instead.
+///
+/// Near the maximum of `T`, the distance from the centre can overflow. Near either end of the
+/// range, `T` cannot hold a spread or its reciprocal. Such a column is first divided by a power of
+/// two, called its unit.
 #[derive(Clone, Debug)]
 pub(super) struct Centring<T: Float, D: Device> {
-    /// `None` if all are 1.
+    /// Each column's unit, or `None` if all are 1.
     units: Option<Tensor<T, D>>,
-    /// Subtracted in turn: the centres as `T` holds them, and then what is left of them, if anything.
+    /// The terms to subtract in order: the centres rounded to `T`, then their rounding errors if
+    /// any are non-zero.
     centres: Vec<Tensor<T, D>>,
-    /// `None` if all are 1.
+    /// Each column's scale, or `None` if all are 1.
     scales: Option<Tensor<T, D>>,
     divides: bool,
 }
 
 impl<T: Float, D: Device> Centring<T, D> {
-    /// The centred columns are divided by `scales` if it `divides`, and else multiplied.
+    /// The centred columns are divided by `scales` if `divides` is true, and multiplied otherwise.
     pub fn new(centres: Option<&[f64]>, scales: &[f64], divides: bool, device: &D) -> Result<Self> {
         let [least, largest] = [T::min_positive_value(), <T as num_traits::Float>::max_value()]
             .map(|limit| Scalar::new(limit).to_f64());

@@ -1,4 +1,4 @@
-//! Steps side by side, each on its own columns.
+//! Applies different steps to different columns.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -19,15 +19,18 @@ use crate::tensor::{Tensor, concat};
 
 pub(super) const KIND: &str = "strida.ColumnTransformer";
 
-/// Steps that each take some columns. Their results are joined in the order of the steps.
+/// Applies each step to its own columns, and concatenates the results in the order of the steps.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
 /// let x = tensor![[7.0, 10.0], [3.0, 30.0]];
-/// let steps = ColumnTransformer::new().columns([1], StandardScaler::new()).columns([0], OneHotEncoder::new());
+/// let steps = ColumnTransformer::new()
+///     .columns([1], StandardScaler::new())
+///     .columns([0], OneHotEncoder::new());
 /// assert_eq!(steps.fit_transform(&x)?, tensor![[-1.0, 0.0, 1.0], [1.0, 1.0, 0.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "make_column_transformer")]
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ColumnTransformer<T: Float> {
@@ -35,8 +38,11 @@ pub struct ColumnTransformer<T: Float> {
     keeps_rest: bool,
 }
 
-/// Some columns of a table: a view if they are neighbours.
-fn picked<T: Float>(x: &Tensor<T, AnyDevice>, columns: &[usize]) -> Result<Tensor<T, AnyDevice>> {
+/// Selects columns of a table. The result is a view if they are consecutive.
+fn select_columns<T: Float>(
+    x: &Tensor<T, AnyDevice>,
+    columns: &[usize],
+) -> Result<Tensor<T, AnyDevice>> {
     let run = columns[0]..columns[0] + columns.len();
     if columns.iter().copied().eq(run.clone()) {
         return Ok(x.narrowed(1, run));
@@ -45,23 +51,25 @@ fn picked<T: Float>(x: &Tensor<T, AnyDevice>, columns: &[usize]) -> Result<Tenso
 }
 
 impl<T: Float> ColumnTransformer<T> {
-    /// No steps yet. Columns that no step takes are dropped.
+    /// Creates a transformer with no steps. By default, columns that no step selects are dropped.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// With a step for these columns. If there are none, it is left out.
+    /// Adds a step for these columns. A step with no columns is skipped.
     pub fn columns(mut self, columns: impl Indices, step: impl Step<T>) -> Self {
         self.parts.push((columns.positions().to_vec(), Arc::new(step)));
         self
     }
 
-    /// Whether the columns that no step takes follow the others unchanged: scikit-learn's `remainder="passthrough"`.
+    /// Sets whether the columns that no step selects are appended unchanged, like scikit-learn's
+    /// `remainder="passthrough"`.
+    #[doc(alias = "remainder")]
     pub fn passthrough(self, keeps_rest: bool) -> Self {
         Self { keeps_rest, ..self }
     }
 
-    /// Learns from a table with a row for each sample.
+    /// Fits each step to its columns of a table with one row per sample.
     ///
     /// ```
     /// # use strida::{preprocess::*, prelude::*};
@@ -70,6 +78,11 @@ impl<T: Float> ColumnTransformer<T> {
     /// assert_eq!(fitted.transform(&tensor![[9.0, 2.0]])?, tensor![[0.5, 9.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::IndexOutOfRange`] if the table lacks a selected column. [`Error::InvalidArgument`]
+    /// if `x` is not a non-empty matrix, or if a step rejects its columns.
     pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedColumnTransformer<T, D>> {
         call("fit", &[x]).run(|| {
             let [_, width] = table::to_fit(x)?;
@@ -82,8 +95,8 @@ impl<T: Float> ColumnTransformer<T> {
             let mut add = |columns: Vec<usize>, step: &dyn Step<T>| {
                 if !columns.is_empty() {
                     let step = step
-                        .fit(&picked(&x.on_any_device(), &columns)?)
-                        .map_err(|error| among(&columns, error))?;
+                        .fit(&select_columns(&x.on_any_device(), &columns)?)
+                        .map_err(|error| with_column_context(&columns, error))?;
                     fitted.steps.list.push(step.into());
                     fitted.columns.push(columns);
                 }
@@ -106,14 +119,14 @@ impl<T: Float> ColumnTransformer<T> {
         })
     }
 
-    /// Fits a table and transforms it.
+    /// Fits the steps to a table, and transforms that table.
     pub fn fit_transform<D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         self.fit(x)?.transform(x)
     }
 }
 
-/// A step counts only its own columns, so its errors say which those are.
-fn among(columns: &[usize], error: Error) -> Error {
+/// Adds the selected columns to a step's error, because the step numbers them from 0.
+fn with_column_context(columns: &[usize], error: Error) -> Error {
     match error {
         Error::InvalidArgument { reason, .. } => {
             Error::argument(format!("among the columns {columns:?}: {reason}"))
@@ -132,13 +145,19 @@ pub struct FittedColumnTransformer<T: Float, D: Device> {
 }
 
 impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
-    /// Transforms a table with the columns that were fitted.
+    /// Transforms a table with the same columns as the fitted table.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the number of columns differs, or if a step rejects its
+    /// columns.
     pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         call("transform", &[x]).run(|| {
             table::check(x, self.width, &self.steps.device)?;
             let (device, x) = (x.device(), x.on_any_device());
             let results = self.columns.iter().zip(&self.steps.list).map(|(columns, step)| {
-                step.transform(&picked(&x, columns)?).map_err(|error| among(columns, error))
+                step.transform(&select_columns(&x, columns)?)
+                    .map_err(|error| with_column_context(columns, error))
             });
             let results: Vec<_> =
                 [Ok(x.narrowed(1, 0..0))].into_iter().chain(results).collect::<Result<_>>()?;
@@ -146,7 +165,7 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
         })
     }
 
-    /// These steps on another device.
+    /// Returns a copy of this transformer on another device.
     pub fn to<E: Device>(&self, device: &E) -> Result<FittedColumnTransformer<T, E>> {
         Ok(FittedColumnTransformer {
             width: self.width,
@@ -174,7 +193,7 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
             let name = format!("columns.{number}");
             let columns = state.counts(&name)?;
             if columns.iter().max().is_none_or(|&last| last >= width) {
-                return Err(state.flaw(&name, "does not name columns of the table"));
+                return Err(state.invalid_entry(&name, "does not name columns of the table"));
             }
             Ok(columns)
         });

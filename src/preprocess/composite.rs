@@ -1,4 +1,4 @@
-//! What the steps that are made of other steps have in common.
+//! Code shared by the steps that contain other steps: pipelines and column transformers.
 
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ impl<T: Float, D: Device> FittedSteps<T, D> {
         Ok(FittedSteps { list, device: device.clone() })
     }
 
-    /// `outer` with the states of these steps within it.
+    /// Returns `outer` with the states of these steps nested in it.
     pub fn saved_in(&self, outer: State) -> Result<State> {
         Ok(State {
             steps: self.list.iter().map(|step| step.state()).collect::<Result<_>>()?,
@@ -46,25 +46,39 @@ impl<T: Float, D: Device> FittedSteps<T, D> {
     }
 }
 
-/// Completes a step that is made of others, from its fitted type's `to_state()` and
-/// `restore(state, device, options)`.
+/// Generates the trait impls and the `save` and `load` methods of a composite step. The fitted type
+/// must define `to_state()` and `restore(state, device, options)`.
 macro_rules! composite {
     ($Step:ident => $Fitted:ident $(, $inverse:ident)?) => {
         crate::preprocess::step::as_step!($Step<T> => $Fitted $(, $inverse)?);
 
         #[cfg(feature = "io")]
         impl<T: Float, D: Device> $Fitted<T, D> {
-            /// Writes all steps to one file. If that fails, an existing file stays whole.
+            /// Saves all steps to one file. If that fails, an existing file is left intact.
+            ///
+            /// # Errors
+            ///
+            /// [`InvalidArgument`](crate::Error::InvalidArgument) if a custom step does not
+            /// implement [`state`](crate::preprocess::FittedStep::state), or if steps are nested
+            /// more than 32 deep. [`Io`](crate::Error::Io) if the file cannot be written.
             pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
                 call("save", &[]).run(|| super::file::save(path.as_ref(), &self.to_state()?))
             }
 
-            /// Reads what [`save`](Self::save) wrote, onto any device.
+            /// Loads the steps that [`save`](Self::save) wrote, onto any device.
+            ///
+            /// # Errors
+            ///
+            /// [`Io`](crate::Error::Io) if the file cannot be read.
+            /// [`Format`](crate::Error::Format) if the file is damaged, holds another kind of step,
+            /// has an unknown format version, or contains a custom step, which needs
+            /// [`load_with`](Self::load_with).
             pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
                 Self::load_with(path, device, super::LoadOptions::new())
             }
 
-            /// [`load`](Self::load) with steps of your own.
+            /// Like [`load`](Self::load), but also rebuilds the custom steps registered in
+            /// `options`.
             pub fn load_with(
                 path: impl AsRef<std::path::Path>,
                 device: &D,

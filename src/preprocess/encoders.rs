@@ -1,4 +1,4 @@
-//! Encoding columns whose values are categories. NaN is a category too, and comes last.
+//! Encoders for categorical columns. NaN counts as a category, and sorts last.
 
 use super::categories::Lists;
 use super::state::State;
@@ -15,7 +15,7 @@ fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<
     Lists::state(kind, &x.axis_iter(1)?.map(|column| column.unique()).collect::<Result<Vec<_>>>()?)
 }
 
-/// Turns each column into one for each of its categories, in rising order, with 1 where it has that one.
+/// Replaces each column with one indicator column per category, in ascending order of category.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -24,6 +24,7 @@ fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<
 /// assert!(encoder.transform(&tensor![[99]]).is_err());
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "get_dummies")]
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct OneHotEncoder {
@@ -31,12 +32,15 @@ pub struct OneHotEncoder {
 }
 
 impl OneHotEncoder {
-    /// A category that was not fitted is an error. On a GPU, that check waits for the device.
+    /// Creates an encoder whose `transform` rejects categories not seen in fitting. On a GPU, that
+    /// check waits for the device.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether a category that was not fitted gives zeros instead.
+    /// Sets whether a category not seen in fitting is encoded as all zeros, instead of being an
+    /// error.
+    #[doc(alias = "handle_unknown")]
     pub fn ignore_unknown(self, ignores_unknown: bool) -> Self {
         Self { ignores_unknown }
     }
@@ -55,7 +59,7 @@ pub struct FittedOneHotEncoder<T: Real, D: Device> {
 }
 
 impl<T: Real, D: Device> FittedOneHotEncoder<T, D> {
-    /// Each column's categories, in the order of the new columns.
+    /// Returns each column's categories, in the order of the output columns.
     pub fn categories(&self) -> &[Tensor<T, D>] {
         &self.lists.by_column
     }
@@ -83,13 +87,16 @@ impl<T: Real, D: Device> FittedOneHotEncoder<T, D> {
 
 built_in!(OneHotEncoder => FittedOneHotEncoder: Real, "strida.OneHotEncoder");
 
-/// Numbers each column's categories from 0, in rising order. NaN stays NaN if it was fitted.
+/// Replaces each category with its index among the column's sorted categories. NaN stays NaN if the
+/// column had NaN during fitting.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
-/// assert_eq!(OrdinalEncoder::new().fit_transform(&tensor![[30], [10], [30]])?, tensor![[1], [0], [1]]);
+/// let codes = OrdinalEncoder::new().fit_transform(&tensor![[30], [10], [30]])?;
+/// assert_eq!(codes, tensor![[1], [0], [1]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "LabelEncoder")]
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct OrdinalEncoder {
@@ -97,12 +104,15 @@ pub struct OrdinalEncoder {
 }
 
 impl OrdinalEncoder {
-    /// A category that was not fitted is an error. On a GPU, that check waits for the device.
+    /// Creates an encoder whose `transform` rejects categories not seen in fitting. On a GPU, that
+    /// check waits for the device.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// What a category that was not fitted gives instead, such as -1 or NaN.
+    /// Sets the code for categories not seen in fitting, such as -1 or NaN. Fitting fails if the
+    /// element type cannot hold the value, or if it lies in the range of the categories' codes.
+    #[doc(alias = "handle_unknown")]
     pub fn unknown_value(self, value: f64) -> Self {
         Self { unknown_value: Some(value) }
     }
@@ -121,27 +131,30 @@ pub struct FittedOrdinalEncoder<T: Real, D: Device> {
 }
 
 impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
-    /// Each column's categories, by their numbers.
+    /// Returns each column's categories, indexed by code.
     pub fn categories(&self) -> &[Tensor<T, D>] {
         &self.lists.by_column
     }
 
     pub(super) fn restore(state: State, device: &D) -> Result<Self> {
         let lists = Lists::restore(&state, device)?;
-        let most = lists.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
-        if !holds_codes::<T>(most) {
-            return Err(Error::argument(format!("{} cannot number {most} categories", T::DTYPE)));
+        let max_categories = lists.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
+        if !holds_codes::<T>(max_categories) {
+            return Err(Error::argument(format!(
+                "{} cannot number {max_categories} categories",
+                T::DTYPE
+            )));
         }
         let unknown_value = state.list::<f64>("unknown_value")?.pop().map(|value| {
-            let unfit = || {
+            let invalid = || {
                 Error::argument(format!(
                     "the unknown value {value} must be a {} that numbers no category",
                     T::DTYPE
                 ))
             };
             num_traits::cast(value)
-                .filter(|_| !(0.0..most as f64).contains(&value))
-                .ok_or_else(unfit)
+                .filter(|_| !(0.0..max_categories as f64).contains(&value))
+                .ok_or_else(invalid)
         });
         Ok(Self { unknown_value: unknown_value.transpose()?, lists, state })
     }

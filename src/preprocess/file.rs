@@ -1,4 +1,8 @@
-//! The file that a fitted step or a partial fit is saved in. docs/preprocessing.md has its layout.
+//! The file format for fitted steps and partial fits.
+//!
+//! The file is a safetensors file. Each step has a path such as `step.0.1`, the metadata maps that
+//! path to the step's kind, and the step's tensors are named `<path>/<name>`. A SHA-256 digest
+//! detects damage. docs/preprocessing.md has the full layout.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +20,7 @@ const VERSION: u32 = 1;
 const VERSION_KEY: &str = "strida.preprocess.version";
 const DIGEST_KEY: &str = "strida.preprocess.sha256";
 const ROOT: &str = "step";
-/// Steps within steps go no deeper than this.
+/// The maximum nesting depth of steps.
 const MAX_DEPTH: usize = 32;
 
 fn flatten(
@@ -40,7 +44,7 @@ fn flatten(
     Ok(())
 }
 
-/// The notes of a file, with a digest of all that it holds, and its tensors.
+/// Returns the file's metadata, which includes a digest of the contents, and its tensors.
 fn contents(state: &State) -> Result<(Notes, Vec<(String, Erased)>)> {
     let (mut notes, mut tensors, mut digest) = (Notes::new(), Vec::new(), Sha256::new());
     flatten(state, ROOT.into(), &mut notes, &mut tensors)?;
@@ -64,32 +68,34 @@ pub(super) fn save(path: &Path, state: &State) -> Result<()> {
     safetensors::write(path, tensors, Some(notes))
 }
 
-/// The step at `place` and those within it, without their tensors.
+/// Rebuilds the tree of steps rooted at `place`, without their tensors.
 fn outline(notes: &Notes, place: &str, depth: usize) -> Option<State> {
     let state = State::new(notes.get(place).filter(|_| depth <= MAX_DEPTH)?);
     let steps = (0..).map_while(|number| outline(notes, &format!("{place}.{number}"), depth + 1));
     Some(State { steps: steps.collect(), ..state })
 }
 
-/// Reads a step of this `kind`, which `restore` makes from its state.
+/// Reads the state of a step of this `kind`, and calls `restore` to build the step from it.
 pub(super) fn load<S>(
     path: &Path,
     kind: &str,
     restore: impl FnOnce(State) -> Result<S>,
 ) -> Result<S> {
-    let flaw = |reason: String| Error::Format { op: UNNAMED, path: path.to_owned(), reason };
+    let format_error =
+        |reason: String| Error::Format { op: UNNAMED, path: path.to_owned(), reason };
     let (mut archive, notes) = safetensors::open(path)?;
-    let version =
-        notes.get(VERSION_KEY).ok_or_else(|| flaw("it is not a saved step or pipeline".into()))?;
+    let version = notes
+        .get(VERSION_KEY)
+        .ok_or_else(|| format_error("it is not a saved step or pipeline".into()))?;
     if *version != VERSION.to_string() {
-        return Err(flaw(format!(
+        return Err(format_error(format!(
             "it has format version {version}, and this release reads up to {VERSION}; update strida"
         )));
     }
-    let damaged = || flaw("it is damaged: its contents do not match their checksum".into());
+    let damaged = || format_error("it is damaged: its contents do not match their checksum".into());
     let mut root = outline(&notes, ROOT, 0).ok_or_else(damaged)?;
     if root.kind != kind {
-        return Err(flaw(format!("it holds a {:?}, not a {kind:?}", root.kind)));
+        return Err(format_error(format!("it holds a {:?}, not a {kind:?}", root.kind)));
     }
     for key in archive.names() {
         let (place, name) = key.split_once('/').ok_or_else(damaged)?;
@@ -102,7 +108,7 @@ pub(super) fn load<S>(
         return Err(damaged());
     }
     restore(root).map_err(|error| match error {
-        Error::InvalidArgument { reason, .. } => flaw(reason),
+        Error::InvalidArgument { reason, .. } => format_error(reason),
         other => other,
     })
 }

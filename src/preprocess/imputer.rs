@@ -1,4 +1,4 @@
-//! Filling in what is missing.
+//! Imputation of missing values.
 
 use super::state::State;
 use super::step::{built_in, getters};
@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// What a [`SimpleImputer`] fills in.
+/// The value that a [`SimpleImputer`] puts in place of NaN.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum ImputeStrategy {
@@ -19,13 +19,14 @@ pub enum ImputeStrategy {
     Mean,
     /// The column's median.
     Median,
-    /// The column's most frequent value, and the least of several.
+    /// The column's most frequent value. The smallest value wins a tie.
     MostFrequent,
-    /// This value.
+    /// The given constant.
     Constant(f64),
 }
 
-/// Replaces NaN with a value for each column. As in scikit-learn, a column of NaN alone is dropped.
+/// Replaces NaN with one value per column. As in scikit-learn, a column that held only NaN during
+/// fitting is dropped.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -34,6 +35,7 @@ pub enum ImputeStrategy {
 /// assert_eq!(imputer.fit_transform(&x)?, tensor![[1.0], [2.0], [2.0], [9.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "fillna")]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct SimpleImputer {
@@ -42,17 +44,17 @@ pub struct SimpleImputer {
 }
 
 impl SimpleImputer {
-    /// With the mean.
+    /// Creates an imputer that fills in each column's mean.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// With another value.
+    /// Sets how the fill value is chosen.
     pub fn strategy(self, strategy: ImputeStrategy) -> Self {
         Self { strategy, ..self }
     }
 
-    /// Whether a column of NaN alone is kept, and filled with 0 or the constant.
+    /// Sets whether an all-NaN column is kept, and filled with 0 or the constant. Off by default.
     pub fn keep_empty_features(self, keeps_empty: bool) -> Self {
         Self { keeps_empty, ..self }
     }
@@ -62,14 +64,14 @@ impl SimpleImputer {
             downloaded(x.is_nan().select(W::zero(), x.cast::<W>())?.sum(0))
         }
         let ([rows, width], counts) = (table::to_fit(x)?, downloaded((!x.is_nan()).sum(0))?);
-        let mut spare = 0.0;
+        let mut empty_fill = 0.0;
         let statistics: Vec<f64> = match self.strategy {
             ImputeStrategy::Mean => {
                 let sums = widest!(x, sums)?;
                 let mut means: Vec<f64> =
                     sums.iter().zip(&counts).map(|(sum, count)| sum / count).collect();
                 if means.iter().any(|mean| mean.is_infinite()) {
-                    // It is slower, but needs no sum to be in range.
+                    // A sum overflowed. `nan_mean` is slower, but does not overflow.
                     let pairs = means.iter_mut().zip(downloaded(x.nan_mean(0))?);
                     pairs.filter(|pair| pair.0.is_infinite()).for_each(|(mean, safe)| *mean = safe);
                 }
@@ -90,7 +92,7 @@ impl SimpleImputer {
                 downloaded(crate::concat(modes, 0))?
             }
             ImputeStrategy::Constant(value) => {
-                spare = value;
+                empty_fill = value;
                 vec![value; width]
             }
         };
@@ -101,9 +103,9 @@ impl SimpleImputer {
                 .zip(&counts)
                 .any(|(value, &count)| count > 0.0 && !value.is_finite())
         {
-            return table::refuse_unbounded(x, true);
+            return table::explain_non_finite(x, true);
         }
-        let for_empty = if self.keeps_empty { spare } else { f64::NAN };
+        let for_empty = if self.keeps_empty { empty_fill } else { f64::NAN };
         State::of_width(Self::KIND, width)?
             .with_list(
                 "statistics",
@@ -124,13 +126,13 @@ impl SimpleImputer {
 pub struct FittedSimpleImputer<T: Float, D: Device> {
     state: State,
     statistics: Tensor<T, D>,
-    /// The columns that are kept, unless all are.
+    /// The indices of the kept columns, or `None` if all are kept.
     kept: Option<Tensor<i64, D>>,
 }
 
 impl<T: Float, D: Device> FittedSimpleImputer<T, D> {
     getters! {
-        /// What fills each column. It is NaN for one that is dropped.
+        /// The fill value of each column, or NaN for a dropped column.
         statistics,
     }
 

@@ -1,7 +1,8 @@
-//! Transformers that are fitted to a table, with scikit-learn's defaults and results, and [`image`] batches.
+//! Feature transformers with scikit-learn's defaults and results, and transforms for [`image`]
+//! batches.
 //!
-//! A table is a matrix with a row for each sample. Fitting gives a value of another type, so one
-//! that has not been fitted cannot be used:
+//! A table here is a matrix with one row per sample. Each transformer is called a step. `fit`
+//! returns a separate fitted type, so using an unfitted step is a compile error:
 //!
 //! ```
 //! use strida::{preprocess::*, prelude::*};
@@ -16,8 +17,8 @@
 //! strida::preprocess::StandardScaler::new().transform(&strida::tensor![[1.0]]);
 //! ```
 //!
-//! Fitting passes over the table on its device, and downloads only the statistics. Every fitted step
-//! moves to another device, and is saved and loaded, in the same way:
+//! Fitting computes on the table's device and downloads only the statistics. Every fitted step has
+//! the same `to`, `save` and `load` methods:
 //!
 //! ```
 //! # use strida::{preprocess::*, prelude::*};

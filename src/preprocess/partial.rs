@@ -1,4 +1,4 @@
-//! Fitting a table that comes in pieces.
+//! Incremental fitting, for a table that arrives in chunks.
 
 use super::state::State;
 use super::summary::Summary;
@@ -16,15 +16,18 @@ pub(super) mod sealed {
     pub(crate) trait Sealed: Clone {
         type Summary: Summary;
 
-        fn conclude<T: Float>(&self, summary: &Self::Summary) -> Result<State>;
+        fn fitted_state<T: Float>(&self, summary: &Self::Summary) -> Result<State>;
     }
 }
 
-/// A step that can be fitted piece by piece: `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler` and `Pca`.
+/// A step that can be fitted chunk by chunk: `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler` or
+/// `Pca`.
 pub trait Incremental: sealed::Sealed {}
 
-/// A fit that is under way. It keeps statistics alone, on the host, so its chunks may come from any
-/// device and in any number. In `f64` the result is that of one fit to within `1e-12`.
+/// An incremental fit in progress.
+///
+/// It keeps only summary statistics, on the host, so it accepts any number of chunks from any
+/// device. In `f64`, the result matches a single fit on all rows to within `1e-12`.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -46,20 +49,31 @@ impl<S: Incremental> Partial<S> {
         Self { step, summary: None }
     }
 
-    /// Takes in more rows.
+    /// Adds the rows of `chunk` to the statistics.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `chunk` is not a matrix, has a different number of columns
+    /// from earlier chunks, or contains an infinity. `Pca` also rejects NaN.
+    #[doc(alias = "partial_fit")]
     pub fn update<T: Float, D: Device>(&mut self, chunk: &Tensor<T, D>) -> Result<()> {
         call("update", &[chunk]).run(|| match table::extents(chunk)? {
             [0, _] => Ok(()),
-            _ => self.absorb(&table::to_fit(chunk).and_then(|_| S::Summary::of(chunk))?),
+            _ => self.merge_summary(&table::to_fit(chunk).and_then(|_| S::Summary::of(chunk))?),
         })
     }
 
-    /// Takes in the rows that another has seen.
+    /// Merges in the statistics of another partial fit.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the two fits have different numbers of columns.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        call("merge", &[]).run(|| other.summary.iter().try_for_each(|summary| self.absorb(summary)))
+        call("merge", &[])
+            .run(|| other.summary.iter().try_for_each(|summary| self.merge_summary(summary)))
     }
 
-    fn absorb(&mut self, more: &S::Summary) -> Result<()> {
+    fn merge_summary(&mut self, more: &S::Summary) -> Result<()> {
         match &mut self.summary {
             Some(summary) if summary.width() != more.width() => {
                 let reason = format!(
@@ -75,7 +89,8 @@ impl<S: Incremental> Partial<S> {
         Ok(())
     }
 
-    /// Writes the statistics so far, for [`merge_saved`](Self::merge_saved) in another process.
+    /// Saves the statistics so far, for [`merge_saved`](Self::merge_saved) to read in another
+    /// process.
     ///
     /// ```
     /// # use strida::{preprocess::*, prelude::*};
@@ -99,7 +114,12 @@ impl<S: Incremental> Partial<S> {
         })
     }
 
-    /// Takes in the rows of a fit that was saved.
+    /// Merges in the statistics that [`save`](Self::save) wrote.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Format`] if the file is damaged or holds another kind of statistics.
+    /// [`Error::InvalidArgument`] if the numbers of columns differ.
     #[cfg(feature = "io")]
     pub fn merge_saved(&mut self, path: impl AsRef<std::path::Path>) -> Result<()> {
         call("merge_saved", &[]).run(|| {
@@ -107,38 +127,44 @@ impl<S: Incremental> Partial<S> {
                 |state: State| (state.width()? > 0).then(|| S::Summary::read(&state)).transpose();
             super::file::load(path.as_ref(), S::Summary::KIND, read)?
                 .iter()
-                .try_for_each(|summary| self.absorb(summary))
+                .try_for_each(|summary| self.merge_summary(summary))
         })
     }
 
-    pub(super) fn conclude<T: Float>(&self) -> Result<State> {
-        self.step.conclude::<T>(
+    pub(super) fn fitted_state<T: Float>(&self) -> Result<State> {
+        self.step.fitted_state::<T>(
             self.summary.as_ref().ok_or_else(|| Error::argument("it has seen no rows"))?,
         )
     }
 }
 
-/// Gives a step that implements `Sealed` its partial fits.
+/// Generates `partial` and `finish` for a step that implements `Sealed`.
 macro_rules! incremental {
     ($Step:ident => $Fitted:ident) => {
         impl crate::preprocess::Incremental for $Step {}
 
         impl $Step {
-            /// Starts a fit that takes its table in pieces.
+            /// Starts an incremental fit, which takes its table in chunks.
+            #[doc(alias = "partial_fit")]
             pub fn partial(&self) -> crate::preprocess::Partial<Self> {
                 crate::preprocess::Partial::new(self.clone())
             }
 
             fn learn_from_summary<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
                 table::to_fit(x)?;
-                self.conclude::<T>(&crate::preprocess::summary::Summary::of(x)?)
+                self.fitted_state::<T>(&crate::preprocess::summary::Summary::of(x)?)
             }
         }
 
         impl crate::preprocess::Partial<$Step> {
-            /// The step, fitted to all rows so far, for tables of `T` on `device`.
+            /// Returns the step fitted to all rows so far, for tables of `T` on `device`.
+            ///
+            /// # Errors
+            ///
+            /// [`InvalidArgument`](crate::Error::InvalidArgument) if no rows have been added, or if
+            /// the step's settings are invalid for those rows.
             pub fn finish<T: Float, D: Device>(&self, device: &D) -> Result<$Fitted<T, D>> {
-                call("finish", &[]).run(|| $Fitted::restore(self.conclude::<T>()?, device))
+                call("finish", &[]).run(|| $Fitted::restore(self.fitted_state::<T>()?, device))
             }
         }
     };

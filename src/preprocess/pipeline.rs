@@ -1,4 +1,4 @@
-//! Steps one after another.
+//! Pipelines, which apply steps in sequence.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,10 +15,11 @@ use crate::tensor::Tensor;
 
 pub(super) const KIND: &str = "strida.Pipeline";
 
-/// Steps of which each is fitted to what the ones before it give.
+/// A sequence of steps. Each step is fitted to the output of the step before it.
 ///
-/// Imputers and scalers leave their results pending, so any run of them transforms in one pass, and
-/// taking a batch of the result computes that batch alone.
+/// Imputers and scalers return pending (not yet computed) tensors. Consecutive ones therefore fuse
+/// into one pass, and taking a batch of the result computes only that batch.
+#[doc(alias = "make_pipeline")]
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Pipeline<T: Float> {
@@ -27,23 +28,23 @@ pub struct Pipeline<T: Float> {
 }
 
 impl<T: Float> Pipeline<T> {
-    /// No steps, which leaves a table as it is.
+    /// Creates an empty pipeline, which returns its input unchanged.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// With one more step at the end.
+    /// Appends a step.
     pub fn step(mut self, step: impl Step<T>) -> Self {
         self.steps.push(Arc::new(step));
         self
     }
 
-    /// Calls `callback` with the number of steps that have been fitted, after each.
+    /// Calls `callback` after each step is fitted, with the number of steps fitted so far.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
     }
 
-    /// The fitted steps, and the input of the last.
+    /// Fits every step. Also returns the input of the last step, for `fit_transform` to reuse.
     fn fit_steps<D: Device>(
         &self,
         x: &Tensor<T, D>,
@@ -59,7 +60,7 @@ impl<T: Float> Pipeline<T> {
         Ok((FittedPipeline { steps }, table))
     }
 
-    /// Learns from a table with a row for each sample.
+    /// Fits the steps in order to a table with one row per sample.
     ///
     /// ```
     /// # use strida::{preprocess::*, prelude::*};
@@ -72,7 +73,7 @@ impl<T: Float> Pipeline<T> {
         Ok(self.fit_steps(x)?.0)
     }
 
-    /// Fits a table and transforms it, and does no step twice.
+    /// Fits the pipeline to a table and transforms that table, applying each step only once.
     pub fn fit_transform<D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let (fitted, table) = self.fit_steps(x)?;
         fitted
@@ -91,7 +92,7 @@ pub struct FittedPipeline<T: Float, D: Device> {
 }
 
 impl<T: Float, D: Device> FittedPipeline<T, D> {
-    /// Takes a table through every step.
+    /// Applies every step in order.
     pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         self.steps
             .list
@@ -100,7 +101,12 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
             .to(x.device())
     }
 
-    /// Takes a table back through every step. One without an inverse is an error.
+    /// Applies the inverse of every step, in reverse order.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if a step has no inverse or rejects its
+    /// input.
     pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         self.steps
             .list
@@ -109,7 +115,7 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
             .to(z.device())
     }
 
-    /// This pipeline on another device.
+    /// Returns a copy of this pipeline on another device.
     pub fn to<E: Device>(&self, device: &E) -> Result<FittedPipeline<T, E>> {
         Ok(FittedPipeline { steps: self.steps.to(device)? })
     }

@@ -1,4 +1,4 @@
-//! Products of columns.
+//! Polynomial and interaction features.
 
 use std::marker::PhantomData;
 
@@ -14,7 +14,8 @@ use crate::tensor::{PadMode, Tensor};
 const MAX_DEGREE: usize = 64;
 const MAX_PRODUCTS: usize = 1 << 20;
 
-/// Every product of up to `degree` columns, in scikit-learn's order. More than 2^20 of them are refused.
+/// Generates every product of up to `degree` columns, in scikit-learn's order. Fitting fails if
+/// there would be more than 2^20 products.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -37,27 +38,28 @@ impl Default for PolynomialFeatures {
 }
 
 impl PolynomialFeatures {
-    /// Up to degree 2, starting with a column of ones.
+    /// Creates a step of degree 2 whose output starts with a column of ones.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The most factors that a product has, up to 64.
+    /// Sets the maximum number of factors in a product. The limit is 64.
     pub fn degree(self, degree: usize) -> Self {
         Self { degree, ..self }
     }
 
-    /// Whether no product has a column twice.
+    /// Sets whether to leave out products that use a column more than once. Off by default.
     pub fn interaction_only(self, is_interaction_only: bool) -> Self {
         Self { is_interaction_only, ..self }
     }
 
-    /// Whether there is a column of ones.
+    /// Sets whether the output starts with a column of ones. On by default.
     pub fn include_bias(self, has_bias: bool) -> Self {
         Self { has_bias, ..self }
     }
 
-    /// Each product's columns. The column number `width` stands for a factor of 1.
+    /// Lists the columns of each product. Short products are padded with the index `width`, which
+    /// stands for a factor of 1.
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
         let [_, width] = table::to_fit(x)?;
         let refuse = |what: &str| {
@@ -88,11 +90,11 @@ impl PolynomialFeatures {
     }
 }
 
-/// [`PolynomialFeatures`] that know their number of columns.
+/// A [`PolynomialFeatures`] step that has been fitted.
 #[derive(Clone, Debug)]
 pub struct FittedPolynomialFeatures<T: Float, D: Device> {
     state: State,
-    /// For each place in a product, every product's column there.
+    /// `factors[i][j]` is the column that is factor `i` of product `j`.
     factors: Vec<Tensor<i64, D>>,
     element: PhantomData<T>,
 }
@@ -102,7 +104,7 @@ impl<T: Float, D: Device> FittedPolynomialFeatures<T, D> {
         let (all, &[1..=MAX_DEGREE, count @ (1..)]) =
             (state.counts("factors")?, state.get::<u64>("factors")?.layout().clone().shape())
         else {
-            return Err(state.flaw("factors", "has no products"));
+            return Err(state.invalid_entry("factors", "has no products"));
         };
         let factors = all
             .chunks(count)

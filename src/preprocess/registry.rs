@@ -1,4 +1,4 @@
-//! Making saved steps again, by their kind.
+//! Rebuilds saved steps by looking up their kind.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,7 +11,7 @@ use crate::device::AnyDevice;
 
 type Maker<T> = dyn Fn(&State, &AnyDevice) -> Result<Box<dyn FittedStep<T>>> + Send + Sync;
 
-/// How to make the steps of your own that a saved pipeline has.
+/// Tells `load_with` how to rebuild the custom steps in a saved pipeline or column transformer.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct LoadOptions<T: Float> {
@@ -19,12 +19,13 @@ pub struct LoadOptions<T: Float> {
 }
 
 impl<T: Float> LoadOptions<T> {
-    /// The library's own steps alone.
+    /// Creates options that load only the built-in steps.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Makes the steps whose [`State`] has this `kind`, for the device that is being loaded onto.
+    /// Registers `make` to rebuild each step whose [`State`] has this `kind`. It receives the saved
+    /// state and the target device.
     ///
     /// ```no_run
     /// # use strida::{preprocess::*, prelude::*};
@@ -40,7 +41,8 @@ impl<T: Float> LoadOptions<T> {
     ///     }
     /// }
     ///
-    /// let options = LoadOptions::new().step("shift", |state, device| Ok(Shift(state.get("by")?.to(device)?)));
+    /// let options = LoadOptions::new()
+    ///     .step("shift", |state, device| Ok(Shift(state.get("by")?.to(device)?)));
     /// let pipeline = FittedPipeline::load_with("pipeline.safetensors", &Cpu, options)?;
     /// # Ok::<(), strida::Error>(())
     /// ```

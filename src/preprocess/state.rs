@@ -1,4 +1,4 @@
-//! What a fitted step has learned, apart from any device.
+//! The learned parameters of a fitted step, independent of any device.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::{Erased, Tensor};
 
-/// What a fitted step needs to be made again: its kind, and named tensors on the host.
+/// The data needed to rebuild a fitted step: a string that names its kind, and named host tensors.
 ///
 /// ```
 /// # use strida::{preprocess::State, prelude::*};
@@ -16,21 +16,22 @@ use crate::tensor::{Erased, Tensor};
 /// assert_eq!(state.get::<f64>("by")?, tensor![1.0, 2.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "state_dict")]
 #[derive(Clone, Debug)]
 pub struct State {
     pub(super) kind: String,
     pub(super) tensors: BTreeMap<String, Erased>,
-    /// The states of the steps within this one.
+    /// The states of nested steps, such as those of a pipeline.
     pub(super) steps: Vec<Self>,
 }
 
 impl State {
-    /// An empty state. Kinds that start with `strida.` belong to the library's own steps.
+    /// Creates an empty state. Kinds that start with `strida.` are reserved for the built-in steps.
     pub fn new(kind: impl Into<String>) -> Self {
         Self { kind: kind.into(), tensors: BTreeMap::new(), steps: Vec::new() }
     }
 
-    /// With one more tensor, from any device.
+    /// Adds a tensor from any device under `name`, replacing any tensor with that name.
     pub fn with<T: Element, D: Device>(
         mut self,
         name: &str,
@@ -42,14 +43,19 @@ impl State {
         })
     }
 
-    /// A tensor whose element type is `T`.
+    /// Returns the tensor stored under `name`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if there is no such tensor, or if its element type is not `T`.
     pub fn get<T: Element>(&self, name: &str) -> Result<Tensor<T>> {
         call("get", &[]).run(|| match self.tensors.get(name) {
             Some(tensor) if tensor.dtype() == T::DTYPE => Ok(tensor.cast()),
             Some(tensor) => {
-                Err(self.flaw(name, &format!("holds {}, not {}", tensor.dtype(), T::DTYPE)))
+                Err(self
+                    .invalid_entry(name, &format!("holds {}, not {}", tensor.dtype(), T::DTYPE)))
             }
-            None => Err(self.flaw(name, "is missing")),
+            None => Err(self.invalid_entry(name, "is missing")),
         })
     }
 
@@ -57,7 +63,7 @@ impl State {
         self.tensors.contains_key(name)
     }
 
-    pub(super) fn flaw(&self, name: &str, what: &str) -> Error {
+    pub(super) fn invalid_entry(&self, name: &str, what: &str) -> Error {
         Error::argument(format!("{name:?} of the step {:?} {what}", self.kind))
     }
 
@@ -92,7 +98,7 @@ impl State {
     }
 
     pub(super) fn setting<T: Element>(&self, name: &str) -> Result<T> {
-        self.get(name)?.item().map_err(|_| self.flaw(name, "is not one value"))
+        self.get(name)?.item().map_err(|_| self.invalid_entry(name, "is not one value"))
     }
 
     /// The number of columns that the step takes.
@@ -104,7 +110,7 @@ impl State {
         Self::new(kind).with_setting("width", width as u64)
     }
 
-    /// Statistics of this shape, which are kept in `f64`, stored as `T` on a device.
+    /// Reads statistics stored as `f64`, checks their shape, and puts them on `device` as `T`.
     pub(super) fn statistics<T: Float, D: Device>(
         &self,
         name: &str,
@@ -113,14 +119,15 @@ impl State {
     ) -> Result<Tensor<T, D>> {
         let statistics = self.get::<f64>(name)?;
         if statistics.shape() != shape {
-            return Err(
-                self.flaw(name, &format!("has the shape {:?}, not {shape:?}", statistics.shape()))
-            );
+            return Err(self.invalid_entry(
+                name,
+                &format!("has the shape {:?}, not {shape:?}", statistics.shape()),
+            ));
         }
         statistics.cast().to(device)?.eval()
     }
 
-    /// Statistics with one value for each column.
+    /// Like [`statistics`](Self::statistics), for a vector with one value per column.
     pub(super) fn by_column<T: Float, D: Device>(
         &self,
         name: &str,

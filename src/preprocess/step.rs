@@ -1,4 +1,5 @@
-//! What pipelines ask of their steps, and the part of each built-in step that is the same for all.
+//! The traits for pipeline steps, and the macros that generate the methods shared by all built-in
+//! steps.
 
 use super::state::State;
 use crate::base::dtype::Float;
@@ -6,7 +7,8 @@ use crate::base::error::{Error, Result};
 use crate::device::AnyDevice;
 use crate::tensor::Tensor;
 
-/// Something that a [`Pipeline`](super::Pipeline) or a [`ColumnTransformer`](super::ColumnTransformer) can fit.
+/// An unfitted transformer that a [`Pipeline`](super::Pipeline) or a
+/// [`ColumnTransformer`](super::ColumnTransformer) can fit.
 ///
 /// ```
 /// use strida::{Result, preprocess::*, prelude::*};
@@ -32,22 +34,33 @@ use crate::tensor::Tensor;
 /// assert_eq!(pipeline.fit_transform(&x)?, tensor![[0.0], [1.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "TransformerMixin")]
 pub trait Step<T: Float>: Send + Sync + 'static {
-    /// Learns from a table.
+    /// Fits the step to a table with one row per sample.
     fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>>;
 }
 
 /// A [`Step`] that has been fitted.
 pub trait FittedStep<T: Float>: Send + Sync + 'static {
-    /// A table with the same rows, on the same device.
+    /// Transforms `x`. The result must have the same rows and be on the same device.
     fn transform(&self, x: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>>;
 
-    /// Undoes [`transform`](Self::transform), if the step can.
+    /// Undoes [`transform`](Self::transform).
+    ///
+    /// # Errors
+    ///
+    /// The default implementation returns [`Error::InvalidArgument`], for steps with no inverse.
     fn inverse_transform(&self, _z: &Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
         Err(Error::invalid("inverse_transform", format!("{} has no inverse", short_name::<Self>())))
     }
 
-    /// What to save, if the step can be saved. `LoadOptions::step` says how it is made again.
+    /// Returns the state to save. Register a function with `LoadOptions::step` to rebuild the step
+    /// from that state.
+    ///
+    /// # Errors
+    ///
+    /// The default implementation returns [`Error::InvalidArgument`], for steps that cannot be
+    /// saved.
     fn state(&self) -> Result<State> {
         Err(Error::invalid(
             "save",
@@ -55,7 +68,8 @@ pub trait FittedStep<T: Float>: Send + Sync + 'static {
         ))
     }
 
-    /// This step with its tensors on another device, or `None` if it works there as it is.
+    /// Returns a copy of the step with its tensors on another device, or `None` if the step works
+    /// on that device unchanged.
     fn moved_to(&self, _device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
         Ok(None)
     }
@@ -66,32 +80,55 @@ fn short_name<S: ?Sized>() -> &'static str {
     name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(name)
 }
 
-/// Completes a built-in step from `$Step::learn(x) -> State`, `$Fitted::restore(state, device)` and
-/// `$Fitted::apply(x)`, and with `inverse` from `$Fitted::undo(z)`. The fitted type keeps its `state`.
+/// Generates the public methods of a built-in step.
+///
+/// The step must define `$Step::learn(x) -> State`, `$Fitted::restore(state, device)` and
+/// `$Fitted::apply(x)`, and the fitted type must have a `state` field. With the `inverse` flag,
+/// `$Fitted::undo(z)` is needed too. Fitting, loading and moving to another device all build the
+/// fitted step through `restore`.
 macro_rules! built_in {
     ($Step:ident => $Fitted:ident: $Bound:ident, $kind:literal $(, $inverse:ident)?) => {
         impl $Step {
             pub(in crate::preprocess) const KIND: &str = $kind;
 
-            /// Learns from a table with a row for each sample.
+            /// Fits the step to a table with one row per sample.
+            ///
+            /// # Errors
+            ///
+            /// [`InvalidArgument`](crate::Error::InvalidArgument) if `x` is not a non-empty matrix,
+            /// if a setting is out of range, or if `x` holds a value that this step cannot fit,
+            /// such as an infinity.
             pub fn fit<T: $Bound, D: Device>(&self, x: &Tensor<T, D>) -> Result<$Fitted<T, D>> {
                 call("fit", &[x]).run(|| $Fitted::restore(self.learn(x)?, x.device()))
             }
 
-            /// Fits a table and transforms it.
+            /// Fits the step to a table, and transforms that table.
             pub fn fit_transform<T: $Bound, D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
                 self.fit(x)?.transform(x)
             }
         }
 
         impl<T: $Bound, D: Device> $Fitted<T, D> {
-            /// Transforms a table with the columns that were fitted, on this step's device.
+            /// Transforms a table. It must have the same columns as the fitted table, and be on
+            /// this step's device.
+            ///
+            /// # Errors
+            ///
+            /// [`InvalidArgument`](crate::Error::InvalidArgument) if `x` is not a matrix with the
+            /// fitted number of columns. Encoders also reject unknown categories by default, and
+            /// the discretizer rejects NaN.
             pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
                 call("transform", &[x]).run(|| self.apply(x))
             }
 
             $(built_in!(@$inverse
-                /// Takes transformed rows back to the units and columns that were fitted.
+                /// Maps transformed rows back to the original units and columns.
+                ///
+                /// # Errors
+                ///
+                /// [`InvalidArgument`](crate::Error::InvalidArgument) if `z` does not have as many
+                /// columns as `transform` returns, or if an encoder finds a code that belongs to no
+                /// category.
                 pub fn inverse_transform(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
                     call("inverse_transform", &[z]).run(|| self.undo(z))
                 }
@@ -101,18 +138,24 @@ macro_rules! built_in {
                 Ok(self.state.clone())
             }
 
-            /// This step on another device.
+            /// Returns a copy of this step on another device.
             pub fn to<E: Device>(&self, device: &E) -> Result<$Fitted<T, E>> {
                 call("to", &[]).run(|| $Fitted::restore(self.state.clone(), device))
             }
 
-            /// Writes this step to one file. If that fails, an existing file stays whole.
+            /// Saves this step to one file. If that fails, an existing file is left intact.
             #[cfg(feature = "io")]
             pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
                 call("save", &[]).run(|| crate::preprocess::file::save(path.as_ref(), &self.state))
             }
 
-            /// Reads what [`save`](Self::save) wrote, onto any device.
+            /// Loads a step that [`save`](Self::save) wrote, onto any device.
+            ///
+            /// # Errors
+            ///
+            /// [`Io`](crate::Error::Io) if the file cannot be read.
+            /// [`Format`](crate::Error::Format) if the file is damaged, holds another kind of step,
+            /// or has an unknown format version.
             #[cfg(feature = "io")]
             pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
                 let restore = |state| Self::restore(state, device);
@@ -125,8 +168,8 @@ macro_rules! built_in {
     (@inverse $method:item) => { $method };
 }
 
-/// Implements [`Step`] and [`FittedStep`] by a pair of types' own `fit`, `transform`, `to` and
-/// `to_state`, and with `inverse` by `inverse_transform`.
+/// Implements [`Step`] and [`FittedStep`] by forwarding to the inherent methods `fit`, `transform`,
+/// `to` and `to_state`. The `inverse` flag also forwards `inverse_transform`.
 macro_rules! as_step {
     ($Step:ty => $Fitted:ident $(, $inverse:ident)?) => {
         impl<T: crate::Float> crate::preprocess::Step<T> for $Step {
@@ -157,7 +200,7 @@ macro_rules! as_step {
     };
 }
 
-/// Methods that lend a fitted step's tensors.
+/// Generates methods that return references to a fitted step's tensors.
 macro_rules! getters {
     ($($(#[$doc:meta])+ $name:ident,)+) => {$(
         $(#[$doc])+

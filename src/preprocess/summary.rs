@@ -1,7 +1,8 @@
-//! Statistics of each column that can be gathered piece by piece. They are merged on the host, in `f64`.
+//! Per-column statistics that can be computed chunk by chunk. They are merged on the host, in
+//! `f64`.
 
 use super::state::State;
-use super::table::{downloaded, refuse_unbounded, widest};
+use super::table::{downloaded, explain_non_finite, widest};
 use crate::backend::cpu::Group;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
@@ -12,12 +13,12 @@ use crate::tensor::Tensor;
 pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
     const KIND: &str;
 
-    /// Of a table that is not empty.
+    /// Summarises a non-empty table.
     fn of<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Self>;
 
     fn width(&self) -> usize;
 
-    /// Takes in another of this width, or changes nothing.
+    /// Merges in a summary of the same width. On an error, `self` is unchanged.
     fn merge(&mut self, other: &Self) -> Result<()>;
 
     fn write(&self, state: State) -> Result<State>;
@@ -25,17 +26,17 @@ pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
     fn read(state: &State) -> Result<Self>;
 }
 
-/// A list with a value for each column.
+/// Reads a list with one value per column.
 pub(super) fn by_column(state: &State, name: &str) -> Result<Vec<f64>> {
     state.by_column(name, &crate::Cpu)?.to_vec()
 }
 
-/// Of the elements that are not NaN.
+/// The count, mean and standard deviation of each column, ignoring NaN.
 #[derive(Clone, Debug)]
 pub(crate) struct Moments {
     pub counts: Vec<f64>,
     pub means: Vec<f64>,
-    /// The standard deviations. Their squares could leave the range.
+    /// Standard deviations are kept instead of variances, which could overflow or underflow.
     pub deviations: Vec<f64>,
 }
 
@@ -52,7 +53,7 @@ impl Summary for Moments {
         let ((means, deviations), counts) =
             (widest!(x, mean_std)?, downloaded((!x.is_nan()).sum(0))?);
         if counts.iter().zip(&deviations).any(|(&count, std)| count > 0.0 && !std.is_finite()) {
-            return refuse_unbounded(x, true);
+            return explain_non_finite(x, true);
         }
         Ok(Self { counts, means, deviations })
     }
@@ -97,7 +98,7 @@ impl Summary for Moments {
     }
 }
 
-/// Of the elements that are not NaN, or NaN if there are none.
+/// The minimum and maximum of each column, ignoring NaN. Both are NaN for an all-NaN column.
 #[derive(Clone, Debug)]
 pub(crate) struct Ranges {
     pub lows: Vec<f64>,
@@ -110,7 +111,7 @@ impl Summary for Ranges {
     fn of<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Self> {
         let (lows, highs) = (downloaded(x.nan_min(0))?, downloaded(x.nan_max(0))?);
         if lows.iter().chain(&highs).any(|end| end.is_infinite()) {
-            return refuse_unbounded(x, true);
+            return explain_non_finite(x, true);
         }
         Ok(Self { lows, highs })
     }

@@ -1,4 +1,4 @@
-//! What every transformer checks of its input.
+//! Input checks and small helpers that all transformers share.
 
 use crate::backend::same_backend;
 use crate::base::dtype::{Element, Real};
@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result, UNNAMED};
 use crate::device::{Device, backend_of};
 use crate::tensor::Tensor;
 
-/// The numbers of rows and columns.
+/// Returns the numbers of rows and columns, or an error if `x` is not a matrix.
 pub(super) fn extents<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
     x.shape().try_into().map_err(|_| {
         let advice = "it needs a row for each sample; `unsqueeze(1)` makes a vector one column";
@@ -14,7 +14,7 @@ pub(super) fn extents<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize;
     })
 }
 
-/// The numbers of rows and columns of a table to learn from.
+/// Like [`extents`], but also rejects an empty table, which cannot be fitted.
 pub(super) fn to_fit<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
     let extents = extents(x)?;
     if x.is_empty() {
@@ -49,7 +49,7 @@ pub(super) fn check_width<T: Element, D: Device>(x: &Tensor<T, D>, width: usize)
     }
 }
 
-/// Fails at the first element that `is_bad`, and says `why`.
+/// Fails if `is_bad` is true anywhere. The message names the first such element, followed by `why`.
 pub(super) fn refuse<T: Real, D: Device>(
     x: &Tensor<T, D>,
     is_bad: Tensor<bool, D>,
@@ -59,30 +59,31 @@ pub(super) fn refuse<T: Real, D: Device>(
     Err(Error::argument(format!("row {}, column {} is {}, {why}", at[0], at[1], x.get(&at)?)))
 }
 
-/// Fails at the first column whose statistic is infinite, and says `why`.
+/// Fails if a statistic is infinite. The message names the first such column, followed by `why`.
 pub(super) fn refuse_infinite(statistics: &[f64], why: &str) -> Result<()> {
     let column = statistics.iter().position(|value| value.is_infinite());
     column.map_or(Ok(()), |column| Err(Error::argument(format!("column {column} {why}"))))
 }
 
-/// Statistics with a value for each column, on the host.
+/// Downloads per-column statistics to the host as `f64`.
 pub(super) fn downloaded<T: Real, D: Device>(statistics: Result<Tensor<T, D>>) -> Result<Vec<f64>> {
     Ok(statistics?.to_vec()?.into_iter().map(|x| x.to_f64().unwrap_or(f64::NAN)).collect())
 }
 
-/// Explains statistics that are not finite. NaN passes if it is `skipped`.
-pub(super) fn refuse_unbounded<T: Real, D: Device, R>(
+/// Returns the error that explains why the statistics of `x` are not finite: an infinity, a NaN
+/// (unless the step `skips_nan`), or else overflow.
+pub(super) fn explain_non_finite<T: Real, D: Device, R>(
     x: &Tensor<T, D>,
-    is_skipped: bool,
+    skips_nan: bool,
 ) -> Result<R> {
     refuse(x, x.is_inf(), "which cannot be fitted")?;
-    if !is_skipped {
+    if !skips_nan {
         refuse(x, x.is_nan(), "which cannot be fitted; impute it first")?;
     }
     Err(Error::argument("the table's values are so large that its statistics overflow"))
 }
 
-/// Positions on a device, which need no check where they are in range.
+/// Uploads indices and records their upper bound, so that a gather can skip its bounds check.
 pub(super) fn indices<D: Device>(
     positions: impl IntoIterator<Item = usize>,
     device: &D,
@@ -95,7 +96,7 @@ pub(super) fn indices<D: Device>(
         .to(device)
 }
 
-/// Calls a generic function with the widest float that a table's device has.
+/// Calls a generic function with `f64` if the table's device supports it, and with `f32` otherwise.
 macro_rules! widest {
     ($x:expr, $function:ident) => {
         if $x.has_f64() { $function::<f64, _, _>($x) } else { $function::<f32, _, _>($x) }

@@ -1,4 +1,4 @@
-//! What one cell says.
+//! Parses and classifies single cells.
 
 use super::options::USUAL_MISSING;
 
@@ -20,10 +20,11 @@ impl Notation {
         (!value.is_infinite() || !cell.iter().any(u8::is_ascii_digit)).then_some(value)
     }
 
-    /// The digits of a cell that is written as a whole number, if there are not too many.
+    /// Parses a cell as an exact integer. Returns `None` if it is not written as an integer, and
+    /// `Some(Err(()))` if it has too many digits.
     pub fn whole(self, cell: &[u8]) -> Option<Result<i128, ()>> {
-        let mut room = [0; 64];
-        let Some(plain) = self.plain(cell, &mut room) else { return Some(Err(())) };
+        let mut buffer = [0; 64];
+        let Some(plain) = self.plain(cell, &mut buffer) else { return Some(Err(())) };
         let plain = str::from_utf8(plain).ok()?;
         let (digits, fraction) = plain.split_once('.').unwrap_or((plain, ""));
         let is_whole =
@@ -31,14 +32,14 @@ impl Notation {
         is_whole.then(|| digits.parse().map_err(drop))
     }
 
-    /// The cell with a decimal point, and no marks between its thousands.
-    fn plain<'a>(self, cell: &[u8], room: &'a mut [u8; 64]) -> Option<&'a [u8]> {
+    /// Copies the cell into `buffer` with a point as the decimal mark and no thousands separators.
+    fn plain<'a>(self, cell: &[u8], buffer: &'a mut [u8; 64]) -> Option<&'a [u8]> {
         let ungrouped = match self.thousands {
             Some(mark) => Some(ungrouped(str::from_utf8(cell).ok()?, mark)?),
             None => None,
         };
         let cell = ungrouped.as_ref().map_or(cell, String::as_bytes);
-        let plain = room.get_mut(..cell.len())?;
+        let plain = buffer.get_mut(..cell.len())?;
         for (slot, &byte) in plain.iter_mut().zip(cell) {
             *slot = match byte {
                 b'.' if self.has_decimal_commas => return None,
@@ -50,7 +51,8 @@ impl Notation {
     }
 }
 
-/// The text without `mark`, if each stands before exactly three digits of the whole part.
+/// Removes the thousands separator `mark`. Returns `None` unless the separators divide the integer
+/// part into valid groups of three digits.
 fn ungrouped(text: &str, mark: char) -> Option<String> {
     let is_mark = |symbol: char| symbol == mark || (mark == ' ' && symbol.is_whitespace());
     let groups: Vec<&str> = text.split(is_mark).collect();
@@ -65,8 +67,9 @@ fn ungrouped(text: &str, mark: char) -> Option<String> {
     is_grouped.then(|| groups.concat())
 }
 
-/// Whether `mark` in this cell could part thousands as well as decimals, as in `1.234`.
-pub(super) fn is_two_faced(cell: &str, mark: char) -> bool {
+/// Whether `mark` in this cell could be either a thousands separator or a decimal mark, as in
+/// `1.234`.
+pub(super) fn is_ambiguous_mark(cell: &str, mark: char) -> bool {
     ungrouped(cell, mark).is_some_and(|plain| plain.parse::<i64>().is_ok())
 }
 
@@ -87,8 +90,9 @@ pub(super) fn looks_like_number(cell: &str) -> bool {
         && notations.any(|notation| notation.number(core.as_bytes()).is_some())
 }
 
-/// Whether a spreadsheet, or our own reader, would take this text for a formula, a number, a date or a gap.
-/// It is then written after an apostrophe, which is how spreadsheets mark text.
+/// Whether a spreadsheet or this reader would take the text for a formula, number, date, boolean or
+/// missing value. Such text is written with a leading apostrophe, which is how spreadsheets mark
+/// text.
 pub(super) fn needs_apostrophe(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     let bare = text.trim();
@@ -109,7 +113,7 @@ pub(super) fn without_apostrophe(cell: &str) -> &str {
         .unwrap_or(cell)
 }
 
-/// A cell as a message shows it.
+/// Quotes and truncates a cell for an error message.
 pub(super) fn shown(cell: &str) -> String {
     const LONGEST: usize = 40;
     match cell.char_indices().nth(LONGEST) {

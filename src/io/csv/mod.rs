@@ -1,7 +1,8 @@
-//! CSV files as people save them. csv-nose proposes the delimiter, and the csv crate cuts the cells.
+//! Reads and writes CSV files, including those exported from spreadsheets.
 //!
-//! The start of a file settles how it is written. The rest is then held to that, and whatever does
-//! not fit is an error.
+//! The reader infers the delimiter (`sample`) and the header, decimal mark and column types
+//! (`schema`) from the start of the file. It then parses the whole file strictly by that schema,
+//! and any cell that does not fit is an error. The `csv` crate splits the rows into cells.
 
 mod cell;
 mod options;
@@ -24,11 +25,10 @@ use super::table::Table;
 use crate::base::call::call;
 use crate::base::error::{Error, Result};
 
-/// Reads a CSV file, with its delimiter, decimal mark, title and header taken from the file itself.
+/// Reads a CSV file, and detects its delimiter, decimal mark, title lines and header.
 ///
-/// A first row of text alone is the header, unless it is like the rows below it. What is broken or
-/// could be read in two ways is an error that names the line, the column and the option
-/// of [`CsvOptions`] that settles it.
+/// A first row that holds only text is taken as the header. If it resembles the rows below it, the
+/// file is ambiguous and needs [`CsvOptions::header`].
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -40,11 +40,18 @@ use crate::base::error::{Error, Result};
 /// assert_eq!(table.column::<f64>("height")?.nan_to_num(), tensor![21.5, 0.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::Format`] if the file is empty, malformed or ambiguous: for example, a row has the wrong
+/// number of cells, a quote is not closed, or a numeric column contains text. Where they apply, the
+/// message gives the line, the column and the [`CsvOptions`] setting that resolves the problem.
+#[doc(alias("loadtxt", "genfromtxt", "read_table"))]
 pub fn read_csv(path: impl AsRef<Path>) -> Result<Table> {
     read_csv_with(path, CsvOptions::new())
 }
 
-/// [`read_csv`] with some things settled beforehand.
+/// Like [`read_csv`], with options that override the detection.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -55,16 +62,25 @@ pub fn read_csv(path: impl AsRef<Path>) -> Result<Table> {
 /// assert_eq!(io::read_csv_with(&path, options)?.column::<f64>("x")?, tensor![1.5]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The errors of [`read_csv`], and [`Error::InvalidArgument`] if the options name an unknown
+/// encoding or a column that the file lacks.
 pub fn read_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<Table> {
     call("read_csv", &[]).run(|| open_csv_with(path, options).and_then(CsvFile::read))
 }
 
-/// Opens a CSV file, and reads only enough of it to know its columns.
+/// Opens a CSV file, and reads only enough of it to determine its columns.
+///
+/// # Errors
+///
+/// [`Error::Format`] if the start of the file is malformed or ambiguous, as for [`read_csv`].
 pub fn open_csv(path: impl AsRef<Path>) -> Result<CsvFile> {
     open_csv_with(path, CsvOptions::new())
 }
 
-/// [`open_csv`] with some things settled beforehand.
+/// Like [`open_csv`], with options that override the detection.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -76,6 +92,11 @@ pub fn open_csv(path: impl AsRef<Path>) -> Result<CsvFile> {
 /// assert_eq!(file.read()?.labels("zip")?, ["01234"]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// The errors of [`open_csv`], and [`Error::InvalidArgument`] if the options name an unknown
+/// encoding or a column that the file lacks.
 pub fn open_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<CsvFile> {
     call("open_csv", &[]).run(|| {
         let path = path.as_ref();
@@ -96,14 +117,20 @@ impl CsvFile {
     }
 
     /// Reads all rows.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Format`] if a row is malformed, or a cell does not fit its column's type.
     pub fn read(mut self) -> Result<Table> {
         call("read", &[]).run(|| self.reader.read(usize::MAX, &self.path).in_file(&self.path))
     }
 
-    /// Reads `rows` rows at a time, so the file may be larger than memory. It ends after an error.
+    /// Returns an iterator that reads `rows` rows at a time, so the file may be larger than memory.
+    /// The iterator stops after an error.
     ///
-    /// A label keeps its code from chunk to chunk, and new ones get the next. So memory grows with the
-    /// distinct labels; leave out a column of unique ids with [`CsvOptions::skip_columns`].
+    /// A text label keeps its code from chunk to chunk, and new labels get the next free codes.
+    /// Memory use therefore grows with the number of distinct labels, so leave out a column of
+    /// unique ids with [`CsvOptions::skip_columns`].
     ///
     /// ```
     /// # use strida::{io, prelude::*};
@@ -117,6 +144,11 @@ impl CsvFile {
     /// assert_eq!(total, 6);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `rows` is 0. Each chunk can fail as [`read`](Self::read) does.
+    #[doc(alias = "chunksize")]
     pub fn chunks(self, rows: usize) -> Result<impl Iterator<Item = Result<Table>> + Send> {
         call("chunks", &[]).run(|| {
             if rows == 0 {

@@ -1,4 +1,4 @@
-//! What a user can say about a CSV file that the file does not.
+//! Options for reading CSV files.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,7 +7,8 @@ use crate::base::progress::{Progress, Reporter};
 pub(super) const USUAL_MISSING: [&str; 10] =
     ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL"];
 
-/// Settles what a CSV file leaves open. An error names the option that it needs.
+/// Options that override what the CSV reader would detect. If a file is ambiguous, the error names
+/// the option to set.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CsvOptions {
@@ -44,56 +45,63 @@ impl Default for CsvOptions {
 }
 
 impl CsvOptions {
-    /// Everything is taken from the start of the file.
+    /// Creates options that leave the format to be detected from the start of the file.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// What separates cells. A space stands for any run of spaces.
+    /// Sets the byte that separates cells. A space matches any run of spaces.
+    #[doc(alias = "sep")]
     pub fn delimiter(self, delimiter: u8) -> Self {
         Self { delimiter: Some(delimiter), ..self }
     }
 
-    /// What encloses a cell, if not `"`.
+    /// Sets the quote character. The default is `"`.
+    #[doc(alias = "quotechar")]
     pub fn quote(self, quote: u8) -> Self {
         Self { quote, ..self }
     }
 
-    /// Whether the first row has the names. Without one, the columns are named `0`, `1` and so on.
+    /// Sets whether the first row holds the column names. Without a header, the columns are named
+    /// `0`, `1` and so on.
     pub fn header(self, has_header: bool) -> Self {
         Self { has_header: Some(has_header), ..self }
     }
 
-    /// Whether one and a half is `1,5`, not `1.5`.
+    /// Sets whether the decimal mark is a comma, as in `1,5`, instead of a point.
+    #[doc(alias = "decimal")]
     pub fn decimal_comma(self, has_decimal_commas: bool) -> Self {
         Self { has_decimal_commas: Some(has_decimal_commas), ..self }
     }
 
-    /// The mark between groups of three digits. A space stands for the no-break ones too.
+    /// Sets the thousands separator. A space also matches no-break spaces.
     pub fn thousands(self, mark: char) -> Self {
         Self { thousands: Some(mark), ..self }
     }
 
-    /// The encoding by its name on the web, such as `windows-1252`. Without it a file is UTF-8, or what its
-    /// byte-order mark says.
+    /// Sets the text encoding by its WHATWG label, such as `windows-1252`. By default, a file is
+    /// read as UTF-8 unless it has a byte-order mark for another encoding.
     pub fn encoding(self, name: impl Into<String>) -> Self {
         Self { encoding: Some(name.into()), ..self }
     }
 
-    /// Leaves out the rows on these lines, counted from 1: notes, a row of units, or totals.
+    /// Skips the rows on these lines, such as notes, units or totals. Lines are counted from 1.
+    #[doc(alias = "skiprows")]
     pub fn skip_lines(mut self, lines: impl IntoIterator<Item = usize>) -> Self {
         self.skipped_lines.extend(lines.into_iter().map(|line| line as u64));
         self
     }
 
-    /// Leaves out these columns. Their cells may hold anything, and take no memory.
+    /// Skips these columns. Their cells may hold anything, and are not stored.
+    #[doc(alias = "usecols")]
     pub fn skip_columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         self.skipped_columns.extend(names.into_iter().map(Into::into));
         self
     }
 
-    /// The cells that are missing, besides empty ones. They replace `NA`, `N/A`, `n/a`, `#N/A`, `<NA>`,
-    /// `NaN`, `nan`, `NAN`, `null` and `NULL`.
+    /// Sets the strings that mark a missing cell, replacing the defaults `NA`, `N/A`, `n/a`,
+    /// `#N/A`, `<NA>`, `NaN`, `nan`, `NAN`, `null` and `NULL`. An empty cell is always missing.
+    #[doc(alias = "na_values")]
     pub fn missing(self, cells: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { missing: cells.into_iter().map(Into::into).collect(), ..self }
     }
@@ -104,7 +112,9 @@ impl CsvOptions {
         self
     }
 
-    /// Gives a text column's first codes to these labels, so that two files agree. Others get later codes.
+    /// Reads a column as text, and gives its first codes to these labels, in order. Any other
+    /// labels get later codes. Use this to make the codes of two files agree.
+    #[doc(alias = "CategoricalDtype")]
     pub fn labels(
         mut self,
         name: impl Into<String>,
@@ -117,7 +127,7 @@ impl CsvOptions {
         self
     }
 
-    /// Calls `callback` with the bytes read, as the reading goes on.
+    /// Calls `callback` during reading, with the number of bytes read so far.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
     }

@@ -1,7 +1,9 @@
-//! Watching a text's quotes on its way to the csv crate, which takes any quoting without complaint.
+//! Validates quotes before the text reaches the `csv` crate, which accepts any quoting.
 //!
-//! A stray quote would make it swallow rows in silence, and one after a space would protect nothing.
-//! Only the quotes say where a row ends, so the limits on a row are kept here too, before it is stored.
+//! In that crate, a stray quote silently swallows the following rows, and a quote after a space is
+//! not treated as a quote. This reader detects stray quotes, and removes spaces before a quoted
+//! cell. It also enforces the limits on a row's size before the row is buffered, because finding
+//! the end of a row requires tracking quotes.
 
 use std::io::{self, Read};
 
@@ -25,10 +27,11 @@ pub(super) struct Quotes<R> {
     place: Place,
     line: u64,
     opened_on: u64,
-    /// Of the row so far.
+    /// The numbers of bytes and delimiters in the current row so far.
     bytes: usize,
     delimiters: usize,
-    /// The line of the first quote that takes in other lines, and does not end with its cell.
+    /// The line of the first stray quote: one that never closes, or that spans lines and closes in
+    /// the middle of a cell.
     pub stray: Option<u64>,
 }
 
@@ -47,7 +50,8 @@ impl<R> Quotes<R> {
         }
     }
 
-    /// Takes in one byte, and says whether it is kept: the spaces before a cell are not.
+    /// Advances the state by one byte, and returns whether to keep the byte. Spaces and tabs before
+    /// a cell are dropped.
     fn pass(&mut self, byte: u8) -> bool {
         self.bytes += 1;
         if self.place != Place::InQuotes {
@@ -103,6 +107,7 @@ impl<R: Read> Read for Quotes<R> {
                     self.stray.or((self.place == Place::InQuotes).then_some(self.opened_on));
                 return Ok(0);
             };
+            // Fast path: a buffer with no quotes needs only its lines and delimiters counted.
             let is_outside = matches!(self.place, Place::BeforeCell | Place::InPlainCell);
             if is_outside
                 && ![b' ', b'\t', self.quote].contains(&last)

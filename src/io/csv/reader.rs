@@ -1,4 +1,4 @@
-//! Turning rows into columns, strictly by the schema.
+//! Parses rows into columns, and rejects any cell that does not fit the schema.
 
 use std::io::{self, Chain, Cursor, Read};
 use std::path::Path;
@@ -19,22 +19,22 @@ use crate::io::table::column::{Column, LARGE, Numbers};
 use crate::io::table::dictionary::Dictionary;
 use crate::io::table::{Origin, Table};
 
-/// About what a column's name, kind and lists take, with the allocator's own share.
+/// The approximate bytes of bookkeeping per column, including allocator overhead.
 const COLUMN_BYTES: usize = 400;
 
 /// Why a chunk could not be read.
-enum Fault {
+enum ReadError {
     AllocationFailed(AllocationFailed),
     File(io::Error),
 }
 
-impl From<AllocationFailed> for Fault {
+impl From<AllocationFailed> for ReadError {
     fn from(out_of_memory: AllocationFailed) -> Self {
         Self::AllocationFailed(out_of_memory)
     }
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         Self::File(error)
     }
@@ -50,12 +50,12 @@ struct Cells {
 pub(super) struct Reader {
     rows: Rows<Chain<Cursor<Vec<u8>>, source::Text>>,
     schema: Schema,
-    /// Of the columns that are not skipped.
+    /// The names of the columns that are not skipped.
     pub names: Vec<String>,
     missing: Vec<String>,
     /// Whether something that reads as a number, such as `-999`, is listed as missing.
     has_missing_numbers: bool,
-    /// Of the text columns, by their numbers.
+    /// The dictionary of each text column, keyed by column index.
     dictionaries: FxHashMap<usize, Dictionary>,
 }
 
@@ -65,7 +65,7 @@ impl Reader {
         let (start, whole) = read_start(&mut text)?;
         let sample = Sample::new(&start[..whole], options)?;
         if sample.rows.is_empty() {
-            // An open quote may be why.
+            // An unclosed quote may have swallowed every row. If so, report that error.
             Rows::new(&start[..whole], sample.delimiter, options).advance()?;
         }
         fallible::check(sample.width * COLUMN_BYTES)?;
@@ -87,25 +87,25 @@ impl Reader {
         })
     }
 
-    /// The next rows, up to `most`. After an error the reader is of no more use.
-    pub fn read(&mut self, most: usize, path: &Path) -> io::Result<Table> {
-        self.try_read(most, path).map_err(|fault| {
-            // Making the error takes memory too.
+    /// Reads up to `max_rows` more rows. The reader must not be used after an error.
+    pub fn read(&mut self, max_rows: usize, path: &Path) -> io::Result<Table> {
+        self.try_read(max_rows, path).map_err(|fault| {
+            // Free memory first, because building the error allocates too.
             self.dictionaries.clear();
             match fault {
-                Fault::AllocationFailed(out_of_memory) => out_of_memory.into(),
-                Fault::File(error) => error,
+                ReadError::AllocationFailed(out_of_memory) => out_of_memory.into(),
+                ReadError::File(error) => error,
             }
         })
     }
 
-    fn try_read(&mut self, most: usize, path: &Path) -> Result<Table, Fault> {
+    fn try_read(&mut self, max_rows: usize, path: &Path) -> Result<Table, ReadError> {
         let width = self.schema.names.len();
         fallible::check(width * COLUMN_BYTES)?;
         let mut cells: Vec<Cells> = (0..width).map(|_| Cells::default()).collect();
         let (mut origin, mut rows, mut next_line) =
             (Origin { path: path.to_owned(), jumps: Vec::new() }, 0, 0);
-        while rows < most && self.rows.advance()? {
+        while rows < max_rows && self.rows.advance()? {
             let line = self.rows.line;
             if line > self.schema.last_heading_line {
                 self.take_row(&mut cells)?;
@@ -121,11 +121,12 @@ impl Reader {
             columns.push(Arc::new(match self.schema.kinds[at] {
                 Kind::Skipped => continue,
                 Kind::Text => {
-                    let labels = self.dictionaries.entry(at).or_default().settle(&mut codes)?;
+                    let labels =
+                        self.dictionaries.entry(at).or_default().finish_chunk(&mut codes)?;
                     Column::Text { codes, labels }
                 }
                 Kind::Numbers | Kind::Unknown => {
-                    // It has been handed out as numbers, so it must stay so.
+                    // This chunk returns the column as numeric, so later chunks must too.
                     self.schema.kinds[at] = Kind::Numbers;
                     Column::Numbers(numbers)
                 }
@@ -134,7 +135,7 @@ impl Reader {
         Ok(Table::of(self.names.clone(), columns, rows, Some(Arc::new(origin))))
     }
 
-    fn take_row(&mut self, columns: &mut [Cells]) -> Result<(), Fault> {
+    fn take_row(&mut self, columns: &mut [Cells]) -> Result<(), ReadError> {
         let (line, notation, width) = (self.rows.line, self.schema.notation, columns.len());
         let is_missing =
             |cell: &[u8]| cell.is_empty() || self.missing.iter().any(|own| own.as_bytes() == cell);

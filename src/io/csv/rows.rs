@@ -1,4 +1,4 @@
-//! The rows of a text that have something in them, each with its line.
+//! Reads the non-empty rows of a text, with their line numbers.
 
 use std::collections::BTreeSet;
 use std::io::{self, Chain, Read};
@@ -15,7 +15,7 @@ pub(super) struct Rows<R> {
     /// Whether runs of the delimiter count as one.
     is_spaced: bool,
     skipped_lines: BTreeSet<u64>,
-    /// Where the row ends.
+    /// The line on which the current row ends.
     pub line: u64,
 }
 
@@ -29,7 +29,8 @@ impl<R: Read> Rows<R> {
             .quote(options.quote)
             .buffer_capacity(1 << 18);
         Self {
-            // With a line end after the last row, the count of lines is always one past a row's own.
+            // With a final line feed appended, the `csv` reader's line number is always one past
+            // the row just read.
             reader: builder.from_reader(Quotes::new(
                 text.chain(&b"\n"[..]),
                 delimiter,

@@ -1,19 +1,20 @@
-//! What the start of a file says about its names, its numbers and its columns, or why it cannot.
+//! Infers a file's header, number notation and column types from a sample of its first rows. If the
+//! sample is ambiguous, the error names the option that resolves it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 
-use super::cell::{Notation, is_two_faced, looks_like_number, shown, without_apostrophe};
+use super::cell::{Notation, is_ambiguous_mark, looks_like_number, shown, without_apostrophe};
 use super::options::CsvOptions;
 use super::sample::{Row, Sample};
 use crate::base::error::Error;
-use crate::io::fault::{invalid, some_of};
+use crate::io::fault::{abbreviated, invalid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Numbers,
     Text,
-    /// All its cells so far are missing.
+    /// Every cell of the column so far is missing.
     Unknown,
     Skipped,
 }
@@ -30,7 +31,7 @@ pub(super) fn fault(line: u64, column: &str, reason: &str) -> io::Error {
     invalid(format!("line {line}, column {column}: {reason}"))
 }
 
-/// What is wrong with text in a column of numbers, and the ways out.
+/// Builds the error message for text in a numeric column, with the options that would fix it.
 pub(super) fn not_a_number(cell: &str, line: u64) -> String {
     let cell_shown = shown(cell);
     if looks_like_number(cell) {
@@ -59,7 +60,9 @@ impl Schema {
     pub fn new(sample: &Sample, options: &CsvOptions) -> io::Result<Self> {
         let first = sample.rows.first().ok_or_else(|| invalid("the file has no rows"))?;
         let has_header = options.has_header.map_or_else(|| has_header(sample, options), Ok)?;
-        // Only names over numbers show that a row of several cells above them is a title, and not the header.
+        // A row above the table counts as a title only if the table has a header. If the row has
+        // several cells, the table must also contain numbers; otherwise the row could be the
+        // header.
         let is_title = |row: &Row| {
             has_header
                 && !row.cells.iter().all(|cell| is_number(cell))
@@ -89,8 +92,10 @@ impl Schema {
             options.labels.keys().chain(&options.skipped_columns).collect();
         names.iter().for_each(|name| _ = named.remove(name));
         if let Some(name) = named.first() {
-            let reason =
-                format!("the options name a column {name:?}, but there are {}", some_of(&names));
+            let reason = format!(
+                "the options name a column {name:?}, but there are {}",
+                abbreviated(&names)
+            );
             return Err(io::Error::other(Error::argument(reason)));
         }
 
@@ -152,7 +157,8 @@ fn is_numeric<'a>(cells: impl Iterator<Item = (u64, &'a str)>) -> bool {
     all > 0 && 2 * numbers >= all
 }
 
-/// Whether the cells are like postcodes: equally many digits, five or more, of which the first can be 0.
+/// Whether the cells look like postcodes: all have the same number of digits, at least five, and at
+/// least one starts with 0.
 fn are_codes<'a>(mut cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> bool {
     let len =
         cells.clone().find(|(_, cell)| cell.starts_with('0')).map_or(0, |(_, cell)| cell.len());
@@ -161,6 +167,8 @@ fn are_codes<'a>(mut cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> boo
             .all(|(_, cell)| cell.len() == len && cell.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
+/// Decides whether the first row is a header, by comparing each of its cells with the column below.
+/// Fails if the row could be either names or data.
 fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
     let (first, body) = sample.rows.split_first().expect("there is a row");
     let head = |column: usize| {
@@ -239,7 +247,8 @@ fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
     }
 }
 
-/// A column without a name gets its number, and a name that is taken gets `.1`, as in pandas.
+/// Returns unique column names. An unnamed column is named by its index, and a repeated name gets
+/// the suffix `.1`, `.2` and so on, as in pandas.
 fn names(header: &[String], width: usize) -> Vec<String> {
     let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
     let name = |column: usize| {
@@ -271,11 +280,12 @@ fn has_decimal_commas<'a>(
     };
     if let Some(mark) = ['.', ',']
         .into_iter()
-        .find(|&mark| marked(mark).any(|(.., cell)| !is_two_faced(cell, mark)))
+        .find(|&mark| marked(mark).any(|(.., cell)| !is_ambiguous_mark(cell, mark)))
     {
         return Ok(mark == ',');
     }
-    // Semicolons go with decimal commas, and all else with points. The other mark could be either.
+    // No cell is decisive. Assume decimal commas in a semicolon-separated file, and points in any
+    // other. A number that contains the opposite mark is then ambiguous.
     let is_usual = delimiter == b';';
     match marked(if is_usual { '.' } else { ',' }).next() {
         Some((line, column, cell)) => {

@@ -1,4 +1,4 @@
-//! A file as UTF-8 text in which every line ends in a line feed.
+//! Decodes a file to UTF-8 text in which every line ends in a line feed.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -47,7 +47,8 @@ impl Read for Counted {
     }
 }
 
-/// The csv crate takes any line end, but counts lines by their line feeds alone.
+/// Converts `\r\n` and `\r` to `\n`. The `csv` crate accepts all three, but counts only `\n` in its
+/// line numbers.
 struct LineFeeds<R> {
     text: R,
     follows_return: bool,

@@ -12,10 +12,11 @@ use crate::io::fault::InFile;
 use crate::io::table::Table;
 use crate::io::table::column::{Column, LARGE, Numbers};
 
-/// Writes a table with commas and a header. Numbers read back exactly. A missing one is `NaN`, and missing text `NA`.
+/// Writes a table as a comma-separated file with a header. Numbers read back exactly. A missing
+/// number is written as `NaN`, and missing text as `NA`.
 ///
-/// Text that a spreadsheet would run as a formula, or turn into a number or a date, is written after an
-/// apostrophe, which [`read_csv`](super::read_csv) takes off again.
+/// Text that a spreadsheet would run as a formula, or convert to a number or a date, is written
+/// with a leading apostrophe. [`read_csv`](super::read_csv) removes that apostrophe.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -26,23 +27,28 @@ use crate::io::table::column::{Column, LARGE, Numbers};
 /// assert_eq!(std::fs::read_to_string(&path).unwrap(), "\"note\",\"x\"\n\"'=1+1\",0.1\n");
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if the table has no columns.
+#[doc(alias("to_csv", "savetxt"))]
 pub fn write_csv(path: impl AsRef<Path>, table: &Table) -> Result<()> {
     call("write_csv", &[]).run(|| {
         if table.names.is_empty() {
             return Err(Error::argument("the table has no columns"));
         }
         let written = atomic::replace(path.as_ref(), |file| {
-            // Quotes keep text in one cell where a spreadsheet expects semicolons.
+            // Quote all text, so that a spreadsheet that expects semicolons does not split it.
             let mut writer = csv::WriterBuilder::new()
                 .quote_style(csv::QuoteStyle::NonNumeric)
                 .from_writer(file);
-            writer.write_record(table.names.iter().map(|name| guarded(name).into_owned()))?;
+            writer.write_record(table.names.iter().map(|name| escaped(name).into_owned()))?;
             for row in 0..table.rows {
                 for column in &table.columns {
                     let cell = match &**column {
                         Column::Numbers(numbers) => written(numbers, row).into(),
                         Column::Text { codes, labels } => usize::try_from(codes[row])
-                            .map_or("NA".into(), |code| guarded(&labels[code])),
+                            .map_or("NA".into(), |code| escaped(&labels[code])),
                     };
                     writer.write_field(&*cell)?;
                 }
@@ -54,11 +60,11 @@ pub fn write_csv(path: impl AsRef<Path>, table: &Table) -> Result<()> {
     })
 }
 
-fn guarded(text: &str) -> Cow<'_, str> {
+fn escaped(text: &str) -> Cow<'_, str> {
     if needs_apostrophe(text) { format!("'{text}").into() } else { text.into() }
 }
 
-/// The shortest digits that give the number back in the type that it came from.
+/// Formats a number with the fewest digits that read back to the same value in its original type.
 fn written(numbers: &Numbers, row: usize) -> String {
     let value = numbers.values[row];
     match (numbers.exact_at(row), numbers.origin) {

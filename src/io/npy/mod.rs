@@ -40,13 +40,19 @@ pub struct NpyFile {
 /// assert_eq!(io::open_npy(&path)?.read_as::<f32>()?, x.cast());
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::DTypeMismatch`] if the file's element type is not `T`, and the errors of [`open_npy`].
+#[doc(alias = "load")]
 pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
     call("read_npy", &[]).run(|| open_npy(path).and_then(|file| file.read()))
 }
 
-/// Opens a `.npy` file, of format 1 to 3 and either byte order, and reads its header alone.
+/// Opens a `.npy` file and reads only its header. Format versions 1 to 3 and both byte orders are
+/// supported.
 ///
-/// A file that is shorter than its header claims is refused here, before anything is allocated.
+/// A file that is shorter than its header claims is rejected here, before the tensor is allocated.
 ///
 /// ```
 /// # use strida::{io, prelude::*};
@@ -58,6 +64,11 @@ pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
 /// assert_eq!(file.read_as::<f32>()?, tensor![1.0, 2.0]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::Format`] if the header is damaged, the element type is unsupported, or the file is
+/// truncated.
 pub fn open_npy(path: impl AsRef<Path>) -> Result<NpyFile> {
     call("open_npy", &[]).run(|| {
         let path = path.as_ref();
@@ -70,7 +81,13 @@ pub fn open_npy(path: impl AsRef<Path>) -> Result<NpyFile> {
     })
 }
 
-/// Writes a tensor from any device as a `.npy` file. If that fails, an existing file stays whole.
+/// Writes a tensor from any device as a `.npy` file. If that fails, an existing file is left
+/// intact.
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `T` is `bf16`, which the format lacks.
+#[doc(alias = "save")]
 pub fn write_npy<T: Element, D: Device>(
     path: impl AsRef<Path>,
     tensor: &Tensor<T, D>,
@@ -92,7 +109,12 @@ impl NpyFile {
         &self.header.shape
     }
 
-    /// Reads the elements, whose type must be `T`.
+    /// Reads the whole tensor.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DTypeMismatch`] if the file's element type is not `T`. [`read_as`](Self::read_as)
+    /// converts instead.
     pub fn read<T: Element>(&self) -> Result<Tensor<T>> {
         call("read", &[]).run(|| {
             check_type(&self.path, T::DTYPE, self.dtype())?;
@@ -105,7 +127,8 @@ impl NpyFile {
         call("read_as", &[]).run(|| Ok(self.read_rows(None).in_file(&self.path)?.cast()))
     }
 
-    /// Reads `rows` positions of the first axis at a time, converted to `T`, so the file may be larger than memory.
+    /// Returns an iterator that reads `rows` entries of the first axis at a time, converted to `T`.
+    /// The file may therefore be larger than memory.
     ///
     /// ```
     /// # use strida::{io, prelude::*};
@@ -116,6 +139,10 @@ impl NpyFile {
     /// assert_eq!(chunks, [tensor![[1, 2], [3, 4]], tensor![[5, 6]]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `rows` is 0 or the tensor has rank 0.
     pub fn chunks<T: Element>(self, rows: usize) -> Result<NpyChunks<T>> {
         call("chunks", &[]).run(|| {
             let Some(&total) = self.shape().first().filter(|_| rows > 0) else {
@@ -134,10 +161,10 @@ impl NpyFile {
         })
     }
 
-    /// Some rows, or all of a tensor of any rank.
+    /// Reads a range of the first axis, or the whole tensor if `rows` is `None`.
     fn read_rows(&self, rows: Option<Range<usize>>) -> io::Result<Erased> {
         let (header, mut shape) = (&self.header, self.shape().to_vec());
-        // In Fortran order some rows are a run in each column.
+        // In Fortran order, a range of rows is one contiguous run in each column.
         let (mut runs, mut first, mut step) = (1, 0, 0);
         if let Some(rows) = rows {
             let width: usize = shape[1..].iter().product();
@@ -164,7 +191,7 @@ impl fmt::Debug for NpyFile {
     }
 }
 
-/// The iterator of [`NpyFile::chunks`]. It ends after an error.
+/// The iterator that [`NpyFile::chunks`] returns. It stops after an error.
 #[derive(Debug)]
 #[must_use]
 pub struct NpyChunks<T> {
@@ -176,7 +203,7 @@ pub struct NpyChunks<T> {
 }
 
 impl<T> NpyChunks<T> {
-    /// Calls `callback` with the rows read, after each chunk.
+    /// Calls `callback` after each chunk, with the number of rows read so far.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
     }

@@ -3,7 +3,7 @@
 use super::labels::Labels;
 use crate::base::dtype::{DType, Real, Scalar};
 
-/// From here on `f64` skips whole numbers.
+/// From this magnitude (2^53) upwards, `f64` cannot represent every integer.
 pub(in crate::io) const LARGE: f64 = (1_u64 << 53) as f64;
 
 #[derive(Debug)]
@@ -20,9 +20,10 @@ pub(in crate::io) enum Column {
 pub(in crate::io) struct Numbers {
     /// NaN where a cell is missing.
     pub values: Vec<f64>,
-    /// The rows, in order, and the exact values of the integers from [`LARGE`] on.
+    /// The row and exact value of each integer whose magnitude is at least [`LARGE`], sorted by
+    /// row.
     pub exact: Vec<(usize, i128)>,
-    /// The type of the tensor that they came from, if they did.
+    /// The element type of the source tensor, or `None` if the column was read from a file.
     pub origin: Option<DType>,
 }
 
@@ -39,7 +40,8 @@ impl Numbers {
         self.exact.binary_search_by_key(&row, |entry| entry.0).ok().map(|at| self.exact[at].1)
     }
 
-    /// Appends the cells as `T`, or returns the row of the first that would change by more than rounding.
+    /// Appends the cells to `into` as `T`. Fails with a row and a reason at the first cell that the
+    /// conversion would change by more than rounding.
     pub fn convert<T: Real>(&self, into: &mut Vec<T>) -> Result<(), (usize, String)> {
         for (row, &value) in self.values.iter().enumerate() {
             let exact = if value.abs() >= LARGE { self.exact_at(row) } else { None };

@@ -1,4 +1,4 @@
-//! Numbering the distinct cells of a text column, one chunk after another.
+//! Assigns integer codes to the distinct cells (labels) of a text column, one chunk at a time.
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -8,14 +8,16 @@ use super::labels::{Growing, Labels};
 use crate::io::fallible;
 use crate::io::fallible::AllocationFailed;
 
-/// A label keeps its code. Those that are new in a chunk are sorted, and get the next codes.
+/// A label keeps its code across chunks. The labels that are new in a chunk are sorted at the end
+/// of the chunk, and get the next free codes.
 #[derive(Default)]
 pub(in crate::io) struct Dictionary {
-    settled: Growing,
-    /// Of this chunk, in the order of their first cells. Their codes are not final yet.
+    committed: Growing,
+    /// The labels that are new in this chunk, in order of first appearance. Their codes are
+    /// provisional.
     fresh: Vec<String>,
-    /// Each label's hash and code. The text stays in the lists, so it is held once.
-    settled_codes: HashTable<(u64, usize)>,
+    /// Each label's hash and its index in the matching list. The text is stored only in the lists.
+    committed_codes: HashTable<(u64, usize)>,
     fresh_codes: HashTable<(u64, usize)>,
     hasher: RandomState,
 }
@@ -32,17 +34,20 @@ fn insert(
 
 impl Dictionary {
     pub fn code(&mut self, label: &str) -> Result<i64, AllocationFailed> {
-        let (settled, hash) = (self.settled.so_far(), self.hasher.hash_one(label));
+        let (committed, hash) = (self.committed.so_far(), self.hasher.hash_one(label));
         // Most files are one chunk, so the last chunk's labels are indexed only when another comes.
-        for code in self.settled_codes.len()..settled.len() {
-            insert(&mut self.settled_codes, (self.hasher.hash_one(settled[code].as_str()), code))?;
+        for code in self.committed_codes.len()..committed.len() {
+            insert(
+                &mut self.committed_codes,
+                (self.hasher.hash_one(committed[code].as_str()), code),
+            )?;
         }
         let find = |codes: &HashTable<(u64, usize)>, labels: &[String]| {
             codes
                 .find(hash, |&(own, code)| own == hash && labels[code] == label)
                 .map(|entry| entry.1)
         };
-        if let Some(code) = find(&self.settled_codes, settled) {
+        if let Some(code) = find(&self.committed_codes, committed) {
             return Ok(code as i64);
         }
         let number = find(&self.fresh_codes, &self.fresh).unwrap_or(self.fresh.len());
@@ -50,22 +55,22 @@ impl Dictionary {
             fallible::push(&mut self.fresh, fallible::text(label)?)?;
             insert(&mut self.fresh_codes, (hash, number))?;
         }
-        Ok((settled.len() + number) as i64)
+        Ok((committed.len() + number) as i64)
     }
 
-    /// Gives the first codes to these labels, in their own order.
+    /// Creates a dictionary in which `labels` have the first codes, in the given order.
     pub fn starting_with(labels: &[String]) -> Result<Self, AllocationFailed> {
         let mut dictionary = Self::default();
         labels.iter().try_for_each(|label| dictionary.code(label).map(drop))?;
         dictionary.fresh_codes.clear();
-        dictionary.settled.extend(dictionary.fresh.drain(..))?;
+        dictionary.committed.extend(dictionary.fresh.drain(..))?;
         Ok(dictionary)
     }
 
     /// Ends a chunk: makes its `codes` final, and returns all labels so far.
-    pub fn settle(&mut self, codes: &mut [i64]) -> Result<Labels, AllocationFailed> {
+    pub fn finish_chunk(&mut self, codes: &mut [i64]) -> Result<Labels, AllocationFailed> {
         self.fresh_codes = HashTable::new();
-        let (mut fresh, known) = (std::mem::take(&mut self.fresh), self.settled.so_far().len());
+        let (mut fresh, known) = (std::mem::take(&mut self.fresh), self.committed.so_far().len());
         let (mut order, mut renumbered) =
             (fallible::list(fresh.len())?, fallible::list(fresh.len())?);
         order.extend(0..fresh.len());
@@ -75,7 +80,8 @@ impl Dictionary {
         for code in codes.iter_mut().filter(|code| **code >= known as i64) {
             *code = renumbered[*code as usize - known];
         }
-        self.settled.extend(order.into_iter().map(|number| std::mem::take(&mut fresh[number])))?;
-        Ok(self.settled.so_far().clone())
+        self.committed
+            .extend(order.into_iter().map(|number| std::mem::take(&mut fresh[number])))?;
+        Ok(self.committed.so_far().clone())
     }
 }

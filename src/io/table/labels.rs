@@ -1,7 +1,8 @@
 //! A list of labels that grows from chunk to chunk, and that every chunk shares.
 //!
-//! Each chunk shows all labels so far as one slice. Copying them for each would take quadratic time,
-//! so a chunk holds the start of a block, and the reader goes on writing behind it.
+//! Each chunk exposes all labels so far as one slice. Copying them for every chunk would take
+//! quadratic time. Instead, each chunk holds a prefix of a shared block, and the CSV reader appends
+//! to the block past the end of every prefix.
 
 use std::cell::UnsafeCell;
 use std::fmt;
@@ -11,13 +12,15 @@ use std::sync::Arc;
 use crate::io::fallible;
 use crate::io::fallible::AllocationFailed;
 
-/// Strings of which those behind every [`Labels`]'s length are empty, and belong to the one [`Growing`].
+/// The shared storage. Slots past the end of the longest [`Labels`] hold empty strings, and only
+/// the block's one [`Growing`] accesses them.
 #[derive(Default)]
 struct Block(Vec<UnsafeCell<String>>);
 
-// SAFETY: a string is written only while no reader can reach it, and never again.
+// SAFETY: only the single `Growing` writes, and only to slots that no `Labels` covers yet. Once a
+// slot is covered, it is never written while the block is shared.
 unsafe impl Sync for Block {}
-// What a reader can reach never changes.
+// The strings that a `Labels` covers never change, so a panic cannot expose a partial update.
 impl std::panic::RefUnwindSafe for Block {}
 
 /// The labels of one table's column. Cloning copies none.
@@ -31,7 +34,8 @@ impl Deref for Labels {
     type Target = [String];
 
     fn deref(&self) -> &[String] {
-        // SAFETY: a cell has its content's layout, and these are no longer written.
+        // SAFETY: `UnsafeCell<String>` has the same layout as `String`. The block has at least
+        // `len` slots, and those slots are not written while this `Labels` holds the block.
         unsafe { std::slice::from_raw_parts(self.block.0.as_ptr().cast(), self.len) }
     }
 }
@@ -42,7 +46,7 @@ impl fmt::Debug for Labels {
     }
 }
 
-/// The only writer of its block, which is why it cannot be cloned.
+/// The only writer of its block. It must not implement `Clone`, which would allow a second writer.
 #[derive(Default)]
 pub(in crate::io) struct Growing(Labels);
 
@@ -70,7 +74,7 @@ impl Growing {
             *block = Arc::new(Block(cells));
         }
         for (cell, label) in block.0[*len..].iter().zip(more) {
-            // SAFETY: no reader's slice reaches this far, and there is no other writer.
+            // SAFETY: no `Labels` covers this slot yet, and `&mut self` is the block's only writer.
             unsafe { *cell.get() = label };
             *len += 1;
         }

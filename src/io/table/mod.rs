@@ -13,7 +13,7 @@ use self::column::{Column, Numbers};
 use self::dictionary::Dictionary;
 use super::fallible;
 use super::fallible::AllocationFailed;
-use super::fault::some_of;
+use super::fault::abbreviated;
 use crate::base::alloc::try_vec;
 use crate::base::call::call;
 use crate::base::dtype::{Float, Real, holds_codes};
@@ -22,39 +22,54 @@ use crate::base::layout::Order;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// Where a table's rows stood in their file.
+/// Maps a table's rows to lines of its file, for error messages.
 #[derive(Debug, Default)]
 pub(super) struct Origin {
     pub path: PathBuf,
-    /// The rows, in order, that are not on the line after the row before, and their lines.
+    /// A `(row, line)` pair for each row that is not on the line after the previous row, sorted by
+    /// row.
     pub jumps: Vec<(usize, u64)>,
 }
 
 /// Named columns of equal length, each of numbers or of text. Cloning it copies no cells.
 ///
-/// A missing number is NaN. A text column is a list of labels, and for each cell the code of its label.
-/// Asking for a type that cannot hold a cell is an error, so large integers never lose digits.
+/// A missing number is NaN. A text column is stored as a list of distinct labels and one integer
+/// code per cell.
+///
+/// # Errors
+///
+/// Methods that take a column name return [`Error::InvalidArgument`] if there is no such column.
+///
+/// Converting columns to a tensor fails if the element type cannot hold a cell: a value is out of
+/// range, an integer type meets a fraction or a missing cell, or an integer of magnitude 2^53 or
+/// more would lose digits. The error is [`Error::Format`] with the line number for a table read
+/// from a file, and [`Error::InvalidArgument`] for a table built or extended in code.
+///
+/// # Examples
 ///
 /// ```
 /// # use strida::{io::Table, prelude::*};
-/// let table = Table::new().with_text("kind", ["oak", "elm", "oak"])?.with_column("age", &tensor![80, 35, 12])?;
+/// let table = Table::new()
+///     .with_text("kind", ["oak", "elm", "oak"])?
+///     .with_column("age", &tensor![80, 35, 12])?;
 /// assert_eq!(table.column::<u8>("age")?, tensor![80, 35, 12]);
 /// assert_eq!(table.labels("kind")?, ["elm", "oak"]);
 /// assert_eq!(table.encoded::<f32>()?, tensor![[1.0, 80.0], [0.0, 35.0], [1.0, 12.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias = "DataFrame")]
 #[derive(Clone, Default)]
 pub struct Table {
     pub(super) names: Vec<String>,
     pub(super) columns: Vec<Arc<Column>>,
     pub(super) rows: usize,
     origin: Option<Arc<Origin>>,
-    /// Each name's column. It is made when a name is first looked up.
-    places: OnceLock<HashMap<String, usize>>,
+    /// Maps each name to its column index. The map is built on the first lookup.
+    indices: OnceLock<HashMap<String, usize>>,
 }
 
 impl Table {
-    /// A table with no columns yet.
+    /// Creates a table with no columns.
     pub fn new() -> Self {
         Self::default()
     }
@@ -65,14 +80,23 @@ impl Table {
         rows: usize,
         origin: Option<Arc<Origin>>,
     ) -> Self {
-        Self { names, columns, rows, origin, places: OnceLock::new() }
+        Self { names, columns, rows, origin, indices: OnceLock::new() }
     }
 
-    fn place(&self, name: &str) -> Option<usize> {
-        self.places.get_or_init(|| self.names.iter().cloned().zip(0..).collect()).get(name).copied()
+    fn index_of(&self, name: &str) -> Option<usize> {
+        self.indices
+            .get_or_init(|| self.names.iter().cloned().zip(0..).collect())
+            .get(name)
+            .copied()
     }
 
-    /// With one more column, from a vector on any device.
+    /// Appends a numeric column, from a vector on any device.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `values` is not a vector, its length differs from the other
+    /// columns, or `name` is empty or already used.
+    #[doc(alias = "assign")]
     pub fn with_column<T: Real, D: Device>(
         self,
         name: impl Into<String>,
@@ -89,7 +113,12 @@ impl Table {
         })
     }
 
-    /// With one more column of text. An empty string is a missing cell.
+    /// Appends a text column. An empty string is a missing cell.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the number of cells differs from the other columns, or `name`
+    /// is empty or already used.
     pub fn with_text(
         self,
         name: impl Into<String>,
@@ -106,7 +135,7 @@ impl Table {
                     };
                     fallible::push(&mut codes, code)?;
                 }
-                let labels = dictionary.settle(&mut codes)?;
+                let labels = dictionary.finish_chunk(&mut codes)?;
                 Ok((codes, labels))
             };
             let (codes, labels) = encode().map_err(AllocationFailed::into_error)?;
@@ -115,7 +144,7 @@ impl Table {
     }
 
     fn with(mut self, name: String, rows: usize, column: Column) -> Result<Self> {
-        if name.is_empty() || self.place(&name).is_some() {
+        if name.is_empty() || self.index_of(&name).is_some() {
             return Err(Error::argument(format!("the name {name:?} is empty or taken")));
         } else if rows != self.rows && !self.names.is_empty() {
             return Err(Error::argument(format!(
@@ -123,8 +152,8 @@ impl Table {
                 self.rows
             )));
         }
-        if let Some(places) = self.places.get_mut() {
-            places.insert(name.clone(), self.names.len());
+        if let Some(indices) = self.indices.get_mut() {
+            indices.insert(name.clone(), self.names.len());
         }
         self.names.push(name);
         self.columns.push(Arc::new(column));
@@ -132,11 +161,12 @@ impl Table {
     }
 
     /// The names of the columns, in their order.
+    #[doc(alias = "columns")]
     pub fn names(&self) -> &[String] {
         &self.names
     }
 
-    /// The names of the columns of numbers, as [`numeric`](Self::numeric) has them.
+    /// The names of the numeric columns, in the order that [`numeric`](Self::numeric) returns them.
     pub fn numeric_names(&self) -> Vec<String> {
         self.numeric_columns().map(|at| self.names[at].clone()).collect()
     }
@@ -154,17 +184,17 @@ impl Table {
         let unknown = || {
             Error::argument(format!(
                 "there is no column {name:?}; there are {}",
-                some_of(&self.names)
+                abbreviated(&self.names)
             ))
         };
-        self.place(name).ok_or_else(unknown)
+        self.index_of(name).ok_or_else(unknown)
     }
 
     fn find_all(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<usize>> {
         names.into_iter().map(|name| self.find(name.as_ref())).collect()
     }
 
-    fn fault(&self, column: usize, row: usize, reason: &str) -> Error {
+    fn cell_error(&self, column: usize, row: usize, reason: &str) -> Error {
         let name = &self.names[column];
         let Some(Origin { path, jumps }) = self.origin.as_deref() else {
             return Error::argument(format!("row {row}, column {name:?}: {reason}"));
@@ -175,7 +205,8 @@ impl Table {
         Error::Format { op: UNNAMED, path: path.clone(), reason }
     }
 
-    /// These columns side by side, row-major. Text is an error unless it `encodes`.
+    /// Returns these columns as a row-major matrix. A text column gives its codes if `encodes` is
+    /// true, and is an error otherwise.
     fn matrix<T: Real>(&self, columns: &[usize], encodes: bool) -> Result<Tensor<T>> {
         let mut elements = try_vec(self.rows * columns.len())?;
         for &at in columns {
@@ -210,17 +241,21 @@ impl Table {
                     ))
                 }
             };
-            converted.map_err(|(row, reason)| self.fault(at, row, &reason))?;
+            converted.map_err(|(row, reason)| self.cell_error(at, row, &reason))?;
         }
         Tensor::from_vec_in(elements, [self.rows, columns.len()], Order::ColMajor)?.contiguous()
     }
 
-    /// A column of numbers, as a vector.
+    /// Returns a numeric column as a vector.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the column holds text, or if `T` cannot hold a cell. See [`Table`](Self#errors).
     pub fn column<T: Real>(&self, name: impl AsRef<str>) -> Result<Tensor<T>> {
         call("column", &[]).run(|| self.matrix(&[self.find(name.as_ref())?], false)?.flatten())
     }
 
-    /// Some columns of numbers, as a matrix.
+    /// Returns the named numeric columns as a matrix, in the given order.
     ///
     /// ```
     /// # use strida::{io::Table, prelude::*};
@@ -228,11 +263,15 @@ impl Table {
     /// assert_eq!(table.select::<i32>(["y", "x"])?, tensor![[3, 1], [4, 2]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if a column holds text, or if `T` cannot hold a cell. See [`Table`](Self#errors).
     pub fn select<T: Real>(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Tensor<T>> {
         call("select", &[]).run(|| self.matrix(&self.find_all(names)?, false))
     }
 
-    /// Every column of numbers, as a matrix.
+    /// Returns all numeric columns as a matrix, and leaves out the text columns.
     ///
     /// ```
     /// # use strida::{io::Table, prelude::*};
@@ -240,16 +279,27 @@ impl Table {
     /// assert_eq!(table.numeric::<f32>()?, tensor![[1.0], [2.0]]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if `T` cannot hold a cell. See [`Table`](Self#errors).
+    #[doc(alias("select_dtypes", "to_numpy"))]
     pub fn numeric<T: Real>(&self) -> Result<Tensor<T>> {
         call("numeric", &[]).run(|| self.matrix(&self.numeric_columns().collect::<Vec<_>>(), false))
     }
 
-    /// Every column as a matrix, with codes for text and NaN where that is missing: the input of a `ColumnTransformer`.
+    /// Returns all columns as a matrix, which suits a `ColumnTransformer`. Text cells become their
+    /// codes, and missing cells become NaN.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `T` cannot hold a cell, or cannot represent every code of a text column exactly.
+    /// See [`Table`](Self#errors).
     pub fn encoded<T: Float>(&self) -> Result<Tensor<T>> {
         call("encoded", &[]).run(|| self.matrix(&(0..self.names.len()).collect::<Vec<_>>(), true))
     }
 
-    /// The table less some columns.
+    /// Returns the table without the named columns.
     ///
     /// ```
     /// # use strida::{io::Table, prelude::*};
@@ -257,6 +307,7 @@ impl Table {
     /// assert_eq!(table.without(["y"])?.names(), ["x"]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    #[doc(alias = "drop")]
     pub fn without(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
         call("without", &[]).run(|| {
             let mut is_kept = vec![true; self.names.len()];
@@ -277,18 +328,33 @@ impl Table {
         }
     }
 
-    /// The distinct cells of a text column, by their codes. They are sorted, unless some were known beforehand.
+    /// Returns the distinct cells of a text column, indexed by code.
+    ///
+    /// They are sorted, except that labels from [`CsvOptions::labels`](super::CsvOptions::labels)
+    /// or from earlier chunks come first.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the column is numeric or does not exist.
+    #[doc(alias = "categories")]
     pub fn labels(&self, name: impl AsRef<str>) -> Result<&[String]> {
         call("labels", &[]).run(|| Ok(self.text(name.as_ref())?.1))
     }
 
-    /// For each cell of a text column the number of its label, or -1 if it is missing.
+    /// Returns the code of each cell of a text column: its index in [`labels`](Self::labels), or -1
+    /// if the cell is missing.
     ///
     /// ```
     /// # use strida::{io::Table, prelude::*};
-    /// assert_eq!(Table::new().with_text("kind", ["oak", "elm", "oak"])?.codes("kind")?, tensor![1, 0, 1]);
+    /// let table = Table::new().with_text("kind", ["oak", "elm", "oak"])?;
+    /// assert_eq!(table.codes("kind")?, tensor![1, 0, 1]);
     /// # Ok::<(), strida::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the column is numeric or does not exist.
+    #[doc(alias = "factorize")]
     pub fn codes(&self, name: impl AsRef<str>) -> Result<Tensor<i64>> {
         call("codes", &[]).run(|| Tensor::from_slice(self.text(name.as_ref())?.0, [self.rows]))
     }

@@ -1,7 +1,11 @@
-//! Batches of images, as `[images, height, width, channels]`, with torchvision's results.
+//! Transforms for image batches of shape `[images, height, width, channels]`, with torchvision's
+//! results.
 //!
-//! Crop, flip and resize the bytes, and [`normalize`] last. A batch that is at most 4 high, but more
-//! than 4 wide and with more than 4 channels, is taken to have its channels first, and is an error.
+//! Crop, flip and resize the `u8` images first, and call [`normalize`] last.
+//!
+//! Every function here returns [`Error::InvalidArgument`] for a tensor that does not have four
+//! axes, or that appears to have its channels first: its height is 1 to 4, and its width and
+//! channel count both exceed 4.
 //!
 //! ```
 //! use strida::{preprocess::image, prelude::*};
@@ -9,7 +13,8 @@
 //! let mut rng = Rng::new(1);
 //! let photos = rng.integers::<u8>([8, 40, 60, 3], 0, 256)?;
 //! let cropped = image::random_crop(&photos, [32, 32], &mut rng)?;
-//! let batch = image::normalize::<f32, _>(&image::random_flip(&cropped, 0.5, &mut rng)?, &[0.5], &[0.25])?;
+//! let flipped = image::random_flip(&cropped, 0.5, &mut rng)?;
+//! let batch = image::normalize::<f32, _>(&flipped, &[0.5], &[0.25])?;
 //! assert_eq!(batch.shape(), [8, 3, 32, 32]);
 //! # Ok::<(), strida::Error>(())
 //! ```
@@ -40,33 +45,41 @@ fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
     }
 }
 
-/// Bytes as `(byte / 255 - mean) / std`, laid out as `[images, channels, height, width]`, in one pass.
+/// Computes `(byte / 255 - mean) / std` and reorders the axes to
+/// `[images, channels, height, width]`, in one pass.
 ///
 /// `mean` and `std` have a value for each channel, or one for all.
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
 /// let pixel = tensor![0_u8, 255].reshape([1, 1, 1, 2])?;
-/// assert!(image::normalize::<f32, _>(&pixel, &[0.5], &[0.5])?.flatten()?.all_close(tensor![-1.0, 1.0])?);
+/// let normalized = image::normalize::<f32, _>(&pixel, &[0.5], &[0.5])?;
+/// assert!(normalized.flatten()?.all_close(tensor![-1.0, 1.0])?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `mean` or `std` has the wrong length or a value that is not
+/// finite, or if `std` contains 0.
+#[doc(alias = "ToTensor")]
 pub fn normalize<T: Float, D: Device>(
     images: &Tensor<u8, D>,
     mean: &[f64],
     std: &[f64],
 ) -> Result<Tensor<T, D>> {
     call("normalize", &[images]).run(|| {
-fn scaled<W: Float, D: Device>(
-        images: &Tensor<u8, D>,
-        mean: &[f64],
-        std: &[f64],
-    ) -> Result<Tensor<W, D>> {
-        let on_device = |values: &[f64]| {
-            Tensor::from_slice(values, [values.len()])?.cast::<W>().to(images.device())
-        };
-        Ok((images.cast::<W>() / W::of(255.0) - on_device(mean)?) / on_device(std)?)
-    }
-    let [.., channels] = extents(images)?;
+        fn scaled<W: Float, D: Device>(
+            images: &Tensor<u8, D>,
+            mean: &[f64],
+            std: &[f64],
+        ) -> Result<Tensor<W, D>> {
+            let on_device = |values: &[f64]| {
+                Tensor::from_slice(values, [values.len()])?.cast::<W>().to(images.device())
+            };
+            Ok((images.cast::<W>() / W::of(255.0) - on_device(mean)?) / on_device(std)?)
+        }
+        let [.., channels] = extents(images)?;
         let is_usable = |values: &[f64]| {
             [1, channels].contains(&values.len()) && values.iter().all(|value| value.is_finite())
         };
@@ -81,7 +94,7 @@ fn scaled<W: Float, D: Device>(
             _ => scaled::<f32, D>(images, mean, std)?.cast(),
         };
         floats.permute([0, 3, 1, 2])?.contiguous()
-})
+    })
 }
 
 /// How many rows and columns a crop leaves out.
@@ -100,7 +113,7 @@ fn margins<T: Element, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Re
         .ok_or_else(too_large)
 }
 
-/// A view of the middle `[height, width]` of each image.
+/// Returns a view of the central `[height, width]` region of each image.
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
@@ -108,19 +121,24 @@ fn margins<T: Element, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Re
 /// assert_eq!(image::center_crop(&one, [1, 3])?.to_vec()?, [3, 4, 5]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `size` is larger than the images.
+#[doc(alias = "CenterCrop")]
 pub fn center_crop<T: Element, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],
 ) -> Result<Tensor<T, D>> {
     call("center_crop", &[images]).run(|| {
-        // Python rounds halves to even, and torchvision with it.
+        // torchvision uses Python's `round`, which rounds halves to even.
         let [top, left] =
             margins(images, size)?.map(|margin| (margin as f64 / 2.0).round_ties_even() as usize);
         Ok(images.narrowed(1, top..top + size[0]).narrowed(2, left..left + size[1]))
     })
 }
 
-/// A part of `[height, width]` from each image, at its own random place. It takes one pass.
+/// Crops each image to `[height, width]` at its own random position, in one pass.
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
@@ -128,6 +146,11 @@ pub fn center_crop<T: Element, D: Device>(
 /// assert_eq!(image::random_crop(&photos, [32, 32], &mut Rng::new(1))?.shape(), [8, 32, 32, 3]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `size` is larger than the images.
+#[doc(alias = "RandomCrop")]
 pub fn random_crop<T: Element, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],
@@ -145,7 +168,8 @@ pub fn random_crop<T: Element, D: Device>(
             if shape.contains(&0) {
                 return center_crop(images, size);
             }
-            // Every pixel is the corner of a view, and each image takes one of those.
+            // Build overlapping windows, one starting at each pixel, and gather one window per
+            // image.
             let (row, corners) = (width * channels, down * width + across + 1);
             let views = images.contiguous()?.as_strided(
                 [count, corners, size[0], size[1] * channels],
@@ -159,7 +183,8 @@ pub fn random_crop<T: Element, D: Device>(
     })
 }
 
-/// Mirrors each image from left to right with the probability `p`. The result is pending, so it fuses with [`normalize`].
+/// Mirrors each image from left to right with probability `p`. The result is pending, so it fuses
+/// with [`normalize`].
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
@@ -167,6 +192,11 @@ pub fn random_crop<T: Element, D: Device>(
 /// assert_eq!(image::random_flip(&row, 1.0, &mut Rng::new(1))?.to_vec()?, [3, 2, 1]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if `p` is not between 0 and 1.
+#[doc(alias = "RandomHorizontalFlip")]
 pub fn random_flip<T: Element, D: Device>(
     images: &Tensor<T, D>,
     p: f64,

@@ -10,18 +10,21 @@ use crate::tensor::Tensor;
 
 const MAX_SIDE: usize = 1 << 20;
 
-/// How [`resize_with`] finds a pixel.
+/// How [`resize_with`] computes an output pixel.
+#[doc(alias = "InterpolationMode")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Interpolation {
-    /// A copy of one pixel, as by torchvision's `NEAREST`.
+    /// Copies one input pixel, like torchvision's `NEAREST`.
     Nearest,
-    /// A weighted mean, over a wider triangle when shrinking, as by `BILINEAR` with antialiasing.
+    /// Averages with a triangle filter that widens when shrinking, like torchvision's `BILINEAR`
+    /// with antialiasing.
     #[default]
     Bilinear,
 }
 
-/// Each image at a new `[height, width]`, by [`Interpolation::Bilinear`]. Integers are rounded to the nearest.
+/// Resizes each image to `[height, width]` with [`Interpolation::Bilinear`]. Integer results are
+/// rounded to the nearest value.
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
@@ -29,16 +32,22 @@ pub enum Interpolation {
 /// assert_eq!(image::resize(&row, [1, 4])?.to_vec()?, [0, 25, 75, 100]);
 /// # Ok::<(), strida::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::InvalidArgument`] if an old or new height or width is 0 or exceeds 2^20.
+#[doc(alias = "interpolate")]
 pub fn resize<T: Real, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Result<Tensor<T, D>> {
     resize_with(images, size, Interpolation::Bilinear)
 }
 
-/// [`resize`] by another method. No side may pass 2^20.
+/// Like [`resize`], with a choice of interpolation. It fails in the same cases.
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
 /// let row = tensor![0_u8, 100].reshape([1, 1, 2, 1])?;
-/// assert_eq!(image::resize_with(&row, [1, 4], image::Interpolation::Nearest)?.to_vec()?, [0, 0, 100, 100]);
+/// let wide = image::resize_with(&row, [1, 4], image::Interpolation::Nearest)?;
+/// assert_eq!(wide.to_vec()?, [0, 0, 100, 100]);
 /// # Ok::<(), strida::Error>(())
 /// ```
 pub fn resize_with<T: Real, D: Device>(
@@ -70,7 +79,8 @@ fn nearest<T: Real, D: Device>(
     axis: usize,
     new: usize,
 ) -> Result<Tensor<T, D>> {
-    // PyTorch works this out in `f32`, which decides the pixels that lie on a boundary.
+    // PyTorch computes the source index in `f32`. Doing the same picks the same pixel at a
+    // boundary.
     let old = images.shape()[axis];
     let source = |place: usize| ((place as f32 * (old as f32 / new as f32)) as usize).min(old - 1);
     images.take(&indices((0..new).map(source), images.device())?, axis)
@@ -85,7 +95,7 @@ fn bilinear<W: Float, T: Real, D: Device>(
     Ok(if is_float { resized } else { resized.round() }.cast())
 }
 
-/// Each new position along `axis` is a weighted sum of a few old ones, its taps.
+/// Resizes one axis. Each output position is a weighted sum of a few input positions, called taps.
 fn blend<W: Float, T: Real, D: Device>(
     images: &Tensor<T, D>,
     axis: usize,
@@ -97,12 +107,12 @@ fn blend<W: Float, T: Real, D: Device>(
         return Ok(images.cast());
     }
     let scale = old as f64 / new as f64;
-    let reach = scale.max(1.0);
-    let taps = ((2.0 * reach).ceil() as usize).min(old);
+    let radius = scale.max(1.0);
+    let taps = ((2.0 * radius).ceil() as usize).min(old);
     let (mut sources, mut weights) = (Vec::new(), Vec::new());
     for place in 0..new {
-        let first = (((place as f64 + 0.5) * scale - reach + 0.5) as usize).min(old - taps);
-        // In whole numbers, so that a tap at the very edge of the triangle has no weight at all.
+        let first = (((place as f64 + 0.5) * scale - radius + 0.5) as usize).min(old - taps);
+        // Integer arithmetic gives a tap at the edge of the triangle a weight of exactly zero.
         let distance = |source: usize| ((2 * source + 1) * new).abs_diff((2 * place + 1) * old);
         let shares = (first..first + taps)
             .map(|source| (2 * old.max(new)).saturating_sub(distance(source)) as f64);
@@ -113,7 +123,7 @@ fn blend<W: Float, T: Real, D: Device>(
     let shape = &[new, taps, 1, 1][..5 - axis];
     let tapped = images.take(&indices(sources, images.device())?.reshape([new, taps])?, axis)?;
     let weights = Tensor::from_vec(weights, shape)?.to(images.device())?;
-    // A tap without weight must not bring in its infinity or NaN.
+    // Mask taps of zero weight, because zero times infinity or NaN is NaN.
     let tapped =
         if may_be_infinite { weights.equal(W::zero())?.select(T::zero(), tapped)? } else { tapped };
     (tapped.cast::<W>() * weights).sum(axis + 1)

@@ -1,4 +1,9 @@
-//! Principal components.
+//! Principal component analysis.
+//!
+//! The components are the right singular vectors of the centred table. A table with at least ten
+//! times as many rows as columns, or one that arrives in chunks, is first reduced to a small matrix
+//! with the same singular values and right vectors (see `scatter`). Any other table is decomposed
+//! directly.
 
 mod scatter;
 
@@ -18,10 +23,14 @@ use crate::device::{Cpu, Device};
 use crate::tensor::Tensor;
 use crate::{concat, linalg, tensor};
 
-/// Projects rows onto the directions of their greatest variance. NaN is an error when fitting.
+/// Principal component analysis: projects rows onto the directions of greatest variance.
 ///
-/// The largest element of each component is positive, as in scikit-learn. Fitting works in `f64`, and is
-/// as accurate as a singular value decomposition of the centred table, also in pieces.
+/// The element of largest magnitude in each component is positive, as in scikit-learn. Fitting uses
+/// `f64` where the device supports it. It is as accurate as a singular value decomposition of the
+/// centred table, even when the table arrives in chunks.
+///
+/// Fitting needs at least two rows and only finite values. The number of components must be at
+/// least 1, and at most the smaller of the numbers of rows and columns.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -30,6 +39,7 @@ use crate::{concat, linalg, tensor};
 /// assert!(pca.transform(&tensor![[6.0, 8.0]])?.all_close(10.0)?);
 /// # Ok::<(), strida::Error>(())
 /// ```
+#[doc(alias("PCA", "IncrementalPCA"))]
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Pca {
@@ -38,12 +48,13 @@ pub struct Pca {
 }
 
 impl Pca {
-    /// Keeps this many components.
+    /// Creates a PCA that keeps this many components.
+    #[doc(alias = "n_components")]
     pub fn new(components: usize) -> Self {
         Self { components, whitens: false }
     }
 
-    /// Whether each component is scaled to the variance 1.
+    /// Sets whether each output column is scaled to unit variance. Off by default.
     pub fn whiten(self, whitens: bool) -> Self {
         Self { whitens, ..self }
     }
@@ -73,12 +84,13 @@ impl Pca {
     }
 
     fn learn_by_svd<T: Float, W: Float, D: Device>(&self, x: &Tensor<W, D>) -> Result<State> {
-        // This mean is exact for a constant column.
+        // The mean from `mean_std` is exact for a constant column.
         let mean = x.mean_std(0, 0)?.0;
         self.state::<T, W, D>(x.shape()[0] as f64, mean.cpu()?.cast(), &(x - &mean))
     }
 
-    /// From a matrix with the singular values and right vectors of the centred table.
+    /// Builds the fitted state from `factor`, a matrix with the same singular values and right
+    /// singular vectors as the centred table.
     fn state<T: Float, W: Float, D: Device>(
         &self,
         count: f64,
@@ -105,11 +117,14 @@ impl Pca {
         if !self.whitens {
             return Ok(state);
         }
-        // Along a direction in which the table does not vary, whitening would blow up rounding: that
-        // of the projection in `T`, of the mean, and of the direction itself.
-        let [of_table, of_work] = [epsilon::<T>(), epsilon::<W>()];
-        let blurs = factor.norm(0)?.cpu()?.cast::<f64>() * (of_table / root) + mean.abs() * of_work;
-        let floors = directions.abs().matmul(&blurs)? + values.get(0)? / root * of_work;
+        // Along a direction with no variance, whitening would amplify rounding errors. So each
+        // divisor is at least the combined error of the projection in `T`, the mean and the
+        // direction itself.
+        let [table_epsilon, work_epsilon] = [epsilon::<T>(), epsilon::<W>()];
+        let rounding_errors = factor.norm(0)?.cpu()?.cast::<f64>() * (table_epsilon / root)
+            + mean.abs() * work_epsilon;
+        let floors =
+            directions.abs().matmul(&rounding_errors)? + values.get(0)? / root * work_epsilon;
         let spreads = (kept / root).maximum(floors)?;
         state.with("spreads", &spreads.equal(0.0)?.select(1.0, &spreads)?)
     }
@@ -118,7 +133,7 @@ impl Pca {
 impl Sealed for Pca {
     type Summary = Scatter;
 
-    fn conclude<T: Float>(&self, Scatter { count, means, factor }: &Scatter) -> Result<State> {
+    fn fitted_state<T: Float>(&self, Scatter { count, means, factor }: &Scatter) -> Result<State> {
         self.check_extents(*count as usize, means.len())?;
         self.state::<T, f64, _>(*count, Tensor::from_slice(means, [means.len()])?, factor)
     }
@@ -134,7 +149,7 @@ pub struct FittedPca<T: Float, D: Device> {
     explained_variance_ratio: Tensor<T, D>,
     singular_values: Tensor<T, D>,
     centring: Centring<T, D>,
-    /// What the projections of the centred rows are divided by, unless all are 1.
+    /// The divisors of the projected columns, or `None` if all are 1.
     divisors: Option<Tensor<T, D>>,
 }
 
@@ -142,13 +157,13 @@ impl<T: Float, D: Device> FittedPca<T, D> {
     getters! {
         /// Each column's mean.
         mean,
-        /// The directions, as rows of length 1.
+        /// The principal directions, as rows of unit length.
         components,
-        /// The variance along each.
+        /// The variance along each component.
         explained_variance,
-        /// Each one's share of all the variance.
+        /// The fraction of the total variance that each component explains.
         explained_variance_ratio,
-        /// The singular values of the centred table that belong to them.
+        /// The singular value of the centred table for each component.
         singular_values,
     }
 
@@ -158,11 +173,13 @@ impl<T: Float, D: Device> FittedPca<T, D> {
         let (means, wide) = (by_column(&state, "mean")?, |name| {
             state.statistics::<f64, _>(name, variances.shape(), &Cpu)
         });
-        // Near the top of the range, centred rows are scaled down so that their projections cannot overflow.
-        let reach = means
-            .iter()
-            .fold(wide("singular_values")?.max(..)?.item()?, |reach, mean| reach.max(mean.abs()));
-        let unit = if T::of(16.0 * reach).is_finite() {
+        // If values are near the maximum of `T`, centred rows are scaled down so that their
+        // projections cannot overflow.
+        let max_magnitude =
+            means.iter().fold(wide("singular_values")?.max(..)?.item()?, |max_magnitude, mean| {
+                max_magnitude.max(mean.abs())
+            });
+        let unit = if T::of(16.0 * max_magnitude).is_finite() {
             1
         } else {
             (2 * means.len().isqrt() + 2).next_power_of_two()
@@ -174,8 +191,8 @@ impl<T: Float, D: Device> FittedPca<T, D> {
             (true, false) => Some((variances.sqrt() / unit).cast().maximum(T::epsilon())?),
             (false, _) => (unit > 1.0).then(|| tensor![T::of(unit.recip())]),
         };
-        let least_spread = variances.min(..)?.item()?.sqrt();
-        let centres = centres::<T>(&means, std::iter::repeat(least_spread));
+        let min_spread = variances.min(..)?.item()?.sqrt();
+        let centres = centres::<T>(&means, std::iter::repeat(min_spread));
         Ok(Self {
             mean: state.by_column("mean", device)?,
             components: state.statistics(

@@ -1,8 +1,10 @@
-//! A small matrix with the singular values and right vectors of a centred table, gathered piece by piece.
+//! Reduces a table, chunk by chunk, to a small matrix with the same singular values and right
+//! singular vectors as the centred table.
 //!
-//! The sums of products of the columns are the fastest way to it, but they square the condition: a
-//! direction with a billionth of the largest spread is lost in their rounding. So where they show such
-//! directions, the table is turned to its principal axes and summed again.
+//! The fastest method is to factor the Gram matrix `XᵀX` of the centred table `X`. That squares the
+//! condition number, so a direction with a billionth of the largest standard deviation is lost to
+//! rounding. If the Gram matrix turns out to be ill-conditioned, the table is therefore rotated to
+//! its approximate principal axes, and the Gram matrix is computed again.
 
 use crate::backend::cpu::Group;
 use crate::base::dtype::{Float, epsilon};
@@ -10,11 +12,11 @@ use crate::base::error::Result;
 use crate::device::{Cpu, Device};
 use crate::preprocess::state::State;
 use crate::preprocess::summary::{Summary, by_column};
-use crate::preprocess::table::{downloaded, refuse_unbounded, widest};
+use crate::preprocess::table::{downloaded, explain_non_finite, widest};
 use crate::tensor::Tensor;
 use crate::{concat, linalg};
 
-/// A centred copy is made of this many elements at a time, not of the whole table.
+/// The table is centred in blocks of about this many elements, to avoid copying all of it.
 const BLOCK_ELEMENTS: usize = 1 << 21;
 
 pub(super) fn blocks<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Vec<Tensor<T, D>>> {
@@ -25,27 +27,29 @@ pub(super) fn blocks<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Vec<Tensor
 pub(crate) struct Scatter {
     pub count: f64,
     pub means: Vec<f64>,
-    /// Its transpose times itself is the sums of products of the centred columns.
+    /// A matrix `F` such that `FᵀF` is the Gram matrix of the centred columns.
     pub factor: Tensor<f64>,
 }
 
-/// The sums of products of some columns, as the eigenvalues and axes of their correlations.
+/// A Gram matrix, stored as the column norms and the eigendecomposition of the correlation matrix.
 struct Axes {
     lengths: Tensor<f64>,
-    /// Rising, and not negative.
+    /// The eigenvalues, in ascending order and clamped at zero.
     values: Tensor<f64>,
-    /// As columns.
+    /// The eigenvectors, as columns.
     vectors: Tensor<f64>,
 }
 
 impl Axes {
     fn of(products: &Tensor<f64>) -> Result<Self> {
         let lengths = products.diagonal(0, 0, 1)?.sqrt();
-        // A constant column stands apart with the value 1, and its length takes it out of the factor.
+        // A constant column gets 1 on the diagonal and is uncorrelated with the others. Its zero
+        // norm then removes it from the factor.
         let is_constant = lengths.equal(0.0)?;
         let divisors = is_constant.select(1.0, &lengths)?;
-        let apart = is_constant.select(Tensor::eye(lengths.numel())?, 0.0)?;
-        let eigh = linalg::eigh(&(products / &divisors / divisors.unsqueeze(1)? + apart))?;
+        let constant_diagonal = is_constant.select(Tensor::eye(lengths.numel())?, 0.0)?;
+        let eigh =
+            linalg::eigh(&(products / &divisors / divisors.unsqueeze(1)? + constant_diagonal))?;
         Ok(Self { lengths, values: eigh.values.relu(), vectors: eigh.vectors })
     }
 
@@ -58,16 +62,19 @@ fn gather<W: Float, T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Scatter> {
     let (&[rows, width], device) = (x.shape().try_into().expect("it is a table"), x.device());
     let (mean, std) = x.cast::<W>().mean_std(0, 0)?;
     if !std.is_finite().all(..)?.item()? {
-        return refuse_unbounded(x, false);
+        return explain_non_finite(x, false);
     }
-    // Each column is brought near 1, exactly, so that its products stay in range.
+    // Scale each column by a power of two, which is exact, so that its products cannot overflow or
+    // underflow.
     let units = std.power_of_two().eval()?;
     let (factors, centre) = (units.reciprocal().eval()?, (&mean / &units).eval()?);
     let centred = |block: &Tensor<T, D>| (block.cast::<W>() * &factors - &centre).eval();
-    let axes_after = |turn: Option<&Tensor<W, D>>| {
+    let axes_after = |rotation: Option<&Tensor<W, D>>| {
         let mut products = Tensor::zeros([width; 2])?.to(device)?;
         for block in blocks(x)? {
-            let block = turn.iter().try_fold(centred(&block)?, |block, turn| block.matmul(turn))?;
+            let block = rotation
+                .iter()
+                .try_fold(centred(&block)?, |block, rotation| block.matmul(rotation))?;
             crate::gemm(W::one(), &block.t(), &block, W::one(), &mut products)?;
         }
         Axes::of(&products.cpu()?.cast())
@@ -76,19 +83,19 @@ fn gather<W: Float, T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Scatter> {
         centred(x)?.cpu()?.cast()
     } else {
         let first = axes_after(None)?;
-        // Above this, rounding leaves the smallest value two thirds of its digits.
-        let least = epsilon::<W>().cbrt();
-        if first.values.get(0)? >= least * first.values.get(-1)? {
+        // Above this ratio of eigenvalues, the smallest one keeps two thirds of its digits.
+        let min_ratio = epsilon::<W>().cbrt();
+        if first.values.get(0)? >= min_ratio * first.values.get(-1)? {
             first.factor()?
         } else {
             let divisors = first.lengths.equal(0.0)?.select(1.0, &first.lengths)?;
-            let turn = (&first.vectors / divisors.unsqueeze(1)?).cast().to(device)?;
-            axes_after(Some(&turn))?.factor()?.matmul(&first.vectors.t())? * first.lengths
+            let rotation = (&first.vectors / divisors.unsqueeze(1)?).cast().to(device)?;
+            axes_after(Some(&rotation))?.factor()?.matmul(&first.vectors.t())? * first.lengths
         }
     };
     let factor = (factor * units.cpu()?.cast()).eval()?;
     if !factor.is_finite().all(..)?.item()? {
-        return refuse_unbounded(x, false);
+        return explain_non_finite(x, false);
     }
     Ok(Scatter { count: rows as f64, means: downloaded(Ok(mean))?, factor })
 }
@@ -104,7 +111,8 @@ impl Summary for Scatter {
         self.means.len()
     }
 
-    /// Stacks both factors and a row for the gap between the means, and shrinks that once it is tall.
+    /// Stacks both factors and one row for the difference of the means. Once the stack has more
+    /// than twice as many rows as columns, the `R` of its QR decomposition replaces it.
     fn merge(&mut self, other: &Self) -> Result<()> {
         let (count, width) = (self.count + other.count, self.width());
         let merged = self.means.iter().zip(&other.means).map(|(&ours, &theirs)| {
@@ -132,7 +140,7 @@ impl Summary for Scatter {
         let (width, count) = (state.width()?, state.setting::<f64>("count")?);
         let factor = if state.has("factor") {
             let rows = state.get::<f64>("factor")?.shape().first().copied().unwrap_or(0);
-            // It has a row for each component that its count allows.
+            // Require at least `min(width, count)` rows, one for each possible component.
             state.statistics("factor", &[rows.max(width.min(count as usize)), width], &Cpu)?
         } else {
             Axes::of(&state.statistics("products", &[width; 2], &Cpu)?)?.factor()?

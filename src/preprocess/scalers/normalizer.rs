@@ -1,4 +1,4 @@
-//! Scaling each row by itself.
+//! Scales each row to unit norm.
 
 use std::marker::PhantomData;
 
@@ -12,7 +12,7 @@ use crate::preprocess::step::built_in;
 use crate::preprocess::table;
 use crate::tensor::Tensor;
 
-/// The length that a [`Normalizer`] makes 1.
+/// The norm that a [`Normalizer`] scales to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum RowNorm {
@@ -25,7 +25,8 @@ pub enum RowNorm {
     Max,
 }
 
-/// Gives each row the length 1. A row of zeros stays as it is, and one with NaN becomes all NaN.
+/// Scales each row to unit norm. A row of zeros is unchanged, and a row that contains NaN becomes
+/// all NaN.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -39,12 +40,12 @@ pub struct Normalizer {
 }
 
 impl Normalizer {
-    /// By the Euclidean length.
+    /// Creates a normalizer that uses the Euclidean norm.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// By another length.
+    /// Sets the norm.
     pub fn norm(self, norm: RowNorm) -> Self {
         Self { norm }
     }
@@ -59,7 +60,7 @@ impl Normalizer {
     }
 }
 
-/// A [`Normalizer`] that knows its number of columns.
+/// A [`Normalizer`] that has been fitted. Fitting records only the number of columns.
 #[derive(Clone, Debug)]
 pub struct FittedNormalizer<T: Float, D: Device> {
     state: State,
@@ -83,7 +84,7 @@ impl<T: Float, D: Device> FittedNormalizer<T, D> {
 }
 
 fn normalized<T: Float, D: Device>(x: &Tensor<T, D>, p: f64) -> Result<Tensor<T, D>> {
-    // The length of the row itself could overflow.
+    // Scale by a power of two first, because the norm of the original row could overflow.
     let scaled = x / x.unit(1)?;
     let lengths = scaled.vector_norm(p, Keep(1))?;
     Ok(scaled / lengths.equal(T::zero())?.select(T::one(), &lengths)?)

@@ -14,11 +14,13 @@ use crate::preprocess::summary::{Ranges, by_column};
 use crate::preprocess::table;
 use crate::tensor::Tensor;
 
-/// Stretches each column to one range, by default from 0 to 1. A constant column goes to its start.
+/// Maps each column linearly onto a target range, by default 0 to 1. A constant column maps to the
+/// lower end.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
-/// let z = MinMaxScaler::new().feature_range(-1.0, 1.0).fit_transform(&tensor![[2.0], [4.0], [10.0]])?;
+/// let scaler = MinMaxScaler::new().feature_range(-1.0, 1.0);
+/// let z = scaler.fit_transform(&tensor![[2.0], [4.0], [10.0]])?;
 /// assert_eq!(z, tensor![[-1.0], [-0.5], [1.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
@@ -36,17 +38,17 @@ impl Default for MinMaxScaler {
 }
 
 impl MinMaxScaler {
-    /// From 0 to 1.
+    /// Creates a scaler with the target range 0 to 1.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Where the least and the greatest value go.
+    /// Sets the target range. Fitting fails unless `low < high` and both are finite.
     pub fn feature_range(self, low: f64, high: f64) -> Self {
         Self { range: [low, high], ..self }
     }
 
-    /// Whether later values outside the fitted ones are held to the range.
+    /// Sets whether `transform` clips its results to the target range. Off by default.
     pub fn clip(self, clips: bool) -> Self {
         Self { clips, ..self }
     }
@@ -59,7 +61,7 @@ impl MinMaxScaler {
 impl Sealed for MinMaxScaler {
     type Summary = Ranges;
 
-    fn conclude<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
+    fn fitted_state<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
         let [start, end] = self.range;
         if !(start < end && (end - start).is_finite()) {
             return Err(Error::argument(format!(
@@ -96,11 +98,11 @@ pub struct FittedMinMaxScaler<T: Float, D: Device> {
 
 impl<T: Float, D: Device> FittedMinMaxScaler<T, D> {
     getters! {
-        /// Each column's least value.
+        /// Each column's minimum.
         data_min,
-        /// Each column's greatest value.
+        /// Each column's maximum.
         data_max,
-        /// What each column is multiplied by.
+        /// The factor that each column is multiplied by.
         scale,
     }
 
@@ -123,7 +125,7 @@ impl<T: Float, D: Device> FittedMinMaxScaler<T, D> {
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         table::check(x, self.scale.numel(), self.scale.device())?;
-        // Subtracting first keeps the digits of a column that lies far from zero.
+        // Subtracting before scaling keeps the precision of a column that lies far from zero.
         let z = self.centring.apply(x) + self.range[0];
         if self.clips { z.clip(self.range[0], self.range[1]) } else { Ok(z) }
     }
@@ -150,7 +152,7 @@ incremental!(MinMaxScaler => FittedMinMaxScaler);
 pub struct MaxAbsScaler;
 
 impl MaxAbsScaler {
-    /// It has no settings.
+    /// Creates the scaler, which has no settings.
     pub fn new() -> Self {
         Self
     }
@@ -163,7 +165,7 @@ impl MaxAbsScaler {
 impl Sealed for MaxAbsScaler {
     type Summary = Ranges;
 
-    fn conclude<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
+    fn fitted_state<T: Float>(&self, Ranges { lows, highs }: &Ranges) -> Result<State> {
         let scales = lows.iter().zip(highs).map(|(low, high)| or_one::<T>(high.max(-low), 0.0));
         State::of_width(Self::KIND, lows.len())?.with_list("scale", scales)
     }
@@ -178,7 +180,7 @@ pub struct FittedMaxAbsScaler<T: Float, D: Device> {
 
 impl<T: Float, D: Device> FittedMaxAbsScaler<T, D> {
     getters! {
-        /// What each column is divided by.
+        /// The divisor of each column.
         scale,
     }
 

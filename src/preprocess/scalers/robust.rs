@@ -1,4 +1,4 @@
-//! Scaling that outliers do not move.
+//! Scaling that is robust to outliers.
 
 use super::or_one;
 use crate::base::call::call;
@@ -12,7 +12,7 @@ use crate::preprocess::summary::by_column;
 use crate::preprocess::table;
 use crate::tensor::Tensor;
 
-/// Subtracts each column's median, and divides by the range between its quartiles.
+/// Subtracts each column's median, and divides by its interquartile range.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -35,22 +35,23 @@ impl Default for RobustScaler {
 }
 
 impl RobustScaler {
-    /// It both centres and scales.
+    /// Creates a scaler that both centres and scales.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether the median is subtracted.
+    /// Sets whether the median is subtracted.
     pub fn with_centering(self, centres: bool) -> Self {
         Self { centres, ..self }
     }
 
-    /// Whether columns are divided by their range.
+    /// Sets whether each column is divided by its quantile range.
     pub fn with_scaling(self, scales: bool) -> Self {
         Self { scales, ..self }
     }
 
-    /// The ends of that range in percent, as in scikit-learn: 25 and 75 by default.
+    /// Sets the ends of the quantile range in percent, as in scikit-learn. The defaults are 25 and
+    /// 75. Fitting fails unless `0 <= low <= high <= 100`.
     pub fn quantile_range(self, low: f64, high: f64) -> Self {
         Self { percentiles: [low, high], ..self }
     }
@@ -92,9 +93,9 @@ pub struct FittedRobustScaler<T: Float, D: Device> {
 
 impl<T: Float, D: Device> FittedRobustScaler<T, D> {
     getters! {
-        /// What is subtracted from each column.
+        /// The value subtracted from each column.
         center,
-        /// What each column is then divided by.
+        /// The divisor of each centred column.
         scale,
     }
 

@@ -1,4 +1,4 @@
-//! Standard scores.
+//! Scaling to zero mean and unit variance.
 
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -13,7 +13,7 @@ use crate::preprocess::summary::{Moments, by_column};
 use crate::preprocess::table;
 use crate::tensor::Tensor;
 
-/// Gives each column the mean 0 and the standard deviation 1. A constant column is only centred.
+/// Scales each column to mean 0 and standard deviation 1. A constant column is only centred.
 ///
 /// ```
 /// # use strida::{preprocess::*, prelude::*};
@@ -30,17 +30,17 @@ pub struct StandardScaler {
 }
 
 impl StandardScaler {
-    /// It both centres and scales.
+    /// Creates a scaler that both centres and scales.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether the mean is subtracted.
+    /// Sets whether the mean is subtracted.
     pub fn with_mean(self, centres: bool) -> Self {
         Self { keeps_mean: !centres, ..self }
     }
 
-    /// Whether columns are divided by their standard deviation.
+    /// Sets whether each column is divided by its standard deviation.
     pub fn with_std(self, scales: bool) -> Self {
         Self { keeps_std: !scales, ..self }
     }
@@ -53,10 +53,13 @@ impl StandardScaler {
 impl Sealed for StandardScaler {
     type Summary = Moments;
 
-    fn conclude<T: Float>(&self, Moments { counts, means, deviations }: &Moments) -> Result<State> {
+    fn fitted_state<T: Float>(
+        &self,
+        Moments { counts, means, deviations }: &Moments,
+    ) -> Result<State> {
         let variance = |column: usize| deviations[column].powi(2);
         let scale = |column: usize| {
-            // Elements that differ only in their last few bits.
+            // A column whose elements differ only in their last few bits counts as constant.
             let rounding = counts[column].min(16.0) * f64::EPSILON * means[column].abs();
             if self.keeps_std || deviations[column] <= rounding { 1.0 } else { deviations[column] }
         };
@@ -84,7 +87,7 @@ impl<T: Float, D: Device> FittedStandardScaler<T, D> {
         mean,
         /// Each column's variance.
         var,
-        /// What each column is divided by.
+        /// The divisor of each column.
         scale,
     }
 
