@@ -1,4 +1,5 @@
-//! What stands in for a back end whose cargo feature is off: every call says so.
+//! Stubs for the back ends whose cargo features are off. Every call returns an error that names the
+//! feature.
 
 use crate::base::error::{Error, Result};
 

@@ -1,7 +1,12 @@
 //! Devices. A back end owns a device's memory and runs a small set of jobs on it.
 //!
-//! `api` says what a back end provides. `cpu` interprets programs on the host. `gpu` generates and
-//! launches kernels, on top of one of the two drivers, `cuda` and `opencl`.
+//! - `api` defines the traits that a back end implements, and the jobs.
+//! - `cpu` interprets programs on the host.
+//! - `gpu` generates and launches kernels, on top of one of two drivers: `cuda` or `opencl`.
+//! - `absent` replaces a driver whose cargo feature is off.
+//! - `metrics` counts and times the work of each device.
+//! - `threads` runs a loop on several host threads.
+//! - `walk` copies between strided and dense host memory.
 
 #[cfg(not(all(feature = "cuda", feature = "opencl")))]
 mod absent;

@@ -1,4 +1,4 @@
-//! A parallel loop on rayon's threads whose caller never runs anyone else's jobs.
+//! A parallel loop on rayon's threads, in which the calling thread never runs unrelated jobs.
 //!
 //! rayon's own loops steal work while they wait. A thread that is storing a tensor holds that
 //! tensor's lock, and would deadlock on itself if it stole a job that reads the tensor. Here the
@@ -21,7 +21,7 @@ pub(crate) fn available() -> usize {
     MAX_THREADS.load(Relaxed).min(rayon::current_num_threads())
 }
 
-/// Hands out each task number once.
+/// A shared iterator that yields each task number exactly once, across all threads.
 pub(crate) struct Tasks {
     next: AtomicUsize,
     count: usize,
@@ -37,7 +37,8 @@ impl Iterator for &Tasks {
 
 type Work = &'static (dyn Fn() + Sync);
 
-/// Helpers hold the read lock while they work. Dropping this waits for them and turns later ones away.
+/// The closure that helper threads run. A helper holds the read lock while it works. Dropping this
+/// value waits for the running helpers, and leaves nothing for a helper that starts later.
 struct SharedWork(Arc<RwLock<Option<Work>>>);
 
 impl Drop for SharedWork {
@@ -46,22 +47,23 @@ impl Drop for SharedWork {
     }
 }
 
-/// Calls `worker` on up to `max_threads` threads, which share out `count` tasks.
+/// Calls `worker` on up to `max_threads` threads, which divide `count` tasks among themselves.
 pub(crate) fn share(count: usize, max_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
     let tasks = Tasks { next: AtomicUsize::new(0), count };
     let threads = count.min(max_threads);
     if threads <= 1 {
         return worker(&tasks);
     }
-    // rayon would abort the process for a helper's panic, which a user's function can cause.
+    // A user's function can panic, and rayon aborts the process if a spawned job panics. So the
+    // panic is caught, and resumed on the calling thread.
     let panic = Mutex::new(None);
     let work = || {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| worker(&tasks))) {
             *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
         }
     };
-    // SAFETY: the invitation is dropped before `work` is, also in a panic, and after that no
-    // helper can reach the reference.
+    // SAFETY: only the lifetime changes. `shared_work` is dropped before `work`, even in a panic,
+    // and after that no helper can reach the reference.
     let erased = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&work) };
     let shared_work = SharedWork(Arc::new(RwLock::new(Some(erased))));
     for _ in 1..threads.min(available()) {

@@ -1,4 +1,7 @@
-//! Copying between strided host elements and dense runs of them.
+//! Copies between strided host elements and dense runs of them.
+//!
+//! A [`Walk`] numbers the elements of one operand. A range of those numbers is split into
+//! rectangular patches, and each patch is copied with two nested loops.
 
 use std::ptr;
 
@@ -6,17 +9,18 @@ use crate::base::dtype::with_types;
 use crate::base::layout::Loops;
 use crate::ir::Address;
 
-/// One operand's elements, numbered in the order of some loops.
+/// One operand's elements, numbered in the order in which a nest of loops visits them.
 #[derive(Clone)]
 pub(super) struct Walk {
     memory: Address,
     size: usize,
     offset: usize,
-    /// Merged for this operand alone, so a dense operand is one run whatever the others are.
+    /// The loops are merged for this operand alone, so a dense operand is a single run even if
+    /// other operands are strided.
     loops: Loops,
 }
 
-/// A rectangle of elements that is whole rows, or a part of one.
+/// A rectangle of elements: either several whole rows, or a part of one row.
 pub(super) struct Patch {
     /// The storage position of its first element.
     pub first: usize,
@@ -31,7 +35,7 @@ impl Walk {
         Self { memory, size, offset, loops }
     }
 
-    /// In logical order.
+    /// Walks a view in row-major order.
     #[cfg(any(feature = "cuda", feature = "opencl"))]
     pub fn of(view: &super::View) -> Self {
         Self::new(
@@ -46,13 +50,14 @@ impl Walk {
         self.memory.0.wrapping_add(position * self.size)
     }
 
-    /// After how many elements the walk starts over, which a broadcast one does.
+    /// The number of elements after which the walk repeats itself. This is less than the walk's
+    /// length if its outermost loop is a broadcast.
     pub fn period(&self) -> usize {
         let repeats = if self.loops.strides[0][0] == 0 { self.loops.extents[0] } else { 1 };
         self.loops.len() / repeats
     }
 
-    /// The elements `start..start + len` where they lie, if they lie next to each other.
+    /// The address of the elements `start..start + len`, if they are contiguous in memory.
     pub fn dense_run(&self, start: usize, len: usize) -> Option<*mut u8> {
         let inner = self.loops.rank() - 1;
         let columns = self.loops.extents[inner];
@@ -83,6 +88,8 @@ impl Walk {
         }
     }
 
+    /// Copies the elements `start..start + len` into the dense `run`.
+    ///
     /// # Safety
     ///
     /// The walk's memory must be readable, and `run` aligned and writable for `len` elements.
@@ -96,6 +103,8 @@ impl Walk {
         });
     }
 
+    /// Copies the dense `run` over the elements `start..start + len`.
+    ///
     /// # Safety
     ///
     /// The walk's memory must be writable, and `run` aligned and readable for `len` elements.
@@ -141,8 +150,10 @@ type Strided = (*mut u8, [isize; 2]);
 unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Strided) {
     use crate::base::dtype::DType::{U8, U16, U32, U64};
     let word = [U8, U16, U32, U64][size.ilog2() as usize];
-    // SAFETY: as for the callers; elements are aligned to their size.
-    with_types!(word, T => unsafe { copy_words::<T>(extents, from, to) }; U8 u8, U16 u16, U32 u32, U64 u64);
+    // SAFETY: the caller guarantees that both patches are in bounds. `T` has the size of an
+    // element, and elements are aligned to their size.
+    with_types!(word, T => unsafe { copy_words::<T>(extents, from, to) };
+        U8 u8, U16 u16, U32 u32, U64 u64);
 }
 
 /// # Safety
@@ -157,7 +168,8 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
         to.1.reverse();
     }
     let [rows, columns] = extents;
-    // The rows of a tile lie too far apart for the processor to guess the next, so all are asked for at once.
+    // The rows of a tile are too far apart for the hardware prefetcher, so all of them are
+    // prefetched here.
     for (memory, [down, across]) in
         [from, to].into_iter().filter(|_| rows * columns <= MAX_TILE_LEN)
     {
@@ -187,7 +199,7 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
     }
 }
 
-/// Starts loading a run of `bytes` bytes.
+/// Asks the processor to start loading `bytes` bytes into its cache.
 #[inline]
 pub(super) fn prefetch(start: *const u8, bytes: usize) {
     for _line in (0..bytes).step_by(64).map(|offset| start.wrapping_add(offset)) {

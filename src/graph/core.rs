@@ -12,10 +12,12 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Order};
 use crate::ir::{Draw, Generator};
 
-/// A layout over a node. `Tensor<T, D>` is this, with its element type and device known to the compiler.
+/// A layout over a node. `Tensor<T, D>` wraps a `Core`, and adds the element type and the device as
+/// type parameters.
 #[derive(Clone)]
 pub(crate) struct Core {
-    /// Over the node's storage, or over the dense storage that a pending node would get.
+    /// Where the elements are in the node's buffer, or in the dense buffer that a pending node
+    /// would get.
     pub layout: Layout,
     pub(super) node: Handle,
     /// Set only for `i64` indices that are all known to be in `0..bound`. Every write clears it.
@@ -28,7 +30,7 @@ impl Core {
         Self { layout, node: Handle::new(Arc::new(Node::stored(buffer))), bound: None }
     }
 
-    /// `layout` is dense, and row-major unless the recipe is a fill.
+    /// `layout` must be dense, and row-major unless the generator is a fill.
     pub fn from_generator(
         backend: BackendRef,
         dtype: DType,
@@ -46,7 +48,8 @@ impl Core {
         Self::from_generator(backend, value.dtype, layout, Generator::Fill(value))
     }
 
-    /// An empty result has nothing to compute, so no back end ever sees one.
+    /// An empty result is stored immediately as an empty buffer, so no back end ever sees an empty
+    /// job.
     #[inline]
     pub(super) fn from_pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
         let layout = pending.layout.clone();
@@ -60,7 +63,7 @@ impl Core {
         }
     }
 
-    /// Other elements of the same node. The layout must come from this one's.
+    /// Another view of the same node. `layout` must be derived from this tensor's layout.
     pub fn view(&self, layout: Layout) -> Self {
         Self { layout, node: self.node.clone(), bound: self.bound }
     }
@@ -73,6 +76,8 @@ impl Core {
         })
     }
 
+    /// Records that all of these indices are in `0..bound`, so that indexing can skip its bounds
+    /// check.
     pub fn known_below(self, bound: usize) -> Self {
         debug_assert_eq!(self.dtype(), DType::I64);
         Self { bound: NonZeroUsize::new(bound), ..self }
@@ -83,7 +88,8 @@ impl Core {
         Self { bound: None, ..self }
     }
 
-    /// The same view of another buffer, which has the type and length of this one's.
+    /// The same view of another buffer, which must have the same type and length as the current
+    /// one.
     #[cfg(feature = "cuda")]
     pub fn moved_into(&self, buffer: Buffer) -> Self {
         Self { bound: self.bound, ..Self::from_buffer(buffer, self.layout.clone()) }
@@ -101,7 +107,8 @@ impl Core {
         }
     }
 
-    /// An argument as a tensor: a scalar becomes one of rank 0 on this device.
+    /// Converts an argument to a tensor. A scalar becomes a tensor of rank 0 on this tensor's
+    /// device.
     pub fn argument_as_tensor(&self, argument: Argument) -> Self {
         match argument {
             Argument::Scalar(scalar) => {
@@ -128,7 +135,7 @@ impl Core {
         self.layout.numel()
     }
 
-    /// The buffer, if nothing is pending.
+    /// The buffer, if the node is stored.
     #[inline]
     pub fn buffer(&self) -> Option<&Buffer> {
         self.node.buffer.get()

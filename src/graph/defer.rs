@@ -11,7 +11,8 @@ use crate::base::layout::{Dims, Layout, Order, broadcast_shapes};
 use crate::ir::Op;
 
 impl Core {
-    /// An element-wise result. At least one argument is a tensor.
+    /// Makes an element-wise result, which stays pending unless `policy` says to store it now. At
+    /// least one argument must be a tensor.
     pub fn elementwise<const N: usize>(
         function: Function,
         dtype: DType,
@@ -26,7 +27,8 @@ impl Core {
         Ok(result)
     }
 
-    /// Like [`Core::elementwise`], for a result that the caller consumes right away.
+    /// Like [`Core::elementwise`], but never stores the result. This is for a result that the
+    /// caller consumes immediately.
     pub fn defer<const N: usize>(
         function: Function,
         dtype: DType,
@@ -45,9 +47,9 @@ impl Core {
         let first = tensors.next().expect("an operation has a tensor operand");
         let backend = first.backend();
         tensors.clone().try_for_each(|other| first.check_same_device(other))?;
-        let is_plain = first.layout.row_major_len().is_some()
+        let is_row_major = first.layout.row_major_len().is_some()
             && tensors.clone().all(|other| other.layout.matches(&first.layout));
-        if is_plain {
+        if is_row_major {
             return Ok((backend, Pending::new(first.layout.at_start(), function, arguments)));
         }
         let shape = tensors.try_fold(Dims::from_slice(first.shape()), |shape, other| {
@@ -64,7 +66,7 @@ impl Core {
         Ok((backend, Pending::new(layout, function, arguments)))
     }
 
-    /// A row of the table, consumed right away.
+    /// Calls [`Core::defer`] for an operation from the table, on operands of type `dtype`.
     pub fn deferred<const N: usize>(
         op: Op,
         dtype: DType,
@@ -73,7 +75,7 @@ impl Core {
         Self::defer(Function::Table(op), op.result_type(dtype), arguments)
     }
 
-    /// The elements converted, to be consumed right away.
+    /// A pending conversion to `dtype`, for a caller that consumes it immediately.
     pub fn deferred_cast(self, dtype: DType) -> Self {
         if dtype == self.dtype() {
             return self;
@@ -81,7 +83,8 @@ impl Core {
         Self::defer(Function::Cast, dtype, [self.into()]).expect("one operand fits itself")
     }
 
-    /// Most element-wise calls cannot return an error, so after a failure the node stays pending.
+    /// Stores a new node if `policy` says so. Most element-wise calls cannot return an error, so
+    /// after a failure the node stays pending.
     fn materialize_if_due(&self) {
         let node = &self.node;
         let reason = node.inspect(|pending| policy::on_creation(node, pending)).flatten();
@@ -91,7 +94,7 @@ impl Core {
     }
 }
 
-/// Column-major if all full-size operands are.
+/// The result is column-major if all of its full-size operands are, and row-major otherwise.
 fn result_order(arguments: &[Argument], shape: &[usize]) -> Order {
     if shape.len() < 2 {
         return Order::RowMajor;

@@ -1,9 +1,13 @@
-//! References to nodes, and storing a pending result once the large inputs that it holds are dropped.
+//! Counts the tensors that hold a node, so that a pending result does not keep dropped inputs
+//! alive.
 //!
-//! A result that is much smaller than its inputs, such as a row or a mask, stays pending while a
-//! tensor holds those inputs too, since it then costs no memory and can still fuse. It *watches* the
-//! nodes that tensors hold, and those still pending. When the last tensor of such a node goes, or one
-//! without a tensor is stored, its watchers look again.
+//! A pending result can be much smaller than its inputs, as a row or a mask is. While other tensors
+//! hold those inputs, leaving the result pending costs no memory and lets it fuse. Once those
+//! tensors are dropped, storing the result frees the inputs.
+//!
+//! To notice that moment, the result *watches* the nodes below it that a tensor holds or that are
+//! still pending. A node notifies its watchers when its last tensor is dropped, or when it is
+//! stored while no tensor holds it. Each watcher then asks `policy` whether it should be stored.
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -17,27 +21,29 @@ use super::policy;
 use super::policy::MAX_OPERATIONS;
 use crate::base::call::call;
 
-/// Stored nodes up to this size are never watched, which spares small operations the counting.
+/// Stored nodes up to this size are never watched, so small operations skip the counting.
 const UNCOUNTED_BYTES: usize = 2 << 10;
 
-/// A tensor's reference to its node. As the operand of a pending node it no longer counts as one.
+/// A tensor's reference to its node. A handle that becomes the operand of a pending node is
+/// released: it keeps the node alive, but no longer counts as a tensor.
 pub(super) struct Handle {
     node: Arc<Node>,
     is_counted: bool,
 }
 
-/// How many tensors hold a node, and the pending results to tell when none does.
+/// How many tensors hold a node, and the pending results to notify when that count reaches zero.
 pub(super) struct Holders {
-    /// Zero for ever if the node is too small to count for.
+    /// Stays zero if the node is too small to be counted.
     tensors: AtomicUsize,
     is_counted: bool,
     watchers: Mutex<Vec<Arc<Watch>>>,
 }
 
-/// The way from an input back to a pending result.
+/// A link from an input back to a pending result that reads it.
 ///
-/// It is the only weak reference to a node. Whoever concludes from the strong count that nobody else
-/// can reach a node must [`cancel`](Self::cancel) this, and then read the count again.
+/// This is the only weak reference to a node. Code that concludes from the strong count that no
+/// other thread can reach a node must [`cancel`](Self::cancel) the watch, and then read the count
+/// again.
 pub(super) struct Watch(Mutex<Weak<Node>>);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -51,7 +57,8 @@ impl Watch {
 }
 
 impl Holders {
-    /// Of a new node, which one tensor is about to hold.
+    /// The state of a new node, which one tensor is about to hold. `stored_bytes` is `None` for a
+    /// pending node.
     #[inline(always)]
     pub fn new(stored_bytes: Option<usize>) -> Self {
         let is_counted = stored_bytes.is_none_or(|bytes| bytes > UNCOUNTED_BYTES);
@@ -68,7 +75,8 @@ impl Holders {
 }
 
 impl Node {
-    /// Adds a watcher if there can still be news for it, and returns whether a tensor holds the node.
+    /// Adds a watcher, unless the node will never notify again. Returns whether a tensor holds the
+    /// node.
     fn add_watcher(&self, watch: &Arc<Watch>) -> bool {
         let mut watchers = lock(&self.holders.watchers);
         let has_tensor = self.holders.has_tensor();
@@ -83,7 +91,8 @@ impl Node {
         has_tensor
     }
 
-    /// Has the watchers look again if no tensor holds the node. They may be stored, so no node may be locked.
+    /// If no tensor holds this node, stores those of its watchers that now keep too much memory
+    /// alive. Storing takes locks, so the caller must not hold the lock of any node.
     pub fn notify_watchers(&self) {
         if self.holders.has_tensor() {
             return;
@@ -91,8 +100,8 @@ impl Node {
         let watchers = std::mem::take(&mut *lock(&self.holders.watchers));
         for watch in watchers.into_iter().filter(|_| !std::thread::panicking()) {
             let Some(node) = lock(&watch.0).upgrade() else { continue };
-            // One that only other pending nodes hold is theirs to store. After a failure it stays
-            // pending, for a call that can report that.
+            // A watcher that no tensor holds is left to the pending nodes that read it. If storing
+            // fails, the watcher stays pending, and a later call reports the error.
             if node.holders.has_tensor()
                 && let Some(reason) =
                     node.inspect(|pending| policy::on_dropped_input(&node, pending)).flatten()
@@ -110,14 +119,15 @@ impl Handle {
         Self { is_counted: node.holders.is_counted, node }
     }
 
-    /// Stops counting as a tensor's. This may store other nodes, so no node may be locked.
+    /// Stops counting this handle as a tensor. That may store other nodes, so the caller must not
+    /// hold the lock of any node.
     #[inline]
     pub fn release(&mut self) {
         if !std::mem::take(&mut self.is_counted) {
             return;
         }
         let tensors = &self.node.holders.tensors;
-        // A temporary has no other holder to race with or to tell.
+        // The only reference to a node has no other holder to race with, and no watcher to notify.
         if Arc::strong_count(&self.node) == 1 {
             tensors.store(0, Ordering::Relaxed);
         } else if tensors.fetch_sub(1, Ordering::SeqCst) == 1 {
@@ -127,7 +137,8 @@ impl Handle {
 
     pub fn into_arc(mut self) -> Arc<Node> {
         self.release();
-        // SAFETY: the handle is forgotten, so its reference is moved and not doubled.
+        // SAFETY: `ManuallyDrop` keeps the handle from dropping its `Arc`, so the copy that is read
+        // here is the only owner of that reference.
         unsafe { std::ptr::read(&std::mem::ManuallyDrop::new(self).node) }
     }
 }
@@ -159,15 +170,16 @@ impl Drop for Handle {
 }
 
 impl Pending {
-    /// Has `node`, whose work this is, told when one of its inputs is dropped. Returns the stored
-    /// bytes that it keeps alive and that no tensor holds.
+    /// Makes `node`, which owns this pending work, a watcher of its inputs. Returns the stored
+    /// bytes that `node` keeps alive and that no tensor holds.
     pub fn watch_inputs(&mut self, node: &Arc<Node>) -> usize {
         let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
         self.watch.replace(Arc::clone(&watch)).inspect(|earlier| earlier.cancel());
         self.dropped_bytes(&watch, &mut SmallVec::new())
     }
 
-    /// The stored bytes that are reached through no node that a tensor holds.
+    /// Adds up the stored bytes below this node, without entering the nodes that a tensor holds.
+    /// Adds `watch` to the nodes on the way.
     fn dropped_bytes(&self, watch: &Arc<Watch>, seen: &mut SmallVec<[*const Node; 16]>) -> usize {
         let mut bytes = 0_usize;
         for operand in self.operands() {

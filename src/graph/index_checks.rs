@@ -1,4 +1,7 @@
-//! Checks of indices that a graph repeats, since it cannot wait for the host to make them.
+//! Bounds checks on indices inside a captured CUDA graph.
+//!
+//! Normally the host reads the result of a check before it uses the indices. A capture cannot wait
+//! for the device, so the checks are collected, and their results are read after each replay.
 
 use std::cell::RefCell;
 
@@ -8,7 +11,7 @@ use crate::base::error::Error;
 
 #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA has graphs"))]
 pub(crate) struct IndexCheck {
-    /// One `i64`: an index that is out of range, or 0, which never is.
+    /// A single `i64`: an index that is out of range, or 0 if all the indices are valid.
     pub offender: Core,
     pub error: Box<dyn Fn(i64) -> Error + Send + Sync>,
 }
@@ -18,7 +21,7 @@ thread_local! {
 }
 
 impl IndexCheck {
-    /// Whether this thread is in [`Self::collect`] for the device.
+    /// Whether this thread is inside `collect` for this device.
     pub fn are_deferred(backend: BackendRef) -> bool {
         let is_for = |state: &RefCell<Option<(BackendRef, _)>>| {
             state.borrow().as_ref().is_some_and(|state| same_backend(state.0, backend))
@@ -32,19 +35,19 @@ impl IndexCheck {
         });
     }
 
-    /// The checks that `work` puts off on this thread.
+    /// Runs `work`, and returns the checks that it deferred on this thread.
     #[cfg(feature = "cuda")]
     pub fn collect<R>(backend: BackendRef, work: impl FnOnce() -> R) -> (R, Vec<Self>) {
-        /// Puts back the state of an enclosing capture, also in a panic.
-        struct Outer(Option<(BackendRef, Vec<IndexCheck>)>);
+        /// Restores the state of an enclosing capture, even after a panic.
+        struct RestoreGuard(Option<(BackendRef, Vec<IndexCheck>)>);
 
-        impl Drop for Outer {
+        impl Drop for RestoreGuard {
             fn drop(&mut self) {
                 DEFERRED.set(self.0.take());
             }
         }
 
-        let _outer = Outer(DEFERRED.replace(Some((backend, Vec::new()))));
+        let _guard = RestoreGuard(DEFERRED.replace(Some((backend, Vec::new()))));
         let result = work();
         (result, DEFERRED.take().map(|state| state.1).unwrap_or_default())
     }

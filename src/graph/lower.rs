@@ -1,4 +1,12 @@
-//! Flattening a tree of pending nodes, seen through a view, into one program.
+//! Flattens a tree of pending nodes into one program.
+//!
+//! The walk starts from a tensor's layout, which is a view of its node. At a pending node, the view
+//! is translated into a view of each operand, and the node's operation becomes an instruction. At a
+//! stored node, the view becomes an input of the program. So a slice of a pending result computes
+//! only the elements in the slice.
+//!
+//! Some nodes cannot or should not be fused. The walk then stops, that node is stored, and the walk
+//! starts again.
 
 use std::sync::Arc;
 
@@ -15,8 +23,8 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::ir::Value;
 
-/// A node that has to be stored before a tree can be one program. If it is stored already, a
-/// download into it has to finish.
+/// A node that has to be stored before a tree can become one program. If the node is stored
+/// already, a download into its buffer has to finish.
 pub(super) struct Prerequisite(pub Arc<Node>, pub Reason);
 
 /// Why a tree cannot be one program yet.
@@ -31,16 +39,16 @@ impl Obstacle {
     }
 }
 
-/// Where in the tree a node is met.
+/// Where in the tree the walk meets a node.
 #[derive(Clone, Copy)]
-struct Place {
+struct TreePosition {
     depth: usize,
-    /// Whether the parent is sure to be stored once it is computed too often. If nothing else refers
-    /// to this node, it then needs no count of its own.
+    /// Whether the parent is sure to be stored once it has been computed too often. If only the
+    /// parent refers to this node, the node then needs no `computed` count of its own.
     is_counted_above: bool,
 }
 
-impl Place {
+impl TreePosition {
     const ROOT: Self = Self { depth: 0, is_counted_above: false };
 
     fn below(self, is_counted_above: bool) -> Self {
@@ -52,24 +60,26 @@ struct Lowering {
     lowered: Lowered,
     /// How many elements of the program will be computed.
     elements: usize,
-    /// What has been emitted, so that a node is computed once for each view of it.
+    /// The values emitted so far, so that a node is computed only once for each view of it.
     emitted: SmallVec<[(*const Node, Layout, Value); 8]>,
     has_inlined: bool,
     /// Elements to add to each node's `computed`, if the program is completed.
-    charges: SmallVec<[(Arc<Node>, usize); 4]>,
+    costs: SmallVec<[(Arc<Node>, usize); 4]>,
 }
 
 impl Core {
-    /// The program of a non-empty tensor. Stores whatever cannot or should not be part of it.
+    /// Builds the program that computes this non-empty tensor. First stores the nodes that cannot
+    /// or should not be fused into it.
     pub(super) fn lower(&self) -> Result<Lowered> {
         self.lower_for(self.numel())
     }
 
-    /// The same for a caller that will compute this many elements of it. With 0, nothing is counted.
+    /// Like [`Self::lower`], for a caller that will compute `elements` elements of the program.
+    /// With 0, the work does not count as recomputing any node.
     pub(super) fn lower_for(&self, elements: usize) -> Result<Lowered> {
         loop {
             let mut lowering = Lowering::new(self.backend(), self.shape(), elements);
-            let outcome = lowering.emit(&self.node, &self.layout, Place::ROOT);
+            let outcome = lowering.emit(&self.node, &self.layout, TreePosition::ROOT);
             let Prerequisite(first, reason) = match outcome
                 .and_then(|_| lowering.finish(&self.node))
             {
@@ -87,16 +97,17 @@ impl Core {
     }
 }
 
-/// The program of all of a node whose lock the caller holds, or a node to store first.
+/// Builds the program for every element of a node, or returns another node to store first. The
+/// caller must hold the lock of `node`.
 pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered, Prerequisite> {
     loop {
         let mut lowering = Lowering::new(node.backend, pending.layout.shape(), node.len);
         let outcome =
-            lowering.emit_pending(node, pending, &pending.layout, Place::ROOT.below(true));
+            lowering.emit_pending(node, pending, &pending.layout, TreePosition::ROOT.below(true));
         match outcome.and_then(|_| lowering.finish(node)) {
             Ok(lowered) => return Ok(lowered),
             Err(Obstacle::Node(first)) => return Err(first),
-            // With no pending operand left, another thread has just stored it: try again.
+            // If no pending operand is left, another thread has just stored it, so try again.
             Err(Obstacle::TooLarge) => largest_operand(pending).map_or(Ok(()), Err)?,
         }
     }
@@ -118,22 +129,27 @@ impl Lowering {
             elements,
             emitted: SmallVec::new(),
             has_inlined: false,
-            charges: SmallVec::new(),
+            costs: SmallVec::new(),
         }
     }
 
     fn finish(self, root: &Node) -> Result<Lowered, Obstacle> {
-        // With nothing pending inlined, storing more cannot make the program smaller.
+        // If no pending node was fused, storing more nodes cannot make the program smaller.
         if self.has_inlined && !root.backend.fits(&self.lowered) {
             return Err(Obstacle::TooLarge);
         }
-        for (node, elements) in self.charges {
+        for (node, elements) in self.costs {
             node.inspect(|pending| pending.computed = pending.computed.saturating_add(elements));
         }
         Ok(self.lowered)
     }
 
-    fn emit(&mut self, node: &Arc<Node>, view: &Layout, place: Place) -> Result<Value, Obstacle> {
+    fn emit(
+        &mut self,
+        node: &Arc<Node>,
+        view: &Layout,
+        position: TreePosition,
+    ) -> Result<Value, Obstacle> {
         let address = Arc::as_ptr(node);
         if let Some(known) =
             self.emitted.iter().find(|known| known.0 == address && known.1.same_positions(view))
@@ -142,8 +158,13 @@ impl Lowering {
             return Ok(known.2);
         }
         let mut inlined = node.inspect(|pending| {
-            self.admit(node, pending, place)?;
-            self.emit_pending(node, pending, view, place.below(policy::is_stored_when_reused(node)))
+            self.check_fusion(node, pending, position)?;
+            self.emit_pending(
+                node,
+                pending,
+                view,
+                position.below(policy::is_stored_when_reused(node)),
+            )
         });
         self.has_inlined |= inlined.is_some();
         // Only one parent refers to this node, so the parent's entry in `emitted` covers it.
@@ -160,9 +181,15 @@ impl Lowering {
         Ok(value)
     }
 
-    /// Decides whether to compute a node's elements once more, and notes that cost.
-    fn admit(&mut self, node: &Arc<Node>, pending: &Pending, place: Place) -> Result<(), Obstacle> {
-        if policy::is_too_deep(place.depth) {
+    /// Decides whether to fuse a node, which computes its elements once more, and records that
+    /// cost.
+    fn check_fusion(
+        &mut self,
+        node: &Arc<Node>,
+        pending: &Pending,
+        position: TreePosition,
+    ) -> Result<(), Obstacle> {
+        if policy::is_too_deep(position.depth) {
             return Err(Obstacle::store(node, Reason::TooManyOperations));
         } else if policy::is_too_long(self.lowered.instructions.len()) {
             return Err(Obstacle::TooLarge);
@@ -171,13 +198,13 @@ impl Lowering {
         }
         let cost = policy::cost_of_use(node, self.elements);
         let mut total = cost;
-        if !place.is_counted_above || Arc::strong_count(node) > 1 {
-            let earlier = self.charges.iter().filter(|charge| Arc::ptr_eq(&charge.0, node));
+        if !position.is_counted_above || Arc::strong_count(node) > 1 {
+            let earlier = self.costs.iter().filter(|entry| Arc::ptr_eq(&entry.0, node));
             total = earlier
-                .map(|charge| charge.1)
+                .map(|entry| entry.1)
                 .chain([pending.computed])
                 .fold(cost, usize::saturating_add);
-            self.charges.push((Arc::clone(node), cost));
+            self.costs.push((Arc::clone(node), cost));
         }
         policy::on_reuse(node, pending, total)
             .map_or(Ok(()), |reason| Err(Obstacle::store(node, reason)))
@@ -188,7 +215,7 @@ impl Lowering {
         node: &Arc<Node>,
         pending: &Pending,
         view: &Layout,
-        below: Place,
+        below: TreePosition,
     ) -> Result<Value, Obstacle> {
         let mut values: SmallVec<[Value; 3]> = SmallVec::new();
         let is_whole = view.same_positions(&pending.layout);

@@ -13,7 +13,8 @@ use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
 use crate::base::{call, explain};
 
-/// Stores a node for all its holders. Nodes that must come first wait in a list, not on the stack.
+/// Computes a node and stores the result, for every tensor that holds the node. Nodes that must be
+/// stored first wait in a list, so a deep tree cannot overflow the stack.
 pub(super) fn materialize(node: &Arc<Node>, reason: Reason) -> Result<&Buffer> {
     let mut waiting: Vec<Prerequisite> = Vec::new();
     loop {
@@ -28,7 +29,8 @@ pub(super) fn materialize(node: &Arc<Node>, reason: Reason) -> Result<&Buffer> {
     }
 }
 
-/// Stores a node, or returns one that must be stored before it. Other readers wait at its lock.
+/// Stores a node, or returns another node that must be stored first. Other threads that need the
+/// node wait on its lock.
 fn try_materialize(node: &Arc<Node>, reason: Reason) -> Result<Option<Prerequisite>> {
     let mut guard = node.lock();
     let Some(pending) = guard.as_deref() else {
@@ -78,13 +80,15 @@ impl Core {
         self.ready_buffer().map_or_else(|| materialize(&self.node, Reason::Needed), Ok)
     }
 
-    /// The buffer, if nothing is pending and no copy can be on its way to it.
+    /// The buffer, if it can be read without waiting: the node is stored, and its memory is not
+    /// pinned, so no download can be in progress.
     #[inline]
     pub fn ready_buffer(&self) -> Option<&Buffer> {
         self.buffer().filter(|buffer| buffer.pinned().is_none())
     }
 
-    /// A new tensor with these elements in a dense `layout`. Pending work is inlined.
+    /// Copies these elements into a new tensor with a dense `layout`. Pending work is fused into
+    /// the copy.
     pub fn copy_as(&self, layout: Layout) -> Result<Self> {
         if self.numel() == 0 {
             return Ok(Self::from_buffer(Buffer::empty(self.backend(), self.dtype()), layout));
@@ -92,7 +96,8 @@ impl Core {
         Ok(Self { bound: self.bound, ..self.lower()?.map(layout)? })
     }
 
-    /// These elements, dense in this order: the same storage if they already are, else a copy.
+    /// Returns a tensor that is dense in `order`. It shares this tensor's storage if that is dense
+    /// in `order` already, and is a copy otherwise.
     pub fn in_order(&self, order: Order) -> Result<Self> {
         if self.layout.is_dense(order) {
             Ok(self.clone())
@@ -101,11 +106,12 @@ impl Core {
         }
     }
 
-    /// These elements in memory, for work that cannot inline them. That stores the node, unless
-    /// they are a small part of it.
+    /// Returns these elements in a stored tensor, for an operation that cannot fuse its input. The
+    /// whole node is stored, unless this tensor views only a small part of it.
     pub fn in_memory(&self) -> Result<Self> {
         if !policy::stores_whole_to_read(&self.node, self.numel()) {
-            // In their own order, since that decides how they are multiplied.
+            // The copy keeps the order of the axes in memory, because a matrix product chooses its
+            // method by that order.
             return self.copy_as(Layout::dense_along(
                 self.shape(),
                 self.layout.axes_slowest_first().into_iter(),

@@ -1,9 +1,21 @@
-//! Tensors without their types, and the graph of pending work behind them.
+//! Untyped tensors, and the graph of pending work behind them.
 //!
-//! A [`Core`] is a layout over a node, and a node is either stored or pending. An element-wise call
-//! makes a pending node (`defer`). Whatever reads one flattens its tree into a program (`lower`) and
-//! hands that to a back end (`launch`). `policy` says when a node is stored instead (`materialize`),
-//! and `ownership` says when a buffer may be overwritten (`write`).
+//! A [`Core`] is a layout over a node. A node is either *stored*, which means that it has a buffer,
+//! or *pending*, which means that it has an operation and its operands. An element-wise call only
+//! makes a pending node. A later call that needs the elements flattens the whole tree of pending
+//! nodes into one program, and a back end runs that program as one kernel. This is how operations
+//! are fused.
+//!
+//! - `core` and `node` define the tensor and the node.
+//! - `defer` makes pending nodes.
+//! - `lower` flattens a tree into a program.
+//! - `launch` turns programs and tensors into jobs for a back end.
+//! - `materialize` computes a pending node into a buffer, and `policy` decides when to do so.
+//! - `handle` counts the tensors that hold a node, to notice when an input is dropped.
+//! - `write` assigns to a tensor, in place if `ownership` finds that its buffer is not shared.
+//! - `ops` has the operations that run immediately, such as reductions, products and sorts.
+//! - `transfer` moves elements between devices.
+//! - `index_checks` collects bounds checks while a CUDA graph is captured.
 //!
 //! All of this is compiled once, whatever the element type and the device.
 

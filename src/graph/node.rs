@@ -13,13 +13,15 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{Custom, Draw, Generator, Op};
 
-/// Exactly one of `buffer` and `pending` is set, whenever `pending` is not locked.
+/// A stored or pending array of elements. Exactly one of `buffer` and `pending` is set whenever
+/// `pending` is not locked.
 ///
-/// A thread that holds a node's lock waits only for the locks of nodes below it, so there is no cycle.
+/// A thread that holds a node's lock waits only for the locks of nodes below it, so the locks
+/// cannot deadlock.
 ///
 /// **Never make a `Weak<Node>`.** A write in place is sound because the strong count shows that no
-/// other thread can reach the node, and a weak reference could be upgraded after that check. The one
-/// exception is [`Watch`], which `ownership::reach` revokes before it trusts the count.
+/// other thread can reach the node, and a weak reference could be upgraded after that check. The
+/// one exception is [`Watch`], which `ownership::reach` revokes before it trusts the count.
 pub(super) struct Node {
     pub backend: BackendRef,
     pub dtype: DType,
@@ -29,23 +31,26 @@ pub(super) struct Node {
     pending: Mutex<Option<Box<Pending>>>,
 }
 
-// A node changes only by being stored, which either happens whole or not at all.
+// A node changes only by being stored, which is all or nothing, so a panic leaves it consistent.
 impl std::panic::UnwindSafe for Node {}
 impl std::panic::RefUnwindSafe for Node {}
 
+/// An operation that has not been computed yet, and its arguments.
 pub(super) struct Pending {
     /// The dense layout that the result will have. Tensor operands have its shape.
     pub layout: Layout,
     pub function: Function,
     pub arguments: SmallVec<[Argument; 2]>,
-    /// At least the number of operations in the tree. A shared one may be counted more than once.
+    /// An upper bound on the number of operations in the tree. A shared operation may be counted
+    /// more than once.
     pub operations: usize,
-    /// At least the bytes of storage that the tree keeps alive, counted likewise, even if some of its
-    /// nodes are stored later.
+    /// An upper bound on the bytes of storage that the tree keeps alive. The bound still holds if
+    /// some of the tree's nodes are stored later.
     pub leaf_bytes: usize,
     /// How many elements kernels have computed from this node so far.
     pub computed: usize,
-    /// Whether storing a part of this tree has failed. It then stays pending until a call can report that.
+    /// Whether storing a part of this tree has failed. The tree then stays pending until a call
+    /// that can return the error needs it.
     pub has_failed: bool,
     pub watch: Option<Arc<Watch>>,
 }
@@ -56,18 +61,20 @@ impl Drop for Pending {
     }
 }
 
+/// What a pending node computes.
 #[derive(Clone, Copy)]
 pub(crate) enum Function {
+    /// An operation from the table in `ir/table.rs`.
     Table(Op),
-    /// The fast form of a row.
+    /// The fast-math version of an operation from the table.
     Approximate(Op),
     Custom(&'static Custom),
-    /// To the node's type; a copy if that is the operand's.
+    /// Converts to the node's type. If the operand has that type already, this is a copy.
     Cast,
     Select,
     NextAfter,
     Generator(Generator),
-    /// It cannot be inlined, and is stored before anything reads it.
+    /// A draw cannot be fused into a program, so it is stored before anything reads it.
     Draw(Draw),
 }
 
@@ -124,7 +131,7 @@ impl Pending {
         function: Function,
         arguments: impl IntoIterator<Item = Argument>,
     ) -> Box<Self> {
-        // Arguments are large, so each moves once, into the box.
+        // Arguments are large, so the box is made first and each argument is moved only once.
         let mut pending = Box::new(Self {
             layout,
             function,
@@ -226,7 +233,7 @@ impl Node {
         self.buffer.get().is_some()
     }
 
-    /// Whether a graph reads the buffer too.
+    /// Whether a captured CUDA graph also refers to the buffer.
     pub fn is_shared(&self) -> bool {
         self.buffer.get().is_some_and(Buffer::is_shared)
     }
@@ -235,9 +242,10 @@ impl Node {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Looks at the pending work, if there is any.
-    pub fn inspect<R>(&self, look: impl FnOnce(&mut Pending) -> R) -> Option<R> {
-        if self.is_stored() { None } else { self.lock().as_deref_mut().map(look) }
+    /// Calls `visit` on the pending work under the node's lock. Returns `None` if the node is
+    /// stored.
+    pub fn inspect<R>(&self, visit: impl FnOnce(&mut Pending) -> R) -> Option<R> {
+        if self.is_stored() { None } else { self.lock().as_deref_mut().map(visit) }
     }
 
     fn take_operands(&mut self, into: &mut SmallVec<[Arc<Self>; 4]>) {
@@ -254,7 +262,7 @@ impl Node {
 }
 
 impl Drop for Node {
-    /// A tree that could not be stored can be of any depth, so it is taken apart without recursion.
+    /// A tree that could not be stored can be of any depth, so it is dropped without recursion.
     fn drop(&mut self) {
         if self.is_stored() {
             return;

@@ -1,8 +1,10 @@
-//! Finding the nodes that nobody else can reach, so that their buffers may be overwritten.
+//! Finds the nodes that only the caller can reach, so that their buffers may be overwritten.
 //!
-//! A node's strong count says how many references it has. If a walk from the caller's own references
-//! meets that many, no other thread has one. The walk enters a node only once that is known, so
-//! nothing can change below it meanwhile.
+//! A strong count of 1 is too strict a test: in `x += f(x)`, the pending `f(x)` holds a second
+//! reference to `x`. So a walk starts from the caller's own references and counts the references
+//! that it meets to each node. If that count equals the node's strong count, no other thread has a
+//! reference, and the node is *exclusive*. The walk enters only exclusive nodes, so no other thread
+//! can change their operands meanwhile.
 
 use smallvec::SmallVec;
 
@@ -25,19 +27,19 @@ pub(super) trait Reference: Clone {
     fn for_each_operand(&self, visit: impl FnMut(&Self));
 }
 
-/// A node that a walk came to.
+/// A node that a walk has visited.
 pub(super) struct Reached<R> {
     pub node: R,
     /// Whether every reference to it comes from the roots or from other exclusive nodes.
     pub is_exclusive: bool,
-    /// Those that the walk has met, and the one in `node`.
+    /// The number of references that the walk has met, plus one for the clone in `node`.
     references: usize,
 }
 
-/// What the owner of `roots` alone keeps alive, and the shared nodes at the edge of that. The first
-/// root comes first.
+/// Returns the nodes that only the owner of `roots` keeps alive, and the shared nodes at the edge
+/// of that set. The first entry is the first root.
 ///
-/// The result holds references too, so drop it before asking again.
+/// The result holds references too, so drop it before calling this function again.
 pub(super) fn reach<'a, R: Reference + 'a>(
     roots: impl IntoIterator<Item = &'a R>,
 ) -> SmallVec<[Reached<R>; 8]> {
@@ -55,7 +57,7 @@ struct Walk<R> {
 }
 
 impl<R: Reference> Walk<R> {
-    /// Notes one more reference to a node.
+    /// Counts one more reference to a node, and marks the node exclusive if that was the last.
     fn count(&mut self, node: &R) {
         let known = self.reached.iter().position(|entry| entry.node.is_same(node));
         let index = known.unwrap_or_else(|| {
@@ -70,7 +72,8 @@ impl<R: Reference> Walk<R> {
         // Another thread may have upgraded a weak reference just before it was revoked.
         node.revoke_weak();
         if entry.references == node.strong_count() {
-            // This sees all that other threads did before they dropped their references.
+            // The fence makes visible everything that other threads did before they dropped their
+            // references.
             R::acquire();
             entry.is_exclusive = true;
             self.to_enter.push(index);
@@ -90,7 +93,8 @@ mod tests {
 
     use super::{Reference, reach};
 
-    /// loom's `Arc` has no `Weak`, so this counts for itself, with the orderings of the standard one.
+    /// loom's `Arc` has no `Weak`, so this node keeps its own count, with the memory orderings of
+    /// the standard `Arc`.
     struct Node {
         count: AtomicUsize,
         allows_weak: Mutex<bool>,
@@ -121,7 +125,8 @@ mod tests {
             weak.count.fetch_update(Acquire, Relaxed, add).ok().map(|_| Self(weak.clone()))
         }
 
-        /// As a kernel does: it keeps the input, and may let go of the pending node first.
+        /// Reads as a kernel does: it holds the input, and may drop the pending node before it
+        /// reads.
         fn read_operand(self) {
             let operand = self.0.operand.lock().unwrap().clone().unwrap();
             drop(self);
@@ -167,8 +172,11 @@ mod tests {
         }
     }
 
-    /// Writes to a leaf if the walk allows it, as in `x += f(x)`, while another thread runs `reader`.
-    fn write_beside<F: FnOnce() + 'static>(reader: fn(leaf: &Strong, parent: &Strong) -> F) {
+    /// Writes to a leaf if the walk allows it, as in `x += f(x)`, while another thread runs
+    /// `reader`.
+    fn write_concurrently_with<F: FnOnce() + 'static>(
+        reader: fn(leaf: &Strong, parent: &Strong) -> F,
+    ) {
         let outcomes = Arc::new(std::sync::Mutex::new([false; 2]));
         let seen = outcomes.clone();
         loom::model(move || {
@@ -187,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_write_waits_for_a_clone() {
-        write_beside(|leaf, _| {
+        write_concurrently_with(|leaf, _| {
             let leaf = leaf.clone();
             move || leaf.0.element.with(|_| ())
         });
@@ -195,7 +203,7 @@ mod tests {
 
     #[test]
     fn a_write_waits_for_a_reader_of_a_shared_result() {
-        write_beside(|_, parent| {
+        write_concurrently_with(|_, parent| {
             let parent = parent.clone();
             move || parent.read_operand()
         });
@@ -203,7 +211,7 @@ mod tests {
 
     #[test]
     fn a_write_waits_for_a_reader_that_came_by_a_weak_reference() {
-        write_beside(|_, parent| {
+        write_concurrently_with(|_, parent| {
             let weak = parent.0.clone();
             move || Strong::upgrade(&weak).into_iter().for_each(Strong::read_operand)
         });

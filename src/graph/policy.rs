@@ -1,8 +1,8 @@
-//! When a pending tensor is stored.
+//! The rules that decide when a pending tensor is stored.
 //!
 //! Leaving work pending lets it fuse into whatever reads it, which saves a pass over memory. But a
-//! pending node is computed again for each reader, keeps its inputs alive, and makes kernels longer.
-//! Every rule that weighs those costs is in this file, and each gives a [`Reason`], which
+//! pending node is computed again for each reader, keeps its inputs alive, and makes kernels
+//! longer. Every rule that weighs those costs is in this file, and each gives a [`Reason`], which
 //! `STRIDA_EXPLAIN` shows.
 
 use std::fmt;
@@ -13,23 +13,27 @@ use crate::backend::BackendRef;
 
 /// A tree is stored when it has more operations than this.
 pub(super) const MAX_OPERATIONS: usize = 64;
-/// A tree whose earlier attempts to store failed can be deeper than that, and lowering recurses.
+/// The limit on recursion in lowering. A tree can be deeper than `MAX_OPERATIONS` if earlier
+/// attempts to store it failed.
 const MAX_DEPTH: usize = MAX_OPERATIONS + 16;
-/// Views can repeat a node many times over, so the limit on operations does not bound a program.
+/// A node is emitted once for each view of it, so `MAX_OPERATIONS` alone does not bound the length
+/// of a program.
 const MAX_INSTRUCTIONS: usize = 512;
-/// Host results of up to this many elements are computed at once, because fusing them would gain nothing.
+/// Host results of up to this many elements are computed at once, because fusing them would gain
+/// nothing.
 pub(super) const MAX_EAGER_LEN: usize = 256;
-/// A tree that keeps no more than this alive is not worth a walk, or a launch to free it.
+/// A tree that keeps at most this many bytes alive is not worth a walk, or a launch to free them.
 const NEGLIGIBLE_BYTES: usize = 32 << 10;
-/// From this size on, a node that is bigger than its inputs is computed again rather than stored.
+/// A node of at least this size that is larger than its inputs is recomputed rather than stored.
 const LARGE_BYTES: usize = 1 << 20;
-/// A launch costs about as much as computing this many elements, however few it reads.
+/// Even the smallest launch costs about as much as computing this many elements.
 const LAUNCH_COST: usize = 1024;
 
 /// Why a pending tensor was stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reason {
-    /// By `eval`, or by a product, a sort or another call that cannot fuse its input.
+    /// The elements were needed by `eval`, or by a call that cannot fuse its input, such as a
+    /// product or a sort.
     Needed,
     Small,
     TooManyOperations,
@@ -65,7 +69,8 @@ fn is_small(backend: BackendRef, pending: &Pending) -> bool {
     pending.layout.numel() <= MAX_EAGER_LEN && backend.is_host()
 }
 
-/// Whether [`on_creation`] could store a new node. Most fail this test, which takes no lock.
+/// Whether [`on_creation`] could store a new node. This quick test takes no lock, and rules out
+/// most nodes.
 #[inline]
 pub(super) fn may_store_on_creation(backend: BackendRef, pending: &Pending) -> bool {
     pending.operations > MAX_OPERATIONS
@@ -79,7 +84,7 @@ pub(super) fn on_creation(node: &Arc<Node>, pending: &mut Pending) -> Option<Rea
         return None;
     }
     if pending.operations > MAX_OPERATIONS {
-        // That count is only an upper bound, so take the real one.
+        // `operations` is only an upper bound, so count the operations exactly.
         pending.operations =
             1 + pending.descendants().iter().filter(|node| !node.is_stored()).count();
     }
@@ -92,8 +97,9 @@ pub(super) fn on_creation(node: &Arc<Node>, pending: &mut Pending) -> Option<Rea
     }
 }
 
-/// Whether to store a result because it keeps more than twice its own size alive that no tensor holds.
-/// If that could happen later, the result is asked again when one of its inputs is dropped.
+/// Whether to store a result in order to free its inputs. It is stored if the dropped inputs that
+/// it keeps alive are more than twice its own size. If that could become true later, the result
+/// watches its inputs, and this function is called again when one of them is dropped.
 pub(super) fn on_dropped_input(node: &Arc<Node>, pending: &mut Pending) -> Option<Reason> {
     let allowed = node.bytes().saturating_mul(2).max(NEGLIGIBLE_BYTES);
     let could_retain = pending.leaf_bytes > allowed && !pending.has_failed;
@@ -105,28 +111,31 @@ pub(super) fn is_too_deep(depth: usize) -> bool {
     depth > MAX_DEPTH
 }
 
-/// Whether a program that is still being built has to be cut in two.
+/// Whether a program that is still being built has to be split.
 pub(super) fn is_too_long(instructions: usize) -> bool {
     instructions > MAX_INSTRUCTIONS
 }
 
-/// What it counts as, in elements, to compute `node` inside a kernel of so many `elements`.
+/// The cost, in elements, of computing `node` inside a kernel that has `elements` elements.
 pub(super) fn cost_of_use(node: &Node, elements: usize) -> usize {
     elements.max(node.len.min(LAUNCH_COST))
 }
 
-/// The same for a gather of `picked` elements. A batch costs no more to compute than to fetch, so no
-/// number of batches stores the whole.
+/// How many elements a gather of `picked` elements counts as computing. A gather of at most half
+/// the node counts as none, so taking mini-batches from a pending data set never stores the whole
+/// set.
 pub(super) fn elements_of_gather(node: &Node, picked: usize) -> usize {
     if picked <= node.len / 2 { 0 } else { picked }
 }
 
-/// Whether [`on_reuse`] is sure to store this node in the end. Its private operands then need no count.
+/// Whether [`on_reuse`] is sure to store this node eventually. Operands that only this node refers
+/// to then need no count of their own.
 pub(super) fn is_stored_when_reused(node: &Node) -> bool {
     node.bytes() < LARGE_BYTES
 }
 
-/// Whether to store a node from which `computed` elements would have been computed in all.
+/// Whether to store a node instead of fusing it again. `computed` is the total number of elements
+/// that would then have been computed from it.
 pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Option<Reason> {
     let is_worth_storing = || match &pending.function {
         Function::Generator(generator) => !generator.is_cheap(),
@@ -135,7 +144,8 @@ pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Optio
     (computed > node.len.saturating_mul(2) && is_worth_storing()).then_some(Reason::Recomputed)
 }
 
-/// A random tensor counts as an input, since it will be stored once it is used again.
+/// The bytes of the stored nodes below a pending one. A pending random tensor counts too, since it
+/// will be stored once it is reused.
 fn input_bytes(pending: &Pending) -> usize {
     let is_input =
         |node: &&Arc<Node>| node.inspect(|below| below.function.is_random()).unwrap_or(true);
@@ -147,18 +157,20 @@ fn input_bytes(pending: &Pending) -> usize {
         .fold(0, usize::saturating_add)
 }
 
-/// Whether a call that needs `len` of a node's elements in memory stores all of it. If not, it copies that part.
+/// Whether a call that needs `len` of a node's elements in memory stores the whole node. If not,
+/// the call copies only the part that it needs.
 pub(super) fn stores_whole_to_read(node: &Node, len: usize) -> bool {
     node.is_stored() || len >= node.len / 2
 }
 
-/// The same for a tensor of `len` elements that is about to be written to.
+/// Like [`stores_whole_to_read`], for a view of `len` elements that is about to be written to.
 pub(super) fn stores_whole_to_write(node: &Node, len: usize) -> bool {
     node.is_stored() || len >= node.len / 4
 }
 
-/// Whether to store a node that other tensors hold, before a write to a part of `target`. If the node
-/// reads the target, storing it makes it let go, which is cheaper than the copy that the write would need.
+/// Whether to store a shared pending node before a write to a part of `target`. Storing a node that
+/// reads `target` drops its reference to `target`. If the node is no larger than `target`, that is
+/// cheaper than the copy that the write would otherwise need.
 pub(super) fn before_write(node: &Node, target: &Arc<Node>) -> Option<Reason> {
     let reads_target = |pending: &mut Pending| {
         pending.descendants().iter().any(|below| Arc::ptr_eq(below, target))

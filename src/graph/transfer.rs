@@ -1,4 +1,4 @@
-//! Moving elements between devices, and to and from host memory that is not a tensor's.
+//! Moves elements between devices, and between tensors and other host memory.
 
 use super::core::Core;
 use super::launch::HostView;
@@ -19,8 +19,8 @@ impl Core {
 
     fn moved_to(&self, target: BackendRef) -> Result<Self> {
         target.check_type(self.dtype())?;
-        if let Some(replayed) = self.replayed_on(target) {
-            return Ok(replayed);
+        if let Some(regenerated) = self.regenerated_on(target) {
+            return Ok(regenerated);
         }
         if self.is_pinned_for(target) {
             return self.start_upload(target);
@@ -35,21 +35,22 @@ impl Core {
 
     /// Overwrites every element from a tensor of this shape and type on any device.
     pub fn overwrite(&mut self, source: &Self) -> Result<()> {
-        let (here, there) = (self.backend(), source.backend());
+        let (target_device, source_device) = (self.backend(), source.backend());
         let is_generator =
             source.node.inspect(|pending| pending.arguments.is_empty()) == Some(true);
-        let is_transfer =
-            here.is_host() != there.is_host() && !is_generator && self.node.is_stored();
+        let is_transfer = target_device.is_host() != source_device.is_host()
+            && !is_generator
+            && self.node.is_stored();
         let Some(target) = is_transfer.then(|| self.try_writable(None)).transpose()?.flatten()
         else {
-            return self.write(&|all| Ok(all.clone()), source.to(here)?.into());
+            return self.write(&|all| Ok(all.clone()), source.to(target_device)?.into());
         };
         let (layout, order) = (&target.tensor().layout, target.tensor().layout.copy_order());
-        if target.tensor().is_pinned_for(there) {
+        if target.tensor().is_pinned_for(source_device) {
             target.start_copy(&source.in_order(order)?.in_memory()?)
-        } else if here.is_host() {
+        } else if target_device.is_host() {
             source.copy_to_host(target.into_host_view())
-        } else if source.is_pinned_for(here)
+        } else if source.is_pinned_for(target_device)
             && source.layout.is_dense(order)
             && layout.is_dense(order)
         {
@@ -59,8 +60,9 @@ impl Core {
         }
     }
 
-    /// The same recipe on another device, if this is one and that device can compute it.
-    fn replayed_on(&self, target: BackendRef) -> Option<Self> {
+    /// If this tensor is a pending generator or draw that `target` can compute, recreates it there,
+    /// which saves a transfer.
+    fn regenerated_on(&self, target: BackendRef) -> Option<Self> {
         let (function, whole) =
             self.node.inspect(|pending| (pending.function, pending.layout.clone()))?;
         match function {

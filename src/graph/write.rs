@@ -1,4 +1,5 @@
-//! Writing into a tensor: in place whenever no other tensor could tell.
+//! Writing into a tensor, with copy-on-write: the write is in place unless another tensor could
+//! observe it.
 
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 
 impl Core {
-    /// What is to be written to a part of this tensor, broadcast to that part's `shape`.
+    /// Prepares `value` for a write to a part of this tensor, by broadcasting it to that part's
+    /// `shape`.
     pub fn as_value(&self, value: Argument, shape: &[usize]) -> Result<Self> {
         let mut value = self.argument_as_tensor(value);
         self.check_same_device(&value)?;
@@ -41,7 +43,7 @@ impl Core {
         let packed = self.layout.packed();
         let covers_all = region(&packed)?.same_positions(&packed);
         if !covers_all {
-            self.release_from(&value)?;
+            self.materialize_readers_in(&value)?;
         }
         // A pending tensor that is overwritten whole never has to be computed.
         let is_replaceable = covers_all && self.layout.is_contiguous();
@@ -59,8 +61,9 @@ impl Core {
         write_in_place(self.make_writable()?, place, &value, false)
     }
 
-    /// Stores the shared parts of `value` that would otherwise force this tensor to be copied.
-    fn release_from(&self, value: &Self) -> Result<()> {
+    /// Stores the shared pending nodes in `value` that read this tensor. Their references would
+    /// otherwise force the write to copy this tensor.
+    fn materialize_readers_in(&self, value: &Self) -> Result<()> {
         if Arc::strong_count(&self.node) == 1 {
             return Ok(());
         }
@@ -72,7 +75,7 @@ impl Core {
         Ok(())
     }
 
-    /// The copy that a write to shared storage needs.
+    /// Copies this tensor so that it can be written, and counts the copy in the metrics.
     pub(super) fn private_copy(&self) -> Result<Self> {
         let was_stored = self.node.is_stored();
         let copy = self.copy_as(self.layout.packed())?;
@@ -82,7 +85,8 @@ impl Core {
         Ok(copy)
     }
 
-    /// The buffer and layout, with no copy if this is its only holder.
+    /// Returns the buffer and the layout. The elements are copied only if they cannot be written in
+    /// place.
     pub fn into_buffer(mut self) -> Result<(Buffer, Layout)> {
         self.make_writable()?;
         let buffer = Arc::into_inner(self.node.into_arc()).and_then(|mut node| node.buffer.take());
@@ -90,8 +94,9 @@ impl Core {
     }
 }
 
-/// A value that reads other elements of `place` is computed into a scratch tensor first. If the target
-/// `is_replaceable`, that tensor then simply takes its place.
+/// Writes `value` to the elements at `place`. If `value` reads other elements of `place`, as a
+/// reversed view of the target does, it is first computed into a scratch tensor. If the target
+/// `is_replaceable`, the scratch tensor then replaces it, which saves copying back.
 fn write_in_place(
     target: Writable,
     place: Layout,

@@ -1,9 +1,11 @@
-//! The rows of the table that fast math replaces, for floats that are computed as `f32`.
+//! The operations that fast math replaces with approximations, for floats that are computed as
+//! `f32`.
 
 use super::op::Op;
 
 impl Op {
-    /// A C expression in `x`, on the `fast_` functions of the kernels' preludes.
+    /// The approximation as a C expression in `x`, if there is one. The `fast_` functions are
+    /// defined in the preludes in `kernels/include`.
     pub fn approximate_expression(self) -> Option<&'static str> {
         Some(match self {
             Self::Exp => "fast_exp(x)",

@@ -1,5 +1,5 @@
-//! Operations that work on a float's own bits, and so cannot be rows of the table, which only
-//! ever sees 16-bit floats widened.
+//! Operations that work on a float's own bits. They cannot be in the table, because the table's
+//! operations see a 16-bit float only after it has been widened to `f32`.
 
 use super::op::Op;
 use super::program::{Program, Value};
@@ -23,7 +23,7 @@ impl Program {
         let next = self.select(is_zero, off_zero, stepped);
         let next = self.bitcast(next, dtype);
 
-        // Equal operands give `y` and unordered ones NaN, which is what `maximum` does.
+        // Equal operands must give `y` and a NaN operand must give NaN, and `maximum` does both.
         let goes_down = self.binary(Op::Greater, x, y);
         let moves = self.binary(Op::Or, goes_up, goes_down);
         let unmoved = self.binary(Op::Maximum, x, y);

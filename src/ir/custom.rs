@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 
 /// The arguments of a host loop: `len` elements behind each pointer that its instruction uses.
 ///
-/// Making one promises that they are aligned and of the instruction's types, that the operands
-/// are initialised, and that the result overlaps none of them.
+/// The code that makes this value must ensure that the pointers are aligned for the instruction's
+/// types, that the operands are initialised, and that the result overlaps no operand.
 #[derive(Clone, Copy)]
 pub(crate) struct LoopArgs {
     pub len: usize,
@@ -15,11 +15,12 @@ pub(crate) struct LoopArgs {
 
 pub(crate) type Loop = unsafe fn(&LoopArgs);
 
-/// A user's counterpart of a row of the table. Each is made once, so its address identifies it.
+/// An element-wise operation that a user has defined. Each is created only once, so its address
+/// identifies it.
 #[derive(Debug)]
 pub(crate) struct Custom {
     pub host_loop: Loop,
-    /// C, in `x`, `y` and `z`.
+    /// The operation as a C expression in `x`, `y` and `z`.
     pub device_expression: String,
 }
 

@@ -4,30 +4,30 @@ use super::program::{Input, Program};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 
-/// Each input is read further along by an index times its own jump, so pending work is computed
-/// only for the elements that are picked.
+/// A program in which each input's position is advanced by an index times that input's stride along
+/// the gathered axis. Pending work is therefore computed only for the elements that are picked.
 ///
-/// The indices are the program's last input, which no instruction loads. The jumps, and then the
-/// length of the axis, are its last scalars. An index may count from the end.
+/// The indices are the program's last input, which no instruction loads. Its last scalars are those
+/// strides, followed by the length of the axis. A negative index counts from the end.
 #[derive(Clone, Debug)]
 pub(crate) struct Gather {
     pub program: Program,
 }
 
 impl Gather {
-    /// Picks along `axis` of `source`. `spread` gives an input's layout the shape of `indices`,
-    /// with no movement along that axis.
+    /// Picks along `axis` of `source`. `to_index_shape` must turn an input's layout into one with
+    /// the shape of `indices`, in which the position along `axis` stays at 0.
     pub fn new(
         source: &Program,
         axis: usize,
         indices: Input,
-        spread: impl Fn(&Layout) -> Layout,
+        to_index_shape: impl Fn(&Layout) -> Layout,
     ) -> Self {
         debug_assert_eq!(indices.dtype, DType::I64);
         let mut program = source.clone();
         for input in &mut program.inputs {
             program.scalars.push(Scalar::new(input.layout.strides()[axis] as i64).bits);
-            input.layout = spread(&input.layout);
+            input.layout = to_index_shape(&input.layout);
         }
         program.scalars.push(source.shape[axis] as u64);
         program.shape = indices.layout.shape().into();
@@ -40,8 +40,8 @@ impl Gather {
         self.program.inputs.split_last().expect("the indices are an input")
     }
 
-    /// The length of the axis, and each input's jump.
-    pub fn extent_and_jumps(&self) -> (usize, &[u64]) {
+    /// The length of the gathered axis, and each input's stride along it.
+    pub fn extent_and_strides(&self) -> (usize, &[u64]) {
         let (extent, scalars) = self.program.scalars.split_last().expect("it is a scalar");
         (*extent as usize, &scalars[scalars.len() - self.inputs().1.len()..])
     }

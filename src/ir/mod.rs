@@ -1,4 +1,14 @@
-//! The element-wise operations, and the flat, untyped program that a back end runs.
+//! The intermediate representation: the flat, untyped programs that every back end runs.
+//!
+//! - `table` lists every element-wise operation, with its Rust code and its C code.
+//! - `op` turns that table into the enum [`Op`].
+//! - `program` defines [`Program`], its instructions, and the methods that build one.
+//! - `approximate` has the fast-math versions of some operations.
+//! - `composite` builds the operations that take several instructions.
+//! - `custom` describes the operations that a user defines.
+//! - `generators` builds fills, ranges and random numbers.
+//! - `gather` and `reduction` describe how to read a program at indices, or reduce it.
+//! - `ordering` defines the keys that sorts and searches compare.
 
 mod approximate;
 mod composite;
@@ -18,8 +28,6 @@ pub(crate) use self::generators::generator::Generator;
 pub(crate) use self::generators::random::{PhiloxKey, philox};
 pub(crate) use self::op::Op;
 pub(crate) use self::ordering::{Direction, SortKey, Word};
-#[cfg(any(feature = "cuda", feature = "opencl"))]
-pub(crate) use self::program::Instruction;
-pub(crate) use self::program::{Address, Input, Opcode, Program, Value};
+pub(crate) use self::program::{Address, Input, Instruction, Opcode, Program, Value};
 pub(crate) use self::reduction::{Normalization, Reducer, Reduction};
 pub(crate) use self::table::elementwise_table;

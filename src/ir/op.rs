@@ -1,4 +1,4 @@
-//! The rows of the table as run-time values.
+//! The enum [`Op`], generated with one variant for each row of the table of operations.
 
 use super::table::elementwise_table;
 use crate::base::dtype::DType;

@@ -1,4 +1,5 @@
-//! The order that sorts and searches use, as unsigned keys of the elements' size.
+//! The order that sorts and searches use. Each element maps to an unsigned key of the same size, so
+//! one comparison of integers serves every type and direction.
 
 use num_traits::PrimInt;
 
@@ -7,17 +8,17 @@ use crate::base::dtype::{DType, Scalar};
 /// Which way a sort goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
-    /// With NaN last.
+    /// Smallest first, with NaN last.
     Ascending,
-    /// With NaN last too.
+    /// Largest first, with NaN last.
     Descending,
-    /// With NaN first, as `max` ranks it.
+    /// Largest first, with NaN before every number, as `max` ranks it.
     LargestFirst,
 }
 
-/// Turns an element's bits into its key. `kernels/ordering/keys.h` is its twin.
+/// Turns an element's bits into its key. `kernels/ordering/keys.h` does the same on a GPU.
 ///
-/// The zeros get one key, and so do all NaNs.
+/// `0.0` and `-0.0` share one key, and all NaNs share another.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SortKey {
     pub is_float: bool,

@@ -1,4 +1,16 @@
 //! A straight-line program that computes one element from the same element of each input.
+//!
+//! A program is a list of instructions in static single assignment form: each instruction gives one
+//! value, and refers to earlier values by their numbers. For example, `(x + 1).exp()` is:
+//!
+//! ```text
+//! 0: Load(0)
+//! 1: Scalar(0)
+//! 2: Apply(Add, [0, 1])
+//! 3: Apply(Exp, [2, 2])
+//! ```
+//!
+//! The host interprets the list, and a GPU back end generates C source from it.
 
 use smallvec::SmallVec;
 
@@ -9,13 +21,14 @@ use crate::base::layout::{Dims, Layout};
 
 /// Where a buffer starts: a host pointer, or a GPU back end's handle.
 ///
-/// Only the back end that made it knows which, and it keeps nothing alive.
+/// Only the back end that made the address knows which kind it is. An address does not keep its
+/// buffer alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Address(pub *mut u8);
 
 // SAFETY: an address is plain data. Each use is an `unsafe` call with its own conditions.
 unsafe impl Send for Address {}
-// SAFETY: as above.
+// SAFETY: a shared reference gives access only to the address, not to the memory behind it.
 unsafe impl Sync for Address {}
 
 /// The result of an instruction, by the instruction's number.
@@ -33,15 +46,17 @@ impl Value {
 pub(crate) enum Opcode {
     /// Reads the input with this number.
     Load(u16),
-    /// The scalar with this number. It is a kernel parameter, so a new value compiles nothing.
+    /// The scalar with this number. It is a kernel parameter, so a new value needs no
+    /// recompilation.
     Scalar(u16),
-    /// These bits, as part of the kernel.
+    /// A constant with these bits, which is compiled into the kernel.
     Constant(u64),
-    /// A row of the table. A unary operation names its operand twice.
+    /// An operation from the table. A unary operation passes its operand twice.
     Apply(Op, [Value; 2]),
-    /// The fast form of a row, on one `f32`.
+    /// The fast-math version of an operation, on one `f32`.
     Approximate(Op, Value),
-    /// A user's operation. One of fewer operands repeats them.
+    /// A user's operation. If it has fewer than three operands, they are repeated to fill the
+    /// array.
     Custom(&'static Custom, [Value; 3]),
     /// The second value where the first is true, else the third.
     Select([Value; 3]),
@@ -79,14 +94,15 @@ pub(crate) struct Instruction {
 /// Elements that a program reads. The layout has the program's shape.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
-    /// Without memory, each element is its own storage position, as a `u64`. Ranges and random
-    /// numbers are computed from that, so any view of them works like a view of a buffer.
+    /// If this is `None`, each element is its own storage position, as a `u64`. Ranges and random
+    /// numbers are computed from that position, so a view of them works like a view of a buffer.
     pub memory: Option<Address>,
     pub dtype: DType,
     pub layout: Layout,
 }
 
-/// The result of a program is that of its last instruction.
+/// A list of instructions, with the inputs and scalars that they read. The last instruction gives
+/// the program's result.
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
     pub shape: Dims,
@@ -105,7 +121,7 @@ impl Program {
         }
     }
 
-    /// The program that gives the elements of one buffer.
+    /// A program that only loads the elements of one buffer.
     pub fn reading(memory: Address, dtype: DType, layout: &Layout) -> Self {
         let mut program = Self::new(layout.shape());
         program.load(memory, dtype, layout.clone());
@@ -134,7 +150,8 @@ impl Program {
         self.cast(self.result(), dtype);
     }
 
-    /// The distinct element-wise operations, in the order of their first use, for people to read.
+    /// The names of the distinct operations, in order of first use, for profiles and
+    /// `STRIDA_EXPLAIN`.
     pub fn operation_names(&self) -> Vec<&'static str> {
         let mut names = Vec::new();
         for instruction in &self.instructions {
@@ -189,8 +206,9 @@ impl Program {
         self.binary(op, x, x)
     }
 
-    /// 16-bit floats are widened, and the result is rounded back at once. That happens here, for
-    /// every back end, and is why a fused program rounds exactly as separate ones would.
+    /// Appends a binary operation. 16-bit floats are widened to `f32`, and the result is rounded
+    /// back immediately. That is done here for every back end, so a fused program rounds exactly as
+    /// separate operations would.
     pub fn binary(&mut self, op: Op, x: Value, y: Value) -> Value {
         let dtype = self.dtype(x);
         let wide = dtype.computed_as();
@@ -251,7 +269,8 @@ impl Program {
         self.push(Opcode::Cast(x), to)
     }
 
-    /// As `narrow_to_odd`, for a wide integer. `f16` overflows before `f32` loses a bit, and needs none.
+    /// Like `narrow_to_odd`, for a 32-bit or 64-bit integer on its way to `bf16`. A cast to `f16`
+    /// does not need this, because `f16` overflows before `f32` loses a bit.
     fn integer_to_odd(&mut self, x: Value) -> Value {
         let nearest = self.cast(x, DType::F32);
         let back = self.cast(nearest, self.dtype(x));

@@ -1,4 +1,5 @@
-//! What a back end does with a program's elements, other than storing them.
+//! Descriptions of the reductions and normalisations that a back end applies to a program's
+//! elements.
 
 use crate::base::dtype::DType;
 use crate::base::layout::{Dims, Layout};
@@ -31,7 +32,8 @@ impl Reducer {
         }
     }
 
-    /// Whether a result that left the type's range on the way is computed again from scaled elements.
+    /// Whether a result that overflowed or underflowed on the way is computed again from scaled
+    /// elements.
     #[cfg(any(feature = "cuda", feature = "opencl"))]
     pub fn rescales(self, input: DType) -> bool {
         input.is_float()
@@ -55,22 +57,24 @@ impl Reducer {
 
 /// A reduction of a program, with its axes in three groups, each from slowest to fastest.
 ///
-/// The outputs are dense, in the order `outer` then `inner`. The order of combining depends on
-/// this description alone and never on the program's inputs, so fusing changes no bit.
+/// The outputs are dense, with the `outer` axes first and then the `inner` ones. The order in which
+/// elements are combined depends only on this description, never on the program's inputs, so fusion
+/// does not change any bit of the result.
 #[derive(Clone, Debug)]
 pub(crate) struct Reduction {
     pub reducer: Reducer,
+    /// The kept axes that are not in `inner`.
     pub outer: Dims,
     pub reduced: Dims,
-    /// The kept axes that are denser than every reduced one.
+    /// The kept axes whose strides are smaller than those of every reduced axis.
     pub inner: Dims,
-    /// Whether even the densest axis has gaps between its elements.
+    /// Whether even the fastest axis has gaps between its elements.
     #[cfg_attr(
         not(any(feature = "cuda", feature = "opencl")),
         allow(dead_code, reason = "it only matters to GPUs")
     )]
     pub is_spread: bool,
-    /// What the variance's divisor is less than the count.
+    /// The variance's divisor is the count minus this number, as in NumPy.
     pub ddof: usize,
     /// Whether the second output is the standard deviation, not the variance.
     pub takes_root: bool,
@@ -84,7 +88,7 @@ impl Reduction {
         let inner_start = order.iter().rposition(is_reduced).map_or(0, |last| last + 1);
         let mut reduced: Dims = order.iter().copied().filter(is_reduced).collect();
         if matches!(reducer, Reducer::ArgMin | Reducer::ArgMax) {
-            // Their results count positions in logical order.
+            // These reducers return a position, which must count in row-major order.
             reduced.sort_unstable();
         }
         Self {

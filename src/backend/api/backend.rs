@@ -15,14 +15,16 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::ir::{Address, Program};
 
-/// Back ends live as long as the process: one for each device that was opened.
+/// A reference to a back end. Each device that is opened gets one back end, which lives as long as
+/// the process.
 pub(crate) type BackendRef = &'static dyn Backend;
 
 pub(crate) fn same_backend(a: BackendRef, b: BackendRef) -> bool {
     std::ptr::addr_eq(a, b)
 }
 
-/// One device. It may run jobs later than they are given, but their effects appear in that order.
+/// One device. It may run jobs asynchronously, but their effects appear in the order in which the
+/// jobs were submitted.
 pub(crate) trait Backend: Allocator + Kernels + Any + Send + Sync {
     /// The name that users open the device by, such as `cuda:0`.
     fn name(&self) -> &str;
@@ -35,7 +37,8 @@ pub(crate) trait Backend: Allocator + Kernels + Any + Send + Sync {
         self.counters().launches.get()
     }
 
-    /// The share of the last second or so in which any process ran a kernel, if the driver reports it.
+    /// The fraction of the last second or so in which any process ran a kernel, if the driver
+    /// reports it.
     fn utilization(&self) -> Option<f64> {
         None
     }
@@ -63,11 +66,11 @@ pub(crate) trait Backend: Allocator + Kernels + Any + Send + Sync {
 
 /// A device's memory. Only `Buffer` calls the first three methods.
 pub(crate) trait Allocator {
-    /// Uninitialised memory for more than zero bytes of `dtype`.
+    /// Allocates uninitialised memory for elements of `dtype`. `bytes` must not be zero.
     fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address>;
 
-    /// Drops one reference to an allocation, and returns whether it was the last. The memory is then
-    /// freed, once the jobs that use it are done.
+    /// Drops one reference to an allocation, and returns whether it was the last. If so, the memory
+    /// is freed once the jobs that use it are done.
     fn release(&self, job: Job<Release>) -> bool;
 
     /// Whether a CUDA graph refers to the allocation too.
@@ -111,7 +114,8 @@ pub(crate) trait Kernels {
         true
     }
 
-    /// The longest row that [`Self::normalize`] takes, when it is dense in the target or when it is not.
+    /// The longest row that [`Self::normalize`] accepts. `is_dense` says whether a row is
+    /// contiguous in the target.
     fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize;
 
     /// Whether the product of the last two axes is better done as a fused multiply and sum.

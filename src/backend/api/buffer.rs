@@ -9,14 +9,16 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
 use crate::ir::Address;
 
-/// On the host, unless it is pinned, this is a `Vec`'s allocation, so
-/// it can come from one and become one again.
+/// An allocation on a device, which is released when the buffer is dropped.
+///
+/// Unpinned host memory is allocated as a `Vec`'s is, so a buffer can be made from a `Vec`, and
+/// turned into one, without a copy.
 pub(crate) struct Buffer {
     backend: BackendRef,
     memory: Address,
     dtype: DType,
     len: usize,
-    /// The size of the allocation, which for an adopted `Vec` may exceed its elements'.
+    /// The size of the allocation. It includes any spare capacity if the buffer came from a `Vec`.
     bytes: usize,
     pinned: Option<Box<Pinned>>,
 }
@@ -29,16 +31,18 @@ fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Addre
     }
     let memory = backend.allocate(dtype, bytes as usize)?;
     if !counters.try_add_in_use(bytes as usize) {
-        // SAFETY: nobody has seen the address. Another thread reached the limit since the check above.
+        // Another thread has used up the limit since the check above.
+        // SAFETY: the memory was just allocated with this type and size, and nothing has used it.
         backend.release(unsafe { Job::new(Release { memory, dtype, bytes: bytes as usize }) });
         return Err(out_of_memory());
     }
     Ok((memory, bytes as usize))
 }
 
-/// Trims the pool and tries once more. A second refusal says what is free.
+/// Trims the pool and tries once more. If that fails too, the error reports how much memory is
+/// free.
 #[cold]
-fn allocate_again(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
+fn trim_and_retry(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
     tracing::debug!(device = backend.name(), bytes, "out of memory; trimming the pool");
     backend.trim()?;
     let mut outcome = try_allocate(backend, dtype, bytes);
@@ -56,7 +60,8 @@ fn allocate_again(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Add
 }
 
 impl Buffer {
-    /// Uninitialised room for `len` elements.
+    /// Allocates uninitialised memory for `len` elements. The caller must write them before
+    /// anything reads them.
     pub fn allocate(backend: BackendRef, dtype: DType, len: usize) -> Result<Self> {
         backend.check_type(dtype)?;
         if len == 0 {
@@ -64,7 +69,7 @@ impl Buffer {
         }
         let bytes = len as u128 * dtype.size() as u128;
         let outcome = match try_allocate(backend, dtype, bytes) {
-            Err(Error::OutOfMemory { .. }) => allocate_again(backend, dtype, bytes),
+            Err(Error::OutOfMemory { .. }) => trim_and_retry(backend, dtype, bytes),
             outcome => outcome,
         };
         let counters = backend.counters();
@@ -74,11 +79,12 @@ impl Buffer {
         Ok(Self { backend, memory, dtype, len, bytes, pinned: None })
     }
 
-    /// Takes over one hold on `len` elements of memory that the metrics count already.
+    /// Takes ownership of one reference to an allocation of `len` elements, which the metrics must
+    /// already count.
     ///
     /// # Safety
     ///
-    /// The memory must be `backend`'s, and have `bytes` bytes.
+    /// The memory must belong to `backend`, and be `bytes` bytes long.
     #[inline(always)]
     pub(crate) unsafe fn from_parts(
         backend: BackendRef,
@@ -90,13 +96,14 @@ impl Buffer {
         Self { backend, memory, dtype, len, bytes, pinned }
     }
 
-    /// Gives up the hold without releasing the memory, and says how many bytes that has.
+    /// Gives up ownership without releasing the memory, and returns the allocation's size in bytes.
     pub(crate) fn leak(self) -> usize {
         std::mem::ManuallyDrop::new(self).bytes
     }
 
     pub fn empty(backend: BackendRef, dtype: DType) -> Self {
-        // On the host, aligned and not null, so that an empty slice can be made of it.
+        // On the host, the address must be aligned and not null, so that it can back an empty
+        // slice.
         let address = if backend.is_host() { dtype.size() } else { 0 };
         let memory = Address(std::ptr::without_provenance_mut(address));
         Self { backend, memory, dtype, len: 0, bytes: 0, pinned: None }
@@ -124,17 +131,17 @@ impl Buffer {
         self.pinned.as_deref()
     }
 
-    /// Waits until the elements of pinned memory have arrived.
+    /// If the memory is pinned, waits for the downloads into it.
     pub fn readable(&self) -> Result<&Self> {
         self.pinned().map_or(Ok(self), |pinned| pinned.wait_for_copies(false).map(|()| self))
     }
 
-    /// Waits until no copy uses pinned memory.
+    /// If the memory is pinned, waits for every copy that uses it.
     pub fn writable(&self) -> Result<&Self> {
         self.pinned().map_or(Ok(self), |pinned| pinned.wait_for_copies(true).map(|()| self))
     }
 
-    /// Whether a graph holds this memory too, so that it must not be written.
+    /// Whether a captured CUDA graph also holds this memory, in which case it must not be written.
     pub fn is_shared(&self) -> bool {
         self.bytes > 0 && self.backend.is_shared(self.memory)
     }
@@ -148,9 +155,11 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let Self { memory, dtype, bytes, .. } = *self;
-        // SAFETY: this buffer has a reference to the allocation, which has this type and size.
-        let release =
-            || self.backend.release(unsafe { Job::new(Release { memory, dtype, bytes }) });
+        let release = || {
+            // SAFETY: this buffer owns a reference to the allocation, which has this type and size.
+            self.backend.release(unsafe { Job::new(Release { memory, dtype, bytes }) })
+        };
+        // Pinned memory is freed when `self.pinned` is dropped.
         if self.bytes > 0 && (self.pinned.is_some() || release()) {
             self.backend.counters().remove_in_use(self.bytes);
         }

@@ -1,13 +1,18 @@
-//! What only some devices can do. A caller asks for a capability, and has another way if it is absent.
+//! Features that only some devices have. A caller asks for a capability, and uses a fallback if it
+//! is absent.
 
 use std::sync::Arc;
 
 #[cfg(feature = "linalg")]
 use super::factorization::{Factorization, Method};
-use super::jobs::{DirectCopy, Job, Product};
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+use super::jobs::Product;
+use super::jobs::{DirectCopy, Job};
 use super::pinned::CopyEvent;
+#[cfg(feature = "linalg")]
 use crate::base::dtype::DType;
 use crate::base::error::Result;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
 use crate::base::layout::Layout;
 
 #[derive(Clone, Copy, Default)]
@@ -22,7 +27,7 @@ pub(crate) struct Capabilities {
 /// A vendor's library for products of floats. Without one, a GPU uses our own kernel.
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub(crate) trait Blas {
-    /// Whether it takes matrices with this layout, in its last two axes.
+    /// Whether the library accepts the matrices in the last two axes of this layout.
     fn takes(&self, layout: &Layout) -> bool;
 
     /// Whether a fused multiply and sum does better on a product of these `[m, n, k]`.
@@ -37,8 +42,8 @@ pub(crate) trait Solver {
     /// The type that matrices of `dtype` must be converted to first.
     fn working_type(&self, method: Method, dtype: DType) -> DType;
 
-    /// The most rows that a QR factorisation or an SVD of this many columns can have. The limit
-    /// holds with rows and columns exchanged too.
+    /// The maximum number of rows in a QR factorisation or an SVD with this many columns. The limit
+    /// also holds with rows and columns exchanged.
     fn max_height(&self, _method: Method, _columns: usize) -> usize {
         usize::MAX
     }
@@ -48,10 +53,11 @@ pub(crate) trait Solver {
 
 /// Work that overlaps with the host, or with the device's other work.
 pub(crate) trait Concurrency {
-    /// Starts a copy and returns at once. The pinned memory must be left alone until the event has passed.
+    /// Starts a copy and returns without waiting. Until the event has passed, the pinned memory
+    /// must not be written or freed, nor read if the copy is a download.
     fn start_copy(&self, job: &Job<DirectCopy>) -> Result<Arc<dyn CopyEvent>>;
 
-    /// Calls `work` once, and sends the calling thread's jobs to a stream of their own meanwhile.
+    /// Calls `work` once. Meanwhile, the calling thread's jobs go to a separate stream.
     fn on_own_stream(&self, work: &mut dyn FnMut());
 }
 

@@ -5,26 +5,31 @@ use smallvec::{SmallVec, smallvec};
 use crate::base::dtype::DType;
 use crate::ir::Address;
 
-/// What becomes of each `m` by `n` matrix, and what its outputs are. `k` is the smaller extent.
+/// A factorisation of an `m` by `n` matrix. Each method overwrites the matrix, and may have further
+/// outputs. `k` is the smaller of `m` and `n`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
-    /// Becomes `L` below the diagonal and `U` from there on. Gives the order of its rows, and the
-    /// number of swaps that led there. Whatever follows a zero pivot is meaningless.
+    /// Overwrites the matrix with `L` below the diagonal and `U` on and above it. The outputs are
+    /// the row permutation and the number of row swaps. Results after a zero pivot are meaningless.
     Lu,
-    /// Its lower triangle becomes `L`. A status other than 0 is the failed pivot, counted from 1.
+    /// Overwrites the lower triangle with `L`. A non-zero status is the number of the pivot that
+    /// failed, counted from 1.
     Cholesky,
-    /// Its upper triangle becomes `R`. Gives `Q`.
+    /// Overwrites the upper triangle with `R`. The output is `Q`.
     Qr,
-    /// Gives the singular values, falling, and then `U` and `V`. It needs `m >= n`.
+    /// The outputs are the singular values in descending order, and then `U` and `V` if requested.
+    /// Requires `m >= n`.
     Svd { with_vectors: bool },
-    /// Gives the eigenvalues of its lower triangle, rising, and becomes the eigenvectors.
+    /// Reads the lower triangle of a symmetric matrix. The output is the eigenvalues in ascending
+    /// order. If the eigenvectors are requested, they overwrite the matrix.
     Eigh { with_vectors: bool },
-    /// Becomes the solution of a system with the job's triangle, whose right side it is.
+    /// Solves a system with the job's triangular matrix. The matrix is the right-hand side, and is
+    /// overwritten with the solution.
     Substitute { is_lower: bool, has_unit_diagonal: bool },
 }
 
 impl Method {
-    /// The same, with vectors if it can give them.
+    /// The same method, with vectors requested if it can compute them.
     pub fn with_vectors(self) -> Self {
         match self {
             Self::Svd { .. } => Self::Svd { with_vectors: true },
@@ -56,11 +61,12 @@ pub(crate) struct Factorization {
     pub batch: usize,
     pub rows: usize,
     pub columns: usize,
-    /// They are overwritten.
+    /// The input matrices, which the job overwrites.
     pub matrices: Address,
-    /// For [`Method::Substitute`], square matrices with as many rows.
+    /// For [`Method::Substitute`], the triangular matrices, each `rows` by `rows`.
     pub triangles: Option<Address>,
     pub outputs: SmallVec<[Address; 3]>,
-    /// An `i32` for each matrix, 0 at first. Iterations that fail to converge set it too.
+    /// An `i32` for each matrix, initially 0. It is set if a Cholesky pivot fails or an iteration
+    /// does not converge.
     pub status: Address,
 }

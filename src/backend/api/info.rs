@@ -25,11 +25,12 @@ pub enum ComputeMode {
     Shared,
     /// One process at a time.
     ExclusiveProcess,
-    /// None.
+    /// No process.
     Prohibited,
 }
 
-/// A device's properties, read from its driver. What the driver does not report is `None`.
+/// A device's properties, read from its driver. A property that the driver does not report is
+/// `None`.
 ///
 /// Sizes are in bytes. OpenCL calls a block a work-group, and a multiprocessor a compute unit.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,7 +53,7 @@ pub struct DeviceInfo {
     pub compute_capability: Option<(u32, u32)>,
     /// Multiprocessors, or the host's logical cores that this process may use.
     pub multiprocessors: Option<u64>,
-    /// The clock in hertz: a GPU's highest, and the host's current one.
+    /// The clock rate in hertz: the maximum for a GPU, and the current rate for the host.
     pub clock_hz: Option<u64>,
     /// The theoretical memory bandwidth in bytes a second, from the memory's clock and bus width.
     pub memory_bandwidth: Option<u64>,
@@ -86,7 +87,7 @@ pub struct DeviceInfo {
     pub supports_concurrent_kernels: Option<bool>,
     /// Whether it has memory that the host reaches through the same pointers.
     pub supports_unified_memory: Option<bool>,
-    /// Whether its memory is the host's.
+    /// Whether it shares its physical memory with the host.
     pub is_integrated: Option<bool>,
     /// Who may use it.
     pub compute_mode: Option<ComputeMode>,
@@ -104,12 +105,12 @@ pub(crate) fn readable_size(bytes: u64) -> String {
     format!("{} {}", tenths / 10.0, ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
 }
 
-/// A heading, and a line for each property that is reported.
+/// Prints a heading, and then a line for each property that is reported.
 impl Display for DeviceInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let count = |count: u64| count.to_string();
         let shape = |[x, y, z]: [u64; 3]| format!("{x} x {y} x {z}");
-        let answer = |is_so: bool| String::from(if is_so { "yes" } else { "no" });
+        let answer = |flag: bool| String::from(if flag { "yes" } else { "no" });
         let rows = [
             ("vendor", self.vendor.clone()),
             ("total memory", self.total_memory.map(readable_size)),

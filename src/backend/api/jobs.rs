@@ -1,8 +1,9 @@
 //! The jobs that a back end runs.
 //!
-//! A job names memory by raw addresses, because a kernel or a vendor's library takes nothing else.
-//! Whoever wraps one in [`Job`] vouches for those addresses, once. Everything that the job is then
-//! passed through is safe code, down to the loop or the driver call that touches the memory.
+//! A job refers to memory by raw addresses, because kernels and vendor libraries take nothing else.
+//! The unsafe [`Job::new`] is the one place where a caller promises that those addresses are valid.
+//! The functions that pass the job on are safe, and the loop or driver call that finally touches
+//! the memory relies on that promise.
 
 use std::ops::Deref;
 
@@ -18,11 +19,16 @@ impl<T> Job<T> {
     ///
     /// For as long as the job exists:
     ///
-    /// - each address is a live buffer of the back end that gets the job, or host memory where a field says so;
+    /// - each address is a live buffer of the back end that gets the job, or host memory where a
+    ///   field says so;
     /// - no shape is empty, and every layout stays within its buffer;
-    /// - what the job reads is initialised;
-    /// - what it writes names no element twice, and nothing else uses those elements;
+    /// - the elements that the job reads are initialised;
+    /// - a layout that the job writes repeats no element, and nothing else uses the written
+    ///   elements;
     /// - the conditions in the documentation of `T` hold.
+    ///
+    /// A GPU may do the work after the job has been dropped. Its back end orders later jobs and
+    /// releases after that work. For the host side of a [`DirectCopy`], the caller must do so.
     pub unsafe fn new(work: T) -> Self {
         Self(work)
     }
@@ -41,7 +47,7 @@ impl<T> Deref for Job<T> {
     }
 }
 
-/// Elements of a buffer. Like an [`Address`], it keeps nothing alive.
+/// Elements of a buffer. Like an [`Address`], a view does not keep the buffer alive.
 #[derive(Clone, Debug)]
 pub(crate) struct View {
     pub memory: Address,
@@ -55,7 +61,8 @@ impl View {
     }
 }
 
-/// Drops a reference to a whole allocation of this type and size. The address is not used again.
+/// Drops a reference to a whole allocation of this type and size. The caller must not use the
+/// address again.
 #[derive(Clone, Copy)]
 pub(crate) struct Release {
     pub memory: Address,
@@ -63,11 +70,11 @@ pub(crate) struct Release {
     pub bytes: usize,
 }
 
-/// Copies between host elements, in logical order, and a dense run of a device's buffer.
+/// Copies between host elements, taken in row-major order, and a dense run of a device's buffer.
 pub(crate) struct Transfer {
     pub host: View,
     pub device: Address,
-    /// The number of the run's first element.
+    /// The position of the run's first element in the device's buffer.
     pub start: usize,
     pub is_download: bool,
 }
@@ -79,7 +86,7 @@ impl Transfer {
     }
 }
 
-/// A copy of dense bytes between pinned memory and a device's.
+/// An asynchronous copy of contiguous bytes between pinned host memory and device memory.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA pins memory"))]
 pub(crate) struct DirectCopy {
@@ -91,14 +98,15 @@ pub(crate) struct DirectCopy {
     pub is_download: bool,
 }
 
-/// Stores a program's elements. An input may overlap the target only by naming the same positions.
+/// Stores a program's elements. An input may overlap the target only if it has the same position as
+/// the target for every element.
 #[derive(Clone, Copy)]
 pub(crate) struct Map<'a> {
     pub program: &'a Program,
     pub target: &'a View,
 }
 
-/// Reduces a program's elements. An output without an address is left out.
+/// Reduces a program's elements. An output whose address is `None` is not written.
 #[derive(Clone, Copy)]
 pub(crate) struct Reduce<'a> {
     pub program: &'a Program,
@@ -106,8 +114,8 @@ pub(crate) struct Reduce<'a> {
     pub outputs: [Option<Address>; 2],
 }
 
-/// Normalises a program's elements along their last axis, into all of a buffer. The rows are no
-/// longer than the back end's `max_row_len`.
+/// Normalises a program's elements along their last axis. The target must cover its whole buffer,
+/// and the rows must be no longer than the back end's `max_row_len`.
 #[derive(Clone, Copy)]
 pub(crate) struct Normalize<'a> {
     pub program: &'a Program,
@@ -122,10 +130,11 @@ pub(crate) struct Take<'a> {
     pub target: Address,
 }
 
-/// `c = alpha * a * b + beta * c` for each of a batch. If `beta` is zero, `c` is not read.
+/// Computes `c = alpha * a * b + beta * c` for each matrix of a batch. If `beta` is zero, `c` is
+/// not read.
 ///
-/// The shapes are `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and the back end's
-/// `multiplies_in_place` accepts all three layouts.
+/// The shapes must be `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and the back end's
+/// `multiplies_in_place` must accept all three layouts.
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
     pub alpha: Scalar,
@@ -164,7 +173,8 @@ impl Scan<'_> {
         [outer.iter().product(), shape[self.axis], inner.iter().product()]
     }
 
-    /// Signed overflow is undefined in C, and unsigned totals have the same bits.
+    /// The type in which the totals are computed. Integer sums and products use `u64`, because
+    /// signed overflow is undefined in C, and unsigned totals have the same bits.
     pub fn working_type(&self) -> DType {
         let input = self.program.result_type();
         let wraps = matches!(self.reducer, Reducer::Sum | Reducer::Prod) && !input.is_float();
@@ -172,30 +182,36 @@ impl Scan<'_> {
     }
 }
 
-/// Writes or adds entries, each a row of values, to places in a buffer.
+/// Writes or adds rows of values at given positions in a buffer. Each row is an *entry*, and its
+/// position is its *place*.
 ///
-/// Every place, plus any column's distance, lies within the target. On a GPU, and for sums of floats, entries with one place must be neighbours. Of those the last
-/// is written, or all are added in a fixed order.
+/// Every place, plus any column's offset, must lie within the target. Several entries may have the
+/// same place. The last of them is then written, or all of them are added in a fixed order. On a
+/// GPU, and for sums of floats, such entries must be adjacent.
 #[derive(Clone, Debug)]
 pub(crate) struct Scatter {
     pub target: Address,
     /// For each entry, the `i64` storage position of its first column.
     pub places: Address,
-    /// For each column, its `i64` distance from the first. One column needs none.
+    /// For each column, its `i64` offset from the first column. This is `None` if there is only one
+    /// column.
     pub columns: Option<Address>,
-    /// Of shape `[entries, columns]`. Positions can be written, but not added.
+    /// The values, of shape `[entries, columns]`. An input without memory, whose values are its
+    /// positions, can be written but not added.
     pub values: Input,
-    /// For each entry, its `i64` row of the values, if that is not its own number.
+    /// For each entry, the `i64` number of its row in `values`. If this is `None`, entry `i` uses
+    /// row `i`.
     pub order: Option<Address>,
     pub adds: bool,
 }
 
 impl Scatter {
-    /// How many entries are summed in a row. Every back end cuts here, so all get the same bits.
+    /// How many entries are added sequentially before their sum moves up a level. Every back end
+    /// uses the same chunks, so all of them get the same bits.
     pub const CHUNK: usize = 32;
 }
 
-/// Dense rows of elements, one after another, and their order.
+/// Dense rows of elements, stored one after another, and the key that they are ordered by.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rows {
     pub memory: Address,
@@ -221,7 +237,7 @@ pub(crate) struct KthElements {
     pub rows: Rows,
     /// How many pairs of ranks each row has.
     pub pairs: usize,
-    /// Dense `i64`, each less than the rows' length.
+    /// The ranks, as dense `i64`. Each must be less than the length of a row.
     pub ranks: Address,
     pub target: Address,
 }

@@ -1,4 +1,10 @@
 //! What a back end must provide, and the jobs that it is given.
+//!
+//! - `backend` has the traits that every device implements.
+//! - `capabilities` has the traits that only some devices implement.
+//! - `jobs` and `factorization` describe the work that those traits take.
+//! - `buffer` owns an allocation, and `pinned` tracks the copies that use page-locked host memory.
+//! - `info` describes a device, and `settings` configures one.
 
 pub(super) mod backend;
 pub(super) mod buffer;

@@ -1,11 +1,11 @@
-//! Host memory that a GPU copies to and from while the host goes on.
+//! Pinned (page-locked) host memory, which a GPU copies to and from while the host keeps running.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
 
-/// The end of a copy that has been started.
+/// An event that passes when an asynchronous copy has finished.
 pub(crate) trait CopyEvent: Timestamp {
     fn wait(&self) -> Result<()>;
 }
@@ -23,7 +23,7 @@ pub(crate) struct Pinned {
 }
 
 impl Pinned {
-    /// Dropping `memory` frees it.
+    /// `memory` is the owner of the allocation, and frees it when it is dropped.
     #[cfg(feature = "cuda")]
     pub fn new(memory: Box<dyn Send + Sync>) -> Self {
         Self { pending_copies: Mutex::default(), memory: Some(memory) }
@@ -39,17 +39,19 @@ impl Pinned {
         pending_copies.push(PendingCopy { end, is_download });
     }
 
-    /// Whether the elements may not be there yet.
+    /// Whether a download into this memory may still be in progress.
     pub fn is_downloading(&self) -> bool {
         self.pending_copies().iter().any(|copy| copy.is_download)
     }
 
-    /// Waits for the copies that have been started: the downloads to read, and all of them to write.
+    /// Waits until the memory can be used. A reader waits only for downloads, and a writer waits
+    /// for uploads too.
     pub fn wait_for_copies(&self, to_write: bool) -> Result<()> {
         let pending_copies = self.pending_copies().clone();
         for copy in pending_copies.into_iter().filter(|copy| to_write || copy.is_download) {
             match copy.end.wait() {
-                // An upload leaves the host's elements whole, whatever became of the device.
+                // An upload does not change the host's elements, so they are valid even if the
+                // device is lost.
                 Err(Error::DeviceLost { .. }) if !copy.is_download => {}
                 outcome => outcome?,
             }
@@ -61,7 +63,8 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // The bus may yet use it, so a device that is late costs this memory.
+        // After a timeout the device may still access the memory, so it is leaked rather than
+        // freed.
         if matches!(self.wait_for_copies(true), Err(Error::TimedOut { .. })) {
             std::mem::forget(self.memory.take());
         }

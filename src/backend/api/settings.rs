@@ -11,10 +11,11 @@ pub(crate) struct Precision {
     pub fast_math: bool,
 }
 
-/// `Config` documents each. What is `None` stays as it is.
+/// The settings to change. `Config` documents each field, and `None` leaves a setting as it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Settings {
-    /// Only checked by a back end, since it belongs to the handle.
+    /// Precision is stored in the device handle, so a back end only checks that it supports the
+    /// request.
     pub precision: Precision,
     pub pool_size: Option<u64>,
     pub threads_per_block: Option<usize>,
@@ -23,7 +24,8 @@ pub(crate) struct Settings {
     pub wait_timeout: Option<Duration>,
 }
 
-/// Fails for the first setting that is asked for: each comes with that flag, and why it cannot be had.
+/// Returns an error for the first unsupported setting that was requested. Each item is a setting's
+/// name, whether it was requested, and the reason why the device does not support it.
 pub(crate) fn refuse<'a>(
     device: &str,
     settings: impl IntoIterator<Item = (&'a str, bool, &'a str)>,

@@ -1,4 +1,5 @@
-//! The buffers that only the host has: those of vectors, and small ones made in a hurry.
+//! Buffer methods for the host only: conversions to and from `Vec`, and a fast path for small
+//! allocations.
 
 use std::mem::ManuallyDrop;
 
@@ -11,8 +12,8 @@ use crate::base::error::Result;
 use crate::ir::Address;
 
 impl Buffer {
-    /// Room for a few host elements, with no second try and no error to carry. Under a memory limit
-    /// it gives none, since the usual way must trim the pool too.
+    /// Allocates a small host buffer, without retrying and without building an error. Returns
+    /// `None` under a memory limit, because [`Buffer::allocate`] must then trim the pool too.
     #[inline(always)]
     pub fn try_on_host(dtype: DType, len: usize) -> Option<Self> {
         let counters = Some(&COUNTERS).filter(|counters| counters.memory_limit().is_none())?;
@@ -20,7 +21,7 @@ impl Buffer {
         let memory = memory::allocate(dtype, bytes)?;
         counters.add_in_use(bytes);
         counters.allocations.add(1);
-        // SAFETY: the memory is the host's, and has just been counted.
+        // SAFETY: the host's allocator has just returned these `bytes` bytes.
         Some(unsafe { Self::from_parts(backend(), memory, (dtype, len), bytes, None) })
     }
 
@@ -28,11 +29,12 @@ impl Buffer {
         let mut data = ManuallyDrop::new(data);
         let (memory, bytes) = (Address(data.as_mut_ptr().cast()), data.capacity() * size_of::<T>());
         COUNTERS.add_in_use(bytes);
-        // SAFETY: the host frees its memory as a vector would, and this has just been counted.
+        // SAFETY: the host frees memory with the same layout as a `Vec` does, and `data` is never
+        // dropped, so the buffer is the only owner.
         unsafe { Self::from_parts(backend(), memory, (T::DTYPE, data.len()), bytes, None) }
     }
 
-    /// Only pinned memory is copied.
+    /// Turns the buffer into a vector. The elements are copied only if the memory is pinned.
     ///
     /// # Safety
     ///

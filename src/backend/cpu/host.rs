@@ -33,7 +33,7 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
 use crate::ir::{Address, Program};
 
-/// It has a size so that its address identifies it.
+/// The unused byte gives `HOST` a unique address, which is how back ends are compared.
 struct Host(#[allow(dead_code, reason = "only the size matters")] u8);
 
 static HOST: Host = Host(0);
@@ -43,14 +43,14 @@ pub(crate) fn backend() -> BackendRef {
     &HOST
 }
 
-/// Whether this is ordinary host memory, which can be read at any time.
+/// Whether a buffer is unpinned host memory, which can be read without waiting for a copy.
 #[inline]
 pub(crate) fn owns(buffer: &Buffer) -> bool {
     std::ptr::addr_eq(buffer.backend(), &raw const HOST) && buffer.pinned().is_none()
 }
 
-/// Counts, and if asked times, one pass over the data.
-fn try_pass(
+/// Runs `work` and counts it as one operation. Also times it, if timing is on.
+fn try_measure(
     kind: Kind,
     program: Option<&Program>,
     work: impl FnOnce() -> Result<()>,
@@ -66,8 +66,8 @@ fn try_pass(
     })
 }
 
-fn pass(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
-    try_pass(kind, program, || {
+fn measure(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
+    try_measure(kind, program, || {
         work();
         Ok(())
     })
@@ -88,7 +88,7 @@ impl Backend for Host {
     }
 
     fn configure(&self, settings: &Settings) -> Result<()> {
-        let refusals = [
+        let unsupported = [
             ("tf32", settings.precision.tf32, "it has no tensor cores"),
             ("fast_math", settings.precision.fast_math, "it has no approximate functions"),
             ("threads_per_block", settings.threads_per_block.is_some(), "it has no blocks"),
@@ -96,12 +96,13 @@ impl Backend for Host {
             ("unified_memory", settings.unified_memory == Some(true), "only CUDA has that"),
             ("wait_timeout", settings.wait_timeout.is_some(), "its work is done, not waited for"),
         ];
-        refuse(self.name(), refusals)?;
+        refuse(self.name(), unsupported)?;
         settings.pool_size.inspect(|&bytes| memory::set_pool_size(bytes));
         Ok(())
     }
 
-    /// Every operation is one pass, so the small ones are spared a second counter.
+    /// On the host each operation is one launch, so small operations need not update a second
+    /// counter.
     fn launches(&self) -> u64 {
         COUNTERS.operations.succeeded.iter().map(|count| count.get()).sum()
     }
@@ -123,9 +124,9 @@ impl Allocator for Host {
     fn allocate(&self, dtype: DType, bytes: usize) -> Result<Address> {
         let memory = memory::allocate(dtype, bytes)
             .ok_or_else(|| Error::out_of_memory(self.name(), bytes as u128))?;
-        // What the pool keeps counts against the limit too.
-        if let Some(room) = COUNTERS.remaining_bytes() {
-            memory::shrink_pool_to(room.saturating_sub(bytes as u64));
+        // The pool's idle memory counts against the limit too.
+        if let Some(remaining) = COUNTERS.remaining_bytes() {
+            memory::shrink_pool_to(remaining.saturating_sub(bytes as u64));
         }
         Ok(memory)
     }
@@ -152,48 +153,48 @@ impl Kernels for Host {
         let run = &View { memory: job.device, dtype: job.host.dtype, layout };
         let (source, target) = if job.is_download { (run, &job.host) } else { (&job.host, run) };
         let map = Map { program: &source.program(), target };
-        // SAFETY: these are the elements that the transfer reads and writes.
+        // SAFETY: the map reads and writes exactly the elements that the transfer job does.
         self.map(&unsafe { Job::new(map) })
     }
 
     fn map(&'static self, job: &Job<Map>) -> Result<()> {
-        pass(Kind::Elementwise, Some(job.program), || map::run(job))
+        measure(Kind::Elementwise, Some(job.program), || map::run(job))
     }
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        pass(Kind::Reduction, Some(job.program), || reduce::run(job))
+        measure(Kind::Reduction, Some(job.program), || reduce::run(job))
     }
 
     fn normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
-        pass(Kind::Normalization, Some(job.program), || normalize::run(job))
+        measure(Kind::Normalization, Some(job.program), || normalize::run(job))
     }
 
     fn scan(&'static self, job: &Job<Scan>) -> Result<()> {
-        pass(Kind::Scan, Some(job.program), || scan::run(job))
+        measure(Kind::Scan, Some(job.program), || scan::run(job))
     }
 
     fn gather(&'static self, job: &Job<Take>) -> Result<()> {
-        pass(Kind::Gather, Some(&job.gather.program), || gather::run(job))
+        measure(Kind::Gather, Some(&job.gather.program), || gather::run(job))
     }
 
     fn scatter(&'static self, job: &Job<Scatter>) -> Result<()> {
-        try_pass(Kind::Scatter, None, || scatter::run(job))
+        try_measure(Kind::Scatter, None, || scatter::run(job))
     }
 
     fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
-        try_pass(Kind::Ordering, None, || sort::sort(job))
+        try_measure(Kind::Ordering, None, || sort::sort(job))
     }
 
     fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
-        try_pass(Kind::Ordering, None, || sort::kth_elements(job))
+        try_measure(Kind::Ordering, None, || sort::kth_elements(job))
     }
 
     fn search(&'static self, job: &Job<Search>) -> Result<()> {
-        try_pass(Kind::Ordering, None, || search::run(job))
+        try_measure(Kind::Ordering, None, || search::run(job))
     }
 
     fn gemm(&'static self, job: &Job<Product>) -> Result<()> {
-        try_pass(Kind::Product, None, || gemm::run(job, self))
+        try_measure(Kind::Product, None, || gemm::run(job, self))
     }
 
     fn max_row_len(&self, _dtype: DType, is_dense: bool) -> usize {
@@ -208,12 +209,13 @@ impl Kernels for Host {
 
 #[cfg(feature = "linalg")]
 impl Solver for Host {
-    /// NumPy widens too. faer is generic, so using one type halves the time to build it.
+    /// The host always factorises in `f64`, as NumPy does. faer is generic, so using only one type
+    /// halves its build time.
     fn working_type(&self, _method: Method, _dtype: DType) -> DType {
         DType::F64
     }
 
     fn factorize(&'static self, job: &Job<Factorization>) -> Result<()> {
-        try_pass(Kind::Factorization, None, || factorize::run(job))
+        try_measure(Kind::Factorization, None, || factorize::run(job))
     }
 }

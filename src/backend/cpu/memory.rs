@@ -1,7 +1,8 @@
-//! Host allocations, laid out as a `Vec`'s are, and a small pool of large ones.
+//! Host allocations, which have the same layout as a `Vec`'s, and a small pool of large blocks.
 //!
-//! The allocator gives large blocks straight back to the system, which then has to map and zero
-//! every page of the next result. That takes longer than most operations do.
+//! The global allocator returns large blocks straight to the operating system, which then has to
+//! map and zero every page of the next result. That takes longer than most operations do, so the
+//! pool keeps such blocks for reuse.
 
 use std::alloc::{self, Layout};
 use std::collections::VecDeque;
@@ -17,7 +18,7 @@ use crate::ir::Address;
 
 pub(super) static COUNTERS: Counters = Counters::new();
 
-/// The allocator keeps smaller blocks itself.
+/// The global allocator already reuses blocks smaller than this.
 const MIN_POOLED_BYTES: usize = 1 << 20;
 const DEFAULT_POOL_BYTES: u64 = 256 << 20;
 
@@ -25,12 +26,12 @@ const DEFAULT_POOL_BYTES: u64 = 256 << 20;
 const MAX_RECENT_REQUESTS: usize = 256;
 
 struct Pool {
-    /// From the longest idle.
+    /// The free blocks, oldest first.
     idle: VecDeque<(Address, Layout)>,
     idle_bytes: u64,
     max_idle_bytes: u64,
-    /// The latest requests. A freed block is kept only if it matches one of them. Otherwise the `Vec`s
-    /// that become tensors would fill the pool with sizes that nobody asks for.
+    /// The latest requests. A freed block is kept only if it matches one of them. Otherwise the
+    /// `Vec`s that become tensors would fill the pool with sizes that nobody asks for.
     recent_requests: VecDeque<Layout>,
 }
 
@@ -107,9 +108,9 @@ pub(super) fn release(job: Job<Release>) {
         let mut pool = pool();
         let request = pool.recent_requests.iter().rposition(|&asked| asked == layout);
         if request.and_then(|at| pool.recent_requests.remove(at)).is_some()
-            && let Some(room) = pool.max_idle_bytes.checked_sub(bytes as u64)
+            && let Some(remaining) = pool.max_idle_bytes.checked_sub(bytes as u64)
         {
-            pool.shrink_to(room);
+            pool.shrink_to(remaining);
             pool.idle.push_back((memory, layout));
             pool.idle_bytes += bytes as u64;
             return;
@@ -119,7 +120,7 @@ pub(super) fn release(job: Job<Release>) {
     unsafe { alloc::dealloc(memory.0, layout) }
 }
 
-/// Room to work in, which comes from the pool and is not counted as a tensor's.
+/// Temporary memory for a kernel. It comes from the pool, and does not count as memory in use.
 pub(super) struct Scratch<R> {
     memory: Address,
     len: usize,
@@ -130,20 +131,20 @@ impl<R: Copy + Default> Scratch<R> {
     pub fn new(len: usize) -> Result<Self> {
         const { assert!(align_of::<R>() <= align_of::<u64>()) };
         let bytes = len.saturating_mul(size_of::<R>());
-        let once_trimmed = || {
+        let trim_and_retry = || {
             shrink_pool_to(0);
             allocate(DType::U64, bytes)
         };
         let memory = allocate(DType::U64, bytes)
-            .or_else(once_trimmed)
+            .or_else(trim_and_retry)
             .ok_or_else(|| Error::out_of_memory("cpu", bytes as u128))?;
-        // SAFETY: there is room for so many.
+        // SAFETY: the allocation holds `len` items, and its alignment was checked above.
         (0..len).for_each(|at| unsafe { memory.0.cast::<R>().add(at).write(R::default()) });
         Ok(Self { memory, len, item: PhantomData })
     }
 
     pub fn items(&mut self) -> &mut [R] {
-        // SAFETY: they are initialised, and ours.
+        // SAFETY: `new` initialised all `len` items, and `self` is borrowed mutably.
         unsafe { std::slice::from_raw_parts_mut(self.memory.0.cast(), self.len) }
     }
 }
@@ -153,8 +154,8 @@ impl<R> Drop for Scratch<R> {
         let (memory, bytes) = (self.memory, self.len * size_of::<R>());
         // SAFETY: `new` allocated it with this type and size.
         release(unsafe { Job::new(Release { memory, dtype: DType::U64, bytes }) });
-        if let Some(room) = COUNTERS.remaining_bytes() {
-            shrink_pool_to(room);
+        if let Some(remaining) = COUNTERS.remaining_bytes() {
+            shrink_pool_to(remaining);
         }
     }
 }

@@ -1,5 +1,11 @@
-//! The host. It generates no code: programs are interpreted block by block in the L1 cache, with
-//! SIMD and threads.
+//! The back end for the host's processor. It generates no code: it interprets a program on blocks
+//! that fit the L1 cache, with SIMD and threads.
+//!
+//! - `host` implements the back-end traits, and passes each job to `kernels`.
+//! - `interpreter` evaluates a program on a block of elements.
+//! - `single` applies one operation to a small tensor, without a program.
+//! - `memory` allocates and pools memory, and `buffer` converts it to and from a `Vec`.
+//! - `info` describes the processor.
 
 mod buffer;
 mod host;

@@ -1,4 +1,4 @@
-//! One row of the table on a few dense elements, with no program.
+//! Applies one element-wise operation to a few dense elements, without building a program.
 
 use std::mem::MaybeUninit;
 
@@ -18,8 +18,8 @@ pub(crate) enum Source {
 
 /// # Safety
 ///
-/// A dense source must have `len` elements of `dtype`, which is no 16-bit float, and `target` room
-/// for the results. At most one source may be repeated.
+/// A dense source must have `len` elements of `dtype`, which must not be a 16-bit float. `target`
+/// must have space for `len` results, and overlap no source. At most one source may be `Repeated`.
 #[inline(always)]
 pub(crate) unsafe fn apply<const MAX_LEN: usize>(
     op: Op,
@@ -34,7 +34,7 @@ pub(crate) unsafe fn apply<const MAX_LEN: usize>(
         Source::Dense(elements) => elements,
         Source::Repeated(bits) => {
             with_word!(dtype, T => for index in 0..len {
-                // SAFETY: there is room for `MAX_LEN` elements of any type.
+                // SAFETY: `repeated` has space for `MAX_LEN` elements of any type.
                 unsafe { repeated.as_mut_ptr().cast::<T>().add(index).write(bits as T) };
             });
             repeated.as_ptr().cast()
@@ -44,5 +44,5 @@ pub(crate) unsafe fn apply<const MAX_LEN: usize>(
     let call = LoopArgs { len, operands: [x, y, x], result: target.0 };
     // SAFETY: the operands have `len` elements each, and so has the target.
     unsafe { loop_for_op(op, dtype)(&call) };
-    COUNTERS.operations.succeed(OperationKind::Elementwise);
+    COUNTERS.operations.count_success(OperationKind::Elementwise);
 }

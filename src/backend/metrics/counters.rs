@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::counter::Counter;
 use super::meter::Meter;
 
-/// The live form of the public `Metrics`, which documents each field.
+/// A device's counters. The public `Metrics` is a snapshot of them, and documents each field.
 pub(crate) struct Counters {
     pub operations: Meter,
     pub launches: Counter,
@@ -53,12 +53,12 @@ impl Counters {
         self.memory_limit().map(|limit| limit.saturating_sub(self.memory_in_use.get()))
     }
 
-    /// Counts memory that exists already, and so cannot be refused.
+    /// Counts memory that is already allocated, without checking the limit.
     pub fn add_in_use(&self, bytes: usize) {
         self.raise_peak(self.memory_in_use.0.fetch_add(bytes as u64, Relaxed) + bytes as u64);
     }
 
-    /// Counts new memory, unless that would pass the limit.
+    /// Counts new memory, or returns `false` if that would exceed the limit.
     pub fn try_add_in_use(&self, bytes: usize) -> bool {
         let limit = self.memory_limit.load(Relaxed);
         let add = |in_use: u64| Some(in_use + bytes as u64).filter(|&sum| sum <= limit);

@@ -1,11 +1,11 @@
-//! The sorts of work that metrics and profiles tell apart.
+//! The kinds of work that metrics and profiles distinguish.
 
 use std::fmt::{self, Display};
 
 macro_rules! define_kinds {
     ($($(#[$doc:meta])+ $Kind:ident $name:literal,)+) => {
-        /// What a device was asked to do. One call of the library may be several operations, and a
-        /// whole chain of element-wise calls is one.
+        /// What a device was asked to do. One library call may be several operations, and a whole
+        /// chain of fused element-wise calls is a single operation.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize))]
         #[non_exhaustive]
@@ -28,7 +28,7 @@ macro_rules! define_kinds {
 define_kinds! {
     /// Fused element-wise work, a fill or a copy.
     Elementwise "elementwise",
-    /// A sum, mean, extreme or the like.
+    /// A reduction, such as a sum, a mean or a maximum.
     Reduction "reduction",
     /// A softmax or layer norm.
     Normalization "normalization",

@@ -1,7 +1,7 @@
 //! Counts a device's operations and, when asked to, times them by the device's own clock.
 //!
-//! A GPU's times are known only once the work is done, so they wait in a queue and nothing here
-//! waits for the device.
+//! A GPU's times are known only once the work is done. Timed operations therefore stay in a queue
+//! until they have finished, and nothing here waits for the device.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -20,15 +20,16 @@ use crate::ir::Program;
 
 const KINDS: usize = OperationKind::ALL.len();
 
-/// A point in a device's work.
+/// A point in a device's queue of work, such as a CUDA event.
 pub(crate) trait Timestamp: Any + Send + Sync {
     fn has_passed(&self) -> bool;
 
-    /// Negative if `other` came later, and `None` unless both have passed on one device.
+    /// The seconds from `other` to `self`, which are negative if `other` came later. Returns `None`
+    /// unless both have passed, on the same device.
     fn seconds_since(&self, other: &dyn Timestamp) -> Option<f64>;
 }
 
-/// How a kernel was spread over the device.
+/// The block size of a kernel launch, and the occupancy that it allows.
 #[derive(Clone, Copy)]
 pub(crate) struct LaunchShape {
     pub threads_per_block: usize,
@@ -73,8 +74,9 @@ impl Timed {
 pub(crate) struct Times {
     /// For each kind, how many there were and how long they took.
     pub kinds: [(u64, Duration); KINDS],
-    /// The seconds of the kernels whose occupancy is known, and the same weighted by it.
+    /// The total seconds of the kernels whose occupancy is known.
     pub kernel_seconds: f64,
+    /// The same total, with each kernel's seconds multiplied by its occupancy.
     pub occupied_seconds: f64,
 }
 
@@ -95,11 +97,11 @@ impl Times {
     }
 }
 
-type Listed = Arc<Mutex<Vec<Arc<Timed>>>>;
+type OperationList = Arc<Mutex<Vec<Arc<Timed>>>>;
 
 struct Log {
     is_on: bool,
-    listeners: Vec<Listed>,
+    listeners: Vec<OperationList>,
     unfinished: VecDeque<Arc<Timed>>,
     times: Times,
 }
@@ -122,21 +124,22 @@ pub(crate) struct Meter {
 }
 
 thread_local! {
-    /// The spans so far of the operation that this thread is timing.
-    static OPEN: RefCell<Option<Vec<Span>>> = const { RefCell::new(None) };
+    /// The spans recorded so far for the operation that this thread is timing.
+    static CURRENT_SPANS: RefCell<Option<Vec<Span>>> = const { RefCell::new(None) };
 }
 
-/// Whether the calling thread's commands should be timed, and given to [`note`].
+/// Whether a back end should time the calling thread's commands, and pass their spans to [`note`].
 pub(crate) fn is_timed() -> bool {
-    OPEN.try_with(|open| open.borrow().is_some()).unwrap_or(false)
+    CURRENT_SPANS.try_with(|current| current.borrow().is_some()).unwrap_or(false)
 }
 
 pub(crate) fn note(span: Span) {
-    _ = OPEN.try_with(|open| open.borrow_mut().as_mut().map(|spans| spans.push(span)));
+    _ = CURRENT_SPANS
+        .try_with(|current| current.borrow_mut().as_mut().map(|spans| spans.push(span)));
 }
 
-fn swap_open(spans: Option<Vec<Span>>) -> Option<Vec<Span>> {
-    OPEN.try_with(|open| open.replace(spans)).ok()?
+fn swap_spans(spans: Option<Vec<Span>>) -> Option<Vec<Span>> {
+    CURRENT_SPANS.try_with(|current| current.replace(spans)).ok()?
 }
 
 impl Meter {
@@ -164,14 +167,15 @@ impl Meter {
         self.is_timing.load(Relaxed)
     }
 
-    /// Counts an operation that was not timed.
+    /// Counts a successful operation, without timing it.
     #[inline]
-    pub fn succeed(&self, kind: OperationKind) {
+    pub fn count_success(&self, kind: OperationKind) {
         self.succeeded[kind as usize].add(1);
         tracing::trace!(%kind, "started an operation");
     }
 
-    /// Does `work` as one operation, which runs `program` if it has one.
+    /// Runs `work`, counts it as one operation, and times it if timing is on. `program` supplies
+    /// the names of the fused operations.
     #[inline]
     pub fn measure(
         &self,
@@ -179,22 +183,27 @@ impl Meter {
         program: Option<&Program>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        /// Puts back the spans of an enclosing operation, also in a panic.
-        struct Outer(Option<Vec<Span>>);
+        /// Restores the spans of an enclosing operation, even after a panic.
+        struct RestoreGuard(Option<Vec<Span>>);
 
-        impl Drop for Outer {
+        impl Drop for RestoreGuard {
             fn drop(&mut self) {
-                swap_open(self.0.take());
+                swap_spans(self.0.take());
             }
         }
 
-        let outer = self.is_timing().then(|| Outer(swap_open(Some(Vec::new()))));
+        let guard = self.is_timing().then(|| RestoreGuard(swap_spans(Some(Vec::new()))));
         let outcome = work();
-        self.count(kind, program, outer.and_then(|_outer| swap_open(None)), outcome.as_ref().err());
+        self.count(
+            kind,
+            program,
+            guard.and_then(|_guard| swap_spans(None)),
+            outcome.as_ref().err(),
+        );
         outcome
     }
 
-    /// Counts an operation that never reached the device.
+    /// Counts an operation that failed before it reached the device.
     pub fn refuse(&self, kind: OperationKind, error: &Error) {
         self.count(kind, None, self.is_timing().then(Vec::new), Some(error));
     }
@@ -207,7 +216,7 @@ impl Meter {
         error: Option<&Error>,
     ) {
         match error {
-            None => self.succeed(kind),
+            None => self.count_success(kind),
             Some(error) => {
                 self.failed[kind as usize].add(1);
                 tracing::warn!(%kind, %error, "an operation failed");
@@ -224,7 +233,7 @@ impl Meter {
             listener.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&timed));
         }
         log.unfinished.push_back(timed);
-        // Asking the device after every operation would widen the gaps between them.
+        // Polling the device after every operation would widen the gaps between operations.
         if log.unfinished.len().is_multiple_of(256) {
             log.collect_finished();
         }
@@ -246,10 +255,10 @@ impl Meter {
         log.times
     }
 
-    /// The operations that all threads start while `work` runs.
+    /// Runs `work`, and returns the operations that any thread started on this device meanwhile.
     pub fn listen<R>(&self, work: impl FnOnce() -> R) -> (R, Vec<Arc<Timed>>) {
-        /// Stops listening, also in a panic.
-        struct Listener<'a>(&'a Meter, Listed);
+        /// Stops listening when it is dropped, even after a panic.
+        struct Listener<'a>(&'a Meter, OperationList);
 
         impl Drop for Listener<'_> {
             fn drop(&mut self) {
@@ -258,11 +267,12 @@ impl Meter {
         }
 
         let _tracking = call::track();
-        let listener = Listener(self, Listed::default());
+        let listener = Listener(self, OperationList::default());
         self.change(|log| log.listeners.push(Arc::clone(&listener.1)));
         let result = work();
-        let heard = std::mem::take(&mut *listener.1.lock().unwrap_or_else(PoisonError::into_inner));
-        (result, heard)
+        let operations =
+            std::mem::take(&mut *listener.1.lock().unwrap_or_else(PoisonError::into_inner));
+        (result, operations)
     }
 }
 

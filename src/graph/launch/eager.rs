@@ -1,5 +1,5 @@
-//! Element-wise operations on a few dense host elements. Planning those would take many times as
-//! long as computing them, so they go straight to the host's loop.
+//! A shortcut for element-wise operations on small, dense host tensors. Building a program for them
+//! would take many times as long as computing them, so they call the host's loop directly.
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::graph::node::Node;
 use crate::graph::policy::MAX_EAGER_LEN;
 use crate::ir::Op;
 
-/// An argument that is only looked at.
+/// An argument that is borrowed, which saves cloning its tensor.
 #[derive(Clone, Copy)]
 pub(crate) enum Borrowed<'a> {
     Tensor(&'a Core),
@@ -29,9 +29,11 @@ impl Shaped for Borrowed<'_> {
 }
 
 impl Core {
-    /// What [`Core::elementwise`] would give, if that is so simple. A unary operation names its operand twice.
+    /// Computes what [`Core::elementwise`] would return, or returns `None` if the shortcut does not
+    /// apply. Both operands must have the same type. A unary operation passes its operand twice.
     ///
-    /// Copying a tensor that was just written stalls the processor, so this builds it where the caller wants it.
+    /// Moving a `Core` just after its fields were written stalls the processor. This function is
+    /// inlined so that the result is built directly where the caller wants it.
     #[inline(always)]
     pub fn try_eager(op: Op, operands: [Borrowed; 2]) -> Option<Self> {
         let ([Borrowed::Tensor(first), _] | [_, Borrowed::Tensor(first)]) = operands else {
@@ -55,15 +57,17 @@ impl Core {
             }
         };
         let sources = [source(operands[0])?, source(operands[1])?];
-        // The general way also times the operation and names the call.
+        // Only the general path widens 16-bit floats, times operations and records the user's call.
         if dtype.is_half() || len == 0 || cpu::backend().counters().operations.is_timing() {
             return None;
         }
         let node = Arc::<Node>::new_uninit();
-        // The usual way reports a failure, when there is a `Result` to put it in.
+        // If this allocation fails, the general path tries again and reports the error.
         let buffer = Buffer::try_on_host(op.result_type(dtype), len)?;
         let target = buffer.memory();
-        // SAFETY: nobody else has the node yet. The sources have `len` elements, and so has its buffer.
+        // SAFETY: this is the only reference to `node`, which is written before `assume_init`. Each
+        // tensor operand is row-major with `len` elements of `dtype`, at most one operand is a
+        // scalar, and the new buffer has space for `len` results.
         unsafe {
             Arc::as_ptr(&node).cast_mut().write(MaybeUninit::new(Node::stored(buffer)));
             cpu::apply::<MAX_EAGER_LEN>(op, dtype, len, sources, target);

@@ -1,4 +1,4 @@
-//! Factorisations, brought to the dense column-major batches that solvers take.
+//! Launches factorisations, which solvers run on dense batches of column-major matrices.
 
 use crate::backend::{Buffer, Factorization, Job, Method, Solver, same_backend};
 use crate::base::dtype::Scalar;
@@ -8,7 +8,8 @@ use crate::graph::core::Core;
 
 use smallvec::SmallVec;
 
-/// What a [`Method`] leaves. All have the input's leading axes, and all but the status two more.
+/// The results of a [`Method`]. Each has the input's batch axes, and each except `status` also has
+/// two matrix axes.
 pub(crate) struct Factors {
     pub matrices: Core,
     pub outputs: SmallVec<[Core; 3]>,
@@ -20,7 +21,8 @@ fn column_major_batch(batch: &[usize], [rows, columns]: [usize; 2]) -> Layout {
 }
 
 impl Core {
-    /// Factorises copies of the matrices in the last two axes. The results have the solver's working type.
+    /// Factorises copies of the matrices in the last two axes, which must have a shape that
+    /// `method` accepts. The results have the solver's working type.
     pub(in crate::graph) fn factorize_with(
         &self,
         solver: &'static dyn Solver,
@@ -68,7 +70,8 @@ impl Core {
                 outputs: outputs.iter().map(address).collect::<Result<_>>()?,
                 status: address(&status)?,
             };
-            // SAFETY: all that is written is new, and the triangles are alive.
+            // SAFETY: `matrices`, `outputs` and `status` are new dense tensors, with the shapes
+            // that `method` writes. `triangles` is dense too, is only read, and outlives the call.
             solver.factorize(&unsafe { Job::new(job) })?;
         }
         Ok(Factors { matrices, outputs, status })

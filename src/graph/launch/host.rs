@@ -1,4 +1,4 @@
-//! Host memory: lending a tensor's elements as a slice, and copying to and from a device.
+//! Lends a host tensor's elements as a slice, and copies between host memory and a device.
 
 use std::marker::PhantomData;
 use std::slice;
@@ -13,7 +13,8 @@ use crate::base::layout::{Layout, Order};
 use crate::graph::core::Core;
 use crate::ir::Address;
 
-/// Borrowed host elements of any type and strides. With `IS_MUT` they may be written, and none is named twice.
+/// Borrowed host elements of any type and strides. If `IS_MUT` is true, the elements may be
+/// written, and the layout repeats none of them.
 pub(crate) struct HostView<'a, const IS_MUT: bool>(View, PhantomData<&'a ()>);
 
 impl<const IS_MUT: bool> HostView<'_, IS_MUT> {
@@ -34,7 +35,8 @@ impl<const IS_MUT: bool> HostView<'_, IS_MUT> {
         Some(Self(View { layout, ..self.0 }, PhantomData))
     }
 
-    /// The view whose logical order is the storage order of a dense tensor in `order`.
+    /// Arranges the axes so that visiting them in row-major order follows the storage of a tensor
+    /// that is dense in `order`.
     fn along_storage(&self, order: Order) -> View {
         let layout = if order == Order::ColMajor {
             self.0.layout.transposed()
@@ -65,7 +67,7 @@ impl<'a, T: Element, Dim: Dimension> From<ArrayViewMut<'a, T, Dim>> for HostView
 ///
 /// # Safety
 ///
-/// The side that is read must be initialised, and nothing else may use the other.
+/// The source must be initialised, and nothing else may use the destination during the call.
 unsafe fn transfer<const IS_DOWNLOAD: bool>(
     host: &HostView<IS_DOWNLOAD>,
     tensor: &Core,
@@ -78,24 +80,27 @@ unsafe fn transfer<const IS_DOWNLOAD: bool>(
     let (device, start) = (tensor.stored_view()?.memory, tensor.layout.offset());
     let transfer =
         Transfer { host: host.along_storage(order), device, start, is_download: IS_DOWNLOAD };
-    // SAFETY: both sides are borrowed for this call, and have the same type and shape.
+    // SAFETY: both sides are borrowed for this call, and have the same type and shape. The caller
+    // guarantees that the source is initialised and that nothing else uses the destination.
     tensor.backend().transfer(&unsafe { Job::new(transfer) })
 }
 
 impl Core {
-    /// All of a host tensor's storage, of which the tensor may be a view.
+    /// The whole buffer of a host tensor, which may hold more elements than the tensor views.
     #[inline]
     pub fn host_storage<T: Element>(&self) -> Result<&[T]> {
         let buffer = self.materialize()?;
         assert!(buffer.backend().is_host() && buffer.dtype() == T::DTYPE);
-        // SAFETY: a stored buffer is initialised, and nobody writes it while this tensor shares it.
+        // SAFETY: a stored node's buffer is initialised, and its type was checked above. The slice
+        // borrows this tensor, whose reference to the node prevents any write in place.
         Ok(unsafe { slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
     }
 
-    /// The same as a vector, with the tensor's layout in it. It is copied only if it is shared.
+    /// Returns the whole buffer as a vector, together with the tensor's layout in it. The elements
+    /// are copied only if the buffer is shared or pinned, or the layout repeats an element.
     pub fn into_host_storage<T: Element>(self) -> Result<(Vec<T>, Layout)> {
         let (buffer, layout) = self.into_buffer()?;
-        // SAFETY: a stored buffer is initialised.
+        // SAFETY: the buffer comes from a stored node, so it is initialised.
         Ok((unsafe { buffer.into_vec()? }, layout))
     }
 
@@ -104,7 +109,7 @@ impl Core {
         Ok(HostView(self.stored_view()?, PhantomData))
     }
 
-    /// A new tensor with the elements of `source`. `layout` is row- or column-major.
+    /// Copies `source` into a new tensor. `layout` must be row-major or column-major.
     pub fn from_host(
         source: &HostView<false>,
         backend: BackendRef,
@@ -112,7 +117,8 @@ impl Core {
     ) -> Result<Self> {
         let tensor =
             Self::from_buffer(Buffer::allocate(backend, source.0.dtype, layout.numel())?, layout);
-        // SAFETY: the tensor is new, and is returned only once all of it is written.
+        // SAFETY: a `HostView` is initialised, and nothing else can reach the new tensor. The
+        // tensor is returned only if the transfer has written all of it.
         unsafe { transfer(source, &tensor, tensor.layout.copy_order()) }.map(|()| tensor)
     }
 
@@ -124,36 +130,39 @@ impl Core {
             return Ok(());
         } else if backend.is_host() {
             let lowered = self.lower()?;
-            // SAFETY: the inputs are owned, and the target is borrowed mutably.
-            return backend.map(&unsafe {
-                Job::new(Map { program: lowered.checked(backend), target: &target.0 })
-            });
+            let map = Map { program: lowered.checked(backend), target: &target.0 };
+            // SAFETY: `lowered` keeps the checked inputs alive. The target is borrowed mutably, so
+            // it overlaps no input, and it has the program's type and shape.
+            return backend.map(&unsafe { Job::new(map) });
         }
-        // A GPU rearranges elements much faster than the host, so it matches the target's order.
+        // A GPU rearranges elements much faster than the host, so they are put in the target's
+        // order before the download.
         let order = target.layout().preferred_order().unwrap_or_default();
         let dense = match self.buffer() {
             Some(_) => self.in_order(order)?,
             None => self.copy_as(Layout::dense(self.shape(), order))?,
         };
-        // SAFETY: the tensor is stored, and the target is borrowed mutably.
+        // SAFETY: `dense` is stored, and so initialised. The target is borrowed mutably.
         unsafe { transfer(&target, &dense, order) }
     }
 
-    /// The elements in a new host buffer, with a dense `layout` of this shape.
+    /// Copies the elements into a new host buffer. `layout` must be dense and have this tensor's
+    /// shape.
     pub(in crate::graph) fn to_host_buffer(&self, layout: Layout) -> Result<Buffer> {
         let buffer = Buffer::allocate(cpu::backend(), self.dtype(), self.numel())?;
         assert!(layout.lies_within(buffer.len()));
         self.copy_to_host(HostView(buffer.view(layout), PhantomData)).map(|()| buffer)
     }
 
-    /// The elements in logical order.
+    /// Copies the elements into a vector, in row-major order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         let buffer = self.to_host_buffer(Layout::row_major(self.shape()))?;
         // SAFETY: the copy has written every element.
         unsafe { buffer.into_vec() }
     }
 
-    /// Whether `gpu` can copy these elements, or over them, straight from pinned memory.
+    /// Whether these elements are contiguous in pinned memory, so that `gpu` can copy to or from
+    /// them asynchronously.
     pub(in crate::graph) fn is_pinned_for(&self, gpu: BackendRef) -> bool {
         self.buffer().is_some_and(|buffer| buffer.pinned().is_some())
             && gpu.capabilities().concurrency.is_some()
@@ -161,7 +170,8 @@ impl Core {
             && self.layout.is_contiguous()
     }
 
-    /// A new tensor on `gpu`, for which this one [is pinned](Self::is_pinned_for). The copy is only started.
+    /// Starts to copy this tensor into a new one on `gpu`, and returns without waiting. This tensor
+    /// must be [pinned for](Self::is_pinned_for) `gpu`.
     pub(in crate::graph) fn start_upload(&self, gpu: BackendRef) -> Result<Self> {
         let mut tensor = Self::from_buffer(
             Buffer::allocate(gpu, self.dtype(), self.numel())?,
@@ -172,7 +182,7 @@ impl Core {
 }
 
 impl<'a> Writable<'a> {
-    /// All of a host tensor's storage.
+    /// The whole buffer of a host tensor, as a mutable slice.
     #[inline]
     pub fn into_host_storage<T: Element>(self) -> &'a mut [T] {
         let buffer = self.into_buffer();
@@ -188,12 +198,12 @@ impl<'a> Writable<'a> {
 
     /// Overwrites every element of a contiguous tensor.
     pub(in crate::graph) fn upload(self, source: &HostView<false>) -> Result<()> {
-        // SAFETY: the source is borrowed, and nobody else can reach this tensor.
+        // SAFETY: a `HostView` is initialised, and `self` has exclusive use of the destination.
         unsafe { transfer(source, self.tensor(), self.tensor().layout.copy_order()) }
     }
 
-    /// Starts to overwrite every element. One of the two tensors is pinned for the other's GPU, and
-    /// both are dense in one order.
+    /// Starts an asynchronous copy that overwrites every element. One of the two tensors must be
+    /// pinned for the other's GPU, and both must be dense in the same order.
     pub(in crate::graph) fn start_copy(self, source: &Core) -> Result<()> {
         let is_download = self.tensor().backend().is_host();
         let (on_host, on_gpu) =
@@ -209,8 +219,10 @@ impl<'a> Writable<'a> {
             is_download,
         };
         let concurrency = on_gpu.backend().capabilities().concurrency.expect("that was checked");
-        // SAFETY: nobody else can reach the target. The pinned buffer is told of the copy below, so
-        // that its later uses, and its drop, wait for it.
+        // SAFETY: both sides are contiguous, in bounds and of equal size, and `self` has exclusive
+        // use of the destination. The copy outlives this call, so it is recorded in the pinned
+        // buffer below, whose later uses and drop wait for it. The GPU's back end orders its own
+        // side.
         let end = concurrency.start_copy(&unsafe { Job::new(copy) })?;
         buffer.pinned().expect("that was checked").add_copy(end, is_download);
         Ok(())

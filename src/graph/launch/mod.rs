@@ -1,8 +1,16 @@
-//! Where tensors become a back end's jobs.
+//! Turns tensors into jobs for a back end.
 //!
-//! A job names memory by raw addresses, so this is the only part of `graph` that handles them. Each
-//! function here is safe: it keeps alive what the job reads, and the job writes either a new buffer or
-//! a [`Writable`] tensor.
+//! A job refers to memory by raw addresses, and this is the only part of `graph` that handles them.
+//! Its functions keep alive what a job reads, and let the job write only to a new buffer, to a
+//! [`Writable`] tensor, or to mutably borrowed host memory. The rest of `graph` can therefore
+//! launch work without `unsafe`.
+//!
+//! - `program` defines [`Lowered`], and runs maps, reductions, scans and gathers into new buffers.
+//! - `writable` defines [`Writable`], and runs maps in place.
+//! - `eager` is the shortcut for element-wise operations on small host tensors.
+//! - `host` lends elements as slices, and copies between the host and a device.
+//! - `product`, `factorize`, `order` and `scatter` launch matrix products, factorisations, sorts
+//!   and indexed writes.
 
 mod eager;
 #[cfg(feature = "linalg")]

@@ -1,4 +1,4 @@
-//! Sorting, selecting and searching, on the dense rows that back ends take.
+//! Launches sorts, selections and searches, which back ends run on dense rows.
 
 use crate::backend::{Buffer, Job, KthElements, Rows, Search, Sort, same_backend};
 use crate::base::dtype::{DType, Scalar};
@@ -8,7 +8,8 @@ use crate::graph::core::Core;
 use crate::ir::{Direction, Op, SortKey};
 
 impl Core {
-    /// This non-empty tensor as dense rows of `length` elements, and the tensor that keeps them alive.
+    /// Describes this non-empty tensor as dense rows of `length` elements, copying it if necessary.
+    /// The rows are valid for as long as the returned tensor lives.
     fn rows(&self, length: usize, direction: Direction) -> Result<(Rows, Self)> {
         assert!(self.numel() > 0 && self.numel().is_multiple_of(length));
         let dense = self.in_order(Order::RowMajor)?.in_memory()?;
@@ -23,8 +24,8 @@ impl Core {
         Ok((rows, dense))
     }
 
-    /// The first `kept` elements of a stable sort along the last axis, and their positions, if
-    /// `wanted`. Both are row-major.
+    /// Sorts stably along the last axis. Returns the first `kept` elements of each row and their
+    /// original positions, each only if it is `wanted`. Both results are row-major.
     pub(in crate::graph) fn sort_rows(
         &self,
         direction: Direction,
@@ -46,14 +47,16 @@ impl Core {
             }
             let [values, indices] =
                 buffers.each_ref().map(|buffer| buffer.as_ref().map(Buffer::memory));
-            // SAFETY: the rows are alive, and the outputs are new, with `kept` elements for each row.
+            // SAFETY: `_alive` keeps the rows alive. Each output is a new buffer with `kept`
+            // elements for each row.
             self.backend().sort(&unsafe { Job::new(Sort { rows, kept, values, indices }) })?;
         }
         Ok(buffers.map(|buffer| Some(Self::from_buffer(buffer?, layout.clone()))))
     }
 
-    /// The elements that each row of this non-empty matrix would have at some ranks if it were sorted.
-    /// `ranks` is `i64`, of shape `[rows, pairs, 2]`, and is clamped to the columns.
+    /// Finds the elements that each row of this non-empty matrix would have at the given `ranks` if
+    /// it were sorted. `ranks` is an `i64` tensor of shape `[rows, pairs, 2]`, and each rank is
+    /// clamped to the length of a row.
     pub fn kth_elements(&self, ranks: &Self) -> Result<Self> {
         let (layout, backend) = (Layout::row_major(ranks.shape()), self.backend());
         let (rows, _alive) = self.rows(self.shape()[1], Direction::Ascending)?;
@@ -70,13 +73,14 @@ impl Core {
         let ranks = clamped.map_to_buffer(&layout)?;
         let buffer = Buffer::allocate(backend, self.dtype(), layout.numel())?;
         let job = KthElements { rows, pairs, ranks: ranks.memory(), target: buffer.memory() };
-        // SAFETY: the rows are alive, the ranks lie within them, and the target is new.
+        // SAFETY: `_alive` keeps the rows alive, and the ranks have just been clamped to a row. The
+        // target is a new buffer with one element for each rank.
         backend.kth_elements(&unsafe { Job::new(job) })?;
         Ok(Self::from_buffer(buffer, layout))
     }
 
-    /// Where `needles` belong in these sorted rows. Neither is empty, and each row has an equal share
-    /// of the needles, in logical order.
+    /// Finds where each of `needles` would be inserted in these sorted rows. Neither tensor may be
+    /// empty. The needles are divided equally among the rows, in row-major order.
     pub(in crate::graph) fn search_rows(
         &self,
         needles: &Self,
@@ -90,10 +94,10 @@ impl Core {
             needles.rows(layout.numel() / sorted.count, Direction::Ascending)?;
         assert_eq!(needles.count, sorted.count);
         let buffer = Buffer::allocate(backend, DType::I64, layout.numel())?;
-        // SAFETY: both sets of rows are alive, and the target is new, with an element for each needle.
-        backend.search(&unsafe {
-            Job::new(Search { sorted, needles, is_after_equals, target: buffer.memory() })
-        })?;
+        let search = Search { sorted, needles, is_after_equals, target: buffer.memory() };
+        // SAFETY: `_alive` and `_also_alive` keep both sets of rows alive. The target is a new
+        // buffer with one element for each needle.
+        backend.search(&unsafe { Job::new(search) })?;
         Ok(Self::from_buffer(buffer, layout))
     }
 }

@@ -1,4 +1,5 @@
-//! Batches of matrix products, brought to the one batch axis that back ends take.
+//! Launches matrix products. A back end takes one batch axis, so further batch axes are merged or
+//! looped over.
 
 use super::writable::Writable;
 use crate::backend::{Buffer, Job, Precision, Product, View, same_backend};
@@ -7,13 +8,14 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout, Loops};
 use crate::graph::core::Core;
 
-/// The batch axes of a layout, and the extents of its matrices.
+/// Splits a layout's shape into its batch axes and the two axes of its matrices.
 pub(in crate::graph) fn split_matrices(layout: &Layout) -> (&[usize], [usize; 2]) {
     let (batch, matrix) = layout.shape().split_last_chunk().expect("vectors were made matrices");
     (batch, *matrix)
 }
 
-/// `alpha * a * b`, for non-empty matrices that are in memory in layouts that the back end multiplies.
+/// The product `alpha * a * b` of non-empty matrices. Both factors are stored, in layouts that the
+/// back end can multiply.
 pub(in crate::graph) struct Multiplication {
     alpha: Scalar,
     a: Core,
@@ -34,11 +36,13 @@ impl Multiplication {
         Ok(Self { alpha, a: prepare(a)?, b: prepare(b)?, precision })
     }
 
-    /// The products in a new tensor with a dense `layout`. The factors' batch axes broadcast to its own.
+    /// Computes the products into a new tensor with a dense `layout`. The factors' batch axes are
+    /// broadcast to those of `layout`.
     pub fn to_new(&self, layout: Layout) -> Result<Core> {
         let buffer = Buffer::allocate(self.a.backend(), self.a.dtype(), layout.numel())?;
         assert!(layout.lies_within(buffer.len()));
-        // SAFETY: the buffer is new, and a zero `beta` does not read it.
+        // SAFETY: the buffer is new and on the factors' device. It is uninitialised, but `beta` is
+        // zero, so it is not read.
         unsafe { self.run(Scalar::zero(self.a.dtype()), buffer.view(layout.clone()))? };
         Ok(Core::from_buffer(buffer, layout))
     }
@@ -46,15 +50,18 @@ impl Multiplication {
     /// Sets the matrix at `place` to the product plus `beta` times itself.
     pub fn add_to(&self, beta: Scalar, target: Writable, place: Layout) -> Result<()> {
         assert!(same_backend(target.tensor().backend(), self.a.backend()));
-        // SAFETY: nobody else can reach the target, and the factors are among the others.
+        // SAFETY: the target is initialised and on the factors' device. It is `Writable` although
+        // `self` holds references to the factors, so it shares no buffer with them.
         unsafe { self.run(beta, target.view(place)) }
     }
 
-    /// After the batch axes are merged, the longest is the back end's. Any others are looped over.
+    /// Merges the batch axes where the strides allow it. The longest remaining axis becomes the
+    /// job's batch axis, and there is one job for each position on the others.
     ///
     /// # Safety
     ///
-    /// `c` must be on the factors' device and used by nothing else. Unless `beta` is zero, it must be initialised.
+    /// `c` must be on the factors' device and used by nothing else. Unless `beta` is zero, it must
+    /// be initialised.
     unsafe fn run(&self, beta: Scalar, c: View) -> Result<()> {
         let (backend, (batch, [m, n])) = (self.a.backend(), split_matrices(&c.layout));
         let k = split_matrices(&self.a.layout).1[1];
@@ -86,7 +93,8 @@ impl Multiplication {
             });
             let product =
                 Product { alpha: self.alpha, a, b, beta, c, allows_tf32: self.precision.tf32 };
-            // SAFETY: the factors are alive, and these are parts of all three batches.
+            // SAFETY: `self` keeps the factors alive, and each view is a part of its operand's
+            // batch. The caller guarantees that nothing else uses `c`.
             backend.gemm(&unsafe { Job::new(product) })
         })
     }

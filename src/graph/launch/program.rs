@@ -15,15 +15,16 @@ use crate::graph::core::Core;
 use crate::graph::node::Node;
 use crate::ir::{Gather, Input, Normalization, Program, Reducer, Reduction, Value};
 
-/// A [`Program`] on one device, together with the stored nodes that it reads. Operations may extend it
-/// with more instructions and more inputs before they run it.
+/// A [`Program`] on one device, together with the stored nodes that it reads. Operations may extend
+/// it with more instructions and more inputs before they run it.
 #[derive(Clone)]
 pub(in crate::graph) struct Lowered {
     backend: BackendRef,
     program: Program,
-    /// One for each input that reads memory, in the same order.
+    /// The node behind each input that reads memory, in the order of the inputs.
     leaves: SmallVec<[Arc<Node>; 4]>,
-    /// How often lowering came to a node again through the same view.
+    /// How many times lowering reused the value of a node that it had already emitted for the same
+    /// view.
     pub revisits: usize,
 }
 
@@ -77,7 +78,8 @@ impl Lowered {
         of_node.map(|input| &input.0.layout)
     }
 
-    /// The program, once it is certain that it reads only within the buffers that it owns.
+    /// Returns the program, after asserting that it is not empty and that each input lies within
+    /// the buffer of its leaf, on `backend`.
     pub(super) fn checked(&self, backend: BackendRef) -> &Program {
         assert!(same_backend(self.backend, backend) && !self.shape.contains(&0));
         assert_eq!(
@@ -92,7 +94,7 @@ impl Lowered {
         &self.program
     }
 
-    /// The program's elements in a new buffer, with a dense `layout` of the program's shape.
+    /// Runs the program into a new buffer. `layout` must be dense and have the program's shape.
     pub fn map_to_buffer(&self, layout: &Layout) -> Result<Buffer> {
         let (program, buffer) = (
             self.checked(self.backend),
@@ -100,18 +102,19 @@ impl Lowered {
         );
         let target = &buffer.view(layout.clone());
         assert!(layout.shape() == &self.shape[..] && layout.lies_within(buffer.len()));
-        // SAFETY: the inputs are owned, and the target is new.
+        // SAFETY: `self` keeps the inputs alive, and `checked` has verified their bounds. The
+        // target is a new buffer, and the dense `layout` lies within it.
         self.backend.map(&unsafe { Job::new(Map { program, target }) })?;
         Ok(buffer)
     }
 
-    /// The same as a tensor.
+    /// Like [`Self::map_to_buffer`], but returns a tensor.
     pub fn map(&self, layout: Layout) -> Result<Core> {
         Ok(Core::from_buffer(self.map_to_buffer(&layout)?, layout))
     }
 
-    /// Those of a reduction's two outputs that are `wanted`, dense in `order`. They keep the reduced
-    /// axes, with length 1.
+    /// Reduces the program's elements, and returns whichever of the two outputs are `wanted`. The
+    /// outputs are dense in `order`, and keep the reduced axes with length 1.
     pub fn reduce(
         &self,
         reduction: &Reduction,
@@ -127,7 +130,8 @@ impl Lowered {
         };
         let buffers = [allocate(wanted[0])?, allocate(wanted[1])?];
         let outputs = buffers.each_ref().map(|buffer| buffer.as_ref().map(Buffer::memory));
-        // SAFETY: the inputs are owned, and the outputs are new, with an element for each kept position.
+        // SAFETY: `self` keeps the checked inputs alive. Each output is a new buffer with one
+        // element for each position on the kept axes.
         self.backend.reduce(&unsafe { Job::new(Reduce { program, reduction, outputs }) })?;
 
         let dense = Layout::dense(&shape, order);
@@ -139,7 +143,7 @@ impl Lowered {
         Ok([first?, second?])
     }
 
-    /// The running totals along `axis`, row-major.
+    /// Computes the running totals along `axis`. The result is row-major.
     pub fn scan(&self, reducer: Reducer, axis: usize) -> Result<Core> {
         let (program, layout) = (self.checked(self.backend), Layout::row_major(&self.shape));
         let buffer = Buffer::allocate(
@@ -147,14 +151,15 @@ impl Lowered {
             reducer.result_type(self.result_type()),
             layout.numel(),
         )?;
-        // SAFETY: the inputs are owned, and the target is new, with a total for each element.
-        self.backend
-            .scan(&unsafe { Job::new(Scan { program, reducer, axis, target: buffer.memory() }) })?;
+        let scan = Scan { program, reducer, axis, target: buffer.memory() };
+        // SAFETY: `self` keeps the checked inputs alive. The target is a new buffer with one total
+        // for each of the program's elements.
+        self.backend.scan(&unsafe { Job::new(scan) })?;
         Ok(Core::from_buffer(buffer, layout))
     }
 
-    /// The elements normalised along the last axis, in a dense `layout`. The rows must be short enough
-    /// for the back end.
+    /// Normalises the elements along the last axis, into a dense `layout`. The rows must be no
+    /// longer than the back end's `max_row_len`.
     pub fn normalize(&self, kind: Normalization, layout: Layout) -> Result<Core> {
         let (program, dtype, last) =
             (self.checked(self.backend), self.result_type(), layout.rank() - 1);
@@ -163,47 +168,52 @@ impl Lowered {
         assert!(extent <= self.backend.max_row_len(dtype, stride == 1 || extent == 1));
         let buffer = Buffer::allocate(self.backend, dtype, layout.numel())?;
         let target = &buffer.view(layout.clone());
-        // SAFETY: the inputs are owned, the target is new, and the rows' length was checked.
+        // SAFETY: `self` keeps the checked inputs alive. The target is a new buffer, and the
+        // assertions above cover its bounds and the length of the rows.
         self.backend.normalize(&unsafe { Job::new(Normalize { program, kind, target }) })?;
         Ok(Core::from_buffer(buffer, layout))
     }
 
-    /// The elements at `indices` along `axis`, row-major in the indices' shape, or `None` if that
-    /// does not fit one kernel. `spread` gives an input's layout that shape, with no movement along the axis.
+    /// Computes the elements at `indices` along `axis`, into a row-major tensor with the shape of
+    /// `indices`. Returns `None` if the program does not fit one kernel. See [`Gather::new`] for
+    /// `to_index_shape`.
     pub fn gather(
         &self,
         axis: usize,
         indices: &Core,
-        spread: impl Fn(&Layout) -> Layout,
+        to_index_shape: impl Fn(&Layout) -> Layout,
     ) -> Result<Option<Core>> {
         assert!(indices.dtype() == DType::I64 && indices.numel() > 0);
         let View { memory, dtype, layout } = indices.stored_view()?;
         let picks = Input { memory: Some(memory), dtype, layout };
-        let gather = &Gather::new(self.checked(indices.backend()), axis, picks, spread);
+        let gather = &Gather::new(self.checked(indices.backend()), axis, picks, to_index_shape);
         if !self.backend.fits(&gather.program) && !self.is_plain_load() {
             return Ok(None);
         }
-        for ((spread, leaf), (input, _)) in
+        for ((gathered, leaf), (input, _)) in
             self.owned_inputs(&gather.program).zip(self.owned_inputs(self))
         {
-            let mut reached = spread.layout.clone();
+            let mut reached = gathered.layout.clone();
             reached.push_axis(self.shape[axis], input.layout.strides()[axis]);
             assert!(reached.lies_within(leaf.len));
         }
         let buffer = Buffer::allocate(self.backend, self.result_type(), indices.numel())?;
-        // SAFETY: the inputs are owned, and hold every position along the axis. The target is new.
+        // SAFETY: `self` and `indices` keep the inputs alive. The back end clamps each index to the
+        // axis, and the loop above has verified that the whole axis lies within each buffer. The
+        // target is a new buffer with one element for each index.
         self.backend.gather(&unsafe { Job::new(Take { gather, target: buffer.memory() }) })?;
         Ok(Some(Core::from_buffer(buffer, Layout::row_major(indices.shape()))))
     }
 
-    /// Whether this only reads one buffer, so that storing more could not make it smaller.
+    /// Whether the program only loads one buffer, so that storing more nodes could not make it
+    /// smaller.
     fn is_plain_load(&self) -> bool {
         self.instructions.len() == 1 && self.leaves.len() == 1
     }
 }
 
 impl Core {
-    /// A row-major tensor to be put together by writes.
+    /// Allocates an uninitialised row-major tensor, which the caller fills with writes.
     ///
     /// # Safety
     ///
@@ -214,7 +224,8 @@ impl Core {
         Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
     }
 
-    /// The elements where they lie, for as long as `self` lives. A pending tensor is stored first.
+    /// The address and layout of the elements, which stay valid for as long as `self` lives. A
+    /// pending tensor is stored first.
     pub(super) fn stored_view(&self) -> Result<View> {
         let buffer = self.materialize()?;
         assert!(self.layout.lies_within(buffer.len()));

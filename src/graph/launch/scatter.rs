@@ -1,7 +1,9 @@
 //! Writing and adding at indices, with the same result on every run.
 //!
-//! Indices become storage positions. Sorting those, stably, brings the entries that meet together
-//! and keeps them in order, so a back end needs no atomics.
+//! The indices are first converted to storage positions. A stable sort of those positions puts the
+//! entries with the same destination next to each other, in their original order, so a back end
+//! needs no atomics. The host takes entries in order on one thread, so it sorts only to add floats,
+//! which must be grouped as on a GPU to give the same bits.
 
 use super::program::Lowered;
 use super::writable::Writable;
@@ -15,35 +17,36 @@ use crate::ir::{Direction, Input, Op, Reducer};
 impl Writable<'_> {
     /// Writes or adds each row of the matrix `values` at its entry of `indices`, along `axis`.
     ///
-    /// The indices' axes are this tensor's `listed`, and a row spans the others, `across`. Indices have
-    /// been checked, but they are clamped too, so that no mistake there can write to another buffer.
+    /// `index_axes` are the axes of this tensor that `indices` covers, including `axis`. `row_axes`
+    /// must be all the other axes, and a row of `values` spans them. The caller has checked the
+    /// indices, but they are also clamped, so that a wrong index cannot write outside the buffer.
     pub(in crate::graph) fn scatter(
         self,
         indices: &Core,
         values: &Core,
-        [listed, across]: [&[usize]; 2],
+        [index_axes, row_axes]: [&[usize]; 2],
         axis: usize,
         adds: bool,
     ) -> Result<()> {
         let (tensor, backend, dtype) =
             (self.tensor(), self.tensor().backend(), self.tensor().dtype());
-        let width: usize = across.iter().map(|&axis| tensor.shape()[axis]).product();
+        let width: usize = row_axes.iter().map(|&axis| tensor.shape()[axis]).product();
         let fits = |(&extent, &own): (&usize, &usize)| own == axis || extent == tensor.shape()[own];
-        assert!(tensor.numel() > 0 && indices.shape().iter().zip(listed).all(fits));
+        assert!(tensor.numel() > 0 && indices.shape().iter().zip(index_axes).all(fits));
         assert!(
             values.shape() == [indices.numel(), width]
                 && values.dtype() == dtype
                 && same_backend(values.backend(), backend)
         );
 
-        let (mut places, mut order) = (tensor.places(indices, listed, axis)?, None);
+        let (mut places, mut order) = (tensor.storage_positions(indices, index_axes, axis)?, None);
         if !backend.is_host() || (adds && dtype.is_float()) {
             let values_differ = values.layout.strides()[0] != 0;
             let [sorted, origins] =
                 places.sort_rows(Direction::Ascending, places.numel(), [true, values_differ])?;
             (places, order) = (sorted.expect("it was asked for"), origins);
         }
-        let columns = (width > 1).then(|| tensor.distances(across)).transpose()?;
+        let columns = (width > 1).then(|| tensor.column_offsets(row_axes)).transpose()?;
         let address = |list: &Core| list.stored_view().map(|view| view.memory);
         let scatter = Scatter {
             target: self.view(tensor.layout.clone()).memory,
@@ -53,14 +56,17 @@ impl Writable<'_> {
             order: order.as_ref().map(address).transpose()?,
             adds,
         };
-        // SAFETY: nobody else can reach the target, and every place and column is within it.
+        // SAFETY: `self` has exclusive use of the target, and the other buffers outlive the call.
+        // The indices were clamped, and `index_axes` and `row_axes` are disjoint, so each position
+        // plus each column's offset is an element of the target.
         backend.scatter(&unsafe { Job::new(scatter) })
     }
 }
 
 impl Core {
-    /// The storage positions that `indices` name, as a vector. Their axes are this tensor's `listed`.
-    fn places(&self, indices: &Self, listed: &[usize], axis: usize) -> Result<Self> {
+    /// Converts `indices` to a vector of storage positions. The axes of `indices` correspond to
+    /// this tensor's `index_axes`.
+    fn storage_positions(&self, indices: &Self, index_axes: &[usize], axis: usize) -> Result<Self> {
         let (strides, extent) = (self.layout.strides(), self.shape()[axis] as i64);
         let mut program = indices.lower()?;
         let index = program.result();
@@ -71,8 +77,10 @@ impl Core {
         let index = program.with_scalar(Op::Minimum, index, Scalar::new(extent - 1));
         let along = program.with_scalar(Op::Mul, index, Scalar::new(strides[axis] as i64));
 
-        let others: Vec<isize> =
-            listed.iter().map(|&other| if other == axis { 0 } else { strides[other] }).collect();
+        let others: Vec<isize> = index_axes
+            .iter()
+            .map(|&other| if other == axis { 0 } else { strides[other] })
+            .collect();
         let first = program.positions(Layout::new(indices.shape(), &others, self.layout.offset()));
         let first = program.cast(first, DType::I64);
         program.binary(Op::Add, first, along);
@@ -80,22 +88,24 @@ impl Core {
         Ok(places.view(Layout::row_major(&[places.numel()])).known_below(self.node.len))
     }
 
-    /// How far each position on these axes lies from the first, in storage.
-    fn distances(&self, axes: &[usize]) -> Result<Self> {
+    /// The offset in storage of each position on these axes, relative to the first position.
+    fn column_offsets(&self, axes: &[usize]) -> Result<Self> {
         let layout = self.layout.select_axes(axes.iter().copied());
         let mut program = Lowered::new(self.backend(), layout.shape());
-        let distance = program.positions(Layout::new(layout.shape(), layout.strides(), 0));
-        program.cast(distance, DType::I64);
+        let offset = program.positions(Layout::new(layout.shape(), layout.strides(), 0));
+        program.cast(offset, DType::I64);
         program.map(Layout::row_major(layout.shape()))
     }
 
-    /// Where this non-empty vector of `bool` is true. On a GPU this waits for the count.
+    /// The positions at which this non-empty vector of `bool` is true. On a GPU, this waits for the
+    /// device, because the number of positions decides the result's size.
     pub fn true_positions(&self) -> Result<Self> {
         assert!(self.dtype() == DType::Bool && self.layout.rank() == 1);
         let running = self.lower()?.scan(Reducer::Sum, 0)?;
         let count = running.element_at::<i64>(self.numel() - 1)? as usize;
-        // Each element writes the next position to the slot of its running count, and the last to do so
-        // wins. The last element whose count is `k` is the one before true element number `k`.
+        // Element `i` writes `i + 1` to the slot given by its running count, and the last write to
+        // a slot wins. The last element with a count of `k` comes just before true element number
+        // `k`, counted from 0, so slot `k` ends up with that element's position.
         let positions =
             Self::filled(self.backend(), Layout::row_major(&[count + 1]), Scalar::new(0_i64));
         let next = Layout::new(&[self.numel(), 1], &[1, 0], 1);
@@ -107,7 +117,8 @@ impl Core {
             order: None,
             adds: false,
         };
-        // SAFETY: the target is new, and the running counts rise from 0 to `count`.
+        // SAFETY: the target is new and has `count + 1` elements. The running counts never fall and
+        // end at `count`, so they are in bounds and equal counts are adjacent.
         self.backend().scatter(&unsafe { Job::new(scatter) })?;
         Ok(positions.view(Layout::row_major(&[count])).known_below(self.numel()))
     }

@@ -1,4 +1,5 @@
-//! Writing over a buffer that nobody else can reach.
+//! Jobs that overwrite an existing buffer, and the checks that no other tensor can observe the
+//! write.
 
 use std::sync::Arc;
 
@@ -13,12 +14,15 @@ use crate::graph::ownership::reach;
 use crate::graph::policy::{self, Reason};
 use crate::ir::{Instruction, Opcode};
 
-/// A stored tensor whose elements may be overwritten as they lie. No other tensor shares them, none
-/// is named twice, and no transfer is using them.
+/// A stored tensor whose elements may be overwritten in place.
+///
+/// Its layout repeats no element, and no transfer is using its buffer. No other tensor can reach
+/// the buffer, except the `value` that was passed to [`Core::try_writable`].
 pub(crate) struct Writable<'a>(&'a mut Core);
 
 impl Core {
-    /// Whether a write through this tensor would show in no other, except through `value`.
+    /// Whether this tensor can be written in place, so that no tensor but `value` could observe the
+    /// write.
     fn is_exclusive_with(&self, value: Option<&Self>) -> bool {
         let value = value.filter(|_| Arc::strong_count(&self.node) > 1);
         policy::stores_whole_to_write(&self.node, self.numel())
@@ -28,8 +32,8 @@ impl Core {
             && !self.node.is_shared()
     }
 
-    /// This tensor, if it can be written without a copy. `value` is what will be written: it may read
-    /// this tensor, and the caller must drop it afterwards.
+    /// Returns this tensor as a [`Writable`], if it can be written without a copy. `value` is what
+    /// will be written. It may read this tensor, so the caller must drop it after the write.
     pub(in crate::graph) fn try_writable(
         &mut self,
         value: Option<&mut Self>,
@@ -37,7 +41,8 @@ impl Core {
         self.is_exclusive_with(value.as_deref()).then(|| Writable::new(self)).transpose()
     }
 
-    /// This tensor, after a copy if it shares its storage or names an element twice.
+    /// Returns this tensor as a [`Writable`]. It is copied first if its storage is shared or its
+    /// layout repeats an element.
     pub fn make_writable(&mut self) -> Result<Writable<'_>> {
         if !self.is_exclusive_with(None) {
             *self = self.private_copy()?;
@@ -45,11 +50,12 @@ impl Core {
         Writable::new(self)
     }
 
-    /// Computes these elements into the buffer of `target`, whoever else holds that.
+    /// Computes these elements into the buffer of `target`, even if that buffer is shared.
     ///
     /// # Safety
     ///
-    /// `target` must be dense, and nobody else may use it meanwhile.
+    /// `target` must be dense, and `self` must not read it. Nothing else may use its buffer during
+    /// the write.
     #[cfg(feature = "cuda")]
     pub unsafe fn store_into(&self, target: &Self) -> Result<()> {
         assert!(self.shape() == target.shape() && self.dtype() == target.dtype());
@@ -58,7 +64,8 @@ impl Core {
         }
         let (lowered, backend) = (self.lower()?, target.backend());
         let map = Map { program: lowered.checked(backend), target: &target.stored_view()? };
-        // SAFETY: the inputs are owned, and nothing else uses the target.
+        // SAFETY: `lowered` keeps the checked inputs alive, and `stored_view` has checked the
+        // target's bounds. The caller guarantees that nothing else uses the target.
         backend.map(&unsafe { Job::new(map) })
     }
 }
@@ -78,19 +85,20 @@ impl<'a> Writable<'a> {
         self.0.buffer().expect("it is stored")
     }
 
-    /// Gives the tensor other storage in place of a write.
+    /// Replaces the whole tensor instead of writing to its buffer.
     pub(in crate::graph) fn replace(self, tensor: Core) {
         *self.0 = tensor;
     }
 
-    /// Some of the buffer's elements, as the target of a job.
+    /// The elements at `place`, as the target of a job. Asserts that they are distinct and in
+    /// bounds.
     pub(super) fn view(&self, place: Layout) -> View {
         assert!(place.lies_within(self.0.node.len) && !place.may_repeat_elements());
         self.0.buffer().expect("it is stored").view(place)
     }
 
-    /// Whether a program reads an element of `place` to compute another. Writing in place would then
-    /// give it some elements from before the write and some from after.
+    /// Whether a program may read one element of `place` to compute a different one. Writing in
+    /// place would then give the program a mix of old and new elements.
     pub(in crate::graph) fn conflicts_with(&self, lowered: &Lowered, place: &Layout) -> bool {
         lowered.reads(&self.0.node).any(|read| {
             !read.same_positions(place) && {
@@ -100,21 +108,27 @@ impl<'a> Writable<'a> {
         })
     }
 
-    /// Stores a program's elements at `place`, with which it must not conflict.
+    /// Runs a program into the elements at `place`. Panics if the program
+    /// [conflicts](Self::conflicts_with) with `place`.
     pub(in crate::graph) fn map(self, lowered: &Lowered, place: Layout) -> Result<()> {
         let (backend, program) = (self.0.backend(), lowered.checked(self.0.backend()));
         assert!(place.shape() == &program.shape[..] && program.result_type() == self.0.dtype());
         assert!(!self.conflicts_with(lowered, &place));
         let map = Map { program, target: &self.view(place) };
-        // SAFETY: the inputs are owned, and read no written element but the one that they compute.
+        // SAFETY: `lowered` keeps the checked inputs alive, and `self` has exclusive use of the
+        // target. There is no conflict, so an element of the target is read only to compute that
+        // element.
         backend.map(&unsafe { Job::new(map) })
     }
 }
 
 impl Lowered {
-    /// Computes a pending node into the buffer of one of its inputs, and returns that input. This is
-    /// possible if only the node holds the input, and reads each element only to compute the same
-    /// position. This must be the program of the whole node, which the caller has locked.
+    /// Computes a pending node into the buffer of one of its inputs, which saves an allocation.
+    /// Returns that input, the *donor*, or `None` if no input qualifies.
+    ///
+    /// An input qualifies if only this node's tree holds it, and the program reads each of its
+    /// elements only to compute the same position. `self` must be the program of the whole node,
+    /// and the caller must hold the node's lock.
     pub fn map_over_input(&self, node: &Node, pending: &Pending) -> Result<Option<Arc<Node>>> {
         let is_exclusive = |leaf: &Arc<Node>| {
             // Most leaves fail this test, which is quicker than the walk.
@@ -129,7 +143,8 @@ impl Lowered {
                 && !leaf.is_shared()
                 && self.reads(leaf).all(|read| read.same_positions(&pending.layout))
         };
-        // A user's function may panic halfway, and the input must then still be whole.
+        // A user's function may panic halfway. The node then stays pending, and needs its input
+        // intact.
         let may_panic = || {
             let is_custom =
                 |instruction: &Instruction| matches!(instruction.opcode, Opcode::Custom(..));
@@ -140,9 +155,11 @@ impl Lowered {
         };
         let target =
             &donor.buffer.get().expect("a leaf is stored").writable()?.view(pending.layout.clone());
-        // SAFETY: nobody else can reach the donor, and each element is read only to compute itself.
-        node.backend
-            .map(&unsafe { Job::new(Map { program: self.checked(node.backend), target }) })?;
+        let map = Map { program: self.checked(node.backend), target };
+        // SAFETY: `self` keeps the checked inputs alive. Only the locked node's tree can reach the
+        // donor, which has the node's type and length, and each of its elements is read only to
+        // compute the same position.
+        node.backend.map(&unsafe { Job::new(map) })?;
         Ok(Some(Arc::clone(donor)))
     }
 }

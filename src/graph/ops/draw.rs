@@ -7,7 +7,7 @@ use crate::base::layout::Layout;
 use crate::graph::core::Core;
 use crate::ir::{Direction, Draw, Generator, Op, binomial_thresholds};
 
-/// The `len` elements of a draw, made on `backend` from one 64-bit word each.
+/// Computes the `len` elements of a draw on `backend`, from one random 64-bit word each.
 pub(crate) fn run(draw: Draw, backend: BackendRef, len: usize) -> Result<Buffer> {
     let words = |stream| {
         Core::from_generator(
@@ -23,11 +23,15 @@ pub(crate) fn run(draw: Draw, backend: BackendRef, len: usize) -> Result<Buffer>
             order.expect("it was asked for")
         }
         Draw::Binomial { stream, trials, chance } => {
-            let (fewest, thresholds) = binomial_thresholds(trials, chance);
+            let (min_successes, thresholds) = binomial_thresholds(trials, chance);
             let layout = Layout::row_major(&[thresholds.len()]);
             let thresholds = Core::from_buffer(Buffer::from_vec(thresholds), layout).to(backend)?;
-            let more = thresholds.search(&words(stream), true)?;
-            Core::deferred(Op::Add, DType::I64, [more.into(), Scalar::new(fewest as i64).into()])?
+            let extra = thresholds.search(&words(stream), true)?;
+            Core::deferred(
+                Op::Add,
+                DType::I64,
+                [extra.into(), Scalar::new(min_successes as i64).into()],
+            )?
         }
     };
     Ok(result.into_buffer()?.0)

@@ -1,4 +1,4 @@
-//! Factorisations, on the tensor's device if that has a solver, and else on the host.
+//! Factorisations, which run on the tensor's device if it has a solver, and on the host otherwise.
 
 use crate::backend::{Method, cpu};
 use crate::base::error::Result;

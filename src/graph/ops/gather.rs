@@ -9,7 +9,7 @@ use crate::graph::policy;
 use crate::graph::policy::Reason;
 
 impl Core {
-    /// NumPy's `take`: the axes of `indices` replace `axis`. They must have been checked.
+    /// NumPy's `take`: the axes of `indices` replace `axis`. The indices must have been checked.
     pub fn take(&self, indices: &Self, axis: usize) -> Result<Self> {
         let (before, after) = (&self.shape()[..axis], &self.shape()[axis + 1..]);
         let shape: Dims = [before, indices.shape(), after].into_iter().flatten().copied().collect();
@@ -24,18 +24,21 @@ impl Core {
         })
     }
 
-    /// NumPy's `take_along_axis`, with a result of this `shape`. The indices must have been checked.
+    /// NumPy's `take_along_axis`, with a result of this `shape`. The indices must have been
+    /// checked.
     pub fn take_along_axis(&self, indices: &Self, axis: usize, shape: &[usize]) -> Result<Self> {
         self.gather(indices, axis, shape, &|layout| layout.without_axes(&[axis]).unsqueezed(axis))
     }
 
-    /// `indices` broadcast to `shape`, and so does what `still` makes of this tensor's layout.
+    /// Gathers along `axis` into a result of this `shape`. `align` removes `axis` from an input's
+    /// layout, and puts axes of length 1 in its place. Both that layout and `indices` must
+    /// broadcast to `shape`.
     fn gather(
         &self,
         indices: &Self,
         axis: usize,
         shape: &[usize],
-        still: &dyn Fn(&Layout) -> Layout,
+        align: &dyn Fn(&Layout) -> Layout,
     ) -> Result<Self> {
         if shape.contains(&0) {
             let buffer = Buffer::empty(self.backend(), self.dtype());
@@ -46,11 +49,12 @@ impl Core {
         }
         let indices = indices.in_memory()?;
         let indices = indices.view(indices.layout.broadcast_to(shape)?);
-        let spread = |layout: &Layout| still(layout).broadcast_to(shape).expect("it was checked");
+        let to_index_shape =
+            |layout: &Layout| align(layout).broadcast_to(shape).expect("it was checked");
         loop {
             let lowered =
                 self.lower_for(policy::elements_of_gather(&self.node, indices.numel()))?;
-            if let Some(picked) = lowered.gather(axis, &indices, spread)? {
+            if let Some(picked) = lowered.gather(axis, &indices, to_index_shape)? {
                 return Ok(Self { bound: self.bound, ..picked });
             }
             materialize(&self.node, Reason::TooLargeForKernel)?;

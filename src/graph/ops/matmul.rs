@@ -1,4 +1,4 @@
-//! Matrix products, brought into the one form that back ends take.
+//! Matrix products: NumPy's rules for shapes, and the choice between a GEMM and a fused reduction.
 
 use crate::backend::Precision;
 use crate::base::dtype::Scalar;
@@ -42,7 +42,8 @@ impl Core {
             return Ok(Self::filled(a.backend(), layout, Scalar::zero(dtype)));
         }
 
-        // A batch of matrices times one matrix is one taller product.
+        // A batch of matrices times a single matrix is the same as one product with a taller left
+        // factor.
         let mut m = m;
         if b.numel() == k * n
             && let Some(tall) = left.layout.reshaped(&[a.numel() / k, k])
@@ -149,20 +150,21 @@ impl Core {
         self.write(&|all| Ok(all.clone()), value)
     }
 
-    /// The products of a non-empty batch of single rows with one of single columns.
+    /// Multiplies each matrix in this non-empty batch of single rows by the matching single column.
     pub fn dot_products(&self, columns: &Self) -> Result<Self> {
         self.check_same_device(columns)?;
         Ok(Self::multiply_and_sum(self, columns, &self.shape()[..1])?.deferred_cast(self.dtype()))
     }
 
-    /// The product as a fused reduction: row-major, and in the type of a sum.
+    /// Computes the product as an element-wise multiplication fused into a sum. The result is
+    /// row-major, and has the type that the sum gives.
     fn multiply_and_sum(a: &Self, b: &Self, batch: &[usize]) -> Result<Self> {
         let ((_, [m, k]), (_, [_, n])) = (split_matrices(&a.layout), split_matrices(&b.layout));
         let mut program = Lowered::new(a.backend(), &joined(batch, &[m, k, n]));
         check_size(&program.shape)?;
         let left = a.view(a.layout.unsqueezed(a.layout.rank()));
         let right = b.view(b.layout.unsqueezed(b.layout.rank() - 2));
-        // The larger factor is the one to read in the order of its storage.
+        // The axes are ordered so that the larger factor is read in the order of its storage.
         let larger = if b.numel() > a.numel() { &right } else { &left };
         let reduction = Reduction::new(
             Reducer::Sum,

@@ -1,4 +1,8 @@
-//! The operations that run at once and do not stay pending.
+//! The operations that run immediately instead of staying pending.
+//!
+//! Each file handles the shapes and special cases of one family, and then calls `launch`: `reduce`,
+//! `scan`, `normalize` (softmax and layer norm), `matmul`, `factorize`, `sort`, `gather`,
+//! `scatter`, and `draw` (random permutations and binomials).
 #![forbid(unsafe_code)]
 
 pub(super) mod draw;

@@ -1,7 +1,7 @@
 //! Operations that reduce a tensor and then read it again: softmax, layer norm and logsumexp.
 //!
-//! A back end does short rows in one kernel. Long rows take several passes: the input is lowered once,
-//! and each pass extends that program with the results so far.
+//! A back end normalises short rows in one kernel. Long rows take several passes: the input is
+//! lowered once, and each pass extends that program with the results so far.
 
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
@@ -10,7 +10,7 @@ use crate::graph::core::Core;
 use crate::graph::launch::Lowered;
 use crate::ir::{Normalization, Op, Reducer, Reduction, Value};
 
-fn least_normal(wide: DType) -> f64 {
+fn min_normal(wide: DType) -> f64 {
     if wide == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
 }
 
@@ -39,14 +39,14 @@ impl Core {
         Ok(result)
     }
 
-    /// This tensor's program, in the type that it is computed in.
+    /// Lowers this tensor, and widens the result to `f32` if it is a 16-bit float.
     fn lower_widened(&self) -> Result<Lowered> {
         let mut program = self.lower()?;
         program.cast_result(self.dtype().computed_as());
         Ok(program)
     }
 
-    /// One output of a reduction of a program that has this tensor's shape.
+    /// Reduces a program that has this tensor's shape, and returns the first output.
     fn reduce_pass(&self, program: &Lowered, reducer: Reducer, axes: &[usize]) -> Result<Self> {
         let reduction = Reduction::new(reducer, &self.layout, axes);
         let [result, _] = program.reduce(&reduction, [true, false], self.result_order())?;
@@ -82,15 +82,16 @@ impl Core {
         };
         let mut program = self.lower_widened()?;
         let [mean, std] = mean_and_std(&program)?;
-        let factor = factor_of_rows(&mean, &std, eps)?;
+        let factor = row_scale_factors(&mean, &std, eps)?;
         let x = program.combine(Op::Mul, &factor)?;
         program.load(&mean)?;
         let centre = program.combine(Op::Mul, &factor)?;
         program.binary(Op::Sub, x, centre);
-        // The second mean is what rounding left of a large first one.
-        let [rest, std] = mean_and_std(&program)?;
-        program.combine(Op::Sub, &rest)?;
-        program.combine(Op::Div, &divisor_of_rows(&std, &factor, eps)?)?;
+        // Rounding leaves a residue when a large mean is subtracted, and the second mean removes
+        // it.
+        let [residue, std] = mean_and_std(&program)?;
+        program.combine(Op::Sub, &residue)?;
+        program.combine(Op::Div, &row_divisors(&std, &factor, eps)?)?;
         Ok(program)
     }
 
@@ -115,29 +116,33 @@ impl Core {
     }
 }
 
-/// The power of two that brings each row near 1, so that its distances neither overflow nor vanish.
-fn factor_of_rows(mean: &Core, std: &Core, eps: f64) -> Result<Core> {
-    let (mut program, least) = (mean.lower()?, least_normal(mean.dtype()));
+/// The power of two that scales each row to near 1, so that its deviations from the mean neither
+/// overflow nor underflow.
+fn row_scale_factors(mean: &Core, std: &Core, eps: f64) -> Result<Core> {
+    let (mut program, smallest) = (mean.lower()?, min_normal(mean.dtype()));
     let centre = program.result();
     program.unary(Op::Abs, centre);
     let size = program.combine(Op::Maximum, std)?;
-    let size =
-        program.with_scalar(Op::Maximum, size, Scalar::float(mean.dtype(), eps.sqrt().max(least)));
-    let size = program.with_float(Op::Minimum, size, 1.0 / least);
+    let size = program.with_scalar(
+        Op::Maximum,
+        size,
+        Scalar::float(mean.dtype(), eps.sqrt().max(smallest)),
+    );
+    let size = program.with_float(Op::Minimum, size, 1.0 / smallest);
     let unit = program.unary(Op::PowerOfTwo, size);
     program.unary(Op::Reciprocal, unit);
     program.map(mean.layout.clone())
 }
 
 /// `sqrt(std² + eps)`, for rows that were multiplied by `factor` before their `std` was taken.
-fn divisor_of_rows(std: &Core, factor: &Core, eps: f64) -> Result<Core> {
+fn row_divisors(std: &Core, factor: &Core, eps: f64) -> Result<Core> {
     let mut program = std.lower()?;
     let deviation = program.result();
     program.scalar(Scalar::float(std.dtype(), eps.sqrt()));
     let floor = program.combine(Op::Mul, factor)?;
-    // If it underflowed to zero, a constant row would give NaN.
-    let least = if eps > 0.0 { least_normal(std.dtype()) } else { 0.0 };
-    let floor = program.with_float(Op::Maximum, floor, least);
+    // If the scaled `eps` underflowed to zero, a constant row would give NaN.
+    let smallest = if eps > 0.0 { min_normal(std.dtype()) } else { 0.0 };
+    let floor = program.with_float(Op::Maximum, floor, smallest);
     program.binary(Op::Hypot, deviation, floor);
     program.map(std.layout.clone())
 }
@@ -149,7 +154,8 @@ impl Lowered {
         Ok(self.binary(op, result, operand))
     }
 
-    /// Loads a tensor with 0 in place of an infinity, which subtracted from itself would give NaN.
+    /// Loads a tensor with 0 in place of each non-finite value, since an infinity minus itself is
+    /// NaN.
     fn load_finite(&mut self, tensor: &Core) -> Result<Value> {
         let value = self.load(tensor)?;
         let (is_finite, zero) =

@@ -1,4 +1,4 @@
-//! Reductions, which run at once and inline their pending input.
+//! Reductions, which run immediately, with any pending input fused into them.
 
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
@@ -20,16 +20,16 @@ impl Core {
         })
     }
 
-    /// Those of a reduction's two outputs that are `wanted`.
+    /// Runs a reduction, and returns whichever of its two outputs are `wanted`.
     pub fn reduce_to(&self, reduction: &Reduction, wanted: [bool; 2]) -> Result<[Option<Self>; 2]> {
         if self.numel() == 0 {
-            let result = self.reduce_nothing(reduction)?;
+            let result = self.reduce_empty(reduction)?;
             return Ok(wanted.map(|is_wanted| is_wanted.then(|| result.clone())));
         }
         self.lower()?.reduce(reduction, wanted, self.result_order())
     }
 
-    fn reduce_nothing(&self, reduction: &Reduction) -> Result<Self> {
+    fn reduce_empty(&self, reduction: &Reduction) -> Result<Self> {
         let (dtype, axes) = (reduction.reducer.result_type(self.dtype()), &reduction.reduced);
         let empty_axis = axes.iter().find(|&&axis| self.shape()[axis] == 0);
         let value = match (reduction.reducer, empty_axis) {
@@ -51,7 +51,7 @@ impl Core {
         Ok(self.filled_along(axes, value))
     }
 
-    /// A result of reducing `axes`, with one value throughout.
+    /// A tensor filled with `value`, in the shape that reducing `axes` gives.
     pub(super) fn filled_along(&self, axes: &[usize], value: Scalar) -> Self {
         Self::filled(self.backend(), Layout::row_major(&collapsed(self.shape(), axes)), value)
     }

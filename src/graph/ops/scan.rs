@@ -1,4 +1,4 @@
-//! Running totals, which run at once and inline their pending input.
+//! Running totals, which run immediately, with any pending input fused into them.
 
 use crate::backend::Buffer;
 use crate::base::error::Result;
@@ -7,7 +7,7 @@ use crate::graph::core::Core;
 use crate::ir::Reducer;
 
 impl Core {
-    /// The result is row-major unless this is column-major.
+    /// The result is row-major unless this tensor is column-major.
     pub fn scan(&self, reducer: Reducer, axis: usize) -> Result<Self> {
         if self.layout.preferred_order() == Some(Order::ColMajor) {
             let totals =

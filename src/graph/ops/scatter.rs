@@ -25,16 +25,17 @@ impl Core {
             return self.write(&|all| Ok(all.clone()), wide.deferred_cast(dtype).into());
         }
 
-        // Along the axes that the indices are broadcast on, one index moves a whole row of values.
-        let (listed, across): (Dims, Dims) = (0..self.layout.rank())
+        // The indices are constant along their broadcast axes, so one index moves a whole row of
+        // values along those axes.
+        let (index_axes, row_axes): (Dims, Dims) = (0..self.layout.rank())
             .partition(|&other| other == axis || indices.layout.strides()[other] != 0);
         let count = |axes: &Dims| axes.iter().map(|&axis| values.shape()[axis]).product();
-        let shape = [count(&listed), count(&across)];
+        let shape = [count(&index_axes), count(&row_axes)];
         let arranged =
-            values.view(values.layout.select_axes(listed.iter().chain(&across).copied()));
+            values.view(values.layout.select_axes(index_axes.iter().chain(&row_axes).copied()));
         let values = arranged.reshaped(&shape)?.in_memory()?;
 
-        let indices = indices.view(indices.layout.select_axes(listed.clone()));
-        self.make_writable()?.scatter(&indices, &values, [&listed, &across], axis, adds)
+        let indices = indices.view(indices.layout.select_axes(index_axes.clone()));
+        self.make_writable()?.scatter(&indices, &values, [&index_axes, &row_axes], axis, adds)
     }
 }

@@ -7,7 +7,8 @@ use crate::graph::core::Core;
 use crate::ir::Direction;
 
 impl Core {
-    /// The first `kept` elements of a stable sort along `axis`, and their positions, if `wanted`.
+    /// Sorts stably along `axis`. Returns the first `kept` elements and their original positions,
+    /// each only if it is `wanted`.
     pub fn sort(
         &self,
         axis: usize,
@@ -26,7 +27,8 @@ impl Core {
         ])
     }
 
-    /// Where `needles` belong in these sorted rows. Each row has an equal share of them, in logical order.
+    /// Finds where each of `needles` would be inserted in these sorted rows. The needles are
+    /// divided equally among the rows, in row-major order.
     pub fn search(&self, needles: &Self, is_after_equals: bool) -> Result<Self> {
         let (layout, length) =
             (Layout::row_major(needles.shape()), self.shape()[self.layout.rank() - 1]);

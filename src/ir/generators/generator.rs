@@ -49,7 +49,7 @@ pub(crate) enum Generator {
         stream: PhiloxKey,
         chance: f64,
     },
-    /// The stream's own 64-bit words.
+    /// The stream's raw 64-bit words.
     Words(PhiloxKey),
 }
 
@@ -62,7 +62,8 @@ impl Generator {
         )
     }
 
-    /// Appends the instructions for the elements of a row-major `dtype` tensor that `view` names.
+    /// Appends the instructions that compute the elements in `view`, which is a view of the
+    /// generated row-major tensor.
     pub fn emit(&self, program: &mut Program, dtype: DType, view: &Layout) -> Value {
         let wide = |value: f64| Scalar::float(dtype.computed_as(), value);
         match *self {
@@ -118,7 +119,8 @@ impl Generator {
             Self::Bernoulli { stream, chance } => {
                 let position = program.positions(view.clone());
                 let [word] = program.random_words(stream, [position], DType::U64);
-                // With 63 bits, a chance of 1 has a threshold too.
+                // Only 63 bits are compared, so that the threshold for a probability of 1 fits a
+                // `u64`.
                 let top = program.with_bits(Op::ShiftRight, word, 1);
                 program.with_scalar(
                     Op::Less,

@@ -1,8 +1,9 @@
 //! Random numbers as a function of position.
 //!
-//! The bits come from Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). Everything after that
-//! uses only integer operations, `+ - * /` and `sqrt`, which round alike everywhere. A device's
-//! own `log` or `sin` would not, so both are series here.
+//! The bits come from Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), which computes any block
+//! of a sequence directly from the block's number. The distributions use only integer operations,
+//! `+ - * /` and `sqrt`, which round the same way on every device. A device's own `log`, `sin` and
+//! `cos` do not, so they are computed from series here.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 
@@ -10,7 +11,7 @@ use crate::base::dtype::{DType, Scalar};
 use crate::ir::op::Op;
 use crate::ir::program::{Opcode, Program, Value};
 
-/// Names one sequence of random bits.
+/// Identifies one stream, that is, one sequence of random bits.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct PhiloxKey {
     pub key: u64,
@@ -18,14 +19,14 @@ pub(crate) struct PhiloxKey {
 }
 
 impl PhiloxKey {
-    /// A stream whose key and number are this one's first block.
+    /// Derives a new stream, whose key and number are taken from this stream's first block.
     pub fn child(self) -> Self {
         let [a, b, c, d] = philox(0, self).map(u64::from);
         Self { key: a | b << 32, number: c | d << 32 }
     }
 }
 
-/// Block number `block` of a stream. `kernels/include/random.h` is the same function.
+/// Computes block number `block` of a stream. `kernels/include/random.h` does the same on a GPU.
 #[inline(always)]
 pub(crate) fn philox(block: u64, stream: PhiloxKey) -> [u32; 4] {
     let halves = |word: u64| (word as u32, (word >> 32) as u32);
@@ -88,8 +89,8 @@ impl Program {
         self.with_float(Op::Mul, top, 1.0 / (1_u64 << digits) as f64)
     }
 
-    /// The Box-Muller transform: positions `2k` and `2k + 1` are the coordinates of one point,
-    /// whose radius comes from word `2k` and whose direction from word `2k + 1`.
+    /// The Box-Muller transform. Positions `2k` and `2k + 1` are the two coordinates of one point.
+    /// Its radius comes from word `2k`, and its direction comes from word `2k + 1`.
     pub(super) fn standard_normal(
         &mut self,
         stream: PhiloxKey,
@@ -134,8 +135,9 @@ impl Program {
         self.unary(Op::Abs, log)
     }
 
-    /// A word as a fraction of 1, times `count`, rounded down. Past 2^32 the fraction has two words,
-    /// so no number is likelier than another by more than one part in 2^32. A count of 0 stands for 2^64.
+    /// A uniform integer in `0..count`: a word is read as a fraction in [0, 1), multiplied by
+    /// `count` and rounded down. Above 2^32 the fraction has two words, which keeps the bias below
+    /// one part in 2^32. A count of 0 stands for 2^64.
     pub(super) fn integer_below(
         &mut self,
         stream: PhiloxKey,
@@ -183,7 +185,8 @@ impl Program {
         self.binary(Op::Add, highest, carry)
     }
 
-    /// The logarithm of a word as a fraction of 1. Its lowest bit is set, so that is never 0.
+    /// The logarithm of a word that is read as a fraction of 1. The word's lowest bit is set first,
+    /// so the fraction is never 0.
     fn log_of_fraction(&mut self, word: Value, dtype: DType) -> Value {
         let nonzero = self.with_bits(Op::Or, word, 1);
         let nonzero = self.cast(nonzero, dtype);

@@ -1,7 +1,9 @@
 //! Runs a program on one block of elements at a time.
 //!
-//! Each instruction is a vector loop over the block, from and to "registers" that stay in the L1
-//! cache. So a chain of operations reads and writes main memory once, without generating code.
+//! Each instruction is a vector loop over the block. It reads and writes *registers*, which are
+//! block-sized scratch arrays that stay in the L1 cache. A chain of operations therefore reads and
+//! writes main memory only once, and the cost of interpreting an instruction is spread over a whole
+//! block.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -22,13 +24,14 @@ use crate::ir::{Address, Input, Loop, LoopArgs, Opcode, Program};
 struct CacheLine(#[allow(dead_code, reason = "only ever reached through pointers")] [u8; 64]);
 
 enum Action<'a> {
-    /// The register was filled once and for all.
+    /// The register holds a scalar or a constant, and was filled when the evaluator was made.
     Nothing,
     Load {
         walk: &'a Walk,
         period: usize,
-        /// Where in its period the run in the register starts, and how long it is.
-        held: (usize, usize),
+        /// The start, within the period, and the length of the run that the register holds. A
+        /// broadcast input that needs the same run again is not reloaded.
+        cached: (usize, usize),
     },
     Positions(&'a Walk),
     Compute(Loop, [usize; 3]),
@@ -46,7 +49,8 @@ struct Slot<'a> {
 pub(crate) struct Evaluator<'a> {
     slots: SmallVec<[Slot<'a>; 8]>,
     capacity: usize,
-    /// The instruction from which on a block is computed in parts, with a prefetch before each.
+    /// The first instruction of the *tail*. The tail computes a block in `tail_parts` parts, with a
+    /// prefetch before each part.
     tail: usize,
     tail_parts: usize,
     _registers: Vec<MaybeUninit<CacheLine>>,
@@ -58,7 +62,7 @@ pub(crate) fn walk_input(input: &Input, offset: usize, loops: Loops) -> Walk {
     Walk::new(memory, input.dtype.size(), offset, loops)
 }
 
-/// The walks of a program's inputs over `axes`, from the slowest to the fastest.
+/// The walks of a program's inputs over `axes`, which are listed from the slowest to the fastest.
 pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
     let walk = |input: &Input| {
         let loops = Loops::new(&program.shape, axes.iter().copied(), &[input.layout.strides()]);
@@ -67,9 +71,12 @@ pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 
     program.inputs.iter().map(walk).collect()
 }
 
-/// The register of each instruction, and how many there are. A computed value's register is used
-/// again after its last reader; loads and scalars keep theirs from block to block, and what the
-/// `tail` reads keeps its own from part to part.
+/// Assigns a register to each instruction, and also returns the number of registers.
+///
+/// A computed value's register is reused after the value's last reader. Loads and scalars keep
+/// their registers, because their contents carry over between blocks. A value that is computed
+/// before the `tail` and read in it keeps its register too, because the tail runs once for each
+/// part.
 fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, usize) {
     let instructions = &program.instructions;
     let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
@@ -96,12 +103,14 @@ fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, u
 }
 
 impl<'a> Evaluator<'a> {
-    /// For blocks of up to `capacity` elements, with one walk for each input.
+    /// Prepares to evaluate blocks of up to `capacity` elements. `walks` has one walk for each
+    /// input.
     pub fn new(program: &Program, walks: &'a [Walk], capacity: usize) -> Self {
-        let tail = prefetch::best_moment(program);
+        let tail = prefetch::tail_start(program);
         let (assigned, count) = assign_registers(program, tail);
         let widest = program.instructions.iter().map(|instruction| instruction.dtype.size()).max();
-        // The spare line keeps registers from falling into the same cache sets.
+        // One extra cache line for each register keeps the registers from mapping to the same cache
+        // sets.
         let lines = (capacity * widest.unwrap_or(1)).div_ceil(size_of::<CacheLine>()) + 1;
         let mut registers: Vec<MaybeUninit<CacheLine>> = Vec::with_capacity(count * lines);
         let first = registers.as_mut_ptr();
@@ -110,7 +119,7 @@ impl<'a> Evaluator<'a> {
             let register = first.wrapping_add(register * lines).cast::<u8>();
             let splat = |bits: u64| {
                 with_word!(instruction.dtype, T => for index in 0..capacity {
-                    // SAFETY: a register has room for `capacity` elements of any type in the program.
+                    // SAFETY: a register holds `capacity` elements of the program's widest type.
                     unsafe { register.cast::<T>().add(index).write(bits as T) };
                 });
                 Action::Nothing
@@ -121,7 +130,7 @@ impl<'a> Evaluator<'a> {
                 Opcode::Load(number) => {
                     let walk = &walks[usize::from(number)];
                     match program.inputs[usize::from(number)].memory {
-                        Some(_) => Action::Load { walk, period: walk.period(), held: (0, 0) },
+                        Some(_) => Action::Load { walk, period: walk.period(), cached: (0, 0) },
                         None => Action::Positions(walk),
                     }
                 }
@@ -145,13 +154,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Computes the elements `start..start + len` and returns where they are, until the next call.
-    /// That is `destination` if one is offered and the last instruction computes something.
+    /// Computes the elements `start..start + len`, and returns their address, which is valid until
+    /// the next call. The elements are written to `destination` if one is given and the last
+    /// instruction is a computation, not a load or a scalar.
     ///
     /// # Safety
     ///
-    /// The walks must be readable and that long. A `destination` must be aligned, writable for
-    /// `len` elements and apart from every input.
+    /// The walks must be readable for `start + len` elements. A `destination` must be aligned, be
+    /// writable for `len` elements, and overlap no input.
     pub unsafe fn evaluate(
         &mut self,
         start: usize,
@@ -161,7 +171,8 @@ impl<'a> Evaluator<'a> {
         assert!(len <= self.capacity);
         let last = self.slots.len() - 1;
         let tail = if destination.is_some() { self.tail } else { last + 1 };
-        // SAFETY: each step is given the block, or a part of it, that the caller vouches for.
+        // SAFETY: each step covers the block, or a part of it, and the caller guarantees that the
+        // block is valid.
         unsafe {
             (0..tail).for_each(|index| self.step(index, start, 0..len, None));
             if let Some(destination) = destination {
@@ -182,7 +193,8 @@ impl<'a> Evaluator<'a> {
         self.slots[last].elements
     }
 
-    /// One instruction, on the block at `start`. Only one that computes can do a part of it.
+    /// Runs one instruction on a `part` of the block at `start`. Only a `Compute` action may be
+    /// given less than the whole block.
     ///
     /// # Safety
     ///
@@ -204,16 +216,16 @@ impl<'a> Evaluator<'a> {
             match &mut slot.action {
                 Action::Nothing => {}
                 Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
-                Action::Load { walk, period, held } => {
+                Action::Load { walk, period, cached } => {
                     if let Some(run) = walk.dense_run(start, len) {
                         slot.elements = run;
                         return;
                     }
                     slot.elements = slot.register;
                     let phase = start % *period;
-                    if held.0 != phase || held.1 < len {
+                    if cached.0 != phase || cached.1 < len {
                         walk.gather(start, len, slot.register);
-                        *held = (phase, len);
+                        *cached = (phase, len);
                     }
                 }
                 Action::Compute(run, operands) => {
@@ -231,9 +243,10 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Asks for a part of a later block of the destination, and of each input that is read where it lies.
+    /// Prefetches a part of a later block, for the destination and for each input that is read
+    /// directly from its buffer.
     fn prefetch(&self, len: usize, part: Range<usize>, destination: *mut u8) {
-        let ask = |block: *const u8, size: usize| {
+        let prefetch_part = |block: *const u8, size: usize| {
             walk::prefetch(
                 block.wrapping_add((BLOCKS_AHEAD * len + part.start) * size),
                 part.len() * size,
@@ -241,15 +254,16 @@ impl<'a> Evaluator<'a> {
         };
         let loads = self.slots.iter().filter(|slot| matches!(slot.action, Action::Load { .. }));
         for slot in loads.filter(|slot| slot.elements != slot.register) {
-            ask(slot.elements, slot.element_size);
+            prefetch_part(slot.elements, slot.element_size);
         }
-        ask(destination, self.slots[self.slots.len() - 1].element_size);
+        prefetch_part(destination, self.slots[self.slots.len() - 1].element_size);
     }
 
-    /// For a caller without a destination: asks for a later block of each input that is read where it lies.
+    /// Prefetches a later block of each input that is read directly from its buffer. This is for
+    /// callers that pass no destination to [`Self::evaluate`].
     pub fn prefetch_inputs(&self, len: usize) {
         const AHEAD_BYTES: usize = 8 << 10;
-        // One that starts over soon is in the cache.
+        // An input with a short period is already in the cache.
         let is_long =
             |slot: &&Slot| matches!(slot.action, Action::Load { period, .. } if period > 64 * len);
         for slot in self.slots.iter().filter(is_long).filter(|slot| slot.elements != slot.register)
@@ -287,7 +301,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// How many threads are worth waking for `elements` runs of a program.
+/// How many threads are worth using to compute `elements` elements of a program.
 pub(crate) fn threads_for(program: &Program, elements: usize) -> usize {
     const STEPS_PER_THREAD: usize = 1 << 17;
     elements.saturating_mul(program.instructions.len()) / STEPS_PER_THREAD

@@ -1,4 +1,4 @@
-//! The host's helpers for the table of operations.
+//! The scalar functions that the table of operations calls on the host.
 //!
 //! The common transcendental functions are written without calls or real branches, so that loops
 //! over them vectorise. They use explicit multiply-adds, so every instruction set, and the scalar
@@ -9,17 +9,18 @@ use crate::base::dtype::Float;
 pub(crate) trait FloatMath: Float {
     fn vector_exp(self) -> Self;
     /// `exp(-|x|)`, which needs fewer steps because it cannot overflow.
-    fn decay(self) -> Self;
+    fn exp_neg_abs(self) -> Self;
     /// `exp(x) - 1` for `x` up to 64.
     fn bounded_expm1(self) -> Self;
     fn vector_log(self) -> Self;
 
-    /// The largest normal power of two up to the magnitude, or 1 for zero and NaN. Its reciprocal is normal too.
+    /// The largest normal power of two that does not exceed the magnitude, or 1 for zero and NaN.
+    /// The result is clamped so that both it and its reciprocal are normal.
     #[inline(always)]
     fn power_of_two(self) -> Self {
-        let least = Self::min_positive_value();
-        let mut power = self.abs().max(least).min(least.recip());
-        // The bits of infinity are those of the exponent.
+        let min_normal = Self::min_positive_value();
+        let mut power = self.abs().max(min_normal).min(min_normal.recip());
+        // Infinity has exactly the exponent bits set, so it serves as a mask for them.
         let mask = Self::infinity();
         let bytes = bytemuck::bytes_of_mut(&mut power).iter_mut();
         bytes.zip(bytemuck::bytes_of(&mask)).for_each(|(byte, mask)| *byte &= mask);
@@ -29,8 +30,9 @@ pub(crate) trait FloatMath: Float {
     #[inline(always)]
     fn vector_log1p(self) -> Self {
         let sum = Self::one() + self;
-        let lost = (self - (sum - Self::one())) / sum;
-        let log = sum.vector_log() + if lost.is_finite() { lost } else { Self::zero() };
+        let rounding_error = (self - (sum - Self::one())) / sum;
+        let log = sum.vector_log()
+            + if rounding_error.is_finite() { rounding_error } else { Self::zero() };
         if self.is_zero() { self } else { log }
     }
 
@@ -38,25 +40,25 @@ pub(crate) trait FloatMath: Float {
     fn vector_tanh(self) -> Self {
         let limit = Self::of(20.0);
         let size = if self.abs() > limit { limit } else { self.abs() };
-        let grown = (size + size).bounded_expm1();
-        (grown / (grown + Self::of(2.0))).copysign(self)
+        let expm1 = (size + size).bounded_expm1();
+        (expm1 / (expm1 + Self::of(2.0))).copysign(self)
     }
 
     #[inline(always)]
     fn sigmoid(self) -> Self {
-        let small = self.decay();
+        let small = self.exp_neg_abs();
         (if self >= Self::zero() { Self::one() } else { small }) / (Self::one() + small)
     }
 
     #[inline(always)]
     fn logaddexp(self, other: Self) -> Self {
         let larger = if self > other { self } else { other };
-        // Equal infinities have no difference.
+        // Subtracting equal infinities would give NaN.
         let gap = if self == other { Self::zero() } else { self - other };
-        larger + gap.decay().vector_log1p()
+        larger + gap.exp_neg_abs().vector_log1p()
     }
 
-    /// `self * gate`, where a closed gate wins over an infinite `self`.
+    /// `self * gate`, except that a zero gate gives zero even if `self` is infinite.
     #[inline(always)]
     fn gated_by(self, gate: Self) -> Self {
         if gate.is_zero() { Self::neg_zero() } else { self * gate }
@@ -88,7 +90,8 @@ pub(crate) trait FloatMath: Float {
         }
     }
 
-    /// Built on the exact `%`, because `floor(x / y)` can round up across an integer.
+    /// This uses the exact `%`, because the division in `floor(x / y)` can round up to the next
+    /// integer.
     #[inline(always)]
     fn floor_divide(self, divisor: Self) -> Self {
         if divisor.is_zero() {
@@ -148,10 +151,11 @@ macro_rules! float_math {
             use std::$float::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
             const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
-            /// Adding this rounds to an integer, which then stands in the low bits.
+            /// Adding this constant rounds a float to an integer, which ends up in the low bits of
+            /// the sum.
             const ROUNDER: $float = (3_u64 << (FRACTION_BITS - 1)) as $float;
 
-            /// 2 to a whole power within the normal exponents.
+            /// 2 to an integer power, which must be in the range of normal exponents.
             #[inline(always)]
             fn two_to(power: $float) -> $float {
                 let biased = power + (ROUNDER + ($float::MAX_EXP - 1) as $float);
@@ -171,17 +175,17 @@ macro_rules! float_math {
                 #[inline(always)]
                 fn vector_exp(self) -> Self {
                     let (n, q) = split_exp(self.clamp(-$exp_limit, $exp_limit));
-                    // Scaling in two halves reaches the subnormals and infinity.
+                    // Scaling in two steps lets the result be subnormal or infinite.
                     let half = n.mul_add(0.5, ROUNDER) - ROUNDER;
                     let scale = two_to(half);
                     q.mul_add(scale, scale) * two_to(n - half)
                 }
 
                 #[inline(always)]
-                fn decay(self) -> Self {
+                fn exp_neg_abs(self) -> Self {
                     let (n, q) =
                         split_exp(-if self.abs() > $exp_limit { $exp_limit } else { self.abs() });
-                    // Scaling down from a raised exponent reaches the subnormals.
+                    // Scaling by a larger power first, and then down, lets the result be subnormal.
                     let scale = two_to(n + 96.0);
                     q.mul_add(scale, scale) * two_to(-96.0)
                 }
@@ -196,7 +200,8 @@ macro_rules! float_math {
                 #[inline(always)]
                 fn vector_log(self) -> Self {
                     let boost = if self < Self::MIN_POSITIVE { 64.0 } else { 0.0 };
-                    // Moves the exponent's step from 1 to the root of 2, which centres the mantissa on 1.
+                    // This offset makes the exponent change at √2 instead of at 2, which centres
+                    // the mantissa on 1.
                     let recentre = Self::to_bits(1.0) - FRAC_1_SQRT_2.to_bits();
                     let bits = (self * two_to(boost)).to_bits().wrapping_add(recentre);
                     let biased =
@@ -220,7 +225,7 @@ macro_rules! float_math {
     };
 }
 
-// The third number is what `LN_2` lacks of the true value.
+// The third number is the rounding error of `LN_2`: the true ln 2 minus the constant.
 float_math!(f32, 6, 4, -1.904_654_2e-9, 110.0);
 float_math!(f64, 12, 10, 2.319_046_813_846_299_6e-17, 760.0);
 

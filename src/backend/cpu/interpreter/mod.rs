@@ -1,4 +1,11 @@
-//! Runs a program on the host without generating code: each instruction is a vector loop over a block.
+//! Runs a program on the host without generating code: each instruction is a vector loop over a
+//! block.
+//!
+//! - `evaluator` steps through the instructions for one block.
+//! - `loops` has the loop for each instruction and type.
+//! - `math` has the scalar functions that those loops call.
+//! - `prefetch` decides when to prefetch the next blocks.
+//! - `simd` chooses the instruction set at run time.
 
 pub(super) mod evaluator;
 pub(super) mod loops;

@@ -1,14 +1,16 @@
-//! Keeps main memory busy while a block is computed on.
+//! Overlaps reads from main memory with a block's arithmetic.
 //!
-//! The processor's own prefetcher only runs ahead of loads, so it would idle through a block's
-//! arithmetic. Once a block has read its inputs, it asks for those of a later one.
+//! The hardware prefetcher runs only just ahead of loads, so it would be idle during the
+//! arithmetic. Once a block has read its inputs, the evaluator therefore prefetches the inputs of a
+//! later block.
 
 use crate::ir::{Opcode, Program};
 
 pub(super) const BLOCKS_AHEAD: usize = 2;
 
-/// The instruction before which to prefetch: the first after the last that reads an input.
-pub(super) fn best_moment(program: &Program) -> usize {
+/// The instruction before which to prefetch: the one after the last instruction that reads an
+/// input.
+pub(super) fn tail_start(program: &Program) -> usize {
     let instructions = &program.instructions;
     let is_load = |opcode: &Opcode| matches!(opcode, Opcode::Load(_));
     let reads_input = |opcode: &Opcode| {
@@ -22,10 +24,11 @@ pub(super) fn best_moment(program: &Program) -> usize {
     after_reads.min(instructions.len() - 1)
 }
 
-/// A processor has only so many requests in flight, and stalls on more. So where data comes from main
-/// memory, it is asked for in parts, with arithmetic between them.
+/// The number of parts in which to prefetch a block. A processor stalls if too many memory requests
+/// are in flight, so data that is too large for the cache is prefetched in parts, with arithmetic
+/// between them.
 pub(crate) fn parts(program: &Program) -> usize {
-    const BEYOND_THE_CACHE: usize = 1 << 19;
+    const MIN_UNCACHED_LEN: usize = 1 << 19;
     let computes = !program.instructions[program.result().index()].opcode.operands().is_empty();
-    if computes && program.shape.iter().product::<usize>() >= BEYOND_THE_CACHE { 2 } else { 1 }
+    if computes && program.shape.iter().product::<usize>() >= MIN_UNCACHED_LEN { 2 } else { 1 }
 }

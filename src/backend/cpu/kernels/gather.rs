@@ -1,4 +1,5 @@
-//! Picking elements by index. A block's inputs are fetched first, and the program then runs on them.
+//! Picks elements by index. For each block, the picked elements of every input are first copied
+//! into dense scratch memory, and the program then runs on those copies.
 
 use smallvec::SmallVec;
 
@@ -15,7 +16,8 @@ use crate::ir::{Address, Input, Opcode, Word};
 
 const BLOCK: usize = 2048;
 const BLOCKS_PER_TASK: usize = 256;
-/// How many rows ahead to ask for, since no processor can guess where they lie.
+/// How many rows ahead to prefetch. The hardware prefetcher cannot predict rows that are picked by
+/// index.
 const LOOKAHEAD: isize = 8;
 
 /// One input, walked together with the indices.
@@ -24,28 +26,29 @@ struct Source<'a> {
     indices: &'a Input,
     loops: Loops,
     walk: Walk,
-    jump: isize,
+    axis_stride: isize,
     extent: usize,
 }
 
 pub(crate) fn run(job: &Job<Take>) {
     let Take { gather, target } = **job;
     let (program, (indices, inputs)) = (&gather.program, gather.inputs());
-    let (extent, jumps) = gather.extent_and_jumps();
-    let sources = inputs.iter().zip(jumps).map(|(input, &jump)| {
+    let (extent, axis_strides) = gather.extent_and_strides();
+    let sources = inputs.iter().zip(axis_strides).map(|(input, &axis_stride)| {
         let strides = [input.layout.strides(), indices.layout.strides()];
         let loops = Loops::new(&program.shape, 0..program.shape.len(), &strides);
         let walk = walk_input(input, input.layout.offset(), loops.clone());
-        Source { input, indices, loops, walk, jump: jump as isize, extent }
+        Source { input, indices, loops, walk, axis_stride: axis_stride as isize, extent }
     });
     let sources: SmallVec<[Source; 2]> = sources.collect();
     let (len, dtype) = (indices.layout.numel(), program.result_type());
-    let is_plain = matches!(program.instructions[..], [only] if only.opcode == Opcode::Load(0));
+    let is_plain_load =
+        matches!(program.instructions[..], [only] if only.opcode == Opcode::Load(0));
     let (block, task_len) = (BLOCK.min(len), (len / 16).clamp(BLOCK, BLOCKS_PER_TASK * BLOCK));
 
     threads::share(len.div_ceil(task_len), threads_for(program, 2 * len), &|tasks| {
         let mut fetched =
-            Vec::<u64>::with_capacity(if is_plain { 0 } else { block * inputs.len() });
+            Vec::<u64>::with_capacity(if is_plain_load { 0 } else { block * inputs.len() });
         let (mut staged, fetched) = (program.clone(), fetched.as_mut_ptr());
         staged.inputs.pop();
         for (number, input) in staged.inputs.iter_mut().enumerate() {
@@ -54,12 +57,13 @@ pub(crate) fn run(job: &Job<Take>) {
         let dense = Loops::row_major(&Layout::row_major(&[block]));
         let walks: Vec<Walk> =
             staged.inputs.iter().map(|input| walk_input(input, 0, dense.clone())).collect();
-        let mut evaluator = (!is_plain).then(|| Evaluator::new(&staged, &walks, block));
+        let mut evaluator = (!is_plain_load).then(|| Evaluator::new(&staged, &walks, block));
         for task in tasks {
             let end = len.min((task + 1) * task_len);
             for start in (task * task_len..end).step_by(block) {
                 let count = block.min(end - start);
-                // SAFETY: each block of the target is one task's, and `fetched` holds a block of each input.
+                // SAFETY: only one task writes each block of the target, and `fetched` has space
+                // for a block of each input.
                 unsafe {
                     let result = { target }.0.add(start * dtype.size());
                     let Some(evaluator) = &mut evaluator else {
@@ -79,7 +83,7 @@ pub(crate) fn run(job: &Job<Take>) {
 impl Source<'_> {
     /// # Safety
     ///
-    /// The source must come from a job, and there must be room for `len` elements at `run`.
+    /// The source must come from a job, and `run` must have space for `len` elements.
     unsafe fn fetch(&self, start: usize, len: usize, run: *mut u8) {
         self.walk.for_each_patch(start, len, |patch| {
             // SAFETY: the patch is within the run, and picked indices are within the axis.
@@ -87,7 +91,8 @@ impl Source<'_> {
                 match self.input.memory {
                     Some(memory) => with_word!(self.input.dtype, W => {
                         let elements = memory.0.cast::<W>();
-                        self.fetch_patch(start, &patch, run.cast(), Some(elements), |at| *elements.offset(at))
+                        let read = |at| *elements.offset(at);
+                        self.fetch_patch(start, &patch, run.cast(), Some(elements), read)
                     }),
                     None => self.fetch_patch(start, &patch, run.cast(), None, |at| at as u64),
                 }
@@ -95,7 +100,8 @@ impl Source<'_> {
         });
     }
 
-    /// `element` gives what lies at a storage position, and `memory` is that storage if there is one.
+    /// `element` reads the element at a storage position. `memory` is the input's buffer, if it has
+    /// one.
     ///
     /// # Safety
     ///
@@ -120,7 +126,7 @@ impl Source<'_> {
             let index = unsafe { *indices.offset(offset + row * down + column * across) };
             let index = if index < 0 { index + self.extent as i64 } else { index };
             let index = (index as usize).min(self.extent - 1) as isize;
-            first as isize + row * strides[0] + column * strides[1] + index * self.jump
+            first as isize + row * strides[0] + column * strides[1] + index * self.axis_stride
         };
         for row in 0..rows {
             // SAFETY: `to` is within the run, and `place` clamps each index to the axis.

@@ -1,4 +1,8 @@
-//! Storing a program's elements.
+//! Stores a program's elements.
+//!
+//! The elements are visited in the order of the target's storage, in blocks that threads divide
+//! among themselves. If an input is transposed relative to the target, the elements are visited in
+//! square tiles instead, so that both sides use whole cache lines.
 
 use smallvec::SmallVec;
 
@@ -8,14 +12,17 @@ use crate::backend::threads;
 use crate::backend::walk::Walk;
 use crate::base::layout::Loops;
 
-/// Small enough that memory traffic overlaps the arithmetic, large enough to hide the dispatch.
+/// A block is small enough that memory traffic overlaps the arithmetic, and large enough to hide
+/// the cost of interpreting each instruction.
 const BLOCK: usize = 256;
 /// The side of the squares in which a transposed operand is read.
 const TILE: usize = 32;
-/// Threads that share a fresh huge page wait for each other, so large tasks are several pages.
+/// Threads that first touch the same huge page wait for each other, so a large task spans several
+/// pages.
 const MAX_TASK_LEN: usize = 1 << 20;
 
-/// A box of elements: its loops, and each operand's first position. The target comes last.
+/// A rectangular part of the job: its loops, and each operand's first position. The target is the
+/// last operand.
 #[derive(Clone)]
 struct Section {
     loops: Loops,
@@ -105,7 +112,8 @@ fn store(job: &Job<Map>, section: &Section, block: usize) {
             for start in (task * task_len..end).step_by(block) {
                 let count = block.min(end - start);
                 let place = output.dense_run(start, count).filter(|_| !is_in_place);
-                // SAFETY: each element is written by one task, which alone may read it.
+                // SAFETY: each element of the target is written by one task, and no other task
+                // reads it. `place` is `None` if the target overlaps an input.
                 unsafe {
                     let elements = evaluator.evaluate(start, count, place);
                     if place != Some(elements.cast_mut()) {

@@ -1,4 +1,8 @@
 //! The host's implementation of each job.
+//!
+//! `map` stores a program's elements, `gather` reads at indices, and `scatter` writes at indices.
+//! `reductions` has reductions, scans and normalisations. `ordering` has sorts and searches, and
+//! `linalg` has matrix products and factorisations.
 
 pub(super) mod gather;
 pub(super) mod linalg;

@@ -1,6 +1,13 @@
-//! Writing and adding at given places. `kernels/ordering/scatter.c` is its twin.
+//! Writes or adds values at given storage positions. `kernels/ordering/scatter.c` is the GPU
+//! version.
 //!
-//! Entries are taken in order on one thread, so those with one place need not be neighbours.
+//! Entries are processed in order on one thread, so entries with the same position need not be
+//! adjacent.
+//!
+//! To add, each *run* of adjacent entries with the same position is summed within chunks of
+//! [`Scatter::CHUNK`] entries. The last run of a chunk may continue in the next chunk, so its sum
+//! is left *open*. The open sums are then added in the same way, until none is left. A GPU groups
+//! its sums likewise, and so gets the same bits.
 
 use std::slice;
 
@@ -15,7 +22,8 @@ use crate::ir::{Address, Word};
 pub(crate) fn run(scatter: &Job<Scatter>) -> Result<()> {
     let (dtype, layout) = (scatter.values.dtype, &scatter.values.layout);
     let list = |memory: Address, axis: usize| -> &[i64] {
-        // SAFETY: the job has an `i64` for each entry in `places` and `order`, and for each column in `columns`.
+        // SAFETY: the job has an `i64` for each entry in `places` and `order`, and for each column
+        // in `columns`.
         unsafe { slice::from_raw_parts(memory.0.cast(), layout.shape()[axis]) }
     };
     let entries = Entries {
@@ -67,7 +75,8 @@ impl Entries<'_> {
         for (entry, &place) in self.places.iter().enumerate() {
             for (column, &distance) in self.columns.iter().enumerate() {
                 let position = self.position(entry, column);
-                // SAFETY: the job's values have this position, and its target this place.
+                // SAFETY: the job guarantees that `position` is within the values, and that
+                // `place + distance` is within the target.
                 unsafe {
                     let value =
                         values.map_or(W::truncating(position as u64), |at| *at.offset(position));
@@ -81,10 +90,10 @@ impl Entries<'_> {
         assert_eq!(size_of::<T>(), self.scatter.values.dtype.size());
         // Everything is allocated first, so that running out of memory leaves the target as it was.
         let chunks = self.places.len().div_ceil(Scatter::CHUNK);
-        let room = |runs: usize| -> Result<OpenRuns<T>> {
+        let allocate = |runs: usize| -> Result<OpenRuns<T>> {
             Ok((try_vec(runs)?, try_vec(runs * self.columns.len())?))
         };
-        let (mut open, mut next) = (room(chunks)?, room(chunks.div_ceil(Scatter::CHUNK))?);
+        let (mut open, mut next) = (allocate(chunks)?, allocate(chunks.div_ceil(Scatter::CHUNK))?);
         let values = self.scatter.values.memory.expect("sums read memory").0.cast::<T>();
         // SAFETY: the job's values have a row for each entry.
         let value = |entry, column| unsafe { *values.offset(self.position(entry, column)) };
@@ -109,10 +118,13 @@ impl Entries<'_> {
         open_sums.clear();
         let mut sums: Vec<T> = (0..self.columns.len()).map(|column| value(0, column)).collect();
         for (entry, &place) in places.iter().enumerate() {
-            let goes_on = entry % Scatter::CHUNK != 0 && places[entry - 1] == place;
+            let continues_run = entry % Scatter::CHUNK != 0 && places[entry - 1] == place;
             for (column, sum) in sums.iter_mut().enumerate() {
-                *sum =
-                    if goes_on { plus(*sum, value(entry, column)) } else { value(entry, column) };
+                *sum = if continues_run {
+                    plus(*sum, value(entry, column))
+                } else {
+                    value(entry, column)
+                };
             }
             let ends_chunk = (entry + 1) % Scatter::CHUNK == 0 || entry + 1 == places.len();
             if ends_chunk && places.len() > Scatter::CHUNK {
@@ -121,7 +133,8 @@ impl Entries<'_> {
             } else if ends_chunk || places[entry + 1] != place {
                 for (&sum, &distance) in sums.iter().zip(self.columns) {
                     let target = self.target::<T>(place, distance);
-                    // SAFETY: the job's target has this place, and only this thread writes to it.
+                    // SAFETY: the job guarantees that this position is within the target, and only
+                    // this thread writes to the target.
                     unsafe { *target = plus(*target, sum) };
                 }
             }

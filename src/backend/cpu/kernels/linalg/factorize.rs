@@ -19,7 +19,7 @@ use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
-/// A matrix with fewer multiplications than this is one thread's.
+/// A matrix that takes fewer multiplications than this is factorised on one thread.
 const WORK_PER_THREAD: usize = 1 << 21;
 
 pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
@@ -39,7 +39,8 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
             return;
         };
         for index in tasks {
-            // SAFETY: the job has this matrix, and each matrix is one task's.
+            // SAFETY: `index` is within the job's batch, and only this task uses that matrix and
+            // its status.
             unsafe {
                 match factorize(job, index, par, MemStack::new(&mut memory)) {
                     Ok(status) => job.status.0.cast::<i32>().add(index).write(status),
@@ -77,13 +78,14 @@ fn scratch(job: &Factorization, par: Par) -> StackReq {
     }
 }
 
-/// Number `index` of a batch of runs of `len` elements.
+/// Item number `index` of a dense batch, in which each item has `len` elements.
 ///
 /// # Safety
 ///
-/// The run must be initialised, and nothing else may use it meanwhile.
-unsafe fn part<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] {
-    // SAFETY: the runs of a batch lie one after another.
+/// The item must be initialised, and nothing else may use it while the slice exists.
+unsafe fn batch_item<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] {
+    // SAFETY: the items of a batch are stored one after another, and the caller guarantees that
+    // this one is valid.
     unsafe { slice::from_raw_parts_mut(memory.0.cast::<T>().add(index * len), len) }
 }
 
@@ -91,7 +93,7 @@ unsafe fn part<'a, T>(memory: Address, index: usize, len: usize) -> &'a mut [T] 
 ///
 /// # Safety
 ///
-/// The job must have this matrix, and it must be this thread's alone.
+/// `index` must be within the job's batch, and no other thread may use that matrix or its outputs.
 unsafe fn factorize(
     job: &Job<Factorization>,
     index: usize,
@@ -99,13 +101,21 @@ unsafe fn factorize(
     stack: &mut MemStack,
 ) -> Result<i32> {
     let (m, n, k) = (job.rows, job.columns, job.rows.min(job.columns));
-    // SAFETY: the matrix and its outputs are this thread's. Outputs are zeroed before they become slices.
+    // SAFETY: only this thread uses the matrix and its outputs. Each output is zeroed before it
+    // becomes a slice.
     let (mut a, output) = unsafe {
         let output = |number: usize, len: usize| {
             job.outputs[number].0.cast::<u64>().add(index * len).write_bytes(0, len);
-            part::<f64>(job.outputs[number], index, len)
+            batch_item::<f64>(job.outputs[number], index, len)
         };
-        (MatMut::from_column_major_slice_mut(part::<f64>(job.matrices, index, m * n), m, n), output)
+        (
+            MatMut::from_column_major_slice_mut(
+                batch_item::<f64>(job.matrices, index, m * n),
+                m,
+                n,
+            ),
+            output,
+        )
     };
     let matrix =
         |number, rows| MatMut::from_column_major_slice_mut(output(number, rows * k), rows, k);
@@ -127,9 +137,9 @@ unsafe fn factorize(
             }
         }
         Method::Qr => {
-            let (factors, mut q) = (reflect(a.as_mut(), par, stack)?, matrix(0, m));
+            let (factors, mut q) = (householder_qr(a.as_mut(), par, stack)?, matrix(0, m));
             q.as_mut().diagonal_mut().fill(1.0);
-            times_q(a.as_ref(), &factors, q, par, stack);
+            apply_q(a.as_ref(), &factors, q, par, stack);
             0
         }
         Method::Svd { with_vectors } => {
@@ -138,15 +148,15 @@ unsafe fn factorize(
             if !is_tall(m, n) {
                 return Ok(svd::run(a.as_ref(), values, u.zip(v), par, stack));
             }
-            let (factors, mut r) = (reflect(a.as_mut(), par, stack)?, zeros(n, n)?);
+            let (factors, mut r) = (householder_qr(a.as_mut(), par, stack)?, zeros(n, n)?);
             r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
             let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
             let status = svd::run(r.as_ref(), values, top.zip(v), par, stack);
-            u.into_iter().for_each(|u| times_q(a.as_ref(), &factors, u, par, stack));
+            u.into_iter().for_each(|u| apply_q(a.as_ref(), &factors, u, par, stack));
             status
         }
         Method::Eigh { .. } if n == 2 => {
-            output(0, k).copy_from_slice(&rotate(a));
+            output(0, k).copy_from_slice(&eigh_2x2(a));
             0
         }
         Method::Eigh { with_vectors } => {
@@ -177,17 +187,21 @@ unsafe fn factorize(
     })
 }
 
-/// Returns the rising eigenvalues of a symmetric 2 by 2 matrix, and overwrites it with their vectors.
-/// faer's closed form would lose a small eigenvalue beside a large one, which Jacobi's rotation keeps.
-fn rotate(mut a: MatMut<f64>) -> [f64; 2] {
-    let (first, corner, last) = (a[(0, 0)], a[(1, 0)], a[(1, 1)]);
+/// Returns the eigenvalues of a symmetric 2 by 2 matrix in ascending order, and overwrites the
+/// matrix with the eigenvectors. This uses a Jacobi rotation, because faer's closed form would lose
+/// a small eigenvalue next to a large one.
+fn eigh_2x2(mut a: MatMut<f64>) -> [f64; 2] {
+    let (first, off_diagonal, last) = (a[(0, 0)], a[(1, 0)], a[(1, 1)]);
     let gap = (last - first) / 2.0;
-    let tangent =
-        if corner == 0.0 { 0.0 } else { corner / (gap + gap.hypot(corner).copysign(gap)) };
+    let tangent = if off_diagonal == 0.0 {
+        0.0
+    } else {
+        off_diagonal / (gap + gap.hypot(off_diagonal).copysign(gap))
+    };
     let cosine = tangent.hypot(1.0).recip();
     let mut pairs = [
-        (first - tangent * corner, [cosine, -tangent * cosine]),
-        (last + tangent * corner, [tangent * cosine, cosine]),
+        (first - tangent * off_diagonal, [cosine, -tangent * cosine]),
+        (last + tangent * off_diagonal, [tangent * cosine, cosine]),
     ];
     pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
     for (column, (_, vector)) in pairs.iter().enumerate() {
@@ -203,13 +217,14 @@ fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
     Ok(matrix)
 }
 
-/// Whether singular values are found from a QR factorisation. faer would do so from 11/6 on, with its own.
+/// Whether an SVD starts with our QR factorisation, and then decomposes only `R`. The threshold is
+/// below the aspect ratio of 11/6, from which faer would use its own QR factorisation.
 fn is_tall(m: usize, n: usize) -> bool {
     2 * m > 3 * n
 }
 
 /// Leaves `R` and the Householder reflectors in `a`, and returns their block factors.
-fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64>> {
+fn householder_qr(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64>> {
     let (m, n) = a.shape();
     let (mut original, mut factors) =
         (zeros(m, n)?, zeros(qr::recommended_block_size::<f64>(m, n), m.min(n))?);
@@ -219,8 +234,9 @@ fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64
     {
         return Ok(factors);
     }
-    // faer has dropped a column that it took for negligible, which in a tall matrix can be far
-    // above rounding. This reflects them all, one at a time.
+    // faer has skipped a column that it considered negligible, but in a tall matrix such a column
+    // can be far larger than the rounding error. So start again, and reflect every column, one at a
+    // time.
     a.copy_from(original);
     let mut factors = Mat::zeros(1, m.min(n));
     for step in 0..m.min(n) {
@@ -240,7 +256,7 @@ fn reflect(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64
     Ok(factors)
 }
 
-fn times_q(
+fn apply_q(
     reflectors: faer::MatRef<f64>,
     factors: &Mat<f64>,
     x: MatMut<f64>,

@@ -24,7 +24,11 @@ pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
         return multiply_halves(product, host);
     } else if dtype.is_float() {
         let is_gemv = gemv::takes(dtype, &product.a.layout, &product.b.layout);
-        with_types!(dtype, T => if is_gemv { gemv::run::<T>(product) } else { multiply_floats::<T>(product) }; F32 f32, F64 f64);
+        with_types!(dtype, T => if is_gemv {
+            gemv::run::<T>(product)
+        } else {
+            multiply_floats::<T>(product)
+        }; F32 f32, F64 f64);
     } else {
         // Signed and unsigned integers wrap to the same bits.
         with_word!(dtype, T => multiply_integers::<T>(product));
@@ -54,7 +58,8 @@ fn multiply_floats<T: Float>(product: &Job<Product>) {
             });
             // SAFETY: the matrices are within their buffers, and each `c` is written by one task.
             unsafe {
-                // This crate scales the destination by its first scalar and the product by its second.
+                // The `gemm` crate scales the destination by its first scalar and the product by
+                // its second, so `beta` comes before `alpha`.
                 gemm::gemm(
                     m,
                     n,
@@ -103,7 +108,8 @@ fn multiply_halves(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let (_b_buffer, b) = widen(&product.b, true)?;
     let (_c_buffer, c) = widen(&product.c, !product.beta.is_zero())?;
     let wide = Product { allows_tf32: false, alpha: product.alpha, a, b, beta: product.beta, c };
-    // SAFETY: the buffers live to the end of this function.
+    // SAFETY: the three `f32` buffers live to the end of this function, and `a` and `b` have just
+    // been filled. So has `c`, unless `beta` is zero. The final target is the original job's.
     unsafe {
         let program = &wide.c.program().cast_to(product.c.dtype);
         multiply_floats::<f32>(&Job::new(wide));
@@ -141,13 +147,12 @@ fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Job<Produ
                         for depth in 0..k {
                             let first = element::<T>(b, [index, depth, left]);
                             b_row.clear();
-                            // SAFETY: the indices are within the matrix.
-                            b_row.extend(
-                                (0..width as isize)
-                                    .map(|column| unsafe { *first.offset(column * b_step) }),
-                            );
+                            b_row.extend((0..width as isize).map(|column| {
+                                // SAFETY: the tile's columns are within `b`.
+                                unsafe { *first.offset(column * b_step) }
+                            }));
                             for (row, sums) in tile.chunks_exact_mut(width).enumerate() {
-                                // SAFETY: as above.
+                                // SAFETY: the tile's rows are within `a`.
                                 let factor = unsafe { *element::<T>(a, [index, top + row, depth]) };
                                 for (sum, x) in sums.iter_mut().zip(&b_row) {
                                     *sum = sum.wrapping_add(&factor.wrapping_mul(x));
@@ -159,7 +164,8 @@ fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Job<Produ
                 for (row, sums) in tile.chunks_exact(width).enumerate() {
                     for (column, sum) in sums.iter().enumerate() {
                         let place = element::<T>(c, [index, top + row, left + column]);
-                        // SAFETY: this tile of `c` belongs to this task, and is read only if `beta` says so.
+                        // SAFETY: only this task uses this tile of `c`, and reads it only if `beta`
+                        // is not zero.
                         unsafe {
                             let kept =
                                 if beta.is_zero() { beta } else { beta.wrapping_mul(&*place) };

@@ -1,6 +1,7 @@
-//! A float matrix with dense rows times a vector.
+//! Multiplies a float matrix that has dense rows by a vector.
 //!
-//! Memory delivers several rows at once faster than one after another, and they share the vector's loads.
+//! Several rows are processed together. Memory delivers them faster in parallel than one after
+//! another, and each load of the vector serves all of them.
 
 use std::slice;
 
@@ -14,13 +15,15 @@ use crate::base::layout::Layout;
 
 const ROWS: usize = 4;
 const LANES: usize = 16;
-/// A lane adds up 32 products in a row, and then at most 128 such sums, which keeps it accurate.
+/// Each SIMD lane adds 32 products into a partial sum, and then adds at most 128 partial sums. The
+/// two levels keep the rounding error small.
 const BLOCK: usize = 32 * LANES;
 const DEPTHS: std::ops::RangeInclusive<usize> = 4 * LANES..=128 * BLOCK;
 const AHEAD_BYTES: usize = 1024;
 const WORK_PER_TASK: usize = 1 << 17;
 
-/// Whether the last two axes are a matrix and a column, or a row and a matrix, that suit this.
+/// Whether [`run`] handles this product: a matrix times a column, or a row times a matrix, of a
+/// suitable size and layout.
 pub(crate) fn takes(dtype: DType, a: &Layout, b: &Layout) -> bool {
     let last_two = |layout: &Layout| {
         let [first, second] = [layout.rank() - 2, layout.rank() - 1];
@@ -42,7 +45,7 @@ pub(crate) fn run<T: Float>(product: &Job<Product>) {
     assert!(product.c.dtype == T::DTYPE && takes(T::DTYPE, &product.a.layout, &product.b.layout));
     let [batch, m, n, k] = product.extents();
     let Product { a, b, c, .. } = &**product;
-    // The axis along which the matrix's rows, and the results, lie.
+    // `axis` is the axis that numbers the dot products, both in the matrix and in the result.
     let (matrix, vector, axis, rows) = if n == 1 { (a, b, 1, m) } else { (b, a, 2, n) };
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let rows_per_task = WORK_PER_TASK.div_ceil(k).next_multiple_of(ROWS);
@@ -58,7 +61,8 @@ pub(crate) fn run<T: Float>(product: &Job<Product>) {
                     element::<T>(view, if axis == 1 { [index, row, 0] } else { [index, 0, row] })
                 };
                 for top in (first..rows.min(first + rows_per_task)).step_by(ROWS) {
-                    // SAFETY: these rows are within their buffers, and their results are this task's.
+                    // SAFETY: these rows are within their buffers, and only this task writes their
+                    // results.
                     unsafe {
                         let line = |view, row| slice::from_raw_parts(at(view, row), k);
                         let lines =

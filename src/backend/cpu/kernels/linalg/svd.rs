@@ -1,8 +1,9 @@
-//! The singular value decomposition of one matrix that is not wide.
+//! The singular value decomposition of one matrix with at least as many rows as columns.
 //!
-//! faer's divide and conquer, which it uses from 128 columns, silently goes wrong on some matrices with
-//! many equal or zero singular values. Its QR iteration does not, but takes over twice as long to find
-//! the vectors of a large matrix. So the fast result is checked, and done again if it fails.
+//! From 128 columns on, faer uses divide and conquer, which silently gives wrong results for some
+//! matrices with many equal or zero singular values. Its QR iteration is reliable, but takes over
+//! twice as long to find the vectors of a large matrix. So the fast result is checked, and is
+//! recomputed by QR iteration if the check fails.
 
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemStack, StackReq};
@@ -12,15 +13,15 @@ use faer::{Accum, Auto, Mat, MatMut, MatRef, Par};
 
 use crate::ir::{PhiloxKey, philox};
 
-/// How many vectors a result is tried on. One alone could happen to miss the direction of an error.
+/// How many test vectors the check uses. A single vector could miss the direction of an error.
 const PROBES: usize = 4;
 
-fn dividing() -> SvdParams {
+fn divide_and_conquer() -> SvdParams {
     Auto::<f64>::auto()
 }
 
-fn iterating() -> SvdParams {
-    SvdParams { recursion_threshold: usize::MAX, ..dividing() }
+fn qr_iteration() -> SvdParams {
+    SvdParams { recursion_threshold: usize::MAX, ..divide_and_conquer() }
 }
 
 pub(crate) fn scratch(rows: usize, columns: usize, with_vectors: bool, par: Par) -> StackReq {
@@ -28,10 +29,11 @@ pub(crate) fn scratch(rows: usize, columns: usize, with_vectors: bool, par: Par)
     let needed = |params: SvdParams| {
         svd::svd_scratch::<f64>(rows, columns, vectors, vectors, par, params.into())
     };
-    needed(dividing()).or(needed(iterating()))
+    needed(divide_and_conquer()).or(needed(qr_iteration()))
 }
 
-/// Leaves the values in falling order, and `U` and `V` if they are asked for. Returns the status.
+/// Writes the singular values in descending order, and `U` and `V` if they are requested. Returns
+/// 0, or 1 if the iteration did not converge.
 pub(crate) fn run(
     a: MatRef<f64>,
     values: &mut [f64],
@@ -44,20 +46,21 @@ pub(crate) fn run(
             let (u, v) = vectors.unzip();
             svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, params.into()).is_ok()
         };
-    // Without vectors there is nothing to check by, and the iteration costs no more.
-    let is_done = a.ncols() >= dividing().recursion_threshold
+    // Without vectors the result cannot be checked, but QR iteration is then just as fast.
+    let is_done = a.ncols() >= divide_and_conquer().recursion_threshold
         && vectors.as_mut().is_some_and(|(u, v)| {
-            attempt(values, Some((u.as_mut(), v.as_mut())), dividing())
-                && is_right(a, u.as_ref(), values, v.as_ref())
+            attempt(values, Some((u.as_mut(), v.as_mut())), divide_and_conquer())
+                && is_accurate(a, u.as_ref(), values, v.as_ref())
         });
     let borrowed = vectors.as_mut().map(|(u, v)| (u.as_mut(), v.as_mut()));
-    let has_converged = is_done || attempt(values, borrowed, iterating());
-    put_in_order(values, vectors);
+    let has_converged = is_done || attempt(values, borrowed, qr_iteration());
+    sort_descending(values, vectors);
     (!has_converged).into()
 }
 
-/// Whether `U` and `V` are orthonormal and multiply back to `a`, as far as a few fixed, irregular vectors show.
-fn is_right(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> bool {
+/// Whether `U` and `V` are orthonormal and the factors multiply back to `a`, tested on a few fixed
+/// pseudo-random vectors.
+fn is_accurate(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> bool {
     let times = |left: MatRef<f64>, right: &Mat<f64>| {
         let mut product = Mat::zeros(left.nrows(), PROBES);
         matmul(&mut product, Accum::Replace, left, right, 1.0, Par::Seq);
@@ -76,13 +79,15 @@ fn is_right(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> b
         (times(u.transpose(), &times(u, &x)) - &x).norm_l2(),
         (times(u, &stretched) - times(a, &x)).norm_l2() / size,
     ];
-    // Rounding alone stays below this, and the faults are thousands of times larger.
+    // Rounding error stays below this bound, and faer's wrong results are thousands of times above
+    // it.
     let allowed = 8.0 * (n as f64).sqrt() * f64::EPSILON * x.norm_l2();
     errors.iter().all(|&error| error <= allowed)
 }
 
-/// Values at the level of rounding may come unsorted or negative.
-fn put_in_order(values: &mut [f64], mut vectors: Option<(MatMut<f64>, MatMut<f64>)>) {
+/// Sorts the singular values and makes them non-negative. faer may return values as small as the
+/// rounding error out of order, or negative.
+fn sort_descending(values: &mut [f64], mut vectors: Option<(MatMut<f64>, MatMut<f64>)>) {
     for place in 0..values.len() {
         let size = |at: &usize| std::cmp::Reverse(values[*at].abs().to_bits());
         let largest = (place..values.len()).min_by_key(size).unwrap_or(place);

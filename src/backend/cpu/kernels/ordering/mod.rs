@@ -1,4 +1,7 @@
 //! Sorting, selecting and searching.
+//!
+//! `sort` runs the sort and k-th element jobs, `search` runs the search job, and `radix` is the
+//! radix sort that both use.
 
 mod radix;
 pub(crate) mod search;

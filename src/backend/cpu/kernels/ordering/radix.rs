@@ -1,7 +1,9 @@
 //! A stable radix sort of one row.
 //!
-//! A long row is first dealt into buckets by its keys' top bits, until a bucket fits in the cache.
-//! There, a pass for each remaining digit, from the lowest, finishes it.
+//! A long row is first partitioned into buckets by the top bits of its keys, recursively, until
+//! each bucket fits in the cache. Each bucket is then sorted with one counting pass for each
+//! remaining digit, starting from the least significant. Digits on which all the keys agree are
+//! skipped.
 
 use std::sync::Mutex;
 
@@ -9,40 +11,44 @@ use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::ir::Address;
 
-/// The widest digit. Fewer items than `MANY` take bytes, whose table is quicker to add up.
+/// The number of bits in the widest digit.
 const WIDE_BITS: u32 = 11;
-const MANY: usize = 1 << 12;
+/// Fewer items than this use 8-bit digits, whose smaller table of counts is quicker to add up.
+const MIN_LEN_FOR_WIDE_DIGITS: usize = 1 << 12;
 /// Up to this many items are sorted by comparing them.
-const FEW: usize = 64;
-/// A bucket and its spare of this many bytes each stay in the L2 cache.
+const MAX_COMPARISON_SORT_LEN: usize = 64;
+/// A bucket of this many bytes stays in the L2 cache, together with its scratch space.
 const CACHED_BYTES: usize = 1 << 20;
-/// With more digits than this left, dealing once more beats a pass for each.
+/// With more digits than this left, partitioning once more is faster than a pass for each digit.
 const MAX_PASSES: u32 = 4;
 
-/// Sorts `items` by `key`, on up to `threads` threads. `spare` is as long.
+/// Sorts `items` by `key`, on up to `threads` threads. `scratch` must be as long as `items`.
 pub(crate) fn sort<R: Copy + Send + Sync>(
     items: &mut [R],
-    spare: &mut [R],
+    scratch: &mut [R],
     key: impl Fn(&R) -> u64 + Copy + Sync,
     threads: usize,
 ) {
-    sort_into(items, spare, false, key, threads.min(threads::available()).max(1));
+    sort_into(items, scratch, false, key, threads.min(threads::available()).max(1));
 }
 
-/// What `work` gives for each of up to `threads` runs of the items, in their order.
-fn for_runs<R: Sync, T: Send>(
+/// Splits the items into at most `threads` chunks, calls `work` on each in parallel, and returns
+/// the results in order.
+fn map_chunks<R: Sync, T: Send>(
     items: &[R],
     threads: usize,
     work: impl Fn(usize, &[R]) -> T + Sync,
 ) -> Vec<T> {
-    let runs: Vec<_> =
-        items.chunks(items.len().div_ceil(threads)).map(|run| (run, Mutex::new(None))).collect();
-    threads::share(runs.len(), threads, &|tasks| {
+    let chunks: Vec<_> = items
+        .chunks(items.len().div_ceil(threads))
+        .map(|chunk| (chunk, Mutex::new(None)))
+        .collect();
+    threads::share(chunks.len(), threads, &|tasks| {
         tasks.for_each(|task| {
-            *runs[task].1.lock().expect("each has one user") = Some(work(task, runs[task].0))
+            *chunks[task].1.lock().expect("each has one user") = Some(work(task, chunks[task].0))
         });
     });
-    runs.into_iter().filter_map(|run| run.1.into_inner().ok()?).collect()
+    chunks.into_iter().filter_map(|chunk| chunk.1.into_inner().ok()?).collect()
 }
 
 /// Leaves the result in `other` if `ends_in_other`, and else in `items`.
@@ -54,29 +60,30 @@ fn sort_into<R: Copy + Send + Sync>(
     threads: usize,
 ) {
     let mut is_in_other = false;
-    if items.len() <= FEW {
+    if items.len() <= MAX_COMPARISON_SORT_LEN {
         items.sort_by_key(key);
     } else {
         let first = key(&items[0]);
-        let differing_in = |run: &[R]| {
+        let differing_in = |chunk: &[R]| {
             with_simd(
                 #[inline(always)]
-                || run.iter().fold(0, |bits, item| bits | (key(item) ^ first)),
+                || chunk.iter().fold(0, |bits, item| bits | (key(item) ^ first)),
             )
         };
         let differing = match threads {
             1 => differing_in(items),
-            _ => for_runs(items, threads, |_, run| differing_in(run))
+            _ => map_chunks(items, threads, |_, chunk| differing_in(chunk))
                 .into_iter()
                 .fold(0, |all, bits| all | bits),
         };
         let bits = u64::BITS - differing.leading_zeros();
-        let widest = if items.len() < MANY { 8 } else { WIDE_BITS };
+        let widest = if items.len() < MIN_LEN_FOR_WIDE_DIGITS { 8 } else { WIDE_BITS };
         let digit = move |shift: u32, width: u32| {
             move |item: &R| (key(item) >> shift) as usize & ((1 << width) - 1)
         };
         if bits > widest && (size_of_val(items) > CACHED_BYTES || bits > widest * MAX_PASSES) {
-            let ends = deal_on_threads(items, other, widest, digit(bits - widest, widest), threads);
+            let ends =
+                distribute_on_threads(items, other, widest, digit(bits - widest, widest), threads);
             return sort_buckets(other, items, &ends, !ends_in_other, key, threads);
         }
         let width = bits.div_ceil(bits.div_ceil(widest).max(1)).max(1);
@@ -88,8 +95,9 @@ fn sort_into<R: Copy + Send + Sync>(
                 if is_in_other { (&*other, &mut *items) } else { (&*items, &mut *other) };
             let mut next = count(from, width, digit(shift, width));
             next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-            // SAFETY: the places are those of the counts, which add up to the length of both.
-            unsafe { deal(from, to.as_mut_ptr(), &mut next, digit(shift, width)) };
+            // SAFETY: `next` holds the prefix sums of the counts, which add up to the length of
+            // both slices.
+            unsafe { distribute(from, to.as_mut_ptr(), &mut next, digit(shift, width)) };
             is_in_other = !is_in_other;
         }
     }
@@ -129,22 +137,27 @@ fn count<R>(items: &[R], width: u32, digit: impl Fn(&R) -> usize) -> Vec<usize> 
     counts
 }
 
-/// Copies each item to the next place of its digit.
+/// Copies each item to the next free position for its digit, which `next` holds.
 ///
 /// # Safety
 ///
-/// Those places must be writable, and nobody else's.
-unsafe fn deal<R: Copy>(from: &[R], to: *mut R, next: &mut [usize], digit: impl Fn(&R) -> usize) {
+/// Those positions of `to` must be writable, and no other thread may use them.
+unsafe fn distribute<R: Copy>(
+    from: &[R],
+    to: *mut R,
+    next: &mut [usize],
+    digit: impl Fn(&R) -> usize,
+) {
     for item in from {
         let place = &mut next[digit(item)];
-        // SAFETY: each place is writable and is used once.
+        // SAFETY: the caller guarantees that the position is writable, and it is used only once.
         unsafe { to.add(*place).write(*item) };
         *place += 1;
     }
 }
 
 /// Copies the items in the order of their digits, and returns where each digit ends.
-fn deal_on_threads<R: Copy + Sync>(
+fn distribute_on_threads<R: Copy + Sync>(
     from: &[R],
     to: &mut [R],
     width: u32,
@@ -152,18 +165,19 @@ fn deal_on_threads<R: Copy + Sync>(
     threads: usize,
 ) -> Vec<usize> {
     assert_eq!(from.len(), to.len());
-    let (mut starts, mut end) = (for_runs(from, threads, |_, run| count(run, width, digit)), 0);
+    let (mut starts, mut end) =
+        (map_chunks(from, threads, |_, chunk| count(chunk, width, digit)), 0);
     let lay_out = |value: usize| {
-        starts.iter_mut().for_each(|of_run| {
-            let count = std::mem::replace(&mut of_run[value], end);
+        starts.iter_mut().for_each(|of_chunk| {
+            let count = std::mem::replace(&mut of_chunk[value], end);
             end += count;
         });
         end
     };
     let (ends, to) = ((0..1 << width).map(lay_out).collect(), &Address(to.as_mut_ptr().cast()));
-    // SAFETY: each run has places of its own for each digit, as many as it has counted.
-    for_runs(from, threads, |number, run| unsafe {
-        deal(run, to.0.cast(), &mut starts[number].clone(), digit)
+    // SAFETY: for each digit, each chunk has its own range of `to`, as long as its count.
+    map_chunks(from, threads, |number, chunk| unsafe {
+        distribute(chunk, to.0.cast(), &mut starts[number].clone(), digit)
     });
     ends
 }

@@ -14,16 +14,17 @@ use crate::ir::Word;
 
 /// A row of this size stays in the cache while it is searched.
 const CACHED_BYTES: usize = 1 << 19;
-/// A sweep takes one needle for so many elements of the row.
+/// A galloping search pays off only with at least one needle for this many elements of the row.
 const MAX_ELEMENTS_PER_NEEDLE: usize = 32;
 
 pub(crate) fn run(job: &Job<Search>) -> Result<()> {
     let Search { sorted, needles, .. } = &**job;
-    with_word!(sorted.dtype, W => { let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
-            if is_long && needles.length >= sorted.length / MAX_ELEMENTS_PER_NEEDLE {
-                return sweep::<W>(job);
-            }
-            bisect::<W>(job);
+    with_word!(sorted.dtype, W => {
+        let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
+        if is_long && needles.length >= sorted.length / MAX_ELEMENTS_PER_NEEDLE {
+            return gallop::<W>(job);
+        }
+        binary_search::<W>(job);
     });
     Ok(())
 }
@@ -32,13 +33,14 @@ fn is_before<W: Word>(key: W, needle: W, is_after_equals: bool) -> bool {
     (key < needle) | (is_after_equals & (key == needle))
 }
 
-fn bisect<W: Word>(job: &Job<Search>) {
+fn binary_search<W: Word>(job: &Job<Search>) {
     let Search { ref sorted, ref needles, is_after_equals, target } = **job;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, len) = (sorted.key, needles.count * needles.length);
     threads::share(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
         for first in tasks.map(|task| task * WORK_PER_THREAD) {
-            // SAFETY: the job has these rows, and each needle's result is one task's.
+            // SAFETY: the job guarantees that these rows exist, and only this task writes these
+            // needles' results.
             unsafe {
                 let place = |number: usize| {
                     let (row, column) = (number / needles.length, number % needles.length);
@@ -53,9 +55,10 @@ fn bisect<W: Word>(job: &Job<Search>) {
     });
 }
 
-/// Sorts a block of needles at a time, and finds each from the place of the one before. In a row that
-/// is larger than the cache, nearly every step of a bisection would wait for memory.
-fn sweep<W: Word>(job: &Job<Search>) -> Result<()> {
+/// Sorts a block of needles, and finds each by a galloping search from the position of the previous
+/// one. In a row that is larger than the cache, nearly every step of a plain binary search would
+/// wait for memory.
+fn gallop<W: Word>(job: &Job<Search>) -> Result<()> {
     let Search { ref sorted, ref needles, is_after_equals, target } = **job;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, failure) = (sorted.key, OnceLock::new());
@@ -69,7 +72,8 @@ fn sweep<W: Word>(job: &Job<Search>) -> Result<()> {
             Err(error) => return drop(failure.set(error)),
         };
         for (number, first) in tasks.map(|task| (task / blocks, task % blocks * block)) {
-            // SAFETY: the job has both rows.
+            // SAFETY: `number` is less than the count of both sets of rows, and `W` has the size of
+            // an element.
             let (row, own) =
                 unsafe { (sorted.row::<W>(number), &needles.row::<W>(number)[first..]) };
             let len = block.min(own.len());
@@ -81,13 +85,14 @@ fn sweep<W: Word>(job: &Job<Search>) -> Result<()> {
             let mut place = 0;
             for &(needle, position) in &*pairs {
                 let is_before = |&bits: &W| is_before(key.of(bits), needle, is_after_equals);
-                let mut reach = MAX_ELEMENTS_PER_NEEDLE;
-                while row.get(place + reach).is_some_and(is_before) {
-                    (place, reach) = (place + reach, 2 * reach);
+                let mut step = MAX_ELEMENTS_PER_NEEDLE;
+                while row.get(place + step).is_some_and(is_before) {
+                    (place, step) = (place + step, 2 * step);
                 }
-                place += row[place..row.len().min(place + reach)].partition_point(is_before);
+                place += row[place..row.len().min(place + step)].partition_point(is_before);
                 let output = number * needles.length + first + position as usize;
-                // SAFETY: the job's target has a result for each needle, and this one is this task's.
+                // SAFETY: the job's target has a result for each needle, and only this task writes
+                // this one.
                 unsafe { { target }.0.cast::<i64>().add(output).write(place as i64) };
             }
         }

@@ -16,8 +16,9 @@ use crate::ir::{Address, Word};
 
 /// Fewer elements than this are not worth a thread.
 pub(crate) const WORK_PER_THREAD: usize = 1 << 14;
-/// If no more than this part of a row is wanted, selecting it first beats sorting all.
-const SMALL_PART: usize = 8;
+/// If at most one element in this many is kept, selecting those elements first is faster than
+/// sorting the whole row.
+const PARTIAL_SORT_RATIO: usize = 8;
 
 impl Rows {
     /// # Safety
@@ -35,7 +36,7 @@ impl Rows {
         self.count * self.length / WORK_PER_THREAD
     }
 
-    /// Shares out runs of rows among threads, each of which has a scratch of `rows_of_scratch` rows.
+    /// Divides the rows among threads. Each thread gets scratch space for `rows_of_scratch` rows.
     fn share<R: Copy + Default>(
         &self,
         rows_of_scratch: usize,
@@ -46,11 +47,11 @@ impl Rows {
         threads::share(self.count.div_ceil(rows_per_task), self.threads(), &|tasks| {
             let mut scratch = None;
             for first in tasks.map(|task| task * rows_per_task) {
-                let room = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {
-                    Ok(room) => scratch.insert(room),
+                let buffer = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {
+                    Ok(buffer) => scratch.insert(buffer),
                     Err(error) => return drop(failure.set(error)),
                 };
-                work(first..self.count.min(first + rows_per_task), room.items());
+                work(first..self.count.min(first + rows_per_task), buffer.items());
             }
         });
         failure.into_inner().map_or(Ok(()), Err)
@@ -59,14 +60,15 @@ impl Rows {
 
 /// # Safety
 ///
-/// `target` must have room for the elements from `start` on, which must be this thread's alone.
+/// `target` must have space for the elements from `start` on, and no other thread may use that
+/// space.
 pub(super) unsafe fn write_row<T>(
     target: Address,
     start: usize,
     elements: impl Iterator<Item = T>,
 ) {
     for (number, element) in elements.enumerate() {
-        // SAFETY: the target has room for each element that the iterator gives.
+        // SAFETY: the caller guarantees space for each element that the iterator yields.
         unsafe { target.0.cast::<T>().add(start + number).write(element) };
     }
 }
@@ -82,20 +84,22 @@ pub(crate) fn sort(job: &Job<Sort>) -> Result<()> {
     })
 }
 
-/// With few rows, the threads share each one.
+/// How many threads sort one row together. That is more than one only if there are too few rows to
+/// occupy all the threads.
 fn threads_per_row(rows: &Rows) -> usize {
     if rows.count < threads::available() { rows.length / WORK_PER_THREAD } else { 1 }
 }
 
-/// Sorts keys in place of elements. The zeros and NaNs, which share keys, get their own bits back
-/// from the row, in its order.
+/// Sorts the keys alone, and converts them back to elements. `0.0` and `-0.0` share a key, as do
+/// all NaNs, so their original bits are then copied from the row, in their original order.
 fn sort_values<W: Word>(job: &Job<Sort>, target: Address) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (key, threads) = (rows.key, threads_per_row(rows));
     rows.share(1, |numbers, spare: &mut [W]| {
         for number in numbers {
-            // SAFETY: the job's target has a whole row for each of its rows, and each row is one task's.
+            // SAFETY: the job's target has a whole row for each input row, and only one task uses
+            // each row. The row is written before it becomes a slice.
             let (row, keys) = unsafe {
                 let (row, start) = (rows.row::<W>(number), number * rows.length);
                 with_simd(
@@ -126,11 +130,12 @@ fn sort_positions<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (kept, threads) = (job.kept, threads_per_row(rows));
-    let is_partial = kept <= rows.length / SMALL_PART;
+    let is_partial = kept <= rows.length / PARTIAL_SORT_RATIO;
     rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(W, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
         for number in numbers {
-            // SAFETY: the job has this row.
+            // SAFETY: `number` is less than the job's row count, and `W` has the size of an
+            // element.
             let row = unsafe { rows.row::<W>(number) };
             for (position, (pair, &bits)) in pairs.iter_mut().zip(row).enumerate() {
                 *pair = (rows.key.of(bits), P::truncating(position as u64));
@@ -141,7 +146,8 @@ fn sort_positions<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
                 radix::sort(pairs, spare, |pair| pair.0.into(), threads);
             }
             let positions = || pairs[..kept].iter().map(|pair| pair.1.into());
-            // SAFETY: the job's outputs have `kept` elements for each row, and each row is one task's.
+            // SAFETY: the job's outputs have `kept` elements for each row, and only one task writes
+            // each row.
             unsafe {
                 if let Some(values) = job.values {
                     write_row(values, number * kept, positions().map(|at: u64| row[at as usize]));
@@ -175,13 +181,15 @@ pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
             wanted.dedup();
             select_ranks(keys, 0, &wanted);
             let elements = ranks.iter().map(|&rank| rows.key.element(keys[rank as usize]));
-            // SAFETY: the job's target has `count` elements for each row, and each row is one task's.
+            // SAFETY: the job's target has `count` elements for each row, and only one task writes
+            // each row.
             unsafe { write_row(job.target, number * count, elements) };
         }
     }))
 }
 
-/// Puts the keys of some rising ranks in their places. `keys` starts at rank `first`.
+/// Moves the key of each of the ascending `ranks` to its sorted position. `keys` starts at rank
+/// `first`.
 fn select_ranks<W: Ord>(keys: &mut [W], first: usize, ranks: &[usize]) {
     let Some(&middle) = ranks.get(ranks.len() / 2) else { return };
     let (below, _, above) = keys.select_nth_unstable(middle - first);

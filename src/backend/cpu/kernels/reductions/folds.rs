@@ -1,12 +1,14 @@
-//! The state of each reducer, and how two states become one. `kernels/fused/reducers.h` is their twin.
+//! The state of each reducer, and how two states are merged. `kernels/fused/reducers.h` is the GPU
+//! version.
 
 use std::marker::PhantomData;
 
-use super::range::{Range, Scale, power, trace_of};
+use super::range::{FloatLimits, Scale, power, trace_of};
 use crate::backend::cpu::interpreter::math::FloatMath;
 use crate::base::dtype::{Element, Float, Real};
 use crate::ir::{Reducer, Reduction};
 
+/// A reducer. Parts of the input are folded into separate states, which are then merged.
 pub(crate) trait Fold {
     type Input: Copy;
     type State: Copy + Send + Sync;
@@ -14,22 +16,23 @@ pub(crate) trait Fold {
 
     fn empty() -> Self::State;
 
-    /// Takes in the element at `position` along the reduced axes.
+    /// Adds the element at `position` along the reduced axes to the state.
     fn push(state: Self::State, x: Self::Input, position: usize) -> Self::State;
 
     fn merge(a: Self::State, b: Self::State) -> Self::State;
 
-    /// The state had every position been `by` further along.
+    /// Adds `by` to any position that the state records.
     fn shifted(state: Self::State, _by: usize) -> Self::State {
         state
     }
 
-    /// The scale at which to take the elements again, if this state has left the type's range.
+    /// The scale at which to repeat the reduction, if this state has overflowed or underflowed.
     fn scale_for(_state: Self::State) -> Scale {
         Scale::One
     }
 
-    /// The results of elements that were multiplied by `scale`.
+    /// Computes the outputs from the final state, and undoes the `scale` that the elements were
+    /// multiplied by.
     fn finish(
         state: Self::State,
         count: usize,
@@ -39,30 +42,30 @@ pub(crate) trait Fold {
 }
 
 /// A reducer that a scan can use.
-pub(super) trait Running {
+pub(super) trait ScanOp {
     type Value: Copy;
     type Total: Copy;
 
-    fn none() -> Self::Total;
+    fn identity() -> Self::Total;
     fn of(x: Self::Value) -> Self::Total;
-    fn join(a: Self::Total, b: Self::Total) -> Self::Total;
+    fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
     fn value(total: Self::Total) -> Self::Value;
 
     /// False for a total that may have overflowed or underflowed.
     #[inline(always)]
-    fn is_sound(_: Self::Total) -> bool {
+    fn is_in_range(_: Self::Total) -> bool {
         true
     }
 }
 
-/// A reducer whose state is one value like its elements.
+/// Defines a reducer whose state is a single value of the elements' type.
 macro_rules! plain_fold {
     ([$($generics:tt)*] $Fold:ty, $T:ty, $empty:expr, |$a:ident, $b:ident| $merged:expr) => {
-        impl<$($generics)*> Running for $Fold {
+        impl<$($generics)*> ScanOp for $Fold {
             type Value = $T;
             type Total = $T;
 
-            fn none() -> $T {
+            fn identity() -> $T {
                 $empty
             }
 
@@ -72,7 +75,7 @@ macro_rules! plain_fold {
             }
 
             #[inline(always)]
-            fn join($a: $T, $b: $T) -> $T {
+            fn combine($a: $T, $b: $T) -> $T {
                 $merged
             }
 
@@ -82,30 +85,30 @@ macro_rules! plain_fold {
             }
         }
 
-        fold_by_running!([$($generics)*] $Fold, $T);
+        fold_from_scan!([$($generics)*] $Fold, $T);
     };
 }
 
-/// Makes a reduction of a [`Running`], whose last total is the result.
-macro_rules! fold_by_running {
+/// Implements [`Fold`] for a [`ScanOp`]: the result of the reduction is the last running total.
+macro_rules! fold_from_scan {
     ([$($generics:tt)*] $Fold:ty, $T:ty) => {
         impl<$($generics)*> Fold for $Fold {
             type Input = $T;
-            type State = <Self as Running>::Total;
+            type State = <Self as ScanOp>::Total;
             type Output = $T;
 
             fn empty() -> Self::State {
-                Self::none()
+                Self::identity()
             }
 
             #[inline(always)]
             fn push(state: Self::State, x: $T, _: usize) -> Self::State {
-                Self::join(state, Self::of(x))
+                Self::combine(state, Self::of(x))
             }
 
             #[inline(always)]
             fn merge(a: Self::State, b: Self::State) -> Self::State {
-                Self::join(a, b)
+                Self::combine(a, b)
             }
 
             fn finish(state: Self::State, _: usize, _: &Reduction, _: Scale) -> [$T; 2] {
@@ -115,7 +118,7 @@ macro_rules! fold_by_running {
     };
 }
 
-/// Signed and unsigned integers wrap to the same bits.
+/// An integer sum. Signed and unsigned integers wrap to the same bits, so `u64` serves both.
 pub(super) struct WrappingSum;
 pub(super) struct WrappingProd;
 pub(super) struct Extreme<T, const LARGEST: bool>(PhantomData<T>);
@@ -133,7 +136,7 @@ plain_fold!([T: Float, const LARGEST: bool] NanExtreme<T, LARGEST>, T, T::nan(),
 /// A sum of floats, or with `SQUARES` the root of the sum of their squares. A mean is a sum too.
 pub(crate) struct Sum<T, const SQUARES: bool>(PhantomData<T>);
 
-impl<T: Range, const SQUARES: bool> Fold for Sum<T, SQUARES> {
+impl<T: FloatLimits, const SQUARES: bool> Fold for Sum<T, SQUARES> {
     type Input = T;
     type State = T;
     type Output = T;
@@ -166,14 +169,15 @@ impl<T: Range, const SQUARES: bool> Fold for Sum<T, SQUARES> {
     }
 }
 
-/// A sum of floats, or with `MULTIPLIES` a product, in their own arithmetic.
+/// A sum of floats, or with `MULTIPLIES` a product, with no protection against overflow or
+/// underflow.
 pub(super) struct Plain<T, const MULTIPLIES: bool>(PhantomData<T>);
 
-impl<T: Float, const MULTIPLIES: bool> Running for Plain<T, MULTIPLIES> {
+impl<T: Float, const MULTIPLIES: bool> ScanOp for Plain<T, MULTIPLIES> {
     type Value = T;
     type Total = T;
 
-    fn none() -> T {
+    fn identity() -> T {
         if MULTIPLIES { T::one() } else { T::zero() }
     }
 
@@ -183,7 +187,7 @@ impl<T: Float, const MULTIPLIES: bool> Running for Plain<T, MULTIPLIES> {
     }
 
     #[inline(always)]
-    fn join(a: T, b: T) -> T {
+    fn combine(a: T, b: T) -> T {
         if MULTIPLIES { a * b } else { a + b }
     }
 
@@ -193,19 +197,20 @@ impl<T: Float, const MULTIPLIES: bool> Running for Plain<T, MULTIPLIES> {
     }
 
     #[inline(always)]
-    fn is_sound(total: T) -> bool {
+    fn is_in_range(total: T) -> bool {
         (total.abs() < T::infinity()) & (!MULTIPLIES | (total.abs() >= T::min_positive_value()))
     }
 }
 
-/// The total of a block can overflow although no running total does, so a smaller copy goes with it.
+/// A running sum of floats that also keeps a scaled-down copy. The total of a block can overflow
+/// although no running total does, and the copy then supplies the result.
 pub(super) struct RunningSum<T>(PhantomData<T>);
 
-impl<T: Float> Running for RunningSum<T> {
+impl<T: Float> ScanOp for RunningSum<T> {
     type Value = T;
     type Total = [T; 2];
 
-    fn none() -> [T; 2] {
+    fn identity() -> [T; 2] {
         [T::zero(); 2]
     }
 
@@ -215,7 +220,7 @@ impl<T: Float> Running for RunningSum<T> {
     }
 
     #[inline(always)]
-    fn join(a: [T; 2], b: [T; 2]) -> [T; 2] {
+    fn combine(a: [T; 2], b: [T; 2]) -> [T; 2] {
         [a[0] + b[0], a[1] + b[1]]
     }
 
@@ -225,11 +230,12 @@ impl<T: Float> Running for RunningSum<T> {
     }
 }
 
-/// A product of floats, as a fraction times `SCALE_UP` to some power. No part of it leaves the range.
+/// A product of floats, kept as a fraction times an integer power of `SCALE_UP`, so that no partial
+/// product overflows or underflows.
 pub(super) struct Prod<T>(PhantomData<T>);
 
 #[inline(always)]
-fn balanced<T: Range>(fraction: T, steps: i32) -> (T, i32) {
+fn renormalized<T: FloatLimits>(fraction: T, steps: i32) -> (T, i32) {
     let is_large = fraction.abs() > T::LARGE_FRACTION;
     let is_small = fraction.abs() < T::LARGE_FRACTION.recip();
     let factor = if is_small { T::SCALE_UP } else { T::one() };
@@ -240,25 +246,25 @@ fn balanced<T: Range>(fraction: T, steps: i32) -> (T, i32) {
     )
 }
 
-impl<T: Range> Running for Prod<T> {
+impl<T: FloatLimits> ScanOp for Prod<T> {
     type Value = T;
     type Total = (T, i32);
 
-    fn none() -> (T, i32) {
+    fn identity() -> (T, i32) {
         (T::one(), 0)
     }
 
     #[inline(always)]
     fn of(x: T) -> (T, i32) {
-        balanced(x, 0)
+        renormalized(x, 0)
     }
 
     #[inline(always)]
-    fn join(a: (T, i32), b: (T, i32)) -> (T, i32) {
-        balanced(a.0 * b.0, a.1.wrapping_add(b.1))
+    fn combine(a: (T, i32), b: (T, i32)) -> (T, i32) {
+        renormalized(a.0 * b.0, a.1.wrapping_add(b.1))
     }
 
-    /// Three steps take any fraction out of the range.
+    /// Three scalings make any fraction overflow or underflow, so more would change nothing.
     #[inline(always)]
     fn value((fraction, steps): (T, i32)) -> T {
         let factor = if steps > 0 { T::SCALE_UP } else { T::SCALE_DOWN };
@@ -268,7 +274,7 @@ impl<T: Range> Running for Prod<T> {
     }
 }
 
-fold_by_running!([T: Range] Prod<T>, T);
+fold_from_scan!([T: FloatLimits] Prod<T>, T);
 
 #[inline(always)]
 fn is_nan<T: Real>(x: T) -> bool {
@@ -280,14 +286,14 @@ fn beats<T: Real, const LARGEST: bool>(a: T, b: T) -> bool {
     if LARGEST { a > b } else { a < b }
 }
 
-/// The value that every other beats or ties with.
+/// The identity of a maximum or a minimum: every other value beats it or ties with it.
 fn worst<T: Real, const LARGEST: bool>() -> T {
     let (infinity, bound) =
         if LARGEST { (f64::NEG_INFINITY, T::min_value()) } else { (f64::INFINITY, T::max_value()) };
     num_traits::cast(infinity).unwrap_or(bound)
 }
 
-/// The position of the first NaN, or else of the first of the best elements.
+/// The position of the first NaN, or if there is none, of the first maximum or minimum.
 pub(super) struct ArgExtreme<T, const LARGEST: bool>(PhantomData<T>);
 
 impl<T: Real, const LARGEST: bool> Fold for ArgExtreme<T, LARGEST> {
@@ -320,7 +326,8 @@ impl<T: Real, const LARGEST: bool> Fold for ArgExtreme<T, LARGEST> {
 }
 
 /// The mean and the variance in one pass, by the updates of Youngs and Cramer and of Chan, Golub
-/// and LeVeque. Sums are taken from a centre near the data, so a large mean cancels nothing.
+/// and LeVeque. Sums are taken relative to a centre near the data, so a large mean causes no
+/// cancellation.
 pub(super) struct Moments<T, const SKIPS_NAN: bool>(PhantomData<T>);
 
 #[derive(Clone, Copy)]
@@ -333,7 +340,7 @@ pub(super) struct MomentState<T> {
     squares: T,
 }
 
-impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
+impl<T: FloatLimits, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
     type Input = T;
     type State = MomentState<T>;
     type Output = T;
@@ -348,9 +355,9 @@ impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
         let centre = if is_first & x.is_finite() { x } else { state.centre };
         let count = state.count + T::one();
         let sum = state.sum + (x - centre);
-        let lead = count * (x - centre) - sum;
+        let deviation = count * (x - centre) - sum;
         let pairs = if is_first { T::one() } else { count * state.count };
-        let squares = state.squares + lead * (lead / pairs) + trace_of(lead);
+        let squares = state.squares + deviation * (deviation / pairs) + trace_of(deviation);
         if SKIPS_NAN && x.is_nan() { state } else { MomentState { count, centre, sum, squares } }
     }
 
@@ -360,9 +367,9 @@ impl<T: Range, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
             return if a.count.is_zero() { b } else { a };
         }
         let count = a.count + b.count;
-        let (a_lean, b_share) = (a.sum / a.count, b.count / count);
-        let gap = (b.centre - a.centre) + (b.sum / b.count - a_lean);
-        let mean = a.centre + (a_lean + gap * b_share);
+        let (a_offset, b_share) = (a.sum / a.count, b.count / count);
+        let gap = (b.centre - a.centre) + (b.sum / b.count - a_offset);
+        let mean = a.centre + (a_offset + gap * b_share);
         let centre = if mean.is_finite() { mean } else { a.centre };
         let moved = |part: MomentState<T>| part.sum + part.count * (part.centre - centre);
         let squares = a.squares + b.squares + gap * (gap * (a.count * b_share)) + trace_of(gap);
@@ -390,7 +397,8 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Both groups as one. They are brought near 1 first, so any finite values stay in range.
+    /// The statistics of both groups together. The values are scaled to near 1 first, so finite
+    /// values cannot overflow.
     pub fn merge(self, other: Self) -> Self {
         let sizes = [self.mean, other.mean, self.deviation, other.deviation].map(f64::abs);
         let unit = sizes.into_iter().fold(0.0, f64::max).power_of_two();

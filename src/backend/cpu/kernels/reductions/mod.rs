@@ -1,4 +1,7 @@
 //! Jobs that combine the elements along an axis.
+//!
+//! `reduce`, `scan` and `normalize` run the three jobs. `folds` defines the arithmetic of each
+//! reducer, and `range` has the scale factors that avoid overflow and underflow.
 
 pub(crate) mod folds;
 pub(crate) mod normalize;

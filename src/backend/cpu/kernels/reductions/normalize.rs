@@ -1,4 +1,4 @@
-//! Softmax and its kin, on rows that fit in the cache.
+//! Softmax, log-softmax and layer norm, on rows that fit in the cache.
 
 use std::slice;
 
@@ -45,7 +45,8 @@ fn run_as<T: FloatMath>(job: &Job<Normalize>) {
             });
             for start in starts {
                 let len = group.min(total - start);
-                // SAFETY: these rows of the target belong to this task, and `wide` has room for them.
+                // SAFETY: only this task uses these rows of the target, and `wide` has space for
+                // them whenever it is used.
                 unsafe {
                     let result = target.memory.0.add(start * dtype.size());
                     let rows = if dtype.is_half() { wide.as_mut_ptr() } else { result.cast() };
@@ -79,7 +80,7 @@ fn normalize<T: FloatMath>(rows: &mut [T], columns: usize, kind: Normalization) 
 fn softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
     subtract_maxima(rows, columns);
     for x in rows.iter_mut() {
-        *x = x.decay();
+        *x = x.exp_neg_abs();
     }
     for row in rows.chunks_mut(columns) {
         let scale = sum(row, |x| x).recip();
@@ -91,7 +92,7 @@ fn softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
 fn log_softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
     subtract_maxima(rows, columns);
     for row in rows.chunks_mut(columns) {
-        let log_total = sum(row, T::decay).vector_log();
+        let log_total = sum(row, T::exp_neg_abs).vector_log();
         update(row, |x| x - log_total);
     }
 }
@@ -100,13 +101,15 @@ fn log_softmax<T: FloatMath>(rows: &mut [T], columns: usize) {
 fn layer_norm<T: FloatMath>(rows: &mut [T], columns: usize, eps: T) {
     let count = T::of(columns as f64);
     for row in rows.chunks_mut(columns) {
-        // The row is brought near 1, exactly, so that its sum and its squares stay in range.
+        // Scaling the row to near 1 by a power of two is exact, and keeps its sum and its squares
+        // in range.
         let largest = fold(row, eps.sqrt(), T::abs, |a, b| if b > a { b } else { a });
         let factor = largest.power_of_two().recip();
         update(row, |x| x * factor);
         let eps =
             if eps.is_zero() { eps } else { (eps * factor * factor).max(T::min_positive_value()) };
-        // The second round removes what rounding left of a large mean.
+        // Rounding leaves a residue when a large mean is subtracted, and the second round removes
+        // it.
         for _ in 0..2 {
             let mean = sum(row, |x| x) / count;
             update(row, |x| x - mean);
@@ -116,7 +119,8 @@ fn layer_norm<T: FloatMath>(rows: &mut [T], columns: usize, eps: T) {
     }
 }
 
-/// The maximum may skip a NaN: the sum that follows spreads it.
+/// Subtracts each row's maximum. The maximum may ignore a NaN, because the sum that follows
+/// propagates it to the whole row.
 #[inline(always)]
 fn subtract_maxima<T: FloatMath>(rows: &mut [T], columns: usize) {
     for row in rows.chunks_mut(columns) {

@@ -1,13 +1,15 @@
-//! The powers of two that keep sums and products within a float's range. `kernels/include/common.h` has them too.
+//! The powers of two that keep sums and products from overflowing or underflowing.
+//! `kernels/include/common.h` has the same constants for GPUs.
 
 use crate::base::dtype::Float;
 
-pub(crate) trait Range: Float {
+pub(crate) trait FloatLimits: Float {
     /// The smallest value above zero.
     const LEAST: Self;
-    /// Large enough that the square of [`LEAST`](Self::LEAST) times this is normal.
+    /// A factor so large that [`LEAST`](Self::LEAST), scaled by it, has a normal square.
     const SCALE_UP: Self;
-    /// Small enough that 2^40 squares of the largest values times this have a finite sum.
+    /// A factor so small that 2^40 of the largest values, scaled by it, have a finite sum of
+    /// squares.
     const SCALE_DOWN: Self;
     /// A sum of squares below this may have lost terms to underflow.
     const SMALL_SQUARES: Self;
@@ -15,7 +17,7 @@ pub(crate) trait Range: Float {
     const LARGE_FRACTION: Self;
 }
 
-impl Range for f32 {
+impl FloatLimits for f32 {
     const LEAST: Self = Self::from_bits(1);
     const SCALE_UP: Self = power(90) as Self;
     const SCALE_DOWN: Self = power(-90) as Self;
@@ -23,7 +25,7 @@ impl Range for f32 {
     const LARGE_FRACTION: Self = power(60) as Self;
 }
 
-impl Range for f64 {
+impl FloatLimits for f64 {
     const LEAST: Self = Self::from_bits(1);
     const SCALE_UP: Self = power(600);
     const SCALE_DOWN: Self = power(-600);
@@ -35,7 +37,7 @@ pub(crate) const fn power(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }
 
-/// What a reduction's elements are multiplied by. Scaling by a power of two rounds nothing.
+/// What a reduction's elements are multiplied by. Scaling by a power of two is exact.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scale {
     One,
@@ -44,7 +46,7 @@ pub(crate) enum Scale {
 }
 
 impl Scale {
-    pub fn factor<T: Range>(self) -> T {
+    pub fn factor<T: FloatLimits>(self) -> T {
         match self {
             Self::One => T::one(),
             Self::Down => T::SCALE_DOWN,
@@ -52,7 +54,7 @@ impl Scale {
         }
     }
 
-    pub fn undo<T: Range>(self, x: T) -> T {
+    pub fn undo<T: FloatLimits>(self, x: T) -> T {
         match self {
             Self::One => x,
             Self::Down => x * T::SCALE_UP,
@@ -60,19 +62,21 @@ impl Scale {
         }
     }
 
-    /// The scale at which the terms of this sum are in range.
-    pub fn for_sum<T: Range>(sum: T) -> Self {
+    /// The scale at which to recompute this sum, or `One` if it did not overflow.
+    pub fn for_sum<T: FloatLimits>(sum: T) -> Self {
         if sum.is_finite() { Self::One } else { Self::Down }
     }
 
-    /// The same for a sum of squares, each with its [`trace_of`].
-    pub fn for_squares<T: Range>(sum: T) -> Self {
+    /// Like [`Self::for_sum`], for a sum of squares, which can also underflow. Each term must
+    /// include its [`trace_of`].
+    pub fn for_squares<T: FloatLimits>(sum: T) -> Self {
         if sum > T::zero() && sum < T::SMALL_SQUARES { Self::Up } else { Self::for_sum(sum) }
     }
 }
 
-/// Added to a sum of squares, this keeps it from underflowing to the zero that means "all were zero".
+/// The smallest positive float, or zero if `x` is zero. Adding this to each square keeps a sum that
+/// has underflowed distinct from a sum of zeros.
 #[inline(always)]
-pub(super) fn trace_of<T: Range>(x: T) -> T {
+pub(super) fn trace_of<T: FloatLimits>(x: T) -> T {
     if x.is_zero() { T::zero() } else { T::LEAST }
 }

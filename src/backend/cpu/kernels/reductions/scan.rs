@@ -1,12 +1,15 @@
 //! Running totals.
 //!
-//! Floats are first taken in plain arithmetic. A task in which that leaves the type's range is done again
-//! with totals that cannot, which is slower and gives the same bits for the columns that were in range.
+//! The elements are treated as a stack of matrices, and the totals run down each column.
+//!
+//! Floats are first accumulated in ordinary arithmetic. If a total overflows or underflows, the
+//! task is repeated with a slower kind of total that has a wider range. The repeat gives the same
+//! bits for the columns that were in range.
 
 use std::ops::Range;
 use std::slice;
 
-use super::folds::{Extreme, Plain, Prod, Running, RunningSum, WrappingProd, WrappingSum};
+use super::folds::{Extreme, Plain, Prod, RunningSum, ScanOp, WrappingProd, WrappingSum};
 use crate::backend::api::jobs::{Job, Scan};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::{cast_loop, with_integer, with_primitive};
@@ -17,17 +20,18 @@ use crate::base::layout::Dims;
 use crate::ir::{Address, LoopArgs, Reducer};
 
 const BLOCK: usize = 1024;
-/// A total starts afresh after this many steps, and so does the total of those totals. Rounding
-/// errors then grow with this, not with the length of the axis.
+/// Totals are kept on three levels: a *run* has this many steps, and this many runs make a group.
+/// Rounding errors then grow with this number rather than with the length of the axis.
 const RUN: usize = 256;
-/// Narrow matrices are taken several to a task, up to this many elements.
+/// A task takes several narrow matrices, up to about this many elements.
 const TASK: usize = 1 << 16;
 
 pub(crate) fn run(scan: &Job<Scan>) {
     let working = scan.working_type();
     match scan.reducer {
         Reducer::Sum if working.is_float() => {
-            with_types!(working, T => totals::<Plain<T, false>, RunningSum<T>>(scan); F32 f32, F64 f64)
+            with_types!(working, T => totals::<Plain<T, false>, RunningSum<T>>(scan);
+                F32 f32, F64 f64)
         }
         Reducer::Prod if working.is_float() => {
             with_types!(working, T => totals::<Plain<T, true>, Prod<T>>(scan); F32 f32, F64 f64)
@@ -43,42 +47,45 @@ pub(crate) fn run(scan: &Job<Scan>) {
     }
 }
 
-/// The state of some columns part of the way down.
-struct Columns<F: Running> {
+/// The state of a scan that is part of the way down a strip of columns.
+struct Columns<F: ScanOp> {
     step: usize,
-    /// The totals of this run, of the earlier runs in this run of runs, and of all before that.
+    /// For each column, the totals of the current run, of the earlier runs in the current group,
+    /// and of all earlier groups.
     levels: [Vec<F::Total>; 3],
     /// The total of all earlier runs.
     carries: Vec<F::Total>,
-    is_sound: bool,
+    is_in_range: bool,
 }
 
-impl<T: Copy, F: Running<Value = T>> Columns<F> {
+impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
     fn new() -> Self {
-        Self { step: 0, levels: Default::default(), carries: Vec::new(), is_sound: true }
+        Self { step: 0, levels: Default::default(), carries: Vec::new(), is_in_range: true }
     }
 
     fn restart(&mut self, width: usize) {
         self.step = 0;
         for totals in self.levels.iter_mut().chain([&mut self.carries]) {
             totals.clear();
-            totals.resize(width, F::none());
+            totals.resize(width, F::identity());
         }
     }
 
     fn close_run(&mut self) {
         let [run, runs, rest] = &mut self.levels;
         for column in 0..run.len() {
-            runs[column] = F::join(runs[column], std::mem::replace(&mut run[column], F::none()));
-            self.carries[column] = F::join(rest[column], runs[column]);
-            self.is_sound &= F::is_sound(runs[column]) & F::is_sound(self.carries[column]);
+            runs[column] =
+                F::combine(runs[column], std::mem::replace(&mut run[column], F::identity()));
+            self.carries[column] = F::combine(rest[column], runs[column]);
+            self.is_in_range &= F::is_in_range(runs[column]) & F::is_in_range(self.carries[column]);
             if self.step.is_multiple_of(RUN * RUN) {
-                (rest[column], runs[column]) = (self.carries[column], F::none());
+                (rest[column], runs[column]) = (self.carries[column], F::identity());
             }
         }
     }
 
-    /// Takes in whole rows, of which `count` make a matrix, and writes their totals.
+    /// Consumes whole rows, and writes a running total for each element to `totals`. A matrix has
+    /// `count` rows.
     #[inline(always)]
     fn advance(&mut self, mut rows: &[T], mut totals: *mut T, count: usize) {
         let width = self.carries.len();
@@ -86,29 +93,30 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
             let steps = (rows.len() / width).min(RUN - self.step % RUN).min(count - self.step);
             let (now, running) =
                 (rows.split_off(..steps * width).expect("it fits"), &mut self.levels[0]);
-            // SAFETY: there is room for a total of each element.
+            // SAFETY: the only caller, `Worker::scan`, passes space for one total for each element
+            // of `rows`.
             let mut write = |total: T| unsafe {
                 totals.write(total);
                 totals = totals.add(1);
             };
-            let mut is_sound = true;
+            let mut is_in_range = true;
             if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
                 *total = now.iter().fold(*total, |total, &x| {
-                    let total = F::join(total, F::of(x));
-                    is_sound &= F::is_sound(total);
-                    write(F::value(F::join(carry, total)));
+                    let total = F::combine(total, F::of(x));
+                    is_in_range &= F::is_in_range(total);
+                    write(F::value(F::combine(carry, total)));
                     total
                 });
             } else {
                 for row in now.chunks_exact(width) {
                     for ((total, &carry), &x) in running.iter_mut().zip(&self.carries).zip(row) {
-                        *total = F::join(*total, F::of(x));
-                        is_sound &= F::is_sound(*total);
-                        write(F::value(F::join(carry, *total)));
+                        *total = F::combine(*total, F::of(x));
+                        is_in_range &= F::is_in_range(*total);
+                        write(F::value(F::combine(carry, *total)));
                     }
                 }
             }
-            self.is_sound &= is_sound;
+            self.is_in_range &= is_in_range;
             self.step += steps;
             if self.step == count {
                 self.restart(width);
@@ -119,13 +127,13 @@ impl<T: Copy, F: Running<Value = T>> Columns<F> {
     }
 }
 
-fn totals<Quick, Careful>(scan: &Job<Scan>)
+fn totals<Fast, Fallback>(scan: &Job<Scan>)
 where
-    Quick: Running,
-    Careful: Running<Value = Quick::Value>,
+    Fast: ScanOp,
+    Fallback: ScanOp<Value = Fast::Value>,
 {
     let (input, working) = (scan.program.result_type(), scan.working_type());
-    assert_eq!(size_of::<Quick::Value>(), working.size());
+    assert_eq!(size_of::<Fast::Value>(), working.size());
     let (program, output) =
         (&scan.program.clone().cast_to(working), if input.is_half() { input } else { working });
     let extents @ [outer, count, inner] = scan.extents();
@@ -142,14 +150,15 @@ where
             output,
             extents,
         };
-        let (mut quick, mut careful) = (Columns::<Quick>::new(), Columns::<Careful>::new());
+        let (mut fast, mut fallback) = (Columns::<Fast>::new(), Columns::<Fallback>::new());
         for task in tasks {
             let (first, left) = (task / strips * matrices_per_task, task % strips * BLOCK);
             let rows = first * count..outer.min(first + matrices_per_task) * count;
-            // SAFETY: the worker is made from the job, and each element belongs to one task.
+            // SAFETY: the worker is made from the job, and only one task handles each strip of each
+            // matrix.
             unsafe {
-                if !worker.scan(&mut quick, rows.clone(), left) {
-                    worker.scan(&mut careful, rows, left);
+                if !worker.scan(&mut fast, rows.clone(), left) {
+                    worker.scan(&mut fallback, rows, left);
                 }
             }
         }
@@ -158,7 +167,7 @@ where
 
 struct Worker<'a, T> {
     evaluator: Evaluator<'a>,
-    /// Totals on their way to a 16-bit output.
+    /// Scratch space for `f32` totals, before they are narrowed to a 16-bit output.
     wide: Vec<T>,
     target: Address,
     output: DType,
@@ -166,12 +175,13 @@ struct Worker<'a, T> {
 }
 
 impl<T: Copy> Worker<'_, T> {
-    /// Scans the strip of columns that starts at `left`. Gives up, with `false`, if a total is not sound.
+    /// Scans the strip of columns that starts at `left`. Stops and returns `false` if a total may
+    /// have overflowed or underflowed.
     ///
     /// # Safety
     ///
-    /// The worker must be made from a job, and no other thread may have this strip of these rows.
-    unsafe fn scan<F: Running<Value = T>>(
+    /// The worker must be made from a job, and no other thread may use this strip of these rows.
+    unsafe fn scan<F: ScanOp<Value = T>>(
         &mut self,
         columns: &mut Columns<F>,
         rows: Range<usize>,
@@ -181,10 +191,11 @@ impl<T: Copy> Worker<'_, T> {
         let (width, rows_per_block) = (BLOCK.min(inner - left), (BLOCK / inner).max(1));
         let narrow = self.output.is_half().then(|| cast_loop(DType::F32, self.output));
         columns.restart(width);
-        columns.is_sound = true;
+        columns.is_in_range = true;
         rows.clone().step_by(rows_per_block).all(|row| {
             let (start, len) = (row * inner + left, rows_per_block.min(rows.end - row) * width);
-            // SAFETY: the block lies within this thread's strip, and `wide` has room for a block.
+            // SAFETY: the block lies within this thread's strip, and `wide` has space for a block
+            // whenever it is used.
             unsafe {
                 let elements = self.evaluator.evaluate(start, len, None);
                 let result = self.target.0.add(start * self.output.size());
@@ -197,7 +208,7 @@ impl<T: Copy> Worker<'_, T> {
                     narrow(&LoopArgs { len, operands: [totals.cast(); 3], result });
                 }
             }
-            columns.is_sound
+            columns.is_in_range
         })
     }
 }
