@@ -89,7 +89,7 @@ fn read_runs(file: &File, target: &mut [u8], start: u64, runs: usize, step: u64)
     });
     let (pieces, failure) = (Mutex::new(pieces), OnceLock::new());
     let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
-    threads::share(threads, threads, &|_| {
+    threads::parallel_for(threads, threads, &|_| {
         let outcome = std::iter::from_fn(next)
             .try_for_each(|(piece, position)| At { file, position }.read_exact(piece));
         _ = outcome.map_err(|error| failure.set(error));

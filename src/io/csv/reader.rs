@@ -153,7 +153,7 @@ impl Reader {
             if *kind == Kind::Skipped {
                 continue;
             }
-            let refuse =
+            let reject_unsupported =
                 |reason: &str| fault(line, &format!("{:?}", self.schema.names[at]), reason);
             let number = if *kind == Kind::Text || (self.has_missing_numbers && is_missing(cell)) {
                 None
@@ -168,7 +168,7 @@ impl Reader {
                     {
                         let too_long = |()| {
                             let cell = shown(&String::from_utf8_lossy(cell));
-                            refuse(&format!(
+                            reject_unsupported(&format!(
                                 "{cell} has too many digits for a number; read the column with `CsvOptions::text_columns`"
                             ))
                         };
@@ -184,9 +184,9 @@ impl Reader {
                 }
                 None if is_missing(cell) => fallible::push(values, f64::NAN)?,
                 None => {
-                    let text = str::from_utf8(cell).map_err(|_| refuse(NOT_UTF8))?;
+                    let text = str::from_utf8(cell).map_err(|_| reject_unsupported(NOT_UTF8))?;
                     if *kind == Kind::Numbers || (*kind == Kind::Unknown && is_number(text)) {
-                        return Err(refuse(&not_a_number(text, line)).into());
+                        return Err(reject_unsupported(&not_a_number(text, line)).into());
                     }
                     std::mem::take(values)
                         .iter()

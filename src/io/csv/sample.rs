@@ -18,10 +18,8 @@ const FEW_LINES: usize = 4;
 const ENOUGH_BYTES: usize = 4 << 20;
 /// About what a cell of the sample takes beside its text, with the allocator's own share.
 const CELL_BYTES: usize = 80;
-/// The sniffer tries dozens of dialects, so it gets less.
-const SNIFFED_BYTES: usize = 1 << 13;
 /// From the one least likely to stand inside a cell to the one most likely.
-const DELIMITERS: [u8; 5] = *b"\t;|, ";
+const DELIMITERS: [u8; 4] = *b"\t;|,";
 
 /// The start of the text, and how much of that is whole lines.
 pub(super) fn read_start(text: &mut impl Read) -> io::Result<(Vec<u8>, usize)> {
@@ -68,25 +66,20 @@ impl Sample {
         if let Some(delimiter) = options.delimiter {
             return Self::cut(text, delimiter, options);
         }
-        let sniffed = csv_nose::Sniffer::new().sniff_bytes(&text[..text.len().min(SNIFFED_BYTES)]);
-        let sniffed = sniffed.map(|found| found.dialect.delimiter).ok();
-        // The sniffer can be led astray by the commas of numbers and the spaces of text, which would
-        // misread the file. So the rarer delimiters are tried too, and the most regular table wins.
+        // Each delimiter that occurs is tried, and the one that gives the most regular table wins.
         let cut = |delimiter: u8| Self::cut(text, delimiter, options);
-        let rivals = DELIMITERS
-            .into_iter()
-            .filter(|&own| Some(own) == sniffed || (own != b' ' && text.contains(&own)));
         let mut best: Option<Self> = None;
-        for sample in rivals.map(cut) {
-            let rival = Some(sample?).filter(Self::has_columns);
+        for delimiter in DELIMITERS.into_iter().filter(|delimiter| text.contains(delimiter)) {
+            let rival = Some(cut(delimiter)?).filter(Self::has_columns);
             best = best.into_iter().chain(rival).min_by_key(|sample| -sample.regularity());
         }
-        if let Some(best) = best {
-            return Ok(best);
-        }
-        let spaced =
-            Some(cut(b' ')?).filter(|spaced| spaced.has_columns() && spaced.starts_cleanly());
-        spaced.map_or_else(|| cut(b','), Ok)
+        // Most text has spaces, so they count as delimiters only where the evidence is strong.
+        let spaced = text.contains(&b' ').then(|| cut(b' ').ok()).flatten().filter(|spaced| {
+            spaced.has_columns()
+                && (spaced.is_mostly_numbers() || best.is_none() && spaced.starts_cleanly())
+        });
+        let best = best.into_iter().chain(spaced).min_by_key(|sample| -sample.regularity());
+        best.map_or_else(|| cut(b','), Ok)
     }
 
     fn cut(text: &[u8], delimiter: u8, options: &CsvOptions) -> io::Result<Self> {
@@ -133,6 +126,11 @@ impl Sample {
 
     fn regularity(&self) -> isize {
         self.rows.iter().map(|row| if row.cells.len() == self.width { 1 } else { -1 }).sum()
+    }
+
+    fn is_mostly_numbers(&self) -> bool {
+        let cells = self.rows.iter().flat_map(|row| &row.cells);
+        2 * cells.clone().filter(|cell| looks_like_number(cell)).count() > cells.count()
     }
 
     /// Words alone, between spaces, are one column of text. And what follows a comma is only padding.

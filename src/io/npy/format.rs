@@ -1,27 +1,40 @@
-//! The `.npy` format on any stream, through npyz.
+//! The `.npy` format on any stream.
+//!
+//! A file starts with a magic string, a version and the length of its header. The header is a Python
+//! dictionary such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`, and the elements
+//! follow it.
 
 use std::io::{self, Read, Write};
 
-use half::f16;
-use npyz::{Endianness, NpyHeader, TypeChar, WriterBuilder};
-
-use crate::base::dtype::{DType, Element, with_types};
+use crate::base::dtype::{DType, Element, with_element};
 use crate::base::error::Error;
 use crate::base::layout::Order;
 use crate::io::elements::Encoding;
 use crate::io::fault::{check_shape, invalid};
 use crate::tensor::{Erased, Tensor};
 
+const MAGIC: &[u8] = b"\x93NUMPY";
 /// The longest header that is parsed. That of a plain array of any rank is far shorter.
 const MAX_HEADER_BYTES: usize = 10_000;
+/// The header is padded so that the elements start at a multiple of this.
+const ALIGNMENT: usize = 64;
+const CHUNK_ELEMENTS: usize = 1 << 14;
 
-/// Every type but `bf16`, which NumPy does not have.
-macro_rules! with_npy_type {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        with_types!($dtype, $T => $body;
-            Bool bool, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, F32 f32, F64 f64)
-    };
-}
+/// NumPy's code for each type. It has no `bf16`.
+const TYPES: [(DType, &str); 12] = [
+    (DType::Bool, "b1"),
+    (DType::U8, "u1"),
+    (DType::I8, "i1"),
+    (DType::U16, "u2"),
+    (DType::I16, "i2"),
+    (DType::U32, "u4"),
+    (DType::I32, "i4"),
+    (DType::U64, "u8"),
+    (DType::I64, "i8"),
+    (DType::F16, "f2"),
+    (DType::F32, "f4"),
+    (DType::F64, "f8"),
+];
 
 #[derive(Clone)]
 pub(in crate::io) struct Header {
@@ -30,13 +43,33 @@ pub(in crate::io) struct Header {
     pub data_start: u64,
 }
 
-/// The file up to its data, made safe for npyz, which trusts a header's length and shape.
-fn read_header(file: &mut impl Read) -> io::Result<Vec<u8>> {
+impl Header {
+    /// Reads the start of a stream of `len` bytes, which must be enough for what it claims.
+    pub fn read(stream: &mut impl Read, len: u64) -> io::Result<Self> {
+        let (text, data_start) = read_dictionary(stream)?;
+        let (encoding, shape) = parse_dictionary(&text)?;
+        let dtype = encoding.dtype;
+        let needed = shape.iter().product::<usize>() as u128 * dtype.size() as u128;
+        let held = len.saturating_sub(data_start);
+        if needed > held.into() {
+            return Err(invalid(format!(
+                "the file is cut short: shape {shape:?} of {dtype} needs {needed} bytes from byte {data_start} on, and there are {held}"
+            )));
+        }
+        Ok(Self { encoding, shape, data_start })
+    }
+}
+
+/// Returns the header's text, and the position of the first element.
+fn read_dictionary(stream: &mut impl Read) -> io::Result<(String, u64)> {
     let mut bytes = Vec::new();
-    file.take(12).read_to_end(&mut bytes)?;
-    let (start, len) = match *bytes.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
-        [1, _, low, high, ..] => (10, u16::from_le_bytes([low, high]).into()),
-        [_, _, a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+    stream.take(12).read_to_end(&mut bytes)?;
+    let (start, len) = match *bytes.strip_prefix(MAGIC).unwrap_or_default() {
+        [1, 0, low, high, ..] => (10, u16::from_le_bytes([low, high]).into()),
+        [2 | 3, 0, a, b, c, d] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+        [major, minor, _, _, _, _] => {
+            return Err(invalid(format!("its format has the unknown version {major}.{minor}")));
+        }
         _ => return Err(invalid("it does not start as a .npy file does")),
     };
     if len > MAX_HEADER_BYTES {
@@ -46,87 +79,109 @@ fn read_header(file: &mut impl Read) -> io::Result<Vec<u8>> {
     }
     let seen = bytes.len();
     bytes.resize(seen.max(start + len), 0);
-    file.read_exact(&mut bytes[seen..])?;
-    let text = &mut bytes[start..];
-
-    // A plain array's only brackets are its shape's. Refusing others spares the parser deep nesting.
-    let count = |wanted: &[u8]| text.iter().filter(|byte| wanted.contains(byte)).count();
-    if count(b"([{") > 2 {
-        return Err(invalid("its elements are records or have a unit, which no tensor holds"));
-    }
-    let shape = text
-        .rsplit_mut(|&byte| byte == b'(')
-        .next()
-        .and_then(|rest| rest.split_mut(|&byte| byte == b')').next());
-    let shape = shape.unwrap_or_default();
-    // Python 2 wrote long integers as `2L`.
-    shape.iter_mut().filter(|byte| **byte == b'L').for_each(|suffix| *suffix = b' ');
-    let shape = String::from_utf8_lossy(shape);
-    let extents = shape.split(',').map(str::trim).filter(|extent| !extent.is_empty());
-    let extents: Option<Vec<usize>> = extents.map(|extent| extent.parse().ok()).collect();
-    check_shape(&extents.ok_or_else(|| invalid("its header has no shape, or an impossible one"))?)?;
-    Ok(bytes)
+    stream.read_exact(&mut bytes[seen..])?;
+    Ok((String::from_utf8_lossy(&bytes[start..]).into_owned(), bytes.len() as u64))
 }
 
-fn element_type(descriptor: &npyz::DType) -> Option<DType> {
-    let npyz::DType::Plain(plain) = descriptor else { return None };
-    let candidates: &[DType] = match plain.type_char() {
-        TypeChar::Bool => &[DType::Bool],
-        TypeChar::Uint => &[DType::U8, DType::U16, DType::U32, DType::U64],
-        TypeChar::Int => &[DType::I8, DType::I16, DType::I32, DType::I64],
-        TypeChar::Float => &[DType::F16, DType::F32, DType::F64],
-        _ => &[],
+/// Writers differ in their quotes, spaces and order of keys, so none of these matters.
+fn parse_dictionary(text: &str) -> io::Result<(Encoding, Vec<usize>)> {
+    let text = text.replace('"', "'");
+    let entries = text.trim().strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    let entries = entries.ok_or_else(|| invalid("its header is not a dictionary"))?;
+    // The text from a key's value to the end of the dictionary.
+    let value = |key: &str| {
+        let rest = entries.split_once(&format!("'{key}'")).map(|(_, rest)| rest.trim_start());
+        let value = rest.and_then(|rest| rest.strip_prefix(':')).map(str::trim_start);
+        value.ok_or_else(|| invalid(format!("its header has no `{key}`")))
     };
-    candidates.iter().copied().find(|dtype| Some(dtype.size()) == plain.num_bytes())
+
+    let descriptor = enclosed(value("descr")?, "'", "'").filter(|code| !code.contains('['));
+    let descriptor = descriptor
+        .ok_or_else(|| invalid("its elements are records or have a unit, which no tensor holds"))?;
+    let (dtype, is_big_endian) = parse_descriptor(descriptor).ok_or_else(|| {
+        invalid(format!("its element type '{descriptor}' is not one that a tensor holds"))
+    })?;
+    let order = match value("fortran_order")?.split(',').next().map(str::trim_end) {
+        Some("False") => Order::RowMajor,
+        Some("True") => Order::ColMajor,
+        _ => return Err(invalid("its header's `fortran_order` is neither True nor False")),
+    };
+    let shape = value("shape")?;
+    let shape = enclosed(shape, "(", ")").or_else(|| enclosed(shape, "[", "]"));
+    let shape =
+        shape.and_then(parse_shape).ok_or_else(|| invalid("its header has an impossible shape"))?;
+    check_shape(&shape)?;
+    Ok((Encoding { dtype, order, is_big_endian }, shape))
 }
 
-impl Header {
-    /// Reads the start of a stream of `len` bytes, which must be enough for what it claims.
-    pub fn read(stream: &mut impl Read, len: u64) -> io::Result<Self> {
-        let bytes = read_header(stream)?;
-        let (parsed, data_start) = (NpyHeader::from_reader(&bytes[..])?, bytes.len() as u64);
-        let foreign = || {
-            invalid(format!(
-                "its element type {} is not one that a tensor holds",
-                parsed.dtype().descr()
-            ))
-        };
-        let dtype = element_type(&parsed.dtype()).ok_or_else(foreign)?;
-        let shape: Vec<usize> = parsed.shape().iter().map(|&extent| extent as usize).collect();
-        let (needed, held) =
-            (u128::from(parsed.len()) * dtype.size() as u128, len.saturating_sub(data_start));
-        if needed > held.into() {
-            return Err(invalid(format!(
-                "the file is cut short: shape {shape:?} of {dtype} needs {needed} bytes from byte {data_start} on, and there are {held}"
-            )));
-        }
-        let order =
-            if parsed.order() == npyz::Order::Fortran { Order::ColMajor } else { Order::RowMajor };
-        let is_big_endian = matches!(parsed.dtype(), npyz::DType::Plain(plain) if plain.endianness() == Endianness::Big);
-        Ok(Self { encoding: Encoding { dtype, order, is_big_endian }, shape, data_start })
+fn enclosed<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    Some(text.strip_prefix(open)?.split_once(close)?.0)
+}
+
+/// The type of a descriptor such as `<f4`, and whether it is big-endian.
+fn parse_descriptor(descriptor: &str) -> Option<(DType, bool)> {
+    let code = descriptor.strip_prefix(['<', '>', '|', '=']).unwrap_or(descriptor);
+    let is_big_endian = match descriptor.chars().next()? {
+        '<' => false,
+        '>' => true,
+        _ => cfg!(target_endian = "big"),
+    };
+    Some((TYPES.iter().find(|pair| pair.1 == code)?.0, is_big_endian))
+}
+
+fn parse_shape(extents: &str) -> Option<Vec<usize>> {
+    // Python 2 wrote long integers as `2L`.
+    let parse = |extent: &str| extent.trim().trim_end_matches('L').parse().ok();
+    extents.trim().split_terminator(',').map(parse).collect()
+}
+
+pub(in crate::io) fn write(mut stream: impl Write, tensor: &Erased) -> io::Result<()> {
+    with_element!(tensor.dtype(), T => write_as::<T>(&mut stream, &tensor.cast()))?;
+    stream.flush()
+}
+
+fn write_as<T: Element>(stream: &mut dyn Write, tensor: &Tensor<T>) -> io::Result<()> {
+    let order = tensor.layout().copy_order();
+    write_header(stream, T::DTYPE, tensor.shape(), order)?;
+    let in_file_order = if order == Order::ColMajor { tensor.t() } else { tensor.clone() };
+    if let Ok(elements) = in_file_order.as_slice() {
+        return stream.write_all(bytemuck::cast_slice(elements));
     }
+    // A view can be far larger than its buffer, so it is not copied whole.
+    let mut elements = in_file_order.iter().map_err(io::Error::other)?;
+    while elements.len() > 0 {
+        let chunk: Vec<T> = elements.by_ref().take(CHUNK_ELEMENTS).copied().collect();
+        stream.write_all(bytemuck::cast_slice(&chunk))?;
+    }
+    Ok(())
 }
 
-pub(in crate::io) fn write(stream: impl Write, tensor: &Erased) -> io::Result<()> {
-    if tensor.dtype() == DType::BF16 {
+fn write_header(
+    stream: &mut dyn Write,
+    dtype: DType,
+    shape: &[usize],
+    order: Order,
+) -> io::Result<()> {
+    let Some((_, code)) = TYPES.iter().find(|pair| pair.0 == dtype) else {
         let reason = "the .npy format has no bf16; cast to f32 first, which loses nothing";
         return Err(io::Error::other(Error::argument(reason)));
-    }
-    check_shape(tensor.shape())?;
-    with_npy_type!(tensor.dtype(), T => write_as::<T>(stream, &tensor.cast()))
-}
-
-fn write_as<T: Element + npyz::AutoSerialize>(
-    stream: impl Write,
-    tensor: &Tensor<T>,
-) -> io::Result<()> {
-    let shape: Vec<u64> = tensor.shape().iter().map(|&extent| extent as u64).collect();
-    let (order, in_file_order) = match tensor.layout().copy_order() {
-        Order::RowMajor => (npyz::Order::C, tensor.clone()),
-        Order::ColMajor => (npyz::Order::Fortran, tensor.t()),
     };
-    let options = npyz::WriteOptions::new().default_dtype().shape(&shape).order(order);
-    let mut writer = options.writer(stream).begin_nd()?;
-    writer.extend(in_file_order.iter().map_err(io::Error::other)?.copied())?;
-    writer.finish()
+    check_shape(shape)?;
+
+    let byte_order = match dtype.size() {
+        1 => '|',
+        _ if cfg!(target_endian = "big") => '>',
+        _ => '<',
+    };
+    let fortran = if order == Order::ColMajor { "True" } else { "False" };
+    let extents: Vec<String> = shape.iter().map(usize::to_string).collect();
+    // A Python tuple of one item needs a comma.
+    let shape = extents.join(", ") + if extents.len() == 1 { "," } else { "" };
+    let text = format!(
+        "{{'descr': '{byte_order}{code}', 'fortran_order': {fortran}, 'shape': ({shape}), }}"
+    );
+    let start = MAGIC.len() + 4;
+    let len = (start + text.len() + 1).next_multiple_of(ALIGNMENT) - start;
+    stream.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes()].concat())?;
+    stream.write_all(format!("{text:0$}\n", len - 1).as_bytes())
 }

@@ -113,6 +113,35 @@ fn any_layout_is_written_in_logical_order(device: &AnyDevice) -> Outcome {
 }
 
 #[test]
+fn headers_are_read_however_they_are_spelled() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let read = |header: &str| {
+        let len = (header.len() as u16).to_le_bytes();
+        let bytes = [b"\x93NUMPY\x01\x00", &len[..], header.as_bytes(), &[0, 1, 0, 2]].concat();
+        io::read_npy::<u16>(saved(folder.path(), &bytes))
+    };
+    for header in [
+        "{'descr': '>u2', 'fortran_order': False, 'shape': (1, 2), }  \n",
+        "{'shape':(1L,2L,),'descr':'>u2','fortran_order':True}",
+        "{ \"fortran_order\" : False , \"descr\" : \">u2\" , \"shape\" : [1, 2] }\n",
+    ] {
+        assert_eq!(read(header)?, tensor![[1, 2]], "{header}");
+    }
+    for (header, cause) in [
+        ("{'descr': '>u2', 'shape': (2,)}", "no `fortran_order`"),
+        ("{'descr': '>u2', 'fortran_order': 0, 'shape': (2,)}", "neither True nor False"),
+        ("{'descr': '>u2', 'fortran_order': False, 'shape': (1,,2)}", "impossible"),
+        ("{'descr': '>u2', 'fortran_order': False, 'shape': (-2,)}", "impossible"),
+        ("{'descr': '<c8', 'fortran_order': False, 'shape': ()}", "'<c8'"),
+        ("{'descr': [('shape', '>u2')], 'fortran_order': False, 'shape': (2,)}", "records"),
+        ("{'descr': '>u2', 'fortran_order': False, 'shape': (2,)", "not a dictionary"),
+    ] {
+        assert!(message(read(header)).contains(cause), "{header}");
+    }
+    Ok(())
+}
+
+#[test]
 fn any_byte_but_zero_is_true_as_in_numpy() -> Outcome {
     let (folder, mut mask) = (tempfile::tempdir()?, fixture("mask"));
     *mask.last_mut().unwrap() = 255;
