@@ -7,7 +7,7 @@
 //! In both, `T` is the operand type: never a 16-bit float, which is widened first, and `u8` for
 //! `bool`. On the device, `U` is an unsigned type at least as wide as `T`, in which arithmetic
 //! wraps, and `$` stands for the name of `T`, to pick a helper of `kernels/include/float.h` or
-//! `kernels/include/integer.h`. Host helpers are in `backend/cpu/math.rs`.
+//! `kernels/include/integer.h`. Host helpers are in `backend/cpu/interpreter/math.rs`.
 
 /// Calls the macro `$callback` with the rows of the table.
 macro_rules! elementwise_table {
@@ -49,12 +49,14 @@ macro_rules! elementwise_table {
 
         /// The absolute value. The most negative integer stays as it is.
         #[doc = example!("tensor![-2, 3].abs()" == "[2, 3]")]
+        #[doc(alias("absolute", "fabs"))]
         Abs: pub abs(x) -> T, Real {
             float: x.abs(), "fabs(x)";
             int: if x.is_below_zero() { x.wrapping_neg() } else { x }, "x < 0 ? (U)0 - (U)x : (U)x";
         }
         /// -1, 0 or 1 by the sign of each element; NaN for NaN.
         #[doc = example!("tensor![-2, 0, 3].sign()" == "[-1, 0, 1]")]
+        #[doc(alias("sgn", "signum"))]
         Sign: pub sign(x) -> T, Real {
             float: if x == 0.0 { 0.0 } else { x.signum() }, "x > 0 ? (T)1 : x < 0 ? (T)-1 : x == 0 ? (T)0 : x";
             int: T::from(x > 0) - T::from(x.is_below_zero()), "(x > 0) - (x < 0)";
@@ -67,6 +69,7 @@ macro_rules! elementwise_table {
         }
         /// `1 / x`.
         #[doc = example!("tensor![4.0].reciprocal()" == "[0.25]")]
+        #[doc(alias("recip"))]
         Reciprocal: pub reciprocal(x) -> T, Float { float: 1.0 / x, "1 / x"; }
         /// The square root, correctly rounded.
         #[doc = example!("tensor![9.0].sqrt()" == "[3.0]")]
@@ -86,9 +89,11 @@ macro_rules! elementwise_table {
         Ceil: pub ceil(x) -> T, Real { float: x.ceil(), "ceil(x)"; int: x, "x"; }
         /// Rounds towards zero.
         #[doc = example!("tensor![-1.5, 1.5].trunc()" == "[-1.0, 1.0]")]
+        #[doc(alias("fix"))]
         Trunc: pub trunc(x) -> T, Real { float: x.trunc(), "trunc(x)"; int: x, "x"; }
         /// Rounds to the nearest integer, and halves to the even one, as NumPy does.
         #[doc = example!("tensor![1.5, 2.5].round()" == "[2.0, 2.0]")]
+        #[doc(alias("rint", "around"))]
         Round: pub round(x) -> T, Real { float: x.round_ties_even(), "rint(x)"; int: x, "x"; }
 
         /// `e` to the power of each element.
@@ -99,12 +104,15 @@ macro_rules! elementwise_table {
         Exp2: pub exp2(x) -> T, Float { float: x.exp2(), "exp2(x)"; }
         /// `exp(x) - 1`, accurate near 0.
         #[doc = example!("tensor![0.5].expm1()" ~ "0.648721")]
+        #[doc(alias("exp_m1"))]
         Expm1: pub expm1(x) -> T, Float { float: x.exp_m1(), "expm1(x)"; }
         /// The natural logarithm.
         #[doc = example!("tensor![10.0].log()" ~ "2.30259")]
+        #[doc(alias("ln"))]
         Log: pub log(x) -> T, Float { float: x.vector_log(), "log(x)"; }
         /// `log(1 + x)`, accurate near 0.
         #[doc = example!("tensor![0.5].log1p()" ~ "0.405465")]
+        #[doc(alias("ln_1p"))]
         Log1p: pub log1p(x) -> T, Float { float: x.vector_log1p(), "log1p(x)"; }
         /// The logarithm to base 2.
         #[doc = example!("tensor![8.0].log2()" ~ "3.0")]
@@ -124,12 +132,15 @@ macro_rules! elementwise_table {
         Tan: pub tan(x) -> T, Float { float: x.tan(), "tan(x)"; }
         /// The inverse sine, in radians.
         #[doc = example!("tensor![0.5].asin()" ~ "0.523599")]
+        #[doc(alias("arcsin"))]
         Asin: pub asin(x) -> T, Float { float: x.asin(), "asin(x)"; }
         /// The inverse cosine, in radians.
         #[doc = example!("tensor![0.5].acos()" ~ "1.0472")]
+        #[doc(alias("arccos"))]
         Acos: pub acos(x) -> T, Float { float: x.acos(), "acos(x)"; }
         /// The inverse tangent, in radians.
         #[doc = example!("tensor![0.5].atan()" ~ "0.463648")]
+        #[doc(alias("arctan"))]
         Atan: pub atan(x) -> T, Float { float: x.atan(), "atan(x)"; }
         /// The hyperbolic sine.
         #[doc = example!("tensor![0.5].sinh()" ~ "0.521095")]
@@ -142,14 +153,17 @@ macro_rules! elementwise_table {
         Tanh: pub tanh(x) -> T, Float { float: x.vector_tanh(), "tanh(x)"; }
         /// The inverse hyperbolic sine.
         #[doc = example!("tensor![0.5].asinh()" ~ "0.481212")]
+        #[doc(alias("arcsinh"))]
         Asinh: pub asinh(x) -> T, Float { float: T::of(libm::asinh(x.into())), "asinh(x)"; }
         /// The inverse hyperbolic cosine.
         #[doc = example!("tensor![2.0].acosh()" ~ "1.31696")]
+        #[doc(alias("arccosh"))]
         Acosh: pub acosh(x) -> T, Float {
             float: if x < 1.0 { T::NAN } else { T::of(libm::acosh(x.into())) }, "acosh(x)";
         }
         /// The inverse hyperbolic tangent.
         #[doc = example!("tensor![0.5].atanh()" ~ "0.549306")]
+        #[doc(alias("arctanh"))]
         Atanh: pub atanh(x) -> T, Float { float: T::of(libm::atanh(x.into())), "atanh(x)"; }
 
         /// The error function.
@@ -163,6 +177,7 @@ macro_rules! elementwise_table {
         /// Within 6 ulp for positive `x`. For negative `x`, where the function has many zeros,
         /// within 16 ulp of the larger of the result and 4.
         #[doc = example!("tensor![5.0].lgamma()" ~ "3.17805")]
+        #[doc(alias("gammaln"))]
         Lgamma: pub lgamma(x) -> T, Float { float: T::of(libm::lgamma(x.into())), "log_gamma_$(x)"; }
 
         /// `max(x, 0)`. NaN stays NaN.
@@ -173,11 +188,13 @@ macro_rules! elementwise_table {
         }
         /// The logistic function, `1 / (1 + exp(-x))`.
         #[doc = example!("tensor![2.0].sigmoid()" ~ "0.880797")]
+        #[doc(alias("expit"))]
         Sigmoid: pub sigmoid(x) -> T, Float { float: x.sigmoid(), "sigmoid_$(x)"; }
         /// `x * sigmoid(x)`.
         ///
         /// Within 5 ulp, or `|x|` ulp where `sigmoid(x)` is subnormal.
         #[doc = example!("tensor![2.0].silu()" ~ "1.76159")]
+        #[doc(alias("swish"))]
         Silu: pub silu(x) -> T, Float { float: x.gated_by(x.sigmoid()), "gated_$(x, sigmoid_$(x))"; }
         /// `log(1 + exp(x))`.
         #[doc = example!("tensor![2.0].softplus()" ~ "2.12693")]
@@ -196,15 +213,18 @@ macro_rules! elementwise_table {
 
         /// Which elements are NaN.
         #[doc = example!("tensor![1.0, f64::NAN].is_nan()" == "[false, true]")]
+        #[doc(alias("isnan"))]
         IsNan: pub is_nan(x) -> bool, Real { float: x.is_nan(), "x != x"; int: { _ = x; false }, "0"; }
         /// Which elements are infinite.
         #[doc = example!("tensor![1.0, f64::INFINITY].is_inf()" == "[false, true]")]
+        #[doc(alias("isinf"))]
         IsInf: pub is_inf(x) -> bool, Real {
             float: x.is_infinite(), "fabs(x) == (T)INFINITY";
             int: { _ = x; false }, "0";
         }
         /// Which elements are neither infinite nor NaN.
         #[doc = example!("tensor![1.0, f64::NAN].is_finite()" == "[true, false]")]
+        #[doc(alias("isfinite"))]
         IsFinite: pub is_finite(x) -> bool, Real {
             float: x.is_finite(), "fabs(x) < (T)INFINITY";
             int: { _ = x; true }, "1";
@@ -230,6 +250,7 @@ macro_rules! elementwise_table {
         /// Integers wrap, and a negative power truncates as division does: to 0, unless the base is 1 or -1.
         /// On OpenCL, floats are within the 16 ulp that its standard allows.
         #[doc = example!("tensor![2, 3].pow(3)?" == "[8, 27]")]
+        #[doc(alias("power", "powf", "powi"))]
         Pow: pub pow(x, y) -> T, Number { float: x.powf(y), "pow(x, y)"; int: x.power(y), "power_$(x, y)"; }
         /// The quotient rounded down, as NumPy's `//`. An integer divided by 0 gives 0.
         #[doc = example!("tensor![-7, 7].floor_divide(2)?" == "[-4, 3]")]
@@ -239,12 +260,14 @@ macro_rules! elementwise_table {
         }
         /// What [`floor_divide`](Self::floor_divide) leaves, with the sign of `other`, as NumPy's `%`.
         #[doc = example!("tensor![-7, 7].remainder(3)?" == "[2, 1]")]
+        #[doc(alias("mod"))]
         Remainder: pub remainder(x, y) -> T, Real {
             float: x.remainder(y), "remainder_$(x, y)";
             int: x.remainder(y), "remainder_$(x, y)";
         }
         /// The angle of the point (`other`, `self`), in radians from -π to π.
         #[doc = example!("tensor![1.0].atan2(2.0)?" ~ "0.463648")]
+        #[doc(alias("arctan2"))]
         Atan2: pub atan2(x, y) -> T, Float { float: x.atan2(y), "atan2(x, y)"; }
         /// `sqrt(x² + y²)`, without overflow on the way.
         #[doc = example!("tensor![3.0].hypot(4.0)?" ~ "5.0")]
@@ -259,12 +282,14 @@ macro_rules! elementwise_table {
         Logaddexp: pub logaddexp(x, y) -> T, Float { float: x.logaddexp(y), "logaddexp_$(x, y)"; }
         /// Shifts left by `other` bits. A negative count, or one past the width, gives 0.
         #[doc = example!("tensor![1, 3].bitwise_left_shift(2)?" == "[4, 12]")]
+        #[doc(alias("left_shift"))]
         ShiftLeft: pub bitwise_left_shift(x, y) -> T, Integer {
             int: if y.is_shift_count() { x << y } else { 0 }, "(U)y < 8 * sizeof(T) ? (U)x << y : (U)0";
         }
         /// Shifts right by `other` bits, keeping the sign. A negative count, or one past the
         /// width, shifts every bit out.
         #[doc = example!("tensor![-8, 9].bitwise_right_shift(2)?" == "[-2, 2]")]
+        #[doc(alias("right_shift"))]
         ShiftRight: pub bitwise_right_shift(x, y) -> T, Integer {
             int: if y.is_shift_count() { x >> y } else { x >> (T::BITS - 1) >> 1 },
                 "(U)y < 8 * sizeof(T) ? x >> y : x >> (8 * sizeof(T) - 1) >> 1";
@@ -272,21 +297,27 @@ macro_rules! elementwise_table {
 
         /// Which elements equal `other`.
         #[doc = example!("tensor![1, 2, 3].equal(2)?" == "[false, true, false]")]
+        #[doc(alias("eq"))]
         Equal: pub equal(x, y) -> bool, Element { float: x == y, "x == y"; int: x == y, "x == y"; }
         /// Which elements differ from `other`. NaN differs from everything.
         #[doc = example!("tensor![1, 2, 3].not_equal(2)?" == "[true, false, true]")]
+        #[doc(alias("ne"))]
         NotEqual: pub not_equal(x, y) -> bool, Element { float: x != y, "x != y"; int: x != y, "x != y"; }
         /// Which elements are below `other`.
         #[doc = example!("tensor![1, 2, 3].less(2)?" == "[true, false, false]")]
+        #[doc(alias("lt"))]
         Less: pub less(x, y) -> bool, Real { float: x < y, "x < y"; int: x < y, "x < y"; }
         /// Which elements are at most `other`.
         #[doc = example!("tensor![1, 2, 3].less_equal(2)?" == "[true, true, false]")]
+        #[doc(alias("le"))]
         LessEqual: pub less_equal(x, y) -> bool, Real { float: x <= y, "x <= y"; int: x <= y, "x <= y"; }
         /// Which elements are above `other`.
         #[doc = example!("tensor![1, 2, 3].greater(2)?" == "[false, false, true]")]
+        #[doc(alias("gt"))]
         Greater: pub greater(x, y) -> bool, Real { float: x > y, "x > y"; int: x > y, "x > y"; }
         /// Which elements are at least `other`.
         #[doc = example!("tensor![1, 2, 3].greater_equal(2)?" == "[false, true, true]")]
+        #[doc(alias("ge"))]
         GreaterEqual: pub greater_equal(x, y) -> bool, Real { float: x >= y, "x >= y"; int: x >= y, "x >= y"; }
     }};
 }

@@ -8,7 +8,7 @@ use half::{bf16, f16};
 
 use super::math::{FloatMath, IntegerMath};
 use super::simd::with_simd;
-use crate::base::dtype::{DType, Float, narrow_to_odd, with_types};
+use crate::base::dtype::{DType, Element, Float, narrow_to_odd, with_types};
 use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
 
 impl LoopArgs {
@@ -18,19 +18,24 @@ impl LoopArgs {
         unsafe { slice::from_raw_parts(self.operands[number].cast(), self.len) }
     }
 
+    /// Runs `work` on the result. With `SIMD`, it is compiled once for each instruction set.
     #[inline(always)]
-    fn fill<U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
+    fn fill<const SIMD: bool, U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
         // SAFETY: as above, and the result overlaps no operand.
         let result = unsafe { slice::from_raw_parts_mut(self.result.cast(), self.len) };
-        with_simd(
-            #[inline(always)]
-            || work(result),
-        );
+        if SIMD {
+            with_simd(
+                #[inline(always)]
+                || work(result),
+            );
+        } else {
+            work(result);
+        }
     }
 
     #[inline(always)]
-    fn unary<T: Copy, U>(&self, f: impl Fn(T) -> U) {
-        self.fill(
+    fn unary<const SIMD: bool, T: Copy, U>(&self, f: impl Fn(T) -> U) {
+        self.fill::<SIMD, _>(
             #[inline(always)]
             |result| {
                 for (slot, &x) in result.iter_mut().zip(self.operand(0)) {
@@ -41,8 +46,8 @@ impl LoopArgs {
     }
 
     #[inline(always)]
-    fn binary<T: Copy, U>(&self, f: impl Fn(T, T) -> U) {
-        self.fill(
+    fn binary<const SIMD: bool, T: Copy, U>(&self, f: impl Fn(T, T) -> U) {
+        self.fill::<SIMD, _>(
             #[inline(always)]
             |result| {
                 for ((slot, &x), &y) in result.iter_mut().zip(self.operand(0)).zip(self.operand(1))
@@ -80,6 +85,26 @@ pub(crate) use with_integer;
 pub(crate) use with_primitive;
 pub(crate) use with_word;
 
+/// Whether vector instructions can speed up `op`. They cannot where each element is a call into the
+/// maths library, or an integer division, so such a loop is compiled only once.
+const fn vectorises(op: Op, dtype: DType) -> bool {
+    use Op::*;
+    match op {
+        Cbrt | Exp2 | Expm1 | Log2 | Log10 | Erf | Erfc | Lgamma | Hypot | Pow | Rem
+        | Remainder => false,
+        Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Asinh | Acosh | Atanh => false,
+        Div | FloorDivide => matches!(dtype, DType::F32 | DType::F64),
+        _ => true,
+    }
+}
+
+/// Whether `op` gives the same bits for signed and unsigned integers, which can then share a loop.
+const fn ignores_sign(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Add | Sub | Mul | Neg | Square | And | Or | Xor | Equal | NotEqual)
+        || matches!(op, Floor | Ceil | Trunc | Round | IsNan | IsInf | IsFinite)
+}
+
 macro_rules! define_loops {
     ($(
         $(#[$doc:meta])*
@@ -93,27 +118,36 @@ macro_rules! define_loops {
             match op {
                 $(
                     $(Op::$Op if dtype.is_float() => {
-                        with_types!(dtype, T => define_loops!(@loop T, $args, $float_host); F32 f32, F64 f64)
+                        with_types!(dtype, T => define_loops!(@loop $Op, T, $args, $float_host); F32 f32, F64 f64)
                     })?
                     $(Op::$Op if !dtype.is_float() => {
-                        with_integer!(dtype, T => define_loops!(@loop T, $args, $int_host))
+                        if const { ignores_sign(Op::$Op) } {
+                            with_word!(dtype, T => define_loops!(@loop $Op, T, $args, $int_host))
+                        } else {
+                            with_integer!(dtype, T => define_loops!(@loop $Op, T, $args, $int_host))
+                        }
                     })?
                 )+
                 _ => unreachable!("{} does not take {dtype}", op.name()),
             }
         }
     };
-    (@loop $T:ident, ($x:ident), $body:expr) => {
-        |call| call.unary(#[inline(always)] |$x: $T| $body)
+    (@loop $Op:ident, $T:ident, ($x:ident), $body:expr) => {
+        |call| call.unary::<{ vectorises(Op::$Op, $T::DTYPE) }, _, _>(#[inline(always)] |$x: $T| $body)
     };
-    (@loop $T:ident, ($x:ident, $y:ident), $body:expr) => {
-        |call| call.binary(#[inline(always)] |$x: $T, $y: $T| $body)
+    (@loop $Op:ident, $T:ident, ($x:ident, $y:ident), $body:expr) => {
+        |call| call.binary::<{ vectorises(Op::$Op, $T::DTYPE) }, _, _>(#[inline(always)] |$x: $T, $y: $T| $body)
     };
 }
 
 elementwise_table!(define_loops);
 
 pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
+    macro_rules! convert {
+        ($T:ty, $U:ty) => {
+            |call| call.unary::<true, _, _>(|x: $T| x as $U)
+        };
+    }
     match (from, to) {
         (DType::F16, _) => |call| {
             // SAFETY: the result is writable, and zeros are valid floats.
@@ -123,10 +157,20 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
             // SAFETY: as above.
             unsafe { zeroed_result::<f16>(call) }.convert_from_f32_slice(call.operand(0));
         },
-        (DType::BF16, _) => |call| call.unary(|bits: u16| f32::from_bits(u32::from(bits) << 16)),
-        (_, DType::BF16) => |call| call.unary(bf16::from_f32),
-        (_, DType::Bool) => with_primitive!(from, T => |call| call.unary(|x: T| x != T::default())),
-        _ => with_primitive!(from, T => with_primitive!(to, U => |call| call.unary(|x: T| x as U))),
+        (DType::BF16, _) => {
+            |call| call.unary::<true, _, _>(|bits: u16| f32::from_bits(u32::from(bits) << 16))
+        }
+        (_, DType::BF16) => |call| call.unary::<true, _, _>(bf16::from_f32),
+        (_, DType::Bool) => {
+            with_primitive!(from, T => |call| call.unary::<true, _, _>(|x: T| x != T::default()))
+        }
+        (DType::F32 | DType::F64, _) => {
+            with_types!(from, T => with_primitive!(to, U => convert!(T, U)); F32 f32, F64 f64)
+        }
+        (_, DType::F32) => with_integer!(from, T => convert!(T, f32)),
+        (_, DType::F64) => with_integer!(from, T => convert!(T, f64)),
+        // Between integers, the target's sign changes no bit.
+        _ => with_integer!(from, T => with_word!(to, U => convert!(T, U))),
     }
 }
 
@@ -144,7 +188,7 @@ unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &LoopArgs) -> &'a mut [
 }
 
 fn select<T: Copy>(call: &LoopArgs) {
-    call.fill(
+    call.fill::<true, _>(
         #[inline(always)]
         |result| {
             let choices = call.operand::<T>(1).iter().zip(call.operand::<T>(2));
@@ -160,7 +204,7 @@ fn select<T: Copy>(call: &LoopArgs) {
 /// A block of the generator holds `WORDS` words, and neighbouring positions share it.
 fn random<T, const WORDS: u64>(call: &LoopArgs, word: impl Fn([u32; 4], usize) -> T) {
     let stream = PhiloxKey { key: call.operand(1)[0], number: call.operand(2)[0] };
-    call.fill(|result| {
+    call.fill::<true, _>(|result| {
         let (mut held, mut block) = (u64::MAX, [0; 4]);
         for (slot, &position) in result.iter_mut().zip(call.operand::<u64>(0)) {
             if held != position / WORDS {
@@ -180,7 +224,7 @@ pub(crate) fn custom_loop<T: Copy, U, const N: usize, F: Fn([T; N]) -> U + Copy>
     |call| {
         // SAFETY: the type has no bytes, and this copies the value that the caller had.
         let function: F = unsafe { std::mem::zeroed() };
-        call.fill(
+        call.fill::<true, _>(
             #[inline(always)]
             |result| {
                 let operands: [&[T]; N] =
@@ -200,8 +244,8 @@ pub(super) fn loop_for(opcode: Opcode, operand: DType, result: DType) -> Loop {
         Opcode::Custom(custom, _) => custom.host_loop,
         Opcode::Select(_) => with_word!(result, T => select::<T>),
         Opcode::Cast(_) => cast_loop(operand, result),
-        Opcode::NarrowToOdd(_) => |call| call.unary(narrow_to_odd),
-        Opcode::Bitcast(_) => with_word!(result, T => |call| call.unary(|x: T| x)),
+        Opcode::NarrowToOdd(_) => |call| call.unary::<true, _, _>(narrow_to_odd),
+        Opcode::Bitcast(_) => with_word!(result, T => |call| call.unary::<true, _, _>(|x: T| x)),
         Opcode::Random(_) if result == DType::U32 => {
             |call| random::<u32, 4>(call, |block, at| block[at])
         }
