@@ -16,7 +16,8 @@
 //! # Ok::<(), strida::Error>(())
 //! ```
 //!
-//! Start at [`Tensor`].
+//! The [`manual`] explains the ideas, starting with the [guide](manual::guide). If you know NumPy,
+//! PyTorch or ndarray, search these pages for their names. Most methods are on [`Tensor`].
 
 mod backend;
 mod base;
@@ -31,6 +32,8 @@ pub mod io;
 mod ir;
 #[cfg(feature = "linalg")]
 pub mod linalg;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 pub mod preprocess;
 mod random;
 mod tensor;
@@ -73,17 +76,3 @@ pub mod prelude {
         concat, devices, einsum, gemm, gemv, meshgrid, meshgrid_with, s, stack, tensor,
     };
 }
-
-/// Compiles and runs the code in the manual.
-#[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/guide.md"))]
-#[doc = include_str!("../docs/deferred.md")]
-struct Manual;
-
-#[cfg(all(doctest, feature = "cuda", feature = "serde"))]
-#[doc = concat!(include_str!("../docs/control.md"), include_str!("../docs/cuda.md"))]
-struct ControlManual;
-
-#[cfg(all(doctest, feature = "io", feature = "linalg"))]
-#[doc = concat!(include_str!("../docs/preprocessing.md"), include_str!("../docs/numbers.md"))]
-struct PreprocessingManual;

@@ -42,7 +42,7 @@ pub(crate) use self::api::jobs::{
     Sort, Take, Transfer, View,
 };
 pub(crate) use self::api::pinned::Pinned;
-pub(crate) use self::api::settings::{Precision, Settings, refuse};
+pub(crate) use self::api::settings::{Precision, Settings, reject_unsupported};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub(crate) use self::gpu::set_cache_folder;
 pub use self::metrics::kind::OperationKind;

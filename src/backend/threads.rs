@@ -48,7 +48,7 @@ impl Drop for SharedWork {
 }
 
 /// Calls `worker` on up to `max_threads` threads, which divide `count` tasks among themselves.
-pub(crate) fn share(count: usize, max_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
+pub(crate) fn parallel_for(count: usize, max_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
     let tasks = Tasks { next: AtomicUsize::new(0), count };
     let threads = count.min(max_threads);
     if threads <= 1 {

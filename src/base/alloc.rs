@@ -31,7 +31,9 @@ pub(crate) fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
         let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: callers pass an allocation of `bytes` bytes, and the rounded range lies within
         // it. `MADV_HUGEPAGE` changes no contents, so a failure can be ignored.
-        unsafe { libc::madvise(memory.add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE) };
+        unsafe {
+            libc::madvise(memory.wrapping_add(skipped).cast(), whole_pages, libc::MADV_HUGEPAGE)
+        };
     }
 }
 

@@ -56,7 +56,7 @@ fn buffers<'a>(cores: impl IntoIterator<Item = &'a Core>) -> Result<Vec<&'a Buff
 
 fn run_checks(checks: &[IndexCheck], gpu: &Cuda) -> Result<()> {
     checks.iter().try_for_each(|check| {
-        match Tensor::<i64, _>::from_core(check.offender.clone(), gpu.clone()).item()? {
+        match Tensor::<i64, _>::from_core(check.bad_index.clone(), gpu.clone()).item()? {
             0 => Ok(()),
             index => Err((check.error)(index)),
         }
@@ -103,7 +103,7 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
                 Ok(output.clone())
             })
         })?;
-        let offenders = checks.iter().map(|check| &check.offender);
+        let offenders = checks.iter().map(|check| &check.bad_index);
         let finished = call("capture", &[])
             .run(|| recording.finish(&buffers(results.iter().chain(offenders))?));
         let Finished { graph, inputs, outputs: places } = finished?;
@@ -117,7 +117,7 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
             Ok(moved(&result).unwrap_or(result))
         })?;
         checks.retain_mut(|check| {
-            moved(&check.offender).map(|offender| check.offender = offender).is_some()
+            moved(&check.bad_index).map(|bad_index| check.bad_index = bad_index).is_some()
         });
         let inputs = inputs
             .into_iter()

@@ -74,7 +74,7 @@ impl KFold {
                     order.narrowed(0, 0..start(fold)),
                     order.narrowed(0, start(fold + 1)..samples),
                 ];
-                let train = concat(others, 0)?.known_below(samples);
+                let train = concat(others, 0)?.with_index_bound(samples);
                 Ok(Fold { train, test: order.narrowed(0, start(fold)..start(fold + 1)) })
             }))
         })

@@ -21,7 +21,8 @@ fn around<T: Float, D: Device>(
     rng: &mut Rng,
 ) -> Result<Dataset<T, i64, D>> {
     let (device, [count, features]) = (centers.device(), centers.matrix_shape()?);
-    let targets = (rng.permutation(samples)?.to(device)? % count as i64).eval()?.known_below(count);
+    let targets =
+        (rng.permutation(samples)?.to(device)? % count as i64).eval()?.with_index_bound(count);
     let noise = rng.normal([samples, features], 0.0, std)?.to(device)?;
     Ok(Dataset { features: (centers.take(&targets, 0)? + noise).eval()?, targets })
 }
@@ -101,7 +102,7 @@ pub fn make_classification<T: Float, D: Device>(
         // first features. The other informative features get random signs, shared by the whole
         // class.
         let (cluster, feature) = (range(clusters)?, range(features)?);
-        let class = (&cluster % classes as i64).known_below(classes);
+        let class = (&cluster % classes as i64).with_index_bound(classes);
         let corner = &class * clusters_per_class as i64 + cluster / classes as i64;
         let by_number = (corner.unsqueeze(1)?.bitwise_right_shift(&feature)? & 1).cast::<bool>();
         let by_chance = rng.bernoulli([classes, features], 0.5)?.to(device)?.take(&class, 0)?;
@@ -112,7 +113,7 @@ pub fn make_classification<T: Float, D: Device>(
         let centers = feature.less(informative as i64)?.select(sides, T::zero())?.eval()?;
         let data = around(&centers, samples, 1.0, &mut rng)?;
         Ok(Dataset {
-            targets: (&data.targets % classes as i64).eval()?.known_below(classes),
+            targets: (&data.targets % classes as i64).eval()?.with_index_bound(classes),
             ..data
         })
     })

@@ -125,9 +125,9 @@ fn by_class<Y: Real, D: Device>(
     wanted: usize,
     rng: &mut Rng,
 ) -> Result<Tensor<bool, D>> {
-    let refuse = |reason: String| Err(Error::argument(reason));
+    let reject_unsupported = |reason: String| Err(Error::argument(reason));
     if !labels.is_vector() {
-        return refuse(format!(
+        return reject_unsupported(format!(
             "to stratify, the targets must be a vector, not of shape {:?}",
             labels.shape()
         ));
@@ -135,14 +135,14 @@ fn by_class<Y: Real, D: Device>(
     let (classes, counts) = labels.unique_counts()?;
     let sizes: Vec<u128> = counts.to_vec()?.into_iter().map(|size| size as u128).collect();
     if let Some(singleton) = sizes.iter().position(|&size| size < 2) {
-        return refuse(format!(
+        return reject_unsupported(format!(
             "the class {} has one sample, which cannot be in both parts",
             classes.get(singleton)?
         ));
     }
     let smaller = wanted.min(labels.numel() - wanted);
     if smaller < sizes.len() {
-        return refuse(format!(
+        return reject_unsupported(format!(
             "a part of {smaller} samples cannot hold all {} classes",
             sizes.len()
         ));

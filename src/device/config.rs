@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::any::AnyDevice;
 use super::traits::{Device, backend_of};
 use crate::backend;
-use crate::backend::{Settings, refuse, threads};
+use crate::backend::{Settings, reject_unsupported, threads};
 use crate::base::call::call;
 use crate::base::error::{Error, Result, UNNAMED};
 
@@ -196,10 +196,13 @@ impl Config {
                 let range = format!(
                     "it takes 1 to {pool}, the size of rayon's pool, which RAYON_NUM_THREADS sets"
                 );
-                refuse("cpu", [("host_threads", !(1..=pool).contains(&threads), &range[..])])?;
+                reject_unsupported(
+                    "cpu",
+                    [("host_threads", !(1..=pool).contains(&threads), &range[..])],
+                )?;
             }
             let has_kernels = cfg!(any(feature = "cuda", feature = "opencl"));
-            refuse(
+            reject_unsupported(
                 "this build",
                 [(
                     "cache_folder",

@@ -179,7 +179,7 @@ impl Engine {
                 packs[*at].len += width;
             }
 
-            threads::share(packs.len(), workers, &|tasks| {
+            threads::parallel_for(packs.len(), workers, &|tasks| {
                 for Pack { kind, members, .. } in tasks.map(|task| &packs[task]) {
                     let run = |members: &[usize]| {
                         self.run_pack(*kind, members.iter().map(|&number| &operations[number]))

@@ -78,7 +78,7 @@ impl Core {
 
     /// Records that all of these indices are in `0..bound`, so that indexing can skip its bounds
     /// check.
-    pub fn known_below(self, bound: usize) -> Self {
+    pub fn with_index_bound(self, bound: usize) -> Self {
         debug_assert_eq!(self.dtype(), DType::I64);
         Self { bound: NonZeroUsize::new(bound), ..self }
     }

@@ -67,7 +67,7 @@ impl Core {
     }
 
     /// Calls [`Core::defer`] for an operation from the table, on operands of type `dtype`.
-    pub fn deferred<const N: usize>(
+    pub fn defer_op<const N: usize>(
         op: Op,
         dtype: DType,
         arguments: [Argument; N],

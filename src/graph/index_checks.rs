@@ -12,7 +12,7 @@ use crate::base::error::Error;
 #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA has graphs"))]
 pub(crate) struct IndexCheck {
     /// A single `i64`: an index that is out of range, or 0 if all the indices are valid.
-    pub offender: Core,
+    pub bad_index: Core,
     pub error: Box<dyn Fn(i64) -> Error + Send + Sync>,
 }
 

@@ -16,7 +16,7 @@ use crate::base::layout::Layout;
 impl Core {
     /// Prepares `value` for a write to a part of this tensor, by broadcasting it to that part's
     /// `shape`.
-    pub fn as_value(&self, value: Argument, shape: &[usize]) -> Result<Self> {
+    pub fn broadcast_value(&self, value: Argument, shape: &[usize]) -> Result<Self> {
         let mut value = self.argument_as_tensor(value);
         self.check_same_device(&value)?;
         // As in NumPy, the value may have extra leading axes of length 1.
@@ -35,7 +35,7 @@ impl Core {
         value: Argument,
     ) -> Result<()> {
         let place = region(&self.layout)?;
-        let mut value = self.as_value(value, place.shape())?;
+        let mut value = self.broadcast_value(value, place.shape())?;
         if place.numel() == 0 {
             return Ok(());
         }

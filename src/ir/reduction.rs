@@ -73,7 +73,7 @@ pub(crate) struct Reduction {
         not(any(feature = "cuda", feature = "opencl")),
         allow(dead_code, reason = "it only matters to GPUs")
     )]
-    pub is_spread: bool,
+    pub is_strided: bool,
     /// The variance's divisor is the count minus this number, as in NumPy.
     pub ddof: usize,
     /// Whether the second output is the standard deviation, not the variance.
@@ -96,7 +96,7 @@ impl Reduction {
             outer: order[..inner_start].iter().copied().filter(|axis| !is_reduced(axis)).collect(),
             reduced,
             inner: Dims::from_slice(&order[inner_start..]),
-            is_spread: order
+            is_strided: order
                 .iter()
                 .rfind(|&&axis| layout.shape()[axis] > 1)
                 .is_some_and(|&axis| layout.strides()[axis].abs() > 1),

@@ -29,7 +29,7 @@ pub(super) struct Elimination<T: Float, D: Device> {
 impl<T: Float, D: Device> Elimination<T, D> {
     pub fn of(a: &Tensor<T, D>) -> Result<Self> {
         let ([rows, _], factors) = (checks::matrices(a)?, a.factorize(Method::Lu, None)?);
-        let mut order = factors.integers[0].clone().known_below(rows);
+        let mut order = factors.integers[0].clone().with_index_bound(rows);
         if a.is_empty() {
             order = a.index_range(0, rows)?.unsqueeze(1)?.broadcast_to(order.shape())?;
         }

@@ -110,7 +110,7 @@ impl KBinsDiscretizer {
                 self.bins
             )));
         }
-        table::refuse(x, !x.is_finite(), "which falls in no bin; impute it first")?;
+        table::reject_unsupported(x, !x.is_finite(), "which falls in no bin; impute it first")?;
         let order_statistics = match self.strategy {
             BinStrategy::Quantile => {
                 x.t().sort(1)?.take(&table::indices(self.ranks(rows), x.device())?, 1)?
@@ -189,7 +189,7 @@ impl<T: Float, D: Device> FittedKBinsDiscretizer<T, D> {
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let bins = (self.edges.search(x, Side::Right, 1)? - 1).relu();
-        table::refuse(x, x.is_nan(), "which falls in no bin; impute it first")?;
+        table::reject_unsupported(x, x.is_nan(), "which falls in no bin; impute it first")?;
         if self.is_one_hot { self.edges.one_hot(&bins, 1) } else { Ok(bins.cast()) }
     }
 }

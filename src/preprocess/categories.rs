@@ -72,7 +72,7 @@ impl<T: Real, D: Device> Lists<T, D> {
             let [starts, counts] =
                 [&starts, &counts].map(|all| all.narrowed(0, run.clone()).unsqueeze(1));
             let places = joined.index_range(0, longest)?.minimum(counts? - 1)? + starts?;
-            Ok((run, joined.take(&places.known_below(total), 0)?.eval()?))
+            Ok((run, joined.take(&places.with_index_bound(total), 0)?.eval()?))
         };
         let padded = runs(&lengths).into_iter().map(pad).collect::<Result<_>>()?;
         Ok(Self { by_column, joined, starts, lengths: counts, padded })
@@ -98,7 +98,7 @@ impl<T: Real, D: Device> Lists<T, D> {
 
     /// Returns the list values at `places`, which must be in range for each column's list.
     pub fn at(&self, places: &Tensor<i64, D>) -> Result<Tensor<T, D>> {
-        self.joined.take(&(places + &self.starts).known_below(self.joined.numel()), 0)
+        self.joined.take(&(places + &self.starts).with_index_bound(self.joined.numel()), 0)
     }
 
     /// Whether each of `places` is within its column's list.

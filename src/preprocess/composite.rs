@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::registry::LoadOptions;
 use super::state::State;
 use super::step::FittedStep;
-use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
@@ -27,7 +26,8 @@ impl<T: Float, D: Device> FittedSteps<T, D> {
         let moved = |step: &Arc<dyn FittedStep<T>>| {
             Ok(step.moved_to(&device.erased())?.map_or_else(|| step.clone(), Into::into))
         };
-        let list = call("to", &[]).run(|| self.list.iter().map(moved).collect())?;
+        let list =
+            crate::base::call::call("to", &[]).run(|| self.list.iter().map(moved).collect())?;
         Ok(FittedSteps { list, device: device.clone() })
     }
 
@@ -62,7 +62,7 @@ macro_rules! composite {
             /// implement [`state`](crate::preprocess::FittedStep::state), or if steps are nested
             /// more than 32 deep. [`Io`](crate::Error::Io) if the file cannot be written.
             pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-                call("save", &[]).run(|| super::file::save(path.as_ref(), &self.to_state()?))
+                crate::base::call::call("save", &[]).run(|| super::file::save(path.as_ref(), &self.to_state()?))
             }
 
             /// Loads the steps that [`save`](Self::save) wrote, onto any device.
@@ -85,7 +85,7 @@ macro_rules! composite {
                 options: super::LoadOptions<T>,
             ) -> Result<Self> {
                 let restore = |state| Self::restore(state, device, &options);
-                call("load", &[]).run(|| super::file::load(path.as_ref(), KIND, restore))
+                crate::base::call::call("load", &[]).run(|| super::file::load(path.as_ref(), KIND, restore))
             }
         }
     };

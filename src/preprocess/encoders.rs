@@ -75,7 +75,7 @@ impl<T: Real, D: Device> FittedOneHotEncoder<T, D> {
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let codes = self.lists.codes(x)?;
         if !self.ignores_unknown {
-            table::refuse(
+            table::reject_unsupported(
                 x,
                 codes.less(0)?,
                 "a category that was not fitted; `ignore_unknown` lets it pass",
@@ -164,7 +164,7 @@ impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
         let (is_unknown, numbers) = (codes.less(0)?, x.is_nan().select(x, codes.cast())?);
         match self.unknown_value {
             Some(value) => is_unknown.select(value, numbers),
-            None => table::refuse(
+            None => table::reject_unsupported(
                 x,
                 is_unknown,
                 "a category that was not fitted; `unknown_value` lets it pass",
@@ -176,7 +176,7 @@ impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         self.lists.check(z)?;
         let codes = z.cast::<i64>();
-        table::refuse(
+        table::reject_unsupported(
             z,
             !((self.lists.has(&codes)? & codes.cast().equal(z)?) | z.is_nan()),
             "which numbers no category",

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::composite::{FittedSteps, composite};
 use super::state::State;
 use super::step::Step;
-use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::base::progress::{Progress, Reporter};

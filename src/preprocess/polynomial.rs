@@ -62,11 +62,11 @@ impl PolynomialFeatures {
     /// stands for a factor of 1.
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
         let [_, width] = table::to_fit(x)?;
-        let refuse = |what: &str| {
+        let reject_unsupported = |what: &str| {
             Err(Error::argument(format!("degree {} of {width} columns {what}", self.degree)))
         };
         if self.degree > MAX_DEGREE || (self.degree == 0 && !self.has_bias) {
-            return refuse("is past the limit of 64, or gives nothing");
+            return reject_unsupported("is past the limit of 64, or gives nothing");
         }
         let (mut products, mut newest) = (vec![Vec::new()], 0..1);
         for _ in 0..self.degree {
@@ -75,7 +75,7 @@ impl PolynomialFeatures {
                     .last()
                     .map_or(0, |last| last + usize::from(self.is_interaction_only));
                 if products.len() + (width - first) > MAX_PRODUCTS {
-                    return refuse("gives more than the limit of 2^20 products");
+                    return reject_unsupported("gives more than the limit of 2^20 products");
                 }
                 (first..width)
                     .for_each(|column| products.push([&products[shorter][..], &[column]].concat()));

@@ -3,7 +3,7 @@
 
 use super::state::State;
 use super::table::{downloaded, explain_non_finite, widest};
-use crate::backend::cpu::Group;
+use crate::backend::cpu::GroupStats;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
@@ -64,12 +64,12 @@ impl Summary for Moments {
 
     fn merge(&mut self, other: &Self) -> Result<()> {
         for column in (0..self.width()).filter(|&column| other.counts[column] > 0.0) {
-            let group = |of: &Self| Group {
+            let group = |of: &Self| GroupStats {
                 count: of.counts[column],
                 mean: of.means[column],
                 deviation: of.deviations[column],
             };
-            Group {
+            GroupStats {
                 count: self.counts[column],
                 mean: self.means[column],
                 deviation: self.deviations[column],

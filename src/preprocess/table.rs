@@ -50,7 +50,7 @@ pub(super) fn check_width<T: Element, D: Device>(x: &Tensor<T, D>, width: usize)
 }
 
 /// Fails if `is_bad` is true anywhere. The message names the first such element, followed by `why`.
-pub(super) fn refuse<T: Real, D: Device>(
+pub(super) fn reject_unsupported<T: Real, D: Device>(
     x: &Tensor<T, D>,
     is_bad: Tensor<bool, D>,
     why: &str,
@@ -76,9 +76,9 @@ pub(super) fn explain_non_finite<T: Real, D: Device, R>(
     x: &Tensor<T, D>,
     skips_nan: bool,
 ) -> Result<R> {
-    refuse(x, x.is_inf(), "which cannot be fitted")?;
+    reject_unsupported(x, x.is_inf(), "which cannot be fitted")?;
     if !skips_nan {
-        refuse(x, x.is_nan(), "which cannot be fitted; impute it first")?;
+        reject_unsupported(x, x.is_nan(), "which cannot be fitted; impute it first")?;
     }
     Err(Error::argument("the table's values are so large that its statistics overflow"))
 }
@@ -92,7 +92,7 @@ pub(super) fn indices<D: Device>(
     let (len, largest) =
         (positions.len(), positions.iter().map(|&position| position as usize).max());
     Tensor::from_vec(positions, [len])?
-        .known_below(largest.map_or(0, |largest| largest.saturating_add(1)))
+        .with_index_bound(largest.map_or(0, |largest| largest.saturating_add(1)))
         .to(device)
 }
 

@@ -123,7 +123,9 @@ impl Rng {
     #[doc(alias = "randperm")]
     pub fn permutation(&mut self, n: usize) -> Result<Tensor<i64>> {
         call("permutation", &[]).run(|| {
-            Ok(self.advance(Tensor::from_draw([n], Draw::Permutation(self.next)))?.known_below(n))
+            Ok(self
+                .advance(Tensor::from_draw([n], Draw::Permutation(self.next)))?
+                .with_index_bound(n))
         })
     }
 }

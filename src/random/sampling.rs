@@ -174,7 +174,7 @@ impl Rng {
             let scale = (1_u64 << (62 - extent.next_power_of_two().ilog2())) as f64;
             let ends = (relative * W::of(scale)).cast::<i64>().cumsum(0)?;
             let draws = self.integers([count], 0, ends.get(-1)?)?.to(ends.device())?;
-            ends.searchsorted_with(&draws, Side::Right)?.known_below(extent)
+            ends.searchsorted_with(&draws, Side::Right)?.with_index_bound(extent)
         } else {
             // Efraimidis and Spirakis's method: draw an exponential time for each slice, with its
             // weight as the rate, and take the earliest times.

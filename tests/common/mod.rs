@@ -133,8 +133,8 @@ pub fn role() -> Option<String> {
     std::env::var(ROLE).ok()
 }
 
-/// Runs the calling test again, in a process of its own.
-pub fn run_child(role: &str, variables: &[(&str, &str)]) {
+/// Runs the calling test again, in a process of its own, and returns its standard error.
+pub fn run_child(role: &str, variables: &[(&str, &str)]) -> String {
     let test = std::thread::current().name().unwrap().to_owned();
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child
@@ -142,8 +142,10 @@ pub fn run_child(role: &str, variables: &[(&str, &str)]) {
         .env(ROLE, role)
         .env_remove("STRIDA_DEVICE")
         .envs(variables.iter().copied());
-    let report = String::from_utf8(child.output().unwrap().stdout).unwrap();
+    let output = child.output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains(" 1 passed"), "as {role}: {report}");
+    String::from_utf8_lossy(&output.stderr).into_owned()
 }
 
 /// Runs the rest of the calling test in a process of its own.

@@ -12,6 +12,8 @@ use crate::common::*;
 on_every_device!(
     operations_are_counted_always_and_timed_when_asked,
     a_profile_lists_each_operation,
+    a_profile_names_the_users_calls,
+    stores_and_kernels_are_explained,
     logs_go_through_tracing
 );
 
@@ -119,7 +121,11 @@ fn a_profile_lists_each_operation(device: &AnyDevice) -> Outcome {
             && failed.start <= wall_time,
         "{profile}"
     );
-    assert_eq!(profile.to_string().lines().count(), 1 + operations.len());
+    assert!(failed.outcome.as_ref().is_err_and(|text| text.starts_with("eval: ")), "{profile}");
+    assert_eq!(
+        profile.to_string().lines().take_while(|line| !line.is_empty()).count(),
+        1 + operations.len()
+    );
     assert!(device.profile(|| ()).1.operations.is_empty());
     #[cfg(feature = "serde")]
     {
@@ -152,6 +158,50 @@ fn occupancy_and_utilization_are_reported(gpu: &Cuda) -> Outcome {
         gpu.metrics().utilization.is_some_and(|share| 0.0 < share && share <= 1.0)
     };
     assert!((0..100).any(is_seen_busy) && Cpu.metrics().utilization.is_none());
+    Ok(())
+}
+
+fn a_profile_names_the_users_calls(device: &AnyDevice) -> Outcome {
+    let (x, w) = (noisy::<f32>(device, &[64, 32], 1), noisy::<f32>(device, &[32, 48], 2));
+    let layer = || x.matmul(&w)?.relu().softmax(1)?.median(0);
+    let (outcome, profile) = device.profile(|| layer().and_then(|_| layer()));
+    outcome?;
+    // `median` is built from other public calls, whose names must not show.
+    let mut calls = Vec::from_iter(profile.operations.iter().map(|row| row.call));
+    calls.dedup();
+    assert_eq!(calls, ["matmul", "softmax", "median"].repeat(2), "{profile}");
+    assert!(
+        profile.operations.iter().any(|row| row.call == "softmax" && row.fused.contains(&"relu"))
+    );
+
+    let totals = profile.totals();
+    let product = totals.iter().find(|total| total.call == "matmul").unwrap();
+    assert_eq!((totals.len(), product.operations), (3, 2));
+    assert_eq!(product.shapes, [[64, 32], [32, 48]]);
+    assert_eq!(
+        totals.iter().map(|total| total.duration).sum::<Duration>(),
+        profile.operations.iter().map(|row| row.duration).sum()
+    );
+    assert!(profile.to_string().contains("matmul [64, 32] [32, 48]"), "{profile}");
+    Ok(())
+}
+
+fn stores_and_kernels_are_explained(device: &AnyDevice) -> Outcome {
+    // A kernel's source is shown only the first time, and the variable is read once.
+    if role().is_some() {
+        let y = noisy::<f32>(device, &[40, 50], 1).sin().cosh();
+        (0..3).try_for_each(|_| y.sum(..).map(drop))?;
+        return Ok(y.sqrt().eval().map(drop)?);
+    }
+    let printed = run_child("explained", &[("STRIDA_EXPLAIN", "1")]);
+    let stores = Vec::from_iter(printed.lines().filter(|line| line.starts_with("strida: storing")));
+    assert_eq!(stores.len(), 2, "{printed}");
+    for part in ["f32 [40, 50] (sin, cosh)", "during `sum`", "computed more than twice"] {
+        assert!(stores[0].contains(part), "{}", stores[0]);
+    }
+    assert!(stores[1].contains("(sqrt)") && stores[1].contains("during `eval`"), "{}", stores[1]);
+    assert_eq!(printed.contains("cosh(x)"), *device != AnyDevice::Cpu);
+    assert!(!run_child("quiet", &[("STRIDA_EXPLAIN", "0")]).contains("strida:"));
     Ok(())
 }
 
@@ -195,6 +245,7 @@ fn logs_go_through_tracing(device: &AnyDevice) -> Outcome {
     let started =
         logs(Level::TRACE).iter().filter(|line| line.starts_with("started an operation")).count();
     assert_eq!(started, kinds_of_some_work(device).len() - 1);
+    assert!(logs(Level::DEBUG).iter().any(|line| line.starts_with("storing i32")));
     let warnings = logs(Level::WARN);
     assert!(warnings.len() == 1 && warnings[0].contains("out of memory"), "{warnings:?}");
     Ok(())

@@ -105,7 +105,7 @@ fn opencl_works_without_binaries_and_within_a_kernels_own_limit() -> Outcome {
         ];
         ["cold", "with binaries in the cache"]
             .into_iter()
-            .for_each(|role| run_child(role, &variables));
+            .for_each(|role| _ = run_child(role, &variables));
         return Ok(());
     }
     let device: AnyDevice = "opencl".parse()?;

@@ -122,7 +122,7 @@ pub(crate) trait Kernels {
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;
 
     /// Whether [`Self::gemm`] takes matrices with this layout, so that they need no copy.
-    fn multiplies_in_place(&'static self, _dtype: DType, _layout: &Layout) -> bool {
+    fn gemm_accepts(&'static self, _dtype: DType, _layout: &Layout) -> bool {
         true
     }
 }

@@ -73,8 +73,9 @@ impl Buffer {
             outcome => outcome,
         };
         let counters = backend.counters();
-        let (memory, bytes) = outcome
-            .inspect_err(|error| counters.operations.refuse(OperationKind::Allocation, error))?;
+        let (memory, bytes) = outcome.inspect_err(|error| {
+            counters.operations.count_failure(OperationKind::Allocation, error)
+        })?;
         counters.allocations.add(1);
         Ok(Self { backend, memory, dtype, len, bytes, pinned: None })
     }

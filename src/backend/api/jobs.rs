@@ -134,7 +134,7 @@ pub(crate) struct Take<'a> {
 /// not read.
 ///
 /// The shapes must be `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and the back end's
-/// `multiplies_in_place` must accept all three layouts.
+/// `gemm_accepts` must accept all three layouts.
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
     pub alpha: Scalar,
@@ -192,7 +192,7 @@ impl Scan<'_> {
 pub(crate) struct Scatter {
     pub target: Address,
     /// For each entry, the `i64` storage position of its first column.
-    pub places: Address,
+    pub destinations: Address,
     /// For each column, its `i64` offset from the first column. This is `None` if there is only one
     /// column.
     pub columns: Option<Address>,
@@ -247,6 +247,6 @@ pub(crate) struct KthElements {
 pub(crate) struct Search {
     pub sorted: Rows,
     pub needles: Rows,
-    pub is_after_equals: bool,
+    pub is_right_side: bool,
     pub target: Address,
 }

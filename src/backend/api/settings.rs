@@ -26,7 +26,7 @@ pub(crate) struct Settings {
 
 /// Returns an error for the first unsupported setting that was requested. Each item is a setting's
 /// name, whether it was requested, and the reason why the device does not support it.
-pub(crate) fn refuse<'a>(
+pub(crate) fn reject_unsupported<'a>(
     device: &str,
     settings: impl IntoIterator<Item = (&'a str, bool, &'a str)>,
 ) -> Result<(), Error> {

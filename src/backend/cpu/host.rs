@@ -18,7 +18,7 @@ use crate::backend::api::jobs::{
     Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
     Transfer, View,
 };
-use crate::backend::api::settings::{Settings, refuse};
+use crate::backend::api::settings::{Settings, reject_unsupported};
 #[cfg(feature = "linalg")]
 use crate::backend::api::{
     capabilities::Solver,
@@ -60,7 +60,7 @@ fn try_measure(
         let outcome = work();
         if let Some(start) = start {
             let (start, end) = (Box::new(start), Box::new(Instant::now()));
-            meter::note(Span { start, end, stream: 0, launch_shape: None });
+            meter::record_span(Span { start, end, stream: 0, launch_shape: None });
         }
         outcome
     })
@@ -96,7 +96,7 @@ impl Backend for Host {
             ("unified_memory", settings.unified_memory == Some(true), "only CUDA has that"),
             ("wait_timeout", settings.wait_timeout.is_some(), "its work is done, not waited for"),
         ];
-        refuse(self.name(), unsupported)?;
+        reject_unsupported(self.name(), unsupported)?;
         settings.pool_size.inspect(|&bytes| memory::set_pool_size(bytes));
         Ok(())
     }

@@ -18,5 +18,5 @@ mod single;
 pub(crate) use self::host::{backend, owns};
 pub(crate) use self::info::info;
 pub(crate) use self::interpreter::loops::custom_loop;
-pub(crate) use self::kernels::reductions::folds::Group;
+pub(crate) use self::kernels::reductions::folds::GroupStats;
 pub(crate) use self::single::{Source, apply};

@@ -20,6 +20,7 @@ use crate::backend::api::{
     factorization::{Factorization, Method},
 };
 use crate::backend::gpu::{Gpu, reads, writes};
+#[cfg(feature = "linalg")]
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::metrics::meter;
 #[cfg(feature = "linalg")]

@@ -12,7 +12,7 @@ use crate::backend::api::jobs::{
     Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
     Transfer,
 };
-use crate::backend::api::settings::{Settings, refuse};
+use crate::backend::api::settings::{Settings, reject_unsupported};
 use crate::backend::metrics::counters::Counters;
 use crate::backend::metrics::kind::OperationKind as Kind;
 use crate::base::dtype::DType;
@@ -53,7 +53,7 @@ impl<D: Driver> Backend for Gpu<D> {
                 "it does not support f64",
             ),
         ];
-        refuse(self.name(), refusals)?;
+        reject_unsupported(self.name(), refusals)?;
         self.driver.configure(settings)?;
         settings.threads_per_block.inspect(|&threads| self.map_threads.store(threads, Relaxed));
         settings.allow_f64.inspect(|&allows| self.allows_f64.store(allows, Relaxed));
@@ -181,7 +181,7 @@ impl<D: Driver> Kernels for Gpu<D> {
         }
     }
 
-    fn multiplies_in_place(&'static self, dtype: DType, layout: &Layout) -> bool {
+    fn gemm_accepts(&'static self, dtype: DType, layout: &Layout) -> bool {
         self.blas_for(dtype).is_none_or(|blas| blas.takes(layout))
     }
 }

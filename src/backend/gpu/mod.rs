@@ -23,11 +23,11 @@ mod registry;
 pub(crate) use self::cache::disk::set_cache_folder;
 #[cfg(feature = "cuda")]
 pub(super) use self::cache::memory::build;
-#[cfg(feature = "opencl")]
 pub(super) use self::codegen::spec::THREADS;
-#[cfg(feature = "cuda")]
 pub(super) use self::device::Gpu;
-pub(super) use self::driver::{Arguments, Chunks, Compiled, Driver, KernelCall, Limits};
+#[cfg(feature = "cuda")]
+pub(super) use self::driver::Arguments;
+pub(super) use self::driver::{Chunks, Compiled, Driver, KernelCall, Limits};
 #[cfg(feature = "cuda")]
 pub(super) use self::driver::{Use, Uses, reads, writes};
 pub(super) use self::health::Health;

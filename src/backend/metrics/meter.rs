@@ -128,12 +128,12 @@ thread_local! {
     static CURRENT_SPANS: RefCell<Option<Vec<Span>>> = const { RefCell::new(None) };
 }
 
-/// Whether a back end should time the calling thread's commands, and pass their spans to [`note`].
+/// Whether a back end should time the calling thread's commands, and pass their spans to [`record_span`].
 pub(crate) fn is_timed() -> bool {
     CURRENT_SPANS.try_with(|current| current.borrow().is_some()).unwrap_or(false)
 }
 
-pub(crate) fn note(span: Span) {
+pub(crate) fn record_span(span: Span) {
     _ = CURRENT_SPANS
         .try_with(|current| current.borrow_mut().as_mut().map(|spans| spans.push(span)));
 }
@@ -204,7 +204,7 @@ impl Meter {
     }
 
     /// Counts an operation that failed before it reached the device.
-    pub fn refuse(&self, kind: OperationKind, error: &Error) {
+    pub fn count_failure(&self, kind: OperationKind, error: &Error) {
         self.count(kind, None, self.is_timing().then(Vec::new), Some(error));
     }
 

@@ -19,7 +19,7 @@ use super::queue::{Queue, failure};
 use super::staging::Staging;
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{Job, Release};
-use crate::backend::api::settings::{Settings, refuse};
+use crate::backend::api::settings::{Settings, reject_unsupported};
 use crate::backend::gpu::{Chunks, Compiled, Driver, Health, KernelCall, Limits, THREADS};
 use crate::backend::metrics::meter::LaunchShape;
 use crate::base::error::{Error, Result, UNNAMED};
@@ -184,7 +184,7 @@ impl Driver for OpenCl {
     }
 
     fn configure(&self, settings: &Settings) -> Result<()> {
-        refuse(
+        reject_unsupported(
             &self.name,
             [("unified_memory", settings.unified_memory == Some(true), "only CUDA has that")],
         )?;

@@ -158,7 +158,7 @@ impl Queue {
                 timestamp(event::CL_PROFILING_COMMAND_START),
                 timestamp(event::CL_PROFILING_COMMAND_END),
             );
-            meter::note(Span { start, end, stream: 0, launch_shape });
+            meter::record_span(Span { start, end, stream: 0, launch_shape });
         }
         Ok(())
     }

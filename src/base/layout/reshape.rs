@@ -7,12 +7,12 @@ use crate::base::error::{Error, Result};
 impl Layout {
     /// Fills in a `-1` and checks that the shape holds exactly these elements.
     pub(crate) fn resolve_shape(&self, requested: &[i128]) -> Result<Dims> {
-        let refuse = |why: &str| {
+        let reject_unsupported = |why: &str| {
             Error::argument(format!("shape {:?} cannot become {requested:?}: {why}", self.shape()))
         };
         let inferred_axes = requested.iter().filter(|&&extent| extent == -1).count();
         if inferred_axes > 1 || requested.iter().any(|&extent| extent < -1) {
-            return Err(refuse("only one extent may be negative, and it must be -1"));
+            return Err(reject_unsupported("only one extent may be negative, and it must be -1"));
         }
         let mut shape: Dims =
             requested.iter().map(|extent| extent.unsigned_abs() as usize).collect();
@@ -20,10 +20,10 @@ impl Layout {
         if let Some(inferred) = requested.iter().position(|&extent| extent == -1) {
             let extent = self.numel().checked_div(shape.iter().product());
             shape[inferred] =
-                extent.ok_or_else(|| refuse("-1 is ambiguous beside an empty axis"))?;
+                extent.ok_or_else(|| reject_unsupported("-1 is ambiguous beside an empty axis"))?;
         }
         if shape.iter().product::<usize>() != self.numel() {
-            return Err(refuse("the numbers of elements differ"));
+            return Err(reject_unsupported("the numbers of elements differ"));
         }
         Ok(shape)
     }

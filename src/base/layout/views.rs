@@ -95,14 +95,14 @@ impl Layout {
         strides: &[i128],
         offset: usize,
     ) -> Result<Self> {
-        let refuse = |why: &str| {
+        let reject_unsupported = |why: &str| {
             let view = format!("shape {shape:?} with strides {strides:?} from offset {offset}");
             Err(Error::argument(format!("{view} does not fit {} elements: {why}", self.numel())))
         };
         if !self.is_contiguous() {
-            return refuse("they have gaps, so call `contiguous` first");
+            return reject_unsupported("they have gaps, so call `contiguous` first");
         } else if shape.len() != strides.len() {
-            return refuse("each axis needs one stride");
+            return reject_unsupported("each axis needs one stride");
         }
         check_size(shape)?;
         if shape.contains(&0) {
@@ -117,7 +117,7 @@ impl Layout {
                 .fold(offset as i128, i128::saturating_add)
         };
         if reach(i128::min) < 0 || reach(i128::max) >= self.numel() as i128 {
-            return refuse("it reaches outside them");
+            return reject_unsupported("it reaches outside them");
         }
         let moving =
             |(&extent, &stride): (&usize, &i128)| if extent > 1 { stride as isize } else { 0 };

@@ -84,7 +84,7 @@ impl Core {
     pub(in crate::graph) fn search_rows(
         &self,
         needles: &Self,
-        is_after_equals: bool,
+        is_right_side: bool,
     ) -> Result<Self> {
         let (layout, backend) = (Layout::row_major(needles.shape()), self.backend());
         let (sorted, _alive) =
@@ -94,7 +94,7 @@ impl Core {
             needles.rows(layout.numel() / sorted.count, Direction::Ascending)?;
         assert_eq!(needles.count, sorted.count);
         let buffer = Buffer::allocate(backend, DType::I64, layout.numel())?;
-        let search = Search { sorted, needles, is_after_equals, target: buffer.memory() };
+        let search = Search { sorted, needles, is_right_side, target: buffer.memory() };
         // SAFETY: `_alive` and `_also_alive` keep both sets of rows alive. The target is a new
         // buffer with one element for each needle.
         backend.search(&unsafe { Job::new(search) })?;

@@ -26,13 +26,11 @@ pub(in crate::graph) struct Multiplication {
 impl Multiplication {
     pub fn new(alpha: Scalar, a: &Core, b: &Core, precision: Precision) -> Result<Self> {
         assert!(same_backend(a.backend(), b.backend()) && a.dtype() == b.dtype());
-        let prepare = |factor: &Core| match factor
-            .backend()
-            .multiplies_in_place(factor.dtype(), &factor.layout)
-        {
-            true => factor.in_memory(),
-            false => factor.copy_as(Layout::row_major(factor.shape())),
-        };
+        let prepare =
+            |factor: &Core| match factor.backend().gemm_accepts(factor.dtype(), &factor.layout) {
+                true => factor.in_memory(),
+                false => factor.copy_as(Layout::row_major(factor.shape())),
+            };
         Ok(Self { alpha, a: prepare(a)?, b: prepare(b)?, precision })
     }
 

@@ -102,6 +102,7 @@ impl Lowered {
         );
         let target = &buffer.view(layout.clone());
         assert!(layout.shape() == &self.shape[..] && layout.lies_within(buffer.len()));
+        assert!(!layout.may_repeat_elements());
         // SAFETY: `self` keeps the inputs alive, and `checked` has verified their bounds. The
         // target is a new buffer, and the dense `layout` lies within it.
         self.backend.map(&unsafe { Job::new(Map { program, target }) })?;
@@ -165,6 +166,7 @@ impl Lowered {
             (self.checked(self.backend), self.result_type(), layout.rank() - 1);
         let (extent, stride) = (layout.shape()[last], layout.strides()[last]);
         assert!(layout.shape() == &self.shape[..] && layout.lies_within(layout.numel()));
+        assert!(!layout.may_repeat_elements());
         assert!(extent <= self.backend.max_row_len(dtype, stride == 1 || extent == 1));
         let buffer = Buffer::allocate(self.backend, dtype, layout.numel())?;
         let target = &buffer.view(layout.clone());

@@ -33,24 +33,32 @@ impl Writable<'_> {
         let width: usize = row_axes.iter().map(|&axis| tensor.shape()[axis]).product();
         let fits = |(&extent, &own): (&usize, &usize)| own == axis || extent == tensor.shape()[own];
         assert!(tensor.numel() > 0 && indices.shape().iter().zip(index_axes).all(fits));
+        assert!(indices.dtype() == DType::I64 && same_backend(indices.backend(), backend));
+        assert!(
+            index_axes.contains(&axis) && row_axes.iter().all(|axis| !index_axes.contains(axis))
+        );
         assert!(
             values.shape() == [indices.numel(), width]
                 && values.dtype() == dtype
                 && same_backend(values.backend(), backend)
         );
 
-        let (mut places, mut order) = (tensor.storage_positions(indices, index_axes, axis)?, None);
+        let (mut destinations, mut order) =
+            (tensor.storage_positions(indices, index_axes, axis)?, None);
         if !backend.is_host() || (adds && dtype.is_float()) {
             let values_differ = values.layout.strides()[0] != 0;
-            let [sorted, origins] =
-                places.sort_rows(Direction::Ascending, places.numel(), [true, values_differ])?;
-            (places, order) = (sorted.expect("it was asked for"), origins);
+            let [sorted, origins] = destinations.sort_rows(
+                Direction::Ascending,
+                destinations.numel(),
+                [true, values_differ],
+            )?;
+            (destinations, order) = (sorted.expect("it was asked for"), origins);
         }
         let columns = (width > 1).then(|| tensor.column_offsets(row_axes)).transpose()?;
         let address = |list: &Core| list.stored_view().map(|view| view.memory);
         let scatter = Scatter {
             target: self.view(tensor.layout.clone()).memory,
-            places: address(&places)?,
+            destinations: address(&destinations)?,
             columns: columns.as_ref().map(address).transpose()?,
             values: Input { memory: Some(address(values)?), dtype, layout: values.layout.clone() },
             order: order.as_ref().map(address).transpose()?,
@@ -84,8 +92,10 @@ impl Core {
         let first = program.positions(Layout::new(indices.shape(), &others, self.layout.offset()));
         let first = program.cast(first, DType::I64);
         program.binary(Op::Add, first, along);
-        let places = program.map(Layout::row_major(indices.shape()))?;
-        Ok(places.view(Layout::row_major(&[places.numel()])).known_below(self.node.len))
+        let destinations = program.map(Layout::row_major(indices.shape()))?;
+        Ok(destinations
+            .view(Layout::row_major(&[destinations.numel()]))
+            .with_index_bound(self.node.len))
     }
 
     /// The offset in storage of each position on these axes, relative to the first position.
@@ -111,7 +121,7 @@ impl Core {
         let next = Layout::new(&[self.numel(), 1], &[1, 0], 1);
         let scatter = Scatter {
             target: positions.stored_view()?.memory,
-            places: running.stored_view()?.memory,
+            destinations: running.stored_view()?.memory,
             columns: None,
             values: Input { memory: None, dtype: DType::I64, layout: next },
             order: None,
@@ -120,6 +130,6 @@ impl Core {
         // SAFETY: the target is new and has `count + 1` elements. The running counts never fall and
         // end at `count`, so they are in bounds and equal counts are adjacent.
         self.backend().scatter(&unsafe { Job::new(scatter) })?;
-        Ok(positions.view(Layout::row_major(&[count])).known_below(self.numel()))
+        Ok(positions.view(Layout::row_major(&[count])).with_index_bound(self.numel()))
     }
 }

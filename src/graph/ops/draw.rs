@@ -27,7 +27,7 @@ pub(crate) fn run(draw: Draw, backend: BackendRef, len: usize) -> Result<Buffer>
             let layout = Layout::row_major(&[thresholds.len()]);
             let thresholds = Core::from_buffer(Buffer::from_vec(thresholds), layout).to(backend)?;
             let extra = thresholds.search(&words(stream), true)?;
-            Core::deferred(
+            Core::defer_op(
                 Op::Add,
                 DType::I64,
                 [extra.into(), Scalar::new(min_successes as i64).into()],

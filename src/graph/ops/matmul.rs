@@ -99,7 +99,7 @@ impl Core {
         if backend.prefers_reduction(dtype, &a.layout, &right.layout) {
             let product = Self::multiply_and_sum(a, &right, &[])?.view(Layout::row_major(shape));
             let wide = dtype.computed_as();
-            let scaled = Self::deferred(
+            let scaled = Self::defer_op(
                 Op::Mul,
                 wide,
                 [product.deferred_cast(wide).into(), alpha.widened().into()],
@@ -110,7 +110,7 @@ impl Core {
         let multiplication = Multiplication::new(alpha, a, &right, precision)?;
         let (place, packed) = (as_matrix(&self.layout), self.layout.packed());
         if self.node.is_stored()
-            && backend.multiplies_in_place(dtype, &place)
+            && backend.gemm_accepts(dtype, &place)
             && let Some(target) = self.try_writable(None)?
         {
             return multiplication.add_to(beta, target, place);
@@ -132,7 +132,7 @@ impl Core {
         let (dtype, wide) = (self.dtype(), self.dtype().computed_as());
         let kept = (!beta.is_zero())
             .then(|| {
-                Self::deferred(
+                Self::defer_op(
                     Op::Mul,
                     wide,
                     [self.clone().deferred_cast(wide).into(), beta.widened().into()],
@@ -141,7 +141,7 @@ impl Core {
             .transpose()?;
         let value = match (term, kept) {
             (Some(term), Some(kept)) => {
-                Some(Self::deferred(Op::Add, wide, [term.into(), kept.into()])?)
+                Some(Self::defer_op(Op::Add, wide, [term.into(), kept.into()])?)
             }
             (term, kept) => term.or(kept),
         };

@@ -14,7 +14,7 @@ impl Core {
         let result = result.expect("it was asked for");
         Ok(match reducer {
             Reducer::ArgMin | Reducer::ArgMax => {
-                result.known_below(axes.iter().map(|&axis| self.shape()[axis]).product())
+                result.with_index_bound(axes.iter().map(|&axis| self.shape()[axis]).product())
             }
             _ => result,
         })

@@ -23,18 +23,18 @@ impl Core {
         let [values, indices] = sorted.map(|rows| rows.map(restore).transpose());
         Ok([
             values?.map(|values| Self { bound: self.bound, ..values }),
-            indices?.map(|indices| indices.known_below(length)),
+            indices?.map(|indices| indices.with_index_bound(length)),
         ])
     }
 
     /// Finds where each of `needles` would be inserted in these sorted rows. The needles are
     /// divided equally among the rows, in row-major order.
-    pub fn search(&self, needles: &Self, is_after_equals: bool) -> Result<Self> {
+    pub fn search(&self, needles: &Self, is_right_side: bool) -> Result<Self> {
         let (layout, length) =
             (Layout::row_major(needles.shape()), self.shape()[self.layout.rank() - 1]);
         if length == 0 || layout.numel() == 0 {
             return Ok(Self::filled(self.backend(), layout, Scalar::new(0_i64)));
         }
-        Ok(self.search_rows(needles, is_after_equals)?.known_below(length + 1))
+        Ok(self.search_rows(needles, is_right_side)?.with_index_bound(length + 1))
     }
 }

@@ -31,17 +31,17 @@ use crate::random::Rng;
 use crate::tensor::Tensor;
 
 fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
-    let refuse = |advice: &str| {
+    let reject_unsupported = |advice: &str| {
         let reason =
             format!("shape {:?} is not [images, height, width, channels]{advice}", images.shape());
         Err(Error::argument(reason))
     };
     match *images.shape() {
-        [_, 1..=4, width, channels] if width.min(channels) > 4 => refuse(
+        [_, 1..=4, width, channels] if width.min(channels) > 4 => reject_unsupported(
             ", but looks like [images, channels, height, width]; `permute([0, 2, 3, 1])` puts the channels last",
         ),
         [count, height, width, channels] => Ok([count, height, width, channels]),
-        _ => refuse(""),
+        _ => reject_unsupported(""),
     }
 }
 
@@ -177,7 +177,7 @@ pub fn random_crop<T: Element, D: Device>(
                 0,
             )?;
             views
-                .take_along_axis(&(tops * width as i64 + lefts).known_below(corners), 1)?
+                .take_along_axis(&(tops * width as i64 + lefts).with_index_bound(corners), 1)?
                 .reshape(shape)
         })
     })

@@ -75,7 +75,7 @@ impl Pca {
         if rows / 10 >= width {
             return self.learn_from_summary(x);
         }
-        table::refuse(x, !x.is_finite(), "which cannot be fitted; impute it first")?;
+        table::reject_unsupported(x, !x.is_finite(), "which cannot be fitted; impute it first")?;
         if x.has_f64() {
             self.learn_by_svd::<T, _, _>(&x.cast::<f64>())
         } else {

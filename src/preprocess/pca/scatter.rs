@@ -6,7 +6,7 @@
 //! rounding. If the Gram matrix turns out to be ill-conditioned, the table is therefore rotated to
 //! its approximate principal axes, and the Gram matrix is computed again.
 
-use crate::backend::cpu::Group;
+use crate::backend::cpu::GroupStats;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::Result;
 use crate::device::{Cpu, Device};
@@ -116,7 +116,7 @@ impl Summary for Scatter {
     fn merge(&mut self, other: &Self) -> Result<()> {
         let (count, width) = (self.count + other.count, self.width());
         let merged = self.means.iter().zip(&other.means).map(|(&ours, &theirs)| {
-            let at = |count, mean| Group { count, mean, deviation: 0.0 };
+            let at = |count, mean| GroupStats { count, mean, deviation: 0.0 };
             let both = at(self.count, ours).merge(at(other.count, theirs));
             (both.mean, both.deviation.copysign(theirs - ours))
         });

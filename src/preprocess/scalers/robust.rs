@@ -63,7 +63,7 @@ impl RobustScaler {
                 "the quantile range from {low} to {high} must rise within 0 to 100"
             )));
         }
-        table::refuse(x, x.is_inf(), "which cannot be fitted")?;
+        table::reject_unsupported(x, x.is_inf(), "which cannot be fitted")?;
         let found = table::downloaded(x.nan_quantiles(&[0.5, low / 100.0, high / 100.0], 0))?;
         let center = |column: usize| if self.centres { found[column] } else { 0.0 };
         let scale = |column: usize| {

@@ -29,7 +29,7 @@ impl<T: Element> Tensor<T, Cpu> {
     /// check. Has no effect unless `T` is `i64` and the range has no negative values.
     pub(crate) fn known_within(mut self, range: Range<i128>) -> Self {
         if let (DType::I64, 0.., Ok(bound)) = (T::DTYPE, range.start, range.end.try_into()) {
-            self.core = self.core.known_below(bound);
+            self.core = self.core.with_index_bound(bound);
         }
         self
     }

@@ -36,9 +36,11 @@ impl<T: Real> Tensor<T, Cpu> {
                     .map(|len| (len, generator))
             };
             let too_many = || {
-                Error::argument(format!(
-                    "steps of {step} from {start} to {stop} are too many to count"
-                ))
+                Error::argument(if step == T::zero() {
+                    "the step is 0".into()
+                } else {
+                    format!("steps of {step} from {start} to {stop} are too many to count")
+                })
             };
             let (len, generator) = range.ok_or_else(too_many)?;
             let range = Self::from_generator([len], generator)?;

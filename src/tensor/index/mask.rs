@@ -124,12 +124,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let mut shape = self.shape_under(mask)?;
             let running = mask.flatten()?.cumsum(0)?;
             shape[0] = if mask.is_empty() { 0 } else { running.get(-1)? as usize };
-            let values: Self = self.wrap(self.core.as_value(argument(values), &shape)?);
+            let values: Self = self.wrap(self.core.broadcast_value(argument(values), &shape)?);
             if values.is_empty() {
                 return Ok(());
             }
             let spread = values
-                .take(&(running - 1).relu().known_below(shape[0]), 0)?
+                .take(&(running - 1).relu().with_index_bound(shape[0]), 0)?
                 .reshape(self.shape())?;
             let trailing = vec![1; self.rank() - mask.rank()];
             self.assign_where(&mask.reshape([mask.shape(), &trailing].concat())?, spread)
@@ -156,8 +156,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         value: impl Operand<T, D>,
     ) -> Result<()> {
         call("assign_where", &[self, &borrowed(&mask), &borrowed(&value)]).run(|| {
-            let mask = self.core.as_value(argument(mask), self.shape())?;
-            let value = self.core.as_value(argument(value), self.shape())?;
+            let mask = self.core.broadcast_value(argument(mask), self.shape())?;
+            let value = self.core.broadcast_value(argument(value), self.shape())?;
             let blend = Core::defer(
                 Function::Select,
                 T::DTYPE,

@@ -15,8 +15,8 @@ fn out_of_range(index: i64, axis: usize, shape: &[usize]) -> Error {
 
 impl<D: Device> Tensor<i64, D> {
     /// Promises that every element is in `0..bound`, so that later calls can skip the bounds check.
-    pub(crate) fn known_below(self, bound: usize) -> Self {
-        Self { core: self.core.known_below(bound), ..self }
+    pub(crate) fn with_index_bound(self, bound: usize) -> Self {
+        Self { core: self.core.with_index_bound(bound), ..self }
     }
 
     /// Checks that every element is in `lowest..bound`, and passes one that is not to `error`.
@@ -32,9 +32,9 @@ impl<D: Device> Tensor<i64, D> {
         }
         let is_outside = self.less(lowest)? | self.greater_equal(bound as i64)?;
         if bound > 0 && IndexCheck::are_deferred(self.core.backend()) {
-            let offender =
+            let bad_index =
                 is_outside.select(self, 0)?.cast::<u64>().max(..)?.cast::<i64>().eval()?;
-            IndexCheck { offender: offender.core, error: Box::new(error) }.defer();
+            IndexCheck { bad_index: bad_index.core, error: Box::new(error) }.defer();
             return Ok(());
         }
         is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
@@ -166,8 +166,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
         call("put", &[self, indices, &borrowed(&values)]).run(|| {
             let axis = self.axis(axis)?;
             let (before, after) = (&self.shape()[..axis], &self.shape()[axis + 1..]);
-            let values =
-                self.core.as_value(argument(values), &[before, indices.shape(), after].concat())?;
+            let values = self
+                .core
+                .broadcast_value(argument(values), &[before, indices.shape(), after].concat())?;
             let values = values.reshaped(&[before, &[indices.numel()], after].concat())?;
             self.scatter(&indices.flatten()?.along_axis(axis, self.rank()), values, axis, false)
         })
@@ -216,7 +217,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 "a target cannot be broadcast",
             ));
         }
-        let values = self.core.as_value(argument(values), &shape)?;
+        let values = self.core.broadcast_value(argument(values), &shape)?;
         self.scatter(indices, values, axis, adds)
     }
 

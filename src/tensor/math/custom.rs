@@ -63,12 +63,14 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
         call("Elementwise::new", &[]).run(|| {
             static DEFINED: Mutex<Vec<(TypeId, &'static Custom)>> = Mutex::new(Vec::new());
             const { assert!(1 <= N && N <= 3, "an operation has one to three operands") };
-            let refuse = |reason| Err(Error::argument(reason));
+            let reject_unsupported = |reason| Err(Error::argument(reason));
             if T::DTYPE.is_half() || U::DTYPE.is_half() {
-                return refuse("kernels have no 16-bit floats; define it for f32, and cast");
+                return reject_unsupported(
+                    "kernels have no 16-bit floats; define it for f32, and cast",
+                );
             }
             if expression.contains('\0') {
-                return refuse("the expression holds a NUL");
+                return reject_unsupported("the expression holds a NUL");
             }
             // Kernels are cached by the definition's address, so an equal definition must reuse it.
             let mut defined = DEFINED.lock().unwrap_or_else(PoisonError::into_inner);

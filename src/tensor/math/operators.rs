@@ -47,7 +47,7 @@ fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
         if let Some(operand) = operand.tensor() {
             operand.layout.broadcast_to(target.shape())?;
         }
-        let value = Core::deferred(op, target.dtype(), [target.clone().into(), operand])?;
+        let value = Core::defer_op(op, target.dtype(), [target.clone().into(), operand])?;
         target.write(&|all| Ok(all.clone()), value.into())
     })
 }

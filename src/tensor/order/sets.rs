@@ -80,7 +80,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     pub fn unique_inverse(&self) -> Result<(Self, Tensor<i64, D>)> {
         call("unique_inverse", &[self]).run(|| {
             let values = self.runs()?.0;
-            let inverse = values.searchsorted(self)?.known_below(values.numel());
+            let inverse = values.searchsorted(self)?.with_index_bound(values.numel());
             Ok((values, inverse))
         })
     }
@@ -137,12 +137,10 @@ impl<T: Real, D: Device> Tensor<T, D> {
             };
             let sorted = candidates.flatten()?.sort(0)?;
             // Leave the last candidate out of the search, so that every result is a valid index.
-            self.equal(
-                sorted.take(
-                    &sorted.narrowed(0, 0..last).searchsorted(self)?.known_below(last + 1),
-                    0,
-                )?,
-            )
+            self.equal(sorted.take(
+                &sorted.narrowed(0, 0..last).searchsorted(self)?.with_index_bound(last + 1),
+                0,
+            )?)
         })
     }
 }

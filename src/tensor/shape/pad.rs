@@ -55,13 +55,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     pub fn pad_with(&self, widths: impl AsRef<[(usize, usize)]>, mode: PadMode<T>) -> Result<Self> {
         call("pad", &[self]).run(|| {
             let (widths, extents) = (widths.as_ref(), self.shape());
-            let refuse = |why| {
+            let reject_unsupported = |why| {
                 Err(Error::argument(format!(
                     "widths {widths:?} do not suit shape {extents:?}: {why}"
                 )))
             };
             if widths.len() != 1 && widths.len() != self.rank() {
-                return refuse("give one pair, or one for each axis");
+                return reject_unsupported("give one pair, or one for each axis");
             }
             let width = |axis: usize| widths[axis % widths.len()];
             let grown = |axis: usize| {
@@ -71,7 +71,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let grows_from_nothing =
                 extents.iter().zip(&shape).any(|(&old, &new)| old == 0 && new > 0);
             if grows_from_nothing && !matches!(mode, PadMode::Constant(_)) {
-                return refuse("an empty axis has nothing to extend");
+                return reject_unsupported("an empty axis has nothing to extend");
             }
             // The part that has been written once the axes before `axis` have been extended.
             let inside = |all: &Layout, axis: usize| {

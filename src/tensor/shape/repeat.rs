@@ -92,7 +92,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             }
             let total = if ends.is_empty() { 0 } else { ends.get(-1)? as usize };
             let sources = ends.searchsorted_with(&self.index_range(0, total)?, Side::Right)?;
-            self.take(&sources.known_below(counts.numel()), axis)
+            self.take(&sources.with_index_bound(counts.numel()), axis)
         })
     }
 

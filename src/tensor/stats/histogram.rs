@@ -97,7 +97,7 @@ impl<D: Device> Tensor<i64, D> {
                 .core
                 .fill_value()
                 .map_or_else(|| weights.flatten(), |one| Ok(weights.filled([], one)))?;
-            sums.scatter_add(&self.flatten()?.known_below(bins), weights, 0)?;
+            sums.scatter_add(&self.flatten()?.with_index_bound(bins), weights, 0)?;
             Ok(sums)
         })
     }
@@ -141,7 +141,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
         let (bins, slots) = (edges.numel() - 1, edges.searchsorted_with(self, Side::Right)?);
         let last_edge = edges.narrowed(0, bins..bins + 1);
         let slots = self.equal(last_edge)?.select(bins as i64, slots)?;
-        Ok(slots.known_below(bins + 2).bincount(bins + 2)?.narrowed(0, 1..bins + 1))
+        Ok(slots.with_index_bound(bins + 2).bincount(bins + 2)?.narrowed(0, 1..bins + 1))
     }
 }
 
@@ -192,13 +192,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
             };
             let margin = if low == high { 0.5 } else { 0.0 };
             let (first, last) = (T::of(low - margin), T::of(high + margin));
-            let refuse = |why: &str| {
+            let reject_unsupported = |why: &str| {
                 let reason =
                     format!("the range from {low} to {high} cannot be cut into {bins} bins{why}");
                 Err(Error::argument(reason))
             };
             if bins == 0 || !(first < last && first.is_finite() && last.is_finite()) {
-                return refuse("");
+                return reject_unsupported("");
             }
             // Allocate the edges on the device first, so that a huge `bins` fails before the slow
             // check.
@@ -206,7 +206,10 @@ impl<T: Float, D: Device> Tensor<T, D> {
             let (edges, [earlier, later]) =
                 (on_host.to(self.device())?.eval()?, on_host.neighbours(0));
             if !earlier.less(later)?.all(..)?.item()? {
-                return refuse(&format!(", because {} cannot tell their edges apart", T::DTYPE));
+                return reject_unsupported(&format!(
+                    ", because {} cannot tell their edges apart",
+                    T::DTYPE
+                ));
             }
             Ok(Histogram { counts: self.count_between(&edges)?, edges })
         })

@@ -227,12 +227,7 @@ fn the_table_has_every_operation_of_the_api() {
     const IN_EVERY_PROGRAM: &str = "from_vec to_vec";
     let excused = [COMPUTE_NOTHING, NEED_ONE_KIND_OF_DEVICE, IN_EVERY_PROGRAM].join(" ");
     let known: BTreeSet<_> = all_cases().map(|case| case.0).chain(excused.split(' ')).collect();
-    let members = include_str!("../../../docs/api.txt")
-        .lines()
-        .filter_map(|line| line.split_once(" fn strida::Tensor<"));
-    let public: Vec<&str> = members
-        .filter_map(|(_, rest)| rest.split_once(">::")?.1.split(['(', '<']).next())
-        .collect();
+    let public = Vec::from_iter(include_str!("public_operations.txt").lines());
     assert!(public.len() > 200, "the listing was not understood");
     assert_eq!(Vec::from_iter(public.into_iter().filter(|name| !known.contains(name))), [""; 0]);
     assert_eq!(BTreeSet::from_iter(all_cases().map(|case| case.1)).len(), ALL_TYPES.len());

@@ -53,7 +53,7 @@ fn the_variable_picks_this_device(device: &AnyDevice) -> Outcome {
         Some(_) => assert_eq!(AnyDevice::best()?, *device),
         // Only the kind: an OpenCL device's numbers need not be the same in another process.
         None => {
-            run_child("named", &[("STRIDA_DEVICE", device.to_string().split(':').next().unwrap())])
+            run_child("named", &[("STRIDA_DEVICE", device.to_string().split(':').next().unwrap())]);
         }
     }
     Ok(())
@@ -64,7 +64,7 @@ fn a_named_device_is_never_replaced_by_another() -> Outcome {
     match role().as_deref() {
         None => ["CPU", "cuda:99", "opencl:99:0", "tpu"]
             .into_iter()
-            .for_each(|name| run_child(name, &[("STRIDA_DEVICE", name)])),
+            .for_each(|name| _ = run_child(name, &[("STRIDA_DEVICE", name)])),
         Some("CPU") => assert_eq!(AnyDevice::best()?, AnyDevice::Cpu),
         Some("tpu") => assert!(
             message(AnyDevice::best()).starts_with("STRIDA_DEVICE: \"tpu\" is not a device")

@@ -95,7 +95,7 @@ fn messages_name_the_operation_and_the_fault() -> Outcome {
             message(Tensor::<u8>::zeros([1 << 40, 0, 1 << 40])),
             "zeros: shape [1099511627776, 0, 1099511627776] has too many elements",
         ),
-        (message(Tensor::arange(0, 5, 0)), "arange: steps of 0 from 0 to 5 are too many to count"),
+        (message(Tensor::arange(0, 5, 0)), "arange: the step is 0"),
         (
             message(Rng::new(0).uniform::<f16>([1], 0.0, 1e6)),
             "uniform: 0 to 1000000 is not a rising range of finite width in f16",

@@ -46,7 +46,7 @@ pub(crate) fn run(job: &Job<Take>) {
         matches!(program.instructions[..], [only] if only.opcode == Opcode::Load(0));
     let (block, task_len) = (BLOCK.min(len), (len / 16).clamp(BLOCK, BLOCKS_PER_TASK * BLOCK));
 
-    threads::share(len.div_ceil(task_len), threads_for(program, 2 * len), &|tasks| {
+    threads::parallel_for(len.div_ceil(task_len), threads_for(program, 2 * len), &|tasks| {
         let mut fetched =
             Vec::<u64>::with_capacity(if is_plain_load { 0 } else { block * inputs.len() });
         let (mut staged, fetched) = (program.clone(), fetched.as_mut_ptr());

@@ -105,7 +105,7 @@ fn store(job: &Job<Map>, section: &Section, block: usize) {
     let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));
 
     let task_len = (len / 32).clamp(8 * block, MAX_TASK_LEN).next_multiple_of(block);
-    threads::share(len.div_ceil(task_len), threads_for(program, len), &|tasks| {
+    threads::parallel_for(len.div_ceil(task_len), threads_for(program, len), &|tasks| {
         let mut evaluator = Evaluator::new(program, &walks, block.min(len));
         for task in tasks {
             let end = len.min((task + 1) * task_len);

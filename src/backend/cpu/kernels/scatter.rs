@@ -22,13 +22,13 @@ use crate::ir::{Address, Word};
 pub(crate) fn run(scatter: &Job<Scatter>) -> Result<()> {
     let (dtype, layout) = (scatter.values.dtype, &scatter.values.layout);
     let list = |memory: Address, axis: usize| -> &[i64] {
-        // SAFETY: the job has an `i64` for each entry in `places` and `order`, and for each column
+        // SAFETY: the job has an `i64` for each entry in `destinations` and `order`, and for each column
         // in `columns`.
         unsafe { slice::from_raw_parts(memory.0.cast(), layout.shape()[axis]) }
     };
     let entries = Entries {
         scatter,
-        places: list(scatter.places, 0),
+        destinations: list(scatter.destinations, 0),
         order: scatter.order.map(|order| list(order, 0)),
         columns: scatter.columns.map_or(&[0], |columns| list(columns, 1)),
         strides: [layout.strides()[0], layout.strides()[1]],
@@ -49,7 +49,7 @@ type OpenRuns<T> = (Vec<i64>, Vec<T>);
 /// A job's lists as slices.
 struct Entries<'a> {
     scatter: &'a Job<Scatter>,
-    places: &'a [i64],
+    destinations: &'a [i64],
     order: Option<&'a [i64]>,
     columns: &'a [i64],
     strides: [isize; 2],
@@ -72,7 +72,7 @@ impl Entries<'_> {
     fn write<W: Word>(&self) {
         assert_eq!(size_of::<W>(), self.scatter.values.dtype.size());
         let values = self.scatter.values.memory.map(|memory| memory.0.cast::<W>());
-        for (entry, &place) in self.places.iter().enumerate() {
+        for (entry, &place) in self.destinations.iter().enumerate() {
             for (column, &distance) in self.columns.iter().enumerate() {
                 let position = self.position(entry, column);
                 // SAFETY: the job guarantees that `position` is within the values, and that
@@ -89,7 +89,7 @@ impl Entries<'_> {
     fn add<T: Copy>(&self, plus: impl Fn(T, T) -> T + Copy) -> Result<()> {
         assert_eq!(size_of::<T>(), self.scatter.values.dtype.size());
         // Everything is allocated first, so that running out of memory leaves the target as it was.
-        let chunks = self.places.len().div_ceil(Scatter::CHUNK);
+        let chunks = self.destinations.len().div_ceil(Scatter::CHUNK);
         let allocate = |runs: usize| -> Result<OpenRuns<T>> {
             Ok((try_vec(runs)?, try_vec(runs * self.columns.len())?))
         };
@@ -97,7 +97,7 @@ impl Entries<'_> {
         let values = self.scatter.values.memory.expect("sums read memory").0.cast::<T>();
         // SAFETY: the job's values have a row for each entry.
         let value = |entry, column| unsafe { *values.offset(self.position(entry, column)) };
-        self.add_runs(self.places, value, plus, &mut open);
+        self.add_runs(self.destinations, value, plus, &mut open);
         while !open.0.is_empty() {
             let value = |entry, column| open.1[entry * self.columns.len() + column];
             self.add_runs(&open.0, value, plus, &mut next);
@@ -109,7 +109,7 @@ impl Entries<'_> {
     /// Adds the runs that end within a chunk to the target, and leaves the last run of each open.
     fn add_runs<T: Copy>(
         &self,
-        places: &[i64],
+        destinations: &[i64],
         value: impl Fn(usize, usize) -> T,
         plus: impl Fn(T, T) -> T,
         (open_places, open_sums): &mut OpenRuns<T>,
@@ -117,8 +117,8 @@ impl Entries<'_> {
         open_places.clear();
         open_sums.clear();
         let mut sums: Vec<T> = (0..self.columns.len()).map(|column| value(0, column)).collect();
-        for (entry, &place) in places.iter().enumerate() {
-            let continues_run = entry % Scatter::CHUNK != 0 && places[entry - 1] == place;
+        for (entry, &place) in destinations.iter().enumerate() {
+            let continues_run = entry % Scatter::CHUNK != 0 && destinations[entry - 1] == place;
             for (column, sum) in sums.iter_mut().enumerate() {
                 *sum = if continues_run {
                     plus(*sum, value(entry, column))
@@ -126,11 +126,11 @@ impl Entries<'_> {
                     value(entry, column)
                 };
             }
-            let ends_chunk = (entry + 1) % Scatter::CHUNK == 0 || entry + 1 == places.len();
-            if ends_chunk && places.len() > Scatter::CHUNK {
+            let ends_chunk = (entry + 1) % Scatter::CHUNK == 0 || entry + 1 == destinations.len();
+            if ends_chunk && destinations.len() > Scatter::CHUNK {
                 open_places.push(place);
                 open_sums.extend_from_slice(&sums);
-            } else if ends_chunk || places[entry + 1] != place {
+            } else if ends_chunk || destinations[entry + 1] != place {
                 for (&sum, &distance) in sums.iter().zip(self.columns) {
                     let target = self.target::<T>(place, distance);
                     // SAFETY: the job guarantees that this position is within the target, and only

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute};
 
 use super::allocation::{Allocation, Origin};
-use crate::backend::api::settings::{Settings, refuse};
+use crate::backend::api::settings::{Settings, reject_unsupported};
 use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::driver::context::Context;
 use crate::backend::cuda::driver::status::Status;
@@ -102,7 +102,7 @@ impl Pool {
                 "it has none",
             ),
         ];
-        refuse(&context.physical.name, refusals)?;
+        reject_unsupported(&context.physical.name, refusals)?;
         settings.pool_size.inspect(|&bytes| self.max_idle_bytes.store(bytes, Relaxed));
         settings.unified_memory.inspect(|&is_unified| self.is_unified.store(is_unified, Relaxed));
         Ok(())

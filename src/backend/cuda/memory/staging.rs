@@ -108,7 +108,7 @@ impl Staging {
             self.has_pinned_one.store(true, Relaxed);
         }
         let first_failure = OnceLock::new();
-        threads::share(bytes.div_ceil(CHUNK_BYTES), MAX_THREADS, &|mut tasks| {
+        threads::parallel_for(bytes.div_ceil(CHUNK_BYTES), MAX_THREADS, &|mut tasks| {
             let outcome = tasks.try_for_each(|number| {
                 let _bound = stream.bind()?;
                 let chunk = self.take(stream);

@@ -70,7 +70,7 @@ impl Streams {
         let result = enqueue(stream)?;
         // The work has started, so a failure to time it must not be reported as its failure.
         if stream.record(&end).is_ok() {
-            meter::note(Span {
+            meter::record_span(Span {
                 start: Box::new(start),
                 end: Box::new(end),
                 stream: stream.number,

@@ -211,7 +211,7 @@ structs! {
         needle_offset: usize,
         needles: usize,
         needles_per_row: usize,
-        is_after_equals: bool,
+        is_right_side: bool,
     }
 
     /// An operand of a matrix product, seen as lines that run along the summed axis. The lines are

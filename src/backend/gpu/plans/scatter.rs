@@ -32,7 +32,7 @@ impl<D: Driver> Gpu<D> {
         let columns = reads(scatter.columns);
         let mut buffers = [
             target,
-            reads(scatter.places),
+            reads(scatter.destinations),
             columns,
             reads(scatter.values.memory),
             reads(scatter.order),
@@ -55,10 +55,10 @@ impl<D: Driver> Gpu<D> {
             let chunks = layout.shape()[0].div_ceil(Scatter::CHUNK);
             let mut open = [None; 2];
             if chunks > 1 {
-                let places = Buffer::allocate(self, DType::I64, chunks)?;
+                let destinations = Buffer::allocate(self, DType::I64, chunks)?;
                 let sums = Buffer::allocate(self, dtype, chunks * width)?;
-                open = [Some(places.memory()), Some(sums.memory())];
-                scratch.push((places, sums));
+                open = [Some(destinations.memory()), Some(sums.memory())];
+                scratch.push((destinations, sums));
             }
             let blocks = (chunks * width).div_ceil(THREADS);
             launches.push(Launch::new(

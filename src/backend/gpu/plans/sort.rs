@@ -152,7 +152,7 @@ impl<D: Driver> Gpu<D> {
     }
 
     pub(crate) fn run_search(&'static self, job: &Job<Search>) -> Result<()> {
-        let Search { sorted, needles, is_after_equals, target } = **job;
+        let Search { sorted, needles, is_right_side, target } = **job;
         let plan = SearchPlan {
             order: sorted.order(),
             offset: sorted.offset,
@@ -160,7 +160,7 @@ impl<D: Driver> Gpu<D> {
             needle_offset: needles.offset,
             needles: needles.count * needles.length,
             needles_per_row: needles.length,
-            is_after_equals,
+            is_right_side,
         };
         let buffers = [writes(target), reads(sorted.memory), reads(needles.memory)];
         let launch = Launch::new(0, plan.needles.div_ceil(THREADS), &buffers, &plan);

@@ -53,7 +53,7 @@ pub(super) fn team_for(steps: usize, steps_per_thread: usize, limit: usize) -> u
 fn lanes_for(dtype: DType, reduction: &Reduction, [outer, count, inner]: [usize; 3]) -> [usize; 2] {
     let pack = pack_of(dtype).min(MAX_LANES);
     let is_ragged = if inner == 1 { outer > 1 && count % pack != 0 } else { inner % pack != 0 };
-    if !is_ragged && !reduction.is_spread {
+    if !is_ragged && !reduction.is_strided {
         [pack, 1]
     } else if inner > 1 && outer * inner >= MIN_OUTPUTS_FOR_GAPS {
         LANES_WITH_GAPS

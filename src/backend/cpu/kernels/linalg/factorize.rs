@@ -33,7 +33,7 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
         (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_PER_THREAD / 16))
     };
     let (scratch, failure) = (scratch(job, par), std::sync::OnceLock::new());
-    threads::share(job.batch, batch_threads, &|tasks| {
+    threads::parallel_for(job.batch, batch_threads, &|tasks| {
         let Ok(mut memory) = MemBuffer::try_new(scratch) else {
             _ = failure.set(Error::out_of_memory("cpu", scratch.size_bytes() as u128));
             return;

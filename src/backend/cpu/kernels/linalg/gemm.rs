@@ -47,7 +47,7 @@ fn multiply_floats<T: Float>(product: &Job<Product>) {
     } else {
         (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD)
     };
-    threads::share(batch, batch_threads, &|tasks| {
+    threads::parallel_for(batch, batch_threads, &|tasks| {
         for index in tasks {
             let [a, b, c] = [a, b, c].map(|view| {
                 (
@@ -130,7 +130,7 @@ fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Job<Produ
     let (down, across) = (m.div_ceil(ROWS), n.div_ceil(COLUMNS));
     let b_step = b.layout.strides()[2];
 
-    threads::share(
+    threads::parallel_for(
         batch * down * across,
         (batch * m * n).saturating_mul(k) / WORK_PER_THREAD,
         &|tasks| {

@@ -50,7 +50,7 @@ pub(crate) fn run<T: Float>(product: &Job<Product>) {
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let rows_per_task = WORK_PER_TASK.div_ceil(k).next_multiple_of(ROWS);
     let tasks_per_matrix = rows.div_ceil(rows_per_task);
-    threads::share(
+    threads::parallel_for(
         batch * tasks_per_matrix,
         (batch * rows).saturating_mul(k) / WORK_PER_TASK,
         &|tasks| {

@@ -43,7 +43,7 @@ fn map_chunks<R: Sync, T: Send>(
         .chunks(items.len().div_ceil(threads))
         .map(|chunk| (chunk, Mutex::new(None)))
         .collect();
-    threads::share(chunks.len(), threads, &|tasks| {
+    threads::parallel_for(chunks.len(), threads, &|tasks| {
         tasks.for_each(|task| {
             *chunks[task].1.lock().expect("each has one user") = Some(work(task, chunks[task].0))
         });
@@ -126,7 +126,7 @@ fn sort_buckets<R: Copy + Send + Sync>(
         return buckets.for_each(finish);
     }
     let buckets: Vec<_> = buckets.map(|bucket| Mutex::new(Some(bucket))).collect();
-    threads::share(buckets.len(), threads, &|tasks| {
+    threads::parallel_for(buckets.len(), threads, &|tasks| {
         tasks.filter_map(|task| buckets[task].lock().ok()?.take()).for_each(finish);
     });
 }

@@ -29,15 +29,15 @@ pub(crate) fn run(job: &Job<Search>) -> Result<()> {
     Ok(())
 }
 
-fn is_before<W: Word>(key: W, needle: W, is_after_equals: bool) -> bool {
-    (key < needle) | (is_after_equals & (key == needle))
+fn is_before<W: Word>(key: W, needle: W, is_right_side: bool) -> bool {
+    (key < needle) | (is_right_side & (key == needle))
 }
 
 fn binary_search<W: Word>(job: &Job<Search>) {
-    let Search { ref sorted, ref needles, is_after_equals, target } = **job;
+    let Search { ref sorted, ref needles, is_right_side, target } = **job;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, len) = (sorted.key, needles.count * needles.length);
-    threads::share(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
+    threads::parallel_for(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
         for first in tasks.map(|task| task * WORK_PER_THREAD) {
             // SAFETY: the job guarantees that these rows exist, and only this task writes these
             // needles' results.
@@ -46,7 +46,7 @@ fn binary_search<W: Word>(job: &Job<Search>) {
                     let (row, column) = (number / needles.length, number % needles.length);
                     let needle = key.of(needles.row::<W>(row)[column]);
                     let row = sorted.row::<W>(row);
-                    row.partition_point(|&bits| is_before(key.of(bits), needle, is_after_equals))
+                    row.partition_point(|&bits| is_before(key.of(bits), needle, is_right_side))
                         as i64
                 };
                 write_row(target, first, (first..len.min(first + WORK_PER_THREAD)).map(place));
@@ -59,14 +59,14 @@ fn binary_search<W: Word>(job: &Job<Search>) {
 /// one. In a row that is larger than the cache, nearly every step of a plain binary search would
 /// wait for memory.
 fn gallop<W: Word>(job: &Job<Search>) -> Result<()> {
-    let Search { ref sorted, ref needles, is_after_equals, target } = **job;
+    let Search { ref sorted, ref needles, is_right_side, target } = **job;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, failure) = (sorted.key, OnceLock::new());
     let block = (sorted.length / MAX_ELEMENTS_PER_NEEDLE)
         .clamp(WORK_PER_THREAD, u32::MAX as usize)
         .min(needles.length);
     let blocks = needles.length.div_ceil(block);
-    threads::share(needles.count * blocks, needles.threads(), &|tasks| {
+    threads::parallel_for(needles.count * blocks, needles.threads(), &|tasks| {
         let mut scratch = match Scratch::<(W, u32)>::new(2 * block) {
             Ok(scratch) => scratch,
             Err(error) => return drop(failure.set(error)),
@@ -84,7 +84,7 @@ fn gallop<W: Word>(job: &Job<Search>) -> Result<()> {
             radix::sort(pairs, spare, |pair| pair.0.into(), 1);
             let mut place = 0;
             for &(needle, position) in &*pairs {
-                let is_before = |&bits: &W| is_before(key.of(bits), needle, is_after_equals);
+                let is_before = |&bits: &W| is_before(key.of(bits), needle, is_right_side);
                 let mut step = MAX_ELEMENTS_PER_NEEDLE;
                 while row.get(place + step).is_some_and(is_before) {
                     (place, step) = (place + step, 2 * step);

@@ -44,7 +44,7 @@ impl Rows {
     ) -> Result<()> {
         let (rows_per_task, failure) = (WORK_PER_THREAD.div_ceil(self.length), OnceLock::new());
         let len = rows_of_scratch * self.length;
-        threads::share(self.count.div_ceil(rows_per_task), self.threads(), &|tasks| {
+        threads::parallel_for(self.count.div_ceil(rows_per_task), self.threads(), &|tasks| {
             let mut scratch = None;
             for first in tasks.map(|task| task * rows_per_task) {
                 let buffer = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {

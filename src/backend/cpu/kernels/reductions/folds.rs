@@ -390,13 +390,13 @@ impl<T: FloatLimits, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
 
 /// The count, mean and standard deviation of a group of values.
 #[derive(Clone, Copy)]
-pub(crate) struct Group {
+pub(crate) struct GroupStats {
     pub count: f64,
     pub mean: f64,
     pub deviation: f64,
 }
 
-impl Group {
+impl GroupStats {
     /// The statistics of both groups together. The values are scaled to near 1 first, so finite
     /// values cannot overflow.
     pub fn merge(self, other: Self) -> Self {

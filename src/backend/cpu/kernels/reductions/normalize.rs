@@ -34,7 +34,7 @@ fn run_as<T: FloatMath>(job: &Job<Normalize>) {
     let group = ((BLOCK / columns).max(1) * columns).min(total);
     let task_len = group * BLOCKS_PER_TASK.min((total / group).div_ceil(32));
 
-    threads::share(
+    threads::parallel_for(
         total.div_ceil(task_len),
         threads_for(program, total.saturating_mul(8)),
         &|tasks| {

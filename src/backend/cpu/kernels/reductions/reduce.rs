@@ -239,7 +239,7 @@ impl Pass<'_> {
         let panel_len = self.grid.rows * self.grid.columns;
         let total = self.grid.panels * panel_len;
         let parts_per_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
-        threads::share(
+        threads::parallel_for(
             parts.div_ceil(parts_per_task),
             threads_for(&self.program, total),
             &|tasks| {

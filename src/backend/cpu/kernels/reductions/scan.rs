@@ -142,7 +142,7 @@ where
     let matrices_per_task = if strips > 1 { 1 } else { TASK.div_ceil(count * inner) };
     let threads = threads_for(program, outer * count * inner);
 
-    threads::share(outer.div_ceil(matrices_per_task) * strips, threads, &|tasks| {
+    threads::parallel_for(outer.div_ceil(matrices_per_task) * strips, threads, &|tasks| {
         let mut worker = Worker {
             evaluator: Evaluator::new(program, &walks, BLOCK.min(outer * count * inner)),
             wide: Vec::with_capacity(if output.is_half() { BLOCK } else { 0 }),

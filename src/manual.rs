@@ -1,0 +1,41 @@
+//! The manual. Begin with the [`guide`], or with [`numpy`] if you know NumPy or ndarray.
+//!
+//! These modules hold only text. Their examples run as tests.
+
+/// Makes a module of each page of `docs/`, with the features that its examples need.
+macro_rules! pages {
+    ($($page:ident $([$($feature:literal),+])?),+ $(,)?) => {
+        pages!(@each [$($page)+] $($page [$($($feature)+)?])+);
+    };
+    (@each $all:tt $($page:ident [$($feature:literal)*])+) => {$(
+        #[cfg(any(not(doctest), all($(feature = $feature),*)))]
+        #[doc = concat!(pages!(@links $all), "\n", include_str!(concat!("../docs/", stringify!($page), ".md")))]
+        pub mod $page {}
+    )+};
+    // The pages link to each other's files. The first definition of a label wins, so these send
+    // the links to the modules instead.
+    (@links [$($page:ident)+]) => {
+        concat!($("[", stringify!($page), "]: crate::manual::", stringify!($page), "\n"),+)
+    };
+}
+
+pages!(
+    guide,
+    numpy,
+    deferred,
+    numbers ["linalg"],
+    files ["io"],
+    preprocessing ["io", "linalg"],
+    devices,
+    control ["cuda", "serde"],
+    cuda ["cuda", "serde"],
+    performance,
+    reliability,
+    compatibility,
+    architecture,
+    testing,
+);
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
