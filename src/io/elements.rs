@@ -37,8 +37,12 @@ pub(super) enum Source<'a> {
 pub(super) fn read(source: Source, encoding: Encoding, shape: &[usize]) -> io::Result<Erased> {
     // Only the bytes 0 and 1 are valid as `bool`, so booleans are read as `u8` and then cast.
     let stored = if encoding.dtype == DType::Bool { DType::U8 } else { encoding.dtype };
-    with_types!(stored, T => read_numbers::<T>(source, encoding, shape);
-        U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)
+    let numbers = with_types!(stored, T => read_numbers::<T>(source, encoding, shape);
+        U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)?;
+    if encoding.dtype == DType::Bool {
+        return Erased::of(&numbers.cast::<bool>()).map_err(io::Error::other);
+    }
+    Ok(numbers)
 }
 
 fn read_numbers<T: Number>(
@@ -67,15 +71,11 @@ fn read_numbers<T: Number>(
         }
     }
     if encoding.is_big_endian != cfg!(target_endian = "big") {
-        bytemuck::cast_slice_mut::<T, u8>(&mut elements)
-            .chunks_exact_mut(size)
-            .for_each(<[u8]>::reverse);
+        swap_bytes(bytemuck::cast_slice_mut(&mut elements), size);
     }
-    let erased = |tensor: Tensor<T>| match encoding.dtype {
-        DType::Bool => Erased::of(&tensor.cast::<bool>()),
-        _ => Erased::of(&tensor),
-    };
-    Tensor::from_vec_in(elements, shape, encoding.order).and_then(erased).map_err(io::Error::other)
+    Tensor::from_vec_in(elements, shape, encoding.order)
+        .and_then(|tensor| Erased::of(&tensor))
+        .map_err(io::Error::other)
 }
 
 /// Reads with several threads, because most of the time goes to page faults in the target buffer.
@@ -112,4 +112,9 @@ impl Read for At<'_> {
         self.position += len as u64;
         Ok(len)
     }
+}
+
+#[cold]
+fn swap_bytes(elements: &mut [u8], size: usize) {
+    elements.chunks_exact_mut(size).for_each(<[u8]>::reverse);
 }

@@ -13,7 +13,7 @@ use super::elements::{Encoding, Source};
 use super::fault::{InFile, check_shape, invalid};
 use super::{atomic, elements};
 use crate::base::call::call;
-use crate::base::dtype::{DType, with_element};
+use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Order;
 use crate::tensor::Erased;
@@ -125,12 +125,7 @@ pub(crate) fn write(
         }
         file.write_all(&(header.len() as u64).to_le_bytes())?;
         file.write_all(&header)?;
-        tensors.iter().try_for_each(|(_, tensor)| {
-            with_element!(tensor.dtype(), T => {
-                let dense = tensor.cast::<T>().contiguous().map_err(io::Error::other)?;
-                file.write_all(bytemuck::cast_slice(dense.as_slice().map_err(io::Error::other)?))
-            })
-        })
+        tensors.iter().try_for_each(|(_, tensor)| tensor.write_bytes(Order::RowMajor, file))
     });
     written.in_file(path)
 }

@@ -10,8 +10,8 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::state::State;
-use crate::base::dtype::with_element;
 use crate::base::error::{Error, Result, UNNAMED};
+use crate::base::layout::Order;
 use crate::io::safetensors;
 use crate::io::safetensors::Notes;
 use crate::tensor::Erased;
@@ -54,7 +54,9 @@ fn contents(state: &State) -> Result<(Notes, Vec<(String, Erased)>)> {
     for (name, tensor) in &tensors {
         let extents: String = tensor.shape().iter().map(|extent| format!(" {extent}")).collect();
         digest.update(format!("{name} {}{extents}\n", tensor.dtype()));
-        with_element!(tensor.dtype(), T => digest.update(bytemuck::cast_slice::<T, u8>(&tensor.cast().to_vec()?)));
+        tensor
+            .write_bytes(Order::RowMajor, &mut digest)
+            .map_err(|error| error.downcast::<Error>().expect("a digest takes any bytes"))?;
     }
     notes.extend([
         (VERSION_KEY.into(), VERSION.to_string()),

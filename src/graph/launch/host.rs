@@ -96,6 +96,18 @@ impl Core {
         Ok(unsafe { slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
     }
 
+    /// Like [`Self::host_storage`], as bytes.
+    #[cfg(feature = "io")]
+    pub fn host_bytes(&self) -> Result<&[u8]> {
+        let buffer = self.materialize()?;
+        assert!(buffer.backend().is_host());
+        // SAFETY: a stored node's buffer is initialised, and no element type has padding. The slice
+        // borrows this tensor, whose reference to the node prevents any write in place.
+        Ok(unsafe {
+            slice::from_raw_parts(buffer.memory().0.cast(), buffer.len() * self.dtype().size())
+        })
+    }
+
     /// Returns the whole buffer as a vector, together with the tensor's layout in it. The elements
     /// are copied only if the buffer is shared or pinned, or the layout repeats an element.
     pub fn into_host_storage<T: Element>(self) -> Result<(Vec<T>, Layout)> {

@@ -6,19 +6,18 @@
 
 use std::io::{self, Read, Write};
 
-use crate::base::dtype::{DType, Element, with_element};
+use crate::base::dtype::DType;
 use crate::base::error::Error;
 use crate::base::layout::Order;
 use crate::io::elements::Encoding;
 use crate::io::fault::{check_shape, invalid};
-use crate::tensor::{Erased, Tensor};
+use crate::tensor::Erased;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// The longest header that is parsed. That of a plain array of any rank is far shorter.
 const MAX_HEADER_BYTES: usize = 10_000;
 /// The header is padded so that the elements start at a multiple of this.
 const ALIGNMENT: usize = 64;
-const CHUNK_ELEMENTS: usize = 1 << 14;
 
 /// NumPy's code for each type. It has no `bf16`.
 const TYPES: [(DType, &str); 12] = [
@@ -136,24 +135,9 @@ fn parse_shape(extents: &str) -> Option<Vec<usize>> {
 }
 
 pub(in crate::io) fn write(mut stream: impl Write, tensor: &Erased) -> io::Result<()> {
-    with_element!(tensor.dtype(), T => write_as::<T>(&mut stream, &tensor.cast()))?;
+    write_header(&mut stream, tensor.dtype(), tensor.shape(), tensor.order())?;
+    tensor.write_bytes(tensor.order(), &mut stream)?;
     stream.flush()
-}
-
-fn write_as<T: Element>(stream: &mut dyn Write, tensor: &Tensor<T>) -> io::Result<()> {
-    let order = tensor.layout().copy_order();
-    write_header(stream, T::DTYPE, tensor.shape(), order)?;
-    let in_file_order = if order == Order::ColMajor { tensor.t() } else { tensor.clone() };
-    if let Ok(elements) = in_file_order.as_slice() {
-        return stream.write_all(bytemuck::cast_slice(elements));
-    }
-    // A view can be far larger than its buffer, so it is not copied whole.
-    let mut elements = in_file_order.iter().map_err(io::Error::other)?;
-    while elements.len() > 0 {
-        let chunk: Vec<T> = elements.by_ref().take(CHUNK_ELEMENTS).copied().collect();
-        stream.write_all(bytemuck::cast_slice(&chunk))?;
-    }
-    Ok(())
 }
 
 fn write_header(

@@ -1,10 +1,14 @@
 //! Tensors of several element types in one collection.
 
 use std::fmt;
+#[cfg(feature = "io")]
+use std::io::{self, Write};
 
 use crate::backend::cpu;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;
+#[cfg(feature = "io")]
+use crate::base::layout::{Layout, Order};
 use crate::device::{Cpu, Device};
 use crate::graph::Core;
 use crate::tensor::Tensor;
@@ -29,6 +33,47 @@ impl Erased {
     /// The elements, converted if they have another type.
     pub(crate) fn cast<T: Element>(&self) -> Tensor<T> {
         Tensor::from_core(self.0.clone().deferred_cast(T::DTYPE), Cpu)
+    }
+}
+
+#[cfg(feature = "io")]
+impl Erased {
+    /// The order in which the elements are cheapest to write.
+    pub(crate) fn order(&self) -> Order {
+        self.0.layout.copy_order()
+    }
+
+    /// Writes the elements' bytes in `order`.
+    pub(crate) fn write_bytes(&self, order: Order, stream: &mut dyn Write) -> io::Result<()> {
+        let (mut shape, mut strides) = (self.shape().to_vec(), self.0.layout.strides().to_vec());
+        if order == Order::ColMajor {
+            shape.reverse();
+            strides.reverse();
+        }
+        self.write_view(Layout::new(&shape, &strides, self.0.layout.offset()), stream)
+    }
+
+    /// A view that is not dense must be copied first. It can be far larger than its buffer, so it
+    /// is copied a few rows at a time.
+    fn write_view(&self, view: Layout, stream: &mut dyn Write) -> io::Result<()> {
+        const MAX_COPIED_ELEMENTS: usize = 1 << 20;
+        let (len, size) = (view.numel(), self.dtype().size());
+        if len == 0 {
+            return Ok(());
+        } else if len <= MAX_COPIED_ELEMENTS || view.is_dense(Order::RowMajor) {
+            let dense = self.0.view(view).in_order(Order::RowMajor).map_err(io::Error::other)?;
+            let bytes = dense.host_bytes().map_err(io::Error::other)?;
+            return stream.write_all(&bytes[dense.layout.offset() * size..][..len * size]);
+        }
+        let mut shape = view.shape().to_vec();
+        let axis = shape.iter().position(|&extent| extent > 1).expect("there are many elements");
+        let (rows, stride) = (shape[axis], view.strides()[axis]);
+        let step = (MAX_COPIED_ELEMENTS / (len / rows)).max(1);
+        (0..rows).step_by(step).try_for_each(|first| {
+            shape[axis] = step.min(rows - first);
+            let offset = view.offset().wrapping_add_signed(first as isize * stride);
+            self.write_view(Layout::new(&shape, view.strides(), offset), stream)
+        })
     }
 }
 

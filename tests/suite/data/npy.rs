@@ -154,7 +154,7 @@ fn a_large_file_is_read_in_pieces_by_several_threads() -> Outcome {
     let (folder, x) =
         (tempfile::tempdir()?, Tensor::<u32>::arange(0, 3_300_033, 1)?.reshape([3, 1_100_011])?);
     let path = folder.path().join("x.npy");
-    for x in [x.clone(), x.t()] {
+    for x in [x.clone(), x.t(), x.flip(1)?, x.flip(0)?.t(), x.slice(s![..;-2, 5..;2])?] {
         io::write_npy(&path, &x)?;
         assert!(io::read_npy::<u32>(&path)? == x);
         let chunks: Vec<_> =

@@ -86,14 +86,16 @@ pub(crate) use with_primitive;
 pub(crate) use with_word;
 
 /// Whether vector instructions can speed up `op`. They cannot where each element is a call into the
-/// maths library, or an integer division, so such a loop is compiled only once.
+/// maths library, an integer division or a mere copy, so such a loop is compiled only once.
 const fn vectorises(op: Op, dtype: DType) -> bool {
     use Op::*;
     match op {
         Cbrt | Exp2 | Expm1 | Log2 | Log10 | Erf | Erfc | Lgamma | Hypot | Pow | Rem
         | Remainder => false,
         Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Asinh | Acosh | Atanh => false,
-        Div | FloorDivide => matches!(dtype, DType::F32 | DType::F64),
+        Div | FloorDivide | Floor | Ceil | Trunc | Round | IsNan | IsInf | IsFinite => {
+            matches!(dtype, DType::F32 | DType::F64)
+        }
         _ => true,
     }
 }

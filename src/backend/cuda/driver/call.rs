@@ -83,12 +83,7 @@ macro_rules! nvrtc {
     ($($call:tt)+) => { $crate::backend::cuda::driver::call::call!(NVRTC, nvrtc, $($call)+) };
 }
 
-macro_rules! cublas {
-    ($($call:tt)+) => { $crate::backend::cuda::driver::call::call!(CUBLAS, cublas, $($call)+) };
-}
-
 pub(crate) use call;
-pub(crate) use cublas;
 pub(crate) use driver;
 pub(crate) use nvrtc;
 

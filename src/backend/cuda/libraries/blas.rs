@@ -4,11 +4,9 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::cublas::sys::{self, cublasOperation_t as Operation};
-
 use super::limits;
+use super::signatures::{self, Compute, Operation, Type, cublas};
 use crate::backend::api::jobs::Product;
-use crate::backend::cuda::driver::call::cublas;
 use crate::backend::cuda::driver::loader;
 use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::stream::RawStream;
@@ -19,7 +17,7 @@ use crate::base::layout::Layout;
 const FEW_RESULTS: usize = 16;
 const LONG_SUM: usize = 1 << 24;
 
-struct Handle(sys::cublasHandle_t);
+struct Handle(signatures::Handle);
 
 // SAFETY: a handle may be used from any thread, and the mutex in `CuBlas` allows one at a time.
 unsafe impl Send for Handle {}
@@ -39,7 +37,7 @@ fn leading_dimension([rows, columns]: [usize; 2], [down, across]: [isize; 2]) ->
 /// can read the last two axes or their transpose.
 fn describe(layout: &Layout, is_transposed: bool) -> Option<(Operation, c_int)> {
     let (mut shape, mut strides) = (*layout.shape().last_chunk()?, *layout.strides().last_chunk()?);
-    let mut operations = [Operation::CUBLAS_OP_N, Operation::CUBLAS_OP_T].into_iter();
+    let mut operations = [Operation::Plain, Operation::Transposed].into_iter();
     if is_transposed {
         shape.reverse();
         strides.reverse();
@@ -75,9 +73,9 @@ fn create(stream: &RawStream) -> Result<Handle> {
     // SAFETY: `require` has opened the library, and the caller has made the context current.
     unsafe {
         check(stream, cublas!(cublasCreate_v2(&mut handle)))?;
-        check(stream, cublas!(cublasSetStream_v2(handle, stream.handle.cast())))?;
+        check(stream, cublas!(cublasSetStream_v2(handle, stream.handle)))?;
         // Otherwise partial sums of 16-bit products may be added in 16 bits.
-        let mode = sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+        let mode = signatures::MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
         check(stream, cublas!(cublasSetMathMode(handle, mode)))?;
     }
     Ok(Handle(handle))
@@ -88,7 +86,7 @@ impl CuBlas {
     pub fn call(
         &self,
         stream: &RawStream,
-        call: impl FnOnce(sys::cublasHandle_t) -> Status,
+        call: impl FnOnce(signatures::Handle) -> Status,
     ) -> Result<()> {
         let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let handle = match &*handle {
@@ -134,7 +132,7 @@ impl CuBlas {
         let [batch, extents @ ..] = product.extents();
         let [m, n, k] = extents.map(|extent| c_int::try_from(extent).expect("it was accepted"));
         let result_operation = describe(&product.c.layout, false).map(|(operation, _)| operation);
-        let is_swapped = result_operation != Some(Operation::CUBLAS_OP_N);
+        let is_swapped = result_operation != Some(Operation::Plain);
         let (left, right, m, n) = if is_swapped { (1, 0, n, m) } else { (0, 1, m, n) };
         let [a, b, c] = [left, right, 2].map(|operand| {
             let view = [&product.a, &product.b, &product.c][operand];
@@ -150,25 +148,16 @@ impl CuBlas {
         });
 
         let (data, compute) = match product.c.dtype {
-            DType::F16 => {
-                (sys::cudaDataType::CUDA_R_16F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
-            }
-            DType::BF16 => {
-                (sys::cudaDataType::CUDA_R_16BF, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
-            }
-            DType::F32 if product.allows_tf32 => (
-                sys::cudaDataType::CUDA_R_32F,
-                sys::cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
-            ),
-            DType::F32 => {
-                (sys::cudaDataType::CUDA_R_32F, sys::cublasComputeType_t::CUBLAS_COMPUTE_32F)
-            }
-            _ => (sys::cudaDataType::CUDA_R_64F, sys::cublasComputeType_t::CUBLAS_COMPUTE_64F),
+            DType::F16 => (Type::F16, Compute::F32),
+            DType::BF16 => (Type::BF16, Compute::F32),
+            DType::F32 if product.allows_tf32 => (Type::F32, Compute::Tf32),
+            DType::F32 => (Type::F32, Compute::F32),
+            _ => (Type::F64, Compute::F64),
         };
         // CUDA hosts are little-endian, so an `f32` in the low bits is at the word's address.
         let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
-        let algorithm = sys::cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT;
+        let algorithm = signatures::GEMM_DEFAULT;
         limits::pieces(batch, limits::MAX_EXTENT).try_for_each(|piece| {
             let size = product.c.dtype.size();
             let [a, b, c] = [a, b, c].map(|(first, operation, leading, stride)| {

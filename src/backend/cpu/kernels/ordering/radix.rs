@@ -22,14 +22,34 @@ const CACHED_BYTES: usize = 1 << 20;
 /// With more digits than this left, partitioning once more is faster than a pass for each digit.
 const MAX_PASSES: u32 = 4;
 
-/// Sorts `items` by `key`, on up to `threads` threads. `scratch` must be as long as `items`.
-pub(crate) fn sort<R: Copy + Send + Sync>(
-    items: &mut [R],
-    scratch: &mut [R],
-    key: impl Fn(&R) -> u64 + Copy + Sync,
-    threads: usize,
-) {
-    sort_into(items, scratch, false, key, threads.min(threads::available()).max(1));
+/// Something that is sorted by an unsigned key: a key alone, or a key with its position.
+pub(crate) trait Item: Copy + Send + Sync {
+    fn key(&self) -> u64;
+}
+
+macro_rules! items {
+    ($($Word:ty),+) => {$(
+        impl Item for $Word {
+            #[inline(always)]
+            fn key(&self) -> u64 {
+                (*self).into()
+            }
+        }
+    )+};
+}
+
+items!(u8, u16, u32, u64);
+
+impl<K: Item, P: Copy + Send + Sync> Item for (K, P) {
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.0.key()
+    }
+}
+
+/// Sorts `items` by their keys, on up to `threads` threads. `scratch` must be as long as `items`.
+pub(crate) fn sort<R: Item>(items: &mut [R], scratch: &mut [R], threads: usize) {
+    sort_into(items, scratch, false, threads.min(threads::available()).max(1));
 }
 
 /// Splits the items into at most `threads` chunks, calls `work` on each in parallel, and returns
@@ -52,14 +72,8 @@ fn map_chunks<R: Sync, T: Send>(
 }
 
 /// Leaves the result in `other` if `ends_in_other`, and else in `items`.
-fn sort_into<R: Copy + Send + Sync>(
-    items: &mut [R],
-    other: &mut [R],
-    ends_in_other: bool,
-    key: impl Fn(&R) -> u64 + Copy + Sync,
-    threads: usize,
-) {
-    let mut is_in_other = false;
+fn sort_into<R: Item>(items: &mut [R], other: &mut [R], ends_in_other: bool, threads: usize) {
+    let (key, mut is_in_other) = (R::key, false);
     if items.len() <= MAX_COMPARISON_SORT_LEN {
         items.sort_by_key(key);
     } else {
@@ -84,7 +98,7 @@ fn sort_into<R: Copy + Send + Sync>(
         if bits > widest && (size_of_val(items) > CACHED_BYTES || bits > widest * MAX_PASSES) {
             let ends =
                 distribute_on_threads(items, other, widest, digit(bits - widest, widest), threads);
-            return sort_buckets(other, items, &ends, !ends_in_other, key, threads);
+            return sort_buckets(other, items, &ends, !ends_in_other, threads);
         }
         let width = bits.div_ceil(bits.div_ceil(widest).max(1)).max(1);
         for shift in (0..bits)
@@ -108,12 +122,11 @@ fn sort_into<R: Copy + Send + Sync>(
     }
 }
 
-fn sort_buckets<R: Copy + Send + Sync>(
+fn sort_buckets<R: Item>(
     mut items: &mut [R],
     mut other: &mut [R],
     ends: &[usize],
     ends_in_other: bool,
-    key: impl Fn(&R) -> u64 + Copy + Sync,
     threads: usize,
 ) {
     let lengths = [0].iter().chain(ends).zip(ends).map(|(start, end)| end - start);
@@ -121,7 +134,7 @@ fn sort_buckets<R: Copy + Send + Sync>(
         let cut = items.split_off_mut(..len).zip(other.split_off_mut(..len));
         cut.expect("the buckets add up to the row")
     });
-    let finish = |(items, other)| sort_into(items, other, ends_in_other, key, 1);
+    let finish = |(items, other)| sort_into(items, other, ends_in_other, 1);
     if threads <= 1 {
         return buckets.for_each(finish);
     }

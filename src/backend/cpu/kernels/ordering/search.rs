@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::radix;
+use super::radix::{self, Item};
 use super::sort::{WORK_PER_THREAD, write_row};
 use crate::backend::api::jobs::{Job, Search};
 use crate::backend::cpu::interpreter::loops::with_word;
@@ -22,7 +22,7 @@ pub(crate) fn run(job: &Job<Search>) -> Result<()> {
     with_word!(sorted.dtype, W => {
         let is_long = sorted.length * size_of::<W>() > CACHED_BYTES;
         if is_long && needles.length >= sorted.length / MAX_ELEMENTS_PER_NEEDLE {
-            return gallop::<W>(job);
+            return if const { size_of::<W>() <= 4 } { gallop::<W, u32>(job) } else { gallop::<W, u64>(job) };
         }
         binary_search::<W>(job);
     });
@@ -57,8 +57,8 @@ fn binary_search<W: Word>(job: &Job<Search>) {
 
 /// Sorts a block of needles, and finds each by a galloping search from the position of the previous
 /// one. In a row that is larger than the cache, nearly every step of a plain binary search would
-/// wait for memory.
-fn gallop<W: Word>(job: &Job<Search>) -> Result<()> {
+/// wait for memory. `P` holds both a key and a position, as in a sort.
+fn gallop<W: Word, P: Word + Item>(job: &Job<Search>) -> Result<()> {
     let Search { ref sorted, ref needles, is_right_side, target } = **job;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, failure) = (sorted.key, OnceLock::new());
@@ -67,7 +67,7 @@ fn gallop<W: Word>(job: &Job<Search>) -> Result<()> {
         .min(needles.length);
     let blocks = needles.length.div_ceil(block);
     threads::parallel_for(needles.count * blocks, needles.threads(), &|tasks| {
-        let mut scratch = match Scratch::<(W, u32)>::new(2 * block) {
+        let mut scratch = match Scratch::<(P, P)>::new(2 * block) {
             Ok(scratch) => scratch,
             Err(error) => return drop(failure.set(error)),
         };
@@ -79,11 +79,12 @@ fn gallop<W: Word>(job: &Job<Search>) -> Result<()> {
             let len = block.min(own.len());
             let (pairs, spare) = scratch.items()[..2 * len].split_at_mut(len);
             for ((pair, &bits), position) in pairs.iter_mut().zip(own).zip(0..) {
-                *pair = (key.of(bits), position);
+                *pair = (P::truncating(key.of(bits).into()), P::truncating(position));
             }
-            radix::sort(pairs, spare, |pair| pair.0.into(), 1);
+            radix::sort(pairs, spare, 1);
             let mut place = 0;
             for &(needle, position) in &*pairs {
+                let (needle, position): (W, u64) = (W::truncating(needle.into()), position.into());
                 let is_before = |&bits: &W| is_before(key.of(bits), needle, is_right_side);
                 let mut step = MAX_ELEMENTS_PER_NEEDLE;
                 while row.get(place + step).is_some_and(is_before) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::slice;
 use std::sync::OnceLock;
 
-use super::radix;
+use super::radix::{self, Item};
 use crate::backend::api::jobs::{Job, KthElements, Rows, Sort};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::interpreter::simd::with_simd;
@@ -79,7 +79,7 @@ pub(crate) fn sort(job: &Job<Sort>) -> Result<()> {
         Sort { values: Some(values), indices: None, kept, .. } if kept == rows.length => {
             sort_values::<W>(job, values)
         }
-        _ if rows.length <= u32::MAX as usize => sort_positions::<W, u32>(job),
+        _ if const { size_of::<W>() <= 4 } && rows.length <= u32::MAX as usize => sort_positions::<W, u32>(job),
         _ => sort_positions::<W, u64>(job),
     })
 }
@@ -92,7 +92,7 @@ fn threads_per_row(rows: &Rows) -> usize {
 
 /// Sorts the keys alone, and converts them back to elements. `0.0` and `-0.0` share a key, as do
 /// all NaNs, so their original bits are then copied from the row, in their original order.
-fn sort_values<W: Word>(job: &Job<Sort>, target: Address) -> Result<()> {
+fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (key, threads) = (rows.key, threads_per_row(rows));
@@ -108,7 +108,7 @@ fn sort_values<W: Word>(job: &Job<Sort>, target: Address) -> Result<()> {
                 );
                 (row, slice::from_raw_parts_mut(target.0.cast::<W>().add(start), row.len()))
             };
-            radix::sort(keys, spare, |&key| key.into(), threads);
+            radix::sort(keys, spare, threads);
             let shared = [key.of(W::zero()), W::truncating(key.nan)].map(|shared| {
                 let first = keys.partition_point(|&key| key < shared);
                 (key.is_float && keys.get(first) == Some(&shared)).then_some((shared, first))
@@ -125,25 +125,26 @@ fn sort_values<W: Word>(job: &Job<Sort>, target: Address) -> Result<()> {
     })
 }
 
-/// Sorts pairs of a key and a position of type `P`.
-fn sort_positions<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
+/// Sorts pairs of a key and a position. Both are widened to `P`, which padding would cost anyway,
+/// so the sort itself is compiled for only two types of pair.
+fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (kept, threads) = (job.kept, threads_per_row(rows));
     let is_partial = kept <= rows.length / PARTIAL_SORT_RATIO;
-    rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(W, P)]| {
+    rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(P, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
         for number in numbers {
             // SAFETY: `number` is less than the job's row count, and `W` has the size of an
             // element.
             let row = unsafe { rows.row::<W>(number) };
             for (position, (pair, &bits)) in pairs.iter_mut().zip(row).enumerate() {
-                *pair = (rows.key.of(bits), P::truncating(position as u64));
+                *pair = (P::truncating(rows.key.of(bits).into()), P::truncating(position as u64));
             }
             if is_partial {
                 pairs.select_nth_unstable(kept).0.sort_unstable();
             } else {
-                radix::sort(pairs, spare, |pair| pair.0.into(), threads);
+                radix::sort(pairs, spare, threads);
             }
             let positions = || pairs[..kept].iter().map(|pair| pair.1.into());
             // SAFETY: the job's outputs have `kept` elements for each row, and only one task writes

@@ -1,11 +1,12 @@
 //! Reducing a program's elements.
 //!
-//! The elements form a stack of panels, one for each outer index, whose rows are reduced and whose
-//! columns are kept. A run of states, the lanes, takes in a run of elements with one vector loop:
-//! one row of a wide panel, or several rows of a narrow one. Long panels are halved recursively, so
-//! sums are pairwise. How the work is cut depends on the shape alone, never on the thread count.
+//! The elements are seen as a stack of matrices, called panels. Each panel's rows are reduced, and
+//! its columns are kept. An array of accumulators, called lanes, takes in many elements with one
+//! vector loop: one row of a wide panel, or several rows of a narrow one. Long panels are halved
+//! recursively, so sums are pairwise. The split depends only on the shape, so the number of threads
+//! changes no result.
 //!
-//! An output whose sum has left the type's range on the way is computed again, from scaled elements.
+//! If a sum overflows or underflows on the way, that output is computed again from scaled elements.
 
 use std::ops::Range;
 use std::slice;
@@ -43,7 +44,13 @@ const MAX_PARTS: usize = 1024;
 pub(crate) fn run(job: &Job<Reduce>) {
     let Reduce { program, reduction, outputs } = **job;
     let input = program.result_type();
-    let dtype = reduction.reducer.working_type(input);
+    let dtype = match (reduction.reducer, reduction.reducer.working_type(input)) {
+        // Each lane holds a 64-bit position beside its value, so narrow integers would gain nothing.
+        (Reducer::ArgMin | Reducer::ArgMax, own) if !own.is_float() && own != DType::U64 => {
+            DType::I64
+        }
+        (_, own) => own,
+    };
     let mut pass = Pass {
         program: program.clone().cast_to(dtype),
         reduction,
@@ -72,6 +79,11 @@ fn run_pass(pass: &Pass) {
             with_types!(dtype, $T => pass.run::<$Fold>(); F32 f32, F64 f64)
         };
     }
+    macro_rules! on_wide_types {
+        ($T:ident => $Fold:ty) => {
+            with_types!(dtype, $T => pass.run::<$Fold>(); F32 f32, F64 f64, I64 i64, U64 u64)
+        };
+    }
     match reduction.reducer {
         Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
         Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
@@ -82,8 +94,8 @@ fn run_pass(pass: &Pass) {
         Reducer::Max => with_primitive!(dtype, T => pass.run::<Extreme<T, true>>()),
         Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
         Reducer::NanMax => on_floats!(T => NanExtreme<T, true>),
-        Reducer::ArgMin => with_primitive!(dtype, T => pass.run::<ArgExtreme<T, false>>()),
-        Reducer::ArgMax => with_primitive!(dtype, T => pass.run::<ArgExtreme<T, true>>()),
+        Reducer::ArgMin => on_wide_types!(T => ArgExtreme<T, false>),
+        Reducer::ArgMax => on_wide_types!(T => ArgExtreme<T, true>),
         Reducer::Moments => on_floats!(T => Moments<T, false>),
         Reducer::NanMoments => on_floats!(T => Moments<T, true>),
     }
@@ -132,7 +144,7 @@ impl Grid {
     }
 }
 
-/// Evaluates whole blocks even when the panels are tiny, and serves them from there.
+/// Hands out the program's elements. It evaluates a whole block at once, even if the panels are tiny.
 struct Reader<'a> {
     evaluator: Evaluator<'a>,
     read_ahead: usize,
@@ -146,19 +158,31 @@ impl Reader<'_> {
     ///
     /// `T` must be the program's result type, and its inputs readable.
     unsafe fn read<T>(&mut self, start: usize, len: usize) -> &[T] {
-        // SAFETY: `T` and the inputs are as the caller says, and the slice lies within the block last evaluated.
+        // SAFETY: `T` and the inputs are as the caller says, and the slice lies within the block
+        // that was evaluated last.
         unsafe {
             if start < self.held.start || start + len > self.held.end {
-                self.held = start..self.total.min(start + len.max(self.read_ahead));
-                self.elements = self.evaluator.evaluate(start, self.held.len(), None);
-                self.evaluator.prefetch_inputs(self.held.len());
+                self.evaluate(start, len);
             }
             slice::from_raw_parts(self.elements.cast::<T>().add(start - self.held.start), len)
         }
     }
+
+    /// Not inlined, so that it is compiled once and not for each fold.
+    ///
+    /// # Safety
+    ///
+    /// The program's inputs must be readable.
+    #[inline(never)]
+    unsafe fn evaluate(&mut self, start: usize, len: usize) {
+        self.held = start..self.total.min(start + len.max(self.read_ahead));
+        // SAFETY: the inputs are readable, and `held` is no longer than a block.
+        self.elements = unsafe { self.evaluator.evaluate(start, self.held.len(), None) };
+        self.evaluator.prefetch_inputs(self.held.len());
+    }
 }
 
-/// The [`Scale`] that each output needs. It takes no memory until one needs any.
+/// The [`Scale`] that each output needs. Nothing is allocated until an output needs scaling.
 #[derive(Default)]
 struct Retries(OnceLock<Vec<AtomicU8>>);
 
@@ -314,18 +338,22 @@ unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: 
     // SAFETY: the element exists, and any output type but these two has the size of `T`.
     unsafe {
         match dtype {
-            DType::F16 => {
-                output.0.cast::<f16>().add(index).write(f16::of(Scalar::new(value).to_f64()))
-            }
-            DType::BF16 => {
-                output.0.cast::<bf16>().add(index).write(bf16::of(Scalar::new(value).to_f64()))
+            DType::F16 | DType::BF16 => {
+                output.0.cast::<u16>().add(index).write(half_bits(Scalar::new(value), dtype))
             }
             _ => output.0.cast::<T>().add(index).write(value),
         }
     }
 }
 
-/// Every lane is told the first row of its step; [`merge_ways`] adds how far in it really is.
+#[inline(never)]
+fn half_bits(value: Scalar, dtype: DType) -> u16 {
+    let value = value.to_f64();
+    if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
+}
+
+/// Adds rows to the lanes. Each lane is given the number of the first row of its step as the
+/// position, and [`merge_ways`] later adds the lane's offset within the step.
 fn push_rows<F: Fold>(
     lanes: &mut [F::State],
     elements: &[F::Input],
@@ -349,6 +377,7 @@ fn push_rows<F: Fold>(
     );
 }
 
+#[inline(never)]
 fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
     with_simd(
         #[inline(always)]

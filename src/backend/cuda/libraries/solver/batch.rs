@@ -2,8 +2,6 @@
 
 use std::ffi::c_int;
 
-use cudarc::cublas::sys::{cublasFillMode_t, cudaDataType};
-
 use super::handles::{Handles, check};
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
@@ -12,13 +10,14 @@ use crate::backend::api::jobs::{Job, Map, View};
 use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::stream::RawStream;
 use crate::backend::cuda::libraries::blas::CuBlas;
+use crate::backend::cuda::libraries::signatures::{Fill, Type};
 use crate::backend::cuda::memory::allocation::device_pointer;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
 use crate::ir::{Address, Generator, Program};
 
-pub(super) const LOWER: cublasFillMode_t = cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
+pub(super) const LOWER: Fill = Fill::Lower;
 
 /// One piece of a job's batch.
 pub(super) struct Batch<'a> {
@@ -72,10 +71,10 @@ impl Batch<'_> {
         check(self.stream, status)
     }
 
-    pub fn data_type(&self) -> cudaDataType {
+    pub fn data_type(&self) -> Type {
         match self.job.dtype {
-            DType::F32 => cudaDataType::CUDA_R_32F,
-            _ => cudaDataType::CUDA_R_64F,
+            DType::F32 => Type::F32,
+            _ => Type::F64,
         }
     }
 

@@ -2,15 +2,13 @@
 
 use std::ffi::c_int;
 
-use cudarc::cublas::sys as blas;
-
 use super::batch::{Batch, LOWER, Workspace, pointer, raw, typed};
 use super::handles::Handles;
 use super::signatures::cusolver;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Map, View};
-use crate::backend::cuda::driver::call::cublas;
-use crate::base::dtype::DType;
+use crate::backend::cuda::libraries::signatures::{Diagonal, Fill, Operation, SIDE_LEFT, cublas};
+use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
@@ -170,12 +168,12 @@ impl Batch<'_> {
         has_unit_diagonal: bool,
         is_batched: bool,
     ) -> Result<()> {
-        use blas::cublasDiagType_t::{CUBLAS_DIAG_NON_UNIT, CUBLAS_DIAG_UNIT};
-        use blas::cublasFillMode_t::{CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER};
-        let (left, plain) =
-            (blas::cublasSideMode_t::CUBLAS_SIDE_LEFT, blas::cublasOperation_t::CUBLAS_OP_N);
-        let half = if is_lower { CUBLAS_FILL_MODE_LOWER } else { CUBLAS_FILL_MODE_UPPER };
-        let diagonal = if has_unit_diagonal { CUBLAS_DIAG_UNIT } else { CUBLAS_DIAG_NON_UNIT };
+        let (left, plain) = (SIDE_LEFT, Operation::Plain);
+        let half = if is_lower { Fill::Lower } else { Fill::Upper };
+        let diagonal = if has_unit_diagonal { Diagonal::Unit } else { Diagonal::Stored };
+        // CUDA hosts are little-endian, so an `f32` in the low bits is at the word's address.
+        let one = Scalar::one(self.job.dtype).bits;
+        let one = std::ptr::from_ref(&one).cast();
         let (m, n) = (self.m, self.n);
         let triangles = self.share(self.job.triangles.expect("a substitution has them"), m, m);
         if is_batched {
@@ -183,7 +181,7 @@ impl Batch<'_> {
             // SAFETY: both tables hold the addresses of matrices that the job has.
             return self.blas.call(self.stream, |handle| unsafe {
                 typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched}(
-                    handle, left, half, plain, diagonal, m, n, &1.0, pointer(&a), m, pointer(&b), m, self.count()
+                    handle, left, half, plain, diagonal, m, n, one, pointer(&a), m, pointer(&b), m, self.count()
                 ))
             });
         }
@@ -191,7 +189,7 @@ impl Batch<'_> {
             // SAFETY: the job has a triangle and a right side with this index.
             self.blas.call(self.stream, |handle| unsafe {
                 typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2}(
-                    handle, left, half, plain, diagonal, m, n, &1.0, triangles.at(index), m,
+                    handle, left, half, plain, diagonal, m, n, one, triangles.at(index), m,
                     self.matrix(index), m
                 ))
             })

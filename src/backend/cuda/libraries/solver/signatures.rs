@@ -7,14 +7,13 @@
 
 use std::ffi::{c_int, c_void};
 
-use cudarc::cublas::sys::{cublasFillMode_t as Fill, cudaDataType as Type};
 use cudarc::driver::sys::CUstream;
 
 use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::libraries::signatures::{Data, Fill, Type, signatures};
 
 /// One of the library's opaque objects.
 pub(super) type Handle = *mut c_void;
-type Data = *mut c_void;
 
 /// `cusolverEigMode_t`.
 #[derive(Clone, Copy)]
@@ -22,13 +21,6 @@ type Data = *mut c_void;
 pub(super) enum Mode {
     ValuesOnly = 0,
     WithVectors = 1,
-}
-
-macro_rules! signatures {
-    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),+);)+) => {$(
-        pub(super) type $first = unsafe extern "C" fn($($parameter: $Type),+) -> Status;
-        $(pub(super) type $second = $first;)?
-    )+};
 }
 
 signatures! {

@@ -1,0 +1,115 @@
+//! The types of the cuBLAS functions that we call.
+//!
+//! cudarc declares them too, but compiles a wrapper for each of the library's hundreds of
+//! functions, which would lengthen every user's build.
+#![allow(non_camel_case_types, reason = "each type has the name of its function")]
+#![cfg_attr(not(feature = "linalg"), allow(dead_code, reason = "only factorisations use some"))]
+
+use std::ffi::{c_int, c_void};
+
+use cudarc::driver::sys::CUstream;
+
+use crate::backend::cuda::driver::status::Status;
+
+pub(crate) type Handle = *mut c_void;
+pub(super) type Data = *mut c_void;
+
+/// `cublasOperation_t`.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub(super) enum Operation {
+    Plain = 0,
+    Transposed = 1,
+}
+
+/// `cublasFillMode_t`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(super) enum Fill {
+    Lower = 0,
+    Upper = 1,
+}
+
+/// `cublasDiagType_t`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(super) enum Diagonal {
+    Stored = 0,
+    Unit = 1,
+}
+
+/// `cudaDataType`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(super) enum Type {
+    F32 = 0,
+    F64 = 1,
+    F16 = 2,
+    BF16 = 14,
+}
+
+/// `cublasComputeType_t`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(super) enum Compute {
+    F32 = 68,
+    F64 = 70,
+    Tf32 = 77,
+}
+
+pub(super) const SIDE_LEFT: c_int = 0;
+pub(super) const GEMM_DEFAULT: c_int = -1;
+pub(super) const MATH_DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
+
+/// Declares a function pointer type for each name. `a | b` gives two functions one signature.
+macro_rules! signatures {
+    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),+);)+) => {$(
+        pub(super) type $first = unsafe extern "C" fn($($parameter: $Type),+) -> Status;
+        $(pub(super) type $second = $first;)?
+    )+};
+}
+
+pub(super) use signatures;
+
+signatures! {
+    cublasCreate_v2 (made: *mut Handle);
+    cublasSetStream_v2 (blas: Handle, stream: CUstream);
+    cublasSetMathMode (blas: Handle, mode: c_int);
+    cublasSetWorkspace_v2 (blas: Handle, workspace: Data, bytes: usize);
+
+    cublasGemmEx (
+        blas: Handle, a_op: Operation, b_op: Operation, m: c_int, n: c_int, k: c_int,
+        alpha: *const c_void, a: Data, a_type: Type, lda: c_int, b: Data, b_type: Type, ldb: c_int,
+        beta: *const c_void, c: Data, c_type: Type, ldc: c_int, compute: Compute, algorithm: c_int
+    );
+    cublasGemmStridedBatchedEx (
+        blas: Handle, a_op: Operation, b_op: Operation, m: c_int, n: c_int, k: c_int,
+        alpha: *const c_void, a: Data, a_type: Type, lda: c_int, a_stride: i64,
+        b: Data, b_type: Type, ldb: c_int, b_stride: i64,
+        beta: *const c_void, c: Data, c_type: Type, ldc: c_int, c_stride: i64,
+        count: c_int, compute: Compute, algorithm: c_int
+    );
+
+    cublasSgetrfBatched | cublasDgetrfBatched (
+        blas: Handle, n: c_int, matrices: Data, lda: c_int, swaps: *mut c_int, info: *mut c_int,
+        count: c_int
+    );
+    cublasStrsmBatched | cublasDtrsmBatched (
+        blas: Handle, side: c_int, fill: Fill, op: Operation, diagonal: Diagonal, m: c_int, n: c_int,
+        alpha: *const c_void, a: Data, lda: c_int, b: Data, ldb: c_int, count: c_int
+    );
+    cublasStrsm_v2 | cublasDtrsm_v2 (
+        blas: Handle, side: c_int, fill: Fill, op: Operation, diagonal: Diagonal, m: c_int, n: c_int,
+        alpha: *const c_void, a: Data, lda: c_int, b: Data, ldb: c_int
+    );
+}
+
+macro_rules! cublas {
+    ($name:ident $arguments:tt) => {
+        $crate::backend::cuda::driver::call::call!(
+            CUBLAS, as $crate::backend::cuda::libraries::signatures::$name, $name $arguments
+        )
+    };
+}
+
+pub(super) use cublas;
