@@ -10,7 +10,7 @@ KERNEL search(GLOBAL i64 *out, GLOBAL const word_t *sorted, GLOBAL const word_t 
     while (low < high) {
         i64 middle = (low + high) >> 1;
         word_t key = key_of(sorted[middle], plan.order);
-        if (key < needle || (plan.is_after_equals && key == needle)) low = middle + 1;
+        if (key < needle || (plan.is_right_side && key == needle)) low = middle + 1;
         else high = middle;
     }
     out[number] = low;

@@ -132,7 +132,8 @@ fn a_profile_lists_each_operation(device: &AnyDevice) -> Outcome {
         let trace: serde_json::Value = serde_json::from_str(&profile.to_chrome_trace())?;
         let event = &trace["traceEvents"][1];
         assert!(
-            event["name"] == "elementwise"
+            event["name"] == "eval"
+                && event["cat"] == "elementwise"
                 && event["ph"] == "X"
                 && event["args"]["outcome"] == "ok"
         );
