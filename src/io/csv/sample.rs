@@ -76,7 +76,8 @@ impl Sample {
         // Most text has spaces, so they count as delimiters only where the evidence is strong.
         let spaced = text.contains(&b' ').then(|| cut(b' ').ok()).flatten().filter(|spaced| {
             spaced.has_columns()
-                && (spaced.is_mostly_numbers() || best.is_none() && spaced.starts_cleanly())
+                && spaced.starts_clearly()
+                && (spaced.is_mostly_numbers() || best.is_none() && spaced.is_regular())
         });
         let best = best.into_iter().chain(spaced).min_by_key(|sample| -sample.regularity());
         best.map_or_else(|| cut(b','), Ok)
@@ -140,10 +141,13 @@ impl Sample {
             && !self.rows.iter().all(|row| row.cells[0].ends_with(','))
     }
 
-    /// Whether the table is regular, and has either nothing but comments above it or a header.
-    fn starts_cleanly(&self) -> bool {
+    fn is_regular(&self) -> bool {
         self.regularity() == self.rows.len() as isize
-            && (self.above.iter().all(Row::is_comment) || self.rows[0].is_wordy())
+    }
+
+    /// Whether the table has a header, or else nothing but comments above it.
+    fn starts_clearly(&self) -> bool {
+        self.above.iter().all(Row::is_comment) || self.rows[0].is_wordy()
     }
 }
 

@@ -440,3 +440,17 @@ fn what_is_written_reads_back_and_text_stays_text() -> Outcome {
     assert!(message(table.with_text("z", ["a"])).ends_with("has 1 rows, and the table 15"));
     Ok(())
 }
+
+#[test]
+fn spaces_part_columns_only_where_they_do_not_group_digits() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("spaced.txt");
+    let read = |text: &str| {
+        std::fs::write(&path, text).unwrap();
+        strida::io::read_csv(&path)
+    };
+    assert_eq!(read("a b\n1,5 2,5\n3,5 4,5\n")?.numeric::<f64>()?, tensor![[1.5, 2.5], [3.5, 4.5]]);
+    assert!(message(read("1 2 3\n4 5 6\n7 8\n1 1 1\n")).contains("the row has 2 cells"));
+    assert!(message(read("p\n1 234 567\n2 345 678\n")).contains("`thousands`"));
+    Ok(())
+}
