@@ -69,6 +69,7 @@ macro_rules! signatures {
     )+};
 }
 
+#[cfg(feature = "linalg")]
 pub(super) use signatures;
 
 signatures! {
