@@ -121,7 +121,7 @@ fn opencl_works_without_binaries_and_within_a_kernels_own_limit() -> Outcome {
 }
 
 #[test]
-#[ignore = "needs PoCL"]
+#[ignore = "needs PoCL 3"]
 fn opencl_names_and_keeps_its_largest_buffer() -> Outcome {
     if role().is_none() {
         run_child("1 GiB, in buffers of 256 MiB", &[("POCL_MEMORY_LIMIT", "1")]);
