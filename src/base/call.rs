@@ -39,7 +39,7 @@ thread_local! {
     static CURRENT: RefCell<Option<Arc<Caller>>> = const { RefCell::new(None) };
 }
 
-/// How many profiles are running. While none is, and nothing is explained, a call records nothing.
+/// How many profiles and captures are running. While none is, and nothing is explained, a call records nothing.
 static TRACKERS: AtomicUsize = AtomicUsize::new(0);
 
 /// A public call that has begun. It ends when this is dropped.

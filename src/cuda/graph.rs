@@ -58,7 +58,7 @@ fn run_checks(checks: &[IndexCheck], gpu: &Cuda) -> Result<()> {
     checks.iter().try_for_each(|check| {
         match Tensor::<i64, _>::from_core(check.bad_index.clone(), gpu.clone()).item()? {
             0 => Ok(()),
-            index => Err((check.error)(index)),
+            index => call(check.call, &[]).run(|| Err((check.error)(index))),
         }
     })
 }
@@ -103,9 +103,9 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
                 Ok(output.clone())
             })
         })?;
-        let offenders = checks.iter().map(|check| &check.bad_index);
+        let bad_indices = checks.iter().map(|check| &check.bad_index);
         let finished = call("capture", &[])
-            .run(|| recording.finish(&buffers(results.iter().chain(offenders))?));
+            .run(|| recording.finish(&buffers(results.iter().chain(bad_indices))?));
         let Finished { graph, inputs, outputs: places } = finished?;
         run_checks(&checks, gpu)?;
 

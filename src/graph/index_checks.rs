@@ -7,13 +7,16 @@ use std::cell::RefCell;
 
 use super::core::Core;
 use crate::backend::{BackendRef, same_backend};
-use crate::base::error::Error;
+use crate::base::call;
+use crate::base::error::{Error, UNNAMED};
 
 #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA has graphs"))]
 pub(crate) struct IndexCheck {
     /// A single `i64`: an index that is out of range, or 0 if all the indices are valid.
     pub bad_index: Core,
     pub error: Box<dyn Fn(i64) -> Error + Send + Sync>,
+    /// The call that used the indices, which has long returned when the check fails.
+    pub call: &'static str,
 }
 
 thread_local! {
@@ -29,9 +32,14 @@ impl IndexCheck {
         DEFERRED.try_with(is_for).unwrap_or(false)
     }
 
-    pub fn defer(self) {
+    pub fn defer(bad_index: Core, error: Box<dyn Fn(i64) -> Error + Send + Sync>) {
+        let call = call::current().map_or(UNNAMED, |caller| caller.name);
         DEFERRED.with_borrow_mut(|state| {
-            state.as_mut().expect("checks are being collected").1.push(self)
+            state.as_mut().expect("checks are being collected").1.push(Self {
+                bad_index,
+                error,
+                call,
+            })
         });
     }
 
@@ -47,6 +55,7 @@ impl IndexCheck {
             }
         }
 
+        let _tracking = call::track();
         let _guard = RestoreGuard(DEFERRED.replace(Some((backend, Vec::new()))));
         let result = work();
         (result, DEFERRED.take().map(|state| state.1).unwrap_or_default())

@@ -34,7 +34,7 @@ impl<D: Device> Tensor<i64, D> {
         if bound > 0 && IndexCheck::are_deferred(self.core.backend()) {
             let bad_index =
                 is_outside.select(self, 0)?.cast::<u64>().max(..)?.cast::<i64>().eval()?;
-            IndexCheck { bad_index: bad_index.core, error: Box::new(error) }.defer();
+            IndexCheck::defer(bad_index.core, Box::new(error));
             return Ok(());
         }
         is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
