@@ -1,8 +1,8 @@
 //! N-dimensional tensors with fused kernels, on the host or the GPU.
 //!
 //! Code looks eager, but element-wise work is deferred and runs as one pass over the data. The
-//! same methods serve every device and give the same answers, and nothing needs a CUDA toolkit
-//! to build.
+//! same methods serve every device, and nothing needs a CUDA toolkit to build.
+//! [Numbers](manual::numbers) says which operations give the same bits on every device.
 //!
 //! ```
 //! use strida::prelude::*;
