@@ -45,12 +45,9 @@ impl Erased {
 
     /// Writes the elements' bytes in `order`.
     pub(crate) fn write_bytes(&self, order: Order, stream: &mut dyn Write) -> io::Result<()> {
-        let (mut shape, mut strides) = (self.shape().to_vec(), self.0.layout.strides().to_vec());
-        if order == Order::ColMajor {
-            shape.reverse();
-            strides.reverse();
-        }
-        self.write_view(Layout::new(&shape, &strides, self.0.layout.offset()), stream)
+        let layout = &self.0.layout;
+        let view = if order == Order::ColMajor { layout.transposed() } else { layout.clone() };
+        self.write_view(view, stream)
     }
 
     /// A view that is not dense must be copied first. It can be far larger than its buffer, so it
@@ -65,14 +62,12 @@ impl Erased {
             let bytes = dense.host_bytes().map_err(io::Error::other)?;
             return stream.write_all(&bytes[dense.layout.offset() * size..][..len * size]);
         }
-        let mut shape = view.shape().to_vec();
+        let shape = view.shape();
         let axis = shape.iter().position(|&extent| extent > 1).expect("there are many elements");
-        let (rows, stride) = (shape[axis], view.strides()[axis]);
+        let rows = shape[axis];
         let step = (MAX_COPIED_ELEMENTS / (len / rows)).max(1);
         (0..rows).step_by(step).try_for_each(|first| {
-            shape[axis] = step.min(rows - first);
-            let offset = view.offset().wrapping_add_signed(first as isize * stride);
-            self.write_view(Layout::new(&shape, view.strides(), offset), stream)
+            self.write_view(view.narrowed(axis, first..rows.min(first + step)), stream)
         })
     }
 }
