@@ -83,7 +83,7 @@ impl Core {
             let Prerequisite(first, reason) = match outcome
                 .and_then(|_| lowering.finish(&self.node))
             {
-                Ok(lowered) => return Ok(lowered),
+                Ok(()) => return Ok(lowering.lowered),
                 Err(Obstacle::Node(prerequisite)) => prerequisite,
                 Err(Obstacle::TooLarge) => {
                     let operand = self.node.inspect(|pending| largest_operand(pending)).flatten();
@@ -105,7 +105,7 @@ pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered
         let outcome =
             lowering.emit_pending(node, pending, &pending.layout, TreePosition::ROOT.below(true));
         match outcome.and_then(|_| lowering.finish(node)) {
-            Ok(lowered) => return Ok(lowered),
+            Ok(()) => return Ok(lowering.lowered),
             Err(Obstacle::Node(first)) => return Err(first),
             // If no pending operand is left, another thread has just stored it, so try again.
             Err(Obstacle::TooLarge) => largest_operand(pending).map_or(Ok(()), Err)?,
@@ -133,15 +133,15 @@ impl Lowering {
         }
     }
 
-    fn finish(self, root: &Node) -> Result<Lowered, Obstacle> {
+    fn finish(&self, root: &Node) -> Result<(), Obstacle> {
         // If no pending node was fused, storing more nodes cannot make the program smaller.
         if self.has_inlined && !root.backend.fits(&self.lowered) {
             return Err(Obstacle::TooLarge);
         }
-        for (node, elements) in self.costs {
-            node.inspect(|pending| pending.computed = pending.computed.saturating_add(elements));
+        for (node, elements) in &self.costs {
+            node.inspect(|pending| pending.computed = pending.computed.saturating_add(*elements));
         }
-        Ok(self.lowered)
+        Ok(())
     }
 
     fn emit(

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::core::Core;
 use super::handle::{Holders, Watch};
 use super::ownership::{MAX_NODES, Reference};
+use super::policy::MAX_OPERATIONS;
 use crate::backend::{BackendRef, Buffer};
 use crate::base::call::Shaped;
 use crate::base::dtype::{DType, Scalar};
@@ -126,35 +127,45 @@ impl From<Scalar> for Argument {
 }
 
 impl Pending {
-    pub fn new(
+    #[inline]
+    pub fn new<const N: usize>(
         layout: Layout,
         function: Function,
-        arguments: impl IntoIterator<Item = Argument>,
+        arguments: [Argument; N],
     ) -> Box<Self> {
         // Arguments are large, so the box is made first and each argument is moved only once.
-        let mut pending = Box::new(Self {
-            layout,
-            function,
-            arguments: SmallVec::new(),
-            operations: 1,
-            leaf_bytes: 0,
-            computed: 0,
-            has_failed: false,
-            watch: None,
-        });
-        for mut argument in arguments {
-            if let Argument::Tensor(Core { node, .. }) = &mut argument {
-                node.release();
-                let below =
-                    node.inspect(|below| (below.operations, below.leaf_bytes, below.has_failed));
-                let below = below.unwrap_or((0, 0, false));
-                pending.operations = pending.operations.saturating_add(below.0);
-                pending.leaf_bytes = pending.leaf_bytes.saturating_add(below.1.max(node.bytes()));
-                pending.has_failed |= below.2;
-            }
+        let mut pending = Box::write(
+            Box::new_uninit(),
+            Self {
+                layout,
+                function,
+                arguments: SmallVec::new(),
+                operations: 1,
+                leaf_bytes: 0,
+                computed: 0,
+                has_failed: false,
+                watch: None,
+            },
+        );
+        for argument in arguments {
             pending.arguments.push(argument);
         }
+        pending.adopt_operands();
         pending
+    }
+
+    /// Stops counting the operands as tensors, and adds their trees to this one's bounds.
+    fn adopt_operands(&mut self) {
+        for argument in &mut self.arguments {
+            let Argument::Tensor(Core { node, .. }) = argument else { continue };
+            node.release();
+            let (operations, leaf_bytes, has_failed) = node
+                .inspect(|below| (below.operations, below.leaf_bytes, below.has_failed))
+                .unwrap_or((0, 0, false));
+            self.operations = self.operations.saturating_add(operations);
+            self.leaf_bytes = self.leaf_bytes.saturating_add(leaf_bytes.max(node.bytes()));
+            self.has_failed |= has_failed;
+        }
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
@@ -262,9 +273,11 @@ impl Node {
 }
 
 impl Drop for Node {
-    /// A tree that could not be stored can be of any depth, so it is dropped without recursion.
+    /// A tree that could not be stored can be of any depth, so a large one is dropped without
+    /// recursion.
     fn drop(&mut self) {
-        if self.is_stored() {
+        let pending = self.pending.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if pending.as_ref().is_none_or(|pending| pending.operations <= MAX_OPERATIONS) {
             return;
         }
         let mut orphans = SmallVec::new();

@@ -252,11 +252,13 @@ impl Program {
         self.push(Opcode::Select([mask, if_true, if_false]), self.dtype(if_true))
     }
 
+    #[inline]
     pub fn cast(&mut self, x: Value, to: DType) -> Value {
+        if self.dtype(x) == to { x } else { self.convert(x, to) }
+    }
+
+    fn convert(&mut self, x: Value, to: DType) -> Value {
         let from = self.dtype(x);
-        if from == to {
-            return x;
-        }
         let x = if from == DType::F64 && to.is_half() {
             self.push(Opcode::NarrowToOdd(x), DType::F32)
         } else if to == DType::BF16 && !from.is_float() && from.size() >= 4 {

@@ -38,6 +38,19 @@ impl Method {
         }
     }
 
+    /// Whether the method is defined for an `m` by `n` matrix.
+    pub fn accepts(self, m: usize, n: usize) -> bool {
+        match self {
+            Self::Cholesky | Self::Eigh { .. } => m == n,
+            Self::Svd { .. } => m >= n,
+            Self::Lu | Self::Qr | Self::Substitute { .. } => true,
+        }
+    }
+
+    pub fn has_triangles(self) -> bool {
+        matches!(self, Self::Substitute { .. })
+    }
+
     /// The type and shape of each output of one matrix.
     pub fn outputs(self, dtype: DType, m: usize, n: usize) -> SmallVec<[(DType, [usize; 2]); 3]> {
         let k = m.min(n);

@@ -25,7 +25,8 @@ impl Loops {
         operands: &[&[isize]],
     ) -> Self {
         let mut extents = Dims::new();
-        let mut strides: SmallVec<[Strides; 4]> = operands.iter().map(|_| Strides::new()).collect();
+        let mut strides = SmallVec::<[Strides; 4]>::new();
+        strides.resize_with(operands.len(), Strides::new);
         for axis in axes.into_iter().filter(|&axis| shape[axis] != 1) {
             let continues = |(merged, operand): (&Strides, &&[isize])| {
                 merged.last().copied() == operand[axis].checked_mul(shape[axis] as isize)

@@ -228,8 +228,11 @@ impl Layout {
 
     /// Whether two indices might name one element, as in broadcasts and windows.
     pub(crate) fn may_repeat_elements(&self) -> bool {
+        if self.row_major_len().is_some() {
+            return false;
+        }
         let mut axes = self.fastest_first(Order::RowMajor);
-        axes.sort_by_key(|axis| axis.1.unsigned_abs());
+        axes.sort_unstable_by_key(|axis| axis.1.unsigned_abs());
         let mut reach = 0;
         let distinct = axes.iter().all(|&(extent, stride)| {
             let clears = stride.unsigned_abs() > reach;
@@ -249,18 +252,22 @@ impl Layout {
         low..high + 1
     }
 
-    /// Whether every element lies within a storage of `len` elements.
+    /// Whether this layout gives each of `len` storage positions exactly one index.
+    pub(crate) fn fills(&self, len: usize) -> bool {
+        self.numel() == len && self.lies_within(len) && !self.may_repeat_elements()
+    }
+
+    /// Whether every element lies within a storage of `len` elements. Unlike [`Self::span`], this
+    /// cannot overflow, so it can check a layout that is not trusted yet.
     #[inline]
     pub(crate) fn lies_within(&self, len: usize) -> bool {
-        let (mut low, mut high) = (self.offset as i128, self.offset as i128);
+        let (mut below, mut highest) = (0_usize, self.offset);
         for (&extent, &stride) in self.shape.iter().zip(&self.strides) {
-            if extent == 0 {
-                return true;
-            }
-            let reach = (extent - 1) as i128 * stride as i128;
-            if stride < 0 { low += reach } else { high += reach }
+            let Some(steps) = extent.checked_sub(1) else { return true };
+            let end = if stride < 0 { &mut below } else { &mut highest };
+            *end = end.saturating_add(steps.saturating_mul(stride.unsigned_abs()));
         }
-        low >= 0 && high < len as i128
+        below <= self.offset && highest < len
     }
 
     /// Whether every index names the same storage position in both layouts.

@@ -30,7 +30,7 @@ impl Shaped for Borrowed<'_> {
 
 impl Core {
     /// Computes what [`Core::elementwise`] would return, or returns `None` if the shortcut does not
-    /// apply. Both operands must have the same type. A unary operation passes its operand twice.
+    /// apply. A unary operation passes its operand twice.
     ///
     /// Moving a `Core` just after its fields were written stalls the processor. This function is
     /// inlined so that the result is built directly where the caller wants it.
@@ -46,7 +46,9 @@ impl Core {
     fn compute_small(&self, op: Op, operands: [Borrowed; 2]) -> Option<Arc<Node>> {
         self.buffer().filter(|_| self.node.len <= MAX_EAGER_LEN)?;
         let (dtype, len) = (self.dtype(), self.layout.row_major_len()?);
-        let is_alike = |core: &Self| std::ptr::eq(core, self) || core.layout.matches(&self.layout);
+        let is_alike = |core: &Self| {
+            std::ptr::eq(core, self) || (core.dtype() == dtype && core.layout.matches(&self.layout))
+        };
         let source = |operand| match operand {
             Borrowed::Scalar(scalar) => Some(cpu::Source::Repeated(scalar.bits)),
             Borrowed::Tensor(core) => {

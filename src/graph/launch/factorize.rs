@@ -31,6 +31,7 @@ impl Core {
     ) -> Result<Factors> {
         let (backend, working) = (self.backend(), solver.working_type(method, self.dtype()));
         let (batch, &[rows, columns]) = self.shape().split_last_chunk().expect("it holds matrices");
+        assert!(method.accepts(rows, columns) && method.has_triangles() == triangles.is_some());
         let matrices = self
             .clone()
             .deferred_cast(working)

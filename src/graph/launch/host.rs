@@ -162,7 +162,7 @@ impl Core {
     /// shape.
     pub(in crate::graph) fn to_host_buffer(&self, layout: Layout) -> Result<Buffer> {
         let buffer = Buffer::allocate(cpu::backend(), self.dtype(), self.numel())?;
-        assert!(layout.lies_within(buffer.len()));
+        assert!(layout.shape() == self.shape() && layout.fills(buffer.len()));
         self.copy_to_host(HostView(buffer.view(layout), PhantomData)).map(|()| buffer)
     }
 

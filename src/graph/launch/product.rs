@@ -38,7 +38,7 @@ impl Multiplication {
     /// broadcast to those of `layout`.
     pub fn to_new(&self, layout: Layout) -> Result<Core> {
         let buffer = Buffer::allocate(self.a.backend(), self.a.dtype(), layout.numel())?;
-        assert!(layout.lies_within(buffer.len()));
+        assert!(layout.fills(buffer.len()));
         // SAFETY: the buffer is new and on the factors' device. It is uninitialised, but `beta` is
         // zero, so it is not read.
         unsafe { self.run(Scalar::zero(self.a.dtype()), buffer.view(layout.clone()))? };
@@ -63,7 +63,8 @@ impl Multiplication {
     unsafe fn run(&self, beta: Scalar, c: View) -> Result<()> {
         let (backend, (batch, [m, n])) = (self.a.backend(), split_matrices(&c.layout));
         let k = split_matrices(&self.a.layout).1[1];
-        assert!(c.dtype == self.a.dtype() && c.layout.numel() > 0 && k > 0);
+        assert!([c.dtype, self.alpha.dtype, beta.dtype] == [self.a.dtype(); 3]);
+        assert!(c.layout.numel() > 0 && k > 0);
         let broadcast = |factor: &Core, matrix: [usize; 2]| {
             assert_eq!(split_matrices(&factor.layout).1, matrix);
             let shape: Dims = batch.iter().copied().chain(matrix).collect();

@@ -16,7 +16,8 @@ use crate::graph::node::Node;
 use crate::ir::{Gather, Input, Normalization, Program, Reducer, Reduction, Value};
 
 /// A [`Program`] on one device, together with the stored nodes that it reads. Operations may extend
-/// it with more instructions and more inputs before they run it.
+/// it with more instructions and more inputs before they run it. Nothing about the program is
+/// trusted until then: [`Lowered::checked`] compares each input with its node before every launch.
 #[derive(Clone)]
 pub(in crate::graph) struct Lowered {
     backend: BackendRef,
@@ -101,8 +102,7 @@ impl Lowered {
             Buffer::allocate(self.backend, self.result_type(), layout.numel())?,
         );
         let target = &buffer.view(layout.clone());
-        assert!(layout.shape() == &self.shape[..] && layout.lies_within(buffer.len()));
-        assert!(!layout.may_repeat_elements());
+        assert!(layout.shape() == &self.shape[..] && layout.fills(buffer.len()));
         // SAFETY: `self` keeps the inputs alive, and `checked` has verified their bounds. The
         // target is a new buffer, and the dense `layout` lies within it.
         self.backend.map(&unsafe { Job::new(Map { program, target }) })?;
@@ -165,8 +165,7 @@ impl Lowered {
         let (program, dtype, last) =
             (self.checked(self.backend), self.result_type(), layout.rank() - 1);
         let (extent, stride) = (layout.shape()[last], layout.strides()[last]);
-        assert!(layout.shape() == &self.shape[..] && layout.lies_within(layout.numel()));
-        assert!(!layout.may_repeat_elements());
+        assert!(layout.shape() == &self.shape[..] && layout.fills(layout.numel()));
         assert!(extent <= self.backend.max_row_len(dtype, stride == 1 || extent == 1));
         let buffer = Buffer::allocate(self.backend, dtype, layout.numel())?;
         let target = &buffer.view(layout.clone());

@@ -199,10 +199,13 @@ fn define_reducer(
 }
 
 fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
-    let mut types: Vec<_> = types.map(c_type).collect();
-    types.sort_by_key(|dtype| dtype.name());
-    types.dedup();
-    types
+    let mut distinct = Vec::new();
+    for dtype in types.map(c_type) {
+        if !distinct.contains(&dtype) {
+            distinct.push(dtype);
+        }
+    }
+    distinct
 }
 
 /// Defines the pack and tile functions for each type that the kernel loads or stores.

@@ -139,7 +139,10 @@ fn plan_either(
             )
         }
     };
-    Launches::new(Spec::Fused(family, expression), [Launch { entry: 0, blocks, arguments }])
+    Launches {
+        spec: Spec::Fused(family, expression),
+        list: [Launch { entry: 0, blocks, arguments }].into(),
+    }
 }
 
 /// Returns the number of elements in a pack, and the number of packs per thread.

@@ -3,11 +3,11 @@
 
 use smallvec::SmallVec;
 
-use crate::backend::gpu::codegen::parameters::{Divisor, Operands, Parameter};
+use crate::backend::gpu::codegen::parameters::{Divisor, Operands, Parameter, Words};
 use crate::backend::gpu::codegen::spec::{Expression, Load, Pattern};
 use crate::backend::gpu::driver::{Arguments, reads, writes};
 use crate::base::dtype::DType;
-use crate::base::layout::{Loops, Strides};
+use crate::base::layout::{Dims, Loops, Strides};
 use crate::ir::{Address, Program};
 
 /// The widest load or store that a thread can make.
@@ -33,10 +33,8 @@ pub(crate) fn arguments_fit(program: &Program, limit: usize) -> bool {
         8 * words + SPARE_BYTES <= limit
     };
     fits_with(program.inputs.len()) || {
-        let mut sets = program.input_strides();
-        sets.sort_unstable();
-        sets.dedup();
-        fits_with(sets.len())
+        let sets = program.input_strides();
+        fits_with((0..sets.len()).filter(|&set| !sets[..set].contains(&sets[set])).count())
     }
 }
 
@@ -58,21 +56,22 @@ impl FusedInputs {
         pack: usize,
         output_offset: usize,
     ) -> Self {
-        let groups = || rows.into_iter().chain([columns]);
-        let extents = || groups().flat_map(|loops| loops.extents.iter().copied());
-        let rank = extents().count();
+        let mut all_extents = Dims::new();
+        rows.inspect(|rows| all_extents.extend_from_slice(&rows.extents));
+        all_extents.extend_from_slice(&columns.extents);
+        let (extents, rank) = (|| all_extents.iter().copied(), all_extents.len());
 
         let mut sets: SmallVec<[Strides; 4]> = SmallVec::new();
-        let mut set_of = |operand: usize| {
-            let strides: Strides =
-                groups().flat_map(|loops| loops.strides[operand].iter().copied()).collect();
-            let known = sets.iter().position(|set| *set == strides);
-            known.unwrap_or_else(|| {
+        let mut numbers: SmallVec<[usize; 8]> = SmallVec::new();
+        for (operand, inner) in columns.strides.iter().enumerate() {
+            let mut strides = Strides::from_slice(rows.map_or(&[], |rows| &rows.strides[operand]));
+            inner.iter().for_each(|&stride| strides.push(stride));
+            let known = sets.iter().position(|set| set.iter().eq(&strides));
+            numbers.push(known.unwrap_or(sets.len()));
+            if known.is_none() {
                 sets.push(strides);
-                sets.len() - 1
-            })
-        };
-        let numbers: SmallVec<[usize; 8]> = (0..columns.strides.len()).map(&mut set_of).collect();
+            }
+        }
         if sets.is_empty() {
             sets.push(Strides::from_elem(0, rank));
         }
@@ -141,20 +140,18 @@ impl FusedInputs {
 
     /// Returns the expression and the kernel's arguments. In order, those are the `buffers` that it
     /// writes, the inputs, the operands and `plan`.
+    #[inline(always)]
     pub fn into_parts(
         self,
         buffers: &[Option<Address>],
         plan: &impl Parameter,
     ) -> (Expression, Arguments) {
-        let buffers = buffers
-            .iter()
-            .copied()
-            .map(writes)
-            .chain(self.buffers.into_iter().map(reads))
-            .collect();
-        (
-            self.expression,
-            Arguments { buffers, structs: [self.operands.to_words(), plan.to_words()].into() },
-        )
+        let structs = [Words::new(), Words::new()].into();
+        let mut arguments = Arguments { buffers: SmallVec::new(), structs };
+        buffers.iter().for_each(|&memory| arguments.buffers.push(writes(memory)));
+        self.buffers.iter().for_each(|&memory| arguments.buffers.push(reads(memory)));
+        self.operands.push_to(&mut arguments.structs[0]);
+        plan.push_to(&mut arguments.structs[1]);
+        (self.expression, arguments)
     }
 }
