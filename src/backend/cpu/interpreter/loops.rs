@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::math::{FloatMath, IntegerMath};
-use super::simd::with_simd;
+use super::simd::{with_narrow_simd, with_simd};
 use crate::base::dtype::{DType, Element, Float, narrow_to_odd, with_types};
 use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
 
@@ -18,24 +18,30 @@ impl LoopArgs {
         unsafe { slice::from_raw_parts(self.operands[number].cast(), self.len) }
     }
 
-    /// Runs `work` on the result. With `SIMD`, it is compiled once for each instruction set.
+    /// Runs `work` on the result. With `SIMD`, it is compiled once for each instruction set that
+    /// helps with operands of type `T`.
     #[inline(always)]
-    fn fill<const SIMD: bool, U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
+    fn fill<const SIMD: bool, T: Element, U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
         // SAFETY: as above, and the result overlaps no operand.
         let result = unsafe { slice::from_raw_parts_mut(self.result.cast(), self.len) };
-        if SIMD {
+        if !SIMD {
+            work(result);
+        } else if const { gains_from_avx512(T::DTYPE) } {
             with_simd(
                 #[inline(always)]
                 || work(result),
             );
         } else {
-            work(result);
+            with_narrow_simd(
+                #[inline(always)]
+                || work(result),
+            );
         }
     }
 
     #[inline(always)]
-    fn unary<const SIMD: bool, T: Copy, U>(&self, f: impl Fn(T) -> U) {
-        self.fill::<SIMD, _>(
+    fn unary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T) -> U) {
+        self.fill::<SIMD, T, _>(
             #[inline(always)]
             |result| {
                 for (slot, &x) in result.iter_mut().zip(self.operand(0)) {
@@ -46,8 +52,8 @@ impl LoopArgs {
     }
 
     #[inline(always)]
-    fn binary<const SIMD: bool, T: Copy, U>(&self, f: impl Fn(T, T) -> U) {
-        self.fill::<SIMD, _>(
+    fn binary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T, T) -> U) {
+        self.fill::<SIMD, T, _>(
             #[inline(always)]
             |result| {
                 for ((slot, &x), &y) in result.iter_mut().zip(self.operand(0)).zip(self.operand(1))
@@ -98,6 +104,11 @@ const fn vectorises(op: Op, dtype: DType) -> bool {
         }
         _ => true,
     }
+}
+
+/// AVX2 already has every instruction for narrower integers, and their loops wait for memory.
+const fn gains_from_avx512(dtype: DType) -> bool {
+    matches!(dtype, DType::F32 | DType::F64 | DType::I64 | DType::U64)
 }
 
 /// Whether `op` gives the same bits for signed and unsigned integers, which can then share a loop.
@@ -189,8 +200,8 @@ unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &LoopArgs) -> &'a mut [
     }
 }
 
-fn select<T: Copy>(call: &LoopArgs) {
-    call.fill::<true, _>(
+fn select<T: Element>(call: &LoopArgs) {
+    call.fill::<true, T, _>(
         #[inline(always)]
         |result| {
             let choices = call.operand::<T>(1).iter().zip(call.operand::<T>(2));
@@ -206,7 +217,7 @@ fn select<T: Copy>(call: &LoopArgs) {
 /// A block of the generator holds `WORDS` words, and neighbouring positions share it.
 fn random<T, const WORDS: u64>(call: &LoopArgs, word: impl Fn([u32; 4], usize) -> T) {
     let stream = PhiloxKey { key: call.operand(1)[0], number: call.operand(2)[0] };
-    call.fill::<true, _>(|result| {
+    call.fill::<true, u64, _>(|result| {
         let (mut held, mut block) = (u64::MAX, [0; 4]);
         for (slot, &position) in result.iter_mut().zip(call.operand::<u64>(0)) {
             if held != position / WORDS {
@@ -219,14 +230,14 @@ fn random<T, const WORDS: u64>(call: &LoopArgs, word: impl Fn([u32; 4], usize) -
 }
 
 /// The loop of a user's function, which is inlined into it.
-pub(crate) fn custom_loop<T: Copy, U, const N: usize, F: Fn([T; N]) -> U + Copy>(
+pub(crate) fn custom_loop<T: Element, U, const N: usize, F: Fn([T; N]) -> U + Copy>(
     _function: F,
 ) -> Loop {
     const { assert!(size_of::<F>() == 0, "the function must not capture anything") };
     |call| {
         // SAFETY: the type has no bytes, and this copies the value that the caller had.
         let function: F = unsafe { std::mem::zeroed() };
-        call.fill::<true, _>(
+        call.fill::<true, T, _>(
             #[inline(always)]
             |result| {
                 let operands: [&[T]; N] =

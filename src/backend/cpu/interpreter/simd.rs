@@ -2,7 +2,43 @@
 
 /// Compiles `work` for each instruction set and runs the best that this processor has.
 /// Only what is inlined into `work` benefits.
+///
+/// pulp's own `dispatch` does the same through a dozen generic functions. With hundreds of loops,
+/// those are a noticeable part of the build time.
 #[inline(always)]
 pub(crate) fn with_simd<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
+    #[cfg(target_arch = "x86_64")]
+    match pulp::Arch::new() {
+        // SAFETY: pulp reports this level only if the processor has all of these features.
+        pulp::Arch::V4(_) => return unsafe { with_avx512(work) },
+        // SAFETY: as above.
+        pulp::Arch::V3(_) => return unsafe { with_avx2(work) },
+        _ => {}
+    }
+    work()
+}
+
+/// Like [`with_simd`], but without a copy for AVX-512. That is enough for a loop that does little
+/// with each element, because loads and stores then set its pace.
+#[inline(always)]
+pub(crate) fn with_narrow_simd<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if let pulp::Arch::V4(_) | pulp::Arch::V3(_) = pulp::Arch::new() {
+        // SAFETY: both levels include all of these features.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt")]
+fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt")]
+#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }

@@ -203,7 +203,9 @@ fn eigh_2x2(mut a: MatMut<f64>) -> [f64; 2] {
         (first - tangent * off_diagonal, [cosine, -tangent * cosine]),
         (last + tangent * off_diagonal, [tangent * cosine, cosine]),
     ];
-    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    if pairs[0].0.total_cmp(&pairs[1].0).is_gt() {
+        pairs.swap(0, 1);
+    }
     for (column, (_, vector)) in pairs.iter().enumerate() {
         [a[(0, column)], a[(1, column)]] = *vector;
     }

@@ -7,7 +7,7 @@
 
 use std::sync::Mutex;
 
-use crate::backend::cpu::interpreter::simd::with_simd;
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::threads;
 use crate::ir::Address;
 
@@ -79,7 +79,7 @@ fn sort_into<R: Item>(items: &mut [R], other: &mut [R], ends_in_other: bool, thr
     } else {
         let first = key(&items[0]);
         let differing_in = |chunk: &[R]| {
-            with_simd(
+            with_narrow_simd(
                 #[inline(always)]
                 || chunk.iter().fold(0, |bits, item| bits | (key(item) ^ first)),
             )

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::radix::{self, Item};
 use crate::backend::api::jobs::{Job, KthElements, Rows, Sort};
 use crate::backend::cpu::interpreter::loops::with_word;
-use crate::backend::cpu::interpreter::simd::with_simd;
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::cpu::memory::Scratch;
 use crate::backend::threads;
 use crate::base::dtype::with_types;
@@ -37,10 +37,10 @@ impl Rows {
     }
 
     /// Divides the rows among threads. Each thread gets scratch space for `rows_of_scratch` rows.
-    fn share<R: Copy + Default>(
+    fn in_parallel<R: Copy + Default>(
         &self,
         rows_of_scratch: usize,
-        work: impl Fn(Range<usize>, &mut [R]) + Sync,
+        work: &(dyn Fn(Range<usize>, &mut [R]) + Sync),
     ) -> Result<()> {
         let (rows_per_task, failure) = (WORK_PER_THREAD.div_ceil(self.length), OnceLock::new());
         let len = rows_of_scratch * self.length;
@@ -96,13 +96,13 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (key, threads) = (rows.key, threads_per_row(rows));
-    rows.share(1, |numbers, spare: &mut [W]| {
+    rows.in_parallel(1, &|numbers, spare: &mut [W]| {
         for number in numbers {
             // SAFETY: the job's target has a whole row for each input row, and only one task uses
             // each row. The row is written before it becomes a slice.
             let (row, keys) = unsafe {
                 let (row, start) = (rows.row::<W>(number), number * rows.length);
-                with_simd(
+                with_narrow_simd(
                     #[inline(always)]
                     || write_row(target, start, row.iter().map(|&bits| key.of(bits))),
                 );
@@ -113,7 +113,7 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
                 let first = keys.partition_point(|&key| key < shared);
                 (key.is_float && keys.get(first) == Some(&shared)).then_some((shared, first))
             });
-            with_simd(
+            with_narrow_simd(
                 #[inline(always)]
                 || keys.iter_mut().for_each(|slot| *slot = key.element(*slot)),
             );
@@ -132,7 +132,7 @@ fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (kept, threads) = (job.kept, threads_per_row(rows));
     let is_partial = kept <= rows.length / PARTIAL_SORT_RATIO;
-    rows.share(if is_partial { 1 } else { 2 }, |numbers, scratch: &mut [(P, P)]| {
+    rows.in_parallel(if is_partial { 1 } else { 2 }, &|numbers, scratch: &mut [(P, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
         for number in numbers {
             // SAFETY: `number` is less than the job's row count, and `W` has the size of an
@@ -164,7 +164,7 @@ fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
 pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
     let rows = &job.rows;
     let count = 2 * job.pairs;
-    with_word!(rows.dtype, W => rows.share(1, |numbers, keys: &mut [W]| {
+    with_word!(rows.dtype, W => rows.in_parallel(1, &|numbers, keys: &mut [W]| {
         let mut wanted = Vec::new();
         for number in numbers {
             // SAFETY: the job has this row, and `count` ranks for it.
@@ -172,7 +172,7 @@ pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
                 let ranks = { job.ranks }.0.cast::<i64>().add(number * count);
                 (rows.row::<W>(number), slice::from_raw_parts(ranks, count))
             };
-            with_simd(
+            with_narrow_simd(
                 #[inline(always)]
                 || keys.iter_mut().zip(row).for_each(|(key, &bits)| *key = rows.key.of(bits)),
             );

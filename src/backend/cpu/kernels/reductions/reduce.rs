@@ -10,9 +10,9 @@
 
 use std::ops::Range;
 use std::slice;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use half::{bf16, f16};
 
@@ -23,7 +23,7 @@ use super::range::Scale;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
-use crate::backend::cpu::interpreter::simd::with_simd;
+use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd};
 use crate::backend::threads;
 use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
 use crate::base::layout::Dims;
@@ -226,10 +226,9 @@ impl Pass<'_> {
         let grid = &self.grid;
         let strips = grid.panels * grid.strips_per_panel;
         let parts = strips * grid.parts_per_strip;
-        let partials: Vec<OnceLock<Vec<F::State>>> =
-            (0..if grid.parts_per_strip > 1 { parts } else { 0 })
-                .map(|_| OnceLock::new())
-                .collect();
+        // If a strip has several parts, each leaves its states here, in a slot as wide as a strip.
+        let (is_split, slot) = (grid.parts_per_strip > 1, grid.columns.min(BLOCK));
+        let partials = Mutex::new(vec![F::empty(); if is_split { parts * slot } else { 0 }]);
 
         self.for_parts(parts, &|reader, numbers| {
             let mut states = Vec::new();
@@ -241,17 +240,20 @@ impl Pass<'_> {
                 let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
                 self.fold_rows::<F>(reader, strip, first_row..first_row + rows, &mut states);
                 merge_ways::<F>(&mut states, strip.width);
-                match partials.get(number) {
-                    Some(partial) => _ = partial.set(states.clone()),
-                    None => self.finish::<F>(strip, &states),
+                if is_split {
+                    let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
+                    partials[number * slot..][..strip.width].copy_from_slice(&states);
+                } else {
+                    self.finish::<F>(strip, &states);
                 }
             }
         });
 
-        let mut partials: Vec<_> = partials.into_iter().filter_map(OnceLock::into_inner).collect();
-        for (number, parts) in partials.chunks_mut(grid.parts_per_strip).enumerate() {
-            merge_parts::<F>(parts);
-            self.finish::<F>(grid.strip(number), &parts[0]);
+        let mut partials = partials.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for (number, parts) in partials.chunks_mut(grid.parts_per_strip * slot).enumerate() {
+            let strip = grid.strip(number);
+            merge_parts::<F>(parts, slot);
+            self.finish::<F>(strip, &parts[..strip.width]);
         }
     }
 
@@ -302,7 +304,7 @@ impl Pass<'_> {
             merge_lanes::<F>(first, second);
             return stack.truncate(base + lanes);
         }
-        stack.resize(base + lanes, F::empty());
+        push_copies(stack, F::empty(), lanes);
         let rows_per_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
         for row in rows.clone().step_by(rows_per_read) {
             let len = rows_per_read.min(rows.end - row) * strip.width;
@@ -312,6 +314,7 @@ impl Pass<'_> {
         }
     }
 
+    #[inline(never)]
     fn finish<F: Fold>(&self, strip: Strip, states: &[F::State]) {
         for (column, &state) in states.iter().enumerate() {
             let number = strip.output + column;
@@ -352,6 +355,12 @@ fn half_bits(value: Scalar, dtype: DType) -> u16 {
     if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
 }
 
+/// Not inlined, so that folds with the same type of state share it.
+#[inline(never)]
+fn push_copies<S: Copy>(stack: &mut Vec<S>, state: S, count: usize) {
+    stack.resize(stack.len() + count, state);
+}
+
 /// Adds rows to the lanes. Each lane is given the number of the first row of its step as the
 /// position, and [`merge_ways`] later adds the lane's offset within the step.
 fn push_rows<F: Fold>(
@@ -379,7 +388,7 @@ fn push_rows<F: Fold>(
 
 #[inline(never)]
 fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
-    with_simd(
+    with_narrow_simd(
         #[inline(always)]
         || {
             for (lane, &other) in lanes.iter_mut().zip(others) {
@@ -401,12 +410,12 @@ fn merge_ways<F: Fold>(lanes: &mut Vec<F::State>, width: usize) {
     }
 }
 
-/// Merges all parts into the first, pairwise.
-fn merge_parts<F: Fold>(parts: &mut [Vec<F::State>]) {
-    if parts.len() > 1 {
-        let (first, second) = parts.split_at_mut(parts.len() / 2);
-        merge_parts::<F>(first);
-        merge_parts::<F>(second);
-        merge_lanes::<F>(&mut first[0], &second[0]);
+/// Merges all parts into the first, pairwise. Each part has `width` states.
+fn merge_parts<F: Fold>(parts: &mut [F::State], width: usize) {
+    if parts.len() > width {
+        let (first, second) = parts.split_at_mut(parts.len() / width / 2 * width);
+        merge_parts::<F>(first, width);
+        merge_parts::<F>(second, width);
+        merge_lanes::<F>(&mut first[..width], second);
     }
 }

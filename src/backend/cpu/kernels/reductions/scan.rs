@@ -12,12 +12,12 @@ use std::slice;
 use super::folds::{Extreme, Plain, Prod, RunningSum, ScanOp, WrappingProd, WrappingSum};
 use crate::backend::api::jobs::{Job, Scan};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
-use crate::backend::cpu::interpreter::loops::{cast_loop, with_integer, with_primitive};
-use crate::backend::cpu::interpreter::simd::with_simd;
+use crate::backend::cpu::interpreter::loops::cast_loop;
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::threads;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::Dims;
-use crate::ir::{Address, LoopArgs, Reducer};
+use crate::ir::{Address, Loop, LoopArgs, Reducer};
 
 const BLOCK: usize = 1024;
 /// Totals are kept on three levels: a *run* has this many steps, and this many runs make a group.
@@ -27,7 +27,7 @@ const RUN: usize = 256;
 const TASK: usize = 1 << 16;
 
 pub(crate) fn run(scan: &Job<Scan>) {
-    let working = scan.working_type();
+    let working = working_type(scan);
     match scan.reducer {
         Reducer::Sum if working.is_float() => {
             with_types!(working, T => totals::<Plain<T, false>, RunningSum<T>>(scan);
@@ -39,11 +39,22 @@ pub(crate) fn run(scan: &Job<Scan>) {
         Reducer::Sum => totals::<WrappingSum, WrappingSum>(scan),
         Reducer::Prod => totals::<WrappingProd, WrappingProd>(scan),
         Reducer::Max => {
-            with_primitive!(working, T => totals::<Extreme<T, true>, Extreme<T, true>>(scan))
+            with_types!(working, T => totals::<Extreme<T, true>, Extreme<T, true>>(scan);
+                F32 f32, F64 f64, I32 i32, I64 i64, U64 u64)
         }
         _ => {
-            with_primitive!(working, T => totals::<Extreme<T, false>, Extreme<T, false>>(scan))
+            with_types!(working, T => totals::<Extreme<T, false>, Extreme<T, false>>(scan);
+                F32 f32, F64 f64, I32 i32, I64 i64, U64 u64)
         }
+    }
+}
+
+/// The type of the totals. Narrow integers are widened, so that fewer loops are compiled.
+fn working_type(scan: &Scan) -> DType {
+    match scan.working_type() {
+        DType::U32 => DType::I64,
+        own if own.size() < 4 => DType::I32,
+        own => own,
     }
 }
 
@@ -63,6 +74,7 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
         Self { step: 0, levels: Default::default(), carries: Vec::new(), is_in_range: true }
     }
 
+    #[inline(never)]
     fn restart(&mut self, width: usize) {
         self.step = 0;
         for totals in self.levels.iter_mut().chain([&mut self.carries]) {
@@ -132,10 +144,11 @@ where
     Fast: ScanOp,
     Fallback: ScanOp<Value = Fast::Value>,
 {
-    let (input, working) = (scan.program.result_type(), scan.working_type());
+    let (working, output) =
+        (working_type(scan), scan.reducer.result_type(scan.program.result_type()));
     assert_eq!(size_of::<Fast::Value>(), working.size());
-    let (program, output) =
-        (&scan.program.clone().cast_to(working), if input.is_half() { input } else { working });
+    let program = &scan.program.clone().cast_to(working);
+    let narrow = (output.size() < working.size()).then(|| cast_loop(working, output));
     let extents @ [outer, count, inner] = scan.extents();
     let walks = walk_inputs(program, &(0..program.shape.len()).collect::<Dims>());
     let strips = inner.div_ceil(BLOCK);
@@ -145,9 +158,10 @@ where
     threads::parallel_for(outer.div_ceil(matrices_per_task) * strips, threads, &|tasks| {
         let mut worker = Worker {
             evaluator: Evaluator::new(program, &walks, BLOCK.min(outer * count * inner)),
-            wide: Vec::with_capacity(if output.is_half() { BLOCK } else { 0 }),
+            wide: Vec::with_capacity(if narrow.is_some() { BLOCK } else { 0 }),
             target: scan.target,
             output,
+            narrow,
             extents,
         };
         let (mut fast, mut fallback) = (Columns::<Fast>::new(), Columns::<Fallback>::new());
@@ -167,7 +181,8 @@ where
 
 struct Worker<'a, T> {
     evaluator: Evaluator<'a>,
-    /// Scratch space for `f32` totals, before they are narrowed to a 16-bit output.
+    /// Converts the totals, if the output has a narrower type. They wait for that in `wide`.
+    narrow: Option<Loop>,
     wide: Vec<T>,
     target: Address,
     output: DType,
@@ -181,6 +196,7 @@ impl<T: Copy> Worker<'_, T> {
     /// # Safety
     ///
     /// The worker must be made from a job, and no other thread may use this strip of these rows.
+    #[inline(never)]
     unsafe fn scan<F: ScanOp<Value = T>>(
         &mut self,
         columns: &mut Columns<F>,
@@ -189,7 +205,7 @@ impl<T: Copy> Worker<'_, T> {
     ) -> bool {
         let [_, count, inner] = self.extents;
         let (width, rows_per_block) = (BLOCK.min(inner - left), (BLOCK / inner).max(1));
-        let narrow = self.output.is_half().then(|| cast_loop(DType::F32, self.output));
+        let narrow = self.narrow;
         columns.restart(width);
         columns.is_in_range = true;
         rows.clone().step_by(rows_per_block).all(|row| {
@@ -200,7 +216,7 @@ impl<T: Copy> Worker<'_, T> {
                 let elements = self.evaluator.evaluate(start, len, None);
                 let result = self.target.0.add(start * self.output.size());
                 let totals = if narrow.is_some() { self.wide.as_mut_ptr() } else { result.cast() };
-                with_simd(
+                with_narrow_simd(
                     #[inline(always)]
                     || columns.advance(slice::from_raw_parts(elements.cast(), len), totals, count),
                 );
