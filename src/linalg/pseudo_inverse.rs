@@ -238,7 +238,10 @@ fn shortest_directions<T: Float, D: Device>(
     // column gets the largest weight.
     let s = s.unsqueeze(-1)?;
     let condition = s.max(Keep(-2))? / is_kept.select(&s, T::infinity())?.min(Keep(-2))?;
-    let tolerance = (condition * T::of(rtol)).square().minimum(T::of(1e-6))?
+    // If no value was cut off, the only error in `vt` is that of rounding.
+    let error =
+        is_kept.all(Keep(-2))?.select(T::of(columns as f64 * epsilon::<T>()), T::of(rtol))?;
+    let tolerance = (condition * error).square().minimum(T::of(1e-6))?
         + T::of(8.0 * columns as f64 * epsilon::<T>());
     let is_dependent = (-kept.square().sum(Keep(-2))? + T::one()).greater(tolerance)?;
     let relative = weights / is_dependent.select(weights, T::zero())?.unit(-1)?;

@@ -251,7 +251,8 @@ fn least_squares_is_least_and_shortest(device: &AnyDevice) -> Outcome {
             &format!("values of {what}"),
         )
     }
-    for_cases(cases(device, 100, 4000), device, [case::<f64>, case::<f32>])
+    // Case 1969 is a wide matrix whose null vector has an element near zero.
+    for_cases(cases(device, 100, 4000).chain([1969]), device, [case::<f64>, case::<f32>])
 }
 
 fn pca_finds_every_direction(device: &AnyDevice) -> Outcome {

@@ -103,7 +103,13 @@ fn average(lane: &[Value], weights: &[Value]) -> Value {
     let weights: Vec<Value> = weights.iter().map(|weight| Float(weight.float() / 16.0)).collect();
     let terms: Vec<Value> = lane.iter().zip(&weights).map(|(&x, &weight)| x * weight).collect();
     let (mean, share) = (mean(&terms), mean(&weights).float());
-    if let Near(mean, scale) = mean { Near(mean / share, 2.0 * scale / share) } else { mean }
+    // They can make a term underflow, which leaves it no scale.
+    let least = if lane.iter().any(|x| x.float() != 0.0) { f64::MIN_POSITIVE } else { 0.0 };
+    if let Near(mean, scale) = mean {
+        Near(mean / share, 2.0 * scale / share + least)
+    } else {
+        mean
+    }
 }
 
 pub const ALONG_AN_AXIS: &[Operation] = operations! { |p|
