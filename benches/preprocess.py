@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time preprocessing beside scikit-learn and pandas, and measure the memory of chunked fits.
+"""Time preprocessing beside scikit-learn, and measure the memory of chunked fits.
 
     python3 benches/preprocess.py [--devices cpu,cuda] [--program PATH]
 
@@ -33,9 +33,9 @@ subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def build() -> str:
+def build(name: str, *flags: str) -> str:
     manifest = str(Path(__file__).parent.parent / "Cargo.toml")
-    command = ["cargo", "bench", "--manifest-path", manifest, "--bench", "preprocess", "--no-run"]
+    command = ["cargo", "bench", "--manifest-path", manifest, "--bench", name, "--no-run", *flags]
     lines = subprocess.check_output([*command, "--message-format", "json"]).splitlines()
     return next(str(path) for line in lines if (path := json.loads(line).get("executable")))
 
@@ -71,14 +71,6 @@ def time_pipeline(program: str, folder: Path, devices: list[str]) -> None:
         row(f"impute, standardise and PCA on {device}", ours, theirs)
 
 
-def time_csv(program: str, folder: Path) -> None:
-    x, path = table(1 << 17), folder / "x.csv"
-    for name, cells in (("floats", x), ("integers", (x * 1000).astype(int))):
-        pd.DataFrame(cells).add_prefix("c").to_csv(path, index=False)
-        theirs, _ = timed(lambda: pd.read_csv(path).to_numpy(float))
-        row(f"CSV of {name}", figures(program, "read", path)[0], theirs)
-
-
 def measure_memory(program: str, folder: Path) -> None:
     x = table(1 << 17)
     text = pd.DataFrame(x).to_csv(index=False, header=False)
@@ -99,12 +91,11 @@ def main() -> None:
     parser.add_argument("--devices", default="cpu")
     parser.add_argument("--program")
     options = parser.parse_args()
-    program = options.program or build()
-    print("| workload | strida, ms | scikit-learn or pandas, ms | times as fast |")
+    program = options.program or build("preprocess")
+    print("| workload | strida, ms | scikit-learn, ms | times as fast |")
     print("|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         time_pipeline(program, Path(name), options.devices.split(","))
-        time_csv(program, Path(name))
         measure_memory(program, Path(name))
 
 

@@ -1,6 +1,6 @@
-//! Our side of `preprocess.py`, which makes the files and times scikit-learn and pandas on them.
+//! Our side of `preprocess.py`, which makes the files and times scikit-learn on them.
 //!
-//!     preprocess pipeline DEVICE TABLE.npy RESULT.npy | read TABLE.csv | fit TABLE.npy | fit TABLE.csv
+//!     preprocess pipeline DEVICE TABLE.npy RESULT.npy | fit TABLE.npy | fit TABLE.csv
 //!
 //! Each job prints one number: its seconds, or for `fit` the first explained variance.
 
@@ -47,7 +47,6 @@ fn main() -> std::result::Result<(), Box<dyn Error>> {
             io::write_npy(result, &z)?;
             seconds
         }
-        ["read", table] => timed(|| io::read_csv(table)?.numeric::<f64>())?.0,
         ["fit", table] if table.ends_with(".npy") => fit(io::open_npy(table)?.chunks(CHUNK_ROWS)?)?,
         ["fit", table] => {
             fit(io::open_csv(table)?.chunks(CHUNK_ROWS)?.map(|chunk| chunk?.numeric()))?

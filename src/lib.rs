@@ -19,6 +19,8 @@
 //! The [`manual`] explains the ideas, starting with the [guide](manual::guide). If you know NumPy,
 //! PyTorch or ndarray, search these pages for their names. Most methods are on [`Tensor`].
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod backend;
 mod base;
 #[cfg(feature = "cuda")]
@@ -29,6 +31,11 @@ mod engine;
 mod graph;
 #[cfg(feature = "io")]
 pub mod io;
+/// Tables. The `io` feature adds the functions that read and write files.
+#[cfg(not(feature = "io"))]
+pub mod io {
+    pub use crate::table::{ArrowArrayStream, ColumnKind, Table};
+}
 mod ir;
 #[cfg(feature = "linalg")]
 pub mod linalg;
@@ -36,6 +43,8 @@ pub mod linalg;
 pub mod manual;
 pub mod preprocess;
 mod random;
+#[cfg_attr(not(feature = "io"), allow(dead_code, reason = "some of it serves only files"))]
+mod table;
 mod tensor;
 
 pub use approx;

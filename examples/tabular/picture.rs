@@ -3,7 +3,7 @@
 use strida::prelude::*;
 use strida::preprocess::MinMaxScaler;
 
-const MOST_POINTS: usize = 5000;
+const MAX_POINTS: usize = 5000;
 const COLOURS: [&str; 7] =
     ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000"];
 
@@ -23,7 +23,7 @@ fn escaped(label: &str) -> String {
 /// Draws rows of two coordinates, coloured by the `codes` of their `labels`.
 pub fn scatter(points: &Tensor<f32>, codes: &[i64], labels: &[String]) -> strida::Result<String> {
     let places = MinMaxScaler::new().feature_range(55.0, 495.0).fit_transform(points)?.to_vec()?;
-    let dots = places.chunks(2).zip(codes).step_by(codes.len().div_ceil(MOST_POINTS)).map(
+    let dots = places.chunks(2).zip(codes).step_by(codes.len().div_ceil(MAX_POINTS)).map(
         |(place, &code)| {
             format!(
                 r#"<circle cx="{:.1}" cy="{:.1}" r="3" fill="{}" opacity="0.7"/>"#,

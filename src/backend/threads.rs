@@ -49,9 +49,20 @@ impl Drop for SharedWork {
 
 /// Calls `worker` on up to `max_threads` threads, which divide `count` tasks among themselves.
 pub(crate) fn parallel_for(count: usize, max_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
+    parallel_for_beside(count, max_threads, worker, &mut || ());
+}
+
+#[inline]
+fn parallel_for_beside(
+    count: usize,
+    max_threads: usize,
+    worker: &(dyn Fn(&Tasks) + Sync),
+    first: &mut dyn FnMut(),
+) {
     let tasks = Tasks { next: AtomicUsize::new(0), count };
     let threads = count.min(max_threads);
     if threads <= 1 {
+        first();
         return worker(&tasks);
     }
     // A user's function can panic, and rayon aborts the process if a spawned job panics. So the
@@ -76,9 +87,38 @@ pub(crate) fn parallel_for(count: usize, max_threads: usize, worker: &(dyn Fn(&T
             }
         });
     }
+    first();
     work();
     drop(shared_work);
     if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
         resume_unwind(payload);
     }
+}
+
+/// Calls `work` on each item, on all threads. Returns the results in order, or the error of the
+/// first item that fails.
+pub(crate) fn try_map<I: Send, R: Send, E: Send>(
+    items: Vec<I>,
+    work: impl Fn(I) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    if items.len() <= 1 {
+        return items.into_iter().map(work).collect();
+    }
+    map_beside(items, work, &mut || ()).into_iter().collect()
+}
+
+/// Calls `work` on each item, on all threads. The calling thread runs `first` before it joins in,
+/// so `first` can use values that must stay on that thread.
+pub(crate) fn map_beside<I: Send, R: Send>(
+    items: Vec<I>,
+    work: impl Fn(I) -> R + Sync,
+    first: &mut dyn FnMut(),
+) -> Vec<R> {
+    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+    let run = |task: usize| {
+        let (item, result) = &mut *slots[task].lock().unwrap_or_else(PoisonError::into_inner);
+        *result = item.take().map(&work);
+    };
+    parallel_for_beside(slots.len(), usize::MAX, &|tasks| tasks.for_each(run), first);
+    slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()
 }

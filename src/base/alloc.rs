@@ -11,9 +11,8 @@ pub(crate) fn try_vec<T>(len: usize) -> Result<Vec<T>> {
     }
 }
 
-/// Allocates a zeroed vector to read a file into. Fresh pages from the operating system are already
+/// Allocates a zeroed vector. Fresh pages from the operating system are already
 /// zero, so a large vector needs no writes here.
-#[cfg(feature = "io")]
 pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let out_of_memory = |()| Error::out_of_memory("cpu", len as u128 * size_of::<T>() as u128);
     let mut zeros = bytemuck::try_zeroed_vec::<T>(len).map_err(out_of_memory)?;

@@ -2,15 +2,28 @@
 
 use std::io;
 
-use crate::base::error::Error;
+use super::alloc::try_zeros;
+use super::error::Error;
 
 /// The size in bytes of a failed allocation. Unlike an [`Error`], this value needs no heap memory,
 /// so it can be propagated until some memory has been freed.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct AllocationFailed(pub usize);
+pub(crate) struct AllocationFailed(pub usize);
+
+/// A `From` conversion would do the same, but users' closures rely on [`Error`] having none, for
+/// the compiler to infer their error type.
+pub(crate) trait OrOutOfMemory<T> {
+    fn or_out_of_memory(self) -> Result<T, Error>;
+}
+
+impl<T> OrOutOfMemory<T> for Result<T, AllocationFailed> {
+    fn or_out_of_memory(self) -> Result<T, Error> {
+        self.map_err(AllocationFailed::into_error)
+    }
+}
 
 impl AllocationFailed {
-    pub fn into_error(self) -> Error {
+    fn into_error(self) -> Error {
         Error::out_of_memory("cpu", self.0 as u128)
     }
 }
@@ -21,8 +34,12 @@ impl From<AllocationFailed> for io::Error {
     }
 }
 
+pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>, AllocationFailed> {
+    try_zeros(len).map_err(|_| AllocationFailed(len.saturating_mul(size_of::<T>())))
+}
+
 /// Returns an empty vector with capacity for `len` items.
-pub(super) fn list<T>(len: usize) -> Result<Vec<T>, AllocationFailed> {
+pub(crate) fn list<T>(len: usize) -> Result<Vec<T>, AllocationFailed> {
     let mut items = Vec::new();
     items
         .try_reserve_exact(len)
@@ -31,7 +48,7 @@ pub(super) fn list<T>(len: usize) -> Result<Vec<T>, AllocationFailed> {
 }
 
 #[inline]
-pub(super) fn push<T>(items: &mut Vec<T>, item: T) -> Result<(), AllocationFailed> {
+pub(crate) fn push<T>(items: &mut Vec<T>, item: T) -> Result<(), AllocationFailed> {
     if items.len() == items.capacity() {
         // If doubling the capacity fails, a smaller increase may still fit.
         let small_step = items.len() / 16 + 1;
@@ -42,7 +59,7 @@ pub(super) fn push<T>(items: &mut Vec<T>, item: T) -> Result<(), AllocationFaile
     Ok(())
 }
 
-pub(super) fn text(text: &str) -> Result<String, AllocationFailed> {
+pub(crate) fn text(text: &str) -> Result<String, AllocationFailed> {
     let mut copy = String::new();
     copy.try_reserve_exact(text.len()).map_err(|_| AllocationFailed(text.len()))?;
     copy.push_str(text);
@@ -51,6 +68,7 @@ pub(super) fn text(text: &str) -> Result<String, AllocationFailed> {
 
 /// Checks that `bytes` could be allocated now. Call it before many small allocations that would
 /// abort on failure.
-pub(super) fn check(bytes: usize) -> Result<(), AllocationFailed> {
+#[cfg(feature = "io")]
+pub(crate) fn check(bytes: usize) -> Result<(), AllocationFailed> {
     list::<u8>(bytes).map(|probe| drop(std::hint::black_box(probe)))
 }

@@ -5,5 +5,6 @@ pub(crate) mod call;
 pub(crate) mod dtype;
 pub(crate) mod error;
 pub(crate) mod explain;
+pub(crate) mod fallible;
 pub(crate) mod layout;
 pub(crate) mod progress;

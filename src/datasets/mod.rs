@@ -13,13 +13,17 @@
 //! # Ok::<(), strida::Error>(())
 //! ```
 
+mod dealer;
 mod folds;
 mod generate;
+mod labelled_folds;
 mod loader;
 mod split;
 
-pub use self::folds::{Fold, KFold};
+pub(crate) use self::dealer::{Dealer, class_sizes};
+pub use self::folds::{Fold, KFold, TimeSeriesSplit};
 pub use self::generate::{make_blobs, make_classification, make_regression};
+pub use self::labelled_folds::{GroupKFold, StratifiedKFold};
 pub use self::loader::{Batches, Loader};
 pub use self::split::{Split, SplitOptions, train_test_split, train_test_split_with};
 

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use super::fault::{InFile, abbreviated, check_type, invalid};
+use super::fault::{InFile, check_type, invalid};
 use crate::base::call::call;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
+use crate::table::abbreviated;
 use crate::tensor::{Erased, Tensor};
 
 mod sealed {

@@ -1,45 +1,60 @@
 //! Atomic file replacement: a failed write leaves the old file intact.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-/// Writes a temporary file beside `path`, and renames it into place once it is complete.
+/// A temporary file beside the one that it will replace. Dropping it deletes it.
+#[derive(Debug)]
+pub(super) struct Replacement {
+    pub writer: BufWriter<File>,
+    temporary: tempfile::TempPath,
+    path: PathBuf,
+}
+
+impl Replacement {
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let path = resolve_links(path)?;
+        let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        // Create the file directly, so that it gets the default permissions and not tempfile's
+        // owner-only ones.
+        let create = |name: &Path| File::create_new(name);
+        let (file, temporary) = tempfile::Builder::new().make_in(folder, create)?.into_parts();
+        if let Ok(old) = fs::metadata(&path) {
+            if !old.is_file() || old.permissions().readonly() {
+                return Err(io::Error::new(
+                    io::ErrorKind::PermissionDenied,
+                    "it exists, and is not a writable file",
+                ));
+            }
+            file.set_permissions(old.permissions())?;
+        }
+        Ok(Self { writer: BufWriter::with_capacity(1 << 16, file), temporary, path })
+    }
+
+    /// Renames the complete file into place.
+    pub fn commit(mut self) -> io::Result<()> {
+        self.writer.into_inner()?.sync_all()?;
+        // Unlike tempfile's `persist`, `fs::rename` can replace a file that is open on Windows.
+        fs::rename(&self.temporary, &self.path).map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied if cfg!(windows) => {
+                let reason = format!("{error}; if another program, an `Archive` or an `NpyFile` has it open, close that first");
+                io::Error::new(error.kind(), reason)
+            }
+            _ => error,
+        })?;
+        self.temporary.disable_cleanup(true);
+        Ok(())
+    }
+}
+
 pub(super) fn replace(
     path: &Path,
-    write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let path = resolve_links(path)?;
-    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    // Create the file directly, so that it gets the default permissions and not tempfile's
-    // owner-only ones.
-    let create = |name: &Path| File::create_new(name);
-    let file = tempfile::Builder::new().make_in(folder, create)?;
-    if let Ok(old) = fs::metadata(&path) {
-        if !old.is_file() || old.permissions().readonly() {
-            return Err(io::Error::new(
-                io::ErrorKind::PermissionDenied,
-                "it exists, and is not a writable file",
-            ));
-        }
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    let mut writer = BufWriter::with_capacity(1 << 16, file.as_file());
-    write(&mut writer)?;
-    writer.flush()?;
-    drop(writer);
-    file.as_file().sync_all()?;
-    // Unlike tempfile's `persist`, `fs::rename` can replace a file that is open on Windows.
-    let mut temporary = file.into_temp_path();
-    fs::rename(&temporary, &path).map_err(|error| match error.kind() {
-        io::ErrorKind::PermissionDenied if cfg!(windows) => {
-            let reason = format!("{error}; if another program, an `Archive` or an `NpyFile` has it open, close that first");
-            io::Error::new(error.kind(), reason)
-        }
-        _ => error,
-    })?;
-    temporary.disable_cleanup(true);
-    Ok(())
+    let mut replacement = Replacement::new(path)?;
+    write(&mut replacement.writer)?;
+    replacement.commit()
 }
 
 /// Follows symbolic links to the final path, which need not exist yet. Replacing that file leaves

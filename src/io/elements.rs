@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Deref;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use half::{bf16, f16};
@@ -98,17 +99,17 @@ fn read_runs(file: &File, target: &mut [u8], start: u64, runs: usize, step: u64)
 }
 
 /// A file with a position of its own, so that threads can share it.
-struct At<'a> {
-    file: &'a File,
-    position: u64,
+pub(super) struct At<F> {
+    pub file: F,
+    pub position: u64,
 }
 
-impl Read for At<'_> {
+impl<F: Deref<Target = File>> Read for At<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         #[cfg(unix)]
-        let len = std::os::unix::fs::FileExt::read_at(self.file, buffer, self.position)?;
+        let len = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.position)?;
         #[cfg(windows)]
-        let len = std::os::windows::fs::FileExt::seek_read(self.file, buffer, self.position)?;
+        let len = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.position)?;
         self.position += len as u64;
         Ok(len)
     }

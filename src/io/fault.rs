@@ -15,7 +15,7 @@ pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())
 }
 
-pub(super) trait InFile<T> {
+pub(crate) trait InFile<T> {
     fn in_file(self, path: &Path) -> Result<T>;
 }
 
@@ -52,14 +52,5 @@ pub(super) fn check_type(path: &Path, expected: DType, found: DType) -> Result<(
         Ok(())
     } else {
         Err(Error::DTypeMismatch { op: UNNAMED, path: path.to_owned(), expected, found })
-    }
-}
-
-/// Formats the first few names for an error message, and counts the rest.
-pub(super) fn abbreviated(names: &[String]) -> String {
-    const SHOWN: usize = 20;
-    match names.split_at_checked(SHOWN) {
-        Some((first, rest @ [_, ..])) => format!("{first:?} and {} more", rest.len()),
-        _ => format!("{names:?}"),
     }
 }

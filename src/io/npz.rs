@@ -130,8 +130,8 @@ pub fn open_npz(path: impl AsRef<Path>) -> Result<Archive> {
 ///
 /// # Errors
 ///
-/// [`InvalidArgument`](crate::Error::InvalidArgument) if two tensors have the same name, or if a
-/// tensor is `bf16`, which the format lacks.
+/// [`InvalidArgument`](crate::Error::InvalidArgument) if two tensors have the same name, if a
+/// name holds a NUL, or if a tensor is `bf16`, which the format lacks.
 #[doc(alias = "savez")]
 pub fn write_npz(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
     write_npz_with(path, tensors, NpzOptions::new())
@@ -155,6 +155,10 @@ pub fn write_npz_with(
 ) -> Result<()> {
     call("write_npz", &[]).run(|| {
         let (path, tensors) = (path.as_ref(), gathered(tensors)?);
+        // Python's zip reader ends a name at a NUL, so two such names could collide.
+        if let Some((name, _)) = tensors.iter().find(|(name, _)| name.contains('\0')) {
+            return Err(crate::Error::argument(format!("the name {name:?} holds a NUL")));
+        }
         let method = if options.is_compressed {
             CompressionMethod::Deflated
         } else {

@@ -40,8 +40,13 @@ const TYPES: [(DType, Dtype); 13] = [
 /// The header's `__metadata__` map of strings.
 pub(crate) type Notes = HashMap<String, String>;
 
+enum Storage {
+    File(File),
+    Bytes(Vec<u8>),
+}
+
 struct Contents {
-    file: File,
+    storage: Storage,
     data_start: u64,
     infos: Vec<TensorInfo>,
 }
@@ -58,7 +63,14 @@ impl Members for Contents {
     fn read(&mut self, number: usize) -> io::Result<Erased> {
         let (dtype, shape) = self.describe(number)?;
         let start = self.data_start + self.infos[number].data_offsets.0 as u64;
-        let source = Source::File { file: &self.file, start, runs: 1, step: 0 };
+        let mut rest;
+        let source = match &self.storage {
+            Storage::File(file) => Source::File { file, start, runs: 1, step: 0 },
+            Storage::Bytes(bytes) => {
+                rest = &bytes[start as usize..];
+                Source::Stream { trusted: rest.len(), stream: &mut rest }
+            }
+        };
         elements::read(
             source,
             Encoding { dtype, order: Order::RowMajor, is_big_endian: false },
@@ -68,66 +80,84 @@ impl Members for Contents {
 }
 
 pub(crate) fn open(path: &Path) -> Result<(Archive, Notes)> {
-    let open = || {
-        let (mut file, mut len) = (File::open(path)?, [0; 8]);
-        file.read_exact(&mut len)?;
-        let (len, held) = (u64::from_le_bytes(len), file.metadata()?.len().saturating_sub(8));
-        if len > held.min(MAX_HEADER_BYTES) {
-            return Err(invalid(format!(
-                "it is cut short, or not a safetensors file: its header claims {len} of {held} bytes, and the limit is {MAX_HEADER_BYTES}"
-            )));
-        }
-        let header = io::BufReader::new((&file).take(len));
-        let header: Metadata = serde_json::from_reader(header)
-            .map_err(|error| invalid(format!("its header is damaged: {error}")))?;
-        let (needed, held) = (header.data_len() as u64, held - len);
-        if needed != held {
-            let state = if needed > held { "cut short" } else { "too long" };
-            return Err(invalid(format!(
-                "the file is {state}: its tensors need {needed} bytes, and there are {held}"
-            )));
-        }
-        let names = header.offset_keys();
-        let infos = names.iter().filter_map(|name| header.info(name).cloned()).collect();
-        let contents = Contents { file, data_start: 8 + len, infos };
-        Ok((Archive::new(path, names, "", contents), header.metadata().clone().unwrap_or_default()))
+    let open = |file: File| {
+        read_header(path, &mut &file, file.metadata()?.len(), Storage::File(file.try_clone()?))
     };
-    open().in_file(path)
+    File::open(path).and_then(open).in_file(path)
+}
+
+/// Opens the bytes of a file. `path` is for errors.
+pub(crate) fn open_bytes(path: &Path, bytes: &[u8]) -> Result<(Archive, Notes)> {
+    read_header(path, &mut &*bytes, bytes.len() as u64, Storage::Bytes(bytes.to_vec()))
+        .in_file(path)
+}
+
+fn read_header(
+    path: &Path,
+    stream: &mut dyn Read,
+    file_len: u64,
+    storage: Storage,
+) -> io::Result<(Archive, Notes)> {
+    let mut len = [0; 8];
+    stream.read_exact(&mut len)?;
+    let (len, held) = (u64::from_le_bytes(len), file_len.saturating_sub(8));
+    if len > held.min(MAX_HEADER_BYTES) {
+        return Err(invalid(format!(
+            "it is cut short, or not a safetensors file: its header claims {len} of {held} bytes, and the limit is {MAX_HEADER_BYTES}"
+        )));
+    }
+    let header = io::BufReader::new(stream.take(len));
+    let header: Metadata = serde_json::from_reader(header)
+        .map_err(|error| invalid(format!("its header is damaged: {error}")))?;
+    let (needed, held) = (header.data_len() as u64, held - len);
+    if needed != held {
+        let state = if needed > held { "cut short" } else { "too long" };
+        return Err(invalid(format!(
+            "the file is {state}: its tensors need {needed} bytes, and there are {held}"
+        )));
+    }
+    let names = header.offset_keys();
+    let infos = names.iter().filter_map(|name| header.info(name).cloned()).collect();
+    let contents = Contents { storage, data_start: 8 + len, infos };
+    Ok((Archive::new(path, names, "", contents), header.metadata().clone().unwrap_or_default()))
 }
 
 pub(crate) fn write(
     path: &Path,
-    mut tensors: Vec<(String, Erased)>,
+    tensors: Vec<(String, Erased)>,
     notes: Option<Notes>,
 ) -> Result<()> {
+    atomic::replace(path, |file| write_to(file, tensors, notes)).in_file(path)
+}
+
+pub(crate) fn write_to(
+    file: &mut dyn Write,
+    mut tensors: Vec<(String, Erased)>,
+    notes: Option<Notes>,
+) -> io::Result<()> {
     // With the widest types first, every tensor is aligned.
     tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.dtype().size()));
-    let written = atomic::replace(path, |file| {
-        let (mut infos, mut end) = (Vec::new(), 0);
-        for (name, tensor) in &tensors {
-            check_shape(tensor.shape())?;
-            if name == "__metadata__" {
-                return Err(invalid("the format keeps the name \"__metadata__\" for itself"));
-            }
-            let (start, shape) = (end, tensor.shape().to_vec());
-            end += shape.iter().product::<usize>() * tensor.dtype().size();
-            let dtype =
-                TYPES.iter().find(|pair| pair.0 == tensor.dtype()).expect("all are listed").1;
-            infos.push((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
+    let (mut infos, mut end) = (Vec::new(), 0);
+    for (name, tensor) in &tensors {
+        check_shape(tensor.shape())?;
+        if name == "__metadata__" {
+            return Err(invalid("the format keeps the name \"__metadata__\" for itself"));
         }
-        let mut header =
-            serde_json::to_vec(&Metadata::new(notes, infos).map_err(io::Error::other)?)?;
-        header.resize(header.len().next_multiple_of(8), b' ');
-        if header.len() as u64 > MAX_HEADER_BYTES {
-            return Err(invalid(format!(
-                "the header would pass the limit of {MAX_HEADER_BYTES} bytes"
-            )));
-        }
-        file.write_all(&(header.len() as u64).to_le_bytes())?;
-        file.write_all(&header)?;
-        tensors.iter().try_for_each(|(_, tensor)| tensor.write_bytes(Order::RowMajor, file))
-    });
-    written.in_file(path)
+        let (start, shape) = (end, tensor.shape().to_vec());
+        end += shape.iter().product::<usize>() * tensor.dtype().size();
+        let dtype = TYPES.iter().find(|pair| pair.0 == tensor.dtype()).expect("all are listed").1;
+        infos.push((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
+    }
+    let mut header = serde_json::to_vec(&Metadata::new(notes, infos).map_err(io::Error::other)?)?;
+    header.resize(header.len().next_multiple_of(8), b' ');
+    if header.len() as u64 > MAX_HEADER_BYTES {
+        return Err(invalid(format!(
+            "the header would pass the limit of {MAX_HEADER_BYTES} bytes"
+        )));
+    }
+    file.write_all(&(header.len() as u64).to_le_bytes())?;
+    file.write_all(&header)?;
+    tensors.iter().try_for_each(|(_, tensor)| tensor.write_bytes(Order::RowMajor, file))
 }
 
 /// Opens a safetensors file and reads only its header.

@@ -1,9 +1,10 @@
 //! Cutting continuous columns into bins.
 
 use super::categories::Lists;
+use super::encoders::indicators;
+use super::matrix;
 use super::state::State;
 use super::step::built_in;
-use super::table;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
@@ -60,7 +61,7 @@ pub enum BinEncoding {
 #[must_use]
 pub struct KBinsDiscretizer {
     bins: usize,
-    strategy: BinStrategy,
+    pub(super) strategy: BinStrategy,
     encoding: BinEncoding,
 }
 
@@ -103,17 +104,17 @@ impl KBinsDiscretizer {
     }
 
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-        let [rows, _] = table::to_fit(x)?;
+        let [rows, _] = matrix::to_fit(x)?;
         if !(2..=MAX_BINS).contains(&self.bins) {
             return Err(Error::argument(format!(
                 "it needs from 2 to {MAX_BINS} bins, not {}",
                 self.bins
             )));
         }
-        table::reject_unsupported(x, !x.is_finite(), "which falls in no bin; impute it first")?;
+        matrix::reject_unsupported(x, !x.is_finite(), "which falls in no bin; impute it first")?;
         let order_statistics = match self.strategy {
             BinStrategy::Quantile => {
-                x.t().sort(1)?.take(&table::indices(self.ranks(rows), x.device())?, 1)?
+                x.t().sort(1)?.take(&matrix::indices(self.ranks(rows), x.device())?, 1)?
             }
             BinStrategy::Uniform => crate::stack([x.min(0)?, x.max(0)?], 1)?,
         };
@@ -155,7 +156,7 @@ impl KBinsDiscretizer {
             edges.dedup();
             Tensor::from_slice(&edges, [edges.len()])
         };
-        let lists: Vec<_> = table::downloaded(Ok(order_statistics.clone()))?
+        let lists: Vec<_> = matrix::downloaded(Ok(order_statistics.clone()))?
             .chunks(order_statistics.shape()[1])
             .map(edges_of)
             .collect::<Result<_>>()?;
@@ -189,8 +190,27 @@ impl<T: Float, D: Device> FittedKBinsDiscretizer<T, D> {
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let bins = (self.edges.search(x, Side::Right, 1)? - 1).relu();
-        table::reject_unsupported(x, x.is_nan(), "which falls in no bin; impute it first")?;
-        if self.is_one_hot { self.edges.one_hot(&bins, 1) } else { Ok(bins.cast()) }
+        matrix::reject_unsupported(x, x.is_nan(), "which falls in no bin; impute it first")?;
+        if self.is_one_hot {
+            matrix::join(indicators(&bins.cast().eval()?, &self.bins())?)
+        } else {
+            Ok(bins.cast())
+        }
+    }
+
+    fn bins(&self) -> Vec<usize> {
+        self.edges.by_column.iter().map(|edges| edges.numel() - 1).collect()
+    }
+
+    fn names(&self, inputs: &[String]) -> Result<Vec<String>> {
+        let own = |(input, bins): (&String, usize)| {
+            Vec::from_iter((0..bins).map(|bin| format!("{input}_{bin}")))
+        };
+        Ok(if self.is_one_hot {
+            inputs.iter().zip(self.bins()).flat_map(own).collect()
+        } else {
+            inputs.to_vec()
+        })
     }
 }
 

@@ -3,11 +3,10 @@
 //! The lists of adjacent columns are padded to one length and stacked, so that one batched binary
 //! search looks up all of those columns.
 
-use std::iter::repeat_n;
 use std::ops::Range;
 
+use super::matrix;
 use super::state::State;
-use super::table;
 use crate::base::dtype::Real;
 use crate::base::error::Result;
 use crate::device::Device;
@@ -53,7 +52,11 @@ impl<T: Real, D: Device> Lists<T, D> {
     pub fn restore(state: &State, device: &D) -> Result<Self> {
         let (joined, lengths) = (state.get::<T>("values")?.to(device)?, state.counts("lengths")?);
         let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
-        if joined.shape() != [total] || lengths.is_empty() || lengths.contains(&0) {
+        if joined.shape() != [total]
+            || lengths.is_empty()
+            || lengths.contains(&0)
+            || lengths.len() != state.width()?
+        {
             return Err(state.invalid_entry("lengths", "does not match its values"));
         }
         let starts: Vec<usize> = lengths
@@ -66,7 +69,7 @@ impl<T: Real, D: Device> Lists<T, D> {
             .map(|(&start, length)| joined.narrowed(0, start..start + length))
             .collect();
         let (starts, counts) =
-            (table::indices(starts, device)?, table::indices(lengths.iter().copied(), device)?);
+            (matrix::indices(starts, device)?, matrix::indices(lengths.iter().copied(), device)?);
         let pad = |run: Range<usize>| {
             let longest = lengths[run.clone()].iter().copied().max().unwrap_or(0);
             let [starts, counts] =
@@ -79,7 +82,7 @@ impl<T: Real, D: Device> Lists<T, D> {
     }
 
     pub fn check(&self, x: &Tensor<T, D>) -> Result<()> {
-        table::check(x, self.by_column.len(), self.joined.device())
+        matrix::check(x, self.by_column.len(), self.joined.device())
     }
 
     /// Returns each element's insertion index in its column's list, clamped to the list's length
@@ -106,16 +109,14 @@ impl<T: Real, D: Device> Lists<T, D> {
         Ok(places.greater_equal(0)? & places.less(&self.lengths)?)
     }
 
-    /// One-hot encodes `codes`. Each input column becomes `list length - fewer` output columns.
-    pub fn one_hot(&self, codes: &Tensor<i64, D>, fewer: usize) -> Result<Tensor<T, D>> {
-        let sizes = || self.by_column.iter().map(|list| list.numel() - fewer);
-        let sources = table::indices(
-            sizes().enumerate().flat_map(|(column, size)| repeat_n(column, size)),
-            codes.device(),
-        )?;
-        let own_codes = table::indices(sizes().flat_map(|size| 0..size), codes.device())?;
-        // Casting to `i32` keeps the gathered copy of the codes small.
-        Ok(codes.cast::<i32>().take(&sources, 1)?.equal(own_codes.cast())?.cast())
+    /// Looks up `codes` in `table`, which has an entry for each value of each list. A code of -1 gives
+    /// an arbitrary entry.
+    pub fn look_up(
+        &self,
+        table: &Tensor<i64, D>,
+        codes: &Tensor<i64, D>,
+    ) -> Result<Tensor<i64, D>> {
+        table.take(&(codes.relu() + &self.starts).with_index_bound(self.joined.numel()), 0)
     }
 
     /// Returns each element's index in its column's list, or -1 if it is absent. NaN matches NaN.

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::composite::{FittedSteps, composite};
-use super::pipeline::Pipeline;
+use super::composite::{FittedSteps, saved_composite};
+use super::matrix;
+use super::pipeline::{Pipeline, Trained};
 use super::state::State;
-use super::step::Step;
-use super::table;
+use super::step::{FittedStep, Step, as_fitted_step, as_step, check_names};
+use super::target::Target;
 use crate::base::alloc::try_vec;
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -47,7 +48,7 @@ fn select_columns<T: Float>(
     if columns.iter().copied().eq(run.clone()) {
         return Ok(x.narrowed(1, run));
     }
-    x.take(&table::indices(columns.iter().copied(), x.device())?, 1)
+    x.take(&matrix::indices(columns.iter().copied(), x.device())?, 1)
 }
 
 impl<T: Float> ColumnTransformer<T> {
@@ -84,20 +85,43 @@ impl<T: Float> ColumnTransformer<T> {
     /// [`Error::IndexOutOfRange`] if the table lacks a selected column. [`Error::InvalidArgument`]
     /// if `x` is not a non-empty matrix, or if a step rejects its columns.
     pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedColumnTransformer<T, D>> {
+        self.train(x, None).map(|trained| trained.0)
+    }
+
+    /// Like [`Pipeline::fit_with_target`].
+    pub fn fit_with_target<D: Device>(
+        &self,
+        x: &Tensor<T, D>,
+        target: &Target,
+    ) -> Result<(FittedColumnTransformer<T, D>, Tensor<T, D>)> {
+        let (fitted, outputs) = self.train(x, Some(target))?;
+        Ok((fitted, concat(outputs, 1)?.to(x.device())?))
+    }
+
+    /// With a target, also returns the outputs of the steps.
+    #[allow(clippy::type_complexity, reason = "a name for the pair would only hide it")]
+    fn train<D: Device>(
+        &self,
+        x: &Tensor<T, D>,
+        target: Option<&Target>,
+    ) -> Result<(FittedColumnTransformer<T, D>, Vec<Tensor<T, AnyDevice>>)> {
         call("fit", &[x]).run(|| {
-            let [_, width] = table::to_fit(x)?;
+            let [_, width] = matrix::to_fit(x)?;
             let mut fitted = FittedColumnTransformer {
                 width,
                 columns: Vec::new(),
                 steps: FittedSteps::new(x.device()),
             };
-            let mut taken = HashSet::new();
-            let mut add = |columns: Vec<usize>, step: &dyn Step<T>| {
+            let (mut taken, mut outputs) =
+                (HashSet::new(), vec![x.on_any_device().narrowed(1, 0..0)]);
+            let mut add = |columns: Vec<usize>, step: Arc<dyn Step<T>>| {
                 if !columns.is_empty() {
-                    let step = step
-                        .fit(&select_columns(&x.on_any_device(), &columns)?)
-                        .map_err(|error| with_column_context(&columns, error))?;
-                    fitted.steps.list.push(step.into());
+                    let blame = |error| with_column_context(&columns, error);
+                    let own = select_columns(&x.on_any_device(), &columns)?;
+                    let trained =
+                        Trained::fit(&[step], own, target, &Default::default()).map_err(blame)?;
+                    outputs.extend(target.map(|_| trained.output()).transpose().map_err(blame)?);
+                    fitted.steps.list.extend(trained.steps);
                     fitted.columns.push(columns);
                 }
                 Ok::<_, Error>(())
@@ -108,14 +132,14 @@ impl<T: Float> ColumnTransformer<T> {
                     .map(|&column| x.layout().resolve_index(1, column))
                     .collect::<Result<_>>()?;
                 taken.extend(columns.iter().copied());
-                add(columns, &**step)?;
+                add(columns, step.clone())?;
             }
             if self.keeps_rest {
                 let mut rest = try_vec(width)?;
                 rest.extend((0..width).filter(|column| !taken.contains(column)));
-                add(rest, &Pipeline::new())?;
+                add(rest, Arc::new(Pipeline::new()))?;
             }
-            Ok(fitted)
+            Ok((fitted, outputs))
         })
     }
 
@@ -153,7 +177,7 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
     /// columns.
     pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         call("transform", &[x]).run(|| {
-            table::check(x, self.width, &self.steps.device)?;
+            matrix::check(x, self.width, &self.steps.device)?;
             let (device, x) = (x.device(), x.on_any_device());
             let results = self.columns.iter().zip(&self.steps.list).map(|(columns, step)| {
                 step.transform(&select_columns(&x, columns)?)
@@ -162,6 +186,27 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
             let results: Vec<_> =
                 [Ok(x.narrowed(1, 0..0))].into_iter().chain(results).collect::<Result<_>>()?;
             concat(results, 1)?.to(device)
+        })
+    }
+
+    /// The fitted steps, in order. Use `downcast_ref` to see what one learned.
+    pub fn steps(&self) -> impl Iterator<Item = &dyn FittedStep<T>> {
+        self.steps.list.iter().map(|step| &**step)
+    }
+
+    /// The names of the output's columns, given those of the input's.
+    #[doc(alias = "get_feature_names_out")]
+    pub fn output_names(&self, inputs: &[String]) -> Result<Vec<String>> {
+        call("output_names", &[]).run(|| {
+            check_names(inputs, self.width)?;
+            let own =
+                |columns: &[usize]| Vec::from_iter(columns.iter().map(|&at| inputs[at].clone()));
+            let names = self
+                .columns
+                .iter()
+                .zip(self.steps())
+                .map(|(columns, step)| step.output_names(&own(columns)));
+            Ok(names.collect::<Result<Vec<_>>>()?.concat())
         })
     }
 
@@ -205,7 +250,19 @@ impl<T: Float, D: Device> FittedColumnTransformer<T, D> {
     }
 }
 
-composite!(ColumnTransformer => FittedColumnTransformer);
+as_step!(
+    ColumnTransformer<T>,
+    fn fit_with_target(
+        &self,
+        x: &Tensor<T, AnyDevice>,
+        target: &Target,
+    ) -> Result<(Box<dyn FittedStep<T>>, Option<Tensor<T, AnyDevice>>)> {
+        self.fit_with_target(x, target)
+            .map(|(fitted, output)| (Box::new(fitted) as _, Some(output)))
+    }
+);
+as_fitted_step!(FittedColumnTransformer);
+saved_composite!(FittedColumnTransformer);
 
 impl<T: Float> fmt::Debug for ColumnTransformer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -215,6 +272,6 @@ impl<T: Float> fmt::Debug for ColumnTransformer<T> {
 
 impl<T: Float, D: Device> fmt::Debug for FittedColumnTransformer<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(&self.columns).finish()
+        f.debug_list().entries(self.columns.iter().zip(self.steps.names())).finish()
     }
 }

@@ -8,7 +8,8 @@ use super::state::State;
 use super::step::FittedStep;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
-use crate::device::Device;
+use crate::device::{AnyDevice, Device};
+use crate::tensor::Tensor;
 
 /// Fitted steps of any kinds, on one device.
 #[derive(Clone)]
@@ -20,6 +21,15 @@ pub(super) struct FittedSteps<T: Float, D: Device> {
 impl<T: Float, D: Device> FittedSteps<T, D> {
     pub fn new(device: &D) -> Self {
         Self { list: Vec::new(), device: device.clone() }
+    }
+
+    /// Applies the steps one after another.
+    pub fn transform(&self, x: Tensor<T, AnyDevice>) -> Result<Tensor<T, AnyDevice>> {
+        self.list.iter().try_fold(x, |x, step| step.transform(&x))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.list.iter().map(|step| step.name())
     }
 
     pub fn to<E: Device>(&self, device: &E) -> Result<FittedSteps<T, E>> {
@@ -46,12 +56,10 @@ impl<T: Float, D: Device> FittedSteps<T, D> {
     }
 }
 
-/// Generates the trait impls and the `save` and `load` methods of a composite step. The fitted type
-/// must define `to_state()` and `restore(state, device, options)`.
-macro_rules! composite {
-    ($Step:ident => $Fitted:ident $(, $inverse:ident)?) => {
-        crate::preprocess::step::as_step!($Step<T> => $Fitted $(, $inverse)?);
-
+/// Generates the methods that save and load a composite step. The fitted type must define
+/// `to_state()` and `restore(state, device, options)`, and its module `KIND`.
+macro_rules! saved_composite {
+    ($Fitted:ident) => {
         #[cfg(feature = "io")]
         impl<T: Float, D: Device> $Fitted<T, D> {
             /// Saves all steps to one file. If that fails, an existing file is left intact.
@@ -62,7 +70,8 @@ macro_rules! composite {
             /// implement [`state`](crate::preprocess::FittedStep::state), or if steps are nested
             /// more than 32 deep. [`Io`](crate::Error::Io) if the file cannot be written.
             pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
-                crate::base::call::call("save", &[]).run(|| super::file::save(path.as_ref(), &self.to_state()?))
+                crate::base::call::call("save", &[])
+                    .run(|| crate::preprocess::file::save(path.as_ref(), &self.to_state()?))
             }
 
             /// Loads the steps that [`save`](Self::save) wrote, onto any device.
@@ -74,7 +83,7 @@ macro_rules! composite {
             /// has an unknown format version, or contains a custom step, which needs
             /// [`load_with`](Self::load_with).
             pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
-                Self::load_with(path, device, super::LoadOptions::new())
+                Self::load_with(path, device, crate::preprocess::LoadOptions::new())
             }
 
             /// Like [`load`](Self::load), but also rebuilds the custom steps registered in
@@ -82,13 +91,42 @@ macro_rules! composite {
             pub fn load_with(
                 path: impl AsRef<std::path::Path>,
                 device: &D,
-                options: super::LoadOptions<T>,
+                options: crate::preprocess::LoadOptions<T>,
             ) -> Result<Self> {
                 let restore = |state| Self::restore(state, device, &options);
-                crate::base::call::call("load", &[]).run(|| super::file::load(path.as_ref(), KIND, restore))
+                crate::base::call::call("load", &[]).run(|| {
+                    crate::preprocess::file::load(
+                        crate::preprocess::file::Saved::File(path.as_ref()),
+                        KIND,
+                        restore,
+                    )
+                })
+            }
+
+            /// Returns the bytes that [`save`](Self::save) would write.
+            pub fn to_bytes(&self) -> Result<Vec<u8>> {
+                crate::base::call::call("to_bytes", &[])
+                    .run(|| crate::preprocess::file::to_bytes(&self.to_state()?))
+            }
+
+            /// Like [`load`](Self::load), from the bytes of a file.
+            pub fn from_bytes(bytes: &[u8], device: &D) -> Result<Self> {
+                Self::from_bytes_with(bytes, device, crate::preprocess::LoadOptions::new())
+            }
+
+            /// Like [`load_with`](Self::load_with), from the bytes of a file.
+            pub fn from_bytes_with(
+                bytes: &[u8],
+                device: &D,
+                options: crate::preprocess::LoadOptions<T>,
+            ) -> Result<Self> {
+                let saved = crate::preprocess::file::Saved::Bytes(bytes);
+                let restore = |state| Self::restore(state, device, &options);
+                crate::base::call::call("from_bytes", &[])
+                    .run(|| crate::preprocess::file::load(saved, KIND, restore))
             }
         }
     };
 }
 
-pub(super) use composite;
+pub(super) use saved_composite;

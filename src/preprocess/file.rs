@@ -12,13 +12,17 @@ use sha2::{Digest, Sha256};
 use super::state::State;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Order;
+use crate::io::fault::InFile;
 use crate::io::safetensors;
 use crate::io::safetensors::Notes;
 use crate::tensor::Erased;
 
-const VERSION: u32 = 1;
+/// Version 2 adds entries that change what a step does, and that version 1's readers would ignore.
+const VERSION: u32 = 2;
 const VERSION_KEY: &str = "strida.preprocess.version";
 const DIGEST_KEY: &str = "strida.preprocess.sha256";
+/// What errors show in the place of a path.
+const BYTES: &str = "<bytes>";
 const ROOT: &str = "step";
 /// The maximum nesting depth of steps.
 const MAX_DEPTH: usize = 32;
@@ -70,6 +74,19 @@ pub(super) fn save(path: &Path, state: &State) -> Result<()> {
     safetensors::write(path, tensors, Some(notes))
 }
 
+pub(super) fn to_bytes(state: &State) -> Result<Vec<u8>> {
+    let ((notes, tensors), mut bytes) = (contents(state)?, Vec::new());
+    safetensors::write_to(&mut bytes, tensors, Some(notes))
+        .in_file(Path::new(BYTES))
+        .map(|()| bytes)
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Saved<'a> {
+    File(&'a Path),
+    Bytes(&'a [u8]),
+}
+
 /// Rebuilds the tree of steps rooted at `place`, without their tensors.
 fn outline(notes: &Notes, place: &str, depth: usize) -> Option<State> {
     let state = State::new(notes.get(place).filter(|_| depth <= MAX_DEPTH)?);
@@ -79,17 +96,21 @@ fn outline(notes: &Notes, place: &str, depth: usize) -> Option<State> {
 
 /// Reads the state of a step of this `kind`, and calls `restore` to build the step from it.
 pub(super) fn load<S>(
-    path: &Path,
+    saved: Saved,
     kind: &str,
     restore: impl FnOnce(State) -> Result<S>,
 ) -> Result<S> {
+    let path = if let Saved::File(path) = saved { path } else { Path::new(BYTES) };
     let format_error =
         |reason: String| Error::Format { op: UNNAMED, path: path.to_owned(), reason };
-    let (mut archive, notes) = safetensors::open(path)?;
+    let (mut archive, notes) = match saved {
+        Saved::File(path) => safetensors::open(path)?,
+        Saved::Bytes(bytes) => safetensors::open_bytes(path, bytes)?,
+    };
     let version = notes
         .get(VERSION_KEY)
         .ok_or_else(|| format_error("it is not a saved step or pipeline".into()))?;
-    if *version != VERSION.to_string() {
+    if !version.parse().is_ok_and(|version| (1..=VERSION).contains(&version)) {
         return Err(format_error(format!(
             "it has format version {version}, and this release reads up to {VERSION}; update strida"
         )));

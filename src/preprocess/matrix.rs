@@ -1,10 +1,14 @@
 //! Input checks and small helpers that all transformers share.
 
 use crate::backend::same_backend;
-use crate::base::dtype::{Element, Real};
+use crate::base::dtype::{Element, Float, Real};
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::device::{Device, backend_of};
+pub(super) use crate::table::convert::filled;
 use crate::tensor::Tensor;
+
+/// What passes between the steps of a pipeline.
+pub(super) type Matrix<T> = Tensor<T, crate::AnyDevice>;
 
 /// Returns the numbers of rows and columns, or an error if `x` is not a matrix.
 pub(super) fn extents<T: Element, D: Device>(x: &Tensor<T, D>) -> Result<[usize; 2]> {
@@ -36,10 +40,6 @@ pub(super) fn check<T: Element, D: Device>(
             right: device.to_string(),
         });
     }
-    check_width(x, width)
-}
-
-pub(super) fn check_width<T: Element, D: Device>(x: &Tensor<T, D>, width: usize) -> Result<()> {
     match extents(x)? {
         [_, columns] if columns == width => Ok(()),
         _ => Err(Error::argument(format!(
@@ -94,6 +94,32 @@ pub(super) fn indices<D: Device>(
     Tensor::from_vec(positions, [len])?
         .with_index_bound(largest.map_or(0, |largest| largest.saturating_add(1)))
         .to(device)
+}
+
+/// Joins matrices that stand side by side. A single one stays as it is, and so may stay pending.
+pub(super) fn join<T: Element, D: Device>(mut pieces: Vec<Tensor<T, D>>) -> Result<Tensor<T, D>> {
+    if pieces.len() == 1 { Ok(pieces.remove(0)) } else { crate::concat(pieces, 1) }
+}
+
+/// Makes a host matrix in which each of `columns` columns becomes the `each` values that `outputs`
+/// returns for that column and row.
+pub(super) fn looked_up<'a, T: Float>(
+    rows: usize,
+    columns: usize,
+    each: usize,
+    outputs: impl Fn(usize, usize) -> &'a [f64] + Sync,
+) -> Result<Tensor<T>> {
+    filled(rows, columns * each, |start, tile| {
+        for (row, slots) in (start..).zip(tile.chunks_exact_mut(columns * each)) {
+            for (column, slots) in slots.chunks_exact_mut(each).enumerate() {
+                slots
+                    .iter_mut()
+                    .zip(outputs(column, row))
+                    .for_each(|(slot, &value)| *slot = T::of(value));
+            }
+        }
+        Ok(())
+    })
 }
 
 /// Calls a generic function with `f64` if the table's device supports it, and with `f32` otherwise.

@@ -1,7 +1,8 @@
 //! Feature transformers with scikit-learn's defaults and results, and transforms for [`image`]
 //! batches.
 //!
-//! A table here is a matrix with one row per sample. Each transformer is called a step. `fit`
+//! Start with [`TablePipeline`] if your data has named columns. The transformers themselves, called
+//! steps, take a matrix with one row per sample. `fit`
 //! returns a separate fitted type, so using an unfitted step is a compile error:
 //!
 //! ```
@@ -36,13 +37,17 @@
 mod bins;
 mod categories;
 mod centre;
+mod chunked;
 mod columns;
 mod composite;
+mod dates;
 mod encoders;
 #[cfg(feature = "io")]
 mod file;
 pub mod image;
-mod imputer;
+mod impute;
+mod matrix;
+mod named;
 mod partial;
 #[cfg(feature = "linalg")]
 mod pca;
@@ -54,25 +59,32 @@ mod scalers;
 mod state;
 mod step;
 mod summary;
-mod table;
+mod target;
 
 pub use self::bins::{BinEncoding, BinStrategy, FittedKBinsDiscretizer, KBinsDiscretizer};
 pub use self::columns::{ColumnTransformer, FittedColumnTransformer};
+pub use self::dates::{DatePart, DateParts, FittedDateParts};
 pub use self::encoders::{
-    FittedOneHotEncoder, FittedOrdinalEncoder, OneHotEncoder, OrdinalEncoder,
+    DropCategory, FittedOneHotEncoder, FittedOrdinalEncoder, FittedTargetEncoder, OneHotEncoder,
+    OrdinalEncoder, TargetEncoder,
 };
-pub use self::imputer::{FittedSimpleImputer, ImputeStrategy, SimpleImputer};
+pub use self::impute::{
+    FittedMissingIndicator, FittedSimpleImputer, ImputeStrategy, MissingIndicator, SimpleImputer,
+};
+pub use self::named::{FittedTablePipeline, TablePipeline};
 pub use self::partial::{Incremental, Partial};
 pub use self::pipeline::{FittedPipeline, Pipeline};
 pub use self::polynomial::{FittedPolynomialFeatures, PolynomialFeatures};
 #[cfg(feature = "io")]
 pub use self::registry::LoadOptions;
 pub use self::scalers::{
-    FittedMaxAbsScaler, FittedMinMaxScaler, FittedNormalizer, FittedRobustScaler,
-    FittedStandardScaler, MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, RowNorm,
-    StandardScaler,
+    FittedMaxAbsScaler, FittedMinMaxScaler, FittedNormalizer, FittedPowerTransformer,
+    FittedQuantileTransformer, FittedRobustScaler, FittedStandardScaler, MaxAbsScaler,
+    MinMaxScaler, Normalizer, OutputDistribution, PowerMethod, PowerTransformer,
+    QuantileTransformer, RobustScaler, RowNorm, StandardScaler,
 };
 pub use self::state::State;
 pub use self::step::{FittedStep, Step};
+pub use self::target::{Target, TargetType};
 #[cfg(feature = "linalg")]
 pub use {self::pca::FittedPca, self::pca::Pca};

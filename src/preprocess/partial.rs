@@ -1,8 +1,8 @@
 //! Incremental fitting, for a table that arrives in chunks.
 
+use super::matrix;
 use super::state::State;
 use super::summary::Summary;
-use super::table;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
@@ -57,9 +57,9 @@ impl<S: Incremental> Partial<S> {
     /// from earlier chunks, or contains an infinity. `Pca` also rejects NaN.
     #[doc(alias = "partial_fit")]
     pub fn update<T: Float, D: Device>(&mut self, chunk: &Tensor<T, D>) -> Result<()> {
-        call("update", &[chunk]).run(|| match table::extents(chunk)? {
+        call("update", &[chunk]).run(|| match matrix::extents(chunk)? {
             [0, _] => Ok(()),
-            _ => self.merge_summary(&table::to_fit(chunk).and_then(|_| S::Summary::of(chunk))?),
+            _ => self.merge_summary(&matrix::to_fit(chunk).and_then(|_| S::Summary::of(chunk))?),
         })
     }
 
@@ -125,7 +125,7 @@ impl<S: Incremental> Partial<S> {
         call("merge_saved", &[]).run(|| {
             let read =
                 |state: State| (state.width()? > 0).then(|| S::Summary::read(&state)).transpose();
-            super::file::load(path.as_ref(), S::Summary::KIND, read)?
+            super::file::load(super::file::Saved::File(path.as_ref()), S::Summary::KIND, read)?
                 .iter()
                 .try_for_each(|summary| self.merge_summary(summary))
         })
@@ -151,7 +151,7 @@ macro_rules! incremental {
             }
 
             fn learn_from_summary<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-                table::to_fit(x)?;
+                matrix::to_fit(x)?;
                 self.fitted_state::<T>(&crate::preprocess::summary::Summary::of(x)?)
             }
         }

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::composite::{FittedSteps, composite};
+use super::composite::{FittedSteps, saved_composite};
 use super::state::State;
-use super::step::Step;
+use super::step::{FittedStep, Step, as_fitted_step, as_step};
+use super::target::Target;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::base::progress::{Progress, Reporter};
@@ -22,7 +23,7 @@ pub(super) const KIND: &str = "strida.Pipeline";
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Pipeline<T: Float> {
-    steps: Vec<Arc<dyn Step<T>>>,
+    pub(super) steps: Vec<Arc<dyn Step<T>>>,
     reporter: Reporter,
 }
 
@@ -43,20 +44,14 @@ impl<T: Float> Pipeline<T> {
         Self { reporter: Reporter::new(callback), ..self }
     }
 
-    /// Fits every step. Also returns the input of the last step, for `fit_transform` to reuse.
-    fn fit_steps<D: Device>(
+    fn train<D: Device>(
         &self,
         x: &Tensor<T, D>,
-    ) -> Result<(FittedPipeline<T, D>, Tensor<T, AnyDevice>)> {
-        let (mut steps, mut table) = (FittedSteps::<T, D>::new(x.device()), x.on_any_device());
-        for step in &self.steps {
-            if let Some(before) = steps.list.last() {
-                table = before.transform(&table)?;
-            }
-            steps.list.push(step.fit(&table)?.into());
-            self.reporter.report(steps.list.len() as u64, self.steps.len() as u64);
-        }
-        Ok((FittedPipeline { steps }, table))
+        target: Option<&Target>,
+    ) -> Result<(FittedPipeline<T, D>, Trained<T>)> {
+        let trained = Trained::fit(&self.steps, x.on_any_device(), target, &self.reporter)?;
+        let steps = FittedSteps { list: trained.steps.clone(), device: x.device().clone() };
+        Ok((FittedPipeline { steps }, trained))
     }
 
     /// Fits the steps in order to a table with one row per sample.
@@ -69,18 +64,62 @@ impl<T: Float> Pipeline<T> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn fit<D: Device>(&self, x: &Tensor<T, D>) -> Result<FittedPipeline<T, D>> {
-        Ok(self.fit_steps(x)?.0)
+        Ok(self.train(x, None)?.0)
     }
 
     /// Fits the pipeline to a table and transforms that table, applying each step only once.
     pub fn fit_transform<D: Device>(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        let (fitted, table) = self.fit_steps(x)?;
-        fitted
-            .steps
-            .list
+        self.train(x, None)?.1.output()?.to(x.device())
+    }
+
+    /// Fits the steps with a target, for those that need one. Returns the fitted pipeline, and the
+    /// transformed table to train on, in which a [`TargetEncoder`](super::TargetEncoder)'s outputs
+    /// are cross-fitted.
+    pub fn fit_with_target<D: Device>(
+        &self,
+        x: &Tensor<T, D>,
+        target: &Target,
+    ) -> Result<(FittedPipeline<T, D>, Tensor<T, D>)> {
+        let (fitted, trained) = self.train(x, Some(target))?;
+        Ok((fitted, trained.output()?.to(x.device())?))
+    }
+}
+
+/// Steps that have just been fitted one after another.
+pub(super) struct Trained<T: Float> {
+    pub steps: Vec<Arc<dyn FittedStep<T>>>,
+    /// The input of the last step, or its output if the step gave that.
+    table: Tensor<T, AnyDevice>,
+    is_output: bool,
+}
+
+impl<T: Float> Trained<T> {
+    pub fn fit(
+        steps: &[Arc<dyn Step<T>>],
+        table: Tensor<T, AnyDevice>,
+        target: Option<&Target>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let mut trained = Self { steps: Vec::new(), table, is_output: true };
+        for step in steps {
+            let input = trained.output()?;
+            let (fitted, output) = match target {
+                Some(target) => step.fit_with_target(&input, target)?,
+                None => (step.fit(&input)?, None),
+            };
+            (trained.is_output, trained.table) = (output.is_some(), output.unwrap_or(input));
+            trained.steps.push(fitted.into());
+            reporter.report(trained.steps.len() as u64, steps.len() as u64);
+        }
+        Ok(trained)
+    }
+
+    /// The last step's output for the rows that were fitted.
+    pub fn output(&self) -> Result<Tensor<T, AnyDevice>> {
+        self.steps
             .last()
-            .map_or(Ok(table.clone()), |last| last.transform(&table))?
-            .to(x.device())
+            .filter(|_| !self.is_output)
+            .map_or(Ok(self.table.clone()), |last| last.transform(&self.table))
     }
 }
 
@@ -93,11 +132,19 @@ pub struct FittedPipeline<T: Float, D: Device> {
 impl<T: Float, D: Device> FittedPipeline<T, D> {
     /// Applies every step in order.
     pub fn transform(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        self.steps
-            .list
-            .iter()
-            .try_fold(x.on_any_device(), |table, step| step.transform(&table))?
-            .to(x.device())
+        self.steps.transform(x.on_any_device())?.to(x.device())
+    }
+
+    /// The fitted steps, in order. Use `downcast_ref` to see what one learned.
+    #[doc(alias = "named_steps")]
+    pub fn steps(&self) -> impl Iterator<Item = &dyn FittedStep<T>> {
+        self.steps.list.iter().map(|step| &**step)
+    }
+
+    /// The names of the output's columns, given those of the input's.
+    #[doc(alias = "get_feature_names_out")]
+    pub fn output_names(&self, inputs: &[String]) -> Result<Vec<String>> {
+        self.steps().try_fold(inputs.to_vec(), |names, step| step.output_names(&names))
     }
 
     /// Applies the inverse of every step, in reverse order.
@@ -133,18 +180,32 @@ impl<T: Float, D: Device> FittedPipeline<T, D> {
     }
 }
 
-composite!(Pipeline => FittedPipeline, inverse);
+as_step!(
+    Pipeline<T>,
+    fn fit_with_target(
+        &self,
+        x: &Tensor<T, AnyDevice>,
+        target: &Target,
+    ) -> Result<(Box<dyn FittedStep<T>>, Option<Tensor<T, AnyDevice>>)> {
+        self.fit_with_target(x, target)
+            .map(|(fitted, output)| (Box::new(fitted) as _, Some(output)))
+    }
+);
+as_fitted_step!(FittedPipeline, inverse);
+saved_composite!(FittedPipeline);
 
 impl<T: Float> fmt::Debug for Pipeline<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pipeline").field("steps", &self.steps.len()).finish()
+        f.debug_struct("Pipeline")
+            .field("steps", &Vec::from_iter(self.steps.iter().map(|step| step.name())))
+            .finish()
     }
 }
 
 impl<T: Float, D: Device> fmt::Debug for FittedPipeline<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FittedPipeline")
-            .field("steps", &self.steps.list.len())
+            .field("steps", &Vec::from_iter(self.steps.names()))
             .field("device", &self.steps.device)
             .finish()
     }

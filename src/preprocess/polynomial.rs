@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
+use super::matrix;
 use super::state::State;
 use super::step::built_in;
-use super::table;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
@@ -61,7 +61,7 @@ impl PolynomialFeatures {
     /// Lists the columns of each product. Short products are padded with the index `width`, which
     /// stands for a factor of 1.
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-        let [_, width] = table::to_fit(x)?;
+        let [_, width] = matrix::to_fit(x)?;
         let reject_unsupported = |what: &str| {
             Err(Error::argument(format!("degree {} of {width} columns {what}", self.degree)))
         };
@@ -108,19 +108,32 @@ impl<T: Float, D: Device> FittedPolynomialFeatures<T, D> {
         };
         let factors = all
             .chunks(count)
-            .map(|columns| table::indices(columns.iter().copied(), device))
+            .map(|columns| matrix::indices(columns.iter().copied(), device))
             .collect::<Result<_>>()?;
         Ok(Self { factors, state, element: PhantomData })
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.state.width()?, self.factors[0].device())?;
+        matrix::check(x, self.state.width()?, self.factors[0].device())?;
         let with_ones = x.pad_with([(0, 0), (0, 1)], PadMode::Constant(T::one()))?;
         let mut products = with_ones.take(&self.factors[0], 1)?;
         for columns in &self.factors[1..] {
             products = (products * with_ones.take(columns, 1)?).eval()?;
         }
         Ok(products)
+    }
+
+    /// Names a product as in `a^2 b`.
+    fn names(&self, inputs: &[String]) -> Result<Vec<String>> {
+        let factors = self.state.get::<u64>("factors")?.t().to_vec()?;
+        let name = |product: &[u64]| {
+            let powers = product.chunk_by(|a, b| a == b).filter_map(|run| {
+                let input = inputs.get(run[0] as usize)?;
+                Some(if run.len() == 1 { input.clone() } else { format!("{input}^{}", run.len()) })
+            });
+            powers.reduce(|all, power| format!("{all} {power}")).unwrap_or("1".into())
+        };
+        Ok(factors.chunks(self.factors.len()).map(name).collect())
     }
 }
 

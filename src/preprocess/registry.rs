@@ -82,6 +82,11 @@ impl<T: Float> LoadOptions<T> {
             OrdinalEncoder => FittedOrdinalEncoder,
             KBinsDiscretizer => FittedKBinsDiscretizer,
             PolynomialFeatures => FittedPolynomialFeatures,
+            QuantileTransformer => FittedQuantileTransformer,
+            PowerTransformer => FittedPowerTransformer,
+            MissingIndicator => FittedMissingIndicator,
+            TargetEncoder => FittedTargetEncoder,
+            DateParts => FittedDateParts,
             #[cfg(feature = "linalg")]
             Pca => FittedPca,
         }

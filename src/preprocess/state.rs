@@ -90,6 +90,38 @@ impl State {
         self.with(name, &Tensor::scalar(value))
     }
 
+    /// Saves strings as their UTF-8 bytes under `name`, and their lengths under `name.lengths`.
+    pub(super) fn with_texts(
+        self,
+        name: &str,
+        texts: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self> {
+        let (mut bytes, mut lengths) = (Vec::new(), Vec::new());
+        for text in texts {
+            bytes.extend(text.as_ref().bytes());
+            lengths.push(text.as_ref().len());
+        }
+        self.with_list(name, bytes)?.with_counts(&format!("{name}.lengths"), lengths)
+    }
+
+    pub(super) fn texts(&self, name: &str) -> Result<Vec<String>> {
+        let bytes = self.list::<u8>(name)?;
+        let mut rest = &bytes[..];
+        let text = |length: usize| Some(str::from_utf8(rest.split_off(..length)?).ok()?.to_owned());
+        let texts: Option<_> =
+            self.counts(&format!("{name}.lengths"))?.into_iter().map(text).collect();
+        texts.ok_or_else(|| self.invalid_entry(name, "is not text of its lengths"))
+    }
+
+    /// Reads a list of the step's columns.
+    pub(super) fn columns(&self, name: &str) -> Result<Vec<usize>> {
+        let (columns, width) = (self.counts(name)?, self.width()?);
+        match columns.iter().all(|&column| column < width) {
+            true => Ok(columns),
+            false => Err(self.invalid_entry(name, "does not name columns of the table")),
+        }
+    }
+
     pub(super) fn list<T: Element>(&self, name: &str) -> Result<Vec<T>> {
         self.get(name)?.to_vec()
     }

@@ -1,7 +1,10 @@
 //! The traits for pipeline steps, and the macros that generate the methods shared by all built-in
 //! steps.
 
+use std::any::Any;
+
 use super::state::State;
+use super::target::Target;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::AnyDevice;
@@ -38,6 +41,36 @@ use crate::tensor::Tensor;
 pub trait Step<T: Float>: Send + Sync + 'static {
     /// Fits the step to a table with one row per sample.
     fn fit(&self, x: &Tensor<T, AnyDevice>) -> Result<Box<dyn FittedStep<T>>>;
+
+    /// Fits the step when there is a target. By default, the target is ignored.
+    ///
+    /// A step that learns from the target can also return its output for `x`, which the next step is
+    /// then fitted to. That lets it keep each row's own target out of that row's output.
+    #[allow(clippy::type_complexity, reason = "a name for the pair would only hide it")]
+    fn fit_with_target(
+        &self,
+        x: &Tensor<T, AnyDevice>,
+        _target: &Target,
+    ) -> Result<(Box<dyn FittedStep<T>>, Option<Tensor<T, AnyDevice>>)> {
+        Ok((self.fit(x)?, None))
+    }
+
+    /// The name under which messages show the step. By default, that of its type.
+    fn name(&self) -> &str {
+        short_name::<Self>()
+    }
+
+    /// Lets a table pipeline recognise the built-in steps.
+    #[doc(hidden)]
+    fn as_any(&self) -> Option<&dyn Any> {
+        None
+    }
+}
+
+impl<T: Float> dyn Step<T> {
+    pub(super) fn downcast<S: Any>(&self) -> Option<&S> {
+        self.as_any()?.downcast_ref()
+    }
 }
 
 /// A [`Step`] that has been fitted.
@@ -73,6 +106,37 @@ pub trait FittedStep<T: Float>: Send + Sync + 'static {
     fn moved_to(&self, _device: &AnyDevice) -> Result<Option<Box<dyn FittedStep<T>>>> {
         Ok(None)
     }
+
+    /// The names of the output's columns, given those of the input's. By default, they are the same.
+    fn output_names(&self, inputs: &[String]) -> Result<Vec<String>> {
+        Ok(inputs.to_vec())
+    }
+
+    /// The name under which a pipeline shows the step. By default, that of its type without `Fitted`.
+    fn name(&self) -> &str {
+        short_name::<Self>().strip_prefix("Fitted").unwrap_or(short_name::<Self>())
+    }
+
+    /// Makes `downcast_ref` work for the built-in steps.
+    #[doc(hidden)]
+    fn as_any(&self) -> Option<&dyn Any> {
+        None
+    }
+}
+
+impl<T: Float> dyn FittedStep<T> {
+    /// Returns a built-in step of a pipeline as its own type, whose device is [`AnyDevice`].
+    ///
+    /// ```
+    /// # use strida::{preprocess::*, prelude::*};
+    /// let fitted = Pipeline::new().step(StandardScaler::new()).fit(&tensor![[1.0_f32], [5.0]])?;
+    /// let scaler: &FittedStandardScaler<f32, AnyDevice> = fitted.steps().next().unwrap().downcast_ref().unwrap();
+    /// assert_eq!(scaler.mean().to_vec()?, [3.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    pub fn downcast_ref<S: Any>(&self) -> Option<&S> {
+        self.as_any()?.downcast_ref()
+    }
 }
 
 fn short_name<S: ?Sized>() -> &'static str {
@@ -83,7 +147,7 @@ fn short_name<S: ?Sized>() -> &'static str {
 /// Generates the public methods of a built-in step.
 ///
 /// The step must define `$Step::learn(x) -> State`, `$Fitted::restore(state, device)` and
-/// `$Fitted::apply(x)`, and the fitted type must have a `state` field. With the `inverse` flag,
+/// `$Fitted::apply(x)` and `$Fitted::names(inputs)`, and the fitted type must have a `state` field. With the `inverse` flag,
 /// `$Fitted::undo(z)` is needed too. Fitting, loading and moving to another device all build the
 /// fitted step through `restore`.
 macro_rules! built_in {
@@ -108,6 +172,16 @@ macro_rules! built_in {
             }
         }
 
+        crate::preprocess::step::fitted_methods!($Fitted: $Bound, $kind $(, $inverse)?);
+        crate::preprocess::step::as_step!($Step);
+        crate::preprocess::step::as_fitted_step!($Fitted $(, $inverse)?);
+    };
+    (@inverse $method:item) => { $method };
+}
+
+/// The part of [`built_in`] for the fitted type.
+macro_rules! fitted_methods {
+    ($Fitted:ident: $Bound:ident, $kind:expr $(, $inverse:ident)?) => {
         impl<T: $Bound, D: Device> $Fitted<T, D> {
             /// Transforms a table. It must have the same columns as the fitted table, and be on
             /// this step's device.
@@ -121,7 +195,7 @@ macro_rules! built_in {
                 call("transform", &[x]).run(|| self.apply(x))
             }
 
-            $(built_in!(@$inverse
+            $(crate::preprocess::step::built_in!(@$inverse
                 /// Maps transformed rows back to the original units and columns.
                 ///
                 /// # Errors
@@ -133,6 +207,20 @@ macro_rules! built_in {
                     call("inverse_transform", &[z]).run(|| self.undo(z))
                 }
             );)?
+
+            /// The names of the output's columns, given those of the input's.
+            ///
+            /// # Errors
+            ///
+            /// [`InvalidArgument`](crate::Error::InvalidArgument) unless there is a name for each
+            /// column.
+            #[doc(alias = "get_feature_names_out")]
+            pub fn output_names(&self, inputs: &[String]) -> Result<Vec<String>> {
+                call("output_names", &[]).run(|| {
+                    crate::preprocess::step::check_names(inputs, self.state.width()?)?;
+                    self.names(inputs)
+                })
+            }
 
             fn to_state(&self) -> Result<State> {
                 Ok(self.state.clone())
@@ -159,25 +247,67 @@ macro_rules! built_in {
             #[cfg(feature = "io")]
             pub fn load(path: impl AsRef<std::path::Path>, device: &D) -> Result<Self> {
                 let restore = |state| Self::restore(state, device);
-                call("load", &[]).run(|| crate::preprocess::file::load(path.as_ref(), $kind, restore))
+                call("load", &[]).run(|| crate::preprocess::file::load(crate::preprocess::file::Saved::File(path.as_ref()), $kind, restore))
+            }
+
+            /// Returns the bytes that [`save`](Self::save) would write.
+            #[cfg(feature = "io")]
+            pub fn to_bytes(&self) -> Result<Vec<u8>> {
+                call("to_bytes", &[]).run(|| crate::preprocess::file::to_bytes(&self.state))
+            }
+
+            /// Like [`load`](Self::load), from the bytes of a file.
+            #[cfg(feature = "io")]
+            pub fn from_bytes(bytes: &[u8], device: &D) -> Result<Self> {
+                let restore = |state| Self::restore(state, device);
+                call("from_bytes", &[]).run(|| crate::preprocess::file::load(crate::preprocess::file::Saved::Bytes(bytes), $kind, restore))
             }
         }
-
-        crate::preprocess::step::as_step!($Step => $Fitted $(, $inverse)?);
     };
-    (@inverse $method:item) => { $method };
 }
 
-/// Implements [`Step`] and [`FittedStep`] by forwarding to the inherent methods `fit`, `transform`,
-/// `to` and `to_state`. The `inverse` flag also forwards `inverse_transform`.
+pub(super) fn check_names(names: &[String], width: usize) -> Result<()> {
+    if names.len() == width {
+        return Ok(());
+    }
+    Err(Error::argument(format!(
+        "there are {} names for the {width} columns that were fitted",
+        names.len()
+    )))
+}
+
+/// Defines `names` for a step whose outputs are its inputs, changed in value.
+macro_rules! same_names {
+    ($Fitted:ident: $Bound:ident) => {
+        impl<T: $Bound, D: Device> $Fitted<T, D> {
+            fn names(&self, inputs: &[String]) -> Result<Vec<String>> {
+                Ok(inputs.to_vec())
+            }
+        }
+    };
+}
+
+/// Implements [`Step`] by forwarding to the inherent method `fit`.
 macro_rules! as_step {
-    ($Step:ty => $Fitted:ident $(, $inverse:ident)?) => {
+    ($Step:ty $(, $more:item)*) => {
         impl<T: crate::Float> crate::preprocess::Step<T> for $Step {
             fn fit(&self, x: &Tensor<T, crate::AnyDevice>) -> Result<Box<dyn crate::preprocess::FittedStep<T>>> {
                 Ok(Box::new(self.fit(x)?))
             }
-        }
 
+            fn as_any(&self) -> Option<&dyn std::any::Any> {
+                Some(self)
+            }
+
+            $($more)*
+        }
+    };
+}
+
+/// Implements [`FittedStep`] by forwarding to the inherent methods `transform`, `output_names`, `to`
+/// and `to_state`. The `inverse` flag also forwards `inverse_transform`.
+macro_rules! as_fitted_step {
+    ($Fitted:ident $(, $inverse:ident)?) => {
         impl<T: crate::Float> crate::preprocess::FittedStep<T> for $Fitted<T, crate::AnyDevice> {
             fn transform(&self, x: &Tensor<T, crate::AnyDevice>) -> Result<Tensor<T, crate::AnyDevice>> {
                 self.transform(x)
@@ -196,6 +326,14 @@ macro_rules! as_step {
             fn moved_to(&self, device: &crate::AnyDevice) -> Result<Option<Box<dyn crate::preprocess::FittedStep<T>>>> {
                 Ok(Some(Box::new(self.to(device)?)))
             }
+
+            fn output_names(&self, inputs: &[String]) -> Result<Vec<String>> {
+                self.output_names(inputs)
+            }
+
+            fn as_any(&self) -> Option<&dyn std::any::Any> {
+                Some(self)
+            }
         }
     };
 }
@@ -210,6 +348,9 @@ macro_rules! getters {
     )+};
 }
 
+pub(super) use as_fitted_step;
 pub(super) use as_step;
 pub(super) use built_in;
+pub(super) use fitted_methods;
 pub(super) use getters;
+pub(super) use same_names;

@@ -1,8 +1,8 @@
 //! Per-column statistics that can be computed chunk by chunk. They are merged on the host, in
 //! `f64`.
 
+use super::matrix::{downloaded, explain_non_finite, widest};
 use super::state::State;
-use super::table::{downloaded, explain_non_finite, widest};
 use crate::backend::cpu::GroupStats;
 use crate::base::dtype::Float;
 use crate::base::error::Result;

@@ -1,17 +1,17 @@
 //! Assigns integer codes to the distinct cells (labels) of a text column, one chunk at a time.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
+use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::labels::{Growing, Labels};
-use crate::io::fallible;
-use crate::io::fallible::AllocationFailed;
+use crate::base::fallible::{self, AllocationFailed};
 
 /// A label keeps its code across chunks. The labels that are new in a chunk are sorted at the end
 /// of the chunk, and get the next free codes.
 #[derive(Default)]
-pub(in crate::io) struct Dictionary {
+pub(super) struct Dictionary {
     committed: Growing,
     /// The labels that are new in this chunk, in order of first appearance. Their codes are
     /// provisional.
@@ -33,7 +33,7 @@ fn insert(
 }
 
 impl Dictionary {
-    pub fn code(&mut self, label: &str) -> Result<i64, AllocationFailed> {
+    pub fn code(&mut self, label: &str) -> Result<u32, AllocationFailed> {
         let (committed, hash) = (self.committed.so_far(), self.hasher.hash_one(label));
         // Most files are one chunk, so the last chunk's labels are indexed only when another comes.
         for code in self.committed_codes.len()..committed.len() {
@@ -48,14 +48,14 @@ impl Dictionary {
                 .map(|entry| entry.1)
         };
         if let Some(code) = find(&self.committed_codes, committed) {
-            return Ok(code as i64);
+            return Ok(code as u32);
         }
         let number = find(&self.fresh_codes, &self.fresh).unwrap_or(self.fresh.len());
         if number == self.fresh.len() {
             fallible::push(&mut self.fresh, fallible::text(label)?)?;
             insert(&mut self.fresh_codes, (hash, number))?;
         }
-        Ok((committed.len() + number) as i64)
+        Ok((committed.len() + number) as u32)
     }
 
     /// Creates a dictionary in which `labels` have the first codes, in the given order.
@@ -68,7 +68,7 @@ impl Dictionary {
     }
 
     /// Ends a chunk: makes its `codes` final, and returns all labels so far.
-    pub fn finish_chunk(&mut self, codes: &mut [i64]) -> Result<Labels, AllocationFailed> {
+    pub fn finish_chunk(&mut self, codes: &mut [u32]) -> Result<Labels, AllocationFailed> {
         self.fresh_codes = HashTable::new();
         let (mut fresh, known) = (std::mem::take(&mut self.fresh), self.committed.so_far().len());
         let (mut order, mut renumbered) =
@@ -76,8 +76,8 @@ impl Dictionary {
         order.extend(0..fresh.len());
         order.sort_unstable_by_key(|&number| &fresh[number]);
         renumbered.resize(fresh.len(), 0);
-        order.iter().zip(known as i64..).for_each(|(&number, code)| renumbered[number] = code);
-        for code in codes.iter_mut().filter(|code| **code >= known as i64) {
+        order.iter().zip(known as u32..).for_each(|(&number, code)| renumbered[number] = code);
+        for code in codes.iter_mut().filter(|code| **code >= known as u32) {
             *code = renumbered[*code as usize - known];
         }
         self.committed

@@ -1,7 +1,7 @@
 //! A list of labels that grows from chunk to chunk, and that every chunk shares.
 //!
 //! Each chunk exposes all labels so far as one slice. Copying them for every chunk would take
-//! quadratic time. Instead, each chunk holds a prefix of a shared block, and the CSV reader appends
+//! quadratic time. Instead, each chunk holds a prefix of a shared block, and the reader appends
 //! to the block past the end of every prefix.
 
 use std::cell::UnsafeCell;
@@ -9,8 +9,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::io::fallible;
-use crate::io::fallible::AllocationFailed;
+use crate::base::fallible;
+use crate::base::fallible::AllocationFailed;
 
 /// The shared storage. Slots past the end of the longest [`Labels`] hold empty strings, and only
 /// the block's one [`Growing`] accesses them.
@@ -25,7 +25,7 @@ impl std::panic::RefUnwindSafe for Block {}
 
 /// The labels of one table's column. Cloning copies none.
 #[derive(Clone, Default)]
-pub(in crate::io) struct Labels {
+pub(super) struct Labels {
     block: Arc<Block>,
     len: usize,
 }
@@ -48,7 +48,7 @@ impl fmt::Debug for Labels {
 
 /// The only writer of its block. It must not implement `Clone`, which would allow a second writer.
 #[derive(Default)]
-pub(in crate::io) struct Growing(Labels);
+pub(super) struct Growing(Labels);
 
 impl Growing {
     pub fn so_far(&self) -> &Labels {

@@ -1,40 +1,70 @@
-//! Named columns of numbers or text, as a CSV file holds them.
+//! Named columns of numbers, text, booleans or times, as a file or a data frame holds them.
+//!
+//! A [`Table`] has `column`s, which are lists of `cells`. `convert` turns those into matrices,
+//! `numbering` gives labels their codes, and `arrow` exchanges tables with other libraries.
 
-pub(super) mod column;
-pub(super) mod dictionary;
+mod arrow;
+pub(crate) mod cells;
+pub(crate) mod column;
+pub(crate) mod convert;
+mod dictionary;
 mod labels;
+pub(crate) mod numbering;
+pub(crate) mod time;
+pub(crate) mod typed;
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use self::column::{Column, Numbers};
-use self::dictionary::Dictionary;
-use super::fallible;
-use super::fallible::AllocationFailed;
-use super::fault::abbreviated;
-use crate::base::alloc::try_vec;
+pub use self::arrow::ArrowArrayStream;
+use self::cells::{Cells, MISSING, Numbers, Text, TextBuilder};
+pub use self::column::ColumnKind;
+use self::column::{Column, Field, Kind, Misfit};
+use self::convert::{Reading, shown};
+use self::numbering::{MatchesByText, Numbered, Numbering};
+use self::time::Time;
 use crate::base::call::call;
-use crate::base::dtype::{Float, Real, holds_codes};
+use crate::base::dtype::{Float, Real};
 use crate::base::error::{Error, Result, UNNAMED};
-use crate::base::layout::Order;
+use crate::base::fallible::{self, OrOutOfMemory};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
-/// Maps a table's rows to lines of its file, for error messages.
-#[derive(Debug, Default)]
-pub(super) struct Origin {
+/// Where a table's rows are in its file, for error messages.
+#[derive(Debug)]
+pub(crate) struct Origin {
     pub path: PathBuf,
-    /// A `(row, line)` pair for each row that is not on the line after the previous row, sorted by
-    /// row.
+    /// The number of the file's rows before this table's first.
+    pub first_row: usize,
+    /// In a text file, a `(row, line)` pair for each row that is not on the line after the previous
+    /// row, sorted by row.
     pub jumps: Vec<(usize, u64)>,
 }
 
-/// Named columns of equal length, each of numbers or of text. Cloning it copies no cells.
+impl Origin {
+    pub fn line(&self, row: usize) -> Option<u64> {
+        let (first, line) =
+            self.jumps[..self.jumps.partition_point(|jump| jump.0 <= row)].last()?;
+        Some(line + (row - first) as u64)
+    }
+
+    pub fn narrowed(&self, rows: Range<usize>) -> Self {
+        let later = self.jumps[self.jumps.partition_point(|jump| jump.0 <= rows.start)..].iter();
+        let later =
+            later.take_while(|jump| jump.0 < rows.end).map(|&(row, line)| (row - rows.start, line));
+        let jumps = self.line(rows.start).map(|line| (0, line)).into_iter().chain(later).collect();
+        Self { path: self.path.clone(), first_row: self.first_row + rows.start, jumps }
+    }
+}
+
+/// Named columns of equal length. Cloning a table copies no cells.
 ///
-/// A missing number is NaN. A text column is stored as a list of distinct labels and one integer
-/// code per cell.
+/// Each column holds numbers, text, booleans or times, which is its [`ColumnKind`]. Any cell can be
+/// missing. To prepare a table for a model, use a
+/// [`TablePipeline`](crate::preprocess::TablePipeline).
 ///
 /// # Errors
 ///
@@ -54,16 +84,17 @@ pub(super) struct Origin {
 ///     .with_column("age", &tensor![80, 35, 12])?;
 /// assert_eq!(table.column::<u8>("age")?, tensor![80, 35, 12]);
 /// assert_eq!(table.labels("kind")?, ["elm", "oak"]);
-/// assert_eq!(table.encoded::<f32>()?, tensor![[1.0, 80.0], [0.0, 35.0], [1.0, 12.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
 #[doc(alias = "DataFrame")]
 #[derive(Clone, Default)]
 pub struct Table {
-    pub(super) names: Vec<String>,
-    pub(super) columns: Vec<Arc<Column>>,
-    pub(super) rows: usize,
-    origin: Option<Arc<Origin>>,
+    pub(crate) names: Vec<String>,
+    pub(crate) columns: Vec<Arc<Column>>,
+    rows: usize,
+    pub(crate) origin: Option<Arc<Origin>>,
+    /// For a chunk of a file, a line back to its reader.
+    pub(crate) matches_by_text: Option<MatchesByText>,
     /// Maps each name to its column index. The map is built on the first lookup.
     indices: OnceLock<HashMap<String, usize>>,
 }
@@ -74,16 +105,21 @@ impl Table {
         Self::default()
     }
 
-    pub(super) fn of(
-        names: Vec<String>,
-        columns: Vec<Arc<Column>>,
-        rows: usize,
-        origin: Option<Arc<Origin>>,
-    ) -> Self {
-        Self { names, columns, rows, origin, indices: OnceLock::new() }
+    pub(crate) fn of(names: Vec<String>, columns: Vec<Arc<Column>>, rows: usize) -> Self {
+        Self { names, columns, rows, ..Self::default() }
+    }
+
+    /// Another table from the same rows of the same file.
+    fn with_columns(&self, names: Vec<String>, columns: Vec<Arc<Column>>, rows: usize) -> Self {
+        let (origin, matches_by_text) = (self.origin.clone(), self.matches_by_text.clone());
+        Self { origin, matches_by_text, ..Self::of(names, columns, rows) }
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {
+        // Searching a few names is quicker than building the map.
+        if self.names.len() <= 32 {
+            return self.names.iter().position(|own| own == name);
+        }
         self.indices
             .get_or_init(|| self.names.iter().cloned().zip(0..).collect())
             .get(name)
@@ -109,7 +145,8 @@ impl Table {
                     values.shape()
                 )));
             }
-            self.with(name.into(), values.numel(), Column::Numbers(Numbers::of(&values.to_vec()?)))
+            let numbers = Numbers::of(values.to_vec()?.into_iter().map(Some)).or_out_of_memory()?;
+            self.with(name.into(), Column::of(Field::of_numbers(T::DTYPE), Cells::Numbers(numbers)))
         })
     }
 
@@ -125,25 +162,97 @@ impl Table {
         cells: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self> {
         call("with_text", &[]).run(|| {
-            let encode = || {
-                let (mut dictionary, mut codes) = (Dictionary::default(), Vec::new());
-                for cell in cells {
-                    let code = if cell.as_ref().is_empty() {
-                        -1
-                    } else {
-                        dictionary.code(cell.as_ref())?
-                    };
-                    fallible::push(&mut codes, code)?;
-                }
-                let labels = dictionary.finish_chunk(&mut codes)?;
-                Ok((codes, labels))
-            };
-            let (codes, labels) = encode().map_err(AllocationFailed::into_error)?;
-            self.with(name.into(), codes.len(), Column::Text { codes, labels })
+            let mut builder = TextBuilder::default();
+            cells
+                .into_iter()
+                .try_for_each(|cell| builder.push(cell.as_ref()))
+                .or_out_of_memory()?;
+            self.with(name.into(), Column::of(Field::of(Kind::Text), Cells::Text(builder.text)))
         })
     }
 
-    fn with(mut self, name: String, rows: usize, column: Column) -> Result<Self> {
+    /// Appends a column of booleans.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`with_text`](Self::with_text).
+    pub fn with_booleans(
+        self,
+        name: impl Into<String>,
+        cells: impl IntoIterator<Item = bool>,
+    ) -> Result<Self> {
+        call("with_booleans", &[]).run(|| {
+            let text = Text::of_booleans(Vec::from_iter(cells).into_iter().map(Some))
+                .or_out_of_memory()?;
+            self.with(name.into(), Column::of(Field::of(Kind::Boolean), Cells::Text(text)))
+        })
+    }
+
+    /// Appends a column of ISO 8601 dates or times. An empty string is a missing cell.
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// let table = Table::new().with_times("when", ["1970-01-02", "1970-01-01 00:00:07"])?;
+    /// assert_eq!(table.column::<i64>("when")?, tensor![86_400, 7]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`with_text`](Self::with_text), and [`Error::InvalidArgument`] if a cell is not such
+    /// a time, or if only some cells state their zone.
+    pub fn with_times(
+        self,
+        name: impl Into<String>,
+        cells: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self> {
+        call("with_times", &[]).run(|| {
+            let (name, mut times) = (name.into(), Vec::new());
+            for cell in cells {
+                let (cell, row) = (cell.as_ref(), times.len());
+                let time = Time::parse(cell);
+                if time.is_none() && !cell.is_empty() {
+                    let reason =
+                        format!("row {row}, column {name:?}: {} is not ISO 8601", shown(cell));
+                    return Err(Error::argument(reason));
+                }
+                fallible::push(&mut times, time).or_out_of_memory()?;
+            }
+            let column = Column::of(Field::default(), Cells::Times(times));
+            if column.kind() == Kind::Text && column.first_filled().is_some() {
+                return Err(Error::argument(format!(
+                    "column {name:?} has times with and without a zone"
+                )));
+            }
+            self.with(name, column)
+        })
+    }
+
+    /// Fixes the codes of a text column: these labels get the first ones, in order. Two tables with
+    /// the same list then agree in [`codes`](Self::codes) and [`encoded`](Self::encoded).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the column is numeric or does not exist.
+    pub fn with_labels(
+        mut self,
+        name: impl AsRef<str>,
+        labels: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self> {
+        call("with_labels", &[]).run(|| {
+            let at = self.find_text(name.as_ref())?;
+            let labels: Vec<String> = labels.into_iter().map(|own| own.as_ref().into()).collect();
+            let mut column = self.columns[at].narrowed(0..self.rows);
+            column.field = Field::of(Kind::Text);
+            column.field.numbering =
+                Arc::new(Numbering::starting_with(&labels).or_out_of_memory()?).into();
+            self.columns[at] = Arc::new(column);
+            Ok(self)
+        })
+    }
+
+    pub(crate) fn with(mut self, name: String, column: Column) -> Result<Self> {
+        let rows = column.len();
         if name.is_empty() || self.index_of(&name).is_some() {
             return Err(Error::argument(format!("the name {name:?} is empty or taken")));
         } else if rows != self.rows && !self.names.is_empty() {
@@ -176,11 +285,38 @@ impl Table {
         self.rows
     }
 
-    fn numeric_columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.names.len()).filter(|&at| matches!(*self.columns[at], Column::Numbers(_)))
+    /// What a column holds.
+    #[doc(alias = "dtypes")]
+    pub fn kind(&self, name: impl AsRef<str>) -> Result<ColumnKind> {
+        call("kind", &[]).run(|| Ok(self.columns[self.find(name.as_ref())?].kind().public()))
     }
 
-    fn find(&self, name: &str) -> Result<usize> {
+    /// Returns a range of the rows, without copying their cells.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the range does not lie within the table.
+    #[doc(alias("head", "iloc"))]
+    pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
+        call("slice", &[]).run(|| {
+            if rows.start > rows.end || rows.end > self.rows {
+                return Err(Error::argument(format!(
+                    "{rows:?} is not a range of {} rows",
+                    self.rows
+                )));
+            }
+            let columns = self.columns.iter().map(|column| Arc::new(column.narrowed(rows.clone())));
+            let mut table = self.with_columns(self.names.clone(), columns.collect(), rows.len());
+            table.origin = self.origin.as_deref().map(|origin| Arc::new(origin.narrowed(rows)));
+            Ok(table)
+        })
+    }
+
+    fn numeric_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(|&at| self.columns[at].is_numeric())
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Result<usize> {
         let unknown = || {
             Error::argument(format!(
                 "there is no column {name:?}; there are {}",
@@ -194,68 +330,54 @@ impl Table {
         names.into_iter().map(|name| self.find(name.as_ref())).collect()
     }
 
-    fn cell_error(&self, column: usize, row: usize, reason: &str) -> Error {
+    pub(crate) fn cell_error(&self, column: usize, (row, reason): Misfit) -> Error {
         let name = &self.names[column];
-        let Some(Origin { path, jumps }) = self.origin.as_deref() else {
+        let Some(origin) = self.origin.as_deref() else {
             return Error::argument(format!("row {row}, column {name:?}: {reason}"));
         };
-        let (first, line) =
-            jumps[..jumps.partition_point(|jump| jump.0 <= row)].last().copied().unwrap_or((0, 1));
-        let reason = format!("line {}, column {name:?}: {reason}", line + (row - first) as u64);
-        Error::Format { op: UNNAMED, path: path.clone(), reason }
+        let line = origin.line(row).map(|line| format!(", line {line}")).unwrap_or_default();
+        let reason = format!("row {}{line}, column {name:?}: {reason}", origin.first_row + row);
+        Error::Format { op: UNNAMED, path: origin.path.clone(), reason }
     }
 
-    /// Returns these columns as a row-major matrix. A text column gives its codes if `encodes` is
-    /// true, and is an error otherwise.
-    fn matrix<T: Real>(&self, columns: &[usize], encodes: bool) -> Result<Tensor<T>> {
-        let mut elements = try_vec(self.rows * columns.len())?;
-        for &at in columns {
-            let converted = match &*self.columns[at] {
-                Column::Numbers(numbers) => numbers.convert(&mut elements),
-                Column::Text { codes, labels } if encodes => {
-                    if !holds_codes::<T>(labels.len()) {
-                        Err((
-                            0,
-                            format!(
-                                "{} cannot tell {} labels apart; use a wider type",
-                                T::DTYPE,
-                                labels.len()
-                            ),
-                        ))
-                    } else {
-                        let mut values = try_vec(codes.len())?;
-                        values.extend(
-                            codes.iter().map(|&code| if code < 0 { f64::NAN } else { code as f64 }),
-                        );
-                        Numbers { values, ..Numbers::default() }.convert(&mut elements)
-                    }
-                }
-                Column::Text { codes, labels } => {
-                    let row = codes.iter().position(|&code| code >= 0);
-                    let cell = row.map_or("", |row| &labels[codes[row] as usize]);
-                    Err((
-                        row.unwrap_or(0),
-                        format!(
-                            "{cell:?} is text, not a number; `codes` and `encoded` number such a column"
-                        ),
-                    ))
-                }
-            };
-            converted.map_err(|(row, reason)| self.cell_error(at, row, &reason))?;
-        }
-        Tensor::from_vec_in(elements, [self.rows, columns.len()], Order::ColMajor)?.contiguous()
+    /// Returns columns as a matrix. Text whose labels are fixed gives its codes if `encodes` is
+    /// true. Any other text is an error.
+    fn values<T: Real>(
+        &self,
+        columns: impl IntoIterator<Item = usize>,
+        encodes: bool,
+    ) -> Result<Tensor<T>> {
+        let reading_of = |at: usize| {
+            let column = &self.columns[at];
+            let is_fixed = column.field.numbering.get().is_some_and(|own| own.is_fixed);
+            let reading =
+                Reading::of(column.kind()).or((encodes && is_fixed).then_some(Reading::Code));
+            reading.map(|reading| (at, reading)).ok_or_else(|| {
+                let row = column.first_filled().unwrap_or(0);
+                let cell = shown(&column.label(row).unwrap_or_default());
+                let cure = "encode it with a `TablePipeline`, which remembers the labels";
+                let reason = match encodes {
+                    true => format!("{cell} is text, and another file would give it another code; {cure}, or fix them with `CsvOptions::labels` or `with_labels`"),
+                    false => format!("{cell} is text, not a number; {cure}"),
+                };
+                self.cell_error(at, (row, reason))
+            })
+        };
+        self.matrix(&columns.into_iter().map(reading_of).collect::<Result<Vec<_>>>()?)
     }
 
-    /// Returns a numeric column as a vector.
+    /// Returns a column as a vector. A missing cell becomes NaN, a boolean 0 or 1, and a time its
+    /// seconds since 1970.
     ///
     /// # Errors
     ///
     /// Fails if the column holds text, or if `T` cannot hold a cell. See [`Table`](Self#errors).
     pub fn column<T: Real>(&self, name: impl AsRef<str>) -> Result<Tensor<T>> {
-        call("column", &[]).run(|| self.matrix(&[self.find(name.as_ref())?], false)?.flatten())
+        call("column", &[]).run(|| self.values([self.find(name.as_ref())?], false)?.flatten())
     }
 
-    /// Returns the named numeric columns as a matrix, in the given order.
+    /// Returns the named columns as a matrix, in the given order. Cells are converted as by
+    /// [`column`](Self::column).
     ///
     /// ```
     /// # use strida::{io::Table, prelude::*};
@@ -268,10 +390,10 @@ impl Table {
     ///
     /// Fails if a column holds text, or if `T` cannot hold a cell. See [`Table`](Self#errors).
     pub fn select<T: Real>(&self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Tensor<T>> {
-        call("select", &[]).run(|| self.matrix(&self.find_all(names)?, false))
+        call("select", &[]).run(|| self.values(self.find_all(names)?, false))
     }
 
-    /// Returns all numeric columns as a matrix, and leaves out the text columns.
+    /// Returns all numeric columns as a matrix, and leaves out the other kinds.
     ///
     /// ```
     /// # use strida::{io::Table, prelude::*};
@@ -285,18 +407,27 @@ impl Table {
     /// Fails if `T` cannot hold a cell. See [`Table`](Self#errors).
     #[doc(alias("select_dtypes", "to_numpy"))]
     pub fn numeric<T: Real>(&self) -> Result<Tensor<T>> {
-        call("numeric", &[]).run(|| self.matrix(&self.numeric_columns().collect::<Vec<_>>(), false))
+        call("numeric", &[]).run(|| self.values(self.numeric_columns(), false))
     }
 
-    /// Returns all columns as a matrix, which suits a `ColumnTransformer`. Text cells become their
-    /// codes, and missing cells become NaN.
+    /// Returns all columns as a matrix. Text cells become their codes, and other cells are converted
+    /// as by [`column`](Self::column).
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// let table = Table::new().with_text("kind", ["oak"])?.with_column("age", &tensor![80])?;
+    /// assert!(table.encoded::<f32>().is_err());
+    /// assert_eq!(table.with_labels("kind", ["elm", "oak"])?.encoded::<f32>()?, tensor![[1.0, 80.0]]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
     ///
     /// # Errors
     ///
-    /// Fails if `T` cannot hold a cell, or cannot represent every code of a text column exactly.
+    /// Fails if you have not fixed the labels of a text column, because its codes would then depend
+    /// on which labels this table happens to have. Also fails if `T` cannot hold a cell or a code.
     /// See [`Table`](Self#errors).
     pub fn encoded<T: Float>(&self) -> Result<Tensor<T>> {
-        call("encoded", &[]).run(|| self.matrix(&(0..self.names.len()).collect::<Vec<_>>(), true))
+        call("encoded", &[]).run(|| self.values(0..self.names.len(), true))
     }
 
     /// Returns the table without the named columns.
@@ -315,30 +446,46 @@ impl Table {
             let kept = (0..self.names.len()).filter(|&at| is_kept[at]);
             let (names, columns) =
                 kept.map(|at| (self.names[at].clone(), self.columns[at].clone())).unzip();
-            Ok(Self::of(names, columns, self.rows, self.origin.clone()))
+            Ok(self.with_columns(names, columns, self.rows))
         })
     }
 
-    fn text(&self, name: &str) -> Result<(&[i64], &[String])> {
-        match &*self.columns[self.find(name)?] {
-            Column::Text { codes, labels } => Ok((codes, labels)),
-            Column::Numbers(_) => Err(Error::argument(format!(
-                "column {name:?} has numbers; `CsvOptions::text_columns` reads it as text"
-            ))),
+    /// The same table with its columns in the order of `names`, which must be all of them.
+    pub(crate) fn arranged_as(&self, names: &[String]) -> Result<Self> {
+        if self.names.is_empty() {
+            return Err(Error::argument("the table has no columns"));
+        } else if self.names.len() != names.len() {
+            let (own, first) = (abbreviated(&self.names), abbreviated(names));
+            return Err(Error::argument(format!(
+                "the table has the columns {own}, and the first had {first}"
+            )));
         }
+        let columns = self.find_all(names)?.into_iter().map(|at| self.columns[at].clone());
+        Ok(self.with_columns(names.to_vec(), columns.collect(), self.rows))
     }
 
-    /// Returns the distinct cells of a text column, indexed by code.
+    fn find_text(&self, name: &str) -> Result<usize> {
+        Some(self.find(name)?).filter(|&at| !self.columns[at].is_numeric()).ok_or_else(|| {
+            Error::argument(format!(
+                "column {name:?} has numbers; `CsvOptions::text_columns` reads it as text"
+            ))
+        })
+    }
+
+    fn numbered(&self, name: &str) -> Result<&Numbered> {
+        self.columns[self.find_text(name)?].numbered().or_out_of_memory()
+    }
+
+    /// Returns the distinct cells of a column of text, booleans or times, indexed by code.
     ///
-    /// They are sorted, except that labels from [`CsvOptions::labels`](super::CsvOptions::labels)
-    /// or from earlier chunks come first.
+    /// They are sorted, except that labels that you fixed, or that earlier chunks had, come first.
     ///
     /// # Errors
     ///
     /// [`Error::InvalidArgument`] if the column is numeric or does not exist.
     #[doc(alias = "categories")]
     pub fn labels(&self, name: impl AsRef<str>) -> Result<&[String]> {
-        call("labels", &[]).run(|| Ok(self.text(name.as_ref())?.1))
+        call("labels", &[]).run(|| Ok(&*self.numbered(name.as_ref())?.labels))
     }
 
     /// Returns the code of each cell of a text column: its index in [`labels`](Self::labels), or -1
@@ -356,12 +503,26 @@ impl Table {
     /// [`Error::InvalidArgument`] if the column is numeric or does not exist.
     #[doc(alias = "factorize")]
     pub fn codes(&self, name: impl AsRef<str>) -> Result<Tensor<i64>> {
-        call("codes", &[]).run(|| Tensor::from_slice(self.text(name.as_ref())?.0, [self.rows]))
+        call("codes", &[]).run(|| {
+            let mut codes = fallible::list(self.rows).or_out_of_memory()?;
+            let widened = |&code: &u32| if code == MISSING { -1 } else { i64::from(code) };
+            codes.extend(self.numbered(name.as_ref())?.codes.iter().map(widened));
+            Tensor::from_vec(codes, [self.rows])
+        })
     }
 }
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Table").field("names", &self.names).field("n_rows", &self.rows).finish()
+    }
+}
+
+/// Formats the first few names for an error message, and counts the rest.
+pub(crate) fn abbreviated(names: &[String]) -> String {
+    const SHOWN: usize = 20;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest @ [_, ..])) => format!("{first:?} and {} more", rest.len()),
+        _ => format!("{names:?}"),
     }
 }

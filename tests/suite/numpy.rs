@@ -8,6 +8,7 @@ fn array(name: &str) -> Tensor<f64> {
     let text = concat!(
         include_str!("../fixtures/arrays.txt"),
         include_str!("../fixtures/preprocess.txt"),
+        include_str!("../fixtures/tables.txt"),
         include_str!("../fixtures/images.txt")
     );
     let mut lines = text.lines().map(|line| line.split(' '));

@@ -1,31 +1,39 @@
 //! Reads and writes CSV files, including those exported from spreadsheets.
 //!
-//! The reader infers the delimiter (`sample`) and the header, decimal mark and column types
-//! (`schema`) from the start of the file. It then parses the whole file strictly by that schema,
-//! and any cell that does not fit is an error. The `csv` crate splits the rows into cells.
+//! The reader infers the delimiter (`sample`), the `header`, and what each column holds (`schema`)
+//! from the start of the file. It then parses the whole file strictly by that schema, and any cell
+//! that does not fit is an error. `source` cuts the text into blocks of whole `rows`, each thread
+//! parses a `block`, and `reader` puts the results in order.
 
-mod cell;
+mod block;
+mod header;
+mod number;
 mod options;
-mod quotes;
 mod reader;
 mod rows;
 mod sample;
 mod schema;
 mod source;
+mod text;
 mod write;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 pub use self::options::CsvOptions;
 use self::reader::Reader;
-pub use self::write::write_csv;
+pub use self::write::{
+    CsvWriteOptions, CsvWriter, create_csv, create_csv_with, write_csv, write_csv_with,
+};
 use super::fault::InFile;
-use super::table::Table;
 use crate::base::call::call;
 use crate::base::error::{Error, Result};
+use crate::table::Table;
 
-/// Reads a CSV file, and detects its delimiter, decimal mark, title lines and header.
+/// Reads a CSV file on all cores, and detects its delimiter, decimal mark, title lines and header.
+/// The file may be compressed with gzip.
 ///
 /// A first row that holds only text is taken as the header. If it resembles the rows below it, the
 /// file is ambiguous and needs [`CsvOptions::header`].
@@ -100,17 +108,39 @@ pub fn open_csv(path: impl AsRef<Path>) -> Result<CsvFile> {
 pub fn open_csv_with(path: impl AsRef<Path>, options: CsvOptions) -> Result<CsvFile> {
     call("open_csv", &[]).run(|| {
         let path = path.as_ref();
-        Ok(CsvFile { reader: Reader::open(path, &options).in_file(path)?, path: path.to_owned() })
+        let open = |file: File| {
+            let len = file.metadata()?.len();
+            Reader::open(file, len, path.to_owned(), options)
+        };
+        Ok(CsvFile { reader: File::open(path).and_then(open).in_file(path)? })
     })
 }
 
-/// An open CSV file whose columns are known.
-pub struct CsvFile {
-    path: PathBuf,
-    reader: Reader,
+/// Like [`read_csv_with`], for any source of bytes, such as a request's body or standard input.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// let table = io::read_csv_from("x,y\n1,2\n".as_bytes(), io::CsvOptions::new())?;
+/// assert_eq!(table.numeric::<f32>()?, tensor![[1.0, 2.0]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+pub fn read_csv_from(bytes: impl Read, options: CsvOptions) -> Result<Table> {
+    call("read_csv", &[]).run(|| open_csv_from(bytes, options)?.read())
 }
 
-impl CsvFile {
+/// Like [`open_csv_with`], for any source of bytes.
+pub fn open_csv_from<R: Read>(bytes: R, options: CsvOptions) -> Result<CsvFile<R>> {
+    let path = Path::new("<stream>");
+    call("open_csv", &[])
+        .run(|| Ok(CsvFile { reader: Reader::open(bytes, 0, path.into(), options).in_file(path)? }))
+}
+
+/// An open CSV file whose columns are known.
+pub struct CsvFile<R = File> {
+    reader: Reader<R>,
+}
+
+impl<R: Read> CsvFile<R> {
     /// The names of the columns.
     pub fn names(&self) -> &[String] {
         &self.reader.names
@@ -122,7 +152,7 @@ impl CsvFile {
     ///
     /// [`Error::Format`] if a row is malformed, or a cell does not fit its column's type.
     pub fn read(mut self) -> Result<Table> {
-        call("read", &[]).run(|| self.reader.read(usize::MAX, &self.path).in_file(&self.path))
+        call("read", &[]).run(|| self.reader.read(usize::MAX))
     }
 
     /// Returns an iterator that reads `rows` rows at a time, so the file may be larger than memory.
@@ -130,7 +160,8 @@ impl CsvFile {
     ///
     /// A text label keeps its code from chunk to chunk, and new labels get the next free codes.
     /// Memory use therefore grows with the number of distinct labels, so leave out a column of
-    /// unique ids with [`CsvOptions::skip_columns`].
+    /// unique ids with [`CsvOptions::skip_columns`]. That is not needed for
+    /// [`fit_chunks`](crate::preprocess::TablePipeline::fit_chunks), which uses no codes.
     ///
     /// ```
     /// # use strida::{io, prelude::*};
@@ -149,7 +180,7 @@ impl CsvFile {
     ///
     /// [`Error::InvalidArgument`] if `rows` is 0. Each chunk can fail as [`read`](Self::read) does.
     #[doc(alias = "chunksize")]
-    pub fn chunks(self, rows: usize) -> Result<impl Iterator<Item = Result<Table>> + Send> {
+    pub fn chunks(self, rows: usize) -> Result<impl Iterator<Item = Result<Table>>> {
         call("chunks", &[]).run(|| {
             if rows == 0 {
                 return Err(Error::argument("a chunk needs at least one row"));
@@ -157,8 +188,7 @@ impl CsvFile {
             let mut open = Some(self);
             Ok(std::iter::from_fn(move || {
                 let mut file = open.take()?;
-                let chunk = call("chunks", &[])
-                    .run(|| file.reader.read(rows, &file.path).in_file(&file.path));
+                let chunk = call("chunks", &[]).run(|| file.reader.read_chunk(rows));
                 open = chunk.is_ok().then_some(file);
                 Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|table| table.n_rows() == 0))
             }))
@@ -166,8 +196,11 @@ impl CsvFile {
     }
 }
 
-impl fmt::Debug for CsvFile {
+impl<R> fmt::Debug for CsvFile<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CsvFile").field("path", &self.path).field("names", &self.names()).finish()
+        f.debug_struct("CsvFile")
+            .field("path", &self.reader.path)
+            .field("names", &self.reader.names)
+            .finish()
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::base::progress::{Progress, Reporter};
+use crate::io::choice::ColumnChoice;
 
 pub(super) const USUAL_MISSING: [&str; 10] =
     ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL"];
@@ -19,7 +20,10 @@ pub struct CsvOptions {
     pub(super) thousands: Option<char>,
     pub(super) encoding: Option<String>,
     pub(super) skipped_lines: BTreeSet<u64>,
-    pub(super) skipped_columns: BTreeSet<String>,
+    pub(super) choice: ColumnChoice,
+    pub(super) keeps_empty_rows: Option<bool>,
+    /// The `strftime` format of each column that has one.
+    pub(super) formats: HashMap<String, String>,
     pub(super) missing: Vec<String>,
     /// The text columns, with the labels that are known.
     pub(super) labels: HashMap<String, Vec<String>>,
@@ -36,7 +40,9 @@ impl Default for CsvOptions {
             thousands: None,
             encoding: None,
             skipped_lines: BTreeSet::new(),
-            skipped_columns: BTreeSet::new(),
+            choice: ColumnChoice::default(),
+            keeps_empty_rows: None,
+            formats: HashMap::new(),
             missing: USUAL_MISSING.map(String::from).into(),
             labels: HashMap::new(),
             reporter: Reporter::default(),
@@ -93,9 +99,30 @@ impl CsvOptions {
     }
 
     /// Skips these columns. Their cells may hold anything, and are not stored.
-    #[doc(alias = "usecols")]
     pub fn skip_columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.skipped_columns.extend(names.into_iter().map(Into::into));
+        self.choice.skip(names);
+        self
+    }
+
+    /// Reads only these columns, in the file's order.
+    #[doc(alias = "usecols")]
+    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.choice.keep_only(names);
+        self
+    }
+
+    /// Sets whether a row of empty cells, such as `,,`, is kept as missing values or skipped as a
+    /// spacer. By default, such a row is an error if data follows it.
+    #[doc(alias = "skip_blank_lines")]
+    pub fn keep_empty_rows(self, keeps: bool) -> Self {
+        Self { keeps_empty_rows: Some(keeps), ..self }
+    }
+
+    /// Reads a column as dates or times in a `strftime` format, such as `%d/%m/%Y %H:%M`. ISO 8601
+    /// needs no format.
+    #[doc(alias = "parse_dates")]
+    pub fn date_format(mut self, name: impl Into<String>, format: impl Into<String>) -> Self {
+        self.formats.insert(name.into(), format.into());
         self
     }
 
@@ -130,5 +157,13 @@ impl CsvOptions {
     /// Calls `callback` during reading, with the number of bytes read so far.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
+    }
+
+    pub(super) fn is_missing(&self, cell: &[u8]) -> bool {
+        cell.is_empty() || self.missing.iter().any(|own| own.as_bytes() == cell)
+    }
+
+    pub(super) fn named_columns(&self) -> impl Iterator<Item = &String> {
+        self.labels.keys().chain(self.formats.keys()).chain(self.choice.names())
     }
 }

@@ -1,30 +1,46 @@
-//! Infers a file's header, number notation and column types from a sample of its first rows. If the
-//! sample is ambiguous, the error names the option that resolves it.
+//! Infers what each column holds, and how it writes its numbers, from a sample of the first rows. If
+//! the sample is ambiguous, the error names the option that resolves it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 
-use super::cell::{Notation, is_ambiguous_mark, looks_like_number, shown, without_apostrophe};
+use super::header;
+use super::number::{Amount, Notation, Unit, is_ambiguous_mark, looks_like_number, plain_number};
 use super::options::CsvOptions;
+use super::rows::Dialect;
 use super::sample::{Row, Sample};
+use super::text::{is_number, is_placeholder};
 use crate::base::error::Error;
-use crate::io::fault::{abbreviated, invalid};
+use crate::io::fault::invalid;
+use crate::table::abbreviated;
+use crate::table::convert::shown;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Numbers,
+pub(super) const NOT_UTF8: &str =
+    "the text is not UTF-8; give `CsvOptions::encoding`, such as \"windows-1252\"";
+
+/// How to read a column's cells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Parser {
+    Numbers(Notation),
+    /// Labels, which may turn out to be booleans or ISO 8601 times.
     Text,
-    /// Every cell of the column so far is missing.
+    /// The sample has only cells such as `?`, so a later number shows that they were not labels.
+    Placeholders,
+    /// Times in this format.
+    Times(String),
+    /// Every cell so far is missing, so the first that is not decides.
     Unknown,
     Skipped,
 }
 
 pub(super) struct Schema {
+    pub dialect: Dialect,
     pub names: Vec<String>,
-    pub kinds: Vec<Kind>,
+    pub parsers: Vec<Parser>,
+    /// The marks of the whole file, for a column whose first number lies beyond the sample.
     pub notation: Notation,
-    /// The rows that end on this line or before are not data.
-    pub last_heading_line: u64,
+    /// Where the data starts in the text.
+    pub start: usize,
 }
 
 pub(super) fn fault(line: u64, column: &str, reason: &str) -> io::Error {
@@ -36,7 +52,7 @@ pub(super) fn not_a_number(cell: &str, line: u64) -> String {
     let cell_shown = shown(cell);
     if looks_like_number(cell) {
         format!(
-            "{cell_shown} is not a plain number; give `CsvOptions::decimal_comma` or `thousands`, or read the column with `text_columns`"
+            "{cell_shown} is not written like the other numbers; give `CsvOptions::decimal_comma` or `thousands`, or read the column with `text_columns`"
         )
     } else {
         format!(
@@ -46,50 +62,31 @@ pub(super) fn not_a_number(cell: &str, line: u64) -> String {
 }
 
 /// The cells of one column that are not missing, with their lines.
-fn filled<'a>(
-    rows: &'a [Row],
+pub(super) fn filled<'a>(
+    rows: impl IntoIterator<Item = &'a Row, IntoIter: Clone>,
     column: usize,
     options: &'a CsvOptions,
 ) -> impl Iterator<Item = (u64, &'a str)> + Clone {
     let cells =
-        rows.iter().filter_map(move |row| Some((row.line, row.cells.get(column)?.as_str())));
-    cells.filter(|(_, cell)| !cell.is_empty() && !options.missing.iter().any(|own| own == cell))
+        rows.into_iter().filter_map(move |row| Some((row.line, row.cells.get(column)?.as_str())));
+    cells
+        .filter(|(_, cell)| !options.is_missing(cell.as_bytes()))
+        .map(|(line, cell)| (line, cell.trim()))
 }
 
 impl Schema {
     pub fn new(sample: &Sample, options: &CsvOptions) -> io::Result<Self> {
-        let first = sample.rows.first().ok_or_else(|| invalid("the file has no rows"))?;
-        let has_header = options.has_header.map_or_else(|| has_header(sample, options), Ok)?;
-        // A row above the table counts as a title only if the table has a header. If the row has
-        // several cells, the table must also contain numbers; otherwise the row could be the
-        // header.
-        let is_title = |row: &Row| {
-            has_header
-                && !row.cells.iter().all(|cell| is_number(cell))
-                && (row.filled() == 1 || !sample.rows.iter().all(Row::is_wordy))
-        };
-        let unexplained = sample.above.iter().rfind(|row| !row.is_comment() && !is_title(row));
-        if let Some(Row { line, cells }) = unexplained {
-            return Err(invalid(format!(
-                "line {line} has {} cells and line {} has {}, so it is unclear where the table starts; give `CsvOptions::delimiter`, or `skip_lines([{line}])` if that line is a title",
-                cells.len(),
-                first.line,
-                sample.width,
-            )));
-        }
+        let (header, body) = header::split(sample, options)?;
         // A delimiter at the end of each line adds no column.
-        let is_blank = |column: &usize| {
-            sample.rows.iter().all(|row| row.cells.get(*column).is_none_or(String::is_empty))
-        };
-        let width = (0..sample.width).rfind(|column| !is_blank(column)).map_or(1, |last| last + 1);
-        let names = names(if has_header { &first.cells[..width] } else { &[] }, width);
+        let filled_width = header.iter().chain(body).map(Row::filled).max().unwrap_or(1);
+        let width = filled_width.clamp(1, sample.width);
+        let names = header::names(header.as_ref().map_or(&[], |row| &row.cells[..width]), width);
         if let Some(garbled) =
             names.iter().position(|name| name.contains(char::REPLACEMENT_CHARACTER))
         {
-            return Err(fault(first.line, &(garbled + 1).to_string(), NOT_UTF8));
+            return Err(fault(sample.rows[0].line, &(garbled + 1).to_string(), NOT_UTF8));
         }
-        let mut named: BTreeSet<&String> =
-            options.labels.keys().chain(&options.skipped_columns).collect();
+        let mut named: BTreeSet<&String> = options.named_columns().collect();
         names.iter().for_each(|name| _ = named.remove(name));
         if let Some(name) = named.first() {
             let reason = format!(
@@ -99,62 +96,68 @@ impl Schema {
             return Err(io::Error::other(Error::argument(reason)));
         }
 
-        let (body, is_text) = (&sample.rows[usize::from(has_header)..], |column: usize| {
-            options.labels.contains_key(&names[column])
-        });
-        let is_skipped = |column: usize| options.skipped_columns.contains(&names[column]);
-        let numeric: Vec<usize> = (0..width)
-            .filter(|&column| {
-                !is_text(column)
-                    && !is_skipped(column)
-                    && is_numeric(filled(body, column, options))
-                    && !are_codes(filled(body, column, options))
-            })
-            .collect();
-        let cells = numeric.iter().flat_map(|&column| {
-            filled(body, column, options).map(move |(line, cell)| (line, column, cell))
-        });
-        let has_decimal_commas = match options.has_decimal_commas {
-            Some(has_decimal_commas) => has_decimal_commas,
-            None if options.thousands == Some('.') || options.thousands == Some(',') => {
-                options.thousands == Some('.')
+        let cells = |column: usize| filled(body, column, options);
+        let parser = |(column, name): (usize, &String)| match options.formats.get(name) {
+            _ if !options.choice.keeps(name) => Parser::Skipped,
+            Some(format) => Parser::Times(format.clone()),
+            _ if options.labels.contains_key(name) => Parser::Text,
+            _ if cells(column).next().is_none() => Parser::Unknown,
+            _ if is_numeric(cells(column)) && !are_codes(cells(column)) => {
+                Parser::Numbers(Notation::default())
             }
-            None => has_decimal_commas(cells, sample.delimiter, options.thousands, &names)?,
+            _ if cells(column).all(|(_, cell)| is_placeholder(cell)) => Parser::Placeholders,
+            _ => Parser::Text,
         };
-        let kind = |column: usize| match filled(body, column, options).next() {
-            _ if is_skipped(column) => Kind::Skipped,
-            _ if numeric.binary_search(&column).is_ok() => Kind::Numbers,
-            None if !is_text(column) => Kind::Unknown,
-            _ => Kind::Text,
+        let mut parsers: Vec<Parser> = names.iter().enumerate().map(parser).collect();
+        let amounts = |column: usize| {
+            cells(column).filter_map(move |(line, cell)| Some((line, column, Amount::of(cell)?)))
         };
+        let numeric = (0..width).filter(|&column| matches!(parsers[column], Parser::Numbers(_)));
+        let (has_decimal_commas, is_sure) = match (options.has_decimal_commas, options.thousands) {
+            (Some(has_decimal_commas), _) => (has_decimal_commas, true),
+            (_, Some(mark @ ('.' | ','))) => (mark == '.', true),
+            _ => decimal_mark(
+                numeric.flat_map(amounts),
+                sample.dialect.delimiter,
+                options.thousands,
+                &names,
+            )?,
+        };
+        let notation =
+            Notation { has_decimal_commas, thousands: options.thousands, unit: Unit::default() };
+        for (column, parser) in parsers.iter_mut().enumerate() {
+            if let Parser::Numbers(own) = parser {
+                *own = column_notation(amounts(column).map(|found| found.2), &notation, is_sure);
+            }
+        }
+        let start = body.first().map(|row| row.bytes.start);
         Ok(Self {
-            kinds: (0..width).map(kind).collect(),
-            notation: Notation { has_decimal_commas, thousands: options.thousands },
-            last_heading_line: if has_header {
-                first.line
-            } else {
-                sample.above.last().map_or(0, |row| row.line)
-            },
+            dialect: sample.dialect,
+            start: header
+                .as_ref()
+                .map(|row| row.bytes.end)
+                .filter(|_| body.len() < sample.rows.len())
+                .or(start)
+                .unwrap_or(0),
             names,
+            parsers,
+            notation,
         })
     }
 }
 
-pub(super) const NOT_UTF8: &str =
-    "the text is not UTF-8; give `CsvOptions::encoding`, such as \"windows-1252\"";
-
-/// Whether a cell belongs in a column of numbers, even if it cannot be read as one.
-pub(super) fn is_number(cell: &str) -> bool {
-    without_apostrophe(cell) == cell
-        && (Notation::default().number(cell.as_bytes()).is_some() || looks_like_number(cell))
-}
-
-/// Whether there are cells, and at least half of them are numbers.
-fn is_numeric<'a>(cells: impl Iterator<Item = (u64, &'a str)>) -> bool {
-    let (all, numbers) = cells.fold((0, 0), |(all, numbers), (_, cell)| {
+/// Whether the column is one of numbers. That is so if at least half of its cells are numbers, or if
+/// the others seem to stand for missing ones. Reading it then reports the first of those.
+pub(super) fn is_numeric<'a>(cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> bool {
+    let (all, numbers) = cells.clone().fold((0, 0), |(all, numbers), (_, cell)| {
         (all + 1, numbers + usize::from(is_number(cell)))
     });
-    all > 0 && 2 * numbers >= all
+    if numbers == 0 || 2 * numbers >= all {
+        return numbers > 0;
+    }
+    let (numbers, words): (HashSet<&str>, HashSet<&str>) =
+        cells.map(|(_, cell)| cell).partition(|cell| is_number(cell));
+    words.iter().all(|word| is_placeholder(word)) || (words.len() == 1 && numbers.len() >= 3)
 }
 
 /// Whether the cells look like postcodes: all have the same number of digits, at least five, and at
@@ -167,134 +170,67 @@ fn are_codes<'a>(mut cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> boo
             .all(|(_, cell)| cell.len() == len && cell.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-/// Decides whether the first row is a header, by comparing each of its cells with the column below.
-/// Fails if the row could be either names or data.
-fn has_header(sample: &Sample, options: &CsvOptions) -> io::Result<bool> {
-    let (first, body) = sample.rows.split_first().expect("there is a row");
-    let head = |column: usize| {
-        filled(std::slice::from_ref(first), column, options).next().map(|(_, cell)| cell)
-    };
-    let is_numeric = |column: &usize| is_numeric(filled(body, *column, options));
-    let unclear = |column: usize, why: &str| {
-        let reason = format!(
-            "{} {why}, so this row could be names or data; say which with `CsvOptions::header`",
-            shown(&first.cells[column])
-        );
-        Err(fault(first.line, &(column + 1).to_string(), &reason))
-    };
-    let numbers: Vec<usize> =
-        (0..sample.width).filter(|&column| head(column).is_some_and(is_number)).collect();
-    let mut named = (0..sample.width)
-        .filter(|column| head(*column).is_some_and(|cell| !is_number(cell)) && is_numeric(column));
-    match (named.next(), numbers.first()) {
-        (Some(_), None) => Ok(true),
-        (Some(_), Some(&column)) => unclear(column, "is a number beside names"),
-        (None, Some(&column)) => {
-            let whole =
-                |cell: &str| cell.parse::<i128>().ok().filter(|whole| whole.abs() < 1 << 64);
-            let Some(heads) = numbers
-                .iter()
-                .map(|&column| whole(&first.cells[column]))
-                .collect::<Option<Vec<_>>>()
-            else {
-                return Ok(false);
-            };
-            let below = || {
-                numbers
-                    .iter()
-                    .flat_map(|&column| filled(body, column, options))
-                    .map(|(_, cell)| whole(cell))
-            };
-            let is_year = |whole: &i128| (1800..2200).contains(whole);
-            let is_even = heads.len() >= 3
-                && heads[0] != heads[1]
-                && heads.windows(2).all(|pair| pair[1] - pair[0] == heads[1] - heads[0]);
-            // pandas numbers its columns from 0, and leaves its index without a name.
-            let counts_up = heads.iter().copied().eq(0..heads.len() as i128);
-            let has_index = first.cells[0].is_empty() && column == 1;
-            if below().next().is_some()
-                && heads.iter().all(is_year)
-                && !below().flatten().any(|whole| is_year(&whole))
-            {
-                unclear(column, "is a year above other numbers")
-            } else if counts_up
-                && (has_index || (heads.len() >= 2 && below().any(|whole| whole.is_none())))
-            {
-                unclear(column, "starts a run of column numbers")
-            } else if is_even && below().next().is_some() && below().all(|whole| whole.is_none()) {
-                unclear(column, "starts a run of whole numbers above fractions")
-            } else {
-                Ok(false)
-            }
-        }
-        (None, None) => {
-            let is_like_data = |&column: &usize| match head(column) {
-                Some(cell) => {
-                    let is_dated =
-                        |cell: &str| cell.starts_with(|symbol: char| symbol.is_ascii_digit());
-                    filled(body, column, options)
-                        .any(|(_, own)| own == cell || (is_dated(cell) && is_dated(own)))
-                }
-                // pandas leaves its index without a name.
-                None => column > 0 && is_numeric(&column),
-            };
-            match (0..sample.width).find(is_like_data) {
-                _ if (0..sample.width).all(|column| head(column).is_none()) => Ok(false),
-                Some(column) => unclear(column, "is like the cells below it"),
-                None => Ok(true),
-            }
-        }
-    }
-}
-
-/// Returns unique column names. An unnamed column is named by its index, and a repeated name gets
-/// the suffix `.1`, `.2` and so on, as in pandas.
-fn names(header: &[String], width: usize) -> Vec<String> {
-    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
-    let name = |column: usize| {
-        let written = header.get(column).map(|name| {
-            without_apostrophe(name.strip_prefix("# ").filter(|_| column == 0).unwrap_or(name))
-        });
-        let stem =
-            written.filter(|name| !name.is_empty()).map_or(column.to_string(), str::to_owned);
-        let repeats = repeats.entry(stem.clone()).or_insert(1..);
-        let mut choices = [stem.clone()]
-            .into_iter()
-            .chain(repeats.map(|repeat: usize| format!("{stem}.{repeat}")));
-        choices.find(|choice| taken.insert(choice.clone())).expect("there is no end to them")
-    };
-    (0..width).map(name).collect()
-}
-
-fn has_decimal_commas<'a>(
-    cells: impl Iterator<Item = (u64, usize, &'a str)> + Clone,
+/// Returns whether the decimal mark is a comma, and whether a cell proves that.
+fn decimal_mark<'a>(
+    amounts: impl Iterator<Item = (u64, usize, Amount<'a>)> + Clone,
     delimiter: u8,
     thousands: Option<char>,
     names: &[String],
-) -> io::Result<bool> {
-    let marked = |mark: char| {
-        let notation = Notation { has_decimal_commas: mark == ',', thousands };
-        cells.clone().filter(move |(.., cell)| {
-            cell.contains(mark) && notation.number(cell.as_bytes()).is_some()
-        })
+) -> io::Result<(bool, bool)> {
+    let proves = |mark: char, digits: &str| {
+        let notation =
+            Notation { has_decimal_commas: mark == ',', thousands, unit: Unit::default() };
+        let is_marked = digits.contains(mark) && !is_ambiguous_mark(digits, mark);
+        (is_marked
+            || notation.evident_separator(digits).is_some_and(|own| own == '.' || own == ','))
+            && notation.without_marks(digits).is_some_and(|plain| plain_number(&plain).is_some())
     };
+    let marked = amounts.filter(|found| found.2.digits.contains(['.', ',']));
     if let Some(mark) = ['.', ',']
         .into_iter()
-        .find(|&mark| marked(mark).any(|(.., cell)| !is_ambiguous_mark(cell, mark)))
+        .find(|&mark| marked.clone().any(|found| proves(mark, found.2.digits)))
     {
-        return Ok(mark == ',');
+        return Ok((mark == ',', true));
     }
     // No cell is decisive. Assume decimal commas in a semicolon-separated file, and points in any
     // other. A number that contains the opposite mark is then ambiguous.
     let is_usual = delimiter == b';';
-    match marked(if is_usual { '.' } else { ',' }).next() {
-        Some((line, column, cell)) => {
+    match marked
+        .into_iter()
+        .find(|found| is_ambiguous_mark(found.2.digits, if is_usual { '.' } else { ',' }))
+    {
+        Some((line, column, amount)) => {
             let reason = format!(
                 "{} could have decimals or thousands; say which with `CsvOptions::decimal_comma` or `thousands`",
-                shown(cell)
+                shown(amount.digits)
             );
             Err(fault(line, &format!("{:?}", names[column]), &reason))
         }
-        None => Ok(is_usual),
+        None => Ok((is_usual, false)),
+    }
+}
+
+/// Adds a column's unit and thousands separator to the notation of its file.
+pub(super) fn column_notation<'a>(
+    amounts: impl Iterator<Item = Amount<'a>> + Clone,
+    file: &Notation,
+    is_sure: bool,
+) -> Notation {
+    let is_plain_zero =
+        |amount: &Amount| amount.unit.is_none() && plain_number(amount.digits) == Some(0.0);
+    let unit = amounts.clone().find(|amount| !is_plain_zero(amount)).map(|amount| amount.unit);
+    // Among integers, `1,234` can only have thousands once the file's decimal mark is known.
+    let other_mark = if file.has_decimal_commas { '.' } else { ',' };
+    let of_integers = || {
+        let mut digits = amounts.clone().map(|amount| amount.digits);
+        let are_integers = is_sure && !digits.clone().any(|own| own.contains(file.decimal_mark()));
+        (are_integers && digits.any(|own| own.len() <= 7 && is_ambiguous_mark(own, other_mark)))
+            .then_some(other_mark)
+    };
+    let evident = || amounts.clone().find_map(|amount| file.evident_separator(amount.digits));
+    Notation {
+        thousands: file.thousands.or_else(evident).or_else(of_integers),
+        unit: unit.unwrap_or_default(),
+        ..*file
     }
 }

@@ -19,6 +19,24 @@ const MAX_HEADER_BYTES: usize = 10_000;
 /// The header is padded so that the elements start at a multiple of this.
 const ALIGNMENT: usize = 64;
 
+const MAX_EXTENT_DIGITS: usize = 21;
+
+/// NumPy's other names for the types, whose width is the same on every 64-bit platform.
+const ALIASES: [(&str, &[&str]); 12] = [
+    ("b1", &["?", "bool"]),
+    ("u1", &["B", "uint8"]),
+    ("i1", &["b", "int8"]),
+    ("u2", &["H", "uint16"]),
+    ("i2", &["h", "int16"]),
+    ("u4", &["I", "uint32"]),
+    ("i4", &["i", "int32"]),
+    ("u8", &["Q", "uint64"]),
+    ("i8", &["q", "int64"]),
+    ("f2", &["e", "float16"]),
+    ("f4", &["f", "float32"]),
+    ("f8", &["d", "float64"]),
+];
+
 /// NumPy's code for each type. It has no `bf16`.
 const TYPES: [(DType, &str); 12] = [
     (DType::Bool, "b1"),
@@ -120,6 +138,7 @@ fn enclosed<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
 /// The type of a descriptor such as `<f4`, and whether it is big-endian.
 fn parse_descriptor(descriptor: &str) -> Option<(DType, bool)> {
     let code = descriptor.strip_prefix(['<', '>', '|', '=']).unwrap_or(descriptor);
+    let code = ALIASES.iter().find(|own| own.1.contains(&code)).map_or(code, |own| own.0);
     let is_big_endian = match descriptor.chars().next()? {
         '<' => false,
         '>' => true,
@@ -140,7 +159,8 @@ pub(in crate::io) fn write(mut stream: impl Write, tensor: &Erased) -> io::Resul
     stream.flush()
 }
 
-fn write_header(
+/// The header leaves room for the first extent to grow, so that it can be written again in place.
+pub(super) fn write_header(
     stream: &mut dyn Write,
     dtype: DType,
     shape: &[usize],
@@ -165,7 +185,8 @@ fn write_header(
         "{{'descr': '{byte_order}{code}', 'fortran_order': {fortran}, 'shape': ({shape}), }}"
     );
     let start = MAGIC.len() + 4;
-    let len = (start + text.len() + 1).next_multiple_of(ALIGNMENT) - start;
+    let room = extents.first().map_or(0, |first| MAX_EXTENT_DIGITS - first.len());
+    let len = (start + text.len() + room + 1).next_multiple_of(ALIGNMENT) - start;
     stream.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes()].concat())?;
     stream.write_all(format!("{text:0$}\n", len - 1).as_bytes())
 }

@@ -1,5 +1,6 @@
 //! NumPy's `.npy` files.
 
+mod append;
 pub(super) mod format;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+pub use self::append::{NpyWriter, create_npy};
 use self::format::Header;
 use super::elements::Source;
 use super::fault::{InFile, check_type};

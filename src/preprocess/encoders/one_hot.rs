@@ -1,18 +1,87 @@
-//! Encoders for categorical columns. NaN counts as a category, and sorts last.
+//! Replacing each column with an indicator for each category.
 
-use super::categories::Lists;
-use super::state::State;
-use super::step::built_in;
-use super::table;
+use std::iter::repeat_n;
+
+use super::category_name;
+use super::infrequent::{Infrequent, groups, infrequent_settings, saved_flags};
+use super::tally::Tally;
 use crate::base::call::call;
 use crate::base::dtype::{Real, holds_codes};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::device::Device;
+use crate::preprocess::categories::Lists;
+use crate::preprocess::matrix;
+use crate::preprocess::state::State;
+use crate::preprocess::step::built_in;
 use crate::tensor::Tensor;
 
-fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<State> {
-    table::to_fit(x)?;
-    Lists::state(kind, &x.axis_iter(1)?.map(|column| column.unique()).collect::<Result<Vec<_>>>()?)
+/// A column with at least this many indicators in all is worth a launch of its own.
+const MIN_OWN_ELEMENTS: usize = 1 << 16;
+
+/// Expands each column of `positions` into `widths[column]` indicators. A negative position gives
+/// only zeros. The results stand side by side, and joining them takes no more memory than their size.
+pub(in crate::preprocess) fn indicators<T: Real, D: Device>(
+    positions: &Tensor<i32, D>,
+    widths: &[usize],
+) -> Result<Vec<Tensor<T, D>>> {
+    let (device, total) = (positions.device(), widths.iter().sum::<usize>());
+    if widths.len() <= 4 || positions.shape()[0] * total / widths.len() >= MIN_OWN_ELEMENTS {
+        let own = |(column, &width): (usize, &usize)| {
+            Ok(positions
+                .narrowed(1, column..column + 1)
+                .equal(positions.index_range(0, width)?.cast())?
+                .cast())
+        };
+        return widths.iter().enumerate().map(own).collect();
+    }
+    let sources = matrix::indices(
+        widths.iter().enumerate().flat_map(|(column, &width)| repeat_n(column, width)),
+        device,
+    )?;
+    let own = matrix::indices(widths.iter().flat_map(|&width| 0..width), device)?;
+    // If the gathered positions have the result's type, the result overwrites them.
+    Ok(vec![match holds_codes::<T>(widths.iter().max().map_or(0, |widest| widest + 1)) {
+        true => (positions + 1).cast::<T>().take(&sources, 1)?.equal((own + 1).cast())?.cast(),
+        false => positions.take(&sources, 1)?.equal(own.cast())?.cast(),
+    }])
+}
+
+/// Which category of each column a [`OneHotEncoder`] gives no indicator, so that the indicators do
+/// not add up to a constant. That category is encoded as all zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DropCategory {
+    /// None.
+    #[default]
+    Never,
+    /// The first.
+    First,
+    /// The first, in a column that has exactly two.
+    IfBinary,
+}
+
+/// Where one column's categories have their 1.
+pub(in crate::preprocess) struct Indicators {
+    /// The position for each category and then for an unknown one, or -1 if there is none.
+    pub positions: Vec<i64>,
+    pub width: usize,
+    are_infrequent: Vec<bool>,
+}
+
+impl Indicators {
+    /// The names of the indicators, given those of the categories.
+    pub fn names(&self, column: &str, categories: impl Iterator<Item = String>) -> Vec<String> {
+        let mut names = vec![String::new(); self.width];
+        for ((category, &position), &is_infrequent) in
+            categories.zip(&self.positions).zip(&self.are_infrequent)
+        {
+            if let Ok(position) = usize::try_from(position) {
+                names[position] =
+                    format!("{column}_{}", if is_infrequent { "infrequent" } else { &category });
+            }
+        }
+        names
+    }
 }
 
 /// Replaces each column with one indicator column per category, in ascending order of category.
@@ -29,6 +98,9 @@ fn learn_categories<T: Real, D: Device>(kind: &str, x: &Tensor<T, D>) -> Result<
 #[must_use]
 pub struct OneHotEncoder {
     ignores_unknown: bool,
+    merges_unknown: bool,
+    drop: DropCategory,
+    infrequent: Infrequent,
 }
 
 impl OneHotEncoder {
@@ -42,11 +114,72 @@ impl OneHotEncoder {
     /// error.
     #[doc(alias = "handle_unknown")]
     pub fn ignore_unknown(self, ignores_unknown: bool) -> Self {
-        Self { ignores_unknown }
+        Self { ignores_unknown, ..self }
+    }
+
+    /// Sets whether a category not seen in fitting counts as an infrequent one. In a column that has
+    /// none of those, it is encoded as all zeros.
+    #[doc(alias = "infrequent_if_exist")]
+    pub fn unknown_as_infrequent(self, merges_unknown: bool) -> Self {
+        Self { merges_unknown, ..self }
+    }
+
+    /// Sets which category gets no indicator.
+    pub fn drop(self, drop: DropCategory) -> Self {
+        Self { drop, ..self }
+    }
+
+    infrequent_settings!();
+
+    pub(in crate::preprocess) fn rejects_unknown(&self) -> bool {
+        !self.ignores_unknown && !self.merges_unknown
+    }
+
+    /// Lays out a column whose categories have these counts.
+    pub(in crate::preprocess) fn layout_for(&self, counts: &[usize]) -> Result<Indicators> {
+        Ok(self.layout(self.infrequent.flags(counts, counts.iter().sum())?))
+    }
+
+    fn layout(&self, are_infrequent: Vec<bool>) -> Indicators {
+        let groups = groups(&are_infrequent);
+        let count = groups.iter().max().map_or(0, |last| last + 1);
+        let dropped = usize::from(
+            self.drop == DropCategory::First || (self.drop == DropCategory::IfBinary && count == 2),
+        );
+        let unknown = (self.merges_unknown && are_infrequent.contains(&true)).then(|| count - 1);
+        let position =
+            |group: Option<usize>| group.map_or(-1, |group| group as i64 - dropped as i64);
+        let positions = groups.into_iter().map(Some).chain([unknown]).map(position).collect();
+        Indicators { positions, width: count - dropped, are_infrequent }
     }
 
     fn learn<T: Real, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-        learn_categories(Self::KIND, x)?.with_setting("ignore_unknown", self.ignores_unknown)
+        self.state(&Tally::of(x)?)
+    }
+
+    pub(in crate::preprocess) fn state<T: Real>(&self, tally: &Tally<T>) -> Result<State> {
+        let state = self.infrequent.add_to(tally.state(Self::KIND)?, tally, |_| false)?;
+        state
+            .with_setting("ignore_unknown", self.ignores_unknown)?
+            .with_setting("unknown_as_infrequent", self.merges_unknown)?
+            .with_setting("drop_first", self.drop == DropCategory::First)?
+            .with_setting("drop_if_binary", self.drop == DropCategory::IfBinary)
+    }
+
+    /// The settings that a state holds, and the layout of each of its columns.
+    fn read(state: &State) -> Result<(Self, Vec<Indicators>)> {
+        let is_set = |name: &str| if state.has(name) { state.setting(name) } else { Ok(false) };
+        let drop = match (is_set("drop_first")?, is_set("drop_if_binary")?) {
+            (true, _) => DropCategory::First,
+            (_, true) => DropCategory::IfBinary,
+            _ => DropCategory::Never,
+        };
+        let encoder = Self::new()
+            .ignore_unknown(state.setting("ignore_unknown")?)
+            .unknown_as_infrequent(is_set("unknown_as_infrequent")?)
+            .drop(drop);
+        let layouts = saved_flags(state)?.into_iter().map(|flags| encoder.layout(flags)).collect();
+        Ok((encoder, layouts))
     }
 }
 
@@ -54,135 +187,61 @@ impl OneHotEncoder {
 #[derive(Clone, Debug)]
 pub struct FittedOneHotEncoder<T: Real, D: Device> {
     state: State,
-    ignores_unknown: bool,
+    rejects_unknown: bool,
     lists: Lists<T, D>,
+    widths: Vec<usize>,
+    /// The position for each category, and for an unknown one in each column. This is `None` if
+    /// those are the categories' own indices.
+    positions: Option<[Tensor<i64, D>; 2]>,
 }
 
 impl<T: Real, D: Device> FittedOneHotEncoder<T, D> {
-    /// Returns each column's categories, in the order of the output columns.
+    /// Returns each column's categories, in ascending order.
     pub fn categories(&self) -> &[Tensor<T, D>] {
         &self.lists.by_column
     }
 
-    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
-        Ok(Self {
-            ignores_unknown: state.setting("ignore_unknown")?,
-            lists: Lists::restore(&state, device)?,
-            state,
-        })
+    pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        let (lists, (encoder, layouts)) =
+            (Lists::restore(&state, device)?, OneHotEncoder::read(&state)?);
+        let (mut known, mut unknown) = (Vec::new(), Vec::new());
+        for layout in &layouts {
+            known.extend(&layout.positions);
+            unknown.extend(known.pop());
+        }
+        let upload = |list: &[i64]| Tensor::from_slice(list, [list.len()])?.to(device);
+        let is_plain = encoder.drop == DropCategory::Never && !state.has("infrequent");
+        let positions = if is_plain { None } else { Some([upload(&known)?, upload(&unknown)?]) };
+        let widths = layouts.iter().map(|layout| layout.width).collect();
+        Ok(Self { rejects_unknown: encoder.rejects_unknown(), lists, widths, positions, state })
+    }
+
+    fn names(&self, inputs: &[String]) -> Result<Vec<String>> {
+        let (values, layouts) =
+            (self.state.list::<T>("values")?, OneHotEncoder::read(&self.state)?.1);
+        let mut categories = values.iter().map(category_name);
+        let own = |(input, layout): (&String, &Indicators)| {
+            layout.names(input, categories.by_ref().take(layout.are_infrequent.len()))
+        };
+        Ok(inputs.iter().zip(&layouts).flat_map(own).collect())
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        let codes = self.lists.codes(x)?;
-        if !self.ignores_unknown {
-            table::reject_unsupported(
+        let mut codes = self.lists.codes(x)?;
+        if self.rejects_unknown {
+            matrix::reject_unsupported(
                 x,
                 codes.less(0)?,
                 "a category that was not fitted; `ignore_unknown` lets it pass",
             )?;
         }
-        self.lists.one_hot(&codes, 0)
+        if let Some([known, unknown]) = &self.positions {
+            codes = codes.less(0)?.select(unknown, self.lists.look_up(known, &codes)?)?;
+        }
+        let positions = codes.cast().eval()?;
+        std::mem::drop(codes);
+        matrix::join(indicators(&positions, &self.widths)?)
     }
 }
 
 built_in!(OneHotEncoder => FittedOneHotEncoder: Real, "strida.OneHotEncoder");
-
-/// Replaces each category with its index among the column's sorted categories. NaN stays NaN if the
-/// column had NaN during fitting.
-///
-/// ```
-/// # use strida::{preprocess::*, prelude::*};
-/// let codes = OrdinalEncoder::new().fit_transform(&tensor![[30], [10], [30]])?;
-/// assert_eq!(codes, tensor![[1], [0], [1]]);
-/// # Ok::<(), strida::Error>(())
-/// ```
-#[doc(alias = "LabelEncoder")]
-#[derive(Clone, Debug, Default, PartialEq)]
-#[must_use]
-pub struct OrdinalEncoder {
-    unknown_value: Option<f64>,
-}
-
-impl OrdinalEncoder {
-    /// Creates an encoder whose `transform` rejects categories not seen in fitting. On a GPU, that
-    /// check waits for the device.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets the code for categories not seen in fitting, such as -1 or NaN. Fitting fails if the
-    /// element type cannot hold the value, or if it lies in the range of the categories' codes.
-    #[doc(alias = "handle_unknown")]
-    pub fn unknown_value(self, value: f64) -> Self {
-        Self { unknown_value: Some(value) }
-    }
-
-    fn learn<T: Real, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-        learn_categories(Self::KIND, x)?.with_list("unknown_value", self.unknown_value)
-    }
-}
-
-/// An [`OrdinalEncoder`] that has been fitted.
-#[derive(Clone, Debug)]
-pub struct FittedOrdinalEncoder<T: Real, D: Device> {
-    state: State,
-    unknown_value: Option<T>,
-    lists: Lists<T, D>,
-}
-
-impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
-    /// Returns each column's categories, indexed by code.
-    pub fn categories(&self) -> &[Tensor<T, D>] {
-        &self.lists.by_column
-    }
-
-    pub(super) fn restore(state: State, device: &D) -> Result<Self> {
-        let lists = Lists::restore(&state, device)?;
-        let max_categories = lists.by_column.iter().map(Tensor::numel).max().unwrap_or(0);
-        if !holds_codes::<T>(max_categories) {
-            return Err(Error::argument(format!(
-                "{} cannot number {max_categories} categories",
-                T::DTYPE
-            )));
-        }
-        let unknown_value = state.list::<f64>("unknown_value")?.pop().map(|value| {
-            let invalid = || {
-                Error::argument(format!(
-                    "the unknown value {value} must be a {} that numbers no category",
-                    T::DTYPE
-                ))
-            };
-            num_traits::cast(value)
-                .filter(|_| !(0.0..max_categories as f64).contains(&value))
-                .ok_or_else(invalid)
-        });
-        Ok(Self { unknown_value: unknown_value.transpose()?, lists, state })
-    }
-
-    fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        let codes = self.lists.codes(x)?;
-        let (is_unknown, numbers) = (codes.less(0)?, x.is_nan().select(x, codes.cast())?);
-        match self.unknown_value {
-            Some(value) => is_unknown.select(value, numbers),
-            None => table::reject_unsupported(
-                x,
-                is_unknown,
-                "a category that was not fitted; `unknown_value` lets it pass",
-            )
-            .map(|()| numbers),
-        }
-    }
-
-    fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        self.lists.check(z)?;
-        let codes = z.cast::<i64>();
-        table::reject_unsupported(
-            z,
-            !((self.lists.has(&codes)? & codes.cast().equal(z)?) | z.is_nan()),
-            "which numbers no category",
-        )?;
-        z.is_nan().select(z, self.lists.at(&codes)?)
-    }
-}
-
-built_in!(OrdinalEncoder => FittedOrdinalEncoder: Real, "strida.OrdinalEncoder", inverse);

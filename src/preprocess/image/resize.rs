@@ -5,7 +5,7 @@ use crate::base::call::call;
 use crate::base::dtype::{DType, Float, Real};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
-use crate::preprocess::table::indices;
+use crate::preprocess::matrix::indices;
 use crate::tensor::Tensor;
 
 const MAX_SIDE: usize = 1 << 20;

@@ -9,12 +9,12 @@ mod scatter;
 
 use self::scatter::{Scatter, blocks};
 use super::centre::{Centring, centres};
+use super::matrix;
 use super::partial::incremental;
 use super::partial::sealed::Sealed;
 use super::state::State;
 use super::step::{built_in, getters};
 use super::summary::by_column;
-use super::table;
 use crate::base::call::call;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::{Error, Result};
@@ -44,6 +44,8 @@ use crate::{concat, linalg, tensor};
 #[must_use]
 pub struct Pca {
     components: usize,
+    /// If this is set, `components` is only the least that can be kept.
+    share: Option<f64>,
     whitens: bool,
 }
 
@@ -51,7 +53,13 @@ impl Pca {
     /// Creates a PCA that keeps this many components.
     #[doc(alias = "n_components")]
     pub fn new(components: usize) -> Self {
-        Self { components, whitens: false }
+        Self { components, share: None, whitens: false }
+    }
+
+    /// Creates a PCA that keeps the fewest components that together explain more than this share of
+    /// the variance, such as 0.95. Fitting fails unless the share lies between 0 and 1.
+    pub fn by_variance(share: f64) -> Self {
+        Self { share: Some(share), ..Self::new(1) }
     }
 
     /// Sets whether each output column is scaled to unit variance. Off by default.
@@ -60,7 +68,11 @@ impl Pca {
     }
 
     fn check_extents(&self, rows: usize, width: usize) -> Result<()> {
-        if rows >= 2 && (1..=rows.min(width)).contains(&self.components) {
+        if let Some(share) = self.share.filter(|&share| !(share > 0.0 && share < 1.0)) {
+            return Err(Error::argument(format!(
+                "the share of the variance must lie between 0 and 1, not {share}"
+            )));
+        } else if rows >= 2 && (1..=rows.min(width)).contains(&self.components) {
             return Ok(());
         }
         Err(Error::argument(format!(
@@ -70,12 +82,12 @@ impl Pca {
     }
 
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-        let [rows, width] = table::to_fit(x)?;
+        let [rows, width] = matrix::to_fit(x)?;
         self.check_extents(rows, width)?;
         if rows / 10 >= width {
             return self.learn_from_summary(x);
         }
-        table::reject_unsupported(x, !x.is_finite(), "which cannot be fitted; impute it first")?;
+        matrix::reject_unsupported(x, !x.is_finite(), "which cannot be fitted; impute it first")?;
         if x.has_f64() {
             self.learn_by_svd::<T, _, _>(&x.cast::<f64>())
         } else {
@@ -98,15 +110,18 @@ impl Pca {
         factor: &Tensor<W, D>,
     ) -> Result<State> {
         let svd = linalg::svd(factor)?;
-        let (values, directions) = (
-            svd.s.cpu()?.cast::<f64>(),
-            svd.vt.narrowed(0, 0..self.components).cpu()?.cast::<f64>(),
-        );
+        let values = svd.s.cpu()?.cast::<f64>();
+        let explained = (&values / values.norm(..)?).square().cumsum(0)?.to_vec()?;
+        let enough = |share: f64| {
+            explained.partition_point(|&sum| sum <= share).min(explained.len() - 1) + 1
+        };
+        let components = self.share.map_or(self.components, enough);
+        let directions = svd.vt.narrowed(0, 0..components).cpu()?.cast::<f64>();
         if values.get(0)?.is_infinite() {
             return Err(Error::argument("the table's spread is too wide to be held"));
         }
         let signs = directions.take_along_axis(&directions.abs().argmax(Keep(1))?, 1)?.sign();
-        let (kept, root) = (values.narrowed(0, 0..self.components), (count - 1.0).sqrt());
+        let (kept, root) = (values.narrowed(0, 0..components), (count - 1.0).sqrt());
         let state = State::of_width(Self::KIND, mean.numel())?
             .with_setting("whiten", self.whitens)?
             .with("mean", &mean)?
@@ -210,7 +225,7 @@ impl<T: Float, D: Device> FittedPca<T, D> {
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.mean.numel(), self.mean.device())?;
+        matrix::check(x, self.mean.numel(), self.mean.device())?;
         let parts = blocks(x)?
             .into_iter()
             .map(|block| self.centring.apply(&block).matmul(&self.components.t()));
@@ -218,8 +233,12 @@ impl<T: Float, D: Device> FittedPca<T, D> {
         Ok(self.divisors.iter().fold(z, |z, divisors| z / divisors))
     }
 
+    fn names(&self, _inputs: &[String]) -> Result<Vec<String>> {
+        Ok((0..self.singular_values.numel()).map(|number| format!("pca{number}")).collect())
+    }
+
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(z, self.singular_values.numel(), self.mean.device())?;
+        matrix::check(z, self.singular_values.numel(), self.mean.device())?;
         let z = self.divisors.iter().fold(z.clone(), |z, divisors| z * divisors);
         Ok(self.centring.undo(&z.matmul(&self.components)?))
     }

@@ -10,9 +10,9 @@ use crate::backend::cpu::GroupStats;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::Result;
 use crate::device::{Cpu, Device};
+use crate::preprocess::matrix::{downloaded, explain_non_finite, widest};
 use crate::preprocess::state::State;
 use crate::preprocess::summary::{Summary, by_column};
-use crate::preprocess::table::{downloaded, explain_non_finite, widest};
 use crate::tensor::Tensor;
 use crate::{concat, linalg};
 

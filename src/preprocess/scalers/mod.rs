@@ -2,11 +2,16 @@
 //! when transforming.
 
 mod normalizer;
+mod power;
+mod quantile;
 mod range;
 mod robust;
 mod standard;
+mod wide;
 
 pub use self::normalizer::{FittedNormalizer, Normalizer, RowNorm};
+pub use self::power::{FittedPowerTransformer, PowerMethod, PowerTransformer};
+pub use self::quantile::{FittedQuantileTransformer, OutputDistribution, QuantileTransformer};
 pub use self::range::{FittedMaxAbsScaler, FittedMinMaxScaler, MaxAbsScaler, MinMaxScaler};
 pub use self::robust::{FittedRobustScaler, RobustScaler};
 pub use self::standard::{FittedStandardScaler, StandardScaler};

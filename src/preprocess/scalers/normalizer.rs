@@ -7,9 +7,9 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::base::layout::Keep;
 use crate::device::Device;
+use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::built_in;
-use crate::preprocess::table;
+use crate::preprocess::step::{built_in, same_names};
 use crate::tensor::Tensor;
 
 /// The norm that a [`Normalizer`] scales to 1.
@@ -56,7 +56,7 @@ impl Normalizer {
             RowNorm::L2 => 2.0,
             RowNorm::Max => f64::INFINITY,
         };
-        State::of_width(Self::KIND, table::to_fit(x)?[1])?.with_setting("p", p)
+        State::of_width(Self::KIND, matrix::to_fit(x)?[1])?.with_setting("p", p)
     }
 }
 
@@ -64,16 +64,21 @@ impl Normalizer {
 #[derive(Clone, Debug)]
 pub struct FittedNormalizer<T: Float, D: Device> {
     state: State,
-    types: PhantomData<(T, D)>,
+    device: D,
+    element: PhantomData<T>,
 }
 
 impl<T: Float, D: Device> FittedNormalizer<T, D> {
-    pub(in crate::preprocess) fn restore(state: State, _device: &D) -> Result<Self> {
-        state.width().and(state.setting::<f64>("p")).map(|_| Self { state, types: PhantomData })
+    pub(in crate::preprocess) fn restore(state: State, device: &D) -> Result<Self> {
+        state.width().and(state.setting::<f64>("p")).map(|_| Self {
+            state,
+            device: device.clone(),
+            element: PhantomData,
+        })
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check_width(x, self.state.width()?)?;
+        matrix::check(x, self.state.width()?, &self.device)?;
         let p = self.state.setting("p")?;
         if T::DTYPE.is_half() {
             Ok(normalized(&x.cast::<f32>(), p)?.cast())
@@ -91,3 +96,4 @@ fn normalized<T: Float, D: Device>(x: &Tensor<T, D>, p: f64) -> Result<Tensor<T,
 }
 
 built_in!(Normalizer => FittedNormalizer: Float, "strida.Normalizer");
+same_names!(FittedNormalizer: Float);

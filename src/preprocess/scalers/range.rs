@@ -6,12 +6,12 @@ use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::preprocess::centre::Centring;
+use crate::preprocess::matrix;
 use crate::preprocess::partial::incremental;
 use crate::preprocess::partial::sealed::Sealed;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::step::{built_in, getters, same_names};
 use crate::preprocess::summary::{Ranges, by_column};
-use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// Maps each column linearly onto a target range, by default 0 to 1. A constant column maps to the
@@ -73,7 +73,7 @@ impl Sealed for MinMaxScaler {
             range => (end - start) / or_one::<T>(range, high.max(-low)),
         };
         let scales: Vec<f64> = lows.iter().zip(highs).map(scale).collect();
-        table::refuse_infinite(&scales, "is too narrow for f64 to hold its scale")?;
+        matrix::refuse_infinite(&scales, "is too narrow for f64 to hold its scale")?;
         State::of_width(Self::KIND, lows.len())?
             .with_setting("low", start)?
             .with_setting("high", end)?
@@ -124,14 +124,14 @@ impl<T: Float, D: Device> FittedMinMaxScaler<T, D> {
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.scale.numel(), self.scale.device())?;
+        matrix::check(x, self.scale.numel(), self.scale.device())?;
         // Subtracting before scaling keeps the precision of a column that lies far from zero.
         let z = self.centring.apply(x) + self.range[0];
         if self.clips { z.clip(self.range[0], self.range[1]) } else { Ok(z) }
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(z, self.scale.numel(), self.scale.device())?;
+        matrix::check(z, self.scale.numel(), self.scale.device())?;
         Ok(self.centring.undo(&(z - self.range[0])))
     }
 }
@@ -189,13 +189,15 @@ impl<T: Float, D: Device> FittedMaxAbsScaler<T, D> {
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.scale.numel(), self.scale.device()).map(|()| x / &self.scale)
+        matrix::check(x, self.scale.numel(), self.scale.device()).map(|()| x / &self.scale)
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(z, self.scale.numel(), self.scale.device()).map(|()| z * &self.scale)
+        matrix::check(z, self.scale.numel(), self.scale.device()).map(|()| z * &self.scale)
     }
 }
 
 built_in!(MaxAbsScaler => FittedMaxAbsScaler: Float, "strida.MaxAbsScaler", inverse);
 incremental!(MaxAbsScaler => FittedMaxAbsScaler);
+same_names!(FittedMinMaxScaler: Float);
+same_names!(FittedMaxAbsScaler: Float);

@@ -6,10 +6,10 @@ use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::preprocess::centre::Centring;
+use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::step::{built_in, getters, same_names};
 use crate::preprocess::summary::by_column;
-use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// Subtracts each column's median, and divides by its interquartile range.
@@ -57,14 +57,14 @@ impl RobustScaler {
     }
 
     fn learn<T: Float, D: Device>(&self, x: &Tensor<T, D>) -> Result<State> {
-        let ([_, width], [low, high]) = (table::to_fit(x)?, self.percentiles);
+        let ([_, width], [low, high]) = (matrix::to_fit(x)?, self.percentiles);
         if ![0.0, low, high, 100.0].is_sorted() {
             return Err(Error::argument(format!(
                 "the quantile range from {low} to {high} must rise within 0 to 100"
             )));
         }
-        table::reject_unsupported(x, x.is_inf(), "which cannot be fitted")?;
-        let found = table::downloaded(x.nan_quantiles(&[0.5, low / 100.0, high / 100.0], 0))?;
+        matrix::reject_unsupported(x, x.is_inf(), "which cannot be fitted")?;
+        let found = matrix::downloaded(x.nan_quantiles(&[0.5, low / 100.0, high / 100.0], 0))?;
         let center = |column: usize| if self.centres { found[column] } else { 0.0 };
         let scale = |column: usize| {
             if self.scales {
@@ -75,7 +75,7 @@ impl RobustScaler {
             }
         };
         let scales: Vec<f64> = (0..width).map(scale).collect();
-        table::refuse_infinite(&scales, "is too wide for f64 to hold its scale")?;
+        matrix::refuse_infinite(&scales, "is too wide for f64 to hold its scale")?;
         State::of_width(Self::KIND, width)?
             .with_list("center", (0..width).map(center))?
             .with_list("scale", scales)
@@ -114,12 +114,13 @@ impl<T: Float, D: Device> FittedRobustScaler<T, D> {
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.scale.numel(), self.scale.device()).map(|()| self.centring.apply(x))
+        matrix::check(x, self.scale.numel(), self.scale.device()).map(|()| self.centring.apply(x))
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(z, self.scale.numel(), self.scale.device()).map(|()| self.centring.undo(z))
+        matrix::check(z, self.scale.numel(), self.scale.device()).map(|()| self.centring.undo(z))
     }
 }
 
 built_in!(RobustScaler => FittedRobustScaler: Float, "strida.RobustScaler", inverse);
+same_names!(FittedRobustScaler: Float);

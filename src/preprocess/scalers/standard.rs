@@ -5,12 +5,12 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::preprocess::centre::{Centring, centres};
+use crate::preprocess::matrix;
 use crate::preprocess::partial::incremental;
 use crate::preprocess::partial::sealed::Sealed;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters};
+use crate::preprocess::step::{built_in, getters, same_names};
 use crate::preprocess::summary::{Moments, by_column};
-use crate::preprocess::table;
 use crate::tensor::Tensor;
 
 /// Scales each column to mean 0 and standard deviation 1. A constant column is only centred.
@@ -109,15 +109,16 @@ impl<T: Float, D: Device> FittedStandardScaler<T, D> {
     }
 
     fn apply(&self, x: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(x, self.mean.numel(), self.mean.device())?;
+        matrix::check(x, self.mean.numel(), self.mean.device())?;
         Ok(self.centring.apply(x))
     }
 
     fn undo(&self, z: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        table::check(z, self.mean.numel(), self.mean.device())?;
+        matrix::check(z, self.mean.numel(), self.mean.device())?;
         Ok(self.centring.undo(z))
     }
 }
 
 built_in!(StandardScaler => FittedStandardScaler: Float, "strida.StandardScaler", inverse);
 incremental!(StandardScaler => FittedStandardScaler);
+same_names!(FittedStandardScaler: Float);

@@ -9,6 +9,7 @@ on_every_device!(
     a_pipeline_of_scalers_is_one_launch,
     batches_never_store_a_pipelines_whole_result,
     images_are_flipped_and_normalised_in_one_pass,
+    one_hot_output_peaks_at_its_own_size,
     one_column_of_many_categories_costs_the_others_nothing,
 );
 
@@ -54,5 +55,27 @@ fn one_column_of_many_categories_costs_the_others_nothing(device: &AnyDevice) ->
     };
     assert_eq!(codes.to_vec()?, Vec::from_iter((0..50).map(|column| code(777, column))));
     assert!(cost.peak < F32_BYTES / 10, "{cost:?}");
+    Ok(())
+}
+
+fn one_hot_output_peaks_at_its_own_size(device: &AnyDevice) -> Outcome {
+    let rows = 2000;
+    for columns in [2, 10] {
+        let x = matrix::<f32>(device, [rows, columns], |row, column| {
+            ((row + column) % (200 / columns)) as f64
+        });
+        let fitted = OneHotEncoder::new().fit(&x)?;
+        let (z, cost) = measure(device, || fitted.transform(&x)?.eval())?;
+        assert!((cost.peak as usize) < z.numel() * 5, "{cost:?}");
+        assert_eq!(z.sum(1)?.to_vec()?, vec![columns as f32; rows]);
+    }
+    let table = strida::io::Table::new()
+        .with_text("a", (0..rows).map(|row| (row % 100).to_string()))?
+        .with_column("b", &Tensor::arange(0, rows as i32, 1)?)?;
+    let steps = TablePipeline::<f32>::new()
+        .columns(["a"], OneHotEncoder::new())
+        .columns(["b"], StandardScaler::new());
+    let (z, cost) = measure(device, || steps.fit_transform(&table, device)?.eval())?;
+    assert!((cost.peak as usize) < z.numel() * 9 / 2, "{cost:?}");
     Ok(())
 }

@@ -9,22 +9,22 @@ use strida::prelude::*;
 
 use crate::common::*;
 
-fn with_file<R>(bytes: impl AsRef<[u8]>, work: impl FnOnce(&std::path::Path) -> R) -> R {
+pub fn with_file<R>(bytes: impl AsRef<[u8]>, work: impl FnOnce(&std::path::Path) -> R) -> R {
     let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     std::fs::write(&file, bytes).unwrap();
     work(&file)
 }
 
-fn read_with(bytes: impl AsRef<[u8]>, options: CsvOptions) -> strida::Result<Table> {
+pub fn read_with(bytes: impl AsRef<[u8]>, options: CsvOptions) -> strida::Result<Table> {
     with_file(bytes, |path| io::read_csv_with(path, options))
 }
 
-fn read(bytes: impl AsRef<[u8]>) -> strida::Result<Table> {
+pub fn read(bytes: impl AsRef<[u8]>) -> strida::Result<Table> {
     read_with(bytes, CsvOptions::new())
 }
 
 /// Each column as `name=cell|cell`, with text in quotes.
-fn shown(table: strida::Result<Table>) -> String {
+pub fn shown(table: strida::Result<Table>) -> String {
     let table = match table {
         Ok(table) => table,
         Err(error) => return error.to_string(),
@@ -86,7 +86,10 @@ fn every_way_of_saving_gives_the_same_table() {
         CLEAN.replace('\n', "\r"),
         CLEAN.trim_end().to_owned(),
         CLEAN.replace('\n', ",\n"),
-        CLEAN.replace('\n', "\n\n,,,\n  \n"),
+        CLEAN.replace('\n', "\n\n  \n") + ",,,\n,,,",
+        CLEAN.replace('\n', ",\n").replacen(",\n", "\n", 1),
+        CLEAN.replacen('\n', ",\n", 1),
+        format!("# id, day, kind, and size\n# of \"ours\n#\n{CLEAN}"),
         CLEAN.replace("NA", "NaN"),
         CLEAN.replace("NA", ""),
         CLEAN.replace("1.5", "+15E-1"),
@@ -134,8 +137,20 @@ fn small_and_odd_tables() {
         ("a,tags\n1,x;y\n2,z;w\n", r#"a=1|2 tags="x;y"|"z;w""#),
         (
             "a,b\n1,\"say \"\"hi\"\",\r\nthen go\"\n2,it's\n",
-            r#"a=1|2 b="say \"hi\",\nthen go"|"it's""#,
+            r#"a=1|2 b="say \"hi\",\r\nthen go"|"it's""#,
         ),
+        ("y\n1.5\n\"\"\n3.5", "y=1.5|NaN|3.5"),
+        (
+            "# measured daily, at noon\ncity,kind\nOslo,rain\nRome,sun",
+            r#"city="Oslo"|"Rome" kind="rain"|"sun""#,
+        ),
+        ("x,y,z\n1.5,2,3,\n4.5,5,6,", "x=1.5|4.5 y=2|5 z=3|6"),
+        ("\"h\" \"w\"\n\"1\" 1.5 60\n\"2\" 1.7 72", "0=1|2 h=1.5|1.7 w=60|72"),
+        ("a,b,c\nUS$3.00,₹300,1.5%\n-US$4.50,₹0,-2%", "a=3|-4.5 b=300|0 c=0.015|-0.02"),
+        ("a,b\n\"1,234.5\",($3.00)\n\"2,000\",\"$1,000.00\"", "a=1234.5|2000 b=-3|1000"),
+        ("a;b\n0,5;2 €\n1.234,5;1\u{a0}234,5 €\n", "a=0.5|1234.5 b=2|1234.5"),
+        ("a,n\n\" a\",1\n\"a\",\" 2\"\n\"a \",3", r#"a=" a"|"a"|"a " n=1|2|3"#),
+        ("a,a,a.1\n1,2,3", "a=1 a.2=2 a.1=3"),
         ("code,n\nA1,1\nB2,2\n17,3\n", r#"code="A1"|"B2"|"17" n=1|2|3"#),
     ];
     for (text, table) in expected {
@@ -146,7 +161,7 @@ fn small_and_odd_tables() {
 #[test]
 fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
     let new = CsvOptions::new;
-    let cases: [(&[u8], &str, &str, CsvOptions, &str); 22] = [
+    let cases: [(&[u8], &str, &str, CsvOptions, &str); 25] = [
         (
             b"a,b\nr1,x,y\nr2,z,w\n",
             "line 1 has 2 cells",
@@ -175,7 +190,7 @@ fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
             new().header(true),
             "400=0.1 410=0.2 420=0.3",
         ),
-        (b",0\n0,5\n1,3\n", "line 1, column 2", "header", new().header(true), "0=0|1 0.1=5|3"),
+        (b",0\n0,5\n1,3\n", "line 1, column 2", "header", new().header(true), "0.1=0|1 0=5|3"),
         (
             b"a\tb\n1,234\t2\n",
             "line 2, column \"a\"",
@@ -191,18 +206,39 @@ fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
             "a=1.234 b=2",
         ),
         (
-            b"a;b\n0,5;2\n1.234,5;3\n",
-            "line 3, column \"a\"",
-            "`thousands`",
-            new().thousands('.'),
-            "a=0.5|1234.5 b=2|3",
+            b"a,b\n1,2\n,\n3,4\n,\n",
+            "line 3 has only empty",
+            "keep_empty_rows",
+            new().keep_empty_rows(true),
+            "a=1|NaN|3|NaN b=2|NaN|4|NaN",
         ),
         (
-            "a;b\n1\u{a0}234,5;3\n".as_bytes(),
-            "line 2, column \"a\"",
-            "`thousands`",
-            new().thousands(' '),
-            "a=1234.5 b=3",
+            b"a,b\n\"\",\"\"\n3,4\n",
+            "line 2 has only empty",
+            "keep_empty_rows",
+            new().keep_empty_rows(false),
+            "a=3 b=4",
+        ),
+        (
+            b"1,?,3.5\n2,4,5.5\n3,6,7.5\n",
+            "line 1, column \"1\": \"?\"",
+            "missing",
+            new().missing(["?"]),
+            "0=1|2|3 1=NaN|4|6 2=3.5|5.5|7.5",
+        ),
+        (
+            b"a,b\n1,?\n2,?\n3,4.5\n",
+            "\"?\" is text among numbers",
+            "missing",
+            new().missing(["?"]),
+            "a=1|2|3 b=NaN|NaN|4.5",
+        ),
+        (
+            b"a,b\n1.5,x\n\"1,250\",y\n",
+            "line 3, column \"a\"",
+            "thousands",
+            new().thousands(','),
+            r#"a=1.5|1250 b="x"|"y""#,
         ),
         (
             b"a,b\r\r1,2\r#DIV/0!,3\r",
@@ -212,11 +248,11 @@ fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
             "a=1|NaN b=NaN|3",
         ),
         (
-            b"a,b\n$5,2\n$7,3\n",
-            "line 2, column \"a\"",
+            b"a,b\n$5,2\n7%,3\n",
+            "line 3, column \"a\"",
             "text_columns",
             new().text_columns(["a"]),
-            r#"a="$5"|"$7" b=2|3"#,
+            r#"a="$5"|"7%" b=2|3"#,
         ),
         (
             b"a,b\nkg,m\n1,2\n3,4\n",
@@ -335,8 +371,12 @@ fn columns_are_picked_by_name() -> Outcome {
     assert_eq!(table.select::<f32>(["size", "id"])?.as_slice()?[..2], [1.5, 1.0]);
     assert_eq!(table.without(["size"])?.numeric::<u8>()?, tensor![[1], [2], [3]]);
     assert_same(
-        &table.without(["id", "size"])?.encoded::<f32>()?.to_vec()?,
-        &[0.0, 0.0, 1.0, 1.0, 2.0, f32::NAN],
+        &table
+            .without(["id", "size", "day"])?
+            .with_labels("kind", ["red oak", "élm"])?
+            .encoded::<f32>()?
+            .to_vec()?,
+        &[0.0, 1.0, f32::NAN],
         "encoded",
     );
     assert!(

@@ -182,3 +182,28 @@ fn a_write_gives_numpys_data_and_a_failed_one_keeps_the_old_file() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn numpys_other_spellings_of_a_type_are_read() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let read = |descriptor: &str, data: &[u8]| {
+        let header =
+            format!("{{'descr': '{descriptor}', 'fortran_order': False, 'shape': (1,), }}\n");
+        let bytes = [
+            b"\x93NUMPY\x01\x00",
+            &(header.len() as u16).to_le_bytes()[..],
+            header.as_bytes(),
+            data,
+        ]
+        .concat();
+        std::fs::write(folder.path().join("x"), bytes).unwrap();
+        strida::io::open_npy(folder.path().join("x"))?.read_as::<f64>()?.item()
+    };
+    for descriptor in ["=f4", "f4", "<f", "float32"] {
+        assert_eq!(read(descriptor, &1.5_f32.to_le_bytes())?, 1.5);
+    }
+    assert_eq!([read("u1", &[255])?, read("|?", &[255])?, read("|b1", &[255])?], [255.0, 1.0, 1.0]);
+    let members: [(&str, &dyn strida::io::AnyTensor); 1] = [("a\0b", &tensor![1])];
+    assert!(message(strida::io::write_npz(folder.path().join("x"), &members)).contains("NUL"));
+    Ok(())
+}

@@ -193,8 +193,8 @@ fn foreign_damaged_and_newer_files_are_refused() -> Outcome {
     }
     assert!(refusal(&whole[..whole.len() - 1]).contains("cut short"));
     assert!(
-        refusal(&crate::data::npy::replaced(whole, "version\":\"1", "version\":\"2"))
-            .contains("format version 2")
+        refusal(&crate::data::npy::replaced(whole, "version\":\"1", "version\":\"3"))
+            .contains("format version 3")
     );
     io::write_safetensors(&path, &[("x", &tensor![1])])?;
     assert!(refusal(&std::fs::read(&path)?).ends_with("it is not a saved step or pipeline"));

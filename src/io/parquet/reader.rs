@@ -1,0 +1,226 @@
+//! Reads rows from a file's row groups. Each column of each group is one task for a thread.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::column::reader::{ColumnReader, get_column_reader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use super::column::Meaning;
+use super::to_io_error;
+use crate::backend::threads;
+use crate::base::error::{Error, Result};
+use crate::base::fallible;
+use crate::io::choice::ColumnChoice;
+use crate::io::elements::At;
+use crate::io::fault::{InFile, invalid};
+use crate::table::column::{Column, Field, Segment};
+use crate::table::{Origin, Table, abbreviated};
+
+/// Memory is allocated for this many rows at a time, whatever number the file claims.
+const SEGMENT_ROWS: usize = 1 << 16;
+
+/// A file that threads can read at the same time. The crate's own reader shares one position.
+struct Shared {
+    file: Arc<File>,
+    len: u64,
+}
+
+impl Length for Shared {
+    fn len(&self) -> u64 {
+        self.len
+    }
+}
+
+impl ChunkReader for Shared {
+    type T = BufReader<At<Arc<File>>>;
+
+    fn get_read(&self, position: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(1 << 10, At { file: self.file.clone(), position }))
+    }
+
+    fn get_bytes(&self, position: u64, len: usize) -> Result<Bytes, ParquetError> {
+        if position.saturating_add(len as u64) > self.len {
+            return Err(ParquetError::EOF(format!("{len} bytes at {position} lie past the end")));
+        }
+        let mut bytes = fallible::zeros(len).map_err(io::Error::from)?;
+        At { file: &*self.file, position }.read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
+}
+
+/// The crate panics on some damaged files.
+fn guarded<R>(work: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(invalid("it is damaged: its data cannot be decoded")))
+}
+
+struct Chosen {
+    /// Its position among the file's leaf columns.
+    leaf: usize,
+    meaning: Meaning,
+    field: Field,
+}
+
+pub(super) struct Reader {
+    pub path: PathBuf,
+    file: Arc<Shared>,
+    metadata: ParquetMetaData,
+    pub names: Vec<String>,
+    chosen: Vec<Chosen>,
+    pub group_rows: Vec<usize>,
+    /// The group of the next row, how many of its rows have been read, and its open columns.
+    group: usize,
+    rows_in_group: usize,
+    open: Vec<ColumnReader>,
+    taken_rows: usize,
+}
+
+impl Reader {
+    pub fn open(path: &Path, choice: &ColumnChoice) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let file = Arc::new(Shared { len: file.metadata()?.len(), file: Arc::new(file) });
+        let metadata =
+            guarded(|| ParquetMetaDataReader::new().parse_and_finish(&*file).map_err(to_io_error))?;
+        let schema = metadata.file_metadata().schema_descr();
+        let all: Vec<String> =
+            schema.root_schema().get_fields().iter().map(|root| root.name().into()).collect();
+        if let Some(name) = choice.names().find(|name| !all.contains(name)) {
+            let reason =
+                format!("the options name a column {name:?}, but there are {}", abbreviated(&all));
+            return Err(io::Error::other(Error::argument(reason)));
+        }
+        let (mut names, mut chosen, mut seen) =
+            (Vec::new(), Vec::new(), std::collections::HashSet::new());
+        for (leaf, column) in schema.columns().iter().enumerate() {
+            let name = schema.get_column_root(leaf).name();
+            if choice.keeps(name) {
+                let refuse = |why: &str| {
+                    invalid(format!(
+                        "column {name:?} {why}; leave it out with `ParquetOptions::skip_columns`"
+                    ))
+                };
+                let meaning = Meaning::of(column).map_err(|why| refuse(&why))?;
+                if !seen.insert(name) {
+                    return Err(refuse("occurs twice"));
+                }
+                let field = meaning.field();
+                field.numbering.get_or_init(Default::default);
+                names.push(if name.is_empty() { leaf.to_string() } else { name.to_owned() });
+                chosen.push(Chosen { leaf, meaning, field });
+            }
+        }
+        let group_rows: Option<Vec<usize>> =
+            metadata.row_groups().iter().map(|group| group.num_rows().try_into().ok()).collect();
+        let claimed = i128::from(metadata.file_metadata().num_rows());
+        let group_rows = group_rows
+            .filter(|rows| rows.iter().map(|&rows| rows as i128).sum::<i128>() == claimed)
+            .ok_or_else(|| invalid("it is damaged: its counts of rows do not add up"))?;
+        let (path, open) = (path.to_owned(), Vec::new());
+        Ok(Self {
+            path,
+            file,
+            metadata,
+            names,
+            chosen,
+            group_rows,
+            group: 0,
+            rows_in_group: 0,
+            open,
+            taken_rows: 0,
+        })
+    }
+
+    /// Reads up to `max_rows` more rows. The reader must not be used after an error.
+    pub fn read(&mut self, max_rows: usize) -> Result<Table> {
+        let (mut tasks, mut total) = (Vec::new(), 0);
+        while let Some(&all) = self.group_rows.get(self.group).filter(|_| total < max_rows) {
+            let rows = (all - self.rows_in_group).min(max_rows - total);
+            let (mut open, keeps_open) =
+                (std::mem::take(&mut self.open).into_iter(), self.rows_in_group + rows < all);
+            let group = self.group;
+            tasks.extend((0..self.chosen.len()).map(|column| Task {
+                group,
+                column,
+                rows,
+                reader: open.next(),
+                keeps_open,
+            }));
+            (self.group, self.rows_in_group) =
+                if keeps_open { (group, self.rows_in_group + rows) } else { (group + 1, 0) };
+            total += rows;
+        }
+        let Self { file, metadata, names, chosen, .. } = &*self;
+        let run = |task: Task| {
+            let (name, chosen) = (&names[task.column], &chosen[task.column]);
+            guarded(|| task.run(file, metadata, chosen)).map_err(|error| match error.kind() {
+                io::ErrorKind::InvalidData => invalid(format!("column {name:?}: {error}")),
+                _ => error,
+            })
+        };
+        let results = threads::try_map(tasks, run).in_file(&self.path)?;
+
+        let mut columns = vec![Vec::new(); self.chosen.len()];
+        for ((segments, reader), column) in results.into_iter().zip((0..self.chosen.len()).cycle())
+        {
+            columns[column].extend(segments);
+            self.open.extend(reader);
+        }
+        let columns = self
+            .chosen
+            .iter()
+            .zip(columns)
+            .map(|(own, segments)| Arc::new(Column::new(own.field.clone(), segments)));
+        let mut table = Table::of(self.names.clone(), columns.collect(), total);
+        table.origin = Some(Arc::new(Origin {
+            path: self.path.clone(),
+            first_row: self.taken_rows,
+            jumps: Vec::new(),
+        }));
+        self.taken_rows += total;
+        Ok(table)
+    }
+}
+
+/// Some rows of one column of one row group.
+struct Task {
+    group: usize,
+    column: usize,
+    rows: usize,
+    /// The column's reader, if an earlier chunk ended within this group.
+    reader: Option<ColumnReader>,
+    keeps_open: bool,
+}
+
+impl Task {
+    /// Returns the cells, and the column's reader if it is to stay open.
+    fn run(
+        self,
+        file: &Arc<Shared>,
+        metadata: &ParquetMetaData,
+        chosen: &Chosen,
+    ) -> io::Result<(Vec<Segment>, Option<ColumnReader>)> {
+        let group = metadata.row_group(self.group);
+        let chunk = group.column(chosen.leaf);
+        let mut reader = match self.reader {
+            Some(reader) => reader,
+            None => {
+                let pages =
+                    SerializedPageReader::new(file.clone(), chunk, group.num_rows() as usize, None);
+                get_column_reader(chunk.column_descr_ptr(), Box::new(pages.map_err(to_io_error)?))
+            }
+        };
+        let segments = (0..self.rows).step_by(SEGMENT_ROWS).map(|start| {
+            let cells = chosen.meaning.read(&mut reader, SEGMENT_ROWS.min(self.rows - start))?;
+            Ok(Segment { range: 0..cells.len(), cells: Arc::new(cells) })
+        });
+        Ok((segments.collect::<io::Result<_>>()?, self.keeps_open.then_some(reader)))
+    }
+}

@@ -1,0 +1,190 @@
+//! Turning a group's cells into a matrix, as fitting decided.
+
+use super::codebook::{Codebook, Slots};
+use crate::backend::threads;
+use crate::base::alloc::try_zeros;
+use crate::base::dtype::Float;
+use crate::base::error::{Error, Result};
+use crate::base::fallible::OrOutOfMemory;
+use crate::device::AnyDevice;
+use crate::preprocess::dates::DateParts;
+use crate::preprocess::encoders::indicators;
+use crate::preprocess::matrix;
+use crate::preprocess::state::State;
+use crate::table::Table;
+use crate::table::cells::Text;
+use crate::table::convert::Reading;
+use crate::tensor::Tensor;
+
+/// Matrices that stand side by side. Keeping them apart until the end lets each be computed straight
+/// into its place in the result.
+pub(super) type Pieces<T> = Vec<Tensor<T, AnyDevice>>;
+
+pub(super) enum Input {
+    Numbers(Vec<Reading>),
+    Dates(DateParts),
+    Labels(Vec<Codebook>),
+}
+
+pub(super) fn find(table: &Table, names: &[String]) -> Result<Vec<usize>> {
+    names.iter().map(|name| table.find(name)).collect()
+}
+
+pub(super) fn distinct(table: &Table, columns: &[usize]) -> Result<Vec<Text>> {
+    columns.iter().map(|&at| table.columns[at].distinct().or_out_of_memory()).collect()
+}
+
+pub(super) fn slots(
+    books: &[Codebook],
+    table: &Table,
+    columns: &[usize],
+    texts: Vec<Text>,
+) -> Result<Vec<Slots>> {
+    books
+        .iter()
+        .zip(columns)
+        .zip(texts)
+        .map(|((book, &at), text)| book.slots(table, at, text))
+        .collect()
+}
+
+/// Encodes the slots of some columns, which all have the same kind of encoder.
+pub(super) fn encode<T: Float>(
+    books: &[Codebook],
+    slots: &[Slots],
+    rows: usize,
+    device: &AnyDevice,
+) -> Result<Pieces<T>> {
+    const ROWS_PER_TASK: usize = 1 << 16;
+    let width = books[0].width();
+    let outputs = |column: usize, row: usize| {
+        &books[column].values[slots[column].get(row) * width..][..width]
+    };
+    let Some(widths) = books.iter().map(|book| book.indicators).collect::<Option<Vec<_>>>() else {
+        return Ok(vec![matrix::looked_up(rows, books.len(), width, outputs)?.to(device)?]);
+    };
+    // Only the position of each 1 goes to the device.
+    let mut positions = try_zeros::<i32>(books.len() * rows)?;
+    let step = ROWS_PER_TASK.min(positions.len().max(1));
+    threads::try_map(
+        positions.chunks_mut(step).zip((0..).step_by(step)).collect(),
+        |(part, start): (&mut [i32], usize)| {
+            let (mut column, mut row) = (start / rows, start % rows);
+            for position in part {
+                *position = outputs(column, row)[0] as i32;
+                (column, row) = if row + 1 == rows { (column + 1, 0) } else { (column, row + 1) };
+            }
+            Ok::<_, Error>(())
+        },
+    )?;
+    indicators(&Tensor::from_vec(positions, [books.len(), rows])?.to(device)?.t(), &widths)
+}
+
+impl Input {
+    pub fn read<T: Float>(
+        &self,
+        table: &Table,
+        names: &[String],
+        device: &AnyDevice,
+    ) -> Result<Pieces<T>> {
+        let (columns, rows) = (find(table, names)?, table.n_rows());
+        let host = match self {
+            Self::Numbers(readings) => {
+                table.matrix(&Vec::from_iter(columns.into_iter().zip(readings.iter().copied())))?
+            }
+            Self::Labels(books) => {
+                return encode(
+                    books,
+                    &slots(books, table, &columns, distinct(table, &columns)?)?,
+                    rows,
+                    device,
+                );
+            }
+            Self::Dates(parts) => {
+                let (each, format) = (parts.parts.len(), parts.format.as_deref());
+                let width = each * columns.len();
+                matrix::filled(rows, width, |start, tile| {
+                    columns.iter().enumerate().try_for_each(|(place, &at)| {
+                        let (rows, mut outputs) =
+                            (start..start + tile.len() / width, tile.chunks_mut(width));
+                        let write = |time| {
+                            parts.write(
+                                time,
+                                &mut outputs.next().expect("each row has outputs")[place * each..],
+                            )
+                        };
+                        table.columns[at]
+                            .map(rows, |cell| cell.to_time(format), write)
+                            .map_err(|misfit| table.cell_error(at, misfit))
+                    })
+                })?
+            }
+        };
+        Ok(vec![host.to(device)?])
+    }
+
+    /// What column number `at` is read as.
+    pub fn kind(&self, at: usize) -> &'static str {
+        match self {
+            Self::Dates(_) => "time",
+            Self::Labels(_) => "category",
+            Self::Numbers(readings) => match readings[at] {
+                Reading::Boolean => "boolean",
+                Reading::TimeSince(_) | Reading::UnixTime => "elapsed time",
+                Reading::Presence => "presence",
+                Reading::Number | Reading::Code => "number",
+            },
+        }
+    }
+
+    pub fn add_to(&self, state: State, columns: usize) -> Result<State> {
+        let state = state.with_texts("kinds", (0..columns).map(|at| self.kind(at)))?;
+        match self {
+            Self::Dates(parts) => parts.add_to(state),
+            Self::Labels(books) => {
+                books.iter().enumerate().try_fold(state, |state, (at, book)| book.add_to(state, at))
+            }
+            Self::Numbers(readings) => {
+                let origin = |reading: &Reading| {
+                    if let Reading::TimeSince(seconds) = reading { *seconds } else { 0 }
+                };
+                state.with_list("origins", readings.iter().map(origin))
+            }
+        }
+    }
+
+    #[cfg(feature = "io")]
+    pub fn restore(state: &State, columns: usize) -> Result<Self> {
+        let (kinds, damaged) =
+            (state.texts("kinds")?, || state.invalid_entry("kinds", "does not match its columns"));
+        match kinds.first().filter(|_| kinds.len() == columns).ok_or_else(damaged)?.as_str() {
+            "time" => DateParts::read(state).map(Self::Dates),
+            "category" => {
+                let books: Vec<_> =
+                    (0..columns).map(|at| Codebook::read(state, at)).collect::<Result<_>>()?;
+                if books.iter().all(|book| book.width() == books[0].width()) {
+                    Ok(Self::Labels(books))
+                } else {
+                    Err(damaged())
+                }
+            }
+            _ => {
+                let origins = state.list::<i64>("origins")?;
+                let reading = |(at, kind): (usize, &String)| match kind.as_str() {
+                    "number" => Some(Reading::Number),
+                    "boolean" => Some(Reading::Boolean),
+                    "presence" => Some(Reading::Presence),
+                    "elapsed time" => origins.get(at).copied().map(Reading::TimeSince),
+                    _ => None,
+                };
+                kinds
+                    .iter()
+                    .enumerate()
+                    .map(reading)
+                    .collect::<Option<_>>()
+                    .map(Self::Numbers)
+                    .ok_or_else(damaged)
+            }
+        }
+    }
+}

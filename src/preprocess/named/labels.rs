@@ -1,0 +1,51 @@
+//! Counting the labels of a column, chunk by chunk.
+
+use crate::base::error::Result;
+use crate::base::fallible::{self, OrOutOfMemory};
+use crate::table::cells::{Text, TextBuilder};
+use crate::table::column::Column;
+
+/// The labels are in order of first appearance.
+#[derive(Default)]
+pub(super) struct LabelCounts {
+    labels: TextBuilder,
+    counts: Vec<usize>,
+    pub missing: usize,
+    /// Whether a chunk had cells that are not numbers.
+    has_text: bool,
+}
+
+impl LabelCounts {
+    /// Adds a column, whose distinct labels are `text`.
+    pub fn add(&mut self, column: &Column, text: &Text) -> Result<()> {
+        let mut counts = fallible::zeros::<usize>(text.labels.len() + 1).or_out_of_memory()?;
+        text.codes.iter().for_each(|&code| counts[(code as usize).min(text.labels.len())] += 1);
+        self.missing += counts[text.labels.len()];
+        self.has_text |= !column.is_numeric() && text.labels.len() > 0;
+        text.labels.iter().zip(counts).try_for_each(|(label, count)| self.add_label(label, count))
+    }
+
+    pub fn add_label(&mut self, label: &str, count: usize) -> Result<()> {
+        let code = self.labels.code(label).or_out_of_memory()? as usize;
+        if code == self.counts.len() {
+            fallible::push(&mut self.counts, 0).or_out_of_memory()?;
+        }
+        self.counts[code] += count;
+        Ok(())
+    }
+
+    /// Each label with its count and its rank in order of appearance. Numbers are sorted by value,
+    /// and anything else as text.
+    pub fn sorted(&self) -> Vec<(&str, usize, usize)> {
+        let value = |label: &str| label.parse::<f64>().ok().filter(|_| !self.has_text);
+        let are_numbers = self.labels.text.labels.iter().all(|label| value(label).is_some());
+        let entries = self.labels.text.labels.iter().zip(&self.counts).enumerate();
+        let mut keyed = Vec::from_iter(entries.map(|(rank, (label, &count))| {
+            (if are_numbers { value(label) } else { None }, (label, count, rank))
+        }));
+        keyed.sort_unstable_by(|a, b| {
+            a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal).then(a.1.0.cmp(b.1.0))
+        });
+        keyed.into_iter().map(|entry| entry.1).collect()
+    }
+}

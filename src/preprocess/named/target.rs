@@ -1,0 +1,153 @@
+//! Reading the target from its column.
+
+use super::codebook::Codebook;
+use super::labels::LabelCounts;
+use crate::base::error::{Error, Result};
+use crate::base::fallible::OrOutOfMemory;
+use crate::preprocess::target::{Classes, Target, TargetType};
+use crate::table::Table;
+use crate::table::column::Kind;
+use crate::table::convert::Reading;
+
+/// Each class costs an output for every encoded column, so more than this is surely a quantity.
+const MAX_CLASSES: usize = 1 << 12;
+
+/// Finds out, chunk by chunk, whether a column has classes, and which.
+pub(super) struct TargetSurvey<'a> {
+    name: &'a str,
+    kind: Option<TargetType>,
+    rows: usize,
+    labels: LabelCounts,
+    /// The first distinct numbers, with their counts. Spellings of one number are one class.
+    numbers: Vec<(f64, usize)>,
+    has_text: bool,
+}
+
+pub(super) struct TargetColumn<'a> {
+    name: &'a str,
+    pub classes: Classes,
+    lookup: Lookup,
+}
+
+enum Lookup {
+    Labels(Box<Codebook>),
+    /// The values of the classes in ascending order, of which a continuous target has none.
+    Numbers(Vec<f64>),
+}
+
+fn reject_missing(table: &Table, at: usize, row: Option<usize>) -> Result<()> {
+    row.map_or(Ok(()), |row| {
+        Err(table
+            .cell_error(at, (row, "the target is missing or infinite; leave such rows out".into())))
+    })
+}
+
+fn numbers(table: &Table, at: usize) -> Result<Vec<f64>> {
+    let reading = Reading::of(table.columns[at].kind()).unwrap_or(Reading::Number);
+    let values =
+        table.matrix::<f64>(&[(at, reading)])?.flatten()?.into_array()?.into_raw_vec_and_offset().0;
+    reject_missing(table, at, values.iter().position(|value| !value.is_finite())).map(|()| values)
+}
+
+impl<'a> TargetSurvey<'a> {
+    pub fn new(name: &'a str, kind: Option<TargetType>) -> Self {
+        Self {
+            name,
+            kind,
+            rows: 0,
+            labels: LabelCounts::default(),
+            numbers: Vec::new(),
+            has_text: false,
+        }
+    }
+
+    pub fn add(&mut self, table: &Table) -> Result<()> {
+        let at = table.find(self.name)?;
+        let (column, limit) = (
+            &table.columns[at],
+            if self.kind == Some(TargetType::Classes) { MAX_CLASSES } else { 2 },
+        );
+        self.rows += table.n_rows();
+        if self.kind == Some(TargetType::Continuous) {
+            return Ok(());
+        } else if matches!(column.kind(), Kind::Text | Kind::Boolean) {
+            let text = column.distinct().or_out_of_memory()?;
+            reject_missing(
+                table,
+                at,
+                text.codes.iter().position(|&code| code as usize >= text.labels.len()),
+            )?;
+            self.has_text = true;
+            return self.labels.add(column, &text);
+        } else if self.numbers.len() <= limit {
+            for value in numbers(table, at)? {
+                match self.numbers.iter().position(|entry| entry.0 == value) {
+                    Some(at) => self.numbers[at].1 += 1,
+                    None if self.numbers.len() <= limit => self.numbers.push((value, 1)),
+                    None => break,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<TargetColumn<'a>> {
+        let (name, has_classes) =
+            (self.name, self.kind == Some(TargetType::Classes) || self.numbers.len() == 2);
+        let mut values: Vec<f64> = self.numbers.iter().map(|entry| entry.0).collect();
+        values.sort_by(f64::total_cmp);
+        let (classes, lookup) = if self.has_text {
+            let sorted = self.labels.sorted();
+            let mut sizes = vec![(0, 0); sorted.len()];
+            sorted
+                .iter()
+                .enumerate()
+                .for_each(|(class, &(_, count, rank))| sizes[rank] = (class, count));
+            let names: Vec<String> = sorted.iter().map(|entry| entry.0.into()).collect();
+            let mut book = Codebook::new(names.clone(), None)?;
+            book.unset_option = Some("the target changed between passes".into());
+            (Classes { names, sizes }, Lookup::Labels(Box::new(book)))
+        } else if has_classes {
+            let sizes = self
+                .numbers
+                .iter()
+                .map(|&(value, count)| (values.partition_point(|&own| own < value), count))
+                .collect();
+            (
+                Classes { names: values.iter().map(f64::to_string).collect(), sizes },
+                Lookup::Numbers(values),
+            )
+        } else {
+            (Classes::none(self.rows), Lookup::Numbers(Vec::new()))
+        };
+        if classes.names.len() > MAX_CLASSES {
+            return Err(Error::argument(format!(
+                "the target {name:?} has more than the limit of {MAX_CLASSES} classes"
+            )));
+        }
+        Ok(TargetColumn { name, classes, lookup })
+    }
+}
+
+impl TargetColumn<'_> {
+    pub fn read(&self, table: &Table) -> Result<Target> {
+        let at = table.find(self.name)?;
+        let values = match &self.lookup {
+            Lookup::Labels(book) => {
+                let slots =
+                    book.slots(table, at, table.columns[at].distinct().or_out_of_memory()?)?;
+                (0..table.n_rows()).map(|row| slots.get(row) as f64).collect()
+            }
+            Lookup::Numbers(classes) => {
+                let mut values = numbers(table, at)?;
+                if let Some((_, others)) = classes.split_last() {
+                    values.iter_mut().for_each(|value| {
+                        *value = others.partition_point(|own| own < value) as f64
+                    });
+                }
+                values
+            }
+        };
+        Ok(Target { values, classes: self.classes.clone() })
+    }
+}
