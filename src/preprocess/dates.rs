@@ -118,8 +118,9 @@ impl DateParts {
 
     #[inline]
     pub(super) fn write<T: Float>(&self, time: Option<Time>, outputs: &mut [T]) {
+        let at = time.map(Time::civil);
         for (output, part) in outputs.iter_mut().zip(&self.parts) {
-            *output = T::of(time.map_or(f64::NAN, |time| part.of(time.at)));
+            *output = T::of(at.map_or(f64::NAN, |at| part.of(at)));
         }
     }
 
@@ -187,10 +188,7 @@ impl<T: Float, D: Device> FittedDateParts<T, D> {
             (matrix::downloaded(Ok(x.clone()))?, matrix::extents(x)?, self.parts.parts.len());
         let filled = matrix::filled(rows, width * parts, |start, tile| {
             for (outputs, &seconds) in tile.chunks_mut(parts).zip(&seconds[start * width..]) {
-                let time = Time::from_nanos(
-                    (seconds.floor() as i128).saturating_mul(1_000_000_000),
-                    TimeForm::Utc,
-                );
+                let time = Time::from_ticks(seconds.floor() as i64, 1_000_000_000, TimeForm::Utc);
                 if time.is_none() {
                     return Err(Error::argument(format!(
                         "{seconds} seconds lie outside the years -9999 to 9999"

@@ -19,6 +19,8 @@ pub(crate) const MISSING: u32 = u32::MAX;
 #[derive(Debug)]
 pub(crate) enum Cells {
     Numbers(Numbers),
+    /// Numbers that came as `f32`, which would take twice the memory as `f64`.
+    Floats(Vec<f32>),
     Text(Text),
     Times(Vec<Option<Time>>),
 }
@@ -38,6 +40,7 @@ impl Cells {
     pub fn len(&self) -> usize {
         match self {
             Self::Numbers(numbers) => numbers.values.len(),
+            Self::Floats(floats) => floats.len(),
             Self::Text(text) => text.codes.len(),
             Self::Times(times) => times.len(),
         }
@@ -47,6 +50,8 @@ impl Cells {
     pub fn get(&self, row: usize) -> Cell<'_> {
         match self {
             Self::Numbers(numbers) => numbers.get(row),
+            Self::Floats(floats) if floats[row].is_nan() => Cell::Missing,
+            Self::Floats(floats) => Cell::Number(floats[row].into()),
             Self::Text(text) => text.cell(text.codes[row]),
             Self::Times(times) => times[row].map_or(Cell::Missing, Cell::Time),
         }
@@ -227,6 +232,23 @@ impl TextBuilder {
             return Ok(MISSING);
         }
         self.find(label.as_bytes()).map_or_else(|| self.add(label), Ok)
+    }
+
+    /// Adds a cell for a reader, and returns false if it is not UTF-8. Once it is clear that hardly any
+    /// cell repeats, as in a column of ids, this stops looking, so its labels may not be distinct.
+    #[inline]
+    pub fn push_bytes(&mut self, label: &[u8]) -> Result<bool, AllocationFailed> {
+        const TRIAL_LABELS: usize = 256;
+        let labels = self.text.labels.len();
+        let is_looking = labels < TRIAL_LABELS || 8 * labels < 7 * self.text.codes.len();
+        let known = if is_looking { self.find(label) } else { None };
+        let code = match known.ok_or_else(|| str::from_utf8(label)) {
+            Ok(code) => code,
+            Err(Err(_)) => return Ok(false),
+            Err(Ok(label)) if is_looking || label.is_empty() => self.code(label)?,
+            Err(Ok(label)) => self.text.labels.push(label).map(|()| labels as u32)?,
+        };
+        fallible::push(&mut self.text.codes, code).map(|()| true)
     }
 
     #[inline]

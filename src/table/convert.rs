@@ -1,19 +1,21 @@
 //! Turning cells into the elements of a matrix, or into times.
 
+use std::ops::Range;
+
 use super::Table;
-use super::cells::{Cell, LARGE, parse_boolean};
+use super::cells::{Cell, Cells, LARGE, MISSING, parse_boolean};
 use super::column::{Column, Kind, Misfit};
 use super::time::{NANOS_PER_SECOND, Time};
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
-use crate::base::dtype::{DType, Real, Scalar, holds_codes};
+use crate::base::dtype::{DType, Float, Real, Scalar, holds_codes};
 use crate::base::error::Result;
 use crate::base::fallible::OrOutOfMemory;
 use crate::tensor::Tensor;
 
 /// A thread fills about this many elements at a time, so that they stay in its cache while it goes
 /// through the columns.
-const TILE: usize = 1 << 15;
+const TILE: usize = 1 << 12;
 const MIN_TILE_ROWS: usize = 64;
 
 const NOT_ISO: &str = "is not an ISO 8601 date such as 2024-01-31, and day and month are never guessed; state the format with `CsvOptions::date_format` or `DateParts::format`";
@@ -177,29 +179,57 @@ impl Cell<'_> {
     }
 }
 
-/// Writes the cells from row `start` on to `slots`.
-fn fill<'a, T: Real>(
+/// Copies numbers to every `width`th element, if rounding them to `T` is all that they need. That is
+/// the usual case, and it is several times as fast without a check for each cell.
+fn copy_floats<S: Float, T: Real>(values: &[S], slots: &mut [T], width: usize) -> bool {
+    let is_large = |any: bool, value: &S| any | (value.abs() >= S::of(LARGE));
+    let is_plain =
+        matches!(T::DTYPE, DType::F32 | DType::F64) && !values.iter().fold(false, is_large);
+    if is_plain {
+        for (at, &value) in values.iter().enumerate() {
+            slots[at * width] = num_traits::cast(value).unwrap_or(T::zero());
+        }
+    }
+    is_plain
+}
+
+/// Writes the cells of `rows` to every `width`th element of `slots`.
+fn fill<T: Real>(
     column: &Column,
     reading: Reading,
-    start: usize,
-    mut slots: impl ExactSizeIterator<Item = &'a mut T>,
+    rows: Range<usize>,
+    slots: &mut [T],
+    width: usize,
 ) -> Result<(), Misfit> {
-    let rows = start..start + slots.len();
-    let emit = |value| *slots.next().expect("there is a slot for each row") = value;
-    match reading {
-        Reading::Number => column.map(rows, Cell::to_number, emit),
-        Reading::Code => {
-            let numbered = column.numbered.get().expect("`matrix` has numbered it");
-            let value =
-                |code: u32| numbered.labels.get(code as usize).map_or(f64::NAN, |_| code.into());
-            let mut cells = numbered.codes[rows.clone()].iter().zip(rows);
-            let mut emit = emit;
-            cells.try_for_each(|(&code, row)| {
-                from_float(value(code)).map(&mut emit).map_err(|why| (row, why))
-            })
+    for (start, cells, range) in column.parts(rows.clone()) {
+        let (rows, slots) =
+            (start..start + range.len(), &mut slots[(start - rows.start) * width..]);
+        let is_copied = match (&**cells, reading) {
+            (Cells::Numbers(numbers), Reading::Number) => {
+                copy_floats(&numbers.values[range], slots, width)
+            }
+            (Cells::Floats(floats), Reading::Number) => copy_floats(&floats[range], slots, width),
+            _ => false,
+        };
+        let mut slots = slots.iter_mut().step_by(width);
+        let mut emit = |value| *slots.next().expect("there is a slot for each row") = value;
+        match reading {
+            _ if is_copied => {}
+            Reading::Number => column.map(rows, Cell::to_number, emit)?,
+            Reading::Code => {
+                let numbered = column.numbered.get().expect("`matrix` has numbered it");
+                for row in rows {
+                    let code = numbered.codes[row];
+                    emit(
+                        from_float(if code == MISSING { f64::NAN } else { code.into() })
+                            .map_err(|why| (row, why))?,
+                    );
+                }
+            }
+            _ => column.map(rows, |cell| cell.read_as(reading), emit)?,
         }
-        _ => column.map(rows, |cell| cell.read_as(reading), emit),
     }
+    Ok(())
 }
 
 impl Table {
@@ -216,8 +246,14 @@ impl Table {
         let width = columns.len();
         filled(self.rows, width, |start, tile| {
             columns.iter().enumerate().try_for_each(|(place, &(at, reading))| {
-                fill(&self.columns[at], reading, start, tile[place..].iter_mut().step_by(width))
-                    .map_err(|misfit| self.cell_error(at, misfit))
+                fill(
+                    &self.columns[at],
+                    reading,
+                    start..start + tile.len() / width,
+                    &mut tile[place..],
+                    width,
+                )
+                .map_err(|misfit| self.cell_error(at, misfit))
             })
         })
     }
@@ -231,7 +267,16 @@ pub(crate) fn filled<T: Real>(
 ) -> Result<Tensor<T>> {
     let mut elements = try_zeros::<T>(rows.saturating_mul(width))?;
     let step = (TILE / width.max(1)).max(MIN_TILE_ROWS);
-    let tiles = (0..).step_by(step).zip(elements.chunks_mut(step * width.max(1))).collect();
-    threads::try_map(tiles, |(start, tile)| fill(start, tile))?;
+    // Threads that first touch the same huge page wait for each other, so a task spans many tiles.
+    let task_rows = step
+        * if rows > step { (rows / step / (8 * threads::available())).clamp(4, 256) } else { 1 };
+    let tasks =
+        (0..).step_by(task_rows).zip(elements.chunks_mut(task_rows * width.max(1))).collect();
+    threads::try_map(tasks, |(start, part): (usize, &mut [T])| {
+        (start..)
+            .step_by(step)
+            .zip(part.chunks_mut(step * width))
+            .try_for_each(|(start, tile)| fill(start, tile))
+    })?;
     Tensor::from_vec(elements, [rows, width])
 }

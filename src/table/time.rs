@@ -9,6 +9,8 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+/// The years -9999 to 9999.
+const SECONDS: std::ops::Range<i64> = -377_705_116_800..253_402_300_800;
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub(crate) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
 
@@ -22,33 +24,55 @@ pub(crate) enum TimeForm {
     Utc,
 }
 
+/// A time within the years -9999 to 9999. It is held as a count, as binary formats hold it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Time {
-    pub at: DateTime,
+    /// Since 1970.
+    seconds: i64,
+    nanos: u32,
     pub form: TimeForm,
 }
 
 impl Time {
-    /// Returns `None` outside the years -9999 to 9999.
-    pub fn from_nanos(since_epoch: i128, form: TimeForm) -> Option<Self> {
-        let seconds = i64::try_from(since_epoch / NANOS_PER_SECOND).ok()?;
-        let duration = SignedDuration::new(seconds, (since_epoch % NANOS_PER_SECOND) as i32);
-        Some(Self { at: EPOCH.checked_add(duration).ok()?, form })
+    /// Returns `None` outside the years -9999 to 9999. `tick` is in nanoseconds, and must be 1, a
+    /// microsecond, a millisecond or a whole number of seconds.
+    #[inline]
+    pub fn from_ticks(count: i64, tick: i128, form: TimeForm) -> Option<Self> {
+        let (seconds, nanos) = match tick {
+            1 => (count.div_euclid(1_000_000_000), count.rem_euclid(1_000_000_000)),
+            1000 => (count.div_euclid(1_000_000), count.rem_euclid(1_000_000) * 1000),
+            1_000_000 => (count.div_euclid(1000), count.rem_euclid(1000) * 1_000_000),
+            _ => (count.checked_mul(tick as i64 / 1_000_000_000)?, 0),
+        };
+        SECONDS.contains(&seconds).then_some(Self { seconds, nanos: nanos as u32, form })
     }
 
+    pub fn seconds(self) -> i64 {
+        self.seconds
+    }
+
+    /// Since 1970.
     pub fn nanos(self) -> i128 {
-        self.at.duration_since(EPOCH).as_nanos()
+        i128::from(self.seconds) * NANOS_PER_SECOND + i128::from(self.nanos)
+    }
+
+    pub fn civil(self) -> DateTime {
+        EPOCH.saturating_add(SignedDuration::new(self.seconds, self.nanos as i32))
     }
 
     fn of(at: DateTime, has_time: bool, offset: Option<Offset>) -> Option<Self> {
-        let Some(offset) = offset else {
-            return Some(Self {
-                at,
-                form: if has_time { TimeForm::Local } else { TimeForm::Date },
-            });
+        let form = match (offset, has_time) {
+            (Some(_), _) => TimeForm::Utc,
+            (_, true) => TimeForm::Local,
+            _ => TimeForm::Date,
         };
-        let at = at.checked_sub(SignedDuration::from_secs(offset.seconds().into())).ok()?;
-        Some(Self { at, form: TimeForm::Utc })
+        let seconds = at.with().subsec_nanosecond(0).build().ok()?.duration_since(EPOCH).as_secs();
+        let seconds = seconds - offset.map_or(0, |offset| i64::from(offset.seconds()));
+        SECONDS.contains(&seconds).then_some(Self {
+            seconds,
+            nanos: at.subsec_nanosecond() as u32,
+            form,
+        })
     }
 
     /// Parses ISO 8601 with its dashes. Without them, a date could as well be a number.
@@ -74,9 +98,9 @@ impl Time {
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.form {
-            TimeForm::Date => self.at.date().fmt(f),
-            TimeForm::Local => self.at.fmt(f),
-            TimeForm::Utc => write!(f, "{}Z", self.at),
+            TimeForm::Date => self.civil().date().fmt(f),
+            TimeForm::Local => self.civil().fmt(f),
+            TimeForm::Utc => write!(f, "{}Z", self.civil()),
         }
     }
 }

@@ -31,7 +31,7 @@ impl Type {
             (Kind::Time(TimeForm::Date), _) => Self::Time(TimeForm::Date, NANOS_PER_DAY),
             (Kind::Time(form), _) => {
                 let is_fine =
-                    |time: Option<Time>| time.is_some_and(|time| time.at.nanosecond() != 0);
+                    |time: Option<Time>| time.is_some_and(|time| time.nanos() % 1000 != 0);
                 let is_coarse = all(&|cell| !cell.to_time(None).is_ok_and(is_fine));
                 Self::Time(form, if is_coarse { 1000 } else { 1 })
             }
@@ -94,7 +94,7 @@ pub(crate) fn from_ticks(
 ) -> Result<Option<Cells>, AllocationFailed> {
     let mut times = fallible::list(ticks.len())?;
     for count in ticks {
-        match count.map(|count| Time::from_nanos(count * tick, form)) {
+        match count.map(|count| Time::from_ticks(count.try_into().ok()?, tick, form)) {
             Some(None) => return Ok(None),
             time => times.push(time.flatten()),
         }

@@ -5,6 +5,7 @@ use std::io;
 
 use super::number::{Amount, Notation, plain_number};
 use super::options::CsvOptions;
+use super::quick::{self, MAX_SPELLED_FRACTION};
 use super::rows::{Cursor, RawCell};
 use super::schema::{NOT_UTF8, Parser, Schema, column_notation, fault, not_a_number};
 use super::source::Block;
@@ -14,10 +15,6 @@ use crate::io::fault::invalid;
 use crate::table::cells::{Cell, Cells, LARGE, MISSING, Numbers, TextBuilder};
 use crate::table::convert::shown;
 use crate::table::time::Time;
-
-/// A fraction with more characters than this is a measurement and not a code, so its spelling is not
-/// kept.
-const MAX_SPELLED_FRACTION: usize = 15;
 
 /// The rows of a block, up to its first error.
 pub(super) struct Parsed {
@@ -40,7 +37,7 @@ pub(super) fn empty_row(line: u64) -> io::Error {
 }
 
 enum Builder<'a> {
-    /// With whether [`quick_number`] may be tried.
+    /// With whether [`quick::number`] may be tried.
     Numbers(Numbers, Notation, bool),
     /// With whether a number among the labels is an error.
     Text(TextBuilder, bool),
@@ -69,6 +66,8 @@ struct BlockParser<'a> {
     capacity: usize,
     /// Whether a cell that starts with a number is always that number, if a delimiter follows it.
     is_quick: bool,
+    /// Whether each byte is the first of a mark for missing cells.
+    starts_missing: [bool; 256],
     decided: Vec<(usize, Parser)>,
 }
 
@@ -81,8 +80,12 @@ pub(super) fn parse(block: &Block, schema: &Schema, options: &CsvOptions) -> Par
         capacity: (block.line_endings as usize).min(block.text.len() / width) + 1,
         is_quick: !is_part_of_number(dialect.delimiter)
             && !options.missing.iter().any(|cell| plain_number(cell).is_some_and(f64::is_finite)),
+        starts_missing: [false; 256],
         decided: Vec::new(),
     };
+    for first in options.missing.iter().filter_map(|cell| cell.bytes().next()) {
+        parser.starts_missing[usize::from(first)] = true;
+    }
     let mut parsed = Parsed {
         rows: 0,
         columns: Vec::new(),
@@ -108,31 +111,6 @@ pub(super) fn parse(block: &Block, schema: &Schema, options: &CsvOptions) -> Par
         decided: parser.decided,
         ..parsed
     }
-}
-
-/// Reads a cell that is a finite number and nothing else, as most cells are. This skips the search
-/// for the cell's end. Returns the number, its length, and whether that is its shortest spelling.
-#[inline(always)]
-fn quick_number(cursor: &Cursor) -> Option<(f64, usize, bool)> {
-    const POWERS: [f64; 16] =
-        [0.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
-    let rest = &cursor.text[cursor.at..];
-    let (value, len): (f64, _) = fast_float2::parse_partial(rest).ok()?;
-    if !(value.abs() < LARGE && cursor.dialect.ends_cell(*rest.get(len)?)) {
-        return None;
-    }
-    let digits = &rest[usize::from(rest[0] == b'-')..=len];
-    let has_plain_start =
-        digits[0].is_ascii_digit() & !((digits[0] == b'0') & digits[1].is_ascii_digit());
-    if len > MAX_SPELLED_FRACTION {
-        return Some((value, len, has_plain_start));
-    }
-    // Of the characters in a number, only an exponent's letter has this bit.
-    let last_bytes = u64::from_be_bytes(*cursor.text[..cursor.at + len].last_chunk()?);
-    let has_exponent =
-        last_bytes & (0x4040_4040_4040_4040 >> (8 * 8_usize.saturating_sub(len))) != 0;
-    let has_plain_end = (rest[len - 1] > b'0') | (value.abs() >= POWERS[digits.len() - 2]);
-    Some((value, len, has_plain_start & has_plain_end & !has_exponent))
 }
 
 impl<'a> BlockParser<'a> {
@@ -235,7 +213,7 @@ impl<'a> BlockParser<'a> {
                 return check_width(&mut Cursor { at, line, ..cursor.clone() }, width);
             }
             if let Builder::Numbers(numbers, _, true) = builder
-                && let Some((value, len, is_shortest)) = quick_number(cursor)
+                && let Some(quick::Number { value, len, is_shortest }) = quick::number(cursor)
             {
                 if !is_shortest {
                     let spelling = str::from_utf8(&cursor.text[cursor.at..][..len]);
@@ -246,13 +224,14 @@ impl<'a> BlockParser<'a> {
                 continue;
             }
             let cell = cursor.cell(column)?;
-            if let Builder::Text(labels, _) = builder
-                && let Some(code) = labels.find(&cell.text)
-                && cell.text[0] != b'\''
-                && !labels.text.is_marked
-            {
-                fallible::push(&mut labels.text.codes, code)?;
-            } else {
+            let is_pushed = match builder {
+                Builder::Numbers(numbers, ..) if cell.text.is_empty() => {
+                    fallible::push(&mut numbers.values, f64::NAN).map(|()| true)?
+                }
+                Builder::Text(labels, false) => self.push_plain_label(labels, &cell.text)?,
+                _ => false,
+            };
+            if !is_pushed {
                 self.push(builder, column, cell, cursor.line)?;
             }
         }
@@ -262,6 +241,22 @@ impl<'a> BlockParser<'a> {
         }
         cursor.next_row();
         Ok(())
+    }
+
+    /// Adds a cell that is a label as it stands, as most are. Returns false for any other.
+    #[inline(always)]
+    fn push_plain_label(
+        &self,
+        labels: &mut TextBuilder,
+        cell: &[u8],
+    ) -> Result<bool, AllocationFailed> {
+        let Some(&first) = cell.first() else { return Ok(false) };
+        if first == b'\''
+            || (self.starts_missing[usize::from(first)] && self.options.is_missing(cell))
+        {
+            return Ok(false);
+        }
+        labels.push_bytes(cell)
     }
 
     #[inline(never)]
@@ -314,7 +309,7 @@ impl<'a> BlockParser<'a> {
                 let label = without_apostrophe(text);
                 *refuses_numbers = *refuses_numbers && is_placeholder(text);
                 labels.text.is_marked |= label.len() < text.len();
-                labels.push(label)?;
+                labels.push_bytes(label.as_bytes())?;
             }
             (Builder::Times(times, format), text) => {
                 let time = text.map_or(Cell::Missing, Cell::Text).to_time(Some(format));

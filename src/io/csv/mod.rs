@@ -9,6 +9,7 @@ mod block;
 mod header;
 mod number;
 mod options;
+mod quick;
 mod reader;
 mod rows;
 mod sample;

@@ -31,6 +31,21 @@ impl Dialect {
         byte == self.delimiter || byte == b'\n' || byte == b'\r'
     }
 
+    /// The length of the plain cell at the start of `text`. Most cells are too short for `memchr` to
+    /// pay, so this looks at eight bytes at a time.
+    #[inline(always)]
+    fn cell_len(self, text: &[u8]) -> usize {
+        let (words, tail) = text.as_chunks();
+        for (number, &word) in words.iter().enumerate() {
+            let found =
+                first_of(word, self.delimiter) | first_of(word, b'\n') | first_of(word, b'\r');
+            if found != 0 {
+                return 8 * number + found.trailing_zeros() as usize / 8;
+            }
+        }
+        8 * words.len() + tail.iter().position(|&byte| self.ends_cell(byte)).unwrap_or(tail.len())
+    }
+
     /// The position of the quote that closes a cell whose text starts at `from`.
     #[inline]
     fn closing_quote(self, text: &[u8], mut from: usize) -> Option<usize> {
@@ -65,6 +80,14 @@ impl Dialect {
             };
         }
     }
+}
+
+/// A word whose lowest set bit is in the first byte that equals `byte`, or 0 if none does.
+#[inline(always)]
+fn first_of(bytes: [u8; 8], byte: u8) -> u64 {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let differences = u64::from_le_bytes(bytes) ^ (EACH * u64::from(byte));
+    differences.wrapping_sub(EACH) & !differences & (EACH * 0x80)
 }
 
 /// The number of line endings, each of which is `\n`, `\r\n` or `\r`.
@@ -112,7 +135,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn take_plain(&mut self) -> &'a [u8] {
         let rest = &self.text[self.at..];
-        let len = rest.iter().position(|&byte| self.dialect.ends_cell(byte)).unwrap_or(rest.len());
+        let len = self.dialect.cell_len(rest);
         self.at += len;
         rest[..len].trim_ascii_end()
     }

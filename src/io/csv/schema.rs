@@ -109,15 +109,16 @@ impl Schema {
             _ => Parser::Text,
         };
         let mut parsers: Vec<Parser> = names.iter().enumerate().map(parser).collect();
-        let amounts = |column: usize| {
-            cells(column).filter_map(move |(line, cell)| Some((line, column, Amount::of(cell)?)))
+        let marked = |column: usize| {
+            let marked = cells(column).filter(|(_, cell)| cell.contains(['.', ',']));
+            marked.filter_map(move |(line, cell)| Some((line, column, Amount::of(cell)?)))
         };
         let numeric = (0..width).filter(|&column| matches!(parsers[column], Parser::Numbers(_)));
         let (has_decimal_commas, is_sure) = match (options.has_decimal_commas, options.thousands) {
             (Some(has_decimal_commas), _) => (has_decimal_commas, true),
             (_, Some(mark @ ('.' | ','))) => (mark == '.', true),
             _ => decimal_mark(
-                numeric.flat_map(amounts),
+                numeric.flat_map(marked),
                 sample.dialect.delimiter,
                 options.thousands,
                 &names,
@@ -126,8 +127,19 @@ impl Schema {
         let notation =
             Notation { has_decimal_commas, thousands: options.thousands, unit: Unit::default() };
         for (column, parser) in parsers.iter_mut().enumerate() {
-            if let Parser::Numbers(own) = parser {
-                *own = column_notation(amounts(column).map(|found| found.2), &notation, is_sure);
+            let is_plain = || {
+                notation.is_plain() && cells(column).all(|(_, cell)| plain_number(cell).is_some())
+            };
+            if let Parser::Numbers(own) = parser
+                && is_plain()
+            {
+                *own = notation.clone();
+            } else if let Parser::Numbers(own) = parser {
+                *own = column_notation(
+                    cells(column).filter_map(|(_, cell)| Amount::of(cell)),
+                    &notation,
+                    is_sure,
+                );
             }
         }
         let start = body.first().map(|row| row.bytes.start);
@@ -172,7 +184,7 @@ fn are_codes<'a>(mut cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> boo
 
 /// Returns whether the decimal mark is a comma, and whether a cell proves that.
 fn decimal_mark<'a>(
-    amounts: impl Iterator<Item = (u64, usize, Amount<'a>)> + Clone,
+    marked: impl Iterator<Item = (u64, usize, Amount<'a>)> + Clone,
     delimiter: u8,
     thousands: Option<char>,
     names: &[String],
@@ -185,7 +197,6 @@ fn decimal_mark<'a>(
             || notation.evident_separator(digits).is_some_and(|own| own == '.' || own == ','))
             && notation.without_marks(digits).is_some_and(|plain| plain_number(&plain).is_some())
     };
-    let marked = amounts.filter(|found| found.2.digits.contains(['.', ',']));
     if let Some(mark) = ['.', ',']
         .into_iter()
         .find(|&mark| marked.clone().any(|found| proves(mark, found.2.digits)))

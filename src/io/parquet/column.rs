@@ -14,7 +14,7 @@ use crate::base::fallible;
 use crate::io::fault::invalid;
 use crate::table::cells::{Cells, MISSING, Numbers, Text, TextBuilder};
 use crate::table::column::{Field, Kind};
-use crate::table::time::{NANOS_PER_DAY, NANOS_PER_SECOND, TimeForm};
+use crate::table::time::{NANOS_PER_DAY, TimeForm};
 use crate::table::typed::{from_decimals, from_ticks};
 
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl Meaning {
             (.., Physical::BOOLEAN) => Self::Boolean,
             (.., Physical::INT32) => Self::Number(DType::I32),
             (.., Physical::INT64) => Self::Number(DType::I64),
-            (.., Physical::INT96) => Self::Time(TimeForm::Local, 1),
+            (.., Physical::INT96) => Self::Time(TimeForm::Local, 1000),
             (.., Physical::FLOAT) => Self::Number(DType::F32),
             (.., Physical::DOUBLE) => Self::Number(DType::F64),
             _ => return Err("holds raw bytes, which are neither numbers nor text".into()),
@@ -88,13 +88,13 @@ impl Meaning {
             (BoolColumnReader(own), _) => {
                 Ok(Cells::Text(Text::of_booleans(Batch::read(own, rows)?.cells(|&cell| cell))?))
             }
-            (FloatColumnReader(own), _) => Batch::read(own, rows)?.numbers(|&x| x),
-            (DoubleColumnReader(own), _) => match Batch::read(own, rows)? {
-                Batch { values, .. } if values.len() == rows => {
-                    Ok(Cells::Numbers(Numbers { values, ..Numbers::default() }))
-                }
-                batch => batch.numbers(|&x| x),
-            },
+            (FloatColumnReader(own), _) => {
+                Ok(Cells::Floats(Batch::read(own, rows)?.spread(f32::NAN)))
+            }
+            (DoubleColumnReader(own), _) => Ok(Cells::Numbers(Numbers {
+                values: Batch::read(own, rows)?.spread(f64::NAN),
+                ..Numbers::default()
+            })),
             (Int32ColumnReader(own), Self::Number(DType::U32)) => {
                 Batch::read(own, rows)?.numbers(|&x| x as u32)
             }
@@ -109,11 +109,9 @@ impl Meaning {
             (Int64ColumnReader(own), _) => {
                 self.scaled(Batch::read(own, rows)?.cells(|&x| x.into()))
             }
-            (Int96ColumnReader(own), _) => self.scaled(Batch::read(own, rows)?.cells(|time| {
-                i128::from(time.to_seconds()) * NANOS_PER_SECOND
-                    + i128::from(time.data()[0]).wrapping_add(i128::from(time.data()[1]) << 32)
-                        % NANOS_PER_SECOND
-            })),
+            (Int96ColumnReader(own), _) => {
+                self.scaled(Batch::read(own, rows)?.cells(|time| time.to_micros().into()))
+            }
             (ByteArrayColumnReader(own), Self::Text) => text(&Batch::read(own, rows)?),
             (ByteArrayColumnReader(own), _) => {
                 self.decimals(&Batch::read(own, rows)?, ByteArray::data)
@@ -180,6 +178,22 @@ impl<V> Batch<V> {
         })
     }
 
+    /// Moves each value to its row, and puts `null` in the gaps.
+    fn spread(mut self, null: V) -> Vec<V>
+    where
+        V: Copy,
+    {
+        let mut left = self.values.len();
+        if left < self.rows {
+            self.values.resize(self.rows, null);
+            for (row, &level) in self.levels.iter().enumerate().rev() {
+                left -= usize::from(level != 0);
+                self.values[row] = [null, self.values[left]][usize::from(level != 0)];
+            }
+        }
+        self.values
+    }
+
     fn numbers<T: Real>(&self, convert: impl Fn(&V) -> T) -> io::Result<Cells> {
         Ok(Cells::Numbers(match self.values.len() == self.rows {
             true => Numbers::of(self.values.iter().map(|value| Some(convert(value)))),
@@ -189,15 +203,26 @@ impl<V> Batch<V> {
 }
 
 fn text(batch: &Batch<ByteArray>) -> io::Result<Cells> {
-    let (mut builder, mut codes) = (TextBuilder::default(), fallible::list(batch.rows)?);
+    let mut builder = TextBuilder::default();
+    builder.text.codes = fallible::list(batch.rows)?;
+    // The cells of a dictionary page share their bytes, so most labels are known by their address.
+    let mut recent = vec![
+        (std::ptr::from_ref::<[u8]>(&[]), MISSING);
+        batch.rows.next_power_of_two().min(1 << 13)
+    ];
+    let mask = recent.len() - 1;
     for cell in batch.cells(ByteArray::data) {
-        codes.push(match cell.map(|bytes| builder.find(bytes).ok_or(bytes)) {
-            None => MISSING,
-            Some(Ok(code)) => code,
-            Some(Err(new)) => builder.code(
-                str::from_utf8(new).map_err(|_| invalid("it is damaged: a string is not UTF-8"))?,
-            )?,
-        });
+        let bytes = cell.unwrap_or_default();
+        let known = &mut recent[(bytes.as_ptr().addr() >> 3) & mask];
+        if !std::ptr::eq(known.0, bytes) {
+            let not_utf8 = |_| invalid("it is damaged: a string is not UTF-8");
+            let code = match builder.find(bytes) {
+                Some(code) => code,
+                None => builder.code(str::from_utf8(bytes).map_err(not_utf8)?)?,
+            };
+            *known = (bytes, code);
+        }
+        builder.text.codes.push(known.1);
     }
-    Ok(Cells::Text(Text { codes, ..builder.text }))
+    Ok(Cells::Text(builder.text))
 }

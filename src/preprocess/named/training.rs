@@ -17,7 +17,7 @@ use crate::table::Table;
 use crate::table::cells::Text;
 use crate::table::column::Kind;
 use crate::table::convert::Reading;
-use crate::table::time::{NANOS_PER_SECOND, Time};
+use crate::table::time::Time;
 
 pub(super) struct Training<'a, T: Float> {
     pub plan: &'a Plan<T>,
@@ -78,12 +78,11 @@ impl<'a, T: Float> Training<'a, T> {
                         };
                     }
                     if let Reading::TimeSince(earliest) = reading {
-                        let seconds = |time: Time| time.nanos().div_euclid(NANOS_PER_SECOND) as i64;
                         let lower =
                             |time: Option<i64>| *earliest = time.unwrap_or(i64::MAX).min(*earliest);
                         let outcome = column.map(
                             0..table.n_rows(),
-                            |cell| Ok(cell.to_time(None)?.map(seconds)),
+                            |cell| Ok(cell.to_time(None)?.map(Time::seconds)),
                             lower,
                         );
                         outcome.map_err(|misfit| table.cell_error(at, misfit))?;

@@ -364,6 +364,9 @@ fn picked(dictionary: Cells, indices: &[f64]) -> Result<Cells> {
             codes.extend(rows.map(|row| row.map_or(MISSING, |row| text.codes[row])));
             Cells::Text(Text { codes, ..text })
         }
+        Cells::Floats(floats) => {
+            Cells::Floats(rows.map(|row| row.map_or(f32::NAN, |row| floats[row])).collect())
+        }
         Cells::Times(times) => Cells::Times(rows.map(|row| times[row?]).collect()),
         Cells::Numbers(numbers) => {
             let large = rows.clone().enumerate().filter_map(|(at, row)| match numbers.get(row?) {

@@ -75,6 +75,20 @@ fn every_spelling_of_a_number_is_its_own_category() -> Outcome {
 }
 
 #[test]
+fn numbers_of_every_length_are_read_as_rust_reads_them() -> Outcome {
+    let digits = |seed: usize, len: usize| format!("{:020}", hash(seed))[20 - len..].to_owned();
+    let cell = |at: usize| {
+        let (sign, whole, fraction) =
+            (["", "-"][at % 2], digits(at, 1 + at / 2 % 10), digits(!at, at / 20 % 11));
+        format!("{sign}{whole}.{fraction}").trim_end_matches('.').to_owned()
+    };
+    let table = read(format!("x\n{}", String::from_iter((0..20_000).map(|at| cell(at) + "\n"))))?;
+    let expected = Vec::from_iter((0..20_000).map(|at| cell(at).parse().unwrap()));
+    assert_same(&table.column::<f64>("x")?.to_vec()?, &expected, "numbers");
+    Ok(())
+}
+
+#[test]
 fn dates_and_booleans_are_written_plainly() -> Outcome {
     let table = read("day,open,code,note\n2024-01-02,True,007,=A1\n,,7,1/2\n")?;
     assert_eq!([table.kind("day")?, table.kind("open")?], [ColumnKind::Time, ColumnKind::Boolean]);
