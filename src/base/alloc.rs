@@ -2,6 +2,9 @@
 
 use super::error::{Error, Result};
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux is asked for them"))]
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
 /// An empty vector with capacity for `len` items.
 pub(crate) fn try_vec<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
@@ -24,7 +27,6 @@ pub(crate) fn try_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
 /// otherwise take most of the time needed to fill it.
 #[cfg(target_os = "linux")]
 pub(crate) fn ask_for_huge_pages(memory: *mut u8, bytes: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let skipped = memory.addr().next_multiple_of(HUGE_PAGE) - memory.addr();
         let whole_pages = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;

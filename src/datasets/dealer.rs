@@ -17,49 +17,68 @@ pub(crate) fn class_sizes(codes: &[i64], classes: usize) -> Vec<(usize, usize)> 
 pub(crate) struct Dealer {
     folds: usize,
     seed: Option<u64>,
-    /// For each class, where it starts in that line, its size, and how many of it have been dealt.
-    classes: Vec<[usize; 3]>,
+    classes: Vec<Class>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Class {
+    /// Where the class starts in the line, and its number of rows.
+    start: usize,
+    size: usize,
+    dealt: usize,
+    /// The fold of the next row, and the value of `dealt` at which that must be worked out again.
+    fold: usize,
+    valid_until: usize,
 }
 
 impl Dealer {
     /// `sizes` is as [`class_sizes`] returns it. Without a seed, the rows of a class fill one fold
     /// after another. With one, each round of the count starts at a random fold.
     pub fn new(sizes: &[(usize, usize)], folds: usize, seed: Option<u64>) -> Self {
-        let (mut classes, mut start) = (vec![[0; 3]; sizes.len()], 0);
+        let (mut classes, mut start) = (vec![Class::default(); sizes.len()], 0);
         for &(class, size) in sizes {
-            classes[class] = [start, size, 0];
+            classes[class] = Class { start, size, ..Class::default() };
             start += size;
         }
         Self { folds, seed, classes }
     }
 
     pub fn restart(&mut self) {
-        self.classes.iter_mut().for_each(|class| class[2] = 0);
+        self.classes.iter_mut().for_each(|class| (class.dealt, class.valid_until) = (0, 0));
     }
 
     /// The fold of the next row, which is of this class.
     #[inline]
     pub fn deal(&mut self, class: usize) -> usize {
-        let ([start, size, dealt], folds) = (self.classes[class], self.folds);
-        self.classes[class][2] += 1;
-        if let Some(seed) = self.seed {
+        let (own, folds) = (&mut self.classes[class], self.folds);
+        if own.dealt == own.valid_until {
+            (own.fold, own.valid_until) = own.next_run(folds, self.seed);
+        }
+        let fold = own.fold;
+        own.dealt += 1;
+        if self.seed.is_some() {
+            own.fold = if fold + 1 == folds { 0 } else { fold + 1 };
+        }
+        fold
+    }
+}
+
+impl Class {
+    /// The fold of the next row, and where its round or its fold ends.
+    #[inline]
+    fn next_run(&self, folds: usize, seed: Option<u64>) -> (usize, usize) {
+        let Self { start, size, dealt, .. } = *self;
+        if let Some(seed) = seed {
             let (round, place) = ((start + dealt) / folds, (start + dealt) % folds);
-            let first =
-                ((u128::from(mixed(mixed(seed) ^ round as u64)) * folds as u128) >> 64) as usize;
-            return if first + place < folds { first + place } else { first + place - folds };
+            let first = (u128::from(mixed(mixed(seed) ^ round as u64)) * folds as u128) >> 64;
+            return ((first as usize + place) % folds, dealt + folds - place);
         }
-        // The number of positions below `end` that go to the folds before `fold`.
-        let before = |fold: usize, end: usize| end / folds * fold + (end % folds).min(fold);
-        let (mut low, mut high) = (0, folds);
-        while high - low > 1 {
-            let middle = (low + high) / 2;
-            *(if before(middle, start + size) - before(middle, start) <= dealt {
-                &mut low
-            } else {
-                &mut high
-            }) = middle;
-        }
-        low
+        // The number of positions below `end` that go to the folds up to this one.
+        let up_to =
+            |fold: usize, end: usize| end / folds * (fold + 1) + (end % folds).min(fold + 1);
+        let ends = (if dealt == 0 { 0 } else { self.fold }..folds)
+            .map(|fold| (fold, up_to(fold, start + size) - up_to(fold, start)));
+        ends.into_iter().find(|&(_, end)| end > dealt).unwrap_or((folds - 1, usize::MAX))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Cutting continuous columns into bins.
 
 use super::categories::Lists;
-use super::encoders::indicators;
 use super::matrix;
+use super::pieces::{Piece, join};
 use super::state::State;
 use super::step::built_in;
 use crate::base::call::call;
@@ -192,7 +192,10 @@ impl<T: Float, D: Device> FittedKBinsDiscretizer<T, D> {
         let bins = (self.edges.search(x, Side::Right, 1)? - 1).relu();
         matrix::reject_unsupported(x, x.is_nan(), "which falls in no bin; impute it first")?;
         if self.is_one_hot {
-            matrix::join(indicators(&bins.cast().eval()?, &self.bins())?)
+            join(vec![Piece::Indicators {
+                positions: bins.t().cast().contiguous()?,
+                widths: self.bins(),
+            }])
         } else {
             Ok(bins.cast())
         }

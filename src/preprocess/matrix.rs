@@ -96,11 +96,6 @@ pub(super) fn indices<D: Device>(
         .to(device)
 }
 
-/// Joins matrices that stand side by side. A single one stays as it is, and so may stay pending.
-pub(super) fn join<T: Element, D: Device>(mut pieces: Vec<Tensor<T, D>>) -> Result<Tensor<T, D>> {
-    if pieces.len() == 1 { Ok(pieces.remove(0)) } else { crate::concat(pieces, 1) }
-}
-
 /// Makes a host matrix in which each of `columns` columns becomes the `each` values that `outputs`
 /// returns for that column and row.
 pub(super) fn looked_up<'a, T: Float>(
@@ -124,8 +119,8 @@ pub(super) fn looked_up<'a, T: Float>(
 
 /// Calls a generic function with `f64` if the table's device supports it, and with `f32` otherwise.
 macro_rules! widest {
-    ($x:expr, $function:ident) => {
-        if $x.has_f64() { $function::<f64, _, _>($x) } else { $function::<f32, _, _>($x) }
+    ($x:expr, $function:ident $(, $more:expr)*) => {
+        if $x.has_f64() { $function::<f64, _, _>($x $(, $more)*) } else { $function::<f32, _, _>($x $(, $more)*) }
     };
 }
 

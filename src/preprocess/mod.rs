@@ -51,6 +51,7 @@ mod named;
 mod partial;
 #[cfg(feature = "linalg")]
 mod pca;
+mod pieces;
 mod pipeline;
 mod polynomial;
 #[cfg(feature = "io")]

@@ -46,12 +46,15 @@ impl Summary for Moments {
     fn of<T: Float, D: Device>(x: &Tensor<T, D>) -> Result<Self> {
         fn mean_std<W: Float, T: Float, D: Device>(
             x: &Tensor<T, D>,
+            has_nan: bool,
         ) -> Result<(Vec<f64>, Vec<f64>)> {
-            let (mean, std) = x.cast::<W>().nan_mean_std(0, 0)?;
+            let x = x.cast::<W>();
+            let (mean, std) = if has_nan { x.nan_mean_std(0, 0)? } else { x.mean_std(0, 0)? };
             Ok((downloaded(Ok(mean))?, downloaded(Ok(std))?))
         }
-        let ((means, deviations), counts) =
-            (widest!(x, mean_std)?, downloaded((!x.is_nan()).sum(0))?);
+        let counts = downloaded((!x.is_nan()).sum(0))?;
+        let has_nan = counts.iter().any(|&count| count < x.shape()[0] as f64);
+        let (means, deviations) = widest!(x, mean_std, has_nan)?;
         if counts.iter().zip(&deviations).any(|(&count, std)| count > 0.0 && !std.is_finite()) {
             return explain_non_finite(x, true);
         }

@@ -15,7 +15,7 @@ use crate::tensor::Tensor;
 
 /// A thread fills about this many elements at a time, so that they stay in its cache while it goes
 /// through the columns.
-const TILE: usize = 1 << 12;
+const TILE: usize = 1 << 14;
 const MIN_TILE_ROWS: usize = 64;
 
 const NOT_ISO: &str = "is not an ISO 8601 date such as 2024-01-31, and day and month are never guessed; state the format with `CsvOptions::date_format` or `DateParts::format`";
@@ -183,11 +183,11 @@ impl Cell<'_> {
 /// the usual case, and it is several times as fast without a check for each cell.
 fn copy_floats<S: Float, T: Real>(values: &[S], slots: &mut [T], width: usize) -> bool {
     let is_large = |any: bool, value: &S| any | (value.abs() >= S::of(LARGE));
-    let is_plain =
-        matches!(T::DTYPE, DType::F32 | DType::F64) && !values.iter().fold(false, is_large);
+    let is_plain = matches!(T::DTYPE, DType::F32 | DType::F64)
+        && (S::DTYPE == DType::F32 || !values.iter().fold(false, is_large));
     if is_plain {
-        for (at, &value) in values.iter().enumerate() {
-            slots[at * width] = num_traits::cast(value).unwrap_or(T::zero());
+        for (slot, &value) in slots.chunks_mut(width).zip(values) {
+            slot[0] = num_traits::cast(value).unwrap_or(T::zero());
         }
     }
     is_plain

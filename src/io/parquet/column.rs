@@ -151,7 +151,7 @@ impl Meaning {
 /// Some rows of a column. Parquet stores no value for a null.
 struct Batch<V> {
     values: Vec<V>,
-    /// 0 for each null. It is empty if the column cannot have any.
+    /// 0 for each null. It is empty if there are none.
     levels: Vec<i16>,
     rows: usize,
 }
@@ -161,9 +161,12 @@ impl<V> Batch<V> {
         let (mut values, mut levels) = (fallible::list(rows)?, Vec::new());
         let (found, ..) =
             reader.read_records(rows, Some(&mut levels), None, &mut values).map_err(to_io_error)?;
-        let nulls = levels.iter().filter(|&&level| level == 0).count();
-        if found != rows || values.len() + nulls != rows {
+        let nulls = || levels.iter().filter(|&&level| level == 0).count();
+        if found != rows || (values.len() != rows && values.len() + nulls() != rows) {
             return Err(invalid("it is damaged: there are fewer values than rows"));
+        }
+        if values.len() == rows {
+            levels.clear();
         }
         Ok(Self { values, levels, rows })
     }

@@ -1,6 +1,7 @@
 //! Parquet files with flat columns. The `parquet` crate decodes and encodes the pages, and this
 //! module turns their values into cells and back.
 
+mod arena;
 mod column;
 mod reader;
 mod write;

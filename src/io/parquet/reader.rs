@@ -13,6 +13,7 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::arena::{Arena, bytes_of};
 use super::column::Meaning;
 use super::to_io_error;
 use crate::backend::threads;
@@ -24,8 +25,8 @@ use crate::io::fault::{InFile, invalid};
 use crate::table::column::{Column, Field, Segment};
 use crate::table::{Origin, Table, abbreviated};
 
-/// Memory is allocated for this many rows at a time, whatever number the file claims.
-const SEGMENT_ROWS: usize = 1 << 16;
+/// This many rows are decoded at a time, so that they stay in the cache.
+const SEGMENT_ROWS: usize = 1 << 14;
 
 /// A file that threads can read at the same time. The crate's own reader shares one position.
 struct Shared {
@@ -140,18 +141,28 @@ impl Reader {
 
     /// Reads up to `max_rows` more rows. The reader must not be used after an error.
     pub fn read(&mut self, max_rows: usize) -> Result<Table> {
+        let wanted = max_rows.min(self.group_rows.iter().sum::<usize>() - self.taken_rows);
+        let mut arenas: Vec<_> =
+            self.chosen.iter().map(|own| Arena::new(own.meaning, wanted)).collect();
+        let mut free: Vec<_> =
+            arenas.iter_mut().map(|own| own.as_mut().map(|own| (own.size, own.bytes()))).collect();
         let (mut tasks, mut total) = (Vec::new(), 0);
         while let Some(&all) = self.group_rows.get(self.group).filter(|_| total < max_rows) {
             let rows = (all - self.rows_in_group).min(max_rows - total);
             let (mut open, keeps_open) =
                 (std::mem::take(&mut self.open).into_iter(), self.rows_in_group + rows < all);
             let group = self.group;
-            tasks.extend((0..self.chosen.len()).map(|column| Task {
-                group,
-                column,
-                rows,
-                reader: open.next(),
-                keeps_open,
+            tasks.extend((0..self.chosen.len()).map(|column| {
+                Task {
+                    group,
+                    column,
+                    rows,
+                    reader: open.next(),
+                    target: free[column]
+                        .as_mut()
+                        .and_then(|(size, bytes)| bytes.split_off_mut(..rows * *size)),
+                    keeps_open,
+                }
             }));
             (self.group, self.rows_in_group) =
                 if keeps_open { (group, self.rows_in_group + rows) } else { (group + 1, 0) };
@@ -167,7 +178,9 @@ impl Reader {
         };
         let results = threads::try_map(tasks, run).in_file(&self.path)?;
 
-        let mut columns = vec![Vec::new(); self.chosen.len()];
+        let mut columns = Vec::from_iter(
+            arenas.into_iter().map(|own| Vec::from_iter(own.map(Arena::into_segment))),
+        );
         for ((segments, reader), column) in results.into_iter().zip((0..self.chosen.len()).cycle())
         {
             columns[column].extend(segments);
@@ -190,19 +203,21 @@ impl Reader {
 }
 
 /// Some rows of one column of one row group.
-struct Task {
+struct Task<'a> {
     group: usize,
     column: usize,
     rows: usize,
     /// The column's reader, if an earlier chunk ended within this group.
     reader: Option<ColumnReader>,
     keeps_open: bool,
+    /// Where the cells go, if the column has an arena.
+    target: Option<&'a mut [u8]>,
 }
 
-impl Task {
+impl Task<'_> {
     /// Returns the cells, and the column's reader if it is to stay open.
     fn run(
-        self,
+        mut self,
         file: &Arc<Shared>,
         metadata: &ParquetMetaData,
         chosen: &Chosen,
@@ -217,10 +232,16 @@ impl Task {
                 get_column_reader(chunk.column_descr_ptr(), Box::new(pages.map_err(to_io_error)?))
             }
         };
-        let segments = (0..self.rows).step_by(SEGMENT_ROWS).map(|start| {
-            let cells = chosen.meaning.read(&mut reader, SEGMENT_ROWS.min(self.rows - start))?;
-            Ok(Segment { range: 0..cells.len(), cells: Arc::new(cells) })
-        });
-        Ok((segments.collect::<io::Result<_>>()?, self.keeps_open.then_some(reader)))
+        let mut segments = Vec::new();
+        for start in (0..self.rows).step_by(SEGMENT_ROWS) {
+            let mut cells =
+                chosen.meaning.read(&mut reader, SEGMENT_ROWS.min(self.rows - start))?;
+            let bytes = bytes_of(&mut cells);
+            match self.target.as_mut().and_then(|free| free.split_off_mut(..bytes.len())) {
+                Some(place) => place.copy_from_slice(bytes),
+                None => segments.push(Segment { range: 0..cells.len(), cells: Arc::new(cells) }),
+            }
+        }
+        Ok((segments, self.keeps_open.then_some(reader)))
     }
 }

@@ -10,7 +10,6 @@ mod tally;
 mod target;
 mod target_sums;
 
-pub(super) use self::one_hot::indicators;
 pub use self::one_hot::{DropCategory, FittedOneHotEncoder, OneHotEncoder};
 pub use self::ordinal::{FittedOrdinalEncoder, OrdinalEncoder};
 pub(super) use self::tally::Tally;

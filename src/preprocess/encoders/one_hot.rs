@@ -1,50 +1,18 @@
 //! Replacing each column with an indicator for each category.
 
-use std::iter::repeat_n;
-
 use super::category_name;
 use super::infrequent::{Infrequent, groups, infrequent_settings, saved_flags};
 use super::tally::Tally;
 use crate::base::call::call;
-use crate::base::dtype::{Real, holds_codes};
+use crate::base::dtype::Real;
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::preprocess::categories::Lists;
 use crate::preprocess::matrix;
+use crate::preprocess::pieces::{Piece, join};
 use crate::preprocess::state::State;
 use crate::preprocess::step::built_in;
 use crate::tensor::Tensor;
-
-/// A column with at least this many indicators in all is worth a launch of its own.
-const MIN_OWN_ELEMENTS: usize = 1 << 16;
-
-/// Expands each column of `positions` into `widths[column]` indicators. A negative position gives
-/// only zeros. The results stand side by side, and joining them takes no more memory than their size.
-pub(in crate::preprocess) fn indicators<T: Real, D: Device>(
-    positions: &Tensor<i32, D>,
-    widths: &[usize],
-) -> Result<Vec<Tensor<T, D>>> {
-    let (device, total) = (positions.device(), widths.iter().sum::<usize>());
-    if widths.len() <= 4 || positions.shape()[0] * total / widths.len() >= MIN_OWN_ELEMENTS {
-        let own = |(column, &width): (usize, &usize)| {
-            Ok(positions
-                .narrowed(1, column..column + 1)
-                .equal(positions.index_range(0, width)?.cast())?
-                .cast())
-        };
-        return widths.iter().enumerate().map(own).collect();
-    }
-    let sources = matrix::indices(
-        widths.iter().enumerate().flat_map(|(column, &width)| repeat_n(column, width)),
-        device,
-    )?;
-    let own = matrix::indices(widths.iter().flat_map(|&width| 0..width), device)?;
-    // If the gathered positions have the result's type, the result overwrites them.
-    Ok(vec![match holds_codes::<T>(widths.iter().max().map_or(0, |widest| widest + 1)) {
-        true => (positions + 1).cast::<T>().take(&sources, 1)?.equal((own + 1).cast())?.cast(),
-        false => positions.take(&sources, 1)?.equal(own.cast())?.cast(),
-    }])
-}
 
 /// Which category of each column a [`OneHotEncoder`] gives no indicator, so that the indicators do
 /// not add up to a constant. That category is encoded as all zeros.
@@ -238,9 +206,9 @@ impl<T: Real, D: Device> FittedOneHotEncoder<T, D> {
         if let Some([known, unknown]) = &self.positions {
             codes = codes.less(0)?.select(unknown, self.lists.look_up(known, &codes)?)?;
         }
-        let positions = codes.cast().eval()?;
+        let positions = codes.t().cast().contiguous()?;
         std::mem::drop(codes);
-        matrix::join(indicators(&positions, &self.widths)?)
+        join(vec![Piece::Indicators { positions, widths: self.widths.clone() }])
     }
 }
 

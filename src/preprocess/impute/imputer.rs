@@ -193,9 +193,10 @@ impl<T: Float, D: Device> FittedSimpleImputer<T, D> {
         matrix::check(x, self.statistics.numel(), self.statistics.device())?;
         let filled = x.is_nan().select(&self.statistics, x)?;
         let filled = self.kept.as_ref().map_or(Ok(filled.clone()), |kept| filled.take(kept, 1))?;
-        let indicators =
-            self.indicated.as_ref().map(|columns| x.is_nan().take(columns, 1)).transpose()?;
-        matrix::join([filled].into_iter().chain(indicators.map(|own| own.cast())).collect())
+        match &self.indicated {
+            Some(columns) => crate::concat([filled, x.is_nan().take(columns, 1)?.cast()], 1),
+            None => Ok(filled),
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::{AnyDevice, Device};
 use crate::preprocess::chunked::{Learner, learner};
-use crate::preprocess::matrix::join;
+use crate::preprocess::pieces::{Piece, join};
 use crate::preprocess::step::Step;
 use crate::table::Table;
 
@@ -36,7 +36,10 @@ impl<'a, T: Float> Sequence<'a, T> {
     /// Applies the fitted steps, and gives the result to the next step if there is one.
     fn feed(&mut self, pieces: Pieces<T>) -> Result<Pieces<T>> {
         let x = self.fitted.iter().try_fold(join(pieces)?, |x, step| step.transform(&x))?;
-        self.waiting.last_mut().map_or(Ok(()), |next| next.update(&x)).map(|()| vec![x])
+        self.waiting
+            .last_mut()
+            .map_or(Ok(()), |next| next.update(&x))
+            .map(|()| vec![Piece::Values(x)])
     }
 
     fn end_pass(&mut self, device: &AnyDevice) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::{AnyDevice, Device};
 use crate::preprocess::composite::{FittedSteps, saved_composite};
-use crate::preprocess::matrix::join;
+use crate::preprocess::pieces::{Piece, join};
 use crate::preprocess::state::State;
 use crate::preprocess::step::FittedStep;
 use crate::table::Table;
@@ -94,7 +94,7 @@ pub struct FittedTablePipeline<T: Float, D: Device> {
 
 impl<T: Float, D: Device> FittedTablePipeline<T, D> {
     pub(super) fn new(groups: Vec<Group<T>>, then: Steps<T>, device: &D) -> Result<Self> {
-        let row = join(groups.iter().map(|group| group.row.clone()).collect())?;
+        let row = join(groups.iter().map(|group| Piece::Values(group.row.clone())).collect())?;
         let (_, mut output_names) =
             trace(&then, row, groups.iter().flat_map(|group| group.names.clone()).collect())?;
         // A column that is in two groups would otherwise give two outputs of one name.
@@ -129,11 +129,11 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
                 let input = schema.input.read(table, &schema.columns, &device)?;
                 match steps.list.is_empty() {
                     true => pieces.extend(input),
-                    false => pieces.push(
+                    false => pieces.push(Piece::Values(
                         steps
                             .transform(join(input)?)
                             .map_err(|error| blame(&schema.columns, error))?,
-                    ),
+                    )),
                 }
             }
             self.then.transform(join(pieces)?)?.to(&self.then.device)

@@ -8,17 +8,15 @@ use crate::base::error::{Error, Result};
 use crate::base::fallible::OrOutOfMemory;
 use crate::device::AnyDevice;
 use crate::preprocess::dates::DateParts;
-use crate::preprocess::encoders::indicators;
 use crate::preprocess::matrix;
+use crate::preprocess::pieces::Piece;
 use crate::preprocess::state::State;
 use crate::table::Table;
 use crate::table::cells::Text;
 use crate::table::convert::Reading;
 use crate::tensor::Tensor;
 
-/// Matrices that stand side by side. Keeping them apart until the end lets each be computed straight
-/// into its place in the result.
-pub(super) type Pieces<T> = Vec<Tensor<T, AnyDevice>>;
+pub(super) type Pieces<T> = Vec<Piece<T, AnyDevice>>;
 
 pub(super) enum Input {
     Numbers(Vec<Reading>),
@@ -61,7 +59,9 @@ pub(super) fn encode<T: Float>(
         &books[column].values[slots[column].get(row) * width..][..width]
     };
     let Some(widths) = books.iter().map(|book| book.indicators).collect::<Option<Vec<_>>>() else {
-        return Ok(vec![matrix::looked_up(rows, books.len(), width, outputs)?.to(device)?]);
+        return Ok(vec![Piece::Values(
+            matrix::looked_up(rows, books.len(), width, outputs)?.to(device)?,
+        )]);
     };
     // Only the position of each 1 goes to the device.
     let mut positions = try_zeros::<i32>(books.len() * rows)?;
@@ -77,7 +77,10 @@ pub(super) fn encode<T: Float>(
             Ok::<_, Error>(())
         },
     )?;
-    indicators(&Tensor::from_vec(positions, [books.len(), rows])?.to(device)?.t(), &widths)
+    Ok(vec![Piece::Indicators {
+        positions: Tensor::from_vec(positions, [books.len(), rows])?.to(device)?,
+        widths,
+    }])
 }
 
 impl Input {
@@ -120,7 +123,7 @@ impl Input {
                 })?
             }
         };
-        Ok(vec![host.to(device)?])
+        Ok(vec![Piece::Values(host.to(device)?)])
     }
 
     /// What column number `at` is read as.

@@ -24,7 +24,8 @@ use self::fitted::Group;
 use self::plan::Plan;
 use self::target::TargetSurvey;
 use self::training::Training;
-use super::matrix::{Matrix, join};
+use super::matrix::Matrix;
+use super::pieces::{Piece, join};
 use super::pipeline::Trained;
 use super::step::Step;
 use super::target::TargetType;
@@ -198,7 +199,7 @@ impl<T: Float> TablePipeline<T> {
                     .map_err(|error| plan.blame(error))?;
                 pieces.extend(
                     is_output_needed
-                        .then(|| trained.output())
+                        .then(|| trained.output().map(Piece::Values))
                         .transpose()
                         .map_err(|error| plan.blame(error))?,
                 );

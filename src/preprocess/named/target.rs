@@ -12,6 +12,8 @@ use crate::table::convert::Reading;
 /// Each class costs an output for every encoded column, so more than this is surely a quantity.
 const MAX_CLASSES: usize = 1 << 12;
 
+const SURVEY_ROWS: usize = 1 << 15;
+
 /// Finds out, chunk by chunk, whether a column has classes, and which.
 pub(super) struct TargetSurvey<'a> {
     name: &'a str,
@@ -79,8 +81,14 @@ impl<'a> TargetSurvey<'a> {
             )?;
             self.has_text = true;
             return self.labels.add(column, &text);
-        } else if self.numbers.len() <= limit {
-            for value in numbers(table, at)? {
+        }
+        // A continuous target shows itself within its first few rows.
+        for start in (0..table.n_rows()).step_by(SURVEY_ROWS) {
+            if self.numbers.len() > limit {
+                break;
+            }
+            for value in numbers(&table.slice(start..table.n_rows().min(start + SURVEY_ROWS))?, at)?
+            {
                 match self.numbers.iter().position(|entry| entry.0 == value) {
                     Some(at) => self.numbers[at].1 += 1,
                     None if self.numbers.len() <= limit => self.numbers.push((value, 1)),

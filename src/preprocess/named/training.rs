@@ -11,6 +11,7 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::AnyDevice;
 use crate::preprocess::encoders::{Encodings, TargetSums};
+use crate::preprocess::pieces::Piece;
 use crate::preprocess::target::{Classes, Target};
 use crate::preprocess::{ImputeStrategy, matrix};
 use crate::table::Table;
@@ -202,10 +203,10 @@ impl<'a, T: Float> Training<'a, T> {
                 let outputs = |column: usize, row: usize| {
                     encodings.cross_fitted(column, slots[column].get(row), folds[row])
                 };
-                Ok(vec![
+                Ok(vec![Piece::Values(
                     matrix::looked_up(table.n_rows(), slots.len(), encodings.outputs(), outputs)?
                         .to(device)?,
-                ])
+                )])
             }
             (Input::Labels(books), Some(slots), None) => {
                 input::encode(books, slots, table.n_rows(), device)

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
-use crate::base::layout::{Dims, Indices, Layout, Position};
+use crate::base::layout::{Dims, Indices, Position};
 use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
@@ -59,18 +59,11 @@ pub fn concat<T: Element, D: Device>(
         }
         // SAFETY: the loop below writes every element before the tensor is read.
         let mut joined = unsafe { Core::unwritten(first.core.backend(), T::DTYPE, &shape)? };
-        let band = band_rows(&shape, axis, &tensors);
-        for rows in (0..shape[0]).step_by(band).map(|row| row..shape[0].min(row + band)) {
-            let cut = |layout: &Layout| {
-                if axis == 0 { layout.clone() } else { layout.narrowed(0, rows.clone()) }
-            };
-            let mut start = 0;
-            for tensor in &tensors {
-                let (part, values) =
-                    (start..start + tensor.shape()[axis], tensor.core.view(cut(tensor.layout())));
-                joined.write(&|all| Ok(cut(all).narrowed(axis, part.clone())), values.into())?;
-                start = part.end;
-            }
+        let mut start = 0;
+        for tensor in &tensors {
+            let part = start..start + tensor.shape()[axis];
+            joined.write(&|all| Ok(all.narrowed(axis, part.clone())), (&tensor.core).into())?;
+            start = part.end;
         }
         Ok(first.wrap(joined))
     })
@@ -218,23 +211,4 @@ impl<T: Element, D: Device> Tensor<T, D> {
             }))
         })
     }
-}
-
-/// How many rows of a joined tensor to write at a time. Narrow pieces share their cache lines, so on
-/// the host they all take their turn while a band of rows is in the cache.
-fn band_rows<T: Element, D: Device>(
-    shape: &[usize],
-    axis: usize,
-    pieces: &[Tensor<T, D>],
-) -> usize {
-    const BAND_BYTES: usize = 4 << 20;
-    const NARROW_BYTES: usize = 256;
-    const MIN_WRITE_BYTES: usize = 128 << 10;
-    let bytes_from =
-        |axis: usize| shape[axis..].iter().product::<usize>().saturating_mul(size_of::<T>());
-    let are_narrow = axis > 0 && bytes_from(axis) / pieces.len() < NARROW_BYTES;
-    if !are_narrow || !pieces[0].core.backend().is_host() {
-        return shape[0].max(1);
-    }
-    BAND_BYTES.max(pieces.len() * MIN_WRITE_BYTES).div_ceil(bytes_from(1).max(1))
 }

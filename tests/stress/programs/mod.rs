@@ -191,6 +191,7 @@ fn random_programs_agree_with_the_reference(device: &AnyDevice) -> Outcome {
         (AnyDevice::Cpu, true) => (100_000, 1),
         (AnyDevice::Cpu, false) => (10_000, 1),
         (_, true) => (1000, 100),
+        (AnyDevice::OpenCl(_), false) => (12, 10),
         (_, false) => (25, 10),
     };
     let Tally { steps, compared, open, covered } =

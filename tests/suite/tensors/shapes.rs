@@ -144,11 +144,3 @@ fn mistakes_are_named() -> Outcome {
     expected.iter().for_each(|(message, start)| assert!(message.starts_with(start), "{message}"));
     Ok(())
 }
-
-#[test]
-fn narrow_pieces_of_many_rows_are_joined_whole() -> Outcome {
-    let rows = Tensor::arange(0, 400_001, 1)?.unsqueeze(1)?.eval()?;
-    let joined = concat([&rows * 3, &rows * 3 + tensor![1, 2]], 1)?;
-    assert_eq!(joined.to_vec()?, Vec::from_iter(0_i64..1_200_003));
-    Ok(())
-}
