@@ -59,14 +59,9 @@ fn what_is_written_reads_back() -> Outcome {
     writer.append(&table.slice(1..5)?)?;
     assert!(!path.exists());
     writer.finish()?;
-    assert_eq!(
-        as_csv([io::read_parquet(&path)])?.replace(".0,", ","),
-        EXPECTED
-            .replace(".0,", ",")
-            .replace(",3600\n", ",3600.0\n")
-            .replace(",90\n", ",90.0\n")
-            .replace(",0\n", ",0.0\n")
-    );
+    // Decimals come back as floats, which are written with a point.
+    let plain = |text: &str| text.replace(".0,", ",").replace(".0\n", "\n");
+    assert_eq!(plain(&as_csv([io::read_parquet(&path)])?), plain(EXPECTED));
     Ok(())
 }
 
@@ -103,5 +98,27 @@ fn damage_is_an_error_about_the_file_and_never_a_panic() -> Outcome {
         }
     }
     assert!(refused > 100);
+    Ok(())
+}
+
+#[test]
+fn durations_are_seconds_whatever_their_unit() -> Outcome {
+    for name in ["pyarrow-durations", "polars-durations"] {
+        assert_eq!(io::read_parquet(fixture(name))?.numeric::<i32>()?, tensor![[90, 90, 90]]);
+    }
+    Ok(())
+}
+
+#[test]
+fn numbers_from_text_get_a_type_that_loses_none_of_them() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let text = "code,month,x\n007,01,1.5\n7,12,10000000000000000\n";
+    io::write_parquet(
+        folder.path().join("x"),
+        &io::read_csv_from(text.as_bytes(), io::CsvOptions::new())?,
+    )?;
+    let table = io::read_parquet(folder.path().join("x"))?;
+    assert_eq!(table.labels("code")?, ["007", "7"]);
+    assert_eq!(table.numeric::<f64>()?, tensor![[1.0, 1.5], [12.0, 1e16]]);
     Ok(())
 }

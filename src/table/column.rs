@@ -81,6 +81,8 @@ pub(crate) struct Field {
     pub kind: Option<Kind>,
     /// The type that the numbers had in their source, unless they were written as text.
     pub origin: Option<DType>,
+    /// Whether the times came in nanoseconds, so that any chunk may need those.
+    pub has_nanos: bool,
     /// The codes of the labels, which all chunks of one file share.
     pub numbering: OnceLock<Arc<Numbering>>,
 }
@@ -88,6 +90,11 @@ pub(crate) struct Field {
 impl Field {
     pub fn of(kind: Kind) -> Self {
         Self { kind: Some(kind), ..Self::default() }
+    }
+
+    /// `tick` is the source's unit, in nanoseconds.
+    pub fn of_times(form: TimeForm, tick: i128) -> Self {
+        Self { has_nanos: tick == 1, ..Self::of(Kind::Time(form)) }
     }
 
     pub fn of_numbers(origin: DType) -> Self {
@@ -173,6 +180,12 @@ impl Column {
     pub fn labels(&self) -> impl Iterator<Item = Option<Cow<'_, str>>> {
         let parts = self.parts(0..self.len());
         parts.flat_map(|(_, cells, range)| range.map(|row| cells.label(row, self.field.origin)))
+    }
+
+    /// Whether the cells' text is only one way to spell them, as for booleans, times, and numbers that
+    /// never were text.
+    pub fn is_typed(&self) -> bool {
+        self.field.origin.is_some() || matches!(self.kind(), Kind::Boolean | Kind::Time(_))
     }
 
     /// The first row whose cell is not missing.

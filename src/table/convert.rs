@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Table;
 use super::cells::{Cell, Cells, LARGE, MISSING, parse_boolean};
 use super::column::{Column, Kind, Misfit};
-use super::time::{NANOS_PER_SECOND, Time};
+use super::time::{NANOS_PER_SECOND, Time, TimeForm};
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Float, Real, Scalar, holds_codes};
@@ -151,7 +151,6 @@ impl Cell<'_> {
             (Self::Missing, _) => return Ok(None),
             (Self::Time(time), _) => Ok(time),
             (Self::Text(text), Some(format)) => Time::parse_as(text, format),
-            (_, Some(format)) => Time::parse_as(&self.shown(), format),
             (Self::Text(text), None) => Time::parse(text).ok_or_else(|| NOT_ISO.into()),
             _ => Err(NOT_ISO.into()),
         };
@@ -175,6 +174,37 @@ impl Cell<'_> {
                 "{} cannot hold the time {time} in seconds; use f64, or `DateParts` in a `TablePipeline`",
                 T::DTYPE
             )
+        })
+    }
+}
+
+impl Column {
+    /// Passes the time of each of these rows to `emit`. If `is_zoned` is given, a time is refused
+    /// unless it agrees, because the hours of times with and without a zone do not compare.
+    pub fn map_times(
+        &self,
+        rows: Range<usize>,
+        format: Option<&str>,
+        is_zoned: Option<bool>,
+        mut emit: impl FnMut(Option<Time>),
+    ) -> Result<(), Misfit> {
+        let convert = |cell: Cell| match cell.to_time(format)? {
+            Some(time) if is_zoned == Some(time.form != TimeForm::Utc) => Err(format!(
+                "{} {} zone, unlike the first time that was fitted",
+                cell.shown(),
+                if time.form == TimeForm::Utc { "has a" } else { "has no" }
+            )),
+            time => Ok(time),
+        };
+        if !self.is_numeric() {
+            return self.map(rows, convert, emit);
+        }
+        // A date such as `2024.10` was read as a number, and only its spelling has all of its digits.
+        let part = self.narrowed(rows.clone());
+        part.labels().zip(rows).try_for_each(|(label, row)| {
+            convert(label.as_deref().map_or(Cell::Missing, Cell::Text))
+                .map(&mut emit)
+                .map_err(|why| (row, why))
         })
     }
 }

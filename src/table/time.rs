@@ -91,6 +91,11 @@ impl Time {
             parts.set_day(Some(1)).map_err(misfit)?;
         }
         let at = parts.to_datetime().map_err(misfit)?;
+        if format.contains("%Y") && !text.contains(&format!("{:04}", at.year())) {
+            return Err(format!(
+                "does not have the four digits of `%Y` in {format:?}; `%y` takes two"
+            ));
+        }
         Self::of(at, parts.hour().is_some(), parts.offset()).ok_or("is out of range".into())
     }
 }

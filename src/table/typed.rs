@@ -33,26 +33,51 @@ impl Type {
                 let is_fine =
                     |time: Option<Time>| time.is_some_and(|time| time.nanos() % 1000 != 0);
                 let is_coarse = all(&|cell| !cell.to_time(None).is_ok_and(is_fine));
-                Self::Time(form, if is_coarse { 1000 } else { 1 })
+                Self::Time(form, if is_coarse && !column.field.has_nanos { 1000 } else { 1 })
             }
             (_, Some(dtype)) => Self::Number(if dtype.is_half() { DType::F32 } else { dtype }),
-            _ if !all(&|cell| !matches!(cell, Cell::Large(whole) if whole > i64::MAX.into())) => {
-                Self::Number(DType::U64)
-            }
-            _ if !all(&|cell| !matches!(cell, Cell::Large(_))) => Self::Number(DType::I64),
+            _ if has_twins(column) => Self::Text,
             _ => {
-                let is_whole = |value: f64| value.fract() == 0.0 && value.abs() < LARGE;
-                let has_point = column.parts(0..column.len()).any(|(_, cells, _)| {
-                    matches!(&**cells, Cells::Numbers(own) if own.spellings.iter().any(|text| text.contains('.')))
-                });
+                let fit_in = |least: i128, largest: i128| {
+                    all(&|cell| match cell {
+                        Cell::Large(whole) => (least..=largest).contains(&whole),
+                        Cell::Number(value) => {
+                            value.fract() == 0.0 && value.abs() < LARGE && value >= least as f64
+                        }
+                        _ => true,
+                    })
+                };
                 let are_integers = is_complete
-                    && !has_point
                     && column.first_filled().is_some()
-                    && all(&|cell| !matches!(cell, Cell::Number(value) if !is_whole(value)));
-                Self::Number(if are_integers { DType::I64 } else { DType::F64 })
+                    && !any_spelling(column, |text| text.contains('.'));
+                let prefers_integers =
+                    are_integers || !all(&|cell| !matches!(cell, Cell::Large(_)));
+                Self::Number(match prefers_integers {
+                    true if fit_in(i64::MIN.into(), i64::MAX.into()) => DType::I64,
+                    true if fit_in(0, u64::MAX.into()) => DType::U64,
+                    _ => DType::F64,
+                })
             }
         }
     }
+}
+
+fn any_spelling(column: &Column, test: fn(&str) -> bool) -> bool {
+    let mut parts = column.parts(0..column.len());
+    parts.any(
+        |(_, cells, _)| matches!(&**cells, Cells::Numbers(own) if own.spellings.iter().any(test)),
+    )
+}
+
+/// Whether a column has codes such as `007` and `7`, which only text keeps apart.
+fn has_twins(column: &Column) -> bool {
+    let is_padded =
+        |text: &str| text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+    any_spelling(column, is_padded)
+        && column.distinct().is_ok_and(|text| {
+            let mut seen = std::collections::HashSet::new();
+            !text.labels.iter().all(|label| seen.insert(label.trim_start_matches('0')))
+        })
 }
 
 impl Column {

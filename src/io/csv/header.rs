@@ -26,8 +26,15 @@ pub(super) fn split<'a>(
         let has_numbers =
             (0..sample.width).any(|column| is_numeric(filled(&sample.rows[1..], column, options)));
         let names_columns = match detected {
-            Ok(false) => row.is_wordy() && (sample.width > 1 || !is_prose),
-            _ => !has_numbers && !is_prose && sample.width > 1,
+            Ok(false) => options.has_header.is_some() || row.is_wordy(),
+            _ if has_numbers || *is_prose => false,
+            Ok(true) if options.has_header.is_none() => {
+                let line = row.line;
+                return Err(invalid(format!(
+                    "line {line} could be a comment or the header; give `CsvOptions::skip_lines([{line}])` for a comment, or `header(true)`"
+                )));
+            }
+            _ => true,
         };
         if names_columns {
             let mut header = row.clone();

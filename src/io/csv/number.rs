@@ -13,6 +13,10 @@ impl Unit {
     pub fn is_none(&self) -> bool {
         self.before.is_empty() && self.after.is_empty()
     }
+
+    pub fn is_money(&self) -> bool {
+        !self.is_none() && self.after != "%"
+    }
 }
 
 fn is_currency(symbol: char) -> bool {

@@ -67,7 +67,8 @@ pub(super) struct Sample {
 
 pub(super) struct Comment {
     pub row: Row,
-    /// Whether it has spaces that the table's first row lacks, as a sentence would.
+    /// Whether it reads as a sentence: it has a space after its delimiters, which the table lacks, or
+    /// it is one cell of several words.
     pub is_prose: bool,
 }
 
@@ -162,19 +163,12 @@ impl Sample {
             .zip(table.first())
             .filter(|(row, _)| rows.iter().all(|title| title.line < row.line))
             .map(|(row, first)| {
-                let has_spaces = |row: &Row, skipped: usize| {
-                    text[row.bytes.start..row.bytes.end.min(text.len())]
-                        .trim_ascii()
-                        .iter()
-                        .skip(skipped)
-                        .any(|&byte| byte == b' ')
+                let is_spaced = |row: &Row| {
+                    let line = &text[row.bytes.start..row.bytes.end.min(text.len())];
+                    line.windows(2).any(|pair| pair == [delimiter, b' '])
                 };
-                Comment {
-                    is_prose: has_spaces(&row, 2)
-                        && (!has_spaces(first, 0)
-                            || row.cells.iter().all(|cell| cell.contains(' '))),
-                    row,
-                }
+                let is_sentence = matches!(&row.cells[..], [only] if only.split(' ').count() > 3);
+                Comment { is_prose: is_sentence || (is_spaced(&row) && !is_spaced(first)), row }
             });
         Ok(Self { dialect, comment, stray_quote, above: rows, rows: table, width })
     }
@@ -199,7 +193,7 @@ impl Sample {
     /// Words alone, between spaces, are one column of text, unless they are quoted. And what follows
     /// a comma is only padding.
     fn has_columns(&self) -> bool {
-        let is_prose = |row: &Row| row.is_wordy() && !row.are_quoted[0];
+        let is_prose = |row: &Row| row.is_wordy() && row.are_quoted.contains(&false);
         self.width > 1
             && (self.dialect.delimiter != b' ' || !self.rows.iter().all(is_prose))
             && !self.rows.iter().all(|row| row.cells[0].ends_with(',') && !row.are_quoted[0])

@@ -206,10 +206,18 @@ fn decimal_mark<'a>(
     // No cell is decisive. Assume decimal commas in a semicolon-separated file, and points in any
     // other. A number that contains the opposite mark is then ambiguous.
     let is_usual = delimiter == b';';
-    match marked
-        .into_iter()
-        .find(|found| is_ambiguous_mark(found.2.digits, if is_usual { '.' } else { ',' }))
-    {
+    // Money seldom has three decimals, so there even the usual mark is in doubt.
+    let is_ambiguous = |amount: &Amount| {
+        let marks: &[char] = if amount.unit.is_money() {
+            &['.', ',']
+        } else if is_usual {
+            &['.']
+        } else {
+            &[',']
+        };
+        marks.iter().any(|&mark| is_ambiguous_mark(amount.digits, mark))
+    };
+    match marked.into_iter().find(|found| is_ambiguous(&found.2)) {
         Some((line, column, amount)) => {
             let reason = format!(
                 "{} could have decimals or thousands; say which with `CsvOptions::decimal_comma` or `thousands`",

@@ -9,9 +9,10 @@ use crate::table::time::Time;
 /// missing value. Such text is written with a leading apostrophe, which is how spreadsheets mark
 /// text.
 pub(super) fn needs_apostrophe(text: &str) -> bool {
-    let text = text.trim_start_matches('\'');
+    let (is_quoted, text) = (text.starts_with('\''), text.trim_start_matches('\''));
     let bare = text.trim();
-    text.starts_with(['\t', '\r', '\n'])
+    (is_quoted && text.strip_suffix('\'').is_some_and(looks_like_number))
+        || text.starts_with(['\t', '\r', '\n'])
         || bare.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
         || (bare.starts_with(|symbol: char| symbol.is_ascii_digit())
             && !bare.contains(|symbol: char| symbol.is_alphabetic() || symbol == '\''))

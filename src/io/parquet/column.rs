@@ -78,7 +78,7 @@ impl Meaning {
             Self::Decimal(_) => Field::of(Kind::Number),
             Self::Boolean => Field::of(Kind::Boolean),
             Self::Text => Field::of(Kind::Text),
-            Self::Time(form, _) => Field::of(Kind::Time(form)),
+            Self::Time(form, tick) => Field::of_times(form, tick),
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod arena;
 mod column;
+mod durations;
 mod reader;
 mod write;
 
@@ -59,8 +60,8 @@ impl ParquetOptions {
 
 /// Reads a Parquet file, on all cores.
 ///
-/// It reads numbers, decimals, booleans, strings, dates and timestamps. A time of day becomes a
-/// number of seconds. Nulls and empty strings become missing cells.
+/// It reads numbers, decimals, booleans, strings, dates and timestamps. A time of day or a
+/// duration becomes a number of seconds. Nulls and empty strings become missing cells.
 ///
 /// ```
 /// # use strida::{io, prelude::*};

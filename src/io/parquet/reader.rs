@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parquet::basic::Compression;
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
@@ -17,6 +18,7 @@ use super::arena::{Arena, bytes_of};
 use super::column::Meaning;
 use super::to_io_error;
 use crate::backend::threads;
+use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::base::fallible;
 use crate::io::choice::ColumnChoice;
@@ -100,6 +102,7 @@ impl Reader {
         }
         let (mut names, mut chosen, mut seen) =
             (Vec::new(), Vec::new(), std::collections::HashSet::new());
+        let durations = super::durations::digits(metadata.file_metadata()).unwrap_or_default();
         for (leaf, column) in schema.columns().iter().enumerate() {
             let name = schema.get_column_root(leaf).name();
             if choice.keeps(name) {
@@ -108,7 +111,21 @@ impl Reader {
                         "column {name:?} {why}; leave it out with `ParquetOptions::skip_columns`"
                     ))
                 };
-                let meaning = Meaning::of(column).map_err(|why| refuse(&why))?;
+                let meaning = match (
+                    Meaning::of(column).map_err(|why| refuse(&why))?,
+                    durations.get(schema.get_column_root_idx(leaf)),
+                ) {
+                    (Meaning::Number(DType::I64), Some(&Some(digits))) => Meaning::Decimal(digits),
+                    (meaning, _) => meaning,
+                };
+                let mut codecs = metadata
+                    .row_groups()
+                    .iter()
+                    .filter_map(|group| Some(group.columns().get(leaf)?.compression()));
+                if codecs.any(|codec| matches!(codec, Compression::BROTLI(_) | Compression::LZO)) {
+                    let reason = "it is compressed with Brotli or LZO; write it with Snappy, Zstandard, gzip or LZ4";
+                    return Err(invalid(reason));
+                }
                 if !seen.insert(name) {
                     return Err(refuse("occurs twice"));
                 }

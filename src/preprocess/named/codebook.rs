@@ -8,7 +8,6 @@ use crate::base::fallible::OrOutOfMemory;
 use crate::preprocess::state::State;
 use crate::table::Table;
 use crate::table::cells::{Text, TextBuilder, parse_boolean};
-use crate::table::column::Kind;
 use crate::table::convert::shown;
 use crate::table::time::Time;
 
@@ -26,6 +25,8 @@ pub(super) struct Codebook {
     pub indicators: Option<usize>,
     /// The option that lets an unknown label pass, if it is not set.
     pub unset_option: Option<String>,
+    /// Whether the labels came from cells that have no one spelling.
+    pub is_typed: bool,
     /// The labels by their [`meaning`], without those that share one.
     by_meaning: OnceLock<HashMap<String, Option<u32>>>,
 }
@@ -75,6 +76,7 @@ impl Codebook {
             values: Vec::new(),
             indicators: None,
             unset_option: None,
+            is_typed: false,
             by_meaning,
         })
     }
@@ -95,8 +97,9 @@ impl Codebook {
         // A number that never was text has no spelling to go by, and programs spell booleans and times
         // each in their own way.
         let by_meaning = |label: &str| {
-            let is_typed = column.field.origin.is_some()
-                || matches!(column.kind(), Kind::Boolean | Kind::Time(_));
+            let is_code =
+                matches!(label.as_bytes(), [b'0', b'0'..=b'9', ..]) && Time::parse(label).is_none();
+            let is_typed = (self.is_typed && !is_code) || column.is_typed();
             let meaning = meaning(label).filter(|_| is_typed)?;
             *self.by_meaning.get_or_init(|| self.meanings()).get(&meaning)?
         };
@@ -150,6 +153,7 @@ impl Codebook {
                 (self.missing < self.categories).then_some(self.missing),
             )?
             .with_list(&format!("values.{at}"), self.values.iter().copied())?
+            .with_setting(&format!("typed.{at}"), self.is_typed)?
             .with_counts(&format!("indicators.{at}"), self.indicators)?
             .with_texts(&format!("unknown_advice.{at}"), &self.unset_option)
     }
@@ -162,6 +166,7 @@ impl Codebook {
             values: state.list(&format!("values.{at}"))?,
             indicators: state.counts(&format!("indicators.{at}"))?.pop(),
             unset_option: state.texts(&format!("unknown_advice.{at}"))?.pop(),
+            is_typed: state.setting(&format!("typed.{at}"))?,
             ..Self::new(labels, missing)?
         };
         let is_whole = book.missing <= book.categories

@@ -178,7 +178,8 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
     }
 
     /// Options that read just the columns that this pipeline needs from a CSV file, and its
-    /// categories as text. A few rows can then not be mistaken for another kind of column.
+    /// categories as text. A few rows can then not be mistaken for another kind of column, and a
+    /// row of empty cells is kept, so that every row gets its output.
     #[cfg(feature = "io")]
     pub fn csv_options(&self) -> crate::io::CsvOptions {
         let is_only_category = |name: &&str| {
@@ -189,6 +190,7 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
         let names = self.input_names();
         crate::io::CsvOptions::new()
             .header(true)
+            .keep_empty_rows(true)
             .text_columns(names.iter().copied().filter(is_only_category))
             .columns(names)
     }

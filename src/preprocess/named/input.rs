@@ -20,7 +20,8 @@ pub(super) type Pieces<T> = Vec<Piece<T, AnyDevice>>;
 
 pub(super) enum Input {
     Numbers(Vec<Reading>),
-    Dates(DateParts),
+    /// With whether each column's times state their zone, if it had any.
+    Dates(DateParts, Vec<Option<bool>>),
     Labels(Vec<Codebook>),
 }
 
@@ -103,7 +104,7 @@ impl Input {
                     device,
                 );
             }
-            Self::Dates(parts) => {
+            Self::Dates(parts, are_zoned) => {
                 let (each, format) = (parts.parts.len(), parts.format.as_deref());
                 let width = each * columns.len();
                 matrix::filled(rows, width, |start, tile| {
@@ -117,7 +118,7 @@ impl Input {
                             )
                         };
                         table.columns[at]
-                            .map(rows, |cell| cell.to_time(format), write)
+                            .map_times(rows, format, are_zoned[place], write)
                             .map_err(|misfit| table.cell_error(at, misfit))
                     })
                 })?
@@ -129,7 +130,7 @@ impl Input {
     /// What column number `at` is read as.
     pub fn kind(&self, at: usize) -> &'static str {
         match self {
-            Self::Dates(_) => "time",
+            Self::Dates(..) => "time",
             Self::Labels(_) => "category",
             Self::Numbers(readings) => match readings[at] {
                 Reading::Boolean => "boolean",
@@ -143,7 +144,9 @@ impl Input {
     pub fn add_to(&self, state: State, columns: usize) -> Result<State> {
         let state = state.with_texts("kinds", (0..columns).map(|at| self.kind(at)))?;
         match self {
-            Self::Dates(parts) => parts.add_to(state),
+            Self::Dates(parts, are_zoned) => parts.add_to(
+                state.with_list("zoned", are_zoned.iter().map(|own| own.map_or(-1, i8::from)))?,
+            ),
             Self::Labels(books) => {
                 books.iter().enumerate().try_fold(state, |state, (at, book)| book.add_to(state, at))
             }
@@ -161,7 +164,16 @@ impl Input {
         let (kinds, damaged) =
             (state.texts("kinds")?, || state.invalid_entry("kinds", "does not match its columns"));
         match kinds.first().filter(|_| kinds.len() == columns).ok_or_else(damaged)?.as_str() {
-            "time" => DateParts::read(state).map(Self::Dates),
+            "time" => {
+                let are_zoned = Vec::from_iter(
+                    state.list::<i8>("zoned")?.iter().map(|&own| (own >= 0).then_some(own > 0)),
+                );
+                if are_zoned.len() == columns {
+                    Ok(Self::Dates(DateParts::read(state)?, are_zoned))
+                } else {
+                    Err(damaged())
+                }
+            }
             "category" => {
                 let books: Vec<_> =
                     (0..columns).map(|at| Codebook::read(state, at)).collect::<Result<_>>()?;

@@ -13,6 +13,8 @@ pub(super) struct LabelCounts {
     pub missing: usize,
     /// Whether a chunk had cells that are not numbers.
     has_text: bool,
+    /// Whether a chunk was [typed](Column::is_typed).
+    pub is_typed: bool,
 }
 
 impl LabelCounts {
@@ -21,6 +23,7 @@ impl LabelCounts {
         let mut counts = fallible::zeros::<usize>(text.labels.len() + 1).or_out_of_memory()?;
         text.codes.iter().for_each(|&code| counts[(code as usize).min(text.labels.len())] += 1);
         self.missing += counts[text.labels.len()];
+        self.is_typed |= column.is_typed();
         self.has_text |= !column.is_numeric() && text.labels.len() > 0;
         text.labels.iter().zip(counts).try_for_each(|(label, count)| self.add_label(label, count))
     }

@@ -72,7 +72,7 @@ impl<'a> TargetSurvey<'a> {
         self.rows += table.n_rows();
         if self.kind == Some(TargetType::Continuous) {
             return Ok(());
-        } else if matches!(column.kind(), Kind::Text | Kind::Boolean) {
+        } else if column.kind() == Kind::Text {
             let text = column.distinct().or_out_of_memory()?;
             reject_missing(
                 table,

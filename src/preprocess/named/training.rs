@@ -18,7 +18,7 @@ use crate::table::Table;
 use crate::table::cells::Text;
 use crate::table::column::Kind;
 use crate::table::convert::Reading;
-use crate::table::time::Time;
+use crate::table::time::{Time, TimeForm};
 
 pub(super) struct Training<'a, T: Float> {
     pub plan: &'a Plan<T>,
@@ -44,7 +44,9 @@ impl<'a, T: Float> Training<'a, T> {
             Head::Presence => {
                 (Input::Numbers(vec![Reading::Presence; width]), plan.columns.clone())
             }
-            Head::Dates(parts) => (Input::Dates(parts.clone()), parts.names(&plan.columns)),
+            Head::Dates(parts) => {
+                (Input::Dates(parts.clone(), vec![None; width]), parts.names(&plan.columns))
+            }
             Head::Labels { .. } => (Input::Labels(Vec::new()), Vec::new()),
         };
         let (are_decided, counts) = (vec![false; width], Vec::new());
@@ -88,6 +90,19 @@ impl<'a, T: Float> Training<'a, T> {
                         );
                         outcome.map_err(|misfit| table.cell_error(at, misfit))?;
                     }
+                }
+            }
+            (_, Input::Dates(parts, are_zoned)) => {
+                for (is_zoned, &at) in
+                    are_zoned.iter_mut().zip(&columns).filter(|own| own.0.is_none())
+                {
+                    let first = table.columns[at].first_filled().map_or(0..0, |row| row..row + 1);
+                    let note = |time: Option<Time>| {
+                        *is_zoned = time.map(|time| time.form == TimeForm::Utc)
+                    };
+                    let outcome =
+                        table.columns[at].map_times(first, parts.format.as_deref(), None, note);
+                    outcome.map_err(|misfit| table.cell_error(at, misfit))?;
                 }
             }
             (Head::Labels { .. }, _) => {
@@ -238,5 +253,7 @@ fn categories(
     let own_slot = (counts.missing > 0).then_some(labels.len());
     sizes.extend(own_slot.map(|_| counts.missing));
     let missing = own_slot.or(labels.iter().position(|label| Some(label) == filler.as_ref()));
-    Ok((Codebook::new(labels, missing)?, sizes))
+    let mut book = Codebook::new(labels, missing)?;
+    book.is_typed = counts.is_typed;
+    Ok((book, sizes))
 }

@@ -182,9 +182,9 @@ impl PowerTransformer {
         matrix::to_fit(x)?;
         matrix::reject_unsupported(x, x.is_inf(), "which cannot be fitted")?;
         let curves = if x.has_f64() {
-            self.curves(&x.cast::<f64>())?
+            self.curves::<T, _, _>(&x.cast::<f64>())?
         } else {
-            self.curves(&x.cast::<f32>())?
+            self.curves::<T, _, _>(&x.cast::<f32>())?
         };
         let list = |field: fn(&Curve) -> f64| curves.iter().map(field);
         State::of_width(Self::KIND, curves.len())?
@@ -195,7 +195,7 @@ impl PowerTransformer {
             .with_list("scale", list(|curve| curve.scale))
     }
 
-    fn curves<W: Float, D: Device>(&self, x: &Tensor<W, D>) -> Result<Vec<Curve>> {
+    fn curves<T: Float, W: Float, D: Device>(&self, x: &Tensor<W, D>) -> Result<Vec<Curve>> {
         let is_box_cox = self.method == PowerMethod::BoxCox;
         let logs = logarithms(x, is_box_cox)?.eval()?;
         let (lows, highs, means) = (
@@ -205,18 +205,23 @@ impl PowerTransformer {
         );
         let (mut curves, mut bounds) = (Vec::new(), Vec::new());
         for ((&low, &high), &mean) in lows.iter().zip(&highs).zip(&means) {
+            // A column whose elements differ only in their last few bits counts as constant.
+            let size = high.max(-low).max(f64::from(is_box_cox));
+            let varies = high - low > 8.0 * epsilon::<W>() * size;
+            let is_on_one_branch = low >= 0.0 || high <= 0.0 || (is_box_cox && !low.is_nan());
             let centre = if low == high {
                 low
-            } else if (is_box_cox && low < high) || low >= 0.0 || high <= 0.0 {
+            } else if is_on_one_branch {
                 mean
             } else {
                 0.0
             };
             curves.push(Curve { is_box_cox, lambda: 1.0, centre, mean: 0.0, scale: 1.0 });
-            bounds.push(if low < high {
-                lambda_bounds::<W>(low, high, is_box_cox)
-            } else {
-                [1.0; 2]
+            bounds.push(match (varies, self.keeps_scale) {
+                (false, _) => [1.0; 2],
+                // Without standardising, the table's own type must hold the powers.
+                (_, true) => lambda_bounds::<T>(low, high, is_box_cox.then_some(size)),
+                _ => lambda_bounds::<W>(low, high, is_box_cox.then_some(high - low)),
             });
         }
         let moments = |curves: &[Curve]| {
@@ -230,7 +235,7 @@ impl PowerTransformer {
             )
         };
         // The negative log-likelihood for each row, but for a constant.
-        let lambdas = minimize(bounds, epsilon::<W>().sqrt(), |lambdas| {
+        let lambdas = minimize(bounds.clone(), epsilon::<W>().sqrt(), |lambdas| {
             let cost = |((curve, std), mean): ((Curve, f64), &f64)| {
                 std.ln() + if curve.centre == 0.0 { (1.0 - curve.lambda) * mean } else { 0.0 }
             };
@@ -243,27 +248,30 @@ impl PowerTransformer {
             return Ok(curves.into_iter().map(|curve| Curve { centre: 0.0, ..curve }).collect());
         }
         let (means, deviations) = moments(&curves)?;
-        let standardized = |((curve, mean), std): ((Curve, f64), f64)| match std > 0.0 {
-            true => Curve { mean, scale: std, ..curve },
+        let standardized = |(column, curve): (usize, Curve)| match bounds[column][0]
+            < bounds[column][1]
+        {
+            true => Curve { mean: means[column], scale: deviations[column], ..curve },
             // A constant column is only centred.
             false => {
                 Curve { scale: (-curve.power(curve.centre < 0.0) * curve.centre).exp(), ..curve }
             }
         };
-        Ok(curves.into_iter().zip(means).zip(deviations).map(standardized).collect())
+        Ok(curves.into_iter().enumerate().map(standardized).collect())
     }
 }
 
 /// The lambdas for which no square overflows, given the range of a column's logarithms. For
-/// Yeo-Johnson these are SciPy's bounds, which allow for values 20 times the largest.
-fn lambda_bounds<W: Float>(low: f64, high: f64, is_box_cox: bool) -> [f64; 2] {
+/// Yeo-Johnson these are SciPy's bounds, which allow for values 20 times the largest. For Box-Cox,
+/// the caller says how far from 0 the shifted logarithms reach.
+fn lambda_bounds<W: Float>(low: f64, high: f64, box_cox_reach: Option<f64>) -> [f64; 2] {
     let log = |limit: W| limit.to_f64().unwrap_or(f64::NAN).ln();
     let least = (log(W::min_positive_value()) - log(W::epsilon())) / 2.0;
     let largest = (log(<W as num_traits::Float>::max_value()) + log(W::epsilon())) / 2.0;
     let size = high.max(-low);
-    let reach = if is_box_cox { high - low } else { size + (-19.0 * (-size).exp_m1()).ln_1p() };
+    let reach = box_cox_reach.unwrap_or(size + (-19.0 * (-size).exp_m1()).ln_1p());
     let [lower, upper] = [least, largest].map(|limit| limit / reach.max(epsilon::<W>()));
-    match (low < 0.0 && !is_box_cox, high < 0.0) {
+    match (low < 0.0 && box_cox_reach.is_none(), high < 0.0) {
         (false, _) => [lower, upper],
         (true, true) => [2.0 - upper, 2.0 - lower],
         (true, false) => [lower.max(2.0 - upper).min(1.0), upper.min(2.0 - lower).max(1.0)],

@@ -164,8 +164,8 @@ fn schema(format: &str, name: &str, children: Vec<ArrowSchema>) -> Result<ArrowS
     let text = |text: &str| {
         CString::new(text).map_err(|_| Error::argument(format!("the name {text:?} holds a NUL")))
     };
-    let (texts, n_children) = ([text(format)?, text(name)?], children.len() as i64);
-    let [format, name] = texts.each_ref().map(|text| text.as_ptr());
+    let (texts, n_children) = (vec![text(format)?, text(name)?], children.len() as i64);
+    let [format, name] = [0, 1].map(|at| texts[at].as_ptr());
     let (children, private_data) = Owned::leak(children, texts);
     let (metadata, dictionary, release) = (ptr::null(), ptr::null_mut(), Some(release_schema as _));
     Ok(ArrowSchema {

@@ -189,7 +189,7 @@ impl Format {
             Self::Null | Self::Decimal { .. } => Field::of(Kind::Number),
             Self::Boolean => Field::of(Kind::Boolean),
             Self::Number(dtype) => Field::of_numbers(dtype),
-            Self::Time { form, .. } => Field::of(Kind::Time(form)),
+            Self::Time { form, tick, .. } => Field::of_times(form, tick),
             Self::Text { .. } | Self::TextViews => Field::of(Kind::Text),
             Self::Dictionary { ref values, .. } => values.field(),
         }
@@ -282,6 +282,11 @@ impl<'a> Slice<'a> {
                 Text::of_booleans(self.nullable(self.rows.clone().map(self.bits(1)?))?)
                     .or_out_of_memory()?,
             ),
+            Format::Number(DType::F32) => {
+                let mut floats = fallible::list(self.rows.len()).or_out_of_memory()?;
+                floats.extend(self.values()?.map(|value| value.unwrap_or(f32::NAN)));
+                Cells::Floats(floats)
+            }
             Format::Number(dtype) => Cells::Numbers(self.numbers(dtype)?),
             Format::Decimal { bytes, scale } => {
                 from_decimals(integers(bytes)?, scale).or_out_of_memory()?

@@ -150,6 +150,8 @@ fn small_and_odd_tables() {
         ("a,b\n\"1,234.5\",($3.00)\n\"2,000\",\"$1,000.00\"", "a=1234.5|2000 b=-3|1000"),
         ("a;b\n0,5;2 €\n1.234,5;1\u{a0}234,5 €\n", "a=0.5|1234.5 b=2|1234.5"),
         ("a,n\n\" a\",1\n\"a\",\" 2\"\n\"a \",3", r#"a=" a"|"a"|"a " n=1|2|3"#),
+        ("# body mass\n1\n2", "body mass=1|2"),
+        ("title\n\"Low\" live\n\"High\" again", r#"title="Low live"|"High again""#),
         ("a,a,a.1\n1,2,3", "a=1 a.2=2 a.1=3"),
         ("code,n\nA1,1\nB2,2\n17,3\n", r#"code="A1"|"B2"|"17" n=1|2|3"#),
     ];
@@ -161,7 +163,7 @@ fn small_and_odd_tables() {
 #[test]
 fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
     let new = CsvOptions::new;
-    let cases: [(&[u8], &str, &str, CsvOptions, &str); 25] = [
+    let cases: [(&[u8], &str, &str, CsvOptions, &str); 28] = [
         (
             b"a,b\nr1,x,y\nr2,z,w\n",
             "line 1 has 2 cells",
@@ -240,6 +242,21 @@ fn what_is_unclear_names_its_place_and_the_option_that_settles_it() {
             new().thousands(','),
             r#"a=1.5|1250 b="x"|"y""#,
         ),
+        (
+            b"# id,full name\na1,Bob\n",
+            "line 1 could be a comment",
+            "header(true)",
+            new().header(true),
+            r#"id="a1" full name="Bob""#,
+        ),
+        (
+            b"# source,NOAA\ncity,kind\nOslo,rain\n",
+            "line 1",
+            "skip_lines([1])",
+            new().skip_lines([1]),
+            r#"city="Oslo" kind="rain""#,
+        ),
+        (b"p\nR$ 1.234\n", "line 2", "thousands", new().thousands('.'), "p=1234"),
         (
             b"a,b\r\r1,2\r#DIV/0!,3\r",
             "line 4, column \"a\"",

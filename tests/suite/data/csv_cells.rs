@@ -127,6 +127,8 @@ fn any_small_table_reads_back_whole() -> Outcome {
         "NA",
         "'",
         "'7",
+        "'1'",
+        "''1'",
         " ",
     ];
     let names = ["a", "b", "# y", "7", "x y", "1st", "c;d", " c", "?", "2024"];

@@ -410,3 +410,49 @@ fn folds_are_scikit_learns() -> Outcome {
     assert!(message(GroupKFold::new(4).split(&sizes)).contains("3 groups do not make 4 folds"));
     Ok(())
 }
+
+#[test]
+fn cells_without_one_spelling_match_by_value() -> Outcome {
+    let train =
+        Table::new().with_column("n", &tensor![1.0, 7.0])?.with_booleans("b", [false, true])?;
+    let fitted = one::<f32>(&["n", "b"], OrdinalEncoder::new()).fit(&train, &Cpu)?;
+    let fitted = FittedTablePipeline::<f32, _>::from_bytes(&fitted.to_bytes()?, &Cpu)?;
+    let serve =
+        |text: &str| fitted.transform(&io::read_csv_from(text.as_bytes(), fitted.csv_options())?);
+    assert_eq!(serve("n,b\n7.0,True\n")?, tensor![[1.0, 1.0]]);
+    assert!(message(serve("n,b\n007,True\n")).contains("\"007\" is a label that was not seen"));
+    assert!(message(serve("n,b\n,\n")).contains("the cell is missing"));
+    Ok(())
+}
+
+#[test]
+fn a_time_is_never_read_in_another_way_than_it_was_written() {
+    let parts = |format: &str, text: &str| {
+        let step = DateParts::new([DatePart::Year, DatePart::Month]);
+        one::<f32>(&["t"], if format.is_empty() { step } else { step.format(format) })
+            .fit_transform(&read(text), &Cpu)
+    };
+    assert_eq!(parts("%Y.%m", "t\n2024.10\n").unwrap(), tensor![[2024.0, 10.0]]);
+    assert_eq!(parts("%y%m", "t\n0102\n").unwrap(), tensor![[2001.0, 2.0]]);
+    assert!(message(parts("%d/%m/%Y", "t\n01/02/24\n")).contains("four digits"));
+    assert!(
+        message(parts("", "t\n2024-01-01 10:00\n2024-01-01T10:00+09:00\n"))
+            .contains("has a zone, unlike")
+    );
+}
+
+#[test]
+fn a_power_transform_neither_magnifies_rounding_nor_overflows() -> Outcome {
+    let z = PowerTransformer::new().fit_transform(&tensor![[0.3], [0.3], [0.1 + 0.2]])?;
+    assert_close(&z.to_vec()?, &[0.0; 3], 0.0, 1e-15, "constant");
+    let years = tensor![[2007.0_f32], [2009.0], [2009.0], [2008.0]];
+    assert!(
+        PowerTransformer::new()
+            .standardize(false)
+            .fit_transform(&years)?
+            .is_finite()
+            .all(..)?
+            .item()?
+    );
+    Ok(())
+}
