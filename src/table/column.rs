@@ -190,8 +190,13 @@ impl Column {
 
     /// The first row whose cell is not missing.
     pub fn first_filled(&self) -> Option<usize> {
+        self.position(|cell| !matches!(cell, Cell::Missing))
+    }
+
+    /// The first row whose cell passes a test.
+    pub fn position(&self, test: impl Fn(Cell) -> bool) -> Option<usize> {
         self.parts(0..self.len()).find_map(|(start, cells, mut range)| {
-            range.position(|row| !matches!(cells.get(row), Cell::Missing)).map(|at| start + at)
+            range.position(|row| test(cells.get(row))).map(|at| start + at)
         })
     }
 

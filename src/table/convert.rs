@@ -28,8 +28,11 @@ pub(crate) enum Reading {
     Boolean,
     /// Seconds since 1970. A type that holds them less exactly than `f64` is refused.
     UnixTime,
-    /// Seconds since this many seconds after 1970.
-    TimeSince(i64),
+    /// Seconds since `origin`, which is in seconds since 1970.
+    TimeSince {
+        origin: i64,
+        is_zoned: bool,
+    },
     /// NaN for a missing cell, and 0 for any other.
     Presence,
     /// The code of the label.
@@ -157,6 +160,23 @@ impl Cell<'_> {
         outcome.map(Some).map_err(|why| format!("{} {why}", self.shown()))
     }
 
+    /// Like `to_time`, but refuses a time that disagrees with `is_zoned`, because the hours of times
+    /// with and without a zone do not compare.
+    fn to_comparable_time(
+        self,
+        format: Option<&str>,
+        is_zoned: Option<bool>,
+    ) -> Result<Option<Time>, String> {
+        match self.to_time(format)? {
+            Some(time) if is_zoned == Some(time.form != TimeForm::Utc) => Err(format!(
+                "{} {} zone, unlike the first time that was fitted",
+                self.shown(),
+                if time.form == TimeForm::Utc { "has a" } else { "has no" }
+            )),
+            time => Ok(time),
+        }
+    }
+
     #[inline(never)]
     fn read_as<T: Real>(self, reading: Reading) -> Result<T, String> {
         if reading == Reading::Boolean {
@@ -164,8 +184,13 @@ impl Cell<'_> {
         } else if reading == Reading::Presence {
             return from_float(if matches!(self, Self::Missing) { f64::NAN } else { 0.0 });
         }
-        let Some(time) = self.to_time(None)? else { return from_float(f64::NAN) };
-        let origin = if let Reading::TimeSince(origin) = reading { origin } else { 0 };
+        let (origin, is_zoned) = match reading {
+            Reading::TimeSince { origin, is_zoned } => (origin, Some(is_zoned)),
+            _ => (0, None),
+        };
+        let Some(time) = self.to_comparable_time(None, is_zoned)? else {
+            return from_float(f64::NAN);
+        };
         let nanos = time.nanos() - i128::from(origin) * NANOS_PER_SECOND;
         let seconds = (nanos / NANOS_PER_SECOND) as f64 + (nanos % NANOS_PER_SECOND) as f64 / 1e9;
         let is_kept = |x: &T| reading != Reading::UnixTime || x.to_f64() == Some(seconds);
@@ -179,8 +204,7 @@ impl Cell<'_> {
 }
 
 impl Column {
-    /// Passes the time of each of these rows to `emit`. If `is_zoned` is given, a time is refused
-    /// unless it agrees, because the hours of times with and without a zone do not compare.
+    /// Passes the time of each of these rows to `emit`. If `is_zoned` is given, each must agree with it.
     pub fn map_times(
         &self,
         rows: Range<usize>,
@@ -188,14 +212,7 @@ impl Column {
         is_zoned: Option<bool>,
         mut emit: impl FnMut(Option<Time>),
     ) -> Result<(), Misfit> {
-        let convert = |cell: Cell| match cell.to_time(format)? {
-            Some(time) if is_zoned == Some(time.form != TimeForm::Utc) => Err(format!(
-                "{} {} zone, unlike the first time that was fitted",
-                cell.shown(),
-                if time.form == TimeForm::Utc { "has a" } else { "has no" }
-            )),
-            time => Ok(time),
-        };
+        let convert = |cell: Cell| cell.to_comparable_time(format, is_zoned);
         if !self.is_numeric() {
             return self.map(rows, convert, emit);
         }

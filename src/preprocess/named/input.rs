@@ -1,6 +1,7 @@
 //! Turning a group's cells into a matrix, as fitting decided.
 
 use super::codebook::{Codebook, Slots};
+use super::unit::Unit;
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::Float;
@@ -19,7 +20,7 @@ use crate::tensor::Tensor;
 pub(super) type Pieces<T> = Vec<Piece<T, AnyDevice>>;
 
 pub(super) enum Input {
-    Numbers(Vec<Reading>),
+    Numbers(Vec<Reading>, Vec<Unit>),
     /// With whether each column's times state their zone, if it had any.
     Dates(DateParts, Vec<Option<bool>>),
     Labels(Vec<Codebook>),
@@ -93,7 +94,11 @@ impl Input {
     ) -> Result<Pieces<T>> {
         let (columns, rows) = (find(table, names)?, table.n_rows());
         let host = match self {
-            Self::Numbers(readings) => {
+            Self::Numbers(readings, units) => {
+                for (unit, &at) in units.iter().zip(&columns).filter(|own| !own.0.0.is_empty()) {
+                    unit.joined(&table.columns[at])
+                        .map_err(|misfit| table.cell_error(at, misfit))?;
+                }
                 table.matrix(&Vec::from_iter(columns.into_iter().zip(readings.iter().copied())))?
             }
             Self::Labels(books) => {
@@ -132,9 +137,10 @@ impl Input {
         match self {
             Self::Dates(..) => "time",
             Self::Labels(_) => "category",
-            Self::Numbers(readings) => match readings[at] {
+            Self::Numbers(readings, _) => match readings[at] {
                 Reading::Boolean => "boolean",
-                Reading::TimeSince(_) | Reading::UnixTime => "elapsed time",
+                Reading::TimeSince { is_zoned: true, .. } => "elapsed time in UTC",
+                Reading::TimeSince { .. } | Reading::UnixTime => "elapsed time",
                 Reading::Presence => "presence",
                 Reading::Number | Reading::Code => "number",
             },
@@ -150,11 +156,13 @@ impl Input {
             Self::Labels(books) => {
                 books.iter().enumerate().try_fold(state, |state, (at, book)| book.add_to(state, at))
             }
-            Self::Numbers(readings) => {
+            Self::Numbers(readings, units) => {
                 let origin = |reading: &Reading| {
-                    if let Reading::TimeSince(seconds) = reading { *seconds } else { 0 }
+                    if let Reading::TimeSince { origin, .. } = reading { *origin } else { 0 }
                 };
-                state.with_list("origins", readings.iter().map(origin))
+                state
+                    .with_list("origins", readings.iter().map(origin))?
+                    .with_texts("units", units.iter().map(|unit| &unit.0))
             }
         }
     }
@@ -185,11 +193,16 @@ impl Input {
             }
             _ => {
                 let origins = state.list::<i64>("origins")?;
+                let units = Vec::from_iter(state.texts("units")?.into_iter().map(Unit));
+                let since = |at: usize, is_zoned| {
+                    Some(Reading::TimeSince { origin: *origins.get(at)?, is_zoned })
+                };
                 let reading = |(at, kind): (usize, &String)| match kind.as_str() {
                     "number" => Some(Reading::Number),
                     "boolean" => Some(Reading::Boolean),
                     "presence" => Some(Reading::Presence),
-                    "elapsed time" => origins.get(at).copied().map(Reading::TimeSince),
+                    "elapsed time" => since(at, false),
+                    "elapsed time in UTC" => since(at, true),
                     _ => None,
                 };
                 kinds
@@ -197,7 +210,8 @@ impl Input {
                     .enumerate()
                     .map(reading)
                     .collect::<Option<_>>()
-                    .map(Self::Numbers)
+                    .filter(|_| units.len() == columns)
+                    .map(|readings| Self::Numbers(readings, units))
                     .ok_or_else(damaged)
             }
         }

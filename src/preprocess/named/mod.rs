@@ -15,6 +15,7 @@ mod labels;
 mod plan;
 mod target;
 mod training;
+mod unit;
 
 use std::fmt;
 use std::sync::Arc;

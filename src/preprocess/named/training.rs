@@ -7,6 +7,7 @@ use super::codebook::{Codebook, Slots};
 use super::input::{self, Input, Pieces};
 use super::labels::LabelCounts;
 use super::plan::{Encoder, Head, Plan};
+use super::unit::Unit;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::AnyDevice;
@@ -39,11 +40,10 @@ pub(super) struct Training<'a, T: Float> {
 impl<'a, T: Float> Training<'a, T> {
     pub fn new(plan: &'a Plan<T>, is_one_table: bool) -> Self {
         let width = plan.columns.len();
+        let numbers = |reading| Input::Numbers(vec![reading; width], vec![Unit::default(); width]);
         let (input, names) = match &plan.head {
-            Head::Numbers => (Input::Numbers(vec![Reading::Number; width]), plan.columns.clone()),
-            Head::Presence => {
-                (Input::Numbers(vec![Reading::Presence; width]), plan.columns.clone())
-            }
+            Head::Numbers => (numbers(Reading::Number), plan.columns.clone()),
+            Head::Presence => (numbers(Reading::Presence), plan.columns.clone()),
             Head::Dates(parts) => {
                 (Input::Dates(parts.clone(), vec![None; width]), parts.names(&plan.columns))
             }
@@ -67,20 +67,24 @@ impl<'a, T: Float> Training<'a, T> {
     pub fn survey(&mut self, table: &Table) -> Result<()> {
         let columns = input::find(table, &self.plan.columns)?;
         match (&self.plan.head, &mut self.input) {
-            (Head::Numbers, Input::Numbers(readings)) => {
-                for ((reading, is_decided), &at) in
-                    readings.iter_mut().zip(&mut self.are_decided).zip(&columns)
+            (Head::Numbers, Input::Numbers(readings, units)) => {
+                for (((reading, unit), is_decided), &at) in
+                    readings.iter_mut().zip(units).zip(&mut self.are_decided).zip(&columns)
                 {
                     let column = &table.columns[at];
+                    *unit = unit.joined(column).map_err(|misfit| table.cell_error(at, misfit))?;
                     if !*is_decided && column.first_filled().is_some() {
                         *is_decided = true;
                         *reading = match column.kind() {
                             Kind::Boolean => Reading::Boolean,
-                            Kind::Time(_) => Reading::TimeSince(i64::MAX),
+                            Kind::Time(form) => Reading::TimeSince {
+                                origin: i64::MAX,
+                                is_zoned: form == TimeForm::Utc,
+                            },
                             Kind::Number | Kind::Text => Reading::Number,
                         };
                     }
-                    if let Reading::TimeSince(earliest) = reading {
+                    if let Reading::TimeSince { origin: earliest, .. } = reading {
                         let lower =
                             |time: Option<i64>| *earliest = time.unwrap_or(i64::MAX).min(*earliest);
                         let outcome = column.map(

@@ -456,3 +456,24 @@ fn a_power_transform_neither_magnifies_rounding_nor_overflows() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn a_change_of_unit_is_refused() -> Outcome {
+    let serve = |train: &str, new: &str| {
+        let fitted =
+            one::<f64>(&["x"], Pipeline::new()).fit(&read(&format!("x\n{train}\n")), &Cpu)?;
+        FittedTablePipeline::<f64, _>::from_bytes(&fitted.to_bytes()?, &Cpu)?
+            .transform(&read(&format!("x\n{new}\n")))?
+            .to_vec()
+    };
+    assert_eq!(serve("0\n5%", "0\n12%")?, [0.0, 0.12]);
+    assert_eq!(serve("$3.00", "4.5")?, [4.5]);
+    assert_eq!(serve("2024-01-01T10:00Z", "2024-01-01T12:00+01:00")?, [3600.0]);
+    assert!(
+        message(serve("0\n5%", "12")).contains("\"12\" has no unit, but the fitted cells had %")
+    );
+    assert!(message(serve("5", "12%")).contains("has %"));
+    assert!(message(serve("$3.00", "€4.50")).contains("has €, but the fitted cells had $"));
+    assert!(message(serve("2024-01-01T10:00Z", "2024-01-01T12:00")).contains("has no zone"));
+    Ok(())
+}
