@@ -16,12 +16,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from preprocess import RNG, WITH_PEAK, build, figures, timed
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+
+from preprocess import RNG, WITH_PEAK, build, figures, timed
 
 NUMBERS = [f"x{at}" for at in range(8)]
 

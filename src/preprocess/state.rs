@@ -22,7 +22,6 @@ pub struct State {
     pub(super) kind: String,
     pub(super) tensors: BTreeMap<String, Erased>,
     /// The states of nested steps, such as those of a pipeline.
-    #[cfg_attr(not(feature = "io"), expect(dead_code, reason = "only saving and loading read it"))]
     pub(super) steps: Vec<Self>,
 }
 
