@@ -8,3 +8,4 @@ pub(crate) mod explain;
 pub(crate) mod fallible;
 pub(crate) mod layout;
 pub(crate) mod progress;
+pub(crate) mod sort;

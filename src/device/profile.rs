@@ -1,6 +1,5 @@
 //! The operations of a stretch of a program, one by one.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
@@ -8,6 +7,7 @@ use std::time::Duration;
 use crate::backend::{BackendRef, OperationKind, Timed};
 use crate::base::call::call;
 use crate::base::error::UNNAMED;
+use crate::base::sort::sorted_by;
 
 /// What [`Device::profile`](crate::Device::profile) saw. It prints as a table of the operations,
 /// followed by their [totals](Self::totals).
@@ -117,7 +117,7 @@ impl Profile {
             let (count, duration) = sums.entry((operation.call, &operation.shapes)).or_default();
             (*count, *duration) = (*count + 1, *duration + operation.duration);
         }
-        let mut totals: Vec<_> = sums
+        let totals: Vec<_> = sums
             .into_iter()
             .map(|((call, shapes), (operations, duration))| CallTotal {
                 call,
@@ -126,8 +126,7 @@ impl Profile {
                 duration,
             })
             .collect();
-        totals.sort_by_key(|total| Reverse(total.duration));
-        totals
+        sorted_by(&totals, |a, b| b.duration.cmp(&a.duration)).cloned().collect()
     }
 
     /// JSON for Perfetto or `chrome://tracing`, with a track for each stream.

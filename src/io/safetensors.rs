@@ -16,6 +16,7 @@ use crate::base::call::call;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Order;
+use crate::base::sort::sorted_by;
 use crate::tensor::Erased;
 
 /// The format's own limit.
@@ -132,11 +133,12 @@ pub(crate) fn write(
 
 pub(crate) fn write_to(
     file: &mut dyn Write,
-    mut tensors: Vec<(String, Erased)>,
+    tensors: Vec<(String, Erased)>,
     notes: Option<Notes>,
 ) -> io::Result<()> {
     // With the widest types first, every tensor is aligned.
-    tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.dtype().size()));
+    let tensors =
+        Vec::from_iter(sorted_by(&tensors, |a, b| b.1.dtype().size().cmp(&a.1.dtype().size())));
     let (mut infos, mut end) = (Vec::new(), 0);
     for (name, tensor) in &tensors {
         check_shape(tensor.shape())?;

@@ -4,7 +4,6 @@
 //! path to the step's kind, and the step's tensors are named `<path>/<name>`. A SHA-256 digest
 //! detects damage. docs/preprocessing.md has the full layout.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
@@ -12,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::state::State;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Order;
+use crate::base::sort::sorted_by;
 use crate::io::fault::InFile;
 use crate::io::safetensors;
 use crate::io::safetensors::Notes;
@@ -52,7 +52,7 @@ fn flatten(
 fn contents(state: &State) -> Result<(Notes, Vec<(String, Erased)>)> {
     let (mut notes, mut tensors, mut digest) = (Notes::new(), Vec::new(), Sha256::new());
     flatten(state, ROOT.into(), &mut notes, &mut tensors)?;
-    for (place, kind) in BTreeMap::from_iter(&notes) {
+    for (place, kind) in sorted_by(&Vec::from_iter(&notes), Ord::cmp) {
         digest.update(format!("{place} {kind}\n"));
     }
     for (name, tensor) in &tensors {

@@ -90,10 +90,16 @@ impl Column {
     }
 
     pub fn to_numbers<T: Real>(&self) -> Result<Vec<Option<T>>, Misfit> {
-        self.collect(|cell| match cell {
-            Cell::Missing => Ok(None),
-            cell => cell.to_number().map(Some),
-        })
+        let mut values = Vec::with_capacity(self.len());
+        for (_, cells, range) in self.parts(0..self.len()) {
+            for at in range {
+                values.push(match cells.get(at) {
+                    Cell::Missing => None,
+                    cell => Some(cell.to_number().map_err(|why| (values.len(), why))?),
+                });
+            }
+        }
+        Ok(values)
     }
 
     pub fn to_booleans(&self) -> Result<Vec<Option<bool>>, Misfit> {

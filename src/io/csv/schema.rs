@@ -1,7 +1,7 @@
 //! Infers what each column holds, and how it writes its numbers, from a sample of the first rows. If
 //! the sample is ambiguous, the error names the option that resolves it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::io;
 
 use super::header;
@@ -86,9 +86,9 @@ impl Schema {
         {
             return Err(fault(sample.rows[0].line, &(garbled + 1).to_string(), NOT_UTF8));
         }
-        let mut named: BTreeSet<&String> = options.named_columns().collect();
+        let mut named: HashSet<&String> = options.named_columns().collect();
         names.iter().for_each(|name| _ = named.remove(name));
-        if let Some(name) = named.first() {
+        if let Some(name) = named.iter().min() {
             let reason = format!(
                 "the options name a column {name:?}, but there are {}",
                 abbreviated(&names)

@@ -3,6 +3,7 @@
 use super::tally::Tally;
 use crate::base::dtype::Real;
 use crate::base::error::{Error, Result};
+use crate::base::sort::argsort;
 use crate::preprocess::state::State;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -28,8 +29,7 @@ impl Infrequent {
         let frequent = flags.iter().filter(|&&is_rare| !is_rare).count();
         // The merged category counts towards the limit.
         if let Some(limit) = self.max_categories.filter(|&limit| limit <= frequent) {
-            let mut order: Vec<usize> = (0..counts.len()).collect();
-            order.sort_by_key(|&category| counts[category]);
+            let order = argsort(counts.len(), &|a, b| counts[a].cmp(&counts[b]));
             order[..counts.len() + 1 - limit].iter().for_each(|&category| flags[category] = true);
         }
         Ok(flags)

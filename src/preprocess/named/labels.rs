@@ -2,6 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::fallible::{self, OrOutOfMemory};
+use crate::base::sort::sorted_by;
 use crate::table::cells::{Text, TextBuilder};
 use crate::table::column::Column;
 
@@ -43,12 +44,12 @@ impl LabelCounts {
         let value = |label: &str| label.parse::<f64>().ok().filter(|_| !self.has_text);
         let are_numbers = self.labels.text.labels.iter().all(|label| value(label).is_some());
         let entries = self.labels.text.labels.iter().zip(&self.counts).enumerate();
-        let mut keyed = Vec::from_iter(entries.map(|(rank, (label, &count))| {
+        let keyed = Vec::from_iter(entries.map(|(rank, (label, &count))| {
             (if are_numbers { value(label) } else { None }, (label, count, rank))
         }));
-        keyed.sort_unstable_by(|a, b| {
+        let sorted = sorted_by(&keyed, |a, b| {
             a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal).then(a.1.0.cmp(b.1.0))
         });
-        keyed.into_iter().map(|entry| entry.1).collect()
+        sorted.map(|entry| entry.1).collect()
     }
 }

@@ -4,6 +4,7 @@ use super::codebook::Codebook;
 use super::labels::LabelCounts;
 use crate::base::error::{Error, Result};
 use crate::base::fallible::OrOutOfMemory;
+use crate::base::sort::sorted_by;
 use crate::preprocess::target::{Classes, Target, TargetType};
 use crate::table::Table;
 use crate::table::column::Kind;
@@ -46,8 +47,9 @@ fn reject_missing(table: &Table, at: usize, row: Option<usize>) -> Result<()> {
 
 fn numbers(table: &Table, at: usize) -> Result<Vec<f64>> {
     let reading = Reading::of(table.columns[at].kind()).unwrap_or(Reading::Number);
-    let values =
-        table.matrix::<f64>(&[(at, reading)])?.flatten()?.into_array()?.into_raw_vec_and_offset().0;
+    // The matrix is new and dense, so its storage holds just the values and is not copied.
+    let column = table.matrix::<f64>(&[(at, reading)])?.core().clone();
+    let values: Vec<f64> = column.into_host_storage()?.0;
     reject_missing(table, at, values.iter().position(|value| !value.is_finite())).map(|()| values)
 }
 
@@ -102,8 +104,9 @@ impl<'a> TargetSurvey<'a> {
     pub fn finish(self) -> Result<TargetColumn<'a>> {
         let (name, has_classes) =
             (self.name, self.kind == Some(TargetType::Classes) || self.numbers.len() == 2);
-        let mut values: Vec<f64> = self.numbers.iter().map(|entry| entry.0).collect();
-        values.sort_by(f64::total_cmp);
+        let values = Vec::from_iter(
+            sorted_by(&self.numbers, |a, b| a.0.total_cmp(&b.0)).map(|entry| entry.0),
+        );
         let (classes, lookup) = if self.has_text {
             let sorted = self.labels.sorted();
             let mut sizes = vec![(0, 0); sorted.len()];

@@ -5,6 +5,9 @@
 //! condition number, so a direction with a billionth of the largest standard deviation is lost to
 //! rounding. If the Gram matrix turns out to be ill-conditioned, the table is therefore rotated to
 //! its approximate principal axes, and the Gram matrix is computed again.
+//!
+//! The methods here are `#[inline]` for the build's sake. They use much of `linalg`, which is then
+//! compiled only for programs that have a `Pca`.
 
 use crate::backend::cpu::GroupStats;
 use crate::base::dtype::{Float, epsilon};
@@ -41,6 +44,7 @@ struct Axes {
 }
 
 impl Axes {
+    #[inline]
     fn of(products: &Tensor<f64>) -> Result<Self> {
         let lengths = products.diagonal(0, 0, 1)?.sqrt();
         // A constant column gets 1 on the diagonal and is uncorrelated with the others. Its zero
@@ -53,6 +57,7 @@ impl Axes {
         Ok(Self { lengths, values: eigh.values.relu(), vectors: eigh.vectors })
     }
 
+    #[inline]
     fn factor(&self) -> Result<Tensor<f64>> {
         (self.values.sqrt().unsqueeze(1)? * self.vectors.t() * &self.lengths).eval()
     }
@@ -113,6 +118,7 @@ impl Summary for Scatter {
 
     /// Stacks both factors and one row for the difference of the means. Once the stack has more
     /// than twice as many rows as columns, the `R` of its QR decomposition replaces it.
+    #[inline]
     fn merge(&mut self, other: &Self) -> Result<()> {
         let (count, width) = (self.count + other.count, self.width());
         let merged = self.means.iter().zip(&other.means).map(|(&ours, &theirs)| {
@@ -128,6 +134,7 @@ impl Summary for Scatter {
         Ok(())
     }
 
+    #[inline]
     fn write(&self, state: State) -> Result<State> {
         state
             .with_setting("count", self.count)?
@@ -136,6 +143,7 @@ impl Summary for Scatter {
             .with("factor", &self.factor)
     }
 
+    #[inline]
     fn read(state: &State) -> Result<Self> {
         let (width, count) = (state.width()?, state.setting::<f64>("count")?);
         let factor = if state.has("factor") {

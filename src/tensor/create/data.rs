@@ -56,20 +56,8 @@ impl<T: Element> Tensor<T, Cpu> {
     ///
     /// [`Error::InvalidArgument`] if the length of `data` is not the number of elements in `shape`.
     pub fn from_vec_in(data: Vec<T>, shape: impl Shape, order: Order) -> Result<Self> {
-        call("from_vec_in", &[]).run(|| {
-            let shape = shape.extents();
-            check_size(shape)?;
-            let layout = Layout::dense(shape, order);
-            if layout.numel() != data.len() {
-                let reason = format!(
-                    "shape {shape:?} has {} elements, but the data has {}",
-                    layout.numel(),
-                    data.len()
-                );
-                return Err(Error::argument(reason));
-            }
-            Ok(Self::from_core(Core::from_buffer(Buffer::from_vec(data), layout), Cpu))
-        })
+        let core = shaped(Buffer::from_vec(data), shape.extents(), order)?;
+        Ok(Self::from_core(core, Cpu))
     }
 
     /// Copies a slice of elements in row-major order.
@@ -120,4 +108,18 @@ impl<T: Element> Tensor<T, Cpu> {
             Self::from_vec(elements, shape)
         })
     }
+}
+
+/// The part of [`Tensor::from_vec_in`] that is the same for every type.
+fn shaped(data: Buffer, shape: &[usize], order: Order) -> Result<Core> {
+    call("from_vec_in", &[]).run(|| {
+        check_size(shape)?;
+        let layout = Layout::dense(shape, order);
+        if layout.numel() != data.len() {
+            let (wanted, found) = (layout.numel(), data.len());
+            let reason = format!("shape {shape:?} has {wanted} elements, but the data has {found}");
+            return Err(Error::argument(reason));
+        }
+        Ok(Core::from_buffer(data, layout))
+    })
 }

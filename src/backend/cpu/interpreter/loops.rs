@@ -39,13 +39,16 @@ impl LoopArgs {
         }
     }
 
+    /// This and `binary` index their slices, because `zip` would be compiled again for each pair of
+    /// types. Cutting them to one length first lets the compiler drop the bounds checks.
     #[inline(always)]
     fn unary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T) -> U) {
         self.fill::<SIMD, T, _>(
             #[inline(always)]
             |result| {
-                for (slot, &x) in result.iter_mut().zip(self.operand(0)) {
-                    slot.write(f(x));
+                let x = &self.operand(0)[..result.len()];
+                for at in 0..result.len() {
+                    result[at].write(f(x[at]));
                 }
             },
         );
@@ -56,9 +59,9 @@ impl LoopArgs {
         self.fill::<SIMD, T, _>(
             #[inline(always)]
             |result| {
-                for ((slot, &x), &y) in result.iter_mut().zip(self.operand(0)).zip(self.operand(1))
-                {
-                    slot.write(f(x, y));
+                let (x, y) = (&self.operand(0)[..result.len()], &self.operand(1)[..result.len()]);
+                for at in 0..result.len() {
+                    result[at].write(f(x[at], y[at]));
                 }
             },
         );

@@ -8,7 +8,7 @@
 #[inline(always)]
 pub(crate) fn with_simd<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    match pulp::Arch::new() {
+    match arch() {
         // SAFETY: pulp reports this level only if the processor has all of these features.
         pulp::Arch::V4(_) => return unsafe { with_avx512(work) },
         // SAFETY: as above.
@@ -23,11 +23,18 @@ pub(crate) fn with_simd<R>(work: impl FnOnce() -> R) -> R {
 #[inline(always)]
 pub(crate) fn with_narrow_simd<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if let pulp::Arch::V4(_) | pulp::Arch::V3(_) = pulp::Arch::new() {
+    if let pulp::Arch::V4(_) | pulp::Arch::V3(_) = arch() {
         // SAFETY: both levels include all of these features.
         return unsafe { with_avx2(work) };
     }
     work()
+}
+
+/// Not inlined, so that hundreds of loops do not each hold a copy.
+#[cfg(target_arch = "x86_64")]
+#[inline(never)]
+fn arch() -> pulp::Arch {
+    pulp::Arch::new()
 }
 
 #[cfg(target_arch = "x86_64")]

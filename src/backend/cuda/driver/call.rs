@@ -67,11 +67,9 @@ macro_rules! call {
         }
     };
     (@find $library:ident $name:ident $Signature:ty) => {{
-        use $crate::backend::cuda::driver::loader::$library;
-        static FOUND: std::sync::OnceLock<Option<unsafe extern "C" fn()>> = std::sync::OnceLock::new();
-        std::mem::transmute::<Option<unsafe extern "C" fn()>, Option<$Signature>>(
-            *FOUND.get_or_init(|| $library.symbol(stringify!($name))),
-        )
+        use $crate::backend::cuda::driver::loader::{$library, Symbol};
+        static SYMBOL: Symbol = Symbol::new(stringify!($name));
+        std::mem::transmute::<Option<unsafe extern "C" fn()>, Option<$Signature>>(SYMBOL.find(&$library))
     }};
 }
 

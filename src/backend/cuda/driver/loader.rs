@@ -30,6 +30,25 @@ impl Library {
     }
 }
 
+/// A function that is looked up when it is first called.
+pub(crate) struct Symbol {
+    name: &'static str,
+    found: OnceLock<Option<unsafe extern "C" fn()>>,
+}
+
+impl Symbol {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, found: OnceLock::new() }
+    }
+
+    /// Returns the function's address, which must be cast to its real type before it is called.
+    #[inline]
+    pub fn find(&self, library: &Library) -> Option<unsafe extern "C" fn()> {
+        // SAFETY: all function pointers have one layout, and nothing is called here.
+        *self.found.get_or_init(|| unsafe { library.symbol(self.name) })
+    }
+}
+
 fn open(name: &str) -> Option<libloading::Library> {
     // SAFETY: these are NVIDIA's libraries, whose initialisers have no preconditions.
     unsafe { libloading::Library::new(name) }.ok()

@@ -3,6 +3,7 @@
 //!
 //! A cache that cannot be used only costs time, so failures here are logged and never returned.
 
+use crate::base::sort::sorted_by;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -124,10 +125,9 @@ fn prune(folder: &Path) -> io::Result<()> {
         let metadata = entry.metadata().ok().filter(|_| is_ours)?;
         Some((metadata.modified().ok()?, metadata.len(), entry.path()))
     };
-    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
-    files.sort_unstable();
+    let files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
     let mut kept = 0;
-    for (_, len, path) in files.into_iter().rev() {
+    for (_, len, path) in sorted_by(&files, |a, b| b.cmp(a)) {
         kept += len;
         if kept > MAX_BYTES - SLACK_BYTES {
             // Another process may be pruning too.

@@ -204,6 +204,16 @@ impl Retries {
     }
 }
 
+/// The inner loops of one [`Fold`]. The code around them calls them through these pointers, so that
+/// it is compiled once for each type of state, which many folds share.
+struct Loops<S> {
+    empty: S,
+    read_rows: fn(&mut [S], &mut Reader, Range<usize>, usize, usize),
+    merge_lanes: fn(&mut [S], &[S]),
+    merge_ways: fn(&mut Vec<S>, usize),
+    finish: fn(&Pass, Strip, &[S]),
+}
+
 /// One pass over a job's elements. Only [`run`] makes one.
 struct Pass<'a> {
     program: Program,
@@ -223,12 +233,22 @@ impl Pass<'_> {
     }
 
     fn run<F: Fold>(&self) {
+        self.run_with(&Loops {
+            empty: F::empty(),
+            read_rows: read_rows::<F>,
+            merge_lanes: merge_lanes::<F>,
+            merge_ways: merge_ways::<F>,
+            finish: |pass, strip, states| pass.finish::<F>(strip, states),
+        });
+    }
+
+    fn run_with<S: Copy + Send + Sync>(&self, loops: &Loops<S>) {
         let grid = &self.grid;
         let strips = grid.panels * grid.strips_per_panel;
         let parts = strips * grid.parts_per_strip;
         // If a strip has several parts, each leaves its states here, in a slot as wide as a strip.
         let (is_split, slot) = (grid.parts_per_strip > 1, grid.columns.min(BLOCK));
-        let partials = Mutex::new(vec![F::empty(); if is_split { parts * slot } else { 0 }]);
+        let partials = Mutex::new(vec![loops.empty; if is_split { parts * slot } else { 0 }]);
 
         self.for_parts(parts, &|reader, numbers| {
             let mut states = Vec::new();
@@ -238,13 +258,13 @@ impl Pass<'_> {
                 states.clear();
                 let is_wanted = self.writes(strip.output..strip.output + strip.width);
                 let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
-                self.fold_rows::<F>(reader, strip, first_row..first_row + rows, &mut states);
-                merge_ways::<F>(&mut states, strip.width);
+                self.fold_rows(loops, reader, strip, first_row..first_row + rows, &mut states);
+                (loops.merge_ways)(&mut states, strip.width);
                 if is_split {
                     let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
                     partials[number * slot..][..strip.width].copy_from_slice(&states);
                 } else {
-                    self.finish::<F>(strip, &states);
+                    (loops.finish)(self, strip, &states);
                 }
             }
         });
@@ -252,8 +272,8 @@ impl Pass<'_> {
         let mut partials = partials.into_inner().unwrap_or_else(PoisonError::into_inner);
         for (number, parts) in partials.chunks_mut(grid.parts_per_strip * slot).enumerate() {
             let strip = grid.strip(number);
-            merge_parts::<F>(parts, slot);
-            self.finish::<F>(strip, &parts[..strip.width]);
+            merge_parts(loops, parts, slot);
+            (loops.finish)(self, strip, &parts[..strip.width]);
         }
     }
 
@@ -287,34 +307,33 @@ impl Pass<'_> {
     }
 
     /// Pushes the lanes of these rows onto `stack`.
-    fn fold_rows<F: Fold>(
+    fn fold_rows<S: Copy>(
         &self,
+        loops: &Loops<S>,
         reader: &mut Reader,
         strip: Strip,
         rows: Range<usize>,
-        stack: &mut Vec<F::State>,
+        stack: &mut Vec<S>,
     ) {
         let Grid { ways, columns, .. } = self.grid;
         let (base, lanes) = (stack.len(), ways * strip.width);
         if rows.len() > SERIAL_STEPS * ways {
             let middle = rows.start + rows.len().next_power_of_two() / 2;
-            self.fold_rows::<F>(reader, strip, rows.start..middle, stack);
-            self.fold_rows::<F>(reader, strip, middle..rows.end, stack);
+            self.fold_rows(loops, reader, strip, rows.start..middle, stack);
+            self.fold_rows(loops, reader, strip, middle..rows.end, stack);
             let (first, second) = stack[base..].split_at_mut(lanes);
-            merge_lanes::<F>(first, second);
+            (loops.merge_lanes)(first, second);
             return stack.truncate(base + lanes);
         }
-        push_copies(stack, F::empty(), lanes);
+        stack.resize(base + lanes, loops.empty);
         let rows_per_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
         for row in rows.clone().step_by(rows_per_read) {
-            let len = rows_per_read.min(rows.end - row) * strip.width;
-            // SAFETY: `run` picked `F` by the program's result type.
-            let elements = unsafe { reader.read(strip.origin + row * columns, len) };
-            push_rows::<F>(&mut stack[base..], elements, row, ways);
+            let start = strip.origin + row * columns;
+            let elements = start..start + rows_per_read.min(rows.end - row) * strip.width;
+            (loops.read_rows)(&mut stack[base..], reader, elements, row, ways);
         }
     }
 
-    #[inline(never)]
     fn finish<F: Fold>(&self, strip: Strip, states: &[F::State]) {
         for (column, &state) in states.iter().enumerate() {
             let number = strip.output + column;
@@ -355,20 +374,17 @@ fn half_bits(value: Scalar, dtype: DType) -> u16 {
     if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
 }
 
-/// Not inlined, so that folds with the same type of state share it.
-#[inline(never)]
-fn push_copies<S: Copy>(stack: &mut Vec<S>, state: S, count: usize) {
-    stack.resize(stack.len() + count, state);
-}
-
 /// Adds rows to the lanes. Each lane is given the number of the first row of its step as the
 /// position, and [`merge_ways`] later adds the lane's offset within the step.
-fn push_rows<F: Fold>(
+fn read_rows<F: Fold>(
     lanes: &mut [F::State],
-    elements: &[F::Input],
+    reader: &mut Reader,
+    elements: Range<usize>,
     first_row: usize,
     ways: usize,
 ) {
+    // SAFETY: `run_pass` picked `F` by the program's result type.
+    let elements: &[F::Input] = unsafe { reader.read(elements.start, elements.len()) };
     if let [lane] = lanes {
         *lane =
             elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
@@ -386,7 +402,6 @@ fn push_rows<F: Fold>(
     );
 }
 
-#[inline(never)]
 fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
     with_narrow_simd(
         #[inline(always)]
@@ -411,11 +426,11 @@ fn merge_ways<F: Fold>(lanes: &mut Vec<F::State>, width: usize) {
 }
 
 /// Merges all parts into the first, pairwise. Each part has `width` states.
-fn merge_parts<F: Fold>(parts: &mut [F::State], width: usize) {
+fn merge_parts<S>(loops: &Loops<S>, parts: &mut [S], width: usize) {
     if parts.len() > width {
         let (first, second) = parts.split_at_mut(parts.len() / width / 2 * width);
-        merge_parts::<F>(first, width);
-        merge_parts::<F>(second, width);
-        merge_lanes::<F>(&mut first[..width], second);
+        merge_parts(loops, first, width);
+        merge_parts(loops, second, width);
+        (loops.merge_lanes)(&mut first[..width], second);
     }
 }
