@@ -43,6 +43,22 @@ fn files_of_other_writers_read_whole_and_in_chunks() -> Outcome {
 }
 
 #[test]
+fn labels_read_alike_before_and_after_a_dictionary_overflows() -> Outcome {
+    let labels = (0..300).map(|row| match row % 7 {
+        3 => "NA\n".to_owned(),
+        _ => format!("\"label {}\"\n", row * row % 101),
+    });
+    let expected = format!("\"label\"\n{}", String::from_iter(labels));
+    for path in ["overflow-v1", "overflow-v2"].map(fixture) {
+        assert_eq!(as_csv([io::read_parquet(&path)])?, expected);
+        for rows in [1, 16, 37] {
+            assert_eq!(as_csv(io::open_parquet(&path)?.chunks(rows)?)?, expected);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn what_is_written_reads_back() -> Outcome {
     let (folder, table) = (tempfile::tempdir()?, io::read_parquet(fixture("pyarrow"))?);
     let path = folder.path().join("x.parquet");

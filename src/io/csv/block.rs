@@ -6,7 +6,7 @@ use std::io;
 use super::number::{Amount, Notation, plain_number};
 use super::options::CsvOptions;
 use super::quick::{self, MAX_SPELLED_FRACTION};
-use super::rows::{Cursor, RawCell};
+use super::rows::Cursor;
 use super::schema::{NOT_UTF8, Parser, Schema, column_notation, fault, not_a_number};
 use super::source::Block;
 use super::text::{is_number, is_placeholder, without_apostrophe};
@@ -187,12 +187,7 @@ impl<'a> BlockParser<'a> {
                 return Err(empty_row(line));
             } else if is_empty {
                 for (column, builder) in builders.iter_mut().enumerate() {
-                    self.push(
-                        builder,
-                        column,
-                        RawCell { text: (&[][..]).into(), is_quoted: false },
-                        cursor.line,
-                    )?;
+                    self.push(builder, column, b"", cursor.line)?;
                 }
             } else {
                 self.read_row(&mut cursor, builders)?;
@@ -223,16 +218,16 @@ impl<'a> BlockParser<'a> {
                 cursor.at += len;
                 continue;
             }
-            let cell = cursor.cell(column)?;
+            let cell = cursor.cell(column)?.text;
             let is_pushed = match builder {
-                Builder::Numbers(numbers, ..) if cell.text.is_empty() => {
+                Builder::Numbers(numbers, ..) if cell.is_empty() => {
                     fallible::push(&mut numbers.values, f64::NAN).map(|()| true)?
                 }
-                Builder::Text(labels, false) => self.push_plain_label(labels, &cell.text)?,
+                Builder::Text(labels, false) => self.push_plain_label(labels, &cell)?,
                 _ => false,
             };
             if !is_pushed {
-                self.push(builder, column, cell, cursor.line)?;
+                self.push(builder, column, &cell, cursor.line)?;
             }
         }
         if cursor.next_cell() {
@@ -264,10 +259,10 @@ impl<'a> BlockParser<'a> {
         &mut self,
         builder: &mut Builder<'a>,
         column: usize,
-        cell: RawCell,
+        cell: &[u8],
         line: u64,
     ) -> io::Result<()> {
-        self.try_push(builder, column, &cell.text, line).map_err(|refusal| match refusal {
+        self.try_push(builder, column, cell, line).map_err(|refusal| match refusal {
             Refusal::Reason(reason) => {
                 fault(line, &format!("{:?}", self.schema.names[column]), &reason)
             }

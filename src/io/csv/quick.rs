@@ -31,38 +31,52 @@ pub(super) fn number(cursor: &Cursor) -> Option<Number> {
         .or_else(|| long_number(rest).filter(is_whole_cell))
 }
 
-/// The value and the count of the digits at the start of eight bytes, if there are one to seven.
-#[inline(always)]
-fn leading_digits(bytes: &[u8]) -> Option<(u64, usize)> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    // Each digit becomes its value. Any other byte is then above 9, and adding 0x76 sets its top bit.
-    let word = u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH * 0x30);
-    let count = ((word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80)).trailing_zeros() / 8;
-    if !(1..8).contains(&count) {
-        return None;
+/// One to seven digits, as the values of the first bytes of a word.
+#[derive(Clone, Copy)]
+struct Digits {
+    word: u64,
+    count: usize,
+}
+
+impl Digits {
+    #[inline(always)]
+    fn at_start_of(bytes: &[u8]) -> Option<Self> {
+        const EACH: u64 = 0x0101_0101_0101_0101;
+        // Each digit becomes its value. Any other byte is then above 9, and adding 0x76 sets its
+        // top bit.
+        let word = u64::from_le_bytes(*bytes.first_chunk()?) ^ (EACH * 0x30);
+        let others = (word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80);
+        let count = others.trailing_zeros() as usize / 8;
+        (1..8).contains(&count).then_some(Self { word, count })
     }
-    // Neighbouring digits are joined into pairs, the pairs into fours, and those into one number.
-    let digits = word << (64 - 8 * count);
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32, count as usize))
+
+    /// Neighbouring digits are joined into pairs, the pairs into fours, and those into one number.
+    #[inline(always)]
+    fn value(self) -> u64 {
+        let digits = self.word << (64 - 8 * self.count);
+        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        fours.wrapping_mul(10_000 << 32 | 1) >> 32
+    }
 }
 
 /// A number with up to seven digits on each side of its point.
 #[inline(always)]
 fn short_number(bytes: &[u8; 24]) -> Option<Number> {
     let sign = usize::from(bytes[0] == b'-');
-    let (whole, count) = leading_digits(&bytes[sign..])?;
-    let (mut value, mut len) = (whole as i64 as f64, sign + count);
-    let mut is_shortest = (bytes[sign] != b'0') | (count == 1);
-    if bytes[len] == b'.' {
-        let (fraction, count) = leading_digits(&bytes[len + 1..])?;
-        // Both operands are exact, so the quotient is correctly rounded.
-        value = (whole * POWERS_OF_TEN[count] + fraction) as i64 as f64
-            / POWERS_OF_TEN[count] as i64 as f64;
-        len += 1 + count;
+    let whole = Digits::at_start_of(&bytes[sign..])?;
+    let mut len = sign + whole.count;
+    let mut is_shortest = (bytes[sign] != b'0') | (whole.count == 1);
+    let value = if bytes[len] == b'.' {
+        let fraction = Digits::at_start_of(&bytes[len + 1..])?;
+        len += 1 + fraction.count;
         is_shortest &= (bytes[len - 1] != b'0') | (len > MAX_SPELLED_FRACTION);
-    }
+        // Both operands are exact, so the quotient is correctly rounded.
+        let scale = POWERS_OF_TEN[fraction.count];
+        (whole.value() * scale + fraction.value()) as i64 as f64 / scale as i64 as f64
+    } else {
+        whole.value() as i64 as f64
+    };
     Some(Number { value: f64::from_bits(value.to_bits() | (sign as u64) << 63), len, is_shortest })
 }
 

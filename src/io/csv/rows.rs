@@ -31,26 +31,20 @@ impl Dialect {
         byte == self.delimiter || byte == b'\n' || byte == b'\r'
     }
 
-    /// The length of the plain cell at the start of `text`. Most cells are too short for `memchr` to
-    /// pay, so this looks at eight bytes at a time.
+    /// The position of the first quote in `text`.
     #[inline(always)]
-    fn cell_len(self, text: &[u8]) -> usize {
-        let (words, tail) = text.as_chunks();
-        for (number, &word) in words.iter().enumerate() {
-            let found =
-                first_of(word, self.delimiter) | first_of(word, b'\n') | first_of(word, b'\r');
-            if found != 0 {
-                return 8 * number + found.trailing_zeros() as usize / 8;
-            }
-        }
-        8 * words.len() + tail.iter().position(|&byte| self.ends_cell(byte)).unwrap_or(tail.len())
+    fn next_quote(self, text: &[u8]) -> Option<usize> {
+        // It is often too near for `memchr` to pay.
+        let near = text.len().min(16);
+        let at = len_before(&text[..near], [self.quote]);
+        if at < near { Some(at) } else { Some(near + memchr(self.quote, &text[near..])?) }
     }
 
     /// The position of the quote that closes a cell whose text starts at `from`.
     #[inline]
     fn closing_quote(self, text: &[u8], mut from: usize) -> Option<usize> {
         loop {
-            let at = from + memchr(self.quote, &text[from..])?;
+            let at = from + self.next_quote(&text[from..])?;
             if text.get(at + 1) != Some(&self.quote) {
                 return Some(at);
             }
@@ -65,9 +59,11 @@ impl Dialect {
         let text = text.strip_suffix(b"\r").unwrap_or(text);
         let (mut end, mut from) = (None, 0);
         loop {
-            let quote = memchr(self.quote, &text[from..]).map(|at| from + at);
+            let quote = self.next_quote(&text[from..]).map(|at| from + at);
             let plain = &text[from..quote.unwrap_or(text.len())];
-            end = memrchr2(b'\n', b'\r', plain).map(|at| from + at + 1).or(end);
+            if plain != [self.delimiter] {
+                end = memrchr2(b'\n', b'\r', plain).map(|at| from + at + 1).or(end);
+            }
             let Some(quote) = quote else { return end.ok_or(None) };
             let before =
                 text[..quote].iter().rfind(|&&byte| byte == self.delimiter || !self.is_blank(byte));
@@ -80,6 +76,20 @@ impl Dialect {
             };
         }
     }
+}
+
+/// The number of bytes before the first of the `stops`, or before the end. Most cells are too short
+/// for `memchr` to pay, so this looks at eight bytes at a time.
+#[inline(always)]
+fn len_before<const N: usize>(text: &[u8], stops: [u8; N]) -> usize {
+    let (words, tail) = text.as_chunks();
+    for (number, &word) in words.iter().enumerate() {
+        let found = stops.iter().fold(0, |found, &stop| found | first_of(word, stop));
+        if found != 0 {
+            return 8 * number + found.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + tail.iter().position(|byte| stops.contains(byte)).unwrap_or(tail.len())
 }
 
 /// A word whose lowest set bit is in the first byte that equals `byte`, or 0 if none does.
@@ -135,7 +145,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn take_plain(&mut self) -> &'a [u8] {
         let rest = &self.text[self.at..];
-        let len = self.dialect.cell_len(rest);
+        let len = len_before(rest, [self.dialect.delimiter, b'\n', b'\r']);
         self.at += len;
         rest[..len].trim_ascii_end()
     }
@@ -145,12 +155,21 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn cell(&mut self, column: usize) -> io::Result<RawCell<'a>> {
         self.skip_blanks();
-        if self.text.get(self.at) == Some(&self.dialect.quote) {
-            return self.quoted_cell(column);
+        let (rest, quote) = (&self.text[self.at..], self.dialect.quote);
+        let Some(inner) = rest.strip_prefix(&[quote]) else {
+            return Ok(RawCell { text: self.take_plain().into(), is_quoted: false });
+        };
+        match inner.split_at(len_before(inner, [quote, b'\n', b'\r'])) {
+            (text, &[closing, next, ..]) if closing == quote && self.dialect.ends_cell(next) => {
+                self.at += text.len() + 2;
+                Ok(RawCell { text: text.into(), is_quoted: true })
+            }
+            _ => self.quoted_cell(column),
         }
-        Ok(RawCell { text: self.take_plain().into(), is_quoted: false })
     }
 
+    /// Reads any quoted cell, also one with quotes or line endings in it, or with text after it.
+    #[inline(never)]
     fn quoted_cell(&mut self, column: usize) -> io::Result<RawCell<'a>> {
         let (opened_on, quote) = (self.line, self.dialect.quote);
         let stray = || {
@@ -163,11 +182,6 @@ impl<'a> Cursor<'a> {
         let inner = &self.text[self.at + 1..closing];
         self.at = closing + 1;
         let after = self.take_plain();
-        let is_special =
-            |any: bool, &byte: &u8| any | (byte == quote) | (byte == b'\n') | (byte == b'\r');
-        if after.is_empty() && !inner.iter().fold(false, is_special) {
-            return Ok(RawCell { text: inner.into(), is_quoted: true });
-        }
         self.line += count_lines(inner);
         if !after.is_empty() && self.line > opened_on {
             return Err(stray());

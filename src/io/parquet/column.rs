@@ -4,15 +4,17 @@ use std::io;
 
 use half::f16;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::column::page::PageReader;
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{ByteArray, DataType};
-use parquet::schema::types::ColumnDescriptor;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
+use super::text::TextReader;
 use super::to_io_error;
 use crate::base::dtype::{DType, Real};
 use crate::base::fallible;
 use crate::io::fault::invalid;
-use crate::table::cells::{Cells, MISSING, Numbers, Text, TextBuilder};
+use crate::table::cells::{Cells, Numbers, Text};
 use crate::table::column::{Field, Kind};
 use crate::table::time::{NANOS_PER_DAY, TimeForm};
 use crate::table::typed::{from_decimals, from_ticks};
@@ -82,7 +84,8 @@ impl Meaning {
         }
     }
 
-    pub fn read(self, reader: &mut ColumnReader, rows: usize) -> io::Result<Cells> {
+    /// Reads any meaning but text.
+    fn read(self, reader: &mut ColumnReader, rows: usize) -> io::Result<Cells> {
         use ColumnReader::*;
         match (reader, self) {
             (BoolColumnReader(own), _) => {
@@ -112,7 +115,6 @@ impl Meaning {
             (Int96ColumnReader(own), _) => {
                 self.scaled(Batch::read(own, rows)?.cells(|time| time.to_micros().into()))
             }
-            (ByteArrayColumnReader(own), Self::Text) => text(&Batch::read(own, rows)?),
             (ByteArrayColumnReader(own), _) => {
                 self.decimals(&Batch::read(own, rows)?, ByteArray::data)
             }
@@ -148,8 +150,36 @@ impl Meaning {
     }
 }
 
+/// One column of one row group, of which some rows may have been read.
+pub(super) enum OpenColumn {
+    Text(Box<TextReader>),
+    Values(Meaning, Box<ColumnReader>),
+}
+
+impl OpenColumn {
+    pub fn new(
+        meaning: Meaning,
+        column: ColumnDescPtr,
+        pages: Box<dyn PageReader>,
+    ) -> io::Result<Self> {
+        Ok(match meaning {
+            Meaning::Text => Self::Text(Box::new(TextReader::new(column, pages)?)),
+            _ => Self::Values(meaning, Box::new(get_column_reader(column, pages))),
+        })
+    }
+
+    /// Reads at most `rows` rows. Numbers come in runs that stay in the cache. Text comes in longer
+    /// ones, because each run lists its labels again.
+    pub fn read(&mut self, rows: usize) -> io::Result<Cells> {
+        match self {
+            Self::Text(reader) => reader.read(rows.min(1 << 16)),
+            Self::Values(meaning, reader) => meaning.read(reader, rows.min(1 << 14)),
+        }
+    }
+}
+
 /// Some rows of a column. Parquet stores no value for a null.
-struct Batch<V> {
+pub(super) struct Batch<V> {
     values: Vec<V>,
     /// 0 for each null. It is empty if there are none.
     levels: Vec<i16>,
@@ -157,7 +187,10 @@ struct Batch<V> {
 }
 
 impl<V> Batch<V> {
-    fn read<T: DataType<T = V>>(reader: &mut ColumnReaderImpl<T>, rows: usize) -> io::Result<Self> {
+    pub fn read<T: DataType<T = V>>(
+        reader: &mut ColumnReaderImpl<T>,
+        rows: usize,
+    ) -> io::Result<Self> {
         let (mut values, mut levels) = (fallible::list(rows)?, Vec::new());
         let (found, ..) =
             reader.read_records(rows, Some(&mut levels), None, &mut values).map_err(to_io_error)?;
@@ -171,7 +204,7 @@ impl<V> Batch<V> {
         Ok(Self { values, levels, rows })
     }
 
-    fn cells<'a, R>(
+    pub fn cells<'a, R>(
         &'a self,
         convert: impl Fn(&'a V) -> R,
     ) -> impl ExactSizeIterator<Item = Option<R>> {
@@ -182,7 +215,7 @@ impl<V> Batch<V> {
     }
 
     /// Moves each value to its row, and puts `null` in the gaps.
-    fn spread(mut self, null: V) -> Vec<V>
+    pub fn spread(mut self, null: V) -> Vec<V>
     where
         V: Copy,
     {
@@ -203,29 +236,4 @@ impl<V> Batch<V> {
             false => Numbers::of(self.cells(convert)),
         }?))
     }
-}
-
-fn text(batch: &Batch<ByteArray>) -> io::Result<Cells> {
-    let mut builder = TextBuilder::default();
-    builder.text.codes = fallible::list(batch.rows)?;
-    // The cells of a dictionary page share their bytes, so most labels are known by their address.
-    let mut recent = vec![
-        (std::ptr::from_ref::<[u8]>(&[]), MISSING);
-        batch.rows.next_power_of_two().min(1 << 13)
-    ];
-    let mask = recent.len() - 1;
-    for cell in batch.cells(ByteArray::data) {
-        let bytes = cell.unwrap_or_default();
-        let known = &mut recent[(bytes.as_ptr().addr() >> 3) & mask];
-        if !std::ptr::eq(known.0, bytes) {
-            let not_utf8 = |_| invalid("it is damaged: a string is not UTF-8");
-            let code = match builder.find(bytes) {
-                Some(code) => code,
-                None => builder.code(str::from_utf8(bytes).map_err(not_utf8)?)?,
-            };
-            *known = (bytes, code);
-        }
-        builder.text.codes.push(known.1);
-    }
-    Ok(Cells::Text(builder.text))
 }

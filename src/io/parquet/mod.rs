@@ -5,6 +5,7 @@ mod arena;
 mod column;
 mod durations;
 mod reader;
+mod text;
 mod write;
 
 use std::path::Path;

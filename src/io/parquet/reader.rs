@@ -8,14 +8,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::Compression;
-use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::arena::{Arena, bytes_of};
-use super::column::Meaning;
+use super::column::{Meaning, OpenColumn};
 use super::to_io_error;
 use crate::backend::threads;
 use crate::base::dtype::DType;
@@ -26,9 +25,6 @@ use crate::io::elements::At;
 use crate::io::fault::{InFile, invalid};
 use crate::table::column::{Column, Field, Segment};
 use crate::table::{Origin, Table, abbreviated};
-
-/// This many rows are decoded at a time, so that they stay in the cache.
-const SEGMENT_ROWS: usize = 1 << 14;
 
 /// A file that threads can read at the same time. The crate's own reader shares one position.
 struct Shared {
@@ -82,7 +78,7 @@ pub(super) struct Reader {
     /// The group of the next row, how many of its rows have been read, and its open columns.
     group: usize,
     rows_in_group: usize,
-    open: Vec<ColumnReader>,
+    open: Vec<OpenColumn>,
     taken_rows: usize,
 }
 
@@ -225,7 +221,7 @@ struct Task<'a> {
     column: usize,
     rows: usize,
     /// The column's reader, if an earlier chunk ended within this group.
-    reader: Option<ColumnReader>,
+    reader: Option<OpenColumn>,
     keeps_open: bool,
     /// Where the cells go, if the column has an arena.
     target: Option<&'a mut [u8]>,
@@ -238,7 +234,7 @@ impl Task<'_> {
         file: &Arc<Shared>,
         metadata: &ParquetMetaData,
         chosen: &Chosen,
-    ) -> io::Result<(Vec<Segment>, Option<ColumnReader>)> {
+    ) -> io::Result<(Vec<Segment>, Option<OpenColumn>)> {
         let group = metadata.row_group(self.group);
         let chunk = group.column(chosen.leaf);
         let mut reader = match self.reader {
@@ -246,13 +242,14 @@ impl Task<'_> {
             None => {
                 let pages =
                     SerializedPageReader::new(file.clone(), chunk, group.num_rows() as usize, None);
-                get_column_reader(chunk.column_descr_ptr(), Box::new(pages.map_err(to_io_error)?))
+                let pages = Box::new(pages.map_err(to_io_error)?);
+                OpenColumn::new(chosen.meaning, chunk.column_descr_ptr(), pages)?
             }
         };
         let mut segments = Vec::new();
-        for start in (0..self.rows).step_by(SEGMENT_ROWS) {
-            let mut cells =
-                chosen.meaning.read(&mut reader, SEGMENT_ROWS.min(self.rows - start))?;
+        while self.rows > 0 {
+            let mut cells = reader.read(self.rows)?;
+            self.rows -= cells.len();
             let bytes = bytes_of(&mut cells);
             match self.target.as_mut().and_then(|free| free.split_off_mut(..bytes.len())) {
                 Some(place) => place.copy_from_slice(bytes),
