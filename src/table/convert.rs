@@ -1,13 +1,14 @@
 //! Turning cells into the elements of a matrix, or into times.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::Table;
 use super::cells::{Cell, Cells, LARGE, MISSING, parse_boolean};
 use super::column::{Column, Kind, Misfit};
 use super::time::{NANOS_PER_SECOND, Time, TimeForm};
+use crate::backend::cpu::result_vec;
 use crate::backend::threads;
-use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Float, Real, Scalar, holds_codes};
 use crate::base::error::Result;
 use crate::base::fallible::OrOutOfMemory;
@@ -306,24 +307,29 @@ impl Table {
     }
 }
 
-/// Makes a row-major matrix on all threads. `fill` gets some whole rows, and the number of the first.
+/// Makes a row-major matrix on all threads. `fill` gets some whole rows of zeros, and the number of
+/// the first.
 pub(crate) fn filled<T: Real>(
     rows: usize,
     width: usize,
     fill: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
 ) -> Result<Tensor<T>> {
-    let mut elements = try_zeros::<T>(rows.saturating_mul(width))?;
+    let len = rows.saturating_mul(width);
+    let mut elements = result_vec::<T>(len)?;
     let step = (TILE / width.max(1)).max(MIN_TILE_ROWS);
     // Threads that first touch the same huge page wait for each other, so a task spans many tiles.
     let task_rows = step
         * if rows > step { (rows / step / (8 * threads::available())).clamp(4, 256) } else { 1 };
-    let tasks =
-        (0..).step_by(task_rows).zip(elements.chunks_mut(task_rows * width.max(1))).collect();
-    threads::try_map(tasks, |(start, part): (usize, &mut [T])| {
-        (start..)
-            .step_by(step)
-            .zip(part.chunks_mut(step * width))
-            .try_for_each(|(start, tile)| fill(start, tile))
+    let parts = elements.spare_capacity_mut()[..len].chunks_mut(task_rows * width.max(1));
+    let tasks = (0..).step_by(task_rows).zip(parts).collect();
+    threads::try_map(tasks, |(start, part): (usize, &mut [MaybeUninit<T>])| {
+        (start..).step_by(step).zip(part.chunks_mut(step * width)).try_for_each(|(start, tile)| {
+            tile.fill(MaybeUninit::new(T::zero()));
+            // SAFETY: the line above wrote every element.
+            fill(start, unsafe { &mut *(std::ptr::from_mut(tile) as *mut [T]) })
+        })
     })?;
+    // SAFETY: no task failed, so every tile was written.
+    unsafe { elements.set_len(len) };
     Tensor::from_vec(elements, [rows, width])
 }

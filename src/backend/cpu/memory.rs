@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::backend::api::jobs::{Job, Release};
 use crate::backend::metrics::counters::Counters;
 use crate::base::alloc::ask_for_huge_pages;
-use crate::base::dtype::{DType, with_element};
+use crate::base::dtype::{DType, Element, with_element};
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -101,6 +101,27 @@ pub(super) fn allocate(dtype: DType, bytes: usize) -> Option<Address> {
     Some(Address(memory))
 }
 
+/// An empty vector with room for exactly `len` elements, for a result that becomes a tensor. Like
+/// any other result, it reuses a block of the pool if there is one.
+pub(crate) fn result_vec<T: Element>(len: usize) -> Result<Vec<T>> {
+    if len == 0 {
+        return Ok(Vec::new());
+    }
+    let memory = allocate_or_trim(T::DTYPE, len.saturating_mul(size_of::<T>()))?;
+    // SAFETY: the block has the layout of `len` elements, and comes from the global allocator.
+    Ok(unsafe { Vec::from_raw_parts(memory.0.cast(), 0, len) })
+}
+
+fn allocate_or_trim(dtype: DType, bytes: usize) -> Result<Address> {
+    let trim_and_retry = || {
+        shrink_pool_to(0);
+        allocate(dtype, bytes)
+    };
+    allocate(dtype, bytes)
+        .or_else(trim_and_retry)
+        .ok_or_else(|| Error::out_of_memory("cpu", bytes as u128))
+}
+
 pub(super) fn release(job: Job<Release>) {
     let Release { memory, dtype, bytes } = *job;
     let layout = layout(dtype, bytes).expect("it was allocated with this layout");
@@ -130,14 +151,7 @@ pub(super) struct Scratch<R> {
 impl<R: Copy + Default> Scratch<R> {
     pub fn new(len: usize) -> Result<Self> {
         const { assert!(align_of::<R>() <= align_of::<u64>()) };
-        let bytes = len.saturating_mul(size_of::<R>());
-        let trim_and_retry = || {
-            shrink_pool_to(0);
-            allocate(DType::U64, bytes)
-        };
-        let memory = allocate(DType::U64, bytes)
-            .or_else(trim_and_retry)
-            .ok_or_else(|| Error::out_of_memory("cpu", bytes as u128))?;
+        let memory = allocate_or_trim(DType::U64, len.saturating_mul(size_of::<R>()))?;
         // SAFETY: the allocation holds `len` items, and its alignment was checked above.
         (0..len).for_each(|at| unsafe { memory.0.cast::<R>().add(at).write(R::default()) });
         Ok(Self { memory, len, item: PhantomData })

@@ -19,4 +19,5 @@ pub(crate) use self::host::{backend, owns};
 pub(crate) use self::info::info;
 pub(crate) use self::interpreter::loops::custom_loop;
 pub(crate) use self::kernels::reductions::folds::GroupStats;
+pub(crate) use self::memory::result_vec;
 pub(crate) use self::single::{Source, apply};
