@@ -102,7 +102,6 @@ impl<T: Element, D: Device> Tensor<T, D> {
         Self { core, device, element: PhantomData }
     }
 
-    #[cfg(feature = "cuda")]
     pub(crate) fn core(&self) -> &Core {
         &self.core
     }
