@@ -48,7 +48,7 @@ fn labels_read_alike_before_and_after_a_dictionary_overflows() -> Outcome {
         3 => "NA\n".to_owned(),
         _ => format!("\"label {}\"\n", row * row % 101),
     });
-    let expected = format!("\"label\"\n{}", String::from_iter(labels));
+    let expected = format!("label\n{}", String::from_iter(labels));
     for path in ["overflow-v1", "overflow-v2"].map(fixture) {
         assert_eq!(as_csv([io::read_parquet(&path)])?, expected);
         for rows in [1, 16, 37] {
