@@ -10,13 +10,13 @@ pub(crate) mod convert;
 mod dictionary;
 mod labels;
 pub(crate) mod numbering;
+pub(crate) mod origin;
 pub(crate) mod time;
 pub(crate) mod typed;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 pub use self::arrow::ArrowArrayStream;
@@ -25,6 +25,7 @@ pub use self::column::ColumnKind;
 use self::column::{Column, Field, Kind, Misfit};
 use self::convert::{Reading, shown};
 use self::numbering::{MatchesByText, Numbered, Numbering};
+use self::origin::Origin;
 use self::time::Time;
 use crate::base::call::call;
 use crate::base::dtype::{Float, Real};
@@ -32,33 +33,6 @@ use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::fallible::{self, OrOutOfMemory};
 use crate::device::Device;
 use crate::tensor::Tensor;
-
-/// Where a table's rows are in its file, for error messages.
-#[derive(Debug)]
-pub(crate) struct Origin {
-    pub path: PathBuf,
-    /// The number of the file's rows before this table's first.
-    pub first_row: usize,
-    /// In a text file, a `(row, line)` pair for each row that is not on the line after the previous
-    /// row, sorted by row.
-    pub jumps: Vec<(usize, u64)>,
-}
-
-impl Origin {
-    pub fn line(&self, row: usize) -> Option<u64> {
-        let (first, line) =
-            self.jumps[..self.jumps.partition_point(|jump| jump.0 <= row)].last()?;
-        Some(line + (row - first) as u64)
-    }
-
-    pub fn narrowed(&self, rows: Range<usize>) -> Self {
-        let later = self.jumps[self.jumps.partition_point(|jump| jump.0 <= rows.start)..].iter();
-        let later =
-            later.take_while(|jump| jump.0 < rows.end).map(|&(row, line)| (row - rows.start, line));
-        let jumps = self.line(rows.start).map(|line| (0, line)).into_iter().chain(later).collect();
-        Self { path: self.path.clone(), first_row: self.first_row + rows.start, jumps }
-    }
-}
 
 /// Named columns of equal length. Cloning a table copies no cells.
 ///

@@ -19,10 +19,11 @@ use crate::backend::threads;
 use crate::base::error::Result;
 use crate::base::fallible::{self, OrOutOfMemory};
 use crate::io::fault::InFile;
+use crate::table::Table;
 use crate::table::cells::Cells;
 use crate::table::column::{Column, Field, Kind, Segment};
 use crate::table::numbering::{MatchesByText, Numbering};
-use crate::table::{Origin, Table};
+use crate::table::origin::Origin;
 
 /// A block stays in the cache of the thread that parses it. It is longer in a wide table, so that
 /// each column still gets a good run of cells.

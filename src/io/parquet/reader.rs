@@ -24,7 +24,8 @@ use crate::io::choice::ColumnChoice;
 use crate::io::elements::At;
 use crate::io::fault::{InFile, invalid};
 use crate::table::column::{Column, Field, Segment};
-use crate::table::{Origin, Table, abbreviated};
+use crate::table::origin::Origin;
+use crate::table::{Table, abbreviated};
 
 /// A file that threads can read at the same time. The crate's own reader shares one position.
 struct Shared {
