@@ -100,35 +100,54 @@ fn an_endless_row_is_refused_at_its_limit() -> Outcome {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_table_too_large_for_memory_is_an_error() -> Outcome {
-    in_a_child(|| {
-        let folder = tempfile::tempdir()?;
-        let paths = ["numbers", "labels", "columns"].map(|name| folder.path().join(name));
-        write_parts(&paths[0], std::iter::repeat_n("1,2,3,4\n", 6_000_000))?;
-        write_parts(&paths[1], (0..3_000_000).map(|at| format!("u{at},1\n")))?;
-        write_parts(&paths[2], std::iter::repeat_n("1.5,", 2_000_000))?;
-        let pages: u64 =
-            fs::read_to_string("/proc/self/statm")?.split(' ').next().unwrap().parse()?;
-        // SAFETY: these calls only read their arguments.
-        unsafe {
-            let bytes = pages * libc::sysconf(libc::_SC_PAGESIZE) as u64 + (80 << 20);
-            assert_eq!(
-                libc::setrlimit(
-                    libc::RLIMIT_AS,
-                    &libc::rlimit { rlim_cur: bytes, rlim_max: bytes }
-                ),
-                0
-            );
+    /// Rows without end, each made from its number. The allocator has reserves that a limit does
+    /// not count, so a file of any modest size might fit after all.
+    struct Endless {
+        write_row: fn(&mut Vec<u8>, u64) -> std::io::Result<()>,
+        rows: u64,
+        unread: Vec<u8>,
+    }
+
+    impl std::io::Read for Endless {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+            if self.unread.is_empty() {
+                (self.write_row)(&mut self.unread, self.rows)?;
+                self.rows += 1;
+            }
+            let len = (&self.unread[..]).read(buffer)?;
+            self.unread.drain(..len);
+            Ok(len)
         }
-        for path in &paths {
-            let outcome = io::read_csv_with(path, CsvOptions::new().header(false));
-            assert!(
-                matches!(outcome, Err(Error::OutOfMemory { .. })),
-                "{path:?}: {:?}",
-                outcome.err()
-            );
+    }
+
+    if role().is_none() {
+        // Each thread has its own reserve, so the memory used must not depend on the machine.
+        for threads in ["1", "4"] {
+            run_child("limited", &[("RAYON_NUM_THREADS", threads)]);
         }
-        Ok(())
-    })
+        return Ok(());
+    }
+    let endless = |write_row| Endless { write_row, rows: 0, unread: Vec::with_capacity(64) };
+    let wide = "1.5,".repeat(2_000_000);
+    let sources: [(&str, Box<dyn std::io::Read>); 3] = [
+        ("numbers", Box::new(endless(|text, _| text.write_all(b"1,2,3,4\n")))),
+        ("labels", Box::new(endless(|text, row| writeln!(text, "u{row},1")))),
+        ("columns", Box::new(wide.as_bytes())),
+    ];
+    // The threads' stacks must exist before the limit is set.
+    rayon::broadcast(|_| ());
+    let pages: u64 = fs::read_to_string("/proc/self/statm")?.split(' ').next().unwrap().parse()?;
+    // SAFETY: these calls only read their arguments.
+    unsafe {
+        let bytes = pages * libc::sysconf(libc::_SC_PAGESIZE) as u64 + (80 << 20);
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &limit), 0);
+    }
+    for (name, source) in sources {
+        let error = io::read_csv_from(source, CsvOptions::new().header(false)).err();
+        assert!(matches!(error, Some(Error::OutOfMemory { .. })), "{name}: {error:?}");
+    }
+    Ok(())
 }
 
 #[cfg(unix)]
