@@ -1,7 +1,8 @@
 //! Opening a device with limits and options.
 
+use std::panic::{catch_unwind, resume_unwind};
 use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -228,11 +229,22 @@ impl Config {
         let name = self.device.clone();
         let connect = move || name.map_or_else(AnyDevice::best, |name| name.parse());
         let Some(limit) = self.init_timeout else { return connect() };
-        let (sender, receiver) = mpsc::channel();
         let device = self.device.clone().unwrap_or_else(|| "the best device".into());
-        thread::Builder::new().spawn(move || _ = sender.send(connect())).map_err(|error| {
+        let shared = Arc::new((Mutex::new(None), Condvar::new()));
+        let (slot, is_filled) = &*Arc::clone(&shared);
+        let report = move || {
+            let outcome = catch_unwind(connect);
+            *shared.0.lock().expect("no holder panics") = Some(outcome);
+            shared.1.notify_one();
+        };
+        thread::Builder::new().spawn(report).map_err(|error| {
             Error::unavailable(&device, format!("no thread could be started for it: {error}"))
         })?;
-        receiver.recv_timeout(limit).map_err(|_| Error::TimedOut { op: UNNAMED, device, limit })?
+        let slot = slot.lock().expect("no holder panics");
+        let waited = is_filled.wait_timeout_while(slot, limit, |slot| slot.is_none());
+        let outcome = waited.expect("no holder panics").0.take();
+        outcome
+            .ok_or(Error::TimedOut { op: UNNAMED, device, limit })?
+            .unwrap_or_else(|panic| resume_unwind(panic))
     }
 }

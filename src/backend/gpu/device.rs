@@ -44,11 +44,15 @@ impl<D: Driver> Gpu<D> {
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         self.counters.operations.measure(kind, program, || {
-            self.driver.health().check_alive()?;
-            let mut instructions = program.iter().flat_map(|program| &program.instructions);
-            instructions.try_for_each(|instruction| self.require_type(instruction.dtype))?;
+            self.check_can_run(program)?;
             work()
         })
+    }
+
+    fn check_can_run(&self, program: Option<&Program>) -> Result<()> {
+        self.driver.health().check_alive()?;
+        let mut instructions = program.iter().flat_map(|program| &program.instructions);
+        instructions.try_for_each(|instruction| self.require_type(instruction.dtype))
     }
 
     /// Runs `work` and counts it as one upload or download.

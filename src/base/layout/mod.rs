@@ -231,12 +231,11 @@ impl Layout {
         if self.row_major_len().is_some() {
             return false;
         }
-        let mut axes = self.fastest_first(Order::RowMajor);
-        axes.sort_unstable_by_key(|axis| axis.1.unsigned_abs());
         let mut reach = 0;
-        let distinct = axes.iter().all(|&(extent, stride)| {
-            let clears = stride.unsigned_abs() > reach;
-            reach += (extent - 1) * stride.unsigned_abs();
+        let distinct = self.axes_slowest_first().iter().rev().all(|&axis| {
+            let (extent, stride) = (self.shape[axis], self.strides[axis].unsigned_abs());
+            let clears = extent == 1 || stride > reach;
+            reach += extent.saturating_sub(1) * stride;
             clears
         });
         !distinct && self.numel() > 0

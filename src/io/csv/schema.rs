@@ -67,11 +67,14 @@ pub(super) fn filled<'a>(
     column: usize,
     options: &'a CsvOptions,
 ) -> impl Iterator<Item = (u64, &'a str)> + Clone {
-    let cells =
-        rows.into_iter().filter_map(move |row| Some((row.line, row.cells.get(column)?.as_str())));
-    cells
-        .filter(|(_, cell)| !options.is_missing(cell.as_bytes()))
-        .map(|(line, cell)| (line, cell.trim()))
+    rows.into_iter().filter_map(move |row| filled_cell(row, column, options))
+}
+
+/// Not inlined, so that the many questions asked of a sample do not each compile a copy.
+#[inline(never)]
+fn filled_cell<'a>(row: &'a Row, column: usize, options: &CsvOptions) -> Option<(u64, &'a str)> {
+    let cell = row.cells.get(column).filter(|cell| !options.is_missing(cell.as_bytes()))?;
+    Some((row.line, cell.trim()))
 }
 
 impl Schema {

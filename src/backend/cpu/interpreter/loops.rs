@@ -7,7 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::math::{FloatMath, IntegerMath};
-use super::simd::{with_narrow_simd, with_simd};
+use super::simd::with_simd_for;
 use crate::base::dtype::{DType, Element, Float, narrow_to_odd, with_types};
 use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
 
@@ -24,18 +24,13 @@ impl LoopArgs {
     fn fill<const SIMD: bool, T: Element, U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
         // SAFETY: as above, and the result overlaps no operand.
         let result = unsafe { slice::from_raw_parts_mut(self.result.cast(), self.len) };
-        if !SIMD {
-            work(result);
-        } else if const { gains_from_avx512(T::DTYPE) } {
-            with_simd(
+        if SIMD {
+            with_simd_for::<T>(
                 #[inline(always)]
                 || work(result),
             );
         } else {
-            with_narrow_simd(
-                #[inline(always)]
-                || work(result),
-            );
+            work(result);
         }
     }
 
@@ -109,11 +104,6 @@ const fn vectorises(op: Op, dtype: DType) -> bool {
     }
 }
 
-/// AVX2 already has every instruction for narrower integers, and their loops wait for memory.
-const fn gains_from_avx512(dtype: DType) -> bool {
-    matches!(dtype, DType::F32 | DType::F64 | DType::I64 | DType::U64)
-}
-
 /// Whether `op` gives the same bits for signed and unsigned integers, which can then share a loop.
 const fn ignores_sign(op: Op) -> bool {
     use Op::*;
@@ -180,9 +170,13 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
         (_, DType::Bool) => {
             with_primitive!(from, T => |call| call.unary::<true, _, _>(|x: T| x != T::default()))
         }
-        (DType::F32 | DType::F64, _) => {
-            with_types!(from, T => with_primitive!(to, U => convert!(T, U)); F32 f32, F64 f64)
+        (DType::F32 | DType::F64, DType::F32 | DType::F64) => {
+            with_types!(from, T => with_types!(to, U => convert!(T, U); F32 f32, F64 f64); F32 f32, F64 f64)
         }
+        // The compiler converts with saturation one element at a time, whatever the instruction set.
+        (DType::F32 | DType::F64, _) => with_types!(from, T => {
+            with_integer!(to, U => |call| call.unary::<false, _, _>(|x: T| x as U))
+        }; F32 f32, F64 f64),
         (_, DType::F32) => with_integer!(from, T => convert!(T, f32)),
         (_, DType::F64) => with_integer!(from, T => convert!(T, f64)),
         // Between integers, the target's sign changes no bit.
@@ -261,7 +255,7 @@ pub(super) fn loop_for(opcode: Opcode, operand: DType, result: DType) -> Loop {
         Opcode::Select(_) => with_word!(result, T => select::<T>),
         Opcode::Cast(_) => cast_loop(operand, result),
         Opcode::NarrowToOdd(_) => |call| call.unary::<true, _, _>(narrow_to_odd),
-        Opcode::Bitcast(_) => with_word!(result, T => |call| call.unary::<true, _, _>(|x: T| x)),
+        Opcode::Bitcast(_) => with_word!(result, T => |call| call.unary::<false, _, _>(|x: T| x)),
         Opcode::Random(_) if result == DType::U32 => {
             |call| random::<u32, 4>(call, |block, at| block[at])
         }

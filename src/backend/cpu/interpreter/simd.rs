@@ -1,5 +1,7 @@
 //! Choosing the instruction set at run time, so that one binary is fast on every processor.
 
+use crate::base::dtype::{DType, Element};
+
 /// Compiles `work` for each instruction set and runs the best that this processor has.
 /// Only what is inlined into `work` benefits.
 ///
@@ -28,6 +30,17 @@ pub(crate) fn with_narrow_simd<R>(work: impl FnOnce() -> R) -> R {
         return unsafe { with_avx2(work) };
     }
     work()
+}
+
+/// Uses [`with_simd`] or [`with_narrow_simd`], whichever suits a loop over elements of type `T`.
+/// AVX2 already has every instruction for integers of up to 32 bits, and their loops wait for memory.
+#[inline(always)]
+pub(crate) fn with_simd_for<T: Element>(work: impl FnOnce()) {
+    if const { matches!(T::DTYPE, DType::F32 | DType::F64 | DType::I64 | DType::U64) } {
+        with_simd(work);
+    } else {
+        with_narrow_simd(work);
+    }
 }
 
 /// Not inlined, so that hundreds of loops do not each hold a copy.

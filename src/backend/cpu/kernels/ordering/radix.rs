@@ -5,6 +5,7 @@
 //! remaining digit, starting from the least significant. Digits on which all the keys agree are
 //! skipped.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::backend::cpu::interpreter::simd::with_narrow_simd;
@@ -25,6 +26,8 @@ const MAX_PASSES: u32 = 4;
 /// Something that is sorted by an unsigned key: a key alone, or a key with its position.
 pub(crate) trait Item: Copy + Send + Sync {
     fn key(&self) -> u64;
+
+    fn sort_by_comparing(items: &mut [Self]);
 }
 
 macro_rules! items {
@@ -33,6 +36,11 @@ macro_rules! items {
             #[inline(always)]
             fn key(&self) -> u64 {
                 (*self).into()
+            }
+
+            /// Equal keys cannot be told apart, so the faster, unstable sort will do.
+            fn sort_by_comparing(items: &mut [Self]) {
+                items.sort_unstable();
             }
         }
     )+};
@@ -45,6 +53,10 @@ impl<K: Item, P: Copy + Send + Sync> Item for (K, P) {
     fn key(&self) -> u64 {
         self.0.key()
     }
+
+    fn sort_by_comparing(items: &mut [Self]) {
+        items.sort_by_key(Self::key);
+    }
 }
 
 /// Sorts `items` by their keys, on up to `threads` threads. `scratch` must be as long as `items`.
@@ -52,30 +64,23 @@ pub(crate) fn sort<R: Item>(items: &mut [R], scratch: &mut [R], threads: usize) 
     sort_into(items, scratch, false, threads.min(threads::available()).max(1));
 }
 
-/// Splits the items into at most `threads` chunks, calls `work` on each in parallel, and returns
-/// the results in order.
-fn map_chunks<R: Sync, T: Send>(
-    items: &[R],
+/// Splits `0..len` into at most `threads` chunks, calls `work` on each chunk and its number in
+/// parallel, and returns the results in order.
+fn map_chunks<T: Send>(
+    len: usize,
     threads: usize,
-    work: impl Fn(usize, &[R]) -> T + Sync,
+    work: &(dyn Fn(usize, Range<usize>) -> T + Sync),
 ) -> Vec<T> {
-    let chunks: Vec<_> = items
-        .chunks(items.len().div_ceil(threads))
-        .map(|chunk| (chunk, Mutex::new(None)))
-        .collect();
-    threads::parallel_for(chunks.len(), threads, &|tasks| {
-        tasks.for_each(|task| {
-            *chunks[task].1.lock().expect("each has one user") = Some(work(task, chunks[task].0))
-        });
-    });
-    chunks.into_iter().filter_map(|chunk| chunk.1.into_inner().ok()?).collect()
+    let size = len.div_ceil(threads);
+    let of_chunk = |number| work(number, number * size..len.min((number + 1) * size));
+    threads::map_beside((0..len.div_ceil(size)).collect(), of_chunk, &mut || ())
 }
 
 /// Leaves the result in `other` if `ends_in_other`, and else in `items`.
 fn sort_into<R: Item>(items: &mut [R], other: &mut [R], ends_in_other: bool, threads: usize) {
     let (key, mut is_in_other) = (R::key, false);
     if items.len() <= MAX_COMPARISON_SORT_LEN {
-        items.sort_by_key(key);
+        R::sort_by_comparing(items);
     } else {
         let first = key(&items[0]);
         let differing_in = |chunk: &[R]| {
@@ -86,7 +91,7 @@ fn sort_into<R: Item>(items: &mut [R], other: &mut [R], ends_in_other: bool, thr
         };
         let differing = match threads {
             1 => differing_in(items),
-            _ => map_chunks(items, threads, |_, chunk| differing_in(chunk))
+            _ => map_chunks(items.len(), threads, &|_, chunk| differing_in(&items[chunk]))
                 .into_iter()
                 .fold(0, |all, bits| all | bits),
         };
@@ -179,7 +184,7 @@ fn distribute_on_threads<R: Copy + Sync>(
 ) -> Vec<usize> {
     assert_eq!(from.len(), to.len());
     let (mut starts, mut end) =
-        (map_chunks(from, threads, |_, chunk| count(chunk, width, digit)), 0);
+        (map_chunks(from.len(), threads, &|_, chunk| count(&from[chunk], width, digit)), 0);
     let lay_out = |value: usize| {
         starts.iter_mut().for_each(|of_chunk| {
             let count = std::mem::replace(&mut of_chunk[value], end);
@@ -189,8 +194,8 @@ fn distribute_on_threads<R: Copy + Sync>(
     };
     let (ends, to) = ((0..1 << width).map(lay_out).collect(), &Address(to.as_mut_ptr().cast()));
     // SAFETY: for each digit, each chunk has its own range of `to`, as long as its count.
-    map_chunks(from, threads, |number, chunk| unsafe {
-        distribute(chunk, to.0.cast(), &mut starts[number].clone(), digit)
+    map_chunks(from.len(), threads, &|number, chunk| unsafe {
+        distribute(&from[chunk], to.0.cast(), &mut starts[number].clone(), digit)
     });
     ends
 }

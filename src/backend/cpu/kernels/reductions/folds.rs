@@ -10,7 +10,7 @@ use crate::ir::{Reducer, Reduction};
 
 /// A reducer. Parts of the input are folded into separate states, which are then merged.
 pub(crate) trait Fold {
-    type Input: Copy;
+    type Input: Element;
     type State: Copy + Send + Sync;
     type Output: Element;
 

@@ -23,7 +23,7 @@ use super::range::Scale;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
-use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd};
+use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd_for};
 use crate::backend::threads;
 use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
 use crate::base::layout::Dims;
@@ -390,7 +390,7 @@ fn read_rows<F: Fold>(
             elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
         return;
     }
-    with_simd(
+    with_simd_for::<F::Input>(
         #[inline(always)]
         || {
             for (step, run) in elements.chunks(lanes.len()).enumerate() {
