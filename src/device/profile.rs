@@ -1,6 +1,5 @@
 //! The operations of a stretch of a program, one by one.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::Duration;
 
@@ -112,20 +111,19 @@ impl Profile {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn totals(&self) -> Vec<CallTotal> {
-        let mut sums = BTreeMap::<_, (usize, Duration)>::new();
-        for operation in &self.operations {
-            let (count, duration) = sums.entry((operation.call, &operation.shapes)).or_default();
-            (*count, *duration) = (*count + 1, *duration + operation.duration);
+        let mut totals = Vec::<CallTotal>::new();
+        let by_call = |a: &Operation, b: &Operation| (a.call, &a.shapes).cmp(&(b.call, &b.shapes));
+        for &Operation { call, ref shapes, duration, .. } in sorted_by(&self.operations, by_call) {
+            match totals.last_mut().filter(|last| last.call == call && last.shapes == *shapes) {
+                Some(last) => {
+                    last.operations += 1;
+                    last.duration += duration;
+                }
+                None => {
+                    totals.push(CallTotal { call, shapes: shapes.clone(), operations: 1, duration })
+                }
+            }
         }
-        let totals: Vec<_> = sums
-            .into_iter()
-            .map(|((call, shapes), (operations, duration))| CallTotal {
-                call,
-                shapes: shapes.clone(),
-                operations,
-                duration,
-            })
-            .collect();
         sorted_by(&totals, |a, b| b.duration.cmp(&a.duration)).cloned().collect()
     }
 

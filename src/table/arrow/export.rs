@@ -99,40 +99,50 @@ fn buffer<T: 'static>(items: Vec<T>) -> Buffer {
     (items.as_ptr().cast(), Box::new(items))
 }
 
-fn bitmap(bits: impl ExactSizeIterator<Item = bool>) -> Buffer {
+fn bitmap(bits: &[bool]) -> Buffer {
     let mut bytes = vec![0_u8; bits.len().div_ceil(8)];
-    bits.enumerate().for_each(|(at, bit)| bytes[at / 8] |= u8::from(bit) << (at % 8));
+    bits.iter().enumerate().for_each(|(at, &bit)| bytes[at / 8] |= u8::from(bit) << (at % 8));
     buffer(bytes)
 }
 
-fn export(column: &Column, kind: Type) -> Result<ArrowArray, Misfit> {
-    fn nullable<T>(cells: &[Option<T>], values: impl IntoIterator<Item = Buffer>) -> ArrowArray {
-        let buffers = [bitmap(cells.iter().map(Option::is_some))].into_iter().chain(values);
-        let nulls = cells.iter().filter(|cell| cell.is_none()).count();
-        array(cells.len(), nulls, buffers.collect(), Vec::new())
+fn nullable(is_valid: &[bool], mut buffers: Vec<Buffer>) -> ArrowArray {
+    buffers.insert(0, bitmap(is_valid));
+    array(is_valid.len(), is_valid.iter().filter(|&&own| !own).count(), buffers, Vec::new())
+}
+
+/// Splits cells into which of them are present, and their values, with a default for the others.
+fn split<T: Copy + Default>(cells: &[Option<T>]) -> (Vec<bool>, Vec<T>) {
+    let (mut is_valid, mut values) = (vec![false; cells.len()], vec![T::default(); cells.len()]);
+    for (at, &cell) in cells.iter().enumerate() {
+        (is_valid[at], values[at]) = (cell.is_some(), cell.unwrap_or_default());
     }
+    (is_valid, values)
+}
+
+fn export(column: &Column, kind: Type) -> Result<ArrowArray, Misfit> {
     fn plain<T: Copy + Default + 'static>(cells: Vec<Option<T>>) -> ArrowArray {
-        nullable(&cells, [buffer(cells.iter().map(|cell| cell.unwrap_or_default()).collect())])
+        let (is_valid, values) = split(&cells);
+        nullable(&is_valid, vec![buffer(values)])
     }
     Ok(match kind {
         Type::Number(dtype) => with_types!(dtype, T => plain(column.to_numbers::<T>()?);
             U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F32 f32, F64 f64),
         Type::Boolean => {
-            let cells = column.to_booleans()?;
-            nullable(&cells, [bitmap(cells.iter().map(|&cell| cell == Some(true)))])
+            let (is_valid, values) = split(&column.to_booleans()?);
+            nullable(&is_valid, vec![bitmap(&values)])
         }
         Type::Time(form @ TimeForm::Date, tick) => plain(
             column.to_ticks(form, tick)?.iter().map(|days| days.map(|days| days as i32)).collect(),
         ),
         Type::Time(form, tick) => plain(column.to_ticks(form, tick)?),
         Type::Text => {
-            let cells: Vec<_> = column.labels().collect();
-            let (mut offsets, mut bytes) = (vec![0_i64], Vec::<u8>::new());
-            for cell in &cells {
-                bytes.extend(cell.as_deref().unwrap_or_default().bytes());
+            let (mut is_valid, mut offsets, mut bytes) = (Vec::new(), vec![0_i64], Vec::new());
+            for cell in column.labels() {
+                is_valid.push(cell.is_some());
+                bytes.extend_from_slice(cell.as_deref().unwrap_or_default().as_bytes());
                 offsets.push(bytes.len() as i64);
             }
-            nullable(&cells, [buffer(offsets), buffer(bytes)])
+            nullable(&is_valid, vec![buffer(offsets), buffer(bytes)])
         }
     })
 }

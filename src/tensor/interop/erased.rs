@@ -19,7 +19,13 @@ pub(crate) struct Erased(Core);
 
 impl Erased {
     pub(crate) fn of<T: Element, D: Device>(tensor: &Tensor<T, D>) -> Result<Self> {
-        tensor.core.to(cpu::backend())?.in_memory().map(Self)
+        Self::of_core(&tensor.core)
+    }
+
+    /// Not inlined, so that it is compiled once and not for each type.
+    #[inline(never)]
+    fn of_core(core: &Core) -> Result<Self> {
+        core.to(cpu::backend())?.in_memory().map(Self)
     }
 
     pub(crate) fn dtype(&self) -> DType {
