@@ -104,11 +104,16 @@ pub(crate) fn try_map<I: Send, R: Send, E: Send>(
     if items.len() <= 1 {
         return items.into_iter().map(work).collect();
     }
-    map_beside(items, work, &mut || ()).into_iter().collect()
+    map(items, work).into_iter().collect()
 }
 
-/// Calls `work` on each item, on all threads. The calling thread runs `first` before it joins in,
-/// so `first` can use values that must stay on that thread.
+/// Calls `work` on each item, on all threads, and returns the results in order.
+pub(crate) fn map<I: Send, R: Send>(items: Vec<I>, work: impl Fn(I) -> R + Sync) -> Vec<R> {
+    map_beside(items, work, &mut || ())
+}
+
+/// Like [`map`], but the calling thread runs `first` before it joins in, so `first` can use values
+/// that must stay on that thread.
 pub(crate) fn map_beside<I: Send, R: Send>(
     items: Vec<I>,
     work: impl Fn(I) -> R + Sync,

@@ -73,7 +73,7 @@ fn map_chunks<T: Send>(
 ) -> Vec<T> {
     let size = len.div_ceil(threads);
     let of_chunk = |number| work(number, number * size..len.min((number + 1) * size));
-    threads::map_beside((0..len.div_ceil(size)).collect(), of_chunk, &mut || ())
+    threads::map((0..len.div_ceil(size)).collect(), of_chunk)
 }
 
 /// Leaves the result in `other` if `ends_in_other`, and else in `items`.
