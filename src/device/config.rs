@@ -230,6 +230,7 @@ impl Config {
         let connect = move || name.map_or_else(AnyDevice::best, |name| name.parse());
         let Some(limit) = self.init_timeout else { return connect() };
         let device = self.device.clone().unwrap_or_else(|| "the best device".into());
+        // A channel would do, but it adds far more code to compile than one slot does.
         let shared = Arc::new((Mutex::new(None), Condvar::new()));
         let (slot, is_filled) = &*Arc::clone(&shared);
         let report = move || {
