@@ -25,9 +25,9 @@ use crate::{concat, linalg, tensor};
 
 /// Principal component analysis: projects rows onto the directions of greatest variance.
 ///
-/// The element of largest magnitude in each component is positive, as in scikit-learn. Fitting uses
-/// `f64` where the device supports it. It is as accurate as a singular value decomposition of the
-/// centred table, even when the table arrives in chunks.
+/// The element of largest magnitude in each component is positive, as in scikit-learn. If several
+/// tie, the first of them is. Fitting uses `f64` where the device supports it. It is as accurate as a
+/// singular value decomposition of the centred table, even when the table arrives in chunks.
 ///
 /// Fitting needs at least two rows and only finite values. The number of components must be at
 /// least 1, and at most the smaller of the numbers of rows and columns.
@@ -120,7 +120,12 @@ impl Pca {
         if values.get(0)?.is_infinite() {
             return Err(Error::argument("the table's spread is too wide to be held"));
         }
-        let signs = directions.take_along_axis(&directions.abs().argmax(Keep(1))?, 1)?.sign();
+        // The two indicators of a binary category have equal and opposite loadings. Among elements
+        // that tie but for rounding the first decides, so that every device finds the same sign.
+        let is_largest =
+            directions.abs().greater_equal(directions.abs().max(Keep(1))? * (1.0 - 1e-5))?;
+        let signs =
+            directions.take_along_axis(&is_largest.cast::<u8>().argmax(Keep(1))?, 1)?.sign();
         let (kept, root) = (values.narrowed(0, 0..components), (count - 1.0).sqrt());
         let state = State::of_width(Self::KIND, mean.numel())?
             .with_setting("whiten", self.whitens)?

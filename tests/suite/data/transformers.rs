@@ -12,6 +12,7 @@ on_every_device!(
     encoders,
     bins_and_polynomials,
     principal_components,
+    tied_loadings_give_the_first_a_positive_sign,
     constant_and_missing_columns,
     bad_tables_are_explained
 );
@@ -133,6 +134,23 @@ fn principal_components(device: &AnyDevice) -> Outcome {
             let spectrum =
                 [pca.explained_variance(), pca.explained_variance_ratio(), pca.singular_values()];
             agrees(&format!("{name}_spectrum"), stack(spectrum, 0));
+        }
+        Ok(())
+    }
+    case::<f64>(device)?;
+    case::<f32>(device)
+}
+
+fn tied_loadings_give_the_first_a_positive_sign(device: &AnyDevice) -> Outcome {
+    fn case<T: Float>(device: &AnyDevice) -> Outcome {
+        for seed in 0..12 {
+            // The last two columns are the indicators of a binary category, and vary the most.
+            let x = matrix::<T>(device, [50, 4], |row, column| match column {
+                0 | 1 => (hash(seed * 999 + row * 2 + column) % 100) as f64 / 700.0,
+                _ => ((hash(seed * 77 + row) % 2) as usize == column - 2) as u8 as f64,
+            });
+            let first = doubles(&Pca::new(1).fit(&x)?.components().clone());
+            assert_close(&first[2..], &[0.5_f64.sqrt(), -0.5_f64.sqrt()], 0.01, 0.0, "loadings");
         }
         Ok(())
     }
