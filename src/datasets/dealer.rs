@@ -61,6 +61,23 @@ impl Dealer {
         }
         fold
     }
+
+    /// Deals the next rows, which are all of one class. There must be at most 256 folds.
+    pub fn deal_all(&mut self, class: usize, mut rows: &mut [u8]) {
+        let (own, folds) = (&mut self.classes[class], self.folds);
+        while !rows.is_empty() {
+            let (first, end) = own.next_run(folds, self.seed);
+            let (run, rest) = rows.split_at_mut(rows.len().min(end - own.dealt));
+            if self.seed.is_some() {
+                let in_turn = (first..folds).chain(0..first);
+                run.iter_mut().zip(in_turn).for_each(|(row, fold)| *row = fold as u8);
+            } else {
+                run.fill(first as u8);
+            }
+            (own.fold, own.dealt) = (first, own.dealt + run.len());
+            (own.valid_until, rows) = (own.dealt, rest);
+        }
+    }
 }
 
 impl Class {

@@ -1,6 +1,7 @@
 //! What a model is to predict, for the steps that learn from it.
 
 use super::matrix;
+use crate::backend::cpu;
 use crate::base::call::call;
 use crate::base::dtype::Real;
 use crate::base::error::{Error, Result};
@@ -30,6 +31,12 @@ pub enum TargetType {
 pub struct Target {
     pub(super) values: Vec<f64>,
     pub(super) classes: Classes,
+}
+
+impl Drop for Target {
+    fn drop(&mut self) {
+        cpu::recycle(std::mem::take(&mut self.values));
+    }
 }
 
 /// The classes of all rows, of which a chunk may have only some. A continuous target has no names,

@@ -10,6 +10,7 @@ use super::cells::{Cells, MISSING, Text, TextBuilder};
 use super::column::Column;
 use super::dictionary::Dictionary;
 use super::labels::Labels;
+use crate::backend::cpu::result_vec;
 use crate::backend::threads;
 use crate::base::fallible::{self, AllocationFailed};
 
@@ -52,7 +53,8 @@ impl Column {
     /// The cells as codes into their distinct labels, in order of first appearance. Numbers and
     /// times count as their text.
     pub fn distinct(&self) -> Result<Text, AllocationFailed> {
-        let mut codes = fallible::zeros(self.len())?;
+        let mut codes = result_vec(self.len()).map_err(|_| AllocationFailed(4 * self.len()))?;
+        codes.resize(self.len(), 0);
         let step = self.len().div_ceil(threads::available()).max(ROWS_PER_THREAD);
         let parts = codes.chunks_mut(step).zip((0..).step_by(step)).collect();
         let found = threads::try_map(parts, |(codes, start): (&mut [u32], usize)| {

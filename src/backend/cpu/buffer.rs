@@ -11,6 +11,12 @@ use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;
 use crate::ir::Address;
 
+/// Frees a vector from [`result_vec`](super::result_vec) that did not become a tensor, so that the
+/// pool can reuse its memory.
+pub(crate) fn recycle<T: Element>(vector: Vec<T>) {
+    drop(Buffer::from_vec(vector));
+}
+
 impl Buffer {
     /// Allocates a small host buffer, without retrying and without building an error. Returns
     /// `None` under a memory limit, because [`Buffer::allocate`] must then trim the pool too.

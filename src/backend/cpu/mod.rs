@@ -15,6 +15,7 @@ mod kernels;
 mod memory;
 mod single;
 
+pub(crate) use self::buffer::recycle;
 pub(crate) use self::host::{backend, owns};
 pub(crate) use self::info::info;
 pub(crate) use self::interpreter::loops::custom_loop;

@@ -4,6 +4,8 @@
 //! The sums are kept on the host, in `f64`, and added in the order of the rows. Every device and
 //! every size of chunk therefore gives the same encodings.
 
+use std::ops::Range;
+
 use super::target::TargetEncoder;
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
@@ -21,7 +23,7 @@ pub(in crate::preprocess) struct TargetSums {
     /// A continuous target is summed as its distance from the first one, so that a large offset
     /// costs no digits.
     centre: Option<f64>,
-    /// For each column, [`Self::stride`] sums for each fold of each category.
+    /// For each column, [`Self::stride`] sums for each category of each fold.
     sums: Vec<Vec<f64>>,
 }
 
@@ -38,12 +40,27 @@ pub(in crate::preprocess) struct Encodings {
 
 /// Gives each row of a chunk its fold.
 fn deal(dealer: &mut Dealer, target: &Target) -> Vec<u8> {
-    let has_classes = !target.classes().is_empty();
-    target
-        .values
-        .iter()
-        .map(|&value| dealer.deal(if has_classes { value as usize } else { 0 }) as u8)
-        .collect()
+    if target.classes().is_empty() {
+        let mut folds = vec![0; target.values.len()];
+        dealer.deal_all(0, &mut folds);
+        return folds;
+    }
+    target.values.iter().map(|&class| dealer.deal(class as usize) as u8).collect()
+}
+
+/// Calls `visit` in order on each row whose fold is among `wanted`.
+fn for_rows_in(folds: &[u8], wanted: Range<usize>, mut visit: impl FnMut(usize)) {
+    const BLOCK: usize = 256;
+    // Shuffled folds would defeat a branch, so the rows are listed without one first.
+    let mut rows = [0; BLOCK];
+    for (start, block) in (0..).step_by(BLOCK).zip(folds.chunks(BLOCK)) {
+        let mut count = 0;
+        for (row, &fold) in (start..).zip(block) {
+            rows[count % BLOCK] = row;
+            count += usize::from(usize::from(fold).wrapping_sub(wanted.start) < wanted.len());
+        }
+        rows[..count].iter().for_each(|&row| visit(row));
+    }
 }
 
 impl TargetSums {
@@ -93,17 +110,27 @@ impl TargetSums {
         self.centre =
             self.centre.or(target.values.first().copied().filter(|_| self.classes.is_empty()));
         let centre = self.centre;
-        threads::try_map(self.sums.iter_mut().enumerate().collect(), |(column, sums)| {
-            for (row, (&value, &fold)) in target.values.iter().zip(&folds).enumerate() {
-                let own = &mut sums[(category(column, row) * count + usize::from(fold)) * stride..]
-                    [..stride];
-                match centre.map(|centre| value - centre) {
+        // Each sum belongs to one fold, so sharing out the folds leaves the order of its terms alone.
+        let folds_per_task = count.div_ceil((threads::available() / self.sums.len().max(1)).max(1));
+        let mut tasks = Vec::new();
+        for (column, sums) in self.sums.iter_mut().enumerate() {
+            let fold_len = sums.len() / count;
+            let parts =
+                (0..).step_by(folds_per_task).zip(sums.chunks_mut(folds_per_task * fold_len));
+            tasks.extend(parts.map(|(first, sums)| (column, first, fold_len, sums)));
+        }
+        threads::try_map(tasks, |(column, first, fold_len, sums): (_, _, _, &mut [f64])| {
+            for_rows_in(&folds, first..first + folds_per_task, |row| {
+                let at =
+                    (usize::from(folds[row]) - first) * fold_len + category(column, row) * stride;
+                match centre.map(|centre| target.values[row] - centre) {
                     Some(y) => {
-                        own.iter_mut().zip([1.0, y, y * y]).for_each(|(sum, term)| *sum += term)
+                        let own = sums[at..at + 3].iter_mut();
+                        own.zip([1.0, y, y * y]).for_each(|(sum, term)| *sum += term);
                     }
-                    None => own[value as usize] += 1.0,
+                    None => sums[at + target.values[row] as usize] += 1.0,
                 }
-            }
+            });
             match sums.iter().all(|sum| sum.is_finite()) {
                 true => Ok(()),
                 false => Err(Error::argument(
@@ -128,12 +155,12 @@ impl TargetSums {
         let stride = self.stride();
         let (mut by_category, mut total) =
             (vec![0.0; sums.len() / self.folds + stride], vec![0.0; stride]);
-        for (number, part) in
-            sums.chunks(stride).enumerate().filter(|part| Some(part.0 % self.folds) != left_out)
-        {
-            for ((own, total), sum) in
-                by_category[number / self.folds * stride..].iter_mut().zip(&mut total).zip(part)
-            {
+        let fold_len = sums.len() / self.folds;
+        let kept = (0..self.folds).filter(|&fold| Some(fold) != left_out);
+        let starts = (0..fold_len).step_by(stride);
+        for (start, fold) in starts.flat_map(|start| kept.clone().map(move |fold| (start, fold))) {
+            let part = &sums[fold * fold_len + start..][..stride];
+            for ((own, total), sum) in by_category[start..].iter_mut().zip(&mut total).zip(part) {
                 (*own, *total) = (*own + sum, *total + sum);
             }
         }

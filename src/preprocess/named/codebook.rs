@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use crate::backend::cpu;
 use crate::base::error::Result;
 use crate::base::fallible::OrOutOfMemory;
 use crate::preprocess::state::State;
@@ -42,6 +43,12 @@ impl Slots {
     #[inline]
     pub fn get(&self, row: usize) -> usize {
         self.slots[(self.codes[row] as usize).min(self.slots.len() - 1)] as usize
+    }
+}
+
+impl Drop for Slots {
+    fn drop(&mut self) {
+        cpu::recycle(std::mem::take(&mut self.codes));
     }
 }
 

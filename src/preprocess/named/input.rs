@@ -2,10 +2,8 @@
 
 use super::codebook::{Codebook, Slots};
 use super::unit::Unit;
-use crate::backend::threads;
-use crate::base::alloc::try_zeros;
 use crate::base::dtype::Float;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::fallible::OrOutOfMemory;
 use crate::device::AnyDevice;
 use crate::preprocess::dates::DateParts;
@@ -15,7 +13,6 @@ use crate::preprocess::state::State;
 use crate::table::Table;
 use crate::table::cells::Text;
 use crate::table::convert::Reading;
-use crate::tensor::Tensor;
 
 pub(super) type Pieces<T> = Vec<Piece<T, AnyDevice>>;
 
@@ -55,7 +52,6 @@ pub(super) fn encode<T: Float>(
     rows: usize,
     device: &AnyDevice,
 ) -> Result<Pieces<T>> {
-    const ROWS_PER_TASK: usize = 1 << 16;
     let width = books[0].width();
     let outputs = |column: usize, row: usize| {
         &books[column].values[slots[column].get(row) * width..][..width]
@@ -66,23 +62,16 @@ pub(super) fn encode<T: Float>(
         )]);
     };
     // Only the position of each 1 goes to the device.
-    let mut positions = try_zeros::<i32>(books.len() * rows)?;
-    let step = ROWS_PER_TASK.min(positions.len().max(1));
-    threads::try_map(
-        positions.chunks_mut(step).zip((0..).step_by(step)).collect(),
-        |(part, start): (&mut [i32], usize)| {
-            let (mut column, mut row) = (start / rows, start % rows);
-            for position in part {
-                *position = outputs(column, row)[0] as i32;
-                (column, row) = if row + 1 == rows { (column + 1, 0) } else { (column, row + 1) };
-            }
-            Ok::<_, Error>(())
-        },
-    )?;
-    Ok(vec![Piece::Indicators {
-        positions: Tensor::from_vec(positions, [books.len(), rows])?.to(device)?,
-        widths,
-    }])
+    let positions = matrix::filled(books.len() * rows, 1, |start, tile: &mut [i32]| {
+        let (mut column, mut row) = (start / rows, start % rows);
+        for position in tile {
+            *position = outputs(column, row)[0] as i32;
+            (column, row) = if row + 1 == rows { (column + 1, 0) } else { (column, row + 1) };
+        }
+        Ok(())
+    })?;
+    let positions = positions.reshape([books.len(), rows])?.to(device)?;
+    Ok(vec![Piece::Indicators { positions, widths }])
 }
 
 impl Input {

@@ -30,6 +30,7 @@ use super::pieces::{Piece, join};
 use super::pipeline::Trained;
 use super::step::Step;
 use super::target::TargetType;
+use crate::backend::threads;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
@@ -187,12 +188,16 @@ impl<T: Float> TablePipeline<T> {
         let (target, total) = (target.transpose()?, plans.len() as u64 + 1);
         let is_output_needed = wants_output || !self.then.is_empty();
         let (mut groups, mut pieces) = (Vec::new(), Vec::new());
-        for plan in plans {
-            let mut training = Training::new(&plan, true);
+        // Counting labels and summing the target go row by row, so the groups do that side by side.
+        let trainings = threads::try_map(plans.iter().collect(), |plan| {
+            let mut training = Training::new(plan, true);
             training.survey(table)?;
             training.end_survey(target.as_ref().map(|target| &target.classes))?;
             training.sum(table, target.as_ref())?;
             training.end_sums();
+            Ok::<_, Error>(training)
+        })?;
+        for (mut training, plan) in trainings.into_iter().zip(&plans) {
             let mut steps = Vec::new();
             if !plan.steps.is_empty() {
                 let x = join(training.pieces(table, target.as_ref(), &any_device)?)?;
