@@ -19,7 +19,7 @@ fn step<D: Device>(u: &mut Tensor<f32, D>) -> Result<()> {
         + u.slice(s![2.., 1..-1])?
         + u.slice(s![1..-1, ..-2])?
         + u.slice(s![1..-1, 2..])?;
-    // Giving up the views lets the write go in place, with no copy of the plate.
+    // Passing the views by value lets the write go in place, with no copy of the plate.
     u.assign(s![1..-1, 1..-1], inside * (1.0 - 4.0 * RATE) + around * RATE)
 }
 

@@ -68,9 +68,9 @@ pub use crate::device::{
 pub use crate::engine::{Engine, Tuning, VectorOp};
 pub use crate::random::{ChoiceOptions, Rng};
 pub use crate::tensor::{
-    CloseOptions, CudaTensor, Elementwise, GridIndexing, Histogram, HistogramOptions, Metric, Mode,
-    NanToNumOptions, OpenClTensor, Operand, PadMode, Side, SortOptions, Tensor, Tensors, TopK,
-    concat, einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
+    CloseOptions, CudaTensor, Destination, Elementwise, GridIndexing, Histogram, HistogramOptions,
+    Metric, Mode, NanToNumOptions, OpenClTensor, Operand, PadMode, Side, SortOptions, Tensor,
+    TensorMut, Tensors, TopK, concat, einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
 };
 
 /// The types, traits, macros and free functions of everyday use. `Result` and the modules are not here.
@@ -82,6 +82,6 @@ pub mod prelude {
         DType, Device, DeviceInfo, Element, Engine, Error, Float, GridIndexing, HistogramOptions,
         Indices, Integer, Keep, Layout, Metric, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
         OpenClTensor, Operand, Order, PadMode, Real, Region, Rng, Shape, Side, SortOptions, Tensor,
-        concat, devices, einsum, gemm, gemv, meshgrid, meshgrid_with, s, stack, tensor,
+        TensorMut, concat, devices, einsum, gemm, gemv, meshgrid, meshgrid_with, s, stack, tensor,
     };
 }

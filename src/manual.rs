@@ -1,4 +1,4 @@
-//! The manual. Begin with the [`guide`], or with [`numpy`] if you know NumPy or ndarray.
+//! The manual. Begin with the [`guide`], or with [`numpy`] or [`ndarray`] if you know one of those.
 //!
 //! These modules hold only text. Their examples run as tests.
 
@@ -21,7 +21,9 @@ macro_rules! pages {
 
 pages!(
     guide,
+    writes,
     numpy,
+    ndarray,
     deferred,
     numbers ["linalg"],
     files ["io"],

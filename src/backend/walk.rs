@@ -11,7 +11,7 @@ use crate::ir::Address;
 
 /// One operand's elements, numbered in the order in which a nest of loops visits them.
 #[derive(Clone)]
-pub(super) struct Walk {
+pub(crate) struct Walk {
     memory: Address,
     size: usize,
     offset: usize,
@@ -21,7 +21,7 @@ pub(super) struct Walk {
 }
 
 /// A rectangle of elements: either several whole rows, or a part of one row.
-pub(super) struct Patch {
+pub(crate) struct Patch {
     /// The storage position of its first element.
     pub first: usize,
     /// How many elements of the run come before it.

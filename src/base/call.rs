@@ -11,10 +11,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::Result;
 use super::explain;
+use super::layout::Layout;
 
 /// An argument whose shapes are worth showing. A scalar has none, and a list of tensors several.
 pub(crate) trait Shaped {
     fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>);
+}
+
+impl Shaped for Layout {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        shapes.push(self.shape().to_vec());
+    }
 }
 
 impl<S: Shaped, const N: usize> Shaped for [S; N] {

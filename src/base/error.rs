@@ -188,10 +188,17 @@ impl Error {
 }
 
 /// Operators and indexing cannot return an error, so they panic with its message.
+#[inline(always)]
 #[track_caller]
 pub(crate) fn or_panic<T>(result: Result<T>) -> T {
     match result {
         Ok(value) => value,
-        Err(error) => panic!("{error}"),
+        Err(error) => panic_with(error),
     }
+}
+
+#[cold]
+#[track_caller]
+fn panic_with(error: Error) -> ! {
+    panic!("{error}")
 }

@@ -109,29 +109,30 @@ pub struct Launch<'a> {
     kernel: &'a Kernel,
     shapes: [[u32; 3]; 2],
     shared_bytes: u32,
-    arguments: Vec<Argument<'a>>,
+    /// An output that cannot be written leaves an error here, for `run` to return.
+    arguments: Vec<Result<Argument<'a>>>,
 }
 
 impl<'a> Launch<'a> {
-    fn with(mut self, argument: Argument<'a>) -> Self {
+    fn with(mut self, argument: Result<Argument<'a>>) -> Self {
         self.arguments.push(argument);
         self
     }
 
     /// Appends a tensor that the kernel only reads.
     pub fn input<T: Element>(self, tensor: &CudaTensor<T>) -> Self {
-        self.with(Argument::Input(tensor.core().clone()))
+        self.with(Ok(Argument::Input(tensor.core().clone())))
     }
 
     /// Appends a tensor that the kernel may read and write. Shared storage is copied first, so no
     /// other tensor sees the writes.
     pub fn output<T: Element>(self, tensor: &'a mut CudaTensor<T>) -> Self {
-        self.with(Argument::Output(tensor.core_mut()))
+        self.with(tensor.core_mut().map(Argument::Output))
     }
 
     /// Appends a scalar, which is passed by value.
     pub fn scalar<T: Element>(self, value: T) -> Self {
-        self.with(Argument::Scalar(Scalar::new(value)))
+        self.with(Ok(Argument::Scalar(Scalar::new(value))))
     }
 
     /// Sets the size in bytes of each block's `extern __shared__` array.
@@ -152,7 +153,7 @@ impl<'a> Launch<'a> {
     /// The arguments must have the types of the kernel's parameters. The kernel must stay within
     /// the bounds of its tensors, write only to outputs, and store only 0 or 1 in a `bool`. A fault
     /// in the kernel makes the device unusable until the process restarts.
-    pub unsafe fn run(mut self) -> Result<()> {
+    pub unsafe fn run(self) -> Result<()> {
         call("launch", &[]).run(|| {
             let backend = backend_of(&self.kernel.gpu);
             let prepare = |core: &mut Core, is_written: bool| {
@@ -170,7 +171,8 @@ impl<'a> Launch<'a> {
                     if core.numel() == 0 { 0 } else { core.layout.offset() * core.dtype().size() };
                 Ok(Parameter::Memory { memory, offset, is_written })
             };
-            let parameters = self.arguments.iter_mut().map(|argument| match argument {
+            let mut arguments = self.arguments.into_iter().collect::<Result<Vec<_>>>()?;
+            let parameters = arguments.iter_mut().map(|argument| match argument {
                 Argument::Input(core) => prepare(core, false),
                 Argument::Output(core) => prepare(core, true),
                 Argument::Scalar(scalar) => {
@@ -179,7 +181,7 @@ impl<'a> Launch<'a> {
             });
             let parameters = parameters.collect::<Result<_>>()?;
             // SAFETY: the caller guarantees that the kernel is sound with these arguments, and
-            // `self.arguments` keeps their buffers alive.
+            // `arguments` keeps their buffers alive.
             unsafe { self.kernel.kernel.launch(self.shapes, self.shared_bytes, parameters) }
         })
     }

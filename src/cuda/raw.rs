@@ -54,7 +54,7 @@ impl<T: Element> CudaTensor<T> {
     /// and store only 0 or 1 in a `bool`.
     pub fn with_device_ptr_mut<R>(&mut self, work: impl FnOnce(u64) -> R) -> Result<R> {
         call("with_device_ptr_mut", &[self]).run(|| {
-            self.core_mut().make_writable()?;
+            self.core_mut()?.make_writable()?;
             self.lend(true, work)
         })
     }

@@ -64,6 +64,7 @@ impl Core {
     }
 
     /// Another view of the same node. `layout` must be derived from this tensor's layout.
+    #[inline]
     pub fn view(&self, layout: Layout) -> Self {
         Self { layout, node: self.node.clone(), bound: self.bound }
     }
@@ -111,9 +112,7 @@ impl Core {
     /// device.
     pub fn argument_as_tensor(&self, argument: Argument) -> Self {
         match argument {
-            Argument::Scalar(scalar) => {
-                Self::filled(self.backend(), Layout::row_major(&[]), scalar)
-            }
+            Argument::Scalar(scalar) => Self::filled(self.backend(), Layout::scalar(), scalar),
             Argument::Tensor(core) => core,
         }
     }
@@ -123,14 +122,17 @@ impl Core {
         self.node.backend
     }
 
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.node.dtype
     }
 
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         self.layout.shape()
     }
 
+    #[inline]
     pub fn numel(&self) -> usize {
         self.layout.numel()
     }

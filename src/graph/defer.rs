@@ -53,12 +53,17 @@ impl Core {
             return Ok((backend, Pending::new(first.layout.at_start(), function, arguments)));
         }
         let shape = tensors.try_fold(Dims::from_slice(first.shape()), |shape, other| {
-            broadcast_shapes(&shape, other.shape())
+            if other.layout.has_shape(&shape) {
+                Ok(shape)
+            } else {
+                broadcast_shapes(&shape, other.shape())
+            }
         })?;
-        let layout = Layout::dense(&shape, result_order(&arguments, &shape));
+        let order = Self::elementwise_order(arguments.iter().filter_map(Argument::tensor), &shape);
+        let layout = Layout::dense(&shape, order);
         for argument in &mut arguments {
             if let Argument::Tensor(core) = argument
-                && core.shape() != &shape[..]
+                && !core.layout.has_shape(&shape)
             {
                 core.layout = core.layout.broadcast_to(&shape)?;
             }
@@ -92,16 +97,18 @@ impl Core {
             node.inspect(|pending| pending.has_failed = true);
         }
     }
-}
 
-/// The result is column-major if all of its full-size operands are, and row-major otherwise.
-fn result_order(arguments: &[Argument], shape: &[usize]) -> Order {
-    if shape.len() < 2 {
-        return Order::RowMajor;
+    /// The result is column-major if all of its full-size operands are, and row-major otherwise.
+    pub(super) fn elementwise_order<'a>(
+        operands: impl IntoIterator<Item = &'a Self>,
+        shape: &[usize],
+    ) -> Order {
+        if shape.len() < 2 {
+            return Order::RowMajor;
+        }
+        let numel: usize = shape.iter().product();
+        let full_size = operands.into_iter().filter(|core| core.numel() == numel);
+        let orders = full_size.filter_map(|core| core.layout.preferred_order());
+        orders.reduce(|a, b| if a == b { a } else { Order::RowMajor }).unwrap_or_default()
     }
-    let numel: usize = shape.iter().product();
-    let full_size =
-        arguments.iter().filter_map(Argument::tensor).filter(|core| core.numel() == numel);
-    let orders = full_size.filter_map(|core| core.layout.preferred_order());
-    orders.reduce(|a, b| if a == b { a } else { Order::RowMajor }).unwrap_or_default()
 }

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use smallvec::SmallVec;
 
+use super::detach::SmallViews;
 use super::materialize::materialize;
 use super::node::{Node, Pending};
 use super::policy;
@@ -22,7 +23,7 @@ use super::policy::MAX_OPERATIONS;
 use crate::base::call::call;
 
 /// Stored nodes up to this size are never watched, so small operations skip the counting.
-const UNCOUNTED_BYTES: usize = 2 << 10;
+pub(super) const UNCOUNTED_BYTES: usize = 2 << 10;
 
 /// A tensor's reference to its node. A handle that becomes the operand of a pending node is
 /// released: it keeps the node alive, but no longer counts as a tensor.
@@ -36,7 +37,23 @@ pub(super) struct Holders {
     /// Stays zero if the node is too small to be counted.
     tensors: AtomicUsize,
     is_counted: bool,
-    watchers: Mutex<Vec<Arc<Watch>>>,
+    watchers: Mutex<Watchers>,
+}
+
+#[derive(Default)]
+struct Watchers {
+    results: Vec<Arc<Watch>>,
+    /// The small views that `detach` made of this node.
+    views: Vec<Arc<Watch>>,
+}
+
+/// Adds a watch to a list, and clears out the cancelled ones before the list has to grow.
+fn push(list: &mut Vec<Arc<Watch>>, watch: &Arc<Watch>) {
+    if list.len() == list.capacity() {
+        list.retain(|watch| lock(&watch.0).strong_count() > 0);
+        list.reserve(list.len());
+    }
+    list.push(Arc::clone(watch));
 }
 
 /// A link from an input back to a pending result that reads it.
@@ -81,14 +98,19 @@ impl Node {
         let mut watchers = lock(&self.holders.watchers);
         let has_tensor = self.holders.has_tensor();
         if self.holders.is_counted && (has_tensor || !self.is_stored()) {
-            if watchers.len() == watchers.capacity() {
-                watchers.retain(|watch| lock(&watch.0).strong_count() > 0);
-                let live = watchers.len();
-                watchers.reserve(live);
-            }
-            watchers.push(Arc::clone(watch));
+            push(&mut watchers.results, watch);
         }
         has_tensor
+    }
+
+    /// The small views of this node that are still pending, or were until a moment ago.
+    pub fn small_views(&self) -> SmallViews {
+        let mut views = SmallViews::new();
+        lock(&self.holders.watchers).views.retain(|watch| {
+            let view = lock(&watch.0).upgrade();
+            view.map(|view| views.push(view)).is_some()
+        });
+        views
     }
 
     /// If no tensor holds this node, stores those of its watchers that now keep too much memory
@@ -97,7 +119,7 @@ impl Node {
         if self.holders.has_tensor() {
             return;
         }
-        let watchers = std::mem::take(&mut *lock(&self.holders.watchers));
+        let watchers = std::mem::take(&mut lock(&self.holders.watchers).results);
         for watch in watchers.into_iter().filter(|_| !std::thread::panicking()) {
             let Some(node) = lock(&watch.0).upgrade() else { continue };
             // A watcher that no tensor holds is left to the pending nodes that read it. If storing
@@ -176,6 +198,14 @@ impl Pending {
         let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
         self.watch.replace(Arc::clone(&watch)).inspect(|earlier| earlier.cancel());
         self.dropped_bytes(&watch, &mut SmallVec::new())
+    }
+
+    /// Like [`Self::watch_inputs`] for a copy, which its source also lists as a small view.
+    pub fn watch_as_view(&mut self, node: &Arc<Node>) {
+        self.watch_inputs(node);
+        if let (Some(source), Some(watch)) = (self.copied(node), &self.watch) {
+            push(&mut lock(&source.node.holders.watchers).views, watch);
+        }
     }
 
     /// Adds up the stored bytes below this node, without entering the nodes that a tensor holds.

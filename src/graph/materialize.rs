@@ -57,7 +57,7 @@ fn try_materialize(node: &Arc<Node>, reason: Reason) -> Result<Option<Prerequisi
             }
         }
     };
-    node.buffer.get_or_init(|| buffer);
+    node.buffer.set(buffer);
     *guard = None;
     Ok(None)
 }
@@ -93,6 +93,9 @@ impl Core {
         if self.numel() == 0 {
             return Ok(Self::from_buffer(Buffer::empty(self.backend(), self.dtype()), layout));
         }
+        if let Some(copy) = self.try_copy_eagerly(&layout) {
+            return Ok(copy);
+        }
         Ok(Self { bound: self.bound, ..self.lower()?.map(layout)? })
     }
 
@@ -109,6 +112,10 @@ impl Core {
     /// Returns these elements in a stored tensor, for an operation that cannot fuse its input. The
     /// whole node is stored, unless this tensor views only a small part of it.
     pub fn in_memory(&self) -> Result<Self> {
+        if let Some(source) = self.source().filter(|source| source.layout.steps_like(&self.layout))
+        {
+            return Ok(source);
+        }
         if !policy::stores_whole_to_read(&self.node, self.numel()) {
             // The copy keeps the order of the axes in memory, because a matrix product chooses its
             // method by that order.

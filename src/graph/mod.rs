@@ -13,6 +13,7 @@
 //! - `materialize` computes a pending node into a buffer, and `policy` decides when to do so.
 //! - `handle` counts the tensors that hold a node, to notice when an input is dropped.
 //! - `write` assigns to a tensor, in place if `ownership` finds that its buffer is not shared.
+//! - `detach` makes small views as copies, so that they do not force a write to copy their parent.
 //! - `ops` has the operations that run immediately, such as reductions, products and sorts.
 //! - `transfer` moves elements between devices.
 //! - `index_checks` collects bounds checks while a CUDA graph is captured.
@@ -21,6 +22,7 @@
 
 mod core;
 mod defer;
+mod detach;
 mod handle;
 mod index_checks;
 mod launch;
@@ -35,5 +37,5 @@ mod write;
 
 pub(crate) use self::core::Core;
 pub(crate) use self::index_checks::IndexCheck;
-pub(crate) use self::launch::{Borrowed, HostView};
-pub(crate) use self::node::{Argument, Function};
+pub(crate) use self::launch::HostView;
+pub(crate) use self::node::{Argument, Borrowed, Function};

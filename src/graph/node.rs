@@ -27,9 +27,40 @@ pub(super) struct Node {
     pub backend: BackendRef,
     pub dtype: DType,
     pub len: usize,
-    pub buffer: OnceLock<Buffer>,
+    pub buffer: Storage,
     pub holders: Holders,
     pending: Mutex<Option<Box<Pending>>>,
+}
+
+/// A node's buffer. Filling a `OnceLock` takes a fifth of the time of a small operation, so a node
+/// that is stored from the start has none.
+pub(super) enum Storage {
+    Given(Buffer),
+    Computed(OnceLock<Buffer>),
+}
+
+impl Storage {
+    #[inline(always)]
+    pub fn get(&self) -> Option<&Buffer> {
+        match self {
+            Self::Given(buffer) => Some(buffer),
+            Self::Computed(slot) => slot.get(),
+        }
+    }
+
+    /// Does nothing if there is a buffer already.
+    pub fn set(&self, buffer: Buffer) {
+        if let Self::Computed(slot) = self {
+            slot.get_or_init(|| buffer);
+        }
+    }
+
+    pub fn take(&mut self) -> Option<Buffer> {
+        match std::mem::replace(self, Self::Computed(OnceLock::new())) {
+            Self::Given(buffer) => Some(buffer),
+            Self::Computed(slot) => slot.into_inner(),
+        }
+    }
 }
 
 // A node changes only by being stored, which is all or nothing, so a panic leaves it consistent.
@@ -48,6 +79,9 @@ pub(super) struct Pending {
     /// An upper bound on the bytes of storage that the tree keeps alive. The bound still holds if
     /// some of the tree's nodes are stored later.
     pub leaf_bytes: usize,
+    /// The address and bytes of a few stored nodes that `leaf_bytes` includes, so that an expression
+    /// over many views of one tensor counts it once.
+    counted_leaves: [(usize, usize); 3],
     /// How many elements kernels have computed from this node so far.
     pub computed: usize,
     /// Whether storing a part of this tree has failed. The tree then stays pending until a call
@@ -93,8 +127,31 @@ pub(crate) enum Argument {
     Scalar(Scalar),
 }
 
+/// An argument that is borrowed, which saves cloning its tensor.
+#[derive(Clone, Copy)]
+pub(crate) enum Borrowed<'a> {
+    Tensor(&'a Core),
+    Scalar(Scalar),
+}
+
 impl Argument {
+    #[inline]
+    pub fn borrowed(&self) -> Borrowed<'_> {
+        match self {
+            Self::Tensor(core) => Borrowed::Tensor(core),
+            Self::Scalar(scalar) => Borrowed::Scalar(*scalar),
+        }
+    }
+
+    #[inline]
     pub fn tensor(&self) -> Option<&Core> {
+        self.borrowed().tensor()
+    }
+}
+
+impl<'a> Borrowed<'a> {
+    #[inline]
+    pub fn tensor(self) -> Option<&'a Core> {
         match self {
             Self::Tensor(core) => Some(core),
             Self::Scalar(_) => None,
@@ -103,6 +160,12 @@ impl Argument {
 }
 
 impl Shaped for Argument {
+    fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
+        self.borrowed().push_shapes(shapes);
+    }
+}
+
+impl Shaped for Borrowed<'_> {
     fn push_shapes(&self, shapes: &mut Vec<Vec<usize>>) {
         self.tensor().inspect(|tensor| tensor.push_shapes(shapes));
     }
@@ -142,6 +205,7 @@ impl Pending {
                 arguments: SmallVec::new(),
                 operations: 1,
                 leaf_bytes: 0,
+                counted_leaves: [(0, 0); 3],
                 computed: 0,
                 has_failed: false,
                 watch: None,
@@ -159,11 +223,27 @@ impl Pending {
         for argument in &mut self.arguments {
             let Argument::Tensor(Core { node, .. }) = argument else { continue };
             node.release();
-            let (operations, leaf_bytes, has_failed) = node
-                .inspect(|below| (below.operations, below.leaf_bytes, below.has_failed))
-                .unwrap_or((0, 0, false));
+            let own = [(Arc::as_ptr(node).addr(), node.bytes()), (0, 0), (0, 0)];
+            let (operations, mut bytes, leaves, has_failed) = node
+                .inspect(|below| {
+                    // Another holder could store the operand, which would then count in its own right.
+                    let leaves = if Arc::strong_count(node) == 1 {
+                        below.counted_leaves
+                    } else {
+                        [(0, 0); 3]
+                    };
+                    (below.operations, below.leaf_bytes.max(node.bytes()), leaves, below.has_failed)
+                })
+                .unwrap_or((0, node.bytes(), own, false));
+            for leaf in leaves.into_iter().filter(|leaf| leaf.1 > 0) {
+                match self.counted_leaves.iter_mut().find(|known| **known == leaf || known.1 == 0) {
+                    Some(known) if *known == leaf => bytes = bytes.saturating_sub(leaf.1),
+                    Some(free) => *free = leaf,
+                    None => {}
+                }
+            }
             self.operations = self.operations.saturating_add(operations);
-            self.leaf_bytes = self.leaf_bytes.saturating_add(leaf_bytes.max(node.bytes()));
+            self.leaf_bytes = self.leaf_bytes.saturating_add(bytes);
             self.has_failed |= has_failed;
         }
     }
@@ -221,7 +301,14 @@ impl Node {
     pub fn stored(buffer: Buffer) -> Self {
         let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
         let holders = Holders::new(Some(len * dtype.size()));
-        Self { backend, dtype, len, buffer: buffer.into(), holders, pending: Mutex::new(None) }
+        Self {
+            backend,
+            dtype,
+            len,
+            buffer: Storage::Given(buffer),
+            holders,
+            pending: Mutex::new(None),
+        }
     }
 
     pub fn pending(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
@@ -230,16 +317,18 @@ impl Node {
             backend,
             dtype,
             len,
-            buffer: OnceLock::new(),
+            buffer: Storage::Computed(OnceLock::new()),
             holders: Holders::new(None),
             pending: Mutex::new(Some(pending)),
         }
     }
 
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.len.saturating_mul(self.dtype.size())
     }
 
+    #[inline]
     pub fn is_stored(&self) -> bool {
         self.buffer.get().is_some()
     }

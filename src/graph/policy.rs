@@ -8,8 +8,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::handle::UNCOUNTED_BYTES;
 use super::node::{Function, Node, Pending};
-use crate::backend::BackendRef;
+use crate::backend::{BackendRef, cpu};
 
 /// A tree is stored when it has more operations than this.
 pub(super) const MAX_OPERATIONS: usize = 64;
@@ -21,7 +22,12 @@ const MAX_DEPTH: usize = MAX_OPERATIONS + 16;
 const MAX_INSTRUCTIONS: usize = 512;
 /// Host results of up to this many elements are computed at once, because fusing them would gain
 /// nothing.
-pub(super) const MAX_EAGER_LEN: usize = 256;
+pub(super) const MAX_EAGER_LEN: usize = cpu::BLOCK;
+/// A host write of stored elements needs no program up to this length. Beyond it, building one takes
+/// little of the time, and threads and tiles start to pay.
+pub(super) const MAX_EAGER_WRITE_LEN: usize = 1 << 14;
+/// Each write looks at the small views that are still attached, so only this many may stay.
+const MAX_ATTACHED_VIEWS: usize = 8;
 /// A tree that keeps at most this many bytes alive is not worth a walk, or a launch to free them.
 const NEGLIGIBLE_BYTES: usize = 32 << 10;
 /// A node of at least this size that is larger than its inputs is recomputed rather than stored.
@@ -137,8 +143,13 @@ pub(super) fn is_stored_when_reused(node: &Node) -> bool {
 /// Whether to store a node instead of fusing it again. `computed` is the total number of elements
 /// that would then have been computed from it.
 pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Option<Reason> {
+    // Only stored tensors can take the host's shortcuts.
+    let is_in_small_loop = || {
+        node.backend.is_host() && computed <= 3 * MAX_EAGER_LEN && pending.computed >= 2 * node.len
+    };
     let is_worth_storing = || match &pending.function {
-        Function::Generator(generator) => !generator.is_cheap(),
+        Function::Generator(generator) => !generator.is_cheap() || is_in_small_loop(),
+        _ if pending.copied(node).is_some_and(|source| source.node.is_stored()) => false,
         _ => is_stored_when_reused(node) || node.bytes() <= input_bytes(pending),
     };
     (computed > node.len.saturating_mul(2) && is_worth_storing()).then_some(Reason::Recomputed)
@@ -177,4 +188,32 @@ pub(super) fn before_write(node: &Node, target: &Arc<Node>) -> Option<Reason> {
     };
     (node.bytes() <= target.bytes() && node.inspect(reads_target)?)
         .then_some(Reason::ReadsWriteTarget)
+}
+
+/// Whether a view of `len` of a node's elements is made as a copy. A write beside any other view
+/// copies the node, which is then tiny or less than four times the view's size. Views of pinned
+/// memory are left alone, because their transfers need that memory.
+///
+/// It must not matter whether the node is stored, because strides decide the order of a sum.
+pub(super) fn copies_view(node: &Node, len: usize) -> bool {
+    (1..=node.len / 4).contains(&len)
+        && node.bytes() > UNCOUNTED_BYTES
+        && node.buffer.get().is_none_or(|buffer| buffer.pinned().is_none())
+}
+
+/// Whether that copy is made at once, which takes the host no longer than a launch would.
+pub(super) fn copies_view_at_once(node: &Node, len: usize) -> bool {
+    node.backend.is_host() && len * node.dtype.size() <= NEGLIGIBLE_BYTES
+}
+
+/// Whether storing these small views of a node costs no more than copying the node.
+pub(super) fn detaches_views(node: &Node, views: &[Arc<Node>]) -> bool {
+    let cost = |node: &Node| node.len + LAUNCH_COST;
+    views.len() <= MAX_ATTACHED_VIEWS
+        || views.iter().map(|view| cost(view)).sum::<usize>() <= cost(node)
+}
+
+/// Whether this many small views may stay pending through a write that does not touch them.
+pub(super) fn leaves_views_attached(count: usize) -> bool {
+    count < MAX_ATTACHED_VIEWS
 }

@@ -3,7 +3,7 @@
 use super::core::Core;
 use super::launch::HostView;
 use super::node::{Function, Pending};
-use crate::backend::{BackendRef, same_backend};
+use crate::backend::{BackendRef, cpu, same_backend};
 use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -19,15 +19,15 @@ impl Core {
 
     fn moved_to(&self, target: BackendRef) -> Result<Self> {
         target.check_type(self.dtype())?;
-        if let Some(regenerated) = self.regenerated_on(target) {
+        let layout = self.layout.packed();
+        if let Some(regenerated) = self.regenerated_on(target, &layout) {
             return Ok(regenerated);
         }
         if self.is_pinned_for(target) {
             return self.start_upload(target);
         }
-        let layout = self.layout.packed();
         if self.backend().is_host() {
-            let source = self.in_memory()?;
+            let source = self.source().map_or_else(|| self.in_memory(), Ok)?;
             return Self::from_host(&source.host_view()?, target, layout);
         }
         Self::from_buffer(self.in_memory()?.to_host_buffer(layout.clone())?, layout).to(target)
@@ -41,9 +41,8 @@ impl Core {
         let is_transfer = target_device.is_host() != source_device.is_host()
             && !is_generator
             && self.node.is_stored();
-        let Some(target) = is_transfer.then(|| self.try_writable(None)).transpose()?.flatten()
-        else {
-            return self.write(&|all| Ok(all.clone()), source.to(target_device)?.into());
+        let Some(target) = is_transfer.then(|| self.try_writable()).transpose()?.flatten() else {
+            return self.write(None, source.to(target_device)?.into());
         };
         let (layout, order) = (&target.tensor().layout, target.tensor().layout.copy_order());
         if target.tensor().is_pinned_for(source_device) {
@@ -61,8 +60,11 @@ impl Core {
     }
 
     /// If this tensor is a pending generator or draw that `target` can compute, recreates it there,
-    /// which saves a transfer.
-    fn regenerated_on(&self, target: BackendRef) -> Option<Self> {
+    /// which saves a transfer. The result has the strides of `packed`.
+    fn regenerated_on(&self, target: BackendRef, packed: &Layout) -> Option<Self> {
+        if let Some(source) = self.copied() {
+            return source.regenerated_on(target, packed);
+        }
         let (function, whole) =
             self.node.inspect(|pending| (pending.function, pending.layout.clone()))?;
         match function {
@@ -74,13 +76,13 @@ impl Core {
         }
         let view = Self::from_pending(target, self.dtype(), Pending::new(whole, function, []))
             .view(self.layout.clone());
-        if self.layout.is_contiguous() && self.numel() == self.node.len {
+        if self.layout.steps_like(packed) && self.numel() == self.node.len {
             return Some(view);
         }
         Some(Self::from_pending(
             target,
             self.dtype(),
-            Pending::new(self.layout.packed(), Function::Cast, [view.into()]),
+            Pending::new(packed.clone(), Function::Cast, [view.into()]),
         ))
     }
 
@@ -89,7 +91,7 @@ impl Core {
         if self.numel() > 0
             && self.layout.is_contiguous()
             && self.node.is_stored()
-            && let Some(target) = self.try_writable(None)?
+            && let Some(target) = self.try_writable()?
         {
             return target.upload(source);
         }
@@ -98,10 +100,15 @@ impl Core {
     }
 
     /// The element at a storage position.
+    #[inline]
     pub fn element_at<T: Element>(&self, position: usize) -> Result<T> {
-        if self.node.is_stored() && self.backend().is_host() {
-            return Ok(self.host_storage()?[position]);
+        match self.buffer().is_some_and(cpu::is_host_memory) {
+            true => Ok(self.host_storage()?[position]),
+            false => self.fetch_element(position),
         }
+    }
+
+    fn fetch_element<T: Element>(&self, position: usize) -> Result<T> {
         let mut element = ndarray::arr0(T::default());
         self.view(Layout::new(&[], &[], position)).copy_to_host(element.view_mut().into())?;
         Ok(element.into_scalar())

@@ -1,24 +1,37 @@
 //! Writing into a tensor, with copy-on-write: the write is in place unless another tensor could
 //! observe it.
+//!
+//! A write names its part of the tensor by a *region*: a layout over a dense, row-major tensor of the
+//! same shape, or `None` for all of it. Unlike a layout over the real storage, a region stays right
+//! when the write has to copy the tensor.
 
 use std::sync::Arc;
 
 use super::core::Core;
 use super::launch::Writable;
 use super::materialize::materialize;
-use super::node::Argument;
+use super::node::{Argument, Function};
 use super::ownership::reach;
 use super::policy;
 use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+use crate::ir::Op;
 
 impl Core {
+    /// Where the elements of `region` are in this tensor's storage.
+    pub(super) fn place(&self, region: Option<&Layout>) -> Layout {
+        region.map_or_else(|| self.layout.clone(), |region| region.within(&self.layout))
+    }
+
     /// Prepares `value` for a write to a part of this tensor, by broadcasting it to that part's
     /// `shape`.
     pub fn broadcast_value(&self, value: Argument, shape: &[usize]) -> Result<Self> {
         let mut value = self.argument_as_tensor(value);
         self.check_same_device(&value)?;
+        if value.shape() == shape {
+            return Ok(value);
+        }
         // As in NumPy, the value may have extra leading axes of length 1.
         let extra = value.layout.rank().saturating_sub(shape.len());
         if value.shape()[..extra].iter().all(|&extent| extent == 1) {
@@ -28,37 +41,63 @@ impl Core {
         Ok(value)
     }
 
-    /// Writes `value`, broadcast, to the part of this tensor that `region` picks from its layout.
-    pub fn write(
-        &mut self,
-        region: &dyn Fn(&Layout) -> Result<Layout>,
-        value: Argument,
-    ) -> Result<()> {
-        let place = region(&self.layout)?;
+    /// Writes `value`, broadcast, to `region`.
+    pub fn write(&mut self, region: Option<&Layout>, value: Argument) -> Result<()> {
+        if self.try_write_eagerly(None, region, value.borrowed()) {
+            return Ok(());
+        }
+        let place = self.place(region);
         let mut value = self.broadcast_value(value, place.shape())?;
         if place.numel() == 0 {
             return Ok(());
         }
 
-        let packed = self.layout.packed();
-        let covers_all = region(&packed)?.same_positions(&packed);
+        let covers_all = region.is_none_or(|region| {
+            region.numel() == self.numel()
+                && region.same_positions(&Layout::row_major(self.shape()))
+        });
         if !covers_all {
             self.materialize_readers_in(&value)?;
         }
         // A pending tensor that is overwritten whole never has to be computed.
         let is_replaceable = covers_all && self.layout.is_contiguous();
         if (self.node.is_stored() || !is_replaceable)
-            && let Some(target) = self.try_writable(Some(&mut value))?
+            && let Some(target) = self.try_writable_at(&place, Some(&mut value))?
         {
             return write_in_place(target, place, &value, is_replaceable);
         }
         if covers_all {
-            *self = value.copy_as(packed)?;
+            *self = value.copy_as(self.layout.packed())?;
             return Ok(());
         }
         *self = self.private_copy()?;
-        let place = region(&self.layout)?;
+        let place = self.place(region);
         write_in_place(self.make_writable()?, place, &value, false)
+    }
+
+    /// Sets `region` to `op` of its elements and `operand`, as `+=` does.
+    pub fn update(&mut self, op: Op, region: Option<&Layout>, operand: Argument) -> Result<()> {
+        let old = self.view(self.place(region));
+        // Check the operand first, or a shape error would name the broadcast result instead.
+        if let Some(operand) = operand.tensor() {
+            operand.layout.broadcast_to(old.shape())?;
+        }
+        let value = Self::defer_op(op, self.dtype(), [old.into(), operand])?;
+        self.write(region, value.into())
+    }
+
+    /// Writes `value` to the elements of `region` where `mask` is true. Both are broadcast.
+    pub fn write_where(
+        &mut self,
+        region: Option<&Layout>,
+        mask: Argument,
+        value: Argument,
+    ) -> Result<()> {
+        let old = self.view(self.place(region));
+        let mask = self.broadcast_value(mask, old.shape())?;
+        let value = self.broadcast_value(value, old.shape())?;
+        let blend = [mask.into(), value.into(), old.into()];
+        self.write(region, Self::defer(Function::Select, self.dtype(), blend)?.into())
     }
 
     /// Stores the shared pending nodes in `value` that read this tensor. Their references would

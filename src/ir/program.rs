@@ -140,6 +140,18 @@ impl Program {
         self.instructions[value.index()].dtype
     }
 
+    /// The bits of a value that is a scalar or a constant, or such a 16-bit float that was widened.
+    pub fn uniform_bits(&self, value: Value) -> Option<u64> {
+        match self.instructions[value.index()].opcode {
+            Opcode::Scalar(number) => Some(self.scalars[usize::from(number)]),
+            Opcode::Constant(bits) => Some(bits),
+            Opcode::Cast(half) if self.dtype(half).is_half() => Some(
+                Scalar { dtype: self.dtype(half), bits: self.uniform_bits(half)? }.widened().bits,
+            ),
+            _ => None,
+        }
+    }
+
     /// The same program with its result converted.
     pub fn cast_to(mut self, dtype: DType) -> Self {
         self.cast_result(dtype);

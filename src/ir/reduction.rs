@@ -105,6 +105,13 @@ impl Reduction {
         }
     }
 
+    /// A reduction of all elements, for a caller that needs no list of axes.
+    #[inline]
+    pub fn of_all(reducer: Reducer) -> Self {
+        let [outer, reduced, inner] = [Dims::new(), Dims::new(), Dims::new()];
+        Self { reducer, outer, reduced, inner, is_strided: false, ddof: 0, takes_root: false }
+    }
+
     /// The kept axes in the order of the outputs.
     pub fn kept(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.outer.iter().chain(&self.inner).copied()

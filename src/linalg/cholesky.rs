@@ -1,6 +1,7 @@
-//! The Cholesky factorisation.
+//! The Cholesky factorisation, and the solutions built on it.
 
-use super::checks;
+use super::triangular::{TriangularOptions, for_right_sides, solve_columns};
+use super::{checks, small};
 use crate::backend::Method;
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -24,6 +25,9 @@ use crate::tensor::Tensor;
 #[doc(alias("cho_factor", "potrf"))]
 pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("cholesky", &[a]).run(|| {
+        if let Some(factor) = small::cholesky(a) {
+            return Ok(factor);
+        }
         checks::square(a)?;
         let lower = a.tril(0)?;
         checks::finite(&lower)?;
@@ -33,5 +37,33 @@ pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
             return Err(Error::NotPositiveDefinite { op: UNNAMED, matrix, pivot });
         }
         factors.matrices.tril(0)?.contiguous()
+    })
+}
+
+/// Solves `a * x = b`, given the factor `l` that [`cholesky`] returned for `a`. Only the lower
+/// triangle of `l` is read, and `b` has the same forms as in [`solve`](super::solve).
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let l = linalg::cholesky(&tensor![[4.0, 2.0], [2.0, 10.0]])?;
+/// assert_eq!(linalg::cholesky_solve(&l, &tensor![8.0, 22.0])?, tensor![1.0, 2.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`Error::Singular`] if the diagonal of `l` holds a zero, and the shape errors of
+/// [`solve`](super::solve).
+#[doc(alias("cho_solve", "potrs"))]
+pub fn cholesky_solve<T: Float, D: Device>(
+    l: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+) -> Result<Tensor<T, D>> {
+    call("cholesky_solve", &[l, b]).run(|| match small::cholesky_solve(l, b) {
+        Some(solution) => Ok(solution),
+        None => for_right_sides(l, b, |columns| {
+            let halfway = solve_columns(l, columns, TriangularOptions::new().lower(true))?;
+            solve_columns(&l.swap_axes(-1, -2)?, &halfway, TriangularOptions::new())
+        }),
     })
 }

@@ -14,6 +14,7 @@ use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
+#[derive(Clone, Debug)]
 pub(super) struct Elimination<T: Float, D: Device> {
     a: Tensor<T, D>,
     /// `L` below the diagonal, and `U` on and above it.
@@ -40,6 +41,17 @@ impl<T: Float, D: Device> Elimination<T, D> {
             swaps: factors.integers[1].squeeze([-2, -1])?,
             is_finite: a.is_finite().all(Keep([-2, -1]))?,
         })
+    }
+
+    /// Fails if a matrix is singular. Also stores the factors, for solutions that come later.
+    pub fn checked(self) -> Result<Self> {
+        self.packed.eval()?;
+        let mut pivots = self.pivots()?;
+        if let Some(retries) = self.unreliable_matrices()? {
+            self.refactorize(&retries)?;
+            pivots = self.is_unreliable()?.unsqueeze(-1)?.select(T::one(), pivots)?;
+        }
+        checks::pivots(&pivots).map(|()| self)
     }
 
     pub fn pivots(&self) -> Result<Tensor<T, D>> {

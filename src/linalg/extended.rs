@@ -191,9 +191,16 @@ pub(super) fn is_extreme<T: Float, D: Device>(
     x: &Tensor<T, D>,
     factors: i32,
 ) -> Result<Tensor<bool, D>> {
-    let bits = if T::DTYPE == DType::F64 { 1000 } else { 120 } / factors;
-    let [low, high] = [-bits, bits].map(|exponent| T::of(2_f64.powi(exponent)));
+    let range = ordinary_range::<T>(factors);
+    let [low, high] = [*range.start(), *range.end()].map(T::of);
     Ok(!(x.abs().greater_equal(low)? & x.abs().less_equal(high)?))
+}
+
+/// The magnitudes that are not [extreme](is_extreme).
+#[inline]
+pub(super) fn ordinary_range<T: Float>(factors: i32) -> std::ops::RangeInclusive<f64> {
+    let bits = if T::DTYPE == DType::F64 { 1000 } else { 120 } / factors;
+    2_f64.powi(-bits)..=2_f64.powi(bits)
 }
 
 /// The matrices of a batch that have to be recomputed.
@@ -247,7 +254,7 @@ impl<D: Device> RetrySet<D> {
         parts: &Tensor<T, E>,
     ) -> Result<Tensor<T, D>> {
         let len: usize = all.shape()[self.batch.len()..].iter().product();
-        let mut rows = all.reshape((-1, len))?;
+        let mut rows = all.clone().reshape((-1, len))?;
         rows.put(&self.positions, parts.reshape((-1, len))?.to(all.device())?, 0)?;
         rows.reshape(all.shape())
     }

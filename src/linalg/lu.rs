@@ -4,6 +4,7 @@
 use super::checks;
 use super::elimination::Elimination;
 use super::extended::Extended;
+use super::small::SmallLu;
 use super::triangular::for_right_sides;
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -21,6 +22,64 @@ pub struct Lu<T: Float, D: Device> {
     pub l: Tensor<T, D>,
     /// Upper triangular.
     pub u: Tensor<T, D>,
+}
+
+/// The result of [`lu_factor`]: square matrices in the form that solves systems quickly.
+#[derive(Clone, Debug)]
+pub struct LuFactor<T: Float, D: Device> {
+    a: Tensor<T, D>,
+    factors: Factors<T, D>,
+}
+
+#[derive(Clone, Debug)]
+enum Factors<T: Float, D: Device> {
+    Small(SmallLu),
+    General(Box<Elimination<T, D>>),
+}
+
+impl<T: Float, D: Device> LuFactor<T, D> {
+    /// Returns what [`solve`] would for the matrices that were factorised.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) if `b` has another number of rows than
+    /// the matrices, or their leading axes do not broadcast.
+    #[doc(alias("lu_solve", "getrs"))]
+    pub fn solve(&self, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        call("solve", &[&self.a, b]).run(|| match &self.factors {
+            Factors::Small(small) => small.solve(b).map_or_else(|| solve(&self.a, b), Ok),
+            Factors::General(general) => {
+                for_right_sides(&self.a, b, |columns| general.solve(columns))
+            }
+        })
+    }
+}
+
+/// Factorises square matrices once, for right-hand sides that arrive one after another. For `n` rows,
+/// this takes time in proportion to `n³`, and each solution then takes only `n²`.
+///
+/// ```
+/// # use strida::{linalg, prelude::*};
+/// let factors = linalg::lu_factor(&tensor![[0.0, 2.0], [4.0, 1.0]])?;
+/// assert_eq!(factors.solve(&tensor![4.0, 6.0])?, tensor![1.0, 2.0]);
+/// assert_eq!(factors.solve(&tensor![0.0, 4.0])?, tensor![1.0, 0.0]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
+#[doc(alias = "getrf")]
+pub fn lu_factor<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<LuFactor<T, D>> {
+    call("lu_factor", &[a]).run(|| {
+        checks::square(a)?;
+        let factors = match SmallLu::of(a) {
+            Some(small) => Factors::Small(small),
+            None => Factors::General(Box::new(Elimination::of(a)?.checked()?)),
+        };
+        Ok(LuFactor { a: a.clone(), factors })
+    })
 }
 
 /// A determinant as `sign * exp(log_abs_det)`.
@@ -56,8 +115,10 @@ pub struct Slogdet<T: Float, D: Device> {
 ///   rows, or their leading axes do not broadcast.
 #[doc(alias = "gesv")]
 pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    call("solve", &[a, b])
-        .run(|| for_right_sides(a, b, |columns| Elimination::of(a)?.solve(columns)))
+    call("solve", &[a, b]).run(|| match SmallLu::of(a).and_then(|small| small.solve(b)) {
+        Some(solution) => Ok(solution),
+        None => for_right_sides(a, b, |columns| Elimination::of(a)?.solve(columns)),
+    })
 }
 
 /// The inverse of each matrix. To multiply by an inverse, call [`solve`] instead, which is faster
@@ -75,10 +136,14 @@ pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
 #[doc(alias = "inverse")]
 pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    call("inv", &[a]).run(|| solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?))
+    call("inv", &[a]).run(|| match SmallLu::of(a).and_then(|small| small.inverse(a)) {
+        Some(inverse) => Ok(inverse),
+        None => solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?),
+    })
 }
 
-/// The LU factorisation with partial pivoting, for matrices of any shape.
+/// The LU factorisation with partial pivoting, for matrices of any shape. To solve systems, use
+/// [`lu_factor`] instead.
 ///
 /// ```
 /// # use strida::{linalg, prelude::*};
@@ -93,7 +158,6 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 ///
 /// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an element is not finite.
-#[doc(alias("lu_factor", "getrf"))]
 pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     call("lu", &[a]).run(|| {
         let ([rows, columns], elimination) = (checks::matrices(a)?, Elimination::of(a)?);
@@ -136,6 +200,9 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
 #[doc(alias = "determinant")]
 pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("det", &[a]).run(|| {
+        if let Some(det) = SmallLu::of(a).and_then(|small| small.det(a)) {
+            return Ok(det);
+        }
         checks::square(a)?;
         let elimination = Elimination::of(a)?;
         // Adding 0 turns -0 into 0.
@@ -160,6 +227,9 @@ pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 #[doc(alias = "logdet")]
 pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
     call("slogdet", &[a]).run(|| {
+        if let Some([sign, log_abs_det]) = SmallLu::of(a).and_then(|small| small.sign_and_log(a)) {
+            return Ok(Slogdet { sign, log_abs_det });
+        }
         checks::square(a)?;
         let elimination = Elimination::of(a)?;
         let pivots = elimination.determinant_factors()?;

@@ -31,14 +31,15 @@ mod norm;
 mod orthogonal;
 mod pseudo_inverse;
 mod qr;
+mod small;
 mod spectral;
 mod triangular;
 
-pub use self::cholesky::cholesky;
+pub use self::cholesky::{cholesky, cholesky_solve};
 pub use self::least_squares::{
     Lstsq, RankOptions, lstsq, lstsq_with, matrix_rank, matrix_rank_with, pinv, pinv_with,
 };
-pub use self::lu::{Lu, Slogdet, det, inv, lu, slogdet, solve};
+pub use self::lu::{Lu, LuFactor, Slogdet, det, inv, lu, lu_factor, slogdet, solve};
 pub use self::norm::{MatrixNorm, matrix_norm};
 pub use self::qr::{Qr, qr};
 pub use self::spectral::{Eigh, Svd, eigh, eigvalsh, svd, svdvals};

@@ -1,7 +1,7 @@
 //! Triangular systems, and the broadcasting that all systems share.
 
-use super::checks;
 use super::extended::{Matrix, RetrySet, is_extreme};
+use super::{checks, small};
 use crate::backend::Method;
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -75,31 +75,40 @@ pub fn solve_triangular_with<T: Float, D: Device>(
     options: TriangularOptions,
 ) -> Result<Tensor<T, D>> {
     call("solve_triangular", &[a, b]).run(|| {
-        for_right_sides(a, b, |columns| {
-            let TriangularOptions { is_lower, has_unit_diagonal } = options;
-            let (solution, mut pivots) = (substitute(a, columns, options)?, a.diagonal(0, -2, -1)?);
-            if has_unit_diagonal {
-                pivots = pivots.ones_like();
-            }
-            let is_suspect = is_extreme(&pivots, 2)?.any(-1)?;
-            if !(is_suspect.any(..)? | (!solution.is_finite()).any(..)?).item()? {
-                return Ok(solution);
-            }
-            checks::pivots(&pivots)?;
-            let others = if is_lower { a.tril(-1)? } else { a.triu(1)? };
-            let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
-            let is_unreliable = (is_suspect | overflowed(columns, &solution)?) & is_finite;
-            let Some(retries) = RetrySet::of(&is_unreliable)?.filter(|_| !columns.is_empty())
-            else {
-                return Ok(solution);
-            };
-            let mut solutions = retries.matrices(columns)?;
-            for (triangle, b) in retries.matrices(a)?.iter().zip(&mut solutions) {
-                b.substitute(triangle, is_lower, has_unit_diagonal);
-            }
-            retries.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
-        })
+        match small::solve_triangular(a, b, options.is_lower, options.has_unit_diagonal) {
+            Some(solution) => Ok(solution),
+            None => for_right_sides(a, b, |columns| solve_columns(a, columns, options)),
+        }
     })
+}
+
+/// Like [`substitute`], but checks the pivots, and repeats a system that overflowed.
+pub(super) fn solve_columns<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    columns: &Tensor<T, D>,
+    options: TriangularOptions,
+) -> Result<Tensor<T, D>> {
+    let TriangularOptions { is_lower, has_unit_diagonal } = options;
+    let (solution, mut pivots) = (substitute(a, columns, options)?, a.diagonal(0, -2, -1)?);
+    if has_unit_diagonal {
+        pivots = pivots.ones_like();
+    }
+    let is_suspect = is_extreme(&pivots, 2)?.any(-1)?;
+    if !(is_suspect.any(..)? | (!solution.is_finite()).any(..)?).item()? {
+        return Ok(solution);
+    }
+    checks::pivots(&pivots)?;
+    let others = if is_lower { a.tril(-1)? } else { a.triu(1)? };
+    let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
+    let is_unreliable = (is_suspect | overflowed(columns, &solution)?) & is_finite;
+    let Some(retries) = RetrySet::of(&is_unreliable)?.filter(|_| !columns.is_empty()) else {
+        return Ok(solution);
+    };
+    let mut solutions = retries.matrices(columns)?;
+    for (triangle, b) in retries.matrices(a)?.iter().zip(&mut solutions) {
+        b.substitute(triangle, is_lower, has_unit_diagonal);
+    }
+    retries.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
 }
 
 /// Marks the systems in which a finite right-hand column has a solution that is not finite.

@@ -70,8 +70,11 @@ impl Rng {
     ) -> Result<()> {
         call("shuffle", &[x]).run(|| {
             let axis = x.axis(axis)?;
-            *x = self
+            x.core_mut()?;
+            let shuffled = self
                 .attempt(|rng| x.take(&rng.permutation(x.shape()[axis])?.to(x.device())?, axis))?;
+            // Replacing all of `x` would make its views forget it.
+            *x.core_mut()? = shuffled.core().clone();
             Ok(())
         })
     }

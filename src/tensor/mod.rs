@@ -7,6 +7,7 @@ mod create;
 mod format;
 mod index;
 mod interop;
+mod lineage;
 mod math;
 mod order;
 mod product;
@@ -15,9 +16,12 @@ mod stats;
 
 use std::marker::PhantomData;
 
+pub use self::index::destination::Destination;
+pub use self::index::view_mut::TensorMut;
 pub(crate) use self::interop::erased::Erased;
 pub use self::interop::group::Tensors;
 pub(crate) use self::interop::group::{for_each_core, map_cores};
+use self::lineage::Lineage;
 pub use self::math::close::CloseOptions;
 pub use self::math::custom::Elementwise;
 pub use self::math::elementwise::NanToNumOptions;
@@ -43,8 +47,9 @@ use crate::graph::Core;
 
 /// An n-dimensional array of `T` on the device `D`.
 ///
-/// A tensor behaves as a value. Clones and views are O(1) and share storage. A write needs `&mut`,
-/// and copies the storage first if it is shared, so a write never changes another tensor.
+/// A tensor behaves as a value. Clones and views are cheap, because they share storage. A write needs
+/// `&mut`, and never changes another tensor. To change a part of a tensor, use
+/// [`slice_mut`](Self::slice_mut). [Writes and views](crate::manual::writes) has the details.
 ///
 /// The result of an element-wise operation is *pending*: it is computed only when something needs
 /// its elements, and a chain of pending operations is fused into one pass. Fusion never changes a
@@ -76,6 +81,8 @@ use crate::graph::Core;
 ///   devices.
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an axis is listed twice, or a
 ///   shape has more than `isize::MAX` elements.
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the target of a write is a view
+///   of a tensor that is still alive, because the write would not reach that tensor.
 ///
 /// # Panics
 ///
@@ -87,6 +94,7 @@ use crate::graph::Core;
 pub struct Tensor<T: Element, D: Device = Cpu> {
     core: Core,
     device: D,
+    lineage: Lineage,
     element: PhantomData<T>,
 }
 
@@ -97,21 +105,24 @@ pub type CudaTensor<T> = Tensor<T, Cuda>;
 pub type OpenClTensor<T> = Tensor<T, OpenCl>;
 
 impl<T: Element, D: Device> Tensor<T, D> {
+    #[inline(always)]
     pub(crate) fn from_core(core: Core, device: D) -> Self {
         debug_assert_eq!(core.dtype(), T::DTYPE);
-        Self { core, device, element: PhantomData }
+        Self { core, device, lineage: Lineage::default(), element: PhantomData }
     }
 
     pub(crate) fn core(&self) -> &Core {
         &self.core
     }
 
-    #[cfg(feature = "cuda")]
-    pub(crate) fn core_mut(&mut self) -> &mut Core {
-        &mut self.core
+    /// Every write goes through here, so that none to a view is lost.
+    #[inline]
+    pub(crate) fn core_mut(&mut self) -> Result<&mut Core> {
+        self.lineage.check_writable().map(|()| &mut self.core)
     }
 
     /// Wraps `core` as a tensor on this tensor's device.
+    #[inline(always)]
     fn wrap<U: Element>(&self, core: Core) -> Tensor<U, D> {
         Tensor::from_core(core, self.device.clone())
     }

@@ -115,14 +115,17 @@ impl Buffer {
         self.backend
     }
 
+    #[inline]
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
+    #[inline]
     pub fn memory(&self) -> Address {
         self.memory
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }

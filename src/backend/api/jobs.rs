@@ -98,8 +98,8 @@ pub(crate) struct DirectCopy {
     pub is_download: bool,
 }
 
-/// Stores a program's elements. An input may overlap the target only if it has the same position as
-/// the target for every element.
+/// Stores a program's elements. An input may share an element with the target only if it has the
+/// same position as the target for every element.
 #[derive(Clone, Copy)]
 pub(crate) struct Map<'a> {
     pub program: &'a Program,

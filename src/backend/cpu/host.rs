@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::info::info;
 #[cfg(feature = "linalg")]
 use super::kernels::linalg::factorize;
-use super::kernels::linalg::{gemm, gemv};
+use super::kernels::linalg::{gemm, gemv, gevm, tiny};
 use super::kernels::ordering::{search, sort};
 use super::kernels::reductions::{normalize, reduce, scan};
 use super::kernels::{gather, map, scatter};
@@ -43,10 +43,15 @@ pub(crate) fn backend() -> BackendRef {
     &HOST
 }
 
+#[inline]
+pub(crate) fn is_host_memory(buffer: &Buffer) -> bool {
+    std::ptr::addr_eq(buffer.backend(), &raw const HOST)
+}
+
 /// Whether a buffer is unpinned host memory, which can be read without waiting for a copy.
 #[inline]
 pub(crate) fn owns(buffer: &Buffer) -> bool {
-    std::ptr::addr_eq(buffer.backend(), &raw const HOST) && buffer.pinned().is_none()
+    is_host_memory(buffer) && buffer.pinned().is_none()
 }
 
 /// Runs `work` and counts it as one operation. Also times it, if timing is on.
@@ -66,7 +71,7 @@ fn try_measure(
     })
 }
 
-fn measure(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
+pub(crate) fn measure(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
     try_measure(kind, program, || {
         work();
         Ok(())
@@ -203,7 +208,11 @@ impl Kernels for Host {
 
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {
         let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
-        m.min(n) == 1 && !gemv::takes(dtype, a, b)
+        let k = a.shape()[a.rank() - 1];
+        m.min(n) == 1
+            && !tiny::is_tiny(dtype, [m, n, k])
+            && !gemv::takes(dtype, a, b)
+            && !gevm::takes(dtype, a, b)
     }
 }
 

@@ -16,9 +16,14 @@ mod memory;
 mod single;
 
 pub(crate) use self::buffer::recycle;
-pub(crate) use self::host::{backend, owns};
+#[cfg(feature = "linalg")]
+pub(crate) use self::host::measure;
+pub(crate) use self::host::{backend, is_host_memory, owns};
 pub(crate) use self::info::info;
 pub(crate) use self::interpreter::loops::custom_loop;
+pub(crate) use self::kernels::linalg::matrix::Matrix;
+pub(crate) use self::kernels::linalg::tiny::{is_tiny, multiply_tiny};
 pub(crate) use self::kernels::reductions::folds::GroupStats;
+pub(crate) use self::kernels::reductions::short::{MAX_SHORT_LEN, reduce_short, total};
 pub(crate) use self::memory::result_vec;
-pub(crate) use self::single::{Source, apply};
+pub(crate) use self::single::{BLOCK, Elements, apply, cast, write};

@@ -27,7 +27,11 @@ pub(super) mod sealed {
     }
 
     pub(crate) trait Indices {
-        fn positions(&self) -> Positions;
+        fn as_list(&self) -> &[impl Position];
+
+        fn positions(&self) -> Positions {
+            self.as_list().iter().map(|position| position.widen()).collect()
+        }
 
         fn is_list(&self) -> bool {
             true
@@ -39,6 +43,11 @@ pub(super) mod sealed {
         fn listed(&self) -> Option<Positions>;
 
         fn keeps_axes(&self) -> bool {
+            false
+        }
+
+        /// A quick test that the result has rank 0. It may miss a list of all the axes.
+        fn leaves_nothing(&self, _rank: usize) -> bool {
             false
         }
     }
@@ -79,6 +88,7 @@ macro_rules! positions {
     ($($integer:ty),+) => {$(
         impl Position for $integer {}
         impl sealed::Position for $integer {
+            #[inline]
             fn widen(self) -> i128 {
                 self as i128
             }
@@ -89,8 +99,8 @@ positions!(usize, isize, i32, i64);
 
 impl<P: Position> Indices for P {}
 impl<P: Position> sealed::Indices for P {
-    fn positions(&self) -> Positions {
-        smallvec![self.widen()]
+    fn as_list(&self) -> &[impl sealed::Position] {
+        std::slice::from_ref(self)
     }
 
     fn is_list(&self) -> bool {
@@ -108,8 +118,8 @@ macro_rules! lists {
         }
         impl<P: Position, $($generics)*> Indices for $indices {}
         impl<P: Position, $($generics)*> sealed::Indices for $indices {
-            fn positions(&self) -> Positions {
-                self.iter().map(|position| position.widen()).collect()
+            fn as_list(&self) -> &[impl sealed::Position] {
+                &self[..]
             }
         }
     )+};
@@ -153,12 +163,23 @@ impl<I: Indices> sealed::Axes for I {
     fn listed(&self) -> Option<Positions> {
         Some(self.positions())
     }
+
+    #[inline]
+    fn leaves_nothing(&self, rank: usize) -> bool {
+        use sealed::Position;
+        rank == 1 && matches!(self.as_list(), [axis] if matches!(axis.widen(), 0 | -1))
+    }
 }
 
 impl Axes for RangeFull {}
 impl sealed::Axes for RangeFull {
     fn listed(&self) -> Option<Positions> {
         None
+    }
+
+    #[inline]
+    fn leaves_nothing(&self, _rank: usize) -> bool {
+        true
     }
 }
 
@@ -173,6 +194,7 @@ impl<A: Axes> sealed::Axes for Keep<A> {
     }
 }
 
+#[inline]
 pub(super) fn count_from_either_end(position: i128, len: usize) -> Option<usize> {
     let from_start = if position < 0 { position + len as i128 } else { position };
     usize::try_from(from_start).ok().filter(|&position| position < len)
@@ -204,21 +226,39 @@ pub(crate) fn resolve_axes(listed: Option<&[i128]>, shape: &[usize]) -> Result<D
 }
 
 impl Layout {
-    /// The storage position of one element.
-    pub(crate) fn locate(&self, index: &impl Indices) -> Result<usize> {
-        let index = index.positions();
-        if index.len() != self.rank() {
-            let reason = format!(
-                "index {:?} does not have one entry for each axis of shape {:?}",
-                &index[..],
-                self.shape()
-            );
-            return Err(Error::argument(reason));
+    /// The storage position of one element, if `index` names one.
+    #[inline(always)]
+    pub(crate) fn position(&self, index: &impl Indices) -> Option<usize> {
+        use sealed::Position;
+        let (list, shape, strides) = (index.as_list(), self.shape(), self.strides());
+        if list.len() != shape.len() || list.len() != strides.len() {
+            return None;
         }
-        index.iter().enumerate().try_fold(self.offset, |offset, (axis, &position)| {
-            let position = self.resolve_index(axis, position)?;
-            Ok(offset.wrapping_add_signed(position as isize * self.strides[axis]))
-        })
+        let mut offset = self.offset;
+        for axis in 0..list.len() {
+            let position = count_from_either_end(list[axis].widen(), shape[axis])?;
+            offset = offset.wrapping_add_signed(position as isize * strides[axis]);
+        }
+        Some(offset)
+    }
+
+    /// Like [`Self::position`], with an error that says what is wrong.
+    pub(crate) fn locate(&self, index: &impl Indices) -> Result<usize> {
+        self.position(index).ok_or_else(|| self.index_error(&index.positions()))
+    }
+
+    /// Says why `index` names no element.
+    #[cold]
+    fn index_error(&self, index: &[i128]) -> Error {
+        let mut axes = index.iter().enumerate().filter(|_| index.len() == self.rank());
+        axes.find_map(|(axis, &position)| self.resolve_index(axis, position).err()).unwrap_or_else(
+            || {
+                let shape = self.shape();
+                Error::argument(format!(
+                    "index {index:?} does not have one entry for each axis of shape {shape:?}"
+                ))
+            },
+        )
     }
 
     pub(crate) fn resolve_index(&self, axis: usize, index: i128) -> Result<usize> {

@@ -9,6 +9,16 @@ use super::loops::Loops;
 use super::{Dims, Layout, Strides};
 
 impl Layout {
+    /// Translates a region into the storage of `whole`. `self` must be a slice or a diagonal of a
+    /// dense, row-major layout of the same shape as `whole`.
+    #[inline]
+    pub(crate) fn within(&self, whole: &Self) -> Self {
+        if whole.row_major_len().is_some() || self.numel() == 0 {
+            return Self { offset: self.offset + whole.offset, ..self.clone() }.anchored();
+        }
+        self.pushed_down(&Self::row_major(whole.shape()), whole).expect("no axis wraps around")
+    }
+
     /// Returns the layout that reads the elements of `operand` that correspond to this view.
     ///
     /// `self` is a non-empty view of storage whose layout is `result`. `result` is dense and has

@@ -9,6 +9,7 @@
 mod arguments;
 mod compose;
 mod loops;
+mod overlap;
 mod reshape;
 mod slice;
 mod views;
@@ -76,6 +77,7 @@ impl Layout {
     }
 
     /// Where in the storage the element with all-zero indices lies.
+    #[inline]
     pub fn offset(&self) -> usize {
         self.offset
     }
@@ -92,11 +94,19 @@ impl Layout {
         self.shape.iter().product()
     }
 
+    /// The layout of rank 0.
+    #[inline]
+    pub(crate) fn scalar() -> Self {
+        Self { shape: Dims::new(), strides: Strides::new(), offset: 0 }
+    }
+
+    #[inline]
     pub(crate) fn new(shape: &[usize], strides: &[isize], offset: usize) -> Self {
         Self { shape: Dims::from_slice(shape), strides: Strides::from_slice(strides), offset }
     }
 
     /// A dense layout. The shape must have passed [`check_size`].
+    #[inline]
     pub(crate) fn dense(shape: &[usize], order: Order) -> Self {
         match order {
             Order::RowMajor => Self::dense_along(shape, 0..shape.len()),
@@ -106,6 +116,7 @@ impl Layout {
 
     /// A dense layout whose `axes` are listed from the slowest to the fastest. Any axis that is not
     /// listed must have length 1.
+    #[inline]
     pub(crate) fn dense_along(
         shape: &[usize],
         axes: impl DoubleEndedIterator<Item = usize>,
@@ -128,37 +139,41 @@ impl Layout {
         if shape.contains(&0) { Self::row_major(shape) } else { Self::new(shape, strides, offset) }
     }
 
+    #[inline]
     pub(crate) fn row_major(shape: &[usize]) -> Self {
         Self::dense(shape, Order::RowMajor)
     }
 
     /// The extent and stride of each axis that is longer than 1.
-    fn moving_axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
+    #[inline]
+    pub(crate) fn moving_axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> {
         self.shape.iter().copied().zip(self.strides.iter().copied()).filter(|axis| axis.0 > 1)
-    }
-
-    fn fastest_first(&self, order: Order) -> SmallVec<[(usize, isize); 4]> {
-        match order {
-            Order::RowMajor => self.moving_axes().rev().collect(),
-            Order::ColMajor => self.moving_axes().collect(),
-        }
     }
 
     /// Whether the strides grow in this order. Gaps, reversed and broadcast axes are allowed.
     pub(crate) fn is_ordered(&self, order: Order) -> bool {
-        let axes = self.fastest_first(order);
-        let strides = axes.iter().map(|axis| axis.1.unsigned_abs()).filter(|&stride| stride != 0);
-        self.numel() == 0 || strides.is_sorted()
+        let strides = self.moving_axes().map(|axis| axis.1.unsigned_abs());
+        let strides = strides.filter(|&stride| stride != 0);
+        let grows = match order {
+            Order::RowMajor => strides.rev().is_sorted(),
+            Order::ColMajor => strides.is_sorted(),
+        };
+        grows || self.numel() == 0
     }
 
     /// Whether the elements fill a gapless run of storage in this order.
+    #[inline]
     pub(crate) fn is_dense(&self, order: Order) -> bool {
         let mut expected = 1;
-        let gapless = self.fastest_first(order).iter().all(|&(extent, stride)| {
+        let follows = |(extent, stride): (usize, isize)| {
             let fits = stride == expected;
             expected *= extent as isize;
             fits
-        });
+        };
+        let gapless = match order {
+            Order::RowMajor => self.moving_axes().rev().all(follows),
+            Order::ColMajor => self.moving_axes().all(follows),
+        };
         gapless || self.numel() == 0
     }
 
@@ -176,10 +191,15 @@ impl Layout {
         .map(|_| self.numel())
     }
 
+    #[inline]
+    pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
+        // For so few axes, a loop is faster than the `memcmp` call that `==` on slices makes.
+        self.rank() == shape.len() && self.shape.iter().zip(shape).all(|(own, other)| own == other)
+    }
+
     /// Whether the shapes and the strides are equal.
     #[inline]
     pub(crate) fn matches(&self, other: &Self) -> bool {
-        // For so few axes, a loop is faster than the `memcmp` call that `==` on slices makes.
         let (mine, theirs) =
             (self.shape.iter().zip(&self.strides), other.shape.iter().zip(&other.strides));
         self.rank() == other.rank() && mine.zip(theirs).all(|(mine, theirs)| mine == theirs)
@@ -227,10 +247,18 @@ impl Layout {
     }
 
     /// Whether two indices might name one element, as in broadcasts and windows.
+    #[inline]
     pub(crate) fn may_repeat_elements(&self) -> bool {
-        if self.row_major_len().is_some() {
-            return false;
+        match (self.shape(), self.strides()) {
+            (&[extent], &[stride]) => stride == 0 && extent > 1,
+            (&[_, columns], &[down, 1]) if down >= columns as isize => false,
+            (&[rows, _], &[1, across]) if across >= rows as isize => false,
+            _ => self.row_major_len().is_none() && self.has_crossing_axes(),
         }
+    }
+
+    /// Whether a step along some axis can land among the elements of the faster axes.
+    fn has_crossing_axes(&self) -> bool {
         let mut reach = 0;
         let distinct = self.axes_slowest_first().iter().rev().all(|&axis| {
             let (extent, stride) = (self.shape[axis], self.strides[axis].unsigned_abs());
@@ -269,12 +297,17 @@ impl Layout {
         below <= self.offset && highest < len
     }
 
+    /// Whether the layouts differ only in their offsets, and in the strides of axes of length 1.
+    #[inline]
+    pub(crate) fn steps_like(&self, other: &Self) -> bool {
+        self.matches(other)
+            || (self.has_shape(other.shape()) && self.moving_axes().eq(other.moving_axes()))
+    }
+
     /// Whether every index names the same storage position in both layouts.
     #[inline]
     pub(crate) fn same_positions(&self, other: &Self) -> bool {
-        let differs_only_on_unit_axes =
-            || self.shape == other.shape && self.moving_axes().eq(other.moving_axes());
-        self.offset == other.offset && (self.matches(other) || differs_only_on_unit_axes())
+        self.offset == other.offset && self.steps_like(other)
     }
 }
 

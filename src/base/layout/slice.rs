@@ -18,6 +18,9 @@ use crate::base::error::{Error, Result};
 ///
 /// Trailing axes may be left out.
 ///
+/// A negative step counts down from the first bound, as in NumPy. ndarray reverses the range instead,
+/// so its `1..4;-1` is `3..0;-1` here. The first form would always be empty, and is an error.
+///
 /// ```
 /// use strida::prelude::*;
 ///
@@ -181,9 +184,34 @@ impl sealed::Bounds {
         let overshoot = if self.includes_end { step.signum() } else { 0 };
         let start = self.start.map_or(first, |start| from_start(start).clamp(low, high));
         let end = self.end.map_or(last, |end| (from_start(end) + overshoot).clamp(low, high));
-        let distance = ((end - start) * step.signum()).max(0).unsigned_abs();
-        let count = distance.div_ceil(step.unsigned_abs()) as usize;
+        let distance = ((end - start) * step.signum()).max(0) as usize;
+        let count = match step.unsigned_abs() as usize {
+            1 => distance,
+            step => distance.div_ceil(step),
+        };
         (if count == 0 { 0 } else { start as usize }, count)
+    }
+
+    /// Rejects a range with a negative `step` that runs upwards, which selects nothing.
+    fn check_descends(self, step: i128, axis: usize, len: usize) -> Result<()> {
+        let Some(end) = self.end else { return Ok(()) };
+        let from_start = |bound: i128| if bound < 0 { bound + len as i128 } else { bound };
+        let ascends = match self.start {
+            Some(start) => from_start(start) < from_start(end),
+            None => !self.includes_end && len > 1 && (end == -1 || end >= len as i128),
+        };
+        if !ascends {
+            return Ok(());
+        }
+        let shown = |bound: Option<i128>| bound.map(|bound| bound.to_string()).unwrap_or_default();
+        let given =
+            format!("{}..{}{end}", shown(self.start), if self.includes_end { "=" } else { "" });
+        let top = end - i128::from(!self.includes_end);
+        let below = shown(self.start.filter(|&start| start != 0).map(|start| start - 1));
+        Err(Error::argument(format!(
+            "`{given};{step}` on axis {axis} would be empty, because a negative step counts down from the first bound, \
+             as in NumPy; for what ndarray means by it, write `{top}..{below};{step}`, or slice `{given}` and then `..;{step}`"
+        )))
     }
 }
 
@@ -219,6 +247,9 @@ impl Layout {
                     return Err(Error::argument(format!("the step on axis {axis} is 0")));
                 }
                 Item::Range { bounds, step } => {
+                    if step < 0 {
+                        bounds.check_descends(step, axis, self.shape[axis])?;
+                    }
                     let (start, count) = bounds.resolve(step, self.shape[axis]);
                     // With at most one position the step is never taken, and multiplying by it
                     // could overflow.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Dims, Layout, Strides, check_size};
+use super::{Dims, Layout, Strides, check_size, resolve_axes};
 use crate::base::error::{Error, Result};
 
 /// The shape that two shapes broadcast to, by NumPy's rule.
@@ -30,6 +30,7 @@ pub(crate) fn collapsed(shape: &[usize], axes: &[usize]) -> Dims {
 }
 
 impl Layout {
+    #[inline]
     pub(crate) fn push_axis(&mut self, extent: usize, stride: isize) {
         self.shape.push(extent);
         self.strides.push(stride);
@@ -40,6 +41,7 @@ impl Layout {
     }
 
     /// Resets the offset of an empty view to 0, so that it cannot point past the storage.
+    #[inline]
     pub(super) fn anchored(mut self) -> Self {
         if self.numel() == 0 {
             self.offset = 0;
@@ -84,6 +86,13 @@ impl Layout {
         let mut view = self.clone();
         view.advance(range.start, self.strides[axis]);
         view.shape[axis] = range.len();
+        view.anchored()
+    }
+
+    /// Fixes `axis` at position `at`, and drops it.
+    pub(crate) fn indexed(&self, axis: usize, at: usize) -> Self {
+        let mut view = self.without_axes(&[axis]);
+        view.advance(at, self.strides[axis]);
         view.anchored()
     }
 
@@ -143,7 +152,7 @@ impl Layout {
     }
 
     pub(crate) fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
-        if self.shape() == shape {
+        if self.has_shape(shape) {
             return Ok(self.clone());
         }
         let mismatch =
@@ -172,6 +181,12 @@ impl Layout {
         view.advance(first_column, self.strides[columns]);
         view.push_axis(len, self.strides[rows] + self.strides[columns]);
         view.anchored()
+    }
+
+    /// Like [`Self::diagonal`], for axes as the caller gave them.
+    pub(crate) fn checked_diagonal(&self, shift: i128, axes: [i128; 2]) -> Result<Self> {
+        let axes = resolve_axes(Some(&axes), self.shape())?;
+        Ok(self.diagonal(shift, axes[0], axes[1]))
     }
 
     /// Sliding windows of `size` elements along `axis`. A new last axis runs within each window.

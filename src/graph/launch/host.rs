@@ -11,6 +11,7 @@ use crate::base::dtype::Element;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
 use crate::graph::core::Core;
+use crate::graph::policy::MAX_EAGER_LEN;
 use crate::ir::Address;
 
 /// Borrowed host elements of any type and strides. If `IS_MUT` is true, the elements may be
@@ -87,13 +88,38 @@ unsafe fn transfer<const IS_DOWNLOAD: bool>(
 
 impl Core {
     /// The whole buffer of a host tensor, which may hold more elements than the tensor views.
-    #[inline]
+    #[inline(always)]
     pub fn host_storage<T: Element>(&self) -> Result<&[T]> {
         let buffer = self.materialize()?;
-        assert!(buffer.backend().is_host() && buffer.dtype() == T::DTYPE);
+        assert!(cpu::is_host_memory(buffer) && buffer.dtype() == T::DTYPE);
         // SAFETY: a stored node's buffer is initialised, and its type was checked above. The slice
         // borrows this tensor, whose reference to the node prevents any write in place.
         Ok(unsafe { slice::from_raw_parts(buffer.memory().0.cast(), buffer.len()) })
+    }
+
+    /// The element at a storage position, if it is host memory that can be read without waiting.
+    #[inline(always)]
+    pub fn ready_element<T: Element>(&self, position: usize) -> Option<&T> {
+        let buffer = self.buffer().filter(|buffer| cpu::owns(buffer))?;
+        // SAFETY: as in `host_storage`, for an element that is within the buffer.
+        (buffer.dtype() == T::DTYPE && position < buffer.len())
+            .then(|| unsafe { &*buffer.memory().0.cast::<T>().add(position) })
+    }
+
+    /// Like [`Self::ready_element`], if it can also be written in place. Otherwise `self` is given back.
+    #[inline(always)]
+    pub fn ready_element_mut<T: Element>(
+        &mut self,
+        position: Option<usize>,
+    ) -> Result<&mut T, &mut Self> {
+        let ready =
+            position.filter(|&at| self.ready_element::<T>(at).is_some() && self.is_writable_now());
+        let Some((position, memory)) = ready.zip(self.buffer().map(Buffer::memory)) else {
+            return Err(self);
+        };
+        self.bound = None;
+        // SAFETY: the element is within the buffer, and only the mutably borrowed tensor can reach it.
+        Ok(unsafe { &mut *memory.0.cast::<T>().add(position) })
     }
 
     /// Like [`Self::host_storage`], as bytes.
@@ -168,9 +194,25 @@ impl Core {
 
     /// Copies the elements into a vector, in row-major order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        if self.numel() <= MAX_EAGER_LEN
+            && self.buffer().is_some_and(cpu::owns)
+            && self.layout.is_dense(Order::RowMajor)
+        {
+            return Ok(self.host_storage()?[self.layout.offset()..][..self.numel()].to_vec());
+        }
         let buffer = self.to_host_buffer(Layout::row_major(self.shape()))?;
         // SAFETY: the copy has written every element.
         unsafe { buffer.into_vec() }
+    }
+
+    /// Like [`Self::to_vec`], but without a copy if the elements fill a host buffer in that order and
+    /// no other tensor shares it.
+    pub fn into_vec<T: Element>(self) -> Result<Vec<T>> {
+        let fills_buffer = self.layout.is_dense(Order::RowMajor) && self.numel() == self.node.len;
+        if fills_buffer && self.backend().is_host() {
+            return Ok(self.into_host_storage()?.0);
+        }
+        self.to_vec()
     }
 
     /// Whether these elements are contiguous in pinned memory, so that `gpu` can copy to or from

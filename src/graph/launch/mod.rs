@@ -7,7 +7,7 @@
 //!
 //! - `program` defines [`Lowered`], and runs maps, reductions, scans and gathers into new buffers.
 //! - `writable` defines [`Writable`], and runs maps in place.
-//! - `eager` is the shortcut for element-wise operations on small host tensors.
+//! - `eager` has the shortcuts for small host tensors.
 //! - `host` lends elements as slices, and copies between the host and a device.
 //! - `product`, `factorize`, `order` and `scatter` launch matrix products, factorisations, sorts
 //!   and indexed writes.
@@ -22,7 +22,6 @@ mod program;
 mod scatter;
 mod writable;
 
-pub(crate) use self::eager::Borrowed;
 #[cfg(feature = "linalg")]
 pub(crate) use self::factorize::Factors;
 pub(crate) use self::host::HostView;

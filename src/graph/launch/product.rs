@@ -26,10 +26,18 @@ pub(in crate::graph) struct Multiplication {
 impl Multiplication {
     pub fn new(alpha: Scalar, a: &Core, b: &Core, precision: Precision) -> Result<Self> {
         assert!(same_backend(a.backend(), b.backend()) && a.dtype() == b.dtype());
+        let accepts = |factor: &Core| factor.backend().gemm_accepts(factor.dtype(), &factor.layout);
+        // The unit strides choose the method, and so the bits, which must not depend on whether a
+        // small view is still attached.
+        let stands_in = |source: &Core, factor: &Core| {
+            let mut strides = source.layout.moving_axes().zip(factor.layout.moving_axes());
+            accepts(source) && strides.all(|((_, own), (_, other))| (own == 1) == (other == 1))
+        };
         let prepare =
-            |factor: &Core| match factor.backend().gemm_accepts(factor.dtype(), &factor.layout) {
-                true => factor.in_memory(),
-                false => factor.copy_as(Layout::row_major(factor.shape())),
+            |factor: &Core| match factor.source().filter(|source| stands_in(source, factor)) {
+                Some(source) => Ok(source),
+                None if accepts(factor) => factor.in_memory(),
+                None => factor.copy_as(Layout::row_major(factor.shape())),
             };
         Ok(Self { alpha, a: prepare(a)?, b: prepare(b)?, precision })
     }
@@ -48,8 +56,8 @@ impl Multiplication {
     /// Sets the matrix at `place` to the product plus `beta` times itself.
     pub fn add_to(&self, beta: Scalar, target: Writable, place: Layout) -> Result<()> {
         assert!(same_backend(target.tensor().backend(), self.a.backend()));
-        // SAFETY: the target is initialised and on the factors' device. It is `Writable` although
-        // `self` holds references to the factors, so it shares no buffer with them.
+        // SAFETY: the target is initialised and on the factors' device. The callers' factors were
+        // alive when it was found `Writable`, so they have no element in `place`.
         unsafe { self.run(beta, target.view(place)) }
     }
 

@@ -2,9 +2,11 @@
 //! write.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
 
 use super::program::Lowered;
-use crate::backend::{Buffer, Job, Map, View};
+use crate::backend::{Buffer, Job, Map, View, cpu};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::graph::core::Core;
@@ -17,34 +19,69 @@ use crate::ir::{Instruction, Opcode};
 /// A stored tensor whose elements may be overwritten in place.
 ///
 /// Its layout repeats no element, and no transfer is using its buffer. No other tensor can reach
-/// the buffer, except the `value` that was passed to [`Core::try_writable`].
+/// the elements to be written, except the `value` that was passed to [`Core::try_writable_at`].
 pub(crate) struct Writable<'a>(&'a mut Core);
 
 impl Core {
-    /// Whether this tensor can be written in place, so that no tensor but `value` could observe the
-    /// write.
-    fn is_exclusive_with(&self, value: Option<&Self>) -> bool {
+    /// Whether the only references to this tensor's node are its own, those in `value`, and one in
+    /// each of `views`.
+    fn is_exclusive_with(&self, value: Option<&Self>, views: &[Arc<Node>]) -> bool {
         let value = value.filter(|_| Arc::strong_count(&self.node) > 1);
-        policy::stores_whole_to_write(&self.node, self.numel())
-            && !self.layout.may_repeat_elements()
-            && reach([&*self.node].into_iter().chain(value.map(|value| &*value.node)))[0]
-                .is_exclusive
-            && !self.node.is_shared()
+        let own = std::iter::repeat_n(&*self.node, 1 + views.len());
+        // A view that is pending after the count was read had its reference when it was read.
+        reach(own.chain(value.map(|value| &*value.node)))[0].is_exclusive
+            && views.iter().all(|view| view.inspect(|_| ()).is_some())
     }
 
-    /// Returns this tensor as a [`Writable`], if it can be written without a copy. `value` is what
-    /// will be written. It may read this tensor, so the caller must drop it after the write.
-    pub(in crate::graph) fn try_writable(
+    /// Whether `place` can be written without a copy, so that no tensor but `value` could observe
+    /// the write. Small views that are all that stands in the way are detached.
+    fn clear_for_write(&self, place: &Layout, value: Option<&Self>) -> Result<bool> {
+        if !policy::stores_whole_to_write(&self.node, self.numel())
+            || self.layout.may_repeat_elements()
+            || self.node.is_shared()
+        {
+            return Ok(false);
+        }
+        let views = self.node.small_views();
+        if !self.is_exclusive_with(value, &views) {
+            return Ok(false);
+        }
+        Ok(views.is_empty()
+            || (policy::detaches_views(&self.node, &views)
+                && self.is_exclusive_with(value, &self.detach(views, place)?)))
+    }
+
+    /// A quick test that this is a stored host tensor that can be written in place as it is.
+    #[inline(always)]
+    pub(super) fn is_writable_now(&self) -> bool {
+        // A stored node has no weak reference, once the thread that stored it has let go of it.
+        let is_sole = self.buffer().is_some_and(cpu::owns) && Arc::strong_count(&self.node) == 1;
+        // The fence makes visible what other threads did before they dropped their references.
+        fence(Acquire);
+        is_sole && !self.layout.may_repeat_elements()
+    }
+
+    /// Returns this tensor as a [`Writable`] for the elements at `place`, if they can be written
+    /// without a copy. `value` is what will be written. It may read this tensor, so the caller must
+    /// drop it after the write.
+    pub(in crate::graph) fn try_writable_at(
         &mut self,
+        place: &Layout,
         value: Option<&mut Self>,
     ) -> Result<Option<Writable<'_>>> {
-        self.is_exclusive_with(value.as_deref()).then(|| Writable::new(self)).transpose()
+        self.clear_for_write(place, value.as_deref())?.then(|| Writable::new(self)).transpose()
+    }
+
+    /// Like [`Self::try_writable_at`], for all elements and with no `value`.
+    pub(in crate::graph) fn try_writable(&mut self) -> Result<Option<Writable<'_>>> {
+        self.try_writable_at(&self.layout.clone(), None)
     }
 
     /// Returns this tensor as a [`Writable`]. It is copied first if its storage is shared or its
     /// layout repeats an element.
     pub fn make_writable(&mut self) -> Result<Writable<'_>> {
-        if !self.is_exclusive_with(None) {
+        let whole_buffer = Layout::row_major(&[self.node.len]);
+        if !self.clear_for_write(&whole_buffer, None)? {
             *self = self.private_copy()?;
         }
         Writable::new(self)
@@ -100,12 +137,9 @@ impl<'a> Writable<'a> {
     /// Whether a program may read one element of `place` to compute a different one. Writing in
     /// place would then give the program a mix of old and new elements.
     pub(in crate::graph) fn conflicts_with(&self, lowered: &Lowered, place: &Layout) -> bool {
-        lowered.reads(&self.0.node).any(|read| {
-            !read.same_positions(place) && {
-                let (read, written) = (read.span(), place.span());
-                read.start < written.end && written.start < read.end
-            }
-        })
+        lowered
+            .reads(&self.0.node)
+            .any(|read| !read.same_positions(place) && read.may_overlap(place))
     }
 
     /// Runs a program into the elements at `place`. Panics if the program

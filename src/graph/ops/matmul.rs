@@ -64,9 +64,11 @@ impl Core {
     }
 
     /// `self = alpha * a * b + beta * self` for matrices, or with `b` and `self` both vectors.
-    /// As in BLAS, a zero `alpha` reads no factor and a zero `beta` does not read `self`.
+    /// Only `region` of `self` takes part. As in BLAS, a zero `alpha` reads no factor and a zero
+    /// `beta` does not read `self`.
     pub fn gemm(
         &mut self,
+        region: Option<&Layout>,
         alpha: Scalar,
         a: &Self,
         b: &Self,
@@ -85,16 +87,17 @@ impl Core {
             return Err(Error::shapes(a.shape(), b.shape(), "their inner extents differ"));
         }
         let shape = &[m, n][..b.layout.rank()];
-        if self.shape() != shape {
+        let place = self.place(region);
+        if place.shape() != shape {
             return Err(Error::shapes(
                 shape,
-                self.shape(),
+                place.shape(),
                 "the product has the first, but the output the second",
             ));
         }
         let (backend, dtype) = (self.backend(), self.dtype());
         if m * n == 0 || k == 0 || alpha.is_zero() {
-            return self.update(None, beta);
+            return self.accumulate(region, None, beta);
         }
         if backend.prefers_reduction(dtype, &a.layout, &right.layout) {
             let product = Self::multiply_and_sum(a, &right, &[])?.view(Layout::row_major(shape));
@@ -104,38 +107,52 @@ impl Core {
                 wide,
                 [product.deferred_cast(wide).into(), alpha.widened().into()],
             )?;
-            return self.update(Some(scaled), beta);
+            return self.accumulate(region, Some(scaled), beta);
         }
 
-        let multiplication = Multiplication::new(alpha, a, &right, precision)?;
-        let (place, packed) = (as_matrix(&self.layout), self.layout.packed());
-        if self.node.is_stored()
-            && backend.gemm_accepts(dtype, &place)
-            && let Some(target) = self.try_writable(None)?
+        // A factor may be a small view of `self`, which is detached first, so this comes second.
+        let multiplication = || Multiplication::new(alpha, a, &right, precision);
+        if (self.node.is_stored() || region.is_some())
+            && backend.gemm_accepts(dtype, &as_matrix(&place))
+            && let Some(target) = self.try_writable_at(&place, None)?
         {
-            return multiplication.add_to(beta, target, place);
+            return multiplication()?.add_to(beta, target, as_matrix(&place));
         }
+        let (multiplication, packed) = (multiplication()?, place.packed());
         let mut result;
         if beta.is_zero() {
             result = multiplication.to_new(as_matrix(&packed))?;
             result.layout = packed;
         } else {
-            result = self.private_copy()?;
+            result = self.view(place).private_copy()?;
             multiplication.add_to(beta, result.make_writable()?, as_matrix(&packed))?;
+        }
+        drop(multiplication);
+        if region.is_some() {
+            return self.write(region, result.into());
         }
         *self = result;
         Ok(())
     }
 
-    /// `self = term + beta * self`, where `term` has the type that `self` is computed in.
-    fn update(&mut self, term: Option<Self>, beta: Scalar) -> Result<()> {
+    /// Sets `region` to `term` plus `beta` times itself. `term` has the type that `self` is computed
+    /// in.
+    fn accumulate(
+        &mut self,
+        region: Option<&Layout>,
+        term: Option<Self>,
+        beta: Scalar,
+    ) -> Result<()> {
         let (dtype, wide) = (self.dtype(), self.dtype().computed_as());
         let kept = (!beta.is_zero())
             .then(|| {
                 Self::defer_op(
                     Op::Mul,
                     wide,
-                    [self.clone().deferred_cast(wide).into(), beta.widened().into()],
+                    [
+                        self.view(self.place(region)).deferred_cast(wide).into(),
+                        beta.widened().into(),
+                    ],
                 )
             })
             .transpose()?;
@@ -147,7 +164,7 @@ impl Core {
         };
         let value =
             value.map_or(Scalar::zero(dtype).into(), |value| value.deferred_cast(dtype).into());
-        self.write(&|all| Ok(all.clone()), value)
+        self.write(region, value)
     }
 
     /// Multiplies each matrix in this non-empty batch of single rows by the matching single column.
@@ -172,7 +189,8 @@ impl Core {
             &[batch.len() + 1],
         );
 
-        let (left, right) = (left.in_memory()?, right.in_memory()?);
+        let stored = |factor: &Self| factor.source().map_or_else(|| factor.in_memory(), Ok);
+        let (left, right) = (stored(&left)?, stored(&right)?);
         let mut load = |factor: &Self| {
             let value = program.load(factor)?;
             Ok::<_, Error>(program.cast(value, a.dtype().computed_as()))

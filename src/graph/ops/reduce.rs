@@ -26,7 +26,11 @@ impl Core {
             let result = self.reduce_empty(reduction)?;
             return Ok(wanted.map(|is_wanted| is_wanted.then(|| result.clone())));
         }
-        self.lower()?.reduce(reduction, wanted, self.result_order())
+        let order = self.result_order();
+        match self.try_reduce_eagerly(reduction, wanted, order) {
+            Some(results) => Ok(results),
+            None => self.lower()?.reduce(reduction, wanted, order),
+        }
     }
 
     fn reduce_empty(&self, reduction: &Reduction) -> Result<Self> {

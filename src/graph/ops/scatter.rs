@@ -1,5 +1,7 @@
 //! Writing and adding at indices.
 
+use std::sync::Arc;
+
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Dims;
@@ -8,21 +10,15 @@ use crate::graph::core::Core;
 impl Core {
     /// Writes or adds each value at its index along `axis`. `indices` and `values` have this
     /// tensor's shape on the other axes, and the indices must have been checked.
-    pub fn scatter(
-        &mut self,
-        indices: &Self,
-        values: &Self,
-        axis: usize,
-        adds: bool,
-    ) -> Result<()> {
+    pub fn scatter(&mut self, indices: &Self, values: Self, axis: usize, adds: bool) -> Result<()> {
         if values.numel() == 0 {
             return Ok(());
         }
         let dtype = self.dtype();
         if adds && dtype.is_half() {
             let mut wide = self.clone().deferred_cast(DType::F32).copy_as(self.layout.packed())?;
-            wide.scatter(indices, &values.clone().deferred_cast(DType::F32), axis, adds)?;
-            return self.write(&|all| Ok(all.clone()), wide.deferred_cast(dtype).into());
+            wide.scatter(indices, values.deferred_cast(DType::F32), axis, adds)?;
+            return self.write(None, wide.deferred_cast(dtype).into());
         }
 
         // The indices are constant along their broadcast axes, so one index moves a whole row of
@@ -31,9 +27,14 @@ impl Core {
             .partition(|&other| other == axis || indices.layout.strides()[other] != 0);
         let count = |axes: &Dims| axes.iter().map(|&axis| values.shape()[axis]).product();
         let shape = [count(&index_axes), count(&row_axes)];
-        let arranged =
-            values.view(values.layout.select_axes(index_axes.iter().chain(&row_axes).copied()));
-        let values = arranged.reshaped(&shape)?.in_memory()?;
+        let arranged = values.layout.select_axes(index_axes.iter().chain(&row_axes).copied());
+        // If the values view this tensor, they are stored apart from it, and no reference to it is left
+        // that would force a copy of the whole.
+        let arranged = Self { layout: arranged, ..values }.reshaped(&shape)?;
+        let mut values = { arranged }.in_memory()?;
+        if Arc::ptr_eq(&values.node, &self.node) {
+            values = values.copy_as(values.layout.packed())?;
+        }
 
         let indices = indices.view(indices.layout.select_axes(index_axes.clone()));
         self.make_writable()?.scatter(&indices, &values, [&index_axes, &row_axes], axis, adds)

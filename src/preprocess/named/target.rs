@@ -47,9 +47,7 @@ fn reject_missing(table: &Table, at: usize, row: Option<usize>) -> Result<()> {
 
 fn numbers(table: &Table, at: usize) -> Result<Vec<f64>> {
     let reading = Reading::of(table.columns[at].kind()).unwrap_or(Reading::Number);
-    // The matrix is new and dense, so its storage holds just the values and is not copied.
-    let column = table.matrix::<f64>(&[(at, reading)])?.core().clone();
-    let values: Vec<f64> = column.into_host_storage()?.0;
+    let values = table.matrix::<f64>(&[(at, reading)])?.into_vec()?;
     reject_missing(table, at, values.iter().position(|value| !value.is_finite())).map(|()| values)
 }
 

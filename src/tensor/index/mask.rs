@@ -5,7 +5,6 @@ use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Layout};
 use crate::device::Device;
-use crate::graph::{Core, Function};
 use crate::tensor::Tensor;
 use crate::tensor::math::operand::{Operand, argument, borrowed};
 use crate::tensor::shape::join::stack;
@@ -121,6 +120,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         values: impl Operand<T, D>,
     ) -> Result<()> {
         call("assign_filtered", &[self, mask, &borrowed(&values)]).run(|| {
+            self.core_mut()?;
             let mut shape = self.shape_under(mask)?;
             let running = mask.flatten()?.cumsum(0)?;
             shape[0] = if mask.is_empty() { 0 } else { running.get(-1)? as usize };
@@ -155,15 +155,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         mask: impl Operand<bool, D>,
         value: impl Operand<T, D>,
     ) -> Result<()> {
-        call("assign_where", &[self, &borrowed(&mask), &borrowed(&value)]).run(|| {
-            let mask = self.core.broadcast_value(argument(mask), self.shape())?;
-            let value = self.core.broadcast_value(argument(value), self.shape())?;
-            let blend = Core::defer(
-                Function::Select,
-                T::DTYPE,
-                [mask.into(), value.into(), argument(&*self)],
-            )?;
-            self.core.write(&|all| Ok(all.clone()), blend.into())
-        })
+        call("assign_where", &[self, &borrowed(&mask), &borrowed(&value)])
+            .run(|| self.core_mut()?.write_where(None, argument(mask), argument(value)))
     }
 }

@@ -3,7 +3,7 @@
 use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
-use crate::base::layout::{Indices, Layout};
+use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -23,7 +23,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[inline(always)]
     pub fn eval(&self) -> Result<Self> {
         call("eval", &[self]).run(|| {
-            if self.core.ready_buffer().is_none() {
+            // A small view has nothing to compute, even while it is a pending copy.
+            if self.core.ready_buffer().is_none() && self.core.source().is_none() {
                 self.core.materialize()?;
             }
             Ok(self.clone())
@@ -61,6 +62,22 @@ impl<T: Element, D: Device> Tensor<T, D> {
         call("to_vec", &[self]).run(|| self.core.to_vec())
     }
 
+    /// Like [`to_vec`](Self::to_vec), but takes over the storage if it can. That needs a host tensor
+    /// whose elements are in logical order in storage that no other tensor shares.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let elements = vec![1, 2, 3, 4];
+    /// let address = elements.as_ptr();
+    /// let elements = Tensor::from_vec(elements, [2, 2])?.into_vec()?;
+    /// assert_eq!((elements.as_ptr(), elements), (address, vec![1, 2, 3, 4]));
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    #[doc(alias("into_raw_vec", "into_raw_vec_and_offset"))]
+    pub fn into_vec(self) -> Result<Vec<T>> {
+        call("into_vec", &[&self]).run(|| self.core.into_vec())
+    }
+
     /// The only element of a tensor of any rank.
     ///
     /// ```
@@ -73,6 +90,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ///
     /// [`Error::InvalidArgument`] if the tensor does not have exactly one element.
     #[doc(alias = "into_scalar")]
+    #[inline]
     pub fn item(&self) -> Result<T> {
         call("item", &[self]).run(|| {
             if self.numel() != 1 {
@@ -83,22 +101,5 @@ impl<T: Element, D: Device> Tensor<T, D> {
             }
             self.core.element_at(self.core.layout.offset())
         })
-    }
-
-    /// Reads one element. On a GPU each call waits for the device, so use [`to_vec`](Self::to_vec)
-    /// to read many.
-    ///
-    /// ```
-    /// # use strida::prelude::*;
-    /// assert_eq!(tensor![[1, 2], [3, 4]].get([-1, 0])?, 3);
-    /// # Ok::<(), strida::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// - [`Error::IndexOutOfRange`] if a position is outside its axis.
-    /// - [`Error::InvalidArgument`] if `index` does not have one position for each axis.
-    pub fn get(&self, index: impl Indices) -> Result<T> {
-        call("get", &[self]).run(|| self.core.element_at(self.core.layout.locate(&index)?))
     }
 }

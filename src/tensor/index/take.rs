@@ -69,7 +69,7 @@ impl<D: Device> Tensor<i64, D> {
 /// indices that are known to be in range, such as those from `argsort`, `argmax`, `arange` and
 /// `Rng::permutation`.
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn check_indices(&self, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
+    pub(super) fn check_indices(&self, indices: &Tensor<i64, D>, axis: usize) -> Result<()> {
         self.check_same_device(indices)?;
         let extent = self.shape()[axis];
         let shape = Dims::from_slice(self.shape());
@@ -156,7 +156,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// - [`Error::ShapeMismatch`] if `values` does not broadcast to the shape that `take` would
     ///   return.
     /// - [`Error::IndexOutOfRange`] if an index is outside `axis`.
-    #[doc(alias("index_copy", "index_copy_", "index_fill_", "index_put_"))]
+    #[doc(alias("index_copy", "index_copy_", "index_fill_"))]
     pub fn put(
         &mut self,
         indices: &Tensor<i64, D>,
@@ -229,7 +229,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         adds: bool,
     ) -> Result<()> {
         self.check_indices(indices, axis)?;
-        self.core.scatter(&indices.broadcast_to(values.shape())?.core, &values, axis, adds)
+        self.core_mut()?.scatter(&indices.broadcast_to(values.shape())?.core, values, axis, adds)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Writing into a tensor.
 
 use crate::base::call::call;
-use crate::base::dtype::{Element, Scalar};
+use crate::base::dtype::Element;
 use crate::base::error::Result;
-use crate::base::layout::{Indices, Layout, Region};
+use crate::base::layout::{Layout, Region};
 use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::math::operand::{Operand, argument, borrowed};
@@ -12,8 +12,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// Writes a scalar or a tensor to `region`, which is `..` or an [`s!`](crate::s) slice.
     ///
     /// `value` may be computed from this tensor, and then sees the elements as they were before the
-    /// write. If another tensor or view still shares the storage, this whole tensor is copied
-    /// first.
+    /// write. Other tensors and views keep their values.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -27,42 +26,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ///
     /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) if `value` does not broadcast to the
     /// region, and the errors of [`slice`](Self::slice) if the region is invalid.
-    #[doc(alias("fill", "fill_", "slice_mut"))]
+    #[doc(alias("fill", "fill_"))]
     pub fn assign(&mut self, region: impl Region, value: impl Operand<T, D>) -> Result<()> {
         call("assign", &[self, &borrowed(&value)]).run(|| {
-            let items = region.items();
-            self.core.write(&|layout| layout.slice(items), argument(value))
+            let region = Layout::row_major(self.shape()).slice(region.items())?;
+            self.core_mut()?.write(Some(&region), argument(value))
         })
-    }
-
-    /// Writes one element.
-    ///
-    /// ```
-    /// # use strida::prelude::*;
-    /// let mut x = tensor![[1, 2], [3, 4]];
-    /// x.set([-1, 0], 9)?;
-    /// assert_eq!(x, tensor![[1, 2], [9, 4]]);
-    /// # Ok::<(), strida::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// The same as for [`get`](Self::get).
-    pub fn set(&mut self, index: impl Indices, value: T) -> Result<()> {
-        call("set", &[self]).run(|| {
-            if self.core.backend().is_host() {
-                return self.host_element_mut(&index).map(|element| *element = value);
-            }
-            let element = |layout: &Layout| Ok(Layout::new(&[], &[], layout.locate(&index)?));
-            self.core.write(&element, Scalar::new(value).into())
-        })
-    }
-
-    pub(crate) fn host_element_mut(&mut self, index: &impl Indices) -> Result<&mut T> {
-        self.core.layout.locate(index)?;
-        let target = self.core.make_writable()?;
-        // `make_writable` may have made a copy with other strides, so locate the element again.
-        let position = target.tensor().layout.locate(index)?;
-        Ok(&mut target.into_host_storage()[position])
     }
 }

@@ -83,7 +83,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ) -> Result<()> {
         call("copy_from", &[self]).run(|| {
             let source = shaped_as(HostView::from(view.into()), self.shape())?;
-            self.core.copy_from_host(&source)
+            self.core_mut()?.copy_from_host(&source)
         })
     }
 
@@ -141,7 +141,7 @@ impl<T: Element> Tensor<T, Cpu> {
     #[doc(alias = "view_mut")]
     pub fn as_array_mut(&mut self) -> Result<ArrayViewMutD<'_, T>> {
         call("as_array_mut", &[self]).run(|| {
-            let target = self.core.make_writable()?;
+            let target = self.core_mut()?.make_writable()?;
             let (shape, lowest) = stride_shape(&target.tensor().layout);
             Ok(ArrayViewMut::from_shape(shape, &mut target.into_host_storage()[lowest..])
                 .expect(FITS))

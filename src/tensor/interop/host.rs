@@ -1,14 +1,12 @@
 //! Operations that only host tensors have: borrowing elements, and comparing whole tensors.
 
-use std::ops::{Index, IndexMut};
-
 use approx::{AbsDiffEq, RelativeEq, UlpsEq};
 
 use crate::base::alloc::try_vec;
 use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result, or_panic};
-use crate::base::layout::{Indices, Order};
+use crate::base::layout::Order;
 use crate::device::Cpu;
 use crate::tensor::Tensor;
 
@@ -73,35 +71,6 @@ impl<T: Element> Tensor<T, Cpu> {
     fn all_pairs(&self, other: &Self, holds: impl Fn(&T, &T) -> bool) -> bool {
         self.shape() == other.shape()
             && or_panic(self.iter()).zip(or_panic(other.iter())).all(|(a, b)| holds(a, b))
-    }
-}
-
-/// Reads one element, as in `t[[i, j]]`.
-///
-/// # Panics
-///
-/// Panics where [`get`](Tensor::get) would return an error, such as for an index out of range.
-impl<T: Element, I: Indices> Index<I> for Tensor<T, Cpu> {
-    type Output = T;
-
-    #[track_caller]
-    fn index(&self, index: I) -> &T {
-        or_panic(call("get", &[self]).run(|| {
-            let position = self.core.layout.locate(&index)?;
-            Ok(&self.core.host_storage()?[position])
-        }))
-    }
-}
-
-/// Writes one element, as in `t[[i, j]] = x`.
-///
-/// # Panics
-///
-/// Panics where [`set`](Tensor::set) would return an error, such as for an index out of range.
-impl<T: Element, I: Indices> IndexMut<I> for Tensor<T, Cpu> {
-    #[track_caller]
-    fn index_mut(&mut self, index: I) -> &mut T {
-        or_panic(call("set", &[self]).run(|| self.host_element_mut(&index)))
     }
 }
 

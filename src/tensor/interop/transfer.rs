@@ -46,7 +46,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             if self.shape() != source.shape() {
                 return Err(Error::shapes(self.shape(), source.shape(), "they must be equal"));
             }
-            self.core.overwrite(&source.core)
+            self.core_mut()?.overwrite(&source.core)
         })
     }
 

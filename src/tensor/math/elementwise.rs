@@ -103,6 +103,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     pub fn cast<U: Element>(&self) -> Tensor<U, D> {
         if U::DTYPE == T::DTYPE {
             return self.wrap(self.core.clone());
+        } else if let Some(core) = self.core.try_cast_eagerly(U::DTYPE) {
+            return self.wrap(core);
         }
         self.computed("cast", Function::Cast, [argument(self)]).expect(ONE_TENSOR)
     }

@@ -12,6 +12,13 @@ pub(crate) trait Sealed<T, D> {
 }
 
 /// A tensor of `T` on the device `D`, a reference to one, or a scalar `T`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be combined with a tensor of `{T}` on the device `{D}`",
+    label = "expected a scalar `{T}`, or a `Tensor<{T}, {D}>`",
+    note = "element types are never converted implicitly: convert a scalar with `as {T}`, or in generic code with `{T}::of(..)`, and a tensor with `.cast::<{T}>()`",
+    note = "tensors must be on the same device: move one with `.to(other.device())?`",
+    note = "a call that returns a `Result` needs a `?`, and a `TensorMut` needs `.view()?`"
+)]
 pub trait Operand<T: Element, D: Device>: Sealed<T, D> {}
 
 pub(crate) fn argument<T: Element, D: Device>(operand: impl Operand<T, D>) -> Argument {
@@ -24,6 +31,7 @@ pub(crate) fn borrowed<T: Element, D: Device>(operand: &impl Operand<T, D>) -> B
 
 impl<T: Element, D: Device> Operand<T, D> for T {}
 impl<T: Element, D: Device> Sealed<T, D> for T {
+    #[inline]
     fn borrowed(&self) -> Borrowed<'_> {
         Borrowed::Scalar(Scalar::new(*self))
     }
@@ -35,6 +43,7 @@ impl<T: Element, D: Device> Sealed<T, D> for T {
 
 impl<T: Element, D: Device> Operand<T, D> for Tensor<T, D> {}
 impl<T: Element, D: Device> Sealed<T, D> for Tensor<T, D> {
+    #[inline]
     fn borrowed(&self) -> Borrowed<'_> {
         Borrowed::Tensor(&self.core)
     }
@@ -46,6 +55,7 @@ impl<T: Element, D: Device> Sealed<T, D> for Tensor<T, D> {
 
 impl<T: Element, D: Device> Operand<T, D> for &Tensor<T, D> {}
 impl<T: Element, D: Device> Sealed<T, D> for &Tensor<T, D> {
+    #[inline]
     fn borrowed(&self) -> Borrowed<'_> {
         Borrowed::Tensor(&self.core)
     }

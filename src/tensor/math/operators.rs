@@ -8,10 +8,12 @@ use super::operand::{Operand, argument, borrowed};
 use crate::base::call::call;
 use crate::base::dtype::{Bitwise, DType, Element, Number, Scalar};
 use crate::base::error::{Result, or_panic};
+use crate::base::layout::Layout;
 use crate::device::Device;
-use crate::graph::{Argument, Core, Function};
+use crate::graph::{Core, Function};
 use crate::ir::Op;
-use crate::tensor::Tensor;
+use crate::tensor::index::destination::Sealed;
+use crate::tensor::{Tensor, TensorMut};
 
 /// Takes both operands by value, so that an owned one can give its buffer to the result.
 #[inline]
@@ -41,15 +43,19 @@ fn combine<T: Element, D: Device>(
     }
 }
 
-fn update(op: Op, target: &mut Core, operand: Argument) -> Result<()> {
-    call(op.name(), &[target, &operand]).run(|| {
-        // Check the operand first, or a shape error would name the broadcast result instead.
-        if let Some(operand) = operand.tensor() {
-            operand.layout.broadcast_to(target.shape())?;
-        }
-        let value = Core::defer_op(op, target.dtype(), [target.clone().into(), operand])?;
-        target.write(&|all| Ok(all.clone()), value.into())
-    })
+#[inline]
+fn update<T: Element, D: Device>(
+    op: Op,
+    target: Result<(&mut Core, Option<&Layout>)>,
+    operand: impl Operand<T, D>,
+) -> Result<()> {
+    let (core, region) = target.or_else(|error| call(op.name(), &[]).run(|| Err(error)))?;
+    if core.try_write_eagerly(Some(op), region, borrowed(&operand)) {
+        return Ok(());
+    }
+    let operand = argument(operand);
+    call(op.name(), &[region.unwrap_or(&core.layout), &operand])
+        .run(|| core.update(op, region, operand))
 }
 
 macro_rules! binary_operators {
@@ -75,7 +81,14 @@ macro_rules! binary_operators {
         impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Assign<R> for Tensor<T, D> {
             #[track_caller]
             fn $assign(&mut self, other: R) {
-                or_panic(update(Op::$Op, &mut self.core, argument(other)));
+                or_panic(update(Op::$Op, self.target(), other));
+            }
+        }
+
+        impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Assign<R> for TensorMut<'_, T, D> {
+            #[track_caller]
+            fn $assign(&mut self, other: R) {
+                or_panic(update(Op::$Op, self.target(), other));
             }
         }
 
@@ -83,22 +96,30 @@ macro_rules! binary_operators {
     )+};
 }
 
+/// Each scalar type takes a tensor of any type that it is an operand for. That is only its own, but
+/// this way a mismatch gets the message of [`Operand`].
 macro_rules! scalars_on_the_left {
-    ($Op:ident $Trait:ident $method:ident [$($T:ty),+]) => {$(
-        impl<D: Device> ops::$Trait<Tensor<$T, D>> for $T {
-            type Output = Tensor<$T, D>;
+    ($Op:ident $Trait:ident $method:ident [$($S:ty),+]) => {$(
+        impl<T: Element, D: Device> ops::$Trait<Tensor<T, D>> for $S
+        where
+            Self: Operand<T, D>,
+        {
+            type Output = Tensor<T, D>;
 
             #[track_caller]
-            fn $method(self, tensor: Tensor<$T, D>) -> Tensor<$T, D> {
+            fn $method(self, tensor: Tensor<T, D>) -> Tensor<T, D> {
                 combine(Op::$Op, tensor.device.clone(), self, tensor)
             }
         }
 
-        impl<D: Device> ops::$Trait<&Tensor<$T, D>> for $T {
-            type Output = Tensor<$T, D>;
+        impl<T: Element, D: Device> ops::$Trait<&Tensor<T, D>> for $S
+        where
+            Self: Operand<T, D>,
+        {
+            type Output = Tensor<T, D>;
 
             #[track_caller]
-            fn $method(self, tensor: &Tensor<$T, D>) -> Tensor<$T, D> {
+            fn $method(self, tensor: &Tensor<T, D>) -> Tensor<T, D> {
                 combine(Op::$Op, tensor.device.clone(), self, tensor)
             }
         }

@@ -5,7 +5,7 @@ use crate::base::dtype::{Number, Scalar};
 use crate::base::error::{Error, Result};
 use crate::device::{Device, precision_of};
 use crate::graph::Core;
-use crate::tensor::Tensor;
+use crate::tensor::{Destination, Tensor};
 
 impl<T: Number, D: Device> Tensor<T, D> {
     /// The matrix product, by NumPy's rules: leading axes broadcast, and a vector counts as a row
@@ -27,7 +27,11 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// [`Error::ShapeMismatch`] if an operand has rank 0, the inner extents differ, or the leading
     /// axes do not broadcast.
     #[doc(alias("mm", "bmm", "mv"))]
+    #[inline]
     pub fn matmul(&self, other: &Self) -> Result<Self> {
+        if let Some(product) = self.core.try_matmul_eagerly(&other.core) {
+            return Ok(self.wrap(product));
+        }
         call("matmul", &[self, other]).run(|| {
             Ok(self.wrap(Core::matmul(&self.core, &other.core, precision_of(&self.device))?))
         })
@@ -46,7 +50,11 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// [`Error::ShapeMismatch`] if an operand is not a vector or a matrix, or the inner extents
     /// differ.
     #[doc(alias = "vdot")]
+    #[inline]
     pub fn dot(&self, other: &Self) -> Result<Self> {
+        if let Some(product) = self.core.try_matmul_eagerly(&other.core) {
+            return Ok(self.wrap(product));
+        }
         call("dot", &[self, other]).run(|| {
             if self.rank() > 2 || other.rank() > 2 {
                 return Err(Error::shapes(self.shape(), other.shape(), "batches need `matmul`"));
@@ -63,6 +71,10 @@ impl<T: Number, D: Device> Tensor<T, D> {
 /// let mut c = tensor![[100.0]];
 /// gemm(2.0, &tensor![[1.0, 2.0]], &tensor![[3.0], [4.0]], 1.0, &mut c)?;
 /// assert_eq!(c, tensor![[122.0]]);
+///
+/// let mut x = Tensor::zeros([2, 2])?;
+/// gemm(1.0, &c, &c, 0.0, &mut x.slice_mut(s![1.., ..1])?)?;
+/// assert_eq!(x, tensor![[0.0, 0.0], [122.0 * 122.0, 0.0]]);
 /// # Ok::<(), strida::Error>(())
 /// ```
 ///
@@ -76,13 +88,15 @@ pub fn gemm<T: Number, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
     beta: T,
-    c: &mut Tensor<T, D>,
+    c: &mut impl Destination<T, D>,
 ) -> Result<()> {
-    call("gemm", &[a, b, c]).run(|| {
+    call("gemm", &[a, b]).run(|| {
         if !(a.is_matrix() && b.is_matrix()) {
             return Err(Error::shapes(a.shape(), b.shape(), "both must be matrices"));
         }
-        c.core.gemm(
+        let (core, region) = c.target()?;
+        core.gemm(
+            region,
             Scalar::new(alpha),
             &a.core,
             &b.core,
@@ -112,13 +126,15 @@ pub fn gemv<T: Number, D: Device>(
     a: &Tensor<T, D>,
     x: &Tensor<T, D>,
     beta: T,
-    y: &mut Tensor<T, D>,
+    y: &mut impl Destination<T, D>,
 ) -> Result<()> {
-    call("gemv", &[a, x, y]).run(|| {
+    call("gemv", &[a, x]).run(|| {
         if !(a.is_matrix() && x.is_vector()) {
             return Err(Error::shapes(a.shape(), x.shape(), "they must be a matrix and a vector"));
         }
-        y.core.gemm(
+        let (core, region) = y.target()?;
+        core.gemm(
+            region,
             Scalar::new(alpha),
             &a.core,
             &x.core,

@@ -1,6 +1,7 @@
 //! Joining tensors, and taking them apart into views.
 
 use std::borrow::Borrow;
+use std::ops::Range;
 
 use crate::base::call::call;
 use crate::base::dtype::Element;
@@ -62,7 +63,8 @@ pub fn concat<T: Element, D: Device>(
         let mut start = 0;
         for tensor in &tensors {
             let part = start..start + tensor.shape()[axis];
-            joined.write(&|all| Ok(all.narrowed(axis, part.clone())), (&tensor.core).into())?;
+            joined
+                .write(Some(&joined.layout.narrowed(axis, part.clone())), (&tensor.core).into())?;
             start = part.end;
         }
         Ok(first.wrap(joined))
@@ -136,7 +138,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             };
             let ranges = [0].iter().chain(&cuts).zip(cuts.iter().chain([&extent]));
             Ok(ranges
-                .map(|(&start, &end)| self.narrowed(axis, start as usize..end.max(start) as usize))
+                .map(|(&start, &end)| self.piece(axis, start as usize..end.max(start) as usize))
                 .collect())
         })
     }
@@ -164,7 +166,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let size = extent.div_ceil(count).max(1);
             let starts = (0..extent.max(1)).step_by(size);
             self.check_pieces(starts.len())?;
-            Ok(starts.map(|start| self.narrowed(axis, start..extent.min(start + size))).collect())
+            Ok(starts.map(|start| self.piece(axis, start..extent.min(start + size))).collect())
         })
     }
 
@@ -178,9 +180,17 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias = "unbind")]
     pub fn unstack(&self, axis: impl Position) -> Result<Vec<Self>> {
         call("unstack", &[self]).run(|| {
-            let views = self.axis_iter(axis)?;
+            let axis = self.axis(axis)?;
+            let views = (0..self.shape()[axis])
+                .map(|at| self.wrap_view(self.core.view(self.layout().indexed(axis, at))));
             self.check_pieces(views.len()).map(|()| views.collect())
         })
+    }
+
+    /// One of several views that cover this tensor. Copying them would cost as much as copying the
+    /// tensor, so even a small one shares its storage.
+    fn piece(&self, axis: usize, range: Range<usize>) -> Self {
+        self.wrap_view(self.core.view(self.layout().narrowed(axis, range)))
     }
 
     /// Checks that a vector of `count` views can be allocated. An empty or broadcast tensor can
@@ -205,9 +215,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
         axis: P,
     ) -> Result<impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + use<T, D, P>> {
         call("axis_iter", &[self]).run(|| {
-            let (axis, whole) = (self.axis(axis)?, self.clone());
-            Ok((0..self.shape()[axis]).map(move |at| {
-                whole.viewed(whole.layout().narrowed(axis, at..at + 1).without_axes(&[axis]))
+            let (axis, whole) = (self.axis(axis)?, self.wrap_view(self.core.clone()));
+            Ok((0..self.shape()[axis]).map(move |at| Self {
+                lineage: whole.lineage.of_sibling(),
+                ..whole.wrap(whole.core.part(whole.layout().indexed(axis, at)))
             }))
         })
     }

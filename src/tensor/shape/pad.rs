@@ -82,7 +82,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             // SAFETY: the centre and the borders together cover every element, and each border
             // reads only elements that have already been written.
             let mut padded = unsafe { Core::unwritten(self.core.backend(), T::DTYPE, &shape)? };
-            padded.write(&|all| Ok(inside(all, 0)), (&self.core).into())?;
+            padded.write(Some(&inside(&padded.layout, 0)), (&self.core).into())?;
             for (axis, &extent) in extents.iter().enumerate() {
                 let before = width(axis).0;
                 for border in [0..before, before + extent..shape[axis]] {
@@ -99,10 +99,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
                                 .into()
                         }
                     };
-                    padded.write(
-                        &|all| Ok(inside(all, axis + 1).narrowed(axis, border.clone())),
-                        value,
-                    )?;
+                    let region = inside(&padded.layout, axis + 1).narrowed(axis, border);
+                    padded.write(Some(&region), value)?;
                 }
             }
             Ok(self.wrap(padded))

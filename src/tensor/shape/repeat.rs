@@ -28,7 +28,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let spaced: Dims = shape.iter().flat_map(|&extent| [1, extent]).collect();
             let pairs: Dims =
                 times.iter().zip(&shape).flat_map(|(&times, &extent)| [times, extent]).collect();
-            self.reshape(&spaced[..])?.broadcast_to(&pairs[..])?.merge_pairs()
+            self.clone().reshape(&spaced[..])?.broadcast_to(&pairs[..])?.merge_pairs()
         })
     }
 
@@ -50,7 +50,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         call("repeat", &[self]).run(|| {
             let (axis, mut shape) = (self.axis(axis)?, self.shape().to_vec());
             shape.insert(axis + 1, times);
-            let copies = self.unsqueeze(axis + 1)?.broadcast_to(&shape)?;
+            let copies = self.clone().unsqueeze(axis + 1)?.broadcast_to(&shape)?;
             shape[axis] *= shape.remove(axis + 1);
             copies.reshape(shape)
         })

@@ -89,7 +89,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
                     Layout::row_major(&shape),
                     Scalar::zero(T::DTYPE),
                 );
-                matrix.write(&|all| Ok(all.diagonal(offset.widen(), 0, 1)), (&self.core).into())?;
+                matrix.write(
+                    Some(&matrix.layout.diagonal(offset.widen(), 0, 1)),
+                    (&self.core).into(),
+                )?;
                 Ok(self.wrap(matrix))
             }
             [_, _] => self.diagonal(offset, 0, 1),

@@ -1,4 +1,7 @@
-//! Views and reshapes. Taking a view is O(1), even of a pending tensor.
+//! Views and reshapes. Taking a view computes nothing, even of a pending tensor.
+//!
+//! Only the public calls mark their result as a view. Any other call that returns one of theirs must
+//! clone it, or the user could not write to it.
 
 use std::ops::Range;
 
@@ -9,11 +12,30 @@ use crate::base::layout::{
     Axes, Indices, Layout, NewShape, Order, Position, Region, Shape, resolve_axes, resolve_axis,
 };
 use crate::device::Device;
+use crate::graph::Core;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    pub(super) fn viewed(&self, layout: Layout) -> Self {
+    pub(in crate::tensor) fn viewed(&self, layout: Layout) -> Self {
         self.wrap(self.core.view(layout))
+    }
+
+    /// Wraps `core` as the result of a public view call.
+    #[inline]
+    pub(super) fn wrap_view(&self, core: Core) -> Self {
+        Self { lineage: self.lineage.of_view(), ..self.wrap(core) }
+    }
+
+    /// The result of a public view call.
+    #[inline]
+    fn view_at(&self, layout: Layout) -> Self {
+        self.wrap_view(self.core.view(layout))
+    }
+
+    /// The result of a public view call that picks some of the elements.
+    #[inline]
+    pub(in crate::tensor) fn part(&self, layout: Layout) -> Self {
+        self.wrap_view(self.core.part(layout))
     }
 
     /// A view of the positions in `range` along `axis`. The range must lie within the axis.
@@ -33,7 +55,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 
     /// A view of the region that [`s!`](crate::s) describes. The ends of a range are clamped to its
-    /// axis.
+    /// axis. To write to the region, use [`slice_mut`](Self::slice_mut).
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -45,10 +67,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ///
     /// - [`Error::IndexOutOfRange`] if a single index is outside its axis.
     /// - [`Error::InvalidArgument`] if the slice names more axes than the tensor has, has a step of
-    ///   0, or has `...` twice.
+    ///   0, has a negative step over an ascending range, or has `...` twice.
     #[doc(alias("narrow", "slice_axis", "index_axis"))]
     pub fn slice(&self, region: impl Region) -> Result<Self> {
-        call("slice", &[self]).run(|| Ok(self.viewed(self.core.layout.slice(region.items())?)))
+        call("slice", &[self]).run(|| Ok(self.part(self.core.layout.slice(region.items())?)))
     }
 
     /// The transpose: all axes in reverse order.
@@ -60,7 +82,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias("transpose", "reversed_axes"))]
     #[must_use]
     pub fn t(&self) -> Self {
-        self.viewed(self.core.layout.transposed())
+        self.view_at(self.core.layout.transposed())
     }
 
     /// The view whose axis `i` is this tensor's axis `axes[i]`.
@@ -86,7 +108,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
                     self.shape()
                 )));
             }
-            Ok(self.viewed(self.core.layout.select_axes(axes)))
+            Ok(self.view_at(self.core.layout.select_axes(axes)))
         })
     }
 
@@ -100,7 +122,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias("swapaxes", "swapdims", "transpose", "matrix_transpose"))]
     pub fn swap_axes(&self, a: impl Position, b: impl Position) -> Result<Self> {
         call("swap_axes", &[self])
-            .run(|| Ok(self.viewed(self.core.layout.swapped(self.axis(a)?, self.axis(b)?))))
+            .run(|| Ok(self.view_at(self.core.layout.swapped(self.axis(a)?, self.axis(b)?))))
     }
 
     /// The view with the axis `from` at position `to`, and the others in their order.
@@ -114,7 +136,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias("moveaxis", "movedim"))]
     pub fn move_axis(&self, from: impl Position, to: impl Position) -> Result<Self> {
         call("move_axis", &[self])
-            .run(|| Ok(self.viewed(self.core.layout.moved(self.axis(from)?, self.axis(to)?))))
+            .run(|| Ok(self.view_at(self.core.layout.moved(self.axis(from)?, self.axis(to)?))))
     }
 
     /// A view of this contiguous tensor's storage with any shape and strides. The view starts
@@ -138,7 +160,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         offset: usize,
     ) -> Result<Self> {
         call("as_strided", &[self]).run(|| {
-            Ok(self.viewed(self.core.layout.restrided(
+            Ok(self.part(self.core.layout.restrided(
                 shape.extents(),
                 &strides.positions(),
                 offset,
@@ -162,7 +184,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
         call("flip", &[self]).run(|| {
             reject_keep(&axes)?;
             let axes = resolve_axes(axes.listed().as_deref(), self.shape())?;
-            Ok(self.viewed(self.core.layout.flipped(&axes)))
+            Ok(self.view_at(self.core.layout.flipped(&axes)))
         })
     }
 
@@ -192,7 +214,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 )));
             }
             axes.retain(|&mut axis| shape[axis] == 1);
-            Ok(self.viewed(self.core.layout.without_axes(&axes)))
+            Ok(self.view_at(self.core.layout.without_axes(&axes)))
         })
     }
 
@@ -210,7 +232,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let out_of_range =
                 |_| Error::AxisOutOfRange { op: UNNAMED, axis, shape: self.shape().to_vec() };
             let axis = resolve_axis(axis, grown.shape()).map_err(out_of_range)?;
-            Ok(self.viewed(self.core.layout.unsqueezed(axis)))
+            Ok(self.view_at(self.core.layout.unsqueezed(axis)))
         })
     }
 
@@ -229,7 +251,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias("expand", "broadcast"))]
     pub fn broadcast_to(&self, shape: impl Shape) -> Result<Self> {
         call("broadcast_to", &[self])
-            .run(|| Ok(self.viewed(self.core.layout.broadcast_to(shape.extents())?)))
+            .run(|| Ok(self.view_at(self.core.layout.broadcast_to(shape.extents())?)))
     }
 
     /// A view of the elements whose index along `axis2` equals their index along `axis1` plus
@@ -253,8 +275,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
         axis2: impl Position,
     ) -> Result<Self> {
         call("diagonal", &[self]).run(|| {
-            let axes = resolve_axes(Some(&[axis1.widen(), axis2.widen()]), self.shape())?;
-            Ok(self.viewed(self.core.layout.diagonal(offset.widen(), axes[0], axes[1])))
+            let axes = [axis1.widen(), axis2.widen()];
+            Ok(self.part(self.core.layout.checked_diagonal(offset.widen(), axes)?))
         })
     }
 
@@ -273,11 +295,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias("sliding_window_view", "unfold", "axis_windows"))]
     pub fn windows(&self, size: usize, axis: impl Position) -> Result<Self> {
         call("windows", &[self])
-            .run(|| Ok(self.viewed(self.core.layout.windows(size, self.axis(axis)?)?)))
+            .run(|| Ok(self.view_at(self.core.layout.windows(size, self.axis(axis)?)?)))
     }
 
-    /// The same elements, in logical order, with another shape. The result is a view if strides can
-    /// describe it, and otherwise a copy.
+    /// The same elements, in logical order, with another shape. They are copied only if strides
+    /// cannot describe that shape, and the result counts as a view either way.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -294,7 +316,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     pub fn reshape(&self, shape: impl NewShape) -> Result<Self> {
         call("reshape", &[self]).run(|| {
             let shape = self.core.layout.resolve_shape(&shape.requested())?;
-            Ok(self.wrap(self.core.reshaped(&shape)?))
+            Ok(self.wrap_view(self.core.reshaped(&shape)?))
         })
     }
 

@@ -3,7 +3,9 @@
 use crate::base::call::call;
 use crate::base::dtype::{Element, Float, Number, Real, Scalar};
 use crate::base::error::{Error, Result};
+use crate::base::layout::Layout;
 use crate::device::Device;
+use crate::graph::Core;
 use crate::tensor::Tensor;
 use crate::tensor::order::sort::Side;
 
@@ -26,12 +28,12 @@ impl HistogramOptions {
     }
 }
 
-/// The result of [`Tensor::histogram`].
+/// The result of [`Tensor::histogram`], or with weights of `W`, of [`Tensor::histogram_weighted`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Histogram<T: Element, D: Device> {
-    /// How many elements each bin has.
-    pub counts: Tensor<i64, D>,
+pub struct Histogram<T: Element, D: Device, W: Element = i64> {
+    /// How many elements each bin has, or the sum of their weights.
+    pub counts: Tensor<W, D>,
     /// The bin edges, one more than there are bins. Each bin includes its left edge, and the last
     /// bin also includes its right edge.
     pub edges: Tensor<T, D>,
@@ -118,7 +120,30 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// [`Error::InvalidArgument`] if `edges` is not a vector of at least two elements, or if the
     /// edges decrease or contain NaN.
     pub fn histogram_between(&self, edges: &Self) -> Result<Tensor<i64, D>> {
-        call("histogram_between", &[self, edges]).run(|| {
+        call("histogram_between", &[self, edges])
+            .run(|| self.histogram_between_weighted(&self.unit_weights(), edges))
+    }
+
+    /// Like [`histogram_between`](Self::histogram_between), but each element adds its weight to its
+    /// bin instead of 1.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let (ages, paid) = (tensor![5, 30, 40], tensor![0.5, 2.0, 3.0]);
+    /// assert_eq!(ages.histogram_between_weighted(&paid, &tensor![0, 18, 99])?, tensor![0.5, 5.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`histogram_between`](Self::histogram_between), and [`Error::ShapeMismatch`] if
+    /// `weights` does not have this tensor's shape.
+    pub fn histogram_between_weighted<W: Number>(
+        &self,
+        weights: &Tensor<W, D>,
+        edges: &Self,
+    ) -> Result<Tensor<W, D>> {
+        call("histogram_between_weighted", &[self, weights, edges]).run(|| {
             if !edges.is_vector() || edges.numel() < 2 {
                 return Err(Error::argument(format!(
                     "edges of shape {:?} make no bins",
@@ -132,16 +157,24 @@ impl<T: Real, D: Device> Tensor<T, D> {
                     at[0]
                 )));
             }
-            self.count_between(edges)
+            self.add_between(weights, edges)
         })
     }
 
-    fn count_between(&self, edges: &Self) -> Result<Tensor<i64, D>> {
+    fn unit_weights(&self) -> Tensor<i64, D> {
+        let layout = Layout::row_major(self.shape());
+        self.wrap(Core::filled(self.core.backend(), layout, Scalar::new(1_i64)))
+    }
+
+    fn add_between<W: Number>(&self, weights: &Tensor<W, D>, edges: &Self) -> Result<Tensor<W, D>> {
         // Slot 0 counts elements below the first edge, and the last slot those above the last edge.
         let (bins, slots) = (edges.numel() - 1, edges.searchsorted_with(self, Side::Right)?);
-        let last_edge = edges.narrowed(0, bins..bins + 1);
+        let last_edge = edges.viewed(edges.layout().indexed(0, bins));
         let slots = self.equal(last_edge)?.select(bins as i64, slots)?;
-        Ok(slots.with_index_bound(bins + 2).bincount(bins + 2)?.narrowed(0, 1..bins + 1))
+        Ok(slots
+            .with_index_bound(bins + 2)
+            .bincount_weighted(weights, bins + 2)?
+            .narrowed(0, 1..bins + 1))
     }
 }
 
@@ -183,7 +216,52 @@ impl<T: Float, D: Device> Tensor<T, D> {
         bins: usize,
         options: HistogramOptions,
     ) -> Result<Histogram<T, D>> {
-        call("histogram", &[self]).run(|| {
+        call("histogram", &[self])
+            .run(|| self.histogram_weighted_with(&self.unit_weights(), bins, options))
+    }
+
+    /// Like [`histogram`](Self::histogram), but each element adds its weight to its bin instead of 1.
+    /// The sums have the type of the weights, and the same bits on every run and device.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let histogram = tensor![0.0, 1.0, 4.0].histogram_weighted(&tensor![0.5, 2.0, 3.0], 2)?;
+    /// assert_eq!(histogram.counts, tensor![2.5, 3.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`histogram`](Self::histogram), and [`Error::ShapeMismatch`] if `weights` does not
+    /// have this tensor's shape.
+    pub fn histogram_weighted<W: Number>(
+        &self,
+        weights: &Tensor<W, D>,
+        bins: usize,
+    ) -> Result<Histogram<T, D, W>> {
+        self.histogram_weighted_with(weights, bins, HistogramOptions::new())
+    }
+
+    /// [`histogram_weighted`](Self::histogram_weighted) over a chosen range.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// let (x, options) = (tensor![1.0, 3.0, 9.0], HistogramOptions::new().range(0.0, 4.0));
+    /// assert_eq!(x.histogram_weighted_with(&x, 2, options)?.counts, tensor![1.0, 3.0]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`histogram_with`](Self::histogram_with), and [`Error::ShapeMismatch`] if `weights`
+    /// does not have this tensor's shape.
+    pub fn histogram_weighted_with<W: Number>(
+        &self,
+        weights: &Tensor<W, D>,
+        bins: usize,
+        options: HistogramOptions,
+    ) -> Result<Histogram<T, D, W>> {
+        call("histogram_weighted", &[self, weights]).run(|| {
             let value = |extreme: Self| extreme.item().map(|x| Scalar::new(x).to_f64());
             let (low, high) = match options.range {
                 Some(range) => range,
@@ -211,7 +289,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
                     T::DTYPE
                 ));
             }
-            Ok(Histogram { counts: self.count_between(&edges)?, edges })
+            Ok(Histogram { counts: self.add_between(weights, &edges)?, edges })
         })
     }
 }

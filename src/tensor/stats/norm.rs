@@ -39,7 +39,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// ```
     #[doc(alias = "norm_l2")]
     pub fn norm(&self, axes: impl Axes) -> Result<Self> {
-        call("norm", &[self]).run(|| self.vector_norm(2.0, axes))
+        call("norm", &[self]).run(|| self.reduced(Reducer::Norm, axes))
     }
 
     /// The `p`-norm:

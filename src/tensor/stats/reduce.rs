@@ -46,11 +46,17 @@ impl Along {
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
+    #[inline(always)]
     pub(crate) fn reduced<U: Element>(
         &self,
         reducer: Reducer,
         axes: impl Axes,
     ) -> Result<Tensor<U, D>> {
+        if axes.leaves_nothing(self.rank())
+            && let Some(total) = self.core.try_total_eagerly(reducer)
+        {
+            return Ok(self.wrap(total));
+        }
         Ok(self.wrap(Along::new(&axes, self.shape())?.reduce(&self.core, reducer)?))
     }
 

@@ -59,10 +59,10 @@ fn small_results_do_not_keep_dropped_inputs_alive(device: &AnyDevice) -> Outcome
 fn work_on_a_part_of_a_live_tensor_still_fuses(device: &AnyDevice) -> Outcome {
     let x = input(device, 3);
     let (sum, cost) = measure(device, || {
-        let scaled = x.slice(s![0])? * 2.0;
+        let scaled = x.slice(s![..10])? * 2.0;
         (&scaled + 1.0).sum(..)
     })?;
-    assert_eq!((sum.item()?, cost.launches, cost.allocations), (7.0 * (N / 100) as f32, 1, 1));
+    assert_eq!((sum.item()?, cost.launches, cost.allocations), (7.0 * (N / 10) as f32, 1, 1));
     Ok(())
 }
 

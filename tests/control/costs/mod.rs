@@ -5,6 +5,7 @@ mod data;
 mod drivers;
 mod fusion;
 mod lifetimes;
+mod regions;
 #[cfg(feature = "linalg")]
 mod scratch;
 mod writes;

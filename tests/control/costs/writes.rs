@@ -28,8 +28,8 @@ fn an_update_in_place_is_one_launch_and_no_allocation(device: &AnyDevice) -> Out
     assert_same(&w.to_vec()?, &expected, "w");
 
     // An overlapping write needs scratch, but only of the region's size.
-    let (_, cost) = measure(device, || w.assign(s![1..1001], w.slice(s![..1000])? * 0.5))?;
-    assert_eq!((cost.launches, cost.peak, cost.copied), (2, 4000, 0));
+    let (_, cost) = measure(device, || w.assign(s![1..10_001], w.slice(s![..10_000])? * 0.5))?;
+    assert_eq!((cost.launches, cost.peak, cost.copied), (2, 40_000, 0));
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use super::Program;
 use super::cut::{Cut, items};
 use super::plain::Plain;
 use super::value::{Float, Int, Value, float_range, integer_range, is_float};
-use super::variable::Variable;
+use super::variable::{ALL_TYPES, Variable};
 use crate::dice::Dice;
 
 /// How often each class of extents is picked, and its first, step and count. The extents of a class
@@ -133,6 +133,33 @@ impl Program<'_> {
         axes.truncate(self.structure.pick(&[1, 1, 2, 9]));
         axes.sort();
         axes
+    }
+
+    /// Cuts that often pick only one position of an axis, as a row or a column does.
+    pub fn part(&mut self, x: &Plain) -> Vec<Cut> {
+        let mut cuts = self.cuts(x);
+        if x.rank() > 0 && !self.structure.one_in(3) {
+            let axis = self.axis(x);
+            let low = self.draw.below(x.shape[axis].max(1));
+            cuts[axis] = Cut { low, high: x.shape[axis].min(low + 1), step: 1 };
+        }
+        cuts
+    }
+
+    /// Keeps a few views of `x`, some with pending work on them, to be compared after it was written.
+    pub fn surround(&mut self, x: &Variable) -> Result<()> {
+        for _ in 0..self.structure.below(4) {
+            let (axes, dtype) = (self.structure.order(x.rank()), self.structure.pick(ALL_TYPES));
+            let permuted = x.permuted(&axes);
+            let cuts = self.part(&permuted);
+            let view = Variable {
+                tensor: x.tensor.view(&axes, items(&cuts))?,
+                plain: permuted.cut(&cuts),
+            };
+            // Either is a tensor of its own, which a later step may write to.
+            self.live.push(if self.structure.one_in(3) { view.cast(dtype) } else { view.clone() });
+        }
+        Ok(())
     }
 
     pub fn cuts(&mut self, x: &Plain) -> Vec<Cut> {

@@ -65,6 +65,7 @@ pub trait Untyped: Any {
     fn shared(&self) -> Box<dyn Untyped>;
     fn view(&self, axes: &[usize], items: Vec<SliceItem>) -> Result<Box<dyn Untyped>>;
     fn converted(&self, dtype: DType) -> Box<dyn Untyped>;
+    fn is_view(&mut self) -> bool;
 }
 
 impl<U: Convert> Untyped for Typed<U> {
@@ -87,6 +88,10 @@ impl<U: Convert> Untyped for Typed<U> {
 
     fn converted(&self, dtype: DType) -> Box<dyn Untyped> {
         with_type!(Element, dtype => Box::new(self.cast::<T>()))
+    }
+
+    fn is_view(&mut self) -> bool {
+        self.slice_mut(..).is_err()
     }
 }
 

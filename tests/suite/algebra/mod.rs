@@ -7,4 +7,6 @@ mod contractions;
 mod linalg;
 mod products;
 #[cfg(feature = "linalg")]
+mod reuse;
+#[cfg(feature = "linalg")]
 mod vendors;

@@ -9,4 +9,5 @@ mod ordering;
 mod ranges;
 mod reductions;
 mod scans;
+mod shortcuts;
 mod statistics;

@@ -11,13 +11,14 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::loops::{loop_for, with_word};
+use super::power::loop_for_exponent;
 use super::prefetch;
 use super::prefetch::BLOCKS_AHEAD;
 use crate::backend::walk;
 use crate::backend::walk::Walk;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::Loops;
-use crate::ir::{Address, Input, Loop, LoopArgs, Opcode, Program};
+use crate::ir::{Address, Input, Loop, LoopArgs, Op, Opcode, Program};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -136,7 +137,14 @@ impl<'a> Evaluator<'a> {
                 }
                 opcode => {
                     let operands = opcode.operands();
-                    let run = loop_for(opcode, program.dtype(operands[0]), instruction.dtype);
+                    let exponent = match opcode {
+                        Opcode::Apply(Op::Pow, [_, exponent]) => program.uniform_bits(exponent),
+                        _ => None,
+                    };
+                    let run = match exponent {
+                        Some(bits) => loop_for_exponent(instruction.dtype, bits),
+                        None => loop_for(opcode, program.dtype(operands[0]), instruction.dtype),
+                    };
                     Action::Compute(
                         run,
                         std::array::from_fn(|at| operands[at % operands.len()].index()),

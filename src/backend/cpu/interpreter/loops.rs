@@ -7,6 +7,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::math::{FloatMath, IntegerMath};
+use super::power::power;
 use super::simd::with_simd_for;
 use crate::base::dtype::{DType, Element, Float, narrow_to_odd, with_types};
 use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
@@ -37,7 +38,7 @@ impl LoopArgs {
     /// This and `binary` index their slices, because `zip` would be compiled again for each pair of
     /// types. Cutting them to one length first lets the compiler drop the bounds checks.
     #[inline(always)]
-    fn unary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T) -> U) {
+    pub(super) fn unary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T) -> U) {
         self.fill::<SIMD, T, _>(
             #[inline(always)]
             |result| {

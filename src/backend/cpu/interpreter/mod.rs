@@ -3,12 +3,13 @@
 //!
 //! - `evaluator` steps through the instructions for one block.
 //! - `loops` has the loop for each instruction and type.
-//! - `math` has the scalar functions that those loops call.
+//! - `math` has the scalar functions that those loops call, and `power` those of `pow`.
 //! - `prefetch` decides when to prefetch the next blocks.
 //! - `simd` chooses the instruction set at run time.
 
 pub(super) mod evaluator;
 pub(super) mod loops;
 pub(super) mod math;
+pub(super) mod power;
 pub(super) mod prefetch;
 pub(super) mod simd;

@@ -2,10 +2,12 @@
 //!
 //! The elements are visited in the order of the target's storage, in blocks that threads divide
 //! among themselves. If an input is transposed relative to the target, the elements are visited in
-//! square tiles instead, so that both sides use whole cache lines.
+//! square tiles instead, so that both sides use whole cache lines. Plain arithmetic on rows of floats
+//! is left to `arithmetic`.
 
 use smallvec::SmallVec;
 
+use super::arithmetic;
 use crate::backend::api::jobs::{Job, Map};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_input};
 use crate::backend::threads;
@@ -38,6 +40,9 @@ pub(crate) fn run(job: &Job<Map>) {
         loops: Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides),
         offsets: layouts.map(|layout| layout.offset()).collect(),
     };
+    if arithmetic::try_run(job, &whole.loops, &whole.offsets) {
+        return;
+    }
     let transposed =
         (0..program.inputs.len()).find_map(|input| whole.loops.transposed_loop(input, TILE));
     let Some(axis) = transposed else {

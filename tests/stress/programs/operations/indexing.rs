@@ -15,6 +15,13 @@ pub fn taken_along(x: &Plain, indices: &Plain, axis: usize) -> Plain {
     })
 }
 
+pub fn taken_at(x: &Plain, i: &Plain, j: &Plain) -> Plain {
+    let flat = zip([i, j], |[i, j]| {
+        (position(i, x.shape[0]) * x.shape[1] + position(j, x.shape[1])).into()
+    });
+    taken(&x.shaped(&[&[x.shape[0] * x.shape[1]], &x.shape[2..]].concat()), &flat, 0)
+}
+
 fn true_places(mask: &Plain) -> Vec<usize> {
     (0..mask.len()).filter(|&at| mask.values[at].is_true()).collect()
 }
@@ -54,12 +61,23 @@ macro_rules! axis_and_indices {
     }};
 }
 
-pub(super) use axis_and_indices;
+/// Indices into the first two axes of `x`, which broadcast together.
+macro_rules! two_indices {
+    ($p:ident, $x:ident) => {{
+        only_if!($x.len() > 0 && $x.len() / $x.shape[0] / $x.shape[1] < 500);
+        let shape = $p.shape(2, 60);
+        [$p.indices(&[shape[0], 1], $x.shape[0])?, $p.indices(&shape[1..], $x.shape[1])?]
+    }};
+}
+
+pub(super) use {axis_and_indices, two_indices};
 
 pub const ALL: &[Operation] = operations! { |p|
     take(x): Element, 1 { let (axis, indices) = axis_and_indices!(p, x, false); } x.take(&indices.typed(), axis)? => taken(&x, &indices, axis);
     take_along_axis(x): Element, 1 { let (axis, indices) = axis_and_indices!(p, x, true); }
         x.take_along_axis(&indices.typed(), axis)? => taken_along(&x, &indices, axis);
+    take_at(x): Element, 2 { let [i, j] = two_indices!(p, x); } x.take_at([i.typed(), j.typed()])? => taken_at(&x, &i, &j);
+    into_vec(x): Element, 0 { let shape = x.shape.clone(); } Tensor::from_vec(x.into_vec()?, shape)?.to(p.device)? => x.plain.clone();
     filter(x): Element, 1 { let rank = 1 + p.axis(&x); let mask = p.leaf(DType::Bool, &x.shape[..rank])?; }
         x.filter(&mask.typed())? => filtered(&x, &mask);
     nonzero(x): Element, 1 {} x.nonzero()? => nonzero(&x);

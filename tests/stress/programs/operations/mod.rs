@@ -29,7 +29,11 @@ macro_rules! operations {
                 let plain = $reference;
                 let tensor: Box<dyn Untyped> = with_type!($Class, $x.dtype() => {
                     let (mut $x, $(mut $more),*) = ($x.typed::<T>(), $($more.typed::<T>()),*);
-                    Box::new($call)
+                    let mut result: Box<dyn Untyped> = Box::new($call);
+                    // The operands are still alive here, unless the call took them.
+                    let may_be_view = super::is_view_call(stringify!($name));
+                    assert!(may_be_view || !result.is_view(), "the result is a view");
+                    result
                 });
                 Ok(Some(Variable { tensor, plain }))
             },
@@ -45,12 +49,20 @@ macro_rules! only_if {
     };
 }
 
+macro_rules! then {
+    ($write:expr, $x:ident) => {{
+        $write;
+        $x
+    }};
+}
+
 mod elementwise;
 mod indexing;
 mod making;
 mod ordering;
 mod products;
 mod reductions;
+mod regions;
 mod shapes;
 mod writes;
 
@@ -65,6 +77,10 @@ mod prelude {
     pub use super::Operation;
 }
 
+fn is_view_call(name: &str) -> bool {
+    shapes::VIEWS.iter().any(|view| view.name == name)
+}
+
 /// The groups of operations, and how often each is picked.
 pub const GROUPS: &[(usize, &[Operation])] = &[
     (5, elementwise::ARITHMETIC),
@@ -73,6 +89,7 @@ pub const GROUPS: &[(usize, &[Operation])] = &[
     (4, shapes::VIEWS),
     (2, shapes::COPIES),
     (4, writes::ALL),
+    (3, regions::ALL),
     (1, making::ALL),
     (1, indexing::ALL),
     (4, reductions::REDUCTIONS),

@@ -44,14 +44,28 @@ fn ranks(x: &Plain, others: &[Value], counts: fn(Ordering) -> bool) -> Plain {
     x.map(|x| others.partition_point(|other| counts(other.order(&x))).into())
 }
 
-fn histogram(x: &Plain, edges: &[f64]) -> Plain {
+/// The weights of the elements in each bin.
+fn binned(x: &Plain, weights: &Plain, edges: &[f64]) -> Vec<Vec<Value>> {
     let last = edges[edges.len() - 1];
     let holds = |bin: &[f64], x: f64| bin[0] <= x && (x < bin[1] || (x == last && bin[1] == last));
-    Plain::vector(
-        edges
-            .windows(2)
-            .map(|bin| x.values.iter().filter(|x| holds(bin, x.float())).count().into()),
-    )
+    let pairs = x.values.iter().zip(&weights.values);
+    let members =
+        |bin| pairs.clone().filter(|pair| holds(bin, pair.0.float())).map(|pair| *pair.1).collect();
+    edges.windows(2).map(members).collect()
+}
+
+fn histogram(x: &Plain, edges: &[f64]) -> Plain {
+    Plain::vector(binned(x, x, edges).iter().map(|bin| bin.len().into()))
+}
+
+fn weighted(x: &Plain, weights: &Plain, edges: &[f64]) -> Plain {
+    Plain::vector(binned(x, weights, edges).iter().map(|bin| sum(bin)))
+}
+
+/// The lines through (-1, 3), (0, 1) and (2, 2).
+fn interpolated(x: Value) -> Value {
+    let x = x.float().clamp(-1.0, 2.0);
+    Near(if x < 0.0 { 1.0 - 2.0 * x } else { 1.0 + x / 2.0 }, 3.0)
 }
 
 pub const ALL: &[Operation] = operations! { |p|
@@ -77,6 +91,15 @@ pub const ALL: &[Operation] = operations! { |p|
     histogram_between(x): Real, 0 { let edges = [0.0, 1.0, 4.0, 100.0]; }
         x.histogram_between(&Tensor::from_slice(&edges, [4])?.cast::<T>().to(p.device)?)? => histogram(&x, &edges);
     histogram_with(x): Float, 0 {} x.histogram_with(4, HistogramOptions::new().range(-2.0, 2.0))?.counts => histogram(&x, &[-2.0, -1.0, 0.0, 1.0, 2.0]);
+    histogram_between_weighted(x, weights): Real, 0 { let (edges, weights) = ([0.0, 1.0, 4.0, 100.0], p.leaf(x.dtype(), &x.shape)?); }
+        x.histogram_between_weighted(&weights, &Tensor::from_slice(&edges, [4])?.cast::<T>().to(p.device)?)? => weighted(&x, &weights, &edges);
+    histogram_weighted_with(x, weights): Float, 0 { let weights = p.leaf(x.dtype(), &x.shape)?; }
+        x.histogram_weighted_with(&weights, 2, HistogramOptions::new().range(-2.0, 2.0))?.counts => weighted(&x, &weights, &[-2.0, 0.0, 2.0]);
+    histogram_weighted(x): Real, 0 { only_if!(x.len() > 1); let last = (x.len() - 1) as f64; }
+        Tensor::arange(0, x.numel() as i64, 1)?.cast::<f32>().to(p.device)?.reshape(x.shape())?.histogram_weighted(&x, 2)?.counts
+        => weighted(&x.places(), &x, &[0.0, last / 2.0, last]);
+    interp(x): Float, 0 { let known = strida::tensor![[-1, 0, 2], [3, 1, 2]].to(p.device)?; }
+        x.interp(&known.slice(strida::s![0])?.cast(), &known.slice(strida::s![1])?.cast())? => x.map(interpolated);
     histogram(x, ends): Float, 0 {
         let ends = Variable::stored(Plain::vector([Float(-1.0), Float(3.0)]), x.dtype(), p.device)?;
         let within = x.values.iter().map(|&x| if x.is_nan() { Float(0.0) } else { x.max(Float(-1.0)).min(Float(3.0)) });

@@ -1,10 +1,10 @@
 use strida::prelude::{gemm, gemv};
 
 use super::super::cut::items;
-use super::indexing::{axis_and_indices, filtered, taken, taken_along};
+use super::indexing::{axis_and_indices, filtered, taken, taken_along, taken_at, two_indices};
 use super::prelude::*;
 
-fn replace(_: Value, new: Value) -> Value {
+pub fn replace(_: Value, new: Value) -> Value {
     new
 }
 
@@ -20,7 +20,7 @@ fn added_at(x: &Plain, places: &Plain, values: &Plain) -> Plain {
 }
 
 /// `2 a b + beta c`
-fn scaled_product(product: Plain, beta: Value, c: &Plain) -> Plain {
+pub fn scaled_product(product: Plain, beta: Value, c: &Plain) -> Plain {
     zip([&product, c], |[product, c]| {
         let old = if beta.is_true() { beta * c } else { beta };
         match (product, sum(&[old])) {
@@ -29,13 +29,6 @@ fn scaled_product(product: Plain, beta: Value, c: &Plain) -> Plain {
             _ => product + product + old,
         }
     })
-}
-
-macro_rules! then {
-    ($write:expr, $x:ident) => {{
-        $write;
-        $x
-    }};
 }
 
 pub const ALL: &[Operation] = operations! { |p|
@@ -67,6 +60,8 @@ pub const ALL: &[Operation] = operations! { |p|
         let places = taken(&x.places(), &indices, axis);
         let y = p.fitting(x.dtype(), &places.shape)?;
     } then!(x.put(&indices.typed(), y, axis)?, x) => x.written(&places, &y, replace);
+    put_at(x, y): Element, 2 { let [i, j] = two_indices!(p, x); let places = taken_at(&x.places(), &i, &j); let y = p.fitting(x.dtype(), &places.shape)?; }
+        then!(x.put_at([i.typed(), j.typed()], y)?, x) => x.written(&places, &y, replace);
     put_along_axis(x, y): Element, 1 { let (axis, indices) = axis_and_indices!(p, x, true); let y = p.fitting(x.dtype(), &indices.shape)?; }
         then!(x.put_along_axis(&indices.typed(), y, axis)?, x) => x.written(&taken_along(&x.places(), &indices, axis), &y, replace);
     scatter_add(x, y): Real, 1 { let (axis, indices) = axis_and_indices!(p, x, true); let y = p.fitting(x.dtype(), &indices.shape)?; }

@@ -2,8 +2,8 @@
 
 use num_traits::{WrappingAdd, WrappingMul};
 
-use super::gemv;
 use super::matrix::element;
+use super::{gemv, gevm, tiny};
 use crate::backend::api::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Map, Product, View};
@@ -24,8 +24,13 @@ pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
         return multiply_halves(product, host);
     } else if dtype.is_float() {
         let is_gemv = gemv::takes(dtype, &product.a.layout, &product.b.layout);
-        with_types!(dtype, T => if is_gemv {
+        let [_, m, n, k] = product.extents();
+        with_types!(dtype, T => if tiny::is_tiny(dtype, [m, n, k]) {
+            tiny::run::<T>(product)
+        } else if is_gemv {
             gemv::run::<T>(product)
+        } else if gevm::takes(dtype, &product.a.layout, &product.b.layout) {
+            gevm::run::<T>(product)?
         } else {
             multiply_floats::<T>(product)
         }; F32 f32, F64 f64);

@@ -41,6 +41,49 @@ pub(crate) trait Fold {
     ) -> [Self::Output; 2];
 }
 
+/// Runs `$body` with `$F` naming the [`Fold`] of a reducer, for elements of its working type.
+macro_rules! with_fold {
+    ($reducer:expr, $dtype:expr, $F:ident => $body:expr) => {{
+        use $crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
+        use $crate::backend::cpu::kernels::reductions::folds::*;
+        use $crate::ir::Reducer;
+        let dtype: DType = $dtype;
+        macro_rules! with {
+            ($Fold:ty) => {{
+                type $F = $Fold;
+                $body
+            }};
+        }
+        macro_rules! on_floats {
+            ($T:ident => $Fold:ty) => {
+                with_types!(dtype, $T => with!($Fold); F32 f32, F64 f64)
+            };
+        }
+        macro_rules! on_wide_types {
+            ($T:ident => $Fold:ty) => {
+                with_types!(dtype, $T => with!($Fold); F32 f32, F64 f64, I64 i64, U64 u64)
+            };
+        }
+        match $reducer {
+            Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
+            Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
+            Reducer::Sum | Reducer::Mean => with!(WrappingSum),
+            Reducer::Prod => with!(WrappingProd),
+            Reducer::Norm => on_floats!(T => Sum<T, true>),
+            Reducer::Min => with_primitive!(dtype, T => with!(Extreme<T, false>)),
+            Reducer::Max => with_primitive!(dtype, T => with!(Extreme<T, true>)),
+            Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
+            Reducer::NanMax => on_floats!(T => NanExtreme<T, true>),
+            Reducer::ArgMin => on_wide_types!(T => ArgExtreme<T, false>),
+            Reducer::ArgMax => on_wide_types!(T => ArgExtreme<T, true>),
+            Reducer::Moments => on_floats!(T => Moments<T, false>),
+            Reducer::NanMoments => on_floats!(T => Moments<T, true>),
+        }
+    }};
+}
+
+pub(super) use with_fold;
+
 /// A reducer that a scan can use.
 pub(super) trait ScanOp {
     type Value: Copy;
@@ -159,6 +202,7 @@ impl<T: FloatLimits, const SQUARES: bool> Fold for Sum<T, SQUARES> {
         if SQUARES { Scale::for_squares(sum) } else { Scale::for_sum(sum) }
     }
 
+    #[inline]
     fn finish(sum: T, count: usize, reduction: &Reduction, scale: Scale) -> [T; 2] {
         let result = match reduction.reducer {
             Reducer::Norm => sum.sqrt(),

@@ -14,27 +14,20 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use half::{bf16, f16};
-
-use super::folds::{
-    ArgExtreme, Extreme, Fold, Moments, NanExtreme, Prod, Sum, WrappingProd, WrappingSum,
-};
+use super::folds::{Fold, with_fold};
+use super::lanes::{merge_lanes, merge_ways, push_rows, ways_for, working_type, write};
 use super::range::Scale;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
-use crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
-use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd_for};
 use crate::backend::threads;
-use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
+use crate::base::dtype::{DType, Scalar, with_types};
 use crate::base::layout::Dims;
-use crate::ir::{Address, Op, Program, Reducer, Reduction};
+use crate::ir::{Address, Op, Program, Reduction};
 
 /// The most elements evaluated at once, and so the widest strip of columns.
 const BLOCK: usize = 2048;
 /// How many elements of a long, narrow panel are evaluated between two prefetches.
 const READ: usize = 1024;
-/// The lanes of a narrow panel: enough to hide the latency of an addition.
-const LANES: usize = 64;
 /// How many elements a lane takes in one after another.
 const SERIAL_STEPS: usize = 32;
 const TASK_ELEMENTS: usize = 1 << 16;
@@ -44,13 +37,7 @@ const MAX_PARTS: usize = 1024;
 pub(crate) fn run(job: &Job<Reduce>) {
     let Reduce { program, reduction, outputs } = **job;
     let input = program.result_type();
-    let dtype = match (reduction.reducer, reduction.reducer.working_type(input)) {
-        // Each lane holds a 64-bit position beside its value, so narrow integers would gain nothing.
-        (Reducer::ArgMin | Reducer::ArgMax, own) if !own.is_float() && own != DType::U64 => {
-            DType::I64
-        }
-        (_, own) => own,
-    };
+    let dtype = working_type(reduction.reducer, input);
     let mut pass = Pass {
         program: program.clone().cast_to(dtype),
         reduction,
@@ -73,32 +60,7 @@ pub(crate) fn run(job: &Job<Reduce>) {
 }
 
 fn run_pass(pass: &Pass) {
-    let (dtype, reduction) = (pass.program.result_type(), pass.reduction);
-    macro_rules! on_floats {
-        ($T:ident => $Fold:ty) => {
-            with_types!(dtype, $T => pass.run::<$Fold>(); F32 f32, F64 f64)
-        };
-    }
-    macro_rules! on_wide_types {
-        ($T:ident => $Fold:ty) => {
-            with_types!(dtype, $T => pass.run::<$Fold>(); F32 f32, F64 f64, I64 i64, U64 u64)
-        };
-    }
-    match reduction.reducer {
-        Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
-        Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
-        Reducer::Sum | Reducer::Mean => pass.run::<WrappingSum>(),
-        Reducer::Prod => pass.run::<WrappingProd>(),
-        Reducer::Norm => on_floats!(T => Sum<T, true>),
-        Reducer::Min => with_primitive!(dtype, T => pass.run::<Extreme<T, false>>()),
-        Reducer::Max => with_primitive!(dtype, T => pass.run::<Extreme<T, true>>()),
-        Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
-        Reducer::NanMax => on_floats!(T => NanExtreme<T, true>),
-        Reducer::ArgMin => on_wide_types!(T => ArgExtreme<T, false>),
-        Reducer::ArgMax => on_wide_types!(T => ArgExtreme<T, true>),
-        Reducer::Moments => on_floats!(T => Moments<T, false>),
-        Reducer::NanMoments => on_floats!(T => Moments<T, true>),
-    }
+    with_fold!(pass.reduction.reducer, pass.program.result_type(), F => pass.run::<F>());
 }
 
 /// How the panels are cut into strips of columns, and those into parts of rows.
@@ -124,8 +86,7 @@ struct Strip {
 
 impl Grid {
     fn new([panels, rows, columns]: [usize; 3]) -> Self {
-        let ways = (LANES / columns).min(rows / 4);
-        let ways = if ways * columns >= 8 { 1 << ways.ilog2() } else { 1 };
+        let ways = ways_for(rows, columns);
         let strips_per_panel = columns.div_ceil(BLOCK);
         let min_rows = rows.div_ceil(MAX_PARTS.div_ceil(panels * strips_per_panel)).max(256);
         let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(min_rows).next_power_of_two();
@@ -210,7 +171,7 @@ struct Loops<S> {
     empty: S,
     read_rows: fn(&mut [S], &mut Reader, Range<usize>, usize, usize),
     merge_lanes: fn(&mut [S], &[S]),
-    merge_ways: fn(&mut Vec<S>, usize),
+    merge_ways: fn(&mut [S], usize),
     finish: fn(&Pass, Strip, &[S]),
 }
 
@@ -260,6 +221,7 @@ impl Pass<'_> {
                 let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
                 self.fold_rows(loops, reader, strip, first_row..first_row + rows, &mut states);
                 (loops.merge_ways)(&mut states, strip.width);
+                states.truncate(strip.width);
                 if is_split {
                     let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
                     partials[number * slot..][..strip.width].copy_from_slice(&states);
@@ -353,29 +315,6 @@ impl Pass<'_> {
     }
 }
 
-/// # Safety
-///
-/// `output` must have that element, of `dtype`.
-unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
-    // SAFETY: the element exists, and any output type but these two has the size of `T`.
-    unsafe {
-        match dtype {
-            DType::F16 | DType::BF16 => {
-                output.0.cast::<u16>().add(index).write(half_bits(Scalar::new(value), dtype))
-            }
-            _ => output.0.cast::<T>().add(index).write(value),
-        }
-    }
-}
-
-#[inline(never)]
-fn half_bits(value: Scalar, dtype: DType) -> u16 {
-    let value = value.to_f64();
-    if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
-}
-
-/// Adds rows to the lanes. Each lane is given the number of the first row of its step as the
-/// position, and [`merge_ways`] later adds the lane's offset within the step.
 fn read_rows<F: Fold>(
     lanes: &mut [F::State],
     reader: &mut Reader,
@@ -384,45 +323,7 @@ fn read_rows<F: Fold>(
     ways: usize,
 ) {
     // SAFETY: `run_pass` picked `F` by the program's result type.
-    let elements: &[F::Input] = unsafe { reader.read(elements.start, elements.len()) };
-    if let [lane] = lanes {
-        *lane =
-            elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
-        return;
-    }
-    with_simd_for::<F::Input>(
-        #[inline(always)]
-        || {
-            for (step, run) in elements.chunks(lanes.len()).enumerate() {
-                for (lane, &x) in lanes.iter_mut().zip(run) {
-                    *lane = F::push(*lane, x, first_row + step * ways);
-                }
-            }
-        },
-    );
-}
-
-fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
-    with_narrow_simd(
-        #[inline(always)]
-        || {
-            for (lane, &other) in lanes.iter_mut().zip(others) {
-                *lane = F::merge(*lane, other);
-            }
-        },
-    );
-}
-
-/// Halves the lanes until there is one for each column.
-fn merge_ways<F: Fold>(lanes: &mut Vec<F::State>, width: usize) {
-    while lanes.len() > width {
-        let half = lanes.len() / 2;
-        let (first, second) = lanes.split_at_mut(half);
-        for (lane, &other) in first.iter_mut().zip(&*second) {
-            *lane = F::merge(*lane, F::shifted(other, half / width));
-        }
-        lanes.truncate(half);
-    }
+    push_rows::<F>(lanes, unsafe { reader.read(elements.start, elements.len()) }, first_row, ways);
 }
 
 /// Merges all parts into the first, pairwise. Each part has `width` states.

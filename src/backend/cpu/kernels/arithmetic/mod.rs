@@ -1,0 +1,149 @@
+//! Stores a program of plain float arithmetic, such as a stencil, without leaving the processor's
+//! registers.
+//!
+//! The interpreter makes one pass over a block for each instruction. That is right for functions,
+//! but `+` is so quick that the passes' loads and stores take all of the time. Here the program runs
+//! on a few SIMD vectors at once, and an *accumulator* holds the latest value. Each step combines the
+//! accumulator with one operand, which it reads straight from the input's row.
+
+mod row;
+mod steps;
+
+use std::mem::MaybeUninit;
+use std::ops::{Range, RangeInclusive};
+
+use pulp::{Arch, Simd, WithSimd};
+use smallvec::SmallVec;
+
+use self::row::{Bound, Lanes, MAX_VECTORS, run_row};
+use self::steps::{MAX_SPILLS, Operand, Steps, translate};
+use crate::backend::api::jobs::{Job, Map};
+use crate::backend::cpu::interpreter::evaluator::threads_for;
+use crate::backend::cpu::interpreter::prefetch;
+use crate::backend::threads;
+use crate::base::dtype::{DType, with_types};
+use crate::base::layout::Loops;
+
+/// The widest SIMD vector. A row must fill at least one.
+const VECTOR_BYTES: usize = 64;
+const TASK_LEN: RangeInclusive<usize> = 1 << 14..=1 << 20;
+
+/// Runs the job and returns true, if it is arithmetic over rows that are dense or constant. `loops`
+/// and `offsets` describe the inputs, and last the target.
+pub(super) fn try_run(job: &Job<Map>, loops: &Loops, offsets: &[usize]) -> bool {
+    let (program, dtype, inner) = (job.program, job.target.dtype, loops.rank() - 1);
+    let (columns, len) = (loops.extents[inner], loops.len());
+    let (target, inputs) = loops.strides.split_last().expect("there is a target");
+    let suits = matches!(dtype, DType::F32 | DType::F64)
+        && columns * dtype.size() >= VECTOR_BYTES
+        // One long row waits for memory, which the interpreter's prefetching hides better.
+        && (inner > 0 || prefetch::parts(program) == 1)
+        && target[inner] == 1
+        && inputs.iter().all(|strides| matches!(strides[inner], 0 | 1));
+    let arch = Arch::new();
+    let Some(steps) =
+        (suits && !matches!(arch, Arch::Scalar)).then(|| translate(program)).flatten()
+    else {
+        return false;
+    };
+
+    // A task is some whole rows, or one of the nearly equal pieces of a long row.
+    let task_len = (len / 32).clamp(*TASK_LEN.start(), *TASK_LEN.end());
+    let (pieces, rows_per_task) = ((columns / task_len).max(1), (task_len / columns).max(1));
+    let (rows, piece_len) = (len / columns, columns / pieces);
+    threads::parallel_for(
+        rows.div_ceil(rows_per_task) * pieces,
+        threads_for(program, len),
+        &|tasks| {
+            for task in tasks {
+                let (first_row, piece) = (task / pieces * rows_per_task, task % pieces);
+                let column = piece * piece_len;
+                let width = if piece + 1 == pieces { columns - column } else { piece_len };
+                let rows = first_row..rows.min(first_row + rows_per_task);
+                let part = Part { job, steps: &steps, loops, offsets, rows, column, width };
+                arch.dispatch(part);
+            }
+        },
+    );
+    true
+}
+
+/// Some rows of a job, each from `column` on for `width` elements.
+struct Part<'a> {
+    job: &'a Job<Map<'a>>,
+    steps: &'a Steps,
+    loops: &'a Loops,
+    offsets: &'a [usize],
+    rows: Range<usize>,
+    column: usize,
+    width: usize,
+}
+
+impl WithSimd for Part<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        with_types!(self.job.target.dtype, T => self.run::<S, T>(simd); F32 f32, F64 f64);
+    }
+}
+
+impl Part<'_> {
+    /// The first element and the row stride of an input, or of the target.
+    fn locate<T>(&self, operand: usize, row: usize) -> (*mut T, isize) {
+        let (loops, inputs) = (self.loops, &self.job.program.inputs);
+        let memory =
+            inputs.get(operand).and_then(|input| input.memory).unwrap_or(self.job.target.memory);
+        let inner = loops.rank() - 1;
+        let start = row * loops.extents[inner] + self.column;
+        let displacement = if start == 0 { 0 } else { loops.displacement(operand, start) };
+        let first =
+            memory.0.cast::<T>().wrapping_add(self.offsets[operand]).wrapping_offset(displacement);
+        (first, loops.strides[operand][inner.saturating_sub(1)])
+    }
+
+    fn bind<T>(&self, row: usize, spills: *mut T, scalars: &mut [T]) -> SmallVec<[Bound<T>; 16]> {
+        let scalars = scalars.as_mut_ptr();
+        let bind = |&(action, operand)| {
+            let ((first, row_stride), is_constant, column_mask) = match operand {
+                Operand::Input(number) => {
+                    (self.locate(number, row), self.loops.strides[number].last() == Some(&0), !0)
+                }
+                Operand::Scalar(number) => ((scalars.wrapping_add(number), 0), true, 0),
+                Operand::Spilled(number) => {
+                    ((spills.wrapping_byte_add(number * MAX_VECTORS * VECTOR_BYTES), 0), false, 0)
+                }
+            };
+            Bound { action, first, row_stride, is_constant, column_mask }
+        };
+        self.steps.iter().map(bind).collect()
+    }
+
+    #[inline(always)]
+    fn run<S: Simd, T: Lanes<S>>(&self, simd: S) {
+        const { assert!(size_of::<T::Vector>() <= VECTOR_BYTES) };
+        let program = self.job.program;
+        let mut spills =
+            MaybeUninit::<[u64; MAX_SPILLS * MAX_VECTORS * VECTOR_BYTES / 8]>::uninit();
+        let mut scalars: SmallVec<[T; 8]> =
+            program.scalars.iter().map(|&bits| T::with_bits(bits)).collect();
+        // The rows of one matrix are evenly spaced.
+        let per_matrix = self.loops.extents.iter().rev().nth(1).copied().unwrap_or(1);
+        let mut row = self.rows.start;
+        while row < self.rows.end {
+            let count = (self.rows.end - row).min(per_matrix - row % per_matrix);
+            let mut steps = self.bind(row, spills.as_mut_ptr().cast(), &mut scalars);
+            let (mut target, stride) = self.locate::<T>(program.inputs.len(), row);
+            for _ in 0..count {
+                // SAFETY: the steps and the target address one of the job's rows, which fills a
+                // vector, and only this task writes this part of it.
+                unsafe { run_row(simd, &steps, target, self.width) };
+                steps
+                    .iter_mut()
+                    .for_each(|step| step.first = step.first.wrapping_offset(step.row_stride));
+                target = target.wrapping_offset(stride);
+            }
+            row += count;
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Products of matrices so small that packing them into panels would take longer than multiplying.
+
+use super::matrix::{Matrix, element};
+use crate::backend::api::jobs::{Job, Product};
+use crate::backend::cpu::memory::COUNTERS;
+use crate::backend::metrics::kind::OperationKind;
+use crate::backend::threads;
+use crate::base::dtype::{DType, Float, with_types};
+
+const MAX_MULTIPLICATIONS: usize = 512;
+/// With a vector there is nothing to gain from packing, so the limit is higher.
+const MAX_WITH_VECTOR: usize = 2048;
+/// The terms of a sum are added one after another, which is accurate only for a few.
+const MAX_DEPTH: usize = 48;
+const MATRICES_PER_TASK: usize = 2048;
+
+/// Whether this file handles a product of `m` by `k` and `k` by `n` matrices. A single dot product
+/// is left to the reductions.
+#[inline]
+pub(crate) fn is_tiny(dtype: DType, [m, n, k]: [usize; 3]) -> bool {
+    matches!(dtype, DType::F32 | DType::F64)
+        && (1..=MAX_DEPTH).contains(&k)
+        && m.max(n) <= MAX_WITH_VECTOR
+        && m * n > 1
+        && m * n * k <= if m.min(n) == 1 { MAX_WITH_VECTOR } else { MAX_MULTIPLICATIONS }
+}
+
+/// `c = alpha * a * b + beta * c`.
+///
+/// # Safety
+///
+/// The matrices must have these extents and elements of `T`. Nothing else may use `c`, which must be
+/// initialised unless `beta` is zero.
+#[inline(always)]
+unsafe fn multiply<T: Float>(extents: [usize; 3], [a, b, c]: [Matrix; 3], [alpha, beta]: [T; 2]) {
+    let with_depth = |k: usize| {
+        for row in 0..extents[0] {
+            for column in 0..extents[1] {
+                // SAFETY: every index is within its matrix.
+                unsafe {
+                    let mut sum = T::zero();
+                    for depth in 0..k {
+                        sum += *a.at::<T>(row, depth) * *b.at::<T>(depth, column);
+                    }
+                    let (place, scaled) = (c.at::<T>(row, column), alpha * sum);
+                    place.write(if beta.is_zero() { scaled } else { scaled + beta * *place });
+                }
+            }
+        }
+    };
+    // A constant depth unrolls the innermost loop.
+    match extents[2] {
+        2 => with_depth(2),
+        3 => with_depth(3),
+        4 => with_depth(4),
+        k => with_depth(k),
+    }
+}
+
+/// Sets `c` to `a` times `b`, as one operation.
+///
+/// # Safety
+///
+/// The product must be [tiny](is_tiny), with matrices of these extents and of `dtype`. Nothing else
+/// may use `c`.
+pub(crate) unsafe fn multiply_tiny(dtype: DType, extents: [usize; 3], matrices: [Matrix; 3]) {
+    // SAFETY: the caller guarantees the matrices, and a zero `beta` does not read `c`.
+    with_types!(dtype, T => unsafe { multiply::<T>(extents, matrices, [1.0, 0.0]) }; F32 f32, F64 f64);
+    COUNTERS.operations.count_success(OperationKind::Product);
+}
+
+pub(super) fn run<T: Float>(product: &Job<Product>) {
+    assert_eq!(product.c.dtype, T::DTYPE);
+    let [batch, m, n, k] = product.extents();
+    let scalars = [product.alpha, product.beta].map(|scalar| T::of(scalar.to_f64()));
+    threads::parallel_for(batch.div_ceil(MATRICES_PER_TASK), usize::MAX, &|tasks| {
+        for first in tasks.map(|task| task * MATRICES_PER_TASK) {
+            let mut matrices = [&product.a, &product.b, &product.c].map(|view| {
+                let strides = view.layout.strides();
+                let first = element::<T>(view, [first, 0, 0]).cast();
+                (Matrix { first, strides: [strides[1], strides[2]] }, strides[0])
+            });
+            for _ in first..batch.min(first + MATRICES_PER_TASK) {
+                // SAFETY: the matrices are the job's, and each `c` is written by one task.
+                unsafe { multiply([m, n, k], matrices.map(|own| own.0), scalars) };
+                for (matrix, step) in &mut matrices {
+                    matrix.first = matrix.first.cast::<T>().wrapping_offset(*step).cast();
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,131 @@
+//! The host's special loops, on either side of each size at which it chooses one.
+
+use strida::prelude::*;
+
+use crate::common::*;
+
+const HOST: &AnyDevice = &AnyDevice::Cpu;
+
+/// The same elements as a small part of a pending tensor, which no shortcut takes.
+fn pending<T: Float>(x: &On<T>) -> strida::Result<On<T>> {
+    let repeated = x.unsqueeze(0)?.broadcast_to([&[1 << 20], x.shape()].concat())?;
+    (repeated * T::one()).slice(s![0])
+}
+
+#[test]
+fn short_reductions_have_the_bits_of_long_ones() -> Outcome {
+    fn case<T: Float>() -> Outcome {
+        let vectors = (1..70).chain([255, 256, 257, 1023, 1024, 1025]).map(|len| vec![len]);
+        let others = [[3, 3], [33, 2], [100, 3], [31, 33], [113, 9], [2, 500]].map(Vec::from);
+        for shape in vectors.chain(others).chain([vec![4, 40, 5]]) {
+            let x = noisy::<T>(HOST, &shape, 1);
+            let same = |name: &str, reduce: &dyn Fn(&On<T>) -> strida::Result<On<T>>| -> Outcome {
+                let what = format!("{name} of {shape:?}");
+                assert_same(&reduce(&x)?.to_vec()?, &reduce(&pending(&x)?)?.to_vec()?, &what);
+                Ok(())
+            };
+            same("sum", &|x| x.sum(..))?;
+            same("norm", &|x| x.norm(..))?;
+            for axis in 0..shape.len() {
+                same("mean", &|x| x.mean(axis))?;
+                same("std", &|x| x.std(axis, 1))?;
+                same("prod", &|x| x.prod(Keep(axis)))?;
+                same("argmax", &|x| Ok(x.argmax(axis)?.cast()))?;
+            }
+            if !T::DTYPE.to_string().contains("16") {
+                let (x, y) = (x.flatten()?, noisy::<T>(HOST, &[x.numel()], 2));
+                assert_same(&x.dot(&y)?.to_vec()?, &(pending(&x)? * y).sum(..)?.to_vec()?, "dot");
+            }
+        }
+        Ok(())
+    }
+    for_types!(case() for floats);
+    Ok(())
+}
+
+#[test]
+fn arithmetic_on_rows_of_any_length_matches_plain_loops() -> Outcome {
+    fn case<T: Float>() -> Outcome {
+        for width in (1..300).chain([16_383, 40_001]) {
+            let (a, b) = (noisy::<T>(HOST, &[2, 3, width + 2], 1), noisy::<T>(HOST, &[3, 1], 2));
+            let (left, right) = (a.slice(s![.., .., ..-2])?, a.slice(s![.., .., 2..])?);
+            let shared = (&left - &right) * T::of(0.3);
+            let value =
+                (&shared + &shared) / (&b - shared.square()) - (-&left).pow(T::of(3.0))? + shared;
+            let mut target = a.copy()?;
+            let mut inside = target.slice_mut(s![.., .., 1..-1])?;
+            inside -= value;
+
+            let (mut expected, b) = (a.to_vec()?, b.to_vec()?);
+            for (row, elements) in expected.chunks_mut(width + 2).enumerate() {
+                let old = elements.to_vec();
+                for at in 0..width {
+                    let (shared, x) = ((old[at] - old[at + 2]) * T::of(0.3), -old[at]);
+                    elements[at + 1] -=
+                        (shared + shared) / (b[row % 3] - shared * shared) - x * x * x + shared;
+                }
+            }
+            assert_same(&target.to_vec()?, &expected, &format!("rows of {width}"));
+        }
+        Ok(())
+    }
+    for_types!(case() for f32, f64);
+    Ok(())
+}
+
+#[test]
+fn small_powers_are_accurate_over_the_whole_range() -> Outcome {
+    fn case<T: Float>(from_bits: fn(u64) -> T) -> Outcome {
+        let special = [0.0, 1.0, f64::INFINITY, f64::NAN].map(T::of);
+        let spread = (0..40_000).map(|at| from_bits(hash(at)));
+        let elements = Vec::from_iter(special.into_iter().flat_map(|x| [x, -x]).chain(spread));
+        let x = vector(HOST, &elements);
+        for exponent in (-9..=9).map(|halves| f64::from(halves) / 2.0) {
+            let found = x.pow(T::of(exponent))?.to_vec()?;
+            for (&x, &found) in elements.iter().zip(&found) {
+                let exact = T::of(libm::pow(to_f64(x), exponent));
+                let ulp = (exact.abs().max(T::min_positive_value())) * T::epsilon();
+                let is_near = exact.is_finite() && (found - exact).abs() <= T::of(2.5) * ulp;
+                let is_same =
+                    found == exact && found.is_sign_negative() == exact.is_sign_negative();
+                assert!(
+                    is_same || (is_near && found != exact) || (found.is_nan() && exact.is_nan()),
+                    "{x:?} ^ {exponent} is {found:?}"
+                );
+            }
+            let stored = x.full_like(T::of(exponent)).eval()?;
+            assert_same(&x.pow(stored)?.to_vec()?, &found, "a tensor of exponents");
+            assert_same(
+                &x.slice(s![..100])?.pow(T::of(exponent))?.to_vec()?,
+                &found[..100],
+                "a few",
+            );
+        }
+        Ok(())
+    }
+    case(f64::from_bits)?;
+    case(|bits| f32::from_bits(bits as u32))
+}
+
+#[test]
+fn products_with_a_vector_or_few_elements_match_plain_loops() -> Outcome {
+    let sizes = [1, 2, 3, 4, 7, 8, 15, 16, 17, 48, 49, 65];
+    let all =
+        sizes.iter().flat_map(|&m| sizes.iter().flat_map(move |&k| [1, 3, 8].map(|n| [m, k, n])));
+    for [m, k, n] in all.chain([[4100, 600, 1], [17, 70_000, 1]]) {
+        let element = |seed| move |row, column| (hash(seed + row * 1000 + column) % 9) as f64 - 4.0;
+        let (a, b) =
+            (matrix::<f32>(HOST, [m, k], element(1)), matrix::<f32>(HOST, [k, n], element(2)));
+        let sum = |at: usize| {
+            (0..k).map(|depth| element(1)(at / n, depth) * element(2)(depth, at % n)).sum()
+        };
+        let expected: Vec<f64> = (0..m * n).map(sum).collect();
+        for a in [a.to_order(strida::Order::ColMajor)?, a] {
+            assert_eq!(doubles(&a.matmul(&b)?), expected, "{m} {k} {n}");
+            assert_eq!(doubles(&b.t().matmul(&a.t())?.t()), expected, "{m} {k} {n}");
+            let batch = stack([&b, &(&b * 2.0)], 0)?;
+            assert_eq!(doubles(&(a.matmul(&batch)?.slice(s![1])? / 2.0)), expected, "{m} {k} {n}");
+        }
+    }
+    Ok(())
+}
