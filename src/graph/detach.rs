@@ -15,27 +15,43 @@ use super::core::Core;
 use super::materialize::materialize;
 use super::node::{Function, Node, Pending};
 use super::policy::{self, Reason};
+use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
-/// Pending copies, each of which holds one reference to the node that it copies.
-pub(super) type SmallViews = SmallVec<[Arc<Node>; 4]>;
+/// Pending nodes that read another one.
+pub(super) type Readers = SmallVec<[Arc<Node>; 4]>;
 
 impl Core {
     /// Like [`Self::view`], for a `layout` that picks some of the elements and that a user will hold.
     pub fn part(&self, layout: Layout) -> Self {
-        if !policy::copies_view(&self.node, layout.numel()) {
+        self.picked(layout, true)
+    }
+
+    /// Like [`Self::part`], for one of several views that cover this tensor. Copying all of those
+    /// would free nothing, so only a write to this tensor does it.
+    pub fn piece(&self, layout: Layout) -> Self {
+        self.picked(layout, false)
+    }
+
+    #[inline]
+    fn picked(&self, layout: Layout, is_alone: bool) -> Self {
+        let (backend, dtype, len) = (self.backend(), self.dtype(), layout.numel());
+        if len == 0 {
+            return Self::from_buffer(Buffer::empty(backend, dtype), layout);
+        } else if !policy::copies_view(&self.node, len) {
             return self.view(layout);
         }
         let dense = Layout::dense_along(layout.shape(), layout.axes_slowest_first().into_iter());
-        if policy::copies_view_at_once(&self.node, layout.numel())
+        if is_alone
+            && policy::copies_view_at_once(&self.node, len)
             && let Some(copy) = self.try_copy_part(&layout, &dense)
         {
             return copy;
         }
         let pending = Pending::new(dense, Function::Cast, [self.view(layout).into()]);
-        let copy = Self::from_pending(self.backend(), self.dtype(), pending);
-        copy.node.inspect(|pending| pending.watch_as_view(&copy.node));
+        let copy = Self::from_pending(backend, dtype, pending);
+        copy.node.inspect(|pending| pending.watch_as_view(&copy.node, is_alone));
         Self { bound: self.bound, ..copy }
     }
 
@@ -58,14 +74,28 @@ impl Core {
         found.flatten()
     }
 
+    /// Stores the pending results that read this tensor and are as small as a small view, such as a
+    /// row of `x * 2`. Returns whether there were any.
+    pub(super) fn detach_results(&self) -> Result<bool> {
+        let mut results = self.node.small_results();
+        results.retain(|result| policy::copies_view(&self.node, result.len));
+        if results.is_empty() || !policy::detaches_views(&self.node, &results) {
+            return Ok(false);
+        }
+        results
+            .iter()
+            .try_for_each(|result| materialize(result, Reason::ReadsWriteTarget).map(drop))?;
+        Ok(true)
+    }
+
     /// Stores those of `views` that must not share the buffer during a write to `place`, and returns
     /// the others.
     ///
     /// Host memory is lent as slices of the whole buffer, so there no view may stay. On a GPU, one
     /// may stay if it has no element in `place`.
-    pub(super) fn detach(&self, views: SmallViews, place: &Layout) -> Result<SmallViews> {
+    pub(super) fn detach(&self, views: Readers, place: &Layout) -> Result<Readers> {
         let may_stay = !self.backend().is_host() && policy::leaves_views_attached(views.len());
-        let mut attached = SmallViews::new();
+        let mut attached = Readers::new();
         for view in views {
             let is_clear = |pending: &mut Pending| {
                 pending.copied(&view).is_some_and(|source| !source.layout.may_overlap(place))

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use smallvec::SmallVec;
 
-use super::detach::SmallViews;
+use super::detach::Readers;
 use super::materialize::materialize;
 use super::node::{Node, Pending};
 use super::policy;
@@ -54,6 +54,13 @@ fn push(list: &mut Vec<Arc<Watch>>, watch: &Arc<Watch>) {
         list.reserve(list.len());
     }
     list.push(Arc::clone(watch));
+}
+
+/// The nodes behind a list of watches. Clears out the cancelled ones.
+fn upgraded(list: &mut Vec<Arc<Watch>>) -> Readers {
+    let mut nodes = Readers::new();
+    list.retain(|watch| lock(&watch.0).upgrade().map(|node| nodes.push(node)).is_some());
+    nodes
 }
 
 /// A link from an input back to a pending result that reads it.
@@ -103,14 +110,17 @@ impl Node {
         has_tensor
     }
 
-    /// The small views of this node that are still pending, or were until a moment ago.
-    pub fn small_views(&self) -> SmallViews {
-        let mut views = SmallViews::new();
-        lock(&self.holders.watchers).views.retain(|watch| {
-            let view = lock(&watch.0).upgrade();
-            view.map(|view| views.push(view)).is_some()
-        });
-        views
+    /// The small views of this node that are still pending, or were until a moment ago. Each holds
+    /// one reference to this node.
+    pub fn small_views(&self) -> Readers {
+        upgraded(&mut lock(&self.holders.watchers).views)
+    }
+
+    /// The watchers of this node that a tensor holds.
+    pub fn small_results(&self) -> Readers {
+        let mut results = upgraded(&mut lock(&self.holders.watchers).results);
+        results.retain(|result| result.holders.has_tensor());
+        results
     }
 
     /// If no tensor holds this node, stores those of its watchers that now keep too much memory
@@ -195,17 +205,25 @@ impl Pending {
     /// Makes `node`, which owns this pending work, a watcher of its inputs. Returns the stored
     /// bytes that `node` keeps alive and that no tensor holds.
     pub fn watch_inputs(&mut self, node: &Arc<Node>) -> usize {
-        let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
-        self.watch.replace(Arc::clone(&watch)).inspect(|earlier| earlier.cancel());
+        let watch = self.new_watch(node);
         self.dropped_bytes(&watch, &mut SmallVec::new())
     }
 
-    /// Like [`Self::watch_inputs`] for a copy, which its source also lists as a small view.
-    pub fn watch_as_view(&mut self, node: &Arc<Node>) {
-        self.watch_inputs(node);
-        if let (Some(source), Some(watch)) = (self.copied(node), &self.watch) {
-            push(&mut lock(&source.node.holders.watchers).views, watch);
+    /// Lists `node`, which is a copy, among the small views of its source.
+    pub fn watch_as_view(&mut self, node: &Arc<Node>, frees_source: bool) {
+        let watch = self.new_watch(node);
+        if frees_source {
+            self.dropped_bytes(&watch, &mut SmallVec::new());
         }
+        if let Some(source) = self.copied(node) {
+            push(&mut lock(&source.node.holders.watchers).views, &watch);
+        }
+    }
+
+    fn new_watch(&mut self, node: &Arc<Node>) -> Arc<Watch> {
+        let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
+        self.watch.replace(Arc::clone(&watch)).inspect(|earlier| earlier.cancel());
+        watch
     }
 
     /// Adds up the stored bytes below this node, without entering the nodes that a tensor holds.

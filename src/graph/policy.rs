@@ -181,13 +181,18 @@ pub(super) fn stores_whole_to_write(node: &Node, len: usize) -> bool {
 
 /// Whether to store a shared pending node before a write to a part of `target`. Storing a node that
 /// reads `target` drops its reference to `target`. If the node is no larger than `target`, that is
-/// cheaper than the copy that the write would otherwise need.
-pub(super) fn before_write(node: &Node, target: &Arc<Node>) -> Option<Reason> {
-    let reads_target = |pending: &mut Pending| {
-        pending.descendants().iter().any(|below| Arc::ptr_eq(below, target))
+/// cheaper than the copy that the write would otherwise need. Small views are left to `detach`.
+pub(super) fn before_write(node: &Arc<Node>, target: &Arc<Node>) -> Option<Reason> {
+    let reads_target = |reader: &Arc<Node>| {
+        let reads = |pending: &mut Pending| {
+            let is_view = pending.copied(reader).is_some() && copies_view(target, reader.len);
+            !is_view && pending.operands().any(|operand| Arc::ptr_eq(operand, target))
+        };
+        reader.inspect(reads) == Some(true)
     };
-    (node.bytes() <= target.bytes() && node.inspect(reads_target)?)
-        .then_some(Reason::ReadsWriteTarget)
+    let below =
+        node.inspect(|pending| pending.descendants()).filter(|_| node.bytes() <= target.bytes())?;
+    (reads_target(node) || below.iter().any(reads_target)).then_some(Reason::ReadsWriteTarget)
 }
 
 /// Whether a view of `len` of a node's elements is made as a copy. A write beside any other view
@@ -196,7 +201,7 @@ pub(super) fn before_write(node: &Node, target: &Arc<Node>) -> Option<Reason> {
 ///
 /// It must not matter whether the node is stored, because strides decide the order of a sum.
 pub(super) fn copies_view(node: &Node, len: usize) -> bool {
-    (1..=node.len / 4).contains(&len)
+    len <= node.len / 4
         && node.bytes() > UNCOUNTED_BYTES
         && node.buffer.get().is_none_or(|buffer| buffer.pinned().is_none())
 }
@@ -206,7 +211,7 @@ pub(super) fn copies_view_at_once(node: &Node, len: usize) -> bool {
     node.backend.is_host() && len * node.dtype.size() <= NEGLIGIBLE_BYTES
 }
 
-/// Whether storing these small views of a node costs no more than copying the node.
+/// Whether storing these small views or results of a node costs no more than copying the node.
 pub(super) fn detaches_views(node: &Node, views: &[Arc<Node>]) -> bool {
     let cost = |node: &Node| node.len + LAUNCH_COST;
     views.len() <= MAX_ATTACHED_VIEWS

@@ -47,6 +47,7 @@ impl<T: Float, D: Device> LuFactor<T, D> {
     #[doc(alias("lu_solve", "getrs"))]
     pub fn solve(&self, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         call("solve", &[&self.a, b]).run(|| match &self.factors {
+            // For so small a matrix, factorising again costs little beside the general path's checks.
             Factors::Small(small) => small.solve(b).map_or_else(|| solve(&self.a, b), Ok),
             Factors::General(general) => {
                 for_right_sides(&self.a, b, |columns| general.solve(columns))

@@ -17,7 +17,11 @@ use crate::tensor::Tensor;
 
 /// Beyond this, faer's blocked methods repay the general path.
 const MAX_SIDE: usize = 32;
+/// More right-hand sides than this repay the general path's threads.
 const MAX_RIGHT_SIDES: usize = 64;
+/// A pivot below this share of the terms that cancelled in it may be zero but for rounding. The general
+/// path then decides whether the matrix is singular, so that all calls agree on that.
+const MIN_PIVOT_SHARE: f64 = 1e-10;
 
 /// A row-major matrix.
 #[derive(Clone, Debug)]
@@ -163,7 +167,12 @@ impl SmallLu {
             }
             elements.iter().all(|x| x.is_finite()).then_some(())
         })?;
-        packed.has_ordinary_diagonal::<T>().then_some(Self { packed, swaps })
+        let is_clear = |step: usize| {
+            let terms = (0..step).map(|at| (packed.at(step, at) * packed.at(at, step)).abs());
+            packed.at(step, step).abs() > MIN_PIVOT_SHARE * terms.sum::<f64>()
+        };
+        (packed.has_ordinary_diagonal::<T>() && (1..side).all(is_clear))
+            .then_some(Self { packed, swaps })
     }
 
     fn solved(&self, mut x: Matrix) -> Matrix {
@@ -243,6 +252,9 @@ pub(super) fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T
             for column in 0..=row {
                 let terms = (0..column).map(|at| l.at(row, at) * l.at(column, at));
                 let rest = terms.fold(l.at(row, column), |rest, term| rest - term);
+                if row == column && rest <= MIN_PIVOT_SHARE * l.at(row, row) {
+                    return None;
+                }
                 l.elements[row * side + column] =
                     if row == column { rest.sqrt() } else { rest / l.at(column, column) };
             }

@@ -195,7 +195,8 @@ impl sealed::Bounds {
     /// Rejects a range with a negative `step` that runs upwards, which selects nothing.
     fn check_descends(self, step: i128, axis: usize, len: usize) -> Result<()> {
         let Some(end) = self.end else { return Ok(()) };
-        let from_start = |bound: i128| if bound < 0 { bound + len as i128 } else { bound };
+        let from_start =
+            |bound: i128| if bound < 0 { bound + len as i128 } else { bound }.clamp(0, len as i128);
         let ascends = match self.start {
             Some(start) => from_start(start) < from_start(end),
             None => !self.includes_end && len > 1 && (end == -1 || end >= len as i128),

@@ -34,7 +34,7 @@ impl Core {
     }
 
     /// Whether `place` can be written without a copy, so that no tensor but `value` could observe
-    /// the write. Small views that are all that stands in the way are detached.
+    /// the write. Small views and results that stand in the way are stored.
     fn clear_for_write(&self, place: &Layout, value: Option<&Self>) -> Result<bool> {
         if !policy::stores_whole_to_write(&self.node, self.numel())
             || self.layout.may_repeat_elements()
@@ -42,13 +42,15 @@ impl Core {
         {
             return Ok(false);
         }
-        let views = self.node.small_views();
-        if !self.is_exclusive_with(value, &views) {
-            return Ok(false);
+        let mut views = self.node.small_views();
+        match self.is_exclusive_with(value, &views) {
+            true if views.is_empty() => return Ok(true),
+            true => {}
+            false if self.detach_results()? => views = self.node.small_views(),
+            false => return Ok(false),
         }
-        Ok(views.is_empty()
-            || (policy::detaches_views(&self.node, &views)
-                && self.is_exclusive_with(value, &self.detach(views, place)?)))
+        Ok(policy::detaches_views(&self.node, &views)
+            && self.is_exclusive_with(value, &self.detach(views, place)?))
     }
 
     /// A quick test that this is a stored host tensor that can be written in place as it is.

@@ -169,7 +169,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let values = self
                 .core
                 .broadcast_value(argument(values), &[before, indices.shape(), after].concat())?;
-            let values = values.reshaped(&[before, &[indices.numel()], after].concat())?;
+            let values = { values }.reshaped(&[before, &[indices.numel()], after].concat())?;
             self.scatter(&indices.flatten()?.along_axis(axis, self.rank()), values, axis, false)
         })
     }

@@ -21,7 +21,8 @@ impl<T: Element> Tensor<T, Cpu> {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidArgument`] if the tensor is not row-major contiguous. Call
+    /// [`Error::InvalidArgument`] if the tensor is not row-major contiguous. A column or
+    /// another part with gaps is contiguous only if it is a [small view](crate::manual::writes), so call
     /// [`contiguous`](Self::contiguous) first.
     pub fn as_slice(&self) -> Result<&[T]> {
         call("as_slice", &[self]).run(|| {

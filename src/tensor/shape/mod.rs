@@ -3,5 +3,6 @@
 pub(super) mod join;
 pub(super) mod pad;
 pub(super) mod repeat;
+mod split;
 pub(super) mod triangle;
 pub(super) mod view;

@@ -28,7 +28,7 @@ impl HistogramOptions {
     }
 }
 
-/// The result of [`Tensor::histogram`], or with weights of `W`, of [`Tensor::histogram_weighted`].
+/// The result of [`Tensor::histogram`], or of [`Tensor::histogram_weighted`] with sums of `W`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Histogram<T: Element, D: Device, W: Element = i64> {
@@ -142,7 +142,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
         &self,
         weights: &Tensor<W, D>,
         edges: &Self,
-    ) -> Result<Tensor<W, D>> {
+    ) -> Result<Tensor<W::Sum, D>> {
         call("histogram_between_weighted", &[self, weights, edges]).run(|| {
             if !edges.is_vector() || edges.numel() < 2 {
                 return Err(Error::argument(format!(
@@ -166,14 +166,18 @@ impl<T: Real, D: Device> Tensor<T, D> {
         self.wrap(Core::filled(self.core.backend(), layout, Scalar::new(1_i64)))
     }
 
-    fn add_between<W: Number>(&self, weights: &Tensor<W, D>, edges: &Self) -> Result<Tensor<W, D>> {
+    fn add_between<W: Number>(
+        &self,
+        weights: &Tensor<W, D>,
+        edges: &Self,
+    ) -> Result<Tensor<W::Sum, D>> {
         // Slot 0 counts elements below the first edge, and the last slot those above the last edge.
         let (bins, slots) = (edges.numel() - 1, edges.searchsorted_with(self, Side::Right)?);
         let last_edge = edges.viewed(edges.layout().indexed(0, bins));
         let slots = self.equal(last_edge)?.select(bins as i64, slots)?;
         Ok(slots
             .with_index_bound(bins + 2)
-            .bincount_weighted(weights, bins + 2)?
+            .bincount_weighted(&weights.cast(), bins + 2)?
             .narrowed(0, 1..bins + 1))
     }
 }
@@ -221,7 +225,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// Like [`histogram`](Self::histogram), but each element adds its weight to its bin instead of 1.
-    /// The sums have the type of the weights, and the same bits on every run and device.
+    /// Integers are added in 64 bits, as by [`sum`](Self::sum). The sums have the same bits on every run
+    /// and device.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -238,7 +243,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
         &self,
         weights: &Tensor<W, D>,
         bins: usize,
-    ) -> Result<Histogram<T, D, W>> {
+    ) -> Result<Histogram<T, D, W::Sum>> {
         self.histogram_weighted_with(weights, bins, HistogramOptions::new())
     }
 
@@ -260,7 +265,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
         weights: &Tensor<W, D>,
         bins: usize,
         options: HistogramOptions,
-    ) -> Result<Histogram<T, D, W>> {
+    ) -> Result<Histogram<T, D, W::Sum>> {
         call("histogram_weighted", &[self, weights]).run(|| {
             let value = |extreme: Self| extreme.item().map(|x| Scalar::new(x).to_f64());
             let (low, high) = match options.range {

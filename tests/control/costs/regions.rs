@@ -49,13 +49,18 @@ fn a_write_beside_a_live_view_costs_that_view(device: &AnyDevice) -> Outcome {
                 let (above, column, own) =
                     (x.slice(s![i - 1])?, x.t().slice(s![i])?, x.slice(s![i])?);
                 let pending = x.diagonal(0, 0, 1)? * 2.0;
+                let others = [
+                    x.slice(s![i, ..0])?,
+                    (&x * 2.0).slice(s![.., i])?,
+                    x.split([i, i + 1], 1)?.remove(1),
+                ];
                 x.assign(s![i], &above + &own)?;
                 x.set([i, i], 0.0)?;
-                drop((column, pending));
+                drop((column, pending, others));
             }
             Ok(())
         })?;
-        assert!(cost.copied == 0 && cost.peak < 4 * (4 * columns) as u64 + 4096, "{cost:?}");
+        assert!(cost.copied == 0 && cost.peak < 8 * (4 * columns) as u64, "{cost:?}");
 
         let (_, cost) = measure(device, || {
             let mut history = Vec::new();
@@ -90,9 +95,10 @@ fn a_few_positions_cost_a_few_elements(device: &AnyDevice) -> Outcome {
     let (mut x, i) = (noisy::<f32>(device, &[SIDE, SIDE], 1).t(), vector(device, &[7_i64, 3, 9]));
     let (_, cost) = measure(device, || {
         let taken = x.slice(s![1.., 1..])?.take_at([&i, &i])?;
-        x.put_at([&i, &i], taken)
+        x.put_at([&i, &i], taken)?;
+        x.put(&i, x.slice(s![0])?, 0)
     })?;
-    let downloads = if *device == AnyDevice::Cpu { 0 } else { 2 };
-    assert!(cost.peak < MATRIX_BYTES / 100 && cost.transferred == downloads, "{cost:?}");
+    let downloads = if *device == AnyDevice::Cpu { 0 } else { 3 };
+    assert!(cost.peak < MATRIX_BYTES / 20 && cost.transferred == downloads, "{cost:?}");
     Ok(())
 }

@@ -99,3 +99,21 @@ fn one_small_matrix_has_its_exact_determinant_and_inverse() -> Outcome {
     for_types!(case() for f32, f64);
     Ok(())
 }
+
+#[test]
+fn a_matrix_is_singular_alone_if_it_is_in_a_batch() -> Outcome {
+    for seed in 0..500 {
+        let element = |row: usize, column: usize| (hash(seed * 9 + row * 3 + column) % 10) as f64;
+        let a = matrix::<f64>(&AnyDevice::Cpu, [3, 3], |row, column| match row {
+            2 => element(0, column) + element(1, column),
+            _ => element(row, column),
+        });
+        let in_batch = linalg::inv(&a.unsqueeze(0)?).is_err();
+        assert_eq!(
+            [linalg::inv(&a).is_err(), linalg::lu_factor(&a).is_err()],
+            [in_batch; 2],
+            "{a}"
+        );
+    }
+    Ok(())
+}

@@ -104,7 +104,7 @@ fn products(device: &AnyDevice) -> Outcome {
     compare::<i32, _>(device, &[129, 17], |x| x.matmul(&x.slice(s![..9])?.t()))?;
     compare::<i64, _>(device, &[2, 9, 25], |x| x.swap_axes(1, 2)?.matmul(&x.flip(1)?))?;
     compare::<f16, _>(device, &[25, 25], |x| {
-        let mut c = x.t();
+        let mut c = x.t().clone();
         gemm(f16::ONE, &x, &x, -f16::ONE, &mut c).map(|()| c)
     })?;
     compare::<f32, _>(device, &[33, 9], |x| x.matmul(&x.slice(s![0])?))

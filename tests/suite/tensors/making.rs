@@ -42,7 +42,7 @@ fn views_of_recipes(device: &AnyDevice) -> Outcome {
     let range = Tensor::arange(0_i64, 1 << 50, 1)?.reshape((-1, 1 << 20))?;
     let corner = range.slice(s![-2.., ..3;2])?.t().to(device)?;
     let last_row = (1 << 50) - (1 << 20);
-    assert!(*device == AnyDevice::Cpu || corner.is_row_major_contiguous());
+    assert!(corner.is_contiguous());
     assert_eq!(
         corner.to_vec()?,
         [last_row - (1 << 20), last_row, last_row - (1 << 20) + 2, last_row + 2]

@@ -94,8 +94,8 @@ fn histograms_add_up_weights(device: &AnyDevice) -> Outcome {
     let weights = tensor![[0.5_f32, 2.0, -3.0], [7.0, f32::INFINITY, f32::NAN]].to(device)?;
     let options = HistogramOptions::new().range(0.0, 4.0);
     assert_eq!(x.histogram_weighted_with(&weights, 2, options)?.counts.to_vec()?, [2.5, 4.0]);
-    let top = x.slice(s![0])?.histogram_weighted(&vector(device, &[1_i32, 20, 300]), 4)?;
-    assert_eq!((top.counts.to_vec()?, top.edges.numel()), (vec![1, 20, 0, 300], 5));
+    let top = x.slice(s![0])?.histogram_weighted(&vector(device, &[200_u8, 100, 3]), 2)?;
+    assert_eq!((top.counts.to_vec()?, top.edges.numel()), (vec![300, 3], 3));
     assert!(message(x.histogram_weighted_with(&weights.t(), 2, options)).contains("one weight"));
     Ok(())
 }

@@ -294,6 +294,7 @@ fn a_negative_step_over_an_ascending_range_gives_both_spellings() -> Outcome {
         assert!(refusal.contains(given) && refusal.contains(ours), "{refusal}");
     }
     assert_eq!(x.slice(s![3..0;-1])?, tensor![3, 2, 1]);
+    assert!(tensor![7].slice(s![-2..0;-1])?.is_empty());
     assert!(x.slice(s![2..2;-1])?.is_empty() && x.slice(s![..5;-1])?.is_empty());
     Ok(())
 }
