@@ -19,7 +19,7 @@ impl Core {
         arguments: [Argument; N],
     ) -> Result<Self> {
         let (backend, pending) = Self::plan(function, arguments)?;
-        let may_store = policy::may_store_on_creation(backend, &pending);
+        let may_store = policy::may_store_on_creation(backend, dtype, &pending);
         let result = Self::from_pending(backend, dtype, pending);
         if may_store {
             result.materialize_if_due();

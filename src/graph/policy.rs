@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::handle::UNCOUNTED_BYTES;
 use super::node::{Function, Node, Pending};
 use crate::backend::{BackendRef, cpu};
+use crate::base::dtype::DType;
 
 /// A tree is stored when it has more operations than this.
 pub(super) const MAX_OPERATIONS: usize = 64;
@@ -75,12 +76,18 @@ fn is_small(backend: BackendRef, pending: &Pending) -> bool {
     pending.layout.numel() <= MAX_EAGER_LEN && backend.is_host()
 }
 
+/// The bytes of dropped inputs that a pending result of this size may keep alive.
+#[inline]
+fn may_retain(bytes: usize) -> usize {
+    bytes.saturating_mul(2).max(NEGLIGIBLE_BYTES)
+}
+
 /// Whether [`on_creation`] could store a new node. This quick test takes no lock, and rules out
 /// most nodes.
 #[inline]
-pub(super) fn may_store_on_creation(backend: BackendRef, pending: &Pending) -> bool {
+pub(super) fn may_store_on_creation(backend: BackendRef, dtype: DType, pending: &Pending) -> bool {
     pending.operations > MAX_OPERATIONS
-        || pending.leaf_bytes > NEGLIGIBLE_BYTES
+        || pending.leaf_bytes > may_retain(pending.layout.numel().saturating_mul(dtype.size()))
         || is_small(backend, pending)
 }
 
@@ -107,7 +114,7 @@ pub(super) fn on_creation(node: &Arc<Node>, pending: &mut Pending) -> Option<Rea
 /// it keeps alive are more than twice its own size. If that could become true later, the result
 /// watches its inputs, and this function is called again when one of them is dropped.
 pub(super) fn on_dropped_input(node: &Arc<Node>, pending: &mut Pending) -> Option<Reason> {
-    let allowed = node.bytes().saturating_mul(2).max(NEGLIGIBLE_BYTES);
+    let allowed = may_retain(node.bytes());
     let could_retain = pending.leaf_bytes > allowed && !pending.has_failed;
     (could_retain && pending.watch_inputs(node) > allowed).then_some(Reason::RetainsDroppedInputs)
 }

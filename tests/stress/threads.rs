@@ -9,7 +9,11 @@ use crate::common::*;
 use crate::dice::Dice;
 use crate::rounds;
 
-on_every_device!(sixteen_threads_share_tensors, so_do_the_threads_of_a_rayon_pool);
+on_every_device!(
+    sixteen_threads_share_tensors,
+    so_do_the_threads_of_a_rayon_pool,
+    rows_are_read_while_their_parent_is_written
+);
 
 const THREADS: usize = 16;
 /// Enough for the host to share an operation among its threads.
@@ -111,5 +115,36 @@ fn so_do_the_threads_of_a_rayon_pool(device: &AnyDevice) -> Outcome {
         pool.scope(|scope| {
             (0..2 * THREADS).for_each(|job| scope.spawn(move |_| worker(job, device, shelf)))
         })
+    })
+}
+
+/// Other threads read, store, write and drop small views just as the writer detaches them.
+fn rows_are_read_while_their_parent_is_written(device: &AnyDevice) -> Outcome {
+    // A row is too long for the host to copy at once.
+    const SHAPE: [usize; 2] = [8, 9000];
+    let check = |(step, mut row): (usize, On<i32>)| -> Result<()> {
+        let value = (step + 1).saturating_sub(SHAPE[0] + step % 2) as i32;
+        match step % 3 {
+            0 => row = (row.flip(0)? + 0).cpu()?.to(device)?,
+            1 => row.set(0, value)?,
+            _ => {}
+        }
+        assert_eq!([row.min(..)?.item()?, row.max(..)?.item()?], [value; 2], "step {step}");
+        Ok(())
+    };
+    let mut x = Tensor::<i32>::zeros(SHAPE)?.to(device)?.eval()?;
+    std::thread::scope(|scope| {
+        let readers = [(); 3].map(|()| {
+            let (sender, receiver) = std::sync::mpsc::sync_channel(2);
+            scope.spawn(move || receiver.into_iter().try_for_each(check).unwrap());
+            sender
+        });
+        for step in 0..rounds(2000, 100_000) {
+            // Every other step takes the row that is about to be written.
+            let taken = x.slice(s![(step + 1 - step % 2) % SHAPE[0]])?.clone();
+            readers[step / 3 % 3].send((step, taken))?;
+            x.assign(s![step % SHAPE[0]], step as i32)?;
+        }
+        Ok(())
     })
 }

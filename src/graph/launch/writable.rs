@@ -36,7 +36,9 @@ impl Core {
     /// Whether `place` can be written without a copy, so that no tensor but `value` could observe
     /// the write. Small views and results that stand in the way are stored.
     fn clear_for_write(&self, place: &Layout, value: Option<&Self>) -> Result<bool> {
-        if !policy::stores_whole_to_write(&self.node, self.numel())
+        if self.is_writable_now() {
+            return Ok(true);
+        } else if !policy::stores_whole_to_write(&self.node, self.numel())
             || self.layout.may_repeat_elements()
             || self.node.is_shared()
         {

@@ -153,7 +153,12 @@ impl Core {
         region: Option<&Layout>,
         value: Borrowed,
     ) -> bool {
-        if !self.is_writable_now() || !is_allowed() || (op.is_some() && self.dtype().is_half()) {
+        let is_stored = value.tensor().is_none_or(|value| value.node.is_stored());
+        if !is_stored
+            || !self.is_writable_now()
+            || !is_allowed()
+            || (op.is_some() && self.dtype().is_half())
+        {
             return false;
         }
         let part = region.map(|region| region.within(&self.layout));

@@ -22,10 +22,12 @@ use crate::backend::cpu::interpreter::evaluator::threads_for;
 use crate::backend::cpu::interpreter::prefetch;
 use crate::backend::threads;
 use crate::base::dtype::{DType, with_types};
-use crate::base::layout::Loops;
+use crate::base::layout::{Loops, Strides};
 
 /// The widest SIMD vector. A row must fill at least one.
 const VECTOR_BYTES: usize = 64;
+/// A row this long hides the cost of choosing each step.
+const LONG_ROW: usize = 64;
 const TASK_LEN: RangeInclusive<usize> = 1 << 14..=1 << 20;
 
 /// Runs the job and returns true, if it is arithmetic over rows that are dense or constant. `loops`
@@ -36,13 +38,21 @@ pub(super) fn try_run(job: &Job<Map>, loops: &Loops, offsets: &[usize]) -> bool 
     let (target, inputs) = loops.strides.split_last().expect("there is a target");
     let suits = matches!(dtype, DType::F32 | DType::F64)
         && columns * dtype.size() >= VECTOR_BYTES
-        // One long row waits for memory, which the interpreter's prefetching hides better.
-        && (inner > 0 || prefetch::parts(program) == 1)
         && target[inner] == 1
         && inputs.iter().all(|strides| matches!(strides[inner], 0 | 1));
+    // The interpreter has to copy rows that have gaps between them. Without such gaps it is the quicker
+    // on short rows, and its prefetching hides the wait for memory better.
+    let has_gaps = |strides: &&Strides| {
+        inner > 0 && strides[inner] == 1 && ![0, columns as isize].contains(&strides[inner - 1])
+    };
+    let pays = match loops.strides.iter().filter(has_gaps).count() {
+        0 => columns >= LONG_ROW && prefetch::parts(program) == 1,
+        1 => columns >= LONG_ROW,
+        _ => true,
+    };
     let arch = Arch::new();
     let Some(steps) =
-        (suits && !matches!(arch, Arch::Scalar)).then(|| translate(program)).flatten()
+        (suits && pays && !matches!(arch, Arch::Scalar)).then(|| translate(program)).flatten()
     else {
         return false;
     };
@@ -107,7 +117,8 @@ impl Part<'_> {
         let bind = |&(action, operand)| {
             let ((first, row_stride), is_constant, column_mask) = match operand {
                 Operand::Input(number) => {
-                    (self.locate(number, row), self.loops.strides[number].last() == Some(&0), !0)
+                    let is_constant = self.loops.strides[number].last() == Some(&0);
+                    (self.locate(number, row), is_constant, if is_constant { 0 } else { !0 })
                 }
                 Operand::Scalar(number) => ((scalars.wrapping_add(number), 0), true, 0),
                 Operand::Spilled(number) => {
@@ -132,16 +143,15 @@ impl Part<'_> {
         let mut row = self.rows.start;
         while row < self.rows.end {
             let count = (self.rows.end - row).min(per_matrix - row % per_matrix);
-            let mut steps = self.bind(row, spills.as_mut_ptr().cast(), &mut scalars);
-            let (mut target, stride) = self.locate::<T>(program.inputs.len(), row);
-            for _ in 0..count {
+            let steps = self.bind(row, spills.as_mut_ptr().cast(), &mut scalars);
+            let (steps, (target, stride)) =
+                (&steps[..], self.locate::<T>(program.inputs.len(), row));
+            for down in 0..count as isize {
                 // SAFETY: the steps and the target address one of the job's rows, which fills a
                 // vector, and only this task writes this part of it.
-                unsafe { run_row(simd, &steps, target, self.width) };
-                steps
-                    .iter_mut()
-                    .for_each(|step| step.first = step.first.wrapping_offset(step.row_stride));
-                target = target.wrapping_offset(stride);
+                unsafe {
+                    run_row(simd, steps, down, target.wrapping_offset(down * stride), self.width)
+                };
             }
             row += count;
         }

@@ -8,14 +8,14 @@ use crate::base::dtype::Float;
 /// The most vectors in the accumulator.
 pub(super) const MAX_VECTORS: usize = 16;
 
-/// A step, with the address of its operand in the current row.
+/// A step, with the address of its operand in the first of some evenly spaced rows.
 pub(super) struct Bound<T> {
     pub action: Action,
     pub first: *mut T,
     pub row_stride: isize,
     /// Whether the operand is one element, which stands for all of the row.
     pub is_constant: bool,
-    /// All ones if the operand moves along with the column, and zero for a spill.
+    /// All ones if the operand moves along with the column, and zero for a constant or a spill.
     pub column_mask: usize,
 }
 
@@ -27,6 +27,7 @@ pub(super) struct Bound<T> {
 pub(super) unsafe fn run_row<S: Simd, T: Lanes<S>>(
     simd: S,
     steps: &[Bound<T>],
+    row: isize,
     target: *mut T,
     width: usize,
 ) {
@@ -44,7 +45,7 @@ pub(super) unsafe fn run_row<S: Simd, T: Lanes<S>>(
                 match len.div_ceil(2 * lanes) {
                     // SAFETY: the run lies within the row, and is at least one half long.
                     $($vectors if 2 * $vectors * lanes <= most => unsafe {
-                        run_halves::<S, T, $vectors>(simd, steps, target, column, len - $vectors * lanes)
+                        run_halves::<S, T, $vectors>(simd, steps, row, target, column, len - $vectors * lanes)
                     },)+
                     _ => unreachable!("a run fits the accumulator"),
                 }
@@ -67,6 +68,7 @@ pub(super) unsafe fn run_row<S: Simd, T: Lanes<S>>(
 unsafe fn run_halves<S: Simd, T: Lanes<S>, const N: usize>(
     simd: S,
     steps: &[Bound<T>],
+    row: isize,
     target: *mut T,
     column: usize,
     gap: usize,
@@ -85,7 +87,10 @@ unsafe fn run_halves<S: Simd, T: Lanes<S>, const N: usize>(
         };
     }
     for step in steps {
-        let place = step.first.wrapping_add(column & step.column_mask);
+        let place = step
+            .first
+            .wrapping_offset(row * step.row_stride)
+            .wrapping_add(column & step.column_mask);
         macro_rules! change {
             (|$x:pat_param| $value:expr) => {
                 for_vectors!(place, |own, _| {
@@ -98,7 +103,7 @@ unsafe fn run_halves<S: Simd, T: Lanes<S>, const N: usize>(
             (|$x:pat_param, $y:ident| $value:expr) => {
                 if step.is_constant {
                     // SAFETY: a constant has its one element.
-                    let $y = T::splat(simd, unsafe { step.first.read() });
+                    let $y = T::splat(simd, unsafe { place.read() });
                     change!(|$x| $value);
                 } else {
                     for_vectors!(place, |own, address| {

@@ -2,12 +2,13 @@
 //! vector. Either way, the result is a sum of dense *columns*, each times one element of the vector.
 
 use std::ops::Range;
-use std::slice;
+use std::sync::{Mutex, PoisonError};
 
 use super::matrix::element;
 use crate::backend::api::jobs::{Job, Product, View};
 use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
+use crate::backend::walk::prefetch;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Float};
 use crate::base::error::Result;
@@ -19,7 +20,9 @@ const COLUMNS: usize = 8;
 /// levels keep the rounding error small.
 const RUN: usize = 64;
 /// The most results that are summed at once, so that their sums stay in the L1 cache.
-const STRIP: usize = 2048;
+const STRIP: usize = 4096;
+const NARROW_BYTES: usize = 256;
+const AHEAD_BYTES: usize = 1024;
 /// Shorter columns would leave most of a SIMD vector idle.
 const MIN_LEN: usize = 16;
 const WORK_PER_TASK: usize = 1 << 17;
@@ -53,80 +56,146 @@ pub(crate) fn run<T: Float>(product: &Job<Product>) -> Result<()> {
     let part_depth = (8 * WORK_PER_TASK / width).clamp(4 * RUN, 128 * RUN).next_multiple_of(RUN);
     let parts = k.div_ceil(part_depth);
 
-    let mut totals = try_zeros::<T>(batch * parts * len)?;
-    let tasks =
-        totals.chunks_mut(len).flat_map(|part| part.chunks_mut(STRIP)).enumerate().collect();
-    let add_up = |(task, totals): (usize, &mut [T])| {
-        let (index, part, left) =
-            (task / strips / parts, task / strips % parts, task % strips * STRIP);
-        let depths = part * part_depth..k.min((part + 1) * part_depth);
-        let [columns, factors] = [at(matrix, index, left, 0), at(vector, index, 0, 0)];
-        let term = |depth: usize| {
-            // SAFETY: the strip of each column, and each factor, is within its buffer.
-            unsafe {
-                let column = columns.offset(depth as isize * steps[0]);
-                (
-                    slice::from_raw_parts(column, width.min(len - left)),
-                    *factors.offset(depth as isize * steps[1]),
-                )
+    let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
+    let finish = |index: usize, left: usize, totals: &[T]| {
+        let first = at(c, index, left, 0);
+        let write = |step: isize| {
+            for (result, &sum) in (0..).zip(totals) {
+                // SAFETY: the result is within `c`, and only this call uses it. It is read only if
+                // `beta` is not zero.
+                unsafe {
+                    let place = first.offset(result * step);
+                    place.write(if beta.is_zero() {
+                        alpha * sum
+                    } else {
+                        alpha * sum + beta * *place
+                    });
+                }
             }
         };
-        add_terms(totals, depths, term);
-    };
-    if (batch * len).saturating_mul(k) >= 2 * WORK_PER_TASK {
-        threads::map(tasks, add_up);
-    } else {
-        tasks.into_iter().for_each(add_up);
-    }
-
-    let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
-    for (index, totals) in totals.chunks_mut(parts * len).enumerate() {
-        add_pairwise(totals, len);
-        let (first, step) = (at(c, index, 0, 0), c.layout.strides()[axis]);
-        for (result, &sum) in (0..).zip(&totals[..len]) {
-            // SAFETY: the result is within `c`, and is read only if `beta` is not zero.
-            unsafe {
-                let place = first.offset(result * step);
-                place.write(if beta.is_zero() { alpha * sum } else { alpha * sum + beta * *place });
-            }
+        // A constant step lets the loop vectorise.
+        match c.layout.strides()[axis] {
+            1 => write(1),
+            step => write(step),
         }
-    }
-    Ok(())
-}
+    };
 
-/// Adds each column times its factor to `totals`.
-#[inline(always)]
-fn add_terms<'a, T: Float>(
-    totals: &mut [T],
-    depths: Range<usize>,
-    term: impl Fn(usize) -> (&'a [T], T),
-) {
-    let mut sums = vec![T::zero(); totals.len()];
-    with_simd(
-        #[inline(always)]
-        || {
-            let sums = &mut sums[..];
-            for start in depths.clone().step_by(RUN) {
-                let (mut depth, end) = (start, depths.end.min(start + RUN));
-                while depth + COLUMNS <= end {
-                    let terms: [_; COLUMNS] = std::array::from_fn(|at| term(depth + at));
-                    let terms = terms.map(|(column, factor)| (&column[..sums.len()], factor));
-                    for (at, sum) in sums.iter_mut().enumerate() {
-                        *sum = terms
-                            .iter()
-                            .fold(*sum, |sum, (column, factor)| sum + column[at] * *factor);
-                    }
-                    depth += COLUMNS;
-                }
-                for (column, factor) in (depth..end).map(&term) {
-                    sums.iter_mut().zip(column).for_each(|(sum, &x)| *sum += x * factor);
-                }
-                for (total, sum) in totals.iter_mut().zip(&mut *sums) {
-                    *total += std::mem::replace(sum, T::zero());
+    // If there are several parts, each leaves its totals here.
+    let partials = Mutex::new(try_zeros::<T>(if parts > 1 { batch * parts * len } else { 0 })?);
+    threads::parallel_for(
+        batch * parts * strips,
+        (batch * len).saturating_mul(k) / WORK_PER_TASK,
+        &|tasks| {
+            let mut scratch = vec![T::zero(); 2 * width];
+            for task in tasks {
+                let (index, part, left) =
+                    (task / strips / parts, task / strips % parts, task % strips * STRIP);
+                let (totals, sums) = scratch.split_at_mut(width);
+                let [totals, sums] = [totals, sums].map(|own| &mut own[..width.min(len - left)]);
+                let terms = Terms {
+                    columns: at(matrix, index, left, 0),
+                    factors: at(vector, index, 0, 0),
+                    steps,
+                };
+                // SAFETY: the strip and the part are within the matrix and the vector.
+                unsafe {
+                    terms.add_up(part * part_depth..k.min((part + 1) * part_depth), totals, sums)
+                };
+                if parts == 1 {
+                    finish(index, left, totals);
+                } else {
+                    let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
+                    partials[(index * parts + part) * len + left..][..totals.len()]
+                        .copy_from_slice(totals);
                 }
             }
         },
     );
+    let mut partials = partials.into_inner().unwrap_or_else(PoisonError::into_inner);
+    for (index, totals) in partials.chunks_mut(parts * len).enumerate() {
+        add_pairwise(totals, len);
+        finish(index, 0, &totals[..len]);
+    }
+    Ok(())
+}
+
+/// A strip of the columns, and their factors.
+struct Terms<T> {
+    columns: *const T,
+    factors: *const T,
+    /// The distance from one column to the next, and from one factor to the next.
+    steps: [isize; 2],
+}
+
+impl<T: Float> Terms<T> {
+    /// Sets `totals` to the sum of the terms in `depths`. `sums` is scratch of the same length,
+    /// which is zero before and after.
+    ///
+    /// # Safety
+    ///
+    /// Those columns must have as many elements as `totals`, and those factors must exist.
+    unsafe fn add_up(&self, depths: Range<usize>, totals: &mut [T], sums: &mut [T]) {
+        // Narrow columns lie side by side in the cache, so a whole run can be added in registers.
+        let group = if size_of_val(totals) <= NARROW_BYTES { RUN } else { COLUMNS };
+        totals.fill(T::zero());
+        with_simd(
+            #[inline(always)]
+            || {
+                for start in depths.clone().step_by(RUN) {
+                    let end = depths.end.min(start + RUN);
+                    let target = if start == depths.start { &mut *totals } else { &mut *sums };
+                    for first in (start..end).step_by(group) {
+                        let (depths, mut done) = (first..end.min(first + group), 0);
+                        // SAFETY: the caller guarantees the terms.
+                        unsafe {
+                            self.add::<64>(&depths, target, &mut done);
+                            self.add::<32>(&depths, target, &mut done);
+                            self.add::<16>(&depths, target, &mut done);
+                            self.add::<8>(&depths, target, &mut done);
+                            self.add::<4>(&depths, target, &mut done);
+                            self.add::<1>(&depths, target, &mut done);
+                        }
+                    }
+                    if start != depths.start {
+                        for (total, sum) in totals.iter_mut().zip(&mut *sums) {
+                            *total += std::mem::replace(sum, T::zero());
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// Adds the terms to the sums from `done` on, `N` at a time for as long as that many are left.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::add_up`].
+    #[inline(always)]
+    unsafe fn add<const N: usize>(&self, depths: &Range<usize>, sums: &mut [T], done: &mut usize) {
+        // More than 256 bytes of sums would not fit the registers of every processor.
+        if size_of::<[T; N]>() > 256 {
+            return;
+        }
+        for chunk in sums[*done..].as_chunks_mut::<N>().0 {
+            let mut own = *chunk;
+            for depth in depths.start as isize..depths.end as isize {
+                // SAFETY: the chunk is within the strip.
+                let (column, factor) = unsafe {
+                    let column = self.columns.offset(depth * self.steps[0]).add(*done);
+                    (&*column.cast::<[T; N]>(), *self.factors.offset(depth * self.steps[1]))
+                };
+                prefetch(
+                    column.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES),
+                    size_of::<[T; N]>() / 64 * 64,
+                );
+                for at in 0..N {
+                    own[at] += column[at] * factor;
+                }
+            }
+            (*chunk, *done) = (own, *done + N);
+        }
+    }
 }
 
 /// Adds all parts, each of `len` totals, into the first.

@@ -33,27 +33,50 @@ pub(crate) fn is_tiny(dtype: DType, [m, n, k]: [usize; 3]) -> bool {
 /// initialised unless `beta` is zero.
 #[inline(always)]
 unsafe fn multiply<T: Float>(extents: [usize; 3], [a, b, c]: [Matrix; 3], [alpha, beta]: [T; 2]) {
-    let with_depth = |k: usize| {
-        for row in 0..extents[0] {
-            for column in 0..extents[1] {
-                // SAFETY: every index is within its matrix.
-                unsafe {
-                    let mut sum = T::zero();
-                    for depth in 0..k {
-                        sum += *a.at::<T>(row, depth) * *b.at::<T>(depth, column);
-                    }
-                    let (place, scaled) = (c.at::<T>(row, column), alpha * sum);
-                    place.write(if beta.is_zero() { scaled } else { scaled + beta * *place });
+    let ([m, n, k], scalars) = (extents, [alpha, beta]);
+    let in_fours = if b.strides[1] == 1 { n / 4 * 4 } else { 0 };
+    // SAFETY: every index is within its matrix, and only dense columns are taken in fours.
+    unsafe {
+        for row in 0..m {
+            for column in (0..in_fours).step_by(4) {
+                multiply_columns::<T, 4>([row, column], k, [a, b, c], scalars);
+            }
+            for column in in_fours..n {
+                // A constant depth unrolls the loop.
+                match k {
+                    2 => multiply_columns::<T, 1>([row, column], 2, [a, b, c], scalars),
+                    3 => multiply_columns::<T, 1>([row, column], 3, [a, b, c], scalars),
+                    k => multiply_columns::<T, 1>([row, column], k, [a, b, c], scalars),
                 }
             }
         }
-    };
-    // A constant depth unrolls the innermost loop.
-    match extents[2] {
-        2 => with_depth(2),
-        3 => with_depth(3),
-        4 => with_depth(4),
-        k => with_depth(k),
+    }
+}
+
+/// Computes `N` neighbouring elements of a row of `c`.
+///
+/// # Safety
+///
+/// As for [`multiply`]. The elements must lie within `c`, and be adjacent in the rows of `b`.
+#[inline(always)]
+unsafe fn multiply_columns<T: Float, const N: usize>(
+    [row, column]: [usize; 2],
+    k: usize,
+    [a, b, c]: [Matrix; 3],
+    [alpha, beta]: [T; 2],
+) {
+    let mut sums = [T::zero(); N];
+    // SAFETY: the caller guarantees the indices.
+    unsafe {
+        for depth in 0..k {
+            let (factor, terms) =
+                (*a.at::<T>(row, depth), *b.at::<T>(depth, column).cast::<[T; N]>());
+            sums = std::array::from_fn(|at| sums[at] + factor * terms[at]);
+        }
+        for (column, sum) in (column..).zip(sums) {
+            let place = c.at::<T>(row, column);
+            place.write(if beta.is_zero() { alpha * sum } else { alpha * sum + beta * *place });
+        }
     }
 }
 
