@@ -24,6 +24,8 @@ pub fn scaled_product(product: Plain, beta: Value, c: &Plain) -> Plain {
     zip([&product, c], |[product, c]| {
         let old = if beta.is_true() { beta * c } else { beta };
         match (product, sum(&[old])) {
+            // A fused multiply-add does not round this term, so it need not overflow.
+            _ if c.float().is_finite() && old.float().is_infinite() => OPEN,
             (Near(value, scale), Near(old, size)) => Near(2.0 * value + old, 2.0 * scale + size),
             (_, Near(..)) => sum(&[old]),
             _ => product + product + old,
