@@ -113,6 +113,9 @@ pub struct Launch<'a> {
     arguments: Vec<Result<Argument<'a>>>,
 }
 
+// An `Error` can hold a trait object, but nothing changes one through a shared `Launch`.
+impl std::panic::RefUnwindSafe for Launch<'_> {}
+
 impl<'a> Launch<'a> {
     fn with(mut self, argument: Result<Argument<'a>>) -> Self {
         self.arguments.push(argument);

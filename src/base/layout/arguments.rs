@@ -27,10 +27,12 @@ pub(super) mod sealed {
     }
 
     pub(crate) trait Indices {
-        fn as_list(&self) -> &[impl Position];
+        fn entries(&self) -> usize;
+
+        fn entry(&self, at: usize) -> i128;
 
         fn positions(&self) -> Positions {
-            self.as_list().iter().map(|position| position.widen()).collect()
+            (0..self.entries()).map(|at| self.entry(at)).collect()
         }
 
         fn is_list(&self) -> bool {
@@ -99,8 +101,12 @@ positions!(usize, isize, i32, i64);
 
 impl<P: Position> Indices for P {}
 impl<P: Position> sealed::Indices for P {
-    fn as_list(&self) -> &[impl sealed::Position] {
-        std::slice::from_ref(self)
+    fn entries(&self) -> usize {
+        1
+    }
+
+    fn entry(&self, _at: usize) -> i128 {
+        self.widen()
     }
 
     fn is_list(&self) -> bool {
@@ -118,8 +124,12 @@ macro_rules! lists {
         }
         impl<P: Position, $($generics)*> Indices for $indices {}
         impl<P: Position, $($generics)*> sealed::Indices for $indices {
-            fn as_list(&self) -> &[impl sealed::Position] {
-                &self[..]
+            fn entries(&self) -> usize {
+                self.len()
+            }
+
+            fn entry(&self, at: usize) -> i128 {
+                self[at].widen()
             }
         }
     )+};
@@ -166,8 +176,7 @@ impl<I: Indices> sealed::Axes for I {
 
     #[inline]
     fn leaves_nothing(&self, rank: usize) -> bool {
-        use sealed::Position;
-        rank == 1 && matches!(self.as_list(), [axis] if matches!(axis.widen(), 0 | -1))
+        rank == 1 && self.entries() == 1 && matches!(self.entry(0), 0 | -1)
     }
 }
 
@@ -229,14 +238,13 @@ impl Layout {
     /// The storage position of one element, if `index` names one.
     #[inline(always)]
     pub(crate) fn position(&self, index: &impl Indices) -> Option<usize> {
-        use sealed::Position;
-        let (list, shape, strides) = (index.as_list(), self.shape(), self.strides());
-        if list.len() != shape.len() || list.len() != strides.len() {
+        let (rank, shape, strides) = (index.entries(), self.shape(), self.strides());
+        if rank != shape.len() || rank != strides.len() {
             return None;
         }
         let mut offset = self.offset;
-        for axis in 0..list.len() {
-            let position = count_from_either_end(list[axis].widen(), shape[axis])?;
+        for axis in 0..rank {
+            let position = count_from_either_end(index.entry(axis), shape[axis])?;
             offset = offset.wrapping_add_signed(position as isize * strides[axis]);
         }
         Some(offset)
