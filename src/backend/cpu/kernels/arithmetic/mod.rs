@@ -94,7 +94,12 @@ impl WithSimd for Part<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        with_types!(self.job.target.dtype, T => self.run::<S, T>(simd); F32 f32, F64 f64);
+        // `try_run` turns away a processor without SIMD, so no code is compiled for one.
+        if const { size_of::<S::f32s>() == size_of::<f32>() } {
+            unreachable!("there are vectors");
+        } else {
+            with_types!(self.job.target.dtype, T => self.run::<S, T>(simd); F32 f32, F64 f64);
+        }
     }
 }
 

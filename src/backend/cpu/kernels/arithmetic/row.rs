@@ -8,6 +8,12 @@ use crate::base::dtype::Float;
 /// The most vectors in the accumulator.
 pub(super) const MAX_VECTORS: usize = 16;
 
+/// Half of the registers hold the accumulator. Being constant, this also keeps longer runs from being
+/// compiled.
+const fn accumulator_vectors<S: Simd>() -> usize {
+    if S::REGISTER_COUNT / 2 < MAX_VECTORS { S::REGISTER_COUNT / 2 } else { MAX_VECTORS }
+}
+
 /// A step, with the address of its operand in the first of some evenly spaced rows.
 pub(super) struct Bound<T> {
     pub action: Action,
@@ -32,7 +38,7 @@ pub(super) unsafe fn run_row<S: Simd, T: Lanes<S>>(
     width: usize,
 ) {
     let lanes = size_of::<T::Vector>() / size_of::<T>();
-    let (mut column, most) = (0, MAX_VECTORS.min(S::REGISTER_COUNT / 2) * lanes);
+    let (mut column, most) = (0, accumulator_vectors::<S>() * lanes);
     while column < width {
         let len = match width - column {
             left if left <= most => left,
@@ -44,7 +50,7 @@ pub(super) unsafe fn run_row<S: Simd, T: Lanes<S>>(
             ($($vectors:literal)+) => {
                 match len.div_ceil(2 * lanes) {
                     // SAFETY: the run lies within the row, and is at least one half long.
-                    $($vectors if 2 * $vectors * lanes <= most => unsafe {
+                    $($vectors if const { 2 * $vectors <= accumulator_vectors::<S>() } => unsafe {
                         run_halves::<S, T, $vectors>(simd, steps, row, target, column, len - $vectors * lanes)
                     },)+
                     _ => unreachable!("a run fits the accumulator"),

@@ -63,6 +63,7 @@ pub(crate) unsafe fn reduce_short(
 /// # Safety
 ///
 /// The outputs must be as for [`reduce_short`], and of `output_type`.
+#[inline(never)]
 unsafe fn fold<F: Fold>(
     reduction: &Reduction,
     [_, rows, columns]: [usize; 3],
