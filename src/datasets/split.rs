@@ -4,6 +4,7 @@ use super::Dataset;
 use crate::base::call::call;
 use crate::base::dtype::{Element, Real};
 use crate::base::error::{Error, Result};
+use crate::base::sort::sorted_by;
 use crate::device::Device;
 use crate::random::Rng;
 use crate::tensor::Tensor;
@@ -151,11 +152,13 @@ fn by_class<Y: Real, D: Device>(
     // largest remainders get one more. The seed breaks ties.
     let (all, wanted) = (labels.numel() as u128, wanted as u128);
     let mut quotas: Vec<u128> = sizes.iter().map(|size| size * wanted / all).collect();
-    let mut by_remainder: Vec<usize> =
+    let classes: Vec<usize> =
         rng.permutation(sizes.len())?.iter()?.map(|&class| class as usize).collect();
-    by_remainder.sort_by_key(|&class| std::cmp::Reverse(sizes[class] * wanted % all));
+    let remainder = |class: usize| sizes[class] * wanted % all;
     let missing = wanted - quotas.iter().sum::<u128>();
-    by_remainder[..missing as usize].iter().for_each(|&class| quotas[class] += 1);
+    sorted_by(&classes, |&a, &b| remainder(b).cmp(&remainder(a)))
+        .take(missing as usize)
+        .for_each(|&class| quotas[class] += 1);
 
     let quotas =
         Tensor::from_vec(quotas.iter().map(|&quota| quota as i64).collect(), [sizes.len()])?

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use jiff::civil::DateTime;
+use chrono::{Datelike, NaiveDateTime, Timelike};
 
 use super::matrix;
 use super::state::State;
@@ -33,7 +33,7 @@ macro_rules! date_parts {
             }
 
             #[inline]
-            fn of(self, at: DateTime) -> f64 {
+            fn of(self, at: NaiveDateTime) -> f64 {
                 match (self, at) {
                     $((Self::$Part, $at) => $value.into(),)+
                 }
@@ -46,17 +46,17 @@ date_parts! {
     /// The year, such as 2024.
     Year "year" |at| at.year();
     /// From 1 to 4.
-    Quarter "quarter" |at| (at.month() + 2) / 3;
+    Quarter "quarter" |at| at.month().div_ceil(3);
     /// From 1 to 12.
     Month "month" |at| at.month();
     /// The ISO 8601 week, from 1 to 53.
-    Week "week" |at| at.iso_week_date().week();
+    Week "week" |at| at.iso_week().week();
     /// The day of the month, from 1.
     Day "day" |at| at.day();
     /// From 1 to 366.
-    DayOfYear "day_of_year" |at| at.day_of_year();
+    DayOfYear "day_of_year" |at| at.ordinal();
     /// From 0 for Monday to 6 for Sunday.
-    Weekday "weekday" |at| at.weekday().to_monday_zero_offset();
+    Weekday "weekday" |at| at.weekday().num_days_from_monday();
     /// From 0 to 23.
     Hour "hour" |at| at.hour();
     /// From 0 to 59.

@@ -237,12 +237,14 @@ impl Layout {
 
     /// All axes, from the largest stride to the smallest. Broadcast axes count as the slowest.
     pub(crate) fn axes_slowest_first(&self) -> Dims {
-        let mut axes: Dims = (0..self.rank()).collect();
-        axes.sort_by_key(|&axis| {
-            let stride = self.strides[axis].unsigned_abs();
-            let is_constant = stride == 0 || self.shape[axis] == 1;
-            std::cmp::Reverse(if is_constant { usize::MAX } else { stride })
-        });
+        let pace = |axis: usize| match self.strides[axis].unsigned_abs() {
+            stride if stride == 0 || self.shape[axis] == 1 => usize::MAX,
+            stride => stride,
+        };
+        let mut axes = Dims::new();
+        for axis in 0..self.rank() {
+            axes.insert(axes.partition_point(|&slower| pace(slower) >= pace(axis)), axis);
+        }
         axes
     }
 

@@ -434,6 +434,9 @@ fn a_time_is_never_read_in_another_way_than_it_was_written() {
     };
     assert_eq!(parts("%Y.%m", "t\n2024.10\n").unwrap(), tensor![[2024.0, 10.0]]);
     assert_eq!(parts("%y%m", "t\n0102\n").unwrap(), tensor![[2001.0, 2.0]]);
+    // Python's `strptime` puts 69 in the 1900s and 68 in the 2000s.
+    assert_eq!(parts("%y%m", "t\n6902\n6802\n").unwrap(), tensor![[1969.0, 2.0], [2068.0, 2.0]]);
+    assert!(message(parts("%F %H %Z", "t\n2024-01-02 03 CET\n")).contains("name of a zone"));
     assert!(message(parts("%d/%m/%Y", "t\n01/02/24\n")).contains("four digits"));
     assert!(
         message(parts("", "t\n2024-01-01 10:00\n2024-01-01T10:00+09:00\n"))

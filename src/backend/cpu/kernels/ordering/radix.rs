@@ -23,11 +23,10 @@ const CACHED_BYTES: usize = 1 << 20;
 /// With more digits than this left, partitioning once more is faster than a pass for each digit.
 const MAX_PASSES: u32 = 4;
 
-/// Something that is sorted by an unsigned key: a key alone, or a key with its position.
-pub(crate) trait Item: Copy + Send + Sync {
+/// Something that is sorted by an unsigned key: a key alone, or a key with its position. The
+/// position breaks ties, so even an unstable sort keeps equal keys in their order.
+pub(crate) trait Item: Copy + Ord + Send + Sync {
     fn key(&self) -> u64;
-
-    fn sort_by_comparing(items: &mut [Self]);
 }
 
 macro_rules! items {
@@ -37,25 +36,16 @@ macro_rules! items {
             fn key(&self) -> u64 {
                 (*self).into()
             }
-
-            /// Equal keys cannot be told apart, so the faster, unstable sort will do.
-            fn sort_by_comparing(items: &mut [Self]) {
-                items.sort_unstable();
-            }
         }
     )+};
 }
 
 items!(u8, u16, u32, u64);
 
-impl<K: Item, P: Copy + Send + Sync> Item for (K, P) {
+impl<K: Item> Item for (K, K) {
     #[inline(always)]
     fn key(&self) -> u64 {
         self.0.key()
-    }
-
-    fn sort_by_comparing(items: &mut [Self]) {
-        items.sort_by_key(Self::key);
     }
 }
 
@@ -80,7 +70,7 @@ fn map_chunks<T: Send>(
 fn sort_into<R: Item>(items: &mut [R], other: &mut [R], ends_in_other: bool, threads: usize) {
     let (key, mut is_in_other) = (R::key, false);
     if items.len() <= MAX_COMPARISON_SORT_LEN {
-        R::sort_by_comparing(items);
+        items.sort_unstable();
     } else {
         let first = key(&items[0]);
         let differing_in = |chunk: &[R]| {
