@@ -31,6 +31,8 @@ def numpy_calls() -> dict[str, Callable[[], object]]:
     for side in (500, 4000):
         factors = rng.uniform(0.5, 1.5, side), rng.uniform(0.5, 1.5, (side, side))
         calls[f"vector times {side} × {side}"] = partial(np.matmul, *factors)
+        singles = (factor.astype(np.float32) for factor in factors)
+        calls[f"vector times {side} × {side} in `f32`"] = partial(np.matmul, *singles)
     return calls
 
 

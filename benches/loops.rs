@@ -110,6 +110,8 @@ fn matrices(bench: &mut Bench) -> Result<()> {
     for side in [500, 4000] {
         let (a, v) = (bench.input(&[side, side])?, bench.input(&[side])?);
         bench.alone(&format!("vector times {side} × {side}"), || v.matmul(&a))?;
+        let (a, v) = (a.cast::<f32>().eval()?, v.cast::<f32>().eval()?);
+        bench.alone(&format!("vector times {side} × {side} in `f32`"), || v.matmul(&a))?;
     }
     Ok(())
 }
