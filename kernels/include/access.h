@@ -17,12 +17,7 @@ typedef struct { index_t axis[RANK]; } Position;
 #define load_operands()
 #endif
 
-// Divides by a multiplication and a shift if indices have 32 bits. `Divisor::new` makes the
-// constants.
-INLINE index_t divide(index_t n, Divisor by) {
-    if (sizeof(index_t) == 8) return n / (index_t)by.value;
-    return (high_product((u32)n, (u32)by.magic) + (u32)n) >> (u32)(by.magic >> 32);
-}
+INLINE index_t divide(index_t n, Divisor by) { return sizeof(index_t) == 8 ? n / (index_t)by.value : quotient((int)n, by); }
 
 // Converts the index `flat` to coordinates on the axes from `first` to `last`.
 INLINE void unravel(const Operands *op, index_t flat, int first, int last, Position *at) {

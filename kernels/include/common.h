@@ -15,6 +15,12 @@ typedef u16 bf16;
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
+// Divides a number below 2^31 by a multiplication and a shift. `Divisor::new` makes the constants.
+INLINE int quotient(int n, Divisor by) { return (high_product((u32)n, (u32)by.magic) + (u32)n) >> (u32)(by.magic >> 32); }
+
+// The position of a matrix in an operand of a product.
+#define MATRIX_AT(lines, outer, inner) ((lines).offset + (outer) * (lines).outer_stride + (inner) * (lines).batch_stride)
+
 // Numbers the blocks backwards. When consecutive kernels run in opposite directions, each starts on
 // the data that the previous kernel left in the cache.
 #define block_from_end() (block_count() - 1 - block_id())

@@ -29,7 +29,10 @@ typedef double f64;
 #define global_barrier() __syncthreads()
 #define warp_barrier() __syncwarp()
 #define count_up(counter) atomicAdd(counter, 1u)
+#define add_atomically(word, change) atomicAdd(word, change)
+#define raise_atomically(word, least) atomicMax(word, least)
 #define count_ones(bits) __popc(bits)
+#define leading_zeros(bits) __clzll((i64)(bits))
 
 // Programmatic dependent launch: from Hopper on, a kernel's blocks can be scheduled while the
 // previous kernel finishes, which hides the gap between launches. This macro waits for the previous

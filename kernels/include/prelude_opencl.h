@@ -37,7 +37,10 @@ typedef double f64;
 #define global_barrier() barrier(CLK_GLOBAL_MEM_FENCE)
 #define warp_barrier block_barrier
 #define count_up(counter) atomic_inc(counter)
+#define add_atomically(word, change) atomic_add(word, change)
+#define raise_atomically(word, least) atomic_max(word, least)
 #define count_ones(bits) popcount(bits)
+#define leading_zeros(bits) ((int)clz((u64)(bits)))
 #define begin_kernel()
 #define issue_loads()
 

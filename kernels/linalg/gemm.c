@@ -4,10 +4,25 @@
 // of c, and each thread keeps 8 by 8 of those sums in registers. The block walks along k in slices
 // of DEPTH, which it stages in shared memory. The next slice is prefetched into registers while the
 // current one is multiplied.
+//
+// With another term in place of the product, the same kernel gives distances between rows and columns.
 
 #define SIDE 128
 #define DEPTH (64 / (int)sizeof(value_t))
 #define LOADS (SIDE * DEPTH / THREADS)
+
+INLINE value_t add_term(value_t x, value_t y, value_t sum) {
+#if TERM_PRODUCT
+    return MULTIPLY_ADD(x, y, sum);
+#elif TERM_MANHATTAN
+    return sum + fabs(x - y);
+#elif TERM_CHEBYSHEV
+    value_t gap = fabs(x - y);
+    return gap > sum || gap != gap ? gap : sum;
+#else
+    return fma(x - y, x - y, sum);
+#endif
+}
 
 // Four adjacent values, aligned so that a thread can read them with vector loads.
 typedef struct ALIGNED(16) { value_t at[4]; } Quad;
@@ -49,9 +64,10 @@ KERNEL gemm(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const output_t 
     i64 band = (i64)block_id() / plan.tiles_across, matrix = band / plan.tiles_down;
     i64 top = band % plan.tiles_down * SIDE, left = (i64)block_id() % plan.tiles_across * SIDE;
     int rows = (int)MIN(SIDE, plan.m - top), columns = (int)MIN(SIDE, plan.n - left);
-    a += plan.a.offset + matrix * plan.a.batch_stride + top * plan.a.line_stride;
-    b += plan.b.offset + matrix * plan.b.batch_stride + left * plan.b.line_stride;
-    c += plan.c.offset + matrix * plan.c.batch_stride + top * plan.c.line_stride + left * plan.c.depth_stride;
+    i64 outer = matrix / plan.batch, inner = matrix - outer * plan.batch;
+    a += MATRIX_AT(plan.a, outer, inner) + top * plan.a.line_stride;
+    b += MATRIX_AT(plan.b, outer, inner) + left * plan.b.line_stride;
+    c += MATRIX_AT(plan.c, outer, inner) + top * plan.c.line_stride + left * plan.c.depth_stride;
 
     // A thread has two quads each way, half a tile apart, so a warp reads shared memory densely.
     int down = thread_id() / 16, across = thread_id() % 16;
@@ -73,19 +89,42 @@ KERNEL gemm(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const output_t 
             Quad y[2] = {b_slice.quads[depth][across], b_slice.quads[depth][16 + across]};
             UNROLLED for (int i = 0; i < 8; i++)
                 UNROLLED for (int j = 0; j < 8; j++)
-                    sums[i][j] = MULTIPLY_ADD(x[i / 4].at[i % 4], y[j / 4].at[j % 4], sums[i][j]);
+                    sums[i][j] = add_term(x[i / 4].at[i % 4], y[j / 4].at[j % 4], sums[i][j]);
         }
         block_barrier();
     }
 
+#define ROW(i) ((i) / 4 * 64 + down * 4 + (i) % 4)
+#define COLUMN(j) ((j) / 4 * 64 + across * 4 + (j) % 4)
+#define RESULT(i, j) c[ROW(i) * plan.c.line_stride + COLUMN(j) * plan.c.depth_stride]
     value_t alpha = FROM_BITS(plan.alpha), beta = FROM_BITS(plan.beta);
+    u64 out_of_range = 0;
     UNROLLED for (int i = 0; i < 8; i++) {
         UNROLLED for (int j = 0; j < 8; j++) {
-            int row = i / 4 * 64 + down * 4 + i % 4, column = j / 4 * 64 + across * 4 + j % 4;
-            if (row >= rows || column >= columns) continue;
-            GLOBAL output_t *to = c + row * plan.c.line_stride + column * plan.c.depth_stride;
+            if (ROW(i) >= rows || COLUMN(j) >= columns) continue;
+#if TERM_EUCLIDEAN
+            if (sums[i][j] < OF_VALUE(SMALL_SQUARES) || sums[i][j] == INFINITY) out_of_range |= (u64)1 << (8 * i + j);
+            RESULT(i, j) = sqrt(sums[i][j]);
+#else
             value_t scaled = alpha * sums[i][j];
-            *to = NARROW(beta == 0 ? scaled : MULTIPLY_ADD(beta, WIDEN(*to), scaled));
+            RESULT(i, j) = NARROW(beta == 0 ? scaled : MULTIPLY_ADD(beta, WIDEN(RESULT(i, j)), scaled));
+#endif
         }
     }
+
+#if TERM_EUCLIDEAN
+    // Repeat the sums that overflowed or underflowed, from scaled differences.
+    i64 passed = (plan.k + DEPTH - 1) / DEPTH * DEPTH;
+    while (out_of_range) {
+        int at = 63 - leading_zeros(out_of_range), i = at / 8, j = at % 8;
+        out_of_range ^= (u64)1 << at;
+        value_t scale = RESULT(i, j) < 1 ? OF_VALUE(SCALE_UP) : OF_VALUE(SCALE_DOWN), sum = 0;
+        for (i64 depth = -passed; depth < plan.k - passed; depth++) {
+            value_t x = a[ROW(i) * plan.a.line_stride + depth * plan.a.depth_stride];
+            value_t y = b[COLUMN(j) * plan.b.line_stride + depth * plan.b.depth_stride];
+            sum = fma((x - y) * scale, (x - y) * scale, sum);
+        }
+        RESULT(i, j) = sqrt(sum) / scale;
+    }
+#endif
 }

@@ -31,3 +31,10 @@ INLINE word_t bits_of(word_t key, KeyOrder order) {
 }
 
 INLINE int digit_of(word_t key, i64 shift) { return (int)(key >> (int)shift) & (DIGITS - 1); }
+
+INLINE int is_nan_key(word_t key, KeyOrder order) { return IS_FLOAT && key == (word_t)order.nan; }
+
+// Whether elements with different bits can have this key, as the two zeros and all NaNs do.
+INLINE int is_shared_key(word_t key, KeyOrder order) {
+    return is_nan_key(key, order) || (IS_FLOAT && key == key_of(0, order));
+}

@@ -23,7 +23,18 @@ INLINE Tile find_tile(const SortLongPlan *plan, u32 block) {
     return tile;
 }
 
-KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, SortLongPlan plan) {
+#if BY_THRESHOLD
+// The order above the threshold does not matter. Spreading those keys keeps threads from all
+// counting in one bin. Each row has its threshold twice, because ranks are selected in pairs.
+#define DIGIT(bits) digit_beside(key_of(bits, plan.order), key_of(thresholds[2 * tile.row], plan.order))
+INLINE int digit_beside(word_t key, word_t threshold) {
+    return key > threshold ? DIGITS / 2 | digit_of(key, 0) : key == threshold;
+}
+#else
+#define DIGIT(bits) digit_of(key_of(bits, plan.order), plan.shift)
+#endif
+
+KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, GLOBAL const word_t *thresholds, SortLongPlan plan) {
     begin_kernel();
     SHARED u32 bins[DIGITS];
     Tile tile = find_tile(&plan, block_from_end());
@@ -33,16 +44,17 @@ KERNEL count_digits(GLOBAL u32 *counts, GLOBAL const word_t *in, SortLongPlan pl
     bins[thread_id()] = 0;
     block_barrier();
     EACH_ITEM if (item * THREADS + thread_id() < tile.size)
-        count_up(&bins[digit_of(key_of(held[item], plan.order), plan.shift)]);
+        count_up(&bins[DIGIT(held[item])]);
     block_barrier();
     counts[tile.counter] = bins[thread_id()];
 }
 
 DEFINE_TEAM_SCAN(scan_block, u32, PLUS)
 
-// Without `in_indices`, each element's index is its position.
-KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const word_t *in,
-                    GLOBAL const i64 *in_indices, GLOBAL const i64 *ends, SortLongPlan plan) {
+// Without `in_indices`, each element's index is its position. The last pass widens the indices.
+KERNEL place_digits(GLOBAL word_t *out, GLOBAL index_t *out_indices, GLOBAL const word_t *in,
+                    GLOBAL const index_t *in_indices, GLOBAL const i64 *ends, GLOBAL const word_t *thresholds,
+                    SortLongPlan plan) {
     begin_kernel();
     SHARED word_t staged[TILE];
     SHARED u16 origins[WITH_INDICES ? TILE : 1];
@@ -66,7 +78,7 @@ KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const wo
     u32 ranked[ITEMS];
     UNROLLED_AROUND_BARRIERS for (int item = 0; item < ITEMS; item++) {
         // Positions past the end get the largest digit, so they sort last. They are never written.
-        u32 digit = POSITION < tile.size ? digit_of(key_of(held[item], plan.order), plan.shift) : DIGITS - 1;
+        u32 digit = POSITION < tile.size ? DIGIT(held[item]) : DIGITS - 1;
         u32 equals = equals_in_warp(digit, scratch), earlier = counters[warp][digit];
         u32 rank = earlier + count_ones(equals & ((1u << lane) - 1));
         warp_barrier();
@@ -96,15 +108,33 @@ KERNEL place_digits(GLOBAL word_t *out, GLOBAL i64 *out_indices, GLOBAL const wo
     }
     block_barrier();
 
-    if (out) out += tile.row * plan.kept;
+    // The indices are loaded first, so that their loads overlap.
+    index_t indices[ITEMS];
+    if (WITH_INDICES) EACH_ITEM {
+        int origin = MIN((int)origins[item * THREADS + thread_id()], tile.size - 1);
+        indices[item] = in_indices ? in_indices[tile.first + origin] : (index_t)tile.column + origin;
+    }
     EACH_ITEM {
         int slot = item * THREADS + thread_id();
         word_t bits = staged[slot];
-        i64 to = moves[digit_of(key_of(bits, plan.order), plan.shift)] + slot;
+        i64 to = moves[DIGIT(bits)] + slot;
         if (slot >= tile.size || to >= plan.kept) continue;
+        to += tile.row * plan.kept;
         if (!WITH_INDICES || out) out[to] = bits;
-        if (WITH_INDICES)
-            out_indices[tile.row * plan.kept + to] =
-                in_indices ? in_indices[tile.first + origins[slot]] : tile.column + origins[slot];
+        if (WITH_INDICES && plan.is_last) ((GLOBAL i64 *)out_indices)[to] = indices[item];
+        else if (WITH_INDICES) out_indices[to] = indices[item];
     }
+}
+
+// Finishes the sort of a row that is in order on all but the lowest `shift` bits of its keys. Each
+// element finds its place by looking at the neighbours that it ties with, which must be few.
+KERNEL order_ties(GLOBAL i64 *out_indices, GLOBAL const word_t *in, GLOBAL const i64 *in_indices, SortLongPlan plan) {
+    begin_kernel();
+    i64 from = (i64)block_id() * THREADS + thread_id(), to = from;
+    if (from >= plan.length) return;
+    word_t own = key_of(in[from], plan.order), key;
+#define TIES(at) (((key = key_of(in[at], plan.order)) ^ own) >> plan.shift == 0)
+    for (i64 at = from - 1; at >= 0 && TIES(at); at--) to -= key > own;
+    for (i64 at = from + 1; at < plan.length && TIES(at); at++) to += key < own;
+    out_indices[to] = in_indices[from];
 }

@@ -35,14 +35,18 @@ pub(crate) use self::api::buffer::Buffer;
 pub(crate) use self::api::capabilities::Solver;
 #[cfg(feature = "linalg")]
 pub(crate) use self::api::factorization::{Factorization, Method};
+pub(crate) use self::api::indexing::{Compact, CountTrue, Join, Part, Scatter, Tally};
 pub(crate) use self::api::info::readable_size;
 pub use self::api::info::{ComputeMode, DeviceInfo, DeviceKind};
 pub(crate) use self::api::jobs::{
-    DirectCopy, Job, KthElements, Map, Normalize, Product, Reduce, Rows, Scan, Scatter, Search,
-    Sort, Take, Transfer, View,
+    DirectCopy, Job, KthElements, Map, Normalize, Reduce, Rows, Scan, Search, Sort, Sought, Take,
+    Transfer, View,
 };
 pub(crate) use self::api::pinned::Pinned;
+pub(crate) use self::api::product::{Product, Term};
 pub(crate) use self::api::settings::{Precision, Settings, reject_unsupported};
+#[cfg(feature = "linalg")]
+pub(crate) use self::api::small::{Routine, SmallMatrices, SmallShape, ordinary_range};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub(crate) use self::gpu::set_cache_folder;
 pub use self::metrics::kind::OperationKind;

@@ -5,10 +5,12 @@
 //! caller works through the tasks itself and waits only for helpers that have really started, so
 //! the loop also ends when every other thread is blocked.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 
 static MAX_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
@@ -52,8 +54,9 @@ pub(crate) fn parallel_for(count: usize, max_threads: usize, worker: &(dyn Fn(&T
     parallel_for_beside(count, max_threads, worker, &mut || ());
 }
 
+/// Like [`parallel_for`], but the calling thread runs `first` before it joins in.
 #[inline]
-fn parallel_for_beside(
+pub(crate) fn parallel_for_beside(
     count: usize,
     max_threads: usize,
     worker: &(dyn Fn(&Tasks) + Sync),
@@ -85,6 +88,7 @@ fn parallel_for_beside(
             {
                 work();
             }
+            linger();
         });
     }
     first();
@@ -93,6 +97,27 @@ fn parallel_for_beside(
     if let Some(payload) = panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
         resume_unwind(payload);
     }
+}
+
+/// Keeps a helper awake for a moment. Loops tend to follow each other, and waking every thread again
+/// takes longer than a loop over a few million elements does.
+fn linger() {
+    const IDLE: Duration = Duration::from_micros(100);
+    /// The thread may have work of its own to return to.
+    const LONGEST: Duration = Duration::from_millis(5);
+    thread_local!(static IS_LINGERING: Cell<bool> = const { Cell::new(false) });
+    if IS_LINGERING.replace(true) {
+        return;
+    }
+    let start = Instant::now();
+    let mut last_job = start;
+    while last_job.elapsed() < IDLE && start.elapsed() < LONGEST {
+        match rayon::yield_now() {
+            Some(rayon::Yield::Executed) => last_job = Instant::now(),
+            _ => std::thread::yield_now(),
+        }
+    }
+    IS_LINGERING.set(false);
 }
 
 /// Calls `work` on each item, on all threads. Returns the results in order, or the error of the

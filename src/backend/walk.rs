@@ -129,11 +129,11 @@ impl Walk {
     pub unsafe fn positions(&self, start: usize, len: usize, run: *mut u64) {
         self.for_each_patch(start, len, |Patch { first, done, extents, strides }| {
             for row in 0..extents[0] {
+                let mut position = first.wrapping_add_signed(row as isize * strides[0]);
                 for column in 0..extents[1] {
-                    let displacement = row as isize * strides[0] + column as isize * strides[1];
-                    let position = first.wrapping_add_signed(displacement) as u64;
                     // SAFETY: the patches add up to `len` elements.
-                    unsafe { run.add(done + row * extents[1] + column).write(position) };
+                    unsafe { run.add(done + row * extents[1] + column).write(position as u64) };
+                    position = position.wrapping_add_signed(strides[1]);
                 }
             }
         });

@@ -143,6 +143,18 @@ impl Core {
         self.node.buffer.get()
     }
 
+    /// Whether both tensors are the same elements of one node.
+    pub fn is_same_view(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.node, &other.node)
+            && self.shape() == other.shape()
+            && self.layout.same_positions(&other.layout)
+    }
+
+    /// Whether the elements lie in memory in row-major order, with no gaps.
+    pub fn is_stored_densely(&self) -> bool {
+        self.buffer().is_some() && self.layout.row_major_len().is_some()
+    }
+
     pub fn check_same_device(&self, other: &Self) -> Result<()> {
         let (left, right) = (self.backend(), other.backend());
         if same_backend(left, right) {

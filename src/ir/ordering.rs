@@ -30,6 +30,8 @@ pub(crate) struct SortKey {
     pub nan: u64,
     /// Keys differ in no more than this many of their low bits.
     pub bits: u32,
+    /// Whether the keys are uniformly random, so that their top bits nearly decide their order.
+    pub is_random: bool,
 }
 
 impl SortKey {
@@ -43,6 +45,7 @@ impl SortKey {
             infinity: if is_float { Scalar::float(dtype, f64::INFINITY).bits } else { 0 },
             nan: if direction == Direction::LargestFirst { 0 } else { ones },
             bits,
+            is_random: false,
         }
     }
 

@@ -1,8 +1,9 @@
 //! The Cholesky factorisation, and the solutions built on it.
 
+use super::batch::small_or;
 use super::triangular::{TriangularOptions, for_right_sides, solve_columns};
 use super::{checks, small};
-use crate::backend::Method;
+use crate::backend::{Method, Routine};
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result, UNNAMED};
@@ -29,14 +30,17 @@ pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
             return Ok(factor);
         }
         checks::square(a)?;
-        let lower = a.tril(0)?;
-        checks::finite(&lower)?;
-        let factors = lower.factorize(Method::Cholesky, None)?;
-        if let Some(matrix) = factors.status.not_equal(0)?.first_true()? {
-            let pivot = factors.status.get(&matrix)?.unsigned_abs() as usize - 1;
-            return Err(Error::NotPositiveDefinite { op: UNNAMED, matrix, pivot });
-        }
-        factors.matrices.tril(0)?.contiguous()
+        let [factor] = small_or(Routine::Cholesky, a, None, || {
+            let lower = a.tril(0)?;
+            checks::finite(&lower)?;
+            let factors = lower.factorize(Method::Cholesky, None)?;
+            if let Some(matrix) = factors.status.not_equal(0)?.first_true()? {
+                let pivot = factors.status.get(&matrix)?.unsigned_abs() as usize - 1;
+                return Err(Error::NotPositiveDefinite { op: UNNAMED, matrix, pivot });
+            }
+            Ok([factors.matrices.tril(0)?.contiguous()?])
+        })?;
+        Ok(factor)
     })
 }
 

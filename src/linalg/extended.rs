@@ -7,8 +7,9 @@
 
 use std::ops::{Div, Mul, Sub};
 
+use crate::backend::ordinary_range;
 use crate::base::alloc::try_vec;
-use crate::base::dtype::{DType, Element, Float};
+use crate::base::dtype::{Element, Float};
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -191,16 +192,9 @@ pub(super) fn is_extreme<T: Float, D: Device>(
     x: &Tensor<T, D>,
     factors: i32,
 ) -> Result<Tensor<bool, D>> {
-    let range = ordinary_range::<T>(factors);
+    let range = ordinary_range(T::DTYPE, factors);
     let [low, high] = [*range.start(), *range.end()].map(T::of);
     Ok(!(x.abs().greater_equal(low)? & x.abs().less_equal(high)?))
-}
-
-/// The magnitudes that are not [extreme](is_extreme).
-#[inline]
-pub(super) fn ordinary_range<T: Float>(factors: i32) -> std::ops::RangeInclusive<f64> {
-    let bits = if T::DTYPE == DType::F64 { 1000 } else { 120 } / factors;
-    2_f64.powi(-bits)..=2_f64.powi(bits)
 }
 
 /// The matrices of a batch that have to be recomputed.

@@ -3,6 +3,7 @@
 use super::checks;
 use super::pseudo_inverse::{Cutoff, PseudoInverse, is_kept};
 use super::spectral::svdvals;
+use super::tall::Tall;
 use crate::base::call::call;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::{Error, Result};
@@ -141,6 +142,18 @@ pub fn lstsq_with<T: Float, D: Device>(
                 singular_values: inverse.singular_values()?.cast().eval()?,
                 rank: inverse.rank,
             })
+        }
+        let (columns, rtol) = (checks::right_side(a, b)?, options.checked()?);
+        if columns.is_matrix()
+            && !columns.is_empty()
+            && let Some(tall) = Tall::of(a)?
+            && let Some(mut found) = tall.lstsq(&columns, rtol)?
+        {
+            if b.is_vector() {
+                found.solution = found.solution.squeeze(-1)?.eval()?;
+                found.residuals = found.residuals.squeeze(-1)?.eval()?;
+            }
+            return Ok(found);
         }
         if a.has_f64() { fit::<f64, T, D>(a, b, options) } else { fit::<f32, T, D>(a, b, options) }
     })

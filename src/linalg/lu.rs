@@ -1,11 +1,13 @@
 //! LU factorisation with partial pivoting, and the solutions, inverses and determinants built on
 //! it.
 
+use super::batch::small_or;
 use super::checks;
 use super::elimination::Elimination;
 use super::extended::Extended;
-use super::small::SmallLu;
+use super::small::{self, SmallLu};
 use super::triangular::for_right_sides;
+use crate::backend::Routine;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
@@ -118,7 +120,12 @@ pub struct Slogdet<T: Float, D: Device> {
 pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("solve", &[a, b]).run(|| match SmallLu::of(a).and_then(|small| small.solve(b)) {
         Some(solution) => Ok(solution),
-        None => for_right_sides(a, b, |columns| Elimination::of(a)?.solve(columns)),
+        None => for_right_sides(a, b, |columns| {
+            let general = || Ok([Elimination::of(a)?.solve(columns)?]);
+            let shape =
+                [&columns.shape()[..columns.rank() - 2], &a.shape()[a.rank() - 2..]].concat();
+            small_or(Routine::Solve, &a.broadcast_to(shape)?, Some(columns), general).map(|[x]| x)
+        }),
     })
 }
 
@@ -139,7 +146,13 @@ pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("inv", &[a]).run(|| match SmallLu::of(a).and_then(|small| small.inverse(a)) {
         Some(inverse) => Ok(inverse),
-        None => solve(a, &Tensor::eye(checks::square(a)?)?.to(a.device())?),
+        None => {
+            let identity = Tensor::eye(checks::square(a)?)?.to(a.device())?;
+            let general = || {
+                Ok([for_right_sides(a, &identity, |columns| Elimination::of(a)?.solve(columns))?])
+            };
+            small_or(Routine::Solve, a, None, general).map(|[inverse]| inverse)
+        }
     })
 }
 
@@ -201,14 +214,18 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
 #[doc(alias = "determinant")]
 pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("det", &[a]).run(|| {
-        if let Some(det) = SmallLu::of(a).and_then(|small| small.det(a)) {
+        if let Some(det) = small::det(a) {
             return Ok(det);
         }
         checks::square(a)?;
-        let elimination = Elimination::of(a)?;
-        // Adding 0 turns -0 into 0.
-        let det = elimination.determinant_factors()?.prod(-1)? * elimination.parity()? + T::zero();
-        elimination.correct_determinants([det], |det| [det.rounded()]).map(|[det]| det)
+        let [det] = small_or(Routine::Det, a, None, || {
+            let elimination = Elimination::of(a)?;
+            // Adding 0 turns -0 into 0.
+            let det =
+                elimination.determinant_factors()?.prod(-1)? * elimination.parity()? + T::zero();
+            elimination.correct_determinants([det], |det| [det.rounded()])
+        })?;
+        Ok(det)
     })
 }
 
@@ -228,17 +245,18 @@ pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 #[doc(alias = "logdet")]
 pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
     call("slogdet", &[a]).run(|| {
-        if let Some([sign, log_abs_det]) = SmallLu::of(a).and_then(|small| small.sign_and_log(a)) {
+        if let Some([sign, log_abs_det]) = small::sign_and_log(a) {
             return Ok(Slogdet { sign, log_abs_det });
         }
         checks::square(a)?;
-        let elimination = Elimination::of(a)?;
-        let pivots = elimination.determinant_factors()?;
-        // Adding 0 turns -0 into 0.
-        let sign = pivots.sign().prod(-1)? * elimination.parity()? + T::zero();
-        let found = [sign, pivots.abs().log().sum(-1)?];
-        let [sign, log_abs_det] =
-            elimination.correct_determinants(found, Extended::sign_and_log)?;
+        let [sign, log_abs_det] = small_or(Routine::Slogdet, a, None, || {
+            let elimination = Elimination::of(a)?;
+            let pivots = elimination.determinant_factors()?;
+            // Adding 0 turns -0 into 0.
+            let sign = pivots.sign().prod(-1)? * elimination.parity()? + T::zero();
+            let found = [sign, pivots.abs().log().sum(-1)?];
+            elimination.correct_determinants(found, Extended::sign_and_log)
+        })?;
         Ok(Slogdet { sign, log_abs_det })
     })
 }

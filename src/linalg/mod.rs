@@ -21,6 +21,7 @@
 //! # Ok::<(), strida::Error>(())
 //! ```
 
+mod batch;
 mod checks;
 mod cholesky;
 mod elimination;
@@ -33,6 +34,7 @@ mod pseudo_inverse;
 mod qr;
 mod small;
 mod spectral;
+mod tall;
 mod triangular;
 
 pub use self::cholesky::{cholesky, cholesky_solve};

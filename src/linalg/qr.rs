@@ -1,8 +1,10 @@
 //! The QR factorisation.
 
+use super::batch::small_or;
 use super::checks;
 use super::orthogonal::Orthogonal;
-use crate::backend::Method;
+use super::tall::Tall;
+use crate::backend::{Method, Routine};
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
@@ -35,14 +37,20 @@ pub struct Qr<T: Float, D: Device> {
 pub fn qr<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Qr<T, D>> {
     call("qr", &[a]).run(|| {
         checks::matrices(a)?;
-        checks::finite(a)?;
-        // Scaling a column changes only that column of `r`.
-        let unit = a.unit(-2)?;
-        let Orthogonal { core: r, bases, .. } = Orthogonal::of(&(a / &unit), Method::Qr)?;
-        let signs = r.diagonal(0, -2, -1)?.less(T::zero())?.select(-T::one(), T::one())?;
-        Ok(Qr {
-            q: (&bases[0] * signs.unsqueeze(-2)?).contiguous()?,
-            r: (r * signs.unsqueeze(-1)? * unit).triu(0)?.contiguous()?,
-        })
+        if let Some(tall) = Tall::of(a)? {
+            return tall.qr();
+        }
+        let [q, r] = small_or(Routine::Qr, a, None, || {
+            checks::finite(a)?;
+            // Scaling a column changes only that column of `r`.
+            let unit = a.unit(-2)?;
+            let Orthogonal { core: r, bases, .. } = Orthogonal::of(&(a / &unit), Method::Qr)?;
+            let signs = r.diagonal(0, -2, -1)?.less(T::zero())?.select(-T::one(), T::one())?;
+            Ok([
+                (&bases[0] * signs.unsqueeze(-2)?).contiguous()?,
+                (r * signs.unsqueeze(-1)? * unit).triu(0)?.contiguous()?,
+            ])
+        })?;
+        Ok(Qr { q, r })
     })
 }

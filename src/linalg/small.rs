@@ -1,13 +1,12 @@
-//! One small matrix on the host, solved by plain loops in `f64`.
+//! One small matrix on the host, solved without a job.
 //!
-//! The general path takes dozens of tensor operations to check a factorisation, which costs a small
-//! matrix a hundred times what the arithmetic does. These functions handle only the ordinary case.
-//! On anything else, such as a singular matrix, a NaN or a pivot near either end of the range, they
-//! return `None`, and the general path finds the answer or the error.
+//! Even the one job of `batch` costs a 3 by 3 matrix several times what the arithmetic does. These
+//! functions call the host's loops directly. Like those, they return `None` for anything but the
+//! ordinary case, and the general path then finds the answer or the error.
 
 use smallvec::SmallVec;
 
-use super::extended::ordinary_range;
+use crate::backend::cpu::direct::{self, MAX_SIDE, Swaps};
 use crate::backend::{Buffer, OperationKind, cpu};
 use crate::base::dtype::{Float, Scalar};
 use crate::base::layout::Layout;
@@ -15,13 +14,8 @@ use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
 
-/// Beyond this, faer's blocked methods repay the general path.
-const MAX_SIDE: usize = 32;
 /// More right-hand sides than this repay the general path's threads.
 const MAX_RIGHT_SIDES: usize = 64;
-/// A pivot below this share of the terms that cancelled in it may be zero but for rounding. The general
-/// path then decides whether the matrix is singular, so that all calls agree on that.
-const MIN_PIVOT_SHARE: f64 = 1e-10;
 
 /// A row-major matrix.
 #[derive(Clone, Debug)]
@@ -85,37 +79,8 @@ impl Matrix {
         tensor_of(&self.elements, shape, like)
     }
 
-    /// Whether the diagonal is far from both ends of the range of `T`, which rules out zero and NaN.
-    fn has_ordinary_diagonal<T: Float>(&self) -> bool {
-        let range = ordinary_range::<T>(2);
-        self.elements.iter().step_by(self.columns + 1).all(|pivot| range.contains(&pivot.abs()))
-    }
-
-    /// Overwrites these right-hand sides with the solution for a triangle. `triangle` gives its
-    /// element in a row and a column.
-    #[inline(always)]
-    fn substitute(
-        &mut self,
-        is_lower: bool,
-        has_unit_diagonal: bool,
-        triangle: impl Fn(usize, usize) -> f64,
-    ) {
-        let (width, elements) = (self.columns, &mut self.elements[..]);
-        let side = elements.len() / width;
-        for step in 0..side {
-            let row = if is_lower { step } else { side - 1 - step };
-            let (above, rest) = elements.split_at_mut(row * width);
-            let (own, below) = rest.split_at_mut(width);
-            let (solved, first) = if is_lower { (&*above, 0) } else { (&*below, row + 1) };
-            for other in 0..step {
-                let factor = triangle(row, first + other);
-                own.iter_mut().zip(&solved[other * width..]).for_each(|(x, y)| *x -= factor * y);
-            }
-            if !has_unit_diagonal {
-                let pivot = triangle(row, row);
-                own.iter_mut().for_each(|x| *x /= pivot);
-            }
-        }
+    fn has_ordinary_diagonal(&self) -> bool {
+        direct::has_ordinary_diagonal(&self.elements, self.columns)
     }
 
     fn at(&self, row: usize, column: usize) -> f64 {
@@ -135,55 +100,22 @@ fn tensor_of<T: Float, D: Device>(
     })
 }
 
-/// An LU factorisation with partial pivoting.
+/// The LU factors of a small matrix.
 #[derive(Clone, Debug)]
 pub(super) struct SmallLu {
-    /// `L` below the diagonal, and `U` on and above it.
     packed: Matrix,
-    /// The row that each row was exchanged with, in turn.
-    swaps: [u8; MAX_SIDE],
+    swaps: Swaps,
 }
 
 impl SmallLu {
     pub fn of<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Self> {
-        let (mut packed, mut swaps) = (Matrix::square(a)?, [0; MAX_SIDE]);
-        let (side, elements) = (packed.columns, &mut packed.elements[..]);
-        measured(|| {
-            for step in 0..side {
-                let size = |row: usize| elements[row * side + step].abs();
-                let best = (step + 1..side)
-                    .fold(step, |best, row| if size(row) > size(best) { row } else { best });
-                swaps[step] = best as u8;
-                (0..side)
-                    .for_each(|column| elements.swap(step * side + column, best * side + column));
-                let (above, below) = elements.split_at_mut((step + 1) * side);
-                let pivot_row = &above[step * side + step..];
-                for row in 0..side - step - 1 {
-                    let row = &mut below[row * side + step..][..pivot_row.len()];
-                    let factor = row[0] / pivot_row[0];
-                    row[0] = factor;
-                    row[1..].iter_mut().zip(&pivot_row[1..]).for_each(|(x, y)| *x -= factor * y);
-                }
-            }
-            elements.iter().all(|x| x.is_finite()).then_some(())
-        })?;
-        let is_clear = |step: usize| {
-            let terms = (0..step).map(|at| (packed.at(step, at) * packed.at(at, step)).abs());
-            packed.at(step, step).abs() > MIN_PIVOT_SHARE * terms.sum::<f64>()
-        };
-        (packed.has_ordinary_diagonal::<T>() && (1..side).all(is_clear))
-            .then_some(Self { packed, swaps })
+        let mut packed = Matrix::square(a)?;
+        let swaps = measured(|| direct::eliminate(&mut packed.elements, packed.columns))?;
+        Some(Self { packed, swaps })
     }
 
     fn solved(&self, mut x: Matrix) -> Matrix {
-        let width = x.columns;
-        for (row, &other) in self.swaps[..self.packed.columns].iter().enumerate() {
-            (0..width).for_each(|column| {
-                x.elements.swap(row * width + column, usize::from(other) * width + column)
-            });
-        }
-        x.substitute(true, true, |row, column| self.packed.at(row, column));
-        x.substitute(false, false, |row, column| self.packed.at(row, column));
+        direct::solve(&self.packed.elements, &self.swaps[..self.packed.columns], &mut x.elements);
         x
     }
 
@@ -193,28 +125,24 @@ impl SmallLu {
     }
 
     pub fn inverse<T: Float, D: Device>(&self, a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
-        let columns = self.packed.columns;
-        let mut elements = SmallVec::from_elem(0.0, columns * columns);
-        elements.iter_mut().step_by(columns + 1).for_each(|x| *x = 1.0);
-        self.solved(Matrix { columns, elements }).to_tensor(a.shape(), a)
+        let mut identity = self.packed.clone();
+        direct::set_identity(&mut identity.elements, identity.columns);
+        self.solved(identity).to_tensor(a.shape(), a)
     }
+}
 
-    /// The determinant, unless a partial product overflows or underflows.
-    fn determinant(&self) -> Option<f64> {
-        (0..self.packed.columns).try_fold(1.0, |product: f64, row| {
-            let sign = if usize::from(self.swaps[row]) == row { 1.0 } else { -1.0 };
-            Some(product * sign * self.packed.at(row, row)).filter(|product| product.is_normal())
-        })
-    }
+fn determinant<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<f64> {
+    let mut a = Matrix::square(a)?;
+    measured(|| direct::determinant(&mut a.elements, a.columns))
+}
 
-    pub fn det<T: Float, D: Device>(&self, a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
-        tensor_of(&[self.determinant()?], &[], a)
-    }
+pub(super) fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
+    tensor_of(&[determinant(a)?], &[], a)
+}
 
-    pub fn sign_and_log<T: Float, D: Device>(&self, a: &Tensor<T, D>) -> Option<[Tensor<T, D>; 2]> {
-        let det = self.determinant()?;
-        Some([tensor_of(&[det.signum()], &[], a)?, tensor_of(&[det.abs().ln()], &[], a)?])
-    }
+pub(super) fn sign_and_log<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<[Tensor<T, D>; 2]> {
+    let [sign, log] = direct::sign_and_log(determinant(a)?);
+    Some([tensor_of(&[sign], &[], a)?, tensor_of(&[log], &[], a)?])
 }
 
 pub(super) fn solve_triangular<T: Float, D: Device>(
@@ -223,10 +151,16 @@ pub(super) fn solve_triangular<T: Float, D: Device>(
     is_lower: bool,
     has_unit_diagonal: bool,
 ) -> Option<Tensor<T, D>> {
-    let a = Matrix::square(a).filter(|a| has_unit_diagonal || a.has_ordinary_diagonal::<T>())?;
+    let a = Matrix::square(a).filter(|a| has_unit_diagonal || a.has_ordinary_diagonal())?;
     let mut x = Matrix::read(b, a.columns)?;
     measured(|| {
-        x.substitute(is_lower, has_unit_diagonal, |row, column| a.at(row, column));
+        direct::substitute(
+            &mut x.elements,
+            a.columns,
+            is_lower,
+            has_unit_diagonal,
+            |row, column| a.at(row, column),
+        );
         x.to_tensor(b.shape(), b)
     })
 }
@@ -235,31 +169,21 @@ pub(super) fn cholesky_solve<T: Float, D: Device>(
     l: &Tensor<T, D>,
     b: &Tensor<T, D>,
 ) -> Option<Tensor<T, D>> {
-    let l = Matrix::square(l).filter(Matrix::has_ordinary_diagonal::<T>)?;
+    let l = Matrix::square(l).filter(Matrix::has_ordinary_diagonal)?;
     let mut x = Matrix::read(b, l.columns)?;
     measured(|| {
-        x.substitute(true, false, |row, column| l.at(row, column));
-        x.substitute(false, false, |row, column| l.at(column, row));
+        direct::substitute(&mut x.elements, l.columns, true, false, |row, column| {
+            l.at(row, column)
+        });
+        direct::substitute(&mut x.elements, l.columns, false, false, |row, column| {
+            l.at(column, row)
+        });
         x.to_tensor(b.shape(), b)
     })
 }
 
 pub(super) fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
     let mut l = Matrix::square(a)?;
-    let side = l.columns;
-    measured(|| {
-        for row in 0..side {
-            for column in 0..=row {
-                let terms = (0..column).map(|at| l.at(row, at) * l.at(column, at));
-                let rest = terms.fold(l.at(row, column), |rest, term| rest - term);
-                if row == column && rest <= MIN_PIVOT_SHARE * l.at(row, row) {
-                    return None;
-                }
-                l.elements[row * side + column] =
-                    if row == column { rest.sqrt() } else { rest / l.at(column, column) };
-            }
-            l.elements[row * side..][row + 1..side].fill(0.0);
-        }
-        l.has_ordinary_diagonal::<T>().then(|| l.to_tensor(a.shape(), a))?
-    })
+    measured(|| direct::cholesky(&mut l.elements, l.columns))?;
+    l.to_tensor(a.shape(), a)
 }

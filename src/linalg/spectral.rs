@@ -1,8 +1,10 @@
 //! Singular values and eigenvalues. NaN or an infinity in a matrix is an error.
 
+use super::batch::small_or;
 use super::checks;
 use super::orthogonal::Orthogonal;
-use crate::backend::Method;
+use super::tall::Tall;
+use crate::backend::{Method, Routine};
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
@@ -60,6 +62,22 @@ fn as_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)
     Ok(if rows < columns { (a.swap_axes(-1, -2)?, true) } else { (a.clone(), false) })
 }
 
+fn svd_of_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
+    if let Some(tall) = Tall::of(a)? {
+        return tall.svd();
+    }
+    let [s, u, vt] = small_or(Routine::Svd { with_vectors: true }, a, None, || {
+        let (bases, s) = iterate(a, Method::Svd { with_vectors: true })?;
+        let signs = signs(&bases[1])?;
+        Ok([
+            s,
+            (&bases[0] * &signs).contiguous()?,
+            (&bases[1] * signs).swap_axes(-1, -2)?.contiguous()?,
+        ])
+    })?;
+    Ok(Svd { u, s, vt })
+}
+
 /// The thin singular value decomposition, as NumPy's `svd` with `full_matrices=False`.
 ///
 /// ```
@@ -78,13 +96,15 @@ fn as_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)
 pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
     call("svd", &[a]).run(|| {
         let (tall, is_transposed) = as_tall(a)?;
-        let (bases, s) = iterate(&tall, Method::Svd { with_vectors: true })?;
-        let [u, v] = if is_transposed { [1, 0] } else { [0, 1] }.map(|at| &bases[at]);
-        let signs = signs(v)?;
+        let found = svd_of_tall(&tall)?;
+        if !is_transposed {
+            return Ok(found);
+        }
+        let signs = signs(&found.u)?;
         Ok(Svd {
-            u: (u * &signs).contiguous()?,
-            s,
-            vt: (v * signs).swap_axes(-1, -2)?.contiguous()?,
+            u: (found.vt.swap_axes(-1, -2)? * &signs).contiguous()?,
+            s: found.s,
+            vt: (found.u * signs).swap_axes(-1, -2)?.contiguous()?,
         })
     })
 }
@@ -102,8 +122,14 @@ pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
 /// The same as for [`svd`].
 #[doc(alias = "singular_values")]
 pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    call("svdvals", &[a])
-        .run(|| Ok(iterate(&as_tall(a)?.0, Method::Svd { with_vectors: false })?.1))
+    call("svdvals", &[a]).run(|| {
+        let a = &as_tall(a)?.0;
+        if let Some(tall) = Tall::of(a)? {
+            return tall.svdvals();
+        }
+        let general = || Ok([iterate(a, Method::Svd { with_vectors: false })?.1]);
+        small_or(Routine::Svd { with_vectors: false }, a, None, general).map(|[values]| values)
+    })
 }
 
 /// The eigenvalues and eigenvectors of symmetric matrices. Only the lower triangle is read.
@@ -126,8 +152,11 @@ pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
     call("eigh", &[a]).run(|| {
         checks::square(a)?;
-        let (bases, values) = iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
-        Ok(Eigh { values, vectors: (signs(&bases[0])? * &bases[0]).contiguous()? })
+        let [values, vectors] = small_or(Routine::Eigh { with_vectors: true }, a, None, || {
+            let (bases, values) = iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
+            Ok([values, (signs(&bases[0])? * &bases[0]).contiguous()?])
+        })?;
+        Ok(Eigh { values, vectors })
     })
 }
 
@@ -146,6 +175,7 @@ pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
 pub fn eigvalsh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("eigvalsh", &[a]).run(|| {
         checks::square(a)?;
-        Ok(iterate(&a.tril(0)?, Method::Eigh { with_vectors: false })?.1)
+        let general = || Ok([iterate(&a.tril(0)?, Method::Eigh { with_vectors: false })?.1]);
+        small_or(Routine::Eigh { with_vectors: false }, a, None, general).map(|[values]| values)
     })
 }

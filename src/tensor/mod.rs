@@ -123,7 +123,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
 
     /// Wraps `core` as a tensor on this tensor's device.
     #[inline(always)]
-    fn wrap<U: Element>(&self, core: Core) -> Tensor<U, D> {
+    pub(crate) fn wrap<U: Element>(&self, core: Core) -> Tensor<U, D> {
         Tensor::from_core(core, self.device.clone())
     }
 

@@ -3,12 +3,15 @@
 use std::any::Any;
 
 use super::capabilities::Capabilities;
+use super::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use super::info::DeviceInfo;
 use super::jobs::{
-    Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
-    Transfer,
+    Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer,
 };
+use super::product::Product;
 use super::settings::Settings;
+#[cfg(feature = "linalg")]
+use super::small::{SmallMatrices, SmallShape};
 use crate::backend::metrics::counters::Counters;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
@@ -101,6 +104,14 @@ pub(crate) trait Kernels {
 
     fn scatter(&'static self, job: &Job<Scatter>) -> Result<()>;
 
+    fn tally(&'static self, job: &Job<Tally>) -> Result<()>;
+
+    fn count_true(&'static self, job: &Job<CountTrue>) -> Result<()>;
+
+    fn compact(&'static self, job: &Job<Compact>) -> Result<()>;
+
+    fn join(&'static self, job: &Job<Join>) -> Result<()>;
+
     fn sort(&'static self, job: &Job<Sort>) -> Result<()>;
 
     fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()>;
@@ -108,6 +119,13 @@ pub(crate) trait Kernels {
     fn search(&'static self, job: &Job<Search>) -> Result<()>;
 
     fn gemm(&'static self, job: &Job<Product>) -> Result<()>;
+
+    #[cfg(feature = "linalg")]
+    fn solve_small(&'static self, job: &Job<SmallMatrices>) -> Result<()>;
+
+    /// How many flags [`Self::solve_small`] writes for this shape, or `None` if it does not take it.
+    #[cfg(feature = "linalg")]
+    fn small_flags(&'static self, shape: &SmallShape) -> Option<usize>;
 
     /// Whether a kernel's parameters can describe this program and a few more instructions.
     fn fits(&self, _program: &Program) -> bool {
@@ -120,6 +138,20 @@ pub(crate) trait Kernels {
 
     /// Whether the product of the last two axes is better done as a fused multiply and sum.
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;
+
+    /// Whether [`Self::gemm`] beats a fused reduction at the distances between `m` and `n` points of
+    /// `k` coordinates.
+    fn tiles_distances(&self, extents: [usize; 3]) -> bool;
+
+    /// Into how many parts to cut the sums of one product of these `[m, n, k]`, so that a small result
+    /// still occupies the whole device.
+    fn depth_splits(&'static self, dtype: DType, extents: [usize; 3]) -> usize;
+
+    /// The number of elements that the rows or columns of such a product's matrices should be padded
+    /// to a multiple of, because the product would otherwise lose more time than the copies take.
+    fn gemm_alignment(&'static self, _dtype: DType, _extents: [usize; 3]) -> usize {
+        1
+    }
 
     /// Whether [`Self::gemm`] takes matrices with this layout, so that they need no copy.
     fn gemm_accepts(&'static self, _dtype: DType, _layout: &Layout) -> bool {

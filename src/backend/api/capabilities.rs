@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 #[cfg(feature = "linalg")]
 use super::factorization::{Factorization, Method};
-#[cfg(any(feature = "cuda", feature = "opencl"))]
-use super::jobs::Product;
 use super::jobs::{DirectCopy, Job};
 use super::pinned::CopyEvent;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+use super::product::Product;
 #[cfg(feature = "linalg")]
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
-use crate::base::layout::Layout;
+use crate::{base::layout::Layout, ir::Address};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Capabilities {
@@ -33,7 +33,12 @@ pub(crate) trait Blas {
     /// Whether a fused multiply and sum does better on a product of these `[m, n, k]`.
     fn is_slow(&self, extents: [usize; 3]) -> bool;
 
-    fn multiply(&self, job: &Job<Product>) -> Result<()>;
+    /// Whether [`Self::multiply`] takes this product's outer axis, as lists of addresses.
+    fn takes_lists(&self, product: &Product) -> bool;
+
+    /// A job with an outer axis needs `lists`: the `u64` address of each matrix of `a`, then those of
+    /// `b`, and then those of `c`.
+    fn multiply(&self, job: &Job<Product>, lists: Option<Address>) -> Result<()>;
 }
 
 /// Matrix factorisations. A device without them sends its matrices to the host.

@@ -7,9 +7,9 @@
 
 use std::ops::Deref;
 
-use crate::base::dtype::{DType, Scalar};
+use crate::base::dtype::DType;
 use crate::base::layout::Layout;
-use crate::ir::{Address, Gather, Input, Normalization, Program, Reducer, Reduction, SortKey};
+use crate::ir::{Address, Gather, Normalization, Program, Reducer, Reduction, SortKey};
 
 /// A description of work whose addresses are known to be valid.
 pub(crate) struct Job<T>(T);
@@ -130,31 +130,6 @@ pub(crate) struct Take<'a> {
     pub target: Address,
 }
 
-/// Computes `c = alpha * a * b + beta * c` for each matrix of a batch. If `beta` is zero, `c` is
-/// not read.
-///
-/// The shapes must be `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and the back end's
-/// `gemm_accepts` must accept all three layouts.
-#[derive(Clone, Debug)]
-pub(crate) struct Product {
-    pub alpha: Scalar,
-    pub a: View,
-    pub b: View,
-    pub beta: Scalar,
-    pub c: View,
-    /// Whether `f32` factors may be rounded to TF32.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only cuBLAS has TF32"))]
-    pub allows_tf32: bool,
-}
-
-impl Product {
-    /// `[batch, m, n, k]`.
-    pub fn extents(&self) -> [usize; 4] {
-        let c = self.c.layout.shape();
-        [c[0], c[1], c[2], self.a.layout.shape()[2]]
-    }
-}
-
 /// Running totals of a program along one axis, into dense row-major memory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Scan<'a> {
@@ -180,35 +155,6 @@ impl Scan<'_> {
         let wraps = matches!(self.reducer, Reducer::Sum | Reducer::Prod) && !input.is_float();
         if wraps { DType::U64 } else { input.computed_as() }
     }
-}
-
-/// Writes or adds rows of values at given positions in a buffer. Each row is an *entry*, and its
-/// position is its *place*.
-///
-/// Every place, plus any column's offset, must lie within the target. Several entries may have the
-/// same place. The last of them is then written, or all of them are added in a fixed order. On a
-/// GPU, and for sums of floats, such entries must be adjacent.
-#[derive(Clone, Debug)]
-pub(crate) struct Scatter {
-    pub target: Address,
-    /// For each entry, the `i64` storage position of its first column.
-    pub destinations: Address,
-    /// For each column, its `i64` offset from the first column. This is `None` if there is only one
-    /// column.
-    pub columns: Option<Address>,
-    /// The values, of shape `[entries, columns]`. An input without memory, whose values are its
-    /// positions, can be written but not added.
-    pub values: Input,
-    /// For each entry, the `i64` number of its row in `values`. If this is `None`, entry `i` uses
-    /// row `i`.
-    pub order: Option<Address>,
-    pub adds: bool,
-}
-
-impl Scatter {
-    /// How many entries are added sequentially before their sum moves up a level. Every back end
-    /// uses the same chunks, so all of them get the same bits.
-    pub const CHUNK: usize = 32;
 }
 
 /// Dense rows of elements, stored one after another, and the key that they are ordered by.
@@ -242,11 +188,22 @@ pub(crate) struct KthElements {
     pub target: Address,
 }
 
-/// For each needle, counts the elements of the matching sorted row that come before it, as `i64`.
+/// Looks for each needle in the matching sorted row.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Search {
     pub sorted: Rows,
     pub needles: Rows,
-    pub is_right_side: bool,
+    pub sought: Sought,
     pub target: Address,
+}
+
+/// What a [`Search`] finds for each needle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sought {
+    /// The number of smaller elements, as `i64`.
+    FirstPlace,
+    /// The number of smaller or equal elements, as `i64`.
+    LastPlace,
+    /// Whether an element equals the needle, as `bool`. NaN equals nothing.
+    Presence,
 }

@@ -2,7 +2,7 @@
 //!
 //! - `backend` has the traits that every device implements.
 //! - `capabilities` has the traits that only some devices implement.
-//! - `jobs` and `factorization` describe the work that those traits take.
+//! - `jobs`, `indexing`, `product`, `small` and `factorization` describe the work that those traits take.
 //! - `buffer` owns an allocation, and `pinned` tracks the copies that use page-locked host memory.
 //! - `info` describes a device, and `settings` configures one.
 
@@ -11,7 +11,11 @@ pub(super) mod buffer;
 pub(super) mod capabilities;
 #[cfg(feature = "linalg")]
 pub(super) mod factorization;
+pub(super) mod indexing;
 pub(super) mod info;
 pub(super) mod jobs;
 pub(super) mod pinned;
+pub(super) mod product;
 pub(super) mod settings;
+#[cfg(feature = "linalg")]
+pub(super) mod small;

@@ -3,26 +3,29 @@
 use std::time::Instant;
 
 use super::info::info;
+use super::kernels::indexing::{compact, gather, join, scatter, tally};
 #[cfg(feature = "linalg")]
-use super::kernels::linalg::factorize;
+use super::kernels::linalg::{factorize, small};
 use super::kernels::linalg::{gemm, gemv, gevm, tiny};
+use super::kernels::map;
 use super::kernels::ordering::{search, sort};
 use super::kernels::reductions::{normalize, reduce, scan};
-use super::kernels::{gather, map, scatter};
 use super::memory::{self, COUNTERS};
 use crate::backend::api::backend::{Allocator, Backend, BackendRef, Kernels};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::capabilities::Capabilities;
+use crate::backend::api::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{
-    Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
-    Transfer, View,
+    Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer, View,
 };
+use crate::backend::api::product::Product;
 use crate::backend::api::settings::{Settings, reject_unsupported};
 #[cfg(feature = "linalg")]
 use crate::backend::api::{
     capabilities::Solver,
     factorization::{Factorization, Method},
+    small::{SmallMatrices, SmallShape},
 };
 use crate::backend::metrics::counters::Counters;
 use crate::backend::metrics::kind::OperationKind as Kind;
@@ -186,6 +189,22 @@ impl Kernels for Host {
         try_measure(Kind::Scatter, None, || scatter::run(job))
     }
 
+    fn tally(&'static self, job: &Job<Tally>) -> Result<()> {
+        try_measure(Kind::Scatter, Some(job.keys), || tally::run(job))
+    }
+
+    fn count_true(&'static self, job: &Job<CountTrue>) -> Result<()> {
+        measure(Kind::Reduction, None, || compact::count_true(job))
+    }
+
+    fn compact(&'static self, job: &Job<Compact>) -> Result<()> {
+        measure(Kind::Gather, None, || compact::run(job))
+    }
+
+    fn join(&'static self, job: &Job<Join>) -> Result<()> {
+        measure(Kind::Elementwise, None, || join::run(job))
+    }
+
     fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
         try_measure(Kind::Ordering, None, || sort::sort(job))
     }
@@ -200,6 +219,25 @@ impl Kernels for Host {
 
     fn gemm(&'static self, job: &Job<Product>) -> Result<()> {
         try_measure(Kind::Product, None, || gemm::run(job, self))
+    }
+
+    #[cfg(feature = "linalg")]
+    fn solve_small(&'static self, job: &Job<SmallMatrices>) -> Result<()> {
+        measure(Kind::Factorization, None, || small::run(job))
+    }
+
+    #[cfg(feature = "linalg")]
+    fn small_flags(&'static self, shape: &SmallShape) -> Option<usize> {
+        small::takes(shape).then_some(1)
+    }
+
+    fn tiles_distances(&self, [m, n, _]: [usize; 3]) -> bool {
+        m >= 4 && n >= 3
+    }
+
+    /// Products with a vector have their own way to share long sums.
+    fn depth_splits(&'static self, _dtype: DType, [m, n, k]: [usize; 3]) -> usize {
+        if m.min(n) > 1 && m * n <= 1 << 16 { (k / 4096).min(64) } else { 1 }
     }
 
     fn max_row_len(&self, _dtype: DType, is_dense: bool) -> usize {

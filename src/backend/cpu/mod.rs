@@ -22,6 +22,8 @@ pub(crate) use self::host::{backend, is_host_memory, owns};
 pub(crate) use self::info::info;
 pub(crate) use self::interpreter::loops::custom_loop;
 pub(crate) use self::kernels::linalg::matrix::Matrix;
+#[cfg(feature = "linalg")]
+pub(crate) use self::kernels::linalg::small::direct;
 pub(crate) use self::kernels::linalg::tiny::{is_tiny, multiply_tiny};
 pub(crate) use self::kernels::reductions::folds::GroupStats;
 pub(crate) use self::kernels::reductions::short::{MAX_SHORT_LEN, reduce_short, total};

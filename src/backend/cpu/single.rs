@@ -2,8 +2,9 @@
 
 use std::mem::MaybeUninit;
 
-use super::interpreter::loops::{cast_loop, loop_for_op, with_word};
+use super::interpreter::loops::{cast_loop, with_word};
 use super::interpreter::power::loop_for_exponent;
+use super::interpreter::quick::loop_for_op;
 use super::memory::COUNTERS;
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::walk::Walk;

@@ -12,8 +12,9 @@ use super::memory::allocation::device_pointer;
 use super::streams::command::Repeatable;
 use super::streams::state::StreamState;
 use crate::backend::api::capabilities::{Blas, Capabilities, Concurrency};
-use crate::backend::api::jobs::{DirectCopy, Job, Product};
+use crate::backend::api::jobs::{DirectCopy, Job};
 use crate::backend::api::pinned::CopyEvent;
+use crate::backend::api::product::Product;
 #[cfg(feature = "linalg")]
 use crate::backend::api::{
     capabilities::Solver,
@@ -27,6 +28,7 @@ use crate::backend::metrics::meter;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+use crate::ir::Address;
 
 use cudarc::driver::sys::CUdeviceptr;
 
@@ -48,8 +50,13 @@ impl Blas for Cuda {
         blas::is_slow(extents)
     }
 
-    fn multiply(&self, product: &Job<Product>) -> Result<()> {
-        let uses = [reads(product.a.memory), reads(product.b.memory), writes(product.c.memory)];
+    fn takes_lists(&self, product: &Product) -> bool {
+        blas::takes_lists(product)
+    }
+
+    fn multiply(&self, product: &Job<Product>, lists: Option<Address>) -> Result<()> {
+        let Product { a, b, c, .. } = &**product;
+        let uses = [reads(a.memory), reads(b.memory), writes(c.memory), reads(lists)];
         let product = Product::clone(product);
         if meter::is_timed() {
             // Creating the handle takes most of a second, so keep it out of the product's timing.
@@ -85,7 +92,9 @@ impl Solver for Gpu<Cuda> {
                 stream.solver.factorize(stream, &stream.blas, job, self)
             })
         };
-        self.operation(OperationKind::Factorization, None, || self.run_factorize(job, by_library))
+        self.operation(OperationKind::Factorization, None, || {
+            self.launcher().run_factorize(job, by_library)
+        })
     }
 }
 

@@ -57,6 +57,7 @@ impl Cuda {
                 multiprocessors,
                 parameter_bytes: 4096,
                 max_threads,
+                shared_bytes: 48 << 10,
                 has_f64: true,
                 has_tf32: architecture >= 80,
                 blocks_may_wait: true,
@@ -113,6 +114,16 @@ impl Driver for Cuda {
 
     fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    /// CUDA 12.1 raised the limit, from Volta on.
+    fn max_parameter_bytes(&self) -> usize {
+        let physical = &self.context.physical;
+        let nvrtc = physical.require(&loader::NVRTC).and_then(|()| nvrtc::version(self.name()));
+        let is_raised = nvrtc.is_ok_and(|version| version >= (12, 1))
+            && physical.driver_version >= 12_010
+            && self.architecture >= 70;
+        if is_raised { 32_764 } else { self.limits.parameter_bytes }
     }
 
     fn health(&self) -> &Health {

@@ -7,12 +7,15 @@ use super::driver::{Chunks, Driver};
 use super::plans::{gemm, normalize, operands};
 use crate::backend::api::backend::{Allocator, Backend, Kernels};
 use crate::backend::api::capabilities::{Blas, Capabilities};
+use crate::backend::api::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{
-    Job, KthElements, Map, Normalize, Product, Reduce, Release, Scan, Scatter, Search, Sort, Take,
-    Transfer,
+    Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer,
 };
+use crate::backend::api::product::Product;
 use crate::backend::api::settings::{Settings, reject_unsupported};
+#[cfg(feature = "linalg")]
+use crate::backend::api::small::{SmallMatrices, SmallShape};
 use crate::backend::metrics::counters::Counters;
 use crate::backend::metrics::kind::OperationKind as Kind;
 use crate::base::dtype::DType;
@@ -123,46 +126,73 @@ impl<D: Driver> Kernels for Gpu<D> {
     }
 
     fn map(&'static self, job: &Job<Map>) -> Result<()> {
-        self.operation(Kind::Elementwise, Some(job.program), || self.run_map(job))
+        self.operation(Kind::Elementwise, Some(job.program), || self.launcher().run_map(job))
     }
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        self.operation(Kind::Reduction, Some(job.program), || self.run_reduce(job))
+        self.operation(Kind::Reduction, Some(job.program), || self.launcher().run_reduce(job))
     }
 
     fn normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
-        self.operation(Kind::Normalization, Some(job.program), || self.run_normalize(job))
+        self.operation(Kind::Normalization, Some(job.program), || {
+            self.launcher().run_normalize(job)
+        })
     }
 
     fn scan(&'static self, job: &Job<Scan>) -> Result<()> {
-        self.operation(Kind::Scan, Some(job.program), || self.run_scan(job, false))
+        self.operation(Kind::Scan, Some(job.program), || self.launcher().run_scan(job, false))
     }
 
     fn gather(&'static self, job: &Job<Take>) -> Result<()> {
-        self.operation(Kind::Gather, Some(&job.gather.program), || self.run_gather(job))
+        self.operation(Kind::Gather, Some(&job.gather.program), || self.launcher().run_gather(job))
     }
 
     fn scatter(&'static self, job: &Job<Scatter>) -> Result<()> {
-        self.operation(Kind::Scatter, None, || self.run_scatter(job))
+        self.operation(Kind::Scatter, None, || self.launcher().run_scatter(job))
+    }
+
+    fn tally(&'static self, job: &Job<Tally>) -> Result<()> {
+        self.operation(Kind::Scatter, Some(job.keys), || self.launcher().run_tally(job))
+    }
+
+    fn count_true(&'static self, job: &Job<CountTrue>) -> Result<()> {
+        self.operation(Kind::Reduction, None, || self.launcher().run_count_true(job))
+    }
+
+    fn compact(&'static self, job: &Job<Compact>) -> Result<()> {
+        self.operation(Kind::Gather, None, || self.launcher().run_compact(job))
+    }
+
+    fn join(&'static self, job: &Job<Join>) -> Result<()> {
+        self.operation(Kind::Elementwise, None, || self.launcher().run_join(job))
     }
 
     fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
-        self.operation(Kind::Ordering, None, || self.run_sort(job))
+        self.operation(Kind::Ordering, None, || self.launcher().run_sort(job))
     }
 
     fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
-        self.operation(Kind::Ordering, None, || self.run_kth_elements(job))
+        self.operation(Kind::Ordering, None, || self.launcher().run_kth_elements(job))
     }
 
     fn search(&'static self, job: &Job<Search>) -> Result<()> {
-        self.operation(Kind::Ordering, None, || self.run_search(job))
+        self.operation(Kind::Ordering, None, || self.launcher().run_search(job))
     }
 
     fn gemm(&'static self, job: &Job<Product>) -> Result<()> {
-        self.operation(Kind::Product, None, || match self.blas_for(job.c.dtype) {
-            Some(blas) => blas.multiply(job).map(|()| self.counters.launches.add(1)),
-            None => self.run_gemm(job),
+        self.operation(Kind::Product, None, || {
+            self.launcher().run_gemm(job, self.blas_for(job.c.dtype))
         })
+    }
+
+    #[cfg(feature = "linalg")]
+    fn solve_small(&'static self, job: &Job<SmallMatrices>) -> Result<()> {
+        self.operation(Kind::Factorization, None, || self.launcher().run_small(job))
+    }
+
+    #[cfg(feature = "linalg")]
+    fn small_flags(&'static self, shape: &SmallShape) -> Option<usize> {
+        self.launcher().small_blocks(shape)
     }
 
     fn fits(&self, program: &Program) -> bool {
@@ -175,10 +205,30 @@ impl<D: Driver> Kernels for Gpu<D> {
 
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {
         let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
+        let k = a.shape()[a.rank() - 1];
+        let count = (a.numel() / (m * k)).max(b.numel() / (k * n));
         match self.blas_for(dtype) {
-            Some(blas) => blas.is_slow([m, n, a.shape()[a.rank() - 1]]),
-            None => gemm::wastes_its_tiles(m, n),
+            Some(blas) => blas.is_slow([m, n, k]),
+            None => gemm::tile_use(m, n) <= 1.0 / 32.0 && !gemm::is_small(dtype, count, [m, n, k]),
         }
+    }
+
+    fn tiles_distances(&self, [m, n, k]: [usize; 3]) -> bool {
+        gemm::tile_use(m, n) * k.min(16) as f64 >= 2.0
+    }
+
+    /// A vendor's library splits long sums by itself, but too little for a very small result.
+    fn depth_splits(&'static self, dtype: DType, [m, n, k]: [usize; 3]) -> usize {
+        let is_ours =
+            self.blas_for(dtype).is_none() || (m.min(n) > 1 && m * n <= 1 << 12 && k >= 1 << 16);
+        if is_ours { (k / 512).min(512 / gemm::tiles(m, n)) } else { 1 }
+    }
+
+    /// Tensor cores need rows that are whole multiples of 16 bytes.
+    fn gemm_alignment(&'static self, dtype: DType, extents: [usize; 3]) -> usize {
+        let is_large = extents.iter().all(|&extent| extent >= 128)
+            && extents.iter().map(|&extent| extent as f64).product::<f64>() >= 5e8;
+        if dtype.is_half() && is_large && self.blas_for(dtype).is_some() { 8 } else { 1 }
     }
 
     fn gemm_accepts(&'static self, dtype: DType, layout: &Layout) -> bool {

@@ -52,6 +52,12 @@ pub(in crate::backend) struct Limits {
     /// The most bytes of arguments that a kernel can take.
     pub parameter_bytes: usize,
     pub max_threads: usize,
+    /// The most shared memory that a block can declare.
+    #[cfg_attr(
+        not(feature = "linalg"),
+        allow(dead_code, reason = "other kernels need only the least")
+    )]
+    pub shared_bytes: usize,
     pub has_f64: bool,
     pub has_tf32: bool,
     /// Whether a block can spin on the result of a lower-numbered block without a deadlock.
@@ -122,6 +128,12 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
     fn info(&self) -> Result<DeviceInfo>;
 
     fn limits(&self) -> &Limits;
+
+    /// The most bytes of arguments for a kernel that gains from more than [`Limits::parameter_bytes`].
+    /// Finding that out may load the compiler.
+    fn max_parameter_bytes(&self) -> usize {
+        self.limits().parameter_bytes
+    }
 
     fn health(&self) -> &Health;
 

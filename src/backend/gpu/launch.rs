@@ -1,11 +1,13 @@
 //! Starting planned kernels, within the device's limits on their blocks and arguments.
 
 use std::mem::take;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Gpu;
 use super::codegen::parameters::Parameter;
 use super::codegen::spec::Spec;
-use super::driver::{Arguments, Chunks, Driver, KernelCall, Use, reads};
+use super::driver::{Arguments, Chunks, Driver, KernelCall, Limits, Use, reads};
+use crate::backend::api::backend::Backend;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Transfer, View};
 use crate::base::dtype::DType;
@@ -16,7 +18,7 @@ use crate::ir::Address;
 use smallvec::SmallVec;
 
 /// One launch of one of a module's kernels.
-pub(super) struct Launch {
+pub(in crate::backend) struct Launch {
     /// An index into [`Spec::entries`].
     pub entry: usize,
     pub blocks: usize,
@@ -34,7 +36,7 @@ impl Launch {
 
 /// A sequence of launches from one module. Wrapping it in a [`Job`] also promises that the
 /// arguments and block counts were planned for the kernels of `spec`.
-pub(super) struct Launches {
+pub(in crate::backend) struct Launches {
     pub spec: Spec,
     pub list: SmallVec<[Launch; 1]>,
 }
@@ -46,9 +48,24 @@ impl Launches {
 }
 
 /// The error when a kernel cannot run in blocks of the planned size. It holds the kernel's limit.
-pub(super) struct TooManyThreads(pub usize);
+pub(in crate::backend) struct TooManyThreads(pub usize);
 
-impl<D: Driver> Gpu<D> {
+/// What the plans need from a GPU. They use it as a trait object, so that they are compiled once for
+/// both drivers.
+pub(in crate::backend) trait Launcher: Backend {
+    fn limits(&self) -> &Limits;
+
+    /// See [`Driver::max_parameter_bytes`].
+    fn max_parameter_bytes(&self) -> usize;
+
+    /// The block size of element-wise kernels.
+    fn map_threads(&self) -> usize;
+
+    /// Launches nothing if a kernel cannot run in blocks of the planned size.
+    fn try_run(&'static self, job: Job<Launches>) -> Result<Result<(), TooManyThreads>>;
+}
+
+impl dyn Launcher {
     pub(super) fn run(&'static self, job: Job<Launches>) -> Result<()> {
         let (threads, name) = (job.spec.threads(), job.spec.entries()[0]);
         self.try_run(job)?.map_err(|TooManyThreads(limit)| {
@@ -56,22 +73,37 @@ impl<D: Driver> Gpu<D> {
                 "the kernel `{name}` needs work-groups of {threads} items, and its \
                  CL_KERNEL_WORK_GROUP_SIZE is {limit}; use another device for this operation"
             );
-            Error::unavailable(self.driver.name(), reason)
+            Error::unavailable(self.name(), reason)
         })
     }
+}
 
-    /// Launches nothing if a kernel cannot run in blocks of the planned size.
-    pub(super) fn try_run(&'static self, job: Job<Launches>) -> Result<Result<(), TooManyThreads>> {
+impl<D: Driver> Launcher for Gpu<D> {
+    fn limits(&self) -> &Limits {
+        self.driver.limits()
+    }
+
+    fn max_parameter_bytes(&self) -> usize {
+        self.driver.max_parameter_bytes()
+    }
+
+    fn map_threads(&self) -> usize {
+        self.map_threads.load(Relaxed)
+    }
+
+    fn try_run(&'static self, job: Job<Launches>) -> Result<Result<(), TooManyThreads>> {
         let Launches { spec, list: launches } = &mut job.into_inner();
-        let _operands = match (&mut *spec, launches.first_mut()) {
-            (Spec::Fused(_, expression), Some(Launch { arguments, .. }))
-                if arguments.bytes() > self.driver.limits().parameter_bytes =>
-            {
-                expression.has_operands_in_memory = true;
-                Some(self.move_operands_to_memory(arguments)?)
+        let mut operands = None;
+        if let Spec::Fused(_, expression) = spec
+            && launches[0].arguments.bytes() > self.limits().parameter_bytes
+        {
+            expression.has_operands_in_memory = true;
+            let buffer = operands.insert(self.upload(&launches[0].arguments.structs[0])?);
+            for Launch { arguments, .. } in &mut *launches {
+                arguments.structs.remove(0);
+                arguments.buffers.push(reads(buffer.memory()));
             }
-            _ => None,
-        };
+        }
         let kernels = self.kernels.get(spec, &self.driver, &self.counters)?;
         let limit = kernels.iter().map(|kernel| self.driver.max_threads(kernel)).min();
         if let Some(limit) = limit.filter(|&limit| limit < spec.threads()) {
@@ -81,17 +113,22 @@ impl<D: Driver> Gpu<D> {
             let (kernel, threads) = (&kernels[*entry], spec.threads());
             let call = KernelCall { kernel, blocks: *blocks, threads, arguments: take(arguments) };
             // SAFETY: the job promises that these arguments suit the kernels of its spec, and
-            // `_operands` is alive until the launch has been submitted.
+            // `operands` is alive until the launch has been submitted.
             self.driver.launch(unsafe { Job::new(call) })?;
             self.counters.launches.add(1);
         }
         Ok(Ok(()))
     }
+}
 
-    /// Uploads a fused kernel's `Operands` to a buffer, and passes that buffer instead of the
-    /// struct. The struct grows with the rank, so it can exceed the device's limit on arguments.
-    fn move_operands_to_memory(&'static self, arguments: &mut Arguments) -> Result<Buffer> {
-        let words = arguments.structs.remove(0);
+impl<D: Driver> Gpu<D> {
+    pub(in crate::backend) fn launcher(&'static self) -> &'static dyn Launcher {
+        self
+    }
+
+    /// Uploads a fused kernel's `Operands`, to be passed as a buffer instead of a struct. The struct
+    /// grows with the rank, so it can exceed the device's limit on arguments.
+    fn upload(&'static self, words: &[u64]) -> Result<Buffer> {
         let buffer = Buffer::allocate(self, DType::U64, words.len())?;
         let (memory, layout) =
             (Address(words.as_ptr().cast_mut().cast()), Layout::row_major(&[words.len()]));
@@ -101,7 +138,6 @@ impl<D: Driver> Gpu<D> {
             Job::new(Transfer { host, device: buffer.memory(), start: 0, is_download: false })
         };
         self.driver.transfer(&Chunks::new(&upload))?;
-        arguments.buffers.push(reads(buffer.memory()));
         Ok(buffer)
     }
 }

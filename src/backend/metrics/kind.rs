@@ -34,9 +34,9 @@ define_kinds! {
     Normalization "normalization",
     /// Running totals.
     Scan "scan",
-    /// A read at indices.
+    /// A read at indices, or where a mask is true.
     Gather "gather",
-    /// A write at indices.
+    /// A write at indices, or a count into bins.
     Scatter "scatter",
     /// A sort, a selection of ranks, or a search in sorted rows.
     Ordering "ordering",

@@ -77,6 +77,7 @@ impl OpenCl {
             multiprocessors: device.max_compute_units().map_err(failed)? as usize,
             parameter_bytes: device.max_parameter_size().map_err(failed)?,
             max_threads: group_size,
+            shared_bytes: device.local_mem_size().map_err(failed)? as usize,
             has_f64: info(index, device).supports_f64 == Some(true),
             has_tf32: false,
             blocks_may_wait: false,
@@ -296,7 +297,7 @@ impl Driver for OpenCl {
     }
 
     fn transfer(&self, chunks: &Chunks) -> Result<()> {
-        self.staging.transfer(&self.queue, chunks)
+        self.staging.transfer(&self.context, &self.queue, chunks)
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -36,7 +36,7 @@ impl Layout {
         self.strides.push(stride);
     }
 
-    pub(super) fn advance(&mut self, steps: usize, stride: isize) {
+    pub(crate) fn advance(&mut self, steps: usize, stride: isize) {
         self.offset = self.offset.wrapping_add_signed(steps as isize * stride);
     }
 

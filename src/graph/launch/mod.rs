@@ -9,17 +9,23 @@
 //! - `writable` defines [`Writable`], and runs maps in place.
 //! - `eager` has the shortcuts for small host tensors.
 //! - `host` lends elements as slices, and copies between the host and a device.
-//! - `product`, `factorize`, `order` and `scatter` launch matrix products, factorisations, sorts
-//!   and indexed writes.
+//! - `product`, `factorize`, `order`, `scatter`, `tally`, `compact` and `join` launch matrix products,
+//!   factorisations, sorts, indexed writes, sums into bins, selections by a mask, and concatenations.
+//! - `small` launches whole calls of linear algebra on small matrices.
 
+mod compact;
 mod eager;
 #[cfg(feature = "linalg")]
 mod factorize;
 mod host;
+mod join;
 mod order;
 mod product;
 mod program;
 mod scatter;
+#[cfg(feature = "linalg")]
+mod small;
+mod tally;
 mod writable;
 
 #[cfg(feature = "linalg")]

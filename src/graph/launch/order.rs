@@ -1,11 +1,12 @@
 //! Launches sorts, selections and searches, which back ends run on dense rows.
 
-use crate::backend::{Buffer, Job, KthElements, Rows, Search, Sort, same_backend};
+use crate::backend::{Buffer, Job, KthElements, Rows, Search, Sort, Sought, same_backend};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Order};
 use crate::graph::core::Core;
-use crate::ir::{Direction, Op, SortKey};
+use crate::graph::node::{Function, Pending};
+use crate::ir::{Direction, Generator, Op, SortKey};
 
 impl Core {
     /// Describes this non-empty tensor as dense rows of `length` elements, copying it if necessary.
@@ -22,6 +23,11 @@ impl Core {
             key: SortKey::new(self.dtype(), direction),
         };
         Ok((rows, dense))
+    }
+
+    /// Like [`Self::rows`], for all elements as one row.
+    pub(super) fn as_row(&self) -> Result<(Rows, Self)> {
+        self.rows(self.numel(), Direction::Ascending)
     }
 
     /// Sorts stably along the last axis. Returns the first `kept` elements of each row and their
@@ -41,7 +47,13 @@ impl Core {
         };
         let buffers = [allocate(self.dtype(), wanted[0])?, allocate(DType::I64, wanted[1])?];
         if layout.numel() > 0 {
+            let is_random = |pending: &mut Pending| {
+                matches!(pending.function, Function::Generator(Generator::Words(_)))
+            };
+            let is_random =
+                self.node.inspect(is_random) == Some(true) && self.layout.is_contiguous();
             let (mut rows, _alive) = self.rows(length, direction)?;
+            rows.key.is_random = is_random;
             if let Some(bound) = self.bound {
                 rows.key.bits = usize::BITS - (bound.get() - 1).leading_zeros();
             }
@@ -79,13 +91,9 @@ impl Core {
         Ok(Self::from_buffer(buffer, layout))
     }
 
-    /// Finds where each of `needles` would be inserted in these sorted rows. Neither tensor may be
+    /// Looks for each of `needles` in these sorted rows. Neither tensor may be
     /// empty. The needles are divided equally among the rows, in row-major order.
-    pub(in crate::graph) fn search_rows(
-        &self,
-        needles: &Self,
-        is_right_side: bool,
-    ) -> Result<Self> {
+    pub(in crate::graph) fn search_rows(&self, needles: &Self, sought: Sought) -> Result<Self> {
         let (layout, backend) = (Layout::row_major(needles.shape()), self.backend());
         let (sorted, _alive) =
             self.rows(self.shape()[self.layout.rank() - 1], Direction::Ascending)?;
@@ -93,8 +101,9 @@ impl Core {
         let (needles, _also_alive) =
             needles.rows(layout.numel() / sorted.count, Direction::Ascending)?;
         assert_eq!(needles.count, sorted.count);
-        let buffer = Buffer::allocate(backend, DType::I64, layout.numel())?;
-        let search = Search { sorted, needles, is_right_side, target: buffer.memory() };
+        let dtype = if sought == Sought::Presence { DType::Bool } else { DType::I64 };
+        let buffer = Buffer::allocate(backend, dtype, layout.numel())?;
+        let search = Search { sorted, needles, sought, target: buffer.memory() };
         // SAFETY: `_alive` and `_also_alive` keep both sets of rows alive. The target is a new
         // buffer with one element for each needle.
         backend.search(&unsafe { Job::new(search) })?;

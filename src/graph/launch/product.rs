@@ -1,9 +1,9 @@
-//! Launches matrix products. A back end takes one batch axis, so further batch axes are merged or
+//! Launches matrix products. A back end takes two batch axes, so further ones are merged or
 //! looped over.
 
 use super::writable::Writable;
-use crate::backend::{Buffer, Job, Precision, Product, View, same_backend};
-use crate::base::dtype::Scalar;
+use crate::backend::{Buffer, Job, Precision, Product, Term, View, same_backend};
+use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout, Loops};
 use crate::graph::core::Core;
@@ -17,6 +17,7 @@ pub(in crate::graph) fn split_matrices(layout: &Layout) -> (&[usize], [usize; 2]
 /// The product `alpha * a * b` of non-empty matrices. Both factors are stored, in layouts that the
 /// back end can multiply.
 pub(in crate::graph) struct Multiplication {
+    term: Term,
     alpha: Scalar,
     a: Core,
     b: Core,
@@ -39,7 +40,15 @@ impl Multiplication {
                 None if accepts(factor) => factor.in_memory(),
                 None => factor.copy_as(Layout::row_major(factor.shape())),
             };
-        Ok(Self { alpha, a: prepare(a)?, b: prepare(b)?, precision })
+        Ok(Self { term: Term::Product, alpha, a: prepare(a)?, b: prepare(b)?, precision })
+    }
+
+    /// The distances between the rows of `a` and the columns of `b`, in place of their products.
+    pub fn of_distances(term: Term, a: &Core, b: &Core) -> Result<Self> {
+        assert!(same_backend(a.backend(), b.backend()) && a.dtype() == b.dtype());
+        assert!(matches!(a.dtype(), DType::F32 | DType::F64) && term != Term::Product);
+        let (alpha, precision) = (Scalar::one(a.dtype()), Precision::default());
+        Ok(Self { term, alpha, a: a.in_memory()?, b: b.in_memory()?, precision })
     }
 
     /// Computes the products into a new tensor with a dense `layout`. The factors' batch axes are
@@ -61,8 +70,8 @@ impl Multiplication {
         unsafe { self.run(beta, target.view(place)) }
     }
 
-    /// Merges the batch axes where the strides allow it. The longest remaining axis becomes the
-    /// job's batch axis, and there is one job for each position on the others.
+    /// Merges the batch axes where the strides allow it. The two longest remaining axes become the
+    /// job's batch axes, and there is one job for each position on the others.
     ///
     /// # Safety
     ///
@@ -83,8 +92,11 @@ impl Multiplication {
         };
         let views = [&broadcast(&self.a, [m, k])?, &broadcast(&self.b, [k, n])?, &c];
         let mut loops = Loops::new(batch, 0..batch.len(), &views.map(|view| view.layout.strides()));
-        let longest = (0..loops.rank()).max_by_key(|&axis| loops.extents[axis]).unwrap_or(0);
-        let count = std::mem::replace(&mut loops.extents[longest], 1);
+        let [(longest, count), (second, outer)] = [(); 2].map(|()| {
+            let axis = (0..loops.rank()).max_by_key(|&axis| loops.extents[axis]).unwrap_or(0);
+            (axis, std::mem::replace(&mut loops.extents[axis], 1))
+        });
+        let outer_strides = std::array::from_fn(|operand| loops.strides[operand][second]);
         (0..loops.len()).try_for_each(|position| {
             let [a, b, c] = std::array::from_fn(|operand| {
                 let layout = &views[operand].layout;
@@ -98,11 +110,43 @@ impl Multiplication {
                     ..*views[operand]
                 }
             });
-            let product =
-                Product { alpha: self.alpha, a, b, beta, c, allows_tf32: self.precision.tf32 };
+            let product = Product {
+                term: self.term,
+                alpha: self.alpha,
+                a,
+                b,
+                beta,
+                c,
+                outer,
+                outer_strides,
+                allows_tf32: self.precision.tf32,
+            };
             // SAFETY: `self` keeps the factors alive, and each view is a part of its operand's
             // batch. The caller guarantees that nothing else uses `c`.
             backend.gemm(&unsafe { Job::new(product) })
         })
+    }
+}
+
+impl Core {
+    /// These matrices, with zeros after their rows and columns up to a `multiple` of elements.
+    pub(in crate::graph) fn padded(&self, multiple: usize) -> Result<Self> {
+        let (last, mut shape) = (self.layout.rank() - 1, Dims::from_slice(self.shape()));
+        if self.layout.strides()[last - 1] == 1 && self.layout.strides()[last] != 1 {
+            // Dense columns stay dense, so that the copy need not transpose.
+            let padded = self.view(self.layout.swapped(last - 1, last)).padded(multiple)?;
+            return Ok(padded.view(padded.layout.swapped(last - 1, last)));
+        }
+        shape[last - 1..].iter_mut().for_each(|extent| *extent = extent.next_multiple_of(multiple));
+        // SAFETY: the three writes below cover every element.
+        let mut padded = unsafe { Self::unwritten(self.backend(), self.dtype(), &shape)? };
+        let mut region = padded.layout.clone();
+        for axis in [last - 1, last] {
+            let (used, zero) = (self.shape()[axis], Scalar::zero(self.dtype()));
+            padded.write(Some(&region.narrowed(axis, used..shape[axis])), zero.into())?;
+            region = region.narrowed(axis, 0..used);
+        }
+        padded.write(Some(&region), self.into())?;
+        Ok(padded)
     }
 }

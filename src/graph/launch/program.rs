@@ -62,6 +62,10 @@ impl Lowered {
         Ok(self.load_node(&tensor.node, view))
     }
 
+    pub(super) fn backend(&self) -> BackendRef {
+        self.backend
+    }
+
     pub fn leaves(&self) -> &[Arc<Node>] {
         &self.leaves
     }

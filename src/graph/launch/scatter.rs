@@ -2,8 +2,10 @@
 //!
 //! The indices are first converted to storage positions. A stable sort of those positions puts the
 //! entries with the same destination next to each other, in their original order, so a back end
-//! needs no atomics. The host takes entries in order on one thread, so it sorts only to add floats,
-//! which must be grouped as on a GPU to give the same bits.
+//! needs no atomics. The host takes each destination's entries in order on one thread, so it sorts
+//! only to add floats, which must be grouped as on a GPU to give the same bits.
+
+use std::num::NonZeroUsize;
 
 use super::program::Lowered;
 use super::writable::Writable;
@@ -12,7 +14,7 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::graph::core::Core;
-use crate::ir::{Direction, Input, Op, Reducer};
+use crate::ir::{Direction, Op};
 
 impl Writable<'_> {
     /// Writes or adds each row of the matrix `values` at its entry of `indices`, along `axis`.
@@ -43,25 +45,44 @@ impl Writable<'_> {
                 && same_backend(values.backend(), backend)
         );
 
+        let mut places = indices.positions_in(&tensor.layout, index_axes, axis)?;
+        places.cast_result(Scatter::place_type(tensor.node.len));
+        let places = places.map_to_buffer(&Layout::row_major(indices.shape()))?;
+        // Entries that differ on an axis before `axis` go to different places, so each group of them is
+        // sorted alone.
+        let earlier = index_axes.iter().position(|&own| own == axis).unwrap_or(0);
+        let group_len: usize = indices.shape()[earlier..].iter().product();
+        let groups = [indices.numel() / group_len, group_len];
+        let places = Core::from_buffer(places, Layout::row_major(&groups));
+        // The bound spares a radix sort its passes over the top bits.
         let (mut destinations, mut order) =
-            (tensor.storage_positions(indices, index_axes, axis)?, None);
+            (Core { bound: NonZeroUsize::new(tensor.node.len), ..places }, None);
         if !backend.is_host() || (adds && dtype.is_float()) {
             let values_differ = values.layout.strides()[0] != 0;
-            let [sorted, origins] = destinations.sort_rows(
-                Direction::Ascending,
-                destinations.numel(),
-                [true, values_differ],
-            )?;
+            let [sorted, origins] =
+                destinations.sort_rows(Direction::Ascending, group_len, [true, values_differ])?;
             (destinations, order) = (sorted.expect("it was asked for"), origins);
+            if let Some(order) = order.as_mut().filter(|_| groups[0] > 1) {
+                let mut program = order.lower()?;
+                let (own, first) = (
+                    program.result(),
+                    program.positions(Layout::new(&groups, &[group_len as isize, 0], 0)),
+                );
+                let first = program.cast(first, DType::I64);
+                program.binary(Op::Add, own, first);
+                *order = program.map(Layout::row_major(&groups))?;
+            }
         }
         let columns = (width > 1).then(|| tensor.column_offsets(row_axes)).transpose()?;
         let address = |list: &Core| list.stored_view().map(|view| view.memory);
         let scatter = Scatter {
             target: self.view(tensor.layout.clone()).memory,
+            target_len: tensor.node.len,
             destinations: address(&destinations)?,
             columns: columns.as_ref().map(address).transpose()?,
-            values: Input { memory: Some(address(values)?), dtype, layout: values.layout.clone() },
+            values: values.stored_view()?,
             order: order.as_ref().map(address).transpose()?,
+            group_len,
             adds,
         };
         // SAFETY: `self` has exclusive use of the target, and the other buffers outlive the call.
@@ -72,30 +93,36 @@ impl Writable<'_> {
 }
 
 impl Core {
-    /// Converts `indices` to a vector of storage positions. The axes of `indices` correspond to
-    /// this tensor's `index_axes`.
-    fn storage_positions(&self, indices: &Self, index_axes: &[usize], axis: usize) -> Result<Self> {
-        let (strides, extent) = (self.layout.strides(), self.shape()[axis] as i64);
-        let mut program = indices.lower()?;
-        let index = program.result();
-        let is_negative = program.with_bits(Op::Less, index, 0);
-        let from_end = program.with_scalar(Op::Add, index, Scalar::new(extent));
-        let index = program.select(is_negative, from_end, index);
-        let index = program.with_bits(Op::Maximum, index, 0);
-        let index = program.with_scalar(Op::Minimum, index, Scalar::new(extent - 1));
-        let along = program.with_scalar(Op::Mul, index, Scalar::new(strides[axis] as i64));
-
-        let others: Vec<isize> = index_axes
-            .iter()
-            .map(|&other| if other == axis { 0 } else { strides[other] })
-            .collect();
-        let first = program.positions(Layout::new(indices.shape(), &others, self.layout.offset()));
-        let first = program.cast(first, DType::I64);
-        program.binary(Op::Add, first, along);
-        let destinations = program.map(Layout::row_major(indices.shape()))?;
-        Ok(destinations
-            .view(Layout::row_major(&[destinations.numel()]))
-            .with_index_bound(self.node.len))
+    /// Builds the program that turns these indices along `axis` into `i64` positions in `layout`.
+    /// The axes of the indices correspond to its `index_axes`.
+    pub(in crate::graph) fn positions_in(
+        &self,
+        layout: &Layout,
+        index_axes: &[usize],
+        axis: usize,
+    ) -> Result<Lowered> {
+        let (strides, extent) = (layout.strides(), layout.shape()[axis] as i64);
+        let mut program = self.lower()?;
+        let mut index = program.result();
+        if !self.is_known_below(extent as usize) {
+            let is_negative = program.with_bits(Op::Less, index, 0);
+            let from_end = program.with_scalar(Op::Add, index, Scalar::new(extent));
+            index = program.select(is_negative, from_end, index);
+        }
+        // As `u64`, an index that is still negative is too large, so one comparison clamps both ends.
+        let index = program.cast(index, DType::U64);
+        let mut place = program.with_scalar(Op::Minimum, index, Scalar::new(extent as u64 - 1));
+        if layout.rank() > 1 || strides[axis] != 1 || layout.offset() > 0 {
+            let along = program.with_scalar(Op::Mul, place, Scalar::new(strides[axis] as u64));
+            let others: Vec<isize> = index_axes
+                .iter()
+                .map(|&other| if other == axis { 0 } else { strides[other] })
+                .collect();
+            let first = program.positions(Layout::new(self.shape(), &others, layout.offset()));
+            place = program.binary(Op::Add, first, along);
+        }
+        program.cast(place, DType::I64);
+        Ok(program)
     }
 
     /// The offset in storage of each position on these axes, relative to the first position.
@@ -105,31 +132,5 @@ impl Core {
         let offset = program.positions(Layout::new(layout.shape(), layout.strides(), 0));
         program.cast(offset, DType::I64);
         program.map(Layout::row_major(layout.shape()))
-    }
-
-    /// The positions at which this non-empty vector of `bool` is true. On a GPU, this waits for the
-    /// device, because the number of positions decides the result's size.
-    pub fn true_positions(&self) -> Result<Self> {
-        assert!(self.dtype() == DType::Bool && self.layout.rank() == 1);
-        let running = self.lower()?.scan(Reducer::Sum, 0)?;
-        let count = running.element_at::<i64>(self.numel() - 1)? as usize;
-        // Element `i` writes `i + 1` to the slot given by its running count, and the last write to
-        // a slot wins. The last element with a count of `k` comes just before true element number
-        // `k`, counted from 0, so slot `k` ends up with that element's position.
-        let positions =
-            Self::filled(self.backend(), Layout::row_major(&[count + 1]), Scalar::new(0_i64));
-        let next = Layout::new(&[self.numel(), 1], &[1, 0], 1);
-        let scatter = Scatter {
-            target: positions.stored_view()?.memory,
-            destinations: running.stored_view()?.memory,
-            columns: None,
-            values: Input { memory: None, dtype: DType::I64, layout: next },
-            order: None,
-            adds: false,
-        };
-        // SAFETY: the target is new and has `count + 1` elements. The running counts never fall and
-        // end at `count`, so they are in bounds and equal counts are adjacent.
-        self.backend().scatter(&unsafe { Job::new(scatter) })?;
-        Ok(positions.view(Layout::row_major(&[count])).with_index_bound(self.numel()))
     }
 }

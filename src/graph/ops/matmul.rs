@@ -1,12 +1,15 @@
 //! Matrix products: NumPy's rules for shapes, and the choice between a GEMM and a fused reduction.
 
-use crate::backend::Precision;
+use crate::backend::{Precision, Term};
 use crate::base::dtype::Scalar;
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout, Order, broadcast_shapes, check_size};
 use crate::graph::core::Core;
 use crate::graph::launch::{Lowered, Multiplication, split_matrices};
 use crate::ir::{Op, Reducer, Reduction};
+
+/// The terms of a tiled distance are added one after another, which longer rows would make inaccurate.
+const MAX_TILED_DEPTH: usize = 4096;
 
 fn joined(batch: &[usize], matrix: &[usize]) -> Dims {
     batch.iter().chain(matrix).copied().collect()
@@ -57,10 +60,91 @@ impl Core {
             product.materialize()?;
             return Ok(product.view(layout));
         }
-        let multiplication = Multiplication::new(Scalar::one(dtype), &left, &right, precision)?;
-        let mut product = multiplication.to_new(Layout::row_major(&joined(&batch, &[m, n])))?;
+        // The partial sums of 16-bit floats would each be rounded.
+        let may_split = batch.is_empty() && !dtype.is_half();
+        let splits = if may_split { a.backend().depth_splits(dtype, [m, n, k]) } else { 1 };
+        let mut product = match splits {
+            2.. => Self::multiply_in_splits(&left, &right, splits, precision)?,
+            _ => Self::multiply_aligned(&left, &right, &joined(&batch, &[m, n]), precision)?,
+        };
         product.layout = layout;
         Ok(product)
+    }
+
+    /// The row-major product of this `shape`. Where the back end asks for it, the product runs on
+    /// copies whose rows are aligned.
+    fn multiply_aligned(a: &Self, b: &Self, shape: &[usize], precision: Precision) -> Result<Self> {
+        let (dtype, rank, (_, [m, k])) = (a.dtype(), shape.len(), split_matrices(&a.layout));
+        let (alpha, n) = (Scalar::one(dtype), shape[rank - 1]);
+        let multiple = a.backend().gemm_alignment(dtype, [m, n, k]);
+        if [a, b].iter().all(|factor| factor.has_aligned_lines(multiple))
+            && n.is_multiple_of(multiple)
+        {
+            return Multiplication::new(alpha, a, b, precision)?.to_new(Layout::row_major(shape));
+        }
+        let padded_a = a.padded(multiple)?;
+        let padded_b = if a.is_same_view(b) { padded_a.clone() } else { b.padded(multiple)? };
+        let padded_shape =
+            joined(&shape[..rank - 2], &[m, n].map(|extent| extent.next_multiple_of(multiple)));
+        let product = Multiplication::new(alpha, &padded_a, &padded_b, precision)?
+            .to_new(Layout::row_major(&padded_shape))?;
+        product
+            .view(product.layout.narrowed(rank - 2, 0..m).narrowed(rank - 1, 0..n))
+            .in_order(Order::RowMajor)
+    }
+
+    /// Whether each dense row or column of these matrices starts and ends on a `multiple` of elements.
+    fn has_aligned_lines(&self, multiple: usize) -> bool {
+        let distances = self
+            .layout
+            .moving_axes()
+            .map(|(extent, stride)| if stride == 1 { extent } else { stride.unsigned_abs() });
+        multiple == 1
+            || distances
+                .chain([self.layout.offset()])
+                .all(|distance| distance.is_multiple_of(multiple))
+    }
+
+    /// The product of two matrices, as the sum of a batch of products over parts of their depth.
+    fn multiply_in_splits(a: &Self, b: &Self, splits: usize, precision: Precision) -> Result<Self> {
+        let (dtype, (_, [m, k]), n) = (a.dtype(), split_matrices(&a.layout), b.shape()[1]);
+        let (a, b, depth) = (a.in_memory()?, b.in_memory()?, k / splits);
+        let of_parts = |start: usize, count: usize, depth: usize| {
+            let parts = |factor: &Self, axis: usize| {
+                let mut layout = factor.layout.narrowed(axis, start..start + depth);
+                layout.push_axis(count, factor.layout.strides()[axis] * depth as isize);
+                factor.view(layout.moved(2, 0))
+            };
+            let multiplication =
+                Multiplication::new(Scalar::one(dtype), &parts(&a, 1), &parts(&b, 0), precision)?;
+            multiplication.to_new(Layout::row_major(&[count, m, n]))
+        };
+        let mut product =
+            of_parts(0, splits, depth)?.reduce(Reducer::Sum, &[0])?.deferred_cast(dtype);
+        if splits * depth < k {
+            let rest = of_parts(splits * depth, 1, k - splits * depth)?;
+            product = Self::defer_op(Op::Add, dtype, [product.into(), rest.into()])?;
+        }
+        product.in_order(Order::RowMajor)?.in_memory()
+    }
+
+    /// The distances between the rows of these matrices and those of `other`, whose leading axes must
+    /// broadcast. Returns `None` if a fused reduction would be faster.
+    pub fn distances(&self, other: &Self, term: Term) -> Result<Option<Self>> {
+        let ((own_batch, [m, k]), (other_batch, [n, _])) =
+            (split_matrices(&self.layout), split_matrices(&other.layout));
+        let shape = joined(&broadcast_shapes(own_batch, other_batch)?, &[m, n]);
+        check_size(&shape)?;
+        if shape.contains(&0)
+            || !(1..=MAX_TILED_DEPTH).contains(&k)
+            || !self.backend().tiles_distances([m, n, k])
+        {
+            return Ok(None);
+        }
+        let columns = other.view(other.layout.swapped(other_batch.len(), other_batch.len() + 1));
+        Multiplication::of_distances(term, self, &columns)?
+            .to_new(Layout::row_major(&shape))
+            .map(Some)
     }
 
     /// `self = alpha * a * b + beta * self` for matrices, or with `b` and `self` both vectors.

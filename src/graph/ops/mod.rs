@@ -2,7 +2,7 @@
 //!
 //! Each file handles the shapes and special cases of one family, and then calls `launch`: `reduce`,
 //! `scan`, `normalize` (softmax and layer norm), `matmul`, `factorize`, `sort`, `gather`,
-//! `scatter`, and `draw` (random permutations and binomials).
+//! `scatter`, `tally` (sums into bins), and `draw` (random permutations and binomials).
 #![forbid(unsafe_code)]
 
 pub(super) mod draw;
@@ -15,3 +15,4 @@ mod reduce;
 mod scan;
 mod scatter;
 mod sort;
+mod tally;

@@ -1,5 +1,6 @@
 //! Sorting along any axis, and searching what is sorted.
 
+use crate::backend::Sought;
 use crate::base::dtype::Scalar;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -35,6 +36,19 @@ impl Core {
         if length == 0 || layout.numel() == 0 {
             return Ok(Self::filled(self.backend(), layout, Scalar::new(0_i64)));
         }
-        Ok(self.search_rows(needles, is_right_side)?.with_index_bound(length + 1))
+        let sought = if is_right_side { Sought::LastPlace } else { Sought::FirstPlace };
+        Ok(self.search_rows(needles, sought)?.with_index_bound(length + 1))
+    }
+
+    /// Whether this sorted vector holds each of `needles`.
+    pub fn contains(&self, needles: &Self) -> Result<Self> {
+        if self.numel() == 0 || needles.numel() == 0 {
+            return Ok(Self::filled(
+                self.backend(),
+                Layout::row_major(needles.shape()),
+                Scalar::new(false),
+            ));
+        }
+        self.search_rows(needles, Sought::Presence)
     }
 }

@@ -27,7 +27,7 @@ impl<D: Device> Tensor<bool, D> {
         if self.is_empty() {
             return self.index_range(0, 0);
         }
-        Ok(self.wrap(self.flatten()?.core.true_positions()?))
+        Ok(self.wrap(self.core.compact(None)?))
     }
 }
 
@@ -94,8 +94,13 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// [`Error::ShapeMismatch`] if the shape of `mask` is not a prefix of this tensor's shape.
     #[doc(alias("masked_select", "compress", "extract"))]
     pub fn filter(&self, mask: &Tensor<bool, D>) -> Result<Self> {
-        call("filter", &[self, mask])
-            .run(|| self.reshape(self.shape_under(mask)?)?.take(&mask.true_positions()?, 0))
+        call("filter", &[self, mask]).run(|| {
+            let shape = self.shape_under(mask)?;
+            if shape.len() == 1 && self.core.is_stored_densely() && !self.is_empty() {
+                return Ok(self.wrap(mask.core.compact(Some(&self.core))?));
+            }
+            self.reshape(shape)?.take(&mask.true_positions()?, 0)
+        })
     }
 
     /// Writes `values` to the positions that [`filter`](Self::filter) would read, as NumPy's

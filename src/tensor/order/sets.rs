@@ -6,7 +6,10 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::{Keep, Position};
 use crate::device::Device;
 use crate::tensor::Tensor;
-use crate::tensor::shape::join::concat;
+use crate::tensor::shape::join::{concat, stack};
+
+/// Fewer integers than this are sorted in less time than finding their range takes.
+const MIN_COUNTED_LEN: usize = 1 << 13;
 
 /// The result of [`Tensor::mode`].
 #[derive(Clone, Debug)]
@@ -27,15 +30,37 @@ impl<T: Real, D: Device> Tensor<T, D> {
         concat([first, earlier.not_equal(&later)? & !earlier.is_nan()], axis)
     }
 
-    /// The distinct elements, and the position at which each first occurs in the sorted tensor.
+    /// The distinct elements, and how often each occurs.
     fn runs(&self) -> Result<(Self, Tensor<i64, D>)> {
+        if let Some((lowest, offsets, width)) = self.offsets_in_narrow_range()? {
+            let counts = offsets.bincount(width)?;
+            let present = counts.greater(0)?.true_positions()?;
+            return Ok(((present.cast::<T>() + lowest).eval()?, counts.take(&present, 0)?));
+        }
         let sorted = self.flatten()?.sort(0)?;
         let starts = if self.is_empty() {
             self.index_range(0, 0)?
         } else {
             sorted.run_starts(0)?.true_positions()?
         };
-        Ok((sorted.take(&starts, 0)?, starts))
+        let ends = concat([&starts, &self.index_range(self.numel() as i64, 1)?], 0)?;
+        Ok((sorted.take(&starts, 0)?, ends.diff(0)?))
+    }
+
+    /// If these are many integers in a range that is narrow enough to count them by, returns the
+    /// lowest, and each element's distance from it with the width of the range.
+    fn offsets_in_narrow_range(&self) -> Result<Option<(T, Tensor<i64, D>, usize)>> {
+        if T::DTYPE.is_float() || self.numel() < MIN_COUNTED_LEN {
+            return Ok(None);
+        }
+        let ends = stack([self.min(..)?, self.max(..)?], 0)?.to_vec()?;
+        let [lowest, highest] = [0, 1].map(|end| ends[end].to_i128().expect("it is an integer"));
+        let width =
+            usize::try_from(highest - lowest + 1).ok().filter(|&width| width <= self.numel() / 2);
+        // A `u64` past the range of `i64` wraps round, and so does the lowest one.
+        Ok(width.map(|width| {
+            (ends[0], (self.cast::<i64>() - lowest as i64).with_index_bound(width), width)
+        }))
     }
 
     /// The distinct elements, in ascending order. On a GPU, this call waits for the device to count
@@ -60,10 +85,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     /// ```
     #[doc(alias("return_counts", "value_counts"))]
     pub fn unique_counts(&self) -> Result<(Self, Tensor<i64, D>)> {
-        call("unique_counts", &[self]).run(|| {
-            let (values, starts) = self.runs()?;
-            Ok((values, concat([starts, self.index_range(self.numel() as i64, 1)?], 0)?.diff(0)?))
-        })
+        call("unique_counts", &[self]).run(|| self.runs())
     }
 
     /// The [`unique`](Self::unique) elements, and for each element of this tensor, its index among
@@ -132,15 +154,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
     pub fn isin(&self, candidates: &Self) -> Result<Tensor<bool, D>> {
         call("isin", &[self, candidates]).run(|| {
             self.check_same_device(candidates)?;
-            let Some(last) = candidates.numel().checked_sub(1) else {
-                return Ok(self.is_nan().zeros_like());
-            };
-            let sorted = candidates.flatten()?.sort(0)?;
-            // Leave the last candidate out of the search, so that every result is a valid index.
-            self.equal(sorted.take(
-                &sorted.narrowed(0, 0..last).searchsorted(self)?.with_index_bound(last + 1),
-                0,
-            )?)
+            Ok(self.wrap(candidates.flatten()?.sort(0)?.core.contains(&self.core)?))
         })
     }
 }

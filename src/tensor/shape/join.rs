@@ -57,16 +57,7 @@ pub fn concat<T: Element, D: Device>(
             }
             shape[axis] = shape[axis].saturating_add(tensor.shape()[axis]);
         }
-        // SAFETY: the loop below writes every element before the tensor is read.
-        let mut joined = unsafe { Core::unwritten(first.core.backend(), T::DTYPE, &shape)? };
-        let mut start = 0;
-        for tensor in &tensors {
-            let part = start..start + tensor.shape()[axis];
-            joined
-                .write(Some(&joined.layout.narrowed(axis, part.clone())), (&tensor.core).into())?;
-            start = part.end;
-        }
-        Ok(first.wrap(joined))
+        joined(&tensors, &shape, axis, false)
     })
 }
 
@@ -93,7 +84,19 @@ pub fn stack<T: Element, D: Device>(
         if let Some(odd) = tensors.iter().find(|tensor| tensor.shape() != shape) {
             return Err(Error::shapes(shape, odd.shape(), "they must be equal"));
         }
-        let parts = tensors.iter().map(|tensor| tensor.unsqueeze(axis)).collect::<Result<Vec<_>>>();
-        parts.and_then(|parts| concat(parts, axis))
+        let first = tensors[0].unsqueeze(axis)?;
+        let (mut shape, axis) = (Dims::from_slice(first.shape()), first.axis(axis)?);
+        shape[axis] = tensors.len();
+        joined(&tensors, &shape, axis, true)
     })
+}
+
+fn joined<T: Element, D: Device>(
+    tensors: &[Tensor<T, D>],
+    shape: &[usize],
+    axis: usize,
+    is_new_axis: bool,
+) -> Result<Tensor<T, D>> {
+    let cores: Vec<&Core> = tensors.iter().map(|tensor| &tensor.core).collect();
+    Ok(tensors[0].wrap(Core::join(&cores, shape, axis, is_new_axis)?))
 }

@@ -8,6 +8,7 @@ use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
 use crate::tensor::order::sort::Side;
+use crate::tensor::shape::join::stack;
 
 /// The options of [`Tensor::histogram_with`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -171,13 +172,29 @@ impl<T: Real, D: Device> Tensor<T, D> {
         weights: &Tensor<W, D>,
         edges: &Self,
     ) -> Result<Tensor<W::Sum, D>> {
+        if weights.shape() != self.shape() {
+            return Err(Error::shapes(
+                self.shape(),
+                weights.shape(),
+                "each element needs one weight",
+            ));
+        }
+        self.check_same_device(weights)?;
+        self.check_same_device(edges)?;
+        let weights: Tensor<W::Sum, D> = weights.cast();
+        if !self.is_empty()
+            && let Some(sums) = self.core.tally_between(&edges.core, &weights.core)?
+        {
+            // Adding 0 turns the -0 of an empty bin into 0.
+            return (self.wrap::<W::Sum>(sums) + <W::Sum as num_traits::Zero>::zero()).eval();
+        }
         // Slot 0 counts elements below the first edge, and the last slot those above the last edge.
         let (bins, slots) = (edges.numel() - 1, edges.searchsorted_with(self, Side::Right)?);
         let last_edge = edges.viewed(edges.layout().indexed(0, bins));
         let slots = self.equal(last_edge)?.select(bins as i64, slots)?;
         Ok(slots
             .with_index_bound(bins + 2)
-            .bincount_weighted(&weights.cast(), bins + 2)?
+            .bincount_weighted(&weights, bins + 2)?
             .narrowed(0, 1..bins + 1))
     }
 }
@@ -267,11 +284,13 @@ impl<T: Float, D: Device> Tensor<T, D> {
         options: HistogramOptions,
     ) -> Result<Histogram<T, D, W::Sum>> {
         call("histogram_weighted", &[self, weights]).run(|| {
-            let value = |extreme: Self| extreme.item().map(|x| Scalar::new(x).to_f64());
             let (low, high) = match options.range {
                 Some(range) => range,
                 None if self.is_empty() => (0.0, 1.0),
-                None => (value(self.min(..)?)?, value(self.max(..)?)?),
+                None => {
+                    let ends = stack([self.min(..)?, self.max(..)?], 0)?.to_vec()?;
+                    (Scalar::new(ends[0]).to_f64(), Scalar::new(ends[1]).to_f64())
+                }
             };
             let margin = if low == high { 0.5 } else { 0.0 };
             let (first, last) = (T::of(low - margin), T::of(high + margin));

@@ -1,6 +1,7 @@
 //! Lengths of vectors, and distances between them.
 
 use super::reduce::Along;
+use crate::backend::Term;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
@@ -26,6 +27,11 @@ pub enum Metric {
     Chebyshev,
     /// `1 - dot(x, y) / (norm(x) * norm(y))`.
     Cosine,
+    /// The Euclidean distance through a matrix product, as `sqrt(|x|^2 + |y|^2 - 2 dot(x, y))`.
+    ///
+    /// This is faster for long rows. But a distance that is small beside the spread of all points
+    /// keeps only about half of its digits, and a point's distance from itself need not be 0.
+    EuclideanByProduct,
 }
 
 impl<T: Float, D: Device> Tensor<T, D> {
@@ -98,7 +104,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     ///
     /// The distances are computed from the differences, which are never stored. The usual shortcut
     /// through a matrix product is avoided, because it loses accuracy for points that are close
-    /// together.
+    /// together. [`Metric::EuclideanByProduct`] takes it.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -142,21 +148,46 @@ impl<T: Float, D: Device> Tensor<T, D> {
                     "their rows differ in length",
                 ));
             }
+            self.check_same_device(other)?;
+            let term = match metric {
+                Metric::Euclidean => Term::Euclidean,
+                Metric::SquaredEuclidean => Term::SquaredEuclidean,
+                Metric::Manhattan => Term::Manhattan,
+                Metric::Chebyshev => Term::Chebyshev,
+                Metric::Cosine => return self.cosine_distances(other),
+                Metric::EuclideanByProduct => return self.distances_by_product(other),
+            };
+            if let Some(distances) = self.core.distances(&other.core, term)? {
+                return Ok(self.wrap(distances));
+            }
             let differences = self.eval()?.unsqueeze(-2)?.try_sub(other.eval()?.unsqueeze(-3)?)?;
-            match metric {
-                Metric::Euclidean => differences.norm(-1),
-                Metric::SquaredEuclidean => differences.square().sum(-1),
-                Metric::Manhattan => differences.vector_norm(1.0, -1),
-                Metric::Chebyshev => differences.vector_norm(f64::INFINITY, -1),
-                Metric::Cosine => {
-                    let direction = |points: &Self| {
-                        let scaled = points / points.unit(-1)?;
-                        Ok::<_, Error>(&scaled / scaled.norm(Keep(-1))?)
-                    };
-                    let cosines = direction(self)?.matmul(&direction(other)?.swap_axes(-1, -2)?)?;
-                    (-cosines + T::one()).clip(T::zero(), T::of(2.0))
-                }
+            match term {
+                Term::SquaredEuclidean => differences.square().sum(-1),
+                Term::Manhattan => differences.vector_norm(1.0, -1),
+                Term::Chebyshev => differences.vector_norm(f64::INFINITY, -1),
+                _ => differences.norm(-1),
             }
         })
+    }
+
+    fn cosine_distances(&self, other: &Self) -> Result<Self> {
+        let direction = |points: &Self| {
+            let scaled = points / points.unit(-1)?;
+            Ok::<_, Error>(&scaled / scaled.norm(Keep(-1))?)
+        };
+        let cosines = direction(self)?.matmul(&direction(other)?.swap_axes(-1, -2)?)?;
+        (-cosines + T::one()).clip(T::zero(), T::of(2.0))
+    }
+
+    fn distances_by_product(&self, other: &Self) -> Result<Self> {
+        // Moving the origin among the points loses fewer digits, and scaling keeps the squares in
+        // range. Only finite coordinates decide both, so that one bad point spoils no other's row.
+        let finite = |points: &Self| points.is_finite().select(points, T::zero());
+        let centre = finite(other)?.mean(Keep(-2))?;
+        let (x, y) = (self.try_sub(&centre)?, other - &centre);
+        let unit = finite(&x)?.unit([-2, -1])?.maximum(finite(&y)?.unit([-2, -1])?)?.eval()?;
+        let (x, y) = ((x / &unit).eval()?, (y / &unit).eval()?.swap_axes(-1, -2)?);
+        let squares = x.square().sum(Keep(-1))? + y.square().sum(Keep(-2))?;
+        Ok((squares - x.matmul(&y)? * T::of(2.0)).relu().sqrt() * unit)
     }
 }

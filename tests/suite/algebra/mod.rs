@@ -1,6 +1,8 @@
 //! Products and linear algebra.
 
 #[cfg(feature = "linalg")]
+mod batches;
+#[cfg(feature = "linalg")]
 mod conditioning;
 mod contractions;
 #[cfg(feature = "linalg")]
@@ -8,5 +10,6 @@ mod linalg;
 mod products;
 #[cfg(feature = "linalg")]
 mod reuse;
+mod shapes;
 #[cfg(feature = "linalg")]
 mod vendors;

@@ -2,6 +2,7 @@
 //! for oclgrind and compute-sanitizer, which look for stray accesses and races while these run.
 
 use strida::prelude::*;
+use strida::{concat, stack};
 
 use crate::common::*;
 
@@ -18,7 +19,10 @@ on_gpus!(
     scans,
     short_sorts,
     long_sorts,
-    selections
+    selections,
+    tallies,
+    joins,
+    small_matrices
 );
 
 /// Runs the same work on whole numbers on the host and on the device.
@@ -125,7 +129,8 @@ fn gathers(device: &AnyDevice) -> Outcome {
     compare::<u8, _>(device, &[9, 13], |x| {
         x.take_along_axis(&indices(x.device(), &[9, 35], 13)?, 1)
     })?;
-    compare::<i32, _>(device, &[301], |x| x.sort(0)?.searchsorted(&x))
+    compare::<i32, _>(device, &[301], |x| x.sort(0)?.searchsorted(&x))?;
+    compare::<i32, _>(device, &[1030], |x| Ok(x.isin(&x.slice(s![..3])?)?.cast::<u8>()))
 }
 
 fn scatters(device: &AnyDevice) -> Outcome {
@@ -152,10 +157,42 @@ fn short_sorts(device: &AnyDevice) -> Outcome {
 }
 
 fn long_sorts(device: &AnyDevice) -> Outcome {
-    compare::<i8, _>(device, &[4099], |x| x.argsort(0))?;
-    compare::<f16, _>(device, &[2049], |x| x.sort(0))
+    compare::<i8, _>(device, &[4399], |x| x.argsort(0))?;
+    compare::<f16, _>(device, &[4353], |x| x.sort(0))
 }
 
 fn selections(device: &AnyDevice) -> Outcome {
-    compare::<f16, _>(device, &[2, 2050], |x| x.quantiles(&[0.1, 0.5], 1))
+    compare::<f32, _>(device, &[2, 601], |x| Ok(x.top_k(3, 1)?.indices))?;
+    compare::<f32, _>(device, &[4355], |x| Ok(x.bottom_k(140, 0)?.indices))?;
+    compare::<f16, _>(device, &[4355], |x| x.quantiles(&[0.1, 0.5], 0))
+}
+
+fn tallies(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[301], |x| Ok(x.histogram_weighted(&x, 7)?.counts))?;
+    compare::<i64, _>(device, &[4099], |x| (x.abs() * 2000).bincount(0))
+}
+
+fn joins(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[301, 7], |x| concat([&x, &x.slice(s![.., 1..])?, &x], 1))?;
+    compare::<u8, _>(device, &[3, 16], |x| stack([&x; 5], 0))?;
+    compare::<i16, _>(device, &[4099], |x| x.filter(&x.greater(0)?))
+}
+
+fn small_matrices(device: &AnyDevice) -> Outcome {
+    #[cfg(feature = "linalg")]
+    for shape in [[3, 2, 2], [2, 5, 5]] {
+        use strida::linalg;
+        let definite = |x: &On<f64>| {
+            Ok::<_, strida::Error>(
+                x.matmul(&x.swap_axes(1, 2)?)? + Tensor::eye(shape[1])?.to(x.device())?,
+            )
+        };
+        compare(device, &shape, |x| linalg::solve(&linalg::cholesky(&definite(&x)?)?, &x))?;
+        compare(device, &shape, |x| linalg::det(&definite(&x)?))?;
+        compare(device, &shape, |x| Ok(linalg::qr(&definite(&x)?)?.q))?;
+        compare(device, &shape, |x| Ok(linalg::eigh(&definite(&x)?)?.values))?;
+        compare(device, &shape, |x| Ok(linalg::svd(&definite(&x)?)?.s))?;
+    }
+    compare::<f32, _>(device, &[5, 9, 9], |x| x.matmul(&x))?;
+    compare::<f32, _>(device, &[50, 17], |x| x.cdist(&x))
 }

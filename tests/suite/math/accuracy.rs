@@ -166,3 +166,42 @@ fn activations_do_not_overflow_on_the_way(device: &AnyDevice) -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn the_hosts_vector_formulas_keep_exact_results_exact() -> Outcome {
+    fn check<T: Float>(tens: i32, twos: i32) -> Outcome {
+        let of = |values: &mut dyn Iterator<Item = f64>| {
+            vector(&AnyDevice::Cpu, &Vec::from_iter(values.map(T::of))).cpu().unwrap()
+        };
+        let (decimal, binary) =
+            (of(&mut (0..tens).map(f64::from)), of(&mut (-twos..twos).map(f64::from)));
+        assert_eq!(of(&mut (0..tens).map(|n| format!("1e{n}").parse().unwrap())).log10(), decimal);
+        let powers = of(&mut (-twos..twos).map(|n| scaled(1.0, n)));
+        assert_eq!((binary.exp2(), powers.log2()), (powers, binary));
+        let whole = of(&mut (-250..250).map(f64::from));
+        assert_eq!((&whole * &whole * &whole).cbrt(), whole);
+        assert_eq!((&whole * T::of(3.0)).hypot(&whole * T::of(4.0))?, whole.abs() * T::of(5.0));
+        assert_eq!(
+            whole.abs().clip(T::zero(), T::of(20.0))?.pow(T::of(5.0))?.max(..)?.item()?,
+            T::of(3.2e6)
+        );
+
+        // These dividends are as near a multiple of their divisors as rounding allows.
+        let divisors = Vec::from_iter(noise::<T>(20_000, 1));
+        let dividends = Vec::from_iter(
+            divisors
+                .iter()
+                .enumerate()
+                .map(|(at, &y)| y * T::of((hash(at) as i64 >> (at % 64)) as f64)),
+        );
+        let found = vector(&AnyDevice::Cpu, &dividends) % vector(&AnyDevice::Cpu, &divisors);
+        assert_same(
+            &found.to_vec()?,
+            &Vec::from_iter(dividends.iter().zip(&divisors).map(|(&x, &y)| x % y)),
+            "%",
+        );
+        Ok(())
+    }
+    check::<f32>(11, 128)?;
+    check::<f64>(23, 1024)
+}

@@ -9,5 +9,6 @@ mod ordering;
 mod ranges;
 mod reductions;
 mod scans;
+mod selection;
 mod shortcuts;
 mod statistics;

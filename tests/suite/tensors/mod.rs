@@ -4,6 +4,7 @@ mod errors;
 mod indexing;
 mod interop;
 mod making;
+mod moving;
 mod points;
 mod printing;
 mod random;

@@ -8,9 +8,10 @@ use half::{bf16, f16};
 
 use super::math::{FloatMath, IntegerMath};
 use super::power::power;
+use super::quick::loop_for_op;
 use super::simd::with_simd_for;
 use crate::base::dtype::{DType, Element, Float, narrow_to_odd, with_types};
-use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, elementwise_table, philox};
+use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, Word, elementwise_table, philox};
 
 impl LoopArgs {
     #[inline(always)]
@@ -51,7 +52,7 @@ impl LoopArgs {
     }
 
     #[inline(always)]
-    fn binary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T, T) -> U) {
+    pub(super) fn binary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T, T) -> U) {
         self.fill::<SIMD, T, _>(
             #[inline(always)]
             |result| {
@@ -96,9 +97,9 @@ const fn vectorises(op: Op, dtype: DType) -> bool {
     use Op::*;
     match op {
         Cbrt | Exp2 | Expm1 | Log2 | Log10 | Erf | Erfc | Lgamma | Hypot | Pow | Rem
-        | Remainder => false,
+        | Remainder | FloorDivide | Gelu => false,
         Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Asinh | Acosh | Atanh => false,
-        Div | FloorDivide | Floor | Ceil | Trunc | Round | IsNan | IsInf | IsFinite => {
+        Div | Floor | Ceil | Trunc | Round | IsNan | IsInf | IsFinite => {
             matches!(dtype, DType::F32 | DType::F64)
         }
         _ => true,
@@ -121,7 +122,7 @@ macro_rules! define_loops {
         }
     )+) => {
         #[allow(clippy::useless_conversion, reason = "one body serves both `f32` and `f64`")]
-        pub(crate) fn loop_for_op(op: Op, dtype: DType) -> Loop {
+        pub(super) fn table_loop(op: Op, dtype: DType) -> Loop {
             match op {
                 $(
                     $(Op::$Op if dtype.is_float() => {
@@ -174,10 +175,15 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
         (DType::F32 | DType::F64, DType::F32 | DType::F64) => {
             with_types!(from, T => with_types!(to, U => convert!(T, U); F32 f32, F64 f64); F32 f32, F64 f64)
         }
-        // The compiler converts with saturation one element at a time, whatever the instruction set.
-        (DType::F32 | DType::F64, _) => with_types!(from, T => {
-            with_integer!(to, U => |call| call.unary::<false, _, _>(|x: T| x as U))
-        }; F32 f32, F64 f64),
+        // `as` would convert one element at a time, whatever the instruction set.
+        (DType::F32 | DType::F64, _) => with_types!(from, T => with_integer!(to, U => |call| {
+            call.unary::<true, _, _>(#[inline(always)] |x: T| {
+                let (is_above, is_within) = (x >= U::MAX as T, (x > U::MIN as T) & (x < U::MAX as T));
+                let inside = if is_within { x } else if x < 0.0 { U::MIN as T } else { 0.0 };
+                // SAFETY: `inside` is within the range of `U`, whose smallest value is exact as a float.
+                if is_above { U::MAX } else { unsafe { inside.to_int_unchecked() } }
+            })
+        }); F32 f32, F64 f64),
         (_, DType::F32) => with_integer!(from, T => convert!(T, f32)),
         (_, DType::F64) => with_integer!(from, T => convert!(T, f64)),
         // Between integers, the target's sign changes no bit.
@@ -198,7 +204,7 @@ unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &LoopArgs) -> &'a mut [
     }
 }
 
-fn select<T: Element>(call: &LoopArgs) {
+fn select<T: Element + Word>(call: &LoopArgs) {
     call.fill::<true, T, _>(
         #[inline(always)]
         |result| {
@@ -206,7 +212,8 @@ fn select<T: Element>(call: &LoopArgs) {
             for ((slot, &mask), (&yes, &no)) in
                 result.iter_mut().zip(call.operand::<u8>(0)).zip(choices)
             {
-                slot.write(if mask != 0 { yes } else { no });
+                // With `if`, the compiler would choose between the two addresses, one element at a time.
+                slot.write(no ^ ((yes ^ no) & T::truncating(u64::from(mask != 0).wrapping_neg())));
             }
         },
     );

@@ -12,7 +12,14 @@ pub(crate) trait FloatMath: Float {
     fn exp_neg_abs(self) -> Self;
     /// `exp(x) - 1` for `x` up to 64.
     fn bounded_expm1(self) -> Self;
+    /// The `n` and `log(m)` of a positive `2^n * m`, where `m` is as near 1 as it can be.
+    fn split_log(self) -> (Self, Self);
     fn vector_log(self) -> Self;
+    /// The next three take numbers below a quarter of `1 / EPSILON`, and the last two whole ones.
+    fn nearest_whole(self) -> Self;
+    fn has_bit(self, bit: u32) -> bool;
+    /// 2 to this power, which must be in the range of normal exponents.
+    fn two_to(self) -> Self;
 
     /// The largest normal power of two that does not exceed the magnitude, or 1 for zero and NaN.
     /// The result is clamped so that both it and its reciprocal are normal.
@@ -80,13 +87,18 @@ pub(crate) trait FloatMath: Float {
 
     #[inline(always)]
     fn remainder(self, divisor: Self) -> Self {
-        let truncated = self % divisor;
-        if truncated.is_zero() {
+        (self % divisor).floored(divisor)
+    }
+
+    /// Turns the remainder of a truncated division into that of a floored one.
+    #[inline(always)]
+    fn floored(self, divisor: Self) -> Self {
+        if self.is_zero() {
             Self::zero().copysign(divisor)
-        } else if (truncated < Self::zero()) != (divisor < Self::zero()) {
-            truncated + divisor
+        } else if (self < Self::zero()) != (divisor < Self::zero()) {
+            self + divisor
         } else {
-            truncated
+            self
         }
     }
 
@@ -95,9 +107,14 @@ pub(crate) trait FloatMath: Float {
     #[inline(always)]
     fn floor_divide(self, divisor: Self) -> Self {
         if divisor.is_zero() {
-            return self / divisor;
+            self / divisor
+        } else {
+            self.floor_quotient(divisor, self % divisor)
         }
-        let truncated = self % divisor;
+    }
+
+    #[inline(always)]
+    fn floor_quotient(self, divisor: Self, truncated: Self) -> Self {
         let mut quotient = (self - truncated) / divisor;
         if !truncated.is_zero() && (truncated < Self::zero()) != (divisor < Self::zero()) {
             quotient -= Self::one();
@@ -137,7 +154,7 @@ const fn atanh_terms<const N: usize>() -> [f64; N] {
 }
 
 #[inline(always)]
-fn polynomial<T: Float, const N: usize>(x: T, coefficients: [f64; N]) -> T {
+pub(super) fn polynomial<T: Float, const N: usize>(x: T, coefficients: [f64; N]) -> T {
     let mut sum = T::of(coefficients[N - 1]);
     for k in (0..N - 1).rev() {
         sum = sum.mul_add(x, T::of(coefficients[k]));
@@ -198,7 +215,22 @@ macro_rules! float_math {
                 }
 
                 #[inline(always)]
-                fn vector_log(self) -> Self {
+                fn nearest_whole(self) -> Self {
+                    self + ROUNDER - ROUNDER
+                }
+
+                #[inline(always)]
+                fn has_bit(self, bit: u32) -> bool {
+                    (self + ROUNDER).to_bits() >> bit & 1 == 1
+                }
+
+                #[inline(always)]
+                fn two_to(self) -> Self {
+                    two_to(self)
+                }
+
+                #[inline(always)]
+                fn split_log(self) -> (Self, Self) {
                     let boost = if self < Self::MIN_POSITIVE { 64.0 } else { 0.0 };
                     // This offset makes the exponent change at √2 instead of at 2, which centres
                     // the mantissa on 1.
@@ -213,7 +245,12 @@ macro_rules! float_math {
                     // log(1 + f) = 2 atanh(s), and 2s = f - s * f.
                     let s = f / (2.0 + f);
                     let tail = s * s * polynomial(s * s, const { atanh_terms::<$log_terms>() });
-                    let of_mantissa = s.mul_add(tail - f, f);
+                    (exponent, s.mul_add(tail - f, f))
+                }
+
+                #[inline(always)]
+                fn vector_log(self) -> Self {
+                    let (exponent, of_mantissa) = self.split_log();
                     let log = exponent.mul_add(LN_2, exponent.mul_add($ln2_rest, of_mantissa));
 
                     let log = if self < Self::INFINITY { log } else { self };

@@ -4,6 +4,7 @@
 //! - `evaluator` steps through the instructions for one block.
 //! - `loops` has the loop for each instruction and type.
 //! - `math` has the scalar functions that those loops call, and `power` those of `pow`.
+//! - `quick` has vectorised formulas for the functions that would otherwise call the maths library.
 //! - `prefetch` decides when to prefetch the next blocks.
 //! - `simd` chooses the instruction set at run time.
 
@@ -12,4 +13,5 @@ pub(super) mod loops;
 pub(super) mod math;
 pub(super) mod power;
 pub(super) mod prefetch;
+pub(super) mod quick;
 pub(super) mod simd;

@@ -3,19 +3,23 @@
 //! `powf` costs as much as dozens of multiplications, and does not vectorise. An exponent can be a
 //! scalar in a fused program and a stored tensor in an unfused one, so both use the same formula.
 
-use super::loops::loop_for_op;
+use super::quick::loop_for_op;
 use crate::base::dtype::{DType, Float, Scalar, with_types};
 use crate::ir::{Loop, LoopArgs, Op};
 
 /// Twice the largest exponent that is multiplied out. More roundings could add up to over 4 ulp.
 const MAX_HALVES: i32 = 8;
 
+#[inline(always)]
+pub(super) fn is_small_power<T: Float>(exponent: T) -> bool {
+    let twice = exponent + exponent;
+    (twice.trunc() == twice) & (twice.abs() <= T::of(MAX_HALVES.into()))
+}
+
 /// Twice the exponent, if that is whole and small.
 #[inline(always)]
 fn halves_in<T: Float>(exponent: T) -> Option<i32> {
-    let twice = (exponent + exponent).to_f64()?;
-    Some(twice as i32)
-        .filter(|&halves| f64::from(halves) == twice && halves.unsigned_abs() <= MAX_HALVES as u32)
+    is_small_power(exponent).then(|| (exponent + exponent).to_i32())?
 }
 
 /// `x` to the power of `whole`, or with `has_half` of `whole + 0.5`. `whole` is at most 4.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::limits;
 use super::signatures::{self, Compute, Operation, Type, cublas};
-use crate::backend::api::jobs::Product;
+use crate::backend::api::product::Product;
 use crate::backend::cuda::driver::loader;
 use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::stream::RawStream;
@@ -63,6 +63,21 @@ pub(crate) fn is_slow([m, n, k]: [usize; 3]) -> bool {
     m.max(n).max(k) > limits::MAX_EXTENT || (m * n <= FEW_RESULTS && k >= LONG_SUM)
 }
 
+/// cuBLAS cannot see the addresses in a list, and assumes that each is as well aligned as the rows of
+/// its matrix are, up to 16 bytes. It also pays to list them only if that saves more than one call.
+pub(crate) fn takes_lists(product: &Product) -> bool {
+    let ([batch, m, n, k], size) = (product.extents(), product.c.dtype.size());
+    let mut views = [&product.a, &product.b, &product.c].into_iter().zip(product.outer_strides);
+    let is_aligned = views.all(|(view, outer_stride)| {
+        let leading =
+            describe(&view.layout, false).filter(|_| m.min(n).min(k) > 1).map_or(0, |own| own.1);
+        let multiple = (16 / size).min(1 << leading.trailing_zeros().min(4));
+        let distances = [view.layout.offset() as isize, view.layout.strides()[0], outer_stride];
+        distances.iter().all(|distance| distance.unsigned_abs().is_multiple_of(multiple))
+    });
+    is_aligned && product.outer > 2 && product.outer * batch <= limits::MAX_EXTENT
+}
+
 fn check(stream: &RawStream, status: Status) -> Result<()> {
     if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuBLAS", status)) }
 }
@@ -117,7 +132,8 @@ impl CuBlas {
         })
     }
 
-    /// Enqueues the product. `pointers` holds the device pointers of `a`, `b` and `c`.
+    /// Enqueues the product. `pointers` holds the device pointers of `a`, `b` and `c`, and that of
+    /// the lists of addresses if the product has an outer axis.
     ///
     /// # Safety
     ///
@@ -158,6 +174,37 @@ impl CuBlas {
         let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
         let algorithm = signatures::GEMM_DEFAULT;
+        if product.outer > 1 {
+            let count = product.outer * batch;
+            let [a_list, b_list, c_list] = [left, right, 2].map(|operand| {
+                ptr::without_provenance_mut(pointers[3] as usize + 8 * operand * count)
+            });
+            // SAFETY: each list has the addresses of `count` matrices with these extents and strides.
+            return self.call(stream, |handle| unsafe {
+                cublas!(cublasGemmBatchedEx(
+                    handle,
+                    a.1,
+                    b.1,
+                    m,
+                    n,
+                    k,
+                    alpha,
+                    a_list,
+                    data,
+                    a.2,
+                    b_list,
+                    data,
+                    b.2,
+                    beta,
+                    c_list,
+                    data,
+                    c.2,
+                    count as c_int,
+                    compute,
+                    algorithm,
+                ))
+            });
+        }
         limits::pieces(batch, limits::MAX_EXTENT).try_for_each(|piece| {
             let size = product.c.dtype.size();
             let [a, b, c] = [a, b, c].map(|(first, operation, leading, stride)| {

@@ -83,6 +83,11 @@ signatures! {
         alpha: *const c_void, a: Data, a_type: Type, lda: c_int, b: Data, b_type: Type, ldb: c_int,
         beta: *const c_void, c: Data, c_type: Type, ldc: c_int, compute: Compute, algorithm: c_int
     );
+    cublasGemmBatchedEx (
+        blas: Handle, a_op: Operation, b_op: Operation, m: c_int, n: c_int, k: c_int,
+        alpha: *const c_void, a: Data, a_type: Type, lda: c_int, b: Data, b_type: Type, ldb: c_int,
+        beta: *const c_void, c: Data, c_type: Type, ldc: c_int, count: c_int, compute: Compute, algorithm: c_int
+    );
     cublasGemmStridedBatchedEx (
         blas: Handle, a_op: Operation, b_op: Operation, m: c_int, n: c_int, k: c_int,
         alpha: *const c_void, a: Data, a_type: Type, lda: c_int, a_stride: i64,

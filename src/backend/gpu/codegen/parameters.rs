@@ -46,6 +46,19 @@ impl<A: Array<Item: Parameter>> Parameter for SmallVec<A> {
     }
 }
 
+impl<T: Parameter> Parameter for Vec<T> {
+    const C_TYPE: &str = T::C_TYPE;
+
+    fn push_to(&self, words: &mut Words) {
+        self.iter().for_each(|item| item.push_to(words));
+    }
+}
+
+/// Each field is a type and a declarator.
+fn typedef(name: &str, fields: &[[&str; 2]]) -> String {
+    format!("typedef struct {{ {} }} {name};", fields.as_flattened().join(" "))
+}
+
 macro_rules! structs {
     ($(
         $(#[doc = $doc:literal])* $(#[cfg($condition:meta)])?
@@ -71,8 +84,7 @@ macro_rules! structs {
         $(#[cfg($condition)])?
         impl $Name {
             pub fn typedef() -> String {
-                let fields = [$([<$Type>::C_TYPE, concat!(stringify!($field), $($lengths,)? ";")].join(" ")),+];
-                format!("typedef struct {{ {} }} {};", fields.join(" "), Self::C_TYPE)
+                typedef(Self::C_TYPE, &[$([<$Type>::C_TYPE, concat!(stringify!($field), $($lengths,)? ";")]),+])
             }
         }
     )+};
@@ -162,6 +174,37 @@ structs! {
         column_stride: isize,
     }
 
+    struct TallyPlan {
+        length: usize,
+        bins: usize,
+        edge_offset: usize,
+        weight_offset: usize,
+    }
+
+    struct CompactPlan {
+        length: usize,
+        mask_offset: usize,
+        source_offset: usize,
+    }
+
+    /// A `Part`, measured in the kernel's words.
+    struct JoinPart {
+        offset: usize,
+        row_stride: isize,
+        width: usize,
+        start: usize,
+        /// The number of chunks that the earlier parts have in one band.
+        first_chunk: usize,
+    }
+
+    struct JoinPlan {
+        rows: usize,
+        width: Divisor,
+        band_rows: usize,
+        chunks_per_band: Divisor,
+        parts: Vec<JoinPart> = "[PARTS]",
+    }
+
     /// The fields of a `SortKey` that are not compiled into the kernel.
     struct KeyOrder {
         flip: u64,
@@ -173,11 +216,12 @@ structs! {
         order: KeyOrder,
         offset: usize,
         rows: usize,
-        length: usize,
-        /// A padded row has `1 << slot_bits` slots.
-        slot_bits: u32,
+        rows_per_block: usize,
+        length: Divisor,
+        /// The number of threads that share a row.
+        team: Divisor,
         /// The number of results per row: its first elements, or those that `ranks` names.
-        kept: usize,
+        kept: Divisor,
     }
 
     struct SortLongPlan {
@@ -188,6 +232,18 @@ structs! {
         /// The position of this pass's digit in the key, in bits.
         shift: usize,
         /// How many elements of each row are written.
+        kept: usize,
+        is_last: bool,
+    }
+
+    /// One level of a tournament.
+    struct TournamentPlan {
+        order: KeyOrder,
+        offset: usize,
+        rows: usize,
+        /// The entries in a row of this level, and of the level above it.
+        length: usize,
+        groups: usize,
         kept: usize,
     }
 
@@ -208,9 +264,14 @@ structs! {
         order: KeyOrder,
         offset: usize,
         length: usize,
+        /// The distance between the keys that are copied to shared memory.
+        step: usize,
         needle_offset: usize,
-        needles: usize,
         needles_per_row: usize,
+        /// No block takes needles from two segments. A segment is one row of needles, or all of them.
+        segment_length: usize,
+        blocks_per_segment: usize,
+        per_block: usize,
         is_right_side: bool,
     }
 
@@ -218,12 +279,14 @@ structs! {
     /// the rows of `a` and the columns of `b`.
     struct Lines {
         offset: usize,
+        outer_stride: isize,
         batch_stride: isize,
         line_stride: isize,
         depth_stride: isize,
     }
 
     struct GemmPlan {
+        batch: usize,
         m: usize,
         n: usize,
         k: usize,
@@ -238,11 +301,40 @@ structs! {
         beta: u64,
     }
 
-    #[cfg(all(feature = "cuda", feature = "linalg"))]
-    struct HouseholderPlan {
+    struct SmallGemmPlan {
+        patches: usize,
+        batch: Divisor,
+        /// The number of patches along each side of one result.
+        down: Divisor,
+        across: Divisor,
+        m: usize,
+        n: usize,
+        k: usize,
+        a: Lines,
+        b: Lines,
+        c: Lines,
+        alpha: u64,
+        beta: u64,
+    }
+
+    struct AddressPlan {
         matrices: usize,
-        rows: usize,
-        columns: usize,
+        batch: usize,
+        element_bytes: usize,
+        a: Lines,
+        b: Lines,
+        c: Lines,
+    }
+
+    #[cfg(feature = "linalg")]
+    struct SmallPlan {
+        tasks: usize,
+        panels: Divisor,
+        /// The right-hand sides of all panels together.
+        sides: usize,
+        /// Here `line_stride` is the row stride, and `depth_stride` the column stride.
+        a: Lines,
+        b: Lines,
     }
 
     #[cfg(all(feature = "cuda", feature = "linalg"))]

@@ -2,11 +2,12 @@
 
 use super::expression::{c_type, wrapping_type};
 use super::spec::{
-    Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SORT_SLOTS, Spec, radix_items,
+    Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SEARCH_SAMPLES, Spec,
+    TOURNAMENT_SLOTS, join_items, radix_items, small_gemm_items,
 };
 use super::text::Source;
 use super::{expression, parameters};
-use crate::backend::api::jobs::Scatter;
+use crate::backend::api::indexing::{CountTrue, Scatter, Tally};
 use crate::base::dtype::DType;
 use crate::ir::{Opcode, Reducer};
 
@@ -41,30 +42,68 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
     source.define("THREAD_BITS", spec.threads().ilog2());
     source.define("RESIDENT_BLOCKS", spec.resident_blocks());
     source.line(prelude);
-    include_kernel!(source, "include/common.h");
+    include_kernel!(source, "include/common.h", Divisor);
     match *spec {
         Spec::Fused(family, ref expression) => fused(&mut source, family, expression),
-        Spec::Gemm { dtype, a_dense_in_depth, b_dense_in_depth } => {
+        Spec::Gemm { dtype, term, a_dense_in_depth, b_dense_in_depth } => {
             source.define("A_DENSE_IN_DEPTH", u8::from(a_dense_in_depth));
             source.define("B_DENSE_IN_DEPTH", u8::from(b_dense_in_depth));
-            gemm(&mut source, dtype);
+            source.define(&format!("TERM_{term:?}").to_uppercase(), 1);
+            define_products(&mut source, dtype);
+            include_kernel!(source, "linalg/gemm.c", Lines, GemmPlan);
         }
+        Spec::SmallGemm { dtype, side } => {
+            source.define("SIDE", side);
+            source.define("ITEMS", small_gemm_items(side));
+            define_products(&mut source, dtype);
+            include_kernel!(source, "linalg/gemm_small.c", Lines, SmallGemmPlan);
+        }
+        Spec::Addresses => include_kernel!(source, "linalg/addresses.c", Lines, AddressPlan),
         Spec::Ordering { kernel, word, is_float } => ordering(&mut source, kernel, word, is_float),
-        Spec::Scatter { dtype } => {
+        Spec::Scatter { dtype, place } => {
             source.define("value_t", dtype);
+            source.define("place_t", place);
             source.define("CHUNK", Scatter::CHUNK);
-            include_kernel!(source, "ordering/scatter.c", ScatterPlan);
+            include_kernel!(source, "indexing/scatter.c", ScatterPlan);
         }
+        Spec::Compact { word } => {
+            source.define("word_t", word);
+            source.define("TILE", CountTrue::TILE);
+            include_kernel!(source, "indexing/compact.c", CompactPlan);
+        }
+        Spec::Join { word_bytes, parts } => join(&mut source, word_bytes, parts),
         #[cfg(all(feature = "cuda", feature = "linalg"))]
         Spec::Pivots => include_kernel!(source, "linalg/pivots.c", PivotsPlan),
-        #[cfg(all(feature = "cuda", feature = "linalg"))]
-        Spec::Householder { dtype } => {
-            source.define("value_t", dtype);
-            source.define("MAX_SIDE", super::spec::MAX_HOUSEHOLDER_SIDE);
-            include_kernel!(source, "linalg/householder.c", HouseholderPlan);
-        }
+        #[cfg(feature = "linalg")]
+        Spec::Small(ref kernel) => small(&mut source, kernel),
     }
     source.0
+}
+
+#[cfg(feature = "linalg")]
+fn small(source: &mut Source, small: &super::spec::Small) {
+    use super::spec::SmallKernel::*;
+    source.define("output_t", small.dtype);
+    source.define("value_t", small.working);
+    source.define("ROWS", small.rows);
+    source.define("COLUMNS", small.columns);
+    source.define("SIDES", small.sides);
+    source.define("SPACE", small.space);
+    source.define("TEAM", small.team);
+    include_kernel!(source, "linalg/small/team.h", Lines, SmallPlan);
+    if matches!(small.kernel, Qr | Svd) {
+        include_kernel!(source, "linalg/small/householder.h");
+    }
+    if matches!(small.kernel, Eigh | Svd) {
+        include_kernel!(source, "linalg/small/jacobi.h");
+    }
+    match small.kernel {
+        Eliminate => include_kernel!(source, "linalg/small/eliminate.c"),
+        Cholesky => include_kernel!(source, "linalg/small/cholesky.c"),
+        Qr => include_kernel!(source, "linalg/small/qr.c"),
+        Eigh => include_kernel!(source, "linalg/small/eigh.c"),
+        Svd => include_kernel!(source, "linalg/small/svd.c"),
+    }
 }
 
 fn ordering(source: &mut Source, kernel: Ordering, word: DType, is_float: bool) {
@@ -72,21 +111,50 @@ fn ordering(source: &mut Source, kernel: Ordering, word: DType, is_float: bool) 
     source.define("IS_FLOAT", u8::from(is_float));
     include_kernel!(source, "ordering/keys.h", KeyOrder);
     match kernel {
-        Ordering::SortShort => {
-            source.define("SLOTS", SORT_SLOTS);
+        Ordering::SortShort { items } => {
+            source.define("ITEMS", items);
             include_kernel!(source, "ordering/sort_short.c", SortShortPlan);
         }
-        Ordering::SortLong { with_indices } => {
+        Ordering::SortLong { indices, by_threshold } => {
             source.define("ITEMS", radix_items(word));
-            source.define("WITH_INDICES", u8::from(with_indices));
+            source.define("WITH_INDICES", u8::from(indices.is_some()));
+            source.define("index_t", indices.unwrap_or(DType::U32));
+            source.define("BY_THRESHOLD", u8::from(by_threshold));
             include_kernel!(source, "ordering/sort_long.c", SortLongPlan);
         }
+        Ordering::Tournament => {
+            source.define("SLOTS", TOURNAMENT_SLOTS);
+            include_kernel!(source, "ordering/tournament.c", TournamentPlan);
+        }
         Ordering::Select => include_kernel!(source, "ordering/select.c", SelectPlan),
-        Ordering::Search => include_kernel!(source, "ordering/search.c", SearchPlan),
+        Ordering::Search { is_long } => {
+            source.define("IS_LONG", u8::from(is_long));
+            source.define("SAMPLES", SEARCH_SAMPLES);
+            include_kernel!(source, "ordering/search.c", SearchPlan);
+        }
     }
 }
 
-fn gemm(source: &mut Source, dtype: DType) {
+/// The type that moves this many bytes at once.
+fn word_type(bytes: usize) -> &'static str {
+    ["u8", "u16", "u32", "uint2", "uint4"][bytes.ilog2() as usize]
+}
+
+fn join(source: &mut Source, word_bytes: usize, parts: usize) {
+    let (mut parameters, mut cases) = (String::new(), String::new());
+    for part in 0..parts {
+        parameters += &format!("GLOBAL const word_t *in{part}, ");
+        cases += &format!("case {part}: from = in{part}; break; ");
+    }
+    source.define("word_t", word_type(word_bytes));
+    source.define("ITEMS", join_items(word_bytes));
+    source.define("PARTS", parts);
+    source.define("PART_PARAMS", parameters);
+    source.define("PART_CASES", cases);
+    include_kernel!(source, "indexing/join.c", JoinPart, JoinPlan);
+}
+
+fn define_products(source: &mut Source, dtype: DType) {
     source.define_output(dtype);
     if dtype.is_float() {
         source.define("value_t", dtype.computed_as());
@@ -97,13 +165,13 @@ fn gemm(source: &mut Source, dtype: DType) {
         source.define("FROM_BITS", "(value_t)");
         source.define("MULTIPLY_ADD(a, b, c)", "((a) * (b) + (c))");
     }
-    include_kernel!(source, "linalg/gemm.c", Lines, GemmPlan);
 }
 
 fn fused(source: &mut Source, family: Family, expression: &Expression) {
     let value = expression.instructions[expression.instructions.len() - 1].dtype;
     let (output, tile) = match family {
         Family::Map { tile, .. } => (value, tile),
+        Family::Tally { .. } => (value, None),
         Family::Reduce { output, .. }
         | Family::Normalize { output, .. }
         | Family::Scan { output, .. } => (output, None),
@@ -143,12 +211,23 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             source.define("RESCALES", 0);
             define_reducer(source, reducer, state, along_columns, lanes);
             source.define("TAKES_STATES", u8::from(takes_states));
-            source.define("ITEMS", SCAN_ITEMS);
+            source.define("ITEMS", if lanes == 1 { 4 * SCAN_ITEMS } else { SCAN_ITEMS });
             source.define("LOOKS_BACK", u8::from(looks_back));
             if looks_back {
                 include_kernel!(source, "fused/look_back.h");
             }
             include_kernel!(source, "fused/scan.c", ScanPlan);
+        }
+        Family::Tally { weights, has_edges } => {
+            let words = weights.map_or(1, |dtype| if dtype.is_float() { 4 } else { 2 });
+            source.define("weight_t", weights.unwrap_or(DType::U32));
+            source.define("distance_t", if value.is_float() { value } else { DType::U64 });
+            source.define("WORDS", words);
+            // A float's bin also has its exponent.
+            source.define("LOCAL_BINS", Tally::LOCAL_WORDS / (words + words / 4));
+            source.define("KEPT_BITS", Tally::KEPT_BITS);
+            source.define("HAS_EDGES", u8::from(has_edges));
+            include_kernel!(source, "fused/tally.c", TallyPlan);
         }
         Family::Normalize { kind, items, output_set, .. } => {
             source.define("OUTPUT_SET", output_set);
@@ -210,13 +289,12 @@ fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
 
 /// Defines the pack and tile functions for each type that the kernel loads or stores.
 fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: Option<usize>) {
-    include_kernel!(source, "include/access.h", Divisor, Operands);
+    include_kernel!(source, "include/access.h", Operands);
     let jumps = expression.is_gather.then_some(DType::U64);
     let types =
         distinct(expression.loads.iter().map(|load| load.dtype).chain([output]).chain(jumps));
     for dtype in &types {
-        let word = ["u8", "u16", "u32", "uint2", "uint4"]
-            [(expression.pack * dtype.size()).min(16).ilog2() as usize];
+        let word = word_type((expression.pack * dtype.size()).min(16));
         source.line(format_args!("DEFINE_PACK({dtype}, {word})"));
     }
     if expression.is_gather {

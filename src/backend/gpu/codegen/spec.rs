@@ -6,26 +6,37 @@
 
 use smallvec::SmallVec;
 
+use crate::backend::api::product::Term;
 use crate::base::dtype::DType;
 use crate::ir::{Instruction, Reducer};
 
-/// The number of threads in a block. Only element-wise kernels can use another number, since the
+/// The number of threads in a block. Of the fused kernels, only element-wise ones can use another, since the
 /// order of additions in a sum depends on the block size.
 pub(crate) const THREADS: usize = 256;
 /// The warp size that plans assume. A warp's threads load memory and exchange values together.
 pub(crate) const WARP: usize = 32;
-/// How many fetches a thread of a scan has in flight.
+/// How many fetches a thread of a scan has in flight, if they are packs.
 pub(crate) const SCAN_ITEMS: usize = 4;
-/// The longest row that is sorted in shared memory.
-pub(crate) const SORT_SLOTS: usize = 2048;
-/// The largest side of the matrices that `kernels/linalg/householder.c` takes.
-#[cfg(all(feature = "cuda", feature = "linalg"))]
-pub(crate) const MAX_HOUSEHOLDER_SIDE: usize = 32;
+/// The most entries that a block of a tournament looks at.
+pub(crate) const TOURNAMENT_SLOTS: usize = 2048;
+/// The most keys that a search keeps in shared memory. Halving a power of two would send all its
+/// first probes to one bank.
+pub(crate) const SEARCH_SAMPLES: usize = 3000;
 
 /// The number of elements per thread in a radix sort pass, chosen so that a tile fits in 32 KiB of
 /// shared memory.
 pub(crate) fn radix_items(word: DType) -> usize {
     if word.size() == 8 { 8 } else { 16 }
+}
+
+/// How many patches of this side a thread of a small product has in flight.
+pub(crate) fn small_gemm_items(side: usize) -> usize {
+    if side == 1 { 4 } else { 1 }
+}
+
+/// How many words a thread of a join has in flight.
+pub(crate) fn join_items(word_bytes: usize) -> usize {
+    if word_bytes >= 8 { 4 } else { 8 }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,9 +45,16 @@ pub(crate) enum Spec {
     Fused(Family, Expression),
     Gemm {
         dtype: DType,
+        term: Term,
         a_dense_in_depth: bool,
         b_dense_in_depth: bool,
     },
+    SmallGemm {
+        dtype: DType,
+        /// The side of the patch of results that a thread computes.
+        side: usize,
+    },
+    Addresses,
     Ordering {
         kernel: Ordering,
         word: DType,
@@ -44,21 +62,57 @@ pub(crate) enum Spec {
     },
     Scatter {
         dtype: DType,
+        place: DType,
+    },
+    Compact {
+        word: DType,
+    },
+    Join {
+        word_bytes: usize,
+        /// The number of buffer arguments for parts, which is a power of two.
+        parts: usize,
     },
     #[cfg(all(feature = "cuda", feature = "linalg"))]
     Pivots,
-    #[cfg(all(feature = "cuda", feature = "linalg"))]
-    Householder {
-        dtype: DType,
-    },
+    #[cfg(feature = "linalg")]
+    Small(Small),
+}
+
+/// A kernel for small matrices. Unlike the others, it is compiled for its extents, which decide how
+/// it divides its shared memory.
+#[cfg(feature = "linalg")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Small {
+    pub kernel: SmallKernel,
+    pub dtype: DType,
+    pub working: DType,
+    pub rows: usize,
+    pub columns: usize,
+    /// The right-hand sides in one panel.
+    pub sides: usize,
+    /// The values of shared memory, and the threads, for one matrix.
+    pub space: usize,
+    pub team: usize,
+    pub threads: usize,
+}
+
+#[cfg(feature = "linalg")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SmallKernel {
+    Eliminate,
+    Cholesky,
+    Qr,
+    Eigh,
+    Svd,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Ordering {
-    SortShort,
-    SortLong { with_indices: bool },
+    SortShort { items: usize },
+    SortLong { indices: Option<DType>, by_threshold: bool },
+    Tournament,
     Select,
-    Search,
+    Search { is_long: bool },
 }
 
 /// The kernel that an expression is fused into.
@@ -93,6 +147,11 @@ pub(crate) enum Family {
         takes_states: bool,
         lanes: usize,
         output: DType,
+    },
+    /// Without `weights`, the keys are counted.
+    Tally {
+        weights: Option<DType>,
+        has_edges: bool,
     },
 }
 
@@ -170,6 +229,7 @@ impl Spec {
     pub fn resident_blocks(&self) -> usize {
         match self {
             Self::Fused(Family::Reduce { .. }, expression) if expression.is_light() => 4,
+            Self::Gemm { dtype, .. } if dtype.size() <= 4 => 2,
             _ => 0,
         }
     }
@@ -178,6 +238,8 @@ impl Spec {
     pub fn threads(&self) -> usize {
         match self {
             Self::Fused(Family::Map { threads, .. }, _) => *threads,
+            #[cfg(feature = "linalg")]
+            Self::Small(small) => small.threads,
             _ => THREADS,
         }
     }
@@ -190,18 +252,34 @@ impl Spec {
             Self::Fused(Family::Reduce { .. }, _) => &["reduce", "finish"],
             Self::Fused(Family::Normalize { .. }, _) => &["normalize_rows"],
             Self::Fused(Family::Scan { .. }, _) => &["scan"],
+            Self::Fused(Family::Tally { weights: Some(DType::F32 | DType::F64), .. }, _) => {
+                &["add_weights", "find_exponents", "round_totals"]
+            }
+            Self::Fused(Family::Tally { .. }, _) => &["add_weights"],
             Self::Gemm { .. } => &["gemm"],
+            Self::SmallGemm { .. } => &["gemm_small"],
+            Self::Addresses => &["list_addresses"],
             Self::Ordering { kernel, .. } => match kernel {
-                Ordering::SortShort => &["sort_short"],
-                Ordering::SortLong { .. } => &["count_digits", "place_digits"],
+                Ordering::SortShort { .. } => &["sort_short"],
+                Ordering::SortLong { .. } => &["count_digits", "place_digits", "order_ties"],
+                Ordering::Tournament => &["find_winners", "pick_best"],
                 Ordering::Select => &["count_candidates", "choose_digit"],
-                Ordering::Search => &["search"],
+                Ordering::Search { .. } => &["search"],
             },
-            Self::Scatter { .. } => &["write_runs", "add_runs"],
+            Self::Scatter { .. } => &["write_runs", "add_runs", "add_narrow_runs"],
+            Self::Compact { .. } => &["count_true", "place_true"],
+            Self::Join { parts: ..=8, .. } => &["join", "interleave"],
+            Self::Join { .. } => &["join"],
             #[cfg(all(feature = "cuda", feature = "linalg"))]
             Self::Pivots => &["order_rows"],
-            #[cfg(all(feature = "cuda", feature = "linalg"))]
-            Self::Householder { .. } => &["householder"],
+            #[cfg(feature = "linalg")]
+            Self::Small(small) => match small.kernel {
+                SmallKernel::Eliminate => &["eliminate"],
+                SmallKernel::Cholesky => &["cholesky"],
+                SmallKernel::Qr => &["qr"],
+                SmallKernel::Eigh => &["eigh"],
+                SmallKernel::Svd => &["svd"],
+            },
         }
     }
 }

@@ -1,58 +1,142 @@
-//! Plans the launch of `kernels/linalg/gemm.c`.
+//! Chooses how a product runs: in `kernels/linalg/gemm_small.c` if its sums are short, else in the
+//! vendor's library if there is one, and else in `kernels/linalg/gemm.c`.
 
-use crate::backend::api::jobs::{Job, Product, View};
-use crate::backend::gpu::codegen::parameters::{GemmPlan, Lines};
-use crate::backend::gpu::codegen::spec::Spec;
-use crate::backend::gpu::device::Gpu;
-use crate::backend::gpu::driver::{Driver, reads, writes};
-use crate::backend::gpu::launch::{Launch, Launches};
+use crate::backend::api::buffer::Buffer;
+use crate::backend::api::capabilities::Blas;
+use crate::backend::api::jobs::{Job, View};
+use crate::backend::api::product::{Product, Term};
+use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::parameters::{
+    AddressPlan, Divisor, GemmPlan, Lines, SmallGemmPlan,
+};
+use crate::backend::gpu::codegen::spec::{Spec, small_gemm_items};
+use crate::backend::gpu::driver::{Use, reads, writes};
+use crate::backend::gpu::launch::{Launch, Launcher, Launches};
+use crate::base::dtype::DType;
 use crate::base::error::Result;
 
 /// The side of the tile that one block computes. It must equal `SIDE` in the kernel.
 const SIDE: usize = 128;
 
-/// Whether so little of each tile would be used that a fused multiply and sum is faster.
-pub(crate) fn wastes_its_tiles(m: usize, n: usize) -> bool {
-    m.min(SIDE) * n.min(SIDE) <= SIDE * SIDE / 32
+/// The share of each tile that a result of this size uses.
+pub(crate) fn tile_use(m: usize, n: usize) -> f64 {
+    (m.min(SIDE) * n.min(SIDE)) as f64 / (SIDE * SIDE) as f64
 }
 
-pub(crate) fn plan(product: &Product) -> Launches {
-    let [batch, m, n, k] = product.extents();
-    let Product { a, b, c, .. } = product;
-    let lines = |view: &View, line_axis: usize, depth_axis: usize| {
+/// The number of blocks that the tiled kernel has for one matrix.
+pub(crate) fn tiles(m: usize, n: usize) -> usize {
+    m.div_ceil(SIDE) * n.div_ceil(SIDE)
+}
+
+/// Whether `count` products have so few terms, and so few results along one side, that tiles would
+/// be mostly empty. Tensor cores win sooner for 16-bit floats.
+pub(crate) fn is_small(dtype: DType, count: usize, [m, n, k]: [usize; 3]) -> bool {
+    let most = if dtype.is_half() { 16 } else { 32 };
+    (m.max(n).max(k) <= most || m.min(n).max(k) <= 8) && count.saturating_mul(m * n) < 1 << 30
+}
+
+fn suits_small(product: &Product) -> bool {
+    let ([batch, m, n, k], Product { a, b, c, outer, .. }) = (product.extents(), product);
+    let reaches = [a, b, c]
+        .into_iter()
+        .zip(product.outer_strides)
+        .map(|(view, stride)| view.layout.span().len() + outer * stride.unsigned_abs());
+    is_small(c.dtype, outer * batch, [m, n, k]) && reaches.max() < Some(1 << 30)
+}
+
+impl Lines {
+    /// `axes` are the one that numbers the lines, and the one that runs along them.
+    pub(super) fn of(view: &View, outer_stride: isize, axes: [usize; 2]) -> Self {
         let [batch_stride, line_stride, depth_stride] =
-            [0, line_axis, depth_axis].map(|axis| view.layout.strides()[axis]);
-        Lines { offset: view.layout.offset(), batch_stride, line_stride, depth_stride }
-    };
-    let plan = GemmPlan {
-        m,
-        n,
-        k,
-        tiles_down: m.div_ceil(SIDE),
-        tiles_across: n.div_ceil(SIDE),
-        a: lines(a, 1, 2),
-        b: lines(b, 2, 1),
-        c: lines(c, 1, 2),
-        alpha: product.alpha.widened().bits,
-        beta: product.beta.widened().bits,
-    };
+            [0, axes[0], axes[1]].map(|axis| view.layout.strides()[axis]);
+        Self { offset: view.layout.offset(), outer_stride, batch_stride, line_stride, depth_stride }
+    }
+}
+
+fn operands(product: &Product) -> ([Lines; 3], [Use; 3], DType) {
+    let Product { a, b, c, outer_strides: [a_outer, b_outer, c_outer], .. } = product;
+    let lines = [
+        Lines::of(a, *a_outer, [1, 2]),
+        Lines::of(b, *b_outer, [2, 1]),
+        Lines::of(c, *c_outer, [1, 2]),
+    ];
+    // Signed and unsigned integers wrap to the same bits.
+    let dtype = if c.dtype.is_float() { c.dtype } else { c.dtype.bits() };
+    (lines, [writes(c.memory), reads(a.memory), reads(b.memory)], dtype)
+}
+
+pub(super) fn plan_tiled(product: &Product) -> Launches {
+    let ([batch, m, n, k], ([a, b, c], buffers, dtype)) = (product.extents(), operands(product));
     let is_dense_in_depth = |lines: &Lines| lines.depth_stride.abs() <= lines.line_stride.abs();
     let spec = Spec::Gemm {
-        // Signed and unsigned integers wrap to the same bits.
-        dtype: if c.dtype.is_float() { c.dtype } else { c.dtype.bits() },
-        a_dense_in_depth: is_dense_in_depth(&plan.a),
-        b_dense_in_depth: is_dense_in_depth(&plan.b),
+        dtype,
+        term: product.term,
+        a_dense_in_depth: is_dense_in_depth(&a),
+        b_dense_in_depth: is_dense_in_depth(&b),
     };
-    let buffers = [writes(c.memory), reads(a.memory), reads(b.memory)];
-    Launches::new(
-        spec,
-        [Launch::new(0, batch * plan.tiles_down * plan.tiles_across, &buffers, &plan)],
-    )
+    let [alpha, beta] = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
+    let (tiles_down, tiles_across) = (m.div_ceil(SIDE), n.div_ceil(SIDE));
+    let plan = GemmPlan { batch, m, n, k, tiles_down, tiles_across, a, b, c, alpha, beta };
+    Launches::new(spec, [Launch::new(0, product.outer * batch * tiles(m, n), &buffers, &plan)])
 }
 
-impl<D: Driver> Gpu<D> {
-    pub(crate) fn run_gemm(&'static self, job: &Job<Product>) -> Result<()> {
+pub(super) fn plan_small(product: &Product) -> Launches {
+    let ([batch, m, n, k], ([a, b, c], buffers, dtype)) = (product.extents(), operands(product));
+    // A larger patch needs fewer loads for each result, but may hang further over the edge. The
+    // threads of a narrow matrix would write far apart.
+    let cost = |side: &usize| m.div_ceil(*side) * n.div_ceil(*side) * side * (8 + side);
+    let side = (1..=(m.min(n) / 4).clamp(1, 4)).min_by_key(cost).unwrap_or(1);
+    let (down, across) = (m.div_ceil(side), n.div_ceil(side));
+    let [alpha, beta] = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
+    let patches = product.outer * batch * down * across;
+    let [batch, down, across] = [batch, down, across].map(Divisor::new);
+    let plan = SmallGemmPlan { patches, batch, down, across, m, n, k, a, b, c, alpha, beta };
+    let launch =
+        Launch::new(0, patches.div_ceil(THREADS * small_gemm_items(side)), &buffers, &plan);
+    Launches::new(Spec::SmallGemm { dtype, side }, [launch])
+}
+
+impl dyn Launcher {
+    pub(crate) fn run_gemm(
+        &'static self,
+        job: &Job<Product>,
+        blas: Option<&dyn Blas>,
+    ) -> Result<()> {
+        let launches = match (job.term, blas) {
+            (Term::Product, _) if suits_small(job) => plan_small(job),
+            (Term::Product, Some(blas)) => return self.run_blas(job, blas),
+            _ => plan_tiled(job),
+        };
         // SAFETY: the plan takes its buffers, extents and strides from the job's three matrices.
-        self.run(unsafe { Job::new(plan(job)) })
+        self.run(unsafe { Job::new(launches) })
+    }
+
+    fn run_blas(&'static self, job: &Job<Product>, blas: &dyn Blas) -> Result<()> {
+        let multiply = |job: &Job<Product>, lists| {
+            blas.multiply(job, lists).map(|()| self.counters().launches.add(1))
+        };
+        if job.outer == 1 || !blas.takes_lists(job) {
+            return (0..job.outer).try_for_each(|number| multiply(&job.part(number), None));
+        }
+        let (batch, ([a, b, c], ..)) = (job.extents()[0], operands(job));
+        let plan = AddressPlan {
+            matrices: job.outer * batch,
+            batch,
+            element_bytes: job.c.dtype.size(),
+            a,
+            b,
+            c,
+        };
+        let lists = Buffer::allocate(self, DType::U64, 3 * plan.matrices)?;
+        let buffers = [
+            writes(lists.memory()),
+            reads(job.a.memory),
+            reads(job.b.memory),
+            writes(job.c.memory),
+        ];
+        let launch = Launch::new(0, plan.matrices.div_ceil(THREADS), &buffers, &plan);
+        // SAFETY: the kernel writes only the lists, which have three addresses for each matrix.
+        self.run(unsafe { Job::new(Launches::new(Spec::Addresses, [launch])) })?;
+        multiply(job, Some(lists.memory()))
     }
 }

@@ -3,16 +3,14 @@
 //! The loops follow the output's memory order, so that writes are coalesced. An input that is dense
 //! along another axis is *staged*: it is transposed through tiles in shared memory.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::operands::{FusedInputs, pack_of};
+use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Map, Take, View};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{Divisor, MapPlan, TiledMapPlan};
 use crate::backend::gpu::codegen::spec::{Expression, Family, Pattern, Spec};
-use crate::backend::gpu::device::Gpu;
-use crate::backend::gpu::driver::Driver;
-use crate::backend::gpu::launch::{Launch, Launches, TooManyThreads};
+use crate::backend::gpu::launch::{Launch, Launcher, Launches, TooManyThreads};
+use crate::base::dtype::Scalar;
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Loops, Strides};
 use crate::ir::{Address, Gather, Program};
@@ -44,7 +42,7 @@ impl Block {
     }
 }
 
-impl<D: Driver> Gpu<D> {
+impl dyn Launcher {
     pub(crate) fn run_map(&'static self, job: &Job<Map>) -> Result<()> {
         // SAFETY: the plan covers the program's shape, and names only the job's buffers.
         self.run_elementwise(|block| unsafe { Job::new(plan(job.program, job.target, block)) })
@@ -57,10 +55,35 @@ impl<D: Driver> Gpu<D> {
         })
     }
 
+    /// Sets the first `len` elements of a buffer to `value`.
+    ///
+    /// # Safety
+    ///
+    /// The buffer must have that many elements of the value's size, and nothing else may use them.
+    pub(super) unsafe fn fill(
+        &'static self,
+        memory: Address,
+        value: Scalar,
+        len: usize,
+    ) -> Result<()> {
+        let mut program = Program::new(&[len]);
+        program.scalar(value);
+        let target = &View { memory, dtype: value.dtype, layout: Layout::row_major(&[len]) };
+        // SAFETY: the caller guarantees the target, and the program reads nothing.
+        self.run_map(&unsafe { Job::new(Map { program: &program, target }) })
+    }
+
+    /// Allocates scratch in which every element is `value`.
+    pub(super) fn filled(&'static self, value: Scalar, len: usize) -> Result<Buffer> {
+        let buffer = Buffer::allocate(self, value.dtype, len)?;
+        // SAFETY: the buffer is new, and has these elements.
+        unsafe { self.fill(buffer.memory(), value, len) }.map(|()| buffer)
+    }
+
     /// Plans and runs an element-wise kernel. Its result does not depend on the block size, so if
     /// the driver refuses one size, the kernel is planned again with a smaller one.
     fn run_elementwise(&'static self, plan: impl Fn(Block) -> Job<Launches>) -> Result<()> {
-        let mut block = Block::of(self.map_threads.load(Relaxed));
+        let mut block = Block::of(self.map_threads());
         while let Err(TooManyThreads(limit)) = self.try_run(plan(block))? {
             block = block.within(limit);
         }
@@ -157,9 +180,15 @@ fn work_per_thread(
     is_gather: bool,
 ) -> (usize, usize) {
     let data = &program.inputs[..program.inputs.len() - usize::from(is_gather)];
-    let in_memory = data.iter().filter(|input| input.memory.is_some());
-    let pack = in_memory.map(|input| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
     let last = loops.rank() - 1;
+    // An input that is broadcast along the rows is loaded once for a whole pack.
+    let is_packed = |strides: &Strides| is_gather || last == 0 || strides[last] != 0;
+    let packed = data
+        .iter()
+        .zip(&loops.strides)
+        .filter(|(input, strides)| input.memory.is_some() && is_packed(strides));
+    let pack =
+        packed.map(|(input, _)| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
     let breaks_packs = |pack: usize| {
         let is_misaligned = |strides: &Strides| {
             strides[last] == 1 && strides[..last].iter().any(|stride| stride % pack as isize != 0)

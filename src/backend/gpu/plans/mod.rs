@@ -1,7 +1,7 @@
 //! Decides which kernels run for each job, on how many blocks, and with what arguments.
 //!
-//! Most files plan the kernel of the same name in `kernels/`. `sort` also plans selection and
-//! search, and `factorize` the kernels that assist a vendor's solver. `operands` builds the
+//! Most files plan the kernel of the same name in `kernels/`. `factorize` plans
+//! the kernels that assist a vendor's solver. `operands` builds the
 //! arguments that all fused kernels share, `teams` divides a reduction among threads, and `samples`
 //! makes kernel sources for tests.
 //!
@@ -14,9 +14,11 @@
 //!   power of two.
 //! - A *split* is one part of an axis that is too long for a single team.
 
+mod compact;
 #[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(super) mod factorize;
 pub(super) mod gemm;
+mod join;
 pub(super) mod map;
 pub(super) mod normalize;
 pub(super) mod operands;
@@ -25,5 +27,10 @@ pub(super) mod reduce;
 pub(crate) mod samples;
 pub(super) mod scan;
 pub(super) mod scatter;
+mod search;
+mod select;
+#[cfg(feature = "linalg")]
+mod small;
 pub(super) mod sort;
+mod tally;
 pub(super) mod teams;

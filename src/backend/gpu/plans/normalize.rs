@@ -5,9 +5,7 @@ use crate::backend::api::jobs::{Job, Normalize, View};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::NormalizePlan;
 use crate::backend::gpu::codegen::spec::{Family, RowKind, Spec};
-use crate::backend::gpu::device::Gpu;
-use crate::backend::gpu::driver::Driver;
-use crate::backend::gpu::launch::{Launch, Launches};
+use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Loops;
@@ -62,7 +60,7 @@ pub(crate) fn plan(program: &Program, kind: Normalization, target: &View) -> Lau
     Launches::new(Spec::Fused(family, expression), [launch])
 }
 
-impl<D: Driver> Gpu<D> {
+impl dyn Launcher {
     pub(crate) fn run_normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
         // SAFETY: the plan names only the job's buffers, and the job's rows fit a block.
         self.run(unsafe { Job::new(plan(job.program, job.kind, job.target)) })

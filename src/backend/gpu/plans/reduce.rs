@@ -10,9 +10,8 @@ use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{Divisor, ReducePlan};
 use crate::backend::gpu::codegen::spec::{Family, Spec};
-use crate::backend::gpu::device::Gpu;
-use crate::backend::gpu::driver::{Driver, writes};
-use crate::backend::gpu::launch::{Launch, Launches};
+use crate::backend::gpu::driver::writes;
+use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Loops;
@@ -115,9 +114,9 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl<D: Driver> Gpu<D> {
+impl dyn Launcher {
     pub(crate) fn run_reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        let plan = Plan::new(job.program, job.reduction, self.driver.limits().multiprocessors);
+        let plan = Plan::new(job.program, job.reduction, self.limits().multiprocessors);
         let partials = Buffer::allocate(self, DType::U8, plan.partial_bytes())?;
         // SAFETY: the plan names only the job's buffers and `partials`, which has the size that the
         // plan asked for.

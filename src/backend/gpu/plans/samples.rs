@@ -1,10 +1,11 @@
 //! Sample sources that cover every kernel family, operation and access pattern. Tests compile them
 //! to check the kernels on a machine without a GPU.
 
-use super::{gemm, map, normalize, reduce, scan};
-use crate::backend::api::jobs::{Product, Scan, View};
+use super::{map, normalize, reduce, scan};
+use crate::backend::api::jobs::{Scan, View};
+use crate::backend::api::product::Term;
 use crate::backend::gpu::codegen::source;
-use crate::backend::gpu::codegen::spec::{Ordering, Spec};
+use crate::backend::gpu::codegen::spec::{Family, Ordering, Spec};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{
@@ -126,19 +127,38 @@ fn reductions() -> Vec<Spec> {
     specs
 }
 
-fn product(dtype: DType, is_transposed: bool) -> Spec {
-    let layout = Layout::row_major(&[1, 64, 64]);
-    let matrix = view(dtype, if is_transposed { layout.swapped(1, 2) } else { layout });
-    let (alpha, beta) = (Scalar::one(dtype), Scalar::zero(dtype));
-    gemm::plan(&Product {
-        alpha,
-        a: matrix.clone(),
-        b: matrix.clone(),
-        beta,
-        c: matrix,
-        allows_tf32: false,
-    })
-    .spec
+fn products() -> Vec<Spec> {
+    let tiled = |dtype, term, is_dense| Spec::Gemm {
+        dtype,
+        term,
+        a_dense_in_depth: is_dense,
+        b_dense_in_depth: !is_dense,
+    };
+    let mut specs =
+        vec![Spec::Addresses, tiled(F32, Term::Euclidean, true), tiled(F64, Term::Chebyshev, true)];
+    for (at, dtype) in [U8, U16, U32, U64, F16, F32].into_iter().enumerate() {
+        specs.extend([
+            tiled(dtype, Term::Product, at % 2 == 0),
+            Spec::SmallGemm { dtype, side: 1 + at % 4 },
+        ]);
+    }
+    specs
+}
+
+#[cfg(feature = "linalg")]
+fn small_matrices() -> Vec<Spec> {
+    use crate::backend::api::small::{Routine::*, SmallShape};
+    let routines =
+        [Solve, Slogdet, Cholesky, Qr, Eigh { with_vectors: true }, Svd { with_vectors: true }];
+    let kernel = |routine, dtype, side| {
+        let sides = if routine == Solve { side } else { 0 };
+        let shape = SmallShape { routine, dtype, batch: 1, rows: side, columns: side, sides };
+        Spec::Small(super::small::kernel_for(&shape, true, 48 << 10).expect("it is small"))
+    };
+    routines
+        .into_iter()
+        .flat_map(|routine| [kernel(routine, F64, 3), kernel(routine, F32, 32)])
+        .collect()
 }
 
 /// A gather from memory and from positions. The strides choose between one index for all lanes and
@@ -172,22 +192,29 @@ fn scans_and_moves() -> Vec<Spec> {
         };
         specs.extend([plan(0).spec, plan(1).spec]);
     }
-    for (word, is_float, with_indices) in [(U8, false, false), (U64, true, true)] {
+    for (word, is_float, indices) in [(U8, false, None), (U64, true, Some(U32))] {
         let kernels = [
-            Ordering::SortShort,
-            Ordering::SortLong { with_indices },
+            Ordering::SortShort { items: 11 },
+            Ordering::SortLong { indices, by_threshold: is_float },
+            Ordering::Tournament,
             Ordering::Select,
-            Ordering::Search,
+            Ordering::Search { is_long: is_float },
         ];
         specs.extend(kernels.map(|kernel| Spec::Ordering { kernel, word, is_float }));
     }
-    specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype }));
-    #[cfg(all(feature = "cuda", feature = "linalg"))]
+    specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype, place: U32 }));
     specs.extend([
-        Spec::Pivots,
-        Spec::Householder { dtype: F32 },
-        Spec::Householder { dtype: F64 },
+        Spec::Compact { word: U16 },
+        Spec::Join { word_bytes: 16, parts: 64 },
+        Spec::Join { word_bytes: 1, parts: 4 },
     ]);
+    for (key, weights) in [(I64, None), (F32, Some(U64)), (I64, Some(F32)), (U64, Some(F64))] {
+        let Spec::Fused(_, mut keys) = map_spec(&dense(key, &[64])) else { unreachable!() };
+        keys.pack = 1;
+        specs.push(Spec::Fused(Family::Tally { weights, has_edges: key != I64 }, keys));
+    }
+    #[cfg(all(feature = "cuda", feature = "linalg"))]
+    specs.push(Spec::Pivots);
     specs
 }
 
@@ -212,11 +239,8 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
             .spec
         }));
     }
-    specs.extend(
-        [U8, I16, I32, I64, F16, F32]
-            .into_iter()
-            .enumerate()
-            .map(|(at, dtype)| product(dtype, at % 2 == 0)),
-    );
+    specs.extend(products());
+    #[cfg(feature = "linalg")]
+    specs.extend(small_matrices());
     specs.iter().map(|spec| source::assemble(spec, prelude)).collect()
 }

@@ -6,16 +6,15 @@
 
 use super::operands::{FusedInputs, pack_of};
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{Job, Map, Scan};
+use crate::backend::api::jobs::{Job, Scan};
+use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{Divisor, ScanPlan};
 use crate::backend::gpu::codegen::spec::{Family, SCAN_ITEMS, Spec, WARP};
-use crate::backend::gpu::driver::Driver;
-use crate::backend::gpu::launch::{Launch, Launches};
-use crate::backend::gpu::{Gpu, THREADS};
+use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Loops};
-use crate::ir::{Address, Program, Reducer};
+use crate::ir::{Address, Reducer};
 
 const MAX_LANES: usize = 4;
 /// The bounds on the rows per split, in a scan down rows. Long splits leave fewer totals to scan,
@@ -63,7 +62,10 @@ impl Plan {
     pub fn new(scan: &Scan, blocks_may_wait: bool, takes_states: bool) -> Self {
         let (program, [outer, count, inner]) = (scan.program, scan.extents());
         let input = program.result_type();
-        let (lanes, along_columns) = (pack_of(input).min(MAX_LANES), inner == 1);
+        let (pack, along_columns) = (pack_of(input).min(MAX_LANES), inner == 1);
+        // If rows are not a whole number of packs, it is faster for adjacent threads to take single
+        // elements.
+        let lanes = if along_columns || inner.is_multiple_of(pack) { pack } else { 1 };
         let runs = inner.div_ceil(lanes);
         let [team, rounds] = team_and_rounds(outer, count.div_ceil(SCAN_ITEMS * lanes));
         let (steps, threads_per_split) = match along_columns {
@@ -133,11 +135,11 @@ impl Plan {
     }
 }
 
-impl<D: Driver> Gpu<D> {
+impl dyn Launcher {
     /// Runs a scan. With `takes_states`, the program's only input and the target hold reducer
     /// states instead of plain values.
     pub(crate) fn run_scan(&'static self, scan: &Job<Scan>, takes_states: bool) -> Result<()> {
-        let plan = Plan::new(scan, self.driver.limits().blocks_may_wait, takes_states);
+        let plan = Plan::new(scan, self.limits().blocks_may_wait, takes_states);
         let launch = |out, totals: Option<&Buffer>| {
             // SAFETY: `out` is the job's target or absent, and each call below passes a `totals` of
             // the size that the plan states.
@@ -147,12 +149,7 @@ impl<D: Driver> Gpu<D> {
             return launch(Some(scan.target), None);
         }
         if plan.table_words > 0 {
-            let tables = Buffer::allocate(self, DType::U64, plan.table_words)?;
-            let mut zeros = Program::new(&[plan.table_words]);
-            zeros.scalar(Scalar::zero(DType::U64));
-            let target = &tables.view(Layout::row_major(&zeros.shape));
-            // SAFETY: the buffer is new, and the program reads nothing.
-            self.run_map(&unsafe { Job::new(Map { program: &zeros, target }) })?;
+            let tables = self.filled(Scalar::zero(DType::U64), plan.table_words)?;
             return launch(Some(scan.target), Some(&tables));
         }
 

@@ -1,18 +1,21 @@
-//! Plans the launches of `kernels/ordering/scatter.c`.
+//! Plans the launches of `kernels/indexing/scatter.c`.
 //!
 //! Writing takes one launch. Adding takes one launch for each level of a tree: every chunk of
 //! entries passes the sum of its last run to the next launch, until one chunk is left.
 
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{Job, Scatter};
+use crate::backend::api::indexing::Scatter;
+use crate::backend::api::jobs::Job;
+use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::ScatterPlan;
 use crate::backend::gpu::codegen::spec::Spec;
-use crate::backend::gpu::driver::{Driver, reads, writes};
-use crate::backend::gpu::launch::{Launch, Launches};
-use crate::backend::gpu::{Gpu, THREADS};
-use crate::base::dtype::DType;
+use crate::backend::gpu::driver::{reads, writes};
+use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+
+/// With fewer columns than this, a thread takes one entry instead of a chunk.
+const MIN_WIDE_COLUMNS: usize = 8;
 
 fn plan(values: &Layout) -> ScatterPlan {
     let (shape, strides) = (values.shape(), values.strides());
@@ -25,7 +28,7 @@ fn plan(values: &Layout) -> ScatterPlan {
     }
 }
 
-impl<D: Driver> Gpu<D> {
+impl dyn Launcher {
     pub(crate) fn run_scatter(&'static self, scatter: &Job<Scatter>) -> Result<()> {
         let (dtype, mut layout) = (scatter.values.dtype, scatter.values.layout.clone());
         let (target, width) = (writes(scatter.target), layout.shape()[1]);
@@ -39,7 +42,9 @@ impl<D: Driver> Gpu<D> {
         ];
         // Only float addition depends on the type. Other cases share the unsigned kernel of their
         // size.
+        let place = Scatter::place_type(scatter.target_len);
         let spec = Spec::Scatter {
+            place,
             dtype: if scatter.adds && dtype.is_float() { dtype } else { dtype.bits() },
         };
         if !scatter.adds {
@@ -55,14 +60,17 @@ impl<D: Driver> Gpu<D> {
             let chunks = layout.shape()[0].div_ceil(Scatter::CHUNK);
             let mut open = [None; 2];
             if chunks > 1 {
-                let destinations = Buffer::allocate(self, DType::I64, chunks)?;
+                let destinations = Buffer::allocate(self, place, chunks)?;
                 let sums = Buffer::allocate(self, dtype, chunks * width)?;
                 open = [Some(destinations.memory()), Some(sums.memory())];
                 scratch.push((destinations, sums));
             }
-            let blocks = (chunks * width).div_ceil(THREADS);
+            let (entry, blocks) = match width < MIN_WIDE_COLUMNS {
+                true => (2, layout.shape()[0].div_ceil(THREADS) * width),
+                false => (1, (chunks * width).div_ceil(THREADS)),
+            };
             launches.push(Launch::new(
-                1,
+                entry,
                 blocks,
                 &[&buffers[..], &open.map(writes)].concat(),
                 &plan(&layout),

@@ -1,60 +1,135 @@
-//! Plans the launches of the sort, selection and search kernels in `kernels/ordering/`.
+//! Plans the launches of the sort kernels in `kernels/ordering/`.
 //!
-//! Rows that fit in shared memory use a bitonic sort. Longer rows use a least-significant-digit
-//! radix sort, or radix select when only some ranks are wanted.
+//! Rows that fit in shared memory use a merge sort, and longer rows a least-significant-digit radix
+//! sort. If only the start of each sorted row is kept, `select` may have a quicker way.
+
+use std::ops::Range;
 
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{Job, KthElements, Rows, Scan, Search, Sort};
-use crate::backend::gpu::codegen::parameters::{
-    KeyOrder, SearchPlan, SelectPlan, SortLongPlan, SortShortPlan,
-};
-use crate::backend::gpu::codegen::spec::{Ordering, SORT_SLOTS, Spec, radix_items};
-use crate::backend::gpu::driver::{Driver, reads, writes};
-use crate::backend::gpu::launch::{Launch, Launches};
-use crate::backend::gpu::{Gpu, THREADS};
+use crate::backend::api::jobs::{Job, Rows, Scan, Sort};
+use crate::backend::gpu::THREADS;
+use crate::backend::gpu::codegen::parameters::{Divisor, KeyOrder, SortLongPlan, SortShortPlan};
+use crate::backend::gpu::codegen::spec::{Ordering, Spec, radix_items};
+use crate::backend::gpu::driver::{reads, writes};
+use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::ir::{Address, Reducer};
 
-const DIGITS: usize = THREADS;
-/// Radix select gives each block at least `MIN_SPLIT_LEN` elements, and each row at most
-/// `MAX_SPLITS` blocks.
-const MIN_SPLIT_LEN: usize = 1 << 15;
-const MAX_SPLITS: usize = 512;
+pub(super) const DIGITS: usize = THREADS;
 
 impl Rows {
-    fn spec(&self, kernel: Ordering) -> Spec {
+    pub(super) fn spec(&self, kernel: Ordering) -> Spec {
         Spec::Ordering { kernel, word: self.dtype.bits(), is_float: self.key.is_float }
     }
 
-    fn order(&self) -> KeyOrder {
+    pub(super) fn order(&self) -> KeyOrder {
         KeyOrder { flip: self.key.flip, infinity: self.key.infinity, nan: self.key.nan }
+    }
+
+    /// The elements that each thread of a merge sort takes, if a row fits in shared memory.
+    pub(super) fn merge_items(&self) -> Option<usize> {
+        let choices = if self.dtype.size() == 8 { &[11][..] } else { &[11, 17] };
+        choices.iter().copied().find(|items| self.length <= items * THREADS)
     }
 }
 
-/// Sorts rows in shared memory. With `ranks`, the results are the elements at those ranks.
-fn plan_short(
+/// Sorts rows that fit in shared memory. With `ranks`, the results are the elements at those ranks.
+pub(super) fn plan_short(
     &Sort { ref rows, kept, values, indices }: &Sort,
+    in_indices: Option<Address>,
     ranks: Option<Address>,
 ) -> Launches {
-    let (Rows { offset, count, length, .. }, slot_bits) =
-        (*rows, rows.length.next_power_of_two().ilog2());
-    let plan = SortShortPlan { order: rows.order(), offset, rows: count, length, slot_bits, kept };
-    let buffers = [writes(values), writes(indices), reads(rows.memory), reads(ranks)];
-    let launch = Launch::new(0, count.div_ceil(SORT_SLOTS >> slot_bits), &buffers, &plan);
-    Launches::new(rows.spec(Ordering::SortShort), [launch])
+    let items = rows.merge_items().expect("the rows are short");
+    let team = rows.length.div_ceil(items);
+    // A block counts its results in 31 bits, and a row can have more ranks than elements.
+    let rows_per_block = (THREADS / team).min((1 << 30) / kept).max(1);
+    let plan = SortShortPlan {
+        order: rows.order(),
+        offset: rows.offset,
+        rows: rows.count,
+        rows_per_block,
+        length: Divisor::new(rows.length),
+        team: Divisor::new(team),
+        kept: Divisor::new(kept),
+    };
+    let buffers =
+        [writes(values), writes(indices), reads(rows.memory), reads(in_indices), reads(ranks)];
+    let launch = Launch::new(0, rows.count.div_ceil(rows_per_block), &buffers, &plan);
+    Launches::new(rows.spec(Ordering::SortShort { items }), [launch])
 }
 
-impl<D: Driver> Gpu<D> {
-    pub(crate) fn run_sort(&'static self, sorted: &Job<Sort>) -> Result<()> {
-        let rows = &sorted.rows;
-        if rows.length <= SORT_SLOTS {
-            // SAFETY: the plan names only the job's buffers, and the rows fit shared memory.
-            return self.run(unsafe { Job::new(plan_short(sorted, None)) });
+/// What the passes of a radix sort order the elements by.
+pub(super) enum Digits {
+    /// These bytes of the keys, from the least significant.
+    Bytes(Range<usize>),
+    /// Whether the key is below, at or above that of its row's element in this buffer.
+    Threshold(Address),
+}
+
+impl dyn Launcher {
+    pub(crate) fn run_sort(&'static self, job: &Job<Sort>) -> Result<()> {
+        let is_one_order =
+            job.rows.count == 1 && job.kept == job.rows.length && job.values.is_none();
+        if job.rows.suits_tournament(job.kept) {
+            self.run_tournament(job)
+        } else if job.rows.suits_threshold(job.kept) {
+            self.sort_below_threshold(job)
+        } else if is_one_order && job.rows.key.is_random && job.rows.merge_items().is_none() {
+            self.sort_random(job)
+        } else {
+            self.sort_all(job, None)
         }
-        let passes = rows.key.bits.div_ceil(8).max(1) as usize;
-        let tiles = rows.length.div_ceil(THREADS * radix_items(rows.dtype));
+    }
+
+    /// Sorts whole rows. With `in_indices`, those are moved along in place of the positions. They
+    /// must be a dense `i64` for each element.
+    pub(super) fn sort_all(
+        &'static self,
+        job: &Job<Sort>,
+        in_indices: Option<Address>,
+    ) -> Result<()> {
+        if job.rows.merge_items().is_some() {
+            // SAFETY: the plan names only the job's buffers, and the rows fit shared memory.
+            return self.run(unsafe { Job::new(plan_short(job, in_indices, None)) });
+        }
+        let bytes = job.rows.key.bits.div_ceil(8).max(1) as usize;
+        self.radix_sort(job, in_indices, Digits::Bytes(0..bytes))
+    }
+
+    /// Sorts keys that are uniformly random by only as many of their top bytes as it takes to leave
+    /// few ties, and then orders those.
+    fn sort_random(&'static self, job: &Job<Sort>) -> Result<()> {
+        let (rows, size) = (job.rows, job.rows.dtype.size());
+        let first = size.saturating_sub(rows.length.ilog2().div_ceil(8) as usize);
+        let keys = Buffer::allocate(self, rows.dtype, rows.length)?;
+        let indices = Buffer::allocate(self, DType::I64, rows.length)?;
+        let roughly =
+            Sort { values: Some(keys.memory()), indices: Some(indices.memory()), ..**job };
+        let buffers = [writes(job.indices), reads(keys.memory()), reads(indices.memory())];
+        let launch =
+            Launch::new(2, rows.length.div_ceil(THREADS), &buffers, &long_plan(&rows, first));
+        // SAFETY: both scratch buffers are as long as the row, and the sort fills them.
+        unsafe {
+            self.radix_sort(&Job::new(roughly), None, Digits::Bytes(first..size))?;
+            self.run(Job::new(Launches::new(long_spec(&roughly, false, false), [launch])))
+        }
+    }
+
+    pub(super) fn radix_sort(
+        &'static self,
+        job: &Job<Sort>,
+        in_indices: Option<Address>,
+        digits: Digits,
+    ) -> Result<()> {
+        let rows = &job.rows;
+        let (bytes, threshold) = match digits {
+            Digits::Bytes(bytes) => (bytes, None),
+            Digits::Threshold(threshold) => (0..1, Some(threshold)),
+        };
+        let spec = long_spec(job, in_indices.is_some(), threshold.is_some());
+        let tiles = long_plan(rows, 0).tiles;
         let counters = Layout::row_major(&[rows.count, DIGITS * tiles]);
         let counts = Buffer::allocate(self, DType::U32, counters.numel())?;
         let ends = Buffer::allocate(self, DType::U64, counters.numel())?;
@@ -65,9 +140,9 @@ impl<D: Driver> Gpu<D> {
         // can serve as one of the two buffers if it holds whole rows.
         let mut spares = Vec::new();
         let mut places = |dtype: DType, output: Option<Address>| -> Result<[Option<Address>; 2]> {
-            let mut places = [output.filter(|_| sorted.kept == rows.length), None];
+            let mut places = [output.filter(|_| job.kept == rows.length), None];
             for (place, min_passes) in places.iter_mut().zip([3, 2]) {
-                if place.is_none() && passes >= min_passes {
+                if place.is_none() && bytes.len() >= min_passes {
                     let spare = Buffer::allocate(self, dtype, rows.count * rows.length)?;
                     *place = Some(spare.memory());
                     spares.push(spare);
@@ -75,97 +150,66 @@ impl<D: Driver> Gpu<D> {
             }
             Ok(places)
         };
-        let values = places(rows.dtype, sorted.values)?;
-        let with_indices = sorted.indices.is_some();
-        let indices = if with_indices { places(DType::I64, sorted.indices)? } else { [None; 2] };
+        let values = places(rows.dtype, job.values)?;
+        let indices = match index_type(job, in_indices.is_some()) {
+            Some(dtype) => places(dtype, job.indices)?,
+            None => [None; 2],
+        };
 
-        let spec = rows.spec(Ordering::SortLong { with_indices });
-        let (mut from, mut offset) = ([Some(rows.memory), None], rows.offset);
-        for pass in 0..passes {
-            let (to, kept) = match passes - 1 - pass {
-                0 => ([sorted.values, sorted.indices], sorted.kept),
+        let (mut from, mut offset) = ([Some(rows.memory), in_indices], rows.offset);
+        for byte in bytes.clone() {
+            let left = bytes.end - 1 - byte;
+            let (to, kept) = match left {
+                0 => ([job.values, job.indices], job.kept),
                 left => ([values[left % 2], indices[left % 2]], rows.length),
             };
-            let plan = &SortLongPlan {
-                order: rows.order(),
-                offset,
-                length: rows.length,
-                tiles,
-                shift: 8 * pass,
-                kept,
-            };
+            let plan = &SortLongPlan { offset, kept, is_last: left == 0, ..long_plan(rows, byte) };
             let blocks = rows.count * tiles;
-            let count = Launch::new(0, blocks, &[writes(counts.memory()), reads(from[0])], plan);
-            let buffers = [
+            let counted = [writes(counts.memory()), reads(from[0]), reads(threshold)];
+            let placed = [
                 writes(to[0]),
                 writes(to[1]),
                 reads(from[0]),
                 reads(from[1]),
                 reads(ends.memory()),
+                reads(threshold),
             ];
-            let place = Launch::new(1, blocks, &buffers, plan);
             // SAFETY: each step reads what the one before it wrote, in scratch that was sized above.
             unsafe {
-                self.run(Job::new(Launches::new(spec.clone(), [count])))?;
+                self.run(Job::new(Launches::new(
+                    spec.clone(),
+                    [Launch::new(0, blocks, &counted, plan)],
+                )))?;
                 self.run_scan(&Job::new(scan), false)?;
-                self.run(Job::new(Launches::new(spec.clone(), [place])))?;
+                self.run(Job::new(Launches::new(
+                    spec.clone(),
+                    [Launch::new(1, blocks, &placed, plan)],
+                )))?;
             }
             (from, offset) = (to, 0);
         }
         Ok(())
     }
+}
 
-    pub(crate) fn run_kth_elements(&'static self, job: &Job<KthElements>) -> Result<()> {
-        let KthElements { ref rows, pairs, ranks, target } = **job;
-        if rows.length <= SORT_SLOTS {
-            // Sorting a row in shared memory is faster than the several passes of radix select.
-            let sorted = Sort { rows: *rows, kept: 2 * pairs, values: Some(target), indices: None };
-            // SAFETY: the job's target has one element for each rank, the ranks lie within the
-            // rows, and the rows fit in shared memory.
-            return self.run(unsafe { Job::new(plan_short(&sorted, Some(ranks))) });
-        }
-        let split_length =
-            rows.length.div_ceil(MAX_SPLITS).max(MIN_SPLIT_LEN).next_multiple_of(THREADS);
-        let (splits, searched) = (rows.length.div_ceil(split_length), 2 * pairs * rows.count);
-        let counts = Buffer::allocate(self, DType::U32, searched * splits * DIGITS)?;
-        let searches = Buffer::allocate(self, DType::U64, 2 * searched)?;
-        let (counts, searches) = (counts.memory(), searches.memory());
-        let counted = [writes(counts), reads(rows.memory), reads(searches)];
-        let chosen = [writes(target), writes(searches), reads(counts), reads(ranks)];
-        let launches = (0..rows.dtype.size()).rev().flat_map(|byte| {
-            let plan = &SelectPlan {
-                order: rows.order(),
-                offset: rows.offset,
-                length: rows.length,
-                pairs,
-                splits,
-                split_length,
-                shift: 8 * byte,
-            };
-            [
-                Launch::new(0, searched / 2 * splits, &counted, plan),
-                Launch::new(1, searched, &chosen, plan),
-            ]
-        });
-        // SAFETY: the launches name the job's buffers, and scratch that was sized above.
-        self.run(unsafe { Job::new(Launches::new(rows.spec(Ordering::Select), launches)) })
-    }
+/// The type of the indices between the passes of a radix sort. Only the last pass widens them.
+fn index_type(sort: &Sort, has_in_indices: bool) -> Option<DType> {
+    let is_narrow = !has_in_indices && u32::try_from(sort.rows.length).is_ok();
+    sort.indices.map(|_| if is_narrow { DType::U32 } else { DType::U64 })
+}
 
-    pub(crate) fn run_search(&'static self, job: &Job<Search>) -> Result<()> {
-        let Search { sorted, needles, is_right_side, target } = **job;
-        let plan = SearchPlan {
-            order: sorted.order(),
-            offset: sorted.offset,
-            length: sorted.length,
-            needle_offset: needles.offset,
-            needles: needles.count * needles.length,
-            needles_per_row: needles.length,
-            is_right_side,
-        };
-        let buffers = [writes(target), reads(sorted.memory), reads(needles.memory)];
-        let launch = Launch::new(0, plan.needles.div_ceil(THREADS), &buffers, &plan);
-        // SAFETY: the launch names only the job's buffers, and the kernel stays within the rows and
-        // needle counts that the job gave.
-        self.run(unsafe { Job::new(Launches::new(sorted.spec(Ordering::Search), [launch])) })
+fn long_spec(sort: &Sort, has_in_indices: bool, by_threshold: bool) -> Spec {
+    sort.rows.spec(Ordering::SortLong { indices: index_type(sort, has_in_indices), by_threshold })
+}
+
+fn long_plan(rows: &Rows, byte: usize) -> SortLongPlan {
+    SortLongPlan {
+        order: rows.order(),
+        offset: rows.offset,
+        length: rows.length,
+        tiles: rows.length.div_ceil(THREADS * radix_items(rows.dtype)),
+        shift: 8 * byte,
+        kept: rows.length,
+        is_last: true,
     }
 }

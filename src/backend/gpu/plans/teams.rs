@@ -67,7 +67,7 @@ fn steps_per_merge(reducer: Reducer, lanes: usize, is_packed: bool) -> usize {
     match reducer {
         Reducer::Moments | Reducer::NanMoments if lanes == 1 => MAX_MOMENT_STEPS,
         Reducer::Moments | Reducer::NanMoments => MAX_STEPS,
-        Reducer::ArgMin | Reducer::ArgMax => MAX_STEPS / 2,
+        Reducer::ArgMin | Reducer::ArgMax if lanes > 1 => MAX_STEPS / 2,
         _ if !is_packed => MAX_STEPS,
         _ => MIN_STEPS,
     }
@@ -107,6 +107,12 @@ impl Teams {
         // are one team, which sets a minimum size. Down rows, they are different teams, which sets
         // a maximum.
         let (coalescing, largest) = match along_columns {
+            // Merging positions costs more than the cache misses of a smaller team.
+            true if lanes == 1
+                && matches!(reduction.reducer, Reducer::ArgMin | Reducer::ArgMax) =>
+            {
+                (2, THREADS)
+            }
             true => ((threads_per_line / 2).min(8), THREADS),
             false => (1, THREADS / teams.next_power_of_two().min(threads_per_line.max(WARP))),
         };

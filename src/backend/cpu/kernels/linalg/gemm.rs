@@ -1,12 +1,15 @@
 //! Matrix products: the `gemm` crate for floats, and a blocked loop for integers.
 
+use std::sync::OnceLock;
+
 use num_traits::{WrappingAdd, WrappingMul};
 
 use super::matrix::element;
-use super::{gemv, gevm, tiny};
+use super::{distance, gemv, gevm, tiny};
 use crate::backend::api::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
-use crate::backend::api::jobs::{Job, Map, Product, View};
+use crate::backend::api::jobs::{Job, Map, View};
+use crate::backend::api::product::{Product, Term};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::cpu::kernels::map;
@@ -17,15 +20,30 @@ use crate::base::layout::Layout;
 
 /// Fewer multiplications than this are not worth a thread.
 const WORK_PER_THREAD: usize = 1 << 20;
+/// From this many matrices on, each thread takes whole ones.
+const MIN_SHARED_BATCH: usize = 12;
 
 pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let dtype = product.c.dtype;
-    if dtype.is_half() {
+    if product.outer > 1 {
+        let (work, failure) = (
+            product.extents().iter().fold(product.outer, |all, &own| all.saturating_mul(own)),
+            OnceLock::new(),
+        );
+        threads::parallel_for(product.outer, work / WORK_PER_THREAD, &|mut tasks| {
+            _ = tasks
+                .try_for_each(|number| run(&product.part(number), host))
+                .map_err(|error| failure.set(error));
+        });
+        return failure.into_inner().map_or(Ok(()), Err);
+    } else if product.term != Term::Product {
+        with_types!(dtype, T => distance::run::<T>(product); F32 f32, F64 f64);
+    } else if dtype.is_half() {
         return multiply_halves(product, host);
     } else if dtype.is_float() {
         let is_gemv = gemv::takes(dtype, &product.a.layout, &product.b.layout);
         let [_, m, n, k] = product.extents();
-        with_types!(dtype, T => if tiny::is_tiny(dtype, [m, n, k]) {
+        with_types!(dtype, T => if tiny::is_tiny(dtype, [m, n, k]) || tiny::is_thin([n, k]) {
             tiny::run::<T>(product)
         } else if is_gemv {
             gemv::run::<T>(product)
@@ -47,11 +65,12 @@ fn multiply_floats<T: Float>(product: &Job<Product>) {
     let Product { a, b, c, .. } = &**product;
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let work = (m * n).saturating_mul(k);
-    let (parallelism, batch_threads) = if work >= 2 * WORK_PER_THREAD && threads::available() > 1 {
-        (gemm::Parallelism::Rayon(threads::available()), 1)
-    } else {
-        (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD)
-    };
+    let (parallelism, batch_threads) =
+        if work >= 2 * WORK_PER_THREAD && batch < MIN_SHARED_BATCH && threads::available() > 1 {
+            (gemm::Parallelism::Rayon(threads::available()), 1)
+        } else {
+            (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD)
+        };
     threads::parallel_for(batch, batch_threads, &|tasks| {
         for index in tasks {
             let [a, b, c] = [a, b, c].map(|view| {
@@ -112,7 +131,7 @@ fn multiply_halves(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let (_a_buffer, a) = widen(&product.a, true)?;
     let (_b_buffer, b) = widen(&product.b, true)?;
     let (_c_buffer, c) = widen(&product.c, !product.beta.is_zero())?;
-    let wide = Product { allows_tf32: false, alpha: product.alpha, a, b, beta: product.beta, c };
+    let wide = Product { a, b, c, ..**product };
     // SAFETY: the three `f32` buffers live to the end of this function, and `a` and `b` have just
     // been filled. So has `c`, unless `beta` is zero. The final target is the original job's.
     unsafe {

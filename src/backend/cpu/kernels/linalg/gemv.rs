@@ -6,7 +6,8 @@
 use std::slice;
 
 use super::matrix::element;
-use crate::backend::api::jobs::{Job, Product, View};
+use crate::backend::api::jobs::{Job, View};
+use crate::backend::api::product::Product;
 use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::backend::walk::prefetch;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::matrix::element;
-use crate::backend::api::jobs::{Job, Product, View};
+use crate::backend::api::jobs::{Job, View};
+use crate::backend::api::product::Product;
 use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::threads;
 use crate::backend::walk::prefetch;

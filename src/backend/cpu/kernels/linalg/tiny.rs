@@ -1,7 +1,8 @@
 //! Products of matrices so small that packing them into panels would take longer than multiplying.
 
 use super::matrix::{Matrix, element};
-use crate::backend::api::jobs::{Job, Product};
+use crate::backend::api::jobs::Job;
+use crate::backend::api::product::Product;
 use crate::backend::cpu::memory::COUNTERS;
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::threads;
@@ -12,7 +13,7 @@ const MAX_MULTIPLICATIONS: usize = 512;
 const MAX_WITH_VECTOR: usize = 2048;
 /// The terms of a sum are added one after another, which is accurate only for a few.
 const MAX_DEPTH: usize = 48;
-const MATRICES_PER_TASK: usize = 2048;
+const ROWS_PER_TASK: usize = 8192;
 
 /// Whether this file handles a product of `m` by `k` and `k` by `n` matrices. A single dot product
 /// is left to the reductions.
@@ -23,6 +24,11 @@ pub(crate) fn is_tiny(dtype: DType, [m, n, k]: [usize; 3]) -> bool {
         && m.max(n) <= MAX_WITH_VECTOR
         && m * n > 1
         && m * n * k <= if m.min(n) == 1 { MAX_WITH_VECTOR } else { MAX_MULTIPLICATIONS }
+}
+
+/// Whether the right factor has so few `[n, k]` that this file is the fastest for any number of rows.
+pub(super) fn is_thin([n, k]: [usize; 2]) -> bool {
+    n <= 4 && k <= 4
 }
 
 /// `c = alpha * a * b + beta * c`.
@@ -96,16 +102,23 @@ pub(super) fn run<T: Float>(product: &Job<Product>) {
     assert_eq!(product.c.dtype, T::DTYPE);
     let [batch, m, n, k] = product.extents();
     let scalars = [product.alpha, product.beta].map(|scalar| T::of(scalar.to_f64()));
-    threads::parallel_for(batch.div_ceil(MATRICES_PER_TASK), usize::MAX, &|tasks| {
-        for first in tasks.map(|task| task * MATRICES_PER_TASK) {
-            let mut matrices = [&product.a, &product.b, &product.c].map(|view| {
-                let strides = view.layout.strides();
-                let first = element::<T>(view, [first, 0, 0]).cast();
-                (Matrix { first, strides: [strides[1], strides[2]] }, strides[0])
-            });
-            for _ in first..batch.min(first + MATRICES_PER_TASK) {
-                // SAFETY: the matrices are the job's, and each `c` is written by one task.
-                unsafe { multiply([m, n, k], matrices.map(|own| own.0), scalars) };
+    // A task is several whole matrices, or some rows of a tall one.
+    let (per_task, bands) = (ROWS_PER_TASK.div_ceil(m), m.div_ceil(ROWS_PER_TASK));
+    threads::parallel_for(batch.div_ceil(per_task) * bands, usize::MAX, &|tasks| {
+        for (first, top) in
+            tasks.map(|task| (task / bands * per_task, task % bands * ROWS_PER_TASK))
+        {
+            let mut matrices =
+                [(&product.a, top), (&product.b, 0), (&product.c, top)].map(|(view, top)| {
+                    let strides = view.layout.strides();
+                    let first = element::<T>(view, [first, top, 0]).cast();
+                    (Matrix { first, strides: [strides[1], strides[2]] }, strides[0])
+                });
+            for _ in first..batch.min(first + per_task) {
+                // SAFETY: the matrices are the job's, and each row of `c` is written by one task.
+                unsafe {
+                    multiply([ROWS_PER_TASK.min(m - top), n, k], matrices.map(|own| own.0), scalars)
+                };
                 for (matrix, step) in &mut matrices {
                     matrix.first = matrix.first.cast::<T>().wrapping_offset(*step).cast();
                 }

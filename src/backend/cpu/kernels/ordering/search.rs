@@ -1,10 +1,11 @@
 //! Finding where needles belong in sorted rows.
 
+use std::hint::select_unpredictable;
 use std::sync::OnceLock;
 
 use super::radix::{self, Item};
-use super::sort::{WORK_PER_THREAD, write_row};
-use crate::backend::api::jobs::{Job, Search};
+use super::sort::WORK_PER_THREAD;
+use crate::backend::api::jobs::{Job, Search, Sought};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::memory::Scratch;
 use crate::backend::threads;
@@ -14,6 +15,8 @@ use crate::ir::Word;
 
 /// A row of this size stays in the cache while it is searched.
 const CACHED_BYTES: usize = 1 << 19;
+/// The binary searches that advance together, so that their loads overlap.
+const IN_FLIGHT: usize = 16;
 /// A galloping search pays off only with at least one needle for this many elements of the row.
 const MAX_ELEMENTS_PER_NEEDLE: usize = 32;
 
@@ -33,23 +36,62 @@ fn is_before<W: Word>(key: W, needle: W, is_right_side: bool) -> bool {
     (key < needle) | (is_right_side & (key == needle))
 }
 
+/// # Safety
+///
+/// The job must have a needle with this number, and no other thread may write its result.
+#[inline(always)]
+unsafe fn write_result<W: Word>(
+    job: &Job<Search>,
+    number: usize,
+    row: &[W],
+    needle: W,
+    place: usize,
+) {
+    let key = job.sorted.key;
+    // SAFETY: the job's target has a result of this type for each needle.
+    unsafe {
+        if job.sought != Sought::Presence {
+            return job.target.0.cast::<i64>().add(number).write(place as i64);
+        }
+        let is_nan = key.is_float && needle == W::truncating(key.nan);
+        let is_found = !is_nan && row.get(place).is_some_and(|&bits| key.of(bits) == needle);
+        job.target.0.add(number).write(is_found.into());
+    }
+}
+
 fn binary_search<W: Word>(job: &Job<Search>) {
-    let Search { ref sorted, ref needles, is_right_side, target } = **job;
+    let Search { ref sorted, ref needles, sought, .. } = **job;
+    let is_right_side = sought == Sought::LastPlace;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, len) = (sorted.key, needles.count * needles.length);
     threads::parallel_for(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
         for first in tasks.map(|task| task * WORK_PER_THREAD) {
-            // SAFETY: the job guarantees that these rows exist, and only this task writes these
-            // needles' results.
-            unsafe {
-                let place = |number: usize| {
-                    let (row, column) = (number / needles.length, number % needles.length);
-                    let needle = key.of(needles.row::<W>(row)[column]);
-                    let row = sorted.row::<W>(row);
-                    row.partition_point(|&bits| is_before(key.of(bits), needle, is_right_side))
-                        as i64
-                };
-                write_row(target, first, (first..len.min(first + WORK_PER_THREAD)).map(place));
+            let (mut number, end) = (first, len.min(first + WORK_PER_THREAD));
+            while number < end {
+                let (row, column) = (number / needles.length, number % needles.length);
+                // SAFETY: the job guarantees that these rows exist.
+                let (row, own) =
+                    unsafe { (sorted.row::<W>(row), &needles.row::<W>(row)[column..]) };
+                let count = own.len().min(end - number).min(IN_FLIGHT);
+                let mut searches = [(W::zero(), 0); IN_FLIGHT];
+                let searches = &mut searches[..count];
+                searches.iter_mut().zip(own).for_each(|(search, &bits)| search.0 = key.of(bits));
+                // `options` counts the places that are still possible.
+                let mut options = row.len() + 1;
+                while options > 1 {
+                    let half = options / 2;
+                    for (needle, place) in &mut *searches {
+                        let is_past =
+                            is_before(key.of(row[*place + half - 1]), *needle, is_right_side);
+                        *place = select_unpredictable(is_past, *place + half, *place);
+                    }
+                    options -= half;
+                }
+                for &(needle, place) in &*searches {
+                    // SAFETY: only this task has this needle.
+                    unsafe { write_result(job, number, row, needle, place) };
+                    number += 1;
+                }
             }
         }
     });
@@ -59,7 +101,8 @@ fn binary_search<W: Word>(job: &Job<Search>) {
 /// one. In a row that is larger than the cache, nearly every step of a plain binary search would
 /// wait for memory. `P` holds both a key and a position, as in a sort.
 fn gallop<W: Word, P: Word + Item>(job: &Job<Search>) -> Result<()> {
-    let Search { ref sorted, ref needles, is_right_side, target } = **job;
+    let Search { ref sorted, ref needles, sought, .. } = **job;
+    let is_right_side = sought == Sought::LastPlace;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, failure) = (sorted.key, OnceLock::new());
     let block = (sorted.length / MAX_ELEMENTS_PER_NEEDLE)
@@ -92,9 +135,8 @@ fn gallop<W: Word, P: Word + Item>(job: &Job<Search>) -> Result<()> {
                 }
                 place += row[place..row.len().min(place + step)].partition_point(is_before);
                 let output = number * needles.length + first + position as usize;
-                // SAFETY: the job's target has a result for each needle, and only this task writes
-                // this one.
-                unsafe { { target }.0.cast::<i64>().add(output).write(place as i64) };
+                // SAFETY: only this task has this needle.
+                unsafe { write_result(job, output, row, needle, place) };
             }
         }
     });

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::slice;
 use std::sync::OnceLock;
 
+use super::first;
 use super::radix::{self, Item};
 use crate::backend::api::jobs::{Job, KthElements, Rows, Sort};
 use crate::backend::cpu::interpreter::loops::with_word;
@@ -16,9 +17,6 @@ use crate::ir::{Address, Word};
 
 /// Fewer elements than this are not worth a thread.
 pub(crate) const WORK_PER_THREAD: usize = 1 << 14;
-/// If at most one element in this many is kept, selecting those elements first is faster than
-/// sorting the whole row.
-const PARTIAL_SORT_RATIO: usize = 8;
 
 impl Rows {
     /// # Safety
@@ -62,7 +60,7 @@ impl Rows {
 ///
 /// `target` must have space for the elements from `start` on, and no other thread may use that
 /// space.
-pub(super) unsafe fn write_row<T>(
+pub(crate) unsafe fn write_row<T>(
     target: Address,
     start: usize,
     elements: impl Iterator<Item = T>,
@@ -86,7 +84,7 @@ pub(crate) fn sort(job: &Job<Sort>) -> Result<()> {
 
 /// How many threads sort one row together. That is more than one only if there are too few rows to
 /// occupy all the threads.
-fn threads_per_row(rows: &Rows) -> usize {
+pub(super) fn threads_per_row(rows: &Rows) -> usize {
     if rows.count < threads::available() { rows.length / WORK_PER_THREAD } else { 1 }
 }
 
@@ -130,9 +128,11 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
 fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
-    let (kept, threads) = (job.kept, threads_per_row(rows));
-    let is_partial = kept <= rows.length / PARTIAL_SORT_RATIO;
-    rows.in_parallel(if is_partial { 1 } else { 2 }, &|numbers, scratch: &mut [(P, P)]| {
+    if job.kept <= rows.length / first::MIN_RATIO {
+        return first::run::<W, P>(job);
+    }
+    let threads = threads_per_row(rows);
+    rows.in_parallel(2, &|numbers, scratch: &mut [(P, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
         for number in numbers {
             // SAFETY: `number` is less than the job's row count, and `W` has the size of an
@@ -141,24 +141,41 @@ fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
             for (position, (pair, &bits)) in pairs.iter_mut().zip(row).enumerate() {
                 *pair = (P::truncating(rows.key.of(bits).into()), P::truncating(position as u64));
             }
-            if is_partial {
-                pairs.select_nth_unstable(kept).0.sort_unstable();
-            } else {
-                radix::sort(pairs, spare, threads);
-            }
-            let positions = || pairs[..kept].iter().map(|pair| pair.1.into());
-            // SAFETY: the job's outputs have `kept` elements for each row, and only one task writes
-            // each row.
-            unsafe {
-                if let Some(values) = job.values {
-                    write_row(values, number * kept, positions().map(|at: u64| row[at as usize]));
-                }
-                if let Some(indices) = job.indices {
-                    write_row::<u64>(indices, number * kept, positions());
-                }
-            }
+            radix::sort(pairs, spare, threads);
+            // SAFETY: only this task has this row.
+            unsafe { write_pairs(job, number, row, &pairs[..job.kept]) };
         }
     })
+}
+
+/// Writes the results of a row from its first sorted pairs of a key and a position.
+///
+/// # Safety
+///
+/// There must be `job.kept` pairs, and no other thread may write the results of row `number`.
+pub(super) unsafe fn write_pairs<W: Word, P: Word>(
+    job: &Job<Sort>,
+    number: usize,
+    row: &[W],
+    pairs: &[(P, P)],
+) {
+    let start = number * pairs.len();
+    // SAFETY: the job's outputs have `kept` elements for each row.
+    unsafe {
+        if let Some(values) = job.values {
+            // Reading the row again would miss the cache, so only a key that several elements share does.
+            let key = job.rows.key;
+            let shared = [key.of(W::zero()), W::truncating(key.nan)];
+            let element = |&(own, position): &(P, P)| match W::truncating(own.into()) {
+                own if key.is_float && shared.contains(&own) => row[position.into() as usize],
+                own => key.element(own),
+            };
+            write_row(values, start, pairs.iter().map(element));
+        }
+        if let Some(indices) = job.indices {
+            write_row::<u64>(indices, start, pairs.iter().map(|pair| pair.1.into()));
+        }
+    }
 }
 
 pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {

@@ -3,6 +3,7 @@
 
 use std::marker::PhantomData;
 
+use super::lanes::{merge_ways, push_rows};
 use super::range::{FloatLimits, Scale, power, trace_of};
 use crate::backend::cpu::interpreter::math::FloatMath;
 use crate::base::dtype::{Element, Float, Real};
@@ -20,6 +21,11 @@ pub(crate) trait Fold {
     fn push(state: Self::State, x: Self::Input, position: usize) -> Self::State;
 
     fn merge(a: Self::State, b: Self::State) -> Self::State;
+
+    /// Adds consecutive elements to a state at once, if that is faster than lanes and gives the same.
+    fn push_run(_state: Self::State, _run: &[Self::Input], _first: usize) -> Option<Self::State> {
+        None
+    }
 
     /// Adds `by` to any position that the state records.
     fn shifted(state: Self::State, _by: usize) -> Self::State {
@@ -358,6 +364,23 @@ impl<T: Real, const LARGEST: bool> Fold for ArgExtreme<T, LARGEST> {
     fn merge(a: Self::State, b: Self::State) -> Self::State {
         let wins = |x: T, y: T| beats::<T, LARGEST>(x, y) | (is_nan(x) & !is_nan(y));
         if wins(b.0, a.0) | (!wins(a.0, b.0) & (b.1 < a.1)) { b } else { a }
+    }
+
+    /// Lanes of pairs do not vectorise. Finding the extreme does, and so does looking for it.
+    fn push_run(state: Self::State, run: &[T], first: usize) -> Option<Self::State> {
+        const CHUNK: usize = 32;
+        let mut lanes = [worst::<T, LARGEST>(); CHUNK];
+        push_rows::<Extreme<T, LARGEST>>(&mut lanes, run, 0, CHUNK);
+        merge_ways::<Extreme<T, LARGEST>>(&mut lanes, 1);
+        let is_best = |&x: &T| (x == lanes[0]) | is_nan(x);
+        if Self::merge(state, (lanes[0], first)).1 == state.1 {
+            return Some(state);
+        }
+        let skipped = CHUNK
+            * run
+                .chunks(CHUNK)
+                .position(|chunk| chunk.iter().fold(false, |any, x| any | is_best(x)))?;
+        Some((lanes[0], first + skipped + run[skipped..].iter().position(is_best)?))
     }
 
     fn shifted((best, position): Self::State, by: usize) -> Self::State {

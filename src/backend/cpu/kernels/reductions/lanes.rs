@@ -23,6 +23,9 @@ pub(super) fn working_type(reducer: Reducer, input: DType) -> DType {
     }
 }
 
+/// A shorter run does not repay the setup of [`Fold::push_run`].
+const MIN_RUN_LEN: usize = 24;
+
 /// How many rows the lanes take in at once.
 #[inline]
 pub(super) fn ways_for(rows: usize, columns: usize) -> usize {
@@ -38,6 +41,14 @@ pub(super) fn push_rows<F: Fold>(
     first_row: usize,
     ways: usize,
 ) {
+    // With a lane for each way, the rows are single elements, and lane 0 has no offset to add.
+    if lanes.len() == ways
+        && elements.len() >= MIN_RUN_LEN
+        && let Some(state) = F::push_run(lanes[0], elements, first_row)
+    {
+        lanes[0] = state;
+        return;
+    }
     if let [lane] = lanes {
         *lane =
             elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));

@@ -7,7 +7,7 @@
 pub(crate) mod folds;
 mod lanes;
 pub(crate) mod normalize;
-mod range;
+pub(super) mod range;
 pub(crate) mod reduce;
 pub(crate) mod scan;
 pub(crate) mod short;

@@ -1,0 +1,10 @@
+//! Moving elements to and from places that the data decides.
+//!
+//! `gather` reads at indices, `scatter` writes at indices, and `tally` adds into bins. `compact`
+//! keeps what a mask selects, and `join` puts tensors side by side.
+
+pub(crate) mod compact;
+pub(crate) mod gather;
+pub(crate) mod join;
+pub(crate) mod scatter;
+pub(crate) mod tally;
