@@ -1,4 +1,4 @@
-"""The one way that every peer is timed. `workloads/harness.rs` does the same."""
+"""The one way that every peer is timed. `workloads/timing.rs` does the same."""
 
 import statistics
 import time

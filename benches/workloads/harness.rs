@@ -2,16 +2,12 @@
 
 use std::hint::black_box;
 use std::io::Write;
-use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 use strida::prelude::*;
 use strida::{Metrics, Result};
 
 pub type On<T> = Tensor<T, AnyDevice>;
-
-/// A call that takes this many batches' time is timed three times on its own.
-const SLOW: f64 = 10.0;
 
 pub struct Bench {
     pub device: AnyDevice,
@@ -106,23 +102,8 @@ impl Bench {
         Ok(())
     }
 
-    /// Microseconds a call: the median of 7 batches, each of which makes many calls and then waits.
-    fn time(&self, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
-        let mut batch = |calls: u32| -> Result<f64> {
-            let start = Instant::now();
-            (0..calls).try_for_each(|_| call())?;
-            self.device.synchronize()?;
-            Ok(start.elapsed().as_secs_f64() / f64::from(calls))
-        };
-        batch(1)?;
-        let (batches, calls) = if batch(1)? > SLOW * self.batch_seconds {
-            (3, 1)
-        } else {
-            (7, ((self.batch_seconds / batch(3)?) as u32).clamp(3, 2000))
-        };
-        let mut seconds = (0..batches).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
-        seconds.sort_by(f64::total_cmp);
-        Ok(seconds[batches / 2] * 1e6)
+    fn time(&self, call: impl FnMut() -> Result<()>) -> Result<f64> {
+        crate::timing::measure(&self.device, self.batch_seconds, call)
     }
 
     pub fn finish(self, by_part: bool) -> std::result::Result<Value, String> {

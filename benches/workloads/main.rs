@@ -12,6 +12,7 @@ mod host;
 mod linalg;
 mod startup;
 mod sweep;
+mod timing;
 mod workloads;
 
 use std::error::Error;
