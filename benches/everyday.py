@@ -81,12 +81,17 @@ def main() -> None:
         times = time_peers(rows[name], device, 0.002 if options.operations else 0.02)
         peer = min(times, key=times.__getitem__)
         ratios[name] = own["strida"] / times[peer]
-        print(f"| {name} | {cell(own['strida'])} | {peer} | {cell(times[peer])} | {ratios[name]:.2f} |", flush=True)
+        print(
+            f"| {name} | {cell(own['strida'])} | {peer} | {cell(times[peer])} | {ratios[name]:.2f} |",
+            flush=True,
+        )
         own |= times
     # A call that only reads a layout takes nanoseconds, and would flatter the mean.
     mean = statistics.geometric_mean(ratios[name] for name in ours if ours[name]["launches"])
     over = ", ".join(name for name, ratio in ratios.items() if ratio > LIMIT) or "none"
-    print(f"\nThe rows that launch work take {mean:.2f} of the fastest peer's time. Over {LIMIT}: {over}.")
+    print(
+        f"\nThe rows that launch work take {mean:.2f} of the fastest peer's time. Over {LIMIT}: {over}."
+    )
     if options.json:
         options.json.write_text(json.dumps(ours, indent=1))
 

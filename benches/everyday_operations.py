@@ -94,16 +94,16 @@ def statistics(x: Any, y: Any) -> Calls:
 
 def beyond_torch(x: Any, y: Any) -> dict[str, Row]:
     edges = y[0].sort().values[::8].clone()
-    calls: dict[str, Callable[..., Any]] = {
-        "cbrt": lambda xp, x, *_: xp.cbrt(x),
-        "nan_prod": lambda xp, x, *_: xp.nanprod(x, 1),
-        "nan_min": lambda xp, x, *_: xp.nanmin(x, 1),
-        "nan_max": lambda xp, x, *_: xp.nanmax(x, 1),
-        "nan_argmin": lambda xp, x, *_: xp.nanargmin(x, 1),
-        "nan_argmax": lambda xp, x, *_: xp.nanargmax(x, 1),
-        "nan_var": lambda xp, x, *_: xp.nanvar(x, 1, ddof=1),
-        "nan_std": lambda xp, x, *_: xp.nanstd(x, 1, ddof=1),
-        "nan_mean_std": lambda xp, x, *_: (xp.nanmean(x, 1), xp.nanstd(x, 1, ddof=1)),
+    calls: dict[str, Callable[[Any, Any, Any, Any], Any]] = {
+        "cbrt": lambda xp, x, y, edges: xp.cbrt(x),
+        "nan_prod": lambda xp, x, y, edges: xp.nanprod(x, 1),
+        "nan_min": lambda xp, x, y, edges: xp.nanmin(x, 1),
+        "nan_max": lambda xp, x, y, edges: xp.nanmax(x, 1),
+        "nan_argmin": lambda xp, x, y, edges: xp.nanargmin(x, 1),
+        "nan_argmax": lambda xp, x, y, edges: xp.nanargmax(x, 1),
+        "nan_var": lambda xp, x, y, edges: xp.nanvar(x, 1, ddof=1),
+        "nan_std": lambda xp, x, y, edges: xp.nanstd(x, 1, ddof=1),
+        "nan_mean_std": lambda xp, x, y, edges: (xp.nanmean(x, 1), xp.nanstd(x, 1, ddof=1)),
         "interp": lambda xp, x, _, edges: xp.interp(x, edges, edges),
         "histogram_weighted": lambda xp, x, y, _: xp.histogram(x, 100, weights=y),
         "histogram_weighted_with": lambda xp, x, y, _: xp.histogram(x, 100, (-2, 2), weights=y),

@@ -111,7 +111,9 @@ def rows(odd: int) -> dict[str, Row]:
         "matmul_3x3": method([threes] * 2, "matmul"),
         "matmul_16x16": method([randn(height // 16, 16 + odd, 16 + odd)] * 2, "matmul"),
         "rotate_points": method([randn(4 * height, 3), randn(3, 3)], "matmul"),
-        "attention_scores": method([heads.permute(0, 2, 1, 3), heads.permute(0, 2, 3, 1)], "matmul"),
+        "attention_scores": method(
+            [heads.permute(0, 2, 1, 3), heads.permute(0, 2, 3, 1)], "matmul"
+        ),
         "dense_relu_bf16": Row([own.bfloat16() for own in layer], dense_relu, None, True),
         "gemm_bf16_ragged": Row([randn(4091, 4091).bfloat16()], lambda m: m @ m, None, True),
         "gemm_i32": method([(x * 20).int()] * 2, "matmul"),

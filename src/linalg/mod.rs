@@ -4,9 +4,10 @@
 //! returns [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a 16-bit float, or if `a`
 //! has fewer than two axes.
 //!
-//! The host uses faer and CUDA uses cuSOLVER. **OpenCL has no solver, so its matrices are copied to
-//! the host and back**, and the device's metrics count those transfers. On a GPU, most calls wait
-//! for the device, to learn whether they failed.
+//! Small matrices and tall ones have strida's own methods, on every device. For others, the host uses
+//! faer and CUDA uses cuSOLVER. **OpenCL has no solver, so it copies those to the host and back**, and
+//! the device's metrics count the transfers. On a GPU, most calls wait for the device, to learn whether
+//! they failed.
 //!
 //! Where the sign of a factor is arbitrary, this module fixes it, so that every device returns the
 //! same factors.

@@ -45,8 +45,8 @@ impl Core {
         if !parts.is_empty() {
             // SAFETY: `tensors` and `sources` keep the parts alive. The target is new, and the parts
             // lie side by side within it. The loop below writes the rest before anything reads it.
-            backend
-                .join(&unsafe { Job::new(Join { parts: &parts, dtype, rows, width, target }) })?;
+            let job = unsafe { Job::new(Join { parts: &parts, dtype, rows, width, target }) };
+            backend.join(&job)?;
         }
         for (tensor, range) in others {
             let place = match is_new_axis {

@@ -49,6 +49,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
 
     /// If these are many integers in a range that is narrow enough to count them by, returns the
     /// lowest, and each element's distance from it with the width of the range.
+    #[allow(clippy::type_complexity, reason = "the callers take the parts apart at once")]
     fn offsets_in_narrow_range(&self) -> Result<Option<(T, Tensor<i64, D>, usize)>> {
         if T::DTYPE.is_float() || self.numel() < MIN_COUNTED_LEN {
             return Ok(None);

@@ -80,7 +80,8 @@ fn distances_are_exact_at_any_scale(device: &AnyDevice) -> Outcome {
         let (a, b) = (points(131, 0), points(70, 9999));
         let (x, y) = (doubles(&a), doubles(&b));
         let largest = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { a.max(b) };
-        let folds: [(Metric, &dyn Fn(f64, f64) -> f64); 4] = [
+        type Fold<'a> = &'a dyn Fn(f64, f64) -> f64;
+        let folds: [(Metric, Fold); 4] = [
             (Metric::Euclidean, &|sum, gap| {
                 if (sum + gap).is_nan() { f64::NAN } else { sum.hypot(gap) }
             }),

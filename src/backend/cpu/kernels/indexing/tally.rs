@@ -86,6 +86,7 @@ fn fold(
 /// # Safety
 ///
 /// `keys` must have an element of the job's key type for each of `bins`.
+#[allow(clippy::unnecessary_cast, reason = "one body serves all types")]
 unsafe fn find_bins(job: &Job<Tally>, keys: *const u8, bins: &mut [u32]) {
     let Some(edges) = &job.edges else {
         // SAFETY: without edges, the keys are `i64`.

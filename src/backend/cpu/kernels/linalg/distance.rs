@@ -36,10 +36,10 @@ pub(super) fn run<T: FloatLimits>(job: &Job<Product>) {
                     let width = LANES.min(n - left);
                     for lane in 0..width {
                         let column = element::<T>(&job.b, [index, 0, left + lane]);
-                        // SAFETY: the column is within `b`.
-                        (0..).zip(&mut panel).for_each(|(depth, lanes)| {
-                            lanes[lane] = unsafe { *column.offset(depth * b_step) }
-                        });
+                        for (depth, lanes) in (0..).zip(&mut panel) {
+                            // SAFETY: the column is within `b`.
+                            lanes[lane] = unsafe { *column.offset(depth * b_step) };
+                        }
                     }
                     for top in (top..m.min(top + TASK[0])).step_by(ROWS) {
                         let rows = std::array::from_fn(|row| {

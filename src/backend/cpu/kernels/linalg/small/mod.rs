@@ -111,6 +111,7 @@ fn solve(
 /// # Safety
 ///
 /// The view must have enough matrices from `first` on to fill `target`.
+#[allow(clippy::unnecessary_cast, reason = "one body serves both types")]
 unsafe fn load(view: &View, first: usize, target: &mut [f64]) {
     let (shape, strides) = (view.layout.shape(), view.layout.strides());
     // A dense batch is one long row.
