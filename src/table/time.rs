@@ -113,6 +113,11 @@ impl Time {
             if !items.try_fold(text, |rest, item| read(&mut fields, rest, item))?.is_empty() {
                 return Err(Misfit::Rest);
             }
+            if let Some(seconds) = fields.timestamp() {
+                let nanos = fields.nanosecond().unwrap_or(0);
+                let whole = Self::from_ticks(seconds, NANOS_PER_SECOND, TimeForm::Utc);
+                return whole.map(|whole| Self { nanos, ..whole }).ok_or(Misfit::Range);
+            }
             if fields.day().is_none() && fields.month().is_some() {
                 fields.set_day(1)?;
             }
@@ -160,7 +165,8 @@ fn fraction(text: &str) -> Option<(u32, &str)> {
 /// Reads one item from the start of `text`, and returns what follows it. Where chrono's idea of a
 /// field differs from that of Python's `strptime`, whose formats people bring, this follows Python.
 fn read<'a>(fields: &mut Parsed, text: &'a str, item: Item) -> Result<&'a str, Misfit> {
-    let digits = || text.trim_start().bytes().take_while(u8::is_ascii_digit).count();
+    let unsigned = || text.trim_start().trim_start_matches(['+', '-']);
+    let digits = || unsigned().bytes().take_while(u8::is_ascii_digit).count();
     let item = match item {
         Item::Numeric(Numeric::Year, _) if (1..4).contains(&digits()) => {
             return Err(Misfit::ShortYear);
@@ -214,6 +220,8 @@ mod tests {
         let stated = Time::parse_as("2.1.2024 04:04:05.25 +0100", "%d.%m.%Y %T.%f %z").unwrap();
         assert_eq!(Some(stated.nanos()), quarter_past);
         assert_eq!(stated.to_string(), "2024-01-02T03:04:05.25Z");
+        assert_eq!(Time::parse_as("1704164645.25", "%s.%f"), Ok(stated));
+        assert!(Time::parse_as("1/2/-24", "%d/%m/%Y").unwrap_err().contains("four digits"));
         for text in
             ["2023-02-29", "2024-01-02 5", "2024-01-02T24:00", "2024-01-02+01", "2024-01-02 é"]
         {

@@ -60,6 +60,7 @@ impl Cuda {
                 shared_bytes: 48 << 10,
                 has_f64: true,
                 has_tf32: architecture >= 80,
+                has_solver: true,
                 blocks_may_wait: true,
             },
             architecture,

@@ -47,6 +47,7 @@ impl Arguments {
 }
 
 /// What the launch plans need to know about a device.
+#[derive(Default)]
 pub(in crate::backend) struct Limits {
     pub multiprocessors: usize,
     /// The most bytes of arguments that a kernel can take.
@@ -60,6 +61,9 @@ pub(in crate::backend) struct Limits {
     pub shared_bytes: usize,
     pub has_f64: bool,
     pub has_tf32: bool,
+    /// Whether a library factorises matrices on the device. Otherwise the host does, in `f64`.
+    #[cfg_attr(not(feature = "linalg"), allow(dead_code, reason = "only `linalg` factorises"))]
+    pub has_solver: bool,
     /// Whether a block can spin on the result of a lower-numbered block without a deadlock.
     pub blocks_may_wait: bool,
 }

@@ -80,6 +80,7 @@ impl OpenCl {
             shared_bytes: device.local_mem_size().map_err(failed)? as usize,
             has_f64: info(index, device).supports_f64 == Some(true),
             has_tf32: false,
+            has_solver: false,
             blocks_may_wait: false,
         };
         let total_bytes = device.global_mem_size().map_err(failed)?;

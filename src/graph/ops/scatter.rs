@@ -11,6 +11,8 @@ use crate::ir::Op;
 
 /// Fewer values than this are sorted in less time than the launches of a tally take.
 const MIN_TALLIED_LEN: usize = 4096;
+/// Wider rows are added faster whole.
+const MAX_TALLIED_WIDTH: usize = 4;
 
 impl Core {
     /// Writes or adds each value at its index along `axis`. `indices` and `values` have this
@@ -58,7 +60,7 @@ impl Core {
     /// the result's bits, and so must not depend on the device.
     fn suits_tally(&self, [entries, width]: [usize; 2]) -> bool {
         let (bins, len) = (self.numel(), entries * width);
-        let is_few = bins <= Tally::max_bins(DType::F32);
+        let is_few = width <= MAX_TALLIED_WIDTH && bins <= Tally::max_bins(DType::F32);
         // The host's threads each need bins of their own.
         let max_bins = if self.backend().is_host() { len / 32 } else { 4 * len };
         len >= MIN_TALLIED_LEN

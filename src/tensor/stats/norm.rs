@@ -29,8 +29,9 @@ pub enum Metric {
     Cosine,
     /// The Euclidean distance through a matrix product, as `sqrt(|x|^2 + |y|^2 - 2 dot(x, y))`.
     ///
-    /// This is faster for long rows. But a distance that is small beside the spread of all points
-    /// keeps only about half of its digits, and a point's distance from itself need not be 0.
+    /// This is faster for long rows. But the error of a small distance is about the square root of
+    /// epsilon times the spread of the second tensor's points. So a point's distance from itself need
+    /// not be 0, and an outlier in the second tensor makes all distances less accurate.
     EuclideanByProduct,
 }
 
@@ -185,9 +186,17 @@ impl<T: Float, D: Device> Tensor<T, D> {
         let finite = |points: &Self| points.is_finite().select(points, T::zero());
         let centre = finite(other)?.mean(Keep(-2))?;
         let (x, y) = (self.try_sub(&centre)?, other - &centre);
-        let unit = finite(&x)?.unit([-2, -1])?.maximum(finite(&y)?.unit([-2, -1])?)?.eval()?;
-        let (x, y) = ((x / &unit).eval()?, (y / &unit).eval()?.swap_axes(-1, -2)?);
-        let squares = x.square().sum(Keep(-1))? + y.square().sum(Keep(-2))?;
-        Ok((squares - x.matmul(&y)? * T::of(2.0)).relu().sqrt() * unit)
+        let y_unit = finite(&y)?.vector_norm(f64::INFINITY, Keep([-2, -1]))?.eval()?;
+        let unit = finite(&x)?
+            .vector_norm(f64::INFINITY, Keep(-1))?
+            .maximum(&y_unit)?
+            .power_of_two()
+            .eval()?;
+        // Each row of the result has its own unit, in which the scaled `y` counts `share` times.
+        let share =
+            y_unit.greater(T::zero())?.select(y_unit.power_of_two() / &unit, T::zero())?.eval()?;
+        let (x, y) = (x / &unit, (y / y_unit.power_of_two()).eval()?.swap_axes(-1, -2)?);
+        let squares = x.square().sum(Keep(-1))? + y.square().sum(Keep(-2))? * share.square();
+        Ok((squares - (x * share * T::of(2.0)).matmul(&y)?).relu().sqrt() * unit)
     }
 }

@@ -11,6 +11,7 @@ on_every_device!(
     small_bases_are_orthonormal_and_rebuild_their_matrix,
     one_bad_matrix_changes_no_other,
     tall_matrices_of_any_condition,
+    small_matrices_are_as_accurate_as_large_ones,
 );
 
 fn arrays<T: Float>(x: &On<T>) -> Array3<f64> {
@@ -184,5 +185,20 @@ fn tall_matrices_of_any_condition(device: &AnyDevice) -> Outcome {
     for offset in [0.0, 300.0, 1e5] {
         for_types!(check(device, offset) for f32, f64);
     }
+    Ok(())
+}
+
+/// The inverse of a Pascal matrix is whole, and at this size `f32` arithmetic loses most of its digits.
+fn small_matrices_are_as_accurate_as_large_ones(device: &AnyDevice) -> Outcome {
+    let choose =
+        |n: usize, k: usize| (0..k).fold(1.0, |c, at| c * (n as f64 - at as f64) / (at + 1) as f64);
+    let a = matrix::<f32>(device, [8, 8], |row, column| choose(row + column, row));
+    let exact = Array2::from_shape_fn([8, 8], |(row, column)| {
+        let sign = if (row + column) % 2 == 0 { 1.0 } else { -1.0 };
+        sign * (0..8).map(|k| choose(k, row) * choose(k, column)).sum::<f64>()
+    });
+    // cuSOLVER works in `f32`, and the condition number is 2e7.
+    let ulps = if device.to_string().starts_with("cuda") { 2e6 } else { 2.0 };
+    assert_near::<f32>(each(&linalg::inv(&a.unsqueeze(0)?)?).remove(0), &exact, ulps, "inverse");
     Ok(())
 }

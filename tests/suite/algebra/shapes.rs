@@ -113,6 +113,7 @@ fn distances_by_product(device: &AnyDevice) -> Outcome {
     for (scale, offset) in [(1.0, 0.0), (1.0, 1000.0), (1e30, 0.0), (1e-30, 0.0)] {
         let mut a = (noisy::<f32>(device, &[40, 50], 0) + offset) * scale;
         a.set([3, 3], f32::NAN)?;
+        a.set([5, 0], 1e37)?;
         let b = (noisy::<f32>(device, &[30, 50], 1) + offset) * scale;
         let (x, y) = (doubles(&a), doubles(&b));
         let pairs = x.chunks(50).flat_map(|x| y.chunks(50).map(move |y| x.iter().zip(y)));

@@ -148,16 +148,23 @@ fn products() -> Vec<Spec> {
 #[cfg(feature = "linalg")]
 fn small_matrices() -> Vec<Spec> {
     use crate::backend::api::small::{Routine::*, SmallShape};
+    use crate::backend::gpu::driver::Limits;
     let routines =
         [Solve, Slogdet, Cholesky, Qr, Eigh { with_vectors: true }, Svd { with_vectors: true }];
     let kernel = |routine, dtype, side| {
         let sides = if routine == Solve { side } else { 0 };
         let shape = SmallShape { routine, dtype, batch: 1, rows: side, columns: side, sides };
-        Spec::Small(super::small::kernel_for(&shape, true, 48 << 10).expect("it is small"))
+        let limits = Limits {
+            has_f64: true,
+            has_solver: true,
+            shared_bytes: 48 << 10,
+            ..Default::default()
+        };
+        Spec::Small(super::small::kernel_for(&shape, &limits).expect("it is small"))
     };
     routines
         .into_iter()
-        .flat_map(|routine| [kernel(routine, F64, 3), kernel(routine, F32, 32)])
+        .flat_map(|routine| [kernel(routine, F64, 3), kernel(routine, F32, 20)])
         .collect()
 }
 

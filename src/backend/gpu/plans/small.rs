@@ -5,6 +5,7 @@ use crate::backend::api::small::{Routine, SmallMatrices, SmallShape};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{Divisor, Lines, SmallPlan};
 use crate::backend::gpu::codegen::spec::{Small, SmallKernel, Spec};
+use crate::backend::gpu::driver::Limits;
 use crate::backend::gpu::driver::{reads, writes};
 use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::DType;
@@ -13,6 +14,8 @@ use crate::base::error::Result;
 /// The iterative methods gain nothing beyond this many columns.
 const MAX_COLUMNS: usize = 32;
 const MAX_SIDE: usize = 64;
+/// Beyond this many columns, a device's own solver finds eigenvectors faster than Jacobi's method.
+const MAX_EIGH_COLUMNS: usize = 20;
 /// Up to this side, `f32` is computed in `f64`, as on the host. The arithmetic then still takes less
 /// time than the loads.
 const MAX_WIDENED_SIDE: usize = 4;
@@ -23,7 +26,8 @@ const MIN_THREADS: usize = 128;
 const OTHER_BYTES: usize = 1024;
 
 /// The kernel for matrices of this shape, if they are small enough.
-pub(super) fn kernel_for(shape: &SmallShape, has_f64: bool, shared_bytes: usize) -> Option<Small> {
+pub(super) fn kernel_for(shape: &SmallShape, limits: &Limits) -> Option<Small> {
+    let Limits { has_f64, has_solver, shared_bytes, .. } = *limits;
     let SmallShape { routine, dtype, rows, columns, .. } = *shape;
     let (side, pitch) = (rows.max(columns), columns | 1);
     // Many right-hand sides are cut into panels, each of which repeats the elimination.
@@ -38,8 +42,12 @@ pub(super) fn kernel_for(shape: &SmallShape, has_f64: bool, shared_bytes: usize)
         Routine::Eigh { .. } => (SmallKernel::Eigh, MAX_COLUMNS, (2 * rows + 4) * pitch),
         Routine::Svd { .. } => (SmallKernel::Svd, MAX_COLUMNS, (2 * rows + columns + 5) * pitch),
     };
-    // In `f32`, the small singular values would keep few digits.
-    let is_widened = has_f64 && (side <= MAX_WIDENED_SIDE || kernel == SmallKernel::Svd);
+    if has_solver && kernel == SmallKernel::Eigh && columns > MAX_EIGH_COLUMNS {
+        return None;
+    }
+    // A small matrix gets at least the precision that a large one would on this device.
+    let is_widened =
+        has_f64 && (side <= MAX_WIDENED_SIDE || kernel == SmallKernel::Svd || !has_solver);
     let working = if is_widened { DType::F64 } else { dtype };
     // An odd distance between the teams' matrices spreads them over the banks of shared memory.
     let space = values | 1;
@@ -67,7 +75,7 @@ impl dyn Launcher {
     fn small_kernel(&self, shape: &SmallShape) -> Option<Small> {
         let is_small = shape.rows.max(shape.columns) <= MAX_SIDE;
         let has_f64 = self.check_type(DType::F64).is_ok();
-        is_small.then(|| kernel_for(shape, has_f64, self.limits().shared_bytes))?
+        is_small.then(|| kernel_for(shape, &Limits { has_f64, ..*self.limits() }))?
     }
 
     /// Each block reports its failures in one flag.

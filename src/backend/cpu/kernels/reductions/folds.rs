@@ -100,6 +100,12 @@ pub(super) trait ScanOp {
     fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
     fn value(total: Self::Total) -> Self::Value;
 
+    /// Adds one element to a total, in a loop whose every step waits for the one before.
+    #[inline(always)]
+    fn extend(total: Self::Total, x: Self::Value) -> Self::Total {
+        Self::combine(total, Self::of(x))
+    }
+
     /// False for a total that may have overflowed or underflowed.
     #[inline(always)]
     fn is_in_range(_: Self::Total) -> bool {
@@ -314,10 +320,25 @@ impl<T: FloatLimits> ScanOp for Prod<T> {
         renormalized(a.0 * b.0, a.1.wrapping_add(b.1))
     }
 
+    /// Most steps need no scaling, and a branch lets the next step start without waiting for that test.
+    #[inline(always)]
+    fn extend(total: (T, i32), x: T) -> (T, i32) {
+        #[cold]
+        fn scaled<T: FloatLimits>(total: (T, i32), x: T) -> (T, i32) {
+            Prod::combine(total, Prod::of(x))
+        }
+        let product = total.0 * x;
+        let is_ordinary = (T::LARGE_FRACTION.recip()..=T::LARGE_FRACTION).contains(&product.abs());
+        if is_ordinary { (product, total.1) } else { scaled(total, x) }
+    }
+
     /// Three scalings make any fraction overflow or underflow, so more would change nothing.
     #[inline(always)]
     fn value((fraction, steps): (T, i32)) -> T {
-        let factor = if steps > 0 { T::SCALE_UP } else { T::SCALE_DOWN };
+        // Going straight to zero avoids the subnormal numbers, which processors multiply slowly.
+        let vanishes = (steps <= -3) & fraction.is_finite();
+        let down = if vanishes { T::zero() } else { T::SCALE_DOWN };
+        let factor = if steps > 0 { T::SCALE_UP } else { down };
         (0..3).fold(fraction, |value, step| {
             value * if steps.abs() > step { factor } else { T::one() }
         })

@@ -114,7 +114,7 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
             let mut is_in_range = true;
             if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
                 *total = now.iter().fold(*total, |total, &x| {
-                    let total = F::combine(total, F::of(x));
+                    let total = F::extend(total, x);
                     is_in_range &= F::is_in_range(total);
                     write(F::value(F::combine(carry, total)));
                     total
