@@ -43,7 +43,7 @@ pub(crate) use self::api::jobs::{
     Transfer, View,
 };
 pub(crate) use self::api::pinned::Pinned;
-pub(crate) use self::api::product::{Product, Term};
+pub(crate) use self::api::product::{BandedProduct, Product, Term};
 pub(crate) use self::api::settings::{Precision, Settings, reject_unsupported};
 #[cfg(feature = "linalg")]
 pub(crate) use self::api::small::{Routine, SmallMatrices, SmallShape, ordinary_range};

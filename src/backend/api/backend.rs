@@ -8,7 +8,7 @@ use super::info::DeviceInfo;
 use super::jobs::{
     Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer,
 };
-use super::product::Product;
+use super::product::{BandedProduct, Product};
 use super::settings::Settings;
 #[cfg(feature = "linalg")]
 use super::small::{SmallMatrices, SmallShape};
@@ -111,6 +111,8 @@ pub(crate) trait Kernels {
     fn compact(&'static self, job: &Job<Compact>) -> Result<()>;
 
     fn join(&'static self, job: &Job<Join>) -> Result<()>;
+
+    fn banded_product(&'static self, job: &Job<BandedProduct>) -> Result<()>;
 
     fn sort(&'static self, job: &Job<Sort>) -> Result<()>;
 

@@ -1,7 +1,8 @@
-//! The job of a matrix product, which also computes distances between rows and columns.
+//! The jobs of matrix products. The dense one also computes distances between rows and columns.
 
-use super::jobs::{Job, View};
-use crate::base::dtype::Scalar;
+use super::jobs::{Job, Rows, View};
+use crate::base::dtype::{DType, Scalar};
+use crate::ir::Address;
 
 /// What a [`Product`] makes of a row `x` of `a` and a column `y` of `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,4 +63,23 @@ impl Job<Product> {
         // SAFETY: the part reads and writes some of the elements that this job does.
         unsafe { Job::new(part) }
     }
+}
+
+/// Multiplies each matrix of `source` from the left by one banded matrix, into a row-major target.
+///
+/// Each row of the banded matrix has `width` adjacent weights. Their terms are added in order, which
+/// is accurate for a few dozen. A weight of zero adds nothing, even to an infinity or NaN.
+#[derive(Clone, Copy)]
+pub(crate) struct BandedProduct {
+    /// One row that holds `[batch, depth, columns]` elements of `dtype`, or of `u8` beside `f32`.
+    pub source: Rows,
+    /// The `u32` column of each row's first weight. It is clamped so that the last one fits.
+    pub starts: Address,
+    pub weights: Address,
+    /// The type of the weights and the target: `f32` or `f64`.
+    pub dtype: DType,
+    pub width: usize,
+    /// `[batch, rows, columns, depth]`, as for a [`Product`].
+    pub extents: [usize; 4],
+    pub target: Address,
 }

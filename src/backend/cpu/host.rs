@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use super::info::info;
 use super::kernels::indexing::{compact, gather, join, scatter, tally};
+use super::kernels::linalg::{banded, gemm, gemv, gevm, tiny};
 #[cfg(feature = "linalg")]
 use super::kernels::linalg::{factorize, small};
-use super::kernels::linalg::{gemm, gemv, gevm, tiny};
 use super::kernels::map;
 use super::kernels::ordering::{search, sort};
 use super::kernels::reductions::{normalize, reduce, scan};
@@ -19,7 +19,7 @@ use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{
     Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer, View,
 };
-use crate::backend::api::product::Product;
+use crate::backend::api::product::{BandedProduct, Product};
 use crate::backend::api::settings::{Settings, reject_unsupported};
 #[cfg(feature = "linalg")]
 use crate::backend::api::{
@@ -199,6 +199,10 @@ impl Kernels for Host {
 
     fn compact(&'static self, job: &Job<Compact>) -> Result<()> {
         measure(Kind::Gather, None, || compact::run(job))
+    }
+
+    fn banded_product(&'static self, job: &Job<BandedProduct>) -> Result<()> {
+        measure(Kind::Product, None, || banded::run(job))
     }
 
     fn join(&'static self, job: &Job<Join>) -> Result<()> {

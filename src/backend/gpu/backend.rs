@@ -12,7 +12,7 @@ use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{
     Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer,
 };
-use crate::backend::api::product::Product;
+use crate::backend::api::product::{BandedProduct, Product};
 use crate::backend::api::settings::{Settings, reject_unsupported};
 #[cfg(feature = "linalg")]
 use crate::backend::api::small::{SmallMatrices, SmallShape};
@@ -161,6 +161,10 @@ impl<D: Driver> Kernels for Gpu<D> {
 
     fn compact(&'static self, job: &Job<Compact>) -> Result<()> {
         self.operation(Kind::Gather, None, || self.launcher().run_compact(job))
+    }
+
+    fn banded_product(&'static self, job: &Job<BandedProduct>) -> Result<()> {
+        self.operation(Kind::Product, None, || self.launcher().run_banded(job))
     }
 
     fn join(&'static self, job: &Job<Join>) -> Result<()> {

@@ -11,8 +11,10 @@
 //! - `host` lends elements as slices, and copies between the host and a device.
 //! - `product`, `factorize`, `order`, `scatter`, `tally`, `compact` and `join` launch matrix products,
 //!   factorisations, sorts, indexed writes, sums into bins, selections by a mask, and concatenations.
+//! - `banded` launches weighted sums of neighbours along an axis.
 //! - `small` launches whole calls of linear algebra on small matrices.
 
+mod banded;
 mod compact;
 mod eager;
 #[cfg(feature = "linalg")]

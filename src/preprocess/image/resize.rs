@@ -9,6 +9,8 @@ use crate::preprocess::matrix::indices;
 use crate::tensor::Tensor;
 
 const MAX_SIDE: usize = 1 << 20;
+/// A wider filter is applied in parts, whose sums are added as a tree.
+const MAX_TAPS: usize = 64;
 
 /// How [`resize_with`] computes an output pixel.
 #[doc(alias = "InterpolationMode")]
@@ -90,9 +92,13 @@ fn bilinear<W: Float, T: Real, D: Device>(
     images: &Tensor<T, D>,
     size: [usize; 2],
 ) -> Result<Tensor<T, D>> {
-    let is_float = T::DTYPE.is_float();
-    let resized = blend::<W, W, D>(&blend(images, 1, size[0], is_float)?, 2, size[1], is_float)?;
-    Ok(if is_float { resized } else { resized.round() }.cast())
+    let resized = match [1, 2].map(|axis| images.shape()[axis] == size[axis - 1]) {
+        [true, true] => images.cast(),
+        [true, false] => blend::<W, T, D>(images, 2, size[1])?,
+        [false, true] => blend(images, 1, size[0])?,
+        [false, false] => blend::<W, W, D>(&blend(images, 1, size[0])?, 2, size[1])?,
+    };
+    Ok(if T::DTYPE.is_float() { resized } else { resized.round() }.cast())
 }
 
 /// Resizes one axis. Each output position is a weighted sum of a few input positions, called taps.
@@ -100,31 +106,33 @@ fn blend<W: Float, T: Real, D: Device>(
     images: &Tensor<T, D>,
     axis: usize,
     new: usize,
-    may_be_infinite: bool,
 ) -> Result<Tensor<W, D>> {
     let old = images.shape()[axis];
-    if old == new {
-        return Ok(images.cast());
-    }
     let scale = old as f64 / new as f64;
     let radius = scale.max(1.0);
     let taps = ((2.0 * radius).ceil() as usize).min(old);
-    let (mut sources, mut weights) = (Vec::new(), Vec::new());
+    let (parts, width) = (taps.div_ceil(MAX_TAPS), taps.min(MAX_TAPS));
+    let (mut starts, mut weights) = (Vec::new(), Vec::new());
     for place in 0..new {
         let first = (((place as f64 + 0.5) * scale - radius + 0.5) as usize).min(old - taps);
         // Integer arithmetic gives a tap at the edge of the triangle a weight of exactly zero.
         let distance = |source: usize| ((2 * source + 1) * new).abs_diff((2 * place + 1) * old);
-        let shares = (first..first + taps)
-            .map(|source| (2 * old.max(new)).saturating_sub(distance(source)) as f64);
-        let total: f64 = shares.clone().sum();
-        sources.extend(first..first + taps);
-        weights.extend(shares.map(|share| W::of(share / total)));
+        let share = |source: usize| (2 * old.max(new)).saturating_sub(distance(source)) as f64;
+        let total: f64 = (first..first + taps).map(share).sum();
+        for own in (first..first + taps).step_by(width) {
+            // The last part may overlap the one before it, and gives those taps no weight.
+            let start = own.min(first + taps - width);
+            let weight = |source| if source < own { 0.0 } else { share(source) / total };
+            starts.push(start as u32);
+            weights.extend((start..start + width).map(weight).map(W::of));
+        }
     }
-    let shape = &[new, taps, 1, 1][..5 - axis];
-    let tapped = images.take(&indices(sources, images.device())?.reshape([new, taps])?, axis)?;
-    let weights = Tensor::from_vec(weights, shape)?.to(images.device())?;
-    // Mask taps of zero weight, because zero times infinity or NaN is NaN.
-    let tapped =
-        if may_be_infinite { weights.equal(W::zero())?.select(T::zero(), tapped)? } else { tapped };
-    (tapped.cast::<W>() * weights).sum(axis + 1)
+    let starts = Tensor::from_vec(starts, [new * parts])?.to(images.device())?;
+    let weights = Tensor::from_vec(weights, [new * parts, width])?.to(images.device())?;
+    let sums = images.wrap(images.core().banded_product(axis, starts.core(), weights.core())?);
+    if parts == 1 {
+        return Ok(sums);
+    }
+    let shape = images.shape();
+    sums.reshape([&shape[..axis], &[new, parts], &shape[axis + 1..]].concat())?.sum(axis + 1)
 }

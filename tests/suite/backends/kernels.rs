@@ -22,6 +22,7 @@ on_gpus!(
     selections,
     tallies,
     joins,
+    banded_products,
     small_matrices
 );
 
@@ -176,6 +177,12 @@ fn joins(device: &AnyDevice) -> Outcome {
     compare::<f32, _>(device, &[301, 7], |x| concat([&x, &x.slice(s![.., 1..])?, &x], 1))?;
     compare::<u8, _>(device, &[3, 16], |x| stack([&x; 5], 0))?;
     compare::<i16, _>(device, &[4099], |x| x.filter(&x.greater(0)?))
+}
+
+fn banded_products(device: &AnyDevice) -> Outcome {
+    use strida::preprocess::image::resize;
+    compare::<u8, _>(device, &[5, 9, 11, 3], |x| resize(&x, [4, 13]))?;
+    compare::<f64, _>(device, &[1, 2, 150, 1], |x| resize(&x, [2, 3]))
 }
 
 fn small_matrices(device: &AnyDevice) -> Outcome {

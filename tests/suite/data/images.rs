@@ -1,12 +1,13 @@
 //! Image batches against torchvision.
 
+use strida::ndarray::{Array2, Array4, s as part};
 use strida::prelude::*;
 use strida::preprocess::image::{self, Interpolation};
 
 use crate::common::*;
 use crate::numpy::*;
 
-on_every_device!(as_torchvision_does, each_image_gets_its_own_crop_and_flip);
+on_every_device!(as_torchvision_does, filters_of_any_width, each_image_gets_its_own_crop_and_flip);
 
 fn as_torchvision_does(device: &AnyDevice) -> Outcome {
     let photos = input::<u8>(device, "photos");
@@ -76,5 +77,61 @@ fn impossible_requests_are_explained() -> Outcome {
         image::random_crop(&photos.slice(s![..0])?, [2, 2], &mut rng)?.shape(),
         [0, 2, 2, 3]
     );
+    Ok(())
+}
+
+/// The antialiased triangle filter as a dense matrix, from its definition.
+fn triangle_filter(new: usize, old: usize) -> Array2<f64> {
+    let scale = old as f64 / new as f64;
+    let mut filter = Array2::from_shape_fn([new, old], |(to, from)| {
+        (1.0 - (from as f64 + 0.5 - (to as f64 + 0.5) * scale).abs() / scale.max(1.0)).max(0.0)
+    });
+    for mut row in filter.rows_mut() {
+        row /= row.sum();
+    }
+    filter
+}
+
+fn filters_of_any_width(device: &AnyDevice) -> Outcome {
+    fn check<T: Real>(
+        device: &AnyDevice,
+        shape: [usize; 4],
+        size: [usize; 2],
+        error: f64,
+    ) -> Outcome {
+        let [count, height, width, channels] = shape;
+        let all = noisy::<f32>(device, &[count + 1, height, width, channels], 0).abs() * 100.0;
+        let all = all.cast::<T>().eval()?;
+        let (down, across) = (triangle_filter(size[0], height), triangle_filter(size[1], width));
+        for images in [all.slice(s![1..])?, all.slice(s![1..])?.flip(2)?] {
+            let pixels = Array4::from_shape_vec(shape, doubles(&images))?;
+            let mut expected = Array4::zeros([count, size[0], size[1], channels]);
+            for (at, channel) in (0..count * channels).map(|at| (at / channels, at % channels)) {
+                let plane = down.dot(&pixels.slice(part![at, .., .., channel])).dot(&across.t());
+                expected.slice_mut(part![at, .., .., channel]).assign(&plane);
+            }
+            let (found, expected) = (image::resize(&images, size)?, Vec::from_iter(expected));
+            assert_close(
+                &doubles(&found),
+                &expected,
+                0.0,
+                error,
+                &format!("{shape:?} to {size:?}"),
+            );
+        }
+        Ok(())
+    }
+    for (shape, size) in [
+        ([5, 37, 41, 3], [20, 53]),
+        ([2, 9, 1001, 1], [9, 7]),
+        ([1, 130, 6, 4], [1, 6]),
+        ([3, 1, 1, 2], [2, 3]),
+        ([0, 5, 5, 3], [2, 2]),
+    ] {
+        check::<u8>(device, shape, size, 0.501)?;
+        check::<u16>(device, shape, size, 0.501)?;
+        check::<f32>(device, shape, size, 1e-4)?;
+        check::<f64>(device, shape, size, 1e-11)?;
+    }
     Ok(())
 }

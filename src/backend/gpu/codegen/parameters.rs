@@ -181,6 +181,15 @@ structs! {
         weight_offset: usize,
     }
 
+    struct BandedPlan {
+        offset: usize,
+        batch: usize,
+        rows: usize,
+        columns: usize,
+        depth: usize,
+        width: usize,
+    }
+
     struct CompactPlan {
         length: usize,
         mask_offset: usize,

@@ -2,7 +2,7 @@
 
 use super::expression::{c_type, wrapping_type};
 use super::spec::{
-    Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SEARCH_SAMPLES, Spec,
+    BANDED_ITEMS, Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SEARCH_SAMPLES, Spec,
     TOURNAMENT_SLOTS, join_items, radix_items, small_gemm_items,
 };
 use super::text::Source;
@@ -57,6 +57,12 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
             source.define("ITEMS", small_gemm_items(side));
             define_products(&mut source, dtype);
             include_kernel!(source, "linalg/gemm_small.c", Lines, SmallGemmPlan);
+        }
+        Spec::Banded { input, dtype } => {
+            source.define("input_t", input);
+            source.define("value_t", dtype);
+            source.define("ITEMS", BANDED_ITEMS);
+            include_kernel!(source, "linalg/banded.c", BandedPlan);
         }
         Spec::Addresses => include_kernel!(source, "linalg/addresses.c", Lines, AddressPlan),
         Spec::Ordering { kernel, word, is_float } => ordering(&mut source, kernel, word, is_float),

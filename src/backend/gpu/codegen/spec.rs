@@ -19,6 +19,8 @@ pub(crate) const WARP: usize = 32;
 pub(crate) const SCAN_ITEMS: usize = 4;
 /// The most entries that a block of a tournament looks at.
 pub(crate) const TOURNAMENT_SLOTS: usize = 2048;
+/// The matrices of a banded product in which one thread computes an element.
+pub(crate) const BANDED_ITEMS: usize = 4;
 /// The most keys that a search keeps in shared memory. Halving a power of two would send all its
 /// first probes to one bank.
 pub(crate) const SEARCH_SAMPLES: usize = 3000;
@@ -63,6 +65,10 @@ pub(crate) enum Spec {
     Scatter {
         dtype: DType,
         place: DType,
+    },
+    Banded {
+        input: DType,
+        dtype: DType,
     },
     Compact {
         word: DType,
@@ -258,6 +264,7 @@ impl Spec {
             Self::Fused(Family::Tally { .. }, _) => &["add_weights"],
             Self::Gemm { .. } => &["gemm"],
             Self::SmallGemm { .. } => &["gemm_small"],
+            Self::Banded { .. } => &["banded"],
             Self::Addresses => &["list_addresses"],
             Self::Ordering { kernel, .. } => match kernel {
                 Ordering::SortShort { .. } => &["sort_short"],

@@ -14,6 +14,7 @@
 //!   power of two.
 //! - A *split* is one part of an axis that is too long for a single team.
 
+mod banded;
 mod compact;
 #[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(super) mod factorize;

@@ -211,6 +211,7 @@ fn scans_and_moves() -> Vec<Spec> {
     }
     specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype, place: U32 }));
     specs.extend([
+        Spec::Banded { input: U8, dtype: F32 },
         Spec::Compact { word: U16 },
         Spec::Join { word_bytes: 16, parts: 64 },
         Spec::Join { word_bytes: 1, parts: 4 },
