@@ -74,7 +74,7 @@ unsafe fn weigh_rows<T: AsPrimitive<W>, W: Float>(
     let mut left = 0;
     macro_rules! strips {
         ($($len:literal),+) => {$(
-            while left + $len <= columns {
+            for _ in 0..(columns - left) / $len {
                 let mut sums = [W::zero(); $len];
                 for (tap, &weight) in weights.iter().enumerate().filter(|(_, weight)| !weight.is_zero()) {
                     let terms = &band[tap * columns + left..][..$len];
