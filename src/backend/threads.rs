@@ -9,8 +9,10 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
+
+use crate::base::error::Result;
 
 static MAX_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
@@ -52,6 +54,21 @@ impl Drop for SharedWork {
 /// Calls `worker` on up to `max_threads` threads, which divide `count` tasks among themselves.
 pub(crate) fn parallel_for(count: usize, max_threads: usize, worker: &(dyn Fn(&Tasks) + Sync)) {
     parallel_for_beside(count, max_threads, worker, &mut || ());
+}
+
+/// Like [`parallel_for`], for a worker that can fail. Returns the first error.
+pub(crate) fn try_parallel_for(
+    count: usize,
+    max_threads: usize,
+    worker: &(dyn Fn(&Tasks) -> Result<()> + Sync),
+) -> Result<()> {
+    let failure = OnceLock::new();
+    parallel_for(count, max_threads, &|tasks| {
+        if let Err(error) = worker(tasks) {
+            _ = failure.set(error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// Like [`parallel_for`], but the calling thread runs `first` before it joins in.

@@ -147,8 +147,9 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("inv", &[a]).run(|| match SmallLu::of(a).and_then(|small| small.inverse(a)) {
         Some(inverse) => Ok(inverse),
         None => {
-            let identity = Tensor::eye(checks::square(a)?)?.to(a.device())?;
+            let side = checks::square(a)?;
             let general = || {
+                let identity = Tensor::eye(side)?.to(a.device())?;
                 Ok([for_right_sides(a, &identity, |columns| Elimination::of(a)?.solve(columns))?])
             };
             small_or(Routine::Solve, a, None, general).map(|[inverse]| inverse)

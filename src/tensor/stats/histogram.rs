@@ -40,6 +40,13 @@ pub struct Histogram<T: Element, D: Device, W: Element = i64> {
     pub edges: Tensor<T, D>,
 }
 
+fn check_weights(elements: &[usize], weights: &[usize]) -> Result<()> {
+    if weights != elements {
+        return Err(Error::shapes(elements, weights, "each element needs one weight"));
+    }
+    Ok(())
+}
+
 impl<D: Device> Tensor<i64, D> {
     /// Counts how often each of 0, 1, 2 and so on occurs, up to the largest element. The result has
     /// at least `min_length` bins. On a GPU, this call waits for the device to find the largest
@@ -77,13 +84,7 @@ impl<D: Device> Tensor<i64, D> {
         min_length: usize,
     ) -> Result<Tensor<T, D>> {
         call("bincount_weighted", &[self, weights]).run(|| {
-            if weights.shape() != self.shape() {
-                return Err(Error::shapes(
-                    self.shape(),
-                    weights.shape(),
-                    "each element needs one weight",
-                ));
-            }
+            check_weights(self.shape(), weights.shape())?;
             let mut bins = min_length;
             if !self.is_empty() && !self.core.is_known_below(bins) {
                 // Cast to `u64`, negative values become the largest, so one reduction also finds
@@ -172,13 +173,7 @@ impl<T: Real, D: Device> Tensor<T, D> {
         weights: &Tensor<W, D>,
         edges: &Self,
     ) -> Result<Tensor<W::Sum, D>> {
-        if weights.shape() != self.shape() {
-            return Err(Error::shapes(
-                self.shape(),
-                weights.shape(),
-                "each element needs one weight",
-            ));
-        }
+        check_weights(self.shape(), weights.shape())?;
         self.check_same_device(weights)?;
         self.check_same_device(edges)?;
         let weights: Tensor<W::Sum, D> = weights.cast();

@@ -2,7 +2,7 @@
 //! result does not depend on the threads. `kernels/fused/tally.c` is the GPU version.
 
 use std::slice;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use crate::backend::api::indexing::Tally;
 use crate::backend::api::jobs::Job;
@@ -60,12 +60,9 @@ fn fold(
 ) -> Result<Vec<u64>> {
     let walks = walk_inputs(job.keys, &(0..job.keys.shape.len()).collect::<Dims>());
     let len: usize = job.keys.shape.iter().product();
-    let (all, failure) = (Mutex::new(Vec::new()), OnceLock::new());
-    threads::parallel_for(len.div_ceil(TASK_LEN), len / (4 * job.bins), &|tasks| {
-        let mut own = match try_zeros((job.bins + 1) * words) {
-            Ok(own) => own,
-            Err(error) => return drop(failure.set(error)),
-        };
+    let all = Mutex::new(Vec::new());
+    threads::try_parallel_for(len.div_ceil(TASK_LEN), len / (4 * job.bins), &|tasks| {
+        let mut own = try_zeros((job.bins + 1) * words)?;
         let (mut evaluator, mut bins) = (Evaluator::new(job.keys, &walks, BLOCK), [0; BLOCK]);
         for start in
             tasks.flat_map(|task| (task * TASK_LEN..len.min((task + 1) * TASK_LEN)).step_by(BLOCK))
@@ -79,8 +76,9 @@ fn fold(
         let all = &mut *all.lock().unwrap_or_else(PoisonError::into_inner);
         own.chunks_mut(words).zip(all.chunks(words)).for_each(|(own, other)| merge(own, other));
         *all = own;
-    });
-    failure.into_inner().map_or(Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner)), Err)
+        Ok(())
+    })?;
+    Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
 /// # Safety

@@ -32,24 +32,20 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     } else {
         (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_PER_THREAD / 16))
     };
-    let (scratch, failure) = (scratch(job, par), std::sync::OnceLock::new());
-    threads::parallel_for(job.batch, batch_threads, &|tasks| {
-        let Ok(mut memory) = MemBuffer::try_new(scratch) else {
-            _ = failure.set(Error::out_of_memory("cpu", scratch.size_bytes() as u128));
-            return;
-        };
+    let scratch = scratch(job, par);
+    threads::try_parallel_for(job.batch, batch_threads, &|tasks| {
+        let mut memory = MemBuffer::try_new(scratch)
+            .map_err(|_| Error::out_of_memory("cpu", scratch.size_bytes() as u128))?;
         for index in tasks {
             // SAFETY: `index` is within the job's batch, and only this task uses that matrix and
             // its status.
             unsafe {
-                match factorize(job, index, par, MemStack::new(&mut memory)) {
-                    Ok(status) => job.status.0.cast::<i32>().add(index).write(status),
-                    Err(error) => _ = failure.set(error),
-                }
+                let status = factorize(job, index, par, MemStack::new(&mut memory))?;
+                job.status.0.cast::<i32>().add(index).write(status);
             }
         }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+        Ok(())
+    })
 }
 
 fn scratch(job: &Factorization, par: Par) -> StackReq {

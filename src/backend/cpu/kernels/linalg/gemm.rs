@@ -1,7 +1,5 @@
 //! Matrix products: the `gemm` crate for floats, and a blocked loop for integers.
 
-use std::sync::OnceLock;
-
 use num_traits::{WrappingAdd, WrappingMul};
 
 use super::matrix::element;
@@ -26,16 +24,10 @@ const MIN_SHARED_BATCH: usize = 12;
 pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let dtype = product.c.dtype;
     if product.outer > 1 {
-        let (work, failure) = (
-            product.extents().iter().fold(product.outer, |all, &own| all.saturating_mul(own)),
-            OnceLock::new(),
-        );
-        threads::parallel_for(product.outer, work / WORK_PER_THREAD, &|mut tasks| {
-            _ = tasks
-                .try_for_each(|number| run(&product.part(number), host))
-                .map_err(|error| failure.set(error));
+        let work = product.extents().into_iter().fold(product.outer, usize::saturating_mul);
+        return threads::try_parallel_for(product.outer, work / WORK_PER_THREAD, &|mut tasks| {
+            tasks.try_for_each(|number| run(&product.part(number), host))
         });
-        return failure.into_inner().map_or(Ok(()), Err);
     } else if product.term != Term::Product {
         with_types!(dtype, T => distance::run::<T>(product); F32 f32, F64 f64);
     } else if dtype.is_half() {

@@ -5,12 +5,11 @@
 //! takes one SIMD comparison for each vector.
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
-use super::sort::{WORK_PER_THREAD, threads_per_row, write_pairs};
+use super::sort::{threads_per_row, write_pairs};
 use crate::backend::api::jobs::{Job, Sort};
 use crate::backend::cpu::interpreter::simd::with_narrow_simd;
-use crate::backend::cpu::memory::Scratch;
 use crate::backend::threads;
 use crate::base::error::Result;
 use crate::ir::{SortKey, Word};
@@ -24,18 +23,11 @@ pub(super) fn run<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
     let (rows, kept) = (&job.rows, job.kept);
     let parts =
         threads_per_row(rows).min(threads::available()).min(rows.length / kept / MIN_RATIO).max(1);
-    let (capacity, failure) = (2 * kept + 2 * BLOCK, OnceLock::new());
-    let rows_per_task = WORK_PER_THREAD.div_ceil(rows.length);
-    threads::parallel_for(rows.count.div_ceil(rows_per_task), rows.threads(), &|tasks| {
-        let mut scratch = match Scratch::<(P, P)>::new(parts * capacity) {
-            Ok(scratch) => scratch,
-            Err(error) => return drop(failure.set(error)),
-        };
-        for number in
-            tasks.flat_map(|task| task * rows_per_task..rows.count.min((task + 1) * rows_per_task))
-        {
+    let capacity = 2 * kept + 2 * BLOCK;
+    rows.in_parallel(parts * capacity, &|numbers, pairs: &mut [(P, P)]| {
+        for number in numbers {
             // SAFETY: `number` is less than the job's row count, and `W` has the size of an element.
-            let (row, pairs) = (unsafe { rows.row::<W>(number) }, scratch.items());
+            let row = unsafe { rows.row::<W>(number) };
             if parts == 1 {
                 collect(row, 0..row.len(), rows.key, kept, pairs);
             } else {
@@ -56,8 +48,7 @@ pub(super) fn run<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
             // SAFETY: only this task has this row.
             unsafe { write_pairs(job, number, row, &pairs[..kept]) };
         }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+    })
 }
 
 /// Leaves the first `kept` of the elements in `range` at the start of `buffer`, in any order.

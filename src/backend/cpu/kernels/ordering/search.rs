@@ -1,7 +1,6 @@
 //! Finding where needles belong in sorted rows.
 
 use std::hint::select_unpredictable;
-use std::sync::OnceLock;
 
 use super::radix::{self, Item};
 use super::sort::WORK_PER_THREAD;
@@ -104,16 +103,13 @@ fn gallop<W: Word, P: Word + Item>(job: &Job<Search>) -> Result<()> {
     let Search { ref sorted, ref needles, sought, .. } = **job;
     let is_right_side = sought == Sought::LastPlace;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
-    let (key, failure) = (sorted.key, OnceLock::new());
+    let key = sorted.key;
     let block = (sorted.length / MAX_ELEMENTS_PER_NEEDLE)
         .clamp(WORK_PER_THREAD, u32::MAX as usize)
         .min(needles.length);
     let blocks = needles.length.div_ceil(block);
-    threads::parallel_for(needles.count * blocks, needles.threads(), &|tasks| {
-        let mut scratch = match Scratch::<(P, P)>::new(2 * block) {
-            Ok(scratch) => scratch,
-            Err(error) => return drop(failure.set(error)),
-        };
+    threads::try_parallel_for(needles.count * blocks, needles.threads(), &|tasks| {
+        let mut scratch = Scratch::<(P, P)>::new(2 * block)?;
         for (number, first) in tasks.map(|task| (task / blocks, task % blocks * block)) {
             // SAFETY: `number` is less than the count of both sets of rows, and `W` has the size of
             // an element.
@@ -139,6 +135,6 @@ fn gallop<W: Word, P: Word + Item>(job: &Job<Search>) -> Result<()> {
                 unsafe { write_result(job, output, row, needle, place) };
             }
         }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+        Ok(())
+    })
 }

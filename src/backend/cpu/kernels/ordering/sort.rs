@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::slice;
-use std::sync::OnceLock;
 
 use super::first;
 use super::radix::{self, Item};
@@ -34,25 +33,21 @@ impl Rows {
         self.count * self.length / WORK_PER_THREAD
     }
 
-    /// Divides the rows among threads. Each thread gets scratch space for `rows_of_scratch` rows.
-    fn in_parallel<R: Copy + Default>(
+    /// Divides the rows among threads. Each thread gets scratch space for `scratch_len` items.
+    pub(super) fn in_parallel<R: Copy + Default>(
         &self,
-        rows_of_scratch: usize,
+        scratch_len: usize,
         work: &(dyn Fn(Range<usize>, &mut [R]) + Sync),
     ) -> Result<()> {
-        let (rows_per_task, failure) = (WORK_PER_THREAD.div_ceil(self.length), OnceLock::new());
-        let len = rows_of_scratch * self.length;
-        threads::parallel_for(self.count.div_ceil(rows_per_task), self.threads(), &|tasks| {
+        let rows_per_task = WORK_PER_THREAD.div_ceil(self.length);
+        threads::try_parallel_for(self.count.div_ceil(rows_per_task), self.threads(), &|tasks| {
             let mut scratch = None;
             for first in tasks.map(|task| task * rows_per_task) {
-                let buffer = match scratch.take().map_or_else(|| Scratch::new(len), Ok) {
-                    Ok(buffer) => scratch.insert(buffer),
-                    Err(error) => return drop(failure.set(error)),
-                };
-                work(first..self.count.min(first + rows_per_task), buffer.items());
+                let buffer = scratch.take().map_or_else(|| Scratch::new(scratch_len), Ok)?;
+                work(first..self.count.min(first + rows_per_task), scratch.insert(buffer).items());
             }
-        });
-        failure.into_inner().map_or(Ok(()), Err)
+            Ok(())
+        })
     }
 }
 
@@ -94,7 +89,7 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
     let rows = &job.rows;
     assert_eq!(size_of::<W>(), rows.dtype.size());
     let (key, threads) = (rows.key, threads_per_row(rows));
-    rows.in_parallel(1, &|numbers, spare: &mut [W]| {
+    rows.in_parallel(rows.length, &|numbers, spare: &mut [W]| {
         for number in numbers {
             // SAFETY: the job's target has a whole row for each input row, and only one task uses
             // each row. The row is written before it becomes a slice.
@@ -132,7 +127,7 @@ fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
         return first::run::<W, P>(job);
     }
     let threads = threads_per_row(rows);
-    rows.in_parallel(2, &|numbers, scratch: &mut [(P, P)]| {
+    rows.in_parallel(2 * rows.length, &|numbers, scratch: &mut [(P, P)]| {
         let (pairs, spare) = scratch.split_at_mut(rows.length);
         for number in numbers {
             // SAFETY: `number` is less than the job's row count, and `W` has the size of an
@@ -181,7 +176,7 @@ pub(super) unsafe fn write_pairs<W: Word, P: Word>(
 pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
     let rows = &job.rows;
     let count = 2 * job.pairs;
-    with_word!(rows.dtype, W => rows.in_parallel(1, &|numbers, keys: &mut [W]| {
+    with_word!(rows.dtype, W => rows.in_parallel(rows.length, &|numbers, keys: &mut [W]| {
         let mut wanted = Vec::new();
         for number in numbers {
             // SAFETY: the job has this row, and `count` ranks for it.

@@ -189,7 +189,7 @@ plain_fold!([T: Float, const LARGEST: bool] NanExtreme<T, LARGEST>, T, T::nan(),
 });
 
 /// A sum of floats, or with `SQUARES` the root of the sum of their squares. A mean is a sum too.
-pub(crate) struct Sum<T, const SQUARES: bool>(PhantomData<T>);
+pub(super) struct Sum<T, const SQUARES: bool>(PhantomData<T>);
 
 impl<T: FloatLimits, const SQUARES: bool> Fold for Sum<T, SQUARES> {
     type Input = T;
