@@ -16,8 +16,9 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// this call, if `self` is on a GPU. A later read on the host waits for unfinished downloads,
     /// and a write waits for all unfinished copies.
     ///
-    /// Allocating and freeing pinned memory are slow, and freeing waits for the GPU, so reuse one
-    /// pinned tensor. A write to shared storage copies it as usual, and that copy is not pinned.
+    /// Pinning memory is slow, so up to 256 MiB of dropped pinned tensors is kept for later calls,
+    /// until the GPU's [`trim`](Device::trim). A write to shared storage copies it as usual, and that
+    /// copy is not pinned.
     ///
     /// ```no_run
     /// # use strida::prelude::*;

@@ -24,6 +24,7 @@ mod nvidia {
         a_full_card_is_trimmed_and_stays_usable,
         pinned_copies_only_start,
         pinned_tensors_are_host_tensors,
+        pinned_memory_is_reused_after_its_copies,
         unified_memory_is_the_hosts_too
     );
 
@@ -101,6 +102,17 @@ mod nvidia {
             assert!(!x.is_pinned());
         }
         assert_eq!(Cpu.metrics().memory_in_use, before);
+        Ok(())
+    }
+
+    fn pinned_memory_is_reused_after_its_copies(gpu: &Cuda) -> Outcome {
+        let pinned = |value: i32| Tensor::full([3_000_017], value)?.pinned(gpu);
+        let first = pinned(1)?;
+        let (address, uploaded) = (first.as_slice()?.as_ptr(), first.to(gpu)?);
+        drop(first);
+        let (second, third) = (pinned(2)?, pinned(3)?);
+        assert_eq!(second.as_slice()?.as_ptr(), address);
+        assert_eq!([uploaded.max(..)?.item()?, second.max(..)?.item()?, third[0]], [1, 2, 3]);
         Ok(())
     }
 

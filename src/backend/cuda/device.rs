@@ -2,14 +2,8 @@
 
 use std::any::Any;
 use std::ffi::c_void;
-use std::ptr;
 
-use cudarc::driver::sys;
-
-use super::driver::call::driver;
-use super::driver::context::Context;
 use super::driver::event::Event;
-use super::driver::status::Status;
 use super::memory::allocation::{Allocation, Origin, device_pointer};
 use super::streams::ordering::Stream;
 use crate::backend::api::buffer::Buffer;
@@ -20,23 +14,9 @@ use crate::backend::metrics::kind::OperationKind;
 use crate::backend::{BackendRef, cpu};
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
-use crate::ir::Address;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Device(&'static Gpu<Cuda>);
-
-/// Owns a block of pinned host memory, and frees it on drop.
-struct PinnedMemory(&'static Context, Address);
-
-impl Drop for PinnedMemory {
-    fn drop(&mut self) {
-        if let Ok(_bound) = self.0.bind() {
-            // SAFETY: the memory came from `cuMemHostAlloc`, and the `Pinned` that owns this value
-            // has waited for every copy that used it.
-            unsafe { driver!(cuMemFreeHost(self.1.0.cast())) };
-        }
-    }
-}
 
 impl Device {
     pub fn of(backend: BackendRef) -> Option<Self> {
@@ -85,21 +65,15 @@ impl Device {
 
     /// Allocates uninitialised pinned (page-locked) host memory, which the GPU can copy directly.
     pub fn allocate_pinned(self, dtype: DType, len: usize) -> Result<Buffer> {
-        let (context, host) = (self.driver().context.bind()?, cpu::backend());
+        let (driver, host) = (self.driver(), cpu::backend());
+        driver.context.health.check_alive()?;
         if len == 0 {
             return Ok(Buffer::empty(host, dtype));
         }
         let out_of_memory = || Error::out_of_memory("cpu", len as u128 * dtype.size() as u128);
-        let (mut memory, bytes) =
-            (ptr::null_mut(), len.checked_mul(dtype.size()).ok_or_else(out_of_memory)?);
-        // SAFETY: the context is current. Portable memory is pinned for every GPU.
-        match unsafe { driver!(cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_PORTABLE)) }
-        {
-            Status::OUT_OF_MEMORY => return Err(out_of_memory()),
-            status => context.check(status)?,
-        }
-        let memory = Address(memory.cast());
-        let pinned = Box::new(Pinned::new(Box::new(PinnedMemory(self.driver().context, memory))));
+        let bytes = len.checked_mul(dtype.size()).ok_or_else(out_of_memory)?;
+        let lease = driver.pinned.lease(driver.context, bytes)?;
+        let (memory, pinned) = (lease.memory, Box::new(Pinned::new(Box::new(lease))));
         if !host.counters().try_add_in_use(bytes) {
             return Err(out_of_memory());
         }

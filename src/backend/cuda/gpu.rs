@@ -15,6 +15,7 @@ use super::driver::{loader, module, nvml};
 use super::graphs::recorder;
 use super::libraries::nvrtc;
 use super::memory::allocation::{Allocation, device_pointer};
+use super::memory::pinned::PinnedPool;
 use super::memory::pool::Pool;
 use super::memory::staging::Staging;
 use super::streams::command::{Enqueue, Repeatable};
@@ -35,6 +36,7 @@ pub(super) struct Cuda {
     /// The compute capability as one number, such as 90.
     pub architecture: i32,
     pool: Pool,
+    pub pinned: PinnedPool,
     staging: Staging,
     pub streams: Streams,
     pub recorders: recorder::Recorders,
@@ -65,6 +67,7 @@ impl Cuda {
             },
             architecture,
             pool: Pool::new(context)?,
+            pinned: PinnedPool::default(),
             staging: Staging::default(),
             streams: Streams::new(context)?,
             recorders: Default::default(),
@@ -230,6 +233,7 @@ impl Driver for Cuda {
     fn trim(&self) -> Result<()> {
         self.pool.flush()?;
         self.streams.synchronize()?;
+        self.pinned.trim_to(0);
         self.pool.trim_to(&*self.context.bind()?, 0)
     }
 

@@ -4,5 +4,6 @@
 //! between the host and the device through pinned memory.
 
 pub(super) mod allocation;
+pub(super) mod pinned;
 pub(super) mod pool;
 pub(super) mod staging;
