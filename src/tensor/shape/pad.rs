@@ -1,11 +1,13 @@
 //! Extending a tensor past its edges.
 
+use std::ops::Range;
+
 use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout};
 use crate::device::Device;
-use crate::graph::Core;
+use crate::graph::{Argument, Core};
 use crate::tensor::Tensor;
 
 /// How [`Tensor::pad_with`] fills the border. Each variant shows `1 2 3` padded by 2 on both sides.
@@ -84,23 +86,12 @@ impl<T: Element, D: Device> Tensor<T, D> {
             let mut padded = unsafe { Core::unwritten(self.core.backend(), T::DTYPE, &shape)? };
             padded.write(Some(&inside(&padded.layout, 0)), (&self.core).into())?;
             for (axis, &extent) in extents.iter().enumerate() {
-                let before = width(axis).0;
-                for border in [0..before, before + extent..shape[axis]] {
-                    let value = match mode {
-                        _ if border.is_empty() => continue,
-                        PadMode::Constant(value) => Scalar::new(value).into(),
-                        _ => {
-                            let outside = self
-                                .index_range(border.start as i64 - before as i64, border.len())?;
-                            let sources = sources(&outside, extent as i64, mode)?;
-                            padded
-                                .view(inside(&padded.layout, axis))
-                                .take(&sources.core, axis)?
-                                .into()
-                        }
-                    };
-                    let region = inside(&padded.layout, axis + 1).narrowed(axis, border);
-                    padded.write(Some(&region), value)?;
+                let mut done = width(axis).0..width(axis).0 + extent;
+                let slab = inside(&padded.layout, axis + 1);
+                while done.len() < shape[axis] {
+                    let (border, value) = extension(&padded, &slab, axis, extent, &done, mode);
+                    done = done.start.min(border.start)..done.end.max(border.end);
+                    padded.write(Some(&slab.narrowed(axis, border)), value)?;
                 }
             }
             Ok(self.wrap(padded))
@@ -108,18 +99,38 @@ impl<T: Element, D: Device> Tensor<T, D> {
     }
 }
 
-/// Maps each position outside `0..extent` to the position inside that it is copied from.
-fn sources<T, D: Device>(
-    outside: &Tensor<i64, D>,
-    extent: i64,
+/// The next range to fill along `axis` of `slab`, next to the range that is `done`, and its value.
+/// The axis had `extent` elements before padding.
+///
+/// A periodic border is a view of whole periods that are done, so a wide one doubles at each step.
+fn extension<T: Element>(
+    padded: &Core,
+    slab: &Layout,
+    axis: usize,
+    extent: usize,
+    done: &Range<usize>,
     mode: PadMode<T>,
-) -> Result<Tensor<i64, D>> {
-    match mode {
-        PadMode::Wrap => outside.remainder(extent),
-        PadMode::Reflect if extent > 1 => {
-            let phase = outside.remainder(2 * (extent - 1))?;
-            phase.minimum(2 * (extent - 1) - &phase)
+) -> (Range<usize>, Argument) {
+    let is_before = done.start > 0;
+    let missing = if is_before { done.start } else { slab.shape()[axis] - done.end };
+    let part = |start: usize, len: usize| slab.narrowed(axis, start..start + len);
+    let (len, value) = match mode {
+        PadMode::Constant(value) => (missing, Scalar::new(value).into()),
+        PadMode::Wrap => {
+            let shift = done.len() / extent * extent;
+            let len = shift.min(missing);
+            let start = if is_before { done.start + shift - len } else { done.end - shift };
+            (len, padded.view(part(start, len)).into())
         }
-        _ => outside.clip(0, extent - 1),
-    }
+        PadMode::Reflect if extent > 1 => {
+            let len = ((done.len() - 1) / (extent - 1) * (extent - 1)).min(missing);
+            let start = if is_before { done.start + 1 } else { done.end - 1 - len };
+            (len, padded.view(part(start, len).flipped(&[axis])).into())
+        }
+        _ => (
+            missing,
+            padded.view(part(if is_before { done.start } else { done.end - 1 }, 1)).into(),
+        ),
+    };
+    (if is_before { done.start - len..done.start } else { done.end..done.end + len }, value)
 }

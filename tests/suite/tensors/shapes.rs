@@ -11,6 +11,7 @@ use crate::strategies::*;
 on_every_device!(
     joins_and_repeats_as_numpy_does,
     pads_and_triangles_as_numpy_does,
+    borders_may_be_wider_than_the_tensor,
     random_layouts_join_and_roll,
     empty_shapes
 );
@@ -142,5 +143,32 @@ fn mistakes_are_named() -> Outcome {
         (message(x.flatten()?.diag(i64::MAX)), "diag: "),
     ];
     expected.iter().for_each(|(message, start)| assert!(message.starts_with(start), "{message}"));
+    Ok(())
+}
+
+fn borders_may_be_wider_than_the_tensor(device: &AnyDevice) -> Outcome {
+    type Source = fn(i64, i64) -> i64;
+    let modes: [(PadMode<i64>, Source); 3] = [
+        (PadMode::Edge, |at, extent| at.clamp(0, extent - 1)),
+        (PadMode::Wrap, i64::rem_euclid),
+        (PadMode::Reflect, |at, extent| {
+            extent - 1 - (at.rem_euclid((2 * extent - 2).max(1)) - (extent - 1)).abs()
+        }),
+    ];
+    for (mode, source) in modes {
+        for (rows, columns, before, after) in
+            [(1, 2, 7, 0), (3, 5, 0, 23), (4, 2, 17, 30), (7, 6, 6, 5)]
+        {
+            let x = Tensor::arange(0, rows * columns, 1)?
+                .reshape([rows as usize, columns as usize])?
+                .to(device)?;
+            let padded = x.pad_with([(before, after), (after, before)], mode)?;
+            let expected = Tensor::from_fn(padded.shape(), |at| {
+                source(at[0] as i64 - before as i64, rows) * columns
+                    + source(at[1] as i64 - after as i64, columns)
+            })?;
+            assert_eq!(padded.cpu()?, expected, "{mode:?} of {rows} by {columns}");
+        }
+    }
     Ok(())
 }
