@@ -57,6 +57,14 @@ impl Walk {
         self.loops.len() / repeats
     }
 
+    /// The start of an earlier run with the same elements, if this run repeats one element of its
+    /// row. Otherwise `start`.
+    pub fn first_alike(&self, start: usize, len: usize) -> usize {
+        let inner = self.loops.rank() - 1;
+        let (columns, repeats) = (self.loops.extents[inner], self.loops.strides[0][inner] == 0);
+        if repeats && start % columns + len <= columns { start - start % columns } else { start }
+    }
+
     /// The address of the elements `start..start + len`, if they are contiguous in memory.
     pub fn dense_run(&self, start: usize, len: usize) -> Option<*mut u8> {
         let inner = self.loops.rank() - 1;
@@ -187,6 +195,7 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
             let target = to.0.cast::<T>().offset(row * to.1[0]);
             match (from.1[1], to.1[1]) {
                 (1, 1) => ptr::copy(source, target, columns),
+                (-1, 1) => (0..columns).for_each(|at| target.add(at).write(source.sub(at).read())),
                 (0, 1) => {
                     let value = source.read();
                     (0..columns).for_each(|column| target.add(column).write(value));

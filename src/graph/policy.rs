@@ -12,6 +12,7 @@ use super::handle::UNCOUNTED_BYTES;
 use super::node::{Function, Node, Pending};
 use crate::backend::{BackendRef, cpu};
 use crate::base::dtype::DType;
+use crate::ir::Generator;
 
 /// A tree is stored when it has more operations than this.
 pub(super) const MAX_OPERATIONS: usize = 64;
@@ -155,7 +156,11 @@ pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Optio
         node.backend.is_host() && computed <= 3 * MAX_EAGER_LEN && pending.computed >= 2 * node.len
     };
     let is_worth_storing = || match &pending.function {
-        Function::Generator(generator) => !generator.is_cheap() || is_in_small_loop(),
+        Function::Generator(Generator::Fill(_)) => is_in_small_loop(),
+        Function::Generator(generator) => {
+            // The host needs several passes to compute a range, and none to read a stored one.
+            !generator.is_cheap() || node.backend.is_host() && is_stored_when_reused(node)
+        }
         _ if pending.copied(node).is_some_and(|source| source.node.is_stored()) => false,
         _ => is_stored_when_reused(node) || node.bytes() <= input_bytes(pending),
     };

@@ -70,9 +70,15 @@ impl Generator {
             Self::Fill(value) => program.scalar(value),
             Self::Eye(columns) => {
                 let position = program.positions(view.clone());
-                let off_diagonal =
-                    program.with_scalar(Op::Rem, position, Scalar::new(columns as u64 + 1));
-                let on_diagonal = program.with_bits(Op::Equal, off_diagonal, 0);
+                // A multiple of `step` times this factor wraps round to almost 0 (Lemire's test). That
+                // is far quicker than a division, but is exact only while `step` cubed fits.
+                let (step, factor) = (columns as u64 + 1, u64::MAX / (columns as u64 + 1));
+                let (op, by, most) = match step.checked_pow(3) {
+                    Some(_) => (Op::Mul, factor.wrapping_add(1), factor),
+                    None => (Op::Rem, step, 0),
+                };
+                let distance = program.with_scalar(op, position, Scalar::new(by));
+                let on_diagonal = program.with_scalar(Op::LessEqual, distance, Scalar::new(most));
                 program.cast(on_diagonal, dtype)
             }
             Self::IntegerRange { start, step } => {

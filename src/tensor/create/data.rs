@@ -95,8 +95,9 @@ impl<T: Element> Tensor<T, Cpu> {
             let len = shape.iter().product();
             let mut elements = try_vec(len)?;
             let mut index = Dims::from_elem(0, shape.len());
+            let index = &mut index[..];
             for _ in 0..len {
-                elements.push(element(&index));
+                elements.push(element(index));
                 for (position, &extent) in index.iter_mut().zip(shape).rev() {
                     *position += 1;
                     if *position < extent {

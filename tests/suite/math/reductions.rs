@@ -10,6 +10,7 @@ use crate::strategies::{Pair, check, shapes, small, views};
 on_every_device!(
     random_reductions_match_plain_loops,
     every_arrangement_of_long_and_short_axes,
+    many_rows_of_each_short_length,
     every_type_reduces,
     long_sums_are_accurate_on_every_axis,
     variance_survives_a_large_mean,
@@ -308,6 +309,27 @@ fn results_do_not_vary_between_runs(device: &AnyDevice) -> Outcome {
             &first,
             "another thread count",
         );
+    }
+    Ok(())
+}
+
+fn many_rows_of_each_short_length(device: &AnyDevice) -> Outcome {
+    for len in [1, 2, 3, 7, 31, 32, 39, 64, 65, 255, 256] {
+        // One row's sum overflows on the way, and one row has a NaN.
+        let mut x =
+            matrix::<f32>(device, [1201, len], |row, at| (hash(row * 300 + at) % 50) as f64);
+        x.assign(s![700], scaled(1.0, 127) as f32)?;
+        x.set([900, len / 2], f32::NAN)?;
+        let rows = doubles(&x);
+        let of_rows = |f: &dyn Fn(&[f64]) -> f64| Vec::from_iter(rows.chunks(len).map(f));
+        let first_largest = |row: &[f64]| {
+            (0..len)
+                .fold(0, |best, at| if row[at] > row[best] || row[at].is_nan() { at } else { best })
+        };
+        let means = of_rows(&|row| row.iter().sum::<f64>() / len as f64);
+        assert_close(&doubles(&x.mean(1)?), &means, 1e-6, 0.0, "mean");
+        assert_same(&doubles(&x.max(1)?), &of_rows(&|row| row[first_largest(row)]), "max");
+        assert_same(&doubles(&x.argmax(1)?), &of_rows(&|row| first_largest(row) as f64), "argmax");
     }
     Ok(())
 }

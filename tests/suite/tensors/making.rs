@@ -4,7 +4,12 @@ use strida::prelude::*;
 
 use crate::common::*;
 
-on_every_device!(fills_and_identities, ranges_have_the_same_bits_everywhere, views_of_recipes);
+on_every_device!(
+    corners_of_any_identity,
+    fills_and_identities,
+    ranges_have_the_same_bits_everywhere,
+    views_of_recipes
+);
 
 fn fills_and_identities(device: &AnyDevice) -> Outcome {
     fn case<T: Element>(device: &AnyDevice) -> Outcome {
@@ -59,5 +64,16 @@ fn lengths_of_ranges() -> Outcome {
     assert_eq!(Tensor::arange(0.0_f32, 33_554_432.0, 1.0)?.shape(), [1 << 25]);
     assert_eq!(Tensor::linspace(2.0, 3.0, 1)?, tensor![2.0]);
     assert_eq!(Tensor::linspace(2.0, 3.0, 0)?.shape(), [0]);
+    Ok(())
+}
+
+fn corners_of_any_identity(device: &AnyDevice) -> Outcome {
+    // The formula changes above 2,642,244 rows.
+    for side in [2, 3, 4, 1023, 1024, 2_642_244, 2_642_245, 1 << 30] {
+        let eye = Tensor::<u8>::eye(side)?.to(device)?;
+        assert_eq!(eye.slice(s![-2.., -2..])?.to_vec()?, [1, 0, 0, 1], "{side}");
+        assert_eq!(eye.slice(s![..2, ..2])?.to_vec()?, [1, 0, 0, 1], "{side}");
+        assert_eq!((eye.get([0, -1])?, eye.get([-1, 0])?), (0, 0), "{side}");
+    }
     Ok(())
 }

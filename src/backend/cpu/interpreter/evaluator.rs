@@ -230,7 +230,7 @@ impl<'a> Evaluator<'a> {
                         return;
                     }
                     slot.elements = slot.register;
-                    let phase = start % *period;
+                    let phase = walk.first_alike(start, len) % *period;
                     if cached.0 != phase || cached.1 < len {
                         walk.gather(start, len, slot.register);
                         *cached = (phase, len);

@@ -17,6 +17,8 @@ use crate::base::layout::Loops;
 /// A block is small enough that memory traffic overlaps the arithmetic, and large enough to hide
 /// the cost of interpreting each instruction.
 const BLOCK: usize = 256;
+/// A copy or a fill has no arithmetic to overlap, and moves long runs faster.
+const COPY_BLOCK: usize = 4096;
 /// The side of the squares in which a transposed operand is read.
 const TILE: usize = 32;
 /// Threads that first touch the same huge page wait for each other, so a large task spans several
@@ -46,7 +48,11 @@ pub(crate) fn run(job: &Job<Map>) {
     let transposed =
         (0..program.inputs.len()).find_map(|input| whole.loops.transposed_loop(input, TILE));
     let Some(axis) = transposed else {
-        return store(job, &whole, BLOCK);
+        let is_copy = program.instructions.len() == 1;
+        // Long rows are taken one at a time, which needs no copy through a register.
+        let columns = whole.loops.extents[whole.loops.rank() - 1];
+        let copy_block = if columns < BLOCK { COPY_BLOCK } else { columns.min(COPY_BLOCK) };
+        return store(job, &whole, if is_copy { copy_block } else { BLOCK });
     };
     whole.loops.move_next_to_innermost(axis);
     let columns = whole.loops.rank() - 1;

@@ -121,12 +121,15 @@ impl Source<'_> {
         let indices = self.indices.memory.expect("indices are stored").0.cast::<i64>();
         let offset =
             self.indices.layout.offset() as isize + self.loops.displacement(1, start + done);
+        let Self { extent, axis_stride, .. } = *self;
+        let clamped = |index: i64| {
+            let index = if index < 0 { index + extent as i64 } else { index };
+            (index as usize).min(extent - 1) as isize
+        };
         let place = |row: isize, column: isize| {
             // SAFETY: the patch is within the indices.
             let index = unsafe { *indices.offset(offset + row * down + column * across) };
-            let index = if index < 0 { index + self.extent as i64 } else { index };
-            let index = (index as usize).min(self.extent - 1) as isize;
-            first as isize + row * strides[0] + column * strides[1] + index * self.axis_stride
+            first as isize + row * strides[0] + column * strides[1] + clamped(index) * axis_stride
         };
         for row in 0..rows {
             // SAFETY: `to` is within the run, and `place` clamps each index to the axis.
@@ -136,6 +139,14 @@ impl Source<'_> {
                     let ahead = memory.offset(place((row + LOOKAHEAD).min(rows - 1), 0));
                     prefetch(ahead.cast(), (extents[1] * size_of::<W>()).min(256));
                     to.copy_from_nonoverlapping(memory.offset(place(row, 0)), extents[1]);
+                } else if let (Some(memory), 1, 0) = (memory, across, strides[1]) {
+                    // One dense run of indices picks from one line, which is the usual case.
+                    let line = memory.offset(first as isize + row * strides[0]);
+                    let picks =
+                        std::slice::from_raw_parts(indices.offset(offset + row * down), extents[1]);
+                    for (column, &index) in picks.iter().enumerate() {
+                        to.add(column).write(*line.offset(clamped(index) * axis_stride));
+                    }
                 } else {
                     (0..columns)
                         .for_each(|column| to.offset(column).write(element(place(row, column))));

@@ -125,7 +125,7 @@ impl<'a> Entries<'a> {
 
 /// Replaces each target element with `merge(old, value)`, for the entries in their order.
 fn in_order<W: Copy>(job: &Job<Scatter>, merge: impl Fn(W, W) -> W + Sync) {
-    assert_eq!(size_of::<W>(), job.values.dtype.size());
+    assert!(size_of::<W>() == job.values.dtype.size() && job.order.is_none());
     let entries = &Entries::of(job);
     let (threads, groups) =
         (entries.threads().clamp(1, threads::available()), entries.len() / job.group_len);
@@ -144,6 +144,17 @@ fn in_order<W: Copy>(job: &Job<Scatter>, merge: impl Fn(W, W) -> W + Sync) {
         for (first, part) in tasks.map(|task| (task / parts * task_len, task % parts)) {
             let (end, owned) =
                 (entries.len().min(first + task_len), part * share..(part + 1) * share);
+            if parts == 1 && width == 1 && !entries.places.0.is_empty() {
+                let (target, stride) = (entries.target::<W>(0, 0), entries.strides[0]);
+                let mut from = entries.value::<W>(first, 0);
+                for &place in &entries.places.0[first..end] {
+                    let to = target.wrapping_add(place as usize);
+                    // SAFETY: as below. These entries have no `order`, so their values are evenly spaced.
+                    unsafe { *to = merge(*to, *from) };
+                    from = from.wrapping_offset(stride);
+                }
+                continue;
+            }
             for start in (first..end).step_by(BLOCK) {
                 let count = entries.list_owned(start..end.min(start + BLOCK), &owned, &mut list);
                 for &entry in &list[..count] {

@@ -19,18 +19,26 @@ use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
-/// A matrix that takes fewer multiplications than this is factorised on one thread.
-const WORK_PER_THREAD: usize = 1 << 21;
+/// The multiplications that repay a thread. Within one matrix, threads wait for each other often.
+const WORK_PER_THREAD: usize = 1 << 25;
+const BATCH_WORK_PER_THREAD: usize = 1 << 17;
 
 pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     assert_eq!(job.dtype, DType::F64);
     let (m, n) = (job.rows, job.columns);
     let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);
-    let (par, batch_threads) = if work >= WORK_PER_THREAD && job.batch < threads::available() {
-        (Par::rayon(threads::available()), 1)
+    // Most of these methods' steps are products with a vector, which are hard to share.
+    let is_sequential = matches!(
+        job.method,
+        Method::Qr | Method::Svd { .. } | Method::Eigh { with_vectors: false }
+    );
+    let matrix_threads = (work / WORK_PER_THREAD).min(threads::available());
+    let is_large = !is_sequential || work >= 8 * WORK_PER_THREAD;
+    let (par, batch_threads) = if is_large && job.batch < matrix_threads {
+        (Par::rayon(matrix_threads), 1)
     } else {
-        (Par::Seq, (work + 1024).saturating_mul(job.batch) / (WORK_PER_THREAD / 16))
+        (Par::Seq, (work + 1024).saturating_mul(job.batch) / BATCH_WORK_PER_THREAD)
     };
     let scratch = scratch(job, par);
     threads::try_parallel_for(job.batch, batch_threads, &|tasks| {

@@ -1,6 +1,7 @@
 //! The state of each reducer, and how two states are merged. `kernels/fused/reducers.h` is the GPU
 //! version.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use super::lanes::{merge_ways, push_rows};
@@ -22,7 +23,8 @@ pub(crate) trait Fold {
 
     fn merge(a: Self::State, b: Self::State) -> Self::State;
 
-    /// Adds consecutive elements to a state at once, if that is faster than lanes and gives the same.
+    /// Adds one or more consecutive elements to a state at once, if that is faster than lanes and gives
+    /// the same. A state that records a position must have this.
     fn push_run(_state: Self::State, _run: &[Self::Input], _first: usize) -> Option<Self::State> {
         None
     }
@@ -182,7 +184,9 @@ pub(super) struct NanExtreme<T, const LARGEST: bool>(PhantomData<T>);
 plain_fold!([] WrappingSum, u64, 0, |a, b| a.wrapping_add(b));
 plain_fold!([] WrappingProd, u64, 1, |a, b| a.wrapping_mul(b));
 plain_fold!([T: Real, const LARGEST: bool] Extreme<T, LARGEST>, T, worst::<T, LARGEST>(), |a, b| {
-    if beats::<T, LARGEST>(b, a) | is_nan(b) { b } else { a }
+    // In this form, the comparison is the processor's own maximum or minimum.
+    let better = if beats::<T, LARGEST>(b, a) { b } else { a };
+    if is_nan(b) { b } else { better }
 });
 plain_fold!([T: Float, const LARGEST: bool] NanExtreme<T, LARGEST>, T, T::nan(), |a, b| {
     if beats::<T, LARGEST>(b, a) | is_nan(a) { b } else { a }
@@ -390,6 +394,13 @@ impl<T: Real, const LARGEST: bool> Fold for ArgExtreme<T, LARGEST> {
     /// Lanes of pairs do not vectorise. Finding the extreme does, and so does looking for it.
     fn push_run(state: Self::State, run: &[T], first: usize) -> Option<Self::State> {
         const CHUNK: usize = 32;
+        // One chain of comparisons takes less time than merging the lanes of so few elements.
+        if run.len() <= 2 * CHUNK && !run.iter().fold(false, |any, &x| any | is_nan(x)) {
+            let best = run.iter().zip(first..).fold((run[0], first), |best, (&x, position)| {
+                select_unpredictable(beats::<T, LARGEST>(x, best.0), (x, position), best)
+            });
+            return Some(Self::merge(state, best));
+        }
         let mut lanes = [worst::<T, LARGEST>(); CHUNK];
         push_rows::<Extreme<T, LARGEST>>(&mut lanes, run, 0, CHUNK);
         merge_ways::<Extreme<T, LARGEST>>(&mut lanes, 1);

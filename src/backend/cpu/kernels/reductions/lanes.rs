@@ -4,12 +4,13 @@
 use half::{bf16, f16};
 
 use super::folds::Fold;
-use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd_for};
+use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd, with_simd_for};
 use crate::base::dtype::{DType, Element, Float, Scalar};
 use crate::ir::{Address, Reducer};
 
 /// The lanes of a narrow panel: enough to hide the latency of an addition.
 pub(super) const LANES: usize = 64;
+const FEW_LANES: usize = 8;
 
 /// The type that the lanes take in.
 #[inline]
@@ -23,27 +24,61 @@ pub(super) fn working_type(reducer: Reducer, input: DType) -> DType {
     }
 }
 
-/// A shorter run does not repay the setup of [`Fold::push_run`].
-const MIN_RUN_LEN: usize = 24;
-
 /// How many rows the lanes take in at once.
 #[inline]
 pub(super) fn ways_for(rows: usize, columns: usize) -> usize {
-    let ways = (LANES / columns).min(rows / 4);
-    if ways * columns >= 8 { 1 << ways.ilog2() } else { 1 }
+    let ways = (if is_short(rows, columns) { FEW_LANES } else { LANES } / columns).min(rows / 4);
+    if ways * columns >= FEW_LANES { 1 << ways.ilog2() } else { 1 }
+}
+
+/// Whether a panel is a single column that [`fold_short`] takes.
+#[inline]
+pub(super) fn is_short(rows: usize, columns: usize) -> bool {
+    columns == 1 && rows < 256
+}
+
+/// Reduces each `len` elements to one of `states`. The order is that of [`push_rows`] and
+/// [`merge_ways`], but their setup would take longer than so few elements do.
+pub(super) fn fold_short<F: Fold>(states: &mut [F::State], elements: &[F::Input], len: usize) {
+    for (state, run) in states.iter_mut().zip(elements.chunks_exact(len)) {
+        if let Some(found) = F::push_run(F::empty(), run, 0) {
+            *state = found;
+        } else if ways_for(len, 1) == 1 {
+            *state = run.iter().fold(F::empty(), |state, &x| F::push(state, x, 0));
+        } else {
+            let (mut lanes, (steps, rest)) =
+                ([F::empty(); FEW_LANES], run.as_chunks::<FEW_LANES>());
+            for step in steps {
+                for at in 0..FEW_LANES {
+                    lanes[at] = F::push(lanes[at], step[at], 0);
+                }
+            }
+            for at in 0..FEW_LANES {
+                if let Some(&x) = rest.get(at) {
+                    lanes[at] = F::push(lanes[at], x, 0);
+                }
+            }
+            for half in [4, 2, 1] {
+                for at in 0..half {
+                    lanes[at] = F::merge(lanes[at], lanes[at + half]);
+                }
+            }
+            *state = lanes[0];
+        }
+    }
 }
 
 /// Adds rows to the lanes. Each lane is given the number of the first row of its step as the
 /// position, and [`merge_ways`] later adds the lane's offset within the step.
 pub(super) fn push_rows<F: Fold>(
     lanes: &mut [F::State],
-    elements: &[F::Input],
+    mut elements: &[F::Input],
     first_row: usize,
     ways: usize,
 ) {
     // With a lane for each way, the rows are single elements, and lane 0 has no offset to add.
     if lanes.len() == ways
-        && elements.len() >= MIN_RUN_LEN
+        && !elements.is_empty()
         && let Some(state) = F::push_run(lanes[0], elements, first_row)
     {
         lanes[0] = state;
@@ -53,6 +88,27 @@ pub(super) fn push_rows<F: Fold>(
         *lane =
             elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
         return;
+    }
+    // A full set of plain lanes fits the registers, where a step need not wait for a store. Only the
+    // most common types get this second loop, to save build time.
+    if const { matches!(F::Input::DTYPE, DType::F32 | DType::F64 | DType::U64) }
+        && const { size_of::<F::State>() == size_of::<F::Input>() }
+        && let Ok(all) = <&mut [F::State; LANES]>::try_from(&mut *lanes)
+        && let (steps @ [_, _, ..], rest) = elements.as_chunks::<LANES>()
+    {
+        with_simd(
+            #[inline(always)]
+            || {
+                let mut held = *all;
+                for step in steps {
+                    for at in 0..LANES {
+                        held[at] = F::push(held[at], step[at], 0);
+                    }
+                }
+                *all = held;
+            },
+        );
+        elements = rest;
     }
     with_simd_for::<F::Input>(
         #[inline(always)]

@@ -15,7 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::folds::{Fold, with_fold};
-use super::lanes::{merge_lanes, merge_ways, push_rows, ways_for, working_type, write};
+use super::lanes::{
+    fold_short, is_short, merge_lanes, merge_ways, push_rows, ways_for, working_type, write,
+};
 use super::range::Scale;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
@@ -170,6 +172,7 @@ impl Retries {
 struct Loops<S> {
     empty: S,
     read_rows: fn(&mut [S], &mut Reader, Range<usize>, usize, usize),
+    read_short: fn(&mut [S], &mut Reader, usize, usize),
     merge_lanes: fn(&mut [S], &[S]),
     merge_ways: fn(&mut [S], usize),
     finish: fn(&Pass, Strip, &[S]),
@@ -197,6 +200,10 @@ impl Pass<'_> {
         self.run_with(&Loops {
             empty: F::empty(),
             read_rows: read_rows::<F>,
+            // SAFETY: `run_pass` picked `F` by the program's result type.
+            read_short: |states, reader, start, len| unsafe {
+                fold_short::<F>(states, reader.read(start, states.len() * len), len)
+            },
             merge_lanes: merge_lanes::<F>,
             merge_ways: merge_ways::<F>,
             finish: |pass, strip, states| pass.finish::<F>(strip, states),
@@ -205,6 +212,9 @@ impl Pass<'_> {
 
     fn run_with<S: Copy + Send + Sync>(&self, loops: &Loops<S>) {
         let grid = &self.grid;
+        if is_short(grid.rows, grid.columns) {
+            return self.run_short(loops);
+        }
         let strips = grid.panels * grid.strips_per_panel;
         let parts = strips * grid.parts_per_strip;
         // If a strip has several parts, each leaves its states here, in a slot as wide as a strip.
@@ -237,6 +247,23 @@ impl Pass<'_> {
             merge_parts(loops, parts, slot);
             (loops.finish)(self, strip, &parts[..strip.width]);
         }
+    }
+
+    /// Reduces panels that are short single columns, a block of them at a time.
+    fn run_short<S: Copy + Sync>(&self, loops: &Loops<S>) {
+        let Grid { panels, rows, .. } = self.grid;
+        let per_block = (BLOCK / rows).min(panels);
+        self.for_parts(panels.div_ceil(per_block), &|reader, numbers| {
+            let mut states = vec![loops.empty; per_block];
+            for output in numbers.map(|number| number * per_block) {
+                let strip =
+                    Strip { origin: output * rows, output, width: per_block.min(panels - output) };
+                if self.writes(output..output + strip.width) {
+                    (loops.read_short)(&mut states[..strip.width], reader, strip.origin, rows);
+                    (loops.finish)(self, strip, &states[..strip.width]);
+                }
+            }
+        });
     }
 
     /// Shares out runs of parts among the threads, each of which has its own reader.
