@@ -12,13 +12,15 @@
 //   scale_for(state)          1 if the state is in range, else the elements' factor for a retry
 //   rescaled(state, scale)    the state that elements multiplied by `scale` would have given
 //
-// A reducer that a scan can use defines WIDE_STATE if its state is more than one value. It also
-// defines:
+// A reducer that a scan can use defines `state_of(x)`, the state of one element. If a state is more
+// than one value, it also defines WIDE_STATE, and a cheaper form of the state for a few thousand
+// elements:
 //
-//   state_of(x)               the state of one element
-//   value_of(state)           the state as a plain value, which is not finite if it is out of range
-//   join(a, b)                `merge` for plain values
-//   guard(x)                  `x`, or infinity if `x` may have underflowed, which forces a retry
+//   Quick, quick_of(x)        that form, and its value for one element
+//   join(a, b)                `merge` for that form
+//   quick_result(quick)       `first_result` for that form
+//   shortened, widened        convert a state to that form, and back
+//   fits(quick)               with MAY_NOT_FIT, whether nothing overflowed in it
 
 #if LARGEST
 #define BEATS(a, b) ((a) > (b))
@@ -141,9 +143,38 @@ INLINE value_t first_result(State state, i64 count) {
 }
 
 #define WIDE_STATE
-INLINE value_t join(value_t a, value_t b) { return a * b; }
-INLINE value_t guard(value_t x) { return fabs(x) >= OF_VALUE(LEAST_NORMAL) ? x : (value_t)INFINITY; }
-INLINE value_t value_of(State state) { return guard(first_result(state, 0)); }
+#define STEP_BITS (sizeof(value_t) == 4 ? 90 : 600)
+
+// The product is `fraction` times 2 to the power of `exponent`. The size of an ordinary fraction is
+// from 1/2 to 1.
+typedef struct { value_t fraction; i32 exponent; } Quick;
+
+INLINE Quick quick_of(value_t x) {
+    int exponent;
+    Quick quick = {frexp(x, &exponent), 0};
+    quick.exponent = exponent;
+    return quick;
+}
+
+INLINE Quick join(Quick a, Quick b) {
+    value_t fraction = a.fraction * b.fraction;
+    int is_small = fabs(fraction) < (value_t)0.5f;
+    Quick both = {is_small ? fraction + fraction : fraction, a.exponent + b.exponent - is_small};
+    return both;
+}
+
+INLINE value_t quick_result(Quick quick) { return ldexp(quick.fraction, quick.exponent); }
+
+// A few thousand elements cannot undo a million steps, so more need not be counted.
+INLINE Quick shortened(State state) {
+    Quick quick = quick_of(state.fraction);
+    quick.exponent += MAX(MIN(state.steps, 1 << 20), -(1 << 20)) * STEP_BITS;
+    return quick;
+}
+
+INLINE State widened(Quick quick) {
+    return balanced(ldexp(quick.fraction, quick.exponent % STEP_BITS), quick.exponent / STEP_BITS);
+}
 
 #elif defined(RUNNING_SUM)
 
@@ -168,9 +199,14 @@ INLINE value_t first_result(State state, i64 count) {
 }
 
 #define WIDE_STATE
-INLINE value_t join(value_t a, value_t b) { return a + b; }
-INLINE value_t guard(value_t x) { return x; }
-INLINE value_t value_of(State state) { return state.whole; }
+#define MAY_NOT_FIT
+typedef value_t Quick;
+INLINE Quick quick_of(value_t x) { return x; }
+INLINE Quick join(Quick a, Quick b) { return a + b; }
+INLINE value_t quick_result(Quick quick) { return quick; }
+INLINE int fits(Quick quick) { return isfinite(quick); }
+INLINE Quick shortened(State state) { return state.whole; }
+INLINE State widened(Quick quick) { return state_of(quick); }
 
 #elif defined(ARG_EXTREME)
 
@@ -219,9 +255,6 @@ INLINE State merge(State a, State b) { return BEATS(b, a) || b != b ? b : a; }
 #endif
 
 INLINE State state_of(value_t x) { return x; }
-INLINE value_t value_of(State state) { return state; }
-INLINE value_t join(value_t a, value_t b) { return merge(a, b); }
-INLINE value_t guard(value_t x) { return x; }
 INLINE State push(State state, value_t x, index_t position) { return merge(state, x); }
 
 #if RESCALES

@@ -43,27 +43,39 @@ INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states
 #if ALONG_COLUMNS
 
 // A team scans its split in rounds. A round has ITEMS segments, and each thread holds LANES
-// adjacent elements of each segment. That many wide states would not fit in registers, so a round
-// is first computed in plain values. If those overflow or underflow, the round is repeated in
-// states, one segment at a time.
-typedef struct { value_t of[ITEMS]; } Items;
+// adjacent elements of each segment. A round is first computed in the quick form of the states. If
+// that overflows, the round is repeated in full states, one segment at a time.
+#ifndef WIDE_STATE
+typedef State Quick;
+#define quick_of state_of
+#define join merge
+#define quick_result(quick) (quick)
+#define shortened(state) (state)
+#define widened(quick) (quick)
+#endif
 
-INLINE value_t guarded_join(value_t a, value_t b) { return guard(join(a, b)); }
+typedef struct { Quick of[ITEMS]; } Items;
 
 INLINE Items join_items(Items a, Items b) {
-    EACH_ITEM a.of[item] = guarded_join(a.of[item], b.of[item]);
+    EACH_ITEM a.of[item] = join(a.of[item], b.of[item]);
     return a;
 }
 
 DEFINE_TEAM_SCAN(scan_items, Items, join_items)
 DEFINE_TEAM_SCAN(scan_states, State, merge)
-DEFINE_TEAM_MERGE(join_team, value_t, guarded_join)
+DEFINE_TEAM_MERGE(join_team, Quick, join)
+
+#if defined(MAY_NOT_FIT) || TAKES_STATES
+#define RETRIES
+#else
+#define fits(quick) 1
+#endif
 
 KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PARAM, ScanPlan plan) {
     begin_kernel();
     load_operands();
     SHARED Items scratch[THREADS];
-#ifdef WIDE_STATE
+#ifdef RETRIES
     SHARED int vote;
 #endif
     int team = 1 << plan.team_bits, member = thread_id() & (team - 1);
@@ -103,42 +115,41 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
         State at_start = carry;
         int is_in_range = !TAKES_STATES;
 #if !TAKES_STATES
-        value_t values[ITEMS][LANES], identity = value_of(empty());
+        Quick running[ITEMS][LANES], identity = shortened(empty());
         Items mine, before;
         EACH_ITEM {
             before.of[item] = mine.of[item] = identity;
             ALL_LANES {
-                value_t x = lane < COUNT ? lane_value(&op, &fetched[item], lane) : identity;
-                values[item][lane] = mine.of[item] = guarded_join(mine.of[item], x);
+                Quick x = identity;
+                if (lane < COUNT) x = quick_of(lane_value(&op, &fetched[item], lane));
+                running[item][lane] = mine.of[item] = join(mine.of[item], x);
             }
         }
 #ifdef WIDE_STATE
         // Sums and products are commutative, so a total alone needs one team merge and no scan.
         if (!out) {
-            value_t total = identity;
-            EACH_ITEM total = guarded_join(total, mine.of[item]);
-            total = join_team(total, 1, team, (LOCAL value_t *)scratch);
-            carry = merge(carry, state_of(total));
-            is_in_range = isfinite(total);
+            Quick total = identity;
+            EACH_ITEM total = join(total, mine.of[item]);
+            total = join_team(total, 1, team, (LOCAL Quick *)scratch);
+            carry = merge(carry, widened(total));
+            is_in_range = fits(total);
         } else
 #endif
         {
             Items segments = scan_items(mine, &before, team, scratch);
             EACH_ITEM {
-                value_t earlier = guarded_join(value_of(carry), before.of[item]);
-                ALL_LANES values[item][lane] = join(earlier, values[item][lane]);
-                if (out) store_values(out + (i64)row * columns + COLUMN, values[item], COUNT);
-                carry = merge(carry, state_of(segments.of[item]));
-#ifdef WIDE_STATE
-                // An overflow or underflow shows in one of these two, unless it is in a result
-                // itself.
-                is_in_range &= isfinite(segments.of[item]) & isfinite(earlier);
-#endif
+                Quick earlier = join(shortened(carry), before.of[item]);
+                value_t values[LANES];
+                ALL_LANES values[lane] = quick_result(join(earlier, running[item][lane]));
+                if (out) store_values(out + (i64)row * columns + COLUMN, values, COUNT);
+                carry = merge(carry, widened(segments.of[item]));
+                // An overflow shows in one of these two, unless it is in a result itself.
+                is_in_range &= fits(segments.of[item]) & fits(earlier);
             }
         }
 #endif
 
-#ifdef WIDE_STATE
+#ifdef RETRIES
         int retries = any_thread(!is_in_range, team > WARP, &vote) ? ITEMS : 0;
         if (retries) carry = at_start;
         ROLLED for (int item = 0; item < retries; item++) {

@@ -13,6 +13,12 @@ INLINE T NAMED(power_of_two)(T x) {
     return fabs(x) > 0 ? power : (T)1;
 }
 
+// `pow` costs as much as dozens of multiplications, and these exponents are the common ones.
+INLINE T NAMED(power)(T x, T y) {
+    if (y == 2 || y == 3 || y == 4) return x * x * (y == 2 ? (T)1 : y == 3 ? x : x * x);
+    return pow(x, y);
+}
+
 // The argument of `exp` is never positive, so nothing overflows.
 INLINE T NAMED(sigmoid)(T x) {
     T small = exp(-fabs(x));

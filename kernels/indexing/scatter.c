@@ -1,4 +1,4 @@
-// Writes or adds rows of values to destinations in a target. The host's version is
+// Adds rows of values to destinations in a target. The host's version is
 // src/backend/cpu/kernels/indexing/scatter.rs.
 //
 // Entries with the same destination are adjacent, and form a run. In each launch only one thread writes a
@@ -9,17 +9,6 @@
     GLOBAL const value_t *values, GLOBAL const i64 *order
 #define TARGET(destination) target[(destination) + (columns ? columns[column] : 0)]
 #define POSITION(entry) (plan.offset + (order ? order[entry] : entry) * plan.entry_stride + column * plan.column_stride)
-
-// The last entry for a destination wins.
-KERNEL write_runs(SCATTER_PARAMS, ScatterPlan plan) {
-    begin_kernel();
-    i64 thread = (i64)block_id() * THREADS + thread_id();
-    i64 entry = thread / plan.width, column = thread - entry * plan.width;
-    if (entry >= plan.entries) return;
-    i64 destination = destinations[entry];
-    if (entry + 1 < plan.entries && destinations[entry + 1] == destination) return;
-    TARGET(destination) = values[POSITION(entry)];
-}
 
 // A segmented sum: each thread sums the runs in one column of CHUNK entries. The last run may
 // continue in the next chunk, so its sum becomes an entry of the next launch. Long runs are thus

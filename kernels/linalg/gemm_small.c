@@ -27,7 +27,12 @@ KERNEL gemm_small(GLOBAL output_t *c, GLOBAL const output_t *a, GLOBAL const out
             EACH(j, SIDE) sums[item][i][j] = 0;
         }
     }
-    _Pragma("unroll 4") for (int depth = 0; depth < (int)plan.k; depth++, a += plan.a.depth_stride, b += plan.b.depth_stride) {
+#if SIDE * ITEMS == 1
+    _Pragma("unroll 32")
+#else
+    _Pragma("unroll 4")
+#endif
+    for (int depth = 0; depth < (int)plan.k; depth++, a += plan.a.depth_stride, b += plan.b.depth_stride) {
         EACH(item, ITEMS) EACH(i, SIDE) EACH(j, SIDE)
             sums[item][i][j] = MULTIPLY_ADD(WIDEN(a[a_at[item][i]]), WIDEN(b[b_at[item][j]]), sums[item][i][j]);
     }

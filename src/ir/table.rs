@@ -251,7 +251,7 @@ macro_rules! elementwise_table {
         /// On OpenCL, floats are within the 16 ulp that its standard allows.
         #[doc = example!("tensor![2, 3].pow(3)?" == "[8, 27]")]
         #[doc(alias("power", "powf", "powi"))]
-        Pow: pub pow(x, y) -> T, Number { float: power(x, y), "pow(x, y)"; int: x.power(y), "power_$(x, y)"; }
+        Pow: pub pow(x, y) -> T, Number { float: power(x, y), "power_$(x, y)"; int: x.power(y), "power_$(x, y)"; }
         /// The quotient rounded down, as NumPy's `//`. An integer divided by 0 gives 0.
         #[doc = example!("tensor![-7, 7].floor_divide(2)?" == "[-4, 3]")]
         FloorDivide: pub floor_divide(x, y) -> T, Real {

@@ -9,8 +9,8 @@ use crate::ir::{Address, Program};
 /// position is its *place*.
 ///
 /// Every place, plus any column's offset, must lie within the target. Several entries may have the
-/// same place. The last of them is then written, or all of them are added in a fixed order. On a
-/// GPU, and for sums of floats, such entries must be adjacent.
+/// same place. The last of them is then written, or all of them are added in a fixed order. To be
+/// added, such entries must be adjacent, unless they are integers on the host.
 #[derive(Clone, Debug)]
 pub(crate) struct Scatter {
     pub target: Address,

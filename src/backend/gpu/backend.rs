@@ -148,7 +148,10 @@ impl<D: Driver> Kernels for Gpu<D> {
     }
 
     fn scatter(&'static self, job: &Job<Scatter>) -> Result<()> {
-        self.operation(Kind::Scatter, None, || self.launcher().run_scatter(job))
+        self.operation(Kind::Scatter, None, || match job.adds {
+            true => self.launcher().run_scatter_add(job),
+            false => self.launcher().run_put(job),
+        })
     }
 
     fn tally(&'static self, job: &Job<Tally>) -> Result<()> {

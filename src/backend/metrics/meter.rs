@@ -171,7 +171,14 @@ impl Meter {
     #[inline]
     pub fn count_success(&self, kind: OperationKind) {
         self.succeeded[kind as usize].add(1);
-        tracing::trace!(%kind, "started an operation");
+        // The event's code is large, so it is kept out of the callers.
+        #[cold]
+        fn trace(kind: OperationKind) {
+            tracing::trace!(%kind, "started an operation");
+        }
+        if tracing::level_enabled!(tracing::Level::TRACE) {
+            trace(kind);
+        }
     }
 
     /// Runs `work`, counts it as one operation, and times it if timing is on. `program` supplies

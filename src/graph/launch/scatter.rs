@@ -1,9 +1,9 @@
 //! Writing and adding at indices, with the same result on every run.
 //!
-//! The indices are first converted to storage positions. A stable sort of those positions puts the
-//! entries with the same destination next to each other, in their original order, so a back end
-//! needs no atomics. The host takes each destination's entries in order on one thread, so it sorts
-//! only to add floats, which must be grouped as on a GPU to give the same bits.
+//! The indices are first converted to storage positions. To add, a stable sort of those positions
+//! then puts the entries with the same destination next to each other, in their original order, so
+//! a GPU needs no atomics. The host takes each destination's entries in order on one thread, so it
+//! sorts only to add floats, which must be grouped as on a GPU to give the same bits.
 
 use std::num::NonZeroUsize;
 
@@ -57,7 +57,7 @@ impl Writable<'_> {
         // The bound spares a radix sort its passes over the top bits.
         let (mut destinations, mut order) =
             (Core { bound: NonZeroUsize::new(tensor.node.len), ..places }, None);
-        if !backend.is_host() || (adds && dtype.is_float()) {
+        if adds && (dtype.is_float() || !backend.is_host()) {
             let values_differ = values.layout.strides()[0] != 0;
             let [sorted, origins] =
                 destinations.sort_rows(Direction::Ascending, group_len, [true, values_differ])?;

@@ -4,7 +4,11 @@ use strida::prelude::*;
 
 use crate::common::*;
 
-on_every_device!(indices_past_2_to_the_31_and_32, more_axes_than_a_kernels_arguments_can_describe);
+on_every_device!(
+    the_last_write_wins_among_tens_of_millions,
+    indices_past_2_to_the_31_and_32,
+    more_axes_than_a_kernels_arguments_can_describe
+);
 
 /// No two axes merge, and OpenCL need take no more than 1,024 bytes of arguments.
 fn more_axes_than_a_kernels_arguments_can_describe(device: &AnyDevice) -> Outcome {
@@ -67,4 +71,15 @@ mod whole_passes {
         drop(x);
         Ok(device.trim()?)
     }
+}
+
+/// A GPU writes these in two rounds.
+fn the_last_write_wins_among_tens_of_millions(device: &AnyDevice) -> Outcome {
+    let (len, places) = ((1 << 25) + 600, 1000);
+    let entries = Tensor::arange(0, len, 1)?.to(device)?;
+    let mut x = Tensor::<i32>::zeros([places as usize])?.to(device)?;
+    x.put(&(&entries % places), entries.cast::<i32>(), 0)?;
+    let last = |place: i64| (place + (len - 1 - place) / places * places) as i32;
+    assert_eq!(x.to_vec()?, Vec::from_iter((0..places).map(last)));
+    Ok(())
 }

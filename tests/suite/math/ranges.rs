@@ -35,6 +35,18 @@ fn partial_products_may_leave_the_range(device: &AnyDevice) -> Outcome {
     let (up, down) = (scaled(1.0, 100) as f32, scaled(1.0, -100) as f32);
     let x = vector(device, &[down, up, up, down].repeat(5000));
     assert_eq!(x.cumprod(0)?.to_vec()?, [down, 1.0, up, 1.0].repeat(5000));
+    // These products vanish, or overflow, for thousands of elements before they come back.
+    for (step, len) in [(-100, 700), (-1, 30_000), (100, 9000), (-149, 40)] {
+        let exponents = [vec![step; len], vec![-step / 2; 2 * len]].concat();
+        let factors = exponents.iter().map(|&exponent| -scaled(1.0, exponent) as f32);
+        let mut total = 0;
+        let expected = exponents.iter().zip([-1.0, 1.0].repeat(2 * len)).map(|(exponent, sign)| {
+            total += exponent;
+            scaled(sign, total.clamp(-200, 200)) as f32
+        });
+        let found = vector(device, &Vec::from_iter(factors)).cumprod(0)?.to_vec()?;
+        assert_same(&found, &Vec::from_iter(expected), "cumprod");
+    }
     Ok(())
 }
 

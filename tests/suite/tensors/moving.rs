@@ -114,7 +114,10 @@ fn scattered_floats_have_the_hosts_bits(device: &AnyDevice) -> Outcome {
 }
 
 fn the_last_of_many_writes_wins(device: &AnyDevice) -> Outcome {
-    for [rows, width, entries] in [[70_001, 1, 140_003], [500, 33, 5000]] {
+    // The last three have far fewer entries than places, or very long rows.
+    let sizes =
+        [[70_001, 1, 140_003], [500, 33, 5000], [300_007, 1, 8191], [9001, 3, 4096], [5, 2500, 9]];
+    for [rows, width, entries] in sizes {
         let (keys, mut expected) = (skewed(entries, rows), vec![-1; rows * width]);
         (0..entries * width)
             .for_each(|at| expected[keys[at / width] as usize * width + at % width] = at as i32);

@@ -29,6 +29,7 @@ macro_rules! integers {
         impl Parameter for $Rust {
             const C_TYPE: &str = $c;
 
+            #[inline(never)]
             fn push_to(&self, words: &mut Words) {
                 words.push(*self as u64);
             }
@@ -163,6 +164,22 @@ structs! {
         /// How many splits the blocks that compute totals run ahead of the blocks that write
         /// results.
         lead: usize,
+    }
+
+    struct PutPlan {
+        /// This round's first entry, and its number of entries.
+        first: usize,
+        entries: usize,
+        width: usize,
+        slots: usize,
+        /// How far a hash is shifted to give a slot, or 0 if each place is its own slot.
+        hash_shift: u32,
+        team_bits: u32,
+        strips: Divisor,
+        /// These three describe the layout of the values.
+        offset: usize,
+        entry_stride: isize,
+        column_stride: isize,
     }
 
     struct ScatterPlan {

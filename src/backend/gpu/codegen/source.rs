@@ -3,7 +3,7 @@
 use super::expression::{c_type, wrapping_type};
 use super::spec::{
     BANDED_ITEMS, Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SEARCH_SAMPLES, Spec,
-    TOURNAMENT_SLOTS, join_items, radix_items, small_gemm_items,
+    TOURNAMENT_SLOTS, join_items, radix_items,
 };
 use super::text::Source;
 use super::{expression, parameters};
@@ -52,9 +52,9 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
             define_products(&mut source, dtype);
             include_kernel!(source, "linalg/gemm.c", Lines, GemmPlan);
         }
-        Spec::SmallGemm { dtype, side } => {
+        Spec::SmallGemm { dtype, side, items } => {
             source.define("SIDE", side);
-            source.define("ITEMS", small_gemm_items(side));
+            source.define("ITEMS", items);
             define_products(&mut source, dtype);
             include_kernel!(source, "linalg/gemm_small.c", Lines, SmallGemmPlan);
         }
@@ -66,6 +66,12 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
         }
         Spec::Addresses => include_kernel!(source, "linalg/addresses.c", Lines, AddressPlan),
         Spec::Ordering { kernel, word, is_float } => ordering(&mut source, kernel, word, is_float),
+        Spec::Put { word, place } => {
+            source.define("value_t", word);
+            source.define("place_t", place);
+            source.define("ITEMS", super::spec::PUT_ITEMS);
+            include_kernel!(source, "indexing/put.c", PutPlan);
+        }
         Spec::Scatter { dtype, place } => {
             source.define("value_t", dtype);
             source.define("place_t", place);

@@ -17,6 +17,8 @@ pub(crate) const THREADS: usize = 256;
 pub(crate) const WARP: usize = 32;
 /// How many fetches a thread of a scan has in flight, if they are packs.
 pub(crate) const SCAN_ITEMS: usize = 4;
+/// How many columns a thread of a put writes.
+pub(crate) const PUT_ITEMS: usize = 4;
 /// The most entries that a block of a tournament looks at.
 pub(crate) const TOURNAMENT_SLOTS: usize = 2048;
 /// The matrices of a banded product in which one thread computes an element.
@@ -29,11 +31,6 @@ pub(crate) const SEARCH_SAMPLES: usize = 3000;
 /// shared memory.
 pub(crate) fn radix_items(word: DType) -> usize {
     if word.size() == 8 { 8 } else { 16 }
-}
-
-/// How many patches of this side a thread of a small product has in flight.
-pub(crate) fn small_gemm_items(side: usize) -> usize {
-    if side == 1 { 4 } else { 1 }
 }
 
 /// How many words a thread of a join has in flight.
@@ -55,12 +52,18 @@ pub(crate) enum Spec {
         dtype: DType,
         /// The side of the patch of results that a thread computes.
         side: usize,
+        /// How many patches a thread has in flight.
+        items: usize,
     },
     Addresses,
     Ordering {
         kernel: Ordering,
         word: DType,
         is_float: bool,
+    },
+    Put {
+        word: DType,
+        place: DType,
     },
     Scatter {
         dtype: DType,
@@ -273,7 +276,8 @@ impl Spec {
                 Ordering::Select => &["count_candidates", "choose_digit"],
                 Ordering::Search { .. } => &["search"],
             },
-            Self::Scatter { .. } => &["write_runs", "add_runs", "add_narrow_runs"],
+            Self::Scatter { .. } => &["add_runs", "add_narrow_runs"],
+            Self::Put { .. } => &["claim_places", "write_winners"],
             Self::Compact { .. } => &["count_true", "place_true"],
             Self::Join { parts: ..=8, .. } => &["join", "interleave"],
             Self::Join { .. } => &["join"],

@@ -9,7 +9,7 @@ use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{
     AddressPlan, Divisor, GemmPlan, Lines, SmallGemmPlan,
 };
-use crate::backend::gpu::codegen::spec::{Spec, small_gemm_items};
+use crate::backend::gpu::codegen::spec::Spec;
 use crate::backend::gpu::driver::{Use, reads, writes};
 use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::DType;
@@ -17,6 +17,9 @@ use crate::base::error::Result;
 
 /// The side of the tile that one block computes. It must equal `SIDE` in the kernel.
 const SIDE: usize = 128;
+
+/// With fewer results than this, giving a thread several would leave the GPU mostly idle.
+const MIN_SHARED_RESULTS: usize = 1 << 15;
 
 /// The share of each tile that a result of this size uses.
 pub(crate) fn tile_use(m: usize, n: usize) -> f64 {
@@ -29,10 +32,13 @@ pub(crate) fn tiles(m: usize, n: usize) -> usize {
 }
 
 /// Whether `count` products have so few terms, and so few results along one side, that tiles would
-/// be mostly empty. Tensor cores win sooner for 16-bit floats.
+/// be mostly empty. Tensor cores win sooner for 16-bit floats. Products that take less time than a
+/// call of a vendor's library count as small too.
 pub(crate) fn is_small(dtype: DType, count: usize, [m, n, k]: [usize; 3]) -> bool {
     let most = if dtype.is_half() { 16 } else { 32 };
-    (m.max(n).max(k) <= most || m.min(n).max(k) <= 8) && count.saturating_mul(m * n) < 1 << 30
+    let results = count.saturating_mul(m * n);
+    let is_brief = k <= 128 && results <= (1 << 20) / k;
+    (m.max(n).max(k) <= most || m.min(n).max(k) <= 8 || is_brief) && results < 1 << 30
 }
 
 fn suits_small(product: &Product) -> bool {
@@ -85,15 +91,18 @@ pub(super) fn plan_small(product: &Product) -> Launches {
     // A larger patch needs fewer loads for each result, but may hang further over the edge. The
     // threads of a narrow matrix would write far apart.
     let cost = |side: &usize| m.div_ceil(*side) * n.div_ceil(*side) * side * (8 + side);
-    let side = (1..=(m.min(n) / 4).clamp(1, 4)).min_by_key(cost).unwrap_or(1);
+    // Few results need a thread each.
+    let is_few = product.outer * batch * m * n < MIN_SHARED_RESULTS;
+    let widest = if is_few { 1 } else { (m.min(n) / 4).clamp(1, 4) };
+    let side = (1..=widest).min_by_key(cost).unwrap_or(1);
+    let items = if side == 1 && !is_few { 4 } else { 1 };
     let (down, across) = (m.div_ceil(side), n.div_ceil(side));
     let [alpha, beta] = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
     let patches = product.outer * batch * down * across;
     let [batch, down, across] = [batch, down, across].map(Divisor::new);
     let plan = SmallGemmPlan { patches, batch, down, across, m, n, k, a, b, c, alpha, beta };
-    let launch =
-        Launch::new(0, patches.div_ceil(THREADS * small_gemm_items(side)), &buffers, &plan);
-    Launches::new(Spec::SmallGemm { dtype, side }, [launch])
+    let launch = Launch::new(0, patches.div_ceil(THREADS * items), &buffers, &plan);
+    Launches::new(Spec::SmallGemm { dtype, side, items }, [launch])
 }
 
 impl dyn Launcher {

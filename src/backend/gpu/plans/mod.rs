@@ -23,6 +23,7 @@ mod join;
 pub(super) mod map;
 pub(super) mod normalize;
 pub(super) mod operands;
+mod put;
 pub(super) mod reduce;
 #[cfg(all(test, feature = "cuda"))]
 pub(crate) mod samples;

@@ -139,7 +139,7 @@ fn products() -> Vec<Spec> {
     for (at, dtype) in [U8, U16, U32, U64, F16, F32].into_iter().enumerate() {
         specs.extend([
             tiled(dtype, Term::Product, at % 2 == 0),
-            Spec::SmallGemm { dtype, side: 1 + at % 4 },
+            Spec::SmallGemm { dtype, side: 1 + at % 4, items: 1 + at % 2 },
         ]);
     }
     specs
@@ -210,6 +210,7 @@ fn scans_and_moves() -> Vec<Spec> {
         specs.extend(kernels.map(|kernel| Spec::Ordering { kernel, word, is_float }));
     }
     specs.extend([U8, F64].map(|dtype| Spec::Scatter { dtype, place: U32 }));
+    specs.extend([U32, U64].map(|place| Spec::Put { word: U16, place }));
     specs.extend([
         Spec::Banded { input: U8, dtype: F32 },
         Spec::Compact { word: U16 },

@@ -1,7 +1,7 @@
 //! Plans the launches of `kernels/indexing/scatter.c`.
 //!
-//! Writing takes one launch. Adding takes one launch for each level of a tree: every chunk of
-//! entries passes the sum of its last run to the next launch, until one chunk is left.
+//! Adding takes one launch for each level of a tree: every chunk of entries passes the sum of its
+//! last run to the next launch, until one chunk is left.
 
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::indexing::Scatter;
@@ -29,7 +29,7 @@ fn plan(values: &Layout) -> ScatterPlan {
 }
 
 impl dyn Launcher {
-    pub(crate) fn run_scatter(&'static self, scatter: &Job<Scatter>) -> Result<()> {
+    pub(crate) fn run_scatter_add(&'static self, scatter: &Job<Scatter>) -> Result<()> {
         let (dtype, mut layout) = (scatter.values.dtype, scatter.values.layout.clone());
         let (target, width) = (writes(scatter.target), layout.shape()[1]);
         let columns = reads(scatter.columns);
@@ -40,20 +40,10 @@ impl dyn Launcher {
             reads(scatter.values.memory),
             reads(scatter.order),
         ];
-        // Only float addition depends on the type. Other cases share the unsigned kernel of their
-        // size.
+        // Only float addition depends on the type. Integers share the unsigned kernel of their size.
         let place = Scatter::place_type(scatter.target_len);
-        let spec = Spec::Scatter {
-            place,
-            dtype: if scatter.adds && dtype.is_float() { dtype } else { dtype.bits() },
-        };
-        if !scatter.adds {
-            let launch = Launch::new(0, layout.numel().div_ceil(THREADS), &buffers, &plan(&layout));
-            // SAFETY: the launch names only the job's buffers, and the job keeps every place within
-            // the target.
-            return self.run(unsafe { Job::new(Launches::new(spec, [launch])) });
-        }
-
+        let spec =
+            Spec::Scatter { place, dtype: if dtype.is_float() { dtype } else { dtype.bits() } };
         // Allocate all scratch first, so that running out of memory leaves the target unchanged.
         let (mut launches, mut scratch) = (Vec::new(), Vec::new());
         loop {
@@ -66,8 +56,8 @@ impl dyn Launcher {
                 scratch.push((destinations, sums));
             }
             let (entry, blocks) = match width < MIN_WIDE_COLUMNS {
-                true => (2, layout.shape()[0].div_ceil(THREADS) * width),
-                false => (1, (chunks * width).div_ceil(THREADS)),
+                true => (1, layout.shape()[0].div_ceil(THREADS) * width),
+                false => (0, (chunks * width).div_ceil(THREADS)),
             };
             launches.push(Launch::new(
                 entry,
