@@ -12,7 +12,7 @@ static PRINTS: LazyLock<bool> = LazyLock::new(|| {
 });
 
 /// Whether anyone is listening. Ask before doing work to build a message.
-#[inline]
+#[inline(never)]
 pub(crate) fn is_on() -> bool {
     *PRINTS || tracing::enabled!(target: TARGET, tracing::Level::DEBUG)
 }

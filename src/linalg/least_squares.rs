@@ -191,9 +191,17 @@ pub fn pinv_with<T: Float, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<T, D>> {
-    call("pinv", &[a]).run(|| match a.has_f64() {
-        true => options.invert::<f64, T, D>(a)?.matrix()?.cast().eval(),
-        false => options.invert::<f32, T, D>(a)?.matrix()?.cast().eval(),
+    call("pinv", &[a]).run(|| {
+        checks::matrices(a)?;
+        if let Some(tall) = Tall::of(a)?
+            && tall.keeps_all(options.checked()?)?
+        {
+            return tall.pinv();
+        }
+        match a.has_f64() {
+            true => options.invert::<f64, T, D>(a)?.matrix()?.cast().eval(),
+            false => options.invert::<f32, T, D>(a)?.matrix()?.cast().eval(),
+        }
     })
 }
 

@@ -3,7 +3,7 @@
 
 use super::batch::small_or;
 use super::checks;
-use super::elimination::Elimination;
+use super::elimination::{Elimination, eliminate_and_solve};
 use super::extended::Extended;
 use super::small::{self, SmallLu};
 use super::triangular::for_right_sides;
@@ -121,7 +121,7 @@ pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
     call("solve", &[a, b]).run(|| match SmallLu::of(a).and_then(|small| small.solve(b)) {
         Some(solution) => Ok(solution),
         None => for_right_sides(a, b, |columns| {
-            let general = || Ok([Elimination::of(a)?.solve(columns)?]);
+            let general = || Ok([eliminate_and_solve(a, columns)?]);
             let shape =
                 [&columns.shape()[..columns.rank() - 2], &a.shape()[a.rank() - 2..]].concat();
             small_or(Routine::Solve, &a.broadcast_to(shape)?, Some(columns), general).map(|[x]| x)
@@ -150,7 +150,7 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
             let side = checks::square(a)?;
             let general = || {
                 let identity = Tensor::eye(side)?.to(a.device())?;
-                Ok([for_right_sides(a, &identity, |columns| Elimination::of(a)?.solve(columns))?])
+                Ok([for_right_sides(a, &identity, |columns| eliminate_and_solve(a, columns))?])
             };
             small_or(Routine::Solve, a, None, general).map(|[inverse]| inverse)
         }

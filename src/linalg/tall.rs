@@ -102,6 +102,23 @@ impl<D: Device> Tall<D> {
         })
     }
 
+    /// Whether every singular value is sure to be above `rtol` times the largest. The Frobenius
+    /// norms bound their ratio without an SVD.
+    pub fn keeps_all(&self, rtol: Option<f64>) -> Result<bool> {
+        let condition = (self.r.norm(..)? * self.inverse.norm(..)?).item()?;
+        Ok(rtol.is_none_or(|rtol| condition * rtol < 0.5))
+    }
+
+    /// `R⁻¹ * Qᵀ`.
+    pub fn pinv<T: Float>(self) -> Result<Tensor<T, D>> {
+        let first = (!self.is_single).then(|| self.inverse.clone());
+        let tall = self.repaired()?;
+        let r_inverse =
+            first.map_or(Ok(tall.inverse.clone()), |first| first.matmul(&tall.inverse))?;
+        let left = tall.uploaded::<f64>(r_inverse.matmul(&tall.inverse.t())?)?;
+        left.matmul(&tall.basis.t())?.cast().eval()
+    }
+
     pub fn svdvals<T: Float>(self) -> Result<Tensor<T, D>> {
         let tall = self.repaired()?;
         tall.uploaded(svdvals(&tall.r)?)

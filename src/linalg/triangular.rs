@@ -93,14 +93,14 @@ pub(super) fn solve_columns<T: Float, D: Device>(
     if has_unit_diagonal {
         pivots = pivots.ones_like();
     }
-    let is_suspect = is_extreme(&pivots, 2)?.any(-1)?;
-    if !(is_suspect.any(..)? | (!solution.is_finite()).any(..)?).item()? {
+    if is_ordinary(&pivots, &solution)? {
         return Ok(solution);
     }
     checks::pivots(&pivots)?;
     let others = if is_lower { a.tril(-1)? } else { a.triu(1)? };
     let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
-    let is_unreliable = (is_suspect | overflowed(columns, &solution)?) & is_finite;
+    let is_unreliable =
+        (is_extreme(&pivots, 2)?.any(-1)? | overflowed(columns, &solution)?) & is_finite;
     let Some(retries) = RetrySet::of(&is_unreliable)?.filter(|_| !columns.is_empty()) else {
         return Ok(solution);
     };
@@ -109,6 +109,15 @@ pub(super) fn solve_columns<T: Float, D: Device>(
         b.substitute(triangle, is_lower, has_unit_diagonal);
     }
     retries.patch(&solution, solutions.iter().flat_map(Matrix::rounded))
+}
+
+/// Whether the solution is finite and no pivot is extreme, so that neither needs a closer look.
+pub(super) fn is_ordinary<T: Float, D: Device>(
+    pivots: &Tensor<T, D>,
+    solution: &Tensor<T, D>,
+) -> Result<bool> {
+    let is_unusual = is_extreme(pivots, 2)?.unsqueeze(-1)? | !solution.is_finite();
+    Ok(!solution.is_empty() && !is_unusual.any(..)?.item()?)
 }
 
 /// Marks the systems in which a finite right-hand column has a solution that is not finite.

@@ -56,7 +56,7 @@ impl Clone for Layout {
     #[inline(always)]
     fn clone(&self) -> Self {
         if self.shape.spilled() || self.strides.spilled() {
-            return Self::new(&self.shape, &self.strides, self.offset);
+            return self.clone_spilled();
         }
         // SAFETY: neither vector has spilled to the heap, so the layout is only inline integers.
         unsafe { std::ptr::read(self) }
@@ -91,7 +91,21 @@ impl Layout {
     /// The number of elements.
     #[inline]
     pub fn numel(&self) -> usize {
-        self.shape.iter().product()
+        // Inlined, the general loop would be unrolled at hundreds of call sites.
+        #[inline(never)]
+        fn product(shape: &[usize]) -> usize {
+            shape.iter().product()
+        }
+        match *self.shape() {
+            [len] => len,
+            [rows, columns] => rows * columns,
+            ref shape => product(shape),
+        }
+    }
+
+    #[cold]
+    fn clone_spilled(&self) -> Self {
+        Self::new(&self.shape, &self.strides, self.offset)
     }
 
     /// The layout of rank 0.
@@ -100,7 +114,6 @@ impl Layout {
         Self { shape: Dims::new(), strides: Strides::new(), offset: 0 }
     }
 
-    #[inline]
     pub(crate) fn new(shape: &[usize], strides: &[isize], offset: usize) -> Self {
         Self { shape: Dims::from_slice(shape), strides: Strides::from_slice(strides), offset }
     }

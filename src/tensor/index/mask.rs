@@ -31,6 +31,19 @@ impl<D: Device> Tensor<bool, D> {
     }
 }
 
+impl<D: Device> Tensor<i64, D> {
+    /// The index along each axis of `shape`, for these row-major positions.
+    fn coordinates(&self, shape: &[usize]) -> Vec<Self> {
+        let dense = Layout::row_major(shape);
+        let along = |axis: usize| {
+            let (extent, stride) = (shape[axis], dense.strides()[axis] as i64);
+            let steps = if stride == 1 { self.clone() } else { self / stride };
+            if axis == 0 { steps } else { steps % extent as i64 }.with_index_bound(extent)
+        };
+        (0..shape.len()).map(along).collect()
+    }
+}
+
 impl<T: Element, D: Device> Tensor<T, D> {
     /// Counts the elements that are true, or not zero. NaN counts as not zero.
     ///
@@ -56,13 +69,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     #[doc(alias("argwhere", "flatnonzero"))]
     pub fn nonzero(&self) -> Result<Tensor<i64, D>> {
         call("nonzero", &[self]).run(|| {
-            let (positions, dense) =
-                (self.truths().true_positions()?, Layout::row_major(self.shape()));
+            let positions = self.truths().true_positions()?;
             if self.rank() <= 1 {
                 return positions.broadcast_to([self.rank(), positions.numel()]);
             }
-            let axes = dense.shape().iter().zip(dense.strides());
-            stack(axes.map(|(&extent, &stride)| &positions / stride as i64 % extent as i64), 0)
+            stack(positions.coordinates(self.shape()), 0)
         })
     }
 
@@ -127,17 +138,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
         call("assign_filtered", &[self, mask, &borrowed(&values)]).run(|| {
             self.core_mut()?;
             let mut shape = self.shape_under(mask)?;
-            let running = mask.flatten()?.cumsum(0)?;
-            shape[0] = if mask.is_empty() { 0 } else { running.get(-1)? as usize };
+            let positions = mask.true_positions()?;
+            shape[0] = positions.numel();
             let values: Self = self.wrap(self.core.broadcast_value(argument(values), &shape)?);
-            if values.is_empty() {
-                return Ok(());
+            match mask.rank() {
+                _ if values.is_empty() => Ok(()),
+                0 => self.core_mut()?.write(None, values.core.into()),
+                _ => self.put_at(positions.coordinates(mask.shape()), values),
             }
-            let spread = values
-                .take(&(running - 1).relu().with_index_bound(shape[0]), 0)?
-                .reshape(self.shape())?;
-            let trailing = vec![1; self.rank() - mask.rank()];
-            self.assign_where(&mask.reshape([mask.shape(), &trailing].concat())?, spread)
         })
     }
 

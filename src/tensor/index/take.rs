@@ -37,6 +37,12 @@ impl<D: Device> Tensor<i64, D> {
             IndexCheck::defer(bad_index.core, Box::new(error));
             return Ok(());
         }
+        // As `u64`, an index below `lowest` is too large as well, so one maximum tests both ends.
+        let largest =
+            if lowest == 0 { self.clone() } else { self - lowest }.cast::<u64>().max(..)?;
+        if largest.item()? < (bound as u64).wrapping_sub(lowest as u64) {
+            return Ok(());
+        }
         is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))
     }
 

@@ -62,7 +62,11 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ) -> Result<Tensor<i64, D>> {
         let mut flat = indices[0].filled([], Scalar::new(steps.offset() as i64));
         for ((own, &extent), &step) in indices.iter().zip(self.shape()).zip(steps.strides()) {
-            flat = flat.try_add(own.less(0)?.select(own + extent as i64, own)? * step as i64)?;
+            let from_start = match own.core.is_known_below(extent) {
+                true => own.clone(),
+                false => own.less(0)?.select(own + extent as i64, own)?,
+            };
+            flat = flat.try_add(from_start * step as i64)?;
         }
         Ok(flat.with_index_bound(bound))
     }

@@ -4,6 +4,7 @@ use super::sort::Side;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
+use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::tensor::{PadMode, Tensor};
 
@@ -50,18 +51,20 @@ impl<T: Float, D: Device> Tensor<T, D> {
                     right.get(&at)?
                 )));
             }
-            let segments = known_x.searchsorted_with(self, Side::Right)?.with_index_bound(left.numel());
-            let [left, right, low, high] = [left, right, low, high].map(|end| end.take(&segments, 0));
-            let (left, right, low, high) = (left?, right?, low?, high?);
+            let x = self.eval()?.flatten()?.unsqueeze(1)?;
+            let segments = known_x.searchsorted_with(&x, Side::Right)?.with_index_bound(left.numel());
 
+            // The formula stays pending for every position in every segment, and only each
+            // position's own segment is computed.
             // The difference of two finite numbers can overflow, but not that of their halves.
             let scale = (&right - &left).is_finite().select(T::one(), T::of(0.5))?;
-            let share = (self * &scale - &left * &scale) / (&right * &scale - &left * &scale);
+            let share = (&x * &scale - &left * &scale) / (&right * &scale - &left * &scale);
             let rise = &high - &low;
             let blend = &low * (-&share + T::one()) + &high * &share;
             let between = rise.is_finite().select(&low + &rise * &share, blend)?;
-            let value = (left.equal(&right)? | left.equal(self)?).select(low, between)?;
-            self.is_nan().select(self, value)
+            let value = (left.equal(&right)? | left.equal(&x)?).select(low, between)?;
+            let value = x.is_nan().select(&x, value)?.take_along_axis(&segments, 1)?;
+            Ok(value.viewed(Layout::row_major(self.shape())))
         })
     }
 }

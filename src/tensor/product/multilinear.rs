@@ -51,14 +51,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
             let (a, b) = (self.unstack(-1)?, other.unstack(-1)?);
             let component =
                 |[i, j]: [usize; 2]| a[i].try_mul(&b[j]).map(|plus| plus - &a[j] * &b[i]);
-            let [x, y, z] = [component([1, 2])?, component([2, 0])?, component([0, 1])?];
-            if self.core.backend().is_host() {
-                return stack([x, y, z], -1);
-            }
-            // Three launches would each write a third of every cache line.
-            let (axis, [x, y, z]) =
-                (self.index_range(0, 3)?, [x, y, z].map(|own| own.unsqueeze(-1)));
-            axis.equal(0)?.select(x?, axis.equal(1)?.select::<T>(y?, z?)?)?.contiguous()?.eval()
+            stack([component([1, 2])?, component([2, 0])?, component([0, 1])?], -1)
         })
     }
 

@@ -8,7 +8,6 @@ use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
 use crate::tensor::order::sort::Side;
-use crate::tensor::shape::join::stack;
 
 /// The options of [`Tensor::histogram_with`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -283,8 +282,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 Some(range) => range,
                 None if self.is_empty() => (0.0, 1.0),
                 None => {
-                    let ends = stack([self.min(..)?, self.max(..)?], 0)?.to_vec()?;
-                    (Scalar::new(ends[0]).to_f64(), Scalar::new(ends[1]).to_f64())
+                    // The largest of both `-x` and `x`, so that one pass finds both ends.
+                    let signs = self.index_range(0, 2)?.equal(0)?.select(-T::one(), T::one())?;
+                    let in_order = self.permute(&self.layout().axes_slowest_first()[..])?;
+                    let both = in_order.try_mul(signs.along_axis(0, self.rank() + 1))?;
+                    let ends = both.max((1..=self.rank()).collect::<Vec<_>>())?.to_vec()?;
+                    (-Scalar::new(ends[0]).to_f64(), Scalar::new(ends[1]).to_f64())
                 }
             };
             let margin = if low == high { 0.5 } else { 0.0 };

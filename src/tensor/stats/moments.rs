@@ -5,7 +5,7 @@
 
 use super::reduce::Along;
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::{DType, Float};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Keep};
 use crate::device::Device;
@@ -42,6 +42,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
                 _ => weights.clone(),
             };
             let (weights, axes) = (weights.broadcast_to(self.shape())?, &along.axes[..]);
+            if T::DTYPE == DType::F32 && self.has_f64() {
+                // No product or sum of `f32` leaves the range of `f64`, so nothing needs scaling.
+                let weights = weights.cast::<f64>();
+                let total = self.cast::<f64>().try_mul(&weights)?.sum(Keep(axes))?;
+                return Ok(along.finish((total / weights.sum(Keep(axes))?).cast()));
+            }
             // Each product is divided by `root` squared, which brings the largest product near 1.
             // If `root` is below 1, both divisions go to the smaller factor, since the larger could
             // overflow.
@@ -57,17 +63,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         })
     }
 
-    /// Subtracts the mean. A second subtraction removes the rounding error of the first mean.
-    fn centred(&self, axes: &[usize]) -> Result<Self> {
-        let shifted = self - self.mean(Keep(axes))?;
-        Ok(&shifted - shifted.mean(Keep(axes))?)
-    }
-
     /// The mean of `power(z)`, where `z` is the standard score `(x - mean) / std`.
     fn standard_moment(&self, axes: impl Axes, power: impl Fn(Self) -> Self) -> Result<Self> {
         let along = Along::new(&axes, self.shape())?;
         let (scaled, axes) = (self / self.unit(&along.axes[..])?, Keep(&along.axes[..]));
-        Ok(along.finish(power(scaled.centred(&along.axes)? / scaled.std(axes, 0)?).mean(axes)?))
+        let (mean, std) = scaled.mean_std(axes, 0)?;
+        // A second subtraction removes the rounding error of the mean.
+        let shifted = scaled - mean;
+        Ok(along.finish(power((&shifted - shifted.mean(axes)?) / std).mean(axes)?))
     }
 
     /// The skewness, without bias correction, as in SciPy's default:
@@ -156,9 +159,16 @@ impl<T: Float, D: Device> Tensor<T, D> {
         let Some(last) = self.rank().checked_sub(1) else {
             return Err(Error::argument("a scalar has no observations"));
         };
-        let units = self.unit(last)?;
-        let centred = (self / &units).centred(&[last])?.eval()?;
-        let products = centred.matmul(&centred.swap_axes(last.saturating_sub(1), last)?)?;
+        let (mean, std) = self.mean_std(Keep(last), 0)?;
+        // Both can round to 0 for subnormal elements.
+        let units =
+            std.maximum(mean.abs())?.maximum(T::min_positive_value())?.power_of_two().eval()?;
+        let centred = (self / &units - mean / &units).eval()?;
+        let transposed = |x: &Self| x.swap_axes(last.saturating_sub(1), last);
+        // The mean was rounded, so the centred rows do not quite add up to 0.
+        let rest = centred.sum(Keep(last))?;
+        let excess = rest.matmul(&transposed(&rest)?)? / T::of(self.shape()[last].max(1) as f64);
+        let products = centred.matmul(&transposed(&centred)?)? - excess;
         Ok((products / T::of(self.shape()[last].saturating_sub(ddof) as f64), units))
     }
 

@@ -161,6 +161,11 @@ fn tall_matrices_of_any_condition(device: &AnyDevice) -> Outcome {
         let found = linalg::lstsq(&a, &b.squeeze(1)?)?;
         let expected =
             Vec::from_iter((0..5).map(|column| scaled(f64::from(column) - 1.5, -3 * column)));
+        let by_inverse = linalg::pinv(&a)?.cast::<f64>().matmul(&b.cast())?;
+        let tolerance = (100.0 + 10.0 * offset) * to_f64(T::epsilon());
+        assert_close(&doubles(&by_inverse), &expected, tolerance, 0.0, "pinv");
+        let coarse = linalg::pinv_with(&a, linalg::RankOptions::new().rtol(0.5))?;
+        assert_close(&doubles(&coarse.matmul(&a)?.trace()?), &[1.0], 1e-3, 0.0, "a rank of 1");
         assert_close(
             &doubles(&found.solution),
             &expected,

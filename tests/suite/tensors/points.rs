@@ -81,6 +81,11 @@ fn interpolation_joins_the_known_points(device: &AnyDevice) -> Outcome {
     assert_eq!(interp(&[-5.0, 5.0], &[1.0], &[7.0])?.to_vec()?, [7.0, 7.0]);
     assert!(interp(&[], &[1.0], &[7.0])?.is_empty());
 
+    // A table of every position in every segment would not fit any memory.
+    let known = Tensor::arange(0.0_f32, 400_001.0, 1.0)?.to(device)?;
+    let halves = (known.slice(s![..-1])? + 0.5).reshape([800, 500])?.t();
+    assert_eq!(halves.interp(&known, &(&known * 4.0))?.to_vec()?, (&halves * 4.0).to_vec()?);
+
     let far = 2_f32.powi(127);
     assert_eq!(interp(&[far / 2.0], &[-far, far], &[far, -far])?.to_vec()?, [-far / 2.0]);
     assert!(message(interp(&x, &[0.0, 2.0, 1.0], &[0.0; 3])).contains("number 2 is 1"));
