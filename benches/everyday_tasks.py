@@ -131,6 +131,12 @@ def rows(odd: int) -> dict[str, Row]:
         "svd_tall": factorised("svd", table, full_matrices=False),
         "qr_tall": factorised("qr", table),
         "resize": Row([(randn(256, 375, 500, 3).abs() * 60).byte()], resized),
+        "to_planes": Row(
+            [codes(256, 256, 224 - odd, 224 - odd, 3).byte()],
+            lambda x: (x.float() / 255).permute(0, 3, 1, 2).contiguous(),
+            None,
+            True,
+        ),
         "permutation": Row([], lambda: torch.randperm(n), lambda xp: xp.random.permutation(n)),
         "small_item": indexed(randn(1024), lambda x: x.sum().item()),
         "small_matmul": method([small] * 2, "matmul"),

@@ -213,7 +213,7 @@ fn making(timer: &mut Timer, x: &On<f32>) -> Result<()> {
         "copy_to" => Ready(x.copy_to(&mut array)?);
         "to_vec" => Ready(x.to_vec()?);
         "into_vec" => Ready(x.copy()?.into_vec()?);
-        "into_array" => Ready(x.copy()?.cpu()?.into_array()?);
+        "into_array" => Ready(x.cpu()?.into_array()?);
         "as_slice" => Ready(host.as_slice()?);
         "as_array" => Ready(host.as_array()?);
         "as_array_mut" => Ready(host.as_array_mut()?);

@@ -64,10 +64,12 @@ pub fn run(timer: &mut Timer, odd: usize) -> Result<()> {
     factorisations(timer, &table)?;
 
     let photos = (timer.normal(&[256, 375, 500, 3])?.abs() * 60.0).cast::<u8>().eval()?;
+    let crops = photos.slice(s![.., ..224 - odd, ..224 - odd])?.copy()?;
     let (vector, matrix) = (timer.normal(&[1024])?, timer.normal(&[64, 64])?);
     let (rng, device) = (&mut Rng::new(1), timer.device.clone());
     rows! { timer;
         "resize" => image::resize(&photos, [224, 224]);
+        "to_planes" => (crops.cast::<f32>() / 255.0).permute([0, 3, 1, 2])?.contiguous();
         "permutation" => rng.permutation(n)?.to(&device);
         "small_item" => Ready(vector.sum(..)?.item()?);
         "small_matmul" => matrix.matmul(&matrix);

@@ -6,16 +6,16 @@ INLINE int lanes_at(const Operands *op, Position at) {
     return PACK == 1 ? 1 : (int)MIN((index_t)PACK, (index_t)op->extents[RANK - 1].value - at.axis[RANK - 1]);
 }
 
-INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, const Inputs *fetched) {
+INLINE void store_pack(GLOBAL output_t *out, const Operands *op, Position at, int count, const Inputs *fetched) {
     OutputPack pack;
     EACH_LANE pack.lanes[lane] = compute(op, fetched, lane);
-    store_output(out + place(op, INPUTS, OUTPUT_SET, at), LANE_STRIDE(OUTPUT_SET), lanes_at(op, at), pack);
+    store_output(out + place(op, INPUTS, OUTPUT_SET, at), LANE_STRIDE(OUTPUT_SET), count, pack);
 }
 
 #ifndef TILE
 
 // Each thread takes ITEMS packs, THREADS packs apart, and issues all their loads before it
-// computes.
+// computes. With ALIGNS_ROWS, ITEMS is 1, and a row has a spare pack that may be empty.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, MapPlan plan) {
     begin_kernel();
     load_operands();
@@ -23,15 +23,24 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, MapPlan plan) {
     if (left <= 0) return;
     Position at[ITEMS];
     Inputs fetched[ITEMS];
+    int counts[ITEMS];
     UNROLLED for (int item = 0; item < ITEMS; item++) {
         index_t pack = item * THREADS < left ? first + item * THREADS : first;
         index_t row = ROW_RANK == 0 ? 0 : divide(pack, plan.packs_per_row);
         at[item] = locate(&op, row, (pack - row * (index_t)plan.packs_per_row.value) * PACK);
-        fetched[item] = fetch(INPUT_ARGS &op, at[item], lanes_at(&op, at[item]), 0);
+#if ALIGNS_ROWS
+        int is_first = at[item].axis[RANK - 1] == 0, shift = (place(&op, INPUTS, OUTPUT_SET, at[item])) & (PACK - 1);
+        if (!is_first) at[item].axis[RANK - 1] -= shift;
+        counts[item] = is_first ? PACK - shift : lanes_at(&op, at[item]);
+        if (counts[item] <= 0) return;
+#else
+        counts[item] = lanes_at(&op, at[item]);
+#endif
+        fetched[item] = fetch(INPUT_ARGS &op, at[item], counts[item], 0);
     }
     issue_loads();
     UNROLLED for (int item = 0; item < ITEMS; item++)
-        if (item * THREADS < left) store_pack(out, &op, at[item], &fetched[item]);
+        if (item * THREADS < left) store_pack(out, &op, at[item], counts[item], &fetched[item]);
 }
 
 #else
@@ -58,7 +67,7 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan)
         at.axis[RANK - 2] += first / TILE;
         at.axis[RANK - 1] += first % TILE;
         Inputs fetched = fetch(INPUT_ARGS &op, at, lanes_at(&op, at), (LOCAL u8 *)tiles);
-        store_pack(out, &op, at, &fetched);
+        store_pack(out, &op, at, lanes_at(&op, at), &fetched);
     }
 }
 

@@ -163,7 +163,13 @@ INLINE Quick join(Quick a, Quick b) {
     return both;
 }
 
-INLINE value_t quick_result(Quick quick) { return ldexp(quick.fraction, quick.exponent); }
+// This is `ldexp` without its branches. Only the second multiplication can round.
+INLINE value_t quick_result(Quick quick) {
+    enum { BIAS = sizeof(value_t) == 4 ? 127 : 1023, FRACTION_BITS = sizeof(value_t) == 4 ? 23 : 52 };
+    int exponent = MAX(MIN(quick.exponent, 2 * BIAS - 8), 8 - 2 * BIAS), first = exponent >> 1;
+#define TWO_TO(power) PASTE(value_t, _from_bits)((u64)((power) + BIAS) << FRACTION_BITS)
+    return quick.fraction * TWO_TO(first) * TWO_TO(exponent - first);
+}
 
 // A few thousand elements cannot undo a million steps, so more need not be counted.
 INLINE Quick shortened(State state) {

@@ -201,11 +201,18 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
         } else {
             EACH_ITEM fetched[item] = fetch_lanes(INPUT_ARGS &op, MIN(row + item, end - 1), column, count, 0);
         }
+#if TAKES_STATES
+        // There is one lane. Its loads come before any store, so that they are in flight together.
+        State taken[ITEMS];
+        EACH_ITEM taken[item] = STATE_AT(MIN(row + item, end - 1) * plan.inner + column, 0, 0);
+#define NEXT_STATE taken[item]
+#else
+#define NEXT_STATE STATE_AT(0, &fetched[item], lane)
+#endif
         EACH_ITEM if (row + item < end) {
             State states[LANES];
             ALL_LANES {
-                if (!TAKES_STATES || lane < count)
-                    running[lane] = merge(running[lane], STATE_AT((row + item) * plan.inner + column, &fetched[item], lane));
+                running[lane] = merge(running[lane], NEXT_STATE);
                 states[lane] = merge(carries[lane], running[lane]);
             }
             if (out) store_states(out, (row + item) * plan.inner + column, states, count);

@@ -6,16 +6,13 @@
 
 use smallvec::SmallVec;
 
-use crate::backend::cpu::direct::{self, MAX_SIDE, Swaps};
+use crate::backend::cpu::direct::{self, MAX_RIGHT_SIDES, MAX_SIDE, Swaps};
 use crate::backend::{Buffer, OperationKind, cpu};
 use crate::base::dtype::{Float, Scalar};
 use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
-
-/// More right-hand sides than this repay the general path's threads.
-const MAX_RIGHT_SIDES: usize = 64;
 
 /// A row-major matrix.
 #[derive(Clone, Debug)]

@@ -28,7 +28,9 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// Multiplies by two powers of two, in an order that overflows or underflows only if the final
     /// result does.
     pub(crate) fn times_units(&self, first: &Self, second: &Self) -> Result<Self> {
-        let same_direction = first.less(T::one())?.equal(second.less(T::one())?)?;
+        // Broadcast first, or the two comparisons would each be stored.
+        let is_small = |unit: &Self| unit.broadcast_to(self.shape())?.less(T::one());
+        let same_direction = is_small(first)?.equal(is_small(second)?)?;
         same_direction.select(self.try_mul(first)? * second, self.try_mul(first * second)?)
     }
 }

@@ -167,8 +167,9 @@ impl<T: Float, D: Device> Tensor<T, D> {
         let transposed = |x: &Self| x.swap_axes(last.saturating_sub(1), last);
         // The mean was rounded, so the centred rows do not quite add up to 0.
         let rest = centred.sum(Keep(last))?;
-        let excess = rest.matmul(&transposed(&rest)?)? / T::of(self.shape()[last].max(1) as f64);
-        let products = centred.matmul(&transposed(&centred)?)? - excess;
+        let products = centred.matmul(&transposed(&centred)?)?;
+        let excess = rest.try_mul(transposed(&rest)?)? / T::of(self.shape()[last].max(1) as f64);
+        let products = &products - if last == 0 { excess.squeeze(0)? } else { excess };
         Ok((products / T::of(self.shape()[last].saturating_sub(ddof) as f64), units))
     }
 

@@ -54,6 +54,11 @@ fn maps(device: &AnyDevice) -> Outcome {
     compare::<i64, _>(device, &[5, 7, 9], |x| Ok(x.slice(s![..;-1, 1.., ..;-2])?.cast::<f16>()))?;
     compare::<u8, _>(device, &[1027], |x| Ok(x.slice(s![1..])?.cast::<f32>()))?;
     compare::<f32, _>(device, &[9, 32], |x| Ok(x.slice(s![.., 1..29])? * x.slice(s![0, ..28])?))?;
+    compare::<u8, _>(device, &[3, 131, 3], |x| x.cast::<f32>().swap_axes(1, 2)?.contiguous())?;
+    compare::<u8, _>(device, &[9, 1031], |mut x| {
+        x.assign(s![.., 3..518], x.slice(s![..;-1, 1..;2])?.copy()?.flip(1)?.cast::<u8>())?;
+        x.slice(s![.., ..;2])?.cast::<f64>().contiguous()
+    })?;
     compare::<i16, _>(device, &[13, 29], |mut x| {
         x.assign(s![1.., ..;2], x.slice(s![..-1, ..;2])? * 3)?;
         x += 1;

@@ -207,7 +207,8 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     let lane_gap = if let Family::Reduce { lane_gap, .. } = family { lane_gap } else { 1 };
     source.define("LANE_GAP", lane_gap);
     match family {
-        Family::Map { output_set, items, .. } => {
+        Family::Map { output_set, items, aligns_rows, .. } => {
+            source.define("ALIGNS_ROWS", u8::from(aligns_rows));
             source.define("ITEMS", items);
             source.define("OUTPUT_SET", output_set);
             include_kernel!(source, "fused/map.c", MapPlan, TiledMapPlan);

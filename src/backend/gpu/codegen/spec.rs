@@ -133,6 +133,8 @@ pub(crate) enum Family {
         tile: Option<usize>,
         threads: usize,
         items: usize,
+        /// Whether each row starts with a short pack, so that its other packs are aligned in the output.
+        aligns_rows: bool,
     },
     Reduce {
         reducer: Reducer,

@@ -115,7 +115,8 @@ fn plan_either(
         arrange_tiles(program, &mut loops)
     };
 
-    let (pack, items) = work_per_thread(program, target, &loops, is_gather);
+    let (pack, items, aligns_rows) =
+        work_per_thread(program, target, &loops, is_gather, staged.is_empty());
     let mut inputs = FusedInputs::new(program, None, &loops, pack, target.layout.offset());
     let last = loops.rank() - 1;
     inputs.expression.row_rank = last;
@@ -133,7 +134,7 @@ fn plan_either(
         if is_large { 64 } else { 32 }
     });
     let (threads, items) = if tile.is_some() { (THREADS, 1) } else { (threads, items) };
-    let family = Family::Map { output_set: inputs.output_set, tile, threads, items };
+    let family = Family::Map { output_set: inputs.output_set, tile, threads, items, aligns_rows };
     let written = [Some(target.memory)];
     let (blocks, (expression, arguments)) = match tile {
         Some(tile) => {
@@ -151,7 +152,7 @@ fn plan_either(
             )
         }
         None => {
-            let packs_per_row = columns.div_ceil(pack);
+            let packs_per_row = columns.div_ceil(pack) + usize::from(aligns_rows);
             let packs = loops.len() / columns * packs_per_row;
             (
                 packs.div_ceil(threads * items),
@@ -168,7 +169,8 @@ fn plan_either(
     }
 }
 
-/// Returns the number of elements in a pack, and the number of packs per thread.
+/// Returns the number of elements in a pack, the number of packs per thread, and whether rows start
+/// with a short pack.
 ///
 /// Packs are used when every row is a whole number of aligned packs. Otherwise packs would scatter
 /// the reads, so adjacent threads take adjacent single elements. A tensor with a single row is
@@ -178,7 +180,8 @@ fn work_per_thread(
     target: &View,
     loops: &Loops,
     is_gather: bool,
-) -> (usize, usize) {
+    is_untiled: bool,
+) -> (usize, usize, bool) {
     let data = &program.inputs[..program.inputs.len() - usize::from(is_gather)];
     let last = loops.rank() - 1;
     // An input that is broadcast along the rows is loaded once for a whole pack.
@@ -197,10 +200,6 @@ fn work_per_thread(
             && (!loops.extents[last].is_multiple_of(pack)
                 || loops.strides.iter().any(is_misaligned))
     };
-    let picks_each_lane = is_gather && loops.strides[data.len()][last] != 0;
-    if picks_each_lane || breaks_packs(pack) {
-        return (1, if pack > 4 { 8 } else { 4 });
-    }
     // When a pack is only a few strided bytes, index arithmetic is most of the work. A longer pack
     // spreads that cost over more elements.
     let lanes = data
@@ -210,7 +209,21 @@ fn work_per_thread(
     let is_thin = lanes
         .map(|(input, strides)| strides[last] != 1 && pack * input.dtype.size() <= 4)
         .reduce(|all, this| all && this);
-    (if is_thin == Some(true) && !breaks_packs(2 * pack) { 2 * pack } else { pack }, 1)
+    let is_thin = is_thin == Some(true);
+    // Strided inputs need no alignment, so long rows can be cut where it suits the output.
+    let may_align_rows = is_untiled
+        && !is_gather
+        && data.iter().all(|input| input.memory.is_some())
+        && loops.strides[data.len()][last] == 1
+        && loops.extents[last] >= 32 * pack;
+    let picks_each_lane = is_gather && loops.strides[data.len()][last] != 0;
+    if is_thin && !picks_each_lane && (may_align_rows || !breaks_packs(2 * pack)) {
+        (2 * pack, 1, breaks_packs(2 * pack))
+    } else if picks_each_lane || breaks_packs(pack) {
+        (1, if pack > 4 { 8 } else { 4 }, false)
+    } else {
+        (pack, 1, false)
+    }
 }
 
 /// Switches the loads to their gathering patterns. If all lanes share one index, an input in memory

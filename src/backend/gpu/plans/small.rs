@@ -30,6 +30,9 @@ pub(super) fn kernel_for(shape: &SmallShape, limits: &Limits) -> Option<Small> {
     let Limits { has_f64, has_solver, shared_bytes, .. } = *limits;
     let SmallShape { routine, dtype, rows, columns, .. } = *shape;
     let (side, pitch) = (rows.max(columns), columns | 1);
+    if side > MAX_SIDE {
+        return None;
+    }
     // Many right-hand sides are cut into panels, each of which repeats the elimination.
     let panel = if columns > MAX_COLUMNS { 16 } else { columns };
     let sides = if shape.sides == 0 { 0 } else { shape.sides.next_power_of_two().min(panel) };
@@ -60,7 +63,7 @@ pub(super) fn kernel_for(shape: &SmallShape, limits: &Limits) -> Option<Small> {
     let threads = team.max(MIN_THREADS);
     let small = Small { kernel, dtype, working, rows, columns, sides, space, team, threads };
     let is_countable = shape.batch.saturating_mul(panels(shape, &small)) < 1 << 30;
-    (side <= MAX_SIDE && columns <= max_columns && is_countable).then_some(small)
+    (columns <= max_columns && is_countable).then_some(small)
 }
 
 fn panels(shape: &SmallShape, small: &Small) -> usize {
@@ -73,9 +76,8 @@ fn blocks(shape: &SmallShape, small: &Small) -> usize {
 
 impl dyn Launcher {
     fn small_kernel(&self, shape: &SmallShape) -> Option<Small> {
-        let is_small = shape.rows.max(shape.columns) <= MAX_SIDE;
         let has_f64 = self.check_type(DType::F64).is_ok();
-        is_small.then(|| kernel_for(shape, &Limits { has_f64, ..*self.limits() }))?
+        kernel_for(shape, &Limits { has_f64, ..*self.limits() })
     }
 
     /// Each block reports its failures in one flag.

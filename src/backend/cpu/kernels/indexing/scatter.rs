@@ -24,8 +24,10 @@ use crate::ir::Address;
 
 /// Fewer elements than this are not worth a thread.
 const WORK_PER_THREAD: usize = 1 << 16;
-/// The entries that a thread looks through before it writes those that it owns.
-const BLOCK: usize = 1024;
+/// The entries that one thread deals out at a time.
+const BLOCK: usize = 1 << 14;
+/// The entries that are dealt out before any is written. Their places and values stay in the cache.
+const ROUND: usize = 1 << 20;
 /// The columns whose sums are kept at once.
 const STRIP: usize = 256;
 
@@ -108,18 +110,46 @@ impl<'a> Entries<'a> {
             .wrapping_offset(self.columns[column] as isize)
     }
 
-    /// Lists the entries of `block` whose places are in `owned`, and returns how many there are.
-    fn list_owned(
-        &self,
-        block: Range<usize>,
-        owned: &Range<usize>,
-        list: &mut [usize; BLOCK],
-    ) -> usize {
-        // Every entry is written, and only the owned ones are kept. A branch would be mispredicted.
-        block.fold(0, |count, entry| {
-            list[count % BLOCK] = entry;
-            count + usize::from(self.place(entry).wrapping_sub(owned.start) < owned.len())
-        })
+    /// Deals the entries of a block among the owners of the target's regions of `1 << shift` elements.
+    /// Each owner gets their distances from the block's start, in order.
+    fn deal(&self, block: Range<usize>, shift: u32) -> Vec<Vec<u16>> {
+        let owners = self.job.target_len.div_ceil(1 << shift);
+        let mut hands: Vec<_> =
+            (0..owners).map(|_| Vec::with_capacity(2 * block.len() / owners)).collect();
+        block.zip(0..).for_each(|(entry, at)| hands[self.place(entry) >> shift].push(at));
+        hands
+    }
+
+    /// Calls `write` with a first entry and some distances from it, until every entry has had its
+    /// turn. Those with the same place come in order, and on one thread.
+    fn in_turns(&self, write: &(dyn Fn(usize, &[u16]) + Sync)) {
+        let (len, group_len, width) = (self.len(), self.job.group_len, self.columns.len());
+        let threads = self.threads().clamp(1, threads::available());
+        let block = |first: usize, end: usize| first..end.min(first + BLOCK);
+        // Dealing out single elements only pays among several threads whose writes would miss the cache.
+        let is_quick = width == 1 && (threads < 4 || self.job.target_len < WORK_PER_THREAD);
+        if threads == 1 || len / group_len >= 4 || is_quick {
+            let task_len = WORK_PER_THREAD.div_ceil(width).next_multiple_of(group_len);
+            let all: Vec<u16> = (0..BLOCK.min(len) as u16).collect();
+            return threads::parallel_for(len.div_ceil(task_len), threads, &|tasks| {
+                for start in tasks.map(|task| task * task_len) {
+                    let end = len.min(start + task_len);
+                    (start..end)
+                        .step_by(BLOCK)
+                        .for_each(|first| write(first, &all[..block(first, end).len()]));
+                }
+            });
+        }
+        let shift = (self.job.target_len / threads).max(2).ilog2() - 1;
+        for round in (0..len).step_by(ROUND) {
+            let firsts: Vec<usize> = (round..len.min(round + ROUND)).step_by(BLOCK).collect();
+            let dealt = threads::map(firsts, |first| (first, self.deal(block(first, len), shift)));
+            threads::parallel_for(dealt[0].1.len(), threads, &|owners| {
+                for owner in owners {
+                    dealt.iter().for_each(|(first, hands)| write(*first, &hands[owner]));
+                }
+            });
+        }
     }
 }
 
@@ -127,54 +157,30 @@ impl<'a> Entries<'a> {
 fn in_order<W: Copy>(job: &Job<Scatter>, merge: impl Fn(W, W) -> W + Sync) {
     assert!(size_of::<W>() == job.values.dtype.size() && job.order.is_none());
     let entries = &Entries::of(job);
-    let (threads, groups) =
-        (entries.threads().clamp(1, threads::available()), entries.len() / job.group_len);
-    // Threads that share a group each read all its places, which only pays if the writes would miss
-    // the cache.
-    let is_large = job.target_len >= WORK_PER_THREAD || entries.columns.len() > 1;
-    let parts = if is_large && groups < 4 { threads } else { 1 };
-    let task_len = if parts > 1 {
-        entries.len()
-    } else {
-        WORK_PER_THREAD.div_ceil(entries.columns.len()).next_multiple_of(job.group_len)
-    };
-    let share = job.target_len.div_ceil(parts);
-    threads::parallel_for(parts * entries.len().div_ceil(task_len), threads, &|tasks| {
-        let (mut list, width) = ([0; BLOCK], entries.columns.len());
-        for (first, part) in tasks.map(|task| (task / parts * task_len, task % parts)) {
-            let (end, owned) =
-                (entries.len().min(first + task_len), part * share..(part + 1) * share);
-            if parts == 1 && width == 1 && !entries.places.0.is_empty() {
-                let (target, stride) = (entries.target::<W>(0, 0), entries.strides[0]);
-                let mut from = entries.value::<W>(first, 0);
-                for &place in &entries.places.0[first..end] {
-                    let to = target.wrapping_add(place as usize);
-                    // SAFETY: as below. These entries have no `order`, so their values are evenly spaced.
-                    unsafe { *to = merge(*to, *from) };
-                    from = from.wrapping_offset(stride);
+    entries.in_turns(&|first, distances| {
+        let (target, values) = (entries.target::<W>(0, 0), entries.value::<W>(first, 0));
+        let (width, stride) = (entries.columns.len(), entries.strides[0]);
+        // SAFETY: the job keeps the values and the target's elements within their buffers. Different
+        // places share no element, and only this thread has these places.
+        unsafe {
+            let set = |to: *mut W, from: *const W| *to = merge(*to, *from);
+            if let (1, Some(places)) =
+                (width, entries.places.0.get(first..).filter(|rest| !rest.is_empty()))
+            {
+                for at in distances.iter().map(|&at| usize::from(at)) {
+                    set(target.add(places[at] as usize), values.offset(at as isize * stride));
                 }
-                continue;
+                return;
             }
-            for start in (first..end).step_by(BLOCK) {
-                let count = entries.list_owned(start..end.min(start + BLOCK), &owned, &mut list);
-                for &entry in &list[..count] {
-                    let place = entries.place(entry);
-                    // SAFETY: the job keeps the values and the target's elements within their
-                    // buffers. Different places share no element, and this thread owns this place.
-                    unsafe {
-                        let set = |to: *mut W, from: *const W| *to = merge(*to, *from);
-                        let (to, from) =
-                            (entries.target::<W>(place, 0), entries.value::<W>(entry, 0));
-                        if width == 1 {
-                            set(to, from);
-                        } else if entries.is_dense {
-                            (0..width).for_each(|column| set(to.add(column), from.add(column)));
-                        } else {
-                            (0..width).for_each(|column| {
-                                set(entries.target(place, column), entries.value(entry, column))
-                            });
-                        }
-                    }
+            for entry in distances.iter().map(|&at| first + usize::from(at)) {
+                let place = entries.place(entry);
+                if entries.is_dense {
+                    let (to, from) = (entries.target::<W>(place, 0), entries.value::<W>(entry, 0));
+                    (0..width).for_each(|column| set(to.add(column), from.add(column)));
+                } else {
+                    (0..width).for_each(|column| {
+                        set(entries.target(place, column), entries.value(entry, column))
+                    });
                 }
             }
         }

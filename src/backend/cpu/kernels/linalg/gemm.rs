@@ -63,8 +63,10 @@ fn multiply_floats<T: Float>(product: &Job<Product>) {
         } else {
             (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD)
         };
-    threads::parallel_for(batch, batch_threads, &|tasks| {
-        for index in tasks {
+    // Threads would wait for each other to take small matrices one at a time.
+    let per_task = (WORK_PER_THREAD / 4).div_ceil(work);
+    threads::parallel_for(batch.div_ceil(per_task), batch_threads, &|tasks| {
+        for index in tasks.flat_map(|task| task * per_task..batch.min((task + 1) * per_task)) {
             let [a, b, c] = [a, b, c].map(|view| {
                 (
                     element::<T>(view, [index, 0, 0]),

@@ -4,6 +4,7 @@ use crate::backend::api::small::ordinary_range;
 use crate::base::dtype::DType;
 
 pub(crate) const MAX_SIDE: usize = 32;
+pub(crate) const MAX_RIGHT_SIDES: usize = 64;
 /// A pivot that is a smaller share than this of the terms it came from may be a zero that rounding
 /// has disturbed. The general path decides whether such a matrix is singular.
 const MIN_PIVOT_SHARE: f64 = 1e-10;

@@ -19,14 +19,15 @@ use crate::ir::Address;
 
 /// Beyond this many columns, faer is faster than Jacobi's method.
 const MAX_JACOBI_COLUMNS: usize = 8;
-const MAX_SIDES: usize = 64;
 /// The multiplications in one task.
 const WORK_PER_TASK: usize = 1 << 16;
 
 pub(crate) fn takes(shape: &SmallShape) -> bool {
     let is_jacobi = matches!(shape.routine, Routine::Eigh { .. } | Routine::Svd { .. });
     let max_columns = if is_jacobi { MAX_JACOBI_COLUMNS } else { direct::MAX_SIDE };
-    shape.rows <= direct::MAX_SIDE && shape.columns <= max_columns && shape.sides <= MAX_SIDES
+    shape.rows <= direct::MAX_SIDE
+        && shape.columns <= max_columns
+        && shape.sides <= direct::MAX_RIGHT_SIDES
 }
 
 pub(crate) fn run(job: &Job<SmallMatrices>) {
