@@ -151,20 +151,20 @@ pub(crate) fn try_map<I: Send, R: Send, E: Send>(
 
 /// Calls `work` on each item, on all threads, and returns the results in order.
 pub(crate) fn map<I: Send, R: Send>(items: Vec<I>, work: impl Fn(I) -> R + Sync) -> Vec<R> {
-    map_beside(items, work, &mut || ())
+    map_beside(items, &work, &mut || ())
 }
 
 /// Like [`map`], but the calling thread runs `first` before it joins in, so `first` can use values
 /// that must stay on that thread.
 pub(crate) fn map_beside<I: Send, R: Send>(
     items: Vec<I>,
-    work: impl Fn(I) -> R + Sync,
+    work: &(dyn Fn(I) -> R + Sync),
     first: &mut dyn FnMut(),
 ) -> Vec<R> {
     let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
     let run = |task: usize| {
         let (item, result) = &mut *slots[task].lock().unwrap_or_else(PoisonError::into_inner);
-        *result = item.take().map(&work);
+        *result = item.take().map(work);
     };
     parallel_for_beside(slots.len(), usize::MAX, &|tasks| tasks.for_each(run), first);
     slots.into_iter().filter_map(|slot| slot.into_inner().ok()?.1).collect()

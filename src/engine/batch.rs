@@ -4,8 +4,9 @@
 //! end to end. The operands of reductions become the zero-padded rows of a matrix. Each pack runs
 //! as one job, and its result is then split among the operations.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
 
 use super::Engine;
 use crate::backend::threads;
@@ -38,7 +39,7 @@ pub enum VectorOp<'a, T> {
     Norm(&'a [T]),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash)]
 enum Kind {
     Add,
     Sub,
@@ -156,7 +157,7 @@ impl Engine {
                 )));
             }
             let results: Vec<OnceLock<_>> = operations.iter().map(|_| OnceLock::new()).collect();
-            let (mut packs, mut open) = (Vec::<Pack>::new(), BTreeMap::new());
+            let (mut packs, mut open) = (Vec::<Pack>::new(), FxHashMap::default());
             for (number, operation) in operations.iter().enumerate() {
                 let ((kind, [a, b]), width) = (operation.parts(), operation.width());
                 if a.len() != b.len() {

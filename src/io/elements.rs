@@ -5,14 +5,12 @@ use std::io::{self, Read};
 use std::ops::Deref;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use half::{bf16, f16};
-
-use crate::backend::threads;
+use crate::backend::{Buffer, threads};
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Number, with_types};
 use crate::base::error::Error;
 use crate::base::layout::Order;
-use crate::tensor::{Erased, Tensor};
+use crate::tensor::Erased;
 
 /// The number of bytes that one thread reads at a time.
 const PIECE_BYTES: usize = 4 << 20;
@@ -38,20 +36,19 @@ pub(super) enum Source<'a> {
 pub(super) fn read(source: Source, encoding: Encoding, shape: &[usize]) -> io::Result<Erased> {
     // Only the bytes 0 and 1 are valid as `bool`, so booleans are read as `u8` and then cast.
     let stored = if encoding.dtype == DType::Bool { DType::U8 } else { encoding.dtype };
-    let numbers = with_types!(stored, T => read_numbers::<T>(source, encoding, shape);
-        U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F16 f16, BF16 bf16, F32 f32, F64 f64)?;
+    let len = shape.iter().product();
+    let words = with_types!(stored.bits(), W => Buffer::from_vec(read_words::<W>(source, encoding, len)?);
+        U8 u8, U16 u16, U32 u32, U64 u64);
+    let numbers = Erased::from_buffer(words.reinterpreted(stored), shape, encoding.order)
+        .map_err(io::Error::other)?;
     if encoding.dtype == DType::Bool {
         return Erased::of(&numbers.cast::<bool>()).map_err(io::Error::other);
     }
     Ok(numbers)
 }
 
-fn read_numbers<T: Number>(
-    source: Source,
-    encoding: Encoding,
-    shape: &[usize],
-) -> io::Result<Erased> {
-    let (len, size) = (shape.iter().product::<usize>(), size_of::<T>());
+fn read_words<T: Number>(source: Source, encoding: Encoding, len: usize) -> io::Result<Vec<T>> {
+    let size = size_of::<T>();
     let initial_len =
         if let Source::Stream { trusted, .. } = source { len.min(trusted / size) } else { len };
     let mut elements = try_zeros::<T>(initial_len).map_err(io::Error::other)?;
@@ -74,9 +71,7 @@ fn read_numbers<T: Number>(
     if encoding.is_big_endian != cfg!(target_endian = "big") {
         swap_bytes(bytemuck::cast_slice_mut(&mut elements), size);
     }
-    Tensor::from_vec_in(elements, shape, encoding.order)
-        .and_then(|tensor| Erased::of(&tensor))
-        .map_err(io::Error::other)
+    Ok(elements)
 }
 
 /// Reads with several threads, because most of the time goes to page faults in the target buffer.

@@ -89,7 +89,7 @@ impl Reduction {
         let mut reduced: Dims = order.iter().copied().filter(is_reduced).collect();
         if matches!(reducer, Reducer::ArgMin | Reducer::ArgMax) {
             // These reducers return a position, which must count in row-major order.
-            reduced.sort_unstable();
+            reduced = (0..layout.rank()).filter(is_reduced).collect();
         }
         Self {
             reducer,

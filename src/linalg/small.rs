@@ -23,8 +23,11 @@ struct Matrix {
 
 /// Counts `work` as one operation of the host.
 fn measured<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
-    let mut result = None;
-    cpu::measure(OperationKind::Factorization, None, || result = work()).ok()?;
+    let (mut work, mut result) = (Some(work), None);
+    cpu::measure(OperationKind::Factorization, None, || {
+        result = work.take().and_then(|work| work())
+    })
+    .ok()?;
     result
 }
 

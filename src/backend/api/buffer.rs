@@ -97,6 +97,14 @@ impl Buffer {
         Self { backend, memory, dtype, len, bytes, pinned }
     }
 
+    /// The same bits as another type of number, which must have the same size.
+    #[cfg(feature = "io")]
+    pub fn reinterpreted(mut self, dtype: DType) -> Self {
+        assert!(dtype.size() == self.dtype.size() && dtype != DType::Bool);
+        self.dtype = dtype;
+        self
+    }
+
     /// Gives up ownership without releasing the memory, and returns the allocation's size in bytes.
     pub(crate) fn leak(self) -> usize {
         std::mem::ManuallyDrop::new(self).bytes

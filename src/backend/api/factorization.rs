@@ -1,7 +1,5 @@
 //! The dense linear algebra that a back end is asked for.
 
-use smallvec::{SmallVec, smallvec};
-
 use crate::base::dtype::DType;
 use crate::ir::Address;
 
@@ -52,16 +50,16 @@ impl Method {
     }
 
     /// The type and shape of each output of one matrix.
-    pub fn outputs(self, dtype: DType, m: usize, n: usize) -> SmallVec<[(DType, [usize; 2]); 3]> {
+    pub fn outputs(self, dtype: DType, m: usize, n: usize) -> Vec<(DType, [usize; 2])> {
         let k = m.min(n);
         match self {
-            Self::Lu => smallvec![(DType::I64, [m, 1]), (DType::I64, [1, 1])],
-            Self::Qr => smallvec![(dtype, [m, k])],
+            Self::Lu => vec![(DType::I64, [m, 1]), (DType::I64, [1, 1])],
+            Self::Qr => vec![(dtype, [m, k])],
             Self::Svd { with_vectors: true } => {
-                smallvec![(dtype, [k, 1]), (dtype, [m, k]), (dtype, [n, k])]
+                vec![(dtype, [k, 1]), (dtype, [m, k]), (dtype, [n, k])]
             }
-            Self::Svd { .. } | Self::Eigh { .. } => smallvec![(dtype, [k, 1])],
-            Self::Cholesky | Self::Substitute { .. } => smallvec![],
+            Self::Svd { .. } | Self::Eigh { .. } => vec![(dtype, [k, 1])],
+            Self::Cholesky | Self::Substitute { .. } => vec![],
         }
     }
 }
@@ -78,7 +76,7 @@ pub(crate) struct Factorization {
     pub matrices: Address,
     /// For [`Method::Substitute`], the triangular matrices, each `rows` by `rows`.
     pub triangles: Option<Address>,
-    pub outputs: SmallVec<[Address; 3]>,
+    pub outputs: Vec<Address>,
     /// An `i32` for each matrix, initially 0. It is set if a Cholesky pivot fails or an iteration
     /// does not converge.
     pub status: Address,

@@ -7,8 +7,6 @@
 
 use std::ops::RangeInclusive;
 
-use smallvec::SmallVec;
-
 use super::jobs::View;
 use crate::base::dtype::DType;
 use crate::base::layout::Dims;
@@ -47,9 +45,9 @@ pub(crate) struct SmallShape {
 
 impl SmallShape {
     /// The shape of each output for one matrix, or `None` if the routine takes no such matrices.
-    pub fn outputs(&self) -> Option<SmallVec<[Dims; 3]>> {
+    pub fn outputs(&self) -> Option<Vec<Dims>> {
         let Self { rows: m, columns: n, .. } = *self;
-        let (mut shapes, k) = (SmallVec::new(), m.min(n));
+        let (mut shapes, k) = (Vec::new(), m.min(n));
         let mut push = |all: &[&[usize]]| shapes.extend(all.iter().copied().map(Dims::from_slice));
         match self.routine {
             Routine::Qr => push(&[&[m, k], &[k, n]]),
@@ -76,7 +74,7 @@ pub(crate) struct SmallMatrices {
     /// The right-hand sides, as `[batch, rows, sides]`.
     pub b: Option<View>,
     /// Dense and row-major, with the shapes of [`SmallShape::outputs`].
-    pub outputs: SmallVec<[Address; 3]>,
+    pub outputs: Vec<Address>,
     /// As many `bool` as the back end asked for. Each says whether some part of the batch gave NaN.
     pub failures: Address,
 }

@@ -61,7 +61,16 @@ pub(crate) fn owns(buffer: &Buffer) -> bool {
 fn try_measure(
     kind: Kind,
     program: Option<&Program>,
-    work: impl FnOnce() -> Result<()>,
+    mut work: impl FnMut() -> Result<()>,
+) -> Result<()> {
+    measure_any(kind, program, &mut work)
+}
+
+/// The part of [`try_measure`] that is compiled only once.
+fn measure_any(
+    kind: Kind,
+    program: Option<&Program>,
+    work: &mut dyn FnMut() -> Result<()>,
 ) -> Result<()> {
     COUNTERS.operations.measure(kind, program, || {
         let start = meter::is_timed().then(Instant::now);
@@ -74,7 +83,7 @@ fn try_measure(
     })
 }
 
-pub(crate) fn measure(kind: Kind, program: Option<&Program>, work: impl FnOnce()) -> Result<()> {
+pub(crate) fn measure(kind: Kind, program: Option<&Program>, mut work: impl FnMut()) -> Result<()> {
     try_measure(kind, program, || {
         work();
         Ok(())

@@ -6,13 +6,11 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::graph::core::Core;
 
-use smallvec::SmallVec;
-
 /// The results of a [`Method`]. Each has the input's batch axes, and each except `status` also has
 /// two matrix axes.
 pub(crate) struct Factors {
     pub matrices: Core,
-    pub outputs: SmallVec<[Core; 3]>,
+    pub outputs: Vec<Core>,
     pub status: Core,
 }
 
@@ -44,7 +42,7 @@ impl Core {
             }
             Ok(Self::from_buffer(Buffer::allocate(backend, dtype, layout.numel())?, layout))
         });
-        let outputs: SmallVec<[Self; 3]> = outputs.collect::<Result<_>>()?;
+        let outputs: Vec<Self> = outputs.collect::<Result<_>>()?;
         if self.numel() > 0 {
             let layout = column_major_batch(batch, [rows; 2]);
             let triangles = triangles.map(|triangles| {

@@ -1,7 +1,5 @@
 //! Launches whole calls of linear algebra on batches of small matrices.
 
-use smallvec::SmallVec;
-
 use super::product::split_matrices;
 use crate::backend::{Buffer, Job, Routine, SmallMatrices, SmallShape, same_backend};
 use crate::base::dtype::DType;
@@ -47,7 +45,7 @@ impl Core {
             stored.reshaped(&[shape.batch, rows, columns])
         };
         let (a, b) = (as_batch(self, columns)?, b.map(|b| as_batch(b, sides)).transpose()?);
-        let (mut results, mut outputs) = (Vec::new(), SmallVec::new());
+        let (mut results, mut outputs) = (Vec::new(), Vec::new());
         for own in shapes {
             let layout = Layout::row_major(&[leading, &own].concat());
             let buffer = Buffer::allocate(backend, dtype, layout.numel())?;

@@ -139,7 +139,7 @@ impl<R: Read> Reader<R> {
             }
         };
         let parse = |block| block::parse(block, schema, options);
-        let parsed = threads::map_beside(waiting.iter().collect(), parse, &mut read_more);
+        let parsed = threads::map_beside(waiting.iter().collect(), &parse, &mut read_more);
         for (block, parsed) in waiting.into_iter().zip(parsed) {
             self.enqueue(&block, parsed)?;
             self.spare.push(block.text);

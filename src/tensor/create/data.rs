@@ -112,7 +112,7 @@ impl<T: Element> Tensor<T, Cpu> {
 }
 
 /// The part of [`Tensor::from_vec_in`] that is the same for every type.
-fn shaped(data: Buffer, shape: &[usize], order: Order) -> Result<Core> {
+pub(in crate::tensor) fn shaped(data: Buffer, shape: &[usize], order: Order) -> Result<Core> {
     call("from_vec_in", &[]).run(|| {
         check_size(shape)?;
         let layout = Layout::dense(shape, order);

@@ -3,7 +3,7 @@
 //! A tensor from `data` stores its elements. Constants, ranges and random tensors hold only a
 //! generator, which computes the elements when they are needed.
 
-mod data;
+pub(super) mod data;
 mod fill;
 mod range;
 

@@ -44,6 +44,15 @@ impl Erased {
 
 #[cfg(feature = "io")]
 impl Erased {
+    /// Takes over a host buffer whose elements are in the given order.
+    pub(crate) fn from_buffer(
+        buffer: crate::backend::Buffer,
+        shape: &[usize],
+        order: Order,
+    ) -> Result<Self> {
+        crate::tensor::create::data::shaped(buffer, shape, order).map(Self)
+    }
+
     /// The order in which the elements are cheapest to write.
     pub(crate) fn order(&self) -> Order {
         self.0.layout.copy_order()

@@ -84,7 +84,7 @@ fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, u
     for (reader, instruction) in instructions.iter().enumerate() {
         instruction.opcode.operands().iter().for_each(|value| last_reader[value.index()] = reader);
     }
-    let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 8]>::new(), 0);
+    let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 16]>::new(), 0);
     let is_computed = |index: usize| !instructions[index].opcode.operands().is_empty();
     for (index, instruction) in instructions.iter().enumerate() {
         let reused = if is_computed(index) { free.pop() } else { None };

@@ -9,7 +9,7 @@ use half::{bf16, f16};
 use super::math::{FloatMath, IntegerMath};
 use super::power::power;
 use super::quick::loop_for_op;
-use super::simd::with_simd_for;
+use super::simd::to_loop;
 use crate::base::dtype::{DType, Element, Float, narrow_to_odd, with_types};
 use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, Word, elementwise_table, philox};
 
@@ -20,49 +20,36 @@ impl LoopArgs {
         unsafe { slice::from_raw_parts(self.operands[number].cast(), self.len) }
     }
 
-    /// Runs `work` on the result. With `SIMD`, it is compiled once for each instruction set that
-    /// helps with operands of type `T`.
+    /// This and `binary` index their slices, because `zip` would be compiled again for each pair of
+    /// types.
     #[inline(always)]
-    fn fill<const SIMD: bool, T: Element, U>(&self, work: impl FnOnce(&mut [MaybeUninit<U>])) {
-        // SAFETY: as above, and the result overlaps no operand.
-        let result = unsafe { slice::from_raw_parts_mut(self.result.cast(), self.len) };
-        if SIMD {
-            with_simd_for::<T>(
-                #[inline(always)]
-                || work(result),
-            );
-        } else {
-            work(result);
+    pub(super) fn unary<T: Element, U>(&self, result: &mut [MaybeUninit<U>], f: impl Fn(T) -> U) {
+        let x = &self.operand(0)[..result.len()];
+        for at in 0..result.len() {
+            result[at].write(f(x[at]));
         }
     }
 
-    /// This and `binary` index their slices, because `zip` would be compiled again for each pair of
-    /// types. Cutting them to one length first lets the compiler drop the bounds checks.
     #[inline(always)]
-    pub(super) fn unary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T) -> U) {
-        self.fill::<SIMD, T, _>(
-            #[inline(always)]
-            |result| {
-                let x = &self.operand(0)[..result.len()];
-                for at in 0..result.len() {
-                    result[at].write(f(x[at]));
-                }
-            },
-        );
+    pub(super) fn binary<T: Element, U>(
+        &self,
+        result: &mut [MaybeUninit<U>],
+        f: impl Fn(T, T) -> U,
+    ) {
+        let (x, y) = (&self.operand(0)[..result.len()], &self.operand(1)[..result.len()]);
+        for at in 0..result.len() {
+            result[at].write(f(x[at], y[at]));
+        }
     }
+}
 
-    #[inline(always)]
-    pub(super) fn binary<const SIMD: bool, T: Element, U>(&self, f: impl Fn(T, T) -> U) {
-        self.fill::<SIMD, T, _>(
-            #[inline(always)]
-            |result| {
-                let (x, y) = (&self.operand(0)[..result.len()], &self.operand(1)[..result.len()]);
-                for at in 0..result.len() {
-                    result[at].write(f(x[at], y[at]));
-                }
-            },
-        );
-    }
+/// The vectorised loop of a function of one element.
+#[inline(always)]
+fn unary_loop<T: Element, U>(f: impl Fn(T) -> U + Copy) -> Loop {
+    to_loop::<true, T, _, _>(
+        #[inline(always)]
+        move |call, result| call.unary(result, f),
+    )
 }
 
 macro_rules! with_integer {
@@ -91,8 +78,9 @@ pub(crate) use with_integer;
 pub(crate) use with_primitive;
 pub(crate) use with_word;
 
-/// Whether vector instructions can speed up `op`. They cannot where each element is a call into the
-/// maths library, an integer division or a mere copy, so such a loop is compiled only once.
+/// Whether wider vectors can speed up `op`. They cannot where each element is a call into the maths
+/// library, an integer division or a mere copy, so such a loop is compiled only once. So are the loops
+/// of the rarer narrow integers, of which even the narrowest vector holds many.
 const fn vectorises(op: Op, dtype: DType) -> bool {
     use Op::*;
     match op {
@@ -102,7 +90,7 @@ const fn vectorises(op: Op, dtype: DType) -> bool {
         Div | Floor | Ceil | Trunc | Round | IsNan | IsInf | IsFinite => {
             matches!(dtype, DType::F32 | DType::F64)
         }
-        _ => true,
+        _ => !matches!(dtype, DType::I8 | DType::U16 | DType::I16),
     }
 }
 
@@ -141,10 +129,14 @@ macro_rules! define_loops {
         }
     };
     (@loop $Op:ident, $T:ident, ($x:ident), $body:expr) => {
-        |call| call.unary::<{ vectorises(Op::$Op, $T::DTYPE) }, _, _>(#[inline(always)] |$x: $T| $body)
+        to_loop::<{ vectorises(Op::$Op, $T::DTYPE) }, $T, _, _>(
+            #[inline(always)] |call, result| call.unary(result, #[inline(always)] |$x: $T| $body)
+        )
     };
     (@loop $Op:ident, $T:ident, ($x:ident, $y:ident), $body:expr) => {
-        |call| call.binary::<{ vectorises(Op::$Op, $T::DTYPE) }, _, _>(#[inline(always)] |$x: $T, $y: $T| $body)
+        to_loop::<{ vectorises(Op::$Op, $T::DTYPE) }, $T, _, _>(
+            #[inline(always)] |call, result| call.binary(result, #[inline(always)] |$x: $T, $y: $T| $body)
+        )
     };
 }
 
@@ -153,7 +145,13 @@ elementwise_table!(define_loops);
 pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
     macro_rules! convert {
         ($T:ty, $U:ty) => {
-            |call| call.unary::<true, _, _>(|x: $T| x as $U)
+            unary_loop(|x: $T| x as $U)
+        };
+    }
+    // The test is constant, so no loop is compiled for a pair that cannot occur.
+    macro_rules! resize {
+        ($T:ty, $U:ty, $applies:tt) => {
+            if const { size_of::<$T>() $applies size_of::<$U>() } { convert!($T, $U) } else { unreachable!() }
         };
     }
     match (from, to) {
@@ -165,19 +163,21 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
             // SAFETY: as above.
             unsafe { zeroed_result::<f16>(call) }.convert_from_f32_slice(call.operand(0));
         },
-        (DType::BF16, _) => {
-            |call| call.unary::<true, _, _>(|bits: u16| f32::from_bits(u32::from(bits) << 16))
-        }
-        (_, DType::BF16) => |call| call.unary::<true, _, _>(bf16::from_f32),
+        (DType::BF16, _) => unary_loop(|bits: u16| f32::from_bits(u32::from(bits) << 16)),
+        (_, DType::BF16) => unary_loop(bf16::from_f32),
         (_, DType::Bool) => {
-            with_primitive!(from, T => |call| call.unary::<true, _, _>(|x: T| x != T::default()))
+            if from.is_float() {
+                with_types!(from, T => unary_loop(|x: T| x != 0.0); F32 f32, F64 f64)
+            } else {
+                with_word!(from, T => unary_loop(|x: T| x != 0))
+            }
         }
         (DType::F32 | DType::F64, DType::F32 | DType::F64) => {
             with_types!(from, T => with_types!(to, U => convert!(T, U); F32 f32, F64 f64); F32 f32, F64 f64)
         }
         // `as` would convert one element at a time, whatever the instruction set.
-        (DType::F32 | DType::F64, _) => with_types!(from, T => with_integer!(to, U => |call| {
-            call.unary::<true, _, _>(#[inline(always)] |x: T| {
+        (DType::F32 | DType::F64, _) => with_types!(from, T => with_integer!(to, U => {
+            unary_loop(#[inline(always)] |x: T| {
                 let (is_above, is_within) = (x >= U::MAX as T, (x > U::MIN as T) & (x < U::MAX as T));
                 let inside = if is_within { x } else if x < 0.0 { U::MIN as T } else { 0.0 };
                 // SAFETY: `inside` is within the range of `U`, whose smallest value is exact as a float.
@@ -187,8 +187,17 @@ pub(crate) fn cast_loop(from: DType, to: DType) -> Loop {
         (_, DType::F32) => with_integer!(from, T => convert!(T, f32)),
         (_, DType::F64) => with_integer!(from, T => convert!(T, f64)),
         // Between integers, the target's sign changes no bit.
-        _ => with_integer!(from, T => with_word!(to, U => convert!(T, U))),
+        _ if to.size() == from.size() => copy_loop(to),
+        // Nor does the source's sign, unless it is extended.
+        _ if to.size() < from.size() || !from.is_signed_integer() => {
+            with_word!(from, T => with_word!(to, U => resize!(T, U, !=)))
+        }
+        _ => with_types!(from, T => with_word!(to, U => resize!(T, U, <)); I8 i8, I16 i16, I32 i32),
     }
+}
+
+fn copy_loop(dtype: DType) -> Loop {
+    with_word!(dtype, T => to_loop::<false, T, _, _>(|call, result| call.unary(result, |x: T| x)))
 }
 
 /// `half` converts with the processor's instructions, but only into initialised slices.
@@ -204,55 +213,49 @@ unsafe fn zeroed_result<'a, T: bytemuck::Zeroable>(call: &LoopArgs) -> &'a mut [
     }
 }
 
-fn select<T: Element + Word>(call: &LoopArgs) {
-    call.fill::<true, T, _>(
-        #[inline(always)]
-        |result| {
-            let choices = call.operand::<T>(1).iter().zip(call.operand::<T>(2));
-            for ((slot, &mask), (&yes, &no)) in
-                result.iter_mut().zip(call.operand::<u8>(0)).zip(choices)
-            {
-                // With `if`, the compiler would choose between the two addresses, one element at a time.
-                slot.write(no ^ ((yes ^ no) & T::truncating(u64::from(mask != 0).wrapping_neg())));
-            }
-        },
-    );
+#[inline(always)]
+fn select<T: Element + Word>(call: &LoopArgs, result: &mut [MaybeUninit<T>]) {
+    let mask = &call.operand::<u8>(0)[..result.len()];
+    let (yes, no) = (&call.operand::<T>(1)[..result.len()], &call.operand::<T>(2)[..result.len()]);
+    for at in 0..result.len() {
+        // With `if`, the compiler would choose between the two addresses, one element at a time.
+        let all_bits = T::truncating(u64::from(mask[at] != 0).wrapping_neg());
+        result[at].write(no[at] ^ ((yes[at] ^ no[at]) & all_bits));
+    }
 }
 
 /// A block of the generator holds `WORDS` words, and neighbouring positions share it.
-fn random<T, const WORDS: u64>(call: &LoopArgs, word: impl Fn([u32; 4], usize) -> T) {
-    let stream = PhiloxKey { key: call.operand(1)[0], number: call.operand(2)[0] };
-    call.fill::<true, u64, _>(|result| {
-        let (mut held, mut block) = (u64::MAX, [0; 4]);
-        for (slot, &position) in result.iter_mut().zip(call.operand::<u64>(0)) {
-            if held != position / WORDS {
-                held = position / WORDS;
-                block = philox(held, stream);
+fn random_loop<T, const WORDS: u64>(word: impl Fn([u32; 4], usize) -> T + Copy) -> Loop {
+    to_loop::<true, u64, _, _>(
+        #[inline(always)]
+        move |call, result| {
+            let stream = PhiloxKey { key: call.operand(1)[0], number: call.operand(2)[0] };
+            let (mut held, mut block) = (u64::MAX, [0; 4]);
+            for (slot, &position) in result.iter_mut().zip(call.operand::<u64>(0)) {
+                if held != position / WORDS {
+                    held = position / WORDS;
+                    block = philox(held, stream);
+                }
+                slot.write(word(block, (position % WORDS) as usize));
             }
-            slot.write(word(block, (position % WORDS) as usize));
-        }
-    });
+        },
+    )
 }
 
 /// The loop of a user's function, which is inlined into it.
 pub(crate) fn custom_loop<T: Element, U, const N: usize, F: Fn([T; N]) -> U + Copy>(
-    _function: F,
+    function: F,
 ) -> Loop {
-    const { assert!(size_of::<F>() == 0, "the function must not capture anything") };
-    |call| {
-        // SAFETY: the type has no bytes, and this copies the value that the caller had.
-        let function: F = unsafe { std::mem::zeroed() };
-        call.fill::<true, T, _>(
-            #[inline(always)]
-            |result| {
-                let operands: [&[T]; N] =
-                    std::array::from_fn(|number| &call.operand(number)[..result.len()]);
-                for (index, slot) in result.iter_mut().enumerate() {
-                    slot.write(function(std::array::from_fn(|number| operands[number][index])));
-                }
-            },
-        );
-    }
+    to_loop::<true, T, _, _>(
+        #[inline(always)]
+        move |call, result| {
+            let operands: [&[T]; N] =
+                std::array::from_fn(|number| &call.operand(number)[..result.len()]);
+            for (index, slot) in result.iter_mut().enumerate() {
+                slot.write(function(std::array::from_fn(|number| operands[number][index])));
+            }
+        },
+    )
 }
 
 /// The loop of an instruction that computes: one with operands, the first of type `operand`.
@@ -260,18 +263,14 @@ pub(super) fn loop_for(opcode: Opcode, operand: DType, result: DType) -> Loop {
     match opcode {
         Opcode::Apply(op, _) | Opcode::Approximate(op, _) => loop_for_op(op, operand),
         Opcode::Custom(custom, _) => custom.host_loop,
-        Opcode::Select(_) => with_word!(result, T => select::<T>),
+        Opcode::Select(_) => with_word!(result, T => to_loop::<true, T, _, _>(select::<T>)),
         Opcode::Cast(_) => cast_loop(operand, result),
-        Opcode::NarrowToOdd(_) => |call| call.unary::<true, _, _>(narrow_to_odd),
-        Opcode::Bitcast(_) => with_word!(result, T => |call| call.unary::<false, _, _>(|x: T| x)),
-        Opcode::Random(_) if result == DType::U32 => {
-            |call| random::<u32, 4>(call, |block, at| block[at])
-        }
-        Opcode::Random(_) => |call| {
-            random::<u64, 2>(call, |block, at| {
-                u64::from(block[2 * at]) | u64::from(block[2 * at + 1]) << 32
-            });
-        },
+        Opcode::NarrowToOdd(_) => unary_loop(narrow_to_odd),
+        Opcode::Bitcast(_) => copy_loop(result),
+        Opcode::Random(_) if result == DType::U32 => random_loop::<u32, 4>(|block, at| block[at]),
+        Opcode::Random(_) => random_loop::<u64, 2>(|block, at| {
+            u64::from(block[2 * at]) | u64::from(block[2 * at + 1]) << 32
+        }),
         Opcode::Load(_) | Opcode::Scalar(_) | Opcode::Constant(_) => {
             unreachable!("{opcode:?} computes nothing")
         }

@@ -4,8 +4,9 @@
 //! scalar in a fused program and a stored tensor in an unfused one, so both use the same formula.
 
 use super::quick::loop_for_op;
+use super::simd::to_vector_loop;
 use crate::base::dtype::{DType, Float, Scalar, with_types};
-use crate::ir::{Loop, LoopArgs, Op};
+use crate::ir::{Loop, Op};
 
 /// Twice the largest exponent that is multiplied out. More roundings could add up to over 4 ulp.
 const MAX_HALVES: i32 = 8;
@@ -65,17 +66,13 @@ pub(super) fn power<T: Float>(x: T, y: T) -> T {
 
 /// The loop of `pow` for an exponent that is the same for all elements, and has these bits.
 pub(crate) fn loop_for_exponent(dtype: DType, bits: u64) -> Loop {
-    fn run<T: Float, const HALVES: i32>(call: &LoopArgs) {
-        call.unary::<true, T, _>(
-            #[inline(always)]
-            |x| small_power(x, HALVES),
-        );
-    }
     macro_rules! choose {
         ($halves:expr; $($known:literal)+) => {
             with_types!(dtype, T => match $halves {
-                $(Some($known) => run::<T, $known>,)+
-                _ => loop_for_op(Op::Pow, dtype),
+                $(Some($known) => to_vector_loop::<T, T, _>(#[inline(always)] |call, result| {
+                    call.unary(result, #[inline(always)] |x: T| small_power(x, $known))
+                }),)+
+                _ => None,
             }; F32 f32, F64 f64)
         };
     }
@@ -83,4 +80,5 @@ pub(crate) fn loop_for_exponent(dtype: DType, bits: u64) -> Loop {
         return loop_for_op(if bits == 2 { Op::Square } else { Op::Pow }, dtype);
     }
     choose!(halves_in(Scalar { dtype, bits }.to_f64()); -8 -7 -6 -5 -4 -3 -2 -1 0 1 2 3 4 5 6 7 8)
+        .unwrap_or_else(|| loop_for_op(Op::Pow, dtype))
 }

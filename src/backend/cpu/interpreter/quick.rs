@@ -7,16 +7,18 @@
 use std::f64::consts::{
     FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, FRAC_PI_2, LN_2, LOG2_E, LOG10_2, LOG10_E, SQRT_2,
 };
+use std::mem::MaybeUninit;
 use std::slice;
 
 use super::loops::table_loop;
 use super::math::{FloatMath, polynomial};
 use super::power::is_small_power;
-use super::simd::with_narrow_simd;
+use super::simd::{to_vector_loop, with_narrow_simd};
 use crate::base::dtype::DType;
 use crate::ir::{Loop, LoopArgs, Op};
 
-/// The loop of an operation: the quick one if it has one, and else the table's.
+/// The loop of an operation: the quick one if it has one, and else the table's. A processor without
+/// fused multiply-add has none, because the maths library is faster there.
 pub(crate) fn loop_for_op(op: Op, dtype: DType) -> Loop {
     match dtype {
         DType::F32 => quick_loop::<f32>(op),
@@ -30,9 +32,9 @@ fn quick_loop<T: FloatMath>(op: Op) -> Option<Loop> {
     macro_rules! loops {
         ($($Op:ident $(if $applies:expr)? => $arity:ident($function:expr),)+) => {
             match op {
-                $(Op::$Op $(if const { $applies })? => Some(|call| {
-                    call.$arity::<true, T, _>($function);
-                    mend::<T>(call, Op::$Op);
+                $(Op::$Op $(if const { $applies })? => to_vector_loop::<T, T, _>(#[inline(always)] |call, result| {
+                    call.$arity::<T, _>(result, $function);
+                    mend::<T>(call, result, Op::$Op);
                 }),)+
                 _ => None,
             }
@@ -69,11 +71,10 @@ fn quick_loop<T: FloatMath>(op: Op) -> Option<Loop> {
 
 /// Computes each result that is not finite again, by the table's loop.
 #[inline(never)]
-fn mend<T: FloatMath>(call: &LoopArgs, op: Op) {
-    // SAFETY: the quick loop has just written `len` results.
-    let is_done = |at: usize| unsafe { call.result.cast::<T>().add(at).read() }.is_finite();
-    // SAFETY: as above.
-    let results = unsafe { slice::from_raw_parts(call.result.cast::<T>(), call.len) };
+fn mend<T: FloatMath>(call: &LoopArgs, results: &mut [MaybeUninit<T>], op: Op) {
+    // SAFETY: the quick loop has just written every result.
+    let results =
+        unsafe { slice::from_raw_parts_mut(results.as_mut_ptr().cast::<T>(), results.len()) };
     if with_narrow_simd(
         #[inline(always)]
         || results.iter().fold(true, |all, x| all & x.is_finite()),
@@ -81,10 +82,10 @@ fn mend<T: FloatMath>(call: &LoopArgs, op: Op) {
         return;
     }
     let exact = table_loop(op, T::DTYPE);
-    for skipped in (0..call.len).filter(|&at| !is_done(at)).map(|at| at * size_of::<T>()) {
-        let operands = call.operands.map(|operand| operand.wrapping_add(skipped));
+    for (at, result) in results.iter_mut().enumerate().filter(|(_, x)| !x.is_finite()) {
+        let operands = call.operands.map(|operand| operand.wrapping_add(at * size_of::<T>()));
         // SAFETY: this is one element of the call, which has the types of this operation.
-        unsafe { exact(&LoopArgs { len: 1, operands, result: call.result.add(skipped) }) };
+        unsafe { exact(&LoopArgs { len: 1, operands, result: std::ptr::from_mut(result).cast() }) };
     }
 }
 

@@ -12,10 +12,6 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::CUdeviceptr;
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
-
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::driver::call::driver;
@@ -27,6 +23,8 @@ use crate::backend::gpu::{Use, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
+use cudarc::driver::sys::CUdeviceptr;
+use rustc_hash::FxHashMap;
 
 pub(crate) enum Slot {
     /// A buffer of this many bytes, which each replay overwrites.
@@ -37,7 +35,7 @@ pub(crate) enum Slot {
 
 pub(crate) struct Command {
     pub enqueue: Arc<dyn Enqueue>,
-    pub slots: SmallVec<[Option<usize>; 8]>,
+    pub slots: Vec<Option<usize>>,
 }
 
 pub(crate) struct Recorder {
@@ -126,7 +124,7 @@ impl Recorder {
             let scratch = is_recorded.then(|| self.mark_varying(memory));
             if needs_old_contents {
                 let enqueue = Arc::new(copier(allocation.bytes));
-                self.commands.push(Command { enqueue, slots: smallvec![scratch, preserved] });
+                self.commands.push(Command { enqueue, slots: vec![scratch, preserved] });
             }
         }
         if let (true, Ok((enqueue, what))) = (is_recorded, command) {

@@ -11,8 +11,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use smallvec::SmallVec;
-
 use super::history::{History, Mark};
 use super::state::StreamState;
 use crate::backend::cuda::driver::context::Context;
@@ -177,8 +175,7 @@ impl Streams {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        let streams: SmallVec<[&StreamState; 4]> =
-            self.clocks().iter().map(|clock| clock.stream).collect();
+        let streams: Vec<&StreamState> = self.clocks().iter().map(|clock| clock.stream).collect();
         streams.into_iter().try_for_each(|stream| stream.synchronize())
     }
 

@@ -1,8 +1,6 @@
 //! Factorisations through a vendor's library, with a kernel of our own that turns LU's row swaps
 //! into a permutation.
 
-use smallvec::smallvec;
-
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::factorization::{Factorization, Method};
 use crate::backend::api::jobs::Job;
@@ -30,7 +28,7 @@ impl dyn Launcher {
         }
         let swaps = Buffer::allocate(self, DType::I32, matrices * steps)?;
         let with_swaps =
-            Factorization { outputs: smallvec![swaps.memory()], ..Factorization::clone(job) };
+            Factorization { outputs: vec![swaps.memory()], ..Factorization::clone(job) };
         let buffers = [writes(job.outputs[0]), writes(job.outputs[1]), reads(swaps.memory())];
         let launch = Launch::new(
             0,

@@ -83,12 +83,10 @@ unsafe fn run_halves<S: Simd, T: Lanes<S>, const N: usize>(
     // Runs `$body` for each vector, with its place in the accumulator and its address from `$first`.
     macro_rules! for_vectors {
         ($first:expr, |$own:ident, $address:pat_param| $body:expr) => {
-            for (half, start) in [$first, $first.wrapping_add(gap)].into_iter().enumerate() {
-                for at in 0..N {
-                    let ($own, $address) =
-                        (&mut held[half][at], start.cast::<T::Vector>().wrapping_add(at));
-                    $body;
-                }
+            for at in 0..2 * N {
+                let start = $first.wrapping_add(at / N * gap).cast::<T::Vector>();
+                let ($own, $address) = (&mut held[at / N][at % N], start.wrapping_add(at % N));
+                $body;
             }
         };
     }

@@ -1,8 +1,6 @@
 //! Picks elements by index. For each block, the picked elements of every input are first copied
 //! into dense scratch memory, and the program then runs on those copies.
 
-use smallvec::SmallVec;
-
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::threads;
@@ -40,7 +38,7 @@ pub(crate) fn run(job: &Job<Take>) {
         let walk = walk_input(input, input.layout.offset(), loops.clone());
         Source { input, indices, loops, walk, axis_stride: axis_stride as isize, extent }
     });
-    let sources: SmallVec<[Source; 2]> = sources.collect();
+    let sources: Vec<Source> = sources.collect();
     let (len, dtype) = (indices.layout.numel(), program.result_type());
     let is_plain_load =
         matches!(program.instructions[..], [only] if only.opcode == Opcode::Load(0));

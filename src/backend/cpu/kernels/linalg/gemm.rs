@@ -9,7 +9,7 @@ use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Map, View};
 use crate::backend::api::product::{Product, Term};
 use crate::backend::cpu::interpreter::loops::with_word;
-use crate::backend::cpu::interpreter::simd::with_simd;
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::cpu::kernels::map;
 use crate::backend::threads;
 use crate::base::dtype::{DType, Float, Integer, with_types};
@@ -159,7 +159,7 @@ fn multiply_integers<T: Integer + WrappingAdd + WrappingMul>(product: &Job<Produ
                 let (height, width) = (ROWS.min(m - top), COLUMNS.min(n - left));
                 tile.clear();
                 tile.resize(height * width, T::zero());
-                with_simd(
+                with_narrow_simd(
                     #[inline(always)]
                     || {
                         for depth in 0..k {

@@ -189,7 +189,7 @@ pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
                 || keys.iter_mut().zip(row).for_each(|(key, &bits)| *key = rows.key.of(bits)),
             );
             wanted.clear();
-            wanted.extend(ranks.iter().map(|&rank| rank as usize));
+            wanted.extend(ranks.iter().map(|&rank| rank as u64));
             wanted.sort_unstable();
             wanted.dedup();
             select_ranks(keys, 0, &wanted);
@@ -203,8 +203,8 @@ pub(crate) fn kth_elements(job: &Job<KthElements>) -> Result<()> {
 
 /// Moves the key of each of the ascending `ranks` to its sorted position. `keys` starts at rank
 /// `first`.
-fn select_ranks<W: Ord>(keys: &mut [W], first: usize, ranks: &[usize]) {
-    let Some(&middle) = ranks.get(ranks.len() / 2) else { return };
+fn select_ranks<W: Ord>(keys: &mut [W], first: usize, ranks: &[u64]) {
+    let Some(middle) = ranks.get(ranks.len() / 2).map(|&rank| rank as usize) else { return };
     let (below, _, above) = keys.select_nth_unstable(middle - first);
     select_ranks(below, first, &ranks[..ranks.len() / 2]);
     select_ranks(above, middle + 1, &ranks[ranks.len() / 2 + 1..]);

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use super::lanes::{merge_ways, push_rows};
 use super::range::{FloatLimits, Scale, power, trace_of};
 use crate::backend::cpu::interpreter::math::FloatMath;
-use crate::base::dtype::{Element, Float, Real};
+use crate::base::dtype::{DType, Element, Float, Real};
 use crate::ir::{Reducer, Reduction};
 
 /// A reducer. Parts of the input are folded into separate states, which are then merged.
@@ -96,6 +96,8 @@ pub(super) use with_fold;
 pub(super) trait ScanOp {
     type Value: Copy;
     type Total: Copy;
+    /// Whether it is worth compiling for a second instruction set.
+    const IS_COMMON: bool = false;
 
     fn identity() -> Self::Total;
     fn of(x: Self::Value) -> Self::Total;
@@ -121,6 +123,7 @@ macro_rules! plain_fold {
         impl<$($generics)*> ScanOp for $Fold {
             type Value = $T;
             type Total = $T;
+            const IS_COMMON: bool = matches!(<$T>::DTYPE, DType::F32 | DType::F64);
 
             fn identity() -> $T {
                 $empty
@@ -236,6 +239,7 @@ pub(super) struct Plain<T, const MULTIPLIES: bool>(PhantomData<T>);
 impl<T: Float, const MULTIPLIES: bool> ScanOp for Plain<T, MULTIPLIES> {
     type Value = T;
     type Total = T;
+    const IS_COMMON: bool = true;
 
     fn identity() -> T {
         if MULTIPLIES { T::one() } else { T::zero() }

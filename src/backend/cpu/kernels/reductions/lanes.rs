@@ -1,12 +1,10 @@
 //! The inner loops of a reduction. An array of accumulators, called lanes, takes in several rows of
 //! a narrow panel at once, or one row of a wide one.
 
-use half::{bf16, f16};
-
 use super::folds::Fold;
-use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd, with_simd_for};
-use crate::base::dtype::{DType, Element, Float, Scalar};
-use crate::ir::{Address, Reducer};
+use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd};
+use crate::base::dtype::{DType, Element};
+use crate::ir::Reducer;
 
 /// The lanes of a narrow panel: enough to hide the latency of an addition.
 pub(super) const LANES: usize = 64;
@@ -43,7 +41,10 @@ pub(super) fn fold_short<F: Fold>(states: &mut [F::State], elements: &[F::Input]
     for (state, run) in states.iter_mut().zip(elements.chunks_exact(len)) {
         if let Some(found) = F::push_run(F::empty(), run, 0) {
             *state = found;
-        } else if ways_for(len, 1) == 1 {
+        } else if const { !matches!(F::Input::DTYPE, DType::F32 | DType::F64) }
+            || ways_for(len, 1) == 1
+        {
+            // Integers give the same result in any order.
             *state = run.iter().fold(F::empty(), |state, &x| F::push(state, x, 0));
         } else {
             let (mut lanes, (steps, rest)) =
@@ -70,6 +71,7 @@ pub(super) fn fold_short<F: Fold>(states: &mut [F::State], elements: &[F::Input]
 
 /// Adds rows to the lanes. Each lane is given the number of the first row of its step as the
 /// position, and [`merge_ways`] later adds the lane's offset within the step.
+#[inline(never)]
 pub(super) fn push_rows<F: Fold>(
     lanes: &mut [F::State],
     mut elements: &[F::Input],
@@ -110,30 +112,39 @@ pub(super) fn push_rows<F: Fold>(
         );
         elements = rest;
     }
-    with_simd_for::<F::Input>(
-        #[inline(always)]
-        || {
-            for (step, run) in elements.chunks(lanes.len()).enumerate() {
-                for (lane, &x) in lanes.iter_mut().zip(run) {
-                    *lane = F::push(*lane, x, first_row + step * ways);
-                }
-            }
-        },
-    );
+    macro_rules! push_steps {
+        ($with_simd:ident) => {
+            $with_simd(
+                #[inline(always)]
+                || {
+                    for (step, run) in elements.chunks(lanes.len()).enumerate() {
+                        for at in 0..run.len().min(lanes.len()) {
+                            lanes[at] = F::push(lanes[at], run[at], first_row + step * ways);
+                        }
+                    }
+                },
+            )
+        };
+    }
+    // Only the larger states of floats take enough arithmetic to gain from AVX-512.
+    if const {
+        matches!(F::Output::DTYPE, DType::F32 | DType::F64)
+            && size_of::<F::State>() > size_of::<F::Input>()
+    } {
+        push_steps!(with_simd);
+    } else {
+        push_steps!(with_narrow_simd);
+    }
 }
 
 pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
-    with_narrow_simd(
-        #[inline(always)]
-        || {
-            for (lane, &other) in lanes.iter_mut().zip(others) {
-                *lane = F::merge(*lane, other);
-            }
-        },
-    );
+    for at in 0..lanes.len().min(others.len()) {
+        lanes[at] = F::merge(lanes[at], others[at]);
+    }
 }
 
 /// Halves the lanes until the first `width` of them hold one column each.
+#[inline(never)]
 pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
     while lanes.len() > width {
         let half = lanes.len() / 2;
@@ -143,25 +154,4 @@ pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
         }
         lanes = first;
     }
-}
-
-/// # Safety
-///
-/// `output` must have that element, of `dtype`.
-pub(super) unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
-    // SAFETY: the element exists, and any output type but these two has the size of `T`.
-    unsafe {
-        match dtype {
-            DType::F16 | DType::BF16 => {
-                output.0.cast::<u16>().add(index).write(half_bits(Scalar::new(value), dtype))
-            }
-            _ => output.0.cast::<T>().add(index).write(value),
-        }
-    }
-}
-
-#[inline(never)]
-fn half_bits(value: Scalar, dtype: DType) -> u16 {
-    let value = value.to_f64();
-    if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
 }

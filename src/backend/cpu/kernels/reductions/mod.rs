@@ -7,6 +7,7 @@
 pub(crate) mod folds;
 mod lanes;
 pub(crate) mod normalize;
+mod outputs;
 pub(super) mod range;
 pub(crate) mod reduce;
 pub(crate) mod scan;

@@ -10,21 +10,20 @@
 
 use std::ops::Range;
 use std::slice;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::folds::{Fold, with_fold};
 use super::lanes::{
-    fold_short, is_short, merge_lanes, merge_ways, push_rows, ways_for, working_type, write,
+    fold_short, is_short, merge_lanes, merge_ways, push_rows, ways_for, working_type,
 };
+use super::outputs::Outputs;
 use super::range::Scale;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::threads;
 use crate::base::dtype::{DType, Scalar, with_types};
 use crate::base::layout::Dims;
-use crate::ir::{Address, Op, Program, Reduction};
+use crate::ir::{Op, Program, Reduction};
 
 /// The most elements evaluated at once, and so the widest strip of columns.
 const BLOCK: usize = 2048;
@@ -40,19 +39,16 @@ pub(crate) fn run(job: &Job<Reduce>) {
     let Reduce { program, reduction, outputs } = **job;
     let input = program.result_type();
     let dtype = working_type(reduction.reducer, input);
-    let mut pass = Pass {
-        program: program.clone().cast_to(dtype),
-        reduction,
-        outputs,
-        output_type: reduction.reducer.result_type(input),
-        grid: Grid::new(reduction.extents(&program.shape)),
-        scale: Scale::One,
-        retries: Retries::default(),
-    };
+    let extents = reduction.extents(&program.shape);
+    // SAFETY: the job has these outputs.
+    let outputs = unsafe { Outputs::new(reduction, input, extents, outputs) };
+    let mut pass =
+        Pass { program: program.clone().cast_to(dtype), grid: Grid::new(extents), outputs };
     run_pass(&pass);
     for scale in [Scale::Down, Scale::Up] {
-        if pass.retries.has_any(scale) {
-            (pass.program, pass.scale) = (program.clone().cast_to(dtype), scale);
+        pass.outputs.scale = scale;
+        if pass.outputs.are_wanted(0..extents[0] * extents[2]) {
+            pass.program = program.clone().cast_to(dtype);
             let factor =
                 with_types!(dtype, T => Scalar::new(scale.factor::<T>()); F32 f32, F64 f64);
             pass.program.with_scalar(Op::Mul, pass.program.result(), factor);
@@ -62,7 +58,7 @@ pub(crate) fn run(job: &Job<Reduce>) {
 }
 
 fn run_pass(pass: &Pass) {
-    with_fold!(pass.reduction.reducer, pass.program.result_type(), F => pass.run::<F>());
+    with_fold!(pass.outputs.reduction.reducer, pass.program.result_type(), F => pass.run::<F>());
 }
 
 /// How the panels are cut into strips of columns, and those into parts of rows.
@@ -145,28 +141,6 @@ impl Reader<'_> {
     }
 }
 
-/// The [`Scale`] that each output needs. Nothing is allocated until an output needs scaling.
-#[derive(Default)]
-struct Retries(OnceLock<Vec<AtomicU8>>);
-
-impl Retries {
-    fn ask(&self, output: usize, outputs: usize, scale: Scale) {
-        let all =
-            self.0.get_or_init(|| (0..outputs).map(|_| AtomicU8::new(Scale::One as u8)).collect());
-        all[output].store(scale as u8, Relaxed);
-    }
-
-    fn has(&self, outputs: Range<usize>, scale: Scale) -> bool {
-        self.0
-            .get()
-            .is_some_and(|all| all[outputs].iter().any(|own| own.load(Relaxed) == scale as u8))
-    }
-
-    fn has_any(&self, scale: Scale) -> bool {
-        self.has(0..self.0.get().map_or(0, Vec::len), scale)
-    }
-}
-
 /// The inner loops of one [`Fold`]. The code around them calls them through these pointers, so that
 /// it is compiled once for each type of state, which many folds share.
 struct Loops<S> {
@@ -175,27 +149,17 @@ struct Loops<S> {
     read_short: fn(&mut [S], &mut Reader, usize, usize),
     merge_lanes: fn(&mut [S], &[S]),
     merge_ways: fn(&mut [S], usize),
-    finish: fn(&Pass, Strip, &[S]),
+    finish: fn(&Outputs, usize, &[S]),
 }
 
 /// One pass over a job's elements. Only [`run`] makes one.
 struct Pass<'a> {
     program: Program,
-    reduction: &'a Reduction,
-    outputs: [Option<Address>; 2],
-    output_type: DType,
     grid: Grid,
-    /// What the program multiplies the elements by.
-    scale: Scale,
-    retries: Retries,
+    outputs: Outputs<'a>,
 }
 
 impl Pass<'_> {
-    /// Whether this pass is to write any of these outputs.
-    fn writes(&self, outputs: Range<usize>) -> bool {
-        self.scale == Scale::One || self.retries.has(outputs, self.scale)
-    }
-
     fn run<F: Fold>(&self) {
         self.run_with(&Loops {
             empty: F::empty(),
@@ -206,7 +170,7 @@ impl Pass<'_> {
             },
             merge_lanes: merge_lanes::<F>,
             merge_ways: merge_ways::<F>,
-            finish: |pass, strip, states| pass.finish::<F>(strip, states),
+            finish: |outputs, first, states| outputs.finish::<F>(first, states),
         });
     }
 
@@ -227,7 +191,7 @@ impl Pass<'_> {
                 let strip = grid.strip(number / grid.parts_per_strip);
                 let first_row = number % grid.parts_per_strip * grid.part_rows;
                 states.clear();
-                let is_wanted = self.writes(strip.output..strip.output + strip.width);
+                let is_wanted = self.outputs.are_wanted(strip.output..strip.output + strip.width);
                 let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
                 self.fold_rows(loops, reader, strip, first_row..first_row + rows, &mut states);
                 (loops.merge_ways)(&mut states, strip.width);
@@ -236,7 +200,7 @@ impl Pass<'_> {
                     let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
                     partials[number * slot..][..strip.width].copy_from_slice(&states);
                 } else {
-                    (loops.finish)(self, strip, &states);
+                    (loops.finish)(&self.outputs, strip.output, &states);
                 }
             }
         });
@@ -245,7 +209,7 @@ impl Pass<'_> {
         for (number, parts) in partials.chunks_mut(grid.parts_per_strip * slot).enumerate() {
             let strip = grid.strip(number);
             merge_parts(loops, parts, slot);
-            (loops.finish)(self, strip, &parts[..strip.width]);
+            (loops.finish)(&self.outputs, strip.output, &parts[..strip.width]);
         }
     }
 
@@ -258,9 +222,9 @@ impl Pass<'_> {
             for output in numbers.map(|number| number * per_block) {
                 let strip =
                     Strip { origin: output * rows, output, width: per_block.min(panels - output) };
-                if self.writes(output..output + strip.width) {
+                if self.outputs.are_wanted(output..output + strip.width) {
                     (loops.read_short)(&mut states[..strip.width], reader, strip.origin, rows);
-                    (loops.finish)(self, strip, &states[..strip.width]);
+                    (loops.finish)(&self.outputs, strip.output, &states[..strip.width]);
                 }
             }
         });
@@ -268,7 +232,7 @@ impl Pass<'_> {
 
     /// Shares out runs of parts among the threads, each of which has its own reader.
     fn for_parts(&self, parts: usize, work: &(dyn Fn(&mut Reader, Range<usize>) + Sync)) {
-        let Reduction { outer, reduced, inner, .. } = self.reduction;
+        let Reduction { outer, reduced, inner, .. } = self.outputs.reduction;
         let axes: Dims = outer.iter().chain(reduced).chain(inner).copied().collect();
         let walks = walk_inputs(&self.program, &axes);
         let panel_len = self.grid.rows * self.grid.columns;
@@ -320,24 +284,6 @@ impl Pass<'_> {
             let start = strip.origin + row * columns;
             let elements = start..start + rows_per_read.min(rows.end - row) * strip.width;
             (loops.read_rows)(&mut stack[base..], reader, elements, row, ways);
-        }
-    }
-
-    fn finish<F: Fold>(&self, strip: Strip, states: &[F::State]) {
-        for (column, &state) in states.iter().enumerate() {
-            let number = strip.output + column;
-            if !self.writes(number..number + 1) {
-                continue;
-            } else if self.scale == Scale::One && F::scale_for(state) != Scale::One {
-                self.retries.ask(number, self.grid.panels * self.grid.columns, F::scale_for(state));
-            }
-            let values = F::finish(state, self.grid.rows, self.reduction, self.scale);
-            for (output, value) in self.outputs.iter().zip(values) {
-                if let Some(output) = output {
-                    // SAFETY: the outputs have one element for each column of each panel.
-                    unsafe { write(*output, number, self.output_type, value) };
-                }
-            }
         }
     }
 }

@@ -216,10 +216,15 @@ impl<T: Copy> Worker<'_, T> {
                 let elements = self.evaluator.evaluate(start, len, None);
                 let result = self.target.0.add(start * self.output.size());
                 let totals = if narrow.is_some() { self.wide.as_mut_ptr() } else { result.cast() };
-                with_narrow_simd(
-                    #[inline(always)]
-                    || columns.advance(slice::from_raw_parts(elements.cast(), len), totals, count),
-                );
+                let elements = slice::from_raw_parts(elements.cast(), len);
+                if const { F::IS_COMMON } {
+                    with_narrow_simd(
+                        #[inline(always)]
+                        || columns.advance(elements, totals, count),
+                    );
+                } else {
+                    columns.advance(elements, totals, count);
+                }
                 if let Some(narrow) = narrow {
                     narrow(&LoopArgs { len, operands: [totals.cast(); 3], result });
                 }

@@ -8,7 +8,8 @@ use std::slice;
 use smallvec::SmallVec;
 
 use super::folds::{Fold, Sum, with_fold};
-use super::lanes::{LANES, merge_ways, push_rows, ways_for, working_type, write};
+use super::lanes::{LANES, merge_ways, push_rows, ways_for, working_type};
+use super::outputs::Outputs;
 use super::range::{FloatLimits, Scale};
 use crate::backend::cpu::interpreter::loops::cast_loop;
 use crate::backend::cpu::interpreter::simd::with_narrow_simd;
@@ -49,10 +50,12 @@ pub(crate) unsafe fn reduce_short(
             cast_loop(input, dtype)(&LoopArgs { len, operands: [first; 3], result });
             first = result;
         }
-        let output_type = reduction.reducer.result_type(input);
+        let outputs = &Outputs::new(reduction, input, extents, outputs);
         with_fold!(reduction.reducer, dtype, F => {
-            fold::<F>(reduction, extents, slice::from_raw_parts(first.cast(), len), outputs, output_type)
-        })
+            let loops = (push_rows::<F> as _, merge_ways::<F> as _, (|outputs, first, states| Outputs::finish::<F>(outputs, first, states)) as Finish<_>);
+            fold(F::empty(), loops, extents, slice::from_raw_parts(first.cast(), len), outputs);
+        });
+        !outputs.need_scaling()
     };
     if is_done {
         COUNTERS.operations.count_success(OperationKind::Reduction);
@@ -60,35 +63,26 @@ pub(crate) unsafe fn reduce_short(
     is_done
 }
 
-/// # Safety
-///
-/// The outputs must be as for [`reduce_short`], and of `output_type`.
+type Finish<S> = fn(&Outputs, usize, &[S]);
+type Loops<S, T> = (fn(&mut [S], &[T], usize, usize), fn(&mut [S], usize), Finish<S>);
+
+/// Takes a fold's loops as pointers, so that folds with the same types share one copy.
 #[inline(never)]
-unsafe fn fold<F: Fold>(
-    reduction: &Reduction,
-    [_, rows, columns]: [usize; 3],
-    elements: &[F::Input],
-    outputs: [Option<Address>; 2],
-    output_type: DType,
-) -> bool {
+fn fold<S: Copy, T>(
+    empty: S,
+    (push_rows, merge_ways, finish): Loops<S, T>,
+    [panels, rows, columns]: [usize; 3],
+    elements: &[T],
+    outputs: &Outputs,
+) {
     let ways = ways_for(rows, columns);
-    let mut lanes = SmallVec::<[F::State; LANES]>::from_elem(F::empty(), ways * columns);
-    for (panel, elements) in elements.chunks(rows * columns).enumerate() {
-        lanes.fill(F::empty());
-        push_rows::<F>(&mut lanes, elements, 0, ways);
-        merge_ways::<F>(&mut lanes, columns);
-        for (number, &state) in (panel * columns..).zip(&lanes[..columns]) {
-            if F::scale_for(state) != Scale::One {
-                return false;
-            }
-            for (output, value) in outputs.iter().zip(F::finish(state, rows, reduction, Scale::One))
-            {
-                // SAFETY: the output has this element.
-                output.inspect(|&output| unsafe { write(output, number, output_type, value) });
-            }
-        }
+    let lanes = &mut SmallVec::<[S; LANES]>::from_elem(empty, ways * columns)[..];
+    for panel in 0..panels {
+        lanes.fill(empty);
+        push_rows(lanes, &elements[panel * rows * columns..][..rows * columns], 0, ways);
+        merge_ways(lanes, columns);
+        finish(outputs, panel * columns, &lanes[..columns]);
     }
-    true
 }
 
 /// Like [`reduce_short`], for all of `len` dense elements. Each is first multiplied by its element

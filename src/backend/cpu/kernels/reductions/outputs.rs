@@ -1,0 +1,106 @@
+//! Turns the final states of a reduction into its outputs, and notes which of them have to be computed
+//! again from scaled elements.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use half::{bf16, f16};
+
+use super::folds::Fold;
+use super::range::Scale;
+use crate::base::dtype::{DType, Element, Float, Scalar};
+use crate::ir::{Address, Reduction};
+
+pub(super) struct Outputs<'a> {
+    pub reduction: &'a Reduction,
+    memory: [Option<Address>; 2],
+    dtype: DType,
+    len: usize,
+    /// The number of elements behind each output.
+    count: usize,
+    /// What the elements are multiplied by in the current pass.
+    pub scale: Scale,
+    /// The [`Scale`] that each output needs. Nothing is allocated until an output needs scaling.
+    retries: OnceLock<Vec<AtomicU8>>,
+}
+
+impl<'a> Outputs<'a> {
+    /// # Safety
+    ///
+    /// Each address must have an element of the result's type for each column of each panel.
+    pub unsafe fn new(
+        reduction: &'a Reduction,
+        input: DType,
+        [panels, count, columns]: [usize; 3],
+        memory: [Option<Address>; 2],
+    ) -> Self {
+        let (dtype, len) = (reduction.reducer.result_type(input), panels * columns);
+        Self { reduction, memory, dtype, len, count, scale: Scale::One, retries: OnceLock::new() }
+    }
+
+    /// Whether any output has overflowed or underflowed.
+    pub fn need_scaling(&self) -> bool {
+        self.retries.get().is_some()
+    }
+
+    /// Whether the current pass is to write any of these outputs.
+    pub fn are_wanted(&self, numbers: Range<usize>) -> bool {
+        let is_asked = |own: &AtomicU8| own.load(Relaxed) == self.scale as u8;
+        self.scale == Scale::One
+            || self.retries.get().is_some_and(|all| all[numbers].iter().any(is_asked))
+    }
+
+    #[cold]
+    fn ask_for(&self, number: usize, scale: Scale) {
+        let unscaled = || (0..self.len).map(|_| AtomicU8::new(Scale::One as u8)).collect();
+        self.retries.get_or_init(unscaled)[number].store(scale as u8, Relaxed);
+    }
+
+    #[cold]
+    fn is_retried(&self, number: usize) -> bool {
+        self.are_wanted(number..number + 1)
+    }
+
+    /// Writes the outputs from number `first` on. Only one thread may write each output.
+    pub fn finish<F: Fold>(&self, first: usize, states: &[F::State]) {
+        assert!(first + states.len() <= self.len);
+        for at in 0..states.len() {
+            let (number, state) = (first + at, states[at]);
+            if self.scale != Scale::One && !self.is_retried(number) {
+                continue;
+            } else if self.scale == Scale::One && F::scale_for(state) != Scale::One {
+                self.ask_for(number, F::scale_for(state));
+            }
+            let values = F::finish(state, self.count, self.reduction, self.scale);
+            for which in 0..2 {
+                if let Some(memory) = self.memory[which] {
+                    // SAFETY: the output has `len` elements of `dtype`.
+                    unsafe { write(memory, number, self.dtype, values[which]) };
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// `output` must have that element, of `dtype`.
+unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
+    // SAFETY: the element exists, and any output type but these two has the size of `T`.
+    unsafe {
+        match dtype {
+            DType::F16 | DType::BF16 => {
+                output.0.cast::<u16>().add(index).write(half_bits(Scalar::new(value), dtype))
+            }
+            _ => output.0.cast::<T>().add(index).write(value),
+        }
+    }
+}
+
+#[inline(never)]
+fn half_bits(value: Scalar, dtype: DType) -> u16 {
+    let value = value.to_f64();
+    if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
+}
