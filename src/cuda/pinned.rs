@@ -16,8 +16,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// this call, if `self` is on a GPU. A later read on the host waits for unfinished downloads,
     /// and a write waits for all unfinished copies.
     ///
-    /// Pinning memory is slow, so up to 256 MiB of dropped pinned tensors is kept for later calls,
-    /// until the GPU's [`trim`](Device::trim). A write to shared storage copies it as usual, and that
+    /// Pinning memory is slow, so each GPU keeps up to 256 MiB of dropped pinned tensors for later
+    /// calls, until its [`trim`](Device::trim). A write to shared storage copies it as usual, and that
     /// copy is not pinned.
     ///
     /// ```no_run

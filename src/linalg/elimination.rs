@@ -8,7 +8,7 @@ use super::checks;
 use super::extended::{Extended, Matrix, RetrySet, is_extreme};
 use super::triangular::{TriangularOptions, is_ordinary, overflowed, substitute};
 use crate::backend::Method;
-use crate::base::dtype::{DType, Float};
+use crate::base::dtype::Float;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Keep;
 use crate::device::Device;
@@ -147,16 +147,4 @@ impl<T: Float, D: Device> Elimination<T, D> {
         }
         Ok(results)
     }
-}
-
-/// Solves `a * x = columns`. The host's solver works in `f64`, so `f32` is converted only once, and
-/// not before and after each of its three steps.
-pub(super) fn eliminate_and_solve<T: Float, D: Device>(
-    a: &Tensor<T, D>,
-    columns: &Tensor<T, D>,
-) -> Result<Tensor<T, D>> {
-    if T::DTYPE == DType::F32 && a.core().backend().is_host() {
-        return Ok(Elimination::of(&a.cast::<f64>())?.solve(&columns.cast())?.cast());
-    }
-    Elimination::of(a)?.solve(columns)
 }

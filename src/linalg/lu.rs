@@ -3,13 +3,13 @@
 
 use super::batch::small_or;
 use super::checks;
-use super::elimination::{Elimination, eliminate_and_solve};
+use super::elimination::Elimination;
 use super::extended::Extended;
 use super::small::{self, SmallLu};
 use super::triangular::for_right_sides;
 use crate::backend::Routine;
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::{DType, Float};
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -36,7 +36,37 @@ pub struct LuFactor<T: Float, D: Device> {
 #[derive(Clone, Debug)]
 enum Factors<T: Float, D: Device> {
     Small(SmallLu),
-    General(Box<Elimination<T, D>>),
+    General(General<T, D>),
+}
+
+#[derive(Clone, Debug)]
+enum General<T: Float, D: Device> {
+    Plain(Box<Elimination<T, D>>),
+    /// The host's solver works in `f64`, so `f32` is converted only once, and not around each step.
+    Widened(Box<Elimination<f64, D>>),
+}
+
+impl<T: Float, D: Device> General<T, D> {
+    fn of(a: &Tensor<T, D>) -> Result<Self> {
+        Ok(match T::DTYPE == DType::F32 && a.core().backend().is_host() {
+            true => Self::Widened(Box::new(Elimination::of(&a.cast())?)),
+            false => Self::Plain(Box::new(Elimination::of(a)?)),
+        })
+    }
+
+    fn checked(self) -> Result<Self> {
+        Ok(match self {
+            Self::Plain(own) => Self::Plain(Box::new(own.checked()?)),
+            Self::Widened(own) => Self::Widened(Box::new(own.checked()?)),
+        })
+    }
+
+    fn solve(&self, columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+        match self {
+            Self::Plain(own) => own.solve(columns),
+            Self::Widened(own) => Ok(own.solve(&columns.cast())?.cast()),
+        }
+    }
 }
 
 impl<T: Float, D: Device> LuFactor<T, D> {
@@ -79,7 +109,7 @@ pub fn lu_factor<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<LuFactor<T, D>
         checks::square(a)?;
         let factors = match SmallLu::of(a) {
             Some(small) => Factors::Small(small),
-            None => Factors::General(Box::new(Elimination::of(a)?.checked()?)),
+            None => Factors::General(General::of(a)?.checked()?),
         };
         Ok(LuFactor { a: a.clone(), factors })
     })
@@ -121,7 +151,7 @@ pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
     call("solve", &[a, b]).run(|| match SmallLu::of(a).and_then(|small| small.solve(b)) {
         Some(solution) => Ok(solution),
         None => for_right_sides(a, b, |columns| {
-            let general = || Ok([eliminate_and_solve(a, columns)?]);
+            let general = || Ok([General::of(a)?.solve(columns)?]);
             let shape =
                 [&columns.shape()[..columns.rank() - 2], &a.shape()[a.rank() - 2..]].concat();
             small_or(Routine::Solve, &a.broadcast_to(shape)?, Some(columns), general).map(|[x]| x)
@@ -150,7 +180,7 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
             let side = checks::square(a)?;
             let general = || {
                 let identity = Tensor::eye(side)?.to(a.device())?;
-                Ok([for_right_sides(a, &identity, |columns| eliminate_and_solve(a, columns))?])
+                Ok([for_right_sides(a, &identity, |columns| General::of(a)?.solve(columns))?])
             };
             small_or(Routine::Solve, a, None, general).map(|[inverse]| inverse)
         }

@@ -30,6 +30,10 @@ fn factors_solve_for_known_solutions(device: &AnyDevice) -> Outcome {
                 "cholesky_solve",
             );
         }
+        let (single, b) = (general.cast::<f32>(), noisy::<f32>(device, &[n], 8));
+        if n > 64 {
+            assert_eq!(linalg::lu_factor(&single)?.solve(&b)?, linalg::solve(&single, &b)?);
+        }
         let b = noisy::<f64>(device, &[n], 8);
         for (a, x) in [(&general, factors.solve(&b)?), (&positive, linalg::cholesky_solve(&l, &b)?)]
         {

@@ -59,23 +59,12 @@ macro_rules! with_integer {
     };
 }
 
-macro_rules! with_primitive {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        match $dtype {
-            DType::F32 | DType::F64 => with_types!($dtype, $T => $body; F32 f32, F64 f64),
-            _ => with_integer!($dtype, $T => $body),
-        }
-    };
-}
-
 macro_rules! with_word {
     ($dtype:expr, $T:ident => $body:expr) => {
         with_types!($dtype.bits(), $T => $body; U8 u8, U16 u16, U32 u32, U64 u64)
     };
 }
 
-pub(crate) use with_integer;
-pub(crate) use with_primitive;
 pub(crate) use with_word;
 
 /// Whether wider vectors can speed up `op`. They cannot where each element is a call into the maths

@@ -1,5 +1,5 @@
-//! Writes or adds values at given storage positions. `kernels/indexing/scatter.c` is the GPU
-//! version.
+//! Writes or adds values at given storage positions. The GPU versions are `put.c` and
+//! `scatter.c` in `kernels/indexing/`.
 //!
 //! To write, or to add integers, each thread owns some groups of entries or a range of the target, and takes its entries in
 //! order, so entries with the same position need not be adjacent.

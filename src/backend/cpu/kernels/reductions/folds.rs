@@ -52,7 +52,6 @@ pub(crate) trait Fold {
 /// Runs `$body` with `$F` naming the [`Fold`] of a reducer, for elements of its working type.
 macro_rules! with_fold {
     ($reducer:expr, $dtype:expr, $F:ident => $body:expr) => {{
-        use $crate::backend::cpu::interpreter::loops::{with_integer, with_primitive};
         use $crate::backend::cpu::kernels::reductions::folds::*;
         use $crate::ir::Reducer;
         let dtype: DType = $dtype;
@@ -72,14 +71,19 @@ macro_rules! with_fold {
                 with_types!(dtype, $T => with!($Fold); F32 f32, F64 f64, I64 i64, U64 u64)
             };
         }
+        macro_rules! on_all_types {
+            ($T:ident => $Fold:ty) => {
+                with_types!(if dtype == DType::Bool { DType::U8 } else { dtype }, $T => with!($Fold); F32 f32, F64 f64, U8 u8, U16 u16, I16 i16, I32 i32, U64 u64, I64 i64)
+            };
+        }
         match $reducer {
             Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
             Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
             Reducer::Sum | Reducer::Mean => with!(WrappingSum),
             Reducer::Prod => with!(WrappingProd),
             Reducer::Norm => on_floats!(T => Sum<T, true>),
-            Reducer::Min => with_primitive!(dtype, T => with!(Extreme<T, false>)),
-            Reducer::Max => with_primitive!(dtype, T => with!(Extreme<T, true>)),
+            Reducer::Min => on_all_types!(T => Extreme<T, false>),
+            Reducer::Max => on_all_types!(T => Extreme<T, true>),
             Reducer::NanMin => on_floats!(T => NanExtreme<T, false>),
             Reducer::NanMax => on_floats!(T => NanExtreme<T, true>),
             Reducer::ArgMin => on_wide_types!(T => ArgExtreme<T, false>),

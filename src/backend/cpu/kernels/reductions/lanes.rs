@@ -18,6 +18,9 @@ pub(super) fn working_type(reducer: Reducer, input: DType) -> DType {
         (Reducer::ArgMin | Reducer::ArgMax, own) if !own.is_float() && own != DType::U64 => {
             DType::I64
         }
+        // These are rare, and each type adds to the build time.
+        (_, DType::I8) => DType::I16,
+        (_, DType::U32) => DType::I64,
         (_, own) => own,
     }
 }
@@ -86,7 +89,10 @@ pub(super) fn push_rows<F: Fold>(
         lanes[0] = state;
         return;
     }
-    if let [lane] = lanes {
+    // A single lane of integers is too short and rare to need a loop of its own.
+    if const { matches!(F::Output::DTYPE, DType::F32 | DType::F64) }
+        && let [lane] = lanes
+    {
         *lane =
             elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
         return;
@@ -137,6 +143,7 @@ pub(super) fn push_rows<F: Fold>(
     }
 }
 
+#[inline(never)]
 pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
     for at in 0..lanes.len().min(others.len()) {
         lanes[at] = F::merge(lanes[at], others[at]);
@@ -149,9 +156,10 @@ pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
     while lanes.len() > width {
         let half = lanes.len() / 2;
         let (first, second) = lanes.split_at_mut(half);
-        for (lane, &other) in first.iter_mut().zip(&*second) {
-            *lane = F::merge(*lane, F::shifted(other, half / width));
+        for lane in &mut *second {
+            *lane = F::shifted(*lane, half / width);
         }
+        merge_lanes::<F>(first, second);
         lanes = first;
     }
 }

@@ -10,7 +10,8 @@ use half::{bf16, f16};
 
 use super::folds::Fold;
 use super::range::Scale;
-use crate::base::dtype::{DType, Element, Float, Scalar};
+use crate::backend::cpu::interpreter::loops::with_word;
+use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
 use crate::ir::{Address, Reduction};
 
 pub(super) struct Outputs<'a> {
@@ -88,19 +89,26 @@ impl<'a> Outputs<'a> {
 ///
 /// `output` must have that element, of `dtype`.
 unsafe fn write<T: Element>(output: Address, index: usize, dtype: DType, value: T) {
-    // SAFETY: the element exists, and any output type but these two has the size of `T`.
+    // SAFETY: the element exists, and is written with its own size.
     unsafe {
-        match dtype {
-            DType::F16 | DType::BF16 => {
-                output.0.cast::<u16>().add(index).write(half_bits(Scalar::new(value), dtype))
-            }
-            _ => output.0.cast::<T>().add(index).write(value),
+        if dtype.size() == size_of::<T>() {
+            output.0.cast::<T>().add(index).write(value);
+        } else {
+            write_narrowed(output, index, dtype, Scalar::new(value));
         }
     }
 }
 
+/// # Safety
+///
+/// As for [`write()`].
 #[inline(never)]
-fn half_bits(value: Scalar, dtype: DType) -> u16 {
-    let value = value.to_f64();
-    if dtype == DType::F16 { f16::of(value).to_bits() } else { bf16::of(value).to_bits() }
+unsafe fn write_narrowed(output: Address, index: usize, dtype: DType, value: Scalar) {
+    let bits = match dtype {
+        DType::F16 => f16::of(value.to_f64()).to_bits().into(),
+        DType::BF16 => bf16::of(value.to_f64()).to_bits().into(),
+        _ => value.bits,
+    };
+    // SAFETY: the element exists.
+    with_word!(dtype, W => unsafe { output.0.cast::<W>().add(index).write(bits as W) });
 }

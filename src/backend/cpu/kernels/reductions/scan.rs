@@ -40,11 +40,11 @@ pub(crate) fn run(scan: &Job<Scan>) {
         Reducer::Prod => totals::<WrappingProd, WrappingProd>(scan),
         Reducer::Max => {
             with_types!(working, T => totals::<Extreme<T, true>, Extreme<T, true>>(scan);
-                F32 f32, F64 f64, I32 i32, I64 i64, U64 u64)
+                F32 f32, F64 f64, I64 i64, U64 u64)
         }
         _ => {
             with_types!(working, T => totals::<Extreme<T, false>, Extreme<T, false>>(scan);
-                F32 f32, F64 f64, I32 i32, I64 i64, U64 u64)
+                F32 f32, F64 f64, I64 i64, U64 u64)
         }
     }
 }
@@ -52,8 +52,7 @@ pub(crate) fn run(scan: &Job<Scan>) {
 /// The type of the totals. Narrow integers are widened, so that fewer loops are compiled.
 fn working_type(scan: &Scan) -> DType {
     match scan.working_type() {
-        DType::U32 => DType::I64,
-        own if own.size() < 4 => DType::I32,
+        own if !own.is_float() && own.size() < 8 => DType::I64,
         own => own,
     }
 }
@@ -83,6 +82,7 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
         }
     }
 
+    #[inline(never)]
     fn close_run(&mut self) {
         let [run, runs, rest] = &mut self.levels;
         for column in 0..run.len() {
