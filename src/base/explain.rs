@@ -12,9 +12,14 @@ static PRINTS: LazyLock<bool> = LazyLock::new(|| {
 });
 
 /// Whether anyone is listening. Ask before doing work to build a message.
-#[inline(never)]
+#[inline]
 pub(crate) fn is_on() -> bool {
-    *PRINTS || tracing::enabled!(target: TARGET, tracing::Level::DEBUG)
+    // This test's code is large, so it is kept out of the callers.
+    #[cold]
+    fn is_traced() -> bool {
+        tracing::enabled!(target: TARGET, tracing::Level::DEBUG)
+    }
+    *PRINTS || tracing::level_enabled!(tracing::Level::DEBUG) && is_traced()
 }
 
 pub(crate) fn report(message: Arguments) {

@@ -30,17 +30,13 @@ impl<D: Device> Tensor<i64, D> {
         if self.is_empty() || self.core.is_known_below(bound) {
             return Ok(());
         }
-        let is_outside = self.less(lowest)? | self.greater_equal(bound as i64)?;
+        // As `u64`, an index below `lowest` is too large as well, so one comparison tests both ends.
+        let span = (bound as u64).wrapping_sub(lowest as u64);
+        let is_outside = (self - lowest).cast::<u64>().greater_equal(span)?;
         if bound > 0 && IndexCheck::are_deferred(self.core.backend()) {
             let bad_index =
                 is_outside.select(self, 0)?.cast::<u64>().max(..)?.cast::<i64>().eval()?;
             IndexCheck::defer(bad_index.core, Box::new(error));
-            return Ok(());
-        }
-        // As `u64`, an index below `lowest` is too large as well, so one maximum tests both ends.
-        let largest =
-            if lowest == 0 { self.clone() } else { self - lowest }.cast::<u64>().max(..)?;
-        if largest.item()? < (bound as u64).wrapping_sub(lowest as u64) {
             return Ok(());
         }
         is_outside.first_true()?.map_or(Ok(()), |at| Err(error(self.get(at)?)))

@@ -32,7 +32,8 @@ fn factors_solve_for_known_solutions(device: &AnyDevice) -> Outcome {
         }
         let (single, b) = (general.cast::<f32>(), noisy::<f32>(device, &[n], 8));
         if n > 64 {
-            assert_eq!(linalg::lu_factor(&single)?.solve(&b)?, linalg::solve(&single, &b)?);
+            let solution = linalg::lu_factor(&single)?.solve(&b)?;
+            assert_eq!(solution.to_vec()?, linalg::solve(&single, &b)?.to_vec()?);
         }
         let b = noisy::<f64>(device, &[n], 8);
         for (a, x) in [(&general, factors.solve(&b)?), (&positive, linalg::cholesky_solve(&l, &b)?)]

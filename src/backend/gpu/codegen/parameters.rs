@@ -29,7 +29,6 @@ macro_rules! integers {
         impl Parameter for $Rust {
             const C_TYPE: &str = $c;
 
-            #[inline(never)]
             fn push_to(&self, words: &mut Words) {
                 words.push(*self as u64);
             }

@@ -18,9 +18,6 @@ use crate::base::error::Result;
 /// The side of the tile that one block computes. It must equal `SIDE` in the kernel.
 const SIDE: usize = 128;
 
-/// With fewer results than this, giving a thread several would leave the GPU mostly idle.
-const MIN_SHARED_RESULTS: usize = 1 << 15;
-
 /// The share of each tile that a result of this size uses.
 pub(crate) fn tile_use(m: usize, n: usize) -> f64 {
     (m.min(SIDE) * n.min(SIDE)) as f64 / (SIDE * SIDE) as f64
@@ -32,22 +29,26 @@ pub(crate) fn tiles(m: usize, n: usize) -> usize {
 }
 
 /// Whether `count` products have so few terms, and so few results along one side, that tiles would
-/// be mostly empty. Tensor cores win sooner for 16-bit floats. Products that take less time than a
-/// call of a vendor's library count as small too.
+/// be mostly empty. Tensor cores win sooner for 16-bit floats.
 pub(crate) fn is_small(dtype: DType, count: usize, [m, n, k]: [usize; 3]) -> bool {
     let most = if dtype.is_half() { 16 } else { 32 };
-    let results = count.saturating_mul(m * n);
-    let is_brief = k <= 128 && results <= (1 << 20) / k;
-    (m.max(n).max(k) <= most || m.min(n).max(k) <= 8 || is_brief) && results < 1 << 30
+    (m.max(n).max(k) <= most || m.min(n).max(k) <= 8) && count.saturating_mul(m * n) < 1 << 30
 }
 
-fn suits_small(product: &Product) -> bool {
+/// Whether `count` products take less time than the call of a vendor's library would.
+fn is_brief(count: usize, [m, n, k]: [usize; 3]) -> bool {
+    m.max(n).max(k) <= 96 && count <= (1 << 20) / (m * n * k)
+}
+
+fn suits_small(product: &Product, has_blas: bool) -> bool {
     let ([batch, m, n, k], Product { a, b, c, outer, .. }) = (product.extents(), product);
     let reaches = [a, b, c]
         .into_iter()
         .zip(product.outer_strides)
         .map(|(view, stride)| view.layout.span().len() + outer * stride.unsigned_abs());
-    is_small(c.dtype, outer * batch, [m, n, k]) && reaches.max() < Some(1 << 30)
+    let (count, extents) = (outer * batch, [m, n, k]);
+    (is_small(c.dtype, count, extents) || has_blas && is_brief(count, extents))
+        && reaches.max() < Some(1 << 30)
 }
 
 impl Lines {
@@ -91,8 +92,8 @@ pub(super) fn plan_small(product: &Product) -> Launches {
     // A larger patch needs fewer loads for each result, but may hang further over the edge. The
     // threads of a narrow matrix would write far apart.
     let cost = |side: &usize| m.div_ceil(*side) * n.div_ceil(*side) * side * (8 + side);
-    // Few results need a thread each.
-    let is_few = product.outer * batch * m * n < MIN_SHARED_RESULTS;
+    // A product that is only brief has few results, which need a thread each.
+    let is_few = !is_small(product.c.dtype, product.outer * batch, [m, n, k]);
     let widest = if is_few { 1 } else { (m.min(n) / 4).clamp(1, 4) };
     let side = (1..=widest).min_by_key(cost).unwrap_or(1);
     let items = if side == 1 && !is_few { 4 } else { 1 };
@@ -112,7 +113,7 @@ impl dyn Launcher {
         blas: Option<&dyn Blas>,
     ) -> Result<()> {
         let launches = match (job.term, blas) {
-            (Term::Product, _) if suits_small(job) => plan_small(job),
+            (Term::Product, _) if suits_small(job, blas.is_some()) => plan_small(job),
             (Term::Product, Some(blas)) => return self.run_blas(job, blas),
             _ => plan_tiled(job),
         };
