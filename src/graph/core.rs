@@ -25,7 +25,7 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    #[inline]
+    #[inline(always)]
     pub fn from_buffer(buffer: Buffer, layout: Layout) -> Self {
         Self { layout, node: Handle::new(Arc::new(Node::stored(buffer))), bound: None }
     }

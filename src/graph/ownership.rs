@@ -53,7 +53,7 @@ pub(super) fn reach<'a, R: Reference + 'a>(
 
 struct Walk<R> {
     reached: SmallVec<[Reached<R>; 8]>,
-    to_enter: SmallVec<[usize; 16]>,
+    to_enter: SmallVec<[usize; 8]>,
 }
 
 impl<R: Reference> Walk<R> {

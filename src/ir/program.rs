@@ -186,7 +186,6 @@ impl Program {
         self.inputs.iter().map(|input| input.layout.strides()).collect()
     }
 
-    #[inline(never)]
     pub(super) fn push(&mut self, opcode: Opcode, dtype: DType) -> Value {
         self.instructions.push(Instruction { opcode, dtype });
         self.result()

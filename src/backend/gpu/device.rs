@@ -43,18 +43,6 @@ impl<D: Driver> Gpu<D> {
         program: Option<&Program>,
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let mut work = Some(work);
-        self.run_counted(kind, program, &mut || work.take().expect("it runs once")())
-    }
-
-    /// The part of [`Self::operation`] that is compiled only once.
-    #[inline(never)]
-    fn run_counted(
-        &self,
-        kind: OperationKind,
-        program: Option<&Program>,
-        work: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<()> {
         self.counters.operations.measure(kind, program, || {
             self.check_can_run(program)?;
             work()

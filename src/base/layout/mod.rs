@@ -114,6 +114,7 @@ impl Layout {
         Self { shape: Dims::new(), strides: Strides::new(), offset: 0 }
     }
 
+    #[inline]
     pub(crate) fn new(shape: &[usize], strides: &[isize], offset: usize) -> Self {
         Self { shape: Dims::from_slice(shape), strides: Strides::from_slice(strides), offset }
     }

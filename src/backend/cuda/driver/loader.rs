@@ -42,7 +42,7 @@ impl Symbol {
     }
 
     /// Returns the function's address, which must be cast to its real type before it is called.
-    #[inline(never)]
+    #[inline]
     pub fn find(&self, library: &Library) -> Option<unsafe extern "C" fn()> {
         // SAFETY: all function pointers have one layout, and nothing is called here.
         *self.found.get_or_init(|| unsafe { library.symbol(self.name) })

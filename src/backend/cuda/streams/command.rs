@@ -39,20 +39,6 @@ impl Streams {
         grid: Option<&Grid>,
         enqueue: impl FnOnce(&'static StreamState) -> Result<R>,
     ) -> Result<R> {
-        let (mut enqueue, mut result) = (Some(enqueue), None);
-        self.run_in_order(uses, grid, &mut |stream| {
-            enqueue.take().expect("it runs once")(stream).map(|own| result = Some(own))
-        })?;
-        Ok(result.expect("it has run"))
-    }
-
-    /// The part of [`Self::in_order`] that is compiled only once.
-    fn run_in_order(
-        &self,
-        uses: &[Use],
-        grid: Option<&Grid>,
-        enqueue: &mut dyn FnMut(&'static StreamState) -> Result<()>,
-    ) -> Result<()> {
         /// Adds the command to its buffers' histories on drop. That must happen even if `enqueue`
         /// fails or panics, since part of the command may already be in the stream.
         struct Started<'a>(&'a Streams, &'a StreamState, &'a [Use]);
@@ -81,7 +67,7 @@ impl Streams {
         let (launch_shape, end) =
             (grid.map(|grid| grid.launch_shape(stream)), Event::new(stream.context, true)?);
         let start = stream.record_new(true)?;
-        enqueue(stream)?;
+        let result = enqueue(stream)?;
         // The work has started, so a failure to time it must not be reported as its failure.
         if stream.record(&end).is_ok() {
             meter::record_span(Span {
@@ -91,6 +77,6 @@ impl Streams {
                 launch_shape,
             });
         }
-        Ok(())
+        Ok(result)
     }
 }

@@ -62,7 +62,7 @@ impl FusedInputs {
         let (extents, rank) = (|| all_extents.iter().copied(), all_extents.len());
 
         let mut sets: SmallVec<[Strides; 4]> = SmallVec::new();
-        let mut numbers: SmallVec<[usize; 16]> = SmallVec::new();
+        let mut numbers: SmallVec<[usize; 8]> = SmallVec::new();
         for (operand, inner) in columns.strides.iter().enumerate() {
             let mut strides = Strides::from_slice(rows.map_or(&[], |rows| &rows.strides[operand]));
             inner.iter().for_each(|&stride| strides.push(stride));

@@ -57,9 +57,9 @@ pub(super) fn fold_short<F: Fold>(states: &mut [F::State], elements: &[F::Input]
                     lanes[at] = F::push(lanes[at], step[at], 0);
                 }
             }
-            for at in 0..FEW_LANES {
+            for (at, lane) in lanes.iter_mut().enumerate() {
                 if let Some(&x) = rest.get(at) {
-                    lanes[at] = F::push(lanes[at], x, 0);
+                    *lane = F::push(*lane, x, 0);
                 }
             }
             for half in [4, 2, 1] {

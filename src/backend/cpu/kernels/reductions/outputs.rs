@@ -67,18 +67,17 @@ impl<'a> Outputs<'a> {
     /// Writes the outputs from number `first` on. Only one thread may write each output.
     pub fn finish<F: Fold>(&self, first: usize, states: &[F::State]) {
         assert!(first + states.len() <= self.len);
-        for at in 0..states.len() {
-            let (number, state) = (first + at, states[at]);
+        for (number, &state) in (first..).zip(states) {
             if self.scale != Scale::One && !self.is_retried(number) {
                 continue;
             } else if self.scale == Scale::One && F::scale_for(state) != Scale::One {
                 self.ask_for(number, F::scale_for(state));
             }
             let values = F::finish(state, self.count, self.reduction, self.scale);
-            for which in 0..2 {
-                if let Some(memory) = self.memory[which] {
+            for (memory, &value) in self.memory.iter().zip(&values) {
+                if let Some(memory) = *memory {
                     // SAFETY: the output has `len` elements of `dtype`.
-                    unsafe { write(memory, number, self.dtype, values[which]) };
+                    unsafe { write(memory, number, self.dtype, value) };
                 }
             }
         }
