@@ -31,6 +31,8 @@ typedef double f64;
 #define count_up(counter) atomicAdd(counter, 1u)
 #define add_atomically(word, change) atomicAdd(word, change)
 #define raise_atomically(word, least) atomicMax(word, least)
+// Reads a word that other threads change atomically. The value may be out of date.
+#define peek(word) (*(word))
 #define replace_zero_atomically(word, value) atomicCAS(word, 0u, value)
 #define count_ones(bits) __popc(bits)
 #define leading_zeros(bits) __clzll((i64)(bits))

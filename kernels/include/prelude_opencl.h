@@ -39,6 +39,7 @@ typedef double f64;
 #define count_up(counter) atomic_inc(counter)
 #define add_atomically(word, change) atomic_add(word, change)
 #define raise_atomically(word, least) atomic_max(word, least)
+#define peek(word) atomic_or(word, 0u)
 #define replace_zero_atomically(word, value) atomic_cmpxchg(word, 0u, value)
 #define count_ones(bits) popcount(bits)
 #define leading_zeros(bits) ((int)clz((u64)(bits)))

@@ -14,19 +14,19 @@
 
 KERNEL claim_places(PUT_PARAMS) {
     begin_kernel();
-    // Later entries go first, so that most of the others lose without an atomic operation.
+    // Later entries go first, so that most of the others lose without writing.
     i64 claim = plan.entries - ((i64)block_id() * THREADS + thread_id());
     if (claim <= 0) return;
     destinations += plan.first;
     place_t place = destinations[claim - 1];
     u32 slot = plan.hash_shift ? (u32)(place * (u64)0x9e3779b97f4a7c15 >> plan.hash_shift) : (u32)place;
-    u32 holder = claims[slot];
+    u32 holder = peek(claims + slot);
     while (plan.hash_shift) {
         if (holder == 0) holder = replace_zero_atomically(claims + slot, (u32)claim);
         if (holder == 0) return;
         if (destinations[holder - 1] == place) break;
         slot = (slot + 1) & ((u32)plan.slots - 1);
-        holder = claims[slot];
+        holder = peek(claims + slot);
     }
     if (holder < claim) raise_atomically(claims + slot, (u32)claim);
 }
