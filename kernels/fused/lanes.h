@@ -17,9 +17,8 @@ INLINE Lanes fetch_lanes(INPUT_PARAMS const Operands *op, index_t row, index_t c
     return fetched;
 }
 
-INLINE value_t lane_value(const Operands *op, const Lanes *fetched, int lane) {
-    return compute(op, &fetched->packs[lane / PACK], lane % PACK);
-}
+// The two arguments by which a generated function finds one lane's inputs.
+#define INPUTS_OF(fetched, lane) &(fetched).packs[(lane) / PACK], (lane) % PACK
 
 // Returns how many of the lanes that start at `column` are in bounds.
 INLINE int lanes_left(index_t column, index_t columns) {

@@ -1,4 +1,5 @@
-// Reduces the expression along its columns (ALONG_COLUMNS) or along its rows.
+// Reduces a program along its columns (ALONG_COLUMNS) or along its rows. The program may have
+// several reductions, which siblings.h joins into one.
 //
 // In both cases a thread's lanes lie along the columns, where the input is densest. Each thread of
 // a team accumulates its share of the steps along the reduced axes, and the team then merges its
@@ -9,23 +10,14 @@
 // A rescaled partial state is stored in the second half of `partials`. The original state stays in
 // the first half, because `scale_for` of the original tells `finish` which scale was used.
 
-DEFINE_TEAM_MERGE(merge_team, State, merge)
-
-// Writes the results of one output. `state` was built from elements divided by `unit`.
-INLINE void write_results(GLOBAL output_t *first, GLOBAL output_t *second, const ReducePlan *plan,
-                          index_t output, State state, value_t unit) {
-#if RESCALES
-    if (first) first[output] = NARROW(first_result(state, plan->count) * unit);
-#else
-    if (first) first[output] = NARROW(first_result(state, plan->count));
-#endif
-#ifdef MOMENTS
-    if (second) second[output] = NARROW(second_result(state, plan->ddof, (int)plan->takes_root, unit));
-#endif
+// Writes the results of one output. `state` was built from elements multiplied by `scales`.
+INLINE void write_results(OUTPUT_PARAMS const ReducePlan *plan, index_t output, State state, Values scales) {
+    Row row;
+    take_results(plan, state, scales, &row);
+    store_results(OUTPUT_ARGS output, &row);
 }
 
-KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *partials,
-              INPUT_PARAMS OPERANDS_PARAM, ReducePlan plan) {
+KERNEL reduce(OUTPUT_PARAMS GLOBAL State *partials, INPUT_PARAMS OPERANDS_PARAM, ReducePlan plan) {
     begin_kernel();
     load_operands();
     SHARED State scratch[THREADS];
@@ -71,9 +63,10 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
             index_t step = next;                                                                   \
             if (!(exists)) break;                                                                  \
             UNROLLED for (int lane = 0; lane < LANES; lane++) {                                    \
-                value_t x = lane_value(&op, &fetched[i], lane);                                    \
-                value_t partner = lane_value(&op, &fetched[(i ^ 1) % (limit)], lane);              \
-                states[lane] = push(states[lane], (swap_pairs) ? partner : x, POSITION(step, lane)); \
+                Values x = compute(&op, 0, INPUTS_OF(fetched[i], lane));                           \
+                Values partner = compute(&op, 0, INPUTS_OF(fetched[(i ^ 1) % (limit)], lane));     \
+                if (swap_pairs) x = partner;                                                       \
+                states[lane] = push(states[lane], x, POSITION(step, lane));                        \
             }                                                                                      \
         }                                                                                          \
     }
@@ -93,15 +86,12 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
         Lanes fetched = fetch_lanes(INPUT_ARGS &op, ROW(next), COLUMN(next), COUNT(next), 0);
         UNROLLED for (int lane = 0; lane < LANES; lane++)
             if (lane < COUNT(next))
-                states[lane] = push(states[lane], lane_value(&op, &fetched, lane), POSITION(next, lane));
+                states[lane] = push(states[lane], compute(&op, 0, INPUTS_OF(fetched, lane)), POSITION(next, lane));
     }
 
 #if ALONG_COLUMNS
 #define RESULTS 1
-    UNROLLED for (int apart = 1; apart < LANES; apart *= 2)
-        UNROLLED for (int lane = 0; lane < LANES; lane += 2 * apart)
-            states[lane] = merge(states[lane], states[lane + apart]);
-    states[0] = merge_team(states[0], 1, team, scratch);
+    states[0] = merge_team(merge_lanes(states), 1, team, scratch);
 #else
 #define RESULTS LANES
     UNROLLED for (int lane = 0; lane < LANES; lane++)
@@ -111,80 +101,79 @@ KERNEL reduce(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL State *par
     UNROLLED for (int lane = 0; lane < RESULTS; lane++) {
         index_t result = output + lane * LANE_GAP;
         if (member != 0 || result >= outputs) continue;
-        if (plan.splits == 1) write_results(first, second, &plan, result, states[lane], 1);
+        if (plan.splits == 1) write_results(OUTPUT_ARGS &plan, result, states[lane], unscaled());
         else partials[(i64)split * outputs + result] = states[lane];
     }
 
 #if RESCALES
     SHARED int vote;
-    int downs = 0, ups = 0;
-    UNROLLED for (int lane = 0; lane < RESULTS; lane++) {
-        value_t scale = output + lane * LANE_GAP < outputs ? scale_for(states[lane]) : 1;
-        downs |= (scale < 1) << lane;
-        ups |= (scale > 1) << lane;
-    }
-    int retries = any_thread(downs | ups, team > (ALONG_COLUMNS ? WARP : 1), &vote) ? RESULTS : 0;
+    int needed = 0;
+    UNROLLED for (int lane = 0; lane < RESULTS; lane++)
+        needed |= (output + lane * LANE_GAP < outputs && is_scaled(scale_for(states[lane]))) << lane;
+    int retries = any_thread(needed, team > (ALONG_COLUMNS ? WARP : 1), &vote) ? RESULTS : 0;
+    // A retry keeps the order of the first try, so a reduction that needs no scale gives the same again.
     ROLLED for (int own = 0; own < retries; own++) {
-        int is_needed = (downs | ups) >> own & 1;
-        value_t scale = downs >> own & 1 ? OF_VALUE(SCALE_DOWN) : OF_VALUE(SCALE_UP);
-        State state = empty();
-        ROLLED for (next = begin + member; next < (is_needed ? end : 0); next += team) {
-            Lanes fetched = fetch_lanes(INPUT_ARGS &op, ROW(next), COLUMN(next), COUNT(next), 0);
-            State step = empty();
-            ROLLED for (int lane = own; lane < (ALONG_COLUMNS ? COUNT(next) : own + 1); lane++)
-                step = push(step, lane_value(&op, &fetched, lane) * scale, 0);
-            state = merge(state, step);
+        int is_needed = needed >> own & 1;
+        Values scales = unscaled();
+        UNROLLED for (int lane = 0; lane < RESULTS; lane++)
+            if (lane == own) scales = scale_for(states[lane]);
+        State again[LANES];
+        ROLLED for (int lane = own; lane < (ALONG_COLUMNS ? LANES : own + 1); lane++) {
+            State state = empty();
+            ROLLED for (next = begin + member; next < (is_needed ? end : 0) && lane < COUNT(next); next += team) {
+                Inputs fetched = fetch(INPUT_ARGS &op, locate(&op, ROW(next), COLUMN(next) + lane * LANE_GAP), 1, 0);
+                state = push(state, scaled(compute(&op, 0, &fetched, 0), scales), POSITION(next, lane));
+            }
+            again[lane - own] = state;
         }
+        State state = ALONG_COLUMNS ? merge_lanes(again) : again[0];
         state = merge_team(state, ALONG_COLUMNS ? 1 : teams, ALONG_COLUMNS ? team : THREADS, scratch);
         index_t result = output + own * LANE_GAP;
-        if (member == 0 && is_needed && plan.splits == 1) write_results(first, second, &plan, result, state, 1 / scale);
+        if (member == 0 && is_needed && plan.splits == 1) write_results(OUTPUT_ARGS &plan, result, state, scales);
         if (member == 0 && is_needed && plan.splits > 1) partials[(plan.splits + split) * outputs + result] = state;
     }
 #endif
 }
 
-// Merges the partial states of each output. One team takes one output.
-KERNEL finish(GLOBAL output_t *first, GLOBAL output_t *second, GLOBAL const State *partials, ReducePlan plan) {
-    begin_kernel();
-    SHARED State scratch[THREADS];
-    int team = 1 << plan.team_bits, teams = THREADS >> plan.team_bits;
-    int member = thread_id() >> (THREAD_BITS - plan.team_bits);
-    index_t output = (index_t)block_id() * teams + (thread_id() & (teams - 1));
-    index_t splits = output < (index_t)plan.outputs ? (index_t)plan.splits : 0;
-
-    // Each run of partial states is loaded together and merged as a tree, which keeps long sums
-    // accurate.
-    enum { RUN = sizeof(State) > 16 ? 4 : 8 };
+// Merges one member's share of an output's partial states. Each run of them is loaded together and
+// merged as a tree, which keeps long sums accurate.
+INLINE State merge_partials(GLOBAL const State *partials, const ReducePlan *plan, index_t next, index_t end, Values scales) {
+    enum { RUN = 8 };
+    int team = 1 << plan->team_bits;
     State total = empty();
-    for (index_t next = member; next < splits; next += RUN * team) {
+    ROLLED for (; next < end; next += RUN * team) {
         State held[RUN];
         UNROLLED for (int i = 0; i < RUN; i++) {
+            i64 split = next + i * team;
             held[i] = empty();
-            if (next + i * team < splits) held[i] = partials[(next + i * team) * plan.outputs + output];
+            if (split < end)
+                held[i] = rescaled(partials[split * plan->outputs], partials + (plan->splits + split) * plan->outputs, scales);
         }
         UNROLLED for (int apart = 1; apart < RUN; apart *= 2)
             UNROLLED for (int i = 0; i < RUN; i += 2 * apart) held[i] = merge(held[i], held[i + apart]);
         total = merge(total, held[0]);
     }
+    return total;
+}
+
+// Merges the partial states of each output. One team takes one output.
+KERNEL finish(OUTPUT_PARAMS GLOBAL const State *partials, ReducePlan plan) {
+    begin_kernel();
+    SHARED State scratch[THREADS];
+    int teams = THREADS >> plan.team_bits, member = thread_id() >> (THREAD_BITS - plan.team_bits);
+    index_t output = (index_t)block_id() * teams + (thread_id() & (teams - 1));
+    index_t splits = output < (index_t)plan.outputs ? (index_t)plan.splits : 0;
+
+    State total = merge_partials(partials + output, &plan, member, splits, unscaled());
     total = merge_team(total, teams, THREADS, scratch);
-    if (member == 0 && splits != 0) write_results(first, second, &plan, output, total, 1);
+    if (member == 0 && splits != 0) write_results(OUTPUT_ARGS &plan, output, total, unscaled());
 
 #if RESCALES
     SHARED int vote;
-    value_t scale = scale_for(total);
-    int is_retried = any_thread(scale != 1, 1, &vote);
-    total = empty();
-    ROLLED for (index_t next = member; next < (scale != 1 ? splits : 0); next += RUN * RUN * team) {
-        State run = empty();
-        ROLLED for (index_t split = next; split < MIN(splits, next + RUN * RUN * team); split += team) {
-            State part = partials[split * plan.outputs + output];
-            if (scale_for(part) == scale) part = partials[(plan.splits + split) * plan.outputs + output];
-            else part = rescaled(part, scale);
-            run = merge(run, part);
-        }
-        total = merge(total, run);
-    }
+    Values scales = scale_for(total);
+    int is_retried = any_thread(is_scaled(scales), 1, &vote);
+    total = merge_partials(partials + output, &plan, member, is_scaled(scales) ? splits : 0, scales);
     total = merge_team(total, teams, is_retried ? THREADS : 0, scratch);
-    if (member == 0 && scale != 1) write_results(first, second, &plan, output, total, 1 / scale);
+    if (member == 0 && is_scaled(scales)) write_results(OUTPUT_ARGS &plan, output, total, scales);
 #endif
 }

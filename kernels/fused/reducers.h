@@ -1,5 +1,5 @@
 // The state of each reducer, and how to merge two states. The host's version of this file is
-// src/backend/cpu/kernels/reductions/folds.rs. Every reducer defines:
+// src/backend/cpu/kernels/reductions/folds.rs and totals.rs. Every reducer defines:
 //
 //   empty()                   the state of no elements
 //   push(state, x, position)  adds one element to a state
@@ -11,6 +11,8 @@
 //
 //   scale_for(state)          1 if the state is in range, else the elements' factor for a retry
 //   rescaled(state, scale)    the state that elements multiplied by `scale` would have given
+//
+// A kernel with several reductions includes this file once for each, under numbered names.
 //
 // A reducer that a scan can use defines `state_of(x)`, the state of one element. If a state is more
 // than one value, it also defines WIDE_STATE, and a cheaper form of the state for a few thousand
@@ -277,3 +279,11 @@ INLINE value_t first_result(State state, i64 count) {
 }
 
 #endif
+
+#if !RESCALES
+INLINE value_t scale_for(State state) { return 1; }
+INLINE State rescaled(State state, value_t scale) { return state; }
+#endif
+
+#undef BEATS
+#undef WORST

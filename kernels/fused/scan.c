@@ -26,7 +26,7 @@ INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states
         if (lane < count) ((GLOBAL State *)out)[position + lane] = states[lane];
 }
 #else
-#define STATE_AT(position, fetched, lane) state_of(lane_value(&op, fetched, lane))
+#define STATE_AT(position, fetched, lane) state_of(compute(&op, INPUTS_OF(*(fetched), lane)))
 
 INLINE void store_states(GLOBAL output_t *out, i64 position, const State *states, int count) {
     value_t values[LANES];
@@ -121,7 +121,7 @@ KERNEL scan(GLOBAL output_t *out, GLOBAL State *totals, INPUT_PARAMS OPERANDS_PA
             before.of[item] = mine.of[item] = identity;
             ALL_LANES {
                 Quick x = identity;
-                if (lane < COUNT) x = quick_of(lane_value(&op, &fetched[item], lane));
+                if (lane < COUNT) x = quick_of(compute(&op, INPUTS_OF(fetched[item], lane)));
                 running[item][lane] = mine.of[item] = join(mine.of[item], x);
             }
         }

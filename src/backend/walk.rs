@@ -208,6 +208,16 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
     }
 }
 
+/// Writes each of `rows` dense elements of this size `count` times.
+///
+/// # Safety
+///
+/// `from` must have `rows` elements, and `to` space for all copies.
+pub(crate) unsafe fn repeat_each(size: usize, from: *const u8, rows: usize, count: usize, to: *mut u8) {
+    // SAFETY: the patches are those that the caller guarantees.
+    unsafe { copy_patch(size, [rows, count], (from.cast_mut(), [1, 0]), (to, [count as isize, 1])) }
+}
+
 /// Asks the processor to start loading `bytes` bytes into its cache.
 #[inline]
 pub(super) fn prefetch(start: *const u8, bytes: usize) {

@@ -81,6 +81,25 @@ pub(crate) fn current() -> Option<Arc<Caller>> {
     CURRENT.try_with(|current| current.borrow().clone()).ok()?
 }
 
+/// Runs `work` as a part of an earlier call, if that was recorded.
+pub(crate) fn resume<R>(caller: Option<Arc<Caller>>, work: impl FnOnce() -> R) -> R {
+    /// Restores the present call, even after a panic.
+    struct Restore(Option<Arc<Caller>>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            set_current(self.0.take());
+        }
+    }
+
+    let _restore = caller.map(|caller| {
+        let restore = Restore(current());
+        set_current(Some(caller));
+        restore
+    });
+    work()
+}
+
 #[cold]
 fn set_current(caller: Option<Arc<Caller>>) {
     // A tensor can be dropped by another thread-local's destructor, after this one is gone.

@@ -9,7 +9,7 @@ use crate::backend::{Buffer, cuda as driver};
 use crate::base::call::call;
 use crate::base::error::{Error, Result};
 use crate::device::{Cuda, backend_of};
-use crate::graph::{Core, IndexCheck};
+use crate::graph::{Core, IndexCheck, flush};
 use crate::tensor::{Tensor, Tensors, for_each_core, map_cores};
 
 /// The recorded GPU work of a closure from the tensors `I` to the tensors `O`. A replay starts all
@@ -84,6 +84,8 @@ impl<I, O: Tensors<On<Cuda> = O>> Graph<I, O> {
         let backend = backend_of(gpu);
         let (mut given, lengths) = (Vec::new(), for_each_core(&inputs, |_| ()));
         let stored = call("capture", &[]).run(|| {
+            // Otherwise earlier reductions would join the graph, and run in every replay.
+            flush(backend)?;
             map_cores(&inputs, gpu, |input| {
                 // A known bound on these indices need not hold for the inputs of a replay.
                 let copy = dense_copy(&input.to(backend)?)?.with_unknown_bound();

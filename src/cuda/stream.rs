@@ -8,7 +8,8 @@ use crate::backend::cuda as driver;
 
 use crate::base::call::call;
 use crate::base::error::Result;
-use crate::device::Cuda;
+use crate::device::{Cuda, backend_of};
+use crate::graph::flush;
 
 /// A CUDA stream: a queue of work that may overlap with the GPU's other streams.
 ///
@@ -44,9 +45,12 @@ impl Stream {
     /// Calls `work` with this stream as the calling thread's current stream on the GPU.
     ///
     /// A pending tensor runs on the stream that is current when it is computed, so call `eval` on
-    /// it inside `work`.
+    /// it inside `work`. That is not needed for a reduction that `work` asks for.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.stream.run(work)
+        // A reduction that fails here stays pending, and the call that needs it reports the error.
+        let backend = backend_of(&self.gpu);
+        _ = flush(backend);
+        self.stream.run(|| (work(), flush(backend)).0)
     }
 
     /// Records an event that completes when the work now in this stream is done.
@@ -76,7 +80,7 @@ impl Stream {
     /// Waits for this stream only. [`Device::synchronize`](crate::Device::synchronize) waits for
     /// all streams.
     pub fn synchronize(&self) -> Result<()> {
-        call("synchronize", &[]).run(|| self.stream.synchronize())
+        call("synchronize", &[]).run(|| flush(backend_of(&self.gpu)).and_then(|()| self.stream.synchronize()))
     }
 }
 
@@ -97,7 +101,7 @@ pub struct Event(driver::Event);
 impl Event {
     /// Records an event that completes when the work now in this thread's current stream is done.
     pub fn record(gpu: &Cuda) -> Result<Self> {
-        call("record", &[]).run(|| driver_of(gpu).record().map(Self))
+        call("record", &[]).run(|| flush(backend_of(gpu)).and_then(|()| driver_of(gpu).record()).map(Self))
     }
 
     /// Returns whether the event has completed, without waiting.

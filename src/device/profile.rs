@@ -7,6 +7,7 @@ use crate::backend::{BackendRef, OperationKind, Timed};
 use crate::base::call::call;
 use crate::base::error::UNNAMED;
 use crate::base::sort::sorted_by;
+use crate::graph::flush;
 
 /// What [`Device::profile`](crate::Device::profile) saw. It prints as a table of the operations,
 /// followed by their [totals](Self::totals).
@@ -64,7 +65,9 @@ pub struct CallTotal {
 
 impl Profile {
     pub(super) fn take<R>(backend: BackendRef, work: impl FnOnce() -> R) -> (R, Self) {
-        let (result, timed) = backend.counters().operations.listen(work);
+        // A reduction that fails here stays pending, and the call that needs it reports the error.
+        _ = flush(backend);
+        let (result, timed) = backend.counters().operations.listen(|| (work(), flush(backend)).0);
         let unfinished =
             call("profile", &[]).run(|| backend.synchronize()).err().map(|error| error.to_string());
 

@@ -12,6 +12,7 @@ use super::profile::Profile;
 use crate::backend::{self, BackendRef, DeviceInfo, Precision};
 use crate::base::call::call;
 use crate::base::error::Result;
+use crate::graph::flush;
 
 pub(crate) trait Sealed {
     fn handle(&self) -> Handle;
@@ -68,7 +69,8 @@ pub trait Device: Sealed + Clone + PartialEq + Debug + Display + Send + Sync + '
     /// [`TimedOut`](crate::Error::TimedOut) if
     /// [`Config::wait_timeout`](crate::Config::wait_timeout) expires first.
     fn synchronize(&self) -> Result<()> {
-        call("synchronize", &[]).run(|| self.handle().0.synchronize())
+        let backend = self.handle().0;
+        call("synchronize", &[]).run(|| flush(backend).and_then(|()| backend.synchronize()))
     }
 
     /// Waits for the device, and returns unused pooled memory to the system.

@@ -19,12 +19,18 @@ impl Core {
         arguments: [Argument; N],
     ) -> Result<Self> {
         let (backend, pending) = Self::plan(function, arguments)?;
+        Ok(Self::deferred(backend, dtype, pending))
+    }
+
+    /// Makes a node for pending work, and stores it if `policy` says so.
+    #[inline]
+    pub(super) fn deferred(backend: BackendRef, dtype: DType, pending: Box<Pending>) -> Self {
         let may_store = policy::may_store_on_creation(backend, dtype, &pending);
         let result = Self::from_pending(backend, dtype, pending);
         if may_store {
             result.materialize_if_due();
         }
-        Ok(result)
+        result
     }
 
     /// Like [`Core::elementwise`], but never stores the result. This is for a result that the
@@ -90,7 +96,7 @@ impl Core {
 
     /// Stores a new node if `policy` says so. Most element-wise calls cannot return an error, so
     /// after a failure the node stays pending.
-    fn materialize_if_due(&self) {
+    pub(super) fn materialize_if_due(&self) {
         let node = &self.node;
         let reason = node.inspect(|pending| policy::on_creation(node, pending)).flatten();
         if reason.is_some_and(|reason| materialize(node, reason).is_err()) {

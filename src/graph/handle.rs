@@ -50,20 +50,20 @@ struct Watchers {
 /// Adds a watch to a list, and clears out the cancelled ones before the list has to grow.
 fn push(list: &mut Vec<Arc<Watch>>, watch: &Arc<Watch>) {
     if list.len() == list.capacity() {
-        list.retain(|watch| lock(&watch.0).strong_count() > 0);
+        list.retain(|watch| !watch.is_cancelled());
         list.reserve(list.len());
     }
     list.push(Arc::clone(watch));
 }
 
 /// The nodes behind a list of watches. Clears out the cancelled ones.
-fn upgraded(list: &mut Vec<Arc<Watch>>) -> Readers {
+pub(super) fn upgraded(list: &mut Vec<Arc<Watch>>) -> Readers {
     let mut nodes = Readers::new();
-    list.retain(|watch| lock(&watch.0).upgrade().map(|node| nodes.push(node)).is_some());
+    list.retain(|watch| watch.upgrade().map(|node| nodes.push(node)).is_some());
     nodes
 }
 
-/// A link from an input back to a pending result that reads it.
+/// A link to a pending result, from an input that it reads or from a waiting list.
 ///
 /// This is the only weak reference to a node. Code that concludes from the strong count that no
 /// other thread can reach a node must [`cancel`](Self::cancel) the watch, and then read the count
@@ -75,6 +75,18 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Watch {
+    pub fn new(node: &Arc<Node>) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Arc::downgrade(node))))
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        lock(&self.0).strong_count() == 0
+    }
+
+    pub fn upgrade(&self) -> Option<Arc<Node>> {
+        lock(&self.0).upgrade()
+    }
+
     pub fn cancel(&self) {
         *lock(&self.0) = Weak::new();
     }
@@ -93,7 +105,12 @@ impl Holders {
         }
     }
 
-    fn has_tensor(&self) -> bool {
+    /// How many tensors hold a node that was pending at first.
+    pub fn tensors(&self) -> usize {
+        self.tensors.load(Ordering::SeqCst)
+    }
+
+    pub fn has_tensor(&self) -> bool {
         !self.is_counted || self.tensors.load(Ordering::SeqCst) > 0
     }
 }
@@ -131,7 +148,7 @@ impl Node {
         }
         let watchers = std::mem::take(&mut lock(&self.holders.watchers).results);
         for watch in watchers.into_iter().filter(|_| !std::thread::panicking()) {
-            let Some(node) = lock(&watch.0).upgrade() else { continue };
+            let Some(node) = watch.upgrade() else { continue };
             // A watcher that no tensor holds is left to the pending nodes that read it. If storing
             // fails, the watcher stays pending, and a later call reports the error.
             if node.holders.has_tensor()
@@ -221,7 +238,7 @@ impl Pending {
     }
 
     fn new_watch(&mut self, node: &Arc<Node>) -> Arc<Watch> {
-        let watch = Arc::new(Watch(Mutex::new(Arc::downgrade(node))));
+        let watch = Watch::new(node);
         self.watch.replace(Arc::clone(&watch)).inspect(|earlier| earlier.cancel());
         watch
     }

@@ -21,14 +21,14 @@ use super::policy::Reason;
 use crate::backend::{BackendRef, Buffer, Pinned};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::ir::Value;
+use crate::ir::{Grouping, Reduction, Value, stages_before};
 
 /// A node that has to be stored before a tree can become one program. If the node is stored
 /// already, a download into its buffer has to finish.
 pub(super) struct Prerequisite(pub Arc<Node>, pub Reason);
 
 /// Why a tree cannot be one program yet.
-enum Obstacle {
+pub(super) enum Obstacle {
     Node(Prerequisite),
     TooLarge,
 }
@@ -46,18 +46,28 @@ struct TreePosition {
     /// Whether the parent is sure to be stored once it has been computed too often. If only the
     /// parent refers to this node, the node then needs no `computed` count of its own.
     is_counted_above: bool,
+    /// Whether the parent will be gone after this program, so that its operands' earlier uses no
+    /// longer matter.
+    is_last_use: bool,
 }
 
 impl TreePosition {
-    const ROOT: Self = Self { depth: 0, is_counted_above: false };
+    const ROOT: Self = Self { depth: 0, is_counted_above: false, is_last_use: false };
+    /// The operands of a node that is being stored.
+    const UNDER_STORED: Self = Self { depth: 1, is_counted_above: true, is_last_use: true };
 
-    fn below(self, is_counted_above: bool) -> Self {
-        Self { depth: self.depth + 1, is_counted_above }
+    fn below(self, node: &Arc<Node>) -> Self {
+        Self {
+            depth: self.depth + 1,
+            is_counted_above: policy::is_stored_when_reused(node),
+            is_last_use: self.is_last_use && Arc::strong_count(node) == 1,
+        }
     }
 }
 
-struct Lowering {
-    lowered: Lowered,
+#[derive(Clone)]
+pub(super) struct Lowering {
+    pub lowered: Lowered,
     /// How many elements of the program will be computed.
     elements: usize,
     /// The values emitted so far, so that a node is computed only once for each view of it.
@@ -65,6 +75,12 @@ struct Lowering {
     has_inlined: bool,
     /// Elements to add to each node's `computed`, if the program is completed.
     costs: SmallVec<[(Arc<Node>, usize); 4]>,
+    /// The rows of a row program.
+    rows: Option<Box<Grouping>>,
+    /// How many reductions the walk has entered.
+    reductions: usize,
+    /// The reductions that the program stores beside its result.
+    results: Vec<(Arc<Node>, Value)>,
 }
 
 impl Core {
@@ -103,7 +119,7 @@ pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered
     loop {
         let mut lowering = Lowering::new(node.backend, pending.layout.shape(), node.len);
         let outcome =
-            lowering.emit_pending(node, pending, &pending.layout, TreePosition::ROOT.below(true));
+            lowering.emit_pending(node, pending, &pending.layout, TreePosition::UNDER_STORED);
         match outcome.and_then(|_| lowering.finish(node)) {
             Ok(()) => return Ok(lowering.lowered),
             Err(Obstacle::Node(first)) => return Err(first),
@@ -113,7 +129,13 @@ pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered
     }
 }
 
-fn largest_operand(pending: &Pending) -> Option<Prerequisite> {
+pub(super) fn largest_operand(pending: &Pending) -> Option<Prerequisite> {
+    // The operand of a reduction can be far too large to store.
+    if let Function::Reduce(..) = pending.function
+        && let Some(first) = pending.operands().next()?.inspect(|own| largest_operand(own))?
+    {
+        return Some(first);
+    }
     let sized = pending
         .operands()
         .filter_map(|operand| Some((operand.inspect(|below| below.operations)?, operand)));
@@ -130,10 +152,56 @@ impl Lowering {
             emitted: SmallVec::new(),
             has_inlined: false,
             costs: SmallVec::new(),
+            rows: None,
+            reductions: 0,
+            results: Vec::new(),
         }
     }
 
-    fn finish(&self, root: &Node) -> Result<(), Obstacle> {
+    pub fn over_rows(backend: BackendRef, grouping: Grouping) -> Self {
+        let plain = Self::new(backend, &grouping.shape, grouping.shape.iter().product());
+        Self { rows: Some(Box::new(grouping)), ..plain }
+    }
+
+    /// Whether a reduction with this grouping adds in the same order as the program's.
+    pub fn has_rows(&self, grouping: &Grouping) -> bool {
+        self.rows.as_ref().is_some_and(|own| policy::share_rows(self.lowered.backend(), own, grouping))
+    }
+
+    pub fn has_met(&self, node: &Arc<Node>) -> bool {
+        self.emitted.iter().any(|known| known.0 == Arc::as_ptr(node))
+    }
+
+    /// Emits the result of a row program. With `is_stored`, that will become the node's buffer.
+    pub fn emit_root(&mut self, node: &Arc<Node>, view: &Layout, is_stored: bool) -> Result<Value, Obstacle> {
+        if !is_stored {
+            return self.emit(node, view, TreePosition::ROOT);
+        }
+        let emit = |pending: &mut Pending| self.emit_pending(node, pending, view, TreePosition::UNDER_STORED);
+        let value = node.inspect(emit).unwrap_or(Err(Obstacle::store(node, Reason::Needed)))?;
+        self.emitted.push((Arc::as_ptr(node), view.clone(), value));
+        Ok(value)
+    }
+
+    /// Adds a reduction over the program's rows as another result. Returns false if it shares no work
+    /// with the program or does not fit it, and the program is then of no further use.
+    pub fn emit_sibling(&mut self, node: &Arc<Node>) -> bool {
+        let (rows, revisits) = (self.rows.as_ref().expect("it has rows"), self.lowered.revisits);
+        let (backend, view) = (node.backend, rows.spread(&rows.results()).expect("those fit"));
+        let may_chain = policy::fuses_rows(backend, rows);
+        let Ok(value) = self.emit_root(node, &view, true) else { return false };
+        self.results.push((Arc::clone(node), value));
+        self.lowered.revisits > revisits
+            && (may_chain || stages_before(&self.lowered.instructions)[value.index()] == 1)
+            && backend.fits(&self.lowered)
+    }
+
+    pub fn into_rows(mut self, root: &Arc<Node>, value: Value, is_stored: bool) -> Lowered {
+        self.results.retain(|result| !is_stored || !Arc::ptr_eq(&result.0, root));
+        self.lowered.with_rows(*self.rows.expect("it has rows"), value, self.results)
+    }
+
+    pub fn finish(&self, root: &Node) -> Result<(), Obstacle> {
         // If no pending node was fused, storing more nodes cannot make the program smaller.
         if self.has_inlined && !root.backend.fits(&self.lowered) {
             return Err(Obstacle::TooLarge);
@@ -158,13 +226,12 @@ impl Lowering {
             return Ok(known.2);
         }
         let mut inlined = node.inspect(|pending| {
-            self.check_fusion(node, pending, position)?;
-            self.emit_pending(
-                node,
-                pending,
-                view,
-                position.below(policy::is_stored_when_reused(node)),
-            )
+            self.check_fusion(node, pending, view, position)?;
+            let value = self.emit_pending(node, pending, view, position.below(node))?;
+            if policy::stores_fused_reduction(node, pending) {
+                self.results.push((Arc::clone(node), value));
+            }
+            Ok(value)
         });
         self.has_inlined |= inlined.is_some();
         // Only one parent refers to this node, so the parent's entry in `emitted` covers it.
@@ -187,18 +254,28 @@ impl Lowering {
         &mut self,
         node: &Arc<Node>,
         pending: &Pending,
+        view: &Layout,
         position: TreePosition,
     ) -> Result<(), Obstacle> {
         if policy::is_too_deep(position.depth) {
             return Err(Obstacle::store(node, Reason::TooManyOperations));
         } else if policy::is_too_long(self.lowered.instructions.len()) {
             return Err(Obstacle::TooLarge);
+        } else if let Function::Reduce(..) = pending.function {
+            let fuses = self.rows.as_ref().is_some_and(|rows| policy::fuses_rows(node.backend, rows));
+            self.costs.push((Arc::clone(node), 1));
+            return if fuses { Ok(()) } else { Err(Obstacle::store(node, Reason::OtherRows)) };
         } else if self.elements == 0 {
             return Ok(());
         }
-        let cost = policy::cost_of_use(node, self.elements);
+        let cost = match &self.rows {
+            // A row program computes such a value only once for each row.
+            Some(rows) if pending.has_reduction && rows.is_per_row(view) => self.elements / rows.extents()[1],
+            _ => self.elements,
+        };
+        let cost = policy::cost_of_use(node, cost);
         let mut total = cost;
-        if !position.is_counted_above || Arc::strong_count(node) > 1 {
+        if !(position.is_counted_above || position.is_last_use && node.len >= cost) || Arc::strong_count(node) > 1 {
             let earlier = self.costs.iter().filter(|entry| Arc::ptr_eq(&entry.0, node));
             total = earlier
                 .map(|entry| entry.1)
@@ -217,6 +294,9 @@ impl Lowering {
         view: &Layout,
         below: TreePosition,
     ) -> Result<Value, Obstacle> {
+        if let Function::Reduce(reduction, output) = pending.function {
+            return Ok(self.emit_reduction(node, pending, view, reduction, below)?[output]);
+        }
         let mut values: SmallVec<[Value; 3]> = SmallVec::new();
         let is_whole = view.same_positions(&pending.layout);
         for argument in &pending.arguments {
@@ -243,6 +323,31 @@ impl Lowering {
             Function::NextAfter => program.next_after(values[0], values[1]),
             Function::Generator(generator) => generator.emit(program, node.dtype, view),
             Function::Draw(_) => return Err(Obstacle::store(node, Reason::NotElementwise)),
+            Function::Reduce(..) => unreachable!("it was emitted above"),
         })
+    }
+
+    /// No view is pushed through a reduction, so the program must see each of its results once, all
+    /// along that result's own row.
+    fn emit_reduction(
+        &mut self,
+        node: &Arc<Node>,
+        pending: &Pending,
+        view: &Layout,
+        reduction: Reduction,
+        below: TreePosition,
+    ) -> Result<[Value; 2], Obstacle> {
+        let grouping = pending.grouping().expect("it is a reduction");
+        let is_own_row = |own: Layout| own.same_positions(view);
+        if !self.has_rows(&grouping) || !grouping.spread(&pending.layout).is_some_and(is_own_row) {
+            return Err(Obstacle::store(node, Reason::OtherRows));
+        }
+        self.reductions += 1;
+        if self.reductions > policy::MAX_REDUCTIONS {
+            return Err(Obstacle::store(node, Reason::TooLargeForKernel));
+        }
+        let operand = pending.arguments[0].tensor().expect("it reduces a tensor");
+        let x = self.emit(&operand.node, &operand.layout, below)?;
+        Ok(self.lowered.reduce(reduction, x))
     }
 }

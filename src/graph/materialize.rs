@@ -12,6 +12,7 @@ use crate::backend::Buffer;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
 use crate::base::{call, explain};
+use crate::ir::Program;
 
 /// Computes a node and stores the result, for every tensor that holds the node. Nodes that must be
 /// stored first wait in a list, so a deep tree cannot overflow the stack.
@@ -33,21 +34,26 @@ pub(super) fn materialize(node: &Arc<Node>, reason: Reason) -> Result<&Buffer> {
 /// node wait on its lock.
 fn try_materialize(node: &Arc<Node>, reason: Reason) -> Result<Option<Prerequisite>> {
     let mut guard = node.lock();
-    let Some(pending) = guard.as_deref() else {
+    let Some(pending) = guard.as_deref_mut() else {
         drop(guard);
         return materialize(node, reason).map(|_| None);
     };
+    if pending.has_reduction {
+        let layout = pending.layout.clone();
+        if let Some(rows) = pending.choose_rows(node, &layout) {
+            drop(guard);
+            return rows.materialize(node, &layout, reason);
+        }
+    }
     let buffer = if let Function::Draw(draw) = pending.function {
-        explain(node, pending, &["random"], reason);
+        report(node, pending, &["random"], reason);
         draw::run(draw, node.backend, node.len)?
     } else {
         let lowered = match lower_whole(node, pending) {
             Ok(lowered) => lowered,
             Err(first) => return Ok(Some(first)),
         };
-        if explain::is_on() {
-            explain(node, pending, &lowered.operation_names(), reason);
-        }
+        explain(node, pending, &lowered, reason);
         match lowered.map_over_input(node, pending)? {
             None => lowered.map_to_buffer(&pending.layout)?,
             Some(donor) => {
@@ -62,7 +68,14 @@ fn try_materialize(node: &Arc<Node>, reason: Reason) -> Result<Option<Prerequisi
     Ok(None)
 }
 
-fn explain(node: &Node, pending: &Pending, operations: &[&str], reason: Reason) {
+#[inline]
+pub(super) fn explain(node: &Node, pending: &Pending, program: &Program, reason: Reason) {
+    if explain::is_on() {
+        report(node, pending, &program.operation_names(), reason);
+    }
+}
+
+fn report(node: &Node, pending: &Pending, operations: &[&str], reason: Reason) {
     let (dtype, shape, device) = (node.dtype, pending.layout.shape(), node.backend.name());
     let work =
         if operations.is_empty() { String::new() } else { format!(" ({})", operations.join(", ")) };
@@ -96,7 +109,7 @@ impl Core {
         if let Some(copy) = self.try_copy_eagerly(&layout) {
             return Ok(copy);
         }
-        Ok(Self { bound: self.bound, ..self.lower()?.map(layout)? })
+        Ok(Self { bound: self.bound, ..self.lower_into(&layout)?.map(layout)? })
     }
 
     /// Returns a tensor that is dense in `order`. It shares this tensor's storage if that is dense

@@ -9,12 +9,13 @@
 //! - `core` and `node` define the tensor and the node.
 //! - `defer` makes pending nodes.
 //! - `lower` flattens a tree into a program.
+//! - `rows` does so across reductions, and `waiting` lists the reductions that have not run yet.
 //! - `launch` turns programs and tensors into jobs for a back end.
 //! - `materialize` computes a pending node into a buffer, and `policy` decides when to do so.
 //! - `handle` counts the tensors that hold a node, to notice when an input is dropped.
 //! - `write` assigns to a tensor, in place if `ownership` finds that its buffer is not shared.
 //! - `detach` makes small views as copies, so that they do not force a write to copy their parent.
-//! - `ops` has the operations that run immediately, such as reductions, products and sorts.
+//! - `ops` has the operations that are not element-wise, such as reductions, products and sorts.
 //! - `transfer` moves elements between devices.
 //! - `index_checks` collects bounds checks while a CUDA graph is captured.
 //!
@@ -32,10 +33,13 @@ mod node;
 mod ops;
 mod ownership;
 mod policy;
+mod rows;
 mod transfer;
+mod waiting;
 mod write;
 
 pub(crate) use self::core::Core;
 pub(crate) use self::index_checks::IndexCheck;
 pub(crate) use self::launch::HostView;
 pub(crate) use self::node::{Argument, Borrowed, Function};
+pub(crate) use self::waiting::flush;

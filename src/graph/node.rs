@@ -9,10 +9,10 @@ use super::handle::{Holders, Watch};
 use super::ownership::{MAX_NODES, Reference};
 use super::policy::MAX_OPERATIONS;
 use crate::backend::{BackendRef, Buffer};
-use crate::base::call::Shaped;
+use crate::base::call::{Caller, Shaped};
 use crate::base::dtype::{DType, Scalar};
-use crate::base::layout::Layout;
-use crate::ir::{Custom, Draw, Generator, Op};
+use crate::base::layout::{Dims, Layout};
+use crate::ir::{Custom, Draw, Generator, Grouping, Op, Reduction};
 
 /// A stored or pending array of elements. Exactly one of `buffer` and `pending` is set whenever
 /// `pending` is not locked.
@@ -69,7 +69,8 @@ impl std::panic::RefUnwindSafe for Node {}
 
 /// An operation that has not been computed yet, and its arguments.
 pub(super) struct Pending {
-    /// The dense layout that the result will have. Tensor operands have its shape.
+    /// The dense layout that the result will have. Tensor operands have its shape, except along
+    /// the axes of a reduction.
     pub layout: Layout,
     pub function: Function,
     pub arguments: SmallVec<[Argument; 2]>,
@@ -87,12 +88,16 @@ pub(super) struct Pending {
     /// Whether storing a part of this tree has failed. The tree then stays pending until a call
     /// that can return the error needs it.
     pub has_failed: bool,
+    /// Whether the tree had a pending reduction when this was last checked.
+    pub has_reduction: bool,
     pub watch: Option<Arc<Watch>>,
+    /// The node's entry in a thread's waiting list, and the call that profiles count it under.
+    pub waiting: Option<(Arc<Watch>, Option<Arc<Caller>>)>,
 }
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        self.watch.take().inspect(|watch| watch.cancel());
+        self.cancel_watches();
     }
 }
 
@@ -111,6 +116,8 @@ pub(crate) enum Function {
     Generator(Generator),
     /// A draw cannot be fused into a program, so it is stored before anything reads it.
     Draw(Draw),
+    /// One of the two outputs of a reduction. It reduces the axes on which the node has length 1.
+    Reduce(Reduction, usize),
 }
 
 impl Function {
@@ -208,7 +215,9 @@ impl Pending {
                 counted_leaves: [(0, 0); 3],
                 computed: 0,
                 has_failed: false,
+                has_reduction: matches!(function, Function::Reduce(..)),
                 watch: None,
+                waiting: None,
             },
         );
         for argument in arguments {
@@ -226,6 +235,7 @@ impl Pending {
             let own = [(Arc::as_ptr(node).addr(), node.bytes()), (0, 0), (0, 0)];
             let (operations, mut bytes, leaves, has_failed) = node
                 .inspect(|below| {
+                    self.has_reduction |= below.has_reduction;
                     // Another holder could store the operand, which would then count in its own right.
                     let leaves = if Arc::strong_count(node) == 1 {
                         below.counted_leaves
@@ -246,6 +256,19 @@ impl Pending {
             self.leaf_bytes = self.leaf_bytes.saturating_add(bytes);
             self.has_failed |= has_failed;
         }
+    }
+
+    fn cancel_watches(&mut self) {
+        self.watch.take().inspect(|watch| watch.cancel());
+        self.waiting.as_ref().inspect(|waiting| waiting.0.cancel());
+    }
+
+    /// How this work groups the axes of its operand, if it is a reduction.
+    pub fn grouping(&self) -> Option<Grouping> {
+        let Function::Reduce(reduction, _) = self.function else { return None };
+        let (operand, shape) = (self.arguments[0].tensor()?, self.layout.shape());
+        let axes: Dims = (0..shape.len()).filter(|&axis| shape[axis] == 1).collect();
+        Some(Grouping::new(reduction.reducer, operand.dtype(), &operand.layout, &axes))
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {
@@ -281,10 +304,7 @@ impl Reference for Arc<Node> {
     }
 
     fn revoke_weak(&self) {
-        self.lock()
-            .as_mut()
-            .and_then(|pending| pending.watch.take())
-            .inspect(|watch| watch.cancel());
+        self.lock().as_deref_mut().map(Pending::cancel_watches);
     }
 
     fn acquire() {
@@ -346,6 +366,15 @@ impl Node {
     /// stored.
     pub fn inspect<R>(&self, visit: impl FnOnce(&mut Pending) -> R) -> Option<R> {
         if self.is_stored() { None } else { self.lock().as_deref_mut().map(visit) }
+    }
+
+    /// Stores a buffer that was computed without the node's lock, unless another thread was quicker.
+    pub fn fill(&self, buffer: Buffer) {
+        let mut pending = self.lock();
+        if pending.is_some() {
+            self.buffer.set(buffer);
+            *pending = None;
+        }
     }
 
     fn take_operands(&mut self, into: &mut SmallVec<[Arc<Self>; 4]>) {

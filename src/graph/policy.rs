@@ -12,7 +12,8 @@ use super::handle::UNCOUNTED_BYTES;
 use super::node::{Function, Node, Pending};
 use crate::backend::{BackendRef, cpu};
 use crate::base::dtype::DType;
-use crate::ir::Generator;
+use crate::base::layout::Layout;
+use crate::ir::{Generator, Grouping};
 
 /// A tree is stored when it has more operations than this.
 pub(super) const MAX_OPERATIONS: usize = 64;
@@ -22,6 +23,10 @@ const MAX_DEPTH: usize = MAX_OPERATIONS + 16;
 /// A node is emitted once for each view of it, so `MAX_OPERATIONS` alone does not bound the length
 /// of a program.
 const MAX_INSTRUCTIONS: usize = 512;
+/// Each reduction makes a kernel longer, and needs shared memory for its states.
+pub(super) const MAX_REDUCTIONS: usize = 8;
+/// The oldest of a thread's waiting reductions runs when there are more than this.
+pub(super) const MAX_WAITING: usize = 32;
 /// Host results of up to this many elements are computed at once, because fusing them would gain
 /// nothing.
 pub(super) const MAX_EAGER_LEN: usize = cpu::BLOCK;
@@ -50,6 +55,8 @@ pub(super) enum Reason {
     RetainsDroppedInputs,
     ViewCannotFuse,
     NotElementwise,
+    OtherRows,
+    Awaited,
     Written,
     ReadsWriteTarget,
 }
@@ -67,6 +74,8 @@ impl fmt::Display for Reason {
                 "it is read through a view that its inputs' strides cannot express"
             }
             Self::NotElementwise => "its elements cannot be computed one at a time",
+            Self::OtherRows => "it is a reduction, and its reader does not work on the same short rows",
+            Self::Awaited => "it is a reduction that can wait no longer",
             Self::Written => "it is about to be written to",
             Self::ReadsWriteTarget => "it reads a tensor that is about to be written to",
         })
@@ -74,13 +83,14 @@ impl fmt::Display for Reason {
 }
 
 fn is_small(backend: BackendRef, pending: &Pending) -> bool {
-    pending.layout.numel() <= MAX_EAGER_LEN && backend.is_host()
+    pending.layout.numel() <= MAX_EAGER_LEN && backend.is_host() && !pending.has_reduction
 }
 
-/// The bytes of dropped inputs that a pending result of this size may keep alive.
+/// The bytes of dropped inputs that a pending result of this size may keep alive. A reduction has to run
+/// anyway, so it keeps not even small ones.
 #[inline]
-fn may_retain(bytes: usize) -> usize {
-    bytes.saturating_mul(2).max(NEGLIGIBLE_BYTES)
+fn may_retain(pending: &Pending, bytes: usize) -> usize {
+    bytes.saturating_mul(2).max(if pending.has_reduction { UNCOUNTED_BYTES } else { NEGLIGIBLE_BYTES })
 }
 
 /// Whether [`on_creation`] could store a new node. This quick test takes no lock, and rules out
@@ -88,7 +98,7 @@ fn may_retain(bytes: usize) -> usize {
 #[inline]
 pub(super) fn may_store_on_creation(backend: BackendRef, dtype: DType, pending: &Pending) -> bool {
     pending.operations > MAX_OPERATIONS
-        || pending.leaf_bytes > may_retain(pending.layout.numel().saturating_mul(dtype.size()))
+        || pending.leaf_bytes > may_retain(pending, pending.layout.numel().saturating_mul(dtype.size()))
         || is_small(backend, pending)
 }
 
@@ -115,7 +125,7 @@ pub(super) fn on_creation(node: &Arc<Node>, pending: &mut Pending) -> Option<Rea
 /// it keeps alive are more than twice its own size. If that could become true later, the result
 /// watches its inputs, and this function is called again when one of them is dropped.
 pub(super) fn on_dropped_input(node: &Arc<Node>, pending: &mut Pending) -> Option<Reason> {
-    let allowed = may_retain(node.bytes());
+    let allowed = may_retain(pending, node.bytes());
     let could_retain = pending.leaf_bytes > allowed && !pending.has_failed;
     (could_retain && pending.watch_inputs(node) > allowed).then_some(Reason::RetainsDroppedInputs)
 }
@@ -128,6 +138,34 @@ pub(super) fn is_too_deep(depth: usize) -> bool {
 /// Whether a program that is still being built has to be split.
 pub(super) fn is_too_long(instructions: usize) -> bool {
     instructions > MAX_INSTRUCTIONS
+}
+
+/// Whether a back end can keep such a row at hand from one stage of a program to the next.
+pub(super) fn fuses_rows(backend: BackendRef, rows: &Grouping) -> bool {
+    (2..=backend.max_row_len(rows.element_bytes, rows.inner.is_empty())).contains(&rows.extents()[1])
+}
+
+/// Like [`fuses_rows`], for a program that is stored in `target`. It must not have to transpose.
+pub(super) fn fuses_rows_into(backend: BackendRef, rows: &Grouping, target: &Layout) -> bool {
+    let follows = || target.axes_slowest_first().last() == rows.axes().last();
+    fuses_rows(backend, rows) && (rows.is_per_row(target) || follows())
+}
+
+/// Whether two reductions combine their elements in one order, so that they can share a pass. On short
+/// rows, all types of up to four bytes do.
+pub(super) fn share_rows(backend: BackendRef, a: &Grouping, b: &Grouping) -> bool {
+    let widened = |own: &Grouping| Grouping { element_bytes: own.element_bytes.max(4), ..own.clone() };
+    a == b || fuses_rows(backend, a) && widened(a) == widened(b)
+}
+
+/// Whether a row program also stores a reduction that it reads, because that will be needed again.
+pub(super) fn stores_fused_reduction(node: &Node, pending: &Pending) -> bool {
+    matches!(pending.function, Function::Reduce(..)) && (node.holders.has_tensor() || pending.computed > 0)
+}
+
+/// Whether a tensor is stored when the host reads it, as the results of waiting calls are.
+pub(super) fn is_stored_to_download(pending: &Pending) -> bool {
+    pending.waiting.is_some()
 }
 
 /// The cost, in elements, of computing `node` inside a kernel that has `elements` elements.

@@ -142,7 +142,7 @@ fn write_in_place(
     value: &Core,
     is_replaceable: bool,
 ) -> Result<()> {
-    let mut lowered = value.lower()?;
+    let mut lowered = value.lower_into(&place)?;
     if target.conflicts_with(&lowered, &place) {
         let scratch = lowered.map(place.packed())?;
         if is_replaceable {

@@ -8,6 +8,7 @@
 //! - `custom` describes the operations that a user defines.
 //! - `generators` builds fills, ranges and random numbers.
 //! - `gather` and `reduction` describe how to read a program at indices, or reduce it.
+//! - `rows` adds reductions to a program.
 //! - `ordering` defines the keys that sorts and searches compare.
 
 mod approximate;
@@ -19,6 +20,7 @@ mod op;
 mod ordering;
 mod program;
 mod reduction;
+mod rows;
 mod table;
 
 pub(crate) use self::custom::{Custom, Loop, LoopArgs};
@@ -29,5 +31,6 @@ pub(crate) use self::generators::random::{PhiloxKey, philox};
 pub(crate) use self::op::Op;
 pub(crate) use self::ordering::{Direction, SortKey, Word};
 pub(crate) use self::program::{Address, Input, Instruction, Opcode, Program, Value};
-pub(crate) use self::reduction::{Normalization, Reducer, Reduction};
+pub(crate) use self::reduction::{Grouping, Reducer, Reduction};
+pub(crate) use self::rows::stages_before;
 pub(crate) use self::table::elementwise_table;

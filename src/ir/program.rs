@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use super::custom::Custom;
 use super::op::Op;
+use super::reduction::Reducer;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::{Dims, Layout};
 
@@ -36,12 +37,16 @@ unsafe impl Sync for Address {}
 pub(crate) struct Value(u16);
 
 impl Value {
+    pub fn new(index: usize) -> Self {
+        Self(index as u16)
+    }
+
     pub fn index(self) -> usize {
         self.0.into()
     }
 }
 
-/// What an instruction does. Only casts, loads and selections ever see a 16-bit float.
+/// What an instruction does. Only casts, loads, selections and reductions ever see a 16-bit float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Opcode {
     /// Reads the input with this number.
@@ -68,19 +73,42 @@ pub(crate) enum Opcode {
     Bitcast(Value),
     /// Random bits, `u32` or `u64`, from a position, a key and a stream number.
     Random([Value; 3]),
+    /// The first output of a reduction over each row. See `rows.rs`.
+    Reduce(Reducer, Value),
+    /// The variance or its root. It follows the `Reduce` of the moments, and its operands are that
+    /// instruction, the elements and `ddof`.
+    Spread { takes_root: bool, of: [Value; 3] },
+    /// A row's value, repeated for each element. Only the host's interpreter needs this spelled out.
+    Repeat(Value),
+}
+
+/// The operands of an opcode, borrowed in the same way as the opcode is.
+macro_rules! operands {
+    ($opcode:expr, $none:expr, $one:path) => {
+        match $opcode {
+            Self::Load(_) | Self::Scalar(_) | Self::Constant(_) => $none,
+            Self::Apply(_, values) => values,
+            Self::Select(values)
+            | Self::Random(values)
+            | Self::Custom(_, values)
+            | Self::Spread { of: values, .. } => values,
+            Self::Cast(value)
+            | Self::NarrowToOdd(value)
+            | Self::Bitcast(value)
+            | Self::Approximate(_, value)
+            | Self::Reduce(_, value)
+            | Self::Repeat(value) => $one(value),
+        }
+    };
 }
 
 impl Opcode {
     pub fn operands(&self) -> &[Value] {
-        match self {
-            Self::Load(_) | Self::Scalar(_) | Self::Constant(_) => &[],
-            Self::Apply(_, values) => values,
-            Self::Select(values) | Self::Random(values) | Self::Custom(_, values) => values,
-            Self::Cast(value)
-            | Self::NarrowToOdd(value)
-            | Self::Bitcast(value)
-            | Self::Approximate(_, value) => std::slice::from_ref(value),
-        }
+        operands!(self, &[], std::slice::from_ref)
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Value] {
+        operands!(self, &mut [], std::slice::from_mut)
     }
 }
 
@@ -186,7 +214,7 @@ impl Program {
         self.inputs.iter().map(|input| input.layout.strides()).collect()
     }
 
-    pub(super) fn push(&mut self, opcode: Opcode, dtype: DType) -> Value {
+    pub fn push(&mut self, opcode: Opcode, dtype: DType) -> Value {
         self.instructions.push(Instruction { opcode, dtype });
         self.result()
     }

@@ -6,7 +6,7 @@ use super::capabilities::Capabilities;
 use super::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use super::info::DeviceInfo;
 use super::jobs::{
-    Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer,
+    Job, KthElements, Map, Reduce, Release, Scan, Search, Sort, Take, Transfer,
 };
 use super::product::{BandedProduct, Product};
 use super::settings::Settings;
@@ -96,8 +96,6 @@ pub(crate) trait Kernels {
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()>;
 
-    fn normalize(&'static self, job: &Job<Normalize>) -> Result<()>;
-
     fn scan(&'static self, job: &Job<Scan>) -> Result<()>;
 
     fn gather(&'static self, job: &Job<Take>) -> Result<()>;
@@ -134,9 +132,9 @@ pub(crate) trait Kernels {
         true
     }
 
-    /// The longest row that [`Self::normalize`] accepts. `is_dense` says whether a row is
-    /// contiguous in the target.
-    fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize;
+    /// The longest row of a [`Reduce`] job that is not plain. `is_dense` says whether the reduced
+    /// axes are the fastest ones.
+    fn max_row_len(&self, element_bytes: usize, is_dense: bool) -> usize;
 
     /// Whether the product of the last two axes is better done as a fused multiply and sum.
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;

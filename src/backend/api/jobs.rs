@@ -7,9 +7,10 @@
 
 use std::ops::Deref;
 
+use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::DType;
 use crate::base::layout::Layout;
-use crate::ir::{Address, Gather, Normalization, Program, Reducer, Reduction, SortKey};
+use crate::ir::{Address, Gather, Grouping, Opcode, Program, Reducer, SortKey, Value, stages_before};
 
 /// A description of work whose addresses are known to be valid.
 pub(crate) struct Job<T>(T);
@@ -106,21 +107,48 @@ pub(crate) struct Map<'a> {
     pub target: &'a View,
 }
 
-/// Reduces a program's elements. An output whose address is `None` is not written.
+/// Runs a program that has reductions, and stores some of its values.
+///
+/// Unless the job [is plain](Self::is_plain), its rows must be no longer than the back end's
+/// `max_row_len`. An input may then share elements with an output, as in a [`Map`].
 #[derive(Clone, Copy)]
 pub(crate) struct Reduce<'a> {
     pub program: &'a Program,
-    pub reduction: &'a Reduction,
-    pub outputs: [Option<Address>; 2],
+    pub grouping: &'a Grouping,
+    pub outputs: &'a [Output],
 }
 
-/// Normalises a program's elements along their last axis. The target must cover its whole buffer,
-/// and the rows must be no longer than the back end's `max_row_len`.
-#[derive(Clone, Copy)]
-pub(crate) struct Normalize<'a> {
-    pub program: &'a Program,
-    pub kind: Normalization,
-    pub target: &'a View,
+/// Where to store a value. The target has the program's shape. Only for a value that is the same
+/// all along a row may it repeat one element along the reduced axes.
+#[derive(Clone)]
+pub(crate) struct Output {
+    pub value: Value,
+    pub target: View,
+}
+
+impl Reduce<'_> {
+    /// Whether the job is a single stage that stores the results of its reductions, densely, and
+    /// nothing else.
+    pub fn is_plain(&self) -> bool {
+        let (instructions, grouping) = (&self.program.instructions, self.grouping);
+        let results = grouping.results().broadcast_to(&grouping.shape).expect("it has that rank");
+        stages_before(instructions).iter().all(|&stages| stages <= 1)
+            && self.outputs.iter().all(|Output { value, target }| {
+                let opcode = instructions[value.index()].opcode;
+                matches!(opcode, Opcode::Reduce(..) | Opcode::Spread { .. })
+                    && target.layout.same_positions(&results)
+                    && self.program.inputs.iter().all(|input| input.memory != Some(target.memory))
+            })
+    }
+
+    /// What profiles and metrics count the job as.
+    pub fn kind(&self) -> OperationKind {
+        let is_per_row = |output: &Output| self.grouping.is_per_row(&output.target.layout);
+        match self.outputs.iter().all(is_per_row) {
+            true => OperationKind::Reduction,
+            false => OperationKind::Normalization,
+        }
+    }
 }
 
 /// Stores the picked elements in dense row-major memory. Indices are clamped, so any value is safe.

@@ -9,7 +9,7 @@ use super::kernels::linalg::{banded, gemm, gemv, gevm, tiny};
 use super::kernels::linalg::{factorize, small};
 use super::kernels::map;
 use super::kernels::ordering::{search, sort};
-use super::kernels::reductions::{normalize, reduce, scan};
+use super::kernels::reductions::{reduce, rows, scan};
 use super::memory::{self, COUNTERS};
 use crate::backend::api::backend::{Allocator, Backend, BackendRef, Kernels};
 use crate::backend::api::buffer::Buffer;
@@ -17,7 +17,7 @@ use crate::backend::api::capabilities::Capabilities;
 use crate::backend::api::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{
-    Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer, View,
+    Job, KthElements, Map, Reduce, Release, Scan, Search, Sort, Take, Transfer, View,
 };
 use crate::backend::api::product::{BandedProduct, Product};
 use crate::backend::api::settings::{Settings, reject_unsupported};
@@ -179,11 +179,8 @@ impl Kernels for Host {
     }
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        measure(Kind::Reduction, Some(job.program), || reduce::run(job))
-    }
-
-    fn normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
-        measure(Kind::Normalization, Some(job.program), || normalize::run(job))
+        let run = if job.is_plain() { reduce::run } else { rows::run };
+        measure(job.kind(), Some(job.program), || run(job))
     }
 
     fn scan(&'static self, job: &Job<Scan>) -> Result<()> {
@@ -253,8 +250,8 @@ impl Kernels for Host {
         if m.min(n) > 1 && m * n <= 1 << 16 { (k / 4096).min(64) } else { 1 }
     }
 
-    fn max_row_len(&self, _dtype: DType, is_dense: bool) -> usize {
-        if is_dense { normalize::MAX_ROW_LEN } else { 0 }
+    fn max_row_len(&self, _element_bytes: usize, is_dense: bool) -> usize {
+        if is_dense { rows::MAX_ROW_LEN } else { 0 }
     }
 
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {

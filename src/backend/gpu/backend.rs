@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::device::Gpu;
 use super::driver::{Chunks, Driver};
-use super::plans::{gemm, normalize, operands};
+use super::plans::{gemm, operands, teams};
 use crate::backend::api::backend::{Allocator, Backend, Kernels};
 use crate::backend::api::capabilities::{Blas, Capabilities};
 use crate::backend::api::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{
-    Job, KthElements, Map, Normalize, Reduce, Release, Scan, Search, Sort, Take, Transfer,
+    Job, KthElements, Map, Reduce, Release, Scan, Search, Sort, Take, Transfer,
 };
 use crate::backend::api::product::{BandedProduct, Product};
 use crate::backend::api::settings::{Settings, reject_unsupported};
@@ -130,12 +130,9 @@ impl<D: Driver> Kernels for Gpu<D> {
     }
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        self.operation(Kind::Reduction, Some(job.program), || self.launcher().run_reduce(job))
-    }
-
-    fn normalize(&'static self, job: &Job<Normalize>) -> Result<()> {
-        self.operation(Kind::Normalization, Some(job.program), || {
-            self.launcher().run_normalize(job)
+        self.operation(job.kind(), Some(job.program), || match job.is_plain() {
+            true => self.launcher().run_reduce(job),
+            false => self.launcher().run_rows(job),
         })
     }
 
@@ -206,8 +203,8 @@ impl<D: Driver> Kernels for Gpu<D> {
         operands::arguments_fit(program, self.driver.limits().parameter_bytes)
     }
 
-    fn max_row_len(&self, dtype: DType, is_dense: bool) -> usize {
-        normalize::max_row_len(dtype, is_dense)
+    fn max_row_len(&self, element_bytes: usize, is_dense: bool) -> usize {
+        teams::max_row_len(element_bytes, is_dense)
     }
 
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {

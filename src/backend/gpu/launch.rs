@@ -100,6 +100,10 @@ impl<D: Driver> Launcher for Gpu<D> {
             expression.has_operands_in_memory = true;
             let buffer = operands.insert(self.upload(&launches[0].arguments.structs[0])?);
             for Launch { arguments, .. } in &mut *launches {
+                // A reduction's `finish` takes no operands.
+                if arguments.structs.len() < 2 {
+                    continue;
+                }
                 arguments.structs.remove(0);
                 arguments.buffers.push(reads(buffer.memory()));
             }

@@ -30,7 +30,7 @@ define_kinds! {
     Elementwise "elementwise",
     /// A reduction, such as a sum, a mean or a maximum.
     Reduction "reduction",
-    /// A softmax or layer norm.
+    /// Reductions along rows, and element-wise work that uses their results, such as a softmax.
     Normalization "normalization",
     /// Running totals.
     Scan "scan",

@@ -11,7 +11,7 @@ use crate::base::dtype::Element;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
 use crate::graph::core::Core;
-use crate::graph::policy::MAX_EAGER_LEN;
+use crate::graph::policy::{self, MAX_EAGER_LEN};
 use crate::ir::Address;
 
 /// Borrowed host elements of any type and strides. If `IS_MUT` is true, the elements may be
@@ -164,6 +164,9 @@ impl Core {
     pub fn copy_to_host(&self, target: HostView<true>) -> Result<()> {
         assert!(target.matches(self));
         let backend = self.backend();
+        if self.node.inspect(|pending| policy::is_stored_to_download(pending)) == Some(true) {
+            self.materialize()?;
+        }
         if self.numel() == 0 {
             return Ok(());
         } else if backend.is_host() {

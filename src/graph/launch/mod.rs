@@ -5,7 +5,8 @@
 //! [`Writable`] tensor, or to mutably borrowed host memory. The rest of `graph` can therefore
 //! launch work without `unsafe`.
 //!
-//! - `program` defines [`Lowered`], and runs maps, reductions, scans and gathers into new buffers.
+//! - `program` defines [`Lowered`], and runs maps, scans and gathers into new buffers.
+//! - `reduce` runs programs that have reductions.
 //! - `writable` defines [`Writable`], and runs maps in place.
 //! - `eager` has the shortcuts for small host tensors.
 //! - `host` lends elements as slices, and copies between the host and a device.
@@ -24,6 +25,7 @@ mod join;
 mod order;
 mod product;
 mod program;
+mod reduce;
 mod scatter;
 #[cfg(feature = "linalg")]
 mod small;

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::backend::{
-    BackendRef, Buffer, Job, Map, Normalize, Reduce, Scan, Take, View, same_backend,
-};
+use super::reduce::RowOutputs;
+use crate::backend::{BackendRef, Buffer, Job, Map, Scan, Take, View, same_backend};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
-use crate::base::layout::{Layout, Order, check_size, collapsed};
+use crate::base::layout::{Layout, check_size};
 use crate::graph::core::Core;
 use crate::graph::node::Node;
-use crate::ir::{Gather, Input, Normalization, Program, Reducer, Reduction, Value};
+use crate::ir::{Gather, Input, Program, Reducer, Value};
 
 /// A [`Program`] on one device, together with the stored nodes that it reads. Operations may extend
 /// it with more instructions and more inputs before they run it. Nothing about the program is
@@ -27,6 +26,8 @@ pub(in crate::graph) struct Lowered {
     /// How many times lowering reused the value of a node that it had already emitted for the same
     /// view.
     pub revisits: usize,
+    /// What a row program stores.
+    pub(super) rows: Option<Box<RowOutputs>>,
 }
 
 impl Deref for Lowered {
@@ -45,7 +46,7 @@ impl DerefMut for Lowered {
 
 impl Lowered {
     pub fn new(backend: BackendRef, shape: &[usize]) -> Self {
-        Self { backend, program: Program::new(shape), leaves: SmallVec::new(), revisits: 0 }
+        Self { backend, program: Program::new(shape), leaves: SmallVec::new(), revisits: 0, rows: None }
     }
 
     /// Adds a view of a stored node as an input.
@@ -62,7 +63,7 @@ impl Lowered {
         Ok(self.load_node(&tensor.node, view))
     }
 
-    pub(super) fn backend(&self) -> BackendRef {
+    pub fn backend(&self) -> BackendRef {
         self.backend
     }
 
@@ -86,6 +87,11 @@ impl Lowered {
     /// Returns the program, after asserting that it is not empty and that each input lies within
     /// the buffer of its leaf, on `backend`.
     pub(super) fn checked(&self, backend: BackendRef) -> &Program {
+        assert!(self.reductions().next().is_none());
+        self.checked_with_reductions(backend)
+    }
+
+    pub(super) fn checked_with_reductions(&self, backend: BackendRef) -> &Program {
         assert!(same_backend(self.backend, backend) && !self.shape.contains(&0));
         assert_eq!(
             self.inputs.iter().filter(|input| input.memory.is_some()).count(),
@@ -113,39 +119,14 @@ impl Lowered {
         Ok(buffer)
     }
 
-    /// Like [`Self::map_to_buffer`], but returns a tensor.
+    /// Like [`Self::map_to_buffer`], but returns a tensor, and takes a row program too.
     pub fn map(&self, layout: Layout) -> Result<Core> {
-        Ok(Core::from_buffer(self.map_to_buffer(&layout)?, layout))
-    }
-
-    /// Reduces the program's elements, and returns whichever of the two outputs are `wanted`. The
-    /// outputs are dense in `order`, and keep the reduced axes with length 1.
-    pub fn reduce(
-        &self,
-        reduction: &Reduction,
-        wanted: [bool; 2],
-        order: Order,
-    ) -> Result<[Option<Core>; 2]> {
-        let program = self.checked(self.backend);
-        let dtype = reduction.reducer.result_type(program.result_type());
-        let shape = collapsed(&program.shape, &reduction.reduced);
-        let written = Layout::dense_along(&shape, reduction.kept());
-        let allocate = |is_wanted: bool| {
-            is_wanted.then(|| Buffer::allocate(self.backend, dtype, written.numel())).transpose()
-        };
-        let buffers = [allocate(wanted[0])?, allocate(wanted[1])?];
-        let outputs = buffers.each_ref().map(|buffer| buffer.as_ref().map(Buffer::memory));
-        // SAFETY: `self` keeps the checked inputs alive. Each output is a new buffer with one
-        // element for each position on the kept axes.
-        self.backend.reduce(&unsafe { Job::new(Reduce { program, reduction, outputs }) })?;
-
-        let dense = Layout::dense(&shape, order);
-        let [first, second] = buffers.map(|buffer| {
-            let result =
-                buffer.map(|buffer| Core::from_buffer(buffer, written.clone()).in_order(order));
-            Ok(result.transpose()?.map(|result| result.view(dense.clone())))
-        });
-        Ok([first?, second?])
+        if self.rows.is_none() {
+            return Ok(Core::from_buffer(self.map_to_buffer(&layout)?, layout));
+        }
+        let (buffer, others) = self.run_rows(&layout)?;
+        others.store();
+        Ok(Core::from_buffer(buffer, layout))
     }
 
     /// Computes the running totals along `axis`. The result is row-major.
@@ -160,22 +141,6 @@ impl Lowered {
         // SAFETY: `self` keeps the checked inputs alive. The target is a new buffer with one total
         // for each of the program's elements.
         self.backend.scan(&unsafe { Job::new(scan) })?;
-        Ok(Core::from_buffer(buffer, layout))
-    }
-
-    /// Normalises the elements along the last axis, into a dense `layout`. The rows must be no
-    /// longer than the back end's `max_row_len`.
-    pub fn normalize(&self, kind: Normalization, layout: Layout) -> Result<Core> {
-        let (program, dtype, last) =
-            (self.checked(self.backend), self.result_type(), layout.rank() - 1);
-        let (extent, stride) = (layout.shape()[last], layout.strides()[last]);
-        assert!(layout.shape() == &self.shape[..] && layout.fills(layout.numel()));
-        assert!(extent <= self.backend.max_row_len(dtype, stride == 1 || extent == 1));
-        let buffer = Buffer::allocate(self.backend, dtype, layout.numel())?;
-        let target = &buffer.view(layout.clone());
-        // SAFETY: `self` keeps the checked inputs alive. The target is a new buffer, and the
-        // assertions above cover its bounds and the length of the rows.
-        self.backend.normalize(&unsafe { Job::new(Normalize { program, kind, target }) })?;
         Ok(Core::from_buffer(buffer, layout))
     }
 

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 
 use super::program::Lowered;
-use crate::backend::{Buffer, Job, Map, View, cpu};
+use super::reduce::Computed;
+use crate::backend::{Buffer, Job, Map, View, cpu, same_backend};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::graph::core::Core;
@@ -14,6 +15,7 @@ use crate::graph::materialize::materialize;
 use crate::graph::node::{Node, Pending};
 use crate::graph::ownership::reach;
 use crate::graph::policy::{self, Reason};
+use crate::graph::waiting;
 use crate::ir::{Instruction, Opcode};
 
 /// A stored tensor whose elements may be overwritten in place.
@@ -48,7 +50,9 @@ impl Core {
         match self.is_exclusive_with(value, &views) {
             true if views.is_empty() => return Ok(true),
             true => {}
-            false if self.detach_results()? => views = self.node.small_views(),
+            false if waiting::flush_readers(&self.node)? | self.detach_results()? => {
+                views = self.node.small_views()
+            }
             false => return Ok(false),
         }
         Ok(policy::detaches_views(&self.node, &views)
@@ -141,6 +145,7 @@ impl<'a> Writable<'a> {
     /// Whether a program may read one element of `place` to compute a different one. Writing in
     /// place would then give the program a mix of old and new elements.
     pub(in crate::graph) fn conflicts_with(&self, lowered: &Lowered, place: &Layout) -> bool {
+        let place = &lowered.spread(place);
         lowered
             .reads(&self.0.node)
             .any(|read| !read.same_positions(place) && read.may_overlap(place))
@@ -149,9 +154,14 @@ impl<'a> Writable<'a> {
     /// Runs a program into the elements at `place`. Panics if the program
     /// [conflicts](Self::conflicts_with) with `place`.
     pub(in crate::graph) fn map(self, lowered: &Lowered, place: Layout) -> Result<()> {
-        let (backend, program) = (self.0.backend(), lowered.checked(self.0.backend()));
+        let backend = self.0.backend();
+        assert!(!self.conflicts_with(lowered, &place) && same_backend(backend, lowered.backend()));
+        if lowered.rows.is_some() {
+            // SAFETY: `self` has exclusive use of the target, and there is no conflict.
+            return unsafe { lowered.run_rows_into(self.view(place)) }.map(Computed::store);
+        }
+        let program = lowered.checked(backend);
         assert!(place.shape() == &program.shape[..] && program.result_type() == self.0.dtype());
-        assert!(!self.conflicts_with(lowered, &place));
         let map = Map { program, target: &self.view(place) };
         // SAFETY: `lowered` keeps the checked inputs alive, and `self` has exclusive use of the
         // target. There is no conflict, so an element of the target is read only to compute that

@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::{Dims, Layout, Order, broadcast_shapes, check_size};
 use crate::graph::core::Core;
 use crate::graph::launch::{Lowered, Multiplication, split_matrices};
-use crate::ir::{Op, Reducer, Reduction};
+use crate::ir::{Grouping, Op, Reducer};
 
 /// The terms of a tiled distance are added one after another, which longer rows would make inaccurate.
 const MAX_TILED_DEPTH: usize = 4096;
@@ -267,8 +267,9 @@ impl Core {
         let right = b.view(b.layout.unsqueezed(b.layout.rank() - 2));
         // The axes are ordered so that the larger factor is read in the order of its storage.
         let larger = if b.numel() > a.numel() { &right } else { &left };
-        let reduction = Reduction::new(
+        let grouping = Grouping::new(
             Reducer::Sum,
+            a.dtype().computed_as(),
             &larger.layout.broadcast_to(&program.shape)?,
             &[batch.len() + 1],
         );
@@ -280,10 +281,10 @@ impl Core {
             Ok::<_, Error>(program.cast(value, a.dtype().computed_as()))
         };
         let (x, y) = (load(&left)?, load(&right)?);
-        program.binary(Op::Mul, x, y);
-
-        let [sum, _] = program.reduce(&reduction, [true, false], a.result_order())?;
-        let sum = sum.expect("it was asked for").in_order(Order::RowMajor)?;
+        let terms = program.binary(Op::Mul, x, y);
+        let ([sum, _], layout) = (program.reduce(Reducer::Sum.into(), terms), grouping.results());
+        let sum = program.with_rows(grouping, sum, Vec::new()).map(layout)?;
+        let sum = sum.in_order(Order::RowMajor)?;
         Ok(sum.view(Layout::row_major(sum.shape())))
     }
 }

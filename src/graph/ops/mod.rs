@@ -1,4 +1,4 @@
-//! The operations that run immediately instead of staying pending.
+//! The operations that are not element-wise. Reductions stay pending, and the others run immediately.
 //!
 //! Each file handles the shapes and special cases of one family, and then calls `launch`: `reduce`,
 //! `scan`, `normalize` (softmax and layer norm), `matmul`, `factorize`, `sort`, `gather`,

@@ -1,165 +1,118 @@
-//! Operations that reduce a tensor and then read it again: softmax, layer norm and logsumexp.
+//! Softmax, layer norm and logsumexp, as pending reductions and element-wise work.
 //!
-//! A back end normalises short rows in one kernel. Long rows take several passes: the input is
-//! lowered once, and each pass extends that program with the results so far.
+//! They fuse like any other such expression. Each still counts as one step: it is computed in `f32` or
+//! wider, never uses fast math, and is rounded once at the end.
 
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
-use crate::base::layout::{Dims, Layout};
+use crate::base::layout::Layout;
 use crate::graph::core::Core;
-use crate::graph::launch::Lowered;
-use crate::ir::{Normalization, Op, Reducer, Reduction, Value};
+use crate::graph::node::{Argument, Function, Pending};
+use crate::ir::{Op, Reducer, Reduction};
+
+/// Beyond this length, subtracting the square of the mean's error could cancel a tiny variance.
+const MAX_TWO_PASS_LEN: usize = 1 << 16;
 
 fn min_normal(wide: DType) -> f64 {
     if wide == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
 }
 
 impl Core {
-    pub fn normalize(&self, kind: Normalization, axis: usize) -> Result<Self> {
-        let layout = Layout::dense(self.shape(), self.result_order());
-        if self.numel() == 0 {
-            return self.copy_as(layout);
+    fn apply(&self, op: Op) -> Result<Self> {
+        Self::defer_op(op, self.dtype(), [self.into()])
+    }
+
+    fn combine(&self, op: Op, other: impl Into<Argument>) -> Result<Self> {
+        Self::defer_op(op, self.dtype(), [self.into(), other.into()])
+    }
+
+    fn float(&self, value: f64) -> Scalar {
+        Scalar::float(self.dtype(), value)
+    }
+
+    /// The elements in the type that they are computed in, and in the layout of the result. All
+    /// reductions of them then have the same rows.
+    fn widened(&self) -> Self {
+        let (layout, dtype) = (Layout::dense(self.shape(), self.result_order()), self.dtype().computed_as());
+        if dtype == self.dtype() && layout.steps_like(&self.layout) {
+            return self.clone();
         }
-        let extent = self.shape()[axis];
-        let is_dense = layout.strides()[axis] == 1 || extent == 1;
-        if extent > self.backend().max_row_len(self.dtype(), is_dense) {
-            let mut program = match kind {
-                Normalization::LayerNorm { eps } => self.layer_norm_in_passes(axis, eps)?,
-                _ => self.softmax_in_passes(axis, kind == Normalization::LogSoftmax)?,
-            };
-            program.cast_result(self.dtype());
-            return program.map(layout);
+        Self::from_pending(self.backend(), dtype, Pending::new(layout, Function::Cast, [self.into()]))
+    }
+
+    /// Rounds the last step of a call on this tensor, whose other steps have all been dropped.
+    fn rounded(&self, result: Self) -> Self {
+        let result = result.deferred_cast(self.dtype());
+        result.materialize_if_due();
+        result.wait()
+    }
+
+    /// `exp(x - max) * (1 / sum)`, or with `takes_log`, `(x - max) - log(sum)`.
+    pub fn softmax(&self, axis: usize, takes_log: bool) -> Result<Self> {
+        let steps = |x: Self| {
+            let shifted = x.combine(Op::Sub, x.reduce(Reducer::Max, &[axis])?)?;
+            let powers = shifted.apply(Op::Exp)?;
+            let total = powers.reduce(Reducer::BoundedSum, &[axis])?;
+            match takes_log {
+                true => shifted.combine(Op::Sub, total.apply(Op::Log)?),
+                false => powers.combine(Op::Mul, total.apply(Op::Reciprocal)?),
+            }
+        };
+        let x = self.widened();
+        Ok(self.rounded(if x.numel() == 0 { x } else { steps(x)? }))
+    }
+
+    /// `(x - mean) / sqrt(variance + eps)`, by the corrected two-pass algorithm.
+    pub fn layer_norm(&self, axis: usize, eps: f64) -> Result<Self> {
+        let steps = |x: Self| {
+            // Scaling a row to near 1 by a power of two is exact, and keeps its squares in range.
+            let smallest = min_normal(x.dtype());
+            let largest = x.apply(Op::Abs)?.reduce(Reducer::Max, &[axis])?;
+            let size = largest.combine(Op::Maximum, x.float(eps.sqrt()))?;
+            let factor = size.apply(Op::PowerOfTwo)?.apply(Op::Reciprocal)?;
+            let centre = x.reduce(Reducer::Mean, &[axis])?.combine(Op::Mul, &factor)?;
+            let deviations = x.combine(Op::Mul, &factor)?.combine(Op::Sub, centre)?;
+
+            // Rounding leaves an error in a large mean, which the deviations' own mean reveals.
+            let [error, variance] = deviations.small_moments(axis)?;
+            // If the scaled `eps` underflowed to zero, a constant row would give NaN.
+            let floor = factor.combine(Op::Mul, x.float(eps))?.combine(Op::Mul, &factor)?;
+            let floor = floor.combine(Op::Maximum, x.float(if eps > 0.0 { smallest } else { 0.0 }))?;
+            let scale = variance.combine(Op::Add, floor)?.apply(Op::Rsqrt)?;
+            deviations.combine(Op::Sub, error)?.combine(Op::Mul, scale)
+        };
+        let x = self.widened();
+        Ok(self.rounded(if x.numel() == 0 { x } else { steps(x)? }))
+    }
+
+    /// The mean and the variance of small elements, whose mean is close to 0.
+    fn small_moments(&self, axis: usize) -> Result<[Self; 2]> {
+        let count = self.shape()[axis];
+        if count > MAX_TWO_PASS_LEN {
+            let both = self.reduce_to(Reduction::from(Reducer::Moments), &[axis], [true; 2])?;
+            return Ok(both.map(|moment| moment.expect("it was asked for")));
         }
-        let others = layout.axes_slowest_first().into_iter().filter(|&other| other != axis);
-        let axes: Dims = others.chain([axis]).collect();
-        let as_rows = |layout: &Layout| layout.select_axes(axes.iter().copied());
-        let mut result =
-            self.view(as_rows(&self.layout)).lower()?.normalize(kind, as_rows(&layout))?;
-        result.layout = layout;
-        Ok(result)
-    }
-
-    /// Lowers this tensor, and widens the result to `f32` if it is a 16-bit float.
-    fn lower_widened(&self) -> Result<Lowered> {
-        let mut program = self.lower()?;
-        program.cast_result(self.dtype().computed_as());
-        Ok(program)
-    }
-
-    /// Reduces a program that has this tensor's shape, and returns the first output.
-    fn reduce_pass(&self, program: &Lowered, reducer: Reducer, axes: &[usize]) -> Result<Self> {
-        let reduction = Reduction::new(reducer, &self.layout, axes);
-        let [result, _] = program.reduce(&reduction, [true, false], self.result_order())?;
-        Ok(result.expect("it was asked for"))
-    }
-
-    /// Runs the two reductions, and returns the program of the last pass.
-    fn softmax_in_passes(&self, axis: usize, takes_log: bool) -> Result<Lowered> {
-        let mut shifted = self.lower_widened()?;
-        let largest = self.reduce_pass(&shifted, Reducer::Max, &[axis])?;
-        let x = shifted.combine(Op::Sub, &largest)?;
-        let mut powers = shifted.clone();
-        let power = powers.unary(Op::Exp, x);
-        let total = self.reduce_pass(&powers, Reducer::Sum, &[axis])?;
-
-        let (mut program, term) = if takes_log { (shifted, x) } else { (powers, power) };
-        let total = program.load(&total)?;
-        let (of_total, op) = if takes_log { (Op::Log, Op::Sub) } else { (Op::Reciprocal, Op::Mul) };
-        let correction = program.unary(of_total, total);
-        program.binary(op, term, correction);
-        Ok(program)
-    }
-
-    /// Runs the reductions, and returns the program of the last pass.
-    fn layer_norm_in_passes(&self, axis: usize, eps: f64) -> Result<Lowered> {
-        let reduction = Reduction {
-            takes_root: true,
-            ..Reduction::new(Reducer::Moments, &self.layout, &[axis])
+        let mean_of = |terms: &Self| {
+            terms.reduce(Reducer::BoundedSum, &[axis])?.combine(Op::Div, self.float(count as f64))
         };
-        let mean_and_std = |program: &Lowered| {
-            let both = program.reduce(&reduction, [true; 2], self.result_order());
-            both.map(|both| both.map(|moment| moment.expect("it was asked for")))
-        };
-        let mut program = self.lower_widened()?;
-        let [mean, std] = mean_and_std(&program)?;
-        let factor = row_scale_factors(&mean, &std, eps)?;
-        let x = program.combine(Op::Mul, &factor)?;
-        program.load(&mean)?;
-        let centre = program.combine(Op::Mul, &factor)?;
-        program.binary(Op::Sub, x, centre);
-        // Rounding leaves a residue when a large mean is subtracted, and the second mean removes
-        // it.
-        let [residue, std] = mean_and_std(&program)?;
-        program.combine(Op::Sub, &residue)?;
-        program.combine(Op::Div, &row_divisors(&std, &factor, eps)?)?;
-        Ok(program)
+        let (mean, mean_square) = (mean_of(self)?, mean_of(&self.apply(Op::Square)?)?);
+        let variance = mean_square.combine(Op::Sub, mean.apply(Op::Square)?)?.apply(Op::Relu)?;
+        Ok([mean, variance])
     }
 
     /// The result keeps the reduced axes, with length 1.
     pub fn logsumexp(&self, axes: &[usize]) -> Result<Self> {
         if self.numel() == 0 {
-            return Ok(self.filled_along(axes, Scalar::float(self.dtype(), f64::NEG_INFINITY)));
+            return Ok(self.filled_along(axes, self.float(f64::NEG_INFINITY)));
         }
-        let mut powers = self.lower_widened()?;
-        let largest = self.reduce_pass(&powers, Reducer::Max, axes)?;
-        let (x, shift) = (powers.result(), powers.load_finite(&largest)?);
-        let shifted = powers.binary(Op::Sub, x, shift);
-        powers.unary(Op::Exp, shifted);
-        let total = self.reduce_pass(&powers, Reducer::Sum, axes)?;
-
-        let mut result = total.lower()?;
-        let sum = result.result();
-        let (log_total, shift) = (result.unary(Op::Log, sum), result.load_finite(&largest)?);
-        result.binary(Op::Add, log_total, shift);
-        result.cast_result(self.dtype());
-        result.map(total.layout.clone())
-    }
-}
-
-/// The power of two that scales each row to near 1, so that its deviations from the mean neither
-/// overflow nor underflow.
-fn row_scale_factors(mean: &Core, std: &Core, eps: f64) -> Result<Core> {
-    let (mut program, smallest) = (mean.lower()?, min_normal(mean.dtype()));
-    let centre = program.result();
-    program.unary(Op::Abs, centre);
-    let size = program.combine(Op::Maximum, std)?;
-    let size = program.with_scalar(
-        Op::Maximum,
-        size,
-        Scalar::float(mean.dtype(), eps.sqrt().max(smallest)),
-    );
-    let size = program.with_float(Op::Minimum, size, 1.0 / smallest);
-    let unit = program.unary(Op::PowerOfTwo, size);
-    program.unary(Op::Reciprocal, unit);
-    program.map(mean.layout.clone())
-}
-
-/// `sqrt(std² + eps)`, for rows that were multiplied by `factor` before their `std` was taken.
-fn row_divisors(std: &Core, factor: &Core, eps: f64) -> Result<Core> {
-    let mut program = std.lower()?;
-    let deviation = program.result();
-    program.scalar(Scalar::float(std.dtype(), eps.sqrt()));
-    let floor = program.combine(Op::Mul, factor)?;
-    // If the scaled `eps` underflowed to zero, a constant row would give NaN.
-    let smallest = if eps > 0.0 { min_normal(std.dtype()) } else { 0.0 };
-    let floor = program.with_float(Op::Maximum, floor, smallest);
-    program.binary(Op::Hypot, deviation, floor);
-    program.map(std.layout.clone())
-}
-
-impl Lowered {
-    /// Applies `op` to the result so far and a tensor.
-    fn combine(&mut self, op: Op, tensor: &Core) -> Result<Value> {
-        let (result, operand) = (self.result(), self.load(tensor)?);
-        Ok(self.binary(op, result, operand))
-    }
-
-    /// Loads a tensor with 0 in place of each non-finite value, since an infinity minus itself is
-    /// NaN.
-    fn load_finite(&mut self, tensor: &Core) -> Result<Value> {
-        let value = self.load(tensor)?;
-        let (is_finite, zero) =
-            (self.unary(Op::IsFinite, value), self.constant(Scalar::zero(tensor.dtype())));
-        Ok(self.select(is_finite, value, zero))
+        let steps = |x: Self| {
+            // An infinity minus itself would be NaN.
+            let largest = x.reduce(Reducer::Max, axes)?;
+            let choice = [largest.apply(Op::IsFinite)?.into(), largest.into(), x.float(0.0).into()];
+            let shift = Self::defer(Function::Select, x.dtype(), choice)?;
+            let total = x.combine(Op::Sub, &shift)?.apply(Op::Exp)?.reduce(Reducer::BoundedSum, axes)?;
+            total.apply(Op::Log)?.combine(Op::Add, shift)
+        };
+        Ok(self.rounded(steps(self.widened())?))
     }
 }

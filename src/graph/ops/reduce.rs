@@ -1,16 +1,17 @@
-//! Reductions, which run immediately, with any pending input fused into them.
+//! Reductions. Their results are pending, and wait in the thread's list.
 
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Order, collapsed};
 use crate::graph::core::Core;
-use crate::ir::{Reducer, Reduction};
+use crate::graph::node::{Function, Pending};
+use crate::ir::{Grouping, Reducer, Reduction};
 
 impl Core {
     /// The result keeps the reduced axes, with length 1.
     pub fn reduce(&self, reducer: Reducer, axes: &[usize]) -> Result<Self> {
         let [result, _] =
-            self.reduce_to(&Reduction::new(reducer, &self.layout, axes), [true, false])?;
+            self.reduce_to(reducer.into(), axes, [true, false])?;
         let result = result.expect("it was asked for");
         Ok(match reducer {
             Reducer::ArgMin | Reducer::ArgMax => {
@@ -20,21 +21,37 @@ impl Core {
         })
     }
 
-    /// Runs a reduction, and returns whichever of its two outputs are `wanted`.
-    pub fn reduce_to(&self, reduction: &Reduction, wanted: [bool; 2]) -> Result<[Option<Self>; 2]> {
+    /// Returns whichever of a reduction's two outputs are `wanted`.
+    pub fn reduce_to(&self, reduction: Reduction, axes: &[usize], wanted: [bool; 2]) -> Result<[Option<Self>; 2]> {
         if self.numel() == 0 {
-            let result = self.reduce_empty(reduction)?;
+            let result = self.reduce_empty(reduction, axes)?;
             return Ok(wanted.map(|is_wanted| is_wanted.then(|| result.clone())));
         }
+        let grouping = Grouping::new(reduction.reducer, self.dtype(), &self.layout, axes);
         let order = self.result_order();
-        match self.try_reduce_eagerly(reduction, wanted, order) {
-            Some(results) => Ok(results),
-            None => self.lower()?.reduce(reduction, wanted, order),
+        if let Some(results) = self.try_reduce_eagerly(&reduction, &grouping, wanted, order) {
+            return Ok(results);
         }
+        let (written, dtype) = (grouping.results(), reduction.reducer.result_type(self.dtype()));
+        self.backend().check_type(dtype)?;
+        let dense = Layout::dense(written.shape(), order);
+        Ok([0, 1].map(|output| {
+            wanted[output].then(|| {
+                let function = Function::Reduce(reduction, output);
+                let pending = Pending::new(written.clone(), function, [self.into()]);
+                let mut result = Self::deferred(self.backend(), dtype, pending).wait();
+                if !written.same_positions(&dense) {
+                    let copy = Pending::new(dense.clone(), Function::Cast, [result.into()]);
+                    result = Self::deferred(self.backend(), dtype, copy).wait();
+                }
+                result.layout = dense.clone();
+                result
+            })
+        }))
     }
 
-    fn reduce_empty(&self, reduction: &Reduction) -> Result<Self> {
-        let (dtype, axes) = (reduction.reducer.result_type(self.dtype()), &reduction.reduced);
+    fn reduce_empty(&self, reduction: Reduction, axes: &[usize]) -> Result<Self> {
+        let dtype = reduction.reducer.result_type(self.dtype());
         let empty_axis = axes.iter().find(|&&axis| self.shape()[axis] == 0);
         let value = match (reduction.reducer, empty_axis) {
             (Reducer::Sum | Reducer::Norm, _) | (_, None) => Scalar::zero(dtype),

@@ -1,21 +1,13 @@
 //! Softmax and layer normalisation.
-//!
-//! A row that is short enough for the back end takes one kernel, which also computes any pending
-//! input. Longer rows take several passes. The result is always stored.
 
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::base::layout::Position;
 use crate::device::Device;
-use crate::ir::Normalization;
 use crate::tensor::Tensor;
 
 impl<T: Float, D: Device> Tensor<T, D> {
-    fn normalized(&self, kind: Normalization, axis: impl Position) -> Result<Self> {
-        Ok(self.wrap(self.core.normalize(kind, self.axis(axis)?)?))
-    }
-
     /// The softmax along `axis`:
     ///
     /// ```text
@@ -32,7 +24,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn softmax(&self, axis: impl Position) -> Result<Self> {
-        call("softmax", &[self]).run(|| self.normalized(Normalization::Softmax, axis))
+        call("softmax", &[self]).run(|| Ok(self.wrap(self.core.softmax(self.axis(axis)?, false)?)))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), computed so that small probabilities do not
@@ -48,7 +40,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn log_softmax(&self, axis: impl Position) -> Result<Self> {
-        call("log_softmax", &[self]).run(|| self.normalized(Normalization::LogSoftmax, axis))
+        call("log_softmax", &[self]).run(|| Ok(self.wrap(self.core.softmax(self.axis(axis)?, true)?)))
     }
 
     /// Normalises each row along `axis` to mean 0 and variance 1:
@@ -57,8 +49,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// (x - mean(x)) / sqrt(var(x) + eps)
     /// ```
     ///
-    /// The variance has `ddof = 0`. The result is stored, so a scale and a shift applied afterwards
-    /// do not fuse into this call. Together they take one more pass.
+    /// The variance has `ddof = 0`. A scale and a shift that you apply afterwards fuse into the same
+    /// pass.
     ///
     /// ```
     /// # use strida::prelude::*;
@@ -76,7 +68,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
                     "eps is {eps}, but must be finite and not negative"
                 )));
             }
-            self.normalized(Normalization::LayerNorm { eps }, axis)
+            Ok(self.wrap(self.core.layer_norm(self.axis(axis)?, eps)?))
         })
     }
 }

@@ -203,12 +203,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
     ) -> Result<(Option<Self>, Self)> {
         let along = Along::new(&axes, self.shape())?;
         let takes_root = wanted != Wanted::Variance;
-        let reduction = Reduction {
-            ddof,
-            takes_root,
-            ..Reduction::new(reducer, &self.core.layout, &along.axes)
-        };
-        let moments = self.core.reduce_to(&reduction, [wanted == Wanted::MeanAndStd, true])?;
+        let reduction = Reduction { reducer, ddof, takes_root };
+        let moments = self.core.reduce_to(reduction, &along.axes, [wanted == Wanted::MeanAndStd, true])?;
         let [mean, dispersion] =
             moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
         Ok((mean, dispersion.expect("it was asked for")))

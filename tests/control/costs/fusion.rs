@@ -86,16 +86,16 @@ fn many_rayon_tasks_read_one_pending_tensor(device: &AnyDevice) -> Outcome {
 
 fn reductions_inline_their_input(device: &AnyDevice) -> Outcome {
     let [a, b] = [1, 2].map(|seed| noisy::<f32>(device, &[N / 100, 100], seed));
-    let (_, cost) = measure(device, || (&a - &b).square().sum(..))?;
+    let (_, cost) = measure(device, || (&a - &b).square().sum(..)?.eval())?;
     assert!(cost.launches <= 2 && cost.peak < F32_BYTES / 100, "{cost:?}");
-    let (_, cost) = measure(device, || (&a * 2.0).softmax(1))?;
+    let (_, cost) = measure(device, || (&a * 2.0).softmax(1)?.eval())?;
     assert_eq!((cost.launches, cost.allocations), (1, 1));
     // The passes of one call count as one use, so the input is still not stored.
-    let (_, cost) = measure(device, || (&a * 2.0).softmax(0))?;
+    let (_, cost) = measure(device, || (&a * 2.0).softmax(0)?.eval())?;
     assert!(cost.peak < F32_BYTES * 11 / 10, "{cost:?}");
 
     let centres = noisy::<f32>(device, &[64, 100], 3);
-    let (_, cost) = measure(device, || (a.unsqueeze(1)? - &centres).square().sum(2)?.argmin(1))?;
+    let (_, cost) = measure(device, || (a.unsqueeze(1)? - &centres).square().sum(2)?.argmin(1)?.eval())?;
     assert!(cost.peak < F32_BYTES, "{cost:?}");
     Ok(())
 }
@@ -103,7 +103,7 @@ fn reductions_inline_their_input(device: &AnyDevice) -> Outcome {
 fn reused_work_is_stored_but_large_expansions_are_not(device: &AnyDevice) -> Outcome {
     let is_stored =
         |x: &Tensor<f32, AnyDevice>| measure(device, || x.eval()).unwrap().1.launches == 0;
-    let use_often = |x: &Tensor<f32, AnyDevice>| (0..5).try_for_each(|_| x.sum(..).map(drop));
+    let use_often = |x: &Tensor<f32, AnyDevice>| (0..5).try_for_each(|_| x.sum(..)?.eval().map(drop));
     let x = noisy::<f32>(device, &[N], 1);
     let reused = x.exp();
     use_often(&reused)?;

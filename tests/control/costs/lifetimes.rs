@@ -60,7 +60,7 @@ fn work_on_a_part_of_a_live_tensor_still_fuses(device: &AnyDevice) -> Outcome {
     let x = input(device, 3);
     let (sum, cost) = measure(device, || {
         let scaled = x.slice(s![..10])? * 2.0;
-        (&scaled + 1.0).sum(..)
+        (&scaled + 1.0).sum(..)?.eval()
     })?;
     assert_eq!((sum.item()?, cost.launches, cost.allocations), (7.0 * (N / 10) as f32, 1, 1));
     Ok(())

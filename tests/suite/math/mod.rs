@@ -8,6 +8,7 @@ mod normalize;
 mod ordering;
 mod ranges;
 mod reductions;
+mod rows;
 mod scans;
 mod selection;
 mod shortcuts;

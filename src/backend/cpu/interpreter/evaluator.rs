@@ -18,14 +18,15 @@ use crate::backend::walk;
 use crate::backend::walk::Walk;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::Loops;
-use crate::ir::{Address, Input, Loop, LoopArgs, Op, Opcode, Program};
+use crate::ir::{Address, Input, Loop, LoopArgs, Op, Opcode, Program, Value};
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct CacheLine(#[allow(dead_code, reason = "only ever reached through pointers")] [u8; 64]);
 
 enum Action<'a> {
-    /// The register holds a scalar or a constant, and was filled when the evaluator was made.
+    /// The register holds a scalar or a constant, and was filled when the evaluator was made. Or the
+    /// instruction works across elements, and the caller fills its register.
     Nothing,
     Load {
         walk: &'a Walk,
@@ -77,13 +78,14 @@ pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 
 /// A computed value's register is reused after the value's last reader. Loads and scalars keep
 /// their registers, because their contents carry over between blocks. A value that is computed
 /// before the `tail` and read in it keeps its register too, because the tail runs once for each
-/// part.
-fn assign_registers(program: &Program, tail: usize) -> (SmallVec<[usize; 16]>, usize) {
+/// part. So do the values in `kept`.
+fn assign_registers(program: &Program, tail: usize, kept: &[Value]) -> (SmallVec<[usize; 16]>, usize) {
     let instructions = &program.instructions;
     let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
     for (reader, instruction) in instructions.iter().enumerate() {
         instruction.opcode.operands().iter().for_each(|value| last_reader[value.index()] = reader);
     }
+    kept.iter().for_each(|value| last_reader[value.index()] = usize::MAX);
     let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 16]>::new(), 0);
     let is_computed = |index: usize| !instructions[index].opcode.operands().is_empty();
     for (index, instruction) in instructions.iter().enumerate() {
@@ -107,8 +109,23 @@ impl<'a> Evaluator<'a> {
     /// Prepares to evaluate blocks of up to `capacity` elements. `walks` has one walk for each
     /// input.
     pub fn new(program: &Program, walks: &'a [Walk], capacity: usize) -> Self {
-        let tail = prefetch::tail_start(program);
-        let (assigned, count) = assign_registers(program, tail);
+        Self::with_tail(program, walks, capacity, prefetch::tail_start(program), &[])
+    }
+
+    /// Like [`Self::new`], for a caller that reads the values in `kept` and gives `evaluate` no
+    /// destination.
+    pub fn keeping(program: &Program, walks: &'a [Walk], capacity: usize, kept: &[Value]) -> Self {
+        Self::with_tail(program, walks, capacity, program.instructions.len(), kept)
+    }
+
+    fn with_tail(
+        program: &Program,
+        walks: &'a [Walk],
+        capacity: usize,
+        tail: usize,
+        kept: &[Value],
+    ) -> Self {
+        let (assigned, count) = assign_registers(program, tail, kept);
         let widest = program.instructions.iter().map(|instruction| instruction.dtype.size()).max();
         // One extra cache line for each register keeps the registers from mapping to the same cache
         // sets.
@@ -135,6 +152,7 @@ impl<'a> Evaluator<'a> {
                         None => Action::Positions(walk),
                     }
                 }
+                Opcode::Reduce(..) | Opcode::Spread { .. } | Opcode::Repeat(_) => Action::Nothing,
                 opcode => {
                     let operands = opcode.operands();
                     let exponent = match opcode {
@@ -201,6 +219,16 @@ impl<'a> Evaluator<'a> {
         self.slots[last].elements
     }
 
+    /// The address of a value's element at this position of the last block.
+    pub fn element(&self, value: Value, position: usize) -> *const u8 {
+        let slot = &self.slots[value.index()];
+        slot.elements.wrapping_add(position * slot.element_size)
+    }
+
+    pub fn register(&self, value: Value) -> *mut u8 {
+        self.slots[value.index()].register
+    }
+
     /// Runs one instruction on a `part` of the block at `start`. Only a `Compute` action may be
     /// given less than the whole block.
     ///
@@ -208,7 +236,7 @@ impl<'a> Evaluator<'a> {
     ///
     /// As for [`evaluate`](Self::evaluate).
     #[inline(always)]
-    unsafe fn step(
+    pub unsafe fn step(
         &mut self,
         index: usize,
         start: usize,

@@ -260,8 +260,6 @@ pub(super) fn loop_for(opcode: Opcode, operand: DType, result: DType) -> Loop {
         Opcode::Random(_) => random_loop::<u64, 2>(|block, at| {
             u64::from(block[2 * at]) | u64::from(block[2 * at + 1]) << 32
         }),
-        Opcode::Load(_) | Opcode::Scalar(_) | Opcode::Constant(_) => {
-            unreachable!("{opcode:?} computes nothing")
-        }
+        _ => unreachable!("only element-wise instructions have loops"),
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn wrapping_type(dtype: DType) -> DType {
     if dtype.size() == 8 { DType::U64 } else { DType::U32 }
 }
 
-pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Option<usize>) {
+pub(super) fn define_fetch(source: &mut Source, expression: &Expression, tile: Option<usize>) {
     define_customs(source, &expression.instructions);
     source.line("#line 1 \"expression\"");
     let loads = || expression.loads.iter().enumerate();
@@ -61,12 +61,51 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, tile: Optio
         source.line(format_args!("    got.in{number} = {};", fetched(expression, number)));
     }
     source.line("    return got;\n}");
+}
 
+pub(super) fn define_compute(source: &mut Source, expression: &Expression) {
+    let result = Value::new(expression.instructions.len() - 1);
     source.line("INLINE value_t compute(const Operands *op, const Inputs *got, int lane) {");
+    statements(source, expression, &[result], &|_| None);
+    source.line(format_args!("    return v{};\n}}", result.index()));
+}
+
+/// Declares a variable for each of `wanted` and for what they depend on. `held_in` names the struct
+/// from which to take a value, if it need not be computed. Returns which values were declared.
+pub(super) fn statements(
+    source: &mut Source,
+    expression: &Expression,
+    wanted: &[Value],
+    held_in: &dyn Fn(usize) -> Option<&'static str>,
+) -> Vec<bool> {
+    let is_needed = needed(expression, wanted, &|number| held_in(number).is_some());
     for (number, instruction) in expression.instructions.iter().enumerate() {
-        source.line(format_args!("    {}", statement(expression, number, instruction)));
+        match held_in(number) {
+            _ if !is_needed[number] => {}
+            None => source.line(format_args!("    {}", statement(expression, number, instruction))),
+            Some(holder) => source.line(format_args!(
+                "    {} v{number} = {holder}->v{number};",
+                c_type(instruction.dtype)
+            )),
+        }
     }
-    source.line(format_args!("    return v{};\n}}", expression.instructions.len() - 1));
+    is_needed
+}
+
+/// Which values it takes to compute `wanted`, without looking behind those that are known.
+pub(super) fn needed(
+    expression: &Expression,
+    wanted: &[Value],
+    is_known: &dyn Fn(usize) -> bool,
+) -> Vec<bool> {
+    let mut is_needed = vec![false; expression.instructions.len()];
+    wanted.iter().for_each(|value| is_needed[value.index()] = true);
+    for (number, instruction) in expression.instructions.iter().enumerate().rev() {
+        if is_needed[number] && !is_known(number) {
+            instruction.opcode.operands().iter().for_each(|value| is_needed[value.index()] = true);
+        }
+    }
+    is_needed
 }
 
 /// Defines a C function for each use of a user's expression. The `#line` directive makes the
@@ -175,6 +214,9 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
             return format!("f32 v{number}; {{ f32 x = {}; v{number} = {body}; }}", name(x));
         }
         Opcode::Custom(_, values) => format!("custom{number}({})", values.map(name).join(", ")),
+        Opcode::Reduce(..) | Opcode::Spread { .. } | Opcode::Repeat(_) => {
+            unreachable!("a kernel's template computes values across elements")
+        }
         Opcode::Apply(op, [x, y]) => {
             let operand = c_type(dtype(x));
             let body =
@@ -198,8 +240,10 @@ fn from_bits(dtype: DType, bits: &str) -> String {
     }
 }
 
-fn cast(from: DType, to: DType, x: &str) -> String {
-    if to == DType::Bool {
+pub(super) fn cast(from: DType, to: DType, x: &str) -> String {
+    if from == to {
+        x.into()
+    } else if to == DType::Bool {
         format!("{x} != 0")
     } else if from.is_half() || to.is_half() {
         format!("{to}_from_{from}({x})")

@@ -3,11 +3,14 @@
 //! - `spec` is the description.
 //! - `source` joins the files of `kernels/` and the `#define`s that configure them.
 //! - `expression` generates the code for a fused program.
+//! - `reductions` generates the code for a program's reductions, and `rows` for the stages between them.
 //! - `parameters` defines the structs that kernels take, in both Rust and C.
 //! - `text` is the string builder that the others write to.
 
 pub(super) mod expression;
 pub(super) mod parameters;
+pub(super) mod reductions;
+mod rows;
 pub(super) mod source;
 pub(super) mod spec;
 mod text;

@@ -134,16 +134,8 @@ structs! {
         groups: Divisor,
         /// A team has `1 << team_bits` threads.
         team_bits: u32,
-        ddof: u64,
-        takes_root: bool,
-    }
-
-    struct NormalizePlan {
-        rows: usize,
-        /// A team of `1 << team_bits` threads takes one row.
-        team_bits: u32,
-        /// The bit pattern of layer norm's epsilon, in the kernel's float type.
-        eps: u64,
+        /// The `ddof` of each reduction.
+        ddof: Dims = "[REDUCTIONS]",
     }
 
     /// The shape is `[outer, count, inner]`, and the scan runs along `count`.

@@ -2,24 +2,14 @@
 
 use super::expression::{c_type, wrapping_type};
 use super::spec::{
-    BANDED_ITEMS, Expression, Family, Ordering, Pattern, RowKind, SCAN_ITEMS, SEARCH_SAMPLES, Spec,
+    BANDED_ITEMS, Expression, Family, Ordering, Pattern, SCAN_ITEMS, SEARCH_SAMPLES, Spec,
     TOURNAMENT_SLOTS, join_items, radix_items,
 };
-use super::text::Source;
-use super::{expression, parameters};
+use super::text::{Source, include_kernel};
+use super::{expression, reductions, rows};
 use crate::backend::api::indexing::{CountTrue, Scatter, Tally};
 use crate::base::dtype::DType;
 use crate::ir::{Opcode, Reducer};
-
-/// Appends the definitions of some parameter structs, and then the file of `kernels/` that uses
-/// them. The `#line` makes the compiler's log name that file.
-macro_rules! include_kernel {
-    ($source:expr, $file:literal $(, $Struct:ident)*) => {{
-        $($source.line(parameters::$Struct::typedef());)*
-        $source.line(concat!("#line 1 \"", $file, "\""));
-        $source.line(include_str!(concat!("../../../../kernels/", $file)));
-    }};
-}
 
 impl Source {
     /// Defines `output_t`, the type that is stored. `NARROW` converts the computed type to
@@ -44,7 +34,7 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
     source.line(prelude);
     include_kernel!(source, "include/common.h", Divisor);
     match *spec {
-        Spec::Fused(family, ref expression) => fused(&mut source, family, expression),
+        Spec::Fused(ref family, ref expression) => fused(&mut source, family, expression),
         Spec::Gemm { dtype, term, a_dense_in_depth, b_dense_in_depth } => {
             source.define("A_DENSE_IN_DEPTH", u8::from(a_dense_in_depth));
             source.define("B_DENSE_IN_DEPTH", u8::from(b_dense_in_depth));
@@ -179,16 +169,14 @@ fn define_products(source: &mut Source, dtype: DType) {
     }
 }
 
-fn fused(source: &mut Source, family: Family, expression: &Expression) {
+fn fused(source: &mut Source, family: &Family, expression: &Expression) {
     let value = expression.instructions[expression.instructions.len() - 1].dtype;
-    let (output, tile) = match family {
+    let (output, tile) = match *family {
         Family::Map { tile, .. } => (value, tile),
-        Family::Tally { .. } => (value, None),
-        Family::Reduce { output, .. }
-        | Family::Normalize { output, .. }
-        | Family::Scan { output, .. } => (output, None),
+        Family::Tally { .. } | Family::Reduce { .. } => (value, None),
+        Family::Rows(ref rows) => (expression.dtype(rows.outputs[0].0), None),
+        Family::Scan { output, .. } => (output, None),
     };
-    source.define("value_t", c_type(value));
     source.define("index_t", if expression.is_wide { "i64" } else { "i32" });
     source.define("RANK", expression.rank);
     source.define("ROW_RANK", expression.row_rank);
@@ -199,30 +187,37 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
     source.define("PACK", expression.pack);
     source.define_output(output);
     accessors(source, expression, output, tile);
-    let is_layer_norm = matches!(family, Family::Normalize { kind: RowKind::LayerNorm, .. });
-    helpers(source, expression, is_layer_norm.then_some(value));
-    expression::generate(source, expression, tile);
+    helpers(source, expression);
+    expression::define_fetch(source, expression, tile);
+    if !matches!(family, Family::Reduce { .. } | Family::Rows(_)) {
+        source.define("value_t", c_type(value));
+        expression::define_compute(source, expression);
+    }
 
     source.define("IS_LIGHT", u8::from(expression.is_light()));
-    let lane_gap = if let Family::Reduce { lane_gap, .. } = family { lane_gap } else { 1 };
+    let lane_gap = if let Family::Reduce { lane_gap, .. } = *family { lane_gap } else { 1 };
     source.define("LANE_GAP", lane_gap);
-    match family {
+    match *family {
         Family::Map { output_set, items, aligns_rows, .. } => {
             source.define("ALIGNS_ROWS", u8::from(aligns_rows));
             source.define("ITEMS", items);
             source.define("OUTPUT_SET", output_set);
             include_kernel!(source, "fused/map.c", MapPlan, TiledMapPlan);
         }
-        Family::Reduce { reducer, along_columns, lanes, .. } => {
-            source.define("RESCALES", u8::from(reducer.rescales(value)));
-            define_reducer(source, reducer, state_name(reducer, value), along_columns, lanes);
-            include_kernel!(source, "fused/reduce.c", ReducePlan);
+        Family::Reduce { along_columns, lanes, ref outputs, .. } => {
+            define_lanes(source, along_columns, lanes);
+            reductions::generate(source, expression, outputs);
+        }
+        Family::Rows(ref kernel) => {
+            define_lanes(source, kernel.along_columns, kernel.lanes);
+            rows::generate(source, expression, kernel);
         }
         Family::Scan { reducer, along_columns, lanes, looks_back, takes_states, .. } => {
             let is_float_sum = reducer == Reducer::Sum && value.is_float();
-            let state = if is_float_sum { "RUNNING_SUM" } else { state_name(reducer, value) };
-            source.define("RESCALES", 0);
-            define_reducer(source, reducer, state, along_columns, lanes);
+            let state =
+                if is_float_sum { "RUNNING_SUM" } else { reductions::state_name(reducer, value) };
+            define_lanes(source, along_columns, lanes);
+            reductions::define_reducer(source, reducer, state, false);
             source.define("TAKES_STATES", u8::from(takes_states));
             source.define("ITEMS", if lanes == 1 { 4 * SCAN_ITEMS } else { SCAN_ITEMS });
             source.define("LOOKS_BACK", u8::from(looks_back));
@@ -242,52 +237,13 @@ fn fused(source: &mut Source, family: Family, expression: &Expression) {
             source.define("HAS_EDGES", u8::from(has_edges));
             include_kernel!(source, "fused/tally.c", TallyPlan);
         }
-        Family::Normalize { kind, items, output_set, .. } => {
-            source.define("OUTPUT_SET", output_set);
-            source.define("LANES", "PACK");
-            source.define("ITEMS", items);
-            let name = match kind {
-                RowKind::Softmax => "SOFTMAX",
-                RowKind::LogSoftmax => "LOG_SOFTMAX",
-                RowKind::LayerNorm => "LAYER_NORM",
-            };
-            source.define(name, 1);
-            include_kernel!(source, "fused/lanes.h");
-            include_kernel!(source, "fused/normalize.c", NormalizePlan);
-        }
     }
 }
 
-/// The macro that selects a reducer's section of `kernels/fused/reducers.h`.
-fn state_name(reducer: Reducer, value: DType) -> &'static str {
-    use Reducer::*;
-    match reducer {
-        Sum => "SUM",
-        Mean => "MEAN",
-        Prod if value.is_float() => "FLOAT_PROD",
-        Prod => "PROD",
-        Norm => "NORM",
-        Min | Max | NanMin | NanMax => "EXTREME",
-        ArgMin | ArgMax => "ARG_EXTREME",
-        Moments | NanMoments => "MOMENTS",
-    }
-}
-
-fn define_reducer(
-    source: &mut Source,
-    reducer: Reducer,
-    state: &str,
-    along_columns: bool,
-    lanes: usize,
-) {
-    use Reducer::*;
+fn define_lanes(source: &mut Source, along_columns: bool, lanes: usize) {
     source.define("LANES", lanes);
     source.define("ALONG_COLUMNS", u8::from(along_columns));
-    source.define(state, 1);
-    source.define("LARGEST", u8::from(matches!(reducer, Max | NanMax | ArgMax)));
-    source.define("SKIPS_NAN", u8::from(matches!(reducer, NanMin | NanMax | NanMoments)));
     include_kernel!(source, "fused/lanes.h");
-    include_kernel!(source, "fused/reducers.h");
 }
 
 fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
@@ -326,16 +282,15 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     }
 }
 
-/// Includes the helper functions that the program's instructions call. `kernel_type` is a type
-/// whose helpers the kernel's template calls directly.
-fn helpers(source: &mut Source, expression: &Expression, kernel_type: Option<DType>) {
+/// Includes the helper functions that the program's instructions call.
+fn helpers(source: &mut Source, expression: &Expression) {
     let instructions = &expression.instructions;
     let types_with_helpers = instructions.iter().filter_map(|instruction| {
         let Opcode::Apply(op, [x, _]) = instruction.opcode else { return None };
         let dtype = instructions[x.index()].dtype;
         op.device_expression(dtype)?.contains('$').then_some(dtype)
     });
-    for dtype in distinct(types_with_helpers.chain(kernel_type)) {
+    for dtype in distinct(types_with_helpers) {
         source.define("T", dtype);
         source.define("U", wrapping_type(dtype));
         if dtype.is_float() {

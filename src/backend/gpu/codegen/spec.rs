@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::backend::api::product::Term;
 use crate::base::dtype::DType;
-use crate::ir::{Instruction, Reducer};
+use crate::ir::{Instruction, Reducer, Value};
 
 /// The number of threads in a block. Of the fused kernels, only element-wise ones can use another, since the
 /// order of additions in a sum depends on the block size.
@@ -125,7 +125,7 @@ pub(crate) enum Ordering {
 }
 
 /// The kernel that an expression is fused into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Family {
     /// An element-wise kernel. `tile` is the side of a tile, if any input is staged.
     Map {
@@ -136,19 +136,14 @@ pub(crate) enum Family {
         /// Whether each row starts with a short pack, so that its other packs are aligned in the output.
         aligns_rows: bool,
     },
+    /// Plain reductions, which store the values in `outputs`.
     Reduce {
-        reducer: Reducer,
         along_columns: bool,
         lanes: usize,
         lane_gap: usize,
-        output: DType,
+        outputs: SmallVec<[Value; 4]>,
     },
-    Normalize {
-        kind: RowKind,
-        items: usize,
-        output_set: u8,
-        output: DType,
-    },
+    Rows(Box<Rows>),
     Scan {
         reducer: Reducer,
         along_columns: bool,
@@ -166,11 +161,19 @@ pub(crate) enum Family {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum RowKind {
-    Softmax,
-    LogSoftmax,
-    LayerNorm,
+/// The kernel of a row program.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Rows {
+    pub along_columns: bool,
+    pub lanes: usize,
+    pub items: usize,
+    /// Whether the row's length is not a multiple of `lanes`.
+    pub has_partial_run: bool,
+    /// For each value, whether it is the same all along a row.
+    pub is_per_row: SmallVec<[bool; 32]>,
+    /// The values to store, and whether once for each row. The expression's last inputs are their
+    /// positions.
+    pub outputs: SmallVec<[(Value, bool); 4]>,
 }
 
 /// A program, and the access pattern of each of its inputs.
@@ -227,10 +230,14 @@ impl Pattern {
 }
 
 impl Expression {
+    pub fn dtype(&self, value: Value) -> DType {
+        self.instructions[value.index()].dtype
+    }
+
     /// Whether the inputs of several fetches fit in registers, so that the fetches can overlap.
     pub fn is_light(&self) -> bool {
         let in_memory = self.loads.iter().filter(|load| load.pattern.reads_memory()).count();
-        in_memory <= 2 && self.instructions.len() <= 16
+        in_memory <= 2 && self.instructions.len() <= 17
     }
 }
 
@@ -261,7 +268,7 @@ impl Spec {
         match self {
             Self::Fused(Family::Map { .. }, _) => &["map"],
             Self::Fused(Family::Reduce { .. }, _) => &["reduce", "finish"],
-            Self::Fused(Family::Normalize { .. }, _) => &["normalize_rows"],
+            Self::Fused(Family::Rows(_), _) => &["run_rows"],
             Self::Fused(Family::Scan { .. }, _) => &["scan"],
             Self::Fused(Family::Tally { weights: Some(DType::F32 | DType::F64), .. }, _) => {
                 &["add_weights", "find_exponents", "round_totals"]

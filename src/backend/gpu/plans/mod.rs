@@ -21,10 +21,10 @@ pub(super) mod factorize;
 pub(super) mod gemm;
 mod join;
 pub(super) mod map;
-pub(super) mod normalize;
 pub(super) mod operands;
 mod put;
 pub(super) mod reduce;
+mod rows;
 #[cfg(all(test, feature = "cuda"))]
 pub(crate) mod samples;
 pub(super) mod scan;

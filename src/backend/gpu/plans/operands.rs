@@ -11,7 +11,7 @@ use crate::base::layout::{Dims, Loops, Strides};
 use crate::ir::{Address, Program};
 
 /// The widest load or store that a thread can make.
-const PACK_BYTES: usize = 16;
+pub(super) const PACK_BYTES: usize = 16;
 
 /// Kernels use 32-bit indices if all counts and distances are below this. The margin lets idle
 /// threads count past the end without overflow.

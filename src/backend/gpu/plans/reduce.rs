@@ -3,123 +3,114 @@
 //! `reduce` writes the results directly if one block covers each output. Otherwise it writes a
 //! partial state for each split, and `finish` merges them.
 
+use smallvec::SmallVec;
+
 use super::operands::FusedInputs;
 use super::teams::{MIN_STEPS, Teams, team_for};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{Divisor, ReducePlan};
+use crate::backend::gpu::codegen::reductions::working_type;
 use crate::backend::gpu::codegen::spec::{Family, Spec};
 use crate::backend::gpu::driver::writes;
 use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Loops;
-use crate::ir::{Address, Program, Reducer, Reduction};
+use crate::ir::{Address, Reducer};
 
 pub(crate) struct Plan<'a> {
-    reduction: &'a Reduction,
-    family: Family,
-    inputs: FusedInputs,
-    /// The size of one partial state. It is doubled if the reducer may also store a rescaled state.
-    state_bytes: usize,
-    outputs: usize,
-    count: usize,
+    job: &'a Reduce<'a>,
     teams: Teams,
 }
 
+/// The struct that the kernels take, for teams of `team` threads that split no row.
+pub(super) fn parameter(&Reduce { program, grouping, .. }: &Reduce, team: usize) -> ReducePlan {
+    let [outer, count, inner] = grouping.extents();
+    ReducePlan {
+        outputs: outer * inner,
+        count,
+        steps: 0,
+        splits: 1,
+        steps_per_split: 0,
+        groups: Divisor::new(1),
+        team_bits: team.ilog2(),
+        ddof: program.reductions().map(|own| own.1.ddof).collect(),
+    }
+}
+
 impl<'a> Plan<'a> {
-    pub fn new(program: &Program, reduction: &'a Reduction, multiprocessors: usize) -> Self {
-        let (reducer, input) = (reduction.reducer, program.result_type());
-        let extents @ [outer, count, inner] = reduction.extents(&program.shape);
-        let teams @ Teams { along_columns, lanes, lane_gap, .. } =
-            Teams::new(input, reduction, extents, multiprocessors);
-
-        // Signed overflow is undefined in C, and unsigned sums have the same bits.
-        let working = reducer.working_type(input);
-        let wraps = matches!(reducer, Reducer::Sum | Reducer::Prod) && !input.is_float();
-        let program = &program.clone().cast_to(if wraps { DType::U64 } else { working });
-        let strides = program.input_strides();
-        let kept = Loops::new(&program.shape, reduction.kept(), &strides);
-        let reduced = Loops::new(&program.shape, reduction.reduced.iter().copied(), &strides);
-        let (rows, columns) = if along_columns { (&kept, &reduced) } else { (&reduced, &kept) };
-
-        Self {
-            reduction,
-            family: Family::Reduce {
-                reducer,
-                along_columns,
-                lanes,
-                lane_gap,
-                output: reducer.result_type(input),
-            },
-            inputs: FusedInputs::in_lanes(
-                program,
-                rows,
-                columns,
-                if lane_gap == 1 { lanes } else { 1 },
-            ),
-            state_bytes: match reducer {
-                Reducer::Moments | Reducer::NanMoments => 4 * working.size(),
-                Reducer::ArgMin | Reducer::ArgMax => 16,
-                Reducer::Prod if input.is_float() => 2 * working.size(),
-                _ => working.size(),
-            } * if reducer.rescales(input) { 2 } else { 1 },
-            outputs: outer * inner,
-            count,
-            teams,
-        }
+    pub fn new(job: &'a Reduce, multiprocessors: usize) -> Self {
+        let is_ordered = job.program.reductions().any(|own| !own.1.reducer.finds_position());
+        Self { job, teams: Teams::new(job.grouping, is_ordered, multiprocessors) }
     }
 
     fn splits(&self) -> usize {
         self.teams.steps.div_ceil(self.teams.steps_per_split)
     }
 
-    /// The bytes that the partial states need.
+    /// The bytes that the partial states need, with their padding and their rescaled copies.
     pub fn partial_bytes(&self) -> usize {
-        if self.splits() > 1 { self.splits() * self.outputs * self.state_bytes } else { 0 }
-    }
-
-    /// Builds the struct that both kernels take, for teams of `team` threads.
-    fn parameter(&self, team: usize) -> ReducePlan {
-        ReducePlan {
-            outputs: self.outputs,
-            count: self.count,
-            steps: self.teams.steps,
-            splits: self.splits(),
-            steps_per_split: self.teams.steps_per_split,
-            groups: Divisor::new(self.teams.groups),
-            team_bits: team.ilog2(),
-            ddof: self.reduction.ddof as u64,
-            takes_root: self.reduction.takes_root,
+        if self.splits() == 1 {
+            return 0;
         }
+        let (program, [outer, _, inner]) = (self.job.program, self.job.grouping.extents());
+        let sizes = program.reductions().map(|(_, reduction, x)| {
+            let bytes = working_type(reduction.reducer, program.dtype(x)).size();
+            match reduction.reducer {
+                Reducer::Moments | Reducer::NanMoments => 4 * bytes,
+                Reducer::ArgMin | Reducer::ArgMax => 16,
+                Reducer::Prod => 2 * bytes,
+                _ => bytes,
+            }
+        });
+        let sizes: SmallVec<[usize; 4]> = sizes.collect();
+        let alignment = sizes.iter().fold(1, |most, &size| size.min(8).max(most));
+        let state: usize = sizes.iter().map(|size| size.next_multiple_of(alignment)).sum();
+        2 * self.splits() * outer * inner * state
     }
 
-    pub fn launches(self, outputs: [Option<Address>; 2], partials: Address) -> Launches {
+    pub fn launches(self, partials: Address) -> Launches {
+        let Reduce { program, grouping, outputs } = *self.job;
+        let Teams { along_columns, lanes, lane_gap, steps, size, groups, steps_per_split } =
+            self.teams;
+        let strides = program.input_strides();
+        let kept = Loops::new(&program.shape, grouping.kept(), &strides);
+        let reduced = Loops::new(&program.shape, grouping.reduced.iter().copied(), &strides);
+        let (rows, columns) = if along_columns { (&kept, &reduced) } else { (&reduced, &kept) };
+        let inputs =
+            FusedInputs::in_lanes(program, rows, columns, if lane_gap == 1 { lanes } else { 1 });
+
         let splits = self.splits();
-        let buffers = [outputs[0], outputs[1], (splits > 1).then_some(partials)];
+        let targets = outputs.iter().map(|output| Some(output.target.memory));
+        let buffers: SmallVec<[_; 4]> = targets.chain([(splits > 1).then_some(partials)]).collect();
+        let plan = |team| ReducePlan {
+            steps,
+            splits,
+            steps_per_split,
+            groups: Divisor::new(groups),
+            ..parameter(self.job, team)
+        };
         let finish = (splits > 1).then(|| {
             let team = team_for(splits, MIN_STEPS, THREADS);
-            Launch::new(
-                1,
-                self.outputs.div_ceil(THREADS / team),
-                &buffers.map(writes),
-                &self.parameter(team),
-            )
+            let buffers: SmallVec<[_; 4]> = buffers.iter().copied().map(writes).collect();
+            Launch::new(1, kept.len().div_ceil(THREADS / team), &buffers, &plan(team))
         });
-        let plan = &self.parameter(self.teams.size);
-        let (expression, arguments) = self.inputs.into_parts(&buffers, plan);
-        let reduce = Launch { entry: 0, blocks: self.teams.groups * splits, arguments };
-        Launches::new(Spec::Fused(self.family, expression), [reduce].into_iter().chain(finish))
+        let (expression, arguments) = inputs.into_parts(&buffers, &plan(size));
+        let reduce = Launch { entry: 0, blocks: groups * splits, arguments };
+        let outputs = outputs.iter().map(|output| output.value).collect();
+        let family = Family::Reduce { along_columns, lanes, lane_gap, outputs };
+        Launches::new(Spec::Fused(family, expression), [reduce].into_iter().chain(finish))
     }
 }
 
 impl dyn Launcher {
     pub(crate) fn run_reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        let plan = Plan::new(job.program, job.reduction, self.limits().multiprocessors);
+        let plan = Plan::new(job, self.limits().multiprocessors);
         let partials = Buffer::allocate(self, DType::U8, plan.partial_bytes())?;
         // SAFETY: the plan names only the job's buffers and `partials`, which has the size that the
         // plan asked for.
-        self.run(unsafe { Job::new(plan.launches(job.outputs, partials.memory())) })
+        self.run(unsafe { Job::new(plan.launches(partials.memory())) })
     }
 }

@@ -1,15 +1,15 @@
 //! Sample sources that cover every kernel family, operation and access pattern. Tests compile them
 //! to check the kernels on a machine without a GPU.
 
-use super::{map, normalize, reduce, scan};
-use crate::backend::api::jobs::{Scan, View};
+use super::{map, reduce, rows, scan};
+use crate::backend::api::jobs::{Output, Reduce, Scan, View};
 use crate::backend::api::product::Term;
 use crate::backend::gpu::codegen::source;
 use crate::backend::gpu::codegen::spec::{Family, Ordering, Spec};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{
-    Address, Gather, Generator, Input, Normalization, Op, PhiloxKey, Program, Reducer, Reduction,
+    Address, Gather, Generator, Grouping, Input, Op, PhiloxKey, Program, Reducer,
 };
 
 use DType::*;
@@ -92,10 +92,30 @@ fn generators(dtype: DType) -> impl Iterator<Item = Spec> {
 }
 
 fn reduction(reducer: Reducer, dtype: DType, layout: &Layout, axes: &[usize]) -> Spec {
-    let reduction = Reduction::new(reducer, layout, axes);
-    reduce::Plan::new(&view(dtype, layout.clone()).program(), &reduction, 1)
-        .launches([None; 2], NULL)
-        .spec
+    let grouping = &Grouping::new(reducer, dtype, layout, axes);
+    let mut program = view(dtype, layout.clone()).program();
+    let value = program.reduce(reducer.into(), program.result())[1];
+    let target = view(program.dtype(value), grouping.spread(&grouping.results()).unwrap());
+    let job = Reduce { program: &program, grouping, outputs: &[Output { value, target }] };
+    reduce::Plan::new(&job, 1).launches(NULL).spec
+}
+
+/// Three stages, of which the first has siblings. It stores elements and a value for each row.
+fn row_program(dtype: DType, shape: [usize; 2], axis: usize) -> Spec {
+    let (mut program, layout) = (dense(dtype, &shape), Layout::row_major(&shape));
+    let (grouping, x) = (&Grouping::new(Reducer::Sum, dtype, &layout, &[axis]), program.result());
+    let [mean, variance] = program.reduce(Reducer::Moments.into(), x);
+    let [position, _] = program.reduce(Reducer::ArgMax.into(), x);
+    let mut value = program.binary(Op::Sub, x, mean);
+    for reducer in [Reducer::Max, Reducer::Norm] {
+        let [result, _] = program.reduce(reducer.into(), value);
+        let divisor = program.binary(Op::Add, result, variance);
+        value = program.binary(Op::Div, value, divisor);
+    }
+    let per_row = view(I64, grouping.spread(&grouping.results()).unwrap());
+    let outputs =
+        &[Output { value, target: view(dtype, layout) }, Output { value: position, target: per_row }];
+    rows::plan(&Reduce { program: &program, grouping, outputs }).spec
 }
 
 fn reductions() -> Vec<Spec> {
@@ -236,18 +256,8 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
             .flat_map(|dtype| SHAPES.map(|shape| layouts(dtype, shape))),
     );
     specs.extend([BF16, F32, F64].into_iter().flat_map(generators));
-    for kind in
-        [Normalization::Softmax, Normalization::LogSoftmax, Normalization::LayerNorm { eps: 0.0 }]
-    {
-        specs.extend(FLOATS.map(|dtype| {
-            normalize::plan(
-                &dense(dtype, &[64, 64]),
-                kind,
-                &view(dtype, Layout::row_major(&[64, 64])),
-            )
-            .spec
-        }));
-    }
+    specs.extend(FLOATS.map(|dtype| row_program(dtype, [64, 64], 1)));
+    specs.extend([([1, 99], 1), ([9, 99], 1), ([9, 99], 0)].map(|own| row_program(F32, own.0, own.1)));
     specs.extend(products());
     #[cfg(feature = "linalg")]
     specs.extend(small_matrices());

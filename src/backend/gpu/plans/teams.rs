@@ -1,15 +1,16 @@
 //! Divides a reduction's elements among lanes, threads and blocks.
 //!
-//! This division fixes the order of additions. The order depends on the GPU, through its number of
-//! multiprocessors, so two GPU models can round the same sum differently. It also depends on the
-//! type, the extents and the `Reduction`, but never on the program or on timing. On one GPU, a sum
-//! is therefore repeatable, and fusion changes no bit of it.
+//! This division fixes the order of additions. It depends on the `Grouping`, but never on the program
+//! or on timing, so a sum is repeatable, and fusion changes no bit of it.
+//!
+//! A row that is short enough for a row program is divided by its length alone. The order for a longer
+//! one also depends on the GPU, through its number of multiprocessors, so two GPU models can round the
+//! same sum differently.
 
-use super::operands::pack_of;
+use super::operands::PACK_BYTES;
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::spec::WARP;
-use crate::base::dtype::DType;
-use crate::ir::{Reducer, Reduction};
+use crate::ir::Grouping;
 
 const MAX_LANES: usize = 8;
 /// The lane count and the gap to use when the lanes cannot be one pack. With lanes a warp apart,
@@ -19,11 +20,14 @@ const LANES_WITH_GAPS: [usize; 2] = [4, WARP];
 const MIN_OUTPUTS_FOR_GAPS: usize = 1 << 12;
 /// A thread has at least this many steps, since that many loads are in flight together.
 pub(super) const MIN_STEPS: usize = 4;
+/// A thread takes about this many steps for each time that it merges with its team.
+const STEPS_PER_MERGE: usize = 32;
 /// The most elements that a lane accumulates sequentially. The limit keeps sums accurate.
-const MAX_STEPS: usize = 32;
-/// Moments get a higher limit. They sum deviations from a centre, which loses less precision, and
-/// their merges cost far more.
-const MAX_MOMENT_STEPS: usize = 64;
+const MAX_STEPS: usize = 64;
+/// How many elements of a short row one thread takes, while the team can still grow.
+const SHARE_OF_ROW: usize = 16;
+/// How much of a row one thread can keep in registers, for each value.
+const MAX_BYTES_PER_THREAD: usize = 256;
 const CACHE_LINE_BYTES: usize = 128;
 /// With this many blocks, little of the GPU is idle while the last blocks finish.
 const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
@@ -48,12 +52,17 @@ pub(super) fn team_for(steps: usize, steps_per_thread: usize, limit: usize) -> u
     steps.div_ceil(steps_per_thread).next_power_of_two().min(limit)
 }
 
+/// The longest row that a team can keep in registers.
+pub(crate) fn max_row_len(element_bytes: usize, is_dense: bool) -> usize {
+    if is_dense { THREADS * MAX_BYTES_PER_THREAD / element_bytes.max(4) } else { 4 * SHARE_OF_ROW }
+}
+
 /// Returns the number of lanes per thread, and the gap between them. If rows are not a whole number
 /// of packs, it is faster for adjacent threads to read single elements.
-fn lanes_for(dtype: DType, reduction: &Reduction, [outer, count, inner]: [usize; 3]) -> [usize; 2] {
-    let pack = pack_of(dtype).min(MAX_LANES);
+fn lanes_for(grouping: &Grouping, pack: usize) -> [usize; 2] {
+    let [outer, count, inner] = grouping.extents();
     let is_ragged = if inner == 1 { outer > 1 && count % pack != 0 } else { inner % pack != 0 };
-    if !is_ragged && !reduction.is_strided {
+    if !is_ragged && !grouping.is_strided {
         [pack, 1]
     } else if inner > 1 && outer * inner >= MIN_OUTPUTS_FOR_GAPS {
         LANES_WITH_GAPS
@@ -62,80 +71,70 @@ fn lanes_for(dtype: DType, reduction: &Reduction, [outer, count, inner]: [usize;
     }
 }
 
-/// How many steps a thread should take for each time that it merges with its team.
-fn steps_per_merge(reducer: Reducer, lanes: usize, is_packed: bool) -> usize {
-    match reducer {
-        Reducer::Moments | Reducer::NanMoments if lanes == 1 => MAX_MOMENT_STEPS,
-        Reducer::Moments | Reducer::NanMoments => MAX_STEPS,
-        Reducer::ArgMin | Reducer::ArgMax if lanes > 1 => MAX_STEPS / 2,
-        _ if !is_packed => MAX_STEPS,
-        _ => MIN_STEPS,
+/// Returns the lanes and the team's size for a row of at most [`max_row_len`] elements.
+///
+/// Lanes and threads are merged as one tree, so only their product decides the order. If the loads
+/// `are_narrow`, a thread can therefore take twice the lanes in a team of half the size.
+pub(super) fn divide_row(grouping: &Grouping, are_narrow: bool) -> [usize; 2] {
+    let [outer, count, inner] = grouping.extents();
+    let [lanes, _] = lanes_for(grouping, PACK_BYTES / grouping.element_bytes.max(4));
+    if inner > 1 {
+        return [1, team_for(count, SHARE_OF_ROW, THREADS)];
+    } else if lanes == 1 {
+        // A few more threads coalesce the loads of a very short row.
+        return [1, team_for(count, SHARE_OF_ROW, THREADS).max(team_for(count, 8, 8))];
     }
-}
-
-/// Whether the reducer accumulates rounding errors, so that long sequential runs lose accuracy.
-fn has_rounding_error(reducer: Reducer, dtype: DType) -> bool {
-    dtype.is_float()
-        && matches!(reducer, Reducer::Sum | Reducer::Mean | Reducer::Prod | Reducer::Norm)
+    let size = team_for(count.div_ceil(lanes), MIN_STEPS, THREADS).max(if outer == 1 { 2 } else { 1 });
+    let doubles = are_narrow && size > 1 && lanes_for(grouping, 2 * lanes)[0] > 1;
+    if doubles { [2 * lanes, size / 2] } else { [lanes, size] }
 }
 
 impl Teams {
-    pub fn new(
-        dtype: DType,
-        reduction: &Reduction,
-        extents: [usize; 3],
-        multiprocessors: usize,
-    ) -> Self {
-        let ([outer, count, inner], [lanes, lane_gap]) =
-            (extents, lanes_for(dtype, reduction, extents));
+    /// `is_ordered` is false if the results do not depend on the order.
+    pub fn new(grouping: &Grouping, is_ordered: bool, multiprocessors: usize) -> Self {
+        let ([outer, count, inner], bytes) = (grouping.extents(), grouping.element_bytes);
+        let along_columns = inner == 1;
+        let [mut lanes, lane_gap] = lanes_for(grouping, (PACK_BYTES / bytes).min(MAX_LANES));
+        let row = (is_ordered && count <= max_row_len(bytes, along_columns))
+            .then(|| divide_row(grouping, bytes < 4));
+        if let Some([own, _]) = row.filter(|_| along_columns) {
+            lanes = own;
+        }
         let pack = if lane_gap == 1 { lanes } else { 1 };
-        let (along_columns, threads_per_line) =
-            (inner == 1, CACHE_LINE_BYTES / (pack * dtype.size()));
+        let threads_per_line = CACHE_LINE_BYTES / (pack * bytes);
         let (teams, steps) = if along_columns {
             (outer, count.div_ceil(lanes))
         } else {
             ((outer * inner).div_ceil(lanes * lane_gap) * lane_gap, count)
         };
-        let min_steps = if lanes == 1 { 2 * MIN_STEPS } else { MIN_STEPS };
-        let max_steps = match reduction.reducer {
-            Reducer::Moments | Reducer::NanMoments => MAX_MOMENT_STEPS,
-            reducer if pack == 1 && !has_rounding_error(reducer, dtype) => 4 * MAX_STEPS,
-            _ => MAX_STEPS,
+        let divided = |size: usize, steps_per_split| {
+            let groups = teams.div_ceil(THREADS / size);
+            Self { along_columns, lanes, lane_gap, steps, size, groups, steps_per_split }
         };
+        if let Some([_, size]) = row {
+            return divided(size, steps);
+        }
 
         // Coalescing needs adjacent threads to read adjacent columns. Along columns, those threads
         // are one team, which sets a minimum size. Down rows, they are different teams, which sets
         // a maximum.
         let (coalescing, largest) = match along_columns {
             // Merging positions costs more than the cache misses of a smaller team.
-            true if lanes == 1
-                && matches!(reduction.reducer, Reducer::ArgMin | Reducer::ArgMax) =>
-            {
-                (2, THREADS)
-            }
+            true if lanes == 1 && !is_ordered => (2, THREADS),
             true => ((threads_per_line / 2).min(8), THREADS),
             false => (1, THREADS / teams.next_power_of_two().min(threads_per_line.max(WARP))),
         };
         // Small teams merge more cheaply, but there must still be enough threads to fill the GPU.
         let enough_blocks = multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
         let needed = coalescing.max((enough_blocks * THREADS / teams).next_power_of_two());
-        let steps_per_merge = steps_per_merge(reduction.reducer, lanes, pack > 1);
+        let min_steps = if lanes == 1 { 2 * MIN_STEPS } else { MIN_STEPS };
+        let steps_per_merge = if is_ordered || lanes == 1 { STEPS_PER_MERGE } else { STEPS_PER_MERGE / 2 };
         let cheapest = team_for(steps, steps_per_merge, largest);
         let size = cheapest.max(needed.min(team_for(steps, min_steps, largest)));
 
         let groups = teams.div_ceil(THREADS / size);
         let filling = (groups * (steps / size) / enough_blocks).next_power_of_two();
-        let unsplit = steps_per_merge.max(MAX_STEPS);
-        let steps_per_thread =
-            if steps <= size * unsplit { unsplit } else { filling.clamp(min_steps, max_steps) };
-        Self {
-            along_columns,
-            lanes,
-            lane_gap,
-            steps,
-            size,
-            groups,
-            steps_per_split: size * steps_per_thread,
-        }
+        let is_split = steps > size * STEPS_PER_MERGE;
+        divided(size, if is_split { size * filling.clamp(min_steps, MAX_STEPS) } else { steps })
     }
 }

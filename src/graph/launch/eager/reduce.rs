@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{is_allowed, unwritten};
 use crate::backend::cpu::{self, Elements, MAX_SHORT_LEN};
-use crate::base::layout::{Dims, Layout, Order, collapsed};
+use crate::base::layout::{Layout, Order, collapsed};
 use crate::graph::core::Core;
 use crate::graph::node::Node;
-use crate::ir::{Reducer, Reduction};
+use crate::ir::{Grouping, Reducer, Reduction};
 
 impl Core {
     /// The number of elements, if they are few, dense and row-major.
@@ -55,18 +55,17 @@ impl Core {
     pub(in crate::graph) fn try_reduce_eagerly(
         &self,
         reduction: &Reduction,
+        grouping: &Grouping,
         wanted: [bool; 2],
         order: Order,
     ) -> Option<[Option<Self>; 2]> {
         let memory =
             self.host_memory().filter(|_| self.numel() <= MAX_SHORT_LEN && is_allowed())?;
-        let shape = collapsed(self.shape(), &reduction.reduced);
-        let layout = Layout::dense(&shape, order);
-        if !Layout::dense_along(&shape, reduction.kept()).same_positions(&layout) {
+        let layout = Layout::dense(&collapsed(self.shape(), &grouping.reduced), order);
+        if !grouping.results().same_positions(&layout) {
             return None;
         }
-        let Reduction { outer, reduced, inner, .. } = reduction;
-        let axes: Dims = outer.iter().chain(reduced).chain(inner).copied().collect();
+        let axes = grouping.axes();
         let elements = Elements::of(memory, self.dtype(), &self.layout.select_axes(axes));
         let dtype = reduction.reducer.result_type(self.dtype());
         let (mut results, mut outputs) = ([None, None], [None, None]);
@@ -76,7 +75,7 @@ impl Core {
             (results[at], outputs[at]) =
                 (Some(Self::from_node(node, layout.clone())), Some(output));
         }
-        let extents = reduction.extents(self.shape());
+        let extents = grouping.extents();
         // SAFETY: the elements are in the reduction's order of axes, and each output has one element
         // for each position on the kept axes.
         unsafe { cpu::reduce_short(reduction, self.dtype(), extents, &elements, outputs) }

@@ -5,9 +5,10 @@ use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use super::lanes::{merge_ways, push_rows};
-use super::range::{FloatLimits, Scale, power, trace_of};
+use super::range::{FloatLimits, Scale, trace_of};
+use super::totals::{Extreme, beats, is_nan, worst};
 use crate::backend::cpu::interpreter::math::FloatMath;
-use crate::base::dtype::{DType, Element, Float, Real};
+use crate::base::dtype::{Element, Real};
 use crate::ir::{Reducer, Reduction};
 
 /// A reducer. Parts of the input are folded into separate states, which are then merged.
@@ -52,7 +53,7 @@ pub(crate) trait Fold {
 /// Runs `$body` with `$F` naming the [`Fold`] of a reducer, for elements of its working type.
 macro_rules! with_fold {
     ($reducer:expr, $dtype:expr, $F:ident => $body:expr) => {{
-        use $crate::backend::cpu::kernels::reductions::folds::*;
+        use $crate::backend::cpu::kernels::reductions::{folds::*, totals::*};
         use $crate::ir::Reducer;
         let dtype: DType = $dtype;
         macro_rules! with {
@@ -77,9 +78,9 @@ macro_rules! with_fold {
             };
         }
         match $reducer {
-            Reducer::Sum | Reducer::Mean if dtype.is_float() => on_floats!(T => Sum<T, false>),
+            Reducer::Sum | Reducer::Mean if !dtype.is_float() => with!(WrappingSum),
+            Reducer::Sum | Reducer::BoundedSum | Reducer::Mean => on_floats!(T => Sum<T, false>),
             Reducer::Prod if dtype.is_float() => on_floats!(T => Prod<T>),
-            Reducer::Sum | Reducer::Mean => with!(WrappingSum),
             Reducer::Prod => with!(WrappingProd),
             Reducer::Norm => on_floats!(T => Sum<T, true>),
             Reducer::Min => on_all_types!(T => Extreme<T, false>),
@@ -95,109 +96,6 @@ macro_rules! with_fold {
 }
 
 pub(super) use with_fold;
-
-/// A reducer that a scan can use.
-pub(super) trait ScanOp {
-    type Value: Copy;
-    type Total: Copy;
-    /// Whether it is worth compiling for a second instruction set.
-    const IS_COMMON: bool = false;
-
-    fn identity() -> Self::Total;
-    fn of(x: Self::Value) -> Self::Total;
-    fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
-    fn value(total: Self::Total) -> Self::Value;
-
-    /// Adds one element to a total, in a loop whose every step waits for the one before.
-    #[inline(always)]
-    fn extend(total: Self::Total, x: Self::Value) -> Self::Total {
-        Self::combine(total, Self::of(x))
-    }
-
-    /// False for a total that may have overflowed or underflowed.
-    #[inline(always)]
-    fn is_in_range(_: Self::Total) -> bool {
-        true
-    }
-}
-
-/// Defines a reducer whose state is a single value of the elements' type.
-macro_rules! plain_fold {
-    ([$($generics:tt)*] $Fold:ty, $T:ty, $empty:expr, |$a:ident, $b:ident| $merged:expr) => {
-        impl<$($generics)*> ScanOp for $Fold {
-            type Value = $T;
-            type Total = $T;
-            const IS_COMMON: bool = matches!(<$T>::DTYPE, DType::F32 | DType::F64);
-
-            fn identity() -> $T {
-                $empty
-            }
-
-            #[inline(always)]
-            fn of(x: $T) -> $T {
-                x
-            }
-
-            #[inline(always)]
-            fn combine($a: $T, $b: $T) -> $T {
-                $merged
-            }
-
-            #[inline(always)]
-            fn value(total: $T) -> $T {
-                total
-            }
-        }
-
-        fold_from_scan!([$($generics)*] $Fold, $T);
-    };
-}
-
-/// Implements [`Fold`] for a [`ScanOp`]: the result of the reduction is the last running total.
-macro_rules! fold_from_scan {
-    ([$($generics:tt)*] $Fold:ty, $T:ty) => {
-        impl<$($generics)*> Fold for $Fold {
-            type Input = $T;
-            type State = <Self as ScanOp>::Total;
-            type Output = $T;
-
-            fn empty() -> Self::State {
-                Self::identity()
-            }
-
-            #[inline(always)]
-            fn push(state: Self::State, x: $T, _: usize) -> Self::State {
-                Self::combine(state, Self::of(x))
-            }
-
-            #[inline(always)]
-            fn merge(a: Self::State, b: Self::State) -> Self::State {
-                Self::combine(a, b)
-            }
-
-            fn finish(state: Self::State, _: usize, _: &Reduction, _: Scale) -> [$T; 2] {
-                [Self::value(state); 2]
-            }
-        }
-    };
-}
-
-/// An integer sum. Signed and unsigned integers wrap to the same bits, so `u64` serves both.
-pub(super) struct WrappingSum;
-pub(super) struct WrappingProd;
-pub(super) struct Extreme<T, const LARGEST: bool>(PhantomData<T>);
-pub(super) struct NanExtreme<T, const LARGEST: bool>(PhantomData<T>);
-
-plain_fold!([] WrappingSum, u64, 0, |a, b| a.wrapping_add(b));
-plain_fold!([] WrappingProd, u64, 1, |a, b| a.wrapping_mul(b));
-plain_fold!([T: Real, const LARGEST: bool] Extreme<T, LARGEST>, T, worst::<T, LARGEST>(), |a, b| {
-    // In this form, the comparison is the processor's own maximum or minimum.
-    let better = if beats::<T, LARGEST>(b, a) { b } else { a };
-    if is_nan(b) { b } else { better }
-});
-plain_fold!([T: Float, const LARGEST: bool] NanExtreme<T, LARGEST>, T, T::nan(), |a, b| {
-    if beats::<T, LARGEST>(b, a) | is_nan(a) { b } else { a }
-});
 
 /// A sum of floats, or with `SQUARES` the root of the sum of their squares. A mean is a sum too.
 pub(super) struct Sum<T, const SQUARES: bool>(PhantomData<T>);
@@ -234,146 +132,6 @@ impl<T: FloatLimits, const SQUARES: bool> Fold for Sum<T, SQUARES> {
         };
         [scale.undo(result); 2]
     }
-}
-
-/// A sum of floats, or with `MULTIPLIES` a product, with no protection against overflow or
-/// underflow.
-pub(super) struct Plain<T, const MULTIPLIES: bool>(PhantomData<T>);
-
-impl<T: Float, const MULTIPLIES: bool> ScanOp for Plain<T, MULTIPLIES> {
-    type Value = T;
-    type Total = T;
-    const IS_COMMON: bool = true;
-
-    fn identity() -> T {
-        if MULTIPLIES { T::one() } else { T::zero() }
-    }
-
-    #[inline(always)]
-    fn of(x: T) -> T {
-        x
-    }
-
-    #[inline(always)]
-    fn combine(a: T, b: T) -> T {
-        if MULTIPLIES { a * b } else { a + b }
-    }
-
-    #[inline(always)]
-    fn value(total: T) -> T {
-        total
-    }
-
-    #[inline(always)]
-    fn is_in_range(total: T) -> bool {
-        (total.abs() < T::infinity()) & (!MULTIPLIES | (total.abs() >= T::min_positive_value()))
-    }
-}
-
-/// A running sum of floats that also keeps a scaled-down copy. The total of a block can overflow
-/// although no running total does, and the copy then supplies the result.
-pub(super) struct RunningSum<T>(PhantomData<T>);
-
-impl<T: Float> ScanOp for RunningSum<T> {
-    type Value = T;
-    type Total = [T; 2];
-
-    fn identity() -> [T; 2] {
-        [T::zero(); 2]
-    }
-
-    #[inline(always)]
-    fn of(x: T) -> [T; 2] {
-        [x, x * T::of(power(-32))]
-    }
-
-    #[inline(always)]
-    fn combine(a: [T; 2], b: [T; 2]) -> [T; 2] {
-        [a[0] + b[0], a[1] + b[1]]
-    }
-
-    #[inline(always)]
-    fn value([whole, shrunk]: [T; 2]) -> T {
-        if whole.is_finite() { whole } else { shrunk * T::of(power(32)) }
-    }
-}
-
-/// A product of floats, kept as a fraction times an integer power of `SCALE_UP`, so that no partial
-/// product overflows or underflows.
-pub(super) struct Prod<T>(PhantomData<T>);
-
-#[inline(always)]
-fn renormalized<T: FloatLimits>(fraction: T, steps: i32) -> (T, i32) {
-    let is_large = fraction.abs() > T::LARGE_FRACTION;
-    let is_small = fraction.abs() < T::LARGE_FRACTION.recip();
-    let factor = if is_small { T::SCALE_UP } else { T::one() };
-    let steps = steps.wrapping_add(i32::from(is_large)).wrapping_sub(i32::from(is_small));
-    (
-        fraction * if is_large { T::SCALE_DOWN } else { factor },
-        steps.clamp(i32::MIN / 4, i32::MAX / 4),
-    )
-}
-
-impl<T: FloatLimits> ScanOp for Prod<T> {
-    type Value = T;
-    type Total = (T, i32);
-
-    fn identity() -> (T, i32) {
-        (T::one(), 0)
-    }
-
-    #[inline(always)]
-    fn of(x: T) -> (T, i32) {
-        renormalized(x, 0)
-    }
-
-    #[inline(always)]
-    fn combine(a: (T, i32), b: (T, i32)) -> (T, i32) {
-        renormalized(a.0 * b.0, a.1.wrapping_add(b.1))
-    }
-
-    /// Most steps need no scaling, and a branch lets the next step start without waiting for that test.
-    #[inline(always)]
-    fn extend(total: (T, i32), x: T) -> (T, i32) {
-        #[cold]
-        fn scaled<T: FloatLimits>(total: (T, i32), x: T) -> (T, i32) {
-            Prod::combine(total, Prod::of(x))
-        }
-        let product = total.0 * x;
-        let is_ordinary = (T::LARGE_FRACTION.recip()..=T::LARGE_FRACTION).contains(&product.abs());
-        if is_ordinary { (product, total.1) } else { scaled(total, x) }
-    }
-
-    /// Three scalings make any fraction overflow or underflow, so more would change nothing.
-    #[inline(always)]
-    fn value((fraction, steps): (T, i32)) -> T {
-        // Going straight to zero avoids the subnormal numbers, which processors multiply slowly.
-        let vanishes = (steps <= -3) & fraction.is_finite();
-        let down = if vanishes { T::zero() } else { T::SCALE_DOWN };
-        let factor = if steps > 0 { T::SCALE_UP } else { down };
-        (0..3).fold(fraction, |value, step| {
-            value * if steps.abs() > step { factor } else { T::one() }
-        })
-    }
-}
-
-fold_from_scan!([T: FloatLimits] Prod<T>, T);
-
-#[inline(always)]
-fn is_nan<T: Real>(x: T) -> bool {
-    x.partial_cmp(&x).is_none()
-}
-
-#[inline(always)]
-fn beats<T: Real, const LARGEST: bool>(a: T, b: T) -> bool {
-    if LARGEST { a > b } else { a < b }
-}
-
-/// The identity of a maximum or a minimum: every other value beats it or ties with it.
-fn worst<T: Real, const LARGEST: bool>() -> T {
-    let (infinity, bound) =
-        if LARGEST { (f64::NEG_INFINITY, T::min_value()) } else { (f64::INFINITY, T::max_value()) };
-    num_traits::cast(infinity).unwrap_or(bound)
 }
 
 /// The position of the first NaN, or if there is none, of the first maximum or minimum.

@@ -14,8 +14,8 @@ use crate::backend::cpu::interpreter::loops::with_word;
 use crate::base::dtype::{DType, Element, Float, Scalar, with_types};
 use crate::ir::{Address, Reduction};
 
-pub(super) struct Outputs<'a> {
-    pub reduction: &'a Reduction,
+pub(super) struct Outputs {
+    pub reduction: Reduction,
     memory: [Option<Address>; 2],
     dtype: DType,
     len: usize,
@@ -27,12 +27,12 @@ pub(super) struct Outputs<'a> {
     retries: OnceLock<Vec<AtomicU8>>,
 }
 
-impl<'a> Outputs<'a> {
+impl Outputs {
     /// # Safety
     ///
     /// Each address must have an element of the result's type for each column of each panel.
     pub unsafe fn new(
-        reduction: &'a Reduction,
+        reduction: Reduction,
         input: DType,
         [panels, count, columns]: [usize; 3],
         memory: [Option<Address>; 2],
@@ -73,7 +73,7 @@ impl<'a> Outputs<'a> {
             } else if self.scale == Scale::One && F::scale_for(state) != Scale::One {
                 self.ask_for(number, F::scale_for(state));
             }
-            let values = F::finish(state, self.count, self.reduction, self.scale);
+            let values = F::finish(state, self.count, &self.reduction, self.scale);
             for (memory, &value) in self.memory.iter().zip(&values) {
                 if let Some(memory) = *memory {
                     // SAFETY: the output has `len` elements of `dtype`.

@@ -6,59 +6,75 @@
 //! recursively, so sums are pairwise. The split depends only on the shape, so the number of threads
 //! changes no result.
 //!
+//! Several reductions of one program take in each block of elements while it is in the cache.
+//!
 //! If a sum overflows or underflows on the way, that output is computed again from scaled elements.
 
 use std::ops::Range;
-use std::slice;
 use std::sync::{Mutex, PoisonError};
 
-use super::folds::{Fold, with_fold};
-use super::lanes::{
-    fold_short, is_short, merge_lanes, merge_ways, push_rows, ways_for, working_type,
-};
+use smallvec::SmallVec;
+
+use super::lanes::{is_short, ways_for, working_type};
 use super::outputs::Outputs;
 use super::range::Scale;
+use super::stack::{Run, Stack, Step, halve, stack_for};
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::threads;
-use crate::base::dtype::{DType, Scalar, with_types};
-use crate::base::layout::Dims;
-use crate::ir::{Op, Program, Reduction};
+use crate::base::dtype::{Scalar, with_types};
+use crate::ir::{Grouping, Op, Opcode, Program, Value};
 
 /// The most elements evaluated at once, and so the widest strip of columns.
 const BLOCK: usize = 2048;
 /// How many elements of a long, narrow panel are evaluated between two prefetches.
 const READ: usize = 1024;
-/// How many elements a lane takes in one after another.
-const SERIAL_STEPS: usize = 32;
 const TASK_ELEMENTS: usize = 1 << 16;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
 const MAX_PARTS: usize = 1024;
 
 pub(crate) fn run(job: &Job<Reduce>) {
-    let Reduce { program, reduction, outputs } = **job;
-    let input = program.result_type();
-    let dtype = working_type(reduction.reducer, input);
-    let extents = reduction.extents(&program.shape);
-    // SAFETY: the job has these outputs.
-    let outputs = unsafe { Outputs::new(reduction, input, extents, outputs) };
-    let mut pass =
-        Pass { program: program.clone().cast_to(dtype), grid: Grid::new(extents), outputs };
-    run_pass(&pass);
-    for scale in [Scale::Down, Scale::Up] {
-        pass.outputs.scale = scale;
-        if pass.outputs.are_wanted(0..extents[0] * extents[2]) {
-            pass.program = program.clone().cast_to(dtype);
-            let factor =
-                with_types!(dtype, T => Scalar::new(scale.factor::<T>()); F32 f32, F64 f64);
-            pass.program.with_scalar(Op::Mul, pass.program.result(), factor);
-            run_pass(&pass);
+    let Reduce { program, grouping, outputs } = **job;
+    let extents = grouping.extents();
+    let mut widened = program.clone();
+    let siblings = program.reductions().map(|(first, reduction, x)| {
+        let memory = [0, 1].map(|output| {
+            let opcode = program.instructions.get(first.index() + output)?.opcode;
+            let is_own = output == 0 || matches!(opcode, Opcode::Spread { .. });
+            let wanted = outputs.iter().find(|wanted| wanted.value.index() == first.index() + output);
+            wanted.filter(|_| is_own).map(|wanted| wanted.target.memory)
+        });
+        let input = program.dtype(x);
+        Sibling {
+            elements: widened.cast(x, working_type(reduction.reducer, input)),
+            // SAFETY: the outputs of a plain job are dense.
+            outputs: unsafe { Outputs::new(reduction, input, extents, memory) },
+        }
+    });
+    let siblings = siblings.collect();
+    let mut pass = Pass { program: widened, grouping, grid: Grid::new(extents), siblings };
+    pass.run();
+    for mut sibling in std::mem::take(&mut pass.siblings) {
+        let (unscaled, dtype) = (sibling.elements, pass.program.dtype(sibling.elements));
+        for scale in [Scale::Down, Scale::Up] {
+            sibling.outputs.scale = scale;
+            if sibling.outputs.are_wanted(0..extents[0] * extents[2]) {
+                let factor =
+                    with_types!(dtype, T => Scalar::new(scale.factor::<T>()); F32 f32, F64 f64);
+                sibling.elements = pass.program.with_scalar(Op::Mul, unscaled, factor);
+                pass.siblings.push(sibling);
+                pass.run();
+                sibling = pass.siblings.pop().expect("it was just pushed");
+            }
         }
     }
-}
-
-fn run_pass(pass: &Pass) {
-    with_fold!(pass.outputs.reduction.reducer, pass.program.result_type(), F => pass.run::<F>());
+    for (number, output) in outputs.iter().enumerate() {
+        if let Some(twin) = outputs[..number].iter().find(|twin| twin.value == output.value) {
+            let bytes = extents[0] * extents[2] * output.target.dtype.size();
+            // SAFETY: both outputs are dense, and the first with each value has been written.
+            unsafe { output.target.memory.0.copy_from_nonoverlapping(twin.target.memory.0, bytes) };
+        }
+    }
 }
 
 /// How the panels are cut into strips of columns, and those into parts of rows.
@@ -103,208 +119,168 @@ impl Grid {
     }
 }
 
-/// Hands out the program's elements. It evaluates a whole block at once, even if the panels are tiny.
-struct Reader<'a> {
-    evaluator: Evaluator<'a>,
-    read_ahead: usize,
-    total: usize,
-    held: Range<usize>,
-    elements: *const u8,
+/// One of a job's reductions.
+struct Sibling {
+    /// Its operand, in the type that it works in.
+    elements: Value,
+    outputs: Outputs,
 }
 
-impl Reader<'_> {
-    /// # Safety
-    ///
-    /// `T` must be the program's result type, and its inputs readable.
-    unsafe fn read<T>(&mut self, start: usize, len: usize) -> &[T] {
-        // SAFETY: `T` and the inputs are as the caller says, and the slice lies within the block
-        // that was evaluated last.
-        unsafe {
-            if start < self.held.start || start + len > self.held.end {
-                self.evaluate(start, len);
-            }
-            slice::from_raw_parts(self.elements.cast::<T>().add(start - self.held.start), len)
-        }
-    }
-
-    /// Not inlined, so that it is compiled once and not for each fold.
-    ///
-    /// # Safety
-    ///
-    /// The program's inputs must be readable.
-    #[inline(never)]
-    unsafe fn evaluate(&mut self, start: usize, len: usize) {
-        self.held = start..self.total.min(start + len.max(self.read_ahead));
-        // SAFETY: the inputs are readable, and `held` is no longer than a block.
-        self.elements = unsafe { self.evaluator.evaluate(start, self.held.len(), None) };
-        self.evaluator.prefetch_inputs(self.held.len());
-    }
-}
-
-/// The inner loops of one [`Fold`]. The code around them calls them through these pointers, so that
-/// it is compiled once for each type of state, which many folds share.
-struct Loops<S> {
-    empty: S,
-    read_rows: fn(&mut [S], &mut Reader, Range<usize>, usize, usize),
-    read_short: fn(&mut [S], &mut Reader, usize, usize),
-    merge_lanes: fn(&mut [S], &[S]),
-    merge_ways: fn(&mut [S], usize),
-    finish: fn(&Outputs, usize, &[S]),
-}
+type Stacks = SmallVec<[Box<dyn Stack>; 2]>;
 
 /// One pass over a job's elements. Only [`run`] makes one.
 struct Pass<'a> {
     program: Program,
+    grouping: &'a Grouping,
     grid: Grid,
-    outputs: Outputs<'a>,
+    siblings: Vec<Sibling>,
+}
+
+/// One thread's share of a pass. It evaluates a whole block at once, even if the panels are tiny.
+struct Worker<'a> {
+    pass: &'a Pass<'a>,
+    evaluator: Evaluator<'a>,
+    /// One for each sibling.
+    stacks: Stacks,
+    read_ahead: usize,
+    total: usize,
+    held: Range<usize>,
 }
 
 impl Pass<'_> {
-    fn run<F: Fold>(&self) {
-        self.run_with(&Loops {
-            empty: F::empty(),
-            read_rows: read_rows::<F>,
-            // SAFETY: `run_pass` picked `F` by the program's result type.
-            read_short: |states, reader, start, len| unsafe {
-                fold_short::<F>(states, reader.read(start, states.len() * len), len)
-            },
-            merge_lanes: merge_lanes::<F>,
-            merge_ways: merge_ways::<F>,
-            finish: |outputs, first, states| outputs.finish::<F>(first, states),
-        });
+    fn stacks(&self) -> Stacks {
+        let stack = |sibling: &Sibling| {
+            stack_for(sibling.outputs.reduction.reducer, self.program.dtype(sibling.elements))
+        };
+        self.siblings.iter().map(stack).collect()
     }
 
-    fn run_with<S: Copy + Send + Sync>(&self, loops: &Loops<S>) {
+    fn are_wanted(&self, outputs: Range<usize>) -> bool {
+        self.siblings.iter().any(|sibling| sibling.outputs.are_wanted(outputs.clone()))
+    }
+
+    fn run(&self) {
         let grid = &self.grid;
         if is_short(grid.rows, grid.columns) {
-            return self.run_short(loops);
+            return self.run_short();
         }
         let strips = grid.panels * grid.strips_per_panel;
         let parts = strips * grid.parts_per_strip;
         // If a strip has several parts, each leaves its states here, in a slot as wide as a strip.
         let (is_split, slot) = (grid.parts_per_strip > 1, grid.columns.min(BLOCK));
-        let partials = Mutex::new(vec![loops.empty; if is_split { parts * slot } else { 0 }]);
+        let mut partials = if is_split { self.stacks() } else { Stacks::new() };
+        partials.iter_mut().for_each(|stack| stack.open(parts * slot));
+        let partials = Mutex::new(partials);
 
-        self.for_parts(parts, &|reader, numbers| {
-            let mut states = Vec::new();
-            for number in numbers {
-                let strip = grid.strip(number / grid.parts_per_strip);
-                let first_row = number % grid.parts_per_strip * grid.part_rows;
-                states.clear();
-                let is_wanted = self.outputs.are_wanted(strip.output..strip.output + strip.width);
-                let rows = if is_wanted { grid.part_rows.min(grid.rows - first_row) } else { 0 };
-                self.fold_rows(loops, reader, strip, first_row..first_row + rows, &mut states);
-                (loops.merge_ways)(&mut states, strip.width);
-                states.truncate(strip.width);
-                if is_split {
-                    let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
-                    partials[number * slot..][..strip.width].copy_from_slice(&states);
-                } else {
-                    (loops.finish)(&self.outputs, strip.output, &states);
-                }
+        self.for_parts(parts, &|worker, number| {
+            let strip = grid.strip(number / grid.parts_per_strip);
+            if !self.are_wanted(strip.output..strip.output + strip.width) {
+                return;
+            }
+            let first_row = number % grid.parts_per_strip * grid.part_rows;
+            worker.fold_rows(strip, first_row..grid.rows.min(first_row + grid.part_rows));
+            if !is_split {
+                return worker.finish(strip.output);
+            }
+            let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
+            for (stack, all) in worker.stacks.iter_mut().zip(&mut *partials) {
+                stack.move_to(&mut **all, number * slot);
             }
         });
 
-        let mut partials = partials.into_inner().unwrap_or_else(PoisonError::into_inner);
-        for (number, parts) in partials.chunks_mut(grid.parts_per_strip * slot).enumerate() {
-            let strip = grid.strip(number);
-            merge_parts(loops, parts, slot);
-            (loops.finish)(&self.outputs, strip.output, &parts[..strip.width]);
+        let partials = partials.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for (mut stack, sibling) in partials.into_iter().zip(&self.siblings) {
+            for number in 0..strips {
+                let Strip { output, width, .. } = grid.strip(number);
+                let parts = number * grid.parts_per_strip..(number + 1) * grid.parts_per_strip;
+                stack.finish_parts(parts, slot, &sibling.outputs, output..output + width);
+            }
         }
     }
 
     /// Reduces panels that are short single columns, a block of them at a time.
-    fn run_short<S: Copy + Sync>(&self, loops: &Loops<S>) {
+    fn run_short(&self) {
         let Grid { panels, rows, .. } = self.grid;
         let per_block = (BLOCK / rows).min(panels);
-        self.for_parts(panels.div_ceil(per_block), &|reader, numbers| {
-            let mut states = vec![loops.empty; per_block];
-            for output in numbers.map(|number| number * per_block) {
-                let strip =
-                    Strip { origin: output * rows, output, width: per_block.min(panels - output) };
-                if self.outputs.are_wanted(output..output + strip.width) {
-                    (loops.read_short)(&mut states[..strip.width], reader, strip.origin, rows);
-                    (loops.finish)(&self.outputs, strip.output, &states[..strip.width]);
-                }
+        self.for_parts(panels.div_ceil(per_block), &|worker, number| {
+            let outputs = number * per_block..panels.min((number + 1) * per_block);
+            if self.are_wanted(outputs.clone()) {
+                let elements = outputs.start * rows..outputs.end * rows;
+                worker.read(elements, |stack, run| stack.push_short(run, rows));
+                worker.finish(outputs.start);
             }
         });
     }
 
-    /// Shares out runs of parts among the threads, each of which has its own reader.
-    fn for_parts(&self, parts: usize, work: &(dyn Fn(&mut Reader, Range<usize>) + Sync)) {
-        let Reduction { outer, reduced, inner, .. } = self.outputs.reduction;
-        let axes: Dims = outer.iter().chain(reduced).chain(inner).copied().collect();
-        let walks = walk_inputs(&self.program, &axes);
+    /// Shares out runs of parts among the threads.
+    fn for_parts(&self, parts: usize, work: &(dyn Fn(&mut Worker, usize) + Sync)) {
+        let walks = walk_inputs(&self.program, &self.grouping.axes());
         let panel_len = self.grid.rows * self.grid.columns;
         let total = self.grid.panels * panel_len;
         let parts_per_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
+        let kept: SmallVec<[Value; 2]> = self.siblings.iter().map(|one| one.elements).collect();
         threads::parallel_for(
             parts.div_ceil(parts_per_task),
             threads_for(&self.program, total),
             &|tasks| {
-                let mut reader = Reader {
-                    evaluator: Evaluator::new(&self.program, &walks, BLOCK.min(total)),
+                let mut worker = Worker {
+                    pass: self,
+                    evaluator: Evaluator::keeping(&self.program, &walks, BLOCK.min(total), &kept),
+                    stacks: self.stacks(),
                     read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
                     total,
                     held: 0..0,
-                    elements: std::ptr::null(),
                 };
                 for task in tasks {
-                    work(
-                        &mut reader,
-                        task * parts_per_task..parts.min((task + 1) * parts_per_task),
-                    );
+                    for part in task * parts_per_task..parts.min((task + 1) * parts_per_task) {
+                        work(&mut worker, part);
+                    }
                 }
             },
         );
     }
+}
 
-    /// Pushes the lanes of these rows onto `stack`.
-    fn fold_rows<S: Copy>(
-        &self,
-        loops: &Loops<S>,
-        reader: &mut Reader,
-        strip: Strip,
-        rows: Range<usize>,
-        stack: &mut Vec<S>,
-    ) {
-        let Grid { ways, columns, .. } = self.grid;
-        let (base, lanes) = (stack.len(), ways * strip.width);
-        if rows.len() > SERIAL_STEPS * ways {
-            let middle = rows.start + rows.len().next_power_of_two() / 2;
-            self.fold_rows(loops, reader, strip, rows.start..middle, stack);
-            self.fold_rows(loops, reader, strip, middle..rows.end, stack);
-            let (first, second) = stack[base..].split_at_mut(lanes);
-            (loops.merge_lanes)(first, second);
-            return stack.truncate(base + lanes);
+impl Worker<'_> {
+    /// Hands each stack its sibling's values of some elements, which must be at most a block.
+    fn read(&mut self, elements: Range<usize>, take: impl Fn(&mut dyn Stack, Run)) {
+        if elements.start < self.held.start || elements.end > self.held.end {
+            let len = elements.len().max(self.read_ahead);
+            self.held = elements.start..self.total.min(elements.start + len);
+            // SAFETY: the job's inputs are readable.
+            unsafe { self.evaluator.evaluate(elements.start, self.held.len(), None) };
+            self.evaluator.prefetch_inputs(self.held.len());
         }
-        stack.resize(base + lanes, loops.empty);
-        let rows_per_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
-        for row in rows.clone().step_by(rows_per_read) {
-            let start = strip.origin + row * columns;
-            let elements = start..start + rows_per_read.min(rows.end - row) * strip.width;
-            (loops.read_rows)(&mut stack[base..], reader, elements, row, ways);
+        for (stack, sibling) in self.stacks.iter_mut().zip(&self.pass.siblings) {
+            let first = self.evaluator.element(sibling.elements, elements.start - self.held.start);
+            // SAFETY: the run lies within the block that was evaluated last, and the stack was made
+            // for this value's type.
+            take(&mut **stack, unsafe { Run::new(first, elements.len()) });
         }
     }
-}
 
-fn read_rows<F: Fold>(
-    lanes: &mut [F::State],
-    reader: &mut Reader,
-    elements: Range<usize>,
-    first_row: usize,
-    ways: usize,
-) {
-    // SAFETY: `run_pass` picked `F` by the program's result type.
-    push_rows::<F>(lanes, unsafe { reader.read(elements.start, elements.len()) }, first_row, ways);
-}
+    /// Leaves one state for each column of the strip on each stack.
+    fn fold_rows(&mut self, strip: Strip, rows: Range<usize>) {
+        let Grid { ways, columns, .. } = self.pass.grid;
+        let lanes = ways * strip.width;
+        let rows_per_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
+        halve(rows, ways, &mut |step| match step {
+            Step::Merge => self.stacks.iter_mut().for_each(|stack| stack.merge(lanes)),
+            Step::Read(rows) => {
+                self.stacks.iter_mut().for_each(|stack| stack.open(lanes));
+                for row in rows.clone().step_by(rows_per_read) {
+                    let start = strip.origin + row * columns;
+                    let elements = start..start + rows_per_read.min(rows.end - row) * strip.width;
+                    self.read(elements, |stack, run| stack.push(lanes, run, row, ways));
+                }
+            }
+        });
+        self.stacks.iter_mut().for_each(|stack| stack.merge_ways(lanes, strip.width));
+    }
 
-/// Merges all parts into the first, pairwise. Each part has `width` states.
-fn merge_parts<S>(loops: &Loops<S>, parts: &mut [S], width: usize) {
-    if parts.len() > width {
-        let (first, second) = parts.split_at_mut(parts.len() / width / 2 * width);
-        merge_parts(loops, first, width);
-        merge_parts(loops, second, width);
-        (loops.merge_lanes)(&mut first[..width], second);
+    fn finish(&mut self, first: usize) {
+        for (stack, sibling) in self.stacks.iter_mut().zip(&self.pass.siblings) {
+            stack.finish(&sibling.outputs, first);
+        }
     }
 }

@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::slice;
 
-use super::folds::{Extreme, Plain, Prod, RunningSum, ScanOp, WrappingProd, WrappingSum};
+use super::totals::{Extreme, Plain, Prod, RunningSum, ScanOp, WrappingProd, WrappingSum};
 use crate::backend::api::jobs::{Job, Scan};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::cpu::interpreter::loops::cast_loop;

@@ -50,7 +50,7 @@ pub(crate) unsafe fn reduce_short(
             cast_loop(input, dtype)(&LoopArgs { len, operands: [first; 3], result });
             first = result;
         }
-        let outputs = &Outputs::new(reduction, input, extents, outputs);
+        let outputs = &Outputs::new(*reduction, input, extents, outputs);
         with_fold!(reduction.reducer, dtype, F => {
             let loops = (push_rows::<F> as _, merge_ways::<F> as _, (|outputs, first, states| Outputs::finish::<F>(outputs, first, states)) as Finish<_>);
             fold(F::empty(), loops, extents, slice::from_raw_parts(first.cast(), len), outputs);
@@ -101,7 +101,7 @@ pub(crate) unsafe fn total(
     output: Address,
 ) -> bool {
     assert!(len <= MAX_SHORT_LEN);
-    let reduction = &Reduction::of_all(reducer);
+    let reduction = &Reduction::from(reducer);
     if !matches!(
         (reducer, dtype),
         (Reducer::Sum | Reducer::Mean | Reducer::Norm, DType::F32 | DType::F64)

@@ -1,0 +1,246 @@
+//! Runs a row program on strips of whole rows, which stay in the cache from the first stage to the last.
+//!
+//! The interpreter's registers are as long as a strip. A value that is the same all along a row takes
+//! only one element for each row, until an instruction needs it repeated.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::lanes::{is_short, ways_for, working_type};
+use super::outputs::Outputs;
+use super::reduce;
+use super::stack::{Run, Stack, Step, halve, stack_for};
+use crate::backend::api::jobs::{Job, Output, Reduce, View};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_input};
+use crate::backend::threads;
+use crate::backend::walk::{Walk, repeat_each};
+use crate::base::dtype::DType;
+use crate::base::layout::{Layout, Loops};
+use crate::ir::{Address, Grouping, Instruction, Opcode, Program, Reduction, Value};
+
+/// `reduce` cuts longer rows into parts, and so adds their elements in another order.
+pub(crate) const MAX_ROW_LEN: usize = 1 << 16;
+/// Short rows are taken together, about this many elements at a time.
+const STRIP: usize = 2048;
+const STRIPS_PER_TASK: usize = 32;
+
+/// A job's program, with the conversions and repetitions that its reductions imply spelled out.
+struct Plan {
+    program: Program,
+    is_per_row: Vec<bool>,
+    /// The number of elements in a row.
+    count: usize,
+    outputs: SmallVec<[(Value, Walk); 2]>,
+    /// Whether the last instruction may write straight into the first output.
+    writes_directly: bool,
+}
+
+pub(crate) fn run(job: &Job<Reduce>) {
+    let (Reduce { program, grouping, .. }, plan) = (**job, &Plan::new(job));
+    let walks: SmallVec<[Walk; 4]> = program
+        .inputs
+        .iter()
+        .map(|input| walk_input(input, input.layout.offset(), loops(grouping, &input.layout)))
+        .collect();
+    let [rows, count, _] = grouping.extents();
+    let strip = (STRIP / count).clamp(1, rows);
+    let task_len = strip * STRIPS_PER_TASK.min((rows / strip).div_ceil(32));
+    let kept: SmallVec<[Value; 2]> = plan.outputs.iter().map(|output| output.0).collect();
+
+    threads::parallel_for(
+        rows.div_ceil(task_len),
+        threads_for(&plan.program, rows * count),
+        &|tasks| {
+            let mut evaluator = Evaluator::keeping(&plan.program, &walks, strip * count, &kept);
+            let with_stack = |(_, reduction, x): (Value, Reduction, Value)| {
+                (reduction, stack_for(reduction.reducer, plan.program.dtype(x)))
+            };
+            let mut reductions: Vec<_> = plan.program.reductions().map(with_stack).collect();
+            for task in tasks {
+                let end = rows.min((task + 1) * task_len);
+                for first in (task * task_len..end).step_by(strip) {
+                    // SAFETY: these are rows of the job, and only this task writes them.
+                    unsafe { plan.run(&mut evaluator, &mut reductions, first..end.min(first + strip)) };
+                }
+            }
+        },
+    );
+}
+
+/// The loops over a layout's elements, or over its rows if it has one element for each.
+fn loops(grouping: &Grouping, layout: &Layout) -> Loops {
+    let axes = if grouping.is_per_row(layout) { grouping.outer.clone() } else { grouping.axes() };
+    Loops::new(&grouping.shape, axes, &[layout.strides()])
+}
+
+impl Plan {
+    fn new(&Reduce { program: given, grouping, outputs }: &Reduce) -> Self {
+        let mut plan = Self {
+            program: Program { instructions: Vec::new(), ..given.clone() },
+            is_per_row: Vec::new(),
+            count: grouping.extents()[1],
+            outputs: SmallVec::new(),
+            writes_directly: false,
+        };
+        let was_per_row = given.per_row_values(grouping);
+        let mut values: Vec<Value> = Vec::new();
+        for (&Instruction { mut opcode, dtype }, &is_per_row) in
+            given.instructions.iter().zip(&was_per_row)
+        {
+            if let Opcode::Spread { of: [first, ..], .. } = opcode {
+                // It came with its reduction.
+                let (reduction, x) = (given.reductions().find(|known| known.0 == first)).map(|known| (known.1, known.2)).expect("it is there");
+                values.push(plan.reduce(reduction, values[x.index()], 1, dtype));
+                continue;
+            }
+            for operand in opcode.operands_mut() {
+                *operand = values[operand.index()];
+                *operand = if is_per_row { *operand } else { plan.at_each_element(*operand) };
+            }
+            values.push(match opcode {
+                Opcode::Reduce(_, x) => {
+                    let own = given.reductions().find(|known| known.0.index() == values.len());
+                    plan.reduce(own.expect("it is there").1, x, 0, dtype)
+                }
+                _ => plan.program.push(opcode, dtype),
+            });
+            plan.is_per_row.resize(plan.program.instructions.len(), is_per_row);
+        }
+        for Output { value, target: View { memory, dtype, layout } } in outputs {
+            let value = values[value.index()];
+            let value = if grouping.is_per_row(layout) { value } else { plan.at_each_element(value) };
+            let walk = Walk::new(*memory, dtype.size(), layout.offset(), loops(grouping, layout));
+            plan.outputs.push((value, walk));
+        }
+        plan.writes_directly = plan.outputs[0].0 == plan.program.result()
+            && given.inputs.iter().all(|input| input.memory != Some(outputs[0].target.memory));
+        plan
+    }
+
+    /// Repeats a value that has one element for each row. A scalar fills its register anyway.
+    fn at_each_element(&mut self, value: Value) -> Value {
+        let Instruction { opcode, dtype } = self.program.instructions[value.index()];
+        if !self.is_per_row[value.index()] || matches!(opcode, Opcode::Scalar(_) | Opcode::Constant(_)) {
+            return value;
+        }
+        self.find_or_push(Opcode::Repeat(value), dtype)
+    }
+
+    /// Adds an instruction over all elements, unless the program has it already.
+    fn find_or_push(&mut self, opcode: Opcode, dtype: DType) -> Value {
+        let mut all = self.program.instructions.iter().zip(&self.is_per_row);
+        let known = all.position(|own| own == (&Instruction { opcode, dtype }, &false));
+        known.map(Value::new).unwrap_or_else(|| {
+            self.is_per_row.push(false);
+            self.program.push(opcode, dtype)
+        })
+    }
+
+    /// Adds a reduction in its working type, and returns one of its outputs as `dtype`.
+    fn reduce(&mut self, reduction: Reduction, x: Value, output: usize, dtype: DType) -> Value {
+        let (mut x, input) = (self.at_each_element(x), self.program.dtype(x));
+        if working_type(reduction.reducer, input) != input {
+            x = self.find_or_push(Opcode::Cast(x), working_type(reduction.reducer, input));
+        }
+        let result = self.program.reduce(reduction, x)[output];
+        let result = self.program.cast(result, dtype);
+        self.is_per_row.resize(self.program.instructions.len(), true);
+        result
+    }
+
+    /// # Safety
+    ///
+    /// The evaluator must be that of this plan's job, and no other thread may write these rows.
+    unsafe fn run(
+        &self,
+        evaluator: &mut Evaluator,
+        reductions: &mut [(Reduction, Box<dyn Stack>)],
+        rows: Range<usize>,
+    ) {
+        let (instructions, count) = (&self.program.instructions, self.count);
+        let span = |value: Value| match self.is_per_row[value.index()] {
+            true => (rows.start, rows.len()),
+            false => (rows.start * count, rows.len() * count),
+        };
+        let (first, walk) = &self.outputs[0];
+        let place = walk.dense_run(span(*first).0, span(*first).1).filter(|_| self.writes_directly);
+        let mut reductions = reductions.iter_mut();
+        // SAFETY: each register holds a strip, and the walks cover the job's rows.
+        unsafe {
+            for (index, &Instruction { opcode, dtype }) in instructions.iter().enumerate() {
+                let value = Value::new(index);
+                let ((start, len), register) = (span(value), evaluator.register(value));
+                match opcode {
+                    Opcode::Repeat(x) => {
+                        repeat_each(dtype.size(), evaluator.element(x, 0), rows.len(), count, register)
+                    }
+                    Opcode::Reduce(_, x) => {
+                        let (reduction, stack) = reductions.next().expect("each has a stack");
+                        let spread = instructions.get(index + 1).filter(|next| matches!(next.opcode, Opcode::Spread { .. }));
+                        let second = spread.map(|_| evaluator.register(Value::new(index + 1)));
+                        let layout = Layout::row_major(&[rows.len(), count]);
+                        let memory = Address(evaluator.element(x, 0).cast_mut());
+                        let elements = View { memory, dtype: self.program.dtype(x), layout };
+                        let results = [Some(register), second].map(|place| place.map(Address));
+                        reduce_rows(*reduction, &mut **stack, &elements, results);
+                    }
+                    _ => evaluator.step(index, start, 0..len, place.filter(|_| value == *first)),
+                }
+            }
+            for (value, walk) in &self.outputs {
+                let ((start, len), elements) = (span(*value), evaluator.element(*value, 0));
+                if place != Some(elements.cast_mut()) {
+                    walk.scatter(start, len, elements);
+                }
+            }
+        }
+    }
+}
+
+/// Reduces each row of a dense matrix, in the order in which `reduce` would.
+///
+/// # Safety
+///
+/// The stack must be for this reduction and the elements' type, and each of `results` must have space
+/// for a result of each row.
+unsafe fn reduce_rows(
+    reduction: Reduction,
+    stack: &mut dyn Stack,
+    elements: &View,
+    results: [Option<Address>; 2],
+) {
+    let (&[rows, count], dtype) = (elements.layout.shape(), elements.dtype) else { unreachable!() };
+    // SAFETY: each run lies within the matrix.
+    let run = |start: usize, len| unsafe { Run::new(elements.memory.0.add(start * dtype.size()), len) };
+    if is_short(count, 1) {
+        stack.push_short(run(0, rows * count), count);
+    } else {
+        let ways = ways_for(count, 1);
+        for row in 0..rows {
+            halve(0..count, ways, &mut |step| match step {
+                Step::Merge => stack.merge(ways),
+                Step::Read(part) => {
+                    stack.open(ways);
+                    stack.push(ways, run(row * count + part.start, part.len()), part.start, ways);
+                }
+            });
+            stack.merge_ways(ways, 1);
+        }
+    }
+    // SAFETY: the caller guarantees the results.
+    let outputs = unsafe { Outputs::new(reduction, dtype, [rows, count, 1], results) };
+    stack.finish(&outputs, 0);
+    if outputs.need_scaling() {
+        let grouping = &Grouping::new(reduction.reducer, dtype, &elements.layout, &[1]);
+        let mut program = elements.program();
+        let values = program.reduce(reduction, program.result());
+        let layout = Layout::new(&[rows, count], &[1, 0], 0);
+        let output = |(value, memory): (Value, Option<Address>)| {
+            Some(Output { value, target: View { memory: memory?, dtype, layout: layout.clone() } })
+        };
+        let outputs: &Vec<_> = &values.into_iter().zip(results).filter_map(output).collect();
+        // SAFETY: the job reads and writes what this function may.
+        reduce::run(&unsafe { Job::new(Reduce { program: &program, grouping, outputs }) });
+    }
+}

@@ -1,0 +1,180 @@
+//! The states of one reduction on one thread.
+//!
+//! Halving a panel leaves one set of lanes waiting at each level, so they form a stack. The code that
+//! walks the panels sees it as a trait object, and so is compiled once for all reducers.
+
+use std::any::Any;
+use std::ops::Range;
+use std::slice;
+
+use super::folds::{Fold, with_fold};
+use super::lanes::{fold_short, merge_lanes, merge_ways, push_rows};
+use super::outputs::Outputs;
+use crate::base::dtype::{DType, with_types};
+use crate::ir::Reducer;
+
+/// How many elements a lane takes in one after another.
+const SERIAL_STEPS: usize = 32;
+
+/// Dense elements of the reducer's working type.
+#[derive(Clone, Copy)]
+pub(super) struct Run(*const u8, usize);
+
+impl Run {
+    /// # Safety
+    ///
+    /// There must be `len` elements of the type that the stack which gets them was made for.
+    pub unsafe fn new(first: *const u8, len: usize) -> Self {
+        Self(first, len)
+    }
+
+    fn elements<T>(&self) -> &[T] {
+        // SAFETY: `new` states this.
+        unsafe { slice::from_raw_parts(self.0.cast(), self.1) }
+    }
+}
+
+/// A step of [`halve`].
+pub(super) enum Step {
+    /// Start a new set of lanes, and give it these rows.
+    Read(Range<usize>),
+    /// Merge the last two sets.
+    Merge,
+}
+
+/// Cuts rows in two until the lanes can take each part serially, which makes sums pairwise.
+pub(super) fn halve(rows: Range<usize>, ways: usize, visit: &mut dyn FnMut(Step)) {
+    if rows.len() <= SERIAL_STEPS * ways {
+        return visit(Step::Read(rows));
+    }
+    let middle = rows.start + rows.len().next_power_of_two() / 2;
+    halve(rows.start..middle, ways, visit);
+    halve(middle..rows.end, ways, visit);
+    visit(Step::Merge);
+}
+
+pub(super) trait Stack: Any + Send {
+    /// Adds empty states.
+    fn open(&mut self, lanes: usize);
+
+    /// Gives rows to the last `lanes` states. See [`push_rows`].
+    fn push(&mut self, lanes: usize, run: Run, first_row: usize, ways: usize);
+
+    /// Adds one state for each `len` elements.
+    fn push_short(&mut self, run: Run, len: usize);
+
+    /// Merges the last `lanes` states into those before them.
+    fn merge(&mut self, lanes: usize);
+
+    /// Merges the last `lanes` states into `width`, one for each column.
+    fn merge_ways(&mut self, lanes: usize, width: usize);
+
+    /// Writes all states as the outputs from number `first` on, and removes them.
+    fn finish(&mut self, outputs: &Outputs, first: usize);
+
+    /// Moves all states into another stack of the same reduction, from position `at` on.
+    fn move_to(&mut self, other: &mut dyn Stack, at: usize);
+
+    /// Merges `parts`, which have `slot` states each, and writes the outputs in `numbers`.
+    fn finish_parts(
+        &mut self,
+        parts: Range<usize>,
+        slot: usize,
+        outputs: &Outputs,
+        numbers: Range<usize>,
+    );
+}
+
+/// An empty stack, for elements of the working type `dtype`.
+pub(super) fn stack_for(reducer: Reducer, dtype: DType) -> Box<dyn Stack> {
+    with_fold!(reducer, dtype, F => States::boxed::<F>())
+}
+
+/// The loops are pointers, so that folds with the same type of state share the code around them.
+struct States<S> {
+    states: Vec<S>,
+    empty: S,
+    push_rows: fn(&mut [S], Run, usize, usize),
+    fold_short: fn(&mut [S], Run, usize),
+    merge_lanes: fn(&mut [S], &[S]),
+    merge_ways: fn(&mut [S], usize),
+    finish: fn(&Outputs, usize, &[S]),
+}
+
+impl<S: Copy + Send + 'static> States<S> {
+    fn boxed<F: Fold<State = S>>() -> Box<dyn Stack> {
+        Box::new(Self {
+            states: Vec::new(),
+            empty: F::empty(),
+            push_rows: |lanes, run, row, ways| push_rows::<F>(lanes, run.elements(), row, ways),
+            fold_short: |states, run, len| fold_short::<F>(states, run.elements(), len),
+            merge_lanes: merge_lanes::<F>,
+            merge_ways: merge_ways::<F>,
+            finish: Outputs::finish::<F>,
+        })
+    }
+
+    /// Merges `parts` into the first of them, pairwise.
+    fn merge_parts(&mut self, parts: Range<usize>, slot: usize) {
+        if parts.len() > 1 {
+            let middle = parts.start + parts.len() / 2;
+            self.merge_parts(parts.start..middle, slot);
+            self.merge_parts(middle..parts.end, slot);
+            let (first, second) = self.states.split_at_mut(middle * slot);
+            (self.merge_lanes)(&mut first[parts.start * slot..][..slot], second);
+        }
+    }
+}
+
+impl<S: Copy + Send + 'static> Stack for States<S> {
+    #[inline(never)]
+    fn open(&mut self, lanes: usize) {
+        self.states.resize(self.states.len() + lanes, self.empty);
+    }
+
+    fn push(&mut self, lanes: usize, run: Run, first_row: usize, ways: usize) {
+        let base = self.states.len() - lanes;
+        (self.push_rows)(&mut self.states[base..], run, first_row, ways);
+    }
+
+    fn push_short(&mut self, run: Run, len: usize) {
+        let base = self.states.len();
+        self.open(run.1 / len);
+        (self.fold_short)(&mut self.states[base..], run, len);
+    }
+
+    fn merge(&mut self, lanes: usize) {
+        let top = self.states.len() - lanes;
+        let (first, second) = self.states.split_at_mut(top);
+        (self.merge_lanes)(&mut first[top - lanes..], second);
+        self.states.truncate(top);
+    }
+
+    fn merge_ways(&mut self, lanes: usize, width: usize) {
+        let base = self.states.len() - lanes;
+        (self.merge_ways)(&mut self.states[base..], width);
+        self.states.truncate(base + width);
+    }
+
+    fn finish(&mut self, outputs: &Outputs, first: usize) {
+        (self.finish)(outputs, first, &self.states);
+        self.states.clear();
+    }
+
+    fn move_to(&mut self, other: &mut dyn Stack, at: usize) {
+        let other: &mut Self = (other as &mut dyn Any).downcast_mut().expect("it is the same fold");
+        other.states[at..][..self.states.len()].copy_from_slice(&self.states);
+        self.states.clear();
+    }
+
+    fn finish_parts(
+        &mut self,
+        parts: Range<usize>,
+        slot: usize,
+        outputs: &Outputs,
+        numbers: Range<usize>,
+    ) {
+        self.merge_parts(parts.clone(), slot);
+        (self.finish)(outputs, numbers.start, &self.states[parts.start * slot..][..numbers.len()]);
+    }
+}
