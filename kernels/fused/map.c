@@ -45,11 +45,11 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, MapPlan plan) {
 
 #else
 
-// Each block takes one tile of the last two axes, and stages transposed inputs in shared memory.
+// Each block takes one tile of the last two axes. It stages transposed inputs in shared memory, or
+// if the program folds pairs, gives each thread a square of FOLD_ROWS packs.
 KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan) {
     begin_kernel();
     load_operands();
-    SHARED u64 tiles[TILE_BYTES / 8];
     index_t band = divide((index_t)block_id(), plan.tiles_across);
     index_t matrix = divide(band, plan.tiles_down);
     Position corner;
@@ -57,6 +57,26 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan)
     corner.axis[RANK - 2] = (band - matrix * (index_t)plan.tiles_down.value) * TILE;
     corner.axis[RANK - 1] = ((index_t)block_id() - band * (index_t)plan.tiles_across.value) * TILE;
 
+#if FOLD_ROWS > 1
+    // A warp takes 4 by 8 squares, so that it reads few points of either set.
+    int down = ((thread_id() >> 6) * 4 + (thread_id() >> 3 & 3)) * FOLD_ROWS;
+    int across = ((thread_id() >> 5 & 1) * 8 + (thread_id() & 7)) * PACK;
+    int rows = MIN(tile_extent(&op, corner, RANK - 2) - down, FOLD_ROWS);
+    if (rows <= 0 || across >= tile_extent(&op, corner, RANK - 1)) return;
+    corner.axis[RANK - 2] += down;
+    corner.axis[RANK - 1] += across;
+    Inputs fetched[FOLD_ROWS];
+    Position at[FOLD_ROWS];
+    UNROLLED for (int row = 0; row < FOLD_ROWS; row++) {
+        at[row] = corner;
+        at[row].axis[RANK - 2] += MIN(row, rows - 1);
+        fetched[row] = fetch(INPUT_ARGS &op, at[row], lanes_at(&op, corner), 0);
+    }
+    fetch_folds(INPUT_ARGS &op, corner, rows, lanes_at(&op, corner), fetched);
+    UNROLLED for (int row = 0; row < FOLD_ROWS; row++)
+        if (row < rows) store_pack(out, &op, at[row], lanes_at(&op, corner), &fetched[row]);
+#else
+    SHARED u64 tiles[TILE_BYTES / 8];
     stage_inputs(INPUT_ARGS &op, corner, (LOCAL u8 *)tiles);
     block_barrier();
 
@@ -69,6 +89,7 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan)
         Inputs fetched = fetch(INPUT_ARGS &op, at, lanes_at(&op, at), (LOCAL u8 *)tiles);
         store_pack(out, &op, at, lanes_at(&op, at), &fetched);
     }
+#endif
 }
 
 #endif

@@ -39,7 +39,7 @@ KERNEL reduce(OUTPUT_PARAMS GLOBAL State *partials, INPUT_PARAMS OPERANDS_PARAM,
     index_t output = run / LANE_GAP * (LANE_GAP * LANES) + run % LANE_GAP;
 #define ROW(step) (step)
 #define COLUMN(step) output
-#define COUNT(step) lanes_left(output, outputs)
+#define COUNT(step) (LANE_GAP > 1 ? lanes_left(output, outputs) : LANES)
 #define POSITION(step, lane) (step)
 #endif
 

@@ -4,7 +4,7 @@
 //   empty()                   the state of no elements
 //   push(state, x, position)  adds one element to a state
 //   merge(a, b)               combines two states
-//   first_result(state, count), and for the moments second_result(state, ddof, takes_root, unit)
+//   first_result(state, count), and for some second_result(state, count, ddof, takes_root, unit)
 //
 // A reducer with RESCALES can overflow or underflow on the way to a result that is in range. It
 // also defines:
@@ -92,7 +92,7 @@ INLINE State merge(State a, State b) {
 
 INLINE value_t first_result(State state, i64 count) { return state.centre + state.sum / state.count; }
 
-INLINE value_t second_result(State state, u64 ddof, int takes_root, value_t unit) {
+INLINE value_t second_result(State state, i64 count, u64 ddof, int takes_root, value_t unit) {
     value_t variance = state.squares / fmax(state.count - (value_t)ddof, (value_t)0);
     return (takes_root ? sqrt(variance) : variance * unit) * unit;
 }
@@ -102,6 +102,71 @@ INLINE value_t scale_for(State state) { return scale_for_squares(state.squares);
 INLINE State rescaled(State state, value_t scale) {
     State scaled = {state.count, state.centre * scale, state.sum * scale, state.squares * scale * scale};
     return scaled;
+}
+
+#elif defined(CENTRED_MOMENTS)
+
+// The same for elements whose mean is near 0, so that subtracting its square cancels nothing.
+typedef struct { value_t count, sum, squares; } State;
+
+INLINE State empty() {
+    State none = {0, 0, 0};
+    return none;
+}
+
+// The count matters only if NaN is skipped.
+INLINE State merge(State a, State b) {
+    State both = {SKIPS_NAN ? a.count + b.count : 0, a.sum + b.sum, a.squares + b.squares};
+    return both;
+}
+
+INLINE State push(State state, value_t x, index_t position) {
+    State single = {1, x, fma(x, x, trace_of(x))};
+    if (SKIPS_NAN && x != x) return state;
+    return merge(state, single);
+}
+
+INLINE value_t first_result(State state, i64 count) { return state.sum / (SKIPS_NAN ? state.count : (value_t)count); }
+
+INLINE value_t second_result(State state, i64 count, u64 ddof, int takes_root, value_t unit) {
+    value_t squares = fma(-state.sum, first_result(state, count), state.squares);
+    value_t freedom = fmax((SKIPS_NAN ? state.count : (value_t)count) - (value_t)ddof, (value_t)0);
+    value_t variance = (squares < 0 ? 0 : squares) / freedom;
+    return (takes_root ? sqrt(variance) : variance * unit) * unit;
+}
+
+INLINE value_t scale_for(State state) { return scale_for_squares(state.squares); }
+
+// A row program is never split.
+INLINE State rescaled(State state, value_t scale) { return state; }
+
+#elif defined(SUM_OF_POWERS)
+
+// The maximum and the sum of `exp(x - maximum)` in one pass, as in Milakov and Gimelshein's softmax.
+typedef struct { value_t largest, sum; } State;
+
+INLINE State empty() {
+    State none = {-INFINITY, 0};
+    return none;
+}
+
+INLINE State merge(State a, State b) {
+    State high = a, low = b;
+    if (b.largest > a.largest || b.largest != b.largest) high = b, low = a;
+    high.sum = fma(low.sum, exp(low.largest == high.largest ? 0 : low.largest - high.largest), high.sum);
+    return high;
+}
+
+INLINE State push(State state, value_t x, index_t position) {
+    State single = {x, 1};
+    return merge(state, single);
+}
+
+INLINE value_t first_result(State state, i64 count) { return state.largest; }
+
+// An infinity minus itself is NaN.
+INLINE value_t second_result(State state, i64 count, u64 ddof, int takes_root, value_t unit) {
+    return state.sum + (state.largest - state.largest);
 }
 
 #elif defined(NORM)

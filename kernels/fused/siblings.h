@@ -22,7 +22,7 @@ DEFINE_TEAM_MERGE(merge_team, State, merge)
 // Merges a thread's lanes as the first levels of the team's tree.
 INLINE State merge_lanes(State *states) {
     UNROLLED for (int apart = 1; apart < LANES; apart *= 2)
-        UNROLLED for (int lane = 0; lane < LANES; lane += 2 * apart)
+        UNROLLED for (int lane = 0; lane + apart < LANES; lane += 2 * apart)
             states[lane] = merge(states[lane], states[lane + apart]);
     return states[0];
 }

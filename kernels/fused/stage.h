@@ -19,7 +19,7 @@ INLINE void run_stage(INPUT_PARAMS const Operands *op, const ReducePlan *plan, T
 
 #if RESCALES
     Values scales = scale_for(state);
-    int is_retried = any_thread(is_scaled(scales), !ALONG_COLUMNS || team.size > WARP, vote);
+    int is_retried = any_thread(is_scaled(scales), !ALONG_COLUMNS || TEAM > WARP, vote);
     if (is_retried) {
         State again[LANES];
         ROLLED for (int lane = 0; lane < LANES; lane++) {

@@ -36,9 +36,16 @@ INLINE Position locate(const Operands *op, index_t row, index_t column) {
     return at;
 }
 
+// Strides of 0 and 1 can be compiled in, which lets the compiler share and merge loads.
+INLINE index_t stride_of(const Operands *op, int set, int axis) {
+    int bit = set * RANK + axis;
+    if (bit < 64 && ((ZERO_STRIDES | UNIT_STRIDES) >> bit & 1)) return UNIT_STRIDES >> bit & 1;
+    return (index_t)op->strides[set][axis];
+}
+
 INLINE index_t displacement(const Operands *op, int set, Position at) {
     index_t sum = 0;
-    UNROLLED for (int axis = 0; axis < RANK; axis++) sum += at.axis[axis] * (index_t)op->strides[set][axis];
+    UNROLLED for (int axis = 0; axis < RANK; axis++) sum += at.axis[axis] * stride_of(op, set, axis);
     return sum;
 }
 
@@ -48,7 +55,7 @@ INLINE index_t displacement(const Operands *op, int set, Position at) {
 #define place(op, operand, set, at) (op)->offsets[operand] + displacement(op, set, at)
 
 #define WHOLE (PACK + 1)
-#define LANE_STRIDE(set) ((index_t)op->strides[set][RANK - 1])
+#define LANE_STRIDE(set) stride_of(op, set, RANK - 1)
 #define EACH_LANE UNROLLED for (int lane = 0; lane < PACK; lane++)
 #define EACH_WORD(T, Word) UNROLLED for (int word = 0; word < PACK * sizeof(T) / sizeof(Word); word++)
 

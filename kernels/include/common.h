@@ -76,8 +76,14 @@ INLINE f32 f32_from_bf16(bf16 bits) { return f32_from_bits((u32)bits << 16); }
 
 // Rounds to nearest, ties to even. The instruction for this is missing before sm_80.
 INLINE bf16 bf16_from_f32(f32 x) {
+#if __CUDA_ARCH__ >= 800
+    bf16 rounded;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded) : "f"(x));
+    return rounded;
+#else
     u32 bits = f32_to_bits(x);
     return x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
 }
 
 #ifdef HAS_F64

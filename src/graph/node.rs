@@ -12,7 +12,7 @@ use crate::backend::{BackendRef, Buffer};
 use crate::base::call::{Caller, Shaped};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::{Dims, Layout};
-use crate::ir::{Custom, Draw, Generator, Grouping, Op, Reduction};
+use crate::ir::{Border, Custom, Draw, Generator, Grouping, Op, Reduction};
 
 /// A stored or pending array of elements. Exactly one of `buffer` and `pending` is set whenever
 /// `pending` is not locked.
@@ -70,7 +70,7 @@ impl std::panic::RefUnwindSafe for Node {}
 /// An operation that has not been computed yet, and its arguments.
 pub(super) struct Pending {
     /// The dense layout that the result will have. Tensor operands have its shape, except along
-    /// the axes of a reduction.
+    /// the axes of a reduction or a padding.
     pub layout: Layout,
     pub function: Function,
     pub arguments: SmallVec<[Argument; 2]>,
@@ -90,6 +90,8 @@ pub(super) struct Pending {
     pub has_failed: bool,
     /// Whether the tree had a pending reduction when this was last checked.
     pub has_reduction: bool,
+    /// Whether this is an inner step of a call such as `softmax`, whose passes count as one use.
+    pub is_inner: bool,
     pub watch: Option<Arc<Watch>>,
     /// The node's entry in a thread's waiting list, and the call that profiles count it under.
     pub waiting: Option<(Arc<Watch>, Option<Arc<Caller>>)>,
@@ -118,6 +120,9 @@ pub(crate) enum Function {
     Draw(Draw),
     /// One of the two outputs of a reduction. It reduces the axes on which the node has length 1.
     Reduce(Reduction, usize),
+    /// A roll or a padding. The arguments are the tensor, the value of a constant border, and for each
+    /// axis the place of the tensor's first element, as a `u64`.
+    Shift(Border),
 }
 
 impl Function {
@@ -216,6 +221,7 @@ impl Pending {
                 computed: 0,
                 has_failed: false,
                 has_reduction: matches!(function, Function::Reduce(..)),
+                is_inner: false,
                 watch: None,
                 waiting: None,
             },

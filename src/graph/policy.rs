@@ -9,11 +9,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::handle::UNCOUNTED_BYTES;
-use super::node::{Function, Node, Pending};
+use super::node::{Argument, Function, Node, Pending};
 use crate::backend::{BackendRef, cpu};
 use crate::base::dtype::DType;
 use crate::base::layout::Layout;
-use crate::ir::{Generator, Grouping};
+use crate::ir::{Generator, Grouping, Op};
 
 /// A tree is stored when it has more operations than this.
 pub(super) const MAX_OPERATIONS: usize = 64;
@@ -39,6 +39,12 @@ const MAX_ATTACHED_VIEWS: usize = 8;
 const NEGLIGIBLE_BYTES: usize = 32 << 10;
 /// A node of at least this size that is larger than its inputs is recomputed rather than stored.
 const LARGE_BYTES: usize = 1 << 20;
+/// Costly work that is larger than its inputs is stored only up to this size.
+const MAX_COSTLY_BYTES: usize = 256 << 20;
+/// A roll or a padding costs little more to read than its original. This allows a 27-point stencil.
+const MAX_SHIFTED_READS: usize = 32;
+/// A thread can keep the coordinates of one point in registers, up to this many.
+const MAX_NESTED_DEPTH: usize = 64;
 /// Even the smallest launch costs about as much as computing this many elements.
 const LAUNCH_COST: usize = 1024;
 
@@ -55,6 +61,8 @@ pub(super) enum Reason {
     RetainsDroppedInputs,
     ViewCannotFuse,
     NotElementwise,
+    Costly,
+    Shifted,
     OtherRows,
     Awaited,
     Written,
@@ -74,6 +82,8 @@ impl fmt::Display for Reason {
                 "it is read through a view that its inputs' strides cannot express"
             }
             Self::NotElementwise => "its elements cannot be computed one at a time",
+            Self::Costly => "it is costly to compute, and several results read it",
+            Self::Shifted => "it is rolled or padded",
             Self::OtherRows => "it is a reduction, and its reader does not work on the same short rows",
             Self::Awaited => "it is a reduction that can wait no longer",
             Self::Written => "it is about to be written to",
@@ -140,22 +150,70 @@ pub(super) fn is_too_long(instructions: usize) -> bool {
     instructions > MAX_INSTRUCTIONS
 }
 
-/// Whether a back end can keep such a row at hand from one stage of a program to the next.
-pub(super) fn fuses_rows(backend: BackendRef, rows: &Grouping) -> bool {
-    (2..=backend.max_row_len(rows.element_bytes, rows.inner.is_empty())).contains(&rows.extents()[1])
-}
-
-/// Like [`fuses_rows`], for a program that is stored in `target`. It must not have to transpose.
+/// Whether a row program can be stored in `target`. It must not have to transpose.
 pub(super) fn fuses_rows_into(backend: BackendRef, rows: &Grouping, target: &Layout) -> bool {
     let follows = || target.axes_slowest_first().last() == rows.axes().last();
-    fuses_rows(backend, rows) && (rows.is_per_row(target) || follows())
+    backend.fuses_rows(rows) && (rows.is_per_row(target) || follows())
 }
 
 /// Whether two reductions combine their elements in one order, so that they can share a pass. On short
 /// rows, all types of up to four bytes do.
 pub(super) fn share_rows(backend: BackendRef, a: &Grouping, b: &Grouping) -> bool {
     let widened = |own: &Grouping| Grouping { element_bytes: own.element_bytes.max(4), ..own.clone() };
-    a == b || fuses_rows(backend, a) && widened(a) == widened(b)
+    a == b || backend.fuses_rows(a) && widened(a) == widened(b)
+}
+
+/// Whether each thread can compute this reduction by itself, and gains from that because the elements
+/// are pairs or windows, whose inputs neighbouring results share.
+fn can_fold(node: &Node, pending: &Pending, rows: &Grouping) -> bool {
+    let Function::Reduce(reduction, _) = pending.function else { return false };
+    let bytes = node.len.saturating_mul(rows.extents()[1]).saturating_mul(rows.element_bytes);
+    !reduction.reducer.has_second_output()
+        && node.backend.ways_of_fold(rows).is_some()
+        && input_bytes(pending) <= bytes / 3
+}
+
+/// Whether a reduction that is stored by itself is computed as a fold. Long folds need many results,
+/// and pairs need enough of them on both sides to fill a tile.
+pub(super) fn folds_alone(node: &Node, pending: &Pending, rows: &Grouping) -> bool {
+    let is_window = || {
+        let operand = pending.arguments[0].tensor().expect("it reduces a tensor");
+        operand.node.is_stored() && rows.kept().next_back().is_some_and(|axis| operand.layout.strides()[axis] == 1)
+    };
+    let fills_tiles = || rows.kept().rev().take(2).filter(|&axis| rows.shape[axis] >= 32).count() == 2;
+    let depth = rows.extents()[1];
+    (depth <= MAX_NESTED_DEPTH || node.len >= 1 << 15) && (depth <= 8 && rows.kept().count() > 1 || is_window() || fills_tiles()) && can_fold(node, pending, rows)
+}
+
+/// Whether a reduction is folded into a program that reads `elements` of it, and so never stored. A program
+/// that `is_reduced` has no tiles, so it takes only short folds.
+pub(super) fn folds_into_reader(node: &Node, pending: &Pending, rows: &Grouping, elements: usize, is_reduced: bool) -> bool {
+    let is_short = rows.extents()[1] <= MAX_NESTED_DEPTH && rows.kept().count() > 1;
+    pending.computed == 0
+        && elements <= node.len.saturating_mul(4)
+        && (is_short && can_fold(node, pending, rows) || !is_reduced && folds_alone(node, pending, rows))
+}
+
+/// Whether computing `elements` of a node again takes longer than storing it would. On a GPU, most
+/// functions of `f32` hide behind the loads.
+pub(super) fn is_costly(node: &Node, pending: &Pending, elements: usize) -> bool {
+    let is_slow = match pending.function {
+        Function::Table(op) if node.backend.is_host() || node.dtype == DType::F64 => op.is_costly(),
+        Function::Table(op) => op == Op::Pow,
+        Function::Custom(_) => node.backend.is_host(),
+        _ => false,
+    };
+    let is_small_power = || matches!(pending.function, Function::Table(Op::Pow)) && matches!(pending.arguments[1], Argument::Scalar(exponent) if [2.0, 3.0, 4.0].contains(&exponent.to_f64()));
+    is_slow
+        && !pending.is_inner
+        && elements >= node.len
+        && !is_small_power()
+        && (node.bytes() <= MAX_COSTLY_BYTES || node.bytes() <= input_bytes(pending))
+}
+
+/// Whether to store a costly node before its first use, because other results will read it too.
+pub(super) fn shares_costly_work(other_readers: usize) -> bool {
+    other_readers > 0
 }
 
 /// Whether a row program also stores a reduction that it reads, because that will be needed again.
@@ -199,6 +257,7 @@ pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Optio
             // The host needs several passes to compute a range, and none to read a stored one.
             !generator.is_cheap() || node.backend.is_host() && is_stored_when_reused(node)
         }
+        Function::Shift(_) => computed > node.len.saturating_mul(MAX_SHIFTED_READS),
         _ if pending.copied(node).is_some_and(|source| source.node.is_stored()) => false,
         _ => is_stored_when_reused(node) || node.bytes() <= input_bytes(pending),
     };

@@ -28,12 +28,16 @@ impl Pending {
     /// or else those of the nearest reduction below it that can be fused.
     pub fn choose_rows(&mut self, node: &Arc<Node>, target: &Layout) -> Option<Rows> {
         if let Some(grouping) = self.grouping() {
-            return Some(Rows { grouping, reduction: Arc::clone(node) });
+            let is_folded = policy::folds_alone(node, self, &grouping);
+            return (!is_folded).then(|| Rows { grouping, reduction: Arc::clone(node) });
         }
         self.has_reduction = false;
         self.descendants().into_iter().find_map(|reduction| {
-            let grouping = reduction.inspect(|below| below.grouping())??;
-            self.has_reduction = true;
+            let grouping = reduction.inspect(|below| {
+                let grouping = below.grouping()?;
+                self.has_reduction = true;
+                (!policy::folds_alone(&reduction, below, &grouping)).then_some(grouping)
+            })??;
             policy::fuses_rows_into(node.backend, &grouping, &grouping.spread(target)?)
                 .then_some(Rows { grouping, reduction })
         })

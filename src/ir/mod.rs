@@ -8,7 +8,7 @@
 //! - `custom` describes the operations that a user defines.
 //! - `generators` builds fills, ranges and random numbers.
 //! - `gather` and `reduction` describe how to read a program at indices, or reduce it.
-//! - `rows` adds reductions to a program.
+//! - `rows` adds reductions to a program, and `shift` inputs that are rolled or padded.
 //! - `ordering` defines the keys that sorts and searches compare.
 
 mod approximate;
@@ -21,6 +21,7 @@ mod ordering;
 mod program;
 mod reduction;
 mod rows;
+mod shift;
 mod table;
 
 pub(crate) use self::custom::{Custom, Loop, LoopArgs};
@@ -30,7 +31,8 @@ pub(crate) use self::generators::generator::Generator;
 pub(crate) use self::generators::random::{PhiloxKey, philox};
 pub(crate) use self::op::Op;
 pub(crate) use self::ordering::{Direction, SortKey, Word};
-pub(crate) use self::program::{Address, Input, Instruction, Opcode, Program, Value};
+pub(crate) use self::program::{Address, Depth, Input, Instruction, Opcode, Program, Value};
 pub(crate) use self::reduction::{Grouping, Reducer, Reduction};
 pub(crate) use self::rows::stages_before;
+pub(crate) use self::shift::{Border, Segment, Shift};
 pub(crate) use self::table::elementwise_table;

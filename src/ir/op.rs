@@ -33,6 +33,16 @@ macro_rules! define_op {
                 }
             }
 
+            /// Whether it takes a series or a long division, and so dozens of instructions.
+            pub fn is_costly(self) -> bool {
+                use Op::*;
+                matches!(self, Pow | Cbrt | Hypot | Rem | Remainder | FloorDivide | Erf | Erfc | Lgamma)
+                    || matches!(self, Exp | Exp2 | Expm1 | Log | Log1p | Log2 | Log10 | Logaddexp)
+                    || matches!(self, Sin | Cos | Tan | Asin | Acos | Atan | Atan2)
+                    || matches!(self, Sinh | Cosh | Tanh | Asinh | Acosh | Atanh)
+                    || matches!(self, Sigmoid | Silu | Softplus | Elu | Gelu | GeluTanh)
+            }
+
             /// The operation as a C expression in `x` and `y`, if it exists for the type.
             #[cfg(any(feature = "cuda", feature = "opencl"))]
             pub fn device_expression(self, operand: DType) -> Option<&'static str> {

@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use super::custom::Custom;
 use super::op::Op;
 use super::reduction::Reducer;
+use super::shift::Shift;
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::{Dims, Layout};
 
@@ -75,9 +76,12 @@ pub(crate) enum Opcode {
     Random([Value; 3]),
     /// The first output of a reduction over each row. See `rows.rs`.
     Reduce(Reducer, Value),
-    /// The variance or its root. It follows the `Reduce` of the moments, and its operands are that
+    /// A reduction's second output, such as the variance. It follows the `Reduce`, and its operands are that
     /// instruction, the elements and `ddof`.
     Spread { takes_root: bool, of: [Value; 3] },
+    /// A short reduction that one thread computes by itself, for each element of the program. Its
+    /// operand has one more axis, the [`Depth`], and the order is that of so many `ways`.
+    Fold { reducer: Reducer, of: Value, depth: u16, ways: u16 },
     /// A row's value, repeated for each element. Only the host's interpreter needs this spelled out.
     Repeat(Value),
 }
@@ -97,6 +101,7 @@ macro_rules! operands {
             | Self::Bitcast(value)
             | Self::Approximate(_, value)
             | Self::Reduce(_, value)
+            | Self::Fold { of: value, .. }
             | Self::Repeat(value) => $one(value),
         }
     };
@@ -129,6 +134,14 @@ pub(crate) struct Input {
     pub layout: Layout,
 }
 
+/// The axis along which a fold reads an input.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Depth {
+    pub input: usize,
+    pub extent: usize,
+    pub stride: isize,
+}
+
 /// A list of instructions, with the inputs and scalars that they read. The last instruction gives
 /// the program's result.
 #[derive(Clone, Debug)]
@@ -137,6 +150,8 @@ pub(crate) struct Program {
     pub instructions: Vec<Instruction>,
     pub inputs: Vec<Input>,
     pub scalars: SmallVec<[u64; 4]>,
+    pub shifts: Vec<Shift>,
+    pub depths: Vec<Depth>,
 }
 
 impl Program {
@@ -146,6 +161,8 @@ impl Program {
             instructions: Vec::with_capacity(16),
             inputs: Vec::new(),
             scalars: SmallVec::new(),
+            shifts: Vec::new(),
+            depths: Vec::new(),
         }
     }
 
@@ -219,7 +236,18 @@ impl Program {
         self.result()
     }
 
-    fn read(&mut self, input: Input) -> Value {
+    pub fn depth_of(&self, input: usize) -> Option<&Depth> {
+        self.depths.iter().find(|depth| depth.input == input)
+    }
+
+    /// If the layout has one more axis than the program, that is the depth of a fold.
+    fn read(&mut self, mut input: Input) -> Value {
+        let rank = self.shape.len();
+        if input.layout.rank() > rank {
+            let (extent, stride) = (input.layout.shape()[rank], input.layout.strides()[rank]);
+            self.depths.push(Depth { input: self.inputs.len(), extent, stride });
+            input.layout = input.layout.select_axes(0..rank);
+        }
         let value = self.push(Opcode::Load(self.inputs.len() as u16), input.dtype);
         self.inputs.push(input);
         value

@@ -22,6 +22,8 @@ pub(crate) enum Reducer {
     /// The mean as the first output, and the variance or its root as the second.
     Moments,
     NanMoments,
+    /// The maximum, and as the second output the sum of `exp(x - maximum)`. Only GPUs have it.
+    SumOfPowers,
 }
 
 impl Reducer {
@@ -42,6 +44,10 @@ impl Reducer {
                 self,
                 Self::Sum | Self::Mean | Self::Norm | Self::Moments | Self::NanMoments
             )
+    }
+
+    pub fn has_second_output(self) -> bool {
+        matches!(self, Self::Moments | Self::NanMoments | Self::SumOfPowers)
     }
 
     pub fn finds_position(self) -> bool {

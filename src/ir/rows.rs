@@ -14,15 +14,15 @@
 use smallvec::SmallVec;
 
 use super::program::{Instruction, Opcode, Program, Value};
-use super::reduction::{Grouping, Reducer, Reduction};
+use super::reduction::{Grouping, Reduction};
 use crate::base::dtype::Scalar;
 
 impl Program {
     /// Appends a reduction of `x`, unless the program has it already, and returns its two outputs.
-    /// Only the moments have a second output of their own.
+    /// For most reducers, those are the same.
     pub fn reduce(&mut self, reduction: Reduction, x: Value) -> [Value; 2] {
         let Reduction { reducer, ddof, takes_root } = reduction;
-        let has_spread = matches!(reducer, Reducer::Moments | Reducer::NanMoments);
+        let has_spread = reducer.has_second_output();
         let known = self.reductions().find(|known| (known.1, known.2) == (reduction, x));
         let first = known.map(|known| known.0).unwrap_or_else(|| {
             let dtype = reducer.result_type(self.dtype(x));
@@ -48,12 +48,18 @@ impl Program {
         })
     }
 
+    /// Whether an input has the same element all along a row.
+    pub fn reads_per_row(&self, input: usize, grouping: &Grouping) -> bool {
+        let mut read = self.shifts_of(input).map(|shift| shift.coordinate).chain([input]);
+        read.all(|input| grouping.is_per_row(&self.inputs[input].layout))
+    }
+
     /// For each value, whether it is the same all along a row.
     pub fn per_row_values(&self, grouping: &Grouping) -> SmallVec<[bool; 32]> {
         let mut flags = SmallVec::<[bool; 32]>::new();
         for Instruction { opcode, .. } in &self.instructions {
             flags.push(match *opcode {
-                Opcode::Load(input) => grouping.is_per_row(&self.inputs[usize::from(input)].layout),
+                Opcode::Load(input) => self.reads_per_row(input.into(), grouping),
                 Opcode::Reduce(..) | Opcode::Spread { .. } => true,
                 _ => opcode.operands().iter().all(|value| flags[value.index()]),
             });

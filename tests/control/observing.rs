@@ -190,18 +190,18 @@ fn a_profile_names_the_users_calls(device: &AnyDevice) -> Outcome {
 fn stores_and_kernels_are_explained(device: &AnyDevice) -> Outcome {
     // A kernel's source is shown only the first time, and the variable is read once.
     if role().is_some() {
-        let y = noisy::<f32>(device, &[40, 50], 1).sin().cosh();
+        let y = noisy::<f32>(device, &[40, 50], 1).abs().square();
         (0..3).try_for_each(|_| y.sum(..)?.eval().map(drop))?;
         return Ok(y.sqrt().eval().map(drop)?);
     }
     let printed = run_child("explained", &[("STRIDA_EXPLAIN", "1")]);
     let stores = Vec::from_iter(printed.lines().filter(|line| line.contains("storing f32 [40")));
     assert_eq!(stores.len(), 2, "{printed}");
-    for part in ["f32 [40, 50] (sin, cosh)", "during `sum`", "computed more than twice"] {
+    for part in ["f32 [40, 50] (abs, square)", "during `eval`", "computed more than twice"] {
         assert!(stores[0].contains(part), "{}", stores[0]);
     }
     assert!(stores[1].contains("(sqrt)") && stores[1].contains("during `eval`"), "{}", stores[1]);
-    assert_eq!(printed.contains("cosh(x)"), *device != AnyDevice::Cpu);
+    assert_eq!(printed.contains("sqrt(x)"), *device != AnyDevice::Cpu);
     assert!(!run_child("quiet", &[("STRIDA_EXPLAIN", "0")]).contains("strida:"));
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::backend::metrics::counters::Counters;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::ir::{Address, Program};
+use crate::ir::{Address, Grouping, Program};
 
 /// A reference to a back end. Each device that is opened gets one back end, which lives as long as
 /// the process.
@@ -132,9 +132,13 @@ pub(crate) trait Kernels {
         true
     }
 
-    /// The longest row of a [`Reduce`] job that is not plain. `is_dense` says whether the reduced
-    /// axes are the fastest ones.
-    fn max_row_len(&self, element_bytes: usize, is_dense: bool) -> usize;
+    /// Whether a row program can keep such a row at hand from one stage to the next.
+    fn fuses_rows(&self, grouping: &Grouping) -> bool;
+
+    /// If a program can compute such a reduction as a fold, how many interleaved ways it adds in.
+    fn ways_of_fold(&self, _grouping: &Grouping) -> Option<usize> {
+        None
+    }
 
     /// Whether the product of the last two axes is better done as a fused multiply and sum.
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;

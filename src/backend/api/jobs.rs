@@ -109,8 +109,8 @@ pub(crate) struct Map<'a> {
 
 /// Runs a program that has reductions, and stores some of its values.
 ///
-/// Unless the job [is plain](Self::is_plain), its rows must be no longer than the back end's
-/// `max_row_len`. An input may then share elements with an output, as in a [`Map`].
+/// Unless the job [is plain](Self::is_plain), the back end's `fuses_rows` must accept its
+/// grouping. An input may then share elements with an output, as in a [`Map`].
 #[derive(Clone, Copy)]
 pub(crate) struct Reduce<'a> {
     pub program: &'a Program,

@@ -34,7 +34,7 @@ use crate::backend::metrics::meter::Span;
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
-use crate::ir::{Address, Program};
+use crate::ir::{Address, Grouping, Program};
 
 /// The unused byte gives `HOST` a unique address, which is how back ends are compared.
 struct Host(#[allow(dead_code, reason = "only the size matters")] u8);
@@ -250,8 +250,8 @@ impl Kernels for Host {
         if m.min(n) > 1 && m * n <= 1 << 16 { (k / 4096).min(64) } else { 1 }
     }
 
-    fn max_row_len(&self, _element_bytes: usize, is_dense: bool) -> usize {
-        if is_dense { rows::MAX_ROW_LEN } else { 0 }
+    fn fuses_rows(&self, grouping: &Grouping) -> bool {
+        matches!(grouping.extents(), [_, 2..=rows::MAX_ROW_LEN, 1])
     }
 
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::device::Gpu;
 use super::driver::{Chunks, Driver};
-use super::plans::{gemm, operands, teams};
+use super::plans::{gemm, operands, rows, teams};
 use crate::backend::api::backend::{Allocator, Backend, Kernels};
 use crate::backend::api::capabilities::{Blas, Capabilities};
 use crate::backend::api::indexing::{Compact, CountTrue, Join, Scatter, Tally};
@@ -21,7 +21,7 @@ use crate::backend::metrics::kind::OperationKind as Kind;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::ir::{Address, Program};
+use crate::ir::{Address, Grouping, Program};
 
 impl<D: Driver> Backend for Gpu<D> {
     fn name(&self) -> &str {
@@ -130,7 +130,7 @@ impl<D: Driver> Kernels for Gpu<D> {
     }
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        self.operation(job.kind(), Some(job.program), || match job.is_plain() {
+        self.operation(job.kind(), Some(job.program), || match job.is_plain() && !rows::takes_moments(job) {
             true => self.launcher().run_reduce(job),
             false => self.launcher().run_rows(job),
         })
@@ -203,8 +203,13 @@ impl<D: Driver> Kernels for Gpu<D> {
         operands::arguments_fit(program, self.driver.limits().parameter_bytes)
     }
 
-    fn max_row_len(&self, element_bytes: usize, is_dense: bool) -> usize {
-        teams::max_row_len(element_bytes, is_dense)
+    fn fuses_rows(&self, grouping: &Grouping) -> bool {
+        teams::is_short(grouping)
+    }
+
+    fn ways_of_fold(&self, grouping: &Grouping) -> Option<usize> {
+        let [lanes, team] = teams::divide_row(grouping, false);
+        (grouping.reduced.len() == 1 && teams::is_short(grouping)).then_some(lanes * team)
     }
 
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {

@@ -40,6 +40,12 @@ impl Layout {
         self.offset = self.offset.wrapping_add_signed(steps as isize * stride);
     }
 
+    /// Takes `times` the positions of `other`, which has this shape, from each position.
+    pub(crate) fn subtract(&mut self, other: &Self, times: isize) {
+        self.advance(other.offset, -times);
+        self.strides.iter_mut().zip(&other.strides).for_each(|(own, other)| *own -= other * times);
+    }
+
     /// Resets the offset of an empty view to 0, so that it cannot point past the storage.
     #[inline]
     pub(super) fn anchored(mut self) -> Self {

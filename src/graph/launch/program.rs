@@ -78,10 +78,17 @@ impl Lowered {
         program.inputs.iter().filter(|input| input.memory.is_some()).zip(&self.leaves)
     }
 
-    /// The views through which the program reads a node.
-    pub fn reads<'a>(&'a self, node: &'a Arc<Node>) -> impl Iterator<Item = &'a Layout> {
-        let of_node = self.owned_inputs(self).filter(|input| Arc::ptr_eq(input.1, node));
-        of_node.map(|input| &input.0.layout)
+    /// Whether each input has one element for each of the program's, where its layout says.
+    fn reads_in_order(&self) -> bool {
+        self.shifts.is_empty() && self.depths.is_empty()
+    }
+
+    /// The views through which the program reads a node. That of a shifted or folded input has more
+    /// axes than the program.
+    pub fn reads<'a>(&'a self, node: &'a Arc<Node>) -> impl Iterator<Item = Layout> {
+        let numbers = (0..self.inputs.len()).filter(|&number| self.inputs[number].memory.is_some());
+        let of_node = numbers.zip(&self.leaves).filter(|input| Arc::ptr_eq(input.1, node));
+        of_node.map(|input| self.reach_of(input.0))
     }
 
     /// Returns the program, after asserting that it is not empty and that each input lies within
@@ -97,10 +104,15 @@ impl Lowered {
             self.inputs.iter().filter(|input| input.memory.is_some()).count(),
             self.leaves.len()
         );
-        for (input, leaf) in self.owned_inputs(self) {
+        let numbers = (0..self.inputs.len()).filter(|&number| self.inputs[number].memory.is_some());
+        for (number, (input, leaf)) in numbers.zip(self.owned_inputs(self)) {
             let buffer = leaf.buffer.get().expect("a leaf is stored");
             assert!(input.memory == Some(buffer.memory()) && input.dtype == leaf.dtype);
-            assert!(same_backend(leaf.backend, backend) && input.layout.lies_within(leaf.len));
+            let is_within = match self.reads_in_order() {
+                true => input.layout.lies_within(leaf.len),
+                false => self.reach_of(number).lies_within(leaf.len),
+            };
+            assert!(same_backend(leaf.backend, backend) && is_within);
         }
         &self.program
     }
@@ -153,7 +165,7 @@ impl Lowered {
         indices: &Core,
         to_index_shape: impl Fn(&Layout) -> Layout,
     ) -> Result<Option<Core>> {
-        assert!(indices.dtype() == DType::I64 && indices.numel() > 0);
+        assert!(indices.dtype() == DType::I64 && indices.numel() > 0 && self.reads_in_order());
         let View { memory, dtype, layout } = indices.stored_view()?;
         let picks = Input { memory: Some(memory), dtype, layout };
         let gather = &Gather::new(self.checked(indices.backend()), axis, picks, to_index_shape);

@@ -73,8 +73,7 @@ impl Lowered {
             computed.push((Arc::clone(node), buffer));
         }
         let job = Reduce { program, grouping, outputs: &outputs };
-        let longest = backend.max_row_len(grouping.element_bytes, grouping.inner.is_empty());
-        assert!(grouping.extents()[1] <= longest || job.is_plain());
+        assert!(backend.fuses_rows(grouping) || job.is_plain());
         // SAFETY: `self` keeps the checked inputs alive, and the caller guarantees the first output.
         // Each of the others is a new buffer with one element for each row.
         backend.reduce(&unsafe { Job::new(job) }).map(|()| Computed(computed))

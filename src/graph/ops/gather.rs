@@ -53,7 +53,7 @@ impl Core {
             |layout: &Layout| align(layout).broadcast_to(shape).expect("it was checked");
         loop {
             let lowered =
-                self.lower_for(policy::elements_of_gather(&self.node, indices.numel()))?;
+                self.lower_to_gather(policy::elements_of_gather(&self.node, indices.numel()))?;
             if let Some(picked) = lowered.gather(axis, &indices, to_index_shape)? {
                 return Ok(Self { bound: self.bound, ..picked });
             }

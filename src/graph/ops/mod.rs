@@ -1,7 +1,7 @@
-//! The operations that are not element-wise. Reductions stay pending, and the others run immediately.
+//! The operations that are not element-wise. Reductions and shifts stay pending, and the others run immediately.
 //!
 //! Each file handles the shapes and special cases of one family, and then calls `launch`: `reduce`,
-//! `scan`, `normalize` (softmax and layer norm), `matmul`, `factorize`, `sort`, `gather`,
+//! `scan`, `shift` (roll and pad), `normalize` (softmax and layer norm), `matmul`, `factorize`, `sort`, `gather`,
 //! `scatter`, `tally` (sums into bins), and `draw` (random permutations and binomials).
 #![forbid(unsafe_code)]
 
@@ -14,5 +14,6 @@ mod normalize;
 mod reduce;
 mod scan;
 mod scatter;
+mod shift;
 mod sort;
 mod tally;

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::graph::core::Core;
 use crate::graph::node::{Argument, Function, Pending};
-use crate::ir::{Op, Reducer, Reduction};
+use crate::ir::{Grouping, Op, Reducer, Reduction};
 
 /// Beyond this length, subtracting the square of the mean's error could cancel a tiny variance.
 const MAX_TWO_PASS_LEN: usize = 1 << 16;
@@ -24,6 +24,11 @@ impl Core {
 
     fn combine(&self, op: Op, other: impl Into<Argument>) -> Result<Self> {
         Self::defer_op(op, self.dtype(), [self.into(), other.into()])
+    }
+
+    fn inner(self) -> Self {
+        self.node.inspect(|pending| pending.is_inner = true);
+        self
     }
 
     fn float(&self, value: f64) -> Scalar {
@@ -47,12 +52,24 @@ impl Core {
         result.wait()
     }
 
+    /// The maximum. If that takes a GPU a pass of its own, also the sum of `exp(x - max)` from the same
+    /// pass.
+    fn largest_and_total(&self, axes: &[usize]) -> Result<(Self, Option<Self>)> {
+        let rows = Grouping::new(Reducer::Max, self.dtype(), &self.layout, axes);
+        if self.backend().is_host() || self.backend().fuses_rows(&rows) {
+            return Ok((self.reduce(Reducer::Max, axes)?.inner(), None));
+        }
+        let [largest, total] = self.reduce_to(Reducer::SumOfPowers.into(), axes, [true; 2])?;
+        Ok((largest.expect("it was asked for"), total))
+    }
+
     /// `exp(x - max) * (1 / sum)`, or with `takes_log`, `(x - max) - log(sum)`.
     pub fn softmax(&self, axis: usize, takes_log: bool) -> Result<Self> {
         let steps = |x: Self| {
-            let shifted = x.combine(Op::Sub, x.reduce(Reducer::Max, &[axis])?)?;
-            let powers = shifted.apply(Op::Exp)?;
-            let total = powers.reduce(Reducer::BoundedSum, &[axis])?;
+            let (largest, total) = x.largest_and_total(&[axis])?;
+            let shifted = x.combine(Op::Sub, largest)?;
+            let powers = shifted.apply(Op::Exp)?.inner();
+            let total = total.map_or_else(|| powers.reduce(Reducer::BoundedSum, &[axis]), Ok)?;
             match takes_log {
                 true => shifted.combine(Op::Sub, total.apply(Op::Log)?),
                 false => powers.combine(Op::Mul, total.apply(Op::Reciprocal)?),
@@ -67,10 +84,10 @@ impl Core {
         let steps = |x: Self| {
             // Scaling a row to near 1 by a power of two is exact, and keeps its squares in range.
             let smallest = min_normal(x.dtype());
-            let largest = x.apply(Op::Abs)?.reduce(Reducer::Max, &[axis])?;
+            let largest = x.apply(Op::Abs)?.reduce(Reducer::Max, &[axis])?.inner();
             let size = largest.combine(Op::Maximum, x.float(eps.sqrt()))?;
             let factor = size.apply(Op::PowerOfTwo)?.apply(Op::Reciprocal)?;
-            let centre = x.reduce(Reducer::Mean, &[axis])?.combine(Op::Mul, &factor)?;
+            let centre = x.reduce(Reducer::Mean, &[axis])?.inner().combine(Op::Mul, &factor)?;
             let deviations = x.combine(Op::Mul, &factor)?.combine(Op::Sub, centre)?;
 
             // Rounding leaves an error in a large mean, which the deviations' own mean reveals.
@@ -106,12 +123,12 @@ impl Core {
             return Ok(self.filled_along(axes, self.float(f64::NEG_INFINITY)));
         }
         let steps = |x: Self| {
-            // An infinity minus itself would be NaN.
-            let largest = x.reduce(Reducer::Max, axes)?;
-            let choice = [largest.apply(Op::IsFinite)?.into(), largest.into(), x.float(0.0).into()];
-            let shift = Self::defer(Function::Select, x.dtype(), choice)?;
-            let total = x.combine(Op::Sub, &shift)?.apply(Op::Exp)?.reduce(Reducer::BoundedSum, axes)?;
-            total.apply(Op::Log)?.combine(Op::Add, shift)
+            let (largest, total) = x.largest_and_total(axes)?;
+            let add_powers = || x.combine(Op::Sub, &largest)?.apply(Op::Exp)?.reduce(Reducer::BoundedSum, axes);
+            let finite = total.map_or_else(add_powers, Ok)?.apply(Op::Log)?.combine(Op::Add, &largest)?;
+            // An infinity minus itself is NaN.
+            let choice = [largest.apply(Op::IsFinite)?.into(), finite.into(), largest.into()];
+            Self::defer(Function::Select, x.dtype(), choice)
         };
         Ok(self.rounded(steps(self.widened())?))
     }

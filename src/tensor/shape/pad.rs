@@ -1,13 +1,12 @@
 //! Extending a tensor past its edges.
 
-use std::ops::Range;
-
 use crate::base::call::call;
 use crate::base::dtype::{Element, Scalar};
 use crate::base::error::{Error, Result};
-use crate::base::layout::{Dims, Layout};
+use crate::base::layout::{Dims, Layout, check_size};
 use crate::device::Device;
-use crate::graph::{Argument, Core};
+use crate::graph::Core;
+use crate::ir::Border;
 use crate::tensor::Tensor;
 
 /// How [`Tensor::pad_with`] fills the border. Each variant shows `1 2 3` padded by 2 on both sides.
@@ -75,62 +74,19 @@ impl<T: Element, D: Device> Tensor<T, D> {
             if grows_from_nothing && !matches!(mode, PadMode::Constant(_)) {
                 return reject_unsupported("an empty axis has nothing to extend");
             }
-            // The part that has been written once the axes before `axis` have been extended.
-            let inside = |all: &Layout, axis: usize| {
-                let original = |axis: usize| width(axis).0..width(axis).0 + extents[axis];
-                (axis..self.rank())
-                    .fold(all.clone(), |part, axis| part.narrowed(axis, original(axis)))
+            check_size(&shape)?;
+            let (border, fill) = match mode {
+                PadMode::Constant(value) => (Border::Constant, value),
+                PadMode::Edge => (Border::Edge, T::default()),
+                PadMode::Reflect => (Border::Reflect, T::default()),
+                PadMode::Wrap => (Border::Wrap, T::default()),
             };
-            // SAFETY: the centre and the borders together cover every element, and each border
-            // reads only elements that have already been written.
-            let mut padded = unsafe { Core::unwritten(self.core.backend(), T::DTYPE, &shape)? };
-            padded.write(Some(&inside(&padded.layout, 0)), (&self.core).into())?;
-            for (axis, &extent) in extents.iter().enumerate() {
-                let mut done = width(axis).0..width(axis).0 + extent;
-                let slab = inside(&padded.layout, axis + 1);
-                while done.len() < shape[axis] {
-                    let (border, value) = extension(&padded, &slab, axis, extent, &done, mode);
-                    done = done.start.min(border.start)..done.end.max(border.end);
-                    padded.write(Some(&slab.narrowed(axis, border)), value)?;
-                }
-            }
-            Ok(self.wrap(padded))
+            let (layout, fill) = (Layout::row_major(&shape), Scalar::new(fill));
+            let before: Dims = (0..self.rank()).map(|axis| width(axis).0).collect();
+            Ok(self.wrap(match self.is_empty() {
+                true => Core::filled(self.core.backend(), layout, fill),
+                false => self.core.shifted(border, fill, &before, layout),
+            }))
         })
     }
-}
-
-/// The next range to fill along `axis` of `slab`, next to the range that is `done`, and its value.
-/// The axis had `extent` elements before padding.
-///
-/// A periodic border is a view of whole periods that are done, so a wide one doubles at each step.
-fn extension<T: Element>(
-    padded: &Core,
-    slab: &Layout,
-    axis: usize,
-    extent: usize,
-    done: &Range<usize>,
-    mode: PadMode<T>,
-) -> (Range<usize>, Argument) {
-    let is_before = done.start > 0;
-    let missing = if is_before { done.start } else { slab.shape()[axis] - done.end };
-    let part = |start: usize, len: usize| slab.narrowed(axis, start..start + len);
-    let (len, value) = match mode {
-        PadMode::Constant(value) => (missing, Scalar::new(value).into()),
-        PadMode::Wrap => {
-            let shift = done.len() / extent * extent;
-            let len = shift.min(missing);
-            let start = if is_before { done.start + shift - len } else { done.end - shift };
-            (len, padded.view(part(start, len)).into())
-        }
-        PadMode::Reflect if extent > 1 => {
-            let len = ((done.len() - 1) / (extent - 1) * (extent - 1)).min(missing);
-            let start = if is_before { done.start + 1 } else { done.end - 1 - len };
-            (len, padded.view(part(start, len).flipped(&[axis])).into())
-        }
-        _ => (
-            missing,
-            padded.view(part(if is_before { done.start } else { done.end - 1 }, 1)).into(),
-        ),
-    };
-    (if is_before { done.start - len..done.start } else { done.end..done.end + len }, value)
 }

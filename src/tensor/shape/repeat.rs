@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use super::join::{check_list, concat, listed};
+use super::join::{check_list, listed};
 use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
@@ -116,20 +116,14 @@ impl<T: Element, D: Device> Tensor<T, D> {
                 let reason = format!("shifts {:?} do not match axes {:?}", &shifts[..], &axes[..]);
                 return Err(Error::argument(reason));
             }
-            axes.iter().zip(shifts.iter().cycle()).try_fold(
-                self.clone(),
-                |rolled, (&axis, shift)| {
-                    let axis = resolve_axis(axis, self.shape())?;
-                    let extent = self.shape()[axis];
-                    match (-shift).rem_euclid(extent.max(1) as i128) as usize {
-                        0 => Ok(rolled),
-                        cut => concat(
-                            [rolled.narrowed(axis, cut..extent), rolled.narrowed(axis, 0..cut)],
-                            axis,
-                        ),
-                    }
-                },
-            )
+            let mut distances = Dims::from_elem(0, self.rank());
+            for (&axis, shift) in axes.iter().zip(shifts.iter().cycle()) {
+                let axis = resolve_axis(axis, self.shape())?;
+                let extent = self.shape()[axis].max(1) as i128;
+                distances[axis] = (distances[axis] as i128 + shift).rem_euclid(extent) as usize;
+            }
+            let moves = !self.is_empty() && distances.iter().any(|&distance| distance > 0);
+            Ok(if moves { self.wrap(self.core.rolled(&distances)) } else { self.clone() })
         })
     }
 }

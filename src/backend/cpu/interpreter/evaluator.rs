@@ -64,13 +64,32 @@ pub(crate) fn walk_input(input: &Input, offset: usize, loops: Loops) -> Walk {
     Walk::new(memory, input.dtype.size(), offset, loops)
 }
 
-/// The walks of a program's inputs over `axes`, which are listed from the slowest to the fastest.
-pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
-    let walk = |input: &Input| {
-        let loops = Loops::new(&program.shape, axes.iter().copied(), &[input.layout.strides()]);
-        walk_input(input, input.layout.offset(), loops)
+/// The walk of a program's input. `place` gives the first position of any input and its strides, and
+/// `merged` makes the loops for such strides.
+pub(crate) fn walk_of<'a>(
+    program: &Program,
+    number: usize,
+    place: &dyn Fn(usize) -> (usize, &'a [isize]),
+    merged: &dyn Fn(&[&[isize]]) -> Loops,
+) -> Walk {
+    let shifts = program.shifts_of(number);
+    let operands = [number].into_iter().chain(shifts.clone().map(|shift| shift.coordinate));
+    let strides: SmallVec<[_; 4]> = operands.map(|operand| place(operand).1).collect();
+    walk_input(&program.inputs[number], place(number).0, merged(&strides))
+        .with_shifts(shifts.map(|shift| (*shift, place(shift.coordinate).0)).collect())
+}
+
+/// The walk of a program's input over `axes`, which are listed from the slowest to the fastest.
+pub(crate) fn walk_along(program: &Program, number: usize, axes: &[usize]) -> Walk {
+    let place = |number: usize| {
+        let layout = &program.inputs[number].layout;
+        (layout.offset(), layout.strides())
     };
-    program.inputs.iter().map(walk).collect()
+    walk_of(program, number, &place, &|strides| Loops::new(&program.shape, axes.iter().copied(), strides))
+}
+
+pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
+    (0..program.inputs.len()).map(|number| walk_along(program, number, axes)).collect()
 }
 
 /// Assigns a register to each instruction, and also returns the number of registers.
@@ -295,19 +314,17 @@ impl<'a> Evaluator<'a> {
         prefetch_part(destination, self.slots[self.slots.len() - 1].element_size);
     }
 
-    /// Prefetches a later block of each input that is read directly from its buffer. This is for
-    /// callers that pass no destination to [`Self::evaluate`].
-    pub fn prefetch_inputs(&self, len: usize) {
+    /// Prefetches a `part` of a later block of each input that is read directly from its buffer. This
+    /// is for callers that pass no destination to [`Self::evaluate`].
+    pub fn prefetch_inputs(&self, len: usize, part: Range<usize>) {
         const AHEAD_BYTES: usize = 8 << 10;
         // An input with a short period is already in the cache.
         let is_long =
             |slot: &&Slot| matches!(slot.action, Action::Load { period, .. } if period > 64 * len);
         for slot in self.slots.iter().filter(is_long).filter(|slot| slot.elements != slot.register)
         {
-            walk::prefetch(
-                slot.elements.wrapping_add(AHEAD_BYTES),
-                AHEAD_BYTES.min(len * slot.element_size),
-            );
+            let ahead = AHEAD_BYTES.max(len * slot.element_size) + part.start * slot.element_size;
+            walk::prefetch(slot.elements.wrapping_add(ahead), part.len() * slot.element_size);
         }
     }
 

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::arithmetic;
 use crate::backend::api::jobs::{Job, Map};
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_input};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_of};
 use crate::backend::threads;
 use crate::backend::walk::Walk;
 use crate::base::layout::Loops;
@@ -42,7 +42,7 @@ pub(crate) fn run(job: &Job<Map>) {
         loops: Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides),
         offsets: layouts.map(|layout| layout.offset()).collect(),
     };
-    if arithmetic::try_run(job, &whole.loops, &whole.offsets) {
+    if program.shifts.is_empty() && arithmetic::try_run(job, &whole.loops, &whole.offsets) {
         return;
     }
     let transposed =
@@ -52,7 +52,9 @@ pub(crate) fn run(job: &Job<Map>) {
         // Long rows are taken one at a time, which needs no copy through a register.
         let columns = whole.loops.extents[whole.loops.rank() - 1];
         let copy_block = if columns < BLOCK { COPY_BLOCK } else { columns.min(COPY_BLOCK) };
-        return store(job, &whole, if is_copy { copy_block } else { BLOCK });
+        // Finding where a shifted block lies takes as long as computing a short one.
+        let block = if program.shifts.is_empty() { BLOCK } else { 4 * BLOCK };
+        return store(job, &whole, if is_copy { copy_block } else { block });
     };
     whole.loops.move_next_to_innermost(axis);
     let columns = whole.loops.rank() - 1;
@@ -89,8 +91,8 @@ impl Section {
         self
     }
 
-    fn loops_of(&self, operand: usize) -> Loops {
-        Loops::new(&self.loops.extents, 0..self.loops.rank(), &[&self.loops.strides[operand]])
+    fn merged(&self, strides: &[&[isize]]) -> Loops {
+        Loops::new(&self.loops.extents, 0..self.loops.rank(), strides)
     }
 }
 
@@ -101,16 +103,16 @@ fn store(job: &Job<Map>, section: &Section, block: usize) {
     if len == 0 {
         return;
     }
-    let inputs = program.inputs.iter().enumerate();
-    let walks: SmallVec<[Walk; 4]> = inputs
-        .map(|(at, input)| walk_input(input, section.offsets[at], section.loops_of(at)))
+    let place = |operand: usize| (section.offsets[operand], &section.loops.strides[operand][..]);
+    let walks: SmallVec<[Walk; 4]> = (0..program.inputs.len())
+        .map(|number| walk_of(program, number, &place, &|strides| section.merged(strides)))
         .collect();
     let last = walks.len();
     let output = Walk::new(
         target.memory,
         target.dtype.size(),
         section.offsets[last],
-        section.loops_of(last),
+        section.merged(&[place(last).1]),
     );
     // A loop's result may not overlap its operands, so a write in place goes through a register.
     let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));

@@ -5,10 +5,11 @@
 //! for one *lane* (one element) of those packs. Keeping the two apart lets a template issue several
 //! loads before it waits for any of them.
 
-use super::spec::{Expression, Load, Pattern};
+use super::folds;
+use super::spec::{Expression, Load, Pattern, Shifted};
 use super::text::Source;
 use crate::base::dtype::DType;
-use crate::ir::{Instruction, Opcode, Value};
+use crate::ir::{Border, Instruction, Opcode, Value};
 
 /// The type that represents `dtype` in kernel source. A `bool` is stored as a `u8`.
 pub(super) fn c_type(dtype: DType) -> DType {
@@ -33,33 +34,36 @@ pub(super) fn define_fetch(source: &mut Source, expression: &Expression, tile: O
         "INPUT_ARGS",
         in_memory().map(|(number, _)| format!("in{number}, ")).collect::<String>(),
     );
-    if let Some(tile) = tile {
+    if let Some(tile) = tile.filter(|_| !expression.has_folds()) {
         stage_inputs(source, &expression.loads, tile);
     }
 
     // C has no empty structs.
     source.line("typedef struct {\n    u8 unused;");
-    for (number, load) in loads() {
-        let is_pack = !matches!(
-            load.pattern,
-            Pattern::Repeated | Pattern::Positions | Pattern::AlignedPositions
-        );
+    for (number, load) in loads().filter(|(_, load)| load.depth.is_none()) {
+        let is_pack = is_pack(expression, number);
         source.line(format_args!(
             "    {}{} in{number};",
             if is_pack { "Pack_" } else { "" },
             c_type(load.dtype)
         ));
     }
+    folds::declare_results(source, expression);
     source.line("} Inputs;");
+    folds::generate(source, expression);
 
     source.line("INLINE Inputs fetch(INPUT_PARAMS const Operands *op, Position at, int count, LOCAL u8 *tiles) {");
     source.line("    Inputs got;");
     // A gather loads its indices first, since the other loads need them.
     let indices = loads().next_back().filter(|_| expression.is_gather);
     let others = loads().take(expression.loads.len() - usize::from(expression.is_gather));
-    for (number, _) in indices.into_iter().chain(others) {
-        source.line(format_args!("    got.in{number} = {};", fetched(expression, number)));
+    for (number, _) in indices.into_iter().chain(others).filter(|(_, load)| load.depth.is_none()) {
+        match shifts_of(expression, number).next() {
+            None => source.line(format_args!("    got.in{number} = {};", fetched(expression, number))),
+            Some(_) => fetch_shifted(source, expression, number),
+        }
     }
+    source.line("    if (FOLD_ROWS == 1) fetch_folds(INPUT_ARGS op, at, 1, MIN(count, PACK), &got);");
     source.line("    return got;\n}");
 }
 
@@ -102,7 +106,9 @@ pub(super) fn needed(
     wanted.iter().for_each(|value| is_needed[value.index()] = true);
     for (number, instruction) in expression.instructions.iter().enumerate().rev() {
         if is_needed[number] && !is_known(number) {
-            instruction.opcode.operands().iter().for_each(|value| is_needed[value.index()] = true);
+            // A fold is computed when the inputs are fetched.
+            let is_fold = matches!(instruction.opcode, Opcode::Fold { .. });
+            instruction.opcode.operands().iter().filter(|_| !is_fold).for_each(|value| is_needed[value.index()] = true);
         }
     }
     is_needed
@@ -175,21 +181,53 @@ fn fetched(expression: &Expression, number: usize) -> String {
     }
 }
 
-/// The C expression for one lane of an input that has been fetched.
-fn lane_of(number: u16, load: &Load) -> String {
-    match load.pattern {
-        Pattern::Dense
-        | Pattern::Strided
-        | Pattern::Staged
-        | Pattern::Picked
-        | Pattern::PickedPositions => {
-            format!("got->in{number}.lanes[lane]")
+fn shifts_of(expression: &Expression, number: usize) -> impl Iterator<Item = &Shifted> {
+    expression.shifts.iter().filter(move |shift| shift.input == number)
+}
+
+/// Whether an input is fetched as a pack, and not as one value for all lanes.
+fn is_pack(expression: &Expression, number: usize) -> bool {
+    use Pattern::*;
+    !matches!(expression.loads[number].pattern, Repeated | Positions | AlignedPositions)
+        || shifts_of(expression, number).next().is_some()
+}
+
+/// Loads a pack of a shifted input: at once if all lanes move alike, and otherwise one by one.
+fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
+    let Load { dtype, stride_set: set, pattern, .. } = expression.loads[number];
+    let (dtype, mut jumps, mut inside, mut fill) = (c_type(dtype), String::new(), String::new(), None);
+    for &Shifted { coordinate, border, scalars, .. } in shifts_of(expression, number) {
+        let own = expression.loads[coordinate].stride_set;
+        let at = format!("op->scalars + {scalars}, (index_t)(place(op, {coordinate}, {own}, at)) + along * LANE_STRIDE({own})");
+        jumps += &format!(" + jump_{}({at})", format!("{border:?}").to_lowercase());
+        if border == Border::Constant {
+            inside += &format!(" & is_inside({at})");
+            fill = Some(from_bits(dtype, &format!("op->scalars[{}]", scalars + 2)));
         }
-        Pattern::Repeated => format!("got->in{number}"),
+    }
+    let place = format!("in{number} + op->offsets[{number}] + (displacement(op, {set}, at) + along * LANE_STRIDE({set}){jumps})");
+    let each = "EACH_LANE { int along = MAX(MIN(lane, count - 1), 0);";
+    if pattern == Pattern::Dense && !shifts_of(expression, number).any(|shift| shift.crosses_lanes) {
+        source.line(format_args!("    {{ int along = 0; got.in{number} = load_dense_{dtype}({place}, MIN(count, PACK)); }}"));
+    } else {
+        source.line(format_args!("    {each} got.in{number}.lanes[lane] = *({place}); }}"));
+    }
+    if let Some(fill) = fill {
+        source.line(format_args!("    {each} if (!(1{inside})) got.in{number}.lanes[lane] = {fill}; }}"));
+    }
+}
+
+/// The C expression for one lane of an input that has been fetched.
+fn lane_of(expression: &Expression, number: usize) -> String {
+    let load = &expression.loads[number];
+    match load.pattern {
+        _ if load.depth.is_some() => folds::element(number, load),
+        _ if is_pack(expression, number) => format!("got->in{number}.lanes[lane]"),
         Pattern::Positions => {
             format!("got->in{number} + lane * op->strides[{}][RANK - 1]", load.stride_set)
         }
         Pattern::AlignedPositions => format!("got->in{number} | lane"),
+        _ => format!("got->in{number}"),
     }
 }
 
@@ -198,7 +236,8 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
     let dtype = |value: Value| expression.instructions[value.index()].dtype;
     let name = |value: Value| format!("v{}", value.index());
     let value = match instruction.opcode {
-        Opcode::Load(input) => lane_of(input, &expression.loads[usize::from(input)]),
+        Opcode::Load(input) => lane_of(expression, input.into()),
+        Opcode::Fold { .. } => format!("got->fold{number}[lane]"),
         Opcode::Scalar(scalar) => from_bits(result, &format!("op->scalars[{scalar}]")),
         Opcode::Constant(bits) => from_bits(result, &format!("{bits:#x}UL")),
         Opcode::Select([mask, yes, no]) => format!("{} ? {} : {}", name(mask), name(yes), name(no)),

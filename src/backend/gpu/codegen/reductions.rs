@@ -14,16 +14,16 @@ const REDUCER_NAMES: &str = "State empty push merge first_result second_result s
     state_of trace_of scale_for_squares reciprocal balanced wins Quick quick_of join quick_result \
     shortened widened";
 
-/// A `Reduce` instruction.
+/// An instruction that reduces.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
     pub number: usize,
     /// Its place among the program's reductions.
     rank: usize,
-    reducer: Reducer,
+    pub reducer: Reducer,
     pub operand: Value,
     /// The type in which it combines the elements.
-    working: DType,
+    pub working: DType,
 }
 
 /// The type in which a kernel combines elements. Signed overflow is undefined in C, and unsigned sums
@@ -45,6 +45,7 @@ pub(super) fn state_name(reducer: Reducer, value: DType) -> &'static str {
         Min | Max | NanMin | NanMax => "EXTREME",
         ArgMin | ArgMax => "ARG_EXTREME",
         Moments | NanMoments => "MOMENTS",
+        SumOfPowers => "SUM_OF_POWERS",
     }
 }
 
@@ -57,19 +58,51 @@ pub(super) fn define_reducer(source: &mut Source, reducer: Reducer, state: &str,
     include_kernel!(source, "fused/reducers.h");
 }
 
-/// Defines the reducer of each `Reduce` instruction, and the plan that the kernel takes.
-pub(super) fn define_members(source: &mut Source, expression: &Expression) -> Vec<Member> {
-    let mut members = Vec::new();
-    for (number, instruction) in expression.instructions.iter().enumerate() {
-        let Opcode::Reduce(reducer, operand) = instruction.opcode else { continue };
+impl Member {
+    /// Defines the reducer of the instruction with this number. With `is_centred`, the operand of
+    /// moments must have a mean near 0.
+    pub fn define(source: &mut Source, expression: &Expression, number: usize, is_centred: bool) -> Self {
+        let (Opcode::Reduce(reducer, operand) | Opcode::Fold { reducer, of: operand, .. }) =
+            expression.instructions[number].opcode
+        else {
+            unreachable!("only those instructions reduce")
+        };
         let working = working_type(reducer, expression.dtype(operand));
-        let state = state_name(reducer, working);
+        let state = match state_name(reducer, working) {
+            "MOMENTS" if is_centred => "CENTRED_MOMENTS",
+            state => state,
+        };
         source.line(format_args!("typedef {} value_t{number};", c_type(working)));
         source.define("value_t", c_type(working));
         source.rename(REDUCER_NAMES, number);
         define_reducer(source, reducer, state, reducer.rescales(working));
         source.undefine(&format!("{REDUCER_NAMES} {state} value_t RESCALES LARGEST SKIPS_NAN"));
-        members.push(Member { number, rank: members.len(), reducer, operand, working });
+        Self { number, rank: 0, reducer, operand, working }
+    }
+
+    pub fn rescales(&self) -> bool {
+        self.reducer.rescales(self.working)
+    }
+
+    /// The C expression for the operand, in the working type.
+    pub fn widened(&self, expression: &Expression) -> String {
+        cast(expression.dtype(self.operand), self.working, &format!("v{}", self.operand.index()))
+    }
+
+    /// The C expression for a result, in the instruction's type.
+    pub fn narrowed(&self, expression: &Expression, result: &str) -> String {
+        let dtype = expression.instructions[self.number].dtype;
+        cast(if self.reducer.finds_position() { dtype } else { self.working }, dtype, result)
+    }
+}
+
+/// Defines the reducer of each `Reduce` instruction, and the plan that the kernel takes.
+pub(super) fn define_members(source: &mut Source, expression: &Expression, is_centred: bool) -> Vec<Member> {
+    let mut members = Vec::new();
+    for (number, instruction) in expression.instructions.iter().enumerate() {
+        if let Opcode::Reduce(..) = instruction.opcode {
+            members.push(Member { rank: members.len(), ..Member::define(source, expression, number, is_centred) });
+        }
     }
     source.define("REDUCTIONS", members.len());
     source.line(super::parameters::ReducePlan::typedef());
@@ -105,9 +138,8 @@ pub(super) fn define_outputs(source: &mut Source, expression: &Expression, outpu
 /// Ends a function that has declared the operands of `members`, by returning them as `Values`.
 pub(super) fn return_operands(source: &mut Source, expression: &Expression, members: &[Member]) {
     source.line("    Values x;");
-    for &Member { number, operand, working, .. } in members {
-        let value = cast(expression.dtype(operand), working, &format!("v{}", operand.index()));
-        source.line(format_args!("    x.of{number} = {value};"));
+    for member in members {
+        source.line(format_args!("    x.of{} = {};", member.number, member.widened(expression)));
     }
     source.line("    return x;\n}");
 }
@@ -121,9 +153,8 @@ pub(super) fn define_stage(
     is_in_row: &dyn Fn(usize) -> bool,
 ) {
     let each: String = members.iter().map(|member| format!("M({}) ", member.number)).collect();
-    let rescales = |member: &Member| member.reducer.rescales(member.working);
     source.define("EACH_REDUCTION(M)", each);
-    source.define("RESCALES", u8::from(members.iter().any(rescales)));
+    source.define("RESCALES", u8::from(members.iter().any(Member::rescales)));
     include_kernel!(source, "fused/siblings.h");
 
     source.line("INLINE Values compute(const Operands *op, const Row *row, const Inputs *got, int lane) {");
@@ -132,19 +163,17 @@ pub(super) fn define_stage(
     return_operands(source, expression, members);
 
     source.line("INLINE void take_results(const ReducePlan *plan, State state, Values scales, Row *row) {");
-    for member @ &Member { number, rank, reducer, working, .. } in members {
-        let dtype = expression.instructions[number].dtype;
-        let computed = if reducer.finds_position() { dtype } else { working };
+    for member @ &Member { number, rank, .. } in members {
         let unit = format!("1 / scales.of{number}");
         let first = format!("first_result{number}(state.of{number}, plan->count)");
-        let first = if rescales(member) { format!("{first} * ({unit})") } else { first };
-        source.line(format_args!("    row->v{number} = {};", cast(computed, dtype, &first)));
+        let first = if member.rescales() { format!("{first} * ({unit})") } else { first };
+        source.line(format_args!("    row->v{number} = {};", member.narrowed(expression, &first)));
         if let Some(Opcode::Spread { takes_root, .. }) =
             expression.instructions.get(number + 1).map(|next| next.opcode)
         {
             let root = u8::from(takes_root);
-            let second = format!("second_result{number}(state.of{number}, plan->ddof[{rank}], {root}, {unit})");
-            source.line(format_args!("    row->v{} = {};", number + 1, cast(computed, dtype, &second)));
+            let second = format!("second_result{number}(state.of{number}, plan->count, plan->ddof[{rank}], {root}, {unit})");
+            source.line(format_args!("    row->v{} = {};", number + 1, member.narrowed(expression, &second)));
         }
     }
     source.line("}");
@@ -152,7 +181,7 @@ pub(super) fn define_stage(
 
 /// Generates `kernels/fused/reduce.c` for plain reductions.
 pub(super) fn generate(source: &mut Source, expression: &Expression, outputs: &[Value]) {
-    let members = define_members(source, expression);
+    let members = define_members(source, expression, false);
     define_struct(source, "Row", expression, &|number| {
         matches!(expression.instructions[number].opcode, Opcode::Reduce(..) | Opcode::Spread { .. })
     });

@@ -58,7 +58,7 @@ impl<'a> Schedule<'a> {
 
 pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Rows) {
     let Rows { is_per_row, outputs, .. } = kernel;
-    let (members, before) = (define_members(source, expression), stages_before(&expression.instructions));
+    let (members, before) = (define_members(source, expression, !kernel.is_single), stages_before(&expression.instructions));
     let count = usize::from(before.iter().copied().max().unwrap_or(0));
     let of_stage = |stage: usize| -> Vec<_> {
         members.iter().copied().filter(|own| usize::from(before[own.number]) == stage + 1).collect()
@@ -68,18 +68,17 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Ro
     let wanted: Vec<Vec<Value>> = (0..count).map(operands).chain([elements.into_iter().collect()]).collect();
     let schedule = Schedule::new(expression, is_per_row, &wanted);
 
-    let varying_loads = (0..is_per_row.len()).filter(|&number| {
-        !is_per_row[number] && matches!(expression.instructions[number].opcode, Opcode::Load(_))
-    });
-    let loads_at_once = (0..=count).map(|stage| {
-        let loads = varying_loads.clone().filter(|&number| schedule.stages[number] == Some(stage));
-        loads.map(|number| expression.instructions[number].dtype.size()).sum::<usize>()
-    });
-    // A thread has about 256 bytes of loads in flight.
-    let in_flight = 256 / loads_at_once.max().unwrap_or(0).next_power_of_two();
-    source.define("IN_FLIGHT", in_flight.max(kernel.lanes));
+    // A thread has about 256 bytes of loads in flight, and less once it holds a row's values.
+    let define_batch = |source: &mut Source, stage: usize| {
+        let loads = expression.instructions.iter().zip(&schedule.stages);
+        let loads = loads.filter(|own| matches!(own.0.opcode, Opcode::Load(_)) && *own.1 == Some(stage));
+        let bytes: usize = loads.map(|own| own.0.dtype.size().max(4) * kernel.lanes).sum();
+        let most = if stage == 0 { 256 } else { 64 } / bytes.next_power_of_two();
+        source.define("BATCH", most.clamp(1, kernel.items));
+    };
+    source.define("TEAM", kernel.team);
     source.define("ITEMS", kernel.items);
-    source.define("HAS_PARTIAL_RUN", u8::from(kernel.has_partial_run));
+    source.define("IS_SINGLE", u8::from(kernel.is_single));
     source.define("STAGES", count);
     source.define("EACH_STAGE(M)", (0..count).map(|stage| format!("M({stage}) ")).collect::<String>());
     define_struct(source, "Row", expression, &|number| is_per_row[number]);
@@ -87,17 +86,22 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Ro
     include_kernel!(source, "fused/rows.h");
 
     for (stage, wanted) in wanted[..count].iter().enumerate() {
+        define_batch(source, stage);
         source.rename(STAGE_NAMES, format_args!("_{stage}"));
         define_stage(source, expression, &of_stage(stage), &|number| is_per_row[number]);
         source.line(format_args!("INLINE Values advance({ELEMENT_PARAMS}) {{"));
         schedule.compute(source, stage, wanted);
         return_operands(source, expression, &of_stage(stage));
         include_kernel!(source, "fused/stage.h");
-        source.undefine(&format!("{STAGE_NAMES} EACH_REDUCTION RESCALES"));
+        source.undefine(&format!("{STAGE_NAMES} EACH_REDUCTION RESCALES BATCH"));
     }
     let states: String = (0..count).map(|stage| format!("State_{stage} of{stage}; ")).collect();
     source.line(format_args!("typedef union {{ {states}}} AnyState;"));
-    (0..=count).for_each(|stage| define_update(source, expression, is_per_row, &before, stage));
+    // The terms of a fold are not values of the row, even if they are the same all along it.
+    let stored: Vec<Value> = outputs.iter().map(|output| output.0).chain(wanted.concat()).collect();
+    let is_used = needed(expression, &stored, &|_| false);
+    let in_row: Vec<bool> = is_per_row.iter().zip(is_used).map(|(own, is_used)| own & is_used).collect();
+    (0..=count).for_each(|stage| define_update(source, expression, &in_row, &before, stage));
 
     if let Some(value) = elements {
         let dtype = c_type(expression.dtype(value));
@@ -105,6 +109,7 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Ro
         schedule.compute(source, count, &[value]);
         source.line(format_args!("    return v{};\n}}", value.index()));
     }
+    define_batch(source, count);
     define_stores(source, expression, outputs);
     include_kernel!(source, "fused/rows.c");
 }

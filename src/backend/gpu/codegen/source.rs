@@ -138,7 +138,7 @@ fn ordering(source: &mut Source, kernel: Ordering, word: DType, is_float: bool) 
 }
 
 /// The type that moves this many bytes at once.
-fn word_type(bytes: usize) -> &'static str {
+pub(super) fn word_type(bytes: usize) -> &'static str {
     ["u8", "u16", "u32", "uint2", "uint4"][bytes.ilog2() as usize]
 }
 
@@ -182,6 +182,8 @@ fn fused(source: &mut Source, family: &Family, expression: &Expression) {
     source.define("ROW_RANK", expression.row_rank);
     source.define("INPUTS", expression.loads.len());
     source.define("STRIDE_SETS", expression.stride_sets);
+    source.define("ZERO_STRIDES", format_args!("{:#x}UL", expression.known_strides[0]));
+    source.define("UNIT_STRIDES", format_args!("{:#x}UL", expression.known_strides[1]));
     source.define("SCALARS", expression.scalars);
     source.define("OPERANDS_IN_MEMORY", u8::from(expression.has_operands_in_memory));
     source.define("PACK", expression.pack);
@@ -263,7 +265,7 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     let types =
         distinct(expression.loads.iter().map(|load| load.dtype).chain([output]).chain(jumps));
     for dtype in &types {
-        let word = word_type((expression.pack * dtype.size()).min(16));
+        let word = word_type(((1 << expression.pack.trailing_zeros()) * dtype.size()).min(16));
         source.line(format_args!("DEFINE_PACK({dtype}, {word})"));
     }
     if expression.is_gather {
@@ -272,6 +274,10 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     }
     source.define("OutputPack", format_args!("Pack_{}", c_type(output)));
     source.define("store_output", format_args!("store_{}", c_type(output)));
+    if !expression.shifts.is_empty() {
+        include_kernel!(source, "fused/shifts.h");
+    }
+    source.define("FOLD_ROWS", if tile.is_some() && expression.has_folds() { 4 } else { 1 });
     if let Some(tile) = tile {
         source.define("TILE", tile);
         include_kernel!(source, "fused/tiles.h");

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::backend::api::product::Term;
 use crate::base::dtype::DType;
-use crate::ir::{Instruction, Reducer, Value};
+use crate::ir::{Border, Instruction, Opcode, Reducer, Value};
 
 /// The number of threads in a block. Of the fused kernels, only element-wise ones can use another, since the
 /// order of additions in a sum depends on the block size.
@@ -127,7 +127,8 @@ pub(crate) enum Ordering {
 /// The kernel that an expression is fused into.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Family {
-    /// An element-wise kernel. `tile` is the side of a tile, if any input is staged.
+    /// An element-wise kernel. `tile` is the side of a tile, if any input is staged or the program folds
+    /// pairs.
     Map {
         output_set: u8,
         tile: Option<usize>,
@@ -166,9 +167,10 @@ pub(crate) enum Family {
 pub(crate) struct Rows {
     pub along_columns: bool,
     pub lanes: usize,
+    pub team: usize,
     pub items: usize,
-    /// Whether the row's length is not a multiple of `lanes`.
-    pub has_partial_run: bool,
+    /// Whether there is only one row. The kernel then takes any length that fits.
+    pub is_single: bool,
     /// For each value, whether it is the same all along a row.
     pub is_per_row: SmallVec<[bool; 32]>,
     /// The values to store, and whether once for each row. The expression's last inputs are their
@@ -181,8 +183,11 @@ pub(crate) struct Rows {
 pub(crate) struct Expression {
     pub instructions: SmallVec<[Instruction; 16]>,
     pub loads: SmallVec<[Load; 8]>,
+    pub shifts: Vec<Shifted>,
     pub scalars: usize,
     pub stride_sets: usize,
+    /// The strides that are compiled in as 0, and those as 1. Bit `set * rank + axis` stands for each.
+    pub known_strides: [u64; 2],
     pub rank: usize,
     /// How many of the leading axes form the row index. The rest form the column index.
     pub row_rank: usize,
@@ -201,6 +206,28 @@ pub(crate) struct Load {
     pub dtype: DType,
     pub pattern: Pattern,
     pub stride_set: u8,
+    /// How a fold reads this input, if one does.
+    pub depth: Option<Deep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Deep {
+    /// The number of the scalar that holds the stride, unless the stride is 1.
+    pub stride: Option<u16>,
+    /// Whether each fold, or each pack of windows, starts at a multiple of four elements or 16 bytes.
+    pub is_aligned: bool,
+}
+
+/// A shifted axis of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shifted {
+    pub input: usize,
+    pub coordinate: usize,
+    pub border: Border,
+    /// Whether the lanes of a pack have different coordinates.
+    pub crosses_lanes: bool,
+    /// The first of the scalars that `kernels/fused/shifts.h` reads.
+    pub scalars: usize,
 }
 
 /// How an input's lanes lie along the last axis.
@@ -234,10 +261,14 @@ impl Expression {
         self.instructions[value.index()].dtype
     }
 
+    pub fn has_folds(&self) -> bool {
+        self.instructions.iter().any(|own| matches!(own.opcode, Opcode::Fold { .. }))
+    }
+
     /// Whether the inputs of several fetches fit in registers, so that the fetches can overlap.
     pub fn is_light(&self) -> bool {
         let in_memory = self.loads.iter().filter(|load| load.pattern.reads_memory()).count();
-        in_memory <= 2 && self.instructions.len() <= 17
+        in_memory <= 2 && self.instructions.len() <= 17 && !self.has_folds()
     }
 }
 

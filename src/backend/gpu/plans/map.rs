@@ -109,14 +109,18 @@ fn plan_either(
     let mut strides = program.input_strides();
     strides.push(target.layout.strides());
     let mut loops = Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides);
-    let (staged, staged_bytes) = if is_gather || !allows_tiles {
+    let folds = !program.depths.is_empty();
+    let folds_pairs = folds && allows_tiles && has_pairs(program, &loops);
+    let (staged, staged_bytes) = if is_gather || folds || !allows_tiles {
         Default::default()
     } else {
         arrange_tiles(program, &mut loops)
     };
 
-    let (pack, items, aligns_rows) =
-        work_per_thread(program, target, &loops, is_gather, staged.is_empty());
+    let (pack, items, aligns_rows) = match folds {
+        true => (4, 1, false),
+        false => work_per_thread(program, target, &loops, is_gather, staged.is_empty()),
+    };
     let mut inputs = FusedInputs::new(program, None, &loops, pack, target.layout.offset());
     let last = loops.rank() - 1;
     inputs.expression.row_rank = last;
@@ -129,8 +133,8 @@ fn plan_either(
     }
 
     let columns = loops.extents[last];
-    let tile = (!staged.is_empty()).then(|| {
-        let is_large = staged_bytes <= 4 && columns.min(loops.extents[last - 1]) > 32;
+    let tile = (folds_pairs || !staged.is_empty()).then(|| {
+        let is_large = folds_pairs || staged_bytes <= 4 && columns.min(loops.extents[last - 1]) > 32;
         if is_large { 64 } else { 32 }
     });
     let (threads, items) = if tile.is_some() { (THREADS, 1) } else { (threads, items) };
@@ -198,6 +202,7 @@ fn work_per_thread(
         };
         last > 0
             && (!loops.extents[last].is_multiple_of(pack)
+                || !target.layout.offset().is_multiple_of(pack)
                 || loops.strides.iter().any(is_misaligned))
     };
     // When a pack is only a few strided bytes, index arithmetic is most of the work. A longer pack
@@ -226,6 +231,14 @@ fn work_per_thread(
     }
 }
 
+/// Whether some folded input is the same for all results in a row or a column, so that a thread gains
+/// from taking a square of them.
+fn has_pairs(program: &Program, loops: &Loops) -> bool {
+    let &[.., rows, columns] = &loops.extents[..] else { return false };
+    let is_shared = |input: usize| loops.strides[input][loops.rank() - 2..].contains(&0);
+    rows.min(columns) >= MIN_TILED_EXTENT && program.depths.iter().any(|depth| is_shared(depth.input))
+}
+
 /// Switches the loads to their gathering patterns. If all lanes share one index, an input in memory
 /// keeps its pattern, and only its starting address moves.
 fn use_gather_patterns(expression: &mut Expression) {
@@ -249,6 +262,7 @@ fn arrange_tiles(program: &Program, loops: &mut Loops) -> (Dims, usize) {
         program.inputs.iter().enumerate().filter(|input| input.1.memory.is_some())
     {
         if let Some(dense_loop) = loops.transposed_loop(number, MIN_TILED_EXTENT)
+            && program.shifts_of(number).next().is_none()
             && *tiled_loop.get_or_insert(dense_loop) == dense_loop
             && bytes + input.dtype.size() <= MAX_STAGED_BYTES
         {

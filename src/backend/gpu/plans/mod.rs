@@ -24,7 +24,7 @@ pub(super) mod map;
 pub(super) mod operands;
 mod put;
 pub(super) mod reduce;
-mod rows;
+pub(super) mod rows;
 #[cfg(all(test, feature = "cuda"))]
 pub(crate) mod samples;
 pub(super) mod scan;

@@ -4,11 +4,11 @@
 use smallvec::SmallVec;
 
 use crate::backend::gpu::codegen::parameters::{Divisor, Operands, Parameter, Words};
-use crate::backend::gpu::codegen::spec::{Expression, Load, Pattern};
+use crate::backend::gpu::codegen::spec::{Deep, Expression, Load, Pattern, Shifted};
 use crate::backend::gpu::driver::{Arguments, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::layout::{Dims, Loops, Strides};
-use crate::ir::{Address, Program};
+use crate::ir::{Address, Border, Depth, Program, Shift};
 
 /// The widest load or store that a thread can make.
 pub(super) const PACK_BYTES: usize = 16;
@@ -29,7 +29,7 @@ pub(crate) fn arguments_fit(program: &Program, limit: usize) -> bool {
     let rank = program.shape.iter().filter(|&&extent| extent > 1).count() + 1;
     let fits_with = |sets: usize| {
         let words =
-            2 * program.inputs.len() + program.scalars.len() + (sets + SPARE_SETS + 2) * rank;
+            2 * program.inputs.len() + program.scalars.len() + 6 * program.shifts.len() + program.depths.len() + (sets + SPARE_SETS + 2) * rank;
         8 * words + SPARE_BYTES <= limit
     };
     fits_with(program.inputs.len()) || {
@@ -79,7 +79,7 @@ impl FusedInputs {
         let mut are_aligned = true;
         let loads = program.inputs.iter().zip(&numbers).map(|(input, &set)| {
             let (lane_stride, outer) = sets[set].split_last().expect("there is always a loop");
-            let is_aligned = |distance: usize| distance.is_multiple_of(pack);
+            let is_aligned = |distance: usize| distance.is_multiple_of(pack) && pack != 3;
             let starts_packs = || {
                 let mut rows = outer.iter().zip(extents()).filter(|row| row.1 > 1);
                 is_aligned(input.layout.offset())
@@ -93,9 +93,18 @@ impl FusedInputs {
                 _ => Pattern::Strided,
             };
             are_aligned &= pattern != Pattern::Dense || starts_packs();
-            Load { dtype: input.dtype, pattern, stride_set: set as u8 }
+            Load { dtype: input.dtype, pattern, stride_set: set as u8, depth: None }
         });
-        let loads = loads.collect();
+        let loads: SmallVec<[Load; 8]> = loads.collect();
+        let mut known_strides = [0; 2];
+        for load in &loads {
+            // A fold's loads only leave the loop around them if the compiler sees that they stay put.
+            let (set, axes) = (usize::from(load.stride_set), if program.depths.is_empty() { rank - 1 } else { 0 }..rank);
+            for axis in axes.filter(|axis| set * rank + axis < 64) {
+                known_strides[0] |= u64::from(sets[set][axis] == 0) << (set * rank + axis);
+                known_strides[1] |= u64::from(sets[set][axis] == 1) << (set * rank + axis);
+            }
+        }
         let reach = |set: &Strides| -> usize {
             set.iter()
                 .zip(extents())
@@ -105,10 +114,12 @@ impl FusedInputs {
         let farthest = sets.iter().map(reach).fold(extents().product(), usize::max);
 
         let offsets = program.inputs.iter().map(|input| input.layout.offset());
-        Self {
+        let mut inputs = Self {
             expression: Expression {
                 instructions: SmallVec::from_slice(&program.instructions),
                 loads,
+                shifts: Vec::new(),
+                known_strides,
                 scalars: program.scalars.len(),
                 stride_sets: sets.len(),
                 rank,
@@ -127,7 +138,41 @@ impl FusedInputs {
                 scalars: program.scalars.iter().copied().chain([0]).collect(),
                 is_aligned: are_aligned,
             },
+        };
+        if !program.shifts.is_empty() || !program.depths.is_empty() {
+            inputs.add_hidden_axes(program, farthest);
         }
+        inputs
+    }
+
+    /// Describes the axes that the loops do not show: those that are shifted, and the depth of folds.
+    fn add_hidden_axes(&mut self, program: &Program, mut farthest: usize) {
+        let (expression, Operands { strides, scalars, .. }) = (&mut self.expression, &mut self.operands);
+        let strides_of = |load: &Load| &strides[usize::from(load.stride_set)];
+        scalars.pop();
+        for shift @ &Shift { input, coordinate, border, fill, before, extent, stride } in &program.shifts {
+            let crosses_lanes = strides_of(&expression.loads[coordinate]).last() != Some(&0);
+            expression.shifts.push(Shifted { input, coordinate, border, crosses_lanes, scalars: scalars.len() });
+            let period = Divisor::new(shift.period());
+            let is_periodic = matches!(border, Border::Wrap | Border::Reflect);
+            let start = if is_periodic { shift.phase() } else { before.wrapping_neg() };
+            let last = if is_periodic { period.value } else { extent - 1 };
+            scalars.extend([start as u64, last as u64, if is_periodic { period.magic } else { fill }, stride as u64]);
+            let coordinates = program.inputs[coordinate].layout.span().end + before + 2 * extent;
+            farthest = farthest.saturating_add(coordinates.saturating_mul(stride.unsigned_abs().max(1)));
+        }
+        for &Depth { input, extent, stride } in &program.depths {
+            let load = &mut expression.loads[input];
+            let (pack, (last, others)) = (pack_of(load.dtype).min(4), strides_of(load).split_last().expect("there is a loop"));
+            let lanes = if *last == 1 { 0 } else { last.unsigned_abs() };
+            let mut distances = others.iter().map(|stride| stride.unsigned_abs()).chain([lanes, program.inputs[input].layout.offset()]);
+            let is_aligned = stride == 1 && extent % 4 == 0 && (*last != 1 || expression.pack == 4) && distances.all(|distance| distance.is_multiple_of(pack));
+            load.depth = Some(Deep { stride: (stride != 1).then_some(scalars.len() as u16), is_aligned });
+            scalars.push(stride as u64);
+            farthest = farthest.saturating_add(extent * stride.unsigned_abs());
+        }
+        (expression.scalars, expression.is_wide) = (scalars.len(), farthest >= NARROW_LIMIT);
+        scalars.push(0);
     }
 
     /// Like [`Self::new`], for a kernel that uses `kernels/fused/lanes.h`. If a pack could straddle

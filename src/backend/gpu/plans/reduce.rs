@@ -18,7 +18,7 @@ use crate::backend::gpu::launch::{Launch, Launcher, Launches};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Loops;
-use crate::ir::{Address, Reducer};
+use crate::ir::{Address, Grouping, Program, Reducer};
 
 pub(crate) struct Plan<'a> {
     job: &'a Reduce<'a>,
@@ -26,7 +26,7 @@ pub(crate) struct Plan<'a> {
 }
 
 /// The struct that the kernels take, for teams of `team` threads that split no row.
-pub(super) fn parameter(&Reduce { program, grouping, .. }: &Reduce, team: usize) -> ReducePlan {
+pub(super) fn parameter(program: &Program, grouping: &Grouping, team: usize) -> ReducePlan {
     let [outer, count, inner] = grouping.extents();
     ReducePlan {
         outputs: outer * inner,
@@ -43,7 +43,11 @@ pub(super) fn parameter(&Reduce { program, grouping, .. }: &Reduce, team: usize)
 impl<'a> Plan<'a> {
     pub fn new(job: &'a Reduce, multiprocessors: usize) -> Self {
         let is_ordered = job.program.reductions().any(|own| !own.1.reducer.finds_position());
-        Self { job, teams: Teams::new(job.grouping, is_ordered, multiprocessors) }
+        let mut teams = Teams::new(job.grouping, is_ordered, multiprocessors);
+        if !job.program.depths.is_empty() {
+            teams = teams.for_folds(job.grouping, is_ordered, multiprocessors);
+        }
+        Self { job, teams }
     }
 
     fn splits(&self) -> usize {
@@ -61,7 +65,7 @@ impl<'a> Plan<'a> {
             match reduction.reducer {
                 Reducer::Moments | Reducer::NanMoments => 4 * bytes,
                 Reducer::ArgMin | Reducer::ArgMax => 16,
-                Reducer::Prod => 2 * bytes,
+                Reducer::Prod | Reducer::SumOfPowers => 2 * bytes,
                 _ => bytes,
             }
         });
@@ -90,7 +94,7 @@ impl<'a> Plan<'a> {
             splits,
             steps_per_split,
             groups: Divisor::new(groups),
-            ..parameter(self.job, team)
+            ..parameter(program, grouping, team)
         };
         let finish = (splits > 1).then(|| {
             let team = team_for(splits, MIN_STEPS, THREADS);

@@ -9,7 +9,7 @@ use crate::backend::gpu::codegen::spec::{Family, Ordering, Spec};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{
-    Address, Gather, Generator, Grouping, Input, Op, PhiloxKey, Program, Reducer,
+    Address, Border, Gather, Generator, Grouping, Input, Op, PhiloxKey, Opcode, Program, Reducer, Shift,
 };
 
 use DType::*;
@@ -118,6 +118,27 @@ fn row_program(dtype: DType, shape: [usize; 2], axis: usize) -> Spec {
     rows::plan(&Reduce { program: &program, grouping, outputs }).spec
 }
 
+/// An input that is shifted along both axes, and one that is shifted along the first.
+fn shifted(border: Border) -> Spec {
+    let mut program = dense(F32, &[64, 64]);
+    let (x, y) = (program.result(), program.load(NULL, F32, Layout::row_major(&[64, 64])));
+    for (input, strides) in [(0, [1, 0]), (0, [0, 1]), (1, [1, 0])] {
+        let coordinate = program.inputs.len();
+        program.positions(Layout::new(&[64, 64], &strides, 0));
+        program.shifts.push(Shift { input, coordinate, border, fill: 0, before: 1, extent: 60, stride: 1 });
+    }
+    program.binary(Op::Add, x, y);
+    map_spec(&program)
+}
+
+/// The sum of windows or of pairs, as the strides choose.
+fn folded(strides: [isize; 2], depth: u16) -> Spec {
+    let mut program = Program::new(&[64, 64]);
+    let of = program.load(NULL, BF16, Layout::new(&[64, 64, depth.into()], &[strides[0], strides[1], 1], 0));
+    program.push(Opcode::Fold { reducer: Reducer::Sum, of, depth, ways: 16 }, BF16);
+    map_spec(&program)
+}
+
 fn reductions() -> Vec<Spec> {
     use Reducer::*;
     let (narrow, wide) = (Layout::row_major(&SHAPES[0]), Layout::row_major(&SHAPES[1]));
@@ -126,7 +147,7 @@ fn reductions() -> Vec<Spec> {
     specs.push(reduction(Moments, F16, &Layout::row_major(&[3, 4099]), &[0]));
     for axis in [0, 1] {
         for reducer in
-            [Sum, Mean, Prod, Norm, Min, Max, NanMin, NanMax, ArgMin, ArgMax, Moments, NanMoments]
+            [Sum, Mean, Prod, Norm, Min, Max, NanMin, NanMax, ArgMin, ArgMax, Moments, NanMoments, SumOfPowers]
         {
             specs.push(reduction(reducer, F32, &narrow, &[axis]));
         }
@@ -258,6 +279,8 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
     specs.extend([BF16, F32, F64].into_iter().flat_map(generators));
     specs.extend(FLOATS.map(|dtype| row_program(dtype, [64, 64], 1)));
     specs.extend([([1, 99], 1), ([9, 99], 1), ([9, 99], 0)].map(|own| row_program(F32, own.0, own.1)));
+    specs.extend([Border::Constant, Border::Edge, Border::Reflect, Border::Wrap].map(shifted));
+    specs.extend([([1, 1], 64), ([0, 200], 200)].map(|own| folded(own.0, own.1)));
     specs.extend(products());
     #[cfg(feature = "linalg")]
     specs.extend(small_matrices());

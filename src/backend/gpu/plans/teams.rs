@@ -52,9 +52,18 @@ pub(super) fn team_for(steps: usize, steps_per_thread: usize, limit: usize) -> u
     steps.div_ceil(steps_per_thread).next_power_of_two().min(limit)
 }
 
-/// The longest row that a team can keep in registers.
-pub(crate) fn max_row_len(element_bytes: usize, is_dense: bool) -> usize {
-    if is_dense { THREADS * MAX_BYTES_PER_THREAD / element_bytes.max(4) } else { 4 * SHARE_OF_ROW }
+/// The longest dense row that a team can keep in registers.
+pub(super) fn max_row_len(grouping: &Grouping) -> usize {
+    THREADS * MAX_BYTES_PER_THREAD / grouping.element_bytes.max(4)
+}
+
+/// Whether a row program takes these rows. Its kernel depends on their length, so it does not take
+/// what is likely a batch: the first axis of a small tensor.
+pub(crate) fn is_short(grouping: &Grouping) -> bool {
+    match grouping.extents() {
+        [_, count, 1] => (2..=max_row_len(grouping)).contains(&count),
+        [outer, count, inner] => (2..=4 * SHARE_OF_ROW).contains(&count) && (outer > 1 || inner >= 1 << 14),
+    }
 }
 
 /// Returns the number of lanes per thread, and the gap between them. If rows are not a whole number
@@ -71,31 +80,56 @@ fn lanes_for(grouping: &Grouping, pack: usize) -> [usize; 2] {
     }
 }
 
-/// Returns the lanes and the team's size for a row of at most [`max_row_len`] elements.
+/// Returns the lanes and the team's size for a row that [`is_short`].
 ///
 /// Lanes and threads are merged as one tree, so only their product decides the order. If the loads
 /// `are_narrow`, a thread can therefore take twice the lanes in a team of half the size.
-pub(super) fn divide_row(grouping: &Grouping, are_narrow: bool) -> [usize; 2] {
+pub(crate) fn divide_row(grouping: &Grouping, are_narrow: bool) -> [usize; 2] {
     let [outer, count, inner] = grouping.extents();
     let [lanes, _] = lanes_for(grouping, PACK_BYTES / grouping.element_bytes.max(4));
     if inner > 1 {
         return [1, team_for(count, SHARE_OF_ROW, THREADS)];
-    } else if lanes == 1 {
-        // A few more threads coalesce the loads of a very short row.
-        return [1, team_for(count, SHARE_OF_ROW, THREADS).max(team_for(count, 8, 8))];
     }
-    let size = team_for(count.div_ceil(lanes), MIN_STEPS, THREADS).max(if outer == 1 { 2 } else { 1 });
-    let doubles = are_narrow && size > 1 && lanes_for(grouping, 2 * lanes)[0] > 1;
+    let size = match lanes {
+        // One kernel serves a single row of any length.
+        _ if outer == 1 => THREADS,
+        // A few more threads coalesce the loads of a very short row.
+        1 => team_for(count, 2 * SHARE_OF_ROW, THREADS).max(team_for(count, 8, 8)),
+        _ => team_for(count.div_ceil(lanes), MIN_STEPS, THREADS),
+    };
+    let doubles = are_narrow && lanes > 1 && size > 1 && lanes_for(grouping, 2 * lanes)[0] > 1;
     if doubles { [2 * lanes, size / 2] } else { [lanes, size] }
 }
 
 impl Teams {
+    /// Deals the same order out to the threads in a way that suits a program with folds.
+    pub fn for_folds(self, grouping: &Grouping, is_ordered: bool, multiprocessors: usize) -> Self {
+        let [outer, count, inner] = grouping.extents();
+        let down = |lanes, size: usize, steps_per_split| {
+            let groups = outer.div_ceil(THREADS / size);
+            Self { along_columns: false, lanes, lane_gap: 1, steps: count, size, groups, steps_per_split }
+        };
+        let (ways, enough) = (self.lanes * self.size, multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS);
+        match inner {
+            // The coordinates of a point share their fold, so one thread takes them all.
+            2..=4 => down(inner, self.size, self.steps_per_split),
+            // Each thread keeps its own point in registers, and a warp visits the others in step.
+            1 if !is_ordered => {
+                let largest = THREADS / outer.next_power_of_two().min(WARP);
+                let size = (enough / outer).next_power_of_two().min(largest);
+                down(1, size, count.div_ceil((enough / (outer * size)).max(1)).max(MIN_STEPS * size))
+            }
+            1 if ways <= WARP && is_short(grouping) => down(1, ways, count),
+            _ => self,
+        }
+    }
+
     /// `is_ordered` is false if the results do not depend on the order.
     pub fn new(grouping: &Grouping, is_ordered: bool, multiprocessors: usize) -> Self {
         let ([outer, count, inner], bytes) = (grouping.extents(), grouping.element_bytes);
         let along_columns = inner == 1;
         let [mut lanes, lane_gap] = lanes_for(grouping, (PACK_BYTES / bytes).min(MAX_LANES));
-        let row = (is_ordered && count <= max_row_len(bytes, along_columns))
+        let row = (is_ordered && is_short(grouping))
             .then(|| divide_row(grouping, bytes < 4));
         if let Some([own, _]) = row.filter(|_| along_columns) {
             lanes = own;

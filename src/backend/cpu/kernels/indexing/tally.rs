@@ -70,7 +70,7 @@ fn fold(
             let bins = &mut bins[..BLOCK.min(len - start)];
             // SAFETY: the block lies within the program's shape, and has a key for each of `bins`.
             unsafe { find_bins(job, evaluator.evaluate(start, bins.len(), None), bins) };
-            evaluator.prefetch_inputs(bins.len());
+            evaluator.prefetch_inputs(bins.len(), 0..bins.len());
             push(&mut own, start, bins);
         }
         let all = &mut *all.lock().unwrap_or_else(PoisonError::into_inner);

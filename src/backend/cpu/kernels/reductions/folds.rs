@@ -91,6 +91,7 @@ macro_rules! with_fold {
             Reducer::ArgMax => on_wide_types!(T => ArgExtreme<T, true>),
             Reducer::Moments => on_floats!(T => Moments<T, false>),
             Reducer::NanMoments => on_floats!(T => Moments<T, true>),
+            Reducer::SumOfPowers => unreachable!("the host's softmax takes two reductions"),
         }
     }};
 }

@@ -23,12 +23,15 @@ use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::threads;
 use crate::base::dtype::{Scalar, with_types};
+use crate::base::layout::Dims;
 use crate::ir::{Grouping, Op, Opcode, Program, Value};
 
 /// The most elements evaluated at once, and so the widest strip of columns.
 const BLOCK: usize = 2048;
 /// How many elements of a long, narrow panel are evaluated between two prefetches.
 const READ: usize = 1024;
+/// How many windows are reduced side by side. Their lanes fit the L1 cache.
+const WINDOWS: usize = 512;
 const TASK_ELEMENTS: usize = 1 << 16;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
 const MAX_PARTS: usize = 1024;
@@ -52,7 +55,11 @@ pub(crate) fn run(job: &Job<Reduce>) {
         }
     });
     let siblings = siblings.collect();
-    let mut pass = Pass { program: widened, grouping, grid: Grid::new(extents), siblings };
+    let (grid, axes) = match across_windows(program, grouping) {
+        Some(windows) => (Grid::of_windows(windows.extents()), windows.axes()),
+        None => (Grid::new(extents), grouping.axes()),
+    };
+    let mut pass = Pass { program: widened, axes, grid, siblings };
     pass.run();
     for mut sibling in std::mem::take(&mut pass.siblings) {
         let (unscaled, dtype) = (sibling.elements, pass.program.dtype(sibling.elements));
@@ -77,6 +84,23 @@ pub(crate) fn run(job: &Job<Reduce>) {
     }
 }
 
+/// If the rows are short windows, neighbouring results read neighbouring elements. The loops then run
+/// faster across the results, so this returns a grouping in which those are the inner axis.
+fn across_windows(program: &Program, grouping: &Grouping) -> Option<Grouping> {
+    let ([_, count, inner], &last) = (grouping.extents(), grouping.outer.last()?);
+    let steps = || program.inputs.iter().map(|input| input.layout.strides()[last]);
+    let are_windows = is_short(count, inner)
+        && grouping.shape[last] >= WINDOWS / 4
+        && steps().all(|step| step == 0 || step == 1)
+        && steps().any(|step| step == 1)
+        && program.reductions().all(|own| !own.1.reducer.finds_position());
+    are_windows.then(|| {
+        let mut across = grouping.clone();
+        across.inner.extend(across.outer.pop());
+        across
+    })
+}
+
 /// How the panels are cut into strips of columns, and those into parts of rows.
 struct Grid {
     panels: usize,
@@ -84,6 +108,7 @@ struct Grid {
     columns: usize,
     /// How many rows the lanes take in at once.
     ways: usize,
+    strip_width: usize,
     strips_per_panel: usize,
     part_rows: usize,
     parts_per_strip: usize,
@@ -105,16 +130,22 @@ impl Grid {
         let min_rows = rows.div_ceil(MAX_PARTS.div_ceil(panels * strips_per_panel)).max(256);
         let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(min_rows).next_power_of_two();
         let parts_per_strip = rows.div_ceil(part_rows);
-        Self { panels, rows, columns, ways, strips_per_panel, part_rows, parts_per_strip }
+        Self { panels, rows, columns, ways, strip_width: BLOCK, strips_per_panel, part_rows, parts_per_strip }
+    }
+
+    /// Each column is one window, and is added in the order of a short row.
+    fn of_windows(extents @ [_, rows, columns]: [usize; 3]) -> Self {
+        let (ways, strips_per_panel) = (ways_for(rows, 1), columns.div_ceil(WINDOWS));
+        Self { ways, strip_width: WINDOWS, strips_per_panel, ..Self::new(extents) }
     }
 
     fn strip(&self, number: usize) -> Strip {
         let (panel, column) =
-            (number / self.strips_per_panel, number % self.strips_per_panel * BLOCK);
+            (number / self.strips_per_panel, number % self.strips_per_panel * self.strip_width);
         Strip {
             origin: panel * self.rows * self.columns + column,
             output: panel * self.columns + column,
-            width: BLOCK.min(self.columns - column),
+            width: self.strip_width.min(self.columns - column),
         }
     }
 }
@@ -129,16 +160,16 @@ struct Sibling {
 type Stacks = SmallVec<[Box<dyn Stack>; 2]>;
 
 /// One pass over a job's elements. Only [`run`] makes one.
-struct Pass<'a> {
+struct Pass {
     program: Program,
-    grouping: &'a Grouping,
+    axes: Dims,
     grid: Grid,
     siblings: Vec<Sibling>,
 }
 
 /// One thread's share of a pass. It evaluates a whole block at once, even if the panels are tiny.
 struct Worker<'a> {
-    pass: &'a Pass<'a>,
+    pass: &'a Pass,
     evaluator: Evaluator<'a>,
     /// One for each sibling.
     stacks: Stacks,
@@ -147,7 +178,7 @@ struct Worker<'a> {
     held: Range<usize>,
 }
 
-impl Pass<'_> {
+impl Pass {
     fn stacks(&self) -> Stacks {
         let stack = |sibling: &Sibling| {
             stack_for(sibling.outputs.reduction.reducer, self.program.dtype(sibling.elements))
@@ -214,7 +245,7 @@ impl Pass<'_> {
 
     /// Shares out runs of parts among the threads.
     fn for_parts(&self, parts: usize, work: &(dyn Fn(&mut Worker, usize) + Sync)) {
-        let walks = walk_inputs(&self.program, &self.grouping.axes());
+        let walks = walk_inputs(&self.program, &self.axes);
         let panel_len = self.grid.rows * self.grid.columns;
         let total = self.grid.panels * panel_len;
         let parts_per_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
@@ -249,7 +280,7 @@ impl Worker<'_> {
             self.held = elements.start..self.total.min(elements.start + len);
             // SAFETY: the job's inputs are readable.
             unsafe { self.evaluator.evaluate(elements.start, self.held.len(), None) };
-            self.evaluator.prefetch_inputs(self.held.len());
+            self.evaluator.prefetch_inputs(self.held.len(), 0..self.held.len());
         }
         for (stack, sibling) in self.stacks.iter_mut().zip(&self.pass.siblings) {
             let first = self.evaluator.element(sibling.elements, elements.start - self.held.start);
@@ -263,7 +294,7 @@ impl Worker<'_> {
     fn fold_rows(&mut self, strip: Strip, rows: Range<usize>) {
         let Grid { ways, columns, .. } = self.pass.grid;
         let lanes = ways * strip.width;
-        let rows_per_read = if strip.width == columns { (READ / lanes).max(1) * ways } else { 1 };
+        let rows_per_read = if strip.width == columns && lanes <= BLOCK { (READ / lanes).max(1) * ways } else { 1 };
         halve(rows, ways, &mut |step| match step {
             Step::Merge => self.stacks.iter_mut().for_each(|stack| stack.merge(lanes)),
             Step::Read(rows) => {
@@ -271,7 +302,8 @@ impl Worker<'_> {
                 for row in rows.clone().step_by(rows_per_read) {
                     let start = strip.origin + row * columns;
                     let elements = start..start + rows_per_read.min(rows.end - row) * strip.width;
-                    self.read(elements, |stack, run| stack.push(lanes, run, row, ways));
+                    let skipped = row % ways * strip.width;
+                    self.read(elements, |stack, run| stack.push(lanes - skipped, run, row, ways));
                 }
             }
         });

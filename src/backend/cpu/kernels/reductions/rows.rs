@@ -12,11 +12,11 @@ use super::outputs::Outputs;
 use super::reduce;
 use super::stack::{Run, Stack, Step, halve, stack_for};
 use crate::backend::api::jobs::{Job, Output, Reduce, View};
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_input};
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_along};
 use crate::backend::threads;
-use crate::backend::walk::{Walk, repeat_each};
+use crate::backend::walk::{Walk, prefetch, repeat_each};
 use crate::base::dtype::DType;
-use crate::base::layout::{Layout, Loops};
+use crate::base::layout::{Dims, Layout, Loops};
 use crate::ir::{Address, Grouping, Instruction, Opcode, Program, Reduction, Value};
 
 /// `reduce` cuts longer rows into parts, and so adds their elements in another order.
@@ -38,10 +38,8 @@ struct Plan {
 
 pub(crate) fn run(job: &Job<Reduce>) {
     let (Reduce { program, grouping, .. }, plan) = (**job, &Plan::new(job));
-    let walks: SmallVec<[Walk; 4]> = program
-        .inputs
-        .iter()
-        .map(|input| walk_input(input, input.layout.offset(), loops(grouping, &input.layout)))
+    let walks: SmallVec<[Walk; 4]> = (0..program.inputs.len())
+        .map(|input| walk_along(program, input, &axes(grouping, program.reads_per_row(input, grouping))))
         .collect();
     let [rows, count, _] = grouping.extents();
     let strip = (STRIP / count).clamp(1, rows);
@@ -68,10 +66,9 @@ pub(crate) fn run(job: &Job<Reduce>) {
     );
 }
 
-/// The loops over a layout's elements, or over its rows if it has one element for each.
-fn loops(grouping: &Grouping, layout: &Layout) -> Loops {
-    let axes = if grouping.is_per_row(layout) { grouping.outer.clone() } else { grouping.axes() };
-    Loops::new(&grouping.shape, axes, &[layout.strides()])
+/// The axes to walk over: only those of the rows, for something that has one element for each.
+fn axes(grouping: &Grouping, is_per_row: bool) -> Dims {
+    if is_per_row { grouping.outer.clone() } else { grouping.axes() }
 }
 
 impl Plan {
@@ -110,7 +107,9 @@ impl Plan {
         for Output { value, target: View { memory, dtype, layout } } in outputs {
             let value = values[value.index()];
             let value = if grouping.is_per_row(layout) { value } else { plan.at_each_element(value) };
-            let walk = Walk::new(*memory, dtype.size(), layout.offset(), loops(grouping, layout));
+            let axes = axes(grouping, grouping.is_per_row(layout));
+            let loops = Loops::new(layout.shape(), axes, &[layout.strides()]);
+            let walk = Walk::new(*memory, dtype.size(), layout.offset(), loops);
             plan.outputs.push((value, walk));
         }
         plan.writes_directly = plan.outputs[0].0 == plan.program.result()
@@ -166,6 +165,11 @@ impl Plan {
         let (first, walk) = &self.outputs[0];
         let place = walk.dense_run(span(*first).0, span(*first).1).filter(|_| self.writes_directly);
         let mut reductions = reductions.iter_mut();
+        // The next strip is prefetched a little at a time, so that memory works during the arithmetic.
+        let steps = self.is_per_row.iter().filter(|&&is_per_row| !is_per_row).count();
+        let (whole, size) = (rows.len() * count, self.program.dtype(*first).size());
+        let share = whole.div_ceil(steps.max(1));
+        let mut parts = (0..whole).step_by(share).map(|from| from..whole.min(from + share));
         // SAFETY: each register holds a strip, and the walks cover the job's rows.
         unsafe {
             for (index, &Instruction { opcode, dtype }) in instructions.iter().enumerate() {
@@ -186,6 +190,12 @@ impl Plan {
                         reduce_rows(*reduction, &mut **stack, &elements, results);
                     }
                     _ => evaluator.step(index, start, 0..len, place.filter(|_| value == *first)),
+                }
+                if let Some(part) = (len == whole).then(|| parts.next()).flatten() {
+                    evaluator.prefetch_inputs(whole, part.clone());
+                    if let Some(place) = place.filter(|_| !self.is_per_row[first.index()]) {
+                        prefetch(place.wrapping_add(part.start * size), part.len() * size);
+                    }
                 }
             }
             for (value, walk) in &self.outputs {

@@ -7,28 +7,33 @@
 //!
 //! Some nodes cannot or should not be fused. The walk then stops, that node is stored, and the walk
 //! starts again.
+//!
+//! `reductions` and `shifts` emit the nodes that are not element-wise.
+
+mod reductions;
+mod shifts;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::core::Core;
-use super::launch::Lowered;
-use super::materialize::materialize;
-use super::node::{Argument, Function, Node, Pending};
-use super::policy;
-use super::policy::Reason;
+use crate::graph::core::Core;
+use crate::graph::launch::Lowered;
+use crate::graph::materialize::materialize;
+use crate::graph::node::{Argument, Function, Node, Pending};
+use crate::graph::policy;
+use crate::graph::policy::Reason;
 use crate::backend::{BackendRef, Buffer, Pinned};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::ir::{Grouping, Reduction, Value, stages_before};
+use crate::ir::{Grouping, Value};
 
 /// A node that has to be stored before a tree can become one program. If the node is stored
 /// already, a download into its buffer has to finish.
-pub(super) struct Prerequisite(pub Arc<Node>, pub Reason);
+pub(in crate::graph) struct Prerequisite(pub Arc<Node>, pub Reason);
 
 /// Why a tree cannot be one program yet.
-pub(super) enum Obstacle {
+pub(in crate::graph) enum Obstacle {
     Node(Prerequisite),
     TooLarge,
 }
@@ -49,32 +54,40 @@ struct TreePosition {
     /// Whether the parent will be gone after this program, so that its operands' earlier uses no
     /// longer matter.
     is_last_use: bool,
+    /// Whether the parent is the node that is being stored.
+    is_under_stored: bool,
 }
 
 impl TreePosition {
-    const ROOT: Self = Self { depth: 0, is_counted_above: false, is_last_use: false };
+    const ROOT: Self = Self { depth: 0, is_counted_above: false, is_last_use: false, is_under_stored: false };
     /// The operands of a node that is being stored.
-    const UNDER_STORED: Self = Self { depth: 1, is_counted_above: true, is_last_use: true };
+    const UNDER_STORED: Self = Self { depth: 1, is_counted_above: true, is_last_use: true, is_under_stored: true };
 
     fn below(self, node: &Arc<Node>) -> Self {
         Self {
             depth: self.depth + 1,
             is_counted_above: policy::is_stored_when_reused(node),
             is_last_use: self.is_last_use && Arc::strong_count(node) == 1,
+            is_under_stored: false,
         }
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Lowering {
+pub(in crate::graph) struct Lowering {
     pub lowered: Lowered,
     /// How many elements of the program will be computed.
     elements: usize,
     /// The values emitted so far, so that a node is computed only once for each view of it.
     emitted: SmallVec<[(*const Node, Layout, Value); 8]>,
     has_inlined: bool,
+    /// Whether a gather or a fold adds to the inputs' positions, so that nothing else can.
+    is_indexed: bool,
     /// Elements to add to each node's `computed`, if the program is completed.
     costs: SmallVec<[(Arc<Node>, usize); 4]>,
+    /// The costly nodes that are fused, and a list of the references by which the walk came to them.
+    costly: Vec<Arc<Node>>,
+    edges: Vec<*const Node>,
     /// The rows of a row program.
     rows: Option<Box<Grouping>>,
     /// How many reductions the walk has entered.
@@ -86,15 +99,20 @@ pub(super) struct Lowering {
 impl Core {
     /// Builds the program that computes this non-empty tensor. First stores the nodes that cannot
     /// or should not be fused into it.
-    pub(super) fn lower(&self) -> Result<Lowered> {
-        self.lower_for(self.numel())
+    pub(in crate::graph) fn lower(&self) -> Result<Lowered> {
+        self.lower_for(self.numel(), false)
     }
 
-    /// Like [`Self::lower`], for a caller that will compute `elements` elements of the program.
-    /// With 0, the work does not count as recomputing any node.
-    pub(super) fn lower_for(&self, elements: usize) -> Result<Lowered> {
+    /// Like [`Self::lower`], for a gather that will compute `elements` elements of the program. With
+    /// 0, the work does not count as recomputing any node.
+    pub(in crate::graph) fn lower_to_gather(&self, elements: usize) -> Result<Lowered> {
+        self.lower_for(elements, true)
+    }
+
+    fn lower_for(&self, elements: usize, is_indexed: bool) -> Result<Lowered> {
         loop {
             let mut lowering = Lowering::new(self.backend(), self.shape(), elements);
+            lowering.is_indexed = is_indexed;
             let outcome = lowering.emit(&self.node, &self.layout, TreePosition::ROOT);
             let Prerequisite(first, reason) = match outcome
                 .and_then(|_| lowering.finish(&self.node))
@@ -115,7 +133,7 @@ impl Core {
 
 /// Builds the program for every element of a node, or returns another node to store first. The
 /// caller must hold the lock of `node`.
-pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered, Prerequisite> {
+pub(in crate::graph) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered, Prerequisite> {
     loop {
         let mut lowering = Lowering::new(node.backend, pending.layout.shape(), node.len);
         let outcome =
@@ -129,7 +147,7 @@ pub(super) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered
     }
 }
 
-pub(super) fn largest_operand(pending: &Pending) -> Option<Prerequisite> {
+pub(in crate::graph) fn largest_operand(pending: &Pending) -> Option<Prerequisite> {
     // The operand of a reduction can be far too large to store.
     if let Function::Reduce(..) = pending.function
         && let Some(first) = pending.operands().next()?.inspect(|own| largest_operand(own))?
@@ -151,54 +169,14 @@ impl Lowering {
             elements,
             emitted: SmallVec::new(),
             has_inlined: false,
+            is_indexed: false,
             costs: SmallVec::new(),
+            costly: Vec::new(),
+            edges: Vec::new(),
             rows: None,
             reductions: 0,
             results: Vec::new(),
         }
-    }
-
-    pub fn over_rows(backend: BackendRef, grouping: Grouping) -> Self {
-        let plain = Self::new(backend, &grouping.shape, grouping.shape.iter().product());
-        Self { rows: Some(Box::new(grouping)), ..plain }
-    }
-
-    /// Whether a reduction with this grouping adds in the same order as the program's.
-    pub fn has_rows(&self, grouping: &Grouping) -> bool {
-        self.rows.as_ref().is_some_and(|own| policy::share_rows(self.lowered.backend(), own, grouping))
-    }
-
-    pub fn has_met(&self, node: &Arc<Node>) -> bool {
-        self.emitted.iter().any(|known| known.0 == Arc::as_ptr(node))
-    }
-
-    /// Emits the result of a row program. With `is_stored`, that will become the node's buffer.
-    pub fn emit_root(&mut self, node: &Arc<Node>, view: &Layout, is_stored: bool) -> Result<Value, Obstacle> {
-        if !is_stored {
-            return self.emit(node, view, TreePosition::ROOT);
-        }
-        let emit = |pending: &mut Pending| self.emit_pending(node, pending, view, TreePosition::UNDER_STORED);
-        let value = node.inspect(emit).unwrap_or(Err(Obstacle::store(node, Reason::Needed)))?;
-        self.emitted.push((Arc::as_ptr(node), view.clone(), value));
-        Ok(value)
-    }
-
-    /// Adds a reduction over the program's rows as another result. Returns false if it shares no work
-    /// with the program or does not fit it, and the program is then of no further use.
-    pub fn emit_sibling(&mut self, node: &Arc<Node>) -> bool {
-        let (rows, revisits) = (self.rows.as_ref().expect("it has rows"), self.lowered.revisits);
-        let (backend, view) = (node.backend, rows.spread(&rows.results()).expect("those fit"));
-        let may_chain = policy::fuses_rows(backend, rows);
-        let Ok(value) = self.emit_root(node, &view, true) else { return false };
-        self.results.push((Arc::clone(node), value));
-        self.lowered.revisits > revisits
-            && (may_chain || stages_before(&self.lowered.instructions)[value.index()] == 1)
-            && backend.fits(&self.lowered)
-    }
-
-    pub fn into_rows(mut self, root: &Arc<Node>, value: Value, is_stored: bool) -> Lowered {
-        self.results.retain(|result| !is_stored || !Arc::ptr_eq(&result.0, root));
-        self.lowered.with_rows(*self.rows.expect("it has rows"), value, self.results)
     }
 
     pub fn finish(&self, root: &Node) -> Result<(), Obstacle> {
@@ -206,10 +184,22 @@ impl Lowering {
         if self.has_inlined && !root.backend.fits(&self.lowered) {
             return Err(Obstacle::TooLarge);
         }
+        if let Some(node) = self.costly.iter().find(|&node| policy::shares_costly_work(self.other_readers(node))) {
+            return Err(Obstacle::store(node, Reason::Costly));
+        }
         for (node, elements) in &self.costs {
             node.inspect(|pending| pending.computed = pending.computed.saturating_add(*elements));
         }
         Ok(())
+    }
+
+    /// How many pending results outside this program refer to a node. Other threads can only change
+    /// which way is faster.
+    fn other_readers(&self, node: &Arc<Node>) -> usize {
+        let is_node = |other: &&Arc<Node>| Arc::ptr_eq(other, node);
+        let clones = self.costs.iter().map(|cost| &cost.0).chain(&self.costly).filter(is_node).count();
+        let edges = self.edges.iter().filter(|&&edge| edge == Arc::as_ptr(node)).count();
+        Arc::strong_count(node).saturating_sub(clones + edges.max(1) + node.holders.tensors())
     }
 
     fn emit(
@@ -222,30 +212,29 @@ impl Lowering {
         if let Some(known) =
             self.emitted.iter().find(|known| known.0 == address && known.1.same_positions(view))
         {
+            self.edges.extend((!self.costly.is_empty()).then_some(address));
             self.lowered.revisits += 1;
             return Ok(known.2);
         }
         let mut inlined = node.inspect(|pending| {
             self.check_fusion(node, pending, view, position)?;
-            let value = self.emit_pending(node, pending, view, position.below(node))?;
-            if policy::stores_fused_reduction(node, pending) {
-                self.results.push((Arc::clone(node), value));
-            }
-            Ok(value)
+            self.emit_pending(node, pending, view, position.below(node))
         });
         self.has_inlined |= inlined.is_some();
         // Only one parent refers to this node, so the parent's entry in `emitted` covers it.
         if let Some(value) = inlined.take_if(|_| Arc::strong_count(node) == 1) {
             return value;
         }
-        let value = inlined.unwrap_or_else(|| {
-            if node.buffer.get().and_then(Buffer::pinned).is_some_and(Pinned::is_downloading) {
-                return Err(Obstacle::store(node, Reason::Needed));
-            }
-            Ok(self.lowered.load_node(node, view.clone()))
-        })?;
+        let value = inlined.unwrap_or_else(|| self.load(node, view))?;
         self.emitted.push((address, view.clone(), value));
         Ok(value)
+    }
+
+    fn load(&mut self, node: &Arc<Node>, view: &Layout) -> Result<Value, Obstacle> {
+        if node.buffer.get().and_then(Buffer::pinned).is_some_and(Pinned::is_downloading) {
+            return Err(Obstacle::store(node, Reason::Needed));
+        }
+        Ok(self.lowered.load_node(node, view.clone()))
     }
 
     /// Decides whether to fuse a node, which computes its elements once more, and records that
@@ -262,9 +251,8 @@ impl Lowering {
         } else if policy::is_too_long(self.lowered.instructions.len()) {
             return Err(Obstacle::TooLarge);
         } else if let Function::Reduce(..) = pending.function {
-            let fuses = self.rows.as_ref().is_some_and(|rows| policy::fuses_rows(node.backend, rows));
             self.costs.push((Arc::clone(node), 1));
-            return if fuses { Ok(()) } else { Err(Obstacle::store(node, Reason::OtherRows)) };
+            return Ok(());
         } else if self.elements == 0 {
             return Ok(());
         }
@@ -274,6 +262,14 @@ impl Lowering {
             _ => self.elements,
         };
         let cost = policy::cost_of_use(node, cost);
+        let is_shared = !position.is_last_use || Arc::strong_count(node) > 1;
+        if is_shared && policy::is_costly(node, pending, cost) {
+            if pending.computed >= node.len {
+                return Err(Obstacle::store(node, Reason::Costly));
+            }
+            self.edges.push(Arc::as_ptr(node));
+            self.costly.push(Arc::clone(node));
+        }
         let mut total = cost;
         if !(position.is_counted_above || position.is_last_use && node.len >= cost) || Arc::strong_count(node) > 1 {
             let earlier = self.costs.iter().filter(|entry| Arc::ptr_eq(&entry.0, node));
@@ -294,8 +290,10 @@ impl Lowering {
         view: &Layout,
         below: TreePosition,
     ) -> Result<Value, Obstacle> {
-        if let Function::Reduce(reduction, output) = pending.function {
-            return Ok(self.emit_reduction(node, pending, view, reduction, below)?[output]);
+        match pending.function {
+            Function::Reduce(..) => return self.emit_reduction(node, pending, view, below),
+            Function::Shift(border) => return self.emit_shift(node, pending, view, border),
+            _ => {}
         }
         let mut values: SmallVec<[Value; 3]> = SmallVec::new();
         let is_whole = view.same_positions(&pending.layout);
@@ -323,31 +321,7 @@ impl Lowering {
             Function::NextAfter => program.next_after(values[0], values[1]),
             Function::Generator(generator) => generator.emit(program, node.dtype, view),
             Function::Draw(_) => return Err(Obstacle::store(node, Reason::NotElementwise)),
-            Function::Reduce(..) => unreachable!("it was emitted above"),
+            Function::Reduce(..) | Function::Shift(_) => unreachable!("it was emitted above"),
         })
-    }
-
-    /// No view is pushed through a reduction, so the program must see each of its results once, all
-    /// along that result's own row.
-    fn emit_reduction(
-        &mut self,
-        node: &Arc<Node>,
-        pending: &Pending,
-        view: &Layout,
-        reduction: Reduction,
-        below: TreePosition,
-    ) -> Result<[Value; 2], Obstacle> {
-        let grouping = pending.grouping().expect("it is a reduction");
-        let is_own_row = |own: Layout| own.same_positions(view);
-        if !self.has_rows(&grouping) || !grouping.spread(&pending.layout).is_some_and(is_own_row) {
-            return Err(Obstacle::store(node, Reason::OtherRows));
-        }
-        self.reductions += 1;
-        if self.reductions > policy::MAX_REDUCTIONS {
-            return Err(Obstacle::store(node, Reason::TooLargeForKernel));
-        }
-        let operand = pending.arguments[0].tensor().expect("it reduces a tensor");
-        let x = self.emit(&operand.node, &operand.layout, below)?;
-        Ok(self.lowered.reduce(reduction, x))
     }
 }

@@ -3,11 +3,13 @@
 //! A [`Walk`] numbers the elements of one operand. A range of those numbers is split into
 //! rectangular patches, and each patch is copied with two nested loops.
 
+mod shifted;
+
 use std::ptr;
 
 use crate::base::dtype::with_types;
 use crate::base::layout::Loops;
-use crate::ir::Address;
+use crate::ir::{Address, Shift};
 
 /// One operand's elements, numbered in the order in which a nest of loops visits them.
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub(crate) struct Walk {
     /// The loops are merged for this operand alone, so a dense operand is a single run even if
     /// other operands are strided.
     loops: Loops,
+    /// The shifted axes, each with its first coordinate. The coordinates are the loops' other operands.
+    shifts: Vec<(Shift, usize)>,
 }
 
 /// A rectangle of elements: either several whole rows, or a part of one row.
@@ -32,7 +36,7 @@ pub(crate) struct Patch {
 
 impl Walk {
     pub fn new(memory: Address, size: usize, offset: usize, loops: Loops) -> Self {
-        Self { memory, size, offset, loops }
+        Self { memory, size, offset, loops, shifts: Vec::new() }
     }
 
     /// Walks a view in row-major order.
@@ -50,10 +54,14 @@ impl Walk {
         self.memory.0.wrapping_add(position * self.size)
     }
 
+    fn is_broadcast(&self, number: usize) -> bool {
+        self.loops.strides.iter().all(|strides| strides[number] == 0)
+    }
+
     /// The number of elements after which the walk repeats itself. This is less than the walk's
     /// length if its outermost loop is a broadcast.
     pub fn period(&self) -> usize {
-        let repeats = if self.loops.strides[0][0] == 0 { self.loops.extents[0] } else { 1 };
+        let repeats = if self.is_broadcast(0) { self.loops.extents[0] } else { 1 };
         self.loops.len() / repeats
     }
 
@@ -61,7 +69,7 @@ impl Walk {
     /// row. Otherwise `start`.
     pub fn first_alike(&self, start: usize, len: usize) -> usize {
         let inner = self.loops.rank() - 1;
-        let (columns, repeats) = (self.loops.extents[inner], self.loops.strides[0][inner] == 0);
+        let (columns, repeats) = (self.loops.extents[inner], self.is_broadcast(inner));
         if repeats && start % columns + len <= columns { start - start % columns } else { start }
     }
 
@@ -71,6 +79,9 @@ impl Walk {
         let columns = self.loops.extents[inner];
         let is_dense =
             self.loops.strides[0][inner] == 1 && (inner == 0 || start % columns + len <= columns);
+        if is_dense && !self.shifts.is_empty() {
+            return self.shifted_run(start, len);
+        }
         is_dense
             .then(|| self.at(self.offset.wrapping_add_signed(self.loops.displacement(0, start))))
     }
@@ -102,6 +113,10 @@ impl Walk {
     ///
     /// The walk's memory must be readable, and `run` aligned and writable for `len` elements.
     pub unsafe fn gather(&self, start: usize, len: usize, run: *mut u8) {
+        if !self.shifts.is_empty() {
+            // SAFETY: the caller guarantees the memory and the run.
+            return unsafe { self.gather_shifted(start, len, run) };
+        }
         self.for_each_patch(start, len, |patch| {
             let to = (run.wrapping_add(patch.done * self.size), [patch.extents[1] as isize, 1]);
             // SAFETY: the patch lies within the walk's memory, and within the run.
