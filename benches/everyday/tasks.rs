@@ -125,7 +125,8 @@ fn across_reductions(timer: &mut Timer, odd: usize, a: &On<f32>, x: &On<f32>) ->
     let (halves, weights) = (x.cast::<bf16>().eval()?, v.cast::<bf16>().eval()?);
     let (mut next, inner) = (grid.copy()?, side - 2);
     let mut sweep = || {
-        let part = |down: usize, across: usize| grid.slice(s![down..down + inner, across..across + inner]);
+        let part =
+            |down: usize, across: usize| grid.slice(s![down..down + inner, across..across + inner]);
         let sum = part(1, 1)? + part(1, 0)? + part(1, 2)? + part(2, 1)? + part(0, 1)?;
         next.assign(s![1..-1, 1..-1], sum * 0.2).map(Ready)
     };

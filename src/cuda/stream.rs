@@ -80,7 +80,8 @@ impl Stream {
     /// Waits for this stream only. [`Device::synchronize`](crate::Device::synchronize) waits for
     /// all streams.
     pub fn synchronize(&self) -> Result<()> {
-        call("synchronize", &[]).run(|| flush(backend_of(&self.gpu)).and_then(|()| self.stream.synchronize()))
+        call("synchronize", &[])
+            .run(|| flush(backend_of(&self.gpu)).and_then(|()| self.stream.synchronize()))
     }
 }
 
@@ -101,7 +102,8 @@ pub struct Event(driver::Event);
 impl Event {
     /// Records an event that completes when the work now in this thread's current stream is done.
     pub fn record(gpu: &Cuda) -> Result<Self> {
-        call("record", &[]).run(|| flush(backend_of(gpu)).and_then(|()| driver_of(gpu).record()).map(Self))
+        call("record", &[])
+            .run(|| flush(backend_of(gpu)).and_then(|()| driver_of(gpu).record()).map(Self))
     }
 
     /// Returns whether the event has completed, without waiting.

@@ -11,8 +11,8 @@ use super::policy::MAX_OPERATIONS;
 use crate::backend::{BackendRef, Buffer};
 use crate::base::call::{Caller, Shaped};
 use crate::base::dtype::{DType, Scalar};
-use crate::base::layout::{Dims, Layout};
-use crate::ir::{Border, Custom, Draw, Generator, Grouping, Op, Reduction};
+use crate::base::layout::Layout;
+use crate::ir::{Border, Custom, Draw, Generator, Grouping, Normalization, Op, Reduction};
 
 /// A stored or pending array of elements. Exactly one of `buffer` and `pending` is set whenever
 /// `pending` is not locked.
@@ -88,6 +88,8 @@ pub(super) struct Pending {
     /// Whether storing a part of this tree has failed. The tree then stays pending until a call
     /// that can return the error needs it.
     pub has_failed: bool,
+    /// How a reduction or a normalisation groups the axes of its operand.
+    pub rows: Option<Arc<Grouping>>,
     /// Whether the tree had a pending reduction when this was last checked.
     pub has_reduction: bool,
     /// Whether this is an inner step of a call such as `softmax`, whose passes count as one use.
@@ -118,8 +120,9 @@ pub(crate) enum Function {
     Generator(Generator),
     /// A draw cannot be fused into a program, so it is stored before anything reads it.
     Draw(Draw),
-    /// One of the two outputs of a reduction. It reduces the axes on which the node has length 1.
+    /// One of the two outputs of a reduction.
     Reduce(Reduction, usize),
+    Normalize(Normalization),
     /// A roll or a padding. The arguments are the tensor, the value of a constant border, and for each
     /// axis the place of the tensor's first element, as a `u64`.
     Shift(Border),
@@ -220,7 +223,8 @@ impl Pending {
                 counted_leaves: [(0, 0); 3],
                 computed: 0,
                 has_failed: false,
-                has_reduction: matches!(function, Function::Reduce(..)),
+                rows: None,
+                has_reduction: false,
                 is_inner: false,
                 watch: None,
                 waiting: None,
@@ -269,12 +273,10 @@ impl Pending {
         self.waiting.as_ref().inspect(|waiting| waiting.0.cancel());
     }
 
-    /// How this work groups the axes of its operand, if it is a reduction.
-    pub fn grouping(&self) -> Option<Grouping> {
-        let Function::Reduce(reduction, _) = self.function else { return None };
-        let (operand, shape) = (self.arguments[0].tensor()?, self.layout.shape());
-        let axes: Dims = (0..shape.len()).filter(|&axis| shape[axis] == 1).collect();
-        Some(Grouping::new(reduction.reducer, operand.dtype(), &operand.layout, &axes))
+    /// Completes the work of a reduction or a normalisation.
+    pub fn over_rows(mut self: Box<Self>, rows: Arc<Grouping>) -> Box<Self> {
+        (self.rows, self.has_reduction) = (Some(rows), true);
+        self
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Arc<Node>> {

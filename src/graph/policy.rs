@@ -8,6 +8,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::core::Core;
 use super::handle::UNCOUNTED_BYTES;
 use super::node::{Argument, Function, Node, Pending};
 use crate::backend::{BackendRef, cpu};
@@ -84,7 +85,9 @@ impl fmt::Display for Reason {
             Self::NotElementwise => "its elements cannot be computed one at a time",
             Self::Costly => "it is costly to compute, and several results read it",
             Self::Shifted => "it is rolled or padded",
-            Self::OtherRows => "it is a reduction, and its reader does not work on the same short rows",
+            Self::OtherRows => {
+                "it is a reduction, and its reader does not work on the same short rows"
+            }
             Self::Awaited => "it is a reduction that can wait no longer",
             Self::Written => "it is about to be written to",
             Self::ReadsWriteTarget => "it reads a tensor that is about to be written to",
@@ -100,7 +103,11 @@ fn is_small(backend: BackendRef, pending: &Pending) -> bool {
 /// anyway, so it keeps not even small ones.
 #[inline]
 fn may_retain(pending: &Pending, bytes: usize) -> usize {
-    bytes.saturating_mul(2).max(if pending.has_reduction { UNCOUNTED_BYTES } else { NEGLIGIBLE_BYTES })
+    bytes.saturating_mul(2).max(if pending.has_reduction {
+        UNCOUNTED_BYTES
+    } else {
+        NEGLIGIBLE_BYTES
+    })
 }
 
 /// Whether [`on_creation`] could store a new node. This quick test takes no lock, and rules out
@@ -108,7 +115,8 @@ fn may_retain(pending: &Pending, bytes: usize) -> usize {
 #[inline]
 pub(super) fn may_store_on_creation(backend: BackendRef, dtype: DType, pending: &Pending) -> bool {
     pending.operations > MAX_OPERATIONS
-        || pending.leaf_bytes > may_retain(pending, pending.layout.numel().saturating_mul(dtype.size()))
+        || pending.leaf_bytes
+            > may_retain(pending, pending.layout.numel().saturating_mul(dtype.size()))
         || is_small(backend, pending)
 }
 
@@ -150,6 +158,12 @@ pub(super) fn is_too_long(instructions: usize) -> bool {
     instructions > MAX_INSTRUCTIONS
 }
 
+/// Whether a reduction runs at once. The total of a few stored elements is mostly read right away, and
+/// waiting would add a tenth to its time.
+pub(super) fn reduces_at_once(operand: &Core, results: usize) -> bool {
+    results == 1 && operand.numel() <= 4 * LAUNCH_COST && operand.node.is_stored()
+}
+
 /// Whether a row program can be stored in `target`. It must not have to transpose.
 pub(super) fn fuses_rows_into(backend: BackendRef, rows: &Grouping, target: &Layout) -> bool {
     let follows = || target.axes_slowest_first().last() == rows.axes().last();
@@ -159,7 +173,8 @@ pub(super) fn fuses_rows_into(backend: BackendRef, rows: &Grouping, target: &Lay
 /// Whether two reductions combine their elements in one order, so that they can share a pass. On short
 /// rows, all types of up to four bytes do.
 pub(super) fn share_rows(backend: BackendRef, a: &Grouping, b: &Grouping) -> bool {
-    let widened = |own: &Grouping| Grouping { element_bytes: own.element_bytes.max(4), ..own.clone() };
+    let widened =
+        |own: &Grouping| Grouping { element_bytes: own.element_bytes.max(4), ..own.clone() };
     a == b || backend.fuses_rows(a) && widened(a) == widened(b)
 }
 
@@ -178,20 +193,31 @@ fn can_fold(node: &Node, pending: &Pending, rows: &Grouping) -> bool {
 pub(super) fn folds_alone(node: &Node, pending: &Pending, rows: &Grouping) -> bool {
     let is_window = || {
         let operand = pending.arguments[0].tensor().expect("it reduces a tensor");
-        operand.node.is_stored() && rows.kept().next_back().is_some_and(|axis| operand.layout.strides()[axis] == 1)
+        operand.node.is_stored()
+            && rows.kept().next_back().is_some_and(|axis| operand.layout.strides()[axis] == 1)
     };
-    let fills_tiles = || rows.kept().rev().take(2).filter(|&axis| rows.shape[axis] >= 32).count() == 2;
+    let fills_tiles =
+        || rows.kept().rev().take(2).filter(|&axis| rows.shape[axis] >= 32).count() == 2;
     let depth = rows.extents()[1];
-    (depth <= MAX_NESTED_DEPTH || node.len >= 1 << 15) && (depth <= 8 && rows.kept().count() > 1 || is_window() || fills_tiles()) && can_fold(node, pending, rows)
+    (depth <= MAX_NESTED_DEPTH || node.len >= 1 << 15)
+        && (depth <= 8 && rows.kept().count() > 1 || is_window() || fills_tiles())
+        && can_fold(node, pending, rows)
 }
 
 /// Whether a reduction is folded into a program that reads `elements` of it, and so never stored. A program
 /// that `is_reduced` has no tiles, so it takes only short folds.
-pub(super) fn folds_into_reader(node: &Node, pending: &Pending, rows: &Grouping, elements: usize, is_reduced: bool) -> bool {
+pub(super) fn folds_into_reader(
+    node: &Node,
+    pending: &Pending,
+    rows: &Grouping,
+    elements: usize,
+    is_reduced: bool,
+) -> bool {
     let is_short = rows.extents()[1] <= MAX_NESTED_DEPTH && rows.kept().count() > 1;
     pending.computed == 0
         && elements <= node.len.saturating_mul(4)
-        && (is_short && can_fold(node, pending, rows) || !is_reduced && folds_alone(node, pending, rows))
+        && (is_short && can_fold(node, pending, rows)
+            || !is_reduced && folds_alone(node, pending, rows))
 }
 
 /// Whether computing `elements` of a node again takes longer than storing it would. On a GPU, most
@@ -203,7 +229,10 @@ pub(super) fn is_costly(node: &Node, pending: &Pending, elements: usize) -> bool
         Function::Custom(_) => node.backend.is_host(),
         _ => false,
     };
-    let is_small_power = || matches!(pending.function, Function::Table(Op::Pow)) && matches!(pending.arguments[1], Argument::Scalar(exponent) if [2.0, 3.0, 4.0].contains(&exponent.to_f64()));
+    let is_small_power = || {
+        matches!(pending.function, Function::Table(Op::Pow))
+            && matches!(pending.arguments[1], Argument::Scalar(exponent) if [2.0, 3.0, 4.0].contains(&exponent.to_f64()))
+    };
     is_slow
         && !pending.is_inner
         && elements >= node.len
@@ -218,7 +247,7 @@ pub(super) fn shares_costly_work(other_readers: usize) -> bool {
 
 /// Whether a row program also stores a reduction that it reads, because that will be needed again.
 pub(super) fn stores_fused_reduction(node: &Node, pending: &Pending) -> bool {
-    matches!(pending.function, Function::Reduce(..)) && (node.holders.has_tensor() || pending.computed > 0)
+    node.holders.has_tensor() || pending.computed > 0
 }
 
 /// Whether a tensor is stored when the host reads it, as the results of waiting calls are.

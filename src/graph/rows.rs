@@ -9,7 +9,7 @@ use super::core::Core;
 use super::launch::Lowered;
 use super::lower::{Lowering, Obstacle, Prerequisite, largest_operand};
 use super::materialize::{explain, materialize};
-use super::node::{Node, Pending};
+use super::node::{Function, Node, Pending};
 use super::policy::{self, Reason};
 use super::waiting;
 use crate::base::call;
@@ -19,7 +19,7 @@ use crate::ir::Grouping;
 
 /// The rows of a program, and the reduction that they come from.
 pub(super) struct Rows {
-    grouping: Grouping,
+    grouping: Arc<Grouping>,
     reduction: Arc<Node>,
 }
 
@@ -27,14 +27,15 @@ impl Pending {
     /// Chooses the rows over which to compute this work into `target`: its own if it is a reduction,
     /// or else those of the nearest reduction below it that can be fused.
     pub fn choose_rows(&mut self, node: &Arc<Node>, target: &Layout) -> Option<Rows> {
-        if let Some(grouping) = self.grouping() {
+        if let Some(grouping) = self.rows.clone() {
             let is_folded = policy::folds_alone(node, self, &grouping);
             return (!is_folded).then(|| Rows { grouping, reduction: Arc::clone(node) });
         }
+        // A reduction that has been stored since is no reason to look again.
         self.has_reduction = false;
         self.descendants().into_iter().find_map(|reduction| {
             let grouping = reduction.inspect(|below| {
-                let grouping = below.grouping()?;
+                let grouping = below.rows.clone()?;
                 self.has_reduction = true;
                 (!policy::folds_alone(&reduction, below, &grouping)).then_some(grouping)
             })??;
@@ -47,7 +48,12 @@ impl Pending {
 impl Rows {
     /// Builds the program for a view of a node, or returns a node to store first. With `is_stored`,
     /// the program's result will become the node's buffer.
-    fn lower(self, node: &Arc<Node>, view: &Layout, is_stored: bool) -> Result<Lowered, Prerequisite> {
+    fn lower(
+        self,
+        node: &Arc<Node>,
+        view: &Layout,
+        is_stored: bool,
+    ) -> Result<Lowered, Prerequisite> {
         let separately = |reason| Prerequisite(Arc::clone(&self.reduction), reason);
         let view = self.grouping.spread(view).ok_or_else(|| separately(Reason::OtherRows))?;
         let mut lowering = Lowering::over_rows(node.backend, self.grouping.clone());
@@ -57,7 +63,9 @@ impl Rows {
         });
         match outcome {
             // Another thread has stored the reduction meanwhile.
-            Ok(_) if lowering.lowered.reductions().next().is_none() => Err(separately(Reason::Needed)),
+            Ok(_) if lowering.lowered.reductions().next().is_none() => {
+                Err(separately(Reason::Needed))
+            }
             Ok(value) => Ok(lowering.into_rows(node, value, is_stored)),
             Err(Obstacle::Node(first)) if Arc::ptr_eq(&first.0, node) && is_stored => {
                 Err(separately(first.1))
@@ -73,7 +81,12 @@ impl Rows {
     /// Stores a node, or returns another node that must be stored first.
     ///
     /// A sibling can be above the node, so no lock may be held while the program is built.
-    pub fn materialize(self, node: &Arc<Node>, layout: &Layout, reason: Reason) -> Result<Option<Prerequisite>> {
+    pub fn materialize(
+        self,
+        node: &Arc<Node>,
+        layout: &Layout,
+        reason: Reason,
+    ) -> Result<Option<Prerequisite>> {
         let lowered = match self.lower(node, layout, true) {
             Ok(lowered) => lowered,
             Err(first) => return Ok(Some(first).filter(|first| !Arc::ptr_eq(&first.0, node))),
@@ -95,10 +108,14 @@ impl Rows {
 fn add_siblings(lowering: &mut Lowering, root: &Arc<Node>) {
     for node in waiting::nodes() {
         let is_candidate = |pending: &mut Pending| {
-            pending.grouping().is_some_and(|grouping| lowering.has_rows(&grouping))
+            matches!(pending.function, Function::Reduce(..))
+                && pending.rows.as_ref().is_some_and(|rows| lowering.has_rows(rows))
                 && pending.descendants().iter().any(|below| lowering.has_met(below))
         };
-        if !Arc::ptr_eq(&node, root) && !lowering.has_met(&node) && node.inspect(is_candidate) == Some(true) {
+        if !Arc::ptr_eq(&node, root)
+            && !lowering.has_met(&node)
+            && node.inspect(is_candidate) == Some(true)
+        {
             let mut trial = lowering.clone();
             if trial.emit_sibling(&node) {
                 *lowering = trial;
@@ -116,7 +133,9 @@ impl Core {
         };
         while let Some(rows) = self.node.inspect(choose).flatten() {
             let spread = rows.grouping.spread(target);
-            let is_fusable = spread.is_some_and(|target| policy::fuses_rows_into(self.backend(), &rows.grouping, &target));
+            let is_fusable = spread.is_some_and(|target| {
+                policy::fuses_rows_into(self.backend(), &rows.grouping, &target)
+            });
             if !is_fusable {
                 break;
             }

@@ -109,6 +109,9 @@ impl Core {
     }
 
     fn fetch_element<T: Element>(&self, position: usize) -> Result<T> {
+        if self.node.len == 1 && self.backend().is_host() {
+            return Ok(self.host_storage()?[position]);
+        }
         let mut element = ndarray::arr0(T::default());
         self.view(Layout::new(&[], &[], position)).copy_to_host(element.view_mut().into())?;
         Ok(element.into_scalar())

@@ -9,6 +9,7 @@
 //! - `generators` builds fills, ranges and random numbers.
 //! - `gather` and `reduction` describe how to read a program at indices, or reduce it.
 //! - `rows` adds reductions to a program, and `shift` inputs that are rolled or padded.
+//! - `normalize` builds softmax and layer norm from those reductions.
 //! - `ordering` defines the keys that sorts and searches compare.
 
 mod approximate;
@@ -16,6 +17,7 @@ mod composite;
 mod custom;
 mod gather;
 mod generators;
+mod normalize;
 mod op;
 mod ordering;
 mod program;
@@ -29,6 +31,7 @@ pub(crate) use self::gather::Gather;
 pub(crate) use self::generators::draw::{Draw, binomial_thresholds};
 pub(crate) use self::generators::generator::Generator;
 pub(crate) use self::generators::random::{PhiloxKey, philox};
+pub(crate) use self::normalize::Normalization;
 pub(crate) use self::op::Op;
 pub(crate) use self::ordering::{Direction, SortKey, Word};
 pub(crate) use self::program::{Address, Depth, Input, Instruction, Opcode, Program, Value};

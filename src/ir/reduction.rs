@@ -1,7 +1,7 @@
 //! Describes a reduction: what it computes, and which elements it combines.
 
 use crate::base::dtype::DType;
-use crate::base::layout::{Dims, Layout, collapsed};
+use crate::base::layout::{Dims, Layout, Strides, collapsed};
 
 /// How the elements along the reduced axes become one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -145,6 +145,11 @@ impl Grouping {
         Layout::dense_along(&collapsed(&self.shape, &self.reduced), self.kept())
     }
 
+    /// The layout of the results in this shape, in which each result repeats along its row.
+    pub fn results_along_rows(&self) -> Layout {
+        Layout::dense_along(&self.shape, self.kept())
+    }
+
     /// Whether a layout of this shape names one element for each row.
     pub fn is_per_row(&self, layout: &Layout) -> bool {
         self.reduced.iter().all(|&axis| layout.strides()[axis] == 0)
@@ -155,6 +160,14 @@ impl Grouping {
         let [outer, count, inner] = self.extents();
         if layout.has_shape(&self.shape) {
             Some(layout.clone())
+        } else if layout.numel() == 1 {
+            Some(Layout::new(
+                &self.shape,
+                &Strides::from_elem(0, self.shape.len()),
+                layout.offset(),
+            ))
+        } else if layout.has_shape(&collapsed(&self.shape, &self.reduced)) {
+            layout.broadcast_to(&self.shape).ok()
         } else if layout.numel() == outer * inner {
             layout.reshaped(&collapsed(&self.shape, &self.reduced))?.broadcast_to(&self.shape).ok()
         } else {

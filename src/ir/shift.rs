@@ -21,6 +21,8 @@ pub(crate) struct Shift {
     pub input: usize,
     /// The input whose positions are the coordinates.
     pub coordinate: usize,
+    /// The number of the first shift that comes from the same call and axis, and so equals this one.
+    pub first: usize,
     pub border: Border,
     /// The bits of a constant border's value.
     pub fill: u64,

@@ -5,9 +5,7 @@ use std::any::Any;
 use super::capabilities::Capabilities;
 use super::indexing::{Compact, CountTrue, Join, Scatter, Tally};
 use super::info::DeviceInfo;
-use super::jobs::{
-    Job, KthElements, Map, Reduce, Release, Scan, Search, Sort, Take, Transfer,
-};
+use super::jobs::{Job, KthElements, Map, Reduce, Release, Scan, Search, Sort, Take, Transfer};
 use super::product::{BandedProduct, Product};
 use super::settings::Settings;
 #[cfg(feature = "linalg")]

@@ -10,7 +10,9 @@ use std::ops::Deref;
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::DType;
 use crate::base::layout::Layout;
-use crate::ir::{Address, Gather, Grouping, Opcode, Program, Reducer, SortKey, Value, stages_before};
+use crate::ir::{
+    Address, Gather, Grouping, Opcode, Program, Reducer, SortKey, Value, stages_before,
+};
 
 /// A description of work whose addresses are known to be valid.
 pub(crate) struct Job<T>(T);
@@ -131,7 +133,7 @@ impl Reduce<'_> {
     /// nothing else.
     pub fn is_plain(&self) -> bool {
         let (instructions, grouping) = (&self.program.instructions, self.grouping);
-        let results = grouping.results().broadcast_to(&grouping.shape).expect("it has that rank");
+        let results = grouping.results_along_rows();
         stages_before(instructions).iter().all(|&stages| stages <= 1)
             && self.outputs.iter().all(|Output { value, target }| {
                 let opcode = instructions[value.index()].opcode;

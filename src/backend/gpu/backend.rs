@@ -130,9 +130,11 @@ impl<D: Driver> Kernels for Gpu<D> {
     }
 
     fn reduce(&'static self, job: &Job<Reduce>) -> Result<()> {
-        self.operation(job.kind(), Some(job.program), || match job.is_plain() && !rows::takes_moments(job) {
-            true => self.launcher().run_reduce(job),
-            false => self.launcher().run_rows(job),
+        self.operation(job.kind(), Some(job.program), || {
+            match job.is_plain() && !rows::takes_moments(job) {
+                true => self.launcher().run_reduce(job),
+                false => self.launcher().run_rows(job),
+            }
         })
     }
 

@@ -228,7 +228,13 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
 /// # Safety
 ///
 /// `from` must have `rows` elements, and `to` space for all copies.
-pub(crate) unsafe fn repeat_each(size: usize, from: *const u8, rows: usize, count: usize, to: *mut u8) {
+pub(crate) unsafe fn repeat_each(
+    size: usize,
+    from: *const u8,
+    rows: usize,
+    count: usize,
+    to: *mut u8,
+) {
     // SAFETY: the patches are those that the caller guarantees.
     unsafe { copy_patch(size, [rows, count], (from.cast_mut(), [1, 0]), (to, [count as isize, 1])) }
 }

@@ -61,7 +61,8 @@ impl Walk {
                 let done = patch.done + row * columns + column;
                 let Rectangle { first, extents, strides } =
                     self.rectangle(start + done, [rows - row, columns - column]);
-                let from = first.map_or(((&raw mut fill).cast(), [0, 0]), |at| (self.at(at), strides));
+                let from =
+                    first.map_or(((&raw mut fill).cast(), [0, 0]), |at| (self.at(at), strides));
                 let is_one_run = extents[1] == columns && from.1[0] == from.1[1] * columns as isize;
                 let shape = if is_one_run { [1, extents[0] * columns] } else { extents };
                 let to = (run.wrapping_add(done * self.size), [columns as isize, 1]);

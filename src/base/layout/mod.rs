@@ -129,7 +129,7 @@ impl Layout {
     }
 
     /// A dense layout whose `axes` are listed from the slowest to the fastest. Any axis that is not
-    /// listed must have length 1.
+    /// listed gets stride 0.
     #[inline]
     pub(crate) fn dense_along(
         shape: &[usize],

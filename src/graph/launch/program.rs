@@ -46,7 +46,13 @@ impl DerefMut for Lowered {
 
 impl Lowered {
     pub fn new(backend: BackendRef, shape: &[usize]) -> Self {
-        Self { backend, program: Program::new(shape), leaves: SmallVec::new(), revisits: 0, rows: None }
+        Self {
+            backend,
+            program: Program::new(shape),
+            leaves: SmallVec::new(),
+            revisits: 0,
+            rows: None,
+        }
     }
 
     /// Adds a view of a stored node as an input.

@@ -14,7 +14,7 @@ use crate::ir::{Grouping, Value};
 /// The rows of a program, its result, and the pending reductions that it computes on the way.
 #[derive(Clone)]
 pub(super) struct RowOutputs {
-    grouping: Grouping,
+    grouping: Arc<Grouping>,
     result: Value,
     others: Vec<(Arc<Node>, Value)>,
 }
@@ -26,21 +26,28 @@ pub(in crate::graph) struct Computed(Vec<(Arc<Node>, Buffer)>);
 impl Computed {
     /// Gives each node its buffer. The caller must not hold the lock of any node.
     pub fn store(self) {
-        let filled: Vec<_> = self.0.into_iter().map(|(node, own)| (node.fill(own), node).1).collect();
+        let filled: Vec<_> =
+            self.0.into_iter().map(|(node, own)| (node.fill(own), node).1).collect();
         filled.iter().for_each(|node| node.notify_watchers());
     }
 }
 
 impl Lowered {
     /// Makes this a row program. Each of `others` must be a reduction with these rows.
-    pub fn with_rows(mut self, grouping: Grouping, result: Value, others: Vec<(Arc<Node>, Value)>) -> Self {
+    pub fn with_rows(
+        mut self,
+        grouping: Arc<Grouping>,
+        result: Value,
+        others: Vec<(Arc<Node>, Value)>,
+    ) -> Self {
         self.rows = Some(Box::new(RowOutputs { grouping, result, others }));
         self
     }
 
     /// The layout, with the program's shape, by which the program would store its result at `place`.
     pub(super) fn spread(&self, place: &Layout) -> Layout {
-        let spread = |rows: &RowOutputs| rows.grouping.spread(place).expect("it was lowered for this");
+        let spread =
+            |rows: &RowOutputs| rows.grouping.spread(place).expect("it was lowered for this");
         self.rows.as_deref().map_or_else(|| place.clone(), spread)
     }
 
@@ -66,10 +73,10 @@ impl Lowered {
         let mut outputs = SmallVec::<[Output; 1]>::from_buf([Output { value: *result, target }]);
         let mut computed = Vec::new();
         for &(ref node, value) in others {
-            let layout = grouping.results();
-            assert!(node.dtype == self.dtype(value) && node.len == layout.numel());
+            let [outer, _, inner] = grouping.extents();
+            assert!(node.dtype == self.dtype(value) && node.len == outer * inner);
             let buffer = Buffer::allocate(backend, node.dtype, node.len)?;
-            outputs.push(Output { value, target: buffer.view(self.spread(&layout)) });
+            outputs.push(Output { value, target: buffer.view(grouping.results_along_rows()) });
             computed.push((Arc::clone(node), buffer));
         }
         let job = Reduce { program, grouping, outputs: &outputs };

@@ -17,15 +17,15 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::backend::{BackendRef, Buffer, Pinned};
+use crate::base::error::Result;
+use crate::base::layout::Layout;
 use crate::graph::core::Core;
 use crate::graph::launch::Lowered;
 use crate::graph::materialize::materialize;
 use crate::graph::node::{Argument, Function, Node, Pending};
 use crate::graph::policy;
 use crate::graph::policy::Reason;
-use crate::backend::{BackendRef, Buffer, Pinned};
-use crate::base::error::Result;
-use crate::base::layout::Layout;
 use crate::ir::{Grouping, Value};
 
 /// A node that has to be stored before a tree can become one program. If the node is stored
@@ -59,9 +59,11 @@ struct TreePosition {
 }
 
 impl TreePosition {
-    const ROOT: Self = Self { depth: 0, is_counted_above: false, is_last_use: false, is_under_stored: false };
+    const ROOT: Self =
+        Self { depth: 0, is_counted_above: false, is_last_use: false, is_under_stored: false };
     /// The operands of a node that is being stored.
-    const UNDER_STORED: Self = Self { depth: 1, is_counted_above: true, is_last_use: true, is_under_stored: true };
+    const UNDER_STORED: Self =
+        Self { depth: 1, is_counted_above: true, is_last_use: true, is_under_stored: true };
 
     fn below(self, node: &Arc<Node>) -> Self {
         Self {
@@ -88,10 +90,13 @@ pub(in crate::graph) struct Lowering {
     /// The costly nodes that are fused, and a list of the references by which the walk came to them.
     costly: Vec<Arc<Node>>,
     edges: Vec<*const Node>,
+    /// The node and the axis behind each of the program's shifts.
+    shifted: Vec<(*const Node, usize)>,
     /// The rows of a row program.
-    rows: Option<Box<Grouping>>,
+    rows: Option<Arc<Grouping>>,
     /// How many reductions the walk has entered.
     reductions: usize,
+    has_siblings: bool,
     /// The reductions that the program stores beside its result.
     results: Vec<(Arc<Node>, Value)>,
 }
@@ -133,7 +138,10 @@ impl Core {
 
 /// Builds the program for every element of a node, or returns another node to store first. The
 /// caller must hold the lock of `node`.
-pub(in crate::graph) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Result<Lowered, Prerequisite> {
+pub(in crate::graph) fn lower_whole(
+    node: &Arc<Node>,
+    pending: &Pending,
+) -> Result<Lowered, Prerequisite> {
     loop {
         let mut lowering = Lowering::new(node.backend, pending.layout.shape(), node.len);
         let outcome =
@@ -149,7 +157,7 @@ pub(in crate::graph) fn lower_whole(node: &Arc<Node>, pending: &Pending) -> Resu
 
 pub(in crate::graph) fn largest_operand(pending: &Pending) -> Option<Prerequisite> {
     // The operand of a reduction can be far too large to store.
-    if let Function::Reduce(..) = pending.function
+    if pending.rows.is_some()
         && let Some(first) = pending.operands().next()?.inspect(|own| largest_operand(own))?
     {
         return Some(first);
@@ -173,8 +181,10 @@ impl Lowering {
             costs: SmallVec::new(),
             costly: Vec::new(),
             edges: Vec::new(),
+            shifted: Vec::new(),
             rows: None,
             reductions: 0,
+            has_siblings: false,
             results: Vec::new(),
         }
     }
@@ -184,7 +194,9 @@ impl Lowering {
         if self.has_inlined && !root.backend.fits(&self.lowered) {
             return Err(Obstacle::TooLarge);
         }
-        if let Some(node) = self.costly.iter().find(|&node| policy::shares_costly_work(self.other_readers(node))) {
+        if let Some(node) =
+            self.costly.iter().find(|&node| policy::shares_costly_work(self.other_readers(node)))
+        {
             return Err(Obstacle::store(node, Reason::Costly));
         }
         for (node, elements) in &self.costs {
@@ -197,7 +209,8 @@ impl Lowering {
     /// which way is faster.
     fn other_readers(&self, node: &Arc<Node>) -> usize {
         let is_node = |other: &&Arc<Node>| Arc::ptr_eq(other, node);
-        let clones = self.costs.iter().map(|cost| &cost.0).chain(&self.costly).filter(is_node).count();
+        let clones =
+            self.costs.iter().map(|cost| &cost.0).chain(&self.costly).filter(is_node).count();
         let edges = self.edges.iter().filter(|&&edge| edge == Arc::as_ptr(node)).count();
         Arc::strong_count(node).saturating_sub(clones + edges.max(1) + node.holders.tensors())
     }
@@ -258,7 +271,9 @@ impl Lowering {
         }
         let cost = match &self.rows {
             // A row program computes such a value only once for each row.
-            Some(rows) if pending.has_reduction && rows.is_per_row(view) => self.elements / rows.extents()[1],
+            Some(rows) if pending.has_reduction && rows.is_per_row(view) => {
+                self.elements / rows.extents()[1]
+            }
             _ => self.elements,
         };
         let cost = policy::cost_of_use(node, cost);
@@ -267,11 +282,16 @@ impl Lowering {
             if pending.computed >= node.len {
                 return Err(Obstacle::store(node, Reason::Costly));
             }
-            self.edges.push(Arc::as_ptr(node));
-            self.costly.push(Arc::clone(node));
+            // A sibling can be above the result, so the result must never wait for its nodes.
+            if !self.has_siblings {
+                self.edges.push(Arc::as_ptr(node));
+                self.costly.push(Arc::clone(node));
+            }
         }
         let mut total = cost;
-        if !(position.is_counted_above || position.is_last_use && node.len >= cost) || Arc::strong_count(node) > 1 {
+        if !(position.is_counted_above || position.is_last_use && node.len >= cost)
+            || Arc::strong_count(node) > 1
+        {
             let earlier = self.costs.iter().filter(|entry| Arc::ptr_eq(&entry.0, node));
             total = earlier
                 .map(|entry| entry.1)
@@ -292,6 +312,9 @@ impl Lowering {
     ) -> Result<Value, Obstacle> {
         match pending.function {
             Function::Reduce(..) => return self.emit_reduction(node, pending, view, below),
+            Function::Normalize(kind) => {
+                return self.emit_normalization(node, pending, view, kind, below);
+            }
             Function::Shift(border) => return self.emit_shift(node, pending, view, border),
             _ => {}
         }
@@ -321,7 +344,7 @@ impl Lowering {
             Function::NextAfter => program.next_after(values[0], values[1]),
             Function::Generator(generator) => generator.emit(program, node.dtype, view),
             Function::Draw(_) => return Err(Obstacle::store(node, Reason::NotElementwise)),
-            Function::Reduce(..) | Function::Shift(_) => unreachable!("it was emitted above"),
+            _ => unreachable!("it was emitted above"),
         })
     }
 }

@@ -22,7 +22,10 @@ impl Lowering {
         // A small view is a pending copy, which need not be made for this.
         let copied = operand.node.inspect(|copy| {
             let source = copy.copied(&operand.node).filter(|source| source.node.is_stored())?;
-            Some((Arc::clone(&source.node), operand.layout.pushed_down(&copy.layout, &source.layout)?))
+            Some((
+                Arc::clone(&source.node),
+                operand.layout.pushed_down(&copy.layout, &source.layout)?,
+            ))
         });
         let (source, layout) =
             copied.flatten().unwrap_or_else(|| (Arc::clone(&operand.node), operand.layout.clone()));
@@ -44,7 +47,22 @@ impl Lowering {
                 let unit: Strides = (0..shape.len()).map(|own| isize::from(own == axis)).collect();
                 let (coordinate, layout) = (self.lowered.inputs.len(), seen(&unit, 0)?);
                 self.lowered.inputs.push(Input { memory: None, dtype: DType::U64, layout });
-                self.lowered.shifts.push(Shift { input, coordinate, border, fill, before, extent, stride });
+                self.shifted.push((Arc::as_ptr(node), axis));
+                let first = self
+                    .shifted
+                    .iter()
+                    .position(|own| Some(own) == self.shifted.last())
+                    .unwrap_or(0);
+                self.lowered.shifts.push(Shift {
+                    input,
+                    coordinate,
+                    first,
+                    border,
+                    fill,
+                    before,
+                    extent,
+                    stride,
+                });
             }
         }
         Ok(value)

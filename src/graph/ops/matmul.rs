@@ -283,7 +283,7 @@ impl Core {
         let (x, y) = (load(&left)?, load(&right)?);
         let terms = program.binary(Op::Mul, x, y);
         let ([sum, _], layout) = (program.reduce(Reducer::Sum.into(), terms), grouping.results());
-        let sum = program.with_rows(grouping, sum, Vec::new()).map(layout)?;
+        let sum = program.with_rows(grouping.into(), sum, Vec::new()).map(layout)?;
         let sum = sum.in_order(Order::RowMajor)?;
         Ok(sum.view(Layout::row_major(sum.shape())))
     }

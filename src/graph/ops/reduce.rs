@@ -1,17 +1,19 @@
 //! Reductions. Their results are pending, and wait in the thread's list.
 
+use std::sync::Arc;
+
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Order, collapsed};
 use crate::graph::core::Core;
 use crate::graph::node::{Function, Pending};
+use crate::graph::policy;
 use crate::ir::{Grouping, Reducer, Reduction};
 
 impl Core {
     /// The result keeps the reduced axes, with length 1.
     pub fn reduce(&self, reducer: Reducer, axes: &[usize]) -> Result<Self> {
-        let [result, _] =
-            self.reduce_to(reducer.into(), axes, [true, false])?;
+        let [result, _] = self.reduce_to(reducer.into(), axes, [true, false])?;
         let result = result.expect("it was asked for");
         Ok(match reducer {
             Reducer::ArgMin | Reducer::ArgMax => {
@@ -22,7 +24,12 @@ impl Core {
     }
 
     /// Returns whichever of a reduction's two outputs are `wanted`.
-    pub fn reduce_to(&self, reduction: Reduction, axes: &[usize], wanted: [bool; 2]) -> Result<[Option<Self>; 2]> {
+    pub fn reduce_to(
+        &self,
+        reduction: Reduction,
+        axes: &[usize],
+        wanted: [bool; 2],
+    ) -> Result<[Option<Self>; 2]> {
         if self.numel() == 0 {
             let result = self.reduce_empty(reduction, axes)?;
             return Ok(wanted.map(|is_wanted| is_wanted.then(|| result.clone())));
@@ -33,12 +40,20 @@ impl Core {
             return Ok(results);
         }
         let (written, dtype) = (grouping.results(), reduction.reducer.result_type(self.dtype()));
-        self.backend().check_type(dtype)?;
+        let grouping = Arc::new(grouping);
+        if wanted == [true, false] && policy::reduces_at_once(self, written.numel()) {
+            let mut program = self.lower()?;
+            let x = program.result();
+            let [total, _] = program.reduce(reduction, x);
+            let layout = Layout::row_major(written.shape());
+            return Ok([Some(program.with_rows(grouping, total, Vec::new()).map(layout)?), None]);
+        }
         let dense = Layout::dense(written.shape(), order);
         Ok([0, 1].map(|output| {
             wanted[output].then(|| {
                 let function = Function::Reduce(reduction, output);
-                let pending = Pending::new(written.clone(), function, [self.into()]);
+                let pending = Pending::new(written.clone(), function, [self.into()])
+                    .over_rows(Arc::clone(&grouping));
                 let mut result = Self::deferred(self.backend(), dtype, pending).wait();
                 if !written.same_positions(&dense) {
                     let copy = Pending::new(dense.clone(), Function::Cast, [result.into()]);

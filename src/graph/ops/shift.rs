@@ -23,7 +23,10 @@ impl Core {
     pub fn shifted(&self, border: Border, fill: Scalar, before: &[usize], layout: Layout) -> Self {
         let mut pending = Pending::new(layout, Function::Shift(border), [self.into(), fill.into()]);
         pending.arguments.extend(before.iter().map(|&place| Scalar::new(place as u64).into()));
-        Self { bound: self.bound.filter(|_| border != Border::Constant), ..Self::deferred(self.backend(), self.dtype(), pending) }
+        Self {
+            bound: self.bound.filter(|_| border != Border::Constant),
+            ..Self::deferred(self.backend(), self.dtype(), pending)
+        }
     }
 
     /// Moves the elements forward by these distances, which must be less than the extents.
@@ -36,8 +39,9 @@ impl Core {
                 && pending.layout.same_positions(&self.layout);
             is_roll.then(|| (source.clone(), pending.fill_and_places().1))
         });
-        let (source, mut total) =
-            earlier.flatten().unwrap_or_else(|| (self.clone(), Dims::from_elem(0, distances.len())));
+        let (source, mut total) = earlier
+            .flatten()
+            .unwrap_or_else(|| (self.clone(), Dims::from_elem(0, distances.len())));
         for (axis, distance) in total.iter_mut().enumerate() {
             *distance = (*distance + distances[axis]) % self.shape()[axis];
         }

@@ -5,9 +5,14 @@ use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::base::layout::Position;
 use crate::device::Device;
+use crate::ir::Normalization;
 use crate::tensor::Tensor;
 
 impl<T: Float, D: Device> Tensor<T, D> {
+    fn normalized(&self, kind: Normalization, axis: impl Position) -> Result<Self> {
+        Ok(self.wrap(self.core.normalize(kind, &[self.axis(axis)?])?))
+    }
+
     /// The softmax along `axis`:
     ///
     /// ```text
@@ -24,7 +29,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn softmax(&self, axis: impl Position) -> Result<Self> {
-        call("softmax", &[self]).run(|| Ok(self.wrap(self.core.softmax(self.axis(axis)?, false)?)))
+        call("softmax", &[self]).run(|| self.normalized(Normalization::Softmax, axis))
     }
 
     /// The logarithm of [`softmax`](Self::softmax), computed so that small probabilities do not
@@ -40,7 +45,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     pub fn log_softmax(&self, axis: impl Position) -> Result<Self> {
-        call("log_softmax", &[self]).run(|| Ok(self.wrap(self.core.softmax(self.axis(axis)?, true)?)))
+        call("log_softmax", &[self]).run(|| self.normalized(Normalization::LogSoftmax, axis))
     }
 
     /// Normalises each row along `axis` to mean 0 and variance 1:
@@ -68,7 +73,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
                     "eps is {eps}, but must be finite and not negative"
                 )));
             }
-            Ok(self.wrap(self.core.layer_norm(self.axis(axis)?, eps)?))
+            self.normalized(Normalization::LayerNorm { eps }, axis)
         })
     }
 }

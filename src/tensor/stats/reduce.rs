@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Dims, Keep, collapsed, resolve_axes};
 use crate::device::Device;
 use crate::graph::Core;
-use crate::ir::{Reducer, Reduction};
+use crate::ir::{Normalization, Reducer, Reduction};
 use crate::tensor::Tensor;
 
 /// The validated axes of a reduction, and whether the result keeps them.
@@ -204,7 +204,8 @@ impl<T: Float, D: Device> Tensor<T, D> {
         let along = Along::new(&axes, self.shape())?;
         let takes_root = wanted != Wanted::Variance;
         let reduction = Reduction { reducer, ddof, takes_root };
-        let moments = self.core.reduce_to(reduction, &along.axes, [wanted == Wanted::MeanAndStd, true])?;
+        let moments =
+            self.core.reduce_to(reduction, &along.axes, [wanted == Wanted::MeanAndStd, true])?;
         let [mean, dispersion] =
             moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
         Ok((mean, dispersion.expect("it was asked for")))
@@ -286,7 +287,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     pub fn logsumexp(&self, axes: impl Axes) -> Result<Self> {
         call("logsumexp", &[self]).run(|| {
             let along = Along::new(&axes, self.shape())?;
-            Ok(self.wrap(along.shaped(self.core.logsumexp(&along.axes)?)))
+            Ok(self.wrap(along.shaped(self.core.normalize(Normalization::LogSumExp, &along.axes)?)))
         })
     }
 

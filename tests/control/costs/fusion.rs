@@ -95,7 +95,8 @@ fn reductions_inline_their_input(device: &AnyDevice) -> Outcome {
     assert!(cost.peak < F32_BYTES * 11 / 10, "{cost:?}");
 
     let centres = noisy::<f32>(device, &[64, 100], 3);
-    let (_, cost) = measure(device, || (a.unsqueeze(1)? - &centres).square().sum(2)?.argmin(1)?.eval())?;
+    let (_, cost) =
+        measure(device, || (a.unsqueeze(1)? - &centres).square().sum(2)?.argmin(1)?.eval())?;
     assert!(cost.peak < F32_BYTES, "{cost:?}");
     Ok(())
 }
@@ -103,7 +104,8 @@ fn reductions_inline_their_input(device: &AnyDevice) -> Outcome {
 fn reused_work_is_stored_but_large_expansions_are_not(device: &AnyDevice) -> Outcome {
     let is_stored =
         |x: &Tensor<f32, AnyDevice>| measure(device, || x.eval()).unwrap().1.launches == 0;
-    let use_often = |x: &Tensor<f32, AnyDevice>| (0..5).try_for_each(|_| x.sum(..)?.eval().map(drop));
+    let use_often =
+        |x: &Tensor<f32, AnyDevice>| (0..5).try_for_each(|_| x.sum(..)?.eval().map(drop));
     let x = noisy::<f32>(device, &[N], 1);
     let reused = x.exp();
     use_often(&reused)?;

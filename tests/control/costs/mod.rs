@@ -6,6 +6,7 @@ mod drivers;
 mod fusion;
 mod lifetimes;
 mod regions;
+mod rows;
 #[cfg(feature = "linalg")]
 mod scratch;
 mod writes;

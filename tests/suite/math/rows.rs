@@ -94,7 +94,11 @@ fn narrow_and_wide_types_match_their_steps(device: &AnyDevice) -> Outcome {
     fn case<T: Float>(device: &AnyDevice) -> Outcome {
         for columns in [12, 512] {
             let x = noisy::<T>(device, &[5, columns + 4], 1);
-            let x = if columns == 12 { x.slice(s![.., 1..13])? } else { x.slice(s![.., 4..])?.copy()? };
+            let x = if columns == 12 {
+                x.slice(s![.., 1..13])?
+            } else {
+                x.slice(s![.., 4..])?.copy()?
+            };
             compare(&format!("{columns} columns"), |end| standardised(&x, 1, end))?;
         }
         Ok(())
@@ -146,7 +150,9 @@ fn pairs_and_windows_match_their_steps(device: &AnyDevice) -> Outcome {
     for (depth, unit) in [(3, 1.0), (32, 1e19), (37, 1.0), (200, 1.0)] {
         let a = (noisy::<f32>(device, &[301, 1, depth], 1) * unit).eval()?;
         let b = noisy::<f32>(device, &[70, depth], 2);
-        compare(&format!("pairs of {depth}"), |end| end(&a - &b)?.norm(2).map(|norms| vec![norms]))?;
+        compare(&format!("pairs of {depth}"), |end| {
+            end(&a - &b)?.norm(2).map(|norms| vec![norms])
+        })?;
         compare(&format!("nearest of {depth}"), |end| {
             Ok(vec![end(end(&a - &b)?.norm(2)?)?.argmin(1)?.cast()])
         })?;

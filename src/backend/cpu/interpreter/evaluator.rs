@@ -85,7 +85,9 @@ pub(crate) fn walk_along(program: &Program, number: usize, axes: &[usize]) -> Wa
         let layout = &program.inputs[number].layout;
         (layout.offset(), layout.strides())
     };
-    walk_of(program, number, &place, &|strides| Loops::new(&program.shape, axes.iter().copied(), strides))
+    walk_of(program, number, &place, &|strides| {
+        Loops::new(&program.shape, axes.iter().copied(), strides)
+    })
 }
 
 pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
@@ -98,7 +100,11 @@ pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 
 /// their registers, because their contents carry over between blocks. A value that is computed
 /// before the `tail` and read in it keeps its register too, because the tail runs once for each
 /// part. So do the values in `kept`.
-fn assign_registers(program: &Program, tail: usize, kept: &[Value]) -> (SmallVec<[usize; 16]>, usize) {
+fn assign_registers(
+    program: &Program,
+    tail: usize,
+    kept: &[Value],
+) -> (SmallVec<[usize; 16]>, usize) {
     let instructions = &program.instructions;
     let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
     for (reader, instruction) in instructions.iter().enumerate() {

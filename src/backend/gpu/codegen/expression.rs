@@ -59,11 +59,14 @@ pub(super) fn define_fetch(source: &mut Source, expression: &Expression, tile: O
     let others = loads().take(expression.loads.len() - usize::from(expression.is_gather));
     for (number, _) in indices.into_iter().chain(others).filter(|(_, load)| load.depth.is_none()) {
         match shifts_of(expression, number).next() {
-            None => source.line(format_args!("    got.in{number} = {};", fetched(expression, number))),
+            None => {
+                source.line(format_args!("    got.in{number} = {};", fetched(expression, number)))
+            }
             Some(_) => fetch_shifted(source, expression, number),
         }
     }
-    source.line("    if (FOLD_ROWS == 1) fetch_folds(INPUT_ARGS op, at, 1, MIN(count, PACK), &got);");
+    source
+        .line("    if (FOLD_ROWS == 1) fetch_folds(INPUT_ARGS op, at, 1, MIN(count, PACK), &got);");
     source.line("    return got;\n}");
 }
 
@@ -108,7 +111,12 @@ pub(super) fn needed(
         if is_needed[number] && !is_known(number) {
             // A fold is computed when the inputs are fetched.
             let is_fold = matches!(instruction.opcode, Opcode::Fold { .. });
-            instruction.opcode.operands().iter().filter(|_| !is_fold).for_each(|value| is_needed[value.index()] = true);
+            instruction
+                .opcode
+                .operands()
+                .iter()
+                .filter(|_| !is_fold)
+                .for_each(|value| is_needed[value.index()] = true);
         }
     }
     is_needed
@@ -195,25 +203,33 @@ fn is_pack(expression: &Expression, number: usize) -> bool {
 /// Loads a pack of a shifted input: at once if all lanes move alike, and otherwise one by one.
 fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
     let Load { dtype, stride_set: set, pattern, .. } = expression.loads[number];
-    let (dtype, mut jumps, mut inside, mut fill) = (c_type(dtype), String::new(), String::new(), None);
+    let (dtype, mut jumps, mut inside, mut fill) =
+        (c_type(dtype), String::new(), String::new(), None);
     for &Shifted { coordinate, border, scalars, .. } in shifts_of(expression, number) {
         let own = expression.loads[coordinate].stride_set;
-        let at = format!("op->scalars + {scalars}, (index_t)(place(op, {coordinate}, {own}, at)) + along * LANE_STRIDE({own})");
+        let at = format!(
+            "op->scalars + {scalars}, (index_t)(place(op, {coordinate}, {own}, at)) + along * LANE_STRIDE({own})"
+        );
         jumps += &format!(" + jump_{}({at})", format!("{border:?}").to_lowercase());
         if border == Border::Constant {
             inside += &format!(" & is_inside({at})");
             fill = Some(from_bits(dtype, &format!("op->scalars[{}]", scalars + 2)));
         }
     }
-    let place = format!("in{number} + op->offsets[{number}] + (displacement(op, {set}, at) + along * LANE_STRIDE({set}){jumps})");
+    let place = format!(
+        "in{number} + op->offsets[{number}] + (displacement(op, {set}, at) + along * LANE_STRIDE({set}){jumps})"
+    );
     let each = "EACH_LANE { int along = MAX(MIN(lane, count - 1), 0);";
-    if pattern == Pattern::Dense && !shifts_of(expression, number).any(|shift| shift.crosses_lanes) {
+    if pattern == Pattern::Dense && !shifts_of(expression, number).any(|shift| shift.crosses_lanes)
+    {
         source.line(format_args!("    {{ int along = 0; got.in{number} = load_dense_{dtype}({place}, MIN(count, PACK)); }}"));
     } else {
         source.line(format_args!("    {each} got.in{number}.lanes[lane] = *({place}); }}"));
     }
     if let Some(fill) = fill {
-        source.line(format_args!("    {each} if (!(1{inside})) got.in{number}.lanes[lane] = {fill}; }}"));
+        source.line(format_args!(
+            "    {each} if (!(1{inside})) got.in{number}.lanes[lane] = {fill}; }}"
+        ));
     }
 }
 

@@ -34,7 +34,8 @@ pub(super) fn declare_results(source: &mut Source, expression: &Expression) {
 /// The C expression for element `k` of an input of a fold.
 pub(super) fn element(number: usize, load: &Load) -> String {
     let Deep { stride, is_aligned } = load.depth.expect("a fold reads it");
-    let distance = stride.map_or("k".into(), |scalar| format!("k * (index_t)op->scalars[{scalar}]"));
+    let distance =
+        stride.map_or("k".into(), |scalar| format!("k * (index_t)op->scalars[{scalar}]"));
     match (load.pattern, is_aligned) {
         (pattern, _) if !pattern.reads_memory() => format!("starts.in{number} + {distance}"),
         (_, false) => format!("starts.in{number}[{distance}]"),
@@ -48,14 +49,20 @@ pub(super) fn element(number: usize, load: &Load) -> String {
 /// Defines `Quads`, which has four adjacent elements of each aligned input, each loaded at once. A pack
 /// of windows takes the next three too, with one more load if that stays within the input.
 fn define_quads(source: &mut Source, inputs: &[(usize, Load)]) {
-    let aligned = || inputs.iter().filter(|input| input.1.depth.is_some_and(|depth| depth.is_aligned));
+    let aligned =
+        || inputs.iter().filter(|input| input.1.depth.is_some_and(|depth| depth.is_aligned));
     let (mut fields, mut loads) = (String::new(), String::new());
     for &(number, Load { dtype, pattern, .. }) in aligned() {
         let (dtype, bytes) = (c_type(dtype), 4 * dtype.size());
         let (word, words) = (word_type(bytes.min(16)), bytes.div_ceil(16));
         fields += &format!("union {{ {dtype} of[8]; {word} words[{}]; }} in{number}; ", 2 * words);
-        let load = |at| format!("quads.in{number}.words[{at}] = ((GLOBAL const {word} *)(starts.in{number} + k))[{at}]; ");
-        let [first, next] = [0..words, words..2 * words].map(|words| words.map(load).collect::<String>());
+        let load = |at| {
+            format!(
+                "quads.in{number}.words[{at}] = ((GLOBAL const {word} *)(starts.in{number} + k))[{at}]; "
+            )
+        };
+        let [first, next] =
+            [0..words, words..2 * words].map(|words| words.map(load).collect::<String>());
         loads += &match pattern {
             Pattern::Dense => format!(
                 "    if (starts.is_whole) {{ {first}if (has_next) {{ {next}}} else \
@@ -97,11 +104,13 @@ pub(super) fn generate(source: &mut Source, expression: &Expression) {
     for (number, depth, ways) in folds(expression) {
         let member = Member::define(source, expression, number, false);
         let is_needed = needed(expression, &[member.operand], &|_| false);
-        let inputs = expression.instructions.iter().zip(is_needed).filter_map(|own| match (own.0.opcode, own.1) {
-            (Opcode::Load(input), true) => {
-                Some((usize::from(input), expression.loads[usize::from(input)]))
+        let inputs = expression.instructions.iter().zip(is_needed).filter_map(|own| {
+            match (own.0.opcode, own.1) {
+                (Opcode::Load(input), true) => {
+                    Some((usize::from(input), expression.loads[usize::from(input)]))
+                }
+                _ => None,
             }
-            _ => None,
         });
         let inputs: Vec<(usize, Load)> = inputs.collect();
         source.rename(FOLD_NAMES, number);
@@ -120,7 +129,10 @@ pub(super) fn generate(source: &mut Source, expression: &Expression) {
         source.define("LEVELS", (ways / 4).max(1).ilog2());
         source.define("WAYS", ways);
         source.define("RESCALES", u8::from(member.rescales()));
-        source.define("KEEP(got, lane, x)", format_args!("(got).fold{number}[lane] = {}", member.narrowed(expression, "(x)")));
+        source.define(
+            "KEEP(got, lane, x)",
+            format_args!("(got).fold{number}[lane] = {}", member.narrowed(expression, "(x)")),
+        );
         include_kernel!(source, "fused/fold.h");
         source.undefine(&format!("{FOLD_NAMES} {REDUCER_NAMES} result_t FOLD_LANES FOLD_SCALE LEVELS DEPTH WAYS RESCALES KEEP"));
 

@@ -61,7 +61,12 @@ pub(super) fn define_reducer(source: &mut Source, reducer: Reducer, state: &str,
 impl Member {
     /// Defines the reducer of the instruction with this number. With `is_centred`, the operand of
     /// moments must have a mean near 0.
-    pub fn define(source: &mut Source, expression: &Expression, number: usize, is_centred: bool) -> Self {
+    pub fn define(
+        source: &mut Source,
+        expression: &Expression,
+        number: usize,
+        is_centred: bool,
+    ) -> Self {
         let (Opcode::Reduce(reducer, operand) | Opcode::Fold { reducer, of: operand, .. }) =
             expression.instructions[number].opcode
         else {
@@ -97,11 +102,18 @@ impl Member {
 }
 
 /// Defines the reducer of each `Reduce` instruction, and the plan that the kernel takes.
-pub(super) fn define_members(source: &mut Source, expression: &Expression, is_centred: bool) -> Vec<Member> {
+pub(super) fn define_members(
+    source: &mut Source,
+    expression: &Expression,
+    is_centred: bool,
+) -> Vec<Member> {
     let mut members = Vec::new();
     for (number, instruction) in expression.instructions.iter().enumerate() {
         if let Opcode::Reduce(..) = instruction.opcode {
-            members.push(Member { rank: members.len(), ..Member::define(source, expression, number, is_centred) });
+            members.push(Member {
+                rank: members.len(),
+                ..Member::define(source, expression, number, is_centred)
+            });
         }
     }
     source.define("REDUCTIONS", members.len());
@@ -157,12 +169,16 @@ pub(super) fn define_stage(
     source.define("RESCALES", u8::from(members.iter().any(Member::rescales)));
     include_kernel!(source, "fused/siblings.h");
 
-    source.line("INLINE Values compute(const Operands *op, const Row *row, const Inputs *got, int lane) {");
+    source.line(
+        "INLINE Values compute(const Operands *op, const Row *row, const Inputs *got, int lane) {",
+    );
     let operands: Vec<Value> = members.iter().map(|member| member.operand).collect();
     statements(source, expression, &operands, &|number| is_in_row(number).then_some("row"));
     return_operands(source, expression, members);
 
-    source.line("INLINE void take_results(const ReducePlan *plan, State state, Values scales, Row *row) {");
+    source.line(
+        "INLINE void take_results(const ReducePlan *plan, State state, Values scales, Row *row) {",
+    );
     for member @ &Member { number, rank, .. } in members {
         let unit = format!("1 / scales.of{number}");
         let first = format!("first_result{number}(state.of{number}, plan->count)");
@@ -172,8 +188,14 @@ pub(super) fn define_stage(
             expression.instructions.get(number + 1).map(|next| next.opcode)
         {
             let root = u8::from(takes_root);
-            let second = format!("second_result{number}(state.of{number}, plan->count, plan->ddof[{rank}], {root}, {unit})");
-            source.line(format_args!("    row->v{} = {};", number + 1, member.narrowed(expression, &second)));
+            let second = format!(
+                "second_result{number}(state.of{number}, plan->count, plan->ddof[{rank}], {root}, {unit})"
+            );
+            source.line(format_args!(
+                "    row->v{} = {};",
+                number + 1,
+                member.narrowed(expression, &second)
+            ));
         }
     }
     source.line("}");

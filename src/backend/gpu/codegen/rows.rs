@@ -31,11 +31,15 @@ struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     /// `wanted` lists the values that each stage has to give.
     fn new(expression: &'a Expression, is_per_row: &'a [bool], wanted: &[Vec<Value>]) -> Self {
-        let (mut stages, mut is_held) = (vec![None; is_per_row.len()], vec![false; is_per_row.len()]);
+        let (mut stages, mut is_held) =
+            (vec![None; is_per_row.len()], vec![false; is_per_row.len()]);
         for (stage, wanted) in wanted.iter().enumerate() {
-            let is_needed =
-                needed(expression, wanted, &|number| is_per_row[number] || stages[number].is_some());
-            for number in (0..stages.len()).filter(|&number| is_needed[number] && !is_per_row[number]) {
+            let is_needed = needed(expression, wanted, &|number| {
+                is_per_row[number] || stages[number].is_some()
+            });
+            for number in
+                (0..stages.len()).filter(|&number| is_needed[number] && !is_per_row[number])
+            {
                 is_held[number] |= *stages[number].get_or_insert(stage) < stage;
             }
         }
@@ -58,20 +62,25 @@ impl<'a> Schedule<'a> {
 
 pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Rows) {
     let Rows { is_per_row, outputs, .. } = kernel;
-    let (members, before) = (define_members(source, expression, !kernel.is_single), stages_before(&expression.instructions));
+    let (members, before) = (
+        define_members(source, expression, !kernel.is_single),
+        stages_before(&expression.instructions),
+    );
     let count = usize::from(before.iter().copied().max().unwrap_or(0));
     let of_stage = |stage: usize| -> Vec<_> {
         members.iter().copied().filter(|own| usize::from(before[own.number]) == stage + 1).collect()
     };
     let elements = (!outputs[0].1).then_some(outputs[0].0);
     let operands = |stage| of_stage(stage).iter().map(|member| member.operand).collect();
-    let wanted: Vec<Vec<Value>> = (0..count).map(operands).chain([elements.into_iter().collect()]).collect();
+    let wanted: Vec<Vec<Value>> =
+        (0..count).map(operands).chain([elements.into_iter().collect()]).collect();
     let schedule = Schedule::new(expression, is_per_row, &wanted);
 
     // A thread has about 256 bytes of loads in flight, and less once it holds a row's values.
     let define_batch = |source: &mut Source, stage: usize| {
         let loads = expression.instructions.iter().zip(&schedule.stages);
-        let loads = loads.filter(|own| matches!(own.0.opcode, Opcode::Load(_)) && *own.1 == Some(stage));
+        let loads =
+            loads.filter(|own| matches!(own.0.opcode, Opcode::Load(_)) && *own.1 == Some(stage));
         let bytes: usize = loads.map(|own| own.0.dtype.size().max(4) * kernel.lanes).sum();
         let most = if stage == 0 { 256 } else { 64 } / bytes.next_power_of_two();
         source.define("BATCH", most.clamp(1, kernel.items));
@@ -80,7 +89,10 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Ro
     source.define("ITEMS", kernel.items);
     source.define("IS_SINGLE", u8::from(kernel.is_single));
     source.define("STAGES", count);
-    source.define("EACH_STAGE(M)", (0..count).map(|stage| format!("M({stage}) ")).collect::<String>());
+    source.define(
+        "EACH_STAGE(M)",
+        (0..count).map(|stage| format!("M({stage}) ")).collect::<String>(),
+    );
     define_struct(source, "Row", expression, &|number| is_per_row[number]);
     define_struct(source, "Held", expression, &|number| schedule.is_held[number]);
     include_kernel!(source, "fused/rows.h");
@@ -100,7 +112,8 @@ pub(super) fn generate(source: &mut Source, expression: &Expression, kernel: &Ro
     // The terms of a fold are not values of the row, even if they are the same all along it.
     let stored: Vec<Value> = outputs.iter().map(|output| output.0).chain(wanted.concat()).collect();
     let is_used = needed(expression, &stored, &|_| false);
-    let in_row: Vec<bool> = is_per_row.iter().zip(is_used).map(|(own, is_used)| own & is_used).collect();
+    let in_row: Vec<bool> =
+        is_per_row.iter().zip(is_used).map(|(own, is_used)| own & is_used).collect();
     (0..=count).for_each(|stage| define_update(source, expression, &in_row, &before, stage));
 
     if let Some(value) = elements {
@@ -128,7 +141,8 @@ fn define_update(
             && usize::from(before[number]) == stage
             && !matches!(opcode, Opcode::Reduce(..) | Opcode::Spread { .. })
     };
-    let due: Vec<Value> = (0..before.len()).filter(|&number| is_due(number)).map(Value::new).collect();
+    let due: Vec<Value> =
+        (0..before.len()).filter(|&number| is_due(number)).map(Value::new).collect();
     source.line(format_args!(
         "INLINE void update_row_{stage}(const Operands *op, const Inputs *got, Row *row) {{\n    const int lane = 0;"
     ));
@@ -140,7 +154,9 @@ fn define_update(
 /// Defines where the outputs go. Only the first can have an element for each column.
 fn define_stores(source: &mut Source, expression: &Expression, outputs: &[(Value, bool)]) {
     define_outputs(source, expression, &outputs.iter().map(|output| output.0).collect::<Vec<_>>());
-    source.line("INLINE void store_row(OUTPUT_PARAMS const Operands *op, Position at, const Row *row) {");
+    source.line(
+        "INLINE void store_row(OUTPUT_PARAMS const Operands *op, Position at, const Row *row) {",
+    );
     for (number, &(value, is_per_row)) in outputs.iter().enumerate() {
         let input = expression.loads.len() - outputs.len() + number;
         let set = expression.loads[input].stride_set;

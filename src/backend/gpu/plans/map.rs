@@ -134,7 +134,8 @@ fn plan_either(
 
     let columns = loops.extents[last];
     let tile = (folds_pairs || !staged.is_empty()).then(|| {
-        let is_large = folds_pairs || staged_bytes <= 4 && columns.min(loops.extents[last - 1]) > 32;
+        let is_large =
+            folds_pairs || staged_bytes <= 4 && columns.min(loops.extents[last - 1]) > 32;
         if is_large { 64 } else { 32 }
     });
     let (threads, items) = if tile.is_some() { (THREADS, 1) } else { (threads, items) };
@@ -236,7 +237,8 @@ fn work_per_thread(
 fn has_pairs(program: &Program, loops: &Loops) -> bool {
     let &[.., rows, columns] = &loops.extents[..] else { return false };
     let is_shared = |input: usize| loops.strides[input][loops.rank() - 2..].contains(&0);
-    rows.min(columns) >= MIN_TILED_EXTENT && program.depths.iter().any(|depth| is_shared(depth.input))
+    rows.min(columns) >= MIN_TILED_EXTENT
+        && program.depths.iter().any(|depth| is_shared(depth.input))
 }
 
 /// Switches the loads to their gathering patterns. If all lanes share one index, an input in memory

@@ -27,9 +27,12 @@ pub(crate) fn arguments_fit(program: &Program, limit: usize) -> bool {
     const SPARE_BYTES: usize = 192;
     const SPARE_SETS: usize = 2;
     let rank = program.shape.iter().filter(|&&extent| extent > 1).count() + 1;
+    let distinct = program.shifts.iter().enumerate().filter(|own| own.0 == own.1.first);
+    let hidden_words = 4 * distinct.count() + program.depths.len();
     let fits_with = |sets: usize| {
-        let words =
-            2 * program.inputs.len() + program.scalars.len() + 6 * program.shifts.len() + program.depths.len() + (sets + SPARE_SETS + 2) * rank;
+        let words = 2 * program.inputs.len() + program.scalars.len() + hidden_words
+            - program.shifts.len()
+            + (sets + SPARE_SETS + 2) * rank;
         8 * words + SPARE_BYTES <= limit
     };
     fits_with(program.inputs.len()) || {
@@ -99,7 +102,10 @@ impl FusedInputs {
         let mut known_strides = [0; 2];
         for load in &loads {
             // A fold's loads only leave the loop around them if the compiler sees that they stay put.
-            let (set, axes) = (usize::from(load.stride_set), if program.depths.is_empty() { rank - 1 } else { 0 }..rank);
+            let (set, axes) = (
+                usize::from(load.stride_set),
+                if program.depths.is_empty() { rank - 1 } else { 0 }..rank,
+            );
             for axis in axes.filter(|axis| set * rank + axis < 64) {
                 known_strides[0] |= u64::from(sets[set][axis] == 0) << (set * rank + axis);
                 known_strides[1] |= u64::from(sets[set][axis] == 1) << (set * rank + axis);
@@ -147,27 +153,55 @@ impl FusedInputs {
 
     /// Describes the axes that the loops do not show: those that are shifted, and the depth of folds.
     fn add_hidden_axes(&mut self, program: &Program, mut farthest: usize) {
-        let (expression, Operands { strides, scalars, .. }) = (&mut self.expression, &mut self.operands);
+        let (expression, Operands { strides, scalars, .. }) =
+            (&mut self.expression, &mut self.operands);
         let strides_of = |load: &Load| &strides[usize::from(load.stride_set)];
         scalars.pop();
-        for shift @ &Shift { input, coordinate, border, fill, before, extent, stride } in &program.shifts {
+        for shift @ &Shift { input, coordinate, first, border, fill, before, extent, stride } in
+            &program.shifts
+        {
             let crosses_lanes = strides_of(&expression.loads[coordinate]).last() != Some(&0);
-            expression.shifts.push(Shifted { input, coordinate, border, crosses_lanes, scalars: scalars.len() });
+            let known = expression.shifts.get(first).map(|first| first.scalars);
+            expression.shifts.push(Shifted {
+                input,
+                coordinate,
+                border,
+                crosses_lanes,
+                scalars: known.unwrap_or(scalars.len()),
+            });
             let period = Divisor::new(shift.period());
             let is_periodic = matches!(border, Border::Wrap | Border::Reflect);
             let start = if is_periodic { shift.phase() } else { before.wrapping_neg() };
             let last = if is_periodic { period.value } else { extent - 1 };
-            scalars.extend([start as u64, last as u64, if is_periodic { period.magic } else { fill }, stride as u64]);
+            if known.is_none() {
+                scalars.extend([
+                    start as u64,
+                    last as u64,
+                    if is_periodic { period.magic } else { fill },
+                    stride as u64,
+                ]);
+            }
             let coordinates = program.inputs[coordinate].layout.span().end + before + 2 * extent;
-            farthest = farthest.saturating_add(coordinates.saturating_mul(stride.unsigned_abs().max(1)));
+            farthest =
+                farthest.saturating_add(coordinates.saturating_mul(stride.unsigned_abs().max(1)));
         }
         for &Depth { input, extent, stride } in &program.depths {
             let load = &mut expression.loads[input];
-            let (pack, (last, others)) = (pack_of(load.dtype).min(4), strides_of(load).split_last().expect("there is a loop"));
+            let (pack, (last, others)) = (
+                pack_of(load.dtype).min(4),
+                strides_of(load).split_last().expect("there is a loop"),
+            );
             let lanes = if *last == 1 { 0 } else { last.unsigned_abs() };
-            let mut distances = others.iter().map(|stride| stride.unsigned_abs()).chain([lanes, program.inputs[input].layout.offset()]);
-            let is_aligned = stride == 1 && extent % 4 == 0 && (*last != 1 || expression.pack == 4) && distances.all(|distance| distance.is_multiple_of(pack));
-            load.depth = Some(Deep { stride: (stride != 1).then_some(scalars.len() as u16), is_aligned });
+            let mut distances = others
+                .iter()
+                .map(|stride| stride.unsigned_abs())
+                .chain([lanes, program.inputs[input].layout.offset()]);
+            let is_aligned = stride == 1
+                && extent % 4 == 0
+                && (*last != 1 || expression.pack == 4)
+                && distances.all(|distance| distance.is_multiple_of(pack));
+            load.depth =
+                Some(Deep { stride: (stride != 1).then_some(scalars.len() as u16), is_aligned });
             scalars.push(stride as u64);
             farthest = farthest.saturating_add(extent * stride.unsigned_abs());
         }

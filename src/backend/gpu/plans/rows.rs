@@ -21,7 +21,8 @@ fn centres_moments(grouping: &Grouping) -> bool {
 
 /// Whether this kernel takes a plain job too, because that has moments of short rows.
 pub(crate) fn takes_moments(job: &Reduce) -> bool {
-    job.program.reductions().any(|own| own.1.reducer.has_second_output()) && centres_moments(job.grouping)
+    job.program.reductions().any(|own| own.1.reducer.has_second_output())
+        && centres_moments(job.grouping)
 }
 
 /// Rewrites moments as two stages, which cost far less than merging the states of one pass would. The
@@ -35,10 +36,13 @@ fn with_centred_moments(given: &Program) -> (Program, Vec<Value>) {
         values.push(match opcode {
             Opcode::Reduce(reducer @ (Reducer::Moments | Reducer::NanMoments), x) => {
                 let own = given.reductions().find(|own| own.0.index() == values.len());
-                let (reduction, x) = (own.expect("it is there").1, program.cast(x, dtype.computed_as()));
+                let (reduction, x) =
+                    (own.expect("it is there").1, program.cast(x, dtype.computed_as()));
                 let rough = if reducer == Reducer::Moments { Reducer::Mean } else { reducer };
                 let [rough, _] = program.reduce(rough.into(), x);
-                let constant = |program: &mut Program, value| program.constant(Scalar::float(dtype.computed_as(), value));
+                let constant = |program: &mut Program, value| {
+                    program.constant(Scalar::float(dtype.computed_as(), value))
+                };
                 let [zero, half, one] = [0.0, 0.5, 1.0].map(|value| constant(&mut program, value));
                 let is_finite = program.unary(Op::IsFinite, rough);
                 let centre = program.select(is_finite, rough, zero);
@@ -89,10 +93,15 @@ pub(super) fn plan(&Reduce { program, grouping, outputs }: &Reduce) -> Launches 
         along_columns: inner == 1,
         lanes,
         team,
-        items: if is_single { max_row_len(grouping) } else { count }.div_ceil(lanes * team).next_power_of_two(),
+        items: if is_single { max_row_len(grouping) } else { count }
+            .div_ceil(lanes * team)
+            .next_power_of_two(),
         is_single,
         is_per_row: program.per_row_values(grouping),
-        outputs: outputs.iter().map(|own| (values[own.value.index()], grouping.is_per_row(&own.target.layout))).collect(),
+        outputs: outputs
+            .iter()
+            .map(|own| (values[own.value.index()], grouping.is_per_row(&own.target.layout)))
+            .collect(),
     };
     let launch = Launch { entry: 0, blocks: rows.len().div_ceil(THREADS / team), arguments };
     Launches::new(Spec::Fused(Family::Rows(Box::new(kernel)), expression), [launch])

@@ -9,7 +9,8 @@ use crate::backend::gpu::codegen::spec::{Family, Ordering, Spec};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
 use crate::ir::{
-    Address, Border, Gather, Generator, Grouping, Input, Op, PhiloxKey, Opcode, Program, Reducer, Shift,
+    Address, Border, Gather, Generator, Grouping, Input, Op, Opcode, PhiloxKey, Program, Reducer,
+    Shift,
 };
 
 use DType::*;
@@ -113,8 +114,10 @@ fn row_program(dtype: DType, shape: [usize; 2], axis: usize) -> Spec {
         value = program.binary(Op::Div, value, divisor);
     }
     let per_row = view(I64, grouping.spread(&grouping.results()).unwrap());
-    let outputs =
-        &[Output { value, target: view(dtype, layout) }, Output { value: position, target: per_row }];
+    let outputs = &[
+        Output { value, target: view(dtype, layout) },
+        Output { value: position, target: per_row },
+    ];
     rows::plan(&Reduce { program: &program, grouping, outputs }).spec
 }
 
@@ -125,7 +128,17 @@ fn shifted(border: Border) -> Spec {
     for (input, strides) in [(0, [1, 0]), (0, [0, 1]), (1, [1, 0])] {
         let coordinate = program.inputs.len();
         program.positions(Layout::new(&[64, 64], &strides, 0));
-        program.shifts.push(Shift { input, coordinate, border, fill: 0, before: 1, extent: 60, stride: 1 });
+        let first = program.shifts.len();
+        program.shifts.push(Shift {
+            input,
+            coordinate,
+            first,
+            border,
+            fill: 0,
+            before: 1,
+            extent: 60,
+            stride: 1,
+        });
     }
     program.binary(Op::Add, x, y);
     map_spec(&program)
@@ -134,7 +147,11 @@ fn shifted(border: Border) -> Spec {
 /// The sum of windows or of pairs, as the strides choose.
 fn folded(strides: [isize; 2], depth: u16) -> Spec {
     let mut program = Program::new(&[64, 64]);
-    let of = program.load(NULL, BF16, Layout::new(&[64, 64, depth.into()], &[strides[0], strides[1], 1], 0));
+    let of = program.load(
+        NULL,
+        BF16,
+        Layout::new(&[64, 64, depth.into()], &[strides[0], strides[1], 1], 0),
+    );
     program.push(Opcode::Fold { reducer: Reducer::Sum, of, depth, ways: 16 }, BF16);
     map_spec(&program)
 }
@@ -146,9 +163,21 @@ fn reductions() -> Vec<Spec> {
     let mut specs = vec![reduction(Sum, F32, &gapped, &[0, 1])];
     specs.push(reduction(Moments, F16, &Layout::row_major(&[3, 4099]), &[0]));
     for axis in [0, 1] {
-        for reducer in
-            [Sum, Mean, Prod, Norm, Min, Max, NanMin, NanMax, ArgMin, ArgMax, Moments, NanMoments, SumOfPowers]
-        {
+        for reducer in [
+            Sum,
+            Mean,
+            Prod,
+            Norm,
+            Min,
+            Max,
+            NanMin,
+            NanMax,
+            ArgMin,
+            ArgMax,
+            Moments,
+            NanMoments,
+            SumOfPowers,
+        ] {
             specs.push(reduction(reducer, F32, &narrow, &[axis]));
         }
         let others = [
@@ -278,7 +307,9 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
     );
     specs.extend([BF16, F32, F64].into_iter().flat_map(generators));
     specs.extend(FLOATS.map(|dtype| row_program(dtype, [64, 64], 1)));
-    specs.extend([([1, 99], 1), ([9, 99], 1), ([9, 99], 0)].map(|own| row_program(F32, own.0, own.1)));
+    specs.extend(
+        [([1, 99], 1), ([9, 99], 1), ([9, 99], 0)].map(|own| row_program(F32, own.0, own.1)),
+    );
     specs.extend([Border::Constant, Border::Edge, Border::Reflect, Border::Wrap].map(shifted));
     specs.extend([([1, 1], 64), ([0, 200], 200)].map(|own| folded(own.0, own.1)));
     specs.extend(products());

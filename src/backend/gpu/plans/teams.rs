@@ -62,7 +62,9 @@ pub(super) fn max_row_len(grouping: &Grouping) -> usize {
 pub(crate) fn is_short(grouping: &Grouping) -> bool {
     match grouping.extents() {
         [_, count, 1] => (2..=max_row_len(grouping)).contains(&count),
-        [outer, count, inner] => (2..=4 * SHARE_OF_ROW).contains(&count) && (outer > 1 || inner >= 1 << 14),
+        [outer, count, inner] => {
+            (2..=4 * SHARE_OF_ROW).contains(&count) && (outer > 1 || inner >= 1 << 14)
+        }
     }
 }
 
@@ -94,7 +96,7 @@ pub(crate) fn divide_row(grouping: &Grouping, are_narrow: bool) -> [usize; 2] {
         // One kernel serves a single row of any length.
         _ if outer == 1 => THREADS,
         // A few more threads coalesce the loads of a very short row.
-        1 => team_for(count, 2 * SHARE_OF_ROW, THREADS).max(team_for(count, 8, 8)),
+        1 => team_for(count, 3 * SHARE_OF_ROW / 2, THREADS).max(team_for(count, 8, 8)),
         _ => team_for(count.div_ceil(lanes), MIN_STEPS, THREADS),
     };
     let doubles = are_narrow && lanes > 1 && size > 1 && lanes_for(grouping, 2 * lanes)[0] > 1;
@@ -107,9 +109,18 @@ impl Teams {
         let [outer, count, inner] = grouping.extents();
         let down = |lanes, size: usize, steps_per_split| {
             let groups = outer.div_ceil(THREADS / size);
-            Self { along_columns: false, lanes, lane_gap: 1, steps: count, size, groups, steps_per_split }
+            Self {
+                along_columns: false,
+                lanes,
+                lane_gap: 1,
+                steps: count,
+                size,
+                groups,
+                steps_per_split,
+            }
         };
-        let (ways, enough) = (self.lanes * self.size, multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS);
+        let (ways, enough) =
+            (self.lanes * self.size, multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS);
         match inner {
             // The coordinates of a point share their fold, so one thread takes them all.
             2..=4 => down(inner, self.size, self.steps_per_split),
@@ -117,7 +128,11 @@ impl Teams {
             1 if !is_ordered => {
                 let largest = THREADS / outer.next_power_of_two().min(WARP);
                 let size = (enough / outer).next_power_of_two().min(largest);
-                down(1, size, count.div_ceil((enough / (outer * size)).max(1)).max(MIN_STEPS * size))
+                down(
+                    1,
+                    size,
+                    count.div_ceil((enough / (outer * size)).max(1)).max(MIN_STEPS * size),
+                )
             }
             1 if ways <= WARP && is_short(grouping) => down(1, ways, count),
             _ => self,
@@ -129,8 +144,7 @@ impl Teams {
         let ([outer, count, inner], bytes) = (grouping.extents(), grouping.element_bytes);
         let along_columns = inner == 1;
         let [mut lanes, lane_gap] = lanes_for(grouping, (PACK_BYTES / bytes).min(MAX_LANES));
-        let row = (is_ordered && is_short(grouping))
-            .then(|| divide_row(grouping, bytes < 4));
+        let row = (is_ordered && is_short(grouping)).then(|| divide_row(grouping, bytes < 4));
         if let Some([own, _]) = row.filter(|_| along_columns) {
             lanes = own;
         }
@@ -162,7 +176,8 @@ impl Teams {
         let enough_blocks = multiprocessors * BLOCKS_PER_MULTIPROCESSOR;
         let needed = coalescing.max((enough_blocks * THREADS / teams).next_power_of_two());
         let min_steps = if lanes == 1 { 2 * MIN_STEPS } else { MIN_STEPS };
-        let steps_per_merge = if is_ordered || lanes == 1 { STEPS_PER_MERGE } else { STEPS_PER_MERGE / 2 };
+        let steps_per_merge =
+            if is_ordered || lanes == 1 { STEPS_PER_MERGE } else { STEPS_PER_MERGE / 2 };
         let cheapest = team_for(steps, steps_per_merge, largest);
         let size = cheapest.max(needed.min(team_for(steps, min_steps, largest)));
 

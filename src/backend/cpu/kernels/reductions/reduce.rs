@@ -44,7 +44,8 @@ pub(crate) fn run(job: &Job<Reduce>) {
         let memory = [0, 1].map(|output| {
             let opcode = program.instructions.get(first.index() + output)?.opcode;
             let is_own = output == 0 || matches!(opcode, Opcode::Spread { .. });
-            let wanted = outputs.iter().find(|wanted| wanted.value.index() == first.index() + output);
+            let wanted =
+                outputs.iter().find(|wanted| wanted.value.index() == first.index() + output);
             wanted.filter(|_| is_own).map(|wanted| wanted.target.memory)
         });
         let input = program.dtype(x);
@@ -130,7 +131,16 @@ impl Grid {
         let min_rows = rows.div_ceil(MAX_PARTS.div_ceil(panels * strips_per_panel)).max(256);
         let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(min_rows).next_power_of_two();
         let parts_per_strip = rows.div_ceil(part_rows);
-        Self { panels, rows, columns, ways, strip_width: BLOCK, strips_per_panel, part_rows, parts_per_strip }
+        Self {
+            panels,
+            rows,
+            columns,
+            ways,
+            strip_width: BLOCK,
+            strips_per_panel,
+            part_rows,
+            parts_per_strip,
+        }
     }
 
     /// Each column is one window, and is added in the order of a short row.
@@ -280,7 +290,10 @@ impl Worker<'_> {
             self.held = elements.start..self.total.min(elements.start + len);
             // SAFETY: the job's inputs are readable.
             unsafe { self.evaluator.evaluate(elements.start, self.held.len(), None) };
-            self.evaluator.prefetch_inputs(self.held.len(), 0..self.held.len());
+            // Windows read the same elements again and again.
+            if self.pass.grid.strip_width != WINDOWS {
+                self.evaluator.prefetch_inputs(self.held.len(), 0..self.held.len());
+            }
         }
         for (stack, sibling) in self.stacks.iter_mut().zip(&self.pass.siblings) {
             let first = self.evaluator.element(sibling.elements, elements.start - self.held.start);
@@ -294,7 +307,8 @@ impl Worker<'_> {
     fn fold_rows(&mut self, strip: Strip, rows: Range<usize>) {
         let Grid { ways, columns, .. } = self.pass.grid;
         let lanes = ways * strip.width;
-        let rows_per_read = if strip.width == columns && lanes <= BLOCK { (READ / lanes).max(1) * ways } else { 1 };
+        let rows_per_read =
+            if strip.width == columns && lanes <= BLOCK { (READ / lanes).max(1) * ways } else { 1 };
         halve(rows, ways, &mut |step| match step {
             Step::Merge => self.stacks.iter_mut().for_each(|stack| stack.merge(lanes)),
             Step::Read(rows) => {

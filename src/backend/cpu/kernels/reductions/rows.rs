@@ -39,7 +39,9 @@ struct Plan {
 pub(crate) fn run(job: &Job<Reduce>) {
     let (Reduce { program, grouping, .. }, plan) = (**job, &Plan::new(job));
     let walks: SmallVec<[Walk; 4]> = (0..program.inputs.len())
-        .map(|input| walk_along(program, input, &axes(grouping, program.reads_per_row(input, grouping))))
+        .map(|input| {
+            walk_along(program, input, &axes(grouping, program.reads_per_row(input, grouping)))
+        })
         .collect();
     let [rows, count, _] = grouping.extents();
     let strip = (STRIP / count).clamp(1, rows);
@@ -59,7 +61,9 @@ pub(crate) fn run(job: &Job<Reduce>) {
                 let end = rows.min((task + 1) * task_len);
                 for first in (task * task_len..end).step_by(strip) {
                     // SAFETY: these are rows of the job, and only this task writes them.
-                    unsafe { plan.run(&mut evaluator, &mut reductions, first..end.min(first + strip)) };
+                    unsafe {
+                        plan.run(&mut evaluator, &mut reductions, first..end.min(first + strip))
+                    };
                 }
             }
         },
@@ -87,7 +91,9 @@ impl Plan {
         {
             if let Opcode::Spread { of: [first, ..], .. } = opcode {
                 // It came with its reduction.
-                let (reduction, x) = (given.reductions().find(|known| known.0 == first)).map(|known| (known.1, known.2)).expect("it is there");
+                let (reduction, x) = (given.reductions().find(|known| known.0 == first))
+                    .map(|known| (known.1, known.2))
+                    .expect("it is there");
                 values.push(plan.reduce(reduction, values[x.index()], 1, dtype));
                 continue;
             }
@@ -106,7 +112,8 @@ impl Plan {
         }
         for Output { value, target: View { memory, dtype, layout } } in outputs {
             let value = values[value.index()];
-            let value = if grouping.is_per_row(layout) { value } else { plan.at_each_element(value) };
+            let value =
+                if grouping.is_per_row(layout) { value } else { plan.at_each_element(value) };
             let axes = axes(grouping, grouping.is_per_row(layout));
             let loops = Loops::new(layout.shape(), axes, &[layout.strides()]);
             let walk = Walk::new(*memory, dtype.size(), layout.offset(), loops);
@@ -120,7 +127,9 @@ impl Plan {
     /// Repeats a value that has one element for each row. A scalar fills its register anyway.
     fn at_each_element(&mut self, value: Value) -> Value {
         let Instruction { opcode, dtype } = self.program.instructions[value.index()];
-        if !self.is_per_row[value.index()] || matches!(opcode, Opcode::Scalar(_) | Opcode::Constant(_)) {
+        if !self.is_per_row[value.index()]
+            || matches!(opcode, Opcode::Scalar(_) | Opcode::Constant(_))
+        {
             return value;
         }
         self.find_or_push(Opcode::Repeat(value), dtype)
@@ -176,12 +185,18 @@ impl Plan {
                 let value = Value::new(index);
                 let ((start, len), register) = (span(value), evaluator.register(value));
                 match opcode {
-                    Opcode::Repeat(x) => {
-                        repeat_each(dtype.size(), evaluator.element(x, 0), rows.len(), count, register)
-                    }
+                    Opcode::Repeat(x) => repeat_each(
+                        dtype.size(),
+                        evaluator.element(x, 0),
+                        rows.len(),
+                        count,
+                        register,
+                    ),
                     Opcode::Reduce(_, x) => {
                         let (reduction, stack) = reductions.next().expect("each has a stack");
-                        let spread = instructions.get(index + 1).filter(|next| matches!(next.opcode, Opcode::Spread { .. }));
+                        let spread = instructions
+                            .get(index + 1)
+                            .filter(|next| matches!(next.opcode, Opcode::Spread { .. }));
                         let second = spread.map(|_| evaluator.register(Value::new(index + 1)));
                         let layout = Layout::row_major(&[rows.len(), count]);
                         let memory = Address(evaluator.element(x, 0).cast_mut());
@@ -222,7 +237,8 @@ unsafe fn reduce_rows(
 ) {
     let (&[rows, count], dtype) = (elements.layout.shape(), elements.dtype) else { unreachable!() };
     // SAFETY: each run lies within the matrix.
-    let run = |start: usize, len| unsafe { Run::new(elements.memory.0.add(start * dtype.size()), len) };
+    let run =
+        |start: usize, len| unsafe { Run::new(elements.memory.0.add(start * dtype.size()), len) };
     if is_short(count, 1) {
         stack.push_short(run(0, rows * count), count);
     } else {

@@ -249,4 +249,3 @@ pub(super) fn worst<T: Real, const LARGEST: bool>() -> T {
         if LARGEST { (f64::NEG_INFINITY, T::min_value()) } else { (f64::INFINITY, T::max_value()) };
     num_traits::cast(infinity).unwrap_or(bound)
 }
-
