@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import everyday_fused
 import torch
 from everyday_row import Row, codes, definite
 from torch import linalg, randn
@@ -22,74 +23,6 @@ def resized(photos: Any) -> Any:
 
 def dense_relu(x: Any, weights: Any, bias: Any) -> Any:
     return torch.relu(x @ weights + bias)
-
-
-def pair_forces(p: Any) -> Any:
-    gaps = p[None] - p[:, None]
-    inverse = (gaps.square().sum(2, keepdim=True) + 0.01).rsqrt()
-    return (gaps * inverse * inverse * inverse).sum(1)
-
-
-def min_max_rows(x: Any) -> Any:
-    low = x.amin(1, keepdim=True)
-    return (x - low) / (x.amax(1, keepdim=True) - low)
-
-
-def rms_norm(x: Any, v: Any) -> Any:
-    return x * (x.square().mean(1, keepdim=True) + 1e-6).rsqrt() * v
-
-
-def sweep(a: Any, b: Any) -> None:
-    b[1:-1, 1:-1] = (a[1:-1, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] + a[2:, 1:-1] + a[:-2, 1:-1]) * 0.2
-
-
-def compiled(inputs: list[Any], work: Any) -> Row:
-    return Row(inputs, work, is_compiled=True)
-
-
-def across_reductions(odd: int, a: Any, x: Any) -> dict[str, Row]:
-    side = len(x)
-    y, v = randn(side, side), randn(side)
-    by_length = {}
-    for length in [3, 10, 100, 1000, 10_000, 100_000]:
-        table = randn(len(a) // length, length + odd)
-        by_length[f"softmax_{length}"] = compiled([table], lambda x: x.softmax(1))
-        by_length[f"rms_norm_{length}"] = compiled([table, randn(length + odd)], rms_norm)
-    return by_length | {
-        "roll_laplace": compiled(
-            [x], lambda x: x.roll(1, 0) + x.roll(-1, 0) + x.roll(1, 1) + x.roll(-1, 1) - x * 4
-        ),
-        "norm": Row([a], linalg.vector_norm, lambda xp, a: xp.linalg.norm(a)),
-        "unit_rows": compiled([x], lambda x: x / x.norm(dim=1, keepdim=True)),
-        "rms_norm": compiled([x, v], rms_norm),
-        "min_max_rows": compiled([x], min_max_rows),
-        "residual_norm": compiled(
-            [x, y, v], lambda x, y, v: functional.layer_norm(x + y, v.shape, v, v)
-        ),
-        "logsumexp": compiled([x], lambda x: x.logsumexp(1)),
-        "cross_entropy": compiled([x, y], lambda x, y: (x.log_softmax(1) * y).sum(1).mean()),
-        "cosine_rows": compiled(
-            [x, y], lambda x, y: (x * y).sum(1) / (x.square().sum(1) * y.square().sum(1)).sqrt()
-        ),
-        "softmax_axis0": compiled([x], lambda x: x.softmax(0)),
-        "moving_mean": compiled([a], lambda a: a.unfold(0, 64 + odd, 1).mean(1)),
-        "pair_forces": compiled([randn(2 * side, 3)], pair_forces),
-        "nearest": compiled(
-            [randn(1 << 18, 32 + odd), randn(64, 32 + odd)],
-            lambda x, c: (x[:, None] - c).square().sum(2).argmin(1),
-        ),
-        "layer_norm_bf16": compiled(
-            [x.bfloat16(), v.bfloat16()], lambda x, v: functional.layer_norm(x, v.shape) * v
-        ),
-        "z_scores": compiled(
-            [x], lambda x: (x - x.mean(1, keepdim=True)) / x.std(1, correction=0, keepdim=True)
-        ),
-        "min_max_columns": compiled([x], lambda x: (x.amin(0), x.amax(0))),
-        "pair_distances": compiled(
-            [randn(side, 128 + odd)], lambda p: (p[:, None] - p).abs().sum(2)
-        ),
-        "sweep_f64": compiled([x.double(), x.double()], sweep),
-    }
 
 
 def method(inputs: list[Any], name: str, *arguments: Any) -> Row:
@@ -123,7 +56,7 @@ def rows(odd: int) -> dict[str, Row]:
     some_threes, large = definite(threes[: height // 8]), definite(randn(2048, 32, 32))
     points, small = [randn(side, 128), randn(side, 128)], randn(64, 64)
     heads = randn(12, 256 + odd, 12, 64)
-    return across_reductions(odd, a, x) | {
+    return everyday_fused.rows(odd, a, x) | {
         "top_k_long": Row([a], lambda a: a.topk(100)),
         "top_k_many": Row([a], lambda a: a.topk(100_000)),
         "top_k_rows": Row([randn(1000, 100_000 + odd)], lambda x: x.topk(10)),

@@ -2,9 +2,10 @@
 //!
 //!     cargo bench --bench everyday -- [--device NAME] [--operations] [--odd] [--only A,B] [--json FILE]
 //!
-//! By default it times the rows of `tasks.rs`, and with `--operations` one row for each public
+//! By default it times the rows of `tasks.rs` and `fused.rs`, and with `--operations` one row for each public
 //! operation. `--odd` moves every size away from its round value.
 
+mod fused;
 mod operations;
 mod tasks;
 mod timer;

@@ -60,7 +60,7 @@ pub fn run(timer: &mut Timer, odd: usize) -> Result<()> {
         "cdist" => points.cdist(&others);
         "cdist_by_product" => points.cdist_with(&others, Metric::EuclideanByProduct);
     }
-    across_reductions(timer, odd, &a, &x)?;
+    crate::fused::run(timer, odd, &a, &x)?;
     products(timer, odd, &x, rows)?;
     factorisations(timer, &table)?;
 
@@ -75,67 +75,6 @@ pub fn run(timer: &mut Timer, odd: usize) -> Result<()> {
         "small_item" => Ready(vector.sum(..)?.item()?);
         "small_matmul" => matrix.matmul(&matrix);
         "small_solve" => linalg::solve(&matrix, &matrix);
-    }
-    Ok(())
-}
-
-fn across_reductions(timer: &mut Timer, odd: usize, a: &On<f32>, x: &On<f32>) -> Result<()> {
-    let side = x.shape()[0];
-    let (y, v) = (&timer.normal(&[side, side])?, &timer.normal(&[side])?);
-    let (bodies, centres) = (timer.normal(&[2 * side, 3])?, timer.normal(&[64, 32 + odd])?);
-    let points = timer.normal(&[1 << 18, 32 + odd])?;
-    let rms_norm = |x: &On<f32>, v: &On<f32>| -> Result<_> {
-        Ok(x * (x.square().mean(Keep(1))? + 1e-6).rsqrt() * v)
-    };
-    let laplace = || -> Result<_> {
-        Ok(x.roll(1, 0)? + x.roll(-1, 0)? + x.roll(1, 1)? + x.roll(-1, 1)? - x * 4.0)
-    };
-    let min_max = || {
-        let low = x.min(Keep(1))?;
-        (x - &low).try_div(x.max(Keep(1))? - &low)?.eval()
-    };
-    let pair_forces = || {
-        let gaps = bodies.unsqueeze(0)? - bodies.unsqueeze(1)?;
-        let inverse = (gaps.square().sum(Keep(2))? + 0.01).rsqrt();
-        (&gaps * &inverse * &inverse * &inverse).sum(1)?.eval()
-    };
-    rows! { timer;
-        "roll_laplace" => laplace();
-        "norm" => a.norm(..);
-        "unit_rows" => x / x.norm(Keep(1))?;
-        "rms_norm" => rms_norm(x, v);
-        "min_max_rows" => min_max();
-        "residual_norm" => (x + y).layer_norm(1, 1e-5)? * v + v;
-        "logsumexp" => x.logsumexp(1);
-        "cross_entropy" => (x.log_softmax(1)? * y).sum(1)?.mean(..);
-        "cosine_rows" => (x * y).sum(1)? / (x.square().sum(1)? * y.square().sum(1)?).sqrt();
-        "softmax_axis0" => x.softmax(0);
-        "moving_mean" => a.windows(64 + odd, 0)?.mean(1);
-        "pair_forces" => pair_forces();
-        "nearest" => (points.unsqueeze(1)? - &centres).square().sum(2)?.argmin(1);
-    }
-    for len in [3, 10, 100, 1000, 10_000, 100_000] {
-        let (x, v) = (timer.normal(&[a.numel() / len, len + odd])?, timer.normal(&[len + odd])?);
-        rows! { timer;
-            &format!("softmax_{len}") => x.softmax(1);
-            &format!("rms_norm_{len}") => rms_norm(&x, &v);
-        }
-    }
-    let (grid, points) = (x.cast::<f64>().eval()?, timer.normal(&[side, 128 + odd])?);
-    let (halves, weights) = (x.cast::<bf16>().eval()?, v.cast::<bf16>().eval()?);
-    let (mut next, inner) = (grid.copy()?, side - 2);
-    let mut sweep = || {
-        let part =
-            |down: usize, across: usize| grid.slice(s![down..down + inner, across..across + inner]);
-        let sum = part(1, 1)? + part(1, 0)? + part(1, 2)? + part(2, 1)? + part(0, 1)?;
-        next.assign(s![1..-1, 1..-1], sum * 0.2).map(Ready)
-    };
-    rows! { timer;
-        "layer_norm_bf16" => halves.layer_norm(1, 1e-5)? * &weights;
-        "z_scores" => (x - x.mean(Keep(1))?) / x.std(Keep(1), 0)?;
-        "min_max_columns" => (x.min(0)?, x.max(0)?);
-        "pair_distances" => (points.unsqueeze(1)? - &points).abs().sum(2);
-        "sweep_f64" => sweep();
     }
     Ok(())
 }

@@ -36,7 +36,12 @@ INLINE void fold_tile(INPUT_PARAMS const Operands *op, Position at, int rows, in
     for (int group = 0; group < WAYS / GROUP; group++) {
         State ways[FOLD_ROWS * FOLD_LANES][GROUP];
         EACH_RESULT UNROLLED for (int way = 0; way < GROUP; way++) ways[result][way] = empty();
-        UNROLLED for (int first = 0; first < DEPTH; first += WAYS) {
+#if FOLD_ROWS > 1
+        ROLLED
+#else
+        UNROLLED
+#endif
+        for (int first = 0; first < DEPTH; first += WAYS) {
             // In a last step that is cut short, a group is whole or absent if DEPTH is a multiple of it.
             int start = first + group * GROUP, is_cut = first + WAYS > DEPTH;
             if (is_cut && start >= DEPTH) continue;
@@ -53,11 +58,18 @@ INLINE void fold_tile(INPUT_PARAMS const Operands *op, Position at, int rows, in
         EACH_RESULT UNROLLED for (int apart = 1; apart < GROUP; apart *= 2)
             UNROLLED for (int way = 0; way < GROUP; way += 2 * apart)
                 ways[result][way] = merge(ways[result][way], ways[result][way + apart]);
+#if FOLD_ROWS > 1
+        // A level that is chosen at run time keeps `waiting` out of the registers.
+        int level = 0;
+        ROLLED for (; group >> level & 1; level++) EACH_RESULT ways[result][0] = merge(waiting[level][result], ways[result][0]);
+        EACH_RESULT waiting[level][result] = ways[result][0];
+#else
         UNROLLED for (int level = 0; level <= LEVELS; level++) {
             int mask = (2 << level) - 1;
             if ((group & mask) == mask) EACH_RESULT ways[result][0] = merge(waiting[level][result], ways[result][0]);
             if ((group & mask) == mask >> 1) EACH_RESULT waiting[level][result] = ways[result][0];
         }
+#endif
     }
     result_t results[FOLD_ROWS * FOLD_LANES];
     EACH_RESULT results[result] = first_result(waiting[LEVELS][result], DEPTH);

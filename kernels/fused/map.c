@@ -58,9 +58,9 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan)
     corner.axis[RANK - 1] = ((index_t)block_id() - band * (index_t)plan.tiles_across.value) * TILE;
 
 #if FOLD_ROWS > 1
-    // A warp takes 4 by 8 squares, so that it reads few points of either set.
-    int down = ((thread_id() >> 6) * 4 + (thread_id() >> 3 & 3)) * FOLD_ROWS;
-    int across = ((thread_id() >> 5 & 1) * 8 + (thread_id() & 7)) * PACK;
+    // A warp takes 4 by 8 squares, and each quarter of it 4 by 2, so that it reads few points.
+    int down = ((thread_id() >> 6) * 4 + (thread_id() & 3)) * FOLD_ROWS;
+    int across = ((thread_id() >> 5 & 1) * 8 + (thread_id() >> 2 & 7)) * PACK;
     int rows = MIN(tile_extent(&op, corner, RANK - 2) - down, FOLD_ROWS);
     if (rows <= 0 || across >= tile_extent(&op, corner, RANK - 1)) return;
     corner.axis[RANK - 2] += down;

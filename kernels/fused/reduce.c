@@ -17,6 +17,30 @@ INLINE void write_results(OUTPUT_PARAMS const ReducePlan *plan, index_t output, 
     store_results(OUTPUT_ARGS output, &row);
 }
 
+// A thread that folds pairs keeps its own point in registers, so it should visit many others. It then
+// stands for several members of a team in turn, and merges their states as the team's tree would.
+#define TAKES_TURNS (HAS_FOLDS && !ALONG_COLUMNS && LANES == 1)
+
+INLINE State take_turns(INPUT_PARAMS const Operands *op, const ReducePlan *plan, index_t output, int member,
+                        index_t begin, index_t end, Values scales) {
+    State waiting[THREAD_BITS + 4], state = empty();
+    int ways = (int)plan->ways, way = 0;
+    // This is one loop with no branch around its loads, so that the thread loads its own point once.
+    ROLLED for (index_t next = begin + member * ways; way < (begin < end ? ways : 0);) {
+        Inputs fetched = fetch(INPUT_ARGS op, locate(op, MIN(next, end - 1), output), 1, 0);
+        Values x = scaled(compute(op, 0, &fetched, 0), scales);
+        if (next < end) state = push(state, x, next);
+        next += ways << plan->team_bits;
+        if (next < end) continue;
+        int level = 0;
+        ROLLED for (; way >> level & 1; level++) state = merge(waiting[level], state);
+        waiting[level] = state;
+        next = begin + member * ways + ++way;
+        if (way < ways) state = empty();
+    }
+    return state;
+}
+
 KERNEL reduce(OUTPUT_PARAMS GLOBAL State *partials, INPUT_PARAMS OPERANDS_PARAM, ReducePlan plan) {
     begin_kernel();
     load_operands();
@@ -82,7 +106,8 @@ KERNEL reduce(OUTPUT_PARAMS GLOBAL State *partials, INPUT_PARAMS OPERANDS_PARAM,
     while (next + (IN_FLIGHT - 1) * team < whole_end) TAKE_WHOLE_STEPS(IN_FLIGHT, 1, swap_pairs)
     while (next + (LANES > 1) * team < whole_end) TAKE_WHOLE_STEPS(LANES > 1 ? 3 : 4, step < whole_end, 0)
 #endif
-    for (; next < end; next += team) {
+    if (TAKES_TURNS) states[0] = take_turns(INPUT_ARGS &op, &plan, output, member, begin, end, unscaled());
+    else for (; next < end; next += team) {
         Lanes fetched = fetch_lanes(INPUT_ARGS &op, ROW(next), COLUMN(next), COUNT(next), 0);
         UNROLLED for (int lane = 0; lane < LANES; lane++)
             if (lane < COUNT(next))
@@ -118,7 +143,8 @@ KERNEL reduce(OUTPUT_PARAMS GLOBAL State *partials, INPUT_PARAMS OPERANDS_PARAM,
         UNROLLED for (int lane = 0; lane < RESULTS; lane++)
             if (lane == own) scales = scale_for(states[lane]);
         State again[LANES];
-        ROLLED for (int lane = own; lane < (ALONG_COLUMNS ? LANES : own + 1); lane++) {
+        if (TAKES_TURNS) again[0] = take_turns(INPUT_ARGS &op, &plan, output, member, begin, is_needed ? end : 0, scales);
+        else ROLLED for (int lane = own; lane < (ALONG_COLUMNS ? LANES : own + 1); lane++) {
             State state = empty();
             ROLLED for (next = begin + member; next < (is_needed ? end : 0) && lane < COUNT(next); next += team) {
                 Inputs fetched = fetch(INPUT_ARGS &op, locate(&op, ROW(next), COLUMN(next) + lane * LANE_GAP), 1, 0);

@@ -16,6 +16,10 @@ INLINE T NAMED(power_of_two)(T x) {
 // `pow` costs as much as dozens of multiplications, and these exponents are the common ones.
 INLINE T NAMED(power)(T x, T y) {
     if (y == 2 || y == 3 || y == 4) return x * x * (y == 2 ? (T)1 : y == 3 ? x : x * x);
+    if ((fabs(y) == (T)0.5 || fabs(y) == (T)1.5) && x > (T)1e-20 && x < (T)1e20) {
+        T power = fabs(y) > 1 ? x * sqrt(x) : sqrt(x);
+        return y < 0 ? 1 / power : power;
+    }
     return pow(x, y);
 }
 

@@ -185,7 +185,7 @@ fn can_fold(node: &Node, pending: &Pending, rows: &Grouping) -> bool {
     let bytes = node.len.saturating_mul(rows.extents()[1]).saturating_mul(rows.element_bytes);
     !reduction.reducer.has_second_output()
         && node.backend.ways_of_fold(rows).is_some()
-        && input_bytes(pending) <= bytes / 3
+        && (1..=bytes / 3).contains(&input_bytes(pending))
 }
 
 /// Whether a reduction that is stored by itself is computed as a fold. Long folds need many results,
@@ -199,7 +199,8 @@ pub(super) fn folds_alone(node: &Node, pending: &Pending, rows: &Grouping) -> bo
     let fills_tiles =
         || rows.kept().rev().take(2).filter(|&axis| rows.shape[axis] >= 32).count() == 2;
     let depth = rows.extents()[1];
-    (depth <= MAX_NESTED_DEPTH || node.len >= 1 << 15)
+    !node.backend.is_host()
+        && (depth <= MAX_NESTED_DEPTH || node.len >= 1 << 15)
         && (depth <= 8 && rows.kept().count() > 1 || is_window() || fills_tiles())
         && can_fold(node, pending, rows)
 }
@@ -213,7 +214,12 @@ pub(super) fn folds_into_reader(
     elements: usize,
     is_reduced: bool,
 ) -> bool {
-    let is_short = rows.extents()[1] <= MAX_NESTED_DEPTH && rows.kept().count() > 1;
+    let has_room = match node.backend.is_host() {
+        // The host gains only the memory.
+        true => node.bytes() > NEGLIGIBLE_BYTES,
+        false => rows.extents()[1] <= MAX_NESTED_DEPTH,
+    };
+    let is_short = has_room && rows.kept().count() > 1;
     pending.computed == 0
         && elements <= node.len.saturating_mul(4)
         && (is_short && can_fold(node, pending, rows)

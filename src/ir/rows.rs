@@ -48,10 +48,32 @@ impl Program {
         })
     }
 
+    /// For each value, the number of the fold among whose terms it is. No other instruction reads it.
+    pub fn fold_of_each(&self) -> SmallVec<[Option<u16>; 32]> {
+        let mut folds = SmallVec::from_elem(None, self.instructions.len());
+        // A fold's terms are the instructions just before it, back to the first that it needs.
+        let (mut fold, mut first) = (None, usize::MAX);
+        for (index, Instruction { opcode, .. }) in self.instructions.iter().enumerate().rev() {
+            if index >= first {
+                folds[index] = fold;
+                first = opcode.operands().iter().fold(first, |first, own| first.min(own.index()));
+            } else if let Opcode::Fold { of, .. } = opcode {
+                (fold, first) = (Some(index as u16), of.index());
+            }
+        }
+        folds
+    }
+
+    /// How many terms the deepest fold takes for each element, or 1.
+    pub fn depth(&self) -> usize {
+        self.depths.iter().fold(1, |most, depth| most.max(depth.extent))
+    }
+
     /// Whether an input has the same element all along a row.
     pub fn reads_per_row(&self, input: usize, grouping: &Grouping) -> bool {
         let mut read = self.shifts_of(input).map(|shift| shift.coordinate).chain([input]);
-        read.all(|input| grouping.is_per_row(&self.inputs[input].layout))
+        self.depth_of(input).is_none()
+            && read.all(|input| grouping.is_per_row(&self.inputs[input].layout))
     }
 
     /// For each value, whether it is the same all along a row.
@@ -61,6 +83,7 @@ impl Program {
             flags.push(match *opcode {
                 Opcode::Load(input) => self.reads_per_row(input.into(), grouping),
                 Opcode::Reduce(..) | Opcode::Spread { .. } => true,
+                Opcode::Fold { .. } => false,
                 _ => opcode.operands().iter().all(|value| flags[value.index()]),
             });
         }

@@ -254,6 +254,12 @@ impl Kernels for Host {
         matches!(grouping.extents(), [_, 2..=rows::MAX_ROW_LEN, 1])
     }
 
+    /// The host's folds run the loops of a reduction, which choose their own ways.
+    fn ways_of_fold(&self, grouping: &Grouping) -> Option<usize> {
+        matches!((grouping.reduced.len(), grouping.extents()), (1, [_, 2..rows::MAX_ROW_LEN, 1]))
+            .then_some(1)
+    }
+
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool {
         let (m, n) = (a.shape()[a.rank() - 2], b.shape()[b.rank() - 1]);
         let k = a.shape()[a.rank() - 1];

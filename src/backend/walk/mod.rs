@@ -22,6 +22,8 @@ pub(crate) struct Walk {
     loops: Loops,
     /// The shifted axes, each with its first coordinate. The coordinates are the loops' other operands.
     shifts: Vec<(Shift, usize)>,
+    /// For an input of a fold, how many neighbouring elements of the program share one run of terms.
+    pub repeats: usize,
 }
 
 /// A rectangle of elements: either several whole rows, or a part of one row.
@@ -36,7 +38,7 @@ pub(crate) struct Patch {
 
 impl Walk {
     pub fn new(memory: Address, size: usize, offset: usize, loops: Loops) -> Self {
-        Self { memory, size, offset, loops, shifts: Vec::new() }
+        Self { memory, size, offset, loops, shifts: Vec::new(), repeats: 1 }
     }
 
     /// Walks a view in row-major order.

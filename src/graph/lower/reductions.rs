@@ -144,7 +144,10 @@ impl Lowering {
         deep.push_axis(depth, operand.layout.strides()[axis]);
         let outside = self.elements;
         (self.is_indexed, self.elements) = (true, view.numel().min(node.len).saturating_mul(depth));
+        // Each fold computes its own terms.
+        let known = std::mem::take(&mut self.emitted);
         let of = self.emit(&operand.node, &deep, below)?;
+        self.emitted = known;
         (self.is_indexed, self.elements) = (false, outside);
         let fold =
             Opcode::Fold { reducer: reduction.reducer, of, depth: depth as u16, ways: ways as u16 };

@@ -15,12 +15,13 @@ on_every_device!(
     a_waiting_reduction_runs_by_the_next_synchronisation,
     argument_errors_come_at_the_call,
     costly_work_is_not_redone,
+    pairs_are_never_stored,
     rayon_tasks_share_waiting_reductions,
 );
 mod kernels {
     use super::*;
 
-    on_gpus!(a_new_scalar_or_batch_size_compiles_nothing, pairs_are_never_stored);
+    on_gpus!(a_new_scalar_or_batch_size_compiles_nothing);
 }
 
 fn table(device: &AnyDevice, seed: usize) -> On<f32> {

@@ -156,12 +156,18 @@ fn pairs_and_windows_match_their_steps(device: &AnyDevice) -> Outcome {
         compare(&format!("nearest of {depth}"), |end| {
             Ok(vec![end(end(&a - &b)?.norm(2)?)?.argmin(1)?.cast()])
         })?;
+        compare(&format!("density of {depth}"), |end| {
+            Ok(vec![end(end(&a - &b)?.norm(2)?)?.norm(0)?, end(end(&a - &b)?.norm(2)?)?.norm(1)?])
+        })?;
         compare(&format!("forces of {depth}"), |end| {
             let gaps = end(&a - &b)?;
             let squares = end(end(gaps.square())?.sum(Keep(2))?)?;
             Ok(vec![end(gaps / squares)?.sum(1)?])
         })?;
     }
+    let maps = noisy::<f32>(device, &[9, 10, 3, 12, 2], 3);
+    let blocks = maps.permute([0, 1, 3, 2, 4])?.contiguous()?;
+    assert_same(&maps.sum([2, 4])?.to_vec()?, &blocks.sum([3, 4])?.to_vec()?, "pooling");
     let signal = noisy::<f32>(device, &[5003], 3);
     for len in [5, 64, 301] {
         let padded = |end: Settle<f32>| end(signal.pad_with([(len / 2, 0)], PadMode::Reflect)?);

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::fold::{self, Fold};
 use super::loops::{loop_for, with_word};
 use super::power::loop_for_exponent;
 use super::prefetch;
@@ -37,6 +38,7 @@ enum Action<'a> {
     },
     Positions(&'a Walk),
     Compute(Loop, [usize; 3]),
+    Fold(Box<Fold<'a>>),
 }
 
 struct Slot<'a> {
@@ -72,6 +74,9 @@ pub(crate) fn walk_of<'a>(
     place: &dyn Fn(usize) -> (usize, &'a [isize]),
     merged: &dyn Fn(&[&[isize]]) -> Loops,
 ) -> Walk {
+    if program.depth_of(number).is_some() {
+        return fold::walk_terms(program, number, place, merged);
+    }
     let shifts = program.shifts_of(number);
     let operands = [number].into_iter().chain(shifts.clone().map(|shift| shift.coordinate));
     let strides: SmallVec<[_; 4]> = operands.map(|operand| place(operand).1).collect();
@@ -134,13 +139,24 @@ impl<'a> Evaluator<'a> {
     /// Prepares to evaluate blocks of up to `capacity` elements. `walks` has one walk for each
     /// input.
     pub fn new(program: &Program, walks: &'a [Walk], capacity: usize) -> Self {
-        Self::with_tail(program, walks, capacity, prefetch::tail_start(program), &[])
+        Self::with_tail(program, walks, capacity, prefetch::tail_start(program), &[], None)
     }
 
     /// Like [`Self::new`], for a caller that reads the values in `kept` and gives `evaluate` no
     /// destination.
     pub fn keeping(program: &Program, walks: &'a [Walk], capacity: usize, kept: &[Value]) -> Self {
-        Self::with_tail(program, walks, capacity, program.instructions.len(), kept)
+        Self::with_tail(program, walks, capacity, program.instructions.len(), kept, None)
+    }
+
+    /// An evaluator of the terms of one fold, which are the value `kept`.
+    pub(super) fn of_terms(
+        program: &Program,
+        walks: &'a [Walk],
+        capacity: usize,
+        kept: Value,
+        fold: u16,
+    ) -> Self {
+        Self::with_tail(program, walks, capacity, program.instructions.len(), &[kept], Some(fold))
     }
 
     fn with_tail(
@@ -149,7 +165,10 @@ impl<'a> Evaluator<'a> {
         capacity: usize,
         tail: usize,
         kept: &[Value],
+        own_fold: Option<u16>,
     ) -> Self {
+        let folds =
+            if program.depths.is_empty() { SmallVec::new() } else { program.fold_of_each() };
         let (assigned, count) = assign_registers(program, tail, kept);
         let widest = program.instructions.iter().map(|instruction| instruction.dtype.size()).max();
         // One extra cache line for each register keeps the registers from mapping to the same cache
@@ -158,44 +177,57 @@ impl<'a> Evaluator<'a> {
         let mut registers: Vec<MaybeUninit<CacheLine>> = Vec::with_capacity(count * lines);
         let first = registers.as_mut_ptr();
 
-        let slots = program.instructions.iter().zip(assigned).map(|(instruction, register)| {
-            let register = first.wrapping_add(register * lines).cast::<u8>();
-            let splat = |bits: u64| {
-                with_word!(instruction.dtype, T => for index in 0..capacity {
-                    // SAFETY: a register holds `capacity` elements of the program's widest type.
-                    unsafe { register.cast::<T>().add(index).write(bits as T) };
-                });
-                Action::Nothing
-            };
-            let action = match instruction.opcode {
-                Opcode::Scalar(number) => splat(program.scalars[usize::from(number)]),
-                Opcode::Constant(bits) => splat(bits),
-                Opcode::Load(number) => {
-                    let walk = &walks[usize::from(number)];
-                    match program.inputs[usize::from(number)].memory {
-                        Some(_) => Action::Load { walk, period: walk.period(), cached: (0, 0) },
-                        None => Action::Positions(walk),
+        let slots = program.instructions.iter().zip(assigned).enumerate().map(
+            |(index, (instruction, register))| {
+                let register = first.wrapping_add(register * lines).cast::<u8>();
+                let splat = |bits: u64| {
+                    with_word!(instruction.dtype, T => for index in 0..capacity {
+                        // SAFETY: a register holds `capacity` elements of the program's widest type.
+                        unsafe { register.cast::<T>().add(index).write(bits as T) };
+                    });
+                    Action::Nothing
+                };
+                let action = match instruction.opcode {
+                    _ if folds.get(index).is_some_and(|&fold| fold != own_fold) => Action::Nothing,
+                    Opcode::Fold { .. } => {
+                        Action::Fold(Box::new(Fold::new(program, walks, index, capacity)))
                     }
+                    Opcode::Scalar(number) => splat(program.scalars[usize::from(number)]),
+                    Opcode::Constant(bits) => splat(bits),
+                    Opcode::Load(number) => {
+                        let walk = &walks[usize::from(number)];
+                        match program.inputs[usize::from(number)].memory {
+                            Some(_) => Action::Load { walk, period: walk.period(), cached: (0, 0) },
+                            None => Action::Positions(walk),
+                        }
+                    }
+                    Opcode::Reduce(..) | Opcode::Spread { .. } | Opcode::Repeat(_) => {
+                        Action::Nothing
+                    }
+                    opcode => {
+                        let operands = opcode.operands();
+                        let exponent = match opcode {
+                            Opcode::Apply(Op::Pow, [_, exponent]) => program.uniform_bits(exponent),
+                            _ => None,
+                        };
+                        let run = match exponent {
+                            Some(bits) => loop_for_exponent(instruction.dtype, bits),
+                            None => loop_for(opcode, program.dtype(operands[0]), instruction.dtype),
+                        };
+                        Action::Compute(
+                            run,
+                            std::array::from_fn(|at| operands[at % operands.len()].index()),
+                        )
+                    }
+                };
+                Slot {
+                    action,
+                    element_size: instruction.dtype.size(),
+                    register,
+                    elements: register,
                 }
-                Opcode::Reduce(..) | Opcode::Spread { .. } | Opcode::Repeat(_) => Action::Nothing,
-                opcode => {
-                    let operands = opcode.operands();
-                    let exponent = match opcode {
-                        Opcode::Apply(Op::Pow, [_, exponent]) => program.uniform_bits(exponent),
-                        _ => None,
-                    };
-                    let run = match exponent {
-                        Some(bits) => loop_for_exponent(instruction.dtype, bits),
-                        None => loop_for(opcode, program.dtype(operands[0]), instruction.dtype),
-                    };
-                    Action::Compute(
-                        run,
-                        std::array::from_fn(|at| operands[at % operands.len()].index()),
-                    )
-                }
-            };
-            Slot { action, element_size: instruction.dtype.size(), register, elements: register }
-        });
+            },
+        );
         Self {
             slots: slots.collect(),
             capacity,
@@ -221,6 +253,7 @@ impl<'a> Evaluator<'a> {
     ) -> *const u8 {
         assert!(len <= self.capacity);
         let last = self.slots.len() - 1;
+        let destination = destination.filter(|_| self.tail <= last);
         let tail = if destination.is_some() { self.tail } else { last + 1 };
         // SAFETY: each step covers the block, or a part of it, and the caller guarantees that the
         // block is valid.
@@ -276,6 +309,7 @@ impl<'a> Evaluator<'a> {
         unsafe {
             match &mut slot.action {
                 Action::Nothing => {}
+                Action::Fold(fold) => fold.run(start, len, slot.register),
                 Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
                 Action::Load { walk, period, cached } => {
                     if let Some(run) = walk.dense_run(start, len) {
@@ -363,5 +397,5 @@ impl<'a> Evaluator<'a> {
 /// How many threads are worth using to compute `elements` elements of a program.
 pub(crate) fn threads_for(program: &Program, elements: usize) -> usize {
     const STEPS_PER_THREAD: usize = 1 << 17;
-    elements.saturating_mul(program.instructions.len()) / STEPS_PER_THREAD
+    elements.saturating_mul(program.instructions.len() * program.depth()) / STEPS_PER_THREAD
 }

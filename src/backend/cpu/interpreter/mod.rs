@@ -1,7 +1,7 @@
 //! Runs a program on the host without generating code: each instruction is a vector loop over a
 //! block.
 //!
-//! - `evaluator` steps through the instructions for one block.
+//! - `evaluator` steps through the instructions for one block, and `fold` through a fold's terms.
 //! - `loops` has the loop for each instruction and type.
 //! - `math` has the scalar functions that those loops call, and `power` those of `pow`.
 //! - `quick` has vectorised formulas for the functions that would otherwise call the maths library.
@@ -9,7 +9,8 @@
 //! - `simd` chooses the instruction set at run time.
 
 pub(super) mod evaluator;
-pub(super) mod loops;
+mod fold;
+pub(crate) mod loops;
 pub(super) mod math;
 pub(super) mod power;
 pub(super) mod prefetch;

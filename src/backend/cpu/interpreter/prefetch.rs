@@ -12,6 +12,10 @@ pub(super) const BLOCKS_AHEAD: usize = 2;
 /// input.
 pub(super) fn tail_start(program: &Program) -> usize {
     let instructions = &program.instructions;
+    // A fold computes whole blocks, so it must not be in the tail, which is then empty.
+    if !program.depths.is_empty() {
+        return instructions.len();
+    }
     let is_load = |opcode: &Opcode| matches!(opcode, Opcode::Load(_));
     let reads_input = |opcode: &Opcode| {
         is_load(opcode)

@@ -203,33 +203,42 @@ fn is_pack(expression: &Expression, number: usize) -> bool {
 /// Loads a pack of a shifted input: at once if all lanes move alike, and otherwise one by one.
 fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
     let Load { dtype, stride_set: set, pattern, .. } = expression.loads[number];
-    let (dtype, mut jumps, mut inside, mut fill) =
-        (c_type(dtype), String::new(), String::new(), None);
-    for &Shifted { coordinate, border, scalars, .. } in shifts_of(expression, number) {
-        let own = expression.loads[coordinate].stride_set;
-        let at = format!(
-            "op->scalars + {scalars}, (index_t)(place(op, {coordinate}, {own}, at)) + along * LANE_STRIDE({own})"
-        );
-        jumps += &format!(" + jump_{}({at})", format!("{border:?}").to_lowercase());
+    let (dtype, pack) = (c_type(dtype), format!("got.in{number}"));
+    let [mut jumps, mut are_alike, mut is_inside] = [String::new(), "1".into(), "1".into()];
+    let mut fill = None;
+    for &Shifted { coordinate, border, crosses_lanes, scalars, .. } in shifts_of(expression, number)
+    {
+        let (own, jump) =
+            (expression.loads[coordinate].stride_set, format!("jump_{border:?}").to_lowercase());
+        let at = |lane: &str| {
+            format!(
+                "op->scalars + {scalars}, (index_t)(place(op, {coordinate}, {own}, at)) + {lane} * LANE_STRIDE({own})"
+            )
+        };
+        jumps += &format!(" + {jump}({})", at("along"));
+        if crosses_lanes {
+            // A jump only ever falls as the coordinate grows, so the two ends decide. For a short
+            // pack, the branch costs more than it saves.
+            are_alike +=
+                &format!(" && PACK > 4 && {jump}({}) == {jump}({})", at("0"), at("(PACK - 1)"));
+        }
         if border == Border::Constant {
-            inside += &format!(" & is_inside({at})");
+            is_inside += &format!(" & is_inside({})", at("along"));
             fill = Some(from_bits(dtype, &format!("op->scalars[{}]", scalars + 2)));
         }
     }
     let place = format!(
         "in{number} + op->offsets[{number}] + (displacement(op, {set}, at) + along * LANE_STRIDE({set}){jumps})"
     );
+    let load = match pattern {
+        Pattern::Dense => format!("load_dense_{dtype}({place}, MIN(count, PACK))"),
+        _ => format!("load_strided_{dtype}({place}, LANE_STRIDE({set}), count)"),
+    };
     let each = "EACH_LANE { int along = MAX(MIN(lane, count - 1), 0);";
-    if pattern == Pattern::Dense && !shifts_of(expression, number).any(|shift| shift.crosses_lanes)
-    {
-        source.line(format_args!("    {{ int along = 0; got.in{number} = load_dense_{dtype}({place}, MIN(count, PACK)); }}"));
-    } else {
-        source.line(format_args!("    {each} got.in{number}.lanes[lane] = *({place}); }}"));
-    }
+    source.line(format_args!("    if ({are_alike}) {{ int along = 0; {pack} = {load}; }}"));
+    source.line(format_args!("    else {each} {pack}.lanes[lane] = *({place}); }}"));
     if let Some(fill) = fill {
-        source.line(format_args!(
-            "    {each} if (!(1{inside})) got.in{number}.lanes[lane] = {fill}; }}"
-        ));
+        source.line(format_args!("    {each} if (!({is_inside})) {pack}.lanes[lane] = {fill}; }}"));
     }
 }
 

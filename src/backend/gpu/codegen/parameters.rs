@@ -127,6 +127,8 @@ structs! {
         count: usize,
         /// The number of rows, or of runs of `LANES` columns, that cover those elements.
         steps: usize,
+        /// How many members of a larger team each thread stands for.
+        ways: usize,
         /// How many blocks share the steps of one output.
         splits: usize,
         steps_per_split: usize,

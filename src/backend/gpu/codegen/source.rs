@@ -277,6 +277,7 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     if !expression.shifts.is_empty() {
         include_kernel!(source, "fused/shifts.h");
     }
+    source.define("HAS_FOLDS", u8::from(expression.has_folds()));
     source.define("FOLD_ROWS", if tile.is_some() && expression.has_folds() { 4 } else { 1 });
     if let Some(tile) = tile {
         source.define("TILE", tile);

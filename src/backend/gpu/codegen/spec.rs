@@ -39,9 +39,8 @@ pub(crate) fn join_items(word_bytes: usize) -> usize {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[allow(clippy::large_enum_variant, reason = "a box would cost every launch an allocation")]
 pub(crate) enum Spec {
-    Fused(Family, Expression),
+    Fused(Family, Box<Expression>),
     Gemm {
         dtype: DType,
         term: Term,
@@ -279,6 +278,12 @@ impl Spec {
         match self {
             Self::Fused(Family::Reduce { .. }, expression) if expression.is_light() => 4,
             Self::Gemm { dtype, .. } if dtype.size() <= 4 => 2,
+            Self::Fused(Family::Map { tile: Some(_), .. }, expression)
+                if expression.has_folds()
+                    && expression.loads.iter().all(|load| load.dtype.size() <= 4) =>
+            {
+                2
+            }
             _ => 0,
         }
     }

@@ -197,6 +197,10 @@ fn work_per_thread(
         .filter(|(input, strides)| input.memory.is_some() && is_packed(strides));
     let pack =
         packed.map(|(input, _)| pack_of(input.dtype)).fold(pack_of(target.dtype), usize::min);
+    // Shifted packs are rarely aligned, but narrow lanes still have to share their index arithmetic.
+    if pack > 4 && !program.shifts.is_empty() {
+        return (8, 1, false);
+    }
     let breaks_packs = |pack: usize| {
         let is_misaligned = |strides: &Strides| {
             strides[last] == 1 && strides[..last].iter().any(|stride| stride % pack as isize != 0)

@@ -43,7 +43,7 @@ pub(crate) fn arguments_fit(program: &Program, limit: usize) -> bool {
 
 #[derive(Clone)]
 pub(crate) struct FusedInputs {
-    pub expression: Expression,
+    pub expression: Box<Expression>,
     /// The stride set of the output, or 0 if the loops have no strides for it.
     pub output_set: u8,
     buffers: SmallVec<[Address; 8]>,
@@ -79,8 +79,10 @@ impl FusedInputs {
             sets.push(Strides::from_elem(0, rank));
         }
 
-        let mut are_aligned = true;
-        let loads = program.inputs.iter().zip(&numbers).map(|(input, &set)| {
+        // Pushing to small vectors takes half the time that collecting them does.
+        let (mut loads, mut buffers, mut offsets) = (SmallVec::new(), SmallVec::new(), Dims::new());
+        let (mut are_aligned, mut known_strides) = (true, [0; 2]);
+        for (input, &set) in program.inputs.iter().zip(&numbers) {
             let (lane_stride, outer) = sets[set].split_last().expect("there is always a loop");
             let is_aligned = |distance: usize| distance.is_multiple_of(pack) && pack != 3;
             let starts_packs = || {
@@ -96,16 +98,11 @@ impl FusedInputs {
                 _ => Pattern::Strided,
             };
             are_aligned &= pattern != Pattern::Dense || starts_packs();
-            Load { dtype: input.dtype, pattern, stride_set: set as u8, depth: None }
-        });
-        let loads: SmallVec<[Load; 8]> = loads.collect();
-        let mut known_strides = [0; 2];
-        for load in &loads {
+            loads.push(Load { dtype: input.dtype, pattern, stride_set: set as u8, depth: None });
+            input.memory.inspect(|&memory| buffers.push(memory));
+            offsets.push(input.layout.offset());
             // A fold's loads only leave the loop around them if the compiler sees that they stay put.
-            let (set, axes) = (
-                usize::from(load.stride_set),
-                if program.depths.is_empty() { rank - 1 } else { 0 }..rank,
-            );
+            let axes = if program.depths.is_empty() { rank - 1..rank } else { 0..rank };
             for axis in axes.filter(|axis| set * rank + axis < 64) {
                 known_strides[0] |= u64::from(sets[set][axis] == 0) << (set * rank + axis);
                 known_strides[1] |= u64::from(sets[set][axis] == 1) << (set * rank + axis);
@@ -119,94 +116,36 @@ impl FusedInputs {
         };
         let farthest = sets.iter().map(reach).fold(extents().product(), usize::max);
 
-        let offsets = program.inputs.iter().map(|input| input.layout.offset());
-        let mut inputs = Self {
-            expression: Expression {
-                instructions: SmallVec::from_slice(&program.instructions),
-                loads,
-                shifts: Vec::new(),
-                known_strides,
-                scalars: program.scalars.len(),
-                stride_sets: sets.len(),
-                rank,
-                row_rank: rank - columns.rank(),
-                pack,
-                is_wide: farthest >= NARROW_LIMIT,
-                is_gather: false,
-                has_operands_in_memory: false,
-            },
-            output_set: numbers.get(program.inputs.len()).map_or(0, |&set| set as u8),
-            buffers: program.inputs.iter().filter_map(|input| input.memory).collect(),
-            operands: Operands {
-                extents: extents().map(Divisor::new).collect(),
-                strides: sets,
-                offsets: offsets.chain([output_offset]).collect(),
-                scalars: program.scalars.iter().copied().chain([0]).collect(),
-                is_aligned: are_aligned,
-            },
+        offsets.push(output_offset);
+        let (mut divisors, mut scalars) = (SmallVec::new(), SmallVec::from_slice(&program.scalars));
+        extents().for_each(|extent| divisors.push(Divisor::new(extent)));
+        scalars.push(0);
+        let mut expression = Box::new(Expression {
+            instructions: SmallVec::from_slice(&program.instructions),
+            loads,
+            shifts: Vec::new(),
+            known_strides,
+            scalars: program.scalars.len(),
+            stride_sets: sets.len(),
+            rank,
+            row_rank: rank - columns.rank(),
+            pack,
+            is_wide: farthest >= NARROW_LIMIT,
+            is_gather: false,
+            has_operands_in_memory: false,
+        });
+        let mut operands = Operands {
+            extents: divisors,
+            strides: sets,
+            offsets,
+            scalars,
+            is_aligned: are_aligned,
         };
         if !program.shifts.is_empty() || !program.depths.is_empty() {
-            inputs.add_hidden_axes(program, farthest);
+            add_hidden_axes(program, &mut expression, &mut operands, farthest);
         }
-        inputs
-    }
-
-    /// Describes the axes that the loops do not show: those that are shifted, and the depth of folds.
-    fn add_hidden_axes(&mut self, program: &Program, mut farthest: usize) {
-        let (expression, Operands { strides, scalars, .. }) =
-            (&mut self.expression, &mut self.operands);
-        let strides_of = |load: &Load| &strides[usize::from(load.stride_set)];
-        scalars.pop();
-        for shift @ &Shift { input, coordinate, first, border, fill, before, extent, stride } in
-            &program.shifts
-        {
-            let crosses_lanes = strides_of(&expression.loads[coordinate]).last() != Some(&0);
-            let known = expression.shifts.get(first).map(|first| first.scalars);
-            expression.shifts.push(Shifted {
-                input,
-                coordinate,
-                border,
-                crosses_lanes,
-                scalars: known.unwrap_or(scalars.len()),
-            });
-            let period = Divisor::new(shift.period());
-            let is_periodic = matches!(border, Border::Wrap | Border::Reflect);
-            let start = if is_periodic { shift.phase() } else { before.wrapping_neg() };
-            let last = if is_periodic { period.value } else { extent - 1 };
-            if known.is_none() {
-                scalars.extend([
-                    start as u64,
-                    last as u64,
-                    if is_periodic { period.magic } else { fill },
-                    stride as u64,
-                ]);
-            }
-            let coordinates = program.inputs[coordinate].layout.span().end + before + 2 * extent;
-            farthest =
-                farthest.saturating_add(coordinates.saturating_mul(stride.unsigned_abs().max(1)));
-        }
-        for &Depth { input, extent, stride } in &program.depths {
-            let load = &mut expression.loads[input];
-            let (pack, (last, others)) = (
-                pack_of(load.dtype).min(4),
-                strides_of(load).split_last().expect("there is a loop"),
-            );
-            let lanes = if *last == 1 { 0 } else { last.unsigned_abs() };
-            let mut distances = others
-                .iter()
-                .map(|stride| stride.unsigned_abs())
-                .chain([lanes, program.inputs[input].layout.offset()]);
-            let is_aligned = stride == 1
-                && extent % 4 == 0
-                && (*last != 1 || expression.pack == 4)
-                && distances.all(|distance| distance.is_multiple_of(pack));
-            load.depth =
-                Some(Deep { stride: (stride != 1).then_some(scalars.len() as u16), is_aligned });
-            scalars.push(stride as u64);
-            farthest = farthest.saturating_add(extent * stride.unsigned_abs());
-        }
-        (expression.scalars, expression.is_wide) = (scalars.len(), farthest >= NARROW_LIMIT);
-        scalars.push(0);
+        let output_set = numbers.get(program.inputs.len()).map_or(0, |&set| set as u8);
+        Self { expression, output_set, buffers, operands }
     }
 
     /// Like [`Self::new`], for a kernel that uses `kernels/fused/lanes.h`. If a pack could straddle
@@ -224,7 +163,7 @@ impl FusedInputs {
         self,
         buffers: &[Option<Address>],
         plan: &impl Parameter,
-    ) -> (Expression, Arguments) {
+    ) -> (Box<Expression>, Arguments) {
         let structs = [Words::new(), Words::new()].into();
         let mut arguments = Arguments { buffers: SmallVec::new(), structs };
         buffers.iter().for_each(|&memory| arguments.buffers.push(writes(memory)));
@@ -233,4 +172,64 @@ impl FusedInputs {
         plan.push_to(&mut arguments.structs[1]);
         (self.expression, arguments)
     }
+}
+
+/// Describes the axes that the loops do not show: those that are shifted, and the depth of folds.
+fn add_hidden_axes(
+    program: &Program,
+    expression: &mut Expression,
+    operands: &mut Operands,
+    mut farthest: usize,
+) {
+    let Operands { strides, scalars, .. } = operands;
+    let strides_of = |load: &Load| &strides[usize::from(load.stride_set)];
+    scalars.pop();
+    for shift @ &Shift { input, coordinate, first, border, fill, before, extent, stride } in
+        &program.shifts
+    {
+        let crosses_lanes = strides_of(&expression.loads[coordinate]).last() != Some(&0);
+        let known = expression.shifts.get(first).map(|first| first.scalars);
+        expression.shifts.push(Shifted {
+            input,
+            coordinate,
+            border,
+            crosses_lanes,
+            scalars: known.unwrap_or(scalars.len()),
+        });
+        let period = Divisor::new(shift.period());
+        let is_periodic = matches!(border, Border::Wrap | Border::Reflect);
+        let start = if is_periodic { shift.phase() } else { before.wrapping_neg() };
+        let last = if is_periodic { period.value } else { extent - 1 };
+        if known.is_none() {
+            scalars.extend([
+                start as u64,
+                last as u64,
+                if is_periodic { period.magic } else { fill },
+                stride as u64,
+            ]);
+        }
+        let coordinates = program.inputs[coordinate].layout.span().end + before + 2 * extent;
+        farthest =
+            farthest.saturating_add(coordinates.saturating_mul(stride.unsigned_abs().max(1)));
+    }
+    for &Depth { input, extent, stride } in &program.depths {
+        let load = &mut expression.loads[input];
+        let (pack, (last, others)) =
+            (pack_of(load.dtype).min(4), strides_of(load).split_last().expect("there is a loop"));
+        let lanes = if *last == 1 { 0 } else { last.unsigned_abs() };
+        let mut distances = others
+            .iter()
+            .map(|stride| stride.unsigned_abs())
+            .chain([lanes, program.inputs[input].layout.offset()]);
+        let is_aligned = stride == 1
+            && extent % 4 == 0
+            && (*last != 1 || expression.pack == 4)
+            && distances.all(|distance| distance.is_multiple_of(pack));
+        load.depth =
+            Some(Deep { stride: (stride != 1).then_some(scalars.len() as u16), is_aligned });
+        scalars.push(stride as u64);
+        farthest = farthest.saturating_add(extent * stride.unsigned_abs());
+    }
+    (expression.scalars, expression.is_wide) = (scalars.len(), farthest >= NARROW_LIMIT);
+    scalars.push(0);
 }

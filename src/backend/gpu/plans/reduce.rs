@@ -32,6 +32,7 @@ pub(super) fn parameter(program: &Program, grouping: &Grouping, team: usize) -> 
         outputs: outer * inner,
         count,
         steps: 0,
+        ways: 1,
         splits: 1,
         steps_per_split: 0,
         groups: Divisor::new(1),
@@ -45,7 +46,7 @@ impl<'a> Plan<'a> {
         let is_ordered = job.program.reductions().any(|own| !own.1.reducer.finds_position());
         let mut teams = Teams::new(job.grouping, is_ordered, multiprocessors);
         if !job.program.depths.is_empty() {
-            teams = teams.for_folds(job.grouping, is_ordered, multiprocessors);
+            teams = teams.for_folds(job.grouping, multiprocessors);
         }
         Self { job, teams }
     }
@@ -77,7 +78,7 @@ impl<'a> Plan<'a> {
 
     pub fn launches(self, partials: Address) -> Launches {
         let Reduce { program, grouping, outputs } = *self.job;
-        let Teams { along_columns, lanes, lane_gap, steps, size, groups, steps_per_split } =
+        let Teams { along_columns, lanes, lane_gap, steps, size, ways, groups, steps_per_split } =
             self.teams;
         let strides = program.input_strides();
         let kept = Loops::new(&program.shape, grouping.kept(), &strides);
@@ -91,6 +92,7 @@ impl<'a> Plan<'a> {
         let buffers: SmallVec<[_; 4]> = targets.chain([(splits > 1).then_some(partials)]).collect();
         let plan = |team| ReducePlan {
             steps,
+            ways,
             splits,
             steps_per_split,
             groups: Divisor::new(groups),

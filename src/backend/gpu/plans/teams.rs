@@ -43,6 +43,8 @@ pub(super) struct Teams {
     pub steps: usize,
     /// The number of threads in a team.
     pub size: usize,
+    /// How many members of a larger team each thread stands for, one after another.
+    pub ways: usize,
     /// How many blocks cover all outputs once.
     pub groups: usize,
     pub steps_per_split: usize,
@@ -105,37 +107,31 @@ pub(crate) fn divide_row(grouping: &Grouping, are_narrow: bool) -> [usize; 2] {
 
 impl Teams {
     /// Deals the same order out to the threads in a way that suits a program with folds.
-    pub fn for_folds(self, grouping: &Grouping, is_ordered: bool, multiprocessors: usize) -> Self {
+    pub fn for_folds(self, grouping: &Grouping, multiprocessors: usize) -> Self {
         let [outer, count, inner] = grouping.extents();
-        let down = |lanes, size: usize, steps_per_split| {
-            let groups = outer.div_ceil(THREADS / size);
-            Self {
-                along_columns: false,
-                lanes,
-                lane_gap: 1,
-                steps: count,
-                size,
-                groups,
-                steps_per_split,
-            }
-        };
-        let (ways, enough) =
-            (self.lanes * self.size, multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS);
-        match inner {
-            // The coordinates of a point share their fold, so one thread takes them all.
-            2..=4 => down(inner, self.size, self.steps_per_split),
+        let (lanes, size, ways, steps_per_split) = match inner {
             // Each thread keeps its own point in registers, and a warp visits the others in step.
-            1 if !is_ordered => {
-                let largest = THREADS / outer.next_power_of_two().min(WARP);
-                let size = (enough / outer).next_power_of_two().min(largest);
-                down(
-                    1,
-                    size,
-                    count.div_ceil((enough / (outer * size)).max(1)).max(MIN_STEPS * size),
-                )
+            1 => {
+                let enough = multiprocessors * BLOCKS_PER_MULTIPROCESSOR * THREADS;
+                let (all, largest) =
+                    (self.lanes * self.size, THREADS / outer.next_power_of_two().min(WARP));
+                let size = (enough / outer).next_power_of_two().min(largest).min(all);
+                (1, size, all / size, self.steps_per_split * self.lanes)
             }
-            1 if ways <= WARP && is_short(grouping) => down(1, ways, count),
-            _ => self,
+            // The coordinates of a point share their fold, so one thread takes them all.
+            2..=4 => (inner, self.size, 1, self.steps_per_split),
+            _ => return self,
+        };
+        let groups = outer.div_ceil(THREADS / size);
+        Self {
+            along_columns: false,
+            lanes,
+            lane_gap: 1,
+            steps: count,
+            size,
+            ways,
+            groups,
+            steps_per_split,
         }
     }
 
@@ -157,7 +153,7 @@ impl Teams {
         };
         let divided = |size: usize, steps_per_split| {
             let groups = teams.div_ceil(THREADS / size);
-            Self { along_columns, lanes, lane_gap, steps, size, groups, steps_per_split }
+            Self { along_columns, lanes, lane_gap, steps, size, ways: 1, groups, steps_per_split }
         };
         if let Some([_, size]) = row {
             return divided(size, steps);

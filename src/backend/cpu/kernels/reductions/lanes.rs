@@ -12,7 +12,7 @@ const FEW_LANES: usize = 8;
 
 /// The type that the lanes take in.
 #[inline]
-pub(super) fn working_type(reducer: Reducer, input: DType) -> DType {
+pub(crate) fn working_type(reducer: Reducer, input: DType) -> DType {
     match (reducer, reducer.working_type(input)) {
         // Each lane holds a 64-bit position beside its value, so narrow integers would gain nothing.
         (Reducer::ArgMin | Reducer::ArgMax, own) if !own.is_float() && own != DType::U64 => {

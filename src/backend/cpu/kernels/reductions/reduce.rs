@@ -23,15 +23,15 @@ use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
 use crate::backend::threads;
 use crate::base::dtype::{Scalar, with_types};
-use crate::base::layout::Dims;
-use crate::ir::{Grouping, Op, Opcode, Program, Value};
+use crate::base::layout::{Dims, Loops};
+use crate::ir::{Grouping, Input, Op, Opcode, Program, Value};
 
 /// The most elements evaluated at once, and so the widest strip of columns.
 const BLOCK: usize = 2048;
 /// How many elements of a long, narrow panel are evaluated between two prefetches.
 const READ: usize = 1024;
-/// How many windows are reduced side by side. Their lanes fit the L1 cache.
-const WINDOWS: usize = 512;
+/// How many short rows are reduced side by side. Their lanes fit the L1 cache.
+const SIDE_BY_SIDE: usize = 512;
 const TASK_ELEMENTS: usize = 1 << 16;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
 const MAX_PARTS: usize = 1024;
@@ -56,8 +56,8 @@ pub(crate) fn run(job: &Job<Reduce>) {
         }
     });
     let siblings = siblings.collect();
-    let (grid, axes) = match across_windows(program, grouping) {
-        Some(windows) => (Grid::of_windows(windows.extents()), windows.axes()),
+    let (grid, axes) = match across_results(program, grouping) {
+        Some(across) => (Grid::across_results(across.extents()), across.axes()),
         None => (Grid::new(extents), grouping.axes()),
     };
     let mut pass = Pass { program: widened, axes, grid, siblings };
@@ -85,21 +85,29 @@ pub(crate) fn run(job: &Job<Reduce>) {
     }
 }
 
-/// If the rows are short windows, neighbouring results read neighbouring elements. The loops then run
-/// faster across the results, so this returns a grouping in which those are the inner axis.
-fn across_windows(program: &Program, grouping: &Grouping) -> Option<Grouping> {
-    let ([_, count, inner], &last) = (grouping.extents(), grouping.outer.last()?);
+/// The loops run faster across the results than along the rows, if those are short windows, or tiny and
+/// scattered as in a pooling. This then returns a grouping in which the results are the inner axes.
+fn across_results(program: &Program, grouping: &Grouping) -> Option<Grouping> {
+    let ([results, count, inner], &last) = (grouping.extents(), grouping.outer.last()?);
+    let has_positions = program.reductions().any(|own| own.1.reducer.finds_position());
+    if !is_short(count, inner) || results < SIDE_BY_SIDE / 4 || has_positions {
+        return None;
+    }
     let steps = || program.inputs.iter().map(|input| input.layout.strides()[last]);
-    let are_windows = is_short(count, inner)
-        && grouping.shape[last] >= WINDOWS / 4
-        && steps().all(|step| step == 0 || step == 1)
-        && steps().any(|step| step == 1)
-        && program.reductions().all(|own| !own.1.reducer.finds_position());
-    are_windows.then(|| {
-        let mut across = grouping.clone();
-        across.inner.extend(across.outer.pop());
-        across
-    })
+    let are_windows = steps().all(|step| step == 0 || step == 1) && steps().any(|step| step == 1);
+    let is_scattered = |input: &Input| {
+        Loops::new(&program.shape, grouping.reduced.iter().copied(), &[input.layout.strides()])
+            .rank()
+            > 1
+    };
+    let moved = match () {
+        _ if are_windows && grouping.shape[last] >= SIDE_BY_SIDE / 4 => 1,
+        _ if count <= 16 && program.inputs.iter().any(is_scattered) => grouping.outer.len(),
+        _ => return None,
+    };
+    let mut across = grouping.clone();
+    across.inner = across.outer.drain(grouping.outer.len() - moved..).collect();
+    Some(across)
 }
 
 /// How the panels are cut into strips of columns, and those into parts of rows.
@@ -143,10 +151,10 @@ impl Grid {
         }
     }
 
-    /// Each column is one window, and is added in the order of a short row.
-    fn of_windows(extents @ [_, rows, columns]: [usize; 3]) -> Self {
-        let (ways, strips_per_panel) = (ways_for(rows, 1), columns.div_ceil(WINDOWS));
-        Self { ways, strip_width: WINDOWS, strips_per_panel, ..Self::new(extents) }
+    /// Each column is one short row of the job, and is added in the order of such a row.
+    fn across_results(extents @ [_, rows, columns]: [usize; 3]) -> Self {
+        let (ways, strips_per_panel) = (ways_for(rows, 1), columns.div_ceil(SIDE_BY_SIDE));
+        Self { ways, strip_width: SIDE_BY_SIDE, strips_per_panel, ..Self::new(extents) }
     }
 
     fn strip(&self, number: usize) -> Strip {
@@ -258,7 +266,7 @@ impl Pass {
         let walks = walk_inputs(&self.program, &self.axes);
         let panel_len = self.grid.rows * self.grid.columns;
         let total = self.grid.panels * panel_len;
-        let parts_per_task = (TASK_ELEMENTS / total.div_ceil(parts)).max(1);
+        let parts_per_task = (TASK_ELEMENTS / self.program.depth() / total.div_ceil(parts)).max(1);
         let kept: SmallVec<[Value; 2]> = self.siblings.iter().map(|one| one.elements).collect();
         threads::parallel_for(
             parts.div_ceil(parts_per_task),
@@ -291,7 +299,7 @@ impl Worker<'_> {
             // SAFETY: the job's inputs are readable.
             unsafe { self.evaluator.evaluate(elements.start, self.held.len(), None) };
             // Windows read the same elements again and again.
-            if self.pass.grid.strip_width != WINDOWS {
+            if self.pass.grid.strip_width != SIDE_BY_SIDE {
                 self.evaluator.prefetch_inputs(self.held.len(), 0..self.held.len());
             }
         }

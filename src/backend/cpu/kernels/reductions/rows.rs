@@ -7,10 +7,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::lanes::{is_short, ways_for, working_type};
-use super::outputs::Outputs;
-use super::reduce;
-use super::stack::{Run, Stack, Step, halve, stack_for};
+use super::dense::{DenseRows, working_type};
 use crate::backend::api::jobs::{Job, Output, Reduce, View};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_along};
 use crate::backend::threads;
@@ -53,10 +50,10 @@ pub(crate) fn run(job: &Job<Reduce>) {
         threads_for(&plan.program, rows * count),
         &|tasks| {
             let mut evaluator = Evaluator::keeping(&plan.program, &walks, strip * count, &kept);
-            let with_stack = |(_, reduction, x): (Value, Reduction, Value)| {
-                (reduction, stack_for(reduction.reducer, plan.program.dtype(x)))
+            let reducer = |(_, reduction, x): (Value, Reduction, Value)| {
+                DenseRows::new(reduction, plan.program.dtype(x))
             };
-            let mut reductions: Vec<_> = plan.program.reductions().map(with_stack).collect();
+            let mut reductions: Vec<_> = plan.program.reductions().map(reducer).collect();
             for task in tasks {
                 let end = rows.min((task + 1) * task_len);
                 for first in (task * task_len..end).step_by(strip) {
@@ -85,7 +82,7 @@ impl Plan {
             writes_directly: false,
         };
         let was_per_row = given.per_row_values(grouping);
-        let mut values: Vec<Value> = Vec::new();
+        let (folds, mut values) = (given.fold_of_each(), Vec::<Value>::new());
         for (&Instruction { mut opcode, dtype }, &is_per_row) in
             given.instructions.iter().zip(&was_per_row)
         {
@@ -98,8 +95,10 @@ impl Plan {
                 continue;
             }
             for operand in opcode.operands_mut() {
+                let is_term = folds[operand.index()].is_some();
                 *operand = values[operand.index()];
-                *operand = if is_per_row { *operand } else { plan.at_each_element(*operand) };
+                *operand =
+                    if is_per_row || is_term { *operand } else { plan.at_each_element(*operand) };
             }
             values.push(match opcode {
                 Opcode::Reduce(_, x) => {
@@ -163,7 +162,7 @@ impl Plan {
     unsafe fn run(
         &self,
         evaluator: &mut Evaluator,
-        reductions: &mut [(Reduction, Box<dyn Stack>)],
+        reductions: &mut [DenseRows],
         rows: Range<usize>,
     ) {
         let (instructions, count) = (&self.program.instructions, self.count);
@@ -193,7 +192,7 @@ impl Plan {
                         register,
                     ),
                     Opcode::Reduce(_, x) => {
-                        let (reduction, stack) = reductions.next().expect("each has a stack");
+                        let reducer = reductions.next().expect("each reduction has one");
                         let spread = instructions
                             .get(index + 1)
                             .filter(|next| matches!(next.opcode, Opcode::Spread { .. }));
@@ -202,7 +201,7 @@ impl Plan {
                         let memory = Address(evaluator.element(x, 0).cast_mut());
                         let elements = View { memory, dtype: self.program.dtype(x), layout };
                         let results = [Some(register), second].map(|place| place.map(Address));
-                        reduce_rows(*reduction, &mut **stack, &elements, results);
+                        reducer.reduce(&elements, results);
                     }
                     _ => evaluator.step(index, start, 0..len, place.filter(|_| value == *first)),
                 }
@@ -220,53 +219,5 @@ impl Plan {
                 }
             }
         }
-    }
-}
-
-/// Reduces each row of a dense matrix, in the order in which `reduce` would.
-///
-/// # Safety
-///
-/// The stack must be for this reduction and the elements' type, and each of `results` must have space
-/// for a result of each row.
-unsafe fn reduce_rows(
-    reduction: Reduction,
-    stack: &mut dyn Stack,
-    elements: &View,
-    results: [Option<Address>; 2],
-) {
-    let (&[rows, count], dtype) = (elements.layout.shape(), elements.dtype) else { unreachable!() };
-    // SAFETY: each run lies within the matrix.
-    let run =
-        |start: usize, len| unsafe { Run::new(elements.memory.0.add(start * dtype.size()), len) };
-    if is_short(count, 1) {
-        stack.push_short(run(0, rows * count), count);
-    } else {
-        let ways = ways_for(count, 1);
-        for row in 0..rows {
-            halve(0..count, ways, &mut |step| match step {
-                Step::Merge => stack.merge(ways),
-                Step::Read(part) => {
-                    stack.open(ways);
-                    stack.push(ways, run(row * count + part.start, part.len()), part.start, ways);
-                }
-            });
-            stack.merge_ways(ways, 1);
-        }
-    }
-    // SAFETY: the caller guarantees the results.
-    let outputs = unsafe { Outputs::new(reduction, dtype, [rows, count, 1], results) };
-    stack.finish(&outputs, 0);
-    if outputs.need_scaling() {
-        let grouping = &Grouping::new(reduction.reducer, dtype, &elements.layout, &[1]);
-        let mut program = elements.program();
-        let values = program.reduce(reduction, program.result());
-        let layout = Layout::new(&[rows, count], &[1, 0], 0);
-        let output = |(value, memory): (Value, Option<Address>)| {
-            Some(Output { value, target: View { memory: memory?, dtype, layout: layout.clone() } })
-        };
-        let outputs: &Vec<_> = &values.into_iter().zip(results).filter_map(output).collect();
-        // SAFETY: the job reads and writes what this function may.
-        reduce::run(&unsafe { Job::new(Reduce { program: &program, grouping, outputs }) });
     }
 }
