@@ -50,14 +50,14 @@ struct Watchers {
 /// Adds a watch to a list, and clears out the cancelled ones before the list has to grow.
 fn push(list: &mut Vec<Arc<Watch>>, watch: &Arc<Watch>) {
     if list.len() == list.capacity() {
-        list.retain(|watch| !watch.is_cancelled());
+        list.retain(|watch| lock(&watch.0).strong_count() > 0);
         list.reserve(list.len());
     }
     list.push(Arc::clone(watch));
 }
 
 /// The nodes behind a list of watches. Clears out the cancelled ones.
-pub(super) fn upgraded(list: &mut Vec<Arc<Watch>>) -> Readers {
+fn upgraded(list: &mut Vec<Arc<Watch>>) -> Readers {
     let mut nodes = Readers::new();
     list.retain(|watch| watch.upgrade().map(|node| nodes.push(node)).is_some());
     nodes
@@ -77,10 +77,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Watch {
     pub fn new(node: &Arc<Node>) -> Arc<Self> {
         Arc::new(Self(Mutex::new(Arc::downgrade(node))))
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        lock(&self.0).strong_count() == 0
     }
 
     pub fn upgrade(&self) -> Option<Arc<Node>> {

@@ -26,7 +26,7 @@ const MAX_DEPTH: usize = MAX_OPERATIONS + 16;
 const MAX_INSTRUCTIONS: usize = 512;
 /// Each reduction makes a kernel longer, and needs shared memory for its states.
 pub(super) const MAX_REDUCTIONS: usize = 8;
-/// The oldest of a thread's waiting reductions runs when there are more than this.
+/// A waiting reduction runs when its thread has asked for this many newer ones.
 pub(super) const MAX_WAITING: usize = 32;
 /// Host results of up to this many elements are computed at once, because fusing them would gain
 /// nothing.
@@ -40,7 +40,8 @@ const MAX_ATTACHED_VIEWS: usize = 8;
 const NEGLIGIBLE_BYTES: usize = 32 << 10;
 /// A node of at least this size that is larger than its inputs is recomputed rather than stored.
 const LARGE_BYTES: usize = 1 << 20;
-/// Costly work that is larger than its inputs is stored only up to this size.
+/// Of the functions that are larger than their inputs, only `pow` is slow enough to store, and only up
+/// to this size.
 const MAX_COSTLY_BYTES: usize = 256 << 20;
 /// A roll or a padding costs little more to read than its original. This allows a 27-point stencil.
 const MAX_SHIFTED_READS: usize = 32;
@@ -96,7 +97,11 @@ impl fmt::Display for Reason {
 }
 
 fn is_small(backend: BackendRef, pending: &Pending) -> bool {
-    pending.layout.numel() <= MAX_EAGER_LEN && backend.is_host() && !pending.has_reduction
+    // Work on a pending reduction is small only if what that reduces is.
+    let is_tiny = || pending.leaf_bytes <= UNCOUNTED_BYTES && pending.operations == 1;
+    pending.layout.numel() <= MAX_EAGER_LEN
+        && backend.is_host()
+        && (!pending.has_reduction || is_tiny())
 }
 
 /// The bytes of dropped inputs that a pending result of this size may keep alive. A reduction has to run
@@ -162,6 +167,12 @@ pub(super) fn is_too_long(instructions: usize) -> bool {
 /// waiting would add a tenth to its time.
 pub(super) fn reduces_at_once(operand: &Core, results: usize) -> bool {
     results == 1 && operand.numel() <= 4 * LAUNCH_COST && operand.node.is_stored()
+}
+
+/// Whether the input of a softmax or the like is stored, if that takes several passes. Each of them
+/// would otherwise repeat the last pass of an earlier such call.
+pub(super) fn is_stored_for_passes(pending: &Pending) -> bool {
+    pending.has_reduction && pending.waiting.is_some()
 }
 
 /// Whether a row program can be stored in `target`. It must not have to transpose.
@@ -235,15 +246,18 @@ pub(super) fn is_costly(node: &Node, pending: &Pending, elements: usize) -> bool
         Function::Custom(_) => node.backend.is_host(),
         _ => false,
     };
+    let is_power = matches!(pending.function, Function::Table(Op::Pow));
     let is_small_power = || {
-        matches!(pending.function, Function::Table(Op::Pow))
+        is_power
             && matches!(pending.arguments[1], Argument::Scalar(exponent) if [2.0, 3.0, 4.0].contains(&exponent.to_f64()))
     };
     is_slow
         && !pending.is_inner
         && elements >= node.len
         && !is_small_power()
-        && (node.bytes() <= MAX_COSTLY_BYTES || node.bytes() <= input_bytes(pending))
+        && (is_power && node.bytes() <= MAX_COSTLY_BYTES
+            || is_stored_when_reused(node)
+            || node.bytes() <= input_bytes(pending))
 }
 
 /// Whether to store a costly node before its first use, because other results will read it too.
@@ -280,8 +294,13 @@ pub(super) fn is_stored_when_reused(node: &Node) -> bool {
 }
 
 /// Whether to store a node instead of fusing it again. `computed` is the total number of elements
-/// that would then have been computed from it.
-pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Option<Reason> {
+/// that would then have been computed from it, of which this use adds `cost`.
+pub(super) fn on_reuse(
+    node: &Node,
+    pending: &Pending,
+    cost: usize,
+    computed: usize,
+) -> Option<Reason> {
     // Only stored tensors can take the host's shortcuts.
     let is_in_small_loop = || {
         node.backend.is_host() && computed <= 3 * MAX_EAGER_LEN && pending.computed >= 2 * node.len
@@ -292,7 +311,9 @@ pub(super) fn on_reuse(node: &Node, pending: &Pending, computed: usize) -> Optio
             // The host needs several passes to compute a range, and none to read a stored one.
             !generator.is_cheap() || node.backend.is_host() && is_stored_when_reused(node)
         }
-        Function::Shift(_) => computed > node.len.saturating_mul(MAX_SHIFTED_READS),
+        Function::Shift(_) => {
+            cost / 2 > node.len || computed > node.len.saturating_mul(MAX_SHIFTED_READS)
+        }
         _ if pending.copied(node).is_some_and(|source| source.node.is_stored()) => false,
         _ => is_stored_when_reused(node) || node.bytes() <= input_bytes(pending),
     };

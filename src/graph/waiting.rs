@@ -2,16 +2,16 @@
 //!
 //! A reduction waits so that it can share a pass with the work around it. The list finds *siblings*:
 //! reductions of the same elements, which do not refer to each other. It also bounds the wait, because
-//! its entries run when the thread synchronises, changes its stream or writes to their inputs.
+//! its entries run when the thread synchronises, changes its stream or writes to a shared tensor.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::core::Core;
 use super::detach::Readers;
-use super::handle::{Watch, upgraded};
+use super::handle::Watch;
 use super::materialize::materialize;
-use super::node::Node;
 use super::policy::{MAX_WAITING, Reason};
 use crate::backend::{BackendRef, same_backend};
 use crate::base::call;
@@ -19,12 +19,24 @@ use crate::base::error::Result;
 
 thread_local! {
     /// From the oldest to the newest. An entry keeps nothing alive, so an unused result never runs.
-    static WAITING: RefCell<Vec<Arc<Watch>>> = const { RefCell::new(Vec::new()) };
+    static WAITING: RefCell<VecDeque<Entry>> = const { RefCell::new(VecDeque::new()) };
+    /// How many entries the thread has made.
+    static COUNT: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Entry {
+    number: usize,
+    watch: Arc<Watch>,
 }
 
 /// The nodes in this thread's list, from the oldest to the newest.
 pub(super) fn nodes() -> Readers {
-    WAITING.try_with(|list| upgraded(&mut list.borrow_mut())).unwrap_or_default()
+    let mut nodes = Readers::new();
+    _ = WAITING.try_with(|list| {
+        list.borrow_mut()
+            .retain(|entry| entry.watch.upgrade().map(|node| nodes.push(node)).is_some())
+    });
+    nodes
 }
 
 /// Runs this thread's waiting work on a device, if a tensor holds its result.
@@ -38,17 +50,19 @@ pub(crate) fn flush(backend: BackendRef) -> Result<()> {
     Ok(())
 }
 
-/// Runs this thread's waiting work that reads `target`. Returns whether there was any.
-pub(super) fn flush_readers(target: &Arc<Node>) -> Result<bool> {
-    let mut was_read = false;
-    for node in nodes().into_iter().rev() {
-        let below = node.inspect(|pending| pending.descendants()).unwrap_or_default();
-        if below.into_iter().any(|input| Arc::ptr_eq(&input, target)) {
-            materialize(&node, Reason::ReadsWriteTarget)?;
-            was_read = true;
+/// Runs all of this thread's waiting work on a device, since it may be what shares a tensor that is
+/// about to be written. Returns whether there was any.
+pub(super) fn flush_for_write(backend: BackendRef) -> Result<bool> {
+    let mut all = nodes();
+    all.retain(|node| same_backend(node.backend, backend));
+    let was_waiting = !all.is_empty();
+    // A result that is stored drops the reductions inside it, and those need not run by themselves.
+    while let Some(node) = all.pop() {
+        if Arc::strong_count(&node) > 1 {
+            materialize(&node, Reason::Awaited)?;
         }
     }
-    Ok(was_read)
+    Ok(was_waiting)
 }
 
 impl Core {
@@ -59,9 +73,10 @@ impl Core {
         if self.node.inspect(|pending| pending.waiting = Some(entry)).is_some() {
             let oldest = WAITING.try_with(|list| {
                 let list = &mut *list.borrow_mut();
-                list.retain(|watch| !watch.is_cancelled());
-                list.push(watch);
-                (list.len() > MAX_WAITING).then(|| list.remove(0).upgrade())?
+                let number = COUNT.replace(COUNT.get() + 1);
+                list.push_back(Entry { number, watch });
+                let is_due = list[0].number + MAX_WAITING <= number;
+                is_due.then(|| list.pop_front()?.watch.upgrade())?
             });
             // If that fails, the node stays pending, and the call that needs it reports the error.
             _ = oldest.ok().flatten().map(|node| materialize(&node, Reason::Awaited).map(drop));

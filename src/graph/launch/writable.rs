@@ -50,7 +50,7 @@ impl Core {
         match self.is_exclusive_with(value, &views) {
             true if views.is_empty() => return Ok(true),
             true => {}
-            false if waiting::flush_readers(&self.node)? | self.detach_results()? => {
+            false if waiting::flush_for_write(self.backend())? | self.detach_results()? => {
                 views = self.node.small_views()
             }
             false => return Ok(false),

@@ -299,7 +299,7 @@ impl Lowering {
                 .fold(cost, usize::saturating_add);
             self.costs.push((Arc::clone(node), cost));
         }
-        policy::on_reuse(node, pending, total)
+        policy::on_reuse(node, pending, cost, total)
             .map_or(Ok(()), |reason| Err(Obstacle::store(node, reason)))
     }
 

@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::layout::{Layout, collapsed};
 use crate::graph::core::Core;
 use crate::graph::node::{Argument, Function, Pending};
+use crate::graph::policy;
 use crate::ir::{
     Grouping, Instruction, Normalization, Op, Opcode, Program, Reducer, Value, stages_before,
 };
@@ -31,6 +32,9 @@ impl Core {
         // The rows follow the result's layout, which all steps then have.
         let rows = Grouping::new(Reducer::Sum, dtype.computed_as(), &dense, axes);
         if !backend.fuses_rows(&rows) {
+            if self.node.inspect(|pending| policy::is_stored_for_passes(pending)) == Some(true) {
+                self.materialize()?;
+            }
             let copy = Pending::new(dense, Function::Cast, [self.into()]);
             let is_alike = copy.layout.steps_like(&self.layout);
             let x = if is_alike { self.clone() } else { Self::from_pending(backend, dtype, copy) };
@@ -59,7 +63,10 @@ impl Core {
             let (number, step) = (steps.len(), |value: Value| steps[value.index()].clone());
             let results = match opcode {
                 Opcode::Apply(op, operands) => {
-                    [Some(Self::defer(Function::Table(op), dtype, operands.map(step))?), None]
+                    let at_once =
+                        Self::try_eager(op, operands.map(|value| steps[value.index()].borrowed()));
+                    let pending = || Self::defer(Function::Table(op), dtype, operands.map(step));
+                    [Some(at_once.map_or_else(pending, Ok)?), None]
                 }
                 Opcode::Select(operands) => {
                     [Some(Self::defer(Function::Select, dtype, operands.map(step))?), None]

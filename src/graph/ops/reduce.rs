@@ -6,8 +6,9 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Order, collapsed};
 use crate::graph::core::Core;
+use crate::graph::materialize::materialize;
 use crate::graph::node::{Function, Pending};
-use crate::graph::policy;
+use crate::graph::policy::{self, Reason};
 use crate::ir::{Grouping, Reducer, Reduction};
 
 impl Core {
@@ -48,6 +49,7 @@ impl Core {
             let layout = Layout::row_major(written.shape());
             return Ok([Some(program.with_rows(grouping, total, Vec::new()).map(layout)?), None]);
         }
+        self.store_other_reductions(&grouping);
         let dense = Layout::dense(written.shape(), order);
         Ok([0, 1].map(|output| {
             wanted[output].then(|| {
@@ -63,6 +65,24 @@ impl Core {
                 result
             })
         }))
+    }
+
+    /// Runs the reductions below this tensor that take passes of their own, if a reduction of it with
+    /// these `rows` does too. They would have to run first anyway, and a long chain of them is slow to
+    /// lower. If one fails, it stays pending, and the call that needs it reports the error.
+    fn store_other_reductions(&self, rows: &Grouping) {
+        let backend = self.backend();
+        let below = |pending: &mut Pending| {
+            (pending.has_reduction && !backend.fuses_rows(rows)).then(|| pending.descendants())
+        };
+        for node in self.node.inspect(below).flatten().unwrap_or_default().iter().rev() {
+            let is_pass = |pending: &mut Pending| {
+                pending.rows.as_ref().is_some_and(|own| !backend.fuses_rows(own))
+            };
+            if node.inspect(is_pass) == Some(true) {
+                _ = materialize(node, Reason::OtherRows);
+            }
+        }
     }
 
     fn reduce_empty(&self, reduction: Reduction, axes: &[usize]) -> Result<Self> {

@@ -11,6 +11,7 @@ on_every_device!(
     narrow_and_wide_types_match_their_steps,
     siblings_match_single_reductions,
     sums_that_overflow_are_rescued_in_a_row_program,
+    a_reduction_that_is_copied_keeps_its_own_values,
     a_row_program_writes_in_place,
     pairs_and_windows_match_their_steps,
 );
@@ -131,6 +132,17 @@ fn sums_that_overflow_are_rescued_in_a_row_program(device: &AnyDevice) -> Outcom
         assert_close(&doubles(&ones), &vec![1.0; 3 * columns], 1e-5, 0.0, "mean");
     }
     Ok(())
+}
+
+fn a_reduction_that_is_copied_keeps_its_own_values(device: &AnyDevice) -> Outcome {
+    let x = matrix::<f32>(device, [3, 2000], |row, column| (row + column % 7) as f64);
+    fn case<T: Real>(x: On<T>) -> Outcome {
+        let range = (&x - x.min(Keep(1))?).max(1)?;
+        assert_eq!([doubles(&range.copy()?), doubles(&range)], [[6.0; 3]; 2]);
+        Ok(())
+    }
+    case(x.cast::<f16>().eval()?)?;
+    case(x.cast::<i8>().eval()?)
 }
 
 fn a_row_program_writes_in_place(device: &AnyDevice) -> Outcome {

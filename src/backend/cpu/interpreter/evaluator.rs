@@ -283,6 +283,11 @@ impl<'a> Evaluator<'a> {
         slot.elements.wrapping_add(position * slot.element_size)
     }
 
+    /// Records where the caller has computed a value.
+    pub fn set_elements(&mut self, value: Value, elements: *const u8) {
+        self.slots[value.index()].elements = elements;
+    }
+
     pub fn register(&self, value: Value) -> *mut u8 {
         self.slots[value.index()].register
     }

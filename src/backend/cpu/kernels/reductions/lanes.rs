@@ -153,6 +153,17 @@ pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) 
 /// Halves the lanes until the first `width` of them hold one column each.
 #[inline(never)]
 pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
+    // Each long row ends here, and with known lengths the halves need no calls.
+    if const {
+        matches!(F::Input::DTYPE, DType::F32 | DType::F64)
+            && size_of::<F::State>() == size_of::<F::Input>()
+    } && let (Ok(all), 1) = (<&mut [F::State; LANES]>::try_from(&mut *lanes), width)
+    {
+        for half in [32, 16, 8, 4, 2, 1] {
+            (0..half).for_each(|at| all[at] = F::merge(all[at], all[at + half]));
+        }
+        return;
+    }
     while lanes.len() > width {
         let half = lanes.len() / 2;
         let (first, second) = lanes.split_at_mut(half);

@@ -67,6 +67,22 @@ impl Outputs {
     /// Writes the outputs from number `first` on. Only one thread may write each output.
     pub fn finish<F: Fold>(&self, first: usize, states: &[F::State]) {
         assert!(first + states.len() <= self.len);
+        // Sums and extremes of floats are often so many that this loop has to be vectorised.
+        if const {
+            matches!(F::Output::DTYPE, DType::F32 | DType::F64)
+                && size_of::<F::State>() == size_of::<F::Output>()
+        } && let ([Some(memory), None], Scale::One) = (self.memory, self.scale)
+            && self.dtype == F::Output::DTYPE
+            && states.iter().fold(true, |all, &state| all & (F::scale_for(state) == Scale::One))
+        {
+            let (count, reduction) = (self.count, self.reduction);
+            for (number, &state) in (first..).zip(states) {
+                let [value, _] = F::finish(state, count, &reduction, Scale::One);
+                // SAFETY: the output has `len` elements of this type.
+                unsafe { memory.0.cast::<F::Output>().add(number).write(value) };
+            }
+            return;
+        }
         for (number, &state) in (first..).zip(states) {
             if self.scale != Scale::One && !self.is_retried(number) {
                 continue;

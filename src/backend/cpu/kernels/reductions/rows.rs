@@ -9,23 +9,28 @@ use smallvec::SmallVec;
 
 use super::dense::{DenseRows, working_type};
 use crate::backend::api::jobs::{Job, Output, Reduce, View};
+use crate::backend::cpu::interpreter::by_rows::{RowLoop, row_loop};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_along};
 use crate::backend::threads;
 use crate::backend::walk::{Walk, prefetch, repeat_each};
 use crate::base::dtype::DType;
 use crate::base::layout::{Dims, Layout, Loops};
-use crate::ir::{Address, Grouping, Instruction, Opcode, Program, Reduction, Value};
+use crate::ir::{Address, Grouping, Instruction, LoopArgs, Opcode, Program, Reduction, Value};
 
 /// `reduce` cuts longer rows into parts, and so adds their elements in another order.
 pub(crate) const MAX_ROW_LEN: usize = 1 << 16;
 /// Short rows are taken together, about this many elements at a time.
 const STRIP: usize = 2048;
+/// A row this long is worth a loop of its own.
+const LONG_ROW: usize = 32;
 const STRIPS_PER_TASK: usize = 32;
 
 /// A job's program, with the conversions and repetitions that its reductions imply spelled out.
 struct Plan {
     program: Program,
     is_per_row: Vec<bool>,
+    /// The instructions whose second operand is not repeated have a loop here.
+    row_loops: Vec<Option<RowLoop>>,
     /// The number of elements in a row.
     count: usize,
     outputs: SmallVec<[(Value, Walk); 2]>,
@@ -77,6 +82,7 @@ impl Plan {
         let mut plan = Self {
             program: Program { instructions: Vec::new(), ..given.clone() },
             is_per_row: Vec::new(),
+            row_loops: Vec::new(),
             count: grouping.extents()[1],
             outputs: SmallVec::new(),
             writes_directly: false,
@@ -94,11 +100,19 @@ impl Plan {
                 values.push(plan.reduce(reduction, values[x.index()], 1, dtype));
                 continue;
             }
-            for operand in opcode.operands_mut() {
-                let is_term = folds[operand.index()].is_some();
+            let by_rows = match opcode {
+                Opcode::Apply(op, [x, y])
+                    if plan.count >= LONG_ROW && folds[x.index()].is_none() =>
+                {
+                    row_loop(op, dtype).filter(|_| !is_per_row && was_per_row[y.index()])
+                }
+                _ => None,
+            };
+            for (at, operand) in opcode.operands_mut().iter_mut().enumerate() {
+                let stays = folds[operand.index()].is_some() || (by_rows.is_some() && at == 1);
                 *operand = values[operand.index()];
                 *operand =
-                    if is_per_row || is_term { *operand } else { plan.at_each_element(*operand) };
+                    if is_per_row || stays { *operand } else { plan.at_each_element(*operand) };
             }
             values.push(match opcode {
                 Opcode::Reduce(_, x) => {
@@ -108,6 +122,10 @@ impl Plan {
                 _ => plan.program.push(opcode, dtype),
             });
             plan.is_per_row.resize(plan.program.instructions.len(), is_per_row);
+            if by_rows.is_some() {
+                plan.row_loops.resize(plan.program.instructions.len() - 1, None);
+                plan.row_loops.push(by_rows);
+            }
         }
         for Output { value, target: View { memory, dtype, layout } } in outputs {
             let value = values[value.index()];
@@ -183,15 +201,21 @@ impl Plan {
             for (index, &Instruction { opcode, dtype }) in instructions.iter().enumerate() {
                 let value = Value::new(index);
                 let ((start, len), register) = (span(value), evaluator.register(value));
-                match opcode {
-                    Opcode::Repeat(x) => repeat_each(
+                match (opcode, self.row_loops.get(index).copied().flatten()) {
+                    (Opcode::Apply(_, [x, y]), Some(run)) => {
+                        let result = place.filter(|_| value == *first).unwrap_or(register);
+                        let operands = [x, y, y].map(|operand| evaluator.element(operand, 0));
+                        run(&LoopArgs { len, operands, result }, count);
+                        evaluator.set_elements(value, result);
+                    }
+                    (Opcode::Repeat(x), _) => repeat_each(
                         dtype.size(),
                         evaluator.element(x, 0),
                         rows.len(),
                         count,
                         register,
                     ),
-                    Opcode::Reduce(_, x) => {
+                    (Opcode::Reduce(_, x), _) => {
                         let reducer = reductions.next().expect("each reduction has one");
                         let spread = instructions
                             .get(index + 1)
@@ -212,9 +236,9 @@ impl Plan {
                     }
                 }
             }
-            for (value, walk) in &self.outputs {
+            for (number, (value, walk)) in self.outputs.iter().enumerate() {
                 let ((start, len), elements) = (span(*value), evaluator.element(*value, 0));
-                if place != Some(elements.cast_mut()) {
+                if number > 0 || place != Some(elements.cast_mut()) {
                     walk.scatter(start, len, elements);
                 }
             }
