@@ -13,6 +13,7 @@ on_gpus!(
     reductions,
     split_reductions,
     rows,
+    pairs_and_shifts,
     products,
     gathers,
     scatters,
@@ -107,7 +108,15 @@ fn rows(device: &AnyDevice) -> Outcome {
     compare::<f32, _>(device, &[300, 3], |x| x.softmax(1))?;
     compare::<f16, _>(device, &[2, 75], |x| x.softmax(1))?;
     compare::<f32, _>(device, &[2, 5, 150], |x| x.flip(1)?.layer_norm(1, 1e-5))?;
+    compare::<f32, _>(device, &[5, 131], |x| Ok(&x / (x.abs().max(Keep(1))? + 1.0)))?;
+    compare::<i32, _>(device, &[37, 21], |x| Ok(x.max(0)? - x.min(0)?))?;
     compare::<bf16, _>(device, &[3, 40], |x| x.log_softmax(1))
+}
+
+fn pairs_and_shifts(device: &AnyDevice) -> Outcome {
+    compare::<f32, _>(device, &[67, 5], |x| (x.unsqueeze(1)? - &x).square().sum(2)?.max(1))?;
+    compare::<f32, _>(device, &[301], |x| x.windows(9, 0)?.sum(1))?;
+    compare::<u8, _>(device, &[9, 35], |x| Ok(x.roll(1, 0)? + x.roll([-1, 3], [0, 1])?))
 }
 
 fn products(device: &AnyDevice) -> Outcome {
