@@ -34,7 +34,7 @@ pub(crate) use self::generators::random::{PhiloxKey, philox};
 pub(crate) use self::normalize::Normalization;
 pub(crate) use self::op::Op;
 pub(crate) use self::ordering::{Direction, SortKey, Word};
-pub(crate) use self::program::{Address, Depth, Input, Instruction, Opcode, Program, Value};
+pub(crate) use self::program::{Address, Input, Instruction, Opcode, Program, Value};
 pub(crate) use self::reduction::{Grouping, Reducer, Reduction};
 pub(crate) use self::rows::stages_before;
 pub(crate) use self::shift::{Border, Segment, Shift};

@@ -22,6 +22,10 @@ pub(crate) struct Shift {
     /// The input whose positions are the coordinates.
     pub coordinate: usize,
     /// The number of the first shift that comes from the same call and axis, and so equals this one.
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "opencl")),
+        allow(dead_code, reason = "only a GPU shares the work of equal shifts")
+    )]
     pub first: usize,
     pub border: Border,
     /// The bits of a constant border's value.

@@ -49,6 +49,8 @@ impl Core {
             let layout = Layout::row_major(written.shape());
             return Ok([Some(program.with_rows(grouping, total, Vec::new()).map(layout)?), None]);
         }
+        self.backend().check_type(self.dtype())?;
+        self.backend().check_type(dtype)?;
         self.store_other_reductions(&grouping);
         let dense = Layout::dense(written.shape(), order);
         Ok([0, 1].map(|output| {

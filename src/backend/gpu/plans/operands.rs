@@ -8,7 +8,7 @@ use crate::backend::gpu::codegen::spec::{Deep, Expression, Load, Pattern, Shifte
 use crate::backend::gpu::driver::{Arguments, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::layout::{Dims, Loops, Strides};
-use crate::ir::{Address, Border, Depth, Program, Shift};
+use crate::ir::{Address, Border, Program, Shift};
 
 /// The widest load or store that a thread can make.
 pub(super) const PACK_BYTES: usize = 16;
@@ -212,7 +212,8 @@ fn add_hidden_axes(
         farthest =
             farthest.saturating_add(coordinates.saturating_mul(stride.unsigned_abs().max(1)));
     }
-    for &Depth { input, extent, stride } in &program.depths {
+    for depth in &program.depths {
+        let (input, extent, stride) = (depth.input, depth.extent, depth.stride);
         let load = &mut expression.loads[input];
         let (pack, (last, others)) =
             (pack_of(load.dtype).min(4), strides_of(load).split_last().expect("there is a loop"));

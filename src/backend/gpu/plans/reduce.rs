@@ -43,8 +43,11 @@ pub(super) fn parameter(program: &Program, grouping: &Grouping, team: usize) -> 
 
 impl<'a> Plan<'a> {
     pub fn new(job: &'a Reduce, multiprocessors: usize) -> Self {
-        let is_ordered = job.program.reductions().any(|own| !own.1.reducer.finds_position());
-        let mut teams = Teams::new(job.grouping, is_ordered, multiprocessors);
+        let combining = || job.program.reductions().filter(|own| !own.1.reducer.finds_position());
+        let rounds = combining()
+            .any(|(_, own, x)| working_type(own.reducer, job.program.dtype(x)).is_float());
+        let finds_positions = combining().next().is_none();
+        let mut teams = Teams::new(job.grouping, rounds, finds_positions, multiprocessors);
         if !job.program.depths.is_empty() {
             teams = teams.for_folds(job.grouping, multiprocessors);
         }

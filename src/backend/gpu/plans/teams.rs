@@ -135,12 +135,17 @@ impl Teams {
         }
     }
 
-    /// `is_ordered` is false if the results do not depend on the order.
-    pub fn new(grouping: &Grouping, is_ordered: bool, multiprocessors: usize) -> Self {
+    /// A reduction that `rounds` must keep the order of a row program. Exact ones are free to differ.
+    pub fn new(
+        grouping: &Grouping,
+        rounds: bool,
+        finds_positions: bool,
+        multiprocessors: usize,
+    ) -> Self {
         let ([outer, count, inner], bytes) = (grouping.extents(), grouping.element_bytes);
         let along_columns = inner == 1;
         let [mut lanes, lane_gap] = lanes_for(grouping, (PACK_BYTES / bytes).min(MAX_LANES));
-        let row = (is_ordered && is_short(grouping)).then(|| divide_row(grouping, bytes < 4));
+        let row = (rounds && is_short(grouping)).then(|| divide_row(grouping, bytes < 4));
         if let Some([own, _]) = row.filter(|_| along_columns) {
             lanes = own;
         }
@@ -164,7 +169,7 @@ impl Teams {
         // a maximum.
         let (coalescing, largest) = match along_columns {
             // Merging positions costs more than the cache misses of a smaller team.
-            true if lanes == 1 && !is_ordered => (2, THREADS),
+            true if lanes == 1 && finds_positions => (2, THREADS),
             true => ((threads_per_line / 2).min(8), THREADS),
             false => (1, THREADS / teams.next_power_of_two().min(threads_per_line.max(WARP))),
         };
@@ -173,7 +178,7 @@ impl Teams {
         let needed = coalescing.max((enough_blocks * THREADS / teams).next_power_of_two());
         let min_steps = if lanes == 1 { 2 * MIN_STEPS } else { MIN_STEPS };
         let steps_per_merge =
-            if is_ordered || lanes == 1 { STEPS_PER_MERGE } else { STEPS_PER_MERGE / 2 };
+            if finds_positions && lanes > 1 { STEPS_PER_MERGE / 2 } else { STEPS_PER_MERGE };
         let cheapest = team_for(steps, steps_per_merge, largest);
         let size = cheapest.max(needed.min(team_for(steps, min_steps, largest)));
 
