@@ -236,6 +236,11 @@ impl Program {
         self.result()
     }
 
+    /// Whether each input has one element for each of the program's, where its layout says.
+    pub fn reads_in_order(&self) -> bool {
+        self.shifts.is_empty() && self.depths.is_empty()
+    }
+
     pub fn depth_of(&self, input: usize) -> Option<&Depth> {
         self.depths.iter().find(|depth| depth.input == input)
     }

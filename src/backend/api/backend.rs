@@ -134,7 +134,7 @@ pub(crate) trait Kernels {
     fn fuses_rows(&self, grouping: &Grouping) -> bool;
 
     /// If a program can compute such a reduction as a fold, how many interleaved ways it adds in.
-    fn ways_of_fold(&self, _grouping: &Grouping) -> Option<usize>;
+    fn ways_of_fold(&self, grouping: &Grouping) -> Option<usize>;
 
     /// Whether the product of the last two axes is better done as a fused multiply and sum.
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;

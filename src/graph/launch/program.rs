@@ -77,23 +77,19 @@ impl Lowered {
         &self.leaves
     }
 
+    /// The number of each input that reads memory, the input, and the node that it reads.
     fn owned_inputs<'a>(
         &'a self,
         program: &'a Program,
-    ) -> impl Iterator<Item = (&'a Input, &'a Arc<Node>)> {
-        program.inputs.iter().filter(|input| input.memory.is_some()).zip(&self.leaves)
-    }
-
-    /// Whether each input has one element for each of the program's, where its layout says.
-    fn reads_in_order(&self) -> bool {
-        self.shifts.is_empty() && self.depths.is_empty()
+    ) -> impl Iterator<Item = (usize, &'a Input, &'a Arc<Node>)> {
+        let in_memory = program.inputs.iter().enumerate().filter(|input| input.1.memory.is_some());
+        in_memory.zip(&self.leaves).map(|((number, input), leaf)| (number, input, leaf))
     }
 
     /// The views through which the program reads a node. That of a shifted or folded input has more
     /// axes than the program.
     pub fn reads<'a>(&'a self, node: &'a Arc<Node>) -> impl Iterator<Item = Layout> {
-        let numbers = (0..self.inputs.len()).filter(|&number| self.inputs[number].memory.is_some());
-        let of_node = numbers.zip(&self.leaves).filter(|input| Arc::ptr_eq(input.1, node));
+        let of_node = self.owned_inputs(self).filter(|input| Arc::ptr_eq(input.2, node));
         of_node.map(|input| self.reach_of(input.0))
     }
 
@@ -110,8 +106,7 @@ impl Lowered {
             self.inputs.iter().filter(|input| input.memory.is_some()).count(),
             self.leaves.len()
         );
-        let numbers = (0..self.inputs.len()).filter(|&number| self.inputs[number].memory.is_some());
-        for (number, (input, leaf)) in numbers.zip(self.owned_inputs(self)) {
+        for (number, input, leaf) in self.owned_inputs(self) {
             let buffer = leaf.buffer.get().expect("a leaf is stored");
             assert!(input.memory == Some(buffer.memory()) && input.dtype == leaf.dtype);
             let is_within = match self.reads_in_order() {
@@ -178,7 +173,7 @@ impl Lowered {
         if !self.backend.fits(&gather.program) && !self.is_plain_load() {
             return Ok(None);
         }
-        for ((gathered, leaf), (input, _)) in
+        for ((_, gathered, leaf), (_, input, _)) in
             self.owned_inputs(&gather.program).zip(self.owned_inputs(self))
         {
             let mut reached = gathered.layout.clone();

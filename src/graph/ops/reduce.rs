@@ -16,11 +16,9 @@ impl Core {
     pub fn reduce(&self, reducer: Reducer, axes: &[usize]) -> Result<Self> {
         let [result, _] = self.reduce_to(reducer.into(), axes, [true, false])?;
         let result = result.expect("it was asked for");
-        Ok(match reducer {
-            Reducer::ArgMin | Reducer::ArgMax => {
-                result.with_index_bound(axes.iter().map(|&axis| self.shape()[axis]).product())
-            }
-            _ => result,
+        Ok(match reducer.finds_position() {
+            true => result.with_index_bound(axes.iter().map(|&axis| self.shape()[axis]).product()),
+            false => result,
         })
     }
 

@@ -42,10 +42,7 @@ pub(crate) fn run(job: &Job<Map>) {
         loops: Loops::new(&program.shape, target.layout.axes_slowest_first(), &strides),
         offsets: layouts.map(|layout| layout.offset()).collect(),
     };
-    if program.shifts.is_empty()
-        && program.depths.is_empty()
-        && arithmetic::try_run(job, &whole.loops, &whole.offsets)
-    {
+    if program.reads_in_order() && arithmetic::try_run(job, &whole.loops, &whole.offsets) {
         return;
     }
     let transposed =

@@ -141,7 +141,7 @@ impl FusedInputs {
             scalars,
             is_aligned: are_aligned,
         };
-        if !program.shifts.is_empty() || !program.depths.is_empty() {
+        if !program.reads_in_order() {
             add_hidden_axes(program, &mut expression, &mut operands, farthest);
         }
         let output_set = numbers.get(program.inputs.len()).map_or(0, |&set| set as u8);
