@@ -20,6 +20,7 @@ use crate::backend::api::{
     capabilities::Solver,
     factorization::{Factorization, Method},
 };
+use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::gpu::{Gpu, reads, writes};
 #[cfg(feature = "linalg")]
 use crate::backend::metrics::kind::OperationKind;
@@ -29,8 +30,6 @@ use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::ir::Address;
-
-use cudarc::driver::sys::CUdeviceptr;
 
 pub(super) fn capabilities(gpu: &'static Gpu<Cuda>) -> Capabilities {
     Capabilities {

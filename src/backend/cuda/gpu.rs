@@ -4,7 +4,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUdeviceptr};
 use smallvec::SmallVec;
 
 use super::driver::context::Context;
@@ -24,6 +23,7 @@ use super::streams::state::StreamState;
 use crate::backend::api::info::DeviceInfo;
 use crate::backend::api::jobs::{Job, Release};
 use crate::backend::api::settings::Settings;
+use crate::backend::cuda::driver::sys::{self, CUdeviceptr};
 use crate::backend::gpu::{
     Arguments, Chunks, Compiled, Driver, Health, KernelCall, Limits, Use, reads, writes,
 };
@@ -51,8 +51,8 @@ impl Cuda {
         let _bound = context.bind()?;
         let architecture = context.physical.architecture()?;
         let number = |attribute| context.physical.attribute(attribute).map(|value| value as usize);
-        let multiprocessors = number(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let max_threads = number(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        let multiprocessors = number(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let max_threads = number(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
         Ok(Self {
             context,
             limits: Limits {

@@ -6,9 +6,6 @@
 //! - `gpu` owns all of these for one device, and implements the GPU layer's `Driver`.
 //! - `capabilities` offers cuBLAS, cuSOLVER and concurrent copies to the rest of the crate.
 //! - `device` and `user` support the public `cuda` module, including user-written kernels.
-//!
-//! Only cudarc's raw bindings are used. Its safe layer records events around every launch, which
-//! a single stream does not need, and it panics in destructors once a context is lost.
 
 mod capabilities;
 mod device;

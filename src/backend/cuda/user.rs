@@ -2,7 +2,6 @@
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use cudarc::driver::sys::CUdeviceptr;
 use rustc_hash::FxHashMap;
 
 use super::device::Device;
@@ -11,6 +10,7 @@ use super::driver::module;
 use super::driver::module::Function;
 use super::streams::command::Repeatable;
 use super::streams::state::StreamState;
+use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::gpu::{Uses, build, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::error::{Error, Result};

@@ -1,21 +1,18 @@
-//! Macros that call NVIDIA's libraries. They take the signatures from cudarc, and the symbols from
-//! the files that `loader` opened.
-//!
-//! cudarc's own functions would search for the library again, panic if a symbol is missing, and
-//! return a Rust enum, for which a status newer than the bindings is undefined behaviour.
+//! Macros that declare the functions of NVIDIA's libraries, and call them in the files that `loader`
+//! opened. A missing function gives a status, like any other failure.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 
+use super::status::Status;
+
 impl Status {
     /// Formats a driver status with the driver's own name for it.
     pub fn of_driver(self) -> String {
-        type Name = unsafe extern "C" fn(Status, *mut *const c_char) -> Status;
         let mut name = ptr::null();
-        // SAFETY: `Name` is the signature of `cuGetErrorName`, which returns a static C string.
+        // SAFETY: `cuGetErrorName` gives a static C string.
         unsafe {
-            let ask = super::loader::DRIVER.symbol::<Name>("cuGetErrorName");
-            if ask.is_some_and(|ask| ask(self, &mut name).is_ok()) && !name.is_null() {
+            if driver!(cuGetErrorName(self, &mut name)).is_ok() && !name.is_null() {
                 return format!("{} ({})", CStr::from_ptr(name).to_string_lossy(), self.0);
             }
         }
@@ -36,53 +33,47 @@ pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<Str
     )
 }
 
-/// Calls a function of an open library, and returns its [`Status`]. It needs an `unsafe` block.
+/// Declares a function pointer type for each name. `a | b` gives two functions one signature.
 ///
-/// `call!(DRIVER, driver, cuInit(0))` takes the parameter types from cudarc's function of that
-/// name. If the bindings lack the function, give its type: `call!(DRIVER, as unsafe extern "C"
-/// fn(u32) -> Status, cuInit(0))`.
+/// After `as in driver;`, the tests compile only if each function of that module of cudarc has as many
+/// parameters, of the same sizes.
+macro_rules! signatures {
+    (as in $module:ident; $($name:ident ($($parameter:ident: $Type:ty),+);)+) => {
+        signatures!($($name ($($parameter: $Type),+);)+);
+        $(
+            #[cfg(test)]
+            #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
+            // SAFETY: this is never called.
+            const _: fn($($Type),+) = |$($parameter),+| unsafe {
+                _ = cudarc::$module::sys::$name($(std::mem::transmute($parameter)),+);
+            };
+        )+
+    };
+    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),+);)+) => {$(
+        pub(crate) type $first =
+            unsafe extern "C" fn($($parameter: $Type),+) -> $crate::backend::cuda::driver::status::Status;
+        $(pub(crate) type $second = $first;)?
+    )+};
+}
+
+/// Calls a function of an open library, and returns its [`Status`]. It needs an `unsafe` block.
 macro_rules! call {
-    ($library:ident, as $Signature:ty, $name:ident($($value:expr),* $(,)?)) => {
-        match $crate::backend::cuda::driver::call::call!(@find $library $name $Signature) {
-            Some(function) => function($($value),*),
-            None => $crate::backend::cuda::driver::status::Status::MISSING,
-        }
-    };
-    ($library:ident, $module:ident, $name:ident($($value:expr),* $(,)?)) => {
-        $crate::backend::cuda::driver::call::call!(@name $library $module $name [] $($value,)*)
-    };
-    // Gives each argument a variable and a type to infer.
-    (@name $library:ident $module:ident $name:ident [$($named:tt)*] $next:expr, $($rest:expr,)*) => {
-        $crate::backend::cuda::driver::call::call!(@name $library $module $name [$($named)* (argument _, $next)] $($rest,)*)
-    };
-    (@name $library:ident $module:ident $name:ident [$(($argument:ident $Type:ty, $value:expr))*]) => {
-        match $crate::backend::cuda::driver::call::call!(@find $library $name unsafe extern "C" fn($($Type),*) -> $crate::backend::cuda::driver::status::Status) {
-            Some(function) => {
-                // This closure is never called. It makes the compiler infer the parameter types of
-                // `function` from cudarc's declaration.
-                let _ = |$($argument),*| (cudarc::$module::sys::$name($($argument),*), function($($argument),*));
-                function($($value),*)
-            }
-            None => $crate::backend::cuda::driver::status::Status::MISSING,
-        }
-    };
-    (@find $library:ident $name:ident $Signature:ty) => {{
+    ($library:ident, as $Signature:ty, $name:ident $arguments:tt) => {{
         use $crate::backend::cuda::driver::loader::{$library, Symbol};
         static SYMBOL: Symbol = Symbol::new(stringify!($name));
-        std::mem::transmute::<Option<unsafe extern "C" fn()>, Option<$Signature>>(SYMBOL.find(&$library))
+        match std::mem::transmute::<Option<unsafe extern "C" fn()>, Option<$Signature>>(SYMBOL.find(&$library)) {
+            Some(function) => function $arguments,
+            None => $crate::backend::cuda::driver::status::Status::MISSING,
+        }
     }};
 }
 
 macro_rules! driver {
-    ($($call:tt)+) => { $crate::backend::cuda::driver::call::call!(DRIVER, driver, $($call)+) };
+    ($name:ident $arguments:tt) => {
+        $crate::backend::cuda::driver::call::call!(
+            DRIVER, as $crate::backend::cuda::driver::sys::$name, $name $arguments
+        )
+    };
 }
 
-macro_rules! nvrtc {
-    ($($call:tt)+) => { $crate::backend::cuda::driver::call::call!(NVRTC, nvrtc, $($call)+) };
-}
-
-pub(crate) use call;
-pub(crate) use driver;
-pub(crate) use nvrtc;
-
-use super::status::Status;
+pub(crate) use {call, driver, signatures};

@@ -4,11 +4,10 @@ use std::ops::Deref;
 use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cudarc::driver::sys;
-
 use super::call::driver;
 use super::physical_device::{PhysicalDevice, check};
 use super::status::Status;
+use super::sys;
 use crate::backend::gpu::Health;
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};

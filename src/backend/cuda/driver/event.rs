@@ -4,11 +4,9 @@ use std::any::Any;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cudarc::driver::sys::{self, CUevent_flags as Flags};
-
-use super::call::{call, driver};
+use super::call::driver;
 use super::context::Context;
-use super::status::Status;
+use super::sys;
 use crate::backend::api::pinned::CopyEvent;
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
@@ -29,10 +27,10 @@ impl Event {
     /// Creates an event, which counts as complete until it is first recorded. An event without
     /// timing is cheaper to record.
     pub(crate) fn new(context: &'static Context, is_timed: bool) -> Result<Self> {
-        let flags = if is_timed { Flags::CU_EVENT_DEFAULT } else { Flags::CU_EVENT_DISABLE_TIMING };
+        let flags = if is_timed { sys::CU_EVENT_DEFAULT } else { sys::CU_EVENT_DISABLE_TIMING };
         let mut handle = ptr::null_mut();
         // SAFETY: the context is current.
-        context.bind()?.check(unsafe { driver!(cuEventCreate(&mut handle, flags as u32)) })?;
+        context.bind()?.check(unsafe { driver!(cuEventCreate(&mut handle, flags)) })?;
         Ok(Self { context, handle, was_seen_done: AtomicBool::new(false) })
     }
 
@@ -69,14 +67,9 @@ impl Event {
                 &other.context.physical.name,
             ));
         }
-        // SAFETY: the type is the signature of `cuEventElapsedTime`, and both events are alive. It
-        // is spelled out because the bindings name a version that drivers before 570 lack.
+        // SAFETY: both events are alive.
         context.check(unsafe {
-            call!(
-                DRIVER,
-                as unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> Status,
-                cuEventElapsedTime(&mut milliseconds, other.handle, self.handle)
-            )
+            driver!(cuEventElapsedTime(&mut milliseconds, other.handle, self.handle))
         })?;
         Ok(f64::from(milliseconds) / 1e3)
     }

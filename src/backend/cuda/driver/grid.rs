@@ -3,38 +3,22 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use smallvec::SmallVec;
 
-use super::call::{call, driver};
+use super::call::driver;
 use super::context::Context;
 use super::module::Function;
-use super::status::Status;
 use super::stream::RawStream;
+use super::sys;
 use crate::backend::metrics::meter::LaunchShape;
 use crate::base::error::Result;
 
-/// The driver's `CUlaunchAttribute`, which the bindings for CUDA 11 lack.
-#[repr(C)]
-struct LaunchAttribute {
-    id: u32,
-    value: [u64; 8],
-}
-
 /// Enables programmatic dependent launch, which lets a kernel start while the previous one
 /// finishes.
-const STARTS_EARLY: LaunchAttribute = LaunchAttribute { id: 6, value: [1, 0, 0, 0, 0, 0, 0, 0] };
-
-/// The driver's `CUlaunchConfig`, which the bindings for CUDA 11 also lack.
-#[repr(C)]
-struct LaunchConfig {
-    blocks: [u32; 3],
-    threads: [u32; 3],
-    shared_bytes: u32,
-    stream: sys::CUstream,
-    attributes: *const LaunchAttribute,
-    attribute_count: u32,
-}
+const STARTS_EARLY: sys::CUlaunchAttribute = sys::CUlaunchAttribute {
+    id: sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+    value: [1, 0, 0, 0, 0, 0, 0, 0],
+};
 
 /// A kernel, and the threads to run it on.
 #[derive(Clone, Copy)]
@@ -59,7 +43,7 @@ impl Grid {
     ) -> Result<()> {
         let mut values: SmallVec<[*mut c_void; 12]> =
             values.map(|value| value.cast_mut().cast()).collect();
-        let config = LaunchConfig {
+        let config = sys::CUlaunchConfig {
             blocks: self.blocks,
             threads: self.threads,
             shared_bytes: self.shared_bytes,
@@ -71,16 +55,12 @@ impl Grid {
         // SAFETY: the caller guarantees that the arguments suit the kernel, and the driver copies
         // them before it returns.
         stream.check(unsafe {
-            call!(
-                DRIVER,
-                as unsafe extern "C" fn(*const LaunchConfig, sys::CUfunction, *mut *mut c_void, *mut *mut c_void) -> Status,
-                cuLaunchKernelEx(
-                    &config,
-                    self.function.handle(),
-                    values.as_mut_ptr(),
-                    ptr::null_mut()
-                )
-            )
+            driver!(cuLaunchKernelEx(
+                &config,
+                self.function.handle(),
+                values.as_mut_ptr(),
+                ptr::null_mut()
+            ))
         })
     }
 
@@ -102,9 +82,9 @@ impl Grid {
         };
         let attribute = |name| physical.attribute(name).ok().map(|value| value as usize);
         let occupancy = || {
-            let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+            let multiprocessors = attribute(sys::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
             let capacity = multiprocessors
-                * attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+                * attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
             let resident = count(self.blocks)
                 .min(blocks_per_multiprocessor as usize * multiprocessors)
                 * threads;

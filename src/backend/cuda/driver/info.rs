@@ -1,11 +1,10 @@
 //! What the driver reports about a GPU.
 
-use cudarc::driver::sys::CUdevice_attribute::*;
-
 use super::call::{driver, text};
 use super::context::free_bytes;
 use super::physical_device::PhysicalDevice;
 use super::status::Status;
+use super::sys::*;
 use crate::backend::api::info::{ComputeMode, DeviceInfo, DeviceKind};
 use crate::base::error::Result;
 

@@ -1,6 +1,7 @@
 //! Thin wrappers around the CUDA driver's objects. Nothing here knows about tensors.
 //!
 //! - `loader` opens NVIDIA's libraries, `call` calls into them, and `status` is what they return.
+//! - `sys` declares the driver's types and functions.
 //! - `physical_device`, `info` and `nvml` query a GPU.
 //! - `context`, `stream`, `event` and `module` wrap the driver objects of those names.
 //! - `grid` launches a kernel.
@@ -16,3 +17,4 @@ pub(super) mod nvml;
 pub(super) mod physical_device;
 pub(super) mod status;
 pub(super) mod stream;
+pub(super) mod sys;

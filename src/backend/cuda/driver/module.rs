@@ -3,12 +3,11 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUjit_option as Jit};
-
 use super::call::driver;
 use super::context::Context;
 use super::loader;
 use super::status::Status;
+use super::sys;
 use crate::base::error::{Error, Result};
 
 /// A loaded kernel. Modules are never unloaded, so the handle stays valid.
@@ -24,7 +23,7 @@ unsafe impl Sync for Function {}
 /// ends in a NUL.
 pub(crate) fn load(context: &Context, image: &[u8], entries: &[&str]) -> Result<Vec<Function>> {
     let (mut module, mut log) = (ptr::null_mut(), vec![0_u8; 1 << 14]);
-    let mut options = [Jit::CU_JIT_ERROR_LOG_BUFFER, Jit::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut options = [sys::CU_JIT_ERROR_LOG_BUFFER, sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values =
         [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
     // SAFETY: the image is complete, and `log` is longer than the size that the driver is given.
@@ -69,11 +68,11 @@ impl Function {
 
     /// Raises the kernel's limit on shared memory from the default 48 KiB to the device's maximum.
     pub(crate) fn allow_all_shared_memory(self, context: &Context) -> Result<()> {
-        use sys::CUfunction_attribute::{
+        use sys::{
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MAX_DYNAMIC,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
         };
-        let limit = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        let limit = sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
         let (limit, mut declared) = (context.physical.attribute(limit)? as i32, 0);
         // SAFETY: the function is loaded.
         unsafe {
@@ -84,10 +83,9 @@ impl Function {
 
     /// The size in bytes of each parameter, or `None` with a driver before 550, which cannot tell.
     pub(crate) fn parameter_sizes(self) -> Option<Vec<usize>> {
-        type Ask = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> Status;
-        // SAFETY: `Ask` is the signature of `cuFuncGetParamInfo`, and the function is loaded.
+        // SAFETY: the type is the function's signature, and the kernel is loaded.
         unsafe {
-            let ask = loader::DRIVER.symbol::<Ask>("cuFuncGetParamInfo")?;
+            let ask = loader::DRIVER.symbol::<sys::cuFuncGetParamInfo>("cuFuncGetParamInfo")?;
             let size = |number| {
                 let mut size = 0;
                 ask(self.0, number, &mut 0, &mut size).is_ok().then_some(size)

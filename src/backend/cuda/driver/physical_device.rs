@@ -1,11 +1,10 @@
 //! Initialises the driver, and makes the queries about a GPU that need no context.
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-
 use super::call::{driver, text};
 use super::loader;
 use super::loader::{OLDEST_MAJOR, Toolkit};
 use super::status::Status;
+use super::sys;
 use crate::base::error::{Error, Result};
 
 const NO_GPU: &str = "the NVIDIA driver sees no GPU";
@@ -99,7 +98,7 @@ impl PhysicalDevice {
         Ok(Self { name, ordinal, device, driver_version })
     }
 
-    pub fn attribute(&self, attribute: Attribute) -> Result<u32> {
+    pub fn attribute(&self, attribute: u32) -> Result<u32> {
         let mut value = 0;
         // SAFETY: the device exists.
         check(&self.name, unsafe {
@@ -117,8 +116,8 @@ impl PhysicalDevice {
     }
 
     pub fn compute_capability(&self) -> Result<(u32, u32)> {
-        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Ok((major, self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?))
+        let major = self.attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok((major, self.attribute(sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?))
     }
 
     /// The compute capability as one number, such as 90.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cudarc::driver::sys::CUresult;
+use super::sys;
 
 /// What a library's function returns. Each library has its own numbers, and 0 is success in all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,10 +13,10 @@ impl Status {
     pub const SUCCESS: Self = Self(0);
     /// Not an NVIDIA code: `call!` returns this when the library lacks the function.
     pub const MISSING: Self = Self(i32::MIN);
-    pub const OUT_OF_MEMORY: Self = Self(CUresult::CUDA_ERROR_OUT_OF_MEMORY as i32);
-    pub const NO_DEVICE: Self = Self(CUresult::CUDA_ERROR_NO_DEVICE as i32);
-    pub const NOT_FOUND: Self = Self(CUresult::CUDA_ERROR_NOT_FOUND as i32);
-    pub const NOT_READY: Self = Self(CUresult::CUDA_ERROR_NOT_READY as i32);
+    pub const OUT_OF_MEMORY: Self = Self(sys::CUDA_ERROR_OUT_OF_MEMORY as i32);
+    pub const NO_DEVICE: Self = Self(sys::CUDA_ERROR_NO_DEVICE as i32);
+    pub const NOT_FOUND: Self = Self(sys::CUDA_ERROR_NOT_FOUND as i32);
+    pub const NOT_READY: Self = Self(sys::CUDA_ERROR_NOT_READY as i32);
 
     pub fn is_ok(self) -> bool {
         self == Self::SUCCESS

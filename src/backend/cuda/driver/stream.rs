@@ -3,12 +3,11 @@
 use std::ops::Deref;
 use std::ptr;
 
-use cudarc::driver::sys;
-
 use super::call::driver;
 use super::context::Context;
 use super::event::Event;
 use super::status::Status;
+use super::sys;
 use crate::base::error::{Error, Result};
 
 /// A CUDA stream. It is never destroyed, since a buffer's history may refer to it for as long as
@@ -25,9 +24,9 @@ unsafe impl Sync for RawStream {}
 
 impl RawStream {
     pub fn new(context: &'static Context) -> Result<Self> {
-        let (mut handle, flags) = (ptr::null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING);
+        let (mut handle, flags) = (ptr::null_mut(), sys::CU_STREAM_NON_BLOCKING);
         // SAFETY: the context is current.
-        context.bind()?.check(unsafe { driver!(cuStreamCreate(&mut handle, flags as u32)) })?;
+        context.bind()?.check(unsafe { driver!(cuStreamCreate(&mut handle, flags)) })?;
         Ok(Self { context, handle })
     }
 

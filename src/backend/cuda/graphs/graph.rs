@@ -6,12 +6,11 @@
 use std::ptr;
 use std::sync::PoisonError;
 
-use cudarc::driver::sys::{self, CUdeviceptr};
-
 use super::recorder::{Command, Slot};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::device::Device;
 use crate::backend::cuda::driver::call::driver;
+use crate::backend::cuda::driver::sys::{self, CUdeviceptr};
 use crate::backend::cuda::memory::allocation::{Allocation, device_pointer};
 use crate::backend::cuda::streams::state::StreamState;
 use crate::backend::gpu::{Uses, reads, writes};
@@ -133,7 +132,7 @@ fn instantiate(
         if let Some(buffer) = workspace {
             stream.blas.set_workspace(stream, device_pointer(buffer.memory()), buffer.len())?;
         }
-        let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        let mode = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         stream.check(driver!(cuStreamBeginCapture_v2(stream.handle, mode)))?;
         let outcome = commands.iter().try_for_each(enqueue);
         let ended = stream.check(driver!(cuStreamEndCapture(stream.handle, &mut graph)));

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::cuda::driver::call::driver;
+use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::cuda::memory::allocation::{Allocation, device_pointer};
 use crate::backend::cuda::streams::command::{Enqueue, Repeatable};
 use crate::backend::cuda::streams::ordering::Streams;
@@ -23,7 +24,6 @@ use crate::backend::gpu::{Use, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
-use cudarc::driver::sys::CUdeviceptr;
 use rustc_hash::FxHashMap;
 
 pub(crate) enum Slot {

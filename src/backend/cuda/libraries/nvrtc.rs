@@ -3,9 +3,43 @@
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;
 
-use crate::backend::cuda::driver::call::nvrtc;
+use crate::backend::cuda::driver::call::call;
 use crate::backend::cuda::driver::status::Status;
 use crate::base::error::{Error, Result};
+
+#[allow(non_camel_case_types, reason = "each type has the name of its function")]
+mod sys {
+    use std::ffi::{c_char, c_int, c_void};
+
+    use crate::backend::cuda::driver::call::signatures;
+
+    type Program = *mut c_void;
+    type Texts = *const *const c_char;
+
+    signatures! {
+        as in nvrtc;
+
+        nvrtcVersion (major: *mut c_int, minor: *mut c_int);
+        nvrtcGetNumSupportedArchs (count: *mut c_int);
+        nvrtcGetSupportedArchs (architectures: *mut c_int);
+        nvrtcCreateProgram (
+            program: *mut Program, source: *const c_char, name: *const c_char, header_count: c_int,
+            headers: Texts, header_names: Texts
+        );
+        nvrtcCompileProgram (program: Program, option_count: c_int, options: Texts);
+        nvrtcGetCUBINSize (program: Program, bytes: *mut usize);
+        nvrtcGetCUBIN (program: Program, binary: *mut c_char);
+        nvrtcGetPTXSize (program: Program, bytes: *mut usize);
+        nvrtcGetPTX (program: Program, text: *mut c_char);
+        nvrtcGetProgramLogSize (program: Program, bytes: *mut usize);
+        nvrtcGetProgramLog (program: Program, text: *mut c_char);
+        nvrtcDestroyProgram (program: *mut Program);
+    }
+}
+
+macro_rules! nvrtc {
+    ($name:ident $arguments:tt) => { call!(NVRTC, as sys::$name, $name $arguments) };
+}
 
 /// Fusing a multiplication and an addition into an FMA would round differently from the host.
 pub(crate) const OPTIONS: [&str; 2] = ["--fmad=false", "--std=c++17"];

@@ -1,15 +1,11 @@
 //! The types of the cuBLAS functions that we call.
-//!
-//! cudarc declares them too, but compiles a wrapper for each of the library's hundreds of
-//! functions, which would lengthen every user's build.
 #![allow(non_camel_case_types, reason = "each type has the name of its function")]
 #![cfg_attr(not(feature = "linalg"), allow(dead_code, reason = "only factorisations use some"))]
 
 use std::ffi::{c_int, c_void};
 
-use cudarc::driver::sys::CUstream;
-
-use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::driver::call::signatures;
+use crate::backend::cuda::driver::sys::CUstream;
 
 pub(crate) type Handle = *mut c_void;
 pub(super) type Data = *mut c_void;
@@ -60,17 +56,6 @@ pub(super) enum Compute {
 pub(super) const SIDE_LEFT: c_int = 0;
 pub(super) const GEMM_DEFAULT: c_int = -1;
 pub(super) const MATH_DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
-
-/// Declares a function pointer type for each name. `a | b` gives two functions one signature.
-macro_rules! signatures {
-    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),+);)+) => {$(
-        pub(super) type $first = unsafe extern "C" fn($($parameter: $Type),+) -> Status;
-        $(pub(super) type $second = $first;)?
-    )+};
-}
-
-#[cfg(feature = "linalg")]
-pub(super) use signatures;
 
 signatures! {
     cublasCreate_v2 (made: *mut Handle);

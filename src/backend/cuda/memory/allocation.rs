@@ -4,10 +4,9 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use cudarc::driver::sys::CUdeviceptr;
-
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
+use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::cuda::streams::history::History;
 use crate::base::dtype::DType;
 use crate::ir::Address;

@@ -7,11 +7,10 @@ use std::collections::VecDeque;
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cudarc::driver::sys::CU_MEMHOSTALLOC_PORTABLE;
-
 use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::driver::context::Context;
 use crate::backend::cuda::driver::status::Status;
+use crate::backend::cuda::driver::sys::CU_MEMHOSTALLOC_PORTABLE;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 

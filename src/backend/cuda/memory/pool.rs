@@ -1,13 +1,10 @@
 //! Allocates device memory from a private stream-ordered pool. Unified memory, and memory on a
 //! device without pools, comes directly from the driver.
 
-use std::ffi::c_int;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use cudarc::driver::sys::{self, CUdevice_attribute as Property, CUmemPool_attribute as Attribute};
 
 use super::allocation::{Allocation, Origin};
 use crate::backend::api::settings::{Settings, reject_unsupported};
@@ -15,6 +12,7 @@ use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::driver::context::Context;
 use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::stream::RawStream;
+use crate::backend::cuda::driver::sys;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -60,17 +58,17 @@ unsafe impl Sync for Pool {}
 /// settings must be left alone.
 fn create(context: &Context) -> Result<sys::CUmemoryPool> {
     let mut pool = ptr::null_mut();
-    // SAFETY: zeros are valid properties. A location is two C ints in every version of the
-    // bindings, though their names differ.
+    let properties = sys::CUmemPoolProps {
+        allocation_type: sys::CU_MEM_ALLOCATION_TYPE_PINNED,
+        location_type: sys::CU_MEM_LOCATION_TYPE_DEVICE,
+        location: context.physical.device,
+        ..Default::default()
+    };
+    // SAFETY: the properties are valid, and the threshold is a `u64`.
     unsafe {
-        let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
-        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-        let location =
-            [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as c_int, context.physical.device];
-        (&raw mut properties.location).cast::<[c_int; 2]>().write(location);
         context.check(driver!(cuMemPoolCreate(&mut pool, &properties)))?;
         // By default a pool gives all free memory back at each synchronisation.
-        let (threshold, mut all) = (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+        let (threshold, mut all) = (sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
         context
             .check(driver!(cuMemPoolSetAttribute(pool, threshold, (&raw mut all).cast())))
             .map(|()| pool)
@@ -80,7 +78,7 @@ fn create(context: &Context) -> Result<sys::CUmemoryPool> {
 impl Pool {
     pub fn new(context: &Context) -> Result<Self> {
         let has_pools =
-            context.physical.attribute(Property::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+            context.physical.attribute(sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         let handle = has_pools.then(|| create(context)).transpose()?;
         Ok(Self {
             handle,
@@ -92,8 +90,7 @@ impl Pool {
     }
 
     pub fn configure(&self, context: &Context, settings: &Settings) -> Result<()> {
-        let has_unified =
-            context.physical.attribute(Property::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)? != 0;
+        let has_unified = context.physical.attribute(sys::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY)? != 0;
         let refusals = [
             ("pool_size", settings.pool_size.is_some() && self.handle.is_none(), "it has no pool"),
             (
@@ -123,7 +120,7 @@ impl Pool {
             }
         }
         let _bound = stream.bind()?;
-        let (mut pointer, global) = (0, sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32);
+        let (mut pointer, global) = (0, sys::CU_MEM_ATTACH_GLOBAL);
         // SAFETY: the context is current, and the pool is never destroyed.
         let (status, origin) = unsafe {
             match (self.is_unified.load(Relaxed), self.handle) {
@@ -192,7 +189,7 @@ impl Pool {
     /// Releases the idle memory above the configured pool size. The driver's own release threshold
     /// cannot do this, because it counts live tensors too.
     pub fn trim_excess(&self, context: &Context) -> Result<()> {
-        let used = self.read(context, Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+        let used = self.read(context, sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
         used.map_or(Ok(()), |used| {
             self.trim_to(context, used.saturating_add(self.max_idle_bytes.load(Relaxed)))
         })
@@ -200,12 +197,12 @@ impl Pool {
 
     pub fn reserved_bytes(&self, context: &Context) -> Option<u64> {
         Some(
-            self.read(context, Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?
+            self.read(context, sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?
                 + self.outside_bytes.load(Relaxed),
         )
     }
 
-    fn read(&self, context: &Context, size: Attribute) -> Option<u64> {
+    fn read(&self, context: &Context, size: u32) -> Option<u64> {
         let mut bytes = 0_u64;
         // SAFETY: the callers only ask for size attributes, which the driver writes as `u64`.
         let status =

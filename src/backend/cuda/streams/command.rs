@@ -7,12 +7,11 @@ use super::ordering::Streams;
 use super::state::StreamState;
 use crate::backend::cuda::driver::event::Event;
 use crate::backend::cuda::driver::grid::Grid;
+use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::cuda::memory::allocation::Allocation;
 use crate::backend::gpu::Use;
 use crate::backend::metrics::meter::{self, Span};
 use crate::base::error::Result;
-
-use cudarc::driver::sys::CUdeviceptr;
 
 /// A closure that enqueues a command, given the device pointers of its buffers. A graph calls it
 /// again with the pointers of the graph's own buffers.

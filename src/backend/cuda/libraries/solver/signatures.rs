@@ -1,16 +1,14 @@
 //! The types of the cuSOLVER functions that we call.
 //!
-//! cudarc declares them too, but only together with all of cuSOLVER, cuSPARSE and cuBLASLt, which
-//! would double its build time. Pointers to elements are untyped here, so that the `f32` and `f64`
-//! forms of a function share a signature.
+//! Pointers to elements are untyped here, so that the `f32` and `f64` forms of a function share a
+//! signature.
 #![allow(non_camel_case_types, reason = "each type has the name of its function")]
 
 use std::ffi::{c_int, c_void};
 
-use cudarc::driver::sys::CUstream;
-
-use crate::backend::cuda::driver::status::Status;
-use crate::backend::cuda::libraries::signatures::{Data, Fill, Type, signatures};
+use crate::backend::cuda::driver::call::signatures;
+use crate::backend::cuda::driver::sys::CUstream;
+use crate::backend::cuda::libraries::signatures::{Data, Fill, Type};
 
 /// One of the library's opaque objects.
 pub(super) type Handle = *mut c_void;
@@ -111,7 +109,7 @@ signatures! {
     );
 }
 
-/// Calls one of these functions, and returns its [`Status`]. It needs an `unsafe` block.
+/// Calls one of these functions, and returns its status. It needs an `unsafe` block.
 macro_rules! cusolver {
     ($name:ident($($value:expr),* $(,)?)) => {
         $crate::backend::cuda::driver::call::call!(CUSOLVER, as super::signatures::$name, $name($($value),*))
