@@ -2,7 +2,7 @@
 //!
 //! A write must never touch memory that such a reference covers. These tests check the values and the
 //! addresses. They use nothing but strida and the smallest tensors that have each kind of view, so
-//! that they suit an interpreter such as Miri.
+//! that `scripts/miri` can run them under Miri, which checks every reference.
 
 use strida::Result;
 use strida::prelude::*;
@@ -16,13 +16,16 @@ fn sevens() -> Result<Matrix> {
     Tensor::from_vec(vec![7; SHAPE[0] * SHAPE[1]], SHAPE)
 }
 
-/// One write of each kind, which leave 1, 2 and 3 on the diagonal.
+/// One write of each kind.
 fn write(x: &mut Matrix) -> Result<()> {
     x[[0, 0]] = 1;
     x.assign(s![1, ..3], 2)?;
     let mut part = x.slice_mut(s![2, ..3])?;
     part -= 4;
-    assert_eq!([x[[0, 0]], x[[1, 1]], x[[2, 2]]], [1, 2, 3]);
+    let mut diagonal = x.diagonal_mut(0, 0, 1)?;
+    diagonal += diagonal.view()?.flip(0)?;
+    x.put(&tensor![3], 0, 1)?;
+    assert_eq!([x[[0, 0]], x[[1, 1]], x[[2, 2]], x[[3, 3]]], [8, 5, 5, 0]);
     Ok(())
 }
 
@@ -67,4 +70,26 @@ fn another_thread_reads_a_view_during_a_write() -> Result<()> {
         assert_eq!(readers.map(|reader| reader.join().unwrap()), [(7, 7); 2]);
         Ok(())
     })
+}
+
+#[test]
+fn a_write_reads_a_view_of_its_own_target() -> Result<()> {
+    let mut x = sevens()?;
+    let (above, column) = (x.slice(s![0])?, x.slice(s![.., ..1])?);
+    let mut row = x.slice_mut(s![1])?;
+    row -= &above * 2;
+    let mut left = x.slice_mut(s![.., ..2])?;
+    left *= &column;
+    assert_eq!([x[[0, 0]], x[[1, 1]], x[[1, 2]], above[1], column[[1, 0]]], [49, -49, -7, 7, 7]);
+    Ok(())
+}
+
+#[test]
+fn a_product_is_written_beside_its_factors() -> Result<()> {
+    let mut x = Tensor::from_vec(vec![2.0_f64; 20 * 20], [20, 20])?;
+    let factor = x.slice(s![..2, ..2])?;
+    let first = &factor[[0, 0]];
+    strida::gemm(1.0, &factor, &factor, 1.0, &mut x.slice_mut(s![1..3, 1..3])?)?;
+    assert_eq!([*first, x[[0, 0]], x[[1, 1]], x[[2, 2]]], [2.0, 2.0, 10.0, 10.0]);
+    Ok(())
 }
