@@ -27,8 +27,9 @@ INLINE value_t retry_fold(const Operands *op, Starts starts, value_t scale) {
 // constant, which says that `count` is PACK.
 INLINE void fold_tile(INPUT_PARAMS const Operands *op, Position at, int rows, int count, int is_whole, Inputs *got) {
 #define STARTS(result) starts_at(INPUT_ARGS op, at, MIN(result / FOLD_LANES, rows - 1), MAX(MIN(result % FOLD_LANES, count - 1), 0), is_whole)
+#define PUSH(quads) ways[result][way] = push(ways[result][way], term(op, STARTS(result), quads, start + way, way), start + way)
     State waiting[LEVELS + 1][FOLD_ROWS * FOLD_LANES];
-#if DEPTH * FOLD_ROWS <= 64
+#if DEPTH * FOLD_ROWS <= 32
     UNROLLED
 #else
     ROLLED
@@ -42,17 +43,15 @@ INLINE void fold_tile(INPUT_PARAMS const Operands *op, Position at, int rows, in
         UNROLLED
 #endif
         for (int first = 0; first < DEPTH; first += WAYS) {
-            // In a last step that is cut short, a group is whole or absent if DEPTH is a multiple of it.
-            int start = first + group * GROUP, is_cut = first + WAYS > DEPTH;
-            if (is_cut && start >= DEPTH) continue;
-            EACH_RESULT {
-                Quads quads;
-                if (GROUP == 4) quads = load_quads(STARTS(result), start, first + WAYS < DEPTH || start + 4 < DEPTH);
-                UNROLLED for (int way = 0; way < GROUP; way++) {
-                    if (is_cut && DEPTH % GROUP != 0 && start + way >= DEPTH) continue;
-                    value_t x = term(op, STARTS(result), GROUP == 4 ? &quads : 0, start + way, way);
-                    ways[result][way] = push(ways[result][way], x, start + way);
+            int start = first + group * GROUP;
+            if (first + WAYS <= DEPTH || start + GROUP <= DEPTH) {
+                EACH_RESULT {
+                    Quads quads;
+                    if (GROUP == 4) quads = load_quads(STARTS(result), start, first + WAYS < DEPTH || start + 4 < DEPTH);
+                    UNROLLED for (int way = 0; way < GROUP; way++) PUSH(GROUP == 4 ? &quads : 0);
                 }
+            } else if (DEPTH % GROUP != 0 && start < DEPTH) {
+                EACH_RESULT UNROLLED for (int way = 0; way < DEPTH % GROUP; way++) PUSH(0);
             }
         }
         EACH_RESULT UNROLLED for (int apart = 1; apart < GROUP; apart *= 2)

@@ -34,3 +34,20 @@ INLINE int is_inside(const u64 *shift, index_t coordinate) {
     index_t at = coordinate + (index_t)shift[0];
     return (at >= 0) & (at <= (index_t)shift[1]);
 }
+
+// A shifted pack is rarely aligned. If its lanes are narrow, loading the words that cover it and moving
+// their bytes into place is quicker than loading each lane. Every buffer ends on a whole word.
+#define DEFINE_SHIFTED(T)                                                                          \
+    INLINE Pack_##T load_shifted_##T(GLOBAL const T *from, int count) {                            \
+        if (sizeof(T) >= 4 || PACK % 4 != 0 || count < PACK) return load_dense_##T(from, count);   \
+        union { Pack_##T pack; u32 words[(sizeof(Pack_##T) + 3) / 4]; } got;                       \
+        int skipped = (size_t)from % 4;                                                            \
+        GLOBAL const u32 *words = (GLOBAL const u32 *)((GLOBAL const u8 *)from - skipped);         \
+        u32 low = words[0];                                                                        \
+        EACH_WORD(T, u32) {                                                                        \
+            u32 high = word + 1 < sizeof(Pack_##T) / 4 || skipped ? words[word + 1] : 0;           \
+            got.words[word] = (u32)(((u64)high << 32 | low) >> 8 * skipped);                       \
+            low = high;                                                                            \
+        }                                                                                          \
+        return got.pack;                                                                           \
+    }

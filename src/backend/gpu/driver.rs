@@ -164,6 +164,7 @@ pub(in crate::backend) trait Driver: Send + Sync + 'static {
 
     fn launch(&self, call: Job<KernelCall<Self::Kernel>>) -> Result<()>;
 
+    /// Rounds up to a multiple of four bytes, because kernels may read narrow elements as whole words.
     fn allocate(&self, bytes: usize) -> Result<Address>;
 
     fn release(&self, job: Job<Release>) -> bool;

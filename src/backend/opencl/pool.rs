@@ -33,6 +33,7 @@ impl Pool {
 
     /// Large sizes are rounded up by at most a sixteenth, so that nearby ones share buffers.
     fn size_class(&self, bytes: usize) -> usize {
+        let bytes = bytes.next_multiple_of(4);
         if bytes <= 1 << 16 {
             return bytes;
         }

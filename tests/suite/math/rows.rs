@@ -14,6 +14,7 @@ on_every_device!(
     a_reduction_that_is_copied_keeps_its_own_values,
     a_row_program_writes_in_place,
     pairs_and_windows_match_their_steps,
+    narrow_elements_roll_by_any_distance,
 );
 
 /// Ends a step of a program.
@@ -159,7 +160,7 @@ fn a_row_program_writes_in_place(device: &AnyDevice) -> Outcome {
 }
 
 fn pairs_and_windows_match_their_steps(device: &AnyDevice) -> Outcome {
-    for (depth, unit) in [(3, 1.0), (32, 1e19), (37, 1.0), (200, 1.0)] {
+    for (depth, unit) in [(3, 1.0), (32, 1e19), (37, 1.0), (70, 1.0), (200, 1.0)] {
         let a = (noisy::<f32>(device, &[301, 1, depth], 1) * unit).eval()?;
         let b = noisy::<f32>(device, &[70, depth], 2);
         compare(&format!("pairs of {depth}"), |end| {
@@ -181,7 +182,7 @@ fn pairs_and_windows_match_their_steps(device: &AnyDevice) -> Outcome {
     let blocks = maps.permute([0, 1, 3, 2, 4])?.contiguous()?;
     assert_same(&maps.sum([2, 4])?.to_vec()?, &blocks.sum([3, 4])?.to_vec()?, "pooling");
     let signal = noisy::<f32>(device, &[5003], 3);
-    for len in [5, 64, 301] {
+    for len in [5, 31, 64, 66, 301] {
         let padded = |end: Settle<f32>| end(signal.pad_with([(len / 2, 0)], PadMode::Reflect)?);
         compare(&format!("windows of {len}"), |end| {
             Ok(vec![end(padded(end)?.windows(len, 0)? * 0.5)?.sum(1)?])
@@ -190,4 +191,20 @@ fn pairs_and_windows_match_their_steps(device: &AnyDevice) -> Outcome {
         assert_same(&windows.mean(1)?.to_vec()?, &windows.copy()?.mean(1)?.to_vec()?, "windows");
     }
     Ok(())
+}
+
+fn narrow_elements_roll_by_any_distance(device: &AnyDevice) -> Outcome {
+    fn check<T: Real>(device: &AnyDevice, columns: usize) -> Outcome {
+        let value = |row: usize, column: usize| ((row * 31 + column * 7) % 101) as f64;
+        let x = matrix::<f32>(device, [5, columns], value).cast::<T>().eval()?;
+        for by in 1..10 {
+            let moved = |at: usize| value(at / columns, (at % columns + columns - by) % columns);
+            let expected = Vec::from_iter((0..5 * columns).map(moved));
+            assert_eq!(doubles(&x.roll(by as i64, 1)?.eval()?), expected, "{columns} by {by}");
+        }
+        Ok(())
+    }
+    [64, 67]
+        .into_iter()
+        .try_for_each(|len| check::<u8>(device, len).and(check::<bf16>(device, len)))
 }

@@ -231,7 +231,7 @@ fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
         "in{number} + op->offsets[{number}] + (displacement(op, {set}, at) + along * LANE_STRIDE({set}){jumps})"
     );
     let load = match pattern {
-        Pattern::Dense => format!("load_dense_{dtype}({place}, MIN(count, PACK))"),
+        Pattern::Dense => format!("load_shifted_{dtype}({place}, MIN(count, PACK))"),
         _ => format!("load_strided_{dtype}({place}, LANE_STRIDE({set}), count)"),
     };
     let each = "EACH_LANE { int along = MAX(MIN(lane, count - 1), 0);";

@@ -276,6 +276,7 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     source.define("store_output", format_args!("store_{}", c_type(output)));
     if !expression.shifts.is_empty() {
         include_kernel!(source, "fused/shifts.h");
+        types.iter().for_each(|dtype| source.line(format_args!("DEFINE_SHIFTED({dtype})")));
     }
     source.define("HAS_FOLDS", u8::from(expression.has_folds()));
     source.define("FOLD_ROWS", if tile.is_some() && expression.has_folds() { 4 } else { 1 });

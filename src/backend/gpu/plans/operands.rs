@@ -223,7 +223,6 @@ fn add_hidden_axes(
             .map(|stride| stride.unsigned_abs())
             .chain([lanes, program.inputs[input].layout.offset()]);
         let is_aligned = stride == 1
-            && extent % 4 == 0
             && (*last != 1 || expression.pack == 4)
             && distances.all(|distance| distance.is_multiple_of(pack));
         load.depth =
