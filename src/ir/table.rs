@@ -245,6 +245,8 @@ macro_rules! elementwise_table {
             float: if x < y || x.is_nan() { x } else { y }, "x < y || x != x ? x : y";
             int: x.min(y), "x < y ? x : y";
         }
+        /// `x`, or `y` where `x` is NaN.
+        NanTo: internal nan_to(x, y) -> T, Float { float: if x.is_nan() { y } else { x }, "x != x ? y : x"; }
         /// Each element to the power of `other`.
         ///
         /// Integers wrap, and a negative power truncates as division does: to 0, unless the base is 1 or -1.

@@ -9,8 +9,7 @@ use crate::ir::{Address, Program};
 /// position is its *place*.
 ///
 /// Every place, plus any column's offset, must lie within the target. Several entries may have the
-/// same place. The last of them is then written, or all of them are added in a fixed order. To be
-/// added, such entries must be adjacent, unless they are integers on the host.
+/// same place. The last of them is then written, or all of them are added in a fixed order.
 #[derive(Clone, Debug)]
 pub(crate) struct Scatter {
     pub target: Address,
@@ -29,6 +28,9 @@ pub(crate) struct Scatter {
     /// The entries come in groups of this many, and no two groups have a place in common.
     pub group_len: usize,
     pub adds: bool,
+    /// Whether the places ascend within each group. Entries must be sorted to be added, unless they
+    /// are integers on the host or [`Scatter::adds_unsorted`] allows it.
+    pub is_sorted: bool,
 }
 
 impl Scatter {
@@ -36,9 +38,15 @@ impl Scatter {
     /// uses the same chunks, so all of them get the same bits.
     pub const CHUNK: usize = 32;
 
-    /// The narrowest type that holds every position in a buffer of this length.
+    /// Whether the host adds this many single floats without sorting them. It then passes over the whole
+    /// target, of which each group must own an equal and consecutive part. The values must be dense.
+    pub fn adds_unsorted(entries: usize, target_len: usize) -> bool {
+        target_len / 8 <= entries && i32::try_from(entries.max(target_len)).is_ok()
+    }
+
+    /// The narrowest type that holds every position in a buffer of this length, with a bit to spare.
     pub fn place_type(target_len: usize) -> DType {
-        if u32::try_from(target_len).is_ok() { DType::U32 } else { DType::U64 }
+        if i32::try_from(target_len).is_ok() { DType::U32 } else { DType::U64 }
     }
 }
 

@@ -3,7 +3,7 @@
 //! The indices are first converted to storage positions. To add, a stable sort of those positions
 //! then puts the entries with the same destination next to each other, in their original order, so
 //! a GPU needs no atomics. The host takes each destination's entries in order on one thread, so it
-//! sorts only to add floats, which must be grouped as on a GPU to give the same bits.
+//! sorts only to add rows of floats, or a few floats to a large target.
 
 use std::num::NonZeroUsize;
 
@@ -45,8 +45,8 @@ impl Writable<'_> {
                 && same_backend(values.backend(), backend)
         );
 
-        let mut places = indices.positions_in(&tensor.layout, index_axes, axis)?;
-        places.cast_result(Scatter::place_type(tensor.node.len));
+        let place_type = Scatter::place_type(tensor.node.len);
+        let places = indices.positions_in(&tensor.layout, index_axes, axis, place_type)?;
         let places = places.map_to_buffer(&Layout::row_major(indices.shape()))?;
         // Entries that differ on an axis before `axis` go to different places, so each group of them is
         // sorted alone.
@@ -57,7 +57,15 @@ impl Writable<'_> {
         // The bound spares a radix sort its passes over the top bits.
         let (mut destinations, mut order) =
             (Core { bound: NonZeroUsize::new(tensor.node.len), ..places }, None);
-        if adds && (dtype.is_float() || !backend.is_host()) {
+        let is_dense = width == 1
+            && tensor.layout.same_positions(&Layout::row_major(tensor.shape()))
+            && tensor.numel() == tensor.node.len;
+        let is_counted = is_dense && Scatter::adds_unsorted(indices.numel(), tensor.numel());
+        let is_sorted = adds && (!backend.is_host() || dtype.is_float() && !is_counted);
+        let mut values = values.clone();
+        if adds && dtype.is_float() && !is_sorted && values.layout.strides()[0] != 1 {
+            values = values.copy_as(Layout::row_major(values.shape()))?;
+        } else if is_sorted {
             let values_differ = values.layout.strides()[0] != 0;
             let [sorted, origins] =
                 destinations.sort_rows(Direction::Ascending, group_len, [true, values_differ])?;
@@ -84,6 +92,7 @@ impl Writable<'_> {
             order: order.as_ref().map(address).transpose()?,
             group_len,
             adds,
+            is_sorted,
         };
         // SAFETY: `self` has exclusive use of the target, and the other buffers outlive the call.
         // The indices were clamped, and `index_axes` and `row_axes` are disjoint, so each position
@@ -93,35 +102,39 @@ impl Writable<'_> {
 }
 
 impl Core {
-    /// Builds the program that turns these indices along `axis` into `i64` positions in `layout`.
-    /// The axes of the indices correspond to its `index_axes`.
+    /// Builds the program that turns these indices along `axis` into positions in `layout`, as `u32` or
+    /// `u64`. The axes of the indices correspond to its `index_axes`.
     pub(in crate::graph) fn positions_in(
         &self,
         layout: &Layout,
         index_axes: &[usize],
         axis: usize,
+        dtype: DType,
     ) -> Result<Lowered> {
-        let (strides, extent) = (layout.strides(), layout.shape()[axis] as i64);
+        let (strides, extent) = (layout.strides(), layout.shape()[axis] as u64);
+        // Unsigned arithmetic wraps, so a negative number needs only its low bits.
+        let number = |bits: u64| Scalar { dtype, bits: bits & u64::MAX >> (64 - 8 * dtype.size()) };
         let mut program = self.lower()?;
-        let mut index = program.result();
+        let own = program.result();
+        let mut index = program.cast(own, dtype);
         if !self.is_known_below(extent as usize) {
-            let is_negative = program.with_bits(Op::Less, index, 0);
-            let from_end = program.with_scalar(Op::Add, index, Scalar::new(extent));
-            index = program.select(is_negative, from_end, index);
+            // A negative index has become huge, and adding the extent wraps it round to its place.
+            let from_end = program.with_scalar(Op::Add, index, number(extent));
+            index = program.binary(Op::Minimum, index, from_end);
         }
-        // As `u64`, an index that is still negative is too large, so one comparison clamps both ends.
-        let index = program.cast(index, DType::U64);
-        let mut place = program.with_scalar(Op::Minimum, index, Scalar::new(extent as u64 - 1));
-        if layout.rank() > 1 || strides[axis] != 1 || layout.offset() > 0 {
-            let along = program.with_scalar(Op::Mul, place, Scalar::new(strides[axis] as u64));
+        let mut place = program.with_scalar(Op::Minimum, index, number(extent - 1));
+        if strides[axis] != 1 {
+            place = program.with_scalar(Op::Mul, place, number(strides[axis] as u64));
+        }
+        if layout.rank() > 1 || layout.offset() > 0 {
             let others: Vec<isize> = index_axes
                 .iter()
                 .map(|&other| if other == axis { 0 } else { strides[other] })
                 .collect();
             let first = program.positions(Layout::new(self.shape(), &others, layout.offset()));
-            place = program.binary(Op::Add, first, along);
+            let first = program.cast(first, dtype);
+            program.binary(Op::Add, first, place);
         }
-        program.cast(place, DType::I64);
         Ok(program)
     }
 

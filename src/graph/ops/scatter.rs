@@ -37,7 +37,8 @@ impl Core {
         if adds && self.suits_tally(shape) {
             let (dense, all_axes) =
                 (Layout::row_major(self.shape()), (0..self.layout.rank()).collect::<Dims>());
-            let keys = indices.positions_in(&dense, &all_axes, axis)?;
+            let mut keys = indices.positions_in(&dense, &all_axes, axis, DType::U64)?;
+            keys.cast_result(DType::I64);
             let sums = values.tally(&keys, self.numel(), None)?.view(dense);
             drop((keys, values));
             return self.update(Op::Add, None, sums.into());

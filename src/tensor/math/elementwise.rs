@@ -238,22 +238,20 @@ impl<T: Float, D: Device> Tensor<T, D> {
     #[must_use]
     pub fn nan_to_num_with(&self, options: NanToNumOptions) -> Self {
         let largest = <T as num_traits::Float>::max_value();
-        let replaced = || {
-            let infinite = self.signbit().select(
-                options.neg_inf.map_or(-largest, T::of),
-                options.pos_inf.map_or(largest, T::of),
-            )?;
-            self.is_finite().select(self, self.is_nan().select(T::of(options.nan), infinite)?)
+        let finite = || match (options.neg_inf, options.pos_inf) {
+            (None, None) => self.clip(-largest, largest),
+            (low, high) => {
+                let [low, high] = [low.map_or(-largest, T::of), high.map_or(largest, T::of)];
+                self.is_inf().select(self.signbit().select::<T>(low, high)?, self)
+            }
         };
-        replaced().expect(ONE_TENSOR)
+        finite().expect(ONE_TENSOR).without_nan(T::of(options.nan))
     }
 
     /// Replaces NaN with `value`. The result is always pending, so that the reduction that follows
     /// can fuse it.
     pub(crate) fn without_nan(&self, value: T) -> Self {
-        let is_nan = Core::defer(Function::Table(Op::IsNan), DType::Bool, [argument(self)])
-            .expect(ONE_TENSOR);
-        let arguments = [is_nan.into(), Scalar::new(value).into(), argument(self)];
-        self.wrap(Core::defer(Function::Select, T::DTYPE, arguments).expect(ONE_TENSOR))
+        let arguments = [argument(self), Scalar::new(value).into()];
+        self.wrap(Core::defer(Function::Table(Op::NanTo), T::DTYPE, arguments).expect(ONE_TENSOR))
     }
 }

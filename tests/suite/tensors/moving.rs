@@ -11,6 +11,7 @@ on_every_device!(
     few_bins_hold_the_exact_sum_rounded_once,
     a_special_weight_affects_only_its_bin,
     scattered_floats_have_the_hosts_bits,
+    floats_scattered_along_rows_have_the_hosts_bits,
     the_last_of_many_writes_wins,
     histograms_agree_with_their_edges,
     masks_of_any_length_select,
@@ -109,6 +110,33 @@ fn scattered_floats_have_the_hosts_bits(device: &AnyDevice) -> Outcome {
         let found = added(device)?;
         assert_close(&doubles(&found), &expected, 1e-5, 2e-4, "sums");
         assert_same(&found.to_vec()?, &added(&AnyDevice::Cpu)?.to_vec()?, "beside the host");
+    }
+    Ok(())
+}
+
+fn floats_scattered_along_rows_have_the_hosts_bits(device: &AnyDevice) -> Outcome {
+    for [rows, bins, entries] in
+        [[300, 41, 77], [3, 70_001, 30_011], [2, 2000, 33], [1, 9000, 4099]]
+    {
+        let (keys, values) = (skewed(rows * entries, bins), noise::<f32>(rows * entries, 1));
+        let mut expected = vec![1.0; rows * bins];
+        for (at, &key) in keys.iter().enumerate() {
+            expected[at / entries * bins + key as usize] +=
+                f64::from(values[values.len() - 1 - at]);
+        }
+        let added = |device: &AnyDevice, mut sums: On<f32>| {
+            let values = vector(device, &values).flip(0)?.reshape([rows, entries])?;
+            sums.scatter_add(&vector(device, &keys).reshape([rows, entries])?, values, 1)?;
+            Ok::<_, strida::Error>(sums)
+        };
+        let ones = |device: &AnyDevice| Tensor::<f32>::ones([rows, bins])?.to(device);
+        let found = added(device, ones(device)?)?;
+        assert_close(&doubles(&found), &expected, 1e-5, 2e-4, "sums");
+        let on_host = added(&AnyDevice::Cpu, ones(&AnyDevice::Cpu)?)?;
+        assert_same(&found.to_vec()?, &on_host.to_vec()?, "beside the host");
+        // The host sorts the entries if the target does not fill its buffer.
+        let part = Tensor::<f32>::ones([rows + 1, bins])?.to(device)?.eval()?.slice(s![..-1])?;
+        assert_same(&found.to_vec()?, &added(device, part)?.to_vec()?, "in a part of a buffer");
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ pub(crate) struct Evaluator<'a> {
     slots: SmallVec<[Slot<'a>; 8]>,
     capacity: usize,
     /// The first instruction of the *tail*. The tail computes a block in `tail_parts` parts, with a
-    /// prefetch before each part.
+    /// prefetch before each part. With 0, nothing is prefetched.
     tail: usize,
     tail_parts: usize,
     _registers: Vec<MaybeUninit<CacheLine>>,
@@ -260,9 +260,11 @@ impl<'a> Evaluator<'a> {
         unsafe {
             (0..tail).for_each(|index| self.step(index, start, 0..len, None));
             if let Some(destination) = destination {
-                let part = len.div_ceil(self.tail_parts).max(1);
+                let part = len.div_ceil(self.tail_parts.max(1)).max(1);
                 for part in (0..len).step_by(part).map(|from| from..len.min(from + part)) {
-                    self.prefetch(len, part.clone(), destination);
+                    if self.tail_parts > 0 {
+                        self.prefetch(len, part.clone(), destination);
+                    }
                     for index in tail..=last {
                         self.step(
                             index,
@@ -363,6 +365,9 @@ impl<'a> Evaluator<'a> {
     /// is for callers that pass no destination to [`Self::evaluate`].
     pub fn prefetch_inputs(&self, len: usize, part: Range<usize>) {
         const AHEAD_BYTES: usize = 8 << 10;
+        if self.tail_parts == 0 {
+            return;
+        }
         // An input with a short period is already in the cache.
         let is_long =
             |slot: &&Slot| matches!(slot.action, Action::Load { period, .. } if period > 64 * len);

@@ -4,6 +4,7 @@
 //! arithmetic. Once a block has read its inputs, the evaluator therefore prefetches the inputs of a
 //! later block.
 
+use crate::backend::threads;
 use crate::ir::{Opcode, Program};
 
 pub(super) const BLOCKS_AHEAD: usize = 2;
@@ -28,11 +29,16 @@ pub(super) fn tail_start(program: &Program) -> usize {
     after_reads.min(instructions.len() - 1)
 }
 
+/// Whether each thread's share of the elements fits its own cache. Prefetching then only costs time.
+pub(crate) fn is_cached(program: &Program) -> bool {
+    const CACHED_LEN: usize = 1 << 19;
+    let len = program.shape.iter().product::<usize>();
+    len < CACHED_LEN || len / CACHED_LEN < threads::available()
+}
+
 /// The number of parts in which to prefetch a block. A processor stalls if too many memory requests
-/// are in flight, so data that is too large for the cache is prefetched in parts, with arithmetic
-/// between them.
-pub(crate) fn parts(program: &Program) -> usize {
-    const MIN_UNCACHED_LEN: usize = 1 << 19;
+/// are in flight, so there are two if arithmetic can come between them.
+pub(super) fn parts(program: &Program) -> usize {
     let computes = !program.instructions[program.result().index()].opcode.operands().is_empty();
-    if computes && program.shape.iter().product::<usize>() >= MIN_UNCACHED_LEN { 2 } else { 1 }
+    if is_cached(program) { 0 } else { 1 + usize::from(computes) }
 }

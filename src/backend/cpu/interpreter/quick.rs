@@ -30,10 +30,10 @@ pub(crate) fn loop_for_op(op: Op, dtype: DType) -> Loop {
 
 fn quick_loop<T: FloatMath>(op: Op) -> Option<Loop> {
     macro_rules! loops {
-        ($($Op:ident $(if $applies:expr)? => $arity:ident($function:expr),)+) => {
+        ($($Op:ident $(if $applies:expr)? => $arity:ident $function:ident($($x:ident),+),)+) => {
             match op {
                 $(Op::$Op $(if const { $applies })? => to_vector_loop::<T, T, _>(#[inline(always)] |call, result| {
-                    call.$arity::<T, _>(result, $function);
+                    call.$arity::<T, _>(result, #[inline(always)] |$($x),+| $function($($x),+));
                     mend::<T>(call, result, Op::$Op);
                 }),)+
                 _ => None,
@@ -41,31 +41,32 @@ fn quick_loop<T: FloatMath>(op: Op) -> Option<Loop> {
         };
     }
     loops! {
-        Exp2 => unary(exp2),
-        Expm1 => unary(expm1),
-        Log2 => unary(log2),
-        Log10 => unary(log10),
-        Cbrt => unary(cbrt),
-        Sin => unary(sin),
-        Cos => unary(cos),
-        Tan => unary(tan),
-        Asin => unary(asin),
-        Acos => unary(acos),
-        Atan => unary(atan),
-        Sinh => unary(sinh),
-        Cosh => unary(cosh),
-        Asinh => unary(asinh),
-        Acosh => unary(acosh),
-        Atanh => unary(atanh),
-        Erf => unary(erf),
-        Erfc => unary(erfc),
-        Gelu => unary(gelu),
-        Atan2 => binary(atan2),
-        Hypot => binary(hypot),
-        Rem => binary(rem),
-        Remainder => binary(remainder),
-        FloorDivide => binary(floor_divide),
-        Pow if is_single::<T>() => binary(pow),
+        Exp2 => unary exp2(x),
+        Expm1 => unary expm1(x),
+        Log2 => unary log2(x),
+        Log10 => unary log10(x),
+        Cbrt => unary cbrt(x),
+        Sin => unary sin(x),
+        Cos => unary cos(x),
+        Tan => unary tan(x),
+        Asin => unary asin(x),
+        Acos => unary acos(x),
+        Atan => unary atan(x),
+        Sinh => unary sinh(x),
+        Cosh => unary cosh(x),
+        Asinh => unary asinh(x),
+        Acosh => unary acosh(x),
+        Atanh => unary atanh(x),
+        Erf => unary erf(x),
+        Erfc => unary erfc(x),
+        Gelu => unary gelu(x),
+        Lgamma if is_single::<T>() => unary lgamma(x),
+        Atan2 => binary atan2(x, y),
+        Hypot => binary hypot(x, y),
+        Rem => binary rem(x, y),
+        Remainder => binary remainder(x, y),
+        FloorDivide => binary floor_divide(x, y),
+        Pow if is_single::<T>() => binary pow(x, y),
     }
 }
 
@@ -145,6 +146,12 @@ fn exp2<T: FloatMath>(x: T) -> T {
 #[inline(always)]
 fn expm1<T: FloatMath>(x: T) -> T {
     only_if(x <= T::of(64.0), x.bounded_expm1().copysign(x))
+}
+
+#[inline(always)]
+fn positive_log(x: f64) -> f64 {
+    let (exponent, of_mantissa) = x.split_log();
+    exponent.mul_add(LN_2, of_mantissa)
 }
 
 #[inline(always)]
@@ -342,6 +349,20 @@ fn gelu<T: FloatMath>(x: T) -> T {
     )
 }
 
+/// Stirling's series at `x + 6`, less the logarithm of the six factors between. They cancel near 1 and 2,
+/// so this works in `f64`, and leaves out results that are too close to zero even for that.
+#[inline(always)]
+fn lgamma<T: FloatMath>(x: T) -> T {
+    const SERIES: [f64; 5] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0, 1.0 / 1188.0];
+    const HALF_LOG_TAU: f64 = 0.918_938_533_204_672_7;
+    let x = x.to_f64().unwrap_or(f64::NAN);
+    let (far, ends) = (x + 6.0, x * (x + 5.0));
+    let rest = polynomial((far * far).recip(), SERIES) / far + HALF_LOG_TAU - far;
+    let result = (far - 0.5).mul_add(positive_log(far), rest)
+        - positive_log(ends * (ends + 4.0) * (ends + 6.0));
+    only_if(x > 0.0 && x.is_finite() && result.abs() > 2e-4, T::of(result))
+}
+
 #[inline(always)]
 fn hypot<T: FloatMath>(x: T, y: T) -> T {
     let squares = x.mul_add(x, y * y);
@@ -373,8 +394,7 @@ fn floor_divide<T: FloatMath>(x: T, y: T) -> T {
 #[inline(always)]
 fn pow<T: FloatMath>(x: T, y: T) -> T {
     let [base, exponent] = [x, y].map(|own| own.to_f64().unwrap_or(f64::NAN));
-    let (whole, of_mantissa) = base.split_log();
-    let power = (whole.mul_add(LN_2, of_mantissa) * exponent).vector_exp();
+    let power = (positive_log(base) * exponent).vector_exp();
     // Small powers have a formula of their own, which must not depend on how the exponent is given.
     only_if(x > T::zero() && x.is_finite() && !is_small_power(y), T::of(power))
 }

@@ -35,6 +35,11 @@ pub(crate) fn with_narrow_simd<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Whether `mul_add` is one instruction within [`with_simd`], and not a slow call.
+pub(crate) fn has_fma() -> bool {
+    !matches!(pulp::Arch::new(), pulp::Arch::Scalar)
+}
+
 /// The body of a loop. It gets the result as a slice, which tells the compiler that no operand overlaps it.
 pub(super) trait Body<U>: Fn(&LoopArgs, &mut [MaybeUninit<U>]) + Copy {}
 

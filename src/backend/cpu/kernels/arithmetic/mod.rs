@@ -45,8 +45,11 @@ pub(super) fn try_run(job: &Job<Map>, loops: &Loops, offsets: &[usize]) -> bool 
     let has_gaps = |strides: &&Strides| {
         inner > 0 && strides[inner] == 1 && ![0, columns as isize].contains(&strides[inner - 1])
     };
+    // It also has to copy broadcast inputs, and if there are only those it has nothing to prefetch.
+    let are_broadcast = inner > 0 && inputs.iter().all(|strides| strides.contains(&0));
     let pays = match loops.strides.iter().filter(has_gaps).count() {
-        0 => columns >= LONG_ROW && prefetch::parts(program) == 1,
+        _ if are_broadcast => true,
+        0 => columns >= LONG_ROW && prefetch::is_cached(program),
         1 => columns >= LONG_ROW,
         _ => true,
     };

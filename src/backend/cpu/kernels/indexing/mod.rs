@@ -1,8 +1,9 @@
 //! Moving elements to and from places that the data decides.
 //!
-//! `gather` reads at indices, `scatter` writes at indices, and `tally` adds into bins. `compact`
+//! `gather` reads at indices, `scatter` and `accumulate` write at indices, and `tally` adds into bins. `compact`
 //! keeps what a mask selects, and `join` puts tensors side by side.
 
+mod accumulate;
 pub(crate) mod compact;
 pub(crate) mod gather;
 pub(crate) mod join;

@@ -7,11 +7,13 @@
 //! To add floats, each *run* of adjacent entries with the same position is summed within chunks of
 //! [`Scatter::CHUNK`] entries. The last run of a chunk may continue in the next chunk, so its sum
 //! is left *open*. The open sums are then added in the same way, until none is left. A GPU groups
-//! its sums likewise, and so gets the same bits.
+//! its sums likewise, and so gets the same bits. `accumulate` does the first round for entries that
+//! are not sorted.
 
 use std::ops::Range;
 use std::slice;
 
+use super::accumulate::add_unsorted;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::indexing::Scatter;
 use crate::backend::api::jobs::Job;
@@ -124,7 +126,7 @@ impl<'a> Entries<'a> {
     /// turn. Those with the same place come in order, and on one thread.
     fn in_turns(&self, write: &(dyn Fn(usize, &[u16]) + Sync)) {
         let (len, group_len, width) = (self.len(), self.job.group_len, self.columns.len());
-        let threads = self.threads().clamp(1, threads::available());
+        let threads = threads::at_most(self.threads());
         let block = |first: usize, end: usize| first..end.min(first + BLOCK);
         // Dealing out single elements only pays among several threads whose writes would miss the cache.
         let is_quick = width == 1 && (threads < 4 || self.job.target_len < WORK_PER_THREAD);
@@ -197,14 +199,25 @@ fn add_floats<T: Float>(job: &Job<Scatter>) -> Result<()> {
         let places = Buffer::allocate(cpu::backend(), Scatter::place_type(job.target_len), count)?;
         let sums = Buffer::allocate(cpu::backend(), T::DTYPE, count * width)?;
         let values = sums.view(Layout::row_major(&[count, width]));
-        levels.push(Scatter { destinations: places.memory(), values, order: None, ..**job });
+        levels.push(Scatter {
+            destinations: places.memory(),
+            values,
+            order: None,
+            is_sorted: true,
+            ..**job
+        });
         open.push((places, sums));
         count = count.div_ceil(Scatter::CHUNK);
     }
     for (number, level) in levels.iter().enumerate() {
         // SAFETY: the first level is the job. Each further one reads the sums that the level before
         // has left open, in buffers that `open` keeps alive.
-        unsafe { add_runs::<T>(&Job::new(level.clone()), levels.get(number + 1)) };
+        unsafe {
+            match level.is_sorted {
+                true => add_runs::<T>(&Job::new(level.clone()), levels.get(number + 1)),
+                false => add_unsorted::<T>(level, levels.get(number + 1))?,
+            }
+        }
     }
     Ok(())
 }

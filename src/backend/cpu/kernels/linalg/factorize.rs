@@ -8,7 +8,7 @@ use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::lu::partial_pivoting::factor as lu;
 use faer::linalg::qr::no_pivoting::factor as qr;
 use faer::linalg::{evd, householder, triangular_solve};
-use faer::{Conj, Mat, MatMut, Par};
+use faer::{Conj, Mat, MatMut, MatRef, Par};
 
 use super::svd;
 use crate::backend::api::factorization::{Factorization, Method};
@@ -20,8 +20,10 @@ use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
 /// The multiplications that repay a thread. Within one matrix, threads wait for each other often.
-const WORK_PER_THREAD: usize = 1 << 25;
+const WORK_PER_THREAD: usize = 1 << 23;
 const BATCH_WORK_PER_THREAD: usize = 1 << 17;
+/// With fewer right-hand sides, a thread would mostly be reading the triangle.
+const MIN_COLUMNS: usize = 24;
 
 pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     assert_eq!(job.dtype, DType::F64);
@@ -33,8 +35,11 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
         job.method,
         Method::Qr | Method::Svd { .. } | Method::Eigh { with_vectors: false }
     );
-    let matrix_threads = (work / WORK_PER_THREAD).min(threads::available());
-    let is_large = !is_sequential || work >= 8 * WORK_PER_THREAD;
+    // The right-hand sides of a substitution are as independent as the matrices of a batch.
+    let is_wide = matches!(job.method, Method::Substitute { .. }) && n >= 4 * MIN_COLUMNS;
+    let wanted = if is_wide { (work >> 21).min(n / MIN_COLUMNS) } else { work / WORK_PER_THREAD };
+    let matrix_threads = threads::at_most(wanted);
+    let is_large = !is_sequential || work >= 16 * WORK_PER_THREAD;
     let (par, batch_threads) = if is_large && job.batch < matrix_threads {
         (Par::rayon(matrix_threads), 1)
     } else {
@@ -47,10 +52,13 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
         for index in tasks {
             // SAFETY: `index` is within the job's batch, and only this task uses that matrix and
             // its status.
-            unsafe {
+            let mut run = || unsafe {
                 let status = factorize(job, index, par, MemStack::new(&mut memory))?;
                 job.status.0.cast::<i32>().add(index).write(status);
-            }
+                Ok(())
+            };
+            // From outside the pool, each of faer's many parallel steps would put this thread to sleep.
+            if par.degree() > 1 && !is_wide { rayon::scope(|_| run()) } else { run() }?;
         }
         Ok(())
     })
@@ -177,18 +185,35 @@ unsafe fn factorize(
             let triangles = job.triangles.expect("a substitution has them").0.cast::<f64>();
             // SAFETY: the job has an `m` by `m` triangle for each matrix.
             let triangle = unsafe { slice::from_raw_parts(triangles.add(index * m * m), m * m) };
-            let mut triangle = faer::MatRef::from_column_major_slice(triangle, m, m);
+            let mut triangle = MatRef::from_column_major_slice(triangle, m, m);
             if !is_lower {
                 (triangle, a) = (triangle.reverse_rows_and_cols(), a.reverse_rows_mut());
             }
-            if has_unit_diagonal {
-                triangular_solve::solve_unit_lower_triangular_in_place(triangle, a, par);
-            } else {
-                triangular_solve::solve_lower_triangular_in_place(triangle, a, par);
-            }
+            substitute(triangle, has_unit_diagonal, a, par);
             0
         }
     })
+}
+
+/// Solves for the columns of `b`. If there are enough, each thread takes some from start to end, and
+/// so never waits for another.
+fn substitute(lower: MatRef<f64>, has_unit_diagonal: bool, b: MatMut<f64>, par: Par) {
+    let solve = |b: MatMut<f64>, par| match has_unit_diagonal {
+        true => triangular_solve::solve_unit_lower_triangular_in_place(lower, b, par),
+        false => triangular_solve::solve_lower_triangular_in_place(lower, b, par),
+    };
+    let count = par.degree().min(b.ncols() / MIN_COLUMNS);
+    if count <= par.degree() / 2 || count <= 1 {
+        return solve(b, par);
+    }
+    let (mut parts, mut rest) = (Vec::new(), b);
+    for left in (1..=count).rev() {
+        let width = rest.ncols() / left;
+        let (part, after) = rest.split_at_col_mut(width);
+        parts.push(part);
+        rest = after;
+    }
+    threads::map(parts, |part| solve(part, Par::Seq));
 }
 
 /// Returns the eigenvalues of a symmetric 2 by 2 matrix in ascending order, and overwrites the
@@ -263,7 +288,7 @@ fn householder_qr(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<
 }
 
 fn apply_q(
-    reflectors: faer::MatRef<f64>,
+    reflectors: MatRef<f64>,
     factors: &Mat<f64>,
     x: MatMut<f64>,
     par: Par,

@@ -7,9 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use super::matrix::element;
 use crate::backend::api::jobs::{Job, View};
 use crate::backend::api::product::Product;
-use crate::backend::cpu::interpreter::simd::with_simd;
+use crate::backend::cpu::interpreter::simd::{has_fma, with_simd};
 use crate::backend::threads;
-use crate::backend::walk::prefetch;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Float};
 use crate::base::error::Result;
@@ -23,7 +22,6 @@ const RUN: usize = 64;
 /// The most results that are summed at once, so that their sums stay in the L1 cache.
 const STRIP: usize = 4096;
 const NARROW_BYTES: usize = 256;
-const AHEAD_BYTES: usize = 1024;
 /// Shorter columns would leave most of a SIMD vector idle.
 const MIN_LEN: usize = 16;
 const WORK_PER_TASK: usize = 1 << 17;
@@ -38,7 +36,10 @@ pub(crate) fn takes(dtype: DType, a: &Layout, b: &Layout) -> bool {
         ((1, _), (len, stride)) | ((len, stride), (1, _)) => len >= MIN_LEN && stride == 1,
         _ => false,
     };
-    has_dense_columns && matches!(dtype, DType::F32 | DType::F64) && axis(a, 1).0 >= COLUMNS
+    has_dense_columns
+        && matches!(dtype, DType::F32 | DType::F64)
+        && axis(a, 1).0 >= COLUMNS
+        && has_fma()
 }
 
 /// The depth is cut into parts that depend only on the shape, so that threads can share even a
@@ -186,12 +187,8 @@ impl<T: Float> Terms<T> {
                     let column = self.columns.offset(depth * self.steps[0]).add(*done);
                     (&*column.cast::<[T; N]>(), *self.factors.offset(depth * self.steps[1]))
                 };
-                prefetch(
-                    column.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES),
-                    size_of::<[T; N]>() / 64 * 64,
-                );
                 for at in 0..N {
-                    own[at] += column[at] * factor;
+                    own[at] = column[at].mul_add(factor, own[at]);
                 }
             }
             (*chunk, *done) = (own, *done + N);

@@ -21,6 +21,7 @@ use super::range::Scale;
 use super::stack::{Run, Stack, Step, halve, stack_for};
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
+use crate::backend::cpu::interpreter::prefetch;
 use crate::backend::threads;
 use crate::base::dtype::{Scalar, with_types};
 use crate::base::layout::{Dims, Loops};
@@ -192,6 +193,8 @@ struct Worker<'a> {
     /// One for each sibling.
     stacks: Stacks,
     read_ahead: usize,
+    /// How many elements of a long panel to evaluate at once.
+    read_len: usize,
     total: usize,
     held: Range<usize>,
 }
@@ -277,6 +280,7 @@ impl Pass {
                     evaluator: Evaluator::keeping(&self.program, &walks, BLOCK.min(total), &kept),
                     stacks: self.stacks(),
                     read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
+                    read_len: if prefetch::is_cached(&self.program) { BLOCK } else { READ },
                     total,
                     held: 0..0,
                 };
@@ -315,8 +319,11 @@ impl Worker<'_> {
     fn fold_rows(&mut self, strip: Strip, rows: Range<usize>) {
         let Grid { ways, columns, .. } = self.pass.grid;
         let lanes = ways * strip.width;
-        let rows_per_read =
-            if strip.width == columns && lanes <= BLOCK { (READ / lanes).max(1) * ways } else { 1 };
+        let rows_per_read = if strip.width == columns && lanes <= BLOCK {
+            (self.read_len / lanes).max(1) * ways
+        } else {
+            1
+        };
         halve(rows, ways, &mut |step| match step {
             Step::Merge => self.stacks.iter_mut().for_each(|stack| stack.merge(lanes)),
             Step::Read(rows) => {
