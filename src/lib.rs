@@ -27,6 +27,7 @@ mod base;
 pub mod cuda;
 pub mod datasets;
 mod device;
+pub mod dlpack;
 mod engine;
 mod graph;
 #[cfg(feature = "io")]

@@ -30,7 +30,7 @@ pub(crate) use self::absent::cuda;
 #[cfg(not(feature = "opencl"))]
 pub(crate) use self::absent::opencl;
 pub(crate) use self::api::backend::{BackendRef, same_backend};
-pub(crate) use self::api::buffer::Buffer;
+pub(crate) use self::api::buffer::{Buffer, Lender};
 #[cfg(feature = "linalg")]
 pub(crate) use self::api::capabilities::Solver;
 #[cfg(feature = "linalg")]

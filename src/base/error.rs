@@ -107,6 +107,11 @@ pub enum Error {
     #[error("{op}: {}: {reason}", path.display())]
     #[non_exhaustive]
     Format { op: &'static str, path: PathBuf, reason: String },
+
+    /// A loader could not make the sample with this index. `source` says why.
+    #[error("{op}: sample {index}: {source}")]
+    #[non_exhaustive]
+    Sample { op: &'static str, index: usize, source: Box<Error> },
 }
 
 fn describe_free_memory(free: Option<u64>, largest: Option<u64>) -> String {
@@ -181,7 +186,8 @@ impl Error {
         | Error::DeviceLost { op, .. }
         | Error::Device { op, .. }
         | Error::Io { op, .. }
-        | Error::Format { op, .. }) = &mut self;
+        | Error::Format { op, .. }
+        | Error::Sample { op, .. }) = &mut self;
         *op = name;
         self
     }

@@ -110,7 +110,7 @@ impl<T: Element> CudaTensor<T> {
             // SAFETY: the caller guarantees that `pointer` addresses this many elements on this
             // GPU, and the alignment was checked above.
             let buffer = unsafe {
-                driver_of(gpu).adopt(pointer, T::DTYPE, layout.numel(), Box::new(owner))?
+                driver_of(gpu).adopt(pointer, T::DTYPE, layout.numel(), Box::new(owner), false)?
             };
             Ok(Tensor::from_core(Core::from_buffer(buffer, layout), gpu.clone()))
         })

@@ -16,6 +16,8 @@
 mod dealer;
 mod folds;
 mod generate;
+#[cfg(feature = "image")]
+mod image_folder;
 mod labelled_folds;
 mod loader;
 mod split;
@@ -23,6 +25,8 @@ mod split;
 pub(crate) use self::dealer::{Dealer, class_sizes};
 pub use self::folds::{Fold, KFold, TimeSeriesSplit};
 pub use self::generate::{make_blobs, make_classification, make_regression};
+#[cfg(feature = "image")]
+pub use self::image_folder::ImageFolder;
 pub use self::labelled_folds::{GroupKFold, StratifiedKFold};
 pub use self::loader::{Batches, Loader};
 pub use self::split::{Split, SplitOptions, train_test_split, train_test_split_with};

@@ -63,7 +63,7 @@ impl Config {
     /// ```
     pub fn recommended() -> Result<Self> {
         let device = AnyDevice::best()?;
-        let config = Self::new().device(&device).host_threads(rayon::current_num_threads());
+        let config = Self::new().device(&device).host_threads(crate::backend::threads::pool_size());
         if device == AnyDevice::Cpu {
             return Ok(config);
         }
@@ -193,7 +193,7 @@ impl Config {
             // Query rayon only if needed: the query starts its global pool, which the program could
             // then no longer configure.
             if let Some(threads) = self.host_threads {
-                let pool = rayon::current_num_threads();
+                let pool = crate::backend::threads::pool_size();
                 let range = format!(
                     "it takes 1 to {pool}, the size of rayon's pool, which RAYON_NUM_THREADS sets"
                 );

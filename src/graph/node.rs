@@ -328,7 +328,7 @@ impl Node {
     #[inline(always)]
     pub fn stored(buffer: Buffer) -> Self {
         let (backend, dtype, len) = (buffer.backend(), buffer.dtype(), buffer.len());
-        let holders = Holders::new(Some(len * dtype.size()));
+        let holders = Holders::new(Some(buffer.bytes().min(len * dtype.size())));
         Self {
             backend,
             dtype,
@@ -361,7 +361,7 @@ impl Node {
         self.buffer.get().is_some()
     }
 
-    /// Whether a captured CUDA graph also refers to the buffer.
+    /// Whether something other than tensors also refers to the buffer.
     pub fn is_shared(&self) -> bool {
         self.buffer.get().is_some_and(Buffer::is_shared)
     }

@@ -362,13 +362,14 @@ pub(super) fn before_write(node: &Arc<Node>, target: &Arc<Node>) -> Option<Reaso
 
 /// Whether a view of `len` of a node's elements is made as a copy. A write beside any other view
 /// copies the node, which is then tiny or less than four times the view's size. Views of pinned
-/// memory are left alone, because their transfers need that memory.
+/// memory are left alone, because their transfers need that memory, and so are those of a mapped file,
+/// which need not fit in memory.
 ///
 /// It must not matter whether the node is stored, because strides decide the order of a sum.
 pub(super) fn copies_view(node: &Node, len: usize) -> bool {
     len <= node.len / 4
         && node.bytes() > UNCOUNTED_BYTES
-        && node.buffer.get().is_none_or(|buffer| buffer.pinned().is_none())
+        && node.buffer.get().is_none_or(|buffer| buffer.pinned().is_none() && buffer.bytes() > 0)
 }
 
 /// Whether that copy is made at once, which takes the host no longer than a launch would.

@@ -42,6 +42,13 @@ pub(super) trait Members: Send + Sync {
     fn describe(&mut self, number: usize) -> io::Result<(DType, Vec<usize>)>;
 
     fn read(&mut self, number: usize) -> io::Result<Erased>;
+
+    /// # Safety
+    ///
+    /// As for [`Archive::map`].
+    unsafe fn map(&mut self, _number: usize) -> io::Result<Erased> {
+        Err(invalid("only a safetensors file can be mapped; `read` it instead"))
+    }
 }
 
 /// An open `.npz` or safetensors file.
@@ -136,6 +143,29 @@ impl Archive {
     /// Reads a tensor and converts it as [`Tensor::cast`] does.
     pub fn read_as<T: Element>(&mut self, name: impl AsRef<str>) -> Result<Tensor<T>> {
         call("read_as", &[]).run(|| Ok(self.read_erased(name.as_ref())?.cast()))
+    }
+
+    /// Maps a tensor of a safetensors file into memory without copying it, as
+    /// [`map_npy`](super::map_npy) does. The tensor may outlive the archive.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`read`](Self::read), and [`Error::Format`] for a `.npz` file or for elements that are
+    /// not aligned.
+    ///
+    /// # Safety
+    ///
+    /// The file must not change from when it was opened, as for [`map_npy`](super::map_npy).
+    #[doc(alias = "mmap")]
+    pub unsafe fn map<T: Element>(&mut self, name: impl AsRef<str>) -> Result<Tensor<T>> {
+        call("map", &[]).run(|| {
+            let found = self.dtype(&name)?;
+            check_type(&self.path, T::DTYPE, found)?;
+            // SAFETY: the caller guarantees the file.
+            Ok(self
+                .with_member(name.as_ref(), |members, number| unsafe { members.map(number) })?
+                .cast())
+        })
     }
 
     pub(crate) fn read_erased(&mut self, name: &str) -> Result<Erased> {

@@ -11,7 +11,7 @@ use crate::base::layout::check_size;
 /// This is the limit that NumPy uses.
 const MAX_AXES: usize = 64;
 
-pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
+pub(crate) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())
 }
 

@@ -10,11 +10,12 @@
 
 mod appending;
 mod archive;
-mod atomic;
+pub(crate) mod atomic;
 mod choice;
 mod csv;
 mod elements;
 pub(crate) mod fault;
+mod mapping;
 mod npy;
 mod npz;
 #[cfg(feature = "parquet")]
@@ -27,7 +28,9 @@ pub use self::csv::{
     open_csv_from, open_csv_with, read_csv, read_csv_from, read_csv_with, write_csv,
     write_csv_with,
 };
-pub use self::npy::{NpyChunks, NpyFile, NpyWriter, create_npy, open_npy, read_npy, write_npy};
+pub use self::npy::{
+    NpyChunks, NpyFile, NpyWriter, create_npy, map_npy, open_npy, read_npy, write_npy,
+};
 pub use self::npz::{NpzOptions, open_npz, write_npz, write_npz_with};
 #[cfg(feature = "parquet")]
 pub use self::parquet::{

@@ -11,7 +11,7 @@ use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use super::archive::{AnyTensor, Archive, Members, gathered};
 use super::elements::{Encoding, Source};
 use super::fault::{InFile, check_shape, invalid};
-use super::{atomic, elements};
+use super::{atomic, elements, mapping};
 use crate::base::call::call;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
@@ -62,8 +62,7 @@ impl Members for Contents {
     }
 
     fn read(&mut self, number: usize) -> io::Result<Erased> {
-        let (dtype, shape) = self.describe(number)?;
-        let start = self.data_start + self.infos[number].data_offsets.0 as u64;
+        let (start, encoding, shape) = self.locate(number)?;
         let mut rest;
         let source = match &self.storage {
             Storage::File(file) => Source::File { file, start, runs: 1, step: 0 },
@@ -72,11 +71,23 @@ impl Members for Contents {
                 Source::Stream { trusted: rest.len(), stream: &mut rest }
             }
         };
-        elements::read(
-            source,
-            Encoding { dtype, order: Order::RowMajor, is_big_endian: false },
-            &shape,
-        )
+        elements::read(source, encoding, &shape)
+    }
+
+    unsafe fn map(&mut self, number: usize) -> io::Result<Erased> {
+        let (start, encoding, shape) = self.locate(number)?;
+        let Storage::File(file) = &self.storage else { return self.read(number) };
+        // SAFETY: the caller guarantees the file, and `read_header` has checked its length.
+        unsafe { mapping::map(file, start, encoding, &shape) }
+    }
+}
+
+impl Contents {
+    /// A tensor's first byte in the file, its encoding and its shape.
+    fn locate(&mut self, number: usize) -> io::Result<(u64, Encoding, Vec<usize>)> {
+        let (dtype, shape) = self.describe(number)?;
+        let start = self.data_start + self.infos[number].data_offsets.0 as u64;
+        Ok((start, Encoding { dtype, order: Order::RowMajor, is_big_endian: false }, shape))
     }
 }
 

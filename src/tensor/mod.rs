@@ -115,6 +115,10 @@ impl<T: Element, D: Device> Tensor<T, D> {
         &self.core
     }
 
+    pub(crate) fn into_core(self) -> Core {
+        self.core
+    }
+
     /// Every write goes through here, so that none to a view is lost.
     #[inline]
     pub(crate) fn core_mut(&mut self) -> Result<&mut Core> {

@@ -16,6 +16,7 @@ on_cuda!(
     a_buffer_outlives_a_reader_on_another_stream,
     copies_and_reads_overlap_with_other_work,
     the_loader_uploads_while_the_gpu_is_busy,
+    a_dlpack_consumer_waits_for_the_elements,
     events_order_and_time_work,
     threads_pass_tensors_between_their_streams,
     a_download_that_times_out_writes_nothing,
@@ -101,16 +102,57 @@ fn copies_and_reads_overlap_with_other_work(gpu: &Cuda) -> Outcome {
 fn the_loader_uploads_while_the_gpu_is_busy(gpu: &Cuda) -> Outcome {
     let x = Tensor::from_vec(noise::<f32>(1000, 1), [1000])?;
     let (loader, reader) = (Loader::new(&Dataset::new(&x, &x)?, 250, gpu)?, Stream::new(gpu)?);
+    let own = x.clone();
+    let streaming =
+        Loader::from_fn(1000, 250, gpu, move |at, _| Ok((own.slice(s![at])?, tensor![at as i64])))?;
     Gate::rehearse(gpu, |gate| {
         gate.close()?;
         let mut seen = Vec::new();
         for batch in loader.epoch(0) {
             seen.extend(reader.run(|| batch?.features.to_vec())?);
         }
+        for batch in streaming.epoch(0) {
+            seen.extend(reader.run(|| batch?.features.to_vec())?);
+        }
         gate.assert_closed();
-        assert_eq!(seen, x.to_vec()?);
+        assert_eq!(seen, x.to_vec()?.repeat(2));
         Ok(())
     })
+}
+
+fn a_dlpack_consumer_waits_for_the_elements(gpu: &Cuda) -> Outcome {
+    let (producer, consumer) = (Stream::new(gpu)?, Stream::new(gpu)?);
+    for names_its_stream in [true, false] {
+        Gate::rehearse(gpu, |gate| {
+            let value = if gate.is_real() { 7.0 } else { 1.0 };
+            let mut x = filled(gpu, 0.0)?;
+            producer.run(|| gate.close().and_then(|()| x.assign(.., value)))?;
+            let address = x.with_device_ptr(|pointer| pointer)?;
+            let managed = if names_its_stream {
+                // SAFETY: it is a stream of this GPU.
+                let managed = unsafe { x.into_dlpack_on(consumer.run(|| gpu.raw_stream())?)? };
+                gate.assert_closed();
+                gate.open_soon();
+                managed
+            } else {
+                gate.open_soon();
+                x.into_dlpack()?
+            };
+            // SAFETY: the structure is passed once, and the consumer's stream waits for the elements.
+            let y = consumer.run(|| unsafe { CudaTensor::<f32>::from_dlpack(managed, gpu) })?;
+            assert_eq!(consumer.run(|| y.min(..)?.item())?, value);
+            assert_eq!(y.with_device_ptr(|pointer| pointer)?, address);
+            let mut written = y;
+            written += 1.0;
+            assert_ne!(
+                written.with_device_ptr(|pointer| pointer)?,
+                address,
+                "an import is never written"
+            );
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 fn events_order_and_time_work(gpu: &Cuda) -> Outcome {

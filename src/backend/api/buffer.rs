@@ -1,5 +1,7 @@
 //! Owned memory on any device.
 
+use std::sync::Arc;
+
 use super::jobs::{Job, Release, View};
 use super::pinned::Pinned;
 use crate::backend::BackendRef;
@@ -11,7 +13,7 @@ use crate::ir::Address;
 
 /// An allocation on a device, which is released when the buffer is dropped.
 ///
-/// Unpinned host memory is allocated as a `Vec`'s is, so a buffer can be made from a `Vec`, and
+/// Host memory with no other [`Owner`] is allocated as a `Vec`'s is, so a buffer can be made from a `Vec`, and
 /// turned into one, without a copy.
 pub(crate) struct Buffer {
     backend: BackendRef,
@@ -19,9 +21,21 @@ pub(crate) struct Buffer {
     dtype: DType,
     len: usize,
     /// The size of the allocation. It includes any spare capacity if the buffer came from a `Vec`.
+    /// A mapped file takes no memory, so it has 0.
     bytes: usize,
-    pinned: Option<Box<Pinned>>,
+    owner: Option<Box<Owner>>,
 }
+
+/// What frees host memory that the back end did not allocate.
+pub(crate) enum Owner {
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA pins memory"))]
+    Pinned(Pinned),
+    /// A mapped file, or another library's array. It is never written.
+    Foreign(#[allow(dead_code, reason = "it is only ever dropped")] Lender),
+}
+
+/// Keeps foreign memory alive until its last clone is dropped.
+pub(crate) type Lender = Arc<dyn Send + Sync>;
 
 fn try_allocate(backend: BackendRef, dtype: DType, bytes: u128) -> Result<(Address, usize)> {
     let (counters, out_of_memory) =
@@ -77,7 +91,7 @@ impl Buffer {
             counters.operations.count_failure(OperationKind::Allocation, error)
         })?;
         counters.allocations.add(1);
-        Ok(Self { backend, memory, dtype, len, bytes, pinned: None })
+        Ok(Self { backend, memory, dtype, len, bytes, owner: None })
     }
 
     /// Takes ownership of one reference to an allocation of `len` elements, which the metrics must
@@ -92,9 +106,9 @@ impl Buffer {
         memory: Address,
         (dtype, len): (DType, usize),
         bytes: usize,
-        pinned: Option<Box<Pinned>>,
+        owner: Option<Box<Owner>>,
     ) -> Self {
-        Self { backend, memory, dtype, len, bytes, pinned }
+        Self { backend, memory, dtype, len, bytes, owner }
     }
 
     /// The same bits as another type of number, which must have the same size.
@@ -115,7 +129,7 @@ impl Buffer {
         // slice.
         let address = if backend.is_host() { dtype.size() } else { 0 };
         let memory = Address(std::ptr::without_provenance_mut(address));
-        Self { backend, memory, dtype, len: 0, bytes: 0, pinned: None }
+        Self { backend, memory, dtype, len: 0, bytes: 0, owner: None }
     }
 
     #[inline]
@@ -140,7 +154,22 @@ impl Buffer {
 
     #[inline]
     pub fn pinned(&self) -> Option<&Pinned> {
-        self.pinned.as_deref()
+        match self.owner.as_deref()? {
+            Owner::Pinned(pinned) => Some(pinned),
+            Owner::Foreign(_) => None,
+        }
+    }
+
+    /// Whether the back end allocated the memory.
+    #[inline]
+    pub fn is_own(&self) -> bool {
+        self.owner.is_none()
+    }
+
+    /// The memory that dropping this buffer would free.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// If the memory is pinned, waits for the downloads into it.
@@ -153,9 +182,10 @@ impl Buffer {
         self.pinned().map_or(Ok(self), |pinned| pinned.wait_for_copies(true).map(|()| self))
     }
 
-    /// Whether a captured CUDA graph also holds this memory, in which case it must not be written.
+    /// Whether the memory is foreign, or a captured CUDA graph also holds it. It must then not be written.
     pub fn is_shared(&self) -> bool {
-        self.bytes > 0 && self.backend.is_shared(self.memory)
+        matches!(self.owner.as_deref(), Some(Owner::Foreign(_)))
+            || self.bytes > 0 && self.backend.is_shared(self.memory)
     }
 
     pub fn view(&self, layout: Layout) -> View {
@@ -171,8 +201,7 @@ impl Drop for Buffer {
             // SAFETY: this buffer owns a reference to the allocation, which has this type and size.
             self.backend.release(unsafe { Job::new(Release { memory, dtype, bytes }) })
         };
-        // Pinned memory is freed when `self.pinned` is dropped.
-        if self.bytes > 0 && (self.pinned.is_some() || release()) {
+        if self.bytes > 0 && (self.owner.is_some() || release()) {
             self.backend.counters().remove_in_use(self.bytes);
         }
     }

@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
+use super::buffer::Buffer;
 #[cfg(feature = "linalg")]
 use super::factorization::{Factorization, Method};
 use super::jobs::{DirectCopy, Job};
 use super::pinned::CopyEvent;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 use super::product::Product;
-#[cfg(feature = "linalg")]
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
@@ -58,6 +58,9 @@ pub(crate) trait Solver {
 
 /// Work that overlaps with the host, or with the device's other work.
 pub(crate) trait Concurrency {
+    /// Allocates uninitialised pinned memory on the host.
+    fn allocate_pinned(&'static self, dtype: DType, len: usize) -> Result<Buffer>;
+
     /// Starts a copy and returns without waiting. Until the event has passed, the pinned memory
     /// must not be written or freed, nor read if the copy is a download.
     fn start_copy(&self, job: &Job<DirectCopy>) -> Result<Arc<dyn CopyEvent>>;

@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 
 use super::memory::COUNTERS;
 use super::{backend, memory};
-use crate::backend::api::buffer::Buffer;
+use crate::backend::api::buffer::{Buffer, Lender, Owner};
 use crate::base::alloc::try_vec;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;
@@ -40,7 +40,24 @@ impl Buffer {
         unsafe { Self::from_parts(backend(), memory, (T::DTYPE, data.len()), bytes, None) }
     }
 
-    /// Turns the buffer into a vector. The elements are copied only if the memory is pinned.
+    /// Wraps memory that `lender` keeps alive, and counts `bytes` as in use.
+    ///
+    /// # Safety
+    ///
+    /// `first` must be aligned, and point to `len` elements that do not change while `lender` lives.
+    pub unsafe fn foreign(
+        first: *const u8,
+        elements: (DType, usize),
+        bytes: usize,
+        lender: Lender,
+    ) -> Self {
+        COUNTERS.add_in_use(bytes);
+        let owner = Some(Box::new(Owner::Foreign(lender)));
+        // SAFETY: the caller guarantees the memory, and nothing writes to a foreign buffer.
+        unsafe { Self::from_parts(backend(), Address(first.cast_mut()), elements, bytes, owner) }
+    }
+
+    /// Turns the buffer into a vector. The elements are copied only if the memory has another owner.
     ///
     /// # Safety
     ///
@@ -48,7 +65,7 @@ impl Buffer {
     pub unsafe fn into_vec<T: Element>(self) -> Result<Vec<T>> {
         assert!(self.backend().is_host() && self.dtype() == T::DTYPE);
         let (first, len) = (self.memory().0.cast(), self.len());
-        if self.pinned().is_some() {
+        if !self.is_own() {
             let mut copy = try_vec(len)?;
             // SAFETY: all `len` elements are initialised, and the buffer outlives the slice.
             copy.extend_from_slice(unsafe { std::slice::from_raw_parts(first, len) });

@@ -53,7 +53,7 @@ pub(crate) fn is_host_memory(buffer: &Buffer) -> bool {
 
 /// Whether a buffer is unpinned host memory, which can be read without waiting for a copy.
 #[inline]
-pub(crate) fn owns(buffer: &Buffer) -> bool {
+pub(crate) fn is_ready(buffer: &Buffer) -> bool {
     is_host_memory(buffer) && buffer.pinned().is_none()
 }
 

@@ -18,7 +18,7 @@ mod single;
 pub(crate) use self::buffer::recycle;
 #[cfg(feature = "linalg")]
 pub(crate) use self::host::measure;
-pub(crate) use self::host::{backend, is_host_memory, owns};
+pub(crate) use self::host::{backend, is_host_memory, is_ready};
 pub(crate) use self::info::info;
 pub(crate) use self::interpreter::loops::custom_loop;
 pub(crate) use self::kernels::linalg::matrix::Matrix;

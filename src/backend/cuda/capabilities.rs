@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::device::Device;
 use super::driver::call::driver;
 use super::driver::event::Event;
 use super::gpu::Cuda;
@@ -11,6 +12,7 @@ use super::libraries::{limits, solver};
 use super::memory::allocation::device_pointer;
 use super::streams::command::Repeatable;
 use super::streams::state::StreamState;
+use crate::backend::api::buffer::Buffer;
 use crate::backend::api::capabilities::{Blas, Capabilities, Concurrency};
 use crate::backend::api::jobs::{DirectCopy, Job};
 use crate::backend::api::pinned::CopyEvent;
@@ -25,7 +27,6 @@ use crate::backend::gpu::{Gpu, reads, writes};
 #[cfg(feature = "linalg")]
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::metrics::meter;
-#[cfg(feature = "linalg")]
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -98,6 +99,10 @@ impl Solver for Gpu<Cuda> {
 }
 
 impl Concurrency for Gpu<Cuda> {
+    fn allocate_pinned(&'static self, dtype: DType, len: usize) -> Result<Buffer> {
+        Device(self).allocate_pinned(dtype, len)
+    }
+
     fn start_copy(&self, copy: &Job<DirectCopy>) -> Result<Arc<dyn CopyEvent>> {
         let (host, device) =
             (copy.host.0.cast(), device_pointer(copy.device) + copy.device_offset as u64);

@@ -3,10 +3,11 @@
 use std::any::Any;
 use std::ffi::c_void;
 
+use super::driver::call::driver;
 use super::driver::event::Event;
 use super::memory::allocation::{Allocation, Origin, device_pointer};
 use super::streams::ordering::Stream;
-use crate::backend::api::buffer::Buffer;
+use crate::backend::api::buffer::{Buffer, Owner};
 use crate::backend::api::pinned::Pinned;
 use crate::backend::cuda::gpu::Cuda;
 use crate::backend::gpu::{Gpu, reads, writes};
@@ -16,7 +17,7 @@ use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Device(&'static Gpu<Cuda>);
+pub(crate) struct Device(pub(super) &'static Gpu<Cuda>);
 
 impl Device {
     pub fn of(backend: BackendRef) -> Option<Self> {
@@ -54,6 +55,32 @@ impl Device {
         self.driver().context.bind().map(|_| self.driver().streams.current().handle.cast())
     }
 
+    pub fn ordinal(self) -> usize {
+        self.driver().context.physical.ordinal
+    }
+
+    /// Waits for all work on this GPU, that of other libraries included.
+    pub fn synchronize_context(self) -> Result<()> {
+        // SAFETY: the context is current.
+        self.driver().context.bind()?.check(unsafe { driver!(cuCtxSynchronize()) })
+    }
+
+    /// Returns a buffer's pointer, for another library that will read and write the memory. With a
+    /// `stream`, that stream waits for our work on the buffer, and otherwise this call does.
+    ///
+    /// # Safety
+    ///
+    /// `stream` must be a stream of this GPU.
+    pub unsafe fn hand_over(self, buffer: &Buffer, stream: Option<*mut c_void>) -> Result<u64> {
+        let (pointer, ready) = (self.lend(buffer, true, |pointer| pointer)?, self.record()?);
+        match stream {
+            // SAFETY: the caller guarantees the stream.
+            Some(stream) => unsafe { ready.hold_up(stream.cast()) },
+            None => ready.synchronize(),
+        }
+        .map(|()| pointer)
+    }
+
     pub fn open_stream(self) -> Result<Stream> {
         self.driver().streams.open()
     }
@@ -73,7 +100,8 @@ impl Device {
         let out_of_memory = || Error::out_of_memory("cpu", len as u128 * dtype.size() as u128);
         let bytes = len.checked_mul(dtype.size()).ok_or_else(out_of_memory)?;
         let lease = driver.pinned.lease(driver.context, bytes)?;
-        let (memory, pinned) = (lease.memory, Box::new(Pinned::new(Box::new(lease))));
+        let (memory, pinned) =
+            (lease.memory, Box::new(Owner::Pinned(Pinned::new(Box::new(lease)))));
         if !host.counters().try_add_in_use(bytes) {
             return Err(out_of_memory());
         }
@@ -83,6 +111,7 @@ impl Device {
     }
 
     /// Wraps memory that other code allocated in a buffer. `owner` keeps the memory alive.
+    /// Memory that `is_shared` is never written.
     ///
     /// # Safety
     ///
@@ -93,13 +122,14 @@ impl Device {
         dtype: DType,
         len: usize,
         owner: Box<dyn Send>,
+        is_shared: bool,
     ) -> Result<Buffer> {
         self.driver().context.health.check_alive()?;
         let (stream, bytes) = (self.driver().streams.current(), len * dtype.size());
         if len == 0 {
             return Ok(Buffer::empty(self.0, dtype));
         }
-        let memory = Allocation::create(pointer, bytes, Origin::Foreign(owner));
+        let memory = Allocation::create(pointer, bytes, Origin::Foreign { owner, is_shared });
         self.driver().streams.allocated(stream, writes(memory));
         self.0.counters.add_in_use(bytes);
         // SAFETY: the caller guarantees that the memory is on this device and has `bytes` bytes.

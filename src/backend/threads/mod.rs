@@ -8,10 +8,12 @@
 mod helpers;
 mod tasks;
 
+use std::cell::Cell;
+use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use self::helpers::{Helpers, Work};
 use self::tasks::Share;
@@ -20,13 +22,37 @@ use crate::base::error::Result;
 
 static MAX_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
+thread_local!(static WORKS_ALONE: Cell<bool> = const { Cell::new(false) });
+
 pub(crate) fn set_limit(threads: usize) {
     MAX_THREADS.store(threads, Relaxed);
 }
 
+/// The size of rayon's pool, which this starts. If the system refuses its threads, work runs on the
+/// calling thread alone.
+pub(crate) fn pool_size() -> usize {
+    // An error without a source only says that the pool was started earlier.
+    static HAS_POOL: LazyLock<bool> = LazyLock::new(|| {
+        rayon::ThreadPoolBuilder::new()
+            .build_global()
+            .err()
+            .is_none_or(|error| error.source().is_none())
+    });
+    if rayon::current_thread_index().is_some() || *HAS_POOL {
+        rayon::current_num_threads()
+    } else {
+        1
+    }
+}
+
 /// How many threads one operation may use, the caller included.
 pub(crate) fn available() -> usize {
-    MAX_THREADS.load(Relaxed).min(rayon::current_num_threads())
+    if WORKS_ALONE.get() { 1 } else { MAX_THREADS.load(Relaxed).min(pool_size()) }
+}
+
+/// From now on, this thread's operations use no other thread. That suits one of many busy workers.
+pub(crate) fn work_alone() {
+    WORKS_ALONE.set(true);
 }
 
 /// Like [`available`], for work that can use `wanted` threads. Small work does not start the pool.

@@ -100,7 +100,7 @@ impl Core {
     /// The element at a storage position, if it is host memory that can be read without waiting.
     #[inline(always)]
     pub fn ready_element<T: Element>(&self, position: usize) -> Option<&T> {
-        let buffer = self.buffer().filter(|buffer| cpu::owns(buffer))?;
+        let buffer = self.buffer().filter(|buffer| cpu::is_ready(buffer))?;
         // SAFETY: as in `host_storage`, for an element that is within the buffer.
         (buffer.dtype() == T::DTYPE && position < buffer.len())
             .then(|| unsafe { &*buffer.memory().0.cast::<T>().add(position) })
@@ -198,7 +198,7 @@ impl Core {
     /// Copies the elements into a vector, in row-major order.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         if self.numel() <= MAX_EAGER_LEN
-            && self.buffer().is_some_and(cpu::owns)
+            && self.buffer().is_some_and(cpu::is_ready)
             && self.layout.is_dense(Order::RowMajor)
         {
             return Ok(self.host_storage()?[self.layout.offset()..][..self.numel()].to_vec());

@@ -1,6 +1,6 @@
 //! Joins tensors along an axis.
 
-use crate::backend::{Buffer, Job, Join, Part, same_backend};
+use crate::backend::{BackendRef, Buffer, Job, Join, Part, cpu, same_backend};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, check_size};
 use crate::graph::core::Core;
@@ -56,6 +56,34 @@ impl Core {
             joined.write(Some(&place), tensor.into())?;
         }
         Ok(joined)
+    }
+
+    /// Stacks the parts of `count` samples on the host, and drops each sample before it asks for the next.
+    /// The samples must have the same shapes and types. The results are in pinned memory if that is
+    /// quicker to upload to `destination`.
+    pub fn collect(
+        count: usize,
+        destination: BackendRef,
+        next: &mut dyn FnMut() -> Result<[Self; 2]>,
+    ) -> Result<[Self; 2]> {
+        let unwritten = |part: &Self| {
+            let shape = [&[count], part.shape()].concat();
+            check_size(&shape)?;
+            let layout = Layout::row_major(&shape);
+            let buffer = match destination.capabilities().concurrency {
+                Some(gpu) => gpu.allocate_pinned(part.dtype(), layout.numel())?,
+                None => Buffer::allocate(cpu::backend(), part.dtype(), layout.numel())?,
+            };
+            Result::Ok(Self::from_buffer(buffer, layout))
+        };
+        let first = next()?;
+        let (mut stacks, mut first) = ([unwritten(&first[0])?, unwritten(&first[1])?], Some(first));
+        for at in 0..count {
+            for (stack, part) in stacks.iter_mut().zip(first.take().map_or_else(&mut *next, Ok)?) {
+                stack.write(Some(&stack.layout.indexed(0, at)), part.into())?;
+            }
+        }
+        Ok(stacks)
     }
 
     /// Describes this tensor as a matrix with that many dense rows, if it is stored as one.

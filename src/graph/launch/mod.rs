@@ -20,6 +20,7 @@ mod compact;
 mod eager;
 #[cfg(feature = "linalg")]
 mod factorize;
+mod foreign;
 mod host;
 mod join;
 mod order;

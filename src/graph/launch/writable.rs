@@ -63,7 +63,8 @@ impl Core {
     #[inline(always)]
     pub(super) fn is_writable_now(&self) -> bool {
         // A stored node has no weak reference, once the thread that stored it has let go of it.
-        let is_sole = self.buffer().is_some_and(cpu::owns) && Arc::strong_count(&self.node) == 1;
+        let is_own = |buffer: &Buffer| cpu::is_host_memory(buffer) && buffer.is_own();
+        let is_sole = self.buffer().is_some_and(is_own) && Arc::strong_count(&self.node) == 1;
         // The fence makes visible what other threads did before they dropped their references.
         fence(Acquire);
         is_sole && !self.layout.may_repeat_elements()

@@ -14,7 +14,7 @@ pub use self::append::{NpyWriter, create_npy};
 use self::format::Header;
 use super::elements::Source;
 use super::fault::{InFile, check_type};
-use super::{atomic, elements};
+use super::{atomic, elements, mapping};
 use crate::base::call::call;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::{Error, Result};
@@ -49,6 +49,43 @@ pub struct NpyFile {
 #[doc(alias = "load")]
 pub fn read_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
     call("read_npy", &[]).run(|| open_npy(path).and_then(|file| file.read()))
+}
+
+/// Maps a `.npy` file into memory without copying it. The operating system reads each part when it is
+/// first used, so the file may be larger than memory.
+///
+/// A write to the tensor never reaches the file. It first copies the tensor, as for shared storage.
+///
+/// ```
+/// # use strida::{io, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("x.npy");
+/// io::write_npy(&path, &tensor![[1_u8, 2], [3, 4]])?;
+/// // SAFETY: nothing changes the file.
+/// let x: Tensor<u8> = unsafe { io::map_npy(&path)? };
+/// assert_eq!(x.take(&tensor![1], 0)?, tensor![[3, 4]]);
+/// # Ok::<(), strida::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Those of [`read_npy`], and [`Error::Format`] if the elements are in the other byte order or are not
+/// aligned.
+///
+/// # Safety
+///
+/// No program may change or shorten the file while the tensor, a view of it or a pending result of
+/// it lives. strida's own writers replace a file instead of changing it, so they are safe.
+#[doc(alias("memmap", "mmap_mode", "mmap"))]
+pub unsafe fn map_npy<T: Element>(path: impl AsRef<Path>) -> Result<Tensor<T>> {
+    call("map_npy", &[]).run(|| {
+        let NpyFile { path, file, header } = open_npy(path)?;
+        check_type(&path, T::DTYPE, header.encoding.dtype)?;
+        // SAFETY: the caller guarantees the file, and `Header::read` has checked its length.
+        let mapped =
+            unsafe { mapping::map(&file, header.data_start, header.encoding, &header.shape) };
+        Ok(mapped.in_file(&path)?.cast())
+    })
 }
 
 /// Opens a `.npy` file and reads only its header. Format versions 1 to 3 and both byte orders are

@@ -1,11 +1,13 @@
-//! Transforms for image batches of shape `[images, height, width, channels]`, with torchvision's
-//! results.
+//! Transforms for images, with torchvision's results. With the `image` feature, this module also
+//! reads JPEG and PNG files.
 //!
-//! Crop, flip and resize the `u8` images first, and call [`normalize`] last.
+//! Each transform takes one image of shape `[height, width, channels]`, or a batch of shape
+//! `[images, height, width, channels]`. Crop, flip and resize the `u8` images first, and call
+//! [`normalize`] last.
 //!
-//! Every function here returns [`Error::InvalidArgument`] for a tensor that does not have four
-//! axes, or that appears to have its channels first: its height is 1 to 4, and its width and
-//! channel count both exceed 4.
+//! A tensor whose axes seem to be in another order is an [`Error::InvalidArgument`]. That is a single
+//! image with more than 4 channels, or a batch whose height is 1 to 4 while its width and channel
+//! count both exceed 4.
 //!
 //! ```
 //! use strida::{preprocess::image, prelude::*};
@@ -19,34 +21,83 @@
 //! # Ok::<(), strida::Error>(())
 //! ```
 
+mod crop;
+#[cfg(feature = "image")]
+mod files;
+mod filter;
 mod resize;
 
-pub use self::resize::{Interpolation, resize, resize_with};
+pub use self::crop::{
+    ResizedCropOptions, center_crop, random_crop, random_resized_crop, random_resized_crop_with,
+};
+#[cfg(feature = "image")]
+pub use self::files::{MAX_PIXELS, decode, read, write_png};
+pub use self::resize::{
+    Interpolation, resize, resize_shorter_side, resize_shorter_side_with, resize_with,
+};
 
 use crate::base::call::call;
 use crate::base::dtype::{DType, Element, Float};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::random::Rng;
+use crate::s;
 use crate::tensor::Tensor;
 
+/// The extents as those of a batch.
 fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
-    let reject_unsupported = |advice: &str| {
-        let reason =
-            format!("shape {:?} is not [images, height, width, channels]{advice}", images.shape());
-        Err(Error::argument(reason))
-    };
+    let refuse =
+        |reason: &str| Err(Error::argument(format!("shape {:?} is not {reason}", images.shape())));
     match *images.shape() {
-        [_, 1..=4, width, channels] if width.min(channels) > 4 => reject_unsupported(
-            ", but looks like [images, channels, height, width]; `permute([0, 2, 3, 1])` puts the channels last",
+        [_, 1..=4, width, channels] if width.min(channels) > 4 => refuse(
+            "[images, height, width, channels], but looks like [images, channels, height, width]; `permute([0, 2, 3, 1])` puts the channels last",
         ),
         [count, height, width, channels] => Ok([count, height, width, channels]),
-        _ => reject_unsupported(""),
+        [height, width, channels @ ..=4] => Ok([1, height, width, channels]),
+        [1..=4, _, _] => refuse(
+            "[height, width, channels], but looks like [channels, height, width]; `permute([1, 2, 0])` puts the channels last",
+        ),
+        [_, _, _] => refuse(
+            "[height, width, channels] with at most 4 channels; use `unsqueeze(3)` on a batch of grey images, or `unsqueeze(0)` on one image of many channels",
+        ),
+        _ => refuse("[height, width, channels] or [images, height, width, channels]"),
     }
 }
 
-/// Computes `(byte / 255 - mean) / std` and reorders the axes to
-/// `[images, channels, height, width]`, in one pass.
+/// Calls `work` with a batch. A single image becomes a batch of one, and so does not need code of its own.
+fn as_batch<T: Element, U: Element, D: Device>(
+    images: &Tensor<T, D>,
+    work: impl FnOnce(&Tensor<T, D>) -> Result<Tensor<U, D>>,
+) -> Result<Tensor<U, D>> {
+    extents(images)?;
+    if images.rank() == 4 {
+        return work(images);
+    }
+    let result = work(&images.wrap(images.core().view(images.layout().unsqueezed(0))))?;
+    Ok(result.wrap(result.core().view(result.layout().indexed(0, 0))))
+}
+
+/// Makes a batch of this `shape` from `step` images at a time, so that only those need scratch. `work`
+/// gets the number of the first one too.
+fn in_parts<T: Element, D: Device>(
+    images: &Tensor<T, D>,
+    shape: [usize; 4],
+    step: usize,
+    work: impl Fn(usize, &Tensor<T, D>) -> Result<Tensor<T, D>>,
+) -> Result<Tensor<T, D>> {
+    if (1..=step).contains(&shape[0]) {
+        return work(0, images);
+    }
+    let mut result = Tensor::zeros(shape)?.to(images.device())?;
+    for first in (0..shape[0]).step_by(step) {
+        let part = first..shape[0].min(first + step);
+        result.assign(s![part.clone()], work(first, &images.narrowed(0, part))?)?;
+    }
+    Ok(result)
+}
+
+/// Computes `(byte / 255 - mean) / std` and puts the channels before the height and the width, in one
+/// pass. A batch becomes `[images, channels, height, width]`.
 ///
 /// `mean` and `std` have a value for each channel, or one for all.
 ///
@@ -89,102 +140,18 @@ pub fn normalize<T: Float, D: Device>(
             );
             return Err(Error::argument(reason));
         }
-        let floats: Tensor<T, D> = match T::DTYPE {
-            DType::F64 => scaled::<f64, D>(images, mean, std)?.cast(),
-            _ => scaled::<f32, D>(images, mean, std)?.cast(),
-        };
-        floats.permute([0, 3, 1, 2])?.contiguous()
-    })
-}
-
-/// How many rows and columns a crop leaves out.
-fn margins<T: Element, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Result<[usize; 2]> {
-    let [_, height, width, _] = extents(images)?;
-    let too_large = || {
-        Error::argument(format!(
-            "a crop of {size:?} does not fit images of {:?}; `pad` them first",
-            [height, width]
-        ))
-    };
-    height
-        .checked_sub(size[0])
-        .zip(width.checked_sub(size[1]))
-        .map(Into::into)
-        .ok_or_else(too_large)
-}
-
-/// Returns a view of the central `[height, width]` region of each image.
-///
-/// ```
-/// # use strida::{preprocess::image, prelude::*};
-/// let one = Tensor::arange(0, 9, 1)?.reshape([1, 3, 3, 1])?;
-/// assert_eq!(image::center_crop(&one, [1, 3])?.to_vec()?, [3, 4, 5]);
-/// # Ok::<(), strida::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// [`Error::InvalidArgument`] if `size` is larger than the images.
-#[doc(alias = "CenterCrop")]
-pub fn center_crop<T: Element, D: Device>(
-    images: &Tensor<T, D>,
-    size: [usize; 2],
-) -> Result<Tensor<T, D>> {
-    call("center_crop", &[images]).run(|| {
-        // torchvision uses Python's `round`, which rounds halves to even.
-        let [top, left] =
-            margins(images, size)?.map(|margin| (margin as f64 / 2.0).round_ties_even() as usize);
-        Ok(images.narrowed(1, top..top + size[0]).narrowed(2, left..left + size[1]))
-    })
-}
-
-/// Crops each image to `[height, width]` at its own random position, in one pass.
-///
-/// ```
-/// # use strida::{preprocess::image, prelude::*};
-/// let photos = Tensor::<u8>::zeros([8, 40, 60, 3])?;
-/// assert_eq!(image::random_crop(&photos, [32, 32], &mut Rng::new(1))?.shape(), [8, 32, 32, 3]);
-/// # Ok::<(), strida::Error>(())
-/// ```
-///
-/// # Errors
-///
-/// [`Error::InvalidArgument`] if `size` is larger than the images.
-#[doc(alias = "RandomCrop")]
-pub fn random_crop<T: Element, D: Device>(
-    images: &Tensor<T, D>,
-    size: [usize; 2],
-    rng: &mut Rng,
-) -> Result<Tensor<T, D>> {
-    call("random_crop", &[images]).run(|| {
-        rng.attempt(|rng| {
-            let ([count, height, width, channels], [down, across]) =
-                (extents(images)?, margins(images, size)?);
-            let mut offsets = |margin: usize| {
-                rng.integers::<i64>([count, 1, 1, 1], 0, margin + 1)?.to(images.device())
+        as_batch(images, |images| {
+            let floats: Tensor<T, D> = match T::DTYPE {
+                DType::F64 => scaled::<f64, D>(images, mean, std)?.cast(),
+                _ => scaled::<f32, D>(images, mean, std)?.cast(),
             };
-            let (tops, lefts, shape) =
-                (offsets(down)?, offsets(across)?, [count, size[0], size[1], channels]);
-            if shape.contains(&0) {
-                return center_crop(images, size);
-            }
-            // Build overlapping windows, one starting at each pixel, and gather one window per
-            // image.
-            let (row, corners) = (width * channels, down * width + across + 1);
-            let views = images.contiguous()?.as_strided(
-                [count, corners, size[0], size[1] * channels],
-                [height * row, channels, row, 1],
-                0,
-            )?;
-            views
-                .take_along_axis(&(tops * width as i64 + lefts).with_index_bound(corners), 1)?
-                .reshape(shape)
+            floats.permute([0, 3, 1, 2])?.contiguous()
         })
     })
 }
 
-/// Mirrors each image from left to right with probability `p`. The result is pending, so it fuses
-/// with [`normalize`].
+/// Mirrors each image from left to right with probability `p`. This takes no pass of its own,
+/// because it fuses with [`normalize`].
 ///
 /// ```
 /// # use strida::{preprocess::image, prelude::*};
@@ -204,9 +171,12 @@ pub fn random_flip<T: Element, D: Device>(
 ) -> Result<Tensor<T, D>> {
     call("random_flip", &[images]).run(|| {
         rng.attempt(|rng| {
-            let flips =
-                rng.bernoulli([extents(images)?[0], 1, 1, 1], p)?.to(images.device())?.eval()?;
-            flips.select(images.flip(2)?, images)
+            let flips = rng.bernoulli([extents(images)?[0], 1, 1, 1], p)?;
+            if images.rank() == 3 {
+                let axes: &[usize] = if flips.item()? { &[1] } else { &[] };
+                return Ok(images.wrap(images.core().view(images.layout().flipped(axes))));
+            }
+            flips.to(images.device())?.eval()?.select(images.flip(2)?, images)
         })
     })
 }

@@ -15,7 +15,7 @@ use crate::tensor::Tensor;
 
 /// A stored host tensor whose element type is known only at run time.
 #[derive(Clone)]
-pub(crate) struct Erased(Core);
+pub(crate) struct Erased(pub(crate) Core);
 
 impl Erased {
     pub(crate) fn of<T: Element, D: Device>(tensor: &Tensor<T, D>) -> Result<Self> {

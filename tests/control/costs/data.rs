@@ -9,6 +9,7 @@ on_every_device!(
     a_pipeline_of_scalers_is_one_launch,
     batches_never_store_a_pipelines_whole_result,
     images_are_flipped_and_normalised_in_one_pass,
+    a_batch_is_resized_with_scratch_for_a_few_images,
     one_hot_output_peaks_at_its_own_size,
     one_column_of_many_categories_costs_the_others_nothing,
 );
@@ -43,6 +44,14 @@ fn images_are_flipped_and_normalised_in_one_pass(device: &AnyDevice) -> Outcome 
     let (_, cost) =
         measure(device, || image::normalize::<f64, _>(&flipped, &[0.5; 4], &[0.2; 4])?.eval())?;
     assert!(cost.launches == 1 && cost.peak < 2 * F32_BYTES + 100, "{cost:?}");
+    Ok(())
+}
+
+fn a_batch_is_resized_with_scratch_for_a_few_images(device: &AnyDevice) -> Outcome {
+    let photos = Tensor::<u8>::ones([64, 375, 500, 3])?.to(device)?.eval()?;
+    let (resized, cost) = measure(device, || image::resize(&photos, [224, 224])?.eval())?;
+    let allowed = if *device == AnyDevice::Cpu { 5 << 20 } else { 32 << 20 };
+    assert!(cost.peak <= resized.numel() as u64 + allowed, "{cost:?}");
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Making, viewing, indexing, writing and printing tensors.
 
+mod dlpack;
 mod errors;
 mod indexing;
 mod interop;

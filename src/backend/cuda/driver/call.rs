@@ -38,20 +38,20 @@ pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<Str
 /// After `as in driver;`, the tests compile only if each function of that module of cudarc has as many
 /// parameters, of the same sizes.
 macro_rules! signatures {
-    (as in $module:ident; $($name:ident ($($parameter:ident: $Type:ty),+);)+) => {
-        signatures!($($name ($($parameter: $Type),+);)+);
+    (as in $module:ident; $($name:ident ($($parameter:ident: $Type:ty),*);)+) => {
+        signatures!($($name ($($parameter: $Type),*);)+);
         $(
             #[cfg(test)]
             #[allow(clippy::missing_transmute_annotations, clippy::useless_transmute)]
             // SAFETY: this is never called.
-            const _: fn($($Type),+) = |$($parameter),+| unsafe {
-                _ = cudarc::$module::sys::$name($(std::mem::transmute($parameter)),+);
+            const _: fn($($Type),*) = |$($parameter),*| unsafe {
+                _ = cudarc::$module::sys::$name($(std::mem::transmute($parameter)),*);
             };
         )+
     };
-    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),+);)+) => {$(
+    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),*);)+) => {$(
         pub(crate) type $first =
-            unsafe extern "C" fn($($parameter: $Type),+) -> $crate::backend::cuda::driver::status::Status;
+            unsafe extern "C" fn($($parameter: $Type),*) -> $crate::backend::cuda::driver::status::Status;
         $(pub(crate) type $second = $first;)?
     )+};
 }

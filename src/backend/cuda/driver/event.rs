@@ -73,6 +73,16 @@ impl Event {
         })?;
         Ok(f64::from(milliseconds) / 1e3)
     }
+
+    /// Makes the later work of another library's stream wait for this event.
+    ///
+    /// # Safety
+    ///
+    /// The stream must be alive.
+    pub unsafe fn hold_up(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.context.bind()?.check(unsafe { driver!(cuStreamWaitEvent(stream, self.handle, 0)) })
+    }
 }
 
 impl Timestamp for Event {

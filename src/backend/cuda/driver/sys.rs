@@ -138,6 +138,7 @@ signatures! {
 
     cuDevicePrimaryCtxRetain (context: *mut CUcontext, device: CUdevice);
     cuDevicePrimaryCtxRelease_v2 (device: CUdevice);
+    cuCtxSynchronize ();
     cuCtxGetCurrent (context: *mut CUcontext);
     cuCtxSetCurrent (context: CUcontext);
     cuCtxPushCurrent_v2 (context: CUcontext);

@@ -16,7 +16,12 @@ pub(crate) enum Origin {
     Pool,
     Driver,
     /// Other code owns the memory, and dropping the box releases it.
-    Foreign(#[allow(dead_code, reason = "it is only ever dropped")] Box<dyn Send>),
+    Foreign {
+        #[allow(dead_code, reason = "it is only ever dropped")]
+        owner: Box<dyn Send>,
+        /// Whether that code may still read the memory.
+        is_shared: bool,
+    },
 }
 
 pub(crate) struct Allocation {
@@ -32,7 +37,7 @@ pub(crate) struct Allocation {
 
 impl Allocation {
     pub fn create(pointer: CUdeviceptr, bytes: usize, origin: Origin) -> Address {
-        let is_unwritten = AtomicBool::new(!matches!(origin, Origin::Foreign(_)));
+        let is_unwritten = AtomicBool::new(!matches!(origin, Origin::Foreign { .. }));
         let (history, references) = (Mutex::default(), AtomicUsize::new(1));
         Address(
             Box::into_raw(Box::new(Self {
@@ -56,6 +61,7 @@ impl Allocation {
 
     pub fn is_shared(&self) -> bool {
         self.references.load(Ordering::Acquire) > 1
+            || matches!(self.origin, Origin::Foreign { is_shared: true, .. })
     }
 
     /// Returns a new reference to the memory, as a buffer of `len` elements.

@@ -157,7 +157,7 @@ impl Pool {
                 if recent.len() > MAX_RECENT { recent.remove(0).free() } else { Ok(()) }
             }
             Origin::Pool => Recent { pointer, bytes, stream }.free(),
-            Origin::Foreign(_) => stream.bind().and_then(|_bound| stream.drain()),
+            Origin::Foreign { .. } => stream.bind().and_then(|_bound| stream.drain()),
             Origin::Driver => {
                 self.outside_bytes.fetch_sub(bytes as u64, Relaxed);
                 let _bound = stream.bind()?;

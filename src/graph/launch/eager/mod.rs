@@ -54,7 +54,7 @@ impl Core {
     /// The start of the buffer, if it is host memory that can be read without waiting.
     #[inline(always)]
     fn host_memory(&self) -> Option<Address> {
-        self.buffer().filter(|buffer| cpu::owns(buffer)).map(Buffer::memory)
+        self.buffer().filter(|buffer| cpu::is_ready(buffer)).map(Buffer::memory)
     }
 
     /// Like [`Self::host_memory`], for the first element.
