@@ -42,9 +42,12 @@ pub(crate) fn run(job: &Job<Take>) {
     let (len, dtype) = (indices.layout.numel(), program.result_type());
     let is_plain_load =
         matches!(program.instructions[..], [only] if only.opcode == Opcode::Load(0));
-    let (block, task_len) = (BLOCK.min(len), (len / 16).clamp(BLOCK, BLOCKS_PER_TASK * BLOCK));
+    let threads = threads::at_most(threads_for(program, 2 * len));
+    let task_len = (len / (4 * threads)).clamp(BLOCK, BLOCKS_PER_TASK * BLOCK);
+    // A plain copy needs no scratch, and a long block lets it prefetch across more rows.
+    let block = len.min(if is_plain_load { task_len } else { BLOCK });
 
-    threads::parallel_for(len.div_ceil(task_len), threads_for(program, 2 * len), &|tasks| {
+    threads::parallel_for(len.div_ceil(task_len), threads, &|tasks| {
         let mut fetched =
             Vec::<u64>::with_capacity(if is_plain_load { 0 } else { block * inputs.len() });
         let (mut staged, fetched) = (program.clone(), fetched.as_mut_ptr());
@@ -135,7 +138,7 @@ impl Source<'_> {
                 let to = run.add(done).offset(row * columns);
                 if let (Some(memory), 0, 1) = (memory, across, strides[1]) {
                     let ahead = memory.offset(place((row + LOOKAHEAD).min(rows - 1), 0));
-                    prefetch(ahead.cast(), (extents[1] * size_of::<W>()).min(256));
+                    prefetch(ahead.cast(), (extents[1] * size_of::<W>()).min(1024));
                     to.copy_from_nonoverlapping(memory.offset(place(row, 0)), extents[1]);
                 } else if let (Some(memory), 1, 0) = (memory, across, strides[1]) {
                     // One dense run of indices picks from one line, which is the usual case.
