@@ -28,6 +28,7 @@ pages!(
     numbers ["linalg"],
     files ["io"],
     preprocessing ["io", "linalg"],
+    loading ["image"],
     devices,
     control ["cuda", "serde"],
     cuda ["cuda", "serde"],

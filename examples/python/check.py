@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Pass arrays to strida and back, and check that nothing is copied.
 
-    pip install maturin && maturin develop --release   # in this folder, in a virtual environment
-    python3 check.py numpy torch cupy onnxruntime      # torch and cupy need an NVIDIA GPU
+pip install maturin && maturin develop --release   # in this folder, in a virtual environment
+python3 check.py numpy torch cupy onnxruntime      # torch and cupy need an NVIDIA GPU
 """
 
 import sys

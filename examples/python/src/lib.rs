@@ -69,12 +69,17 @@ impl Output {
         dl_device: Option<(i32, i32)>,
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if max_version.is_none_or(|version| version.0 < 1) || dl_device.is_some_and(|own| own != self.place) {
-            return Err(PyBufferError::new_err("this result needs DLPack 1, and stays on its device"));
+        if max_version.is_none_or(|version| version.0 < 1)
+            || dl_device.is_some_and(|own| own != self.place)
+        {
+            return Err(PyBufferError::new_err(
+                "this result needs DLPack 1, and stays on its device",
+            ));
         }
         // A clone shares the storage, so exporting it makes a copy.
         let tensor = if copy == Some(true) { self.tensor.clone() } else { self.tensor.take() };
-        let tensor = tensor.ok_or_else(|| PyBufferError::new_err("this result was taken already"))?;
+        let tensor =
+            tensor.ok_or_else(|| PyBufferError::new_err("this result was taken already"))?;
         let managed = match stream {
             // SAFETY: the protocol says that a positive number is a stream of this device.
             Some(stream @ 1..) => unsafe { tensor.into_dlpack_on(stream as *mut c_void) },
