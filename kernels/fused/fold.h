@@ -29,7 +29,7 @@ INLINE void fold_tile(INPUT_PARAMS const Operands *op, Position at, int rows, in
 #define STARTS(result) starts_at(INPUT_ARGS op, at, MIN(result / FOLD_LANES, rows - 1), MAX(MIN(result % FOLD_LANES, count - 1), 0), is_whole)
 #define PUSH(quads) ways[result][way] = push(ways[result][way], term(op, STARTS(result), quads, start + way, way), start + way)
     State waiting[LEVELS + 1][FOLD_ROWS * FOLD_LANES];
-#if DEPTH * FOLD_ROWS <= 32
+#if DEPTH * FOLD_ROWS <= 64
     UNROLLED
 #else
     ROLLED

@@ -27,7 +27,8 @@ struct Export {
 impl<T: Element, D: Device> Tensor<T, D> {
     /// Hands this tensor to another library, through [DLPack](crate::dlpack).
     ///
-    /// Nothing is copied, unless the storage is shared or a stride is negative. The consumer may
+    /// Nothing is copied, unless the storage is shared, a stride is negative, or the tensor is a
+    /// broadcast or a [small view](crate::manual::writes). The consumer may
     /// therefore write to the elements, and no other tensor will see it. On CUDA this call waits until the
     /// elements are ready, so the consumer may use any stream.
     ///

@@ -38,6 +38,7 @@ impl<T: Element, D: Device> Tensor<T, D> {
     ///
     /// The storage counts as shared, so a write copies the tensor and never reaches the producer. The
     /// deleter is called once nothing needs the elements any more, or at once if this call fails.
+    /// Pending results need them too. The deleter runs on the thread that lets go last, within any call.
     ///
     /// # Errors
     ///

@@ -361,6 +361,11 @@ impl Node {
         self.buffer.get().is_some()
     }
 
+    /// Whether the elements are in a file, and so take no memory.
+    pub fn is_mapped(&self) -> bool {
+        self.len > 0 && self.buffer.get().is_some_and(|buffer| buffer.bytes() == 0)
+    }
+
     /// Whether something other than tensors also refers to the buffer.
     pub fn is_shared(&self) -> bool {
         self.buffer.get().is_some_and(Buffer::is_shared)

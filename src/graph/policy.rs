@@ -255,6 +255,7 @@ pub(super) fn is_costly(node: &Node, pending: &Pending, elements: usize) -> bool
         && !pending.is_inner
         && elements >= node.len
         && !is_small_power()
+        && !may_exceed_memory(node, pending)
         && (is_power && node.bytes() <= MAX_COSTLY_BYTES
             || is_stored_when_reused(node)
             || node.bytes() <= input_bytes(pending))
@@ -317,7 +318,17 @@ pub(super) fn on_reuse(
         _ if pending.copied(node).is_some_and(|source| source.node.is_stored()) => false,
         _ => is_stored_when_reused(node) || node.bytes() <= input_bytes(pending),
     };
-    (computed > node.len.saturating_mul(2) && is_worth_storing()).then_some(Reason::Recomputed)
+    (computed > node.len.saturating_mul(2)
+        && is_worth_storing()
+        && !may_exceed_memory(node, pending))
+    .then_some(Reason::Recomputed)
+}
+
+/// Whether a result is at least an eighth as large as a mapped file that it reads. It is then never stored
+/// just to save work.
+fn may_exceed_memory(node: &Node, pending: &Pending) -> bool {
+    let is_like = |input: &Arc<Node>| input.is_mapped() && node.bytes() >= input.bytes() / 8;
+    node.bytes() >= LARGE_BYTES && pending.descendants().iter().any(is_like)
 }
 
 /// The bytes of the stored nodes below a pending one. A pending random tensor counts too, since it
@@ -369,7 +380,8 @@ pub(super) fn before_write(node: &Arc<Node>, target: &Arc<Node>) -> Option<Reaso
 pub(super) fn copies_view(node: &Node, len: usize) -> bool {
     len <= node.len / 4
         && node.bytes() > UNCOUNTED_BYTES
-        && node.buffer.get().is_none_or(|buffer| buffer.pinned().is_none() && buffer.bytes() > 0)
+        && node.buffer.get().is_none_or(|buffer| buffer.pinned().is_none())
+        && !node.is_mapped()
 }
 
 /// Whether that copy is made at once, which takes the host no longer than a launch would.

@@ -61,6 +61,8 @@ impl Device {
 
     /// Waits for all work on this GPU, that of other libraries included.
     pub fn synchronize_context(self) -> Result<()> {
+        // Waiting for the context would spoil another thread's capture.
+        let _no_capture = self.driver().capture_stream.lock();
         // SAFETY: the context is current.
         self.driver().context.bind()?.check(unsafe { driver!(cuCtxSynchronize()) })
     }

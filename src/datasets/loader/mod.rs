@@ -29,7 +29,7 @@ use crate::tensor::Tensor;
 /// ([`new`](Self::new)) or from a function ([`from_fn`](Self::from_fn)).
 ///
 /// Background threads gather and upload the next batch while the current one is in use. On CUDA
-/// the upload has its own stream. If the features are pending, as a pipeline's result may be, they
+/// the upload has its own stream. If the features are pending element-wise work, as a pipeline's result may be, they
 /// are computed one batch at a time.
 #[doc(alias = "DataLoader")]
 #[derive(Clone, Debug)]

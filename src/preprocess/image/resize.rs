@@ -10,8 +10,8 @@ use crate::preprocess::matrix::indices;
 use crate::tensor::Tensor;
 
 const MAX_SIDE: usize = 1 << 20;
-/// The scratch for a part of a batch, on the host and on a GPU. About this much stays in the cache.
-const SCRATCH_BYTES: [usize; 2] = [4 << 20, 32 << 20];
+/// The scratch for a part of a batch, on the host and on a GPU. A GPU needs more to keep busy.
+const SCRATCH_BYTES: [usize; 2] = [4 << 20, 64 << 20];
 
 /// How [`resize_with`] computes an output pixel.
 #[doc(alias = "InterpolationMode")]
@@ -28,8 +28,8 @@ pub enum Interpolation {
     /// Like `Bilinear`, with the sharper cubic filter of Pillow's and torchvision's `BICUBIC`. Floats
     /// can overshoot at an edge, and integers are kept within their type's range.
     Bicubic,
-    /// Copies the input pixel under the output pixel's centre, like torchvision's `NEAREST_EXACT` and
-    /// Pillow's `NEAREST`. A mask that is resized this way stays aligned with its image.
+    /// Copies the input pixel under the output pixel's centre, like torchvision's `NEAREST_EXACT`.
+    /// Pillow's `NEAREST` does too, but may pick the other pixel at a boundary. A mask that is resized this way stays aligned with its image.
     NearestExact,
 }
 
@@ -171,6 +171,6 @@ fn filtered<W: Float, T: Real, D: Device>(
             }
             resized = filter.apply(resized.core())?;
         }
-        if T::DTYPE.is_float() { resized } else { resized.round() }.cast().eval()
+        Ok(if T::DTYPE.is_float() { resized } else { resized.round() }.cast())
     })
 }

@@ -50,7 +50,7 @@ fn images_are_flipped_and_normalised_in_one_pass(device: &AnyDevice) -> Outcome 
 fn a_batch_is_resized_with_scratch_for_a_few_images(device: &AnyDevice) -> Outcome {
     let photos = Tensor::<u8>::ones([64, 375, 500, 3])?.to(device)?.eval()?;
     let (resized, cost) = measure(device, || image::resize(&photos, [224, 224])?.eval())?;
-    let allowed = if *device == AnyDevice::Cpu { 5 << 20 } else { 32 << 20 };
+    let allowed = if *device == AnyDevice::Cpu { 5 << 20 } else { 64 << 20 };
     assert!(cost.peak <= resized.numel() as u64 + allowed, "{cost:?}");
     Ok(())
 }

@@ -104,7 +104,10 @@ fn a_file_may_be_larger_than_memory() -> Outcome {
         assert_eq!(part.eval()?[[1, 0]], 256);
         let scaled = map::<i32>(&path)?.cast::<u8>();
         let data = Dataset::new(&scaled, &map::<i32>(&path)?.slice(s![.., 0])?)?;
+        let grown = (map::<i32>(&path)?.cast::<f32>() / 16_777_216.0).exp();
+        let centred = &grown - grown.min(0)?;
         for epoch in 0..3 {
+            assert_eq!(centred.min(..)?.item()?, 0.0);
             let mut total = 0;
             for batch in Loader::new(&data, 500, &Cpu)?.shuffle(1).epoch(epoch) {
                 total += (batch?.targets / 256).sum(..)?.item()? as i64;
