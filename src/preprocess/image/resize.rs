@@ -162,7 +162,9 @@ fn filtered<W: Float, T: Real, D: Device>(
     let widest =
         (height.max(size[0]) * width.max(size[1])).saturating_mul(channels * size_of::<W>());
     let budget = SCRATCH_BYTES[usize::from(!backend_of(images.device()).is_host())];
-    let step = (budget / widest.max(1)).max(1);
+    // The kernels take several images or rows together.
+    let step = budget / widest.max(1);
+    let step = if step < 8 { step.max(1) } else { step / 8 * 8 };
     in_parts(images, [count, size[0], size[1], channels], step, |_, part| {
         let mut resized = first.apply(part.core())?;
         for filter in others {

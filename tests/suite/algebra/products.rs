@@ -10,6 +10,7 @@ use crate::strategies::{Pair, check, small};
 on_every_device!(
     random_products_match_a_plain_loop,
     products_across_tile_edges,
+    long_sums_down_tables,
     gemm_and_gemv_scale_and_accumulate,
     reversed_broadcast_and_gapped_operands,
     an_empty_inner_axis_gives_zeros,
@@ -137,6 +138,40 @@ fn products_across_tile_edges(device: &AnyDevice) -> Outcome {
         check_product::<T>(device, [&[], &[], &[]], [300, 517, 1], 0)
     }
     for_types!(case(device) for i16, u64, f16, f32, f64);
+    Ok(())
+}
+
+fn long_sums_down_tables(device: &AnyDevice) -> Outcome {
+    fn case<T: Float>(device: &AnyDevice, [batch, rows, m, n]: [usize; 4]) -> Outcome {
+        // Small integers add up exactly in any order.
+        let table = ArrayD::from_shape_fn(IxDyn(&[batch, rows, m + 1]), |at| {
+            T::of((hash((at[0] * rows + at[1]) * 70 + at[2]) % 7) as f64 - 3.0)
+        });
+        let x = Tensor::from(table.clone()).to(device)?;
+        let left = table
+            .slice(strida::ndarray::s![.., .., 1..])
+            .permuted_axes([0, 2, 1])
+            .into_dyn()
+            .to_owned();
+        for columns in [1..m + 1, 0..n] {
+            let right =
+                table.slice(strida::ndarray::s![.., .., columns.clone()]).into_dyn().to_owned();
+            let found = x.slice(s![.., .., 1..])?.swap_axes(1, 2)?.matmul(&x.slice(s![
+                ..,
+                ..,
+                columns
+            ])?)?;
+            assert_eq!(
+                doubles(&found),
+                Vec::from_iter(plain_matmul(&left, &right, &[batch])),
+                "{m} by {n}"
+            );
+        }
+        Ok(())
+    }
+    for shape in [[1, 66_001, 7, 5], [130, 257, 33, 10], [1, 700, 64, 61]] {
+        for_types!(case(device, shape) for f32, f64);
+    }
     Ok(())
 }
 

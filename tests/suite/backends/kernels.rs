@@ -126,6 +126,7 @@ fn products(device: &AnyDevice) -> Outcome {
         let mut c = x.t().clone();
         gemm(f16::ONE, &x, &x, -f16::ONE, &mut c).map(|()| c)
     })?;
+    compare::<f32, _>(device, &[300, 14], |x| x.t().matmul(&x))?;
     compare::<f32, _>(device, &[33, 9], |x| x.matmul(&x.slice(s![0])?))
 }
 

@@ -48,6 +48,13 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
             define_products(&mut source, dtype);
             include_kernel!(source, "linalg/gemm_small.c", Lines, SmallGemmPlan);
         }
+        Spec::DeepGemm { dtype, patches: [down, across], is_symmetric } => {
+            source.define("DOWN", down);
+            source.define("ACROSS", across);
+            source.define("IS_SYMMETRIC", u8::from(is_symmetric));
+            define_products(&mut source, dtype);
+            include_kernel!(source, "linalg/gemm_deep.c", Lines, GemmPlan);
+        }
         Spec::Banded { input, dtype } => {
             source.define("input_t", input);
             source.define("value_t", dtype);
@@ -221,7 +228,19 @@ fn fused(source: &mut Source, family: &Family, expression: &Expression) {
             define_lanes(source, along_columns, lanes);
             reductions::define_reducer(source, reducer, state, false);
             source.define("TAKES_STATES", u8::from(takes_states));
-            source.define("ITEMS", if lanes == 1 { 4 * SCAN_ITEMS } else { SCAN_ITEMS });
+            // A thread with one lane needs more loads in flight, as many as its registers hold.
+            let is_narrow = value.size() <= 4 && expression.is_light() && !takes_states;
+            source.define(
+                "ITEMS",
+                SCAN_ITEMS
+                    * if lanes > 1 {
+                        1
+                    } else if is_narrow {
+                        8
+                    } else {
+                        4
+                    },
+            );
             source.define("LOOKS_BACK", u8::from(looks_back));
             if looks_back {
                 include_kernel!(source, "fused/look_back.h");

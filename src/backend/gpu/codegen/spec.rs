@@ -54,6 +54,12 @@ pub(crate) enum Spec {
         /// How many patches a thread has in flight.
         items: usize,
     },
+    DeepGemm {
+        dtype: DType,
+        /// The patches of 4 by 4 results along each side.
+        patches: [usize; 2],
+        is_symmetric: bool,
+    },
     Addresses,
     Ordering {
         kernel: Ordering,
@@ -277,6 +283,7 @@ impl Spec {
     pub fn resident_blocks(&self) -> usize {
         match self {
             Self::Fused(Family::Reduce { .. }, expression) if expression.is_light() => 4,
+            Self::DeepGemm { .. } => 2,
             Self::Gemm { dtype, .. } if dtype.size() <= 4 => 2,
             Self::Fused(Family::Map { tile: Some(_), .. }, expression)
                 if expression.has_folds()
@@ -312,6 +319,7 @@ impl Spec {
             Self::Fused(Family::Tally { .. }, _) => &["add_weights"],
             Self::Gemm { .. } => &["gemm"],
             Self::SmallGemm { .. } => &["gemm_small"],
+            Self::DeepGemm { .. } => &["gemm_deep"],
             Self::Banded { .. } => &["banded"],
             Self::Addresses => &["list_addresses"],
             Self::Ordering { kernel, .. } => match kernel {

@@ -1,5 +1,5 @@
-//! Chooses how a product runs: in `kernels/linalg/gemm_small.c` if its sums are short, else in the
-//! vendor's library if there is one, and else in `kernels/linalg/gemm.c`.
+//! Chooses how a product runs: in `kernels/linalg/gemm_small.c` if its sums are short, in `gemm_deep.c` if
+//! they are long and few, else in the vendor's library if there is one, and else in `gemm.c`.
 
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::capabilities::Blas;
@@ -7,7 +7,7 @@ use crate::backend::api::jobs::{Job, View};
 use crate::backend::api::product::{Product, Term};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{
-    AddressPlan, Divisor, GemmPlan, Lines, SmallGemmPlan,
+    AddressPlan, Divisor, GemmPlan, Lines, Parameter, SmallGemmPlan,
 };
 use crate::backend::gpu::codegen::spec::Spec;
 use crate::backend::gpu::driver::{Use, reads, writes};
@@ -72,8 +72,42 @@ fn operands(product: &Product) -> ([Lines; 3], [Use; 3], DType) {
     (lines, [writes(c.memory), reads(a.memory), reads(b.memory)], dtype)
 }
 
+/// Whether `b` is the transpose of `a`.
+fn is_symmetric(product: &Product) -> bool {
+    let ([_, m, n, _], ([a, b, _], ..)) = (product.extents(), operands(product));
+    product.a.memory == product.b.memory && m == n && a.to_words() == b.to_words()
+}
+
+/// Whether these are many small results of long sums down the rows of tables. A vendor's library wins
+/// once they fill enough of its tiles, and sooner in `f64`, for which it has tensor cores.
+fn suits_deep(product: &Product, has_blas: bool) -> bool {
+    let ([batch, m, n, k], ([a, b, _], _, dtype)) = (product.extents(), operands(product));
+    let is_table = |lines: &Lines| lines.line_stride == 1 && lines.depth_stride.abs() < 1 << 20;
+    let widest = match (has_blas, dtype, is_symmetric(product)) {
+        (false, ..) => 64,
+        (_, DType::F32, true) => 48,
+        (_, DType::F32, false) | (_, _, true) => 16,
+        _ => 8,
+    };
+    matches!(dtype, DType::F32 | DType::F64)
+        && m.max(n) <= widest
+        && k >= 256
+        && (!has_blas || product.outer * batch >= 128)
+        && is_table(&a)
+        && is_table(&b)
+}
+
+/// Launches `spec` on a block for each tile of each result.
+fn plan_blocks(product: &Product, spec: Spec) -> Launches {
+    let ([batch, m, n, k], ([a, b, c], buffers, _)) = (product.extents(), operands(product));
+    let [alpha, beta] = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
+    let (tiles_down, tiles_across) = (m.div_ceil(SIDE), n.div_ceil(SIDE));
+    let plan = GemmPlan { batch, m, n, k, tiles_down, tiles_across, a, b, c, alpha, beta };
+    Launches::new(spec, [Launch::new(0, product.outer * batch * tiles(m, n), &buffers, &plan)])
+}
+
 pub(super) fn plan_tiled(product: &Product) -> Launches {
-    let ([batch, m, n, k], ([a, b, c], buffers, dtype)) = (product.extents(), operands(product));
+    let ([a, b, _], _, dtype) = operands(product);
     let is_dense_in_depth = |lines: &Lines| lines.depth_stride.abs() <= lines.line_stride.abs();
     let spec = Spec::Gemm {
         dtype,
@@ -81,10 +115,13 @@ pub(super) fn plan_tiled(product: &Product) -> Launches {
         a_dense_in_depth: is_dense_in_depth(&a),
         b_dense_in_depth: is_dense_in_depth(&b),
     };
-    let [alpha, beta] = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
-    let (tiles_down, tiles_across) = (m.div_ceil(SIDE), n.div_ceil(SIDE));
-    let plan = GemmPlan { batch, m, n, k, tiles_down, tiles_across, a, b, c, alpha, beta };
-    Launches::new(spec, [Launch::new(0, product.outer * batch * tiles(m, n), &buffers, &plan)])
+    plan_blocks(product, spec)
+}
+
+pub(super) fn plan_deep(product: &Product) -> Launches {
+    let ([_, m, n, _], is_symmetric) = (product.extents(), is_symmetric(product));
+    let patches = [m, n].map(|side| side.div_ceil(4));
+    plan_blocks(product, Spec::DeepGemm { dtype: product.c.dtype, patches, is_symmetric })
 }
 
 pub(super) fn plan_small(product: &Product) -> Launches {
@@ -114,6 +151,7 @@ impl dyn Launcher {
     ) -> Result<()> {
         let launches = match (job.term, blas) {
             (Term::Product, _) if suits_small(job, blas.is_some()) => plan_small(job),
+            (Term::Product, _) if suits_deep(job, blas.is_some()) => plan_deep(job),
             (Term::Product, Some(blas)) => return self.run_blas(job, blas),
             _ => plan_tiled(job),
         };

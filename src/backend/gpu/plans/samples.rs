@@ -206,6 +206,8 @@ fn products() -> Vec<Spec> {
     };
     let mut specs =
         vec![Spec::Addresses, tiled(F32, Term::Euclidean, true), tiled(F64, Term::Chebyshev, true)];
+    specs.push(Spec::DeepGemm { dtype: F32, patches: [9, 9], is_symmetric: true });
+    specs.push(Spec::DeepGemm { dtype: F64, patches: [1, 2], is_symmetric: false });
     for (at, dtype) in [U8, U16, U32, U64, F16, F32].into_iter().enumerate() {
         specs.extend([
             tiled(dtype, Term::Product, at % 2 == 0),

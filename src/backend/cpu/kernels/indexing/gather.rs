@@ -132,13 +132,29 @@ impl Source<'_> {
             let index = unsafe { *indices.offset(offset + row * down + column * across) };
             first as isize + row * strides[0] + column * strides[1] + clamped(index) * axis_stride
         };
+        let bytes = extents[1] * size_of::<W>();
+        if let (Some(memory), 0, 1, 2..=32) = (memory, across, strides[1], bytes) {
+            // SAFETY: each row is within the run, and `place` clamps each index to the axis.
+            let ends = |row| unsafe {
+                (memory.offset(place(row, 0)).cast(), run.add(done).offset(row * columns).cast())
+            };
+            // SAFETY: both ends have `bytes` bytes.
+            return unsafe {
+                match bytes {
+                    ..4 => copy_short_rows::<2>(rows, bytes, ends),
+                    4..8 => copy_short_rows::<4>(rows, bytes, ends),
+                    8..16 => copy_short_rows::<8>(rows, bytes, ends),
+                    _ => copy_short_rows::<16>(rows, bytes, ends),
+                }
+            };
+        }
         for row in 0..rows {
             // SAFETY: `to` is within the run, and `place` clamps each index to the axis.
             unsafe {
                 let to = run.add(done).offset(row * columns);
                 if let (Some(memory), 0, 1) = (memory, across, strides[1]) {
                     let ahead = memory.offset(place((row + LOOKAHEAD).min(rows - 1), 0));
-                    prefetch(ahead.cast(), (extents[1] * size_of::<W>()).min(1024));
+                    prefetch(ahead.cast(), bytes.min(1024));
                     to.copy_from_nonoverlapping(memory.offset(place(row, 0)), extents[1]);
                 } else if let (Some(memory), 1, 0) = (memory, across, strides[1]) {
                     // One dense run of indices picks from one line, which is the usual case.
@@ -153,6 +169,26 @@ impl Source<'_> {
                         .for_each(|column| to.offset(column).write(element(place(row, column))));
                 }
             }
+        }
+    }
+}
+
+/// Copies rows of `N` to `2 * N` bytes, such as pixels or points, as two moves that may overlap. A call
+/// of `memcpy` would take several times as long.
+///
+/// # Safety
+///
+/// `ends` must return the source and the target of each row, with `bytes` bytes at each.
+#[inline(always)]
+unsafe fn copy_short_rows<const N: usize>(
+    rows: isize,
+    bytes: usize,
+    ends: impl Fn(isize) -> (*mut u8, *mut u8),
+) {
+    for (from, to) in (0..rows).map(ends) {
+        for start in [0, bytes - N] {
+            // SAFETY: these bytes are within the row.
+            unsafe { to.add(start).copy_from_nonoverlapping(from.add(start), N) };
         }
     }
 }
