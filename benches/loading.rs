@@ -61,7 +61,7 @@ fn mapped_epochs(folder: &Path) -> Result<()> {
 }
 
 fn single_images(folder: &Path) -> Result<()> {
-    Config::new().device(&Cpu).host_threads(1).open()?;
+    Config::new().device(Cpu).host_threads(1).open()?;
     let path = folder.join("photos/0/0.jpg");
     let photo = image::read(&path)?;
     let repeated = |name, work: &dyn Fn() -> Result<Tensor<u8>>| {

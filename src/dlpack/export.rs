@@ -78,9 +78,10 @@ unsafe fn export(
     let start = buffer.memory().0;
     #[cfg(feature = "cuda")]
     let start = match cuda::Device::of(buffer.backend()) {
-        // SAFETY: the caller guarantees the stream.
         Some(gpu) => {
-            ptr::without_provenance_mut(unsafe { gpu.hand_over(&buffer, stream)? } as usize)
+            // SAFETY: the caller guarantees the stream.
+            let pointer = unsafe { gpu.hand_over(&buffer, stream)? };
+            ptr::without_provenance_mut(pointer as usize)
         }
         None => start,
     };

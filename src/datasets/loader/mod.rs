@@ -47,7 +47,7 @@ pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
 
 #[derive(Clone)]
 enum Source<X: Element, Y: Element, S: Device> {
-    Data(Dataset<X, Y, S>),
+    Data(Box<Dataset<X, Y, S>>),
     Function(samples::Function),
 }
 
@@ -108,7 +108,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
     pub fn new(data: &Dataset<X, Y, S>, batch_size: usize, device: &D) -> Result<Self> {
         call("Loader::new", &[]).run(|| {
             data.check()?;
-            Self::over(Source::Data(data.clone()), data.n_samples(), batch_size, device)
+            Self::over(Source::Data(data.clone().into()), data.n_samples(), batch_size, device)
         })
     }
 

@@ -8,6 +8,9 @@ use std::thread;
 
 use crate::base::error::{Error, Result};
 
+/// Returns the next item.
+type Next<'a, T> = &'a mut dyn FnMut() -> Result<T>;
+
 pub(super) fn cannot_start(error: std::io::Error) -> Error {
     Error::unavailable("a thread for the loader", error.to_string())
 }
@@ -18,7 +21,7 @@ pub(super) fn in_order<T: Send>(
     count: usize,
     [workers, ahead]: [usize; 2],
     make: &(dyn Fn(usize) -> Result<T> + Sync),
-    consume: &mut dyn FnMut(&mut dyn FnMut() -> Result<T>) -> Result<()>,
+    consume: &mut dyn FnMut(Next<T>) -> Result<()>,
 ) -> Result<()> {
     thread::scope(|scope| {
         let mut started = Vec::new();

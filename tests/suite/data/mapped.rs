@@ -82,9 +82,8 @@ fn odd_files_are_converted_or_explained() -> Outcome {
     let header = br#"{"x":{"dtype":"U16","shape":[1],"data_offsets":[0,2]}} "#;
     fs::write(&path, [&(header.len() as u64).to_le_bytes()[..], header, &[1, 0]].concat())?;
     // SAFETY: nothing is mapped.
-    assert!(
-        message(unsafe { io::open_safetensors(&path)?.map::<u16>("x") }).contains("not aligned")
-    );
+    let outcome = unsafe { io::open_safetensors(&path)?.map::<u16>("x") };
+    assert!(message(outcome).contains("not aligned"));
     io::write_npz(&path, &[("x", &tensor![1_u16])])?;
     // SAFETY: nothing is mapped.
     assert!(message(unsafe { io::open_npz(&path)?.map::<u16>("x") }).contains("`read` it instead"));
@@ -99,7 +98,7 @@ fn a_file_may_be_larger_than_memory() -> Outcome {
             (folder.path().join("x.npy"), Tensor::arange(0, 1 << 24, 1)?.reshape([1 << 16, 256])?);
         io::write_npy(&path, &x)?;
         drop(x);
-        Config::new().device(&Cpu).memory_limit(4 << 20).open()?;
+        Config::new().device(Cpu).memory_limit(4 << 20).open()?;
         let part = map::<i32>(&path)?.slice(s![..10_000])?;
         assert_eq!(part.eval()?[[1, 0]], 256);
         let scaled = map::<i32>(&path)?.cast::<u8>();
@@ -110,7 +109,7 @@ fn a_file_may_be_larger_than_memory() -> Outcome {
             assert_eq!(centred.min(..)?.item()?, 0.0);
             let mut total = 0;
             for batch in Loader::new(&data, 500, &Cpu)?.shuffle(1).epoch(epoch) {
-                total += (batch?.targets / 256).sum(..)?.item()? as i64;
+                total += (batch?.targets / 256).sum(..)?.item()?;
             }
             assert_eq!(total, (0..1 << 16).sum::<i64>());
         }

@@ -12,6 +12,7 @@ use crate::common::*;
 
 on_every_device!(tensors_go_out_and_come_back);
 
+type View<T> = fn(On<T>) -> strida::Result<On<T>>;
 type Pointer = NonNull<DLManagedTensorVersioned>;
 
 fn import<T: Element, D: Device>(pointer: Pointer, device: &D) -> strida::Result<Tensor<T, D>> {
@@ -27,7 +28,7 @@ fn tensors_go_out_and_come_back(device: &AnyDevice) -> Outcome {
         return Ok(());
     }
     fn check<T: Element>(device: &AnyDevice) -> Outcome {
-        let views: [fn(On<T>) -> strida::Result<On<T>>; 7] = [
+        let views: [View<T>; 7] = [
             Ok,
             |x| Ok(x.t()),
             |x| x.slice(s![1.., 1..;2]),

@@ -75,7 +75,9 @@ pub fn decode(bytes: &[u8]) -> Result<Tensor<u8>> {
     })
 }
 
-fn decoder_for(start: &[u8]) -> io::Result<fn(&[u8]) -> io::Result<Decoded>> {
+type Decoder = fn(&[u8]) -> io::Result<Decoded>;
+
+fn decoder_for(start: &[u8]) -> io::Result<Decoder> {
     match start {
         [] => Err(invalid("the file is empty")),
         [0xff, 0xd8, ..] => Ok(jpeg::decode),
