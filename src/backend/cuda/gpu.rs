@@ -188,7 +188,7 @@ impl Driver for Cuda {
     fn allocate(&self, bytes: usize) -> Result<Address> {
         let stream = self.streams.current();
         self.pool
-            .allocate(stream, bytes.next_multiple_of(4))
+            .allocate(stream, bytes)
             .inspect(|&memory| self.streams.allocated(stream, writes(memory)))
     }
 

@@ -109,7 +109,8 @@ impl Pool {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn allocate(&self, stream: &RawStream, bytes: usize) -> Result<Address> {
+    pub fn allocate(&self, stream: &RawStream, wanted: usize) -> Result<Address> {
+        let bytes = wanted.next_multiple_of(4);
         if bytes <= MAX_RECENT_BYTES && !self.is_unified.load(Relaxed) {
             let mut recent = self.recent();
             if let Some(at) = recent
@@ -138,7 +139,7 @@ impl Pool {
             }
         };
         if status == Status::OUT_OF_MEMORY {
-            return Err(Error::out_of_memory(&stream.physical.name, bytes as u128));
+            return Err(Error::out_of_memory(&stream.physical.name, wanted as u128));
         }
         stream.check(status)?;
         if matches!(origin, Origin::Driver) {
