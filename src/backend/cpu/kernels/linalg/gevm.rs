@@ -9,6 +9,7 @@ use crate::backend::api::jobs::{Job, View};
 use crate::backend::api::product::Product;
 use crate::backend::cpu::interpreter::simd::{has_fma, with_simd};
 use crate::backend::threads;
+use crate::backend::walk::prefetch;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Float};
 use crate::base::error::Result;
@@ -22,6 +23,7 @@ const RUN: usize = 64;
 /// The most results that are summed at once, so that their sums stay in the L1 cache.
 const STRIP: usize = 4096;
 const NARROW_BYTES: usize = 256;
+const AHEAD_BYTES: usize = 1024;
 /// Shorter columns would leave most of a SIMD vector idle.
 const MIN_LEN: usize = 16;
 const WORK_PER_TASK: usize = 1 << 17;
@@ -150,6 +152,10 @@ impl<T: Float> Terms<T> {
                         let (depths, mut done) = (first..end.min(first + group), 0);
                         // SAFETY: the caller guarantees the terms.
                         unsafe {
+                            if depths.len() == COLUMNS {
+                                self.add_whole::<64>(first, target, &mut done);
+                                self.add_whole::<32>(first, target, &mut done);
+                            }
                             self.add::<64>(&depths, target, &mut done);
                             self.add::<32>(&depths, target, &mut done);
                             self.add::<16>(&depths, target, &mut done);
@@ -166,6 +172,27 @@ impl<T: Float> Terms<T> {
                 }
             },
         );
+    }
+
+    /// Like [`Self::add`], for a whole group of columns, whose factors then stay in registers.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::add_up`].
+    #[inline(always)]
+    unsafe fn add_whole<const N: usize>(&self, first: usize, sums: &mut [T], done: &mut usize) {
+        if size_of::<[T; N]>() == 256 {
+            let mut factors = [T::zero(); COLUMNS];
+            // SAFETY: the caller guarantees the terms.
+            unsafe {
+                for (factor, depth) in factors.iter_mut().zip(first as isize..) {
+                    *factor = *self.factors.offset(depth * self.steps[1]);
+                }
+                let columns = self.columns.offset(first as isize * self.steps[0]);
+                let group = Self { columns, factors: factors.as_ptr(), steps: [self.steps[0], 1] };
+                group.add::<N>(&(0..COLUMNS), sums, done);
+            }
+        }
     }
 
     /// Adds the terms to the sums from `done` on, `N` at a time for as long as that many are left.
@@ -187,6 +214,10 @@ impl<T: Float> Terms<T> {
                     let column = self.columns.offset(depth * self.steps[0]).add(*done);
                     (&*column.cast::<[T; N]>(), *self.factors.offset(depth * self.steps[1]))
                 };
+                prefetch(
+                    column.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES),
+                    size_of::<[T; N]>() / 64 * 64,
+                );
                 for at in 0..N {
                     own[at] = column[at].mul_add(factor, own[at]);
                 }
