@@ -17,6 +17,6 @@ pub use self::stream::{Event, Stream};
 use crate::backend::cuda as driver;
 use crate::device::{Cuda, backend_of};
 
-pub(crate) fn driver_of(gpu: &Cuda) -> driver::Device {
+fn driver_of(gpu: &Cuda) -> driver::Device {
     driver::Device::of(backend_of(gpu)).expect("a CUDA handle has a CUDA back end")
 }

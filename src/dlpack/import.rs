@@ -9,13 +9,10 @@ use crate::backend::{BackendRef, Buffer, Lender};
 use crate::base::call::call;
 use crate::base::dtype::{DType, Element};
 use crate::base::error::{Error, Result};
-use crate::base::layout::{Layout, check_size};
+use crate::base::layout::{Layout, MAX_AXES, check_size};
 use crate::device::{Device, backend_of};
 use crate::graph::Core;
 use crate::tensor::Tensor;
-
-/// This is the limit that NumPy uses.
-const MAX_AXES: usize = 64;
 
 /// Calls the deleter when it is dropped.
 struct Managed(NonNull<DLManagedTensorVersioned>);

@@ -6,10 +6,7 @@ use std::path::Path;
 
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result, UNNAMED};
-use crate::base::layout::check_size;
-
-/// This is the limit that NumPy uses.
-const MAX_AXES: usize = 64;
+use crate::base::layout::{MAX_AXES, check_size};
 
 pub(crate) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())

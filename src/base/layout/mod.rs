@@ -336,3 +336,6 @@ pub(crate) fn check_size(shape: &[usize]) -> Result<()> {
         None => Err(Error::argument(format!("shape {shape:?} has too many elements"))),
     }
 }
+
+/// The most axes of a tensor in a file or from another library. This is the limit that NumPy uses.
+pub(crate) const MAX_AXES: usize = 64;

@@ -13,6 +13,8 @@ use crate::tensor::Tensor;
 
 /// How many regions [`random_resized_crop`] tries for an image.
 const TRIES: usize = 10;
+/// The uniform numbers for one image: two for its region's place, and two for each try.
+const DICE: usize = 2 + 2 * TRIES;
 
 /// How many rows and columns a crop leaves out.
 fn margins<T: Element, D: Device>(images: &Tensor<T, D>, size: [usize; 2]) -> Result<[usize; 2]> {
@@ -150,17 +152,17 @@ impl ResizedCropOptions {
         )))
     }
 
-    /// The rows and columns of a region. `dice` has two uniform numbers for its place, and two for each try.
+    /// The rows and columns of a region.
     fn region(&self, sides: [usize; 2], dice: &[f64]) -> [Range<usize>; 2] {
         let (scale, ratio) = (self.scale.clone().into_inner(), self.ratio.clone().into_inner());
         let [height, width] = sides.map(|side| side as f64);
-        let tried = dice[2..].chunks(2).map(|dice| {
+        let mut tried = dice[2..].chunks(2).map(|dice| {
             let area = height * width * (scale.0 + (scale.1 - scale.0) * dice[0]);
             let ratio = ratio.0 * libm::pow(ratio.1 / ratio.0, dice[1]);
             [area / ratio, area * ratio].map(|square| square.sqrt().round_ties_even() as usize)
         });
         let fits = |size: &[usize; 2]| (0..2).all(|axis| (1..=sides[axis]).contains(&size[axis]));
-        let found = tried.into_iter().find(fits);
+        let found = tried.find(fits);
         let central = [height.min(width / ratio.0), width.min(height * ratio.1)];
         let size = found.unwrap_or(central.map(|side| (side.round_ties_even() as usize).max(1)));
         [0, 1].map(|axis| {
@@ -213,11 +215,11 @@ pub fn random_resized_crop_with<T: Real, D: Device>(
         let [count, height, width, channels] = extents(images)?;
         check_sides([height, width], size).and(options.check())?;
         rng.attempt(|rng| {
-            let dice = rng.uniform::<f64>([count, 2 + 2 * TRIES], 0.0, 1.0)?.to_vec()?;
+            let dice = rng.uniform::<f64>([count, DICE], 0.0, 1.0)?.to_vec()?;
             as_batch(images, |batch| {
                 in_parts(batch, [count, size[0], size[1], channels], 1, |at, image| {
-                    let [rows, columns] = options
-                        .region([height, width], &dice[at * (2 + 2 * TRIES)..][..2 + 2 * TRIES]);
+                    let [rows, columns] =
+                        options.region([height, width], &dice[at * (DICE)..][..DICE]);
                     resize_with(
                         &image.narrowed(1, rows).narrowed(2, columns),
                         size,

@@ -73,8 +73,8 @@ fn as_batch<T: Element, U: Element, D: Device>(
     if images.rank() == 4 {
         return work(images);
     }
-    let result = work(&images.wrap(images.core().view(images.layout().unsqueezed(0))))?;
-    Ok(result.wrap(result.core().view(result.layout().indexed(0, 0))))
+    let result = work(&images.viewed(images.layout().unsqueezed(0)))?;
+    Ok(result.viewed(result.layout().indexed(0, 0)))
 }
 
 /// Makes a batch of this `shape` from `step` images at a time, so that only those need scratch. `work`
@@ -174,7 +174,7 @@ pub fn random_flip<T: Element, D: Device>(
             let flips = rng.bernoulli([extents(images)?[0], 1, 1, 1], p)?;
             if images.rank() == 3 {
                 let axes: &[usize] = if flips.item()? { &[1] } else { &[] };
-                return Ok(images.wrap(images.core().view(images.layout().flipped(axes))));
+                return Ok(images.viewed(images.layout().flipped(axes)));
             }
             flips.to(images.device())?.eval()?.select(images.flip(2)?, images)
         })

@@ -16,7 +16,7 @@ use crate::graph::Core;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    pub(in crate::tensor) fn viewed(&self, layout: Layout) -> Self {
+    pub(crate) fn viewed(&self, layout: Layout) -> Self {
         self.wrap(self.core.view(layout))
     }
 

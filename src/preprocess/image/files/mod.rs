@@ -111,7 +111,7 @@ impl Decoded {
         };
         let flipped = rgb.layout().flipped(flips);
         let upright = if is_transposed { flipped.swapped(0, 1) } else { flipped };
-        rgb.wrap(rgb.core().view(upright)).contiguous()
+        rgb.viewed(upright).contiguous()
     }
 }
 
