@@ -64,6 +64,7 @@ pub fn changed<T: Element>(
 
 pub struct Timer {
     pub device: AnyDevice,
+    pub lists_jobs: bool,
     only: Vec<String>,
     batch_seconds: f64,
     rng: Rng,
@@ -72,7 +73,7 @@ pub struct Timer {
 
 impl Timer {
     pub fn new(device: AnyDevice, only: Vec<String>, batch_seconds: f64) -> Self {
-        Self { device, only, batch_seconds, rng: Rng::new(0), rows: Map::new() }
+        Self { device, lists_jobs: false, only, batch_seconds, rng: Rng::new(0), rows: Map::new() }
     }
 
     pub fn normal(&mut self, shape: &[usize]) -> Result<On<f32>> {
@@ -102,6 +103,14 @@ impl Timer {
         let (launches, bytes) =
             (after.launches - before.launches, after.memory_peak - before.memory_in_use);
         println!("{name:28}{time:12.1} µs{launches:6} launches{:8} MiB", bytes >> 20);
+        if self.lists_jobs {
+            let (outcome, profile) = self.device.profile(&mut *work);
+            outcome?;
+            for job in profile.operations {
+                let (kind, time) = (format!("{:?}", job.kind), job.duration.as_secs_f64() * 1e6);
+                println!("  {kind:26}{time:12.1} µs  {}", job.fused.join(" "));
+            }
+        }
         self.rows
             .insert(name.into(), json!({ "strida": time, "launches": launches, "bytes": bytes }));
         Ok(())

@@ -162,8 +162,27 @@ pub(super) fn polynomial<T: Float, const N: usize>(x: T, coefficients: [f64; N])
     sum
 }
 
+/// `log(1 + f)` for `1 + f` from √½ to √2, by a minimax fit. Its even and odd terms are two chains that
+/// the processor can run side by side.
+#[inline(always)]
+fn single_log1p(f: f32) -> f32 {
+    let square = f * f;
+    let even = polynomial(square, [-0.499999916, -0.250017552, -0.165705086, -0.14307519]);
+    let odd = polynomial(square, [0.333339502, 0.199620721, 0.149179747, 0.0873483634]);
+    square.mul_add(odd.mul_add(f, even), f)
+}
+
+/// A polynomial would need over twenty terms here. So this uses `log(1 + f) = 2 atanh(s)`, where
+/// `2s = f - s * f`.
+#[inline(always)]
+fn double_log1p(f: f64) -> f64 {
+    let s = f / (2.0 + f);
+    let tail = s * s * polynomial(s * s, const { atanh_terms::<10>() });
+    s.mul_add(tail - f, f)
+}
+
 macro_rules! float_math {
-    ($float:ident, $exp_terms:literal, $log_terms:literal, $ln2_rest:literal, $exp_limit:literal) => {
+    ($float:ident, $exp_terms:literal, $log_near_one:ident, $ln2_rest:literal, $exp_limit:literal) => {
         const _: () = {
             use std::$float::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -231,21 +250,18 @@ macro_rules! float_math {
 
                 #[inline(always)]
                 fn split_log(self) -> (Self, Self) {
-                    let boost = if self < Self::MIN_POSITIVE { 64.0 } else { 0.0 };
+                    let is_subnormal = self < Self::MIN_POSITIVE;
+                    let normal = if is_subnormal { self * two_to(64.0) } else { self };
                     // This offset makes the exponent change at √2 instead of at 2, which centres
                     // the mantissa on 1.
                     let recentre = Self::to_bits(1.0) - FRAC_1_SQRT_2.to_bits();
-                    let bits = (self * two_to(boost)).to_bits().wrapping_add(recentre);
-                    let biased =
-                        Self::from_bits(ROUNDER.to_bits() | bits >> FRACTION_BITS) - ROUNDER;
-                    let exponent = biased - (Self::MAX_EXP - 1) as Self - boost;
+                    let bits = normal.to_bits().wrapping_add(recentre);
+                    let zero = ROUNDER + (Self::MAX_EXP - 1) as Self;
+                    let exponent = Self::from_bits(ROUNDER.to_bits() | bits >> FRACTION_BITS)
+                        - if is_subnormal { zero + 64.0 } else { zero };
                     let fraction = bits & ((1 << FRACTION_BITS) - 1);
                     let f = Self::from_bits(fraction + FRAC_1_SQRT_2.to_bits()) - 1.0;
-
-                    // log(1 + f) = 2 atanh(s), and 2s = f - s * f.
-                    let s = f / (2.0 + f);
-                    let tail = s * s * polynomial(s * s, const { atanh_terms::<$log_terms>() });
-                    (exponent, s.mul_add(tail - f, f))
+                    (exponent, $log_near_one(f))
                 }
 
                 #[inline(always)]
@@ -263,8 +279,8 @@ macro_rules! float_math {
 }
 
 // The third number is the rounding error of `LN_2`: the true ln 2 minus the constant.
-float_math!(f32, 6, 4, -1.904_654_2e-9, 110.0);
-float_math!(f64, 12, 10, 2.319_046_813_846_299_6e-17, 760.0);
+float_math!(f32, 6, single_log1p, -1.904_654_2e-9, 110.0);
+float_math!(f64, 12, double_log1p, 2.319_046_813_846_299_6e-17, 760.0);
 
 pub(super) trait IntegerMath: Sized {
     fn is_below_zero(&self) -> bool;

@@ -149,9 +149,9 @@ fn expm1<T: FloatMath>(x: T) -> T {
 }
 
 #[inline(always)]
-fn positive_log(x: f64) -> f64 {
+fn positive_log<T: FloatMath>(x: T) -> T {
     let (exponent, of_mantissa) = x.split_log();
-    exponent.mul_add(LN_2, of_mantissa)
+    exponent.mul_add(T::of(LN_2), of_mantissa)
 }
 
 #[inline(always)]
@@ -171,8 +171,7 @@ fn log10<T: FloatMath>(x: T) -> T {
 
 #[inline(always)]
 fn cbrt<T: FloatMath>(x: T) -> T {
-    let (exponent, of_mantissa) = x.abs().split_log();
-    let root = (exponent.mul_add(T::of(LN_2), of_mantissa) / T::of(3.0)).vector_exp().copysign(x);
+    let root = (positive_log(x.abs()) / T::of(3.0)).vector_exp().copysign(x);
     // One step of Newton's method, on an exact residual, makes the root of a cube exact.
     let square = root * root;
     let residual = (-square).mul_add(root, x) - root.mul_add(root, -square) * root;

@@ -1,5 +1,7 @@
 //! Matrix products: the `gemm` crate for floats, and a blocked loop for integers.
 
+use std::ops::Range;
+
 use num_traits::{WrappingAdd, WrappingMul};
 
 use super::matrix::element;
@@ -20,6 +22,8 @@ use crate::base::layout::Layout;
 const WORK_PER_THREAD: usize = 1 << 20;
 /// From this many matrices on, each thread takes whole ones.
 const MIN_SHARED_BATCH: usize = 12;
+/// A result is cut into tiles at multiples of this, which suits the `gemm` crate's registers.
+const TILE_STEP: usize = 64;
 
 pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
     let dtype = product.c.dtype;
@@ -57,30 +61,37 @@ fn multiply_floats<T: Float>(product: &Job<Product>) {
     let Product { a, b, c, .. } = &**product;
     let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
     let work = (m * n).saturating_mul(k);
-    let (parallelism, batch_threads) =
-        if work >= 2 * WORK_PER_THREAD && batch < MIN_SHARED_BATCH && threads::available() > 1 {
-            (gemm::Parallelism::Rayon(threads::available()), 1)
-        } else {
-            (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD)
-        };
+    let is_shared = work >= 2 * WORK_PER_THREAD && batch < MIN_SHARED_BATCH;
+    let threads = if is_shared { threads::available() } else { 1 };
+    // Within the `gemm` crate, threads wait for each other after every panel. With tiles they never do.
+    let tiles = tiles_for([m, n], threads.div_ceil(batch));
+    let (parallelism, max_threads) = match tiles {
+        Some(_) => (gemm::Parallelism::None, work.saturating_mul(batch) / WORK_PER_THREAD),
+        None => (gemm::Parallelism::Rayon(threads), 1),
+    };
+    let [down, across] = tiles.unwrap_or([1, 1]);
     // Threads would wait for each other to take small matrices one at a time.
-    let per_task = (WORK_PER_THREAD / 4).div_ceil(work);
-    threads::parallel_for(batch.div_ceil(per_task), batch_threads, &|tasks| {
-        for index in tasks.flat_map(|task| task * per_task..batch.min((task + 1) * per_task)) {
-            let [a, b, c] = [a, b, c].map(|view| {
-                (
-                    element::<T>(view, [index, 0, 0]),
-                    view.layout.strides()[2],
-                    view.layout.strides()[1],
-                )
-            });
-            // SAFETY: the matrices are within their buffers, and each `c` is written by one task.
+    let (count, per_task) = (batch * down * across, (WORK_PER_THREAD / 4).div_ceil(work));
+    threads::parallel_for(count.div_ceil(per_task), max_threads, &|tasks| {
+        for tile in tasks.flat_map(|task| task * per_task..count.min((task + 1) * per_task)) {
+            let (index, rows, columns) = (
+                tile / (down * across),
+                tile_range(m, tile / across % down, down),
+                tile_range(n, tile % across, across),
+            );
+            let (top, left) = (rows.start, columns.start);
+            let [a, b, c] =
+                [(a, top, 0), (b, 0, left), (c, top, left)].map(|(view, row, column)| {
+                    let strides = view.layout.strides();
+                    (element::<T>(view, [index, row, column]), strides[2], strides[1])
+                });
+            // SAFETY: the matrices are within their buffers, and each tile of `c` is written by one task.
             unsafe {
                 // The `gemm` crate scales the destination by its first scalar and the product by
                 // its second, so `beta` comes before `alpha`.
                 gemm::gemm(
-                    m,
-                    n,
+                    rows.len(),
+                    columns.len(),
                     k,
                     c.0,
                     c.1,
@@ -102,6 +113,25 @@ fn multiply_floats<T: Float>(product: &Job<Product>) {
             }
         }
     });
+}
+
+/// How many tiles down and across give each thread work, if the result is large enough for that. A tile
+/// keeps two steps on each side that is cut. The `gemm` crate then adds in one order whatever the cut.
+fn tiles_for([m, n]: [usize; 2], threads: usize) -> Option<[usize; 2]> {
+    let (mut down, mut across) = (1, 1);
+    while down * across < if threads > 2 { 2 * threads } else { threads } {
+        let (height, width) = (m / down, n / across);
+        if height.max(width) < 4 * TILE_STEP || height.min(width) < 4 {
+            return (down * across >= threads).then_some([down, across]);
+        }
+        *(if height >= width { &mut down } else { &mut across }) *= 2;
+    }
+    Some([down, across])
+}
+
+fn tile_range(extent: usize, number: usize, count: usize) -> Range<usize> {
+    let start = |number: usize| extent.div_ceil(TILE_STEP) * number / count * TILE_STEP;
+    start(number)..extent.min(start(number + 1))
 }
 
 /// Accumulates in `f32` and rounds once, as cuBLAS does.
