@@ -4,7 +4,7 @@
     python3 benches/everyday.py [--device cuda] [--operations] [--odd] [--only A,B] [--program FILE]
 
 The peers are eager PyTorch and CuPy on a GPU, where tasks of several calls are also timed under
-`torch.compile`. On the host they are PyTorch and NumPy. `everyday/main.rs` explains the options.
+`torch.compile`. On the host they are PyTorch, and NumPy or SciPy. `everyday/main.rs` explains the options.
 """
 
 import argparse
@@ -66,7 +66,7 @@ def main() -> None:
     options = parser.parse_args()
 
     manifest = str(HERE.parent / "Cargo.toml")
-    cargo = ["cargo", "bench", "--manifest-path", manifest, "--bench", "everyday", "--"]
+    cargo = ["cargo", "bench", "--manifest-path", manifest, "--features=fft", "--bench=everyday", "--"]
     command = [options.program] if options.program else cargo
     command += ["--device", options.device, *(["--only", options.only] if options.only else [])]
     command += ["--operations"] * options.operations + ["--odd"] * options.odd

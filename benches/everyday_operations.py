@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import everyday_signals
 import numpy as np
 import torch
 from everyday_row import Row, codes, definite
@@ -30,7 +31,12 @@ def elementwise(x: Any, y: Any) -> Calls:
     binary += ["logaddexp", "nextafter", "equal=eq", "not_equal", "less", "less_equal", "greater"]
     binary += ["greater_equal", "is_close=isclose", "all_close=allclose", "try_add=add"]
     binary += ["try_sub=sub", "try_mul=mul", "try_div=div", "try_rem=fmod"]
+    z = torch.complex(x, y)
     return {
+        **same(["conj=conj_physical", "modulus=abs", "arg=angle"], z),
+        "complex": lambda: torch.complex(x, y),
+        "re": lambda: z.real.contiguous(),
+        "im": lambda: z.imag.contiguous(),
         **same(unary, x),
         **same(positive, fraction),
         **same(binary, x, y),
@@ -70,6 +76,7 @@ def statistics(x: Any, y: Any) -> Calls:
         **same(["unique", "bincount"], labels),
         "norm": lambda: x.norm(dim=1),
         "vector_norm": lambda: linalg.vector_norm(x, 3, 1),
+        "rolling": lambda: functional.avg_pool1d(x, 50, 1),
         "skew": lambda: moment(x, 3),
         "kurtosis": lambda: moment(x, 4) - 3,
         "average": lambda: (x * weights).sum(1) / weights.sum(1),
@@ -227,6 +234,7 @@ def algebra(x: Any, y: Any, odd: int) -> Calls:
     ranked = ["pinv", "pinv_with=pinv", "matrix_rank", "matrix_rank_with=matrix_rank"]
     return {
         **same(square, a, module=linalg),
+        **same(["eig", "eigvals"], b, module=linalg),
         **same(ranked, tall, module=linalg),
         **same(["lstsq", "lstsq_with=lstsq"], tall, targets, module=linalg),
         "matmul": lambda: x @ y,
@@ -252,4 +260,5 @@ def rows(odd: int) -> dict[str, Row]:
     x, y = randn(side, side), randn(side, side)
     calls = elementwise(x, y) | statistics(x, y) | indexing(x, y) | shapes(x, y)
     calls |= making(x) | algebra(x, y, odd)
-    return {name: Row([], call) for name, call in calls.items()} | beyond_torch(x, y)
+    others = beyond_torch(x, y) | everyday_signals.operations(x, y)
+    return {name: Row([], call) for name, call in calls.items()} | others

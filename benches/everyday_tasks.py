@@ -3,6 +3,7 @@
 from typing import Any
 
 import everyday_fused
+import everyday_signals
 import torch
 from everyday_row import Row, codes, definite
 from torch import linalg, randn
@@ -56,7 +57,8 @@ def rows(odd: int) -> dict[str, Row]:
     some_threes, large = definite(threes[: height // 8]), definite(randn(2048, 32, 32))
     points, small = [randn(side, 128), randn(side, 128)], randn(64, 64)
     heads = randn(12, 256 + odd, 12, 64)
-    return everyday_fused.rows(odd, a, x) | {
+    others = everyday_fused.rows(odd, a, x) | everyday_signals.rows(odd, a, x)
+    return others | {
         "top_k_long": Row([a], lambda a: a.topk(100)),
         "top_k_many": Row([a], lambda a: a.topk(100_000)),
         "top_k_rows": Row([randn(1000, 100_000 + odd)], lambda x: x.topk(10)),

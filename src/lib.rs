@@ -29,6 +29,8 @@ pub mod datasets;
 mod device;
 pub mod dlpack;
 mod engine;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod graph;
 #[cfg(feature = "io")]
 pub mod io;
@@ -44,6 +46,8 @@ pub mod linalg;
 pub mod manual;
 pub mod preprocess;
 mod random;
+#[cfg(feature = "fft")]
+pub mod signal;
 #[cfg_attr(not(feature = "io"), allow(dead_code, reason = "some of it serves only files"))]
 mod table;
 mod tensor;
@@ -52,10 +56,13 @@ pub use approx;
 pub use bytemuck;
 pub use half;
 pub use ndarray;
+pub use num_complex;
 pub use num_traits;
 
 pub use crate::backend::{ComputeMode, DeviceInfo, DeviceKind, OperationKind};
-pub use crate::base::dtype::{Bitwise, DType, Element, Float, Integer, Number, Real};
+pub use crate::base::dtype::{
+    Bitwise, ComplexPart, DType, Element, Float, Inexact, Integer, Number, Real,
+};
 pub use crate::base::error::{Error, Result};
 pub use crate::base::layout::{
     Axes, Indices, Keep, Layout, NewAxis, NewShape, Order, Position, Region, Shape, SliceItem,
@@ -70,19 +77,21 @@ pub use crate::engine::{Engine, Tuning, VectorOp};
 pub use crate::random::{ChoiceOptions, Rng};
 pub use crate::tensor::{
     CloseOptions, CudaTensor, Destination, Elementwise, GridIndexing, Histogram, HistogramOptions,
-    Metric, Mode, NanToNumOptions, OpenClTensor, Operand, PadMode, Side, SortOptions, Tensor,
-    TensorMut, Tensors, TopK, concat, einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
+    Metric, Mode, NanToNumOptions, OpenClTensor, Operand, PadMode, Rolling, Side, SortOptions,
+    Tensor, TensorMut, Tensors, TopK, concat, einsum, gemm, gemv, meshgrid, meshgrid_with, stack,
 };
 
 /// The types, traits, macros and free functions of everyday use. `Result` and the modules are not here.
 pub mod prelude {
     pub use half::{bf16, f16};
+    pub use num_complex::Complex;
 
     pub use crate::{
-        AnyDevice, Axes, Bitwise, ChoiceOptions, CloseOptions, Config, Cpu, Cuda, CudaTensor,
-        DType, Device, DeviceInfo, Element, Engine, Error, Float, GridIndexing, HistogramOptions,
-        Indices, Integer, Keep, Layout, Metric, Metrics, NanToNumOptions, NewAxis, Number, OpenCl,
-        OpenClTensor, Operand, Order, PadMode, Real, Region, Rng, Shape, Side, SortOptions, Tensor,
-        TensorMut, concat, devices, einsum, gemm, gemv, meshgrid, meshgrid_with, s, stack, tensor,
+        AnyDevice, Axes, Bitwise, ChoiceOptions, CloseOptions, ComplexPart, Config, Cpu, Cuda,
+        CudaTensor, DType, Device, DeviceInfo, Element, Engine, Error, Float, GridIndexing,
+        HistogramOptions, Indices, Inexact, Integer, Keep, Layout, Metric, Metrics,
+        NanToNumOptions, NewAxis, Number, OpenCl, OpenClTensor, Operand, Order, PadMode, Real,
+        Region, Rng, Shape, Side, SortOptions, Tensor, TensorMut, concat, devices, einsum, gemm,
+        gemv, meshgrid, meshgrid_with, s, stack, tensor,
     };
 }

@@ -26,6 +26,7 @@ pages!(
     ndarray,
     deferred,
     numbers ["linalg"],
+    signals ["fft", "linalg"],
     files ["io"],
     preprocessing ["io", "linalg"],
     loading ["image"],

@@ -50,3 +50,12 @@ fn a_wrong_operand_says_what_to_do() {
 fn literals_take_the_type_of_the_tensor() {
     assert_eq!(errors_of("(2.0 * &x).sum(..); (1.0 - wide).abs(); (2 * x.cast::<u8>()).abs()"), "");
 }
+
+#[test]
+fn complex_numbers_have_no_order() {
+    let on_complex = |call: &str| errors_of(&format!("x.cast::<Complex<f32>>().{call}"));
+    assert_eq!(on_complex("exp().sum(..)"), "");
+    for call in ["max(..)", "sort(0)", "argmin(0)", "floor()", "relu()", "median(0)"] {
+        assert!(on_complex(call).contains("trait bounds were not satisfied"), "{call}");
+    }
+}

@@ -1,12 +1,13 @@
 //! Times everyday calls on one device. `everyday.py` runs this program beside the peers.
 //!
-//!     cargo bench --bench everyday -- [--device NAME] [--operations] [--odd] [--only A,B] [--profile] [--json FILE]
+//!     cargo bench --features fft --bench everyday -- [--device NAME] [--operations] [--odd] [--only A,B] [--profile] [--json FILE]
 //!
-//! By default it times the rows of `tasks.rs` and `fused.rs`, and with `--operations` one row for each public
+//! By default it times the rows of `tasks.rs`, `fused.rs` and `signals.rs`, and with `--operations` one row for each public
 //! operation. `--odd` moves every size away from its round value, and `--profile` lists each row's jobs.
 
 mod fused;
 mod operations;
+mod signals;
 mod tasks;
 mod timer;
 

@@ -33,6 +33,7 @@ pub fn run(timer: &mut Timer, odd: usize) -> Result<()> {
     indexing(timer, &x, &y)?;
     shapes(timer, &x, &y)?;
     making(timer, &x)?;
+    crate::signals::operations(timer, &x, &y)?;
     algebra(timer, &x, &y, odd)
 }
 
@@ -50,7 +51,10 @@ fn elementwise(timer: &mut Timer, x: &On<f32>, y: &On<f32>) -> Result<()> {
     }
     let (mask, shifts) = (x.less(y)?.eval()?, timer.codes(x.shape(), 8)?);
     methods! { timer; shifts(&shifts): bitwise_left_shift bitwise_right_shift }
+    let z = Tensor::complex(x, y)?.eval()?;
+    methods! { timer; z(): re im conj modulus arg }
     rows! { timer;
+        "complex" => Tensor::complex(x, y);
         "acosh" => large.acosh();
         "pow" => fraction.pow(y);
         "leaky_relu" => x.leaky_relu(0.1);
@@ -87,6 +91,7 @@ fn statistics(timer: &mut Timer, x: &On<f32>, y: &On<f32>) -> Result<()> {
         "vector_norm" => x.vector_norm(3.0, 1);
         "average" => x.average(&weights, 1);
         "layer_norm" => x.layer_norm(1, 1e-5);
+        "rolling" => x.rolling(50, 1)?.mean();
         "cov" => x.cov(1);
         "corrcoef" => x.corrcoef();
         "cdist" => points.cdist(&points);
@@ -267,6 +272,8 @@ fn algebra(timer: &mut Timer, x: &On<f32>, y: &On<f32>, odd: usize) -> Result<()
         "svdvals" => linalg::svdvals(&a);
         "eigh" => linalg::eigh(&a)?.vectors;
         "eigvalsh" => linalg::eigvalsh(&a);
+        "eig" => linalg::eig(&b)?.vectors;
+        "eigvals" => linalg::eigvals(&b);
         "lstsq" => linalg::lstsq(&tall, &targets)?.solution;
         "lstsq_with" => linalg::lstsq_with(&tall, &targets, tolerance)?.solution;
         "pinv" => linalg::pinv(&tall);

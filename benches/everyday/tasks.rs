@@ -61,6 +61,7 @@ pub fn run(timer: &mut Timer, odd: usize) -> Result<()> {
         "cdist_by_product" => points.cdist_with(&others, Metric::EuclideanByProduct);
     }
     crate::fused::run(timer, odd, &a, &x)?;
+    crate::signals::run(timer, odd, &a, &x)?;
     products(timer, odd, &x, rows)?;
     factorisations(timer, &table)?;
 

@@ -76,7 +76,7 @@ KERNEL map(GLOBAL output_t *out, INPUT_PARAMS OPERANDS_PARAM, TiledMapPlan plan)
     UNROLLED for (int row = 0; row < FOLD_ROWS; row++)
         if (row < rows) store_pack(out, &op, at[row], lanes_at(&op, corner), &fetched[row]);
 #else
-    SHARED u64 tiles[TILE_BYTES / 8];
+    SHARED uint4 tiles[TILE_BYTES / 16];
     stage_inputs(INPUT_ARGS &op, corner, (LOCAL u8 *)tiles);
     block_barrier();
 

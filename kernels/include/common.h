@@ -72,6 +72,14 @@ INLINE int quotient(int n, Divisor by) { return (high_product((u32)n, (u32)by.ma
      : x >= (From)HIGHEST_##To   ? (To)HIGHEST_##To         \
                                  : (To)x)
 
+// A complex number is a vector of its two parts.
+#define DEFINE_PAIR(Complex, Part) \
+    INLINE Complex pair_##Complex(Part re, Part im) { Complex z; z.x = re, z.y = im; return z; }
+DEFINE_PAIR(float2, f32)
+#ifdef HAS_F64
+DEFINE_PAIR(double2, f64)
+#endif
+
 INLINE f32 f32_from_bf16(bf16 bits) { return f32_from_bits((u32)bits << 16); }
 
 // Rounds to nearest, ties to even. The instruction for this is missing before sm_80.

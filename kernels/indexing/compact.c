@@ -33,7 +33,7 @@ KERNEL count_true(GLOBAL u32 *counts, GLOBAL const u8 *mask, CompactPlan plan) {
     if (thread_id() == 0) counts[block_id()] = total;
 }
 
-// Without a `source`, each element is its own position.
+// Without a `source`, each element is its own position, and `word_t` is u64.
 KERNEL place_true(GLOBAL word_t *out, GLOBAL const u8 *mask, GLOBAL const i64 *ends, GLOBAL const word_t *source,
                   CompactPlan plan) {
     begin_kernel();
@@ -52,7 +52,8 @@ KERNEL place_true(GLOBAL word_t *out, GLOBAL const u8 *mask, GLOBAL const i64 *e
         word_t held[IN_FLIGHT];
         UNROLLED for (int i = 0; i < IN_FLIGHT; i++) {
             i64 position = (i64)block_id() * TILE + kept[MIN(next + i * THREADS, total - 1)];
-            held[i] = source ? source[plan.source_offset + position] : (word_t)position;
+            union { u64 position; word_t word; } own = {(u64)position};
+            held[i] = source ? source[plan.source_offset + position] : own.word;
         }
         UNROLLED for (int i = 0; i < IN_FLIGHT; i++) if (next + i * THREADS < total) out[next + i * THREADS] = held[i];
     }

@@ -47,6 +47,11 @@ pub(crate) use self::api::product::{BandedProduct, Product, Term};
 pub(crate) use self::api::settings::{Precision, Settings, reject_unsupported};
 #[cfg(feature = "linalg")]
 pub(crate) use self::api::small::{Routine, SmallMatrices, SmallShape, ordinary_range};
+#[cfg(feature = "fft")]
+pub(crate) use self::api::{
+    capabilities::Fft,
+    signal::{Correlation, Transform, TransformKind, TransformShape},
+};
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 pub(crate) use self::gpu::set_cache_folder;
 pub use self::metrics::kind::OperationKind;

@@ -178,9 +178,7 @@ impl<'a> Launch<'a> {
             let parameters = arguments.iter_mut().map(|argument| match argument {
                 Argument::Input(core) => prepare(core, false),
                 Argument::Output(core) => prepare(core, true),
-                Argument::Scalar(scalar) => {
-                    Ok(Parameter::Scalar { bits: scalar.bits, size: scalar.dtype.size() })
-                }
+                Argument::Scalar(scalar) => Ok(Parameter::Scalar(*scalar)),
             });
             let parameters = parameters.collect::<Result<_>>()?;
             // SAFETY: the caller guarantees that the kernel is sound with these arguments, and

@@ -83,7 +83,9 @@ unsafe fn import(managed: Managed, dtype: DType, backend: BackendRef) -> Result<
     }
     let (size, len) = (dtype.size(), layout.span().end);
     let first = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
-    if tensor.data.is_null() || !first.addr().is_multiple_of(size) {
+    // A GPU loads both parts of a complex number at once.
+    let alignment = if backend.is_host() { dtype.part().size() } else { size };
+    if tensor.data.is_null() || !first.addr().is_multiple_of(alignment) {
         return Err(Error::argument(format!("{first:?} is null, or not aligned for {dtype}")));
     }
     let (lowest, lender): (_, Lender) =

@@ -130,6 +130,7 @@ impl From<DType> for DLDataType {
             U8 | U16 | U32 | U64 => 1,
             F16 | F32 | F64 => 2,
             BF16 => 4,
+            ComplexF32 | ComplexF64 => 5,
             Bool => 6,
         };
         Self { code, bits: 8 * dtype.size() as u8, lanes: 1 }

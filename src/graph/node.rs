@@ -12,7 +12,9 @@ use crate::backend::{BackendRef, Buffer};
 use crate::base::call::{Caller, Shaped};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::layout::Layout;
-use crate::ir::{Border, Custom, Draw, Generator, Grouping, Normalization, Op, Reduction};
+use crate::ir::{
+    Border, ComplexOp, Custom, Draw, Generator, Grouping, Normalization, Op, Reduction,
+};
 
 /// A stored or pending array of elements. Exactly one of `buffer` and `pending` is set whenever
 /// `pending` is not locked.
@@ -117,6 +119,7 @@ pub(crate) enum Function {
     Cast,
     Select,
     NextAfter,
+    Complex(ComplexOp),
     Generator(Generator),
     /// A draw cannot be fused into a program, so it is stored before anything reads it.
     Draw(Draw),

@@ -197,6 +197,8 @@ fn can_fold(node: &Node, pending: &Pending, rows: &Grouping) -> bool {
     !reduction.reducer.has_second_output()
         && node.backend.ways_of_fold(rows).is_some()
         && (1..=bytes / 3).contains(&input_bytes(pending))
+        // Every instruction among a fold's terms must be needed, which the parts of a number need not be.
+        && !pending.descendants().iter().any(|below| below.dtype.is_complex())
 }
 
 /// Whether a reduction that is stored by itself is computed as a fold. Long folds need many results,

@@ -142,7 +142,7 @@ impl Archive {
 
     /// Reads a tensor and converts it as [`Tensor::cast`] does.
     pub fn read_as<T: Element>(&mut self, name: impl AsRef<str>) -> Result<Tensor<T>> {
-        call("read_as", &[]).run(|| Ok(self.read_erased(name.as_ref())?.cast()))
+        call("read_as", &[]).run(|| self.read_erased(name.as_ref())?.converted())
     }
 
     /// Maps a tensor of a safetensors file into memory without copying it, as

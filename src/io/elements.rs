@@ -36,8 +36,8 @@ pub(super) enum Source<'a> {
 pub(super) fn read(source: Source, encoding: Encoding, shape: &[usize]) -> io::Result<Erased> {
     // Only the bytes 0 and 1 are valid as `bool`, so booleans are read as `u8` and then cast.
     let stored = if encoding.dtype == DType::Bool { DType::U8 } else { encoding.dtype };
-    let len = shape.iter().product();
-    let words = with_types!(stored.bits(), W => Buffer::from_vec(read_words::<W>(source, encoding, len)?);
+    let len = shape.iter().product::<usize>() * (stored.size() / stored.part().size());
+    let words = with_types!(stored.part().bits(), W => Buffer::from_vec(read_words::<W>(source, encoding, len)?);
         U8 u8, U16 u16, U32 u32, U64 u64);
     let numbers = Erased::from_buffer(words.reinterpreted(stored), shape, encoding.order)
         .map_err(io::Error::other)?;

@@ -28,7 +28,7 @@ pub(super) unsafe fn map(
         return Ok(Erased(Core::from_buffer(Buffer::empty(cpu::backend(), dtype), layout)));
     } else if size > 1 && is_big_endian != cfg!(target_endian = "big") {
         return refuse("are not in this machine's byte order");
-    } else if !start.is_multiple_of(size as u64) {
+    } else if !start.is_multiple_of(dtype.part().size() as u64) {
         return refuse("are not aligned");
     }
     // SAFETY: the caller guarantees the file.

@@ -22,7 +22,7 @@ use crate::tensor::Erased;
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
-const TYPES: [(DType, Dtype); 13] = [
+const TYPES: [(DType, Dtype); 14] = [
     (DType::Bool, Dtype::BOOL),
     (DType::U8, Dtype::U8),
     (DType::I8, Dtype::I8),
@@ -36,6 +36,7 @@ const TYPES: [(DType, Dtype); 13] = [
     (DType::BF16, Dtype::BF16),
     (DType::F32, Dtype::F32),
     (DType::F64, Dtype::F64),
+    (DType::ComplexF32, Dtype::C64),
 ];
 
 /// The header's `__metadata__` map of strings.
@@ -158,7 +159,13 @@ pub(crate) fn write_to(
         }
         let (start, shape) = (end, tensor.shape().to_vec());
         end += shape.iter().product::<usize>() * tensor.dtype().size();
-        let dtype = TYPES.iter().find(|pair| pair.0 == tensor.dtype()).expect("all are listed").1;
+        let Some(&(_, dtype)) = TYPES.iter().find(|pair| pair.0 == tensor.dtype()) else {
+            let reason = format!(
+                "`{name}` holds {}, which safetensors lacks; write a .npz file",
+                tensor.dtype()
+            );
+            return Err(io::Error::other(crate::Error::argument(reason)));
+        };
         infos.push((name.clone(), TensorInfo { dtype, shape, data_offsets: (start, end) }));
     }
     let mut header = serde_json::to_vec(&Metadata::new(notes, infos).map_err(io::Error::other)?)?;

@@ -5,6 +5,7 @@
 //! - `program` defines [`Program`], its instructions, and the methods that build one.
 //! - `approximate` has the fast-math versions of some operations.
 //! - `composite` builds the operations that take several instructions.
+//! - `complex` expands complex arithmetic into real instructions.
 //! - `custom` describes the operations that a user defines.
 //! - `generators` builds fills, ranges and random numbers.
 //! - `gather` and `reduction` describe how to read a program at indices, or reduce it.
@@ -13,6 +14,7 @@
 //! - `ordering` defines the keys that sorts and searches compare.
 
 mod approximate;
+mod complex;
 mod composite;
 mod custom;
 mod gather;
@@ -26,6 +28,7 @@ mod rows;
 mod shift;
 mod table;
 
+pub(crate) use self::complex::ComplexOp;
 pub(crate) use self::custom::{Custom, Loop, LoopArgs};
 pub(crate) use self::gather::Gather;
 pub(crate) use self::generators::draw::{Draw, binomial_thresholds};

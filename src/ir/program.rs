@@ -48,6 +48,7 @@ impl Value {
 }
 
 /// What an instruction does. Only casts, loads, selections and reductions ever see a 16-bit float.
+/// Only loads, pairs, parts, repeats and a user's operations ever see a complex number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Opcode {
     /// Reads the input with this number.
@@ -72,6 +73,10 @@ pub(crate) enum Opcode {
     NarrowToOdd(Value),
     /// The same bits as another type of that size.
     Bitcast(Value),
+    /// The complex number with this real and imaginary part.
+    Pair([Value; 2]),
+    /// One part of a complex number.
+    Part { is_imaginary: bool, of: Value },
     /// Random bits, `u32` or `u64`, from a position, a key and a stream number.
     Random([Value; 3]),
     /// The first output of a reduction over each row. See `rows.rs`.
@@ -91,7 +96,7 @@ macro_rules! operands {
     ($opcode:expr, $none:expr, $one:path) => {
         match $opcode {
             Self::Load(_) | Self::Scalar(_) | Self::Constant(_) => $none,
-            Self::Apply(_, values) => values,
+            Self::Apply(_, values) | Self::Pair(values) => values,
             Self::Select(values)
             | Self::Random(values)
             | Self::Custom(_, values)
@@ -102,6 +107,7 @@ macro_rules! operands {
             | Self::Approximate(_, value)
             | Self::Reduce(_, value)
             | Self::Fold { of: value, .. }
+            | Self::Part { of: value, .. }
             | Self::Repeat(value) => $one(value),
         }
     };
@@ -190,9 +196,9 @@ impl Program {
         match self.instructions[value.index()].opcode {
             Opcode::Scalar(number) => Some(self.scalars[usize::from(number)]),
             Opcode::Constant(bits) => Some(bits),
-            Opcode::Cast(half) if self.dtype(half).is_half() => Some(
-                Scalar { dtype: self.dtype(half), bits: self.uniform_bits(half)? }.widened().bits,
-            ),
+            Opcode::Cast(half) if self.dtype(half).is_half() => {
+                Some(Scalar::from_bits(self.dtype(half), self.uniform_bits(half)?).widened().bits)
+            }
             _ => None,
         }
     }
@@ -267,6 +273,10 @@ impl Program {
     }
 
     pub fn scalar(&mut self, scalar: Scalar) -> Value {
+        if scalar.dtype.is_complex() {
+            let [re, im] = scalar.parts().map(|part| self.scalar(part));
+            return self.pair(re, im);
+        }
         self.scalars.push(scalar.bits);
         self.push(Opcode::Scalar(self.scalars.len() as u16 - 1), scalar.dtype)
     }
@@ -284,6 +294,9 @@ impl Program {
     /// separate operations would.
     pub fn binary(&mut self, op: Op, x: Value, y: Value) -> Value {
         let dtype = self.dtype(x);
+        if dtype.is_complex() {
+            return self.binary_complex(op, x, y);
+        }
         let wide = dtype.computed_as();
         let wide_x = self.cast(x, wide);
         let wide_y = if y == x { wide_x } else { self.cast(y, wide) };
@@ -312,7 +325,7 @@ impl Program {
 
     /// Applies `op` to `x` and a constant of its type with these bits.
     pub fn with_bits(&mut self, op: Op, x: Value, bits: u64) -> Value {
-        let y = self.constant(Scalar { dtype: self.dtype(x), bits });
+        let y = self.constant(Scalar::from_bits(self.dtype(x), bits));
         self.binary(op, x, y)
     }
 
@@ -322,6 +335,11 @@ impl Program {
     }
 
     pub fn select(&mut self, mask: Value, if_true: Value, if_false: Value) -> Value {
+        if self.dtype(if_true).is_complex() {
+            let (yes, no) = (self.parts(if_true), self.parts(if_false));
+            let [re, im] = [0, 1].map(|part| self.select(mask, yes[part], no[part]));
+            return self.pair(re, im);
+        }
         self.push(Opcode::Select([mask, if_true, if_false]), self.dtype(if_true))
     }
 
@@ -332,6 +350,9 @@ impl Program {
 
     fn convert(&mut self, x: Value, to: DType) -> Value {
         let from = self.dtype(x);
+        if from.is_complex() || to.is_complex() {
+            return self.cast_complex(x, to);
+        }
         let x = if from == DType::F64 && to.is_half() {
             self.push(Opcode::NarrowToOdd(x), DType::F32)
         } else if to == DType::BF16 && !from.is_float() && from.size() >= 4 {

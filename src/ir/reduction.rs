@@ -30,7 +30,7 @@ impl Reducer {
     /// The type that elements are converted to before they are combined.
     pub fn working_type(self, input: DType) -> DType {
         match self {
-            Self::Sum | Self::Prod if !input.is_float() => self.result_type(input),
+            Self::Sum | Self::Prod if input.is_exact() => self.result_type(input),
             _ => input.computed_as(),
         }
     }
@@ -60,7 +60,7 @@ impl Reducer {
             Self::Sum | Self::Prod if input == DType::Bool || input.is_signed_integer() => {
                 DType::I64
             }
-            Self::Sum | Self::Prod if !input.is_float() => DType::U64,
+            Self::Sum | Self::Prod if input.is_exact() => DType::U64,
             _ => input,
         }
     }

@@ -8,6 +8,8 @@
 //! `bool`. On the device, `U` is an unsigned type at least as wide as `T`, in which arithmetic
 //! wraps, and `$` stands for the name of `T`, to pick a helper of `kernels/include/float.h` or
 //! `kernels/include/integer.h`. Host helpers are in `backend/cpu/interpreter/math.rs`.
+//!
+//! A row whose bound admits complex numbers has its formula for them in `complex/functions.rs`.
 
 /// Calls the macro `$callback` with the rows of the table.
 macro_rules! elementwise_table {
@@ -70,13 +72,13 @@ macro_rules! elementwise_table {
         /// `1 / x`.
         #[doc = example!("tensor![4.0].reciprocal()" == "[0.25]")]
         #[doc(alias("recip"))]
-        Reciprocal: pub reciprocal(x) -> T, Float { float: 1.0 / x, "1 / x"; }
+        Reciprocal: pub reciprocal(x) -> T, Inexact { float: 1.0 / x, "1 / x"; }
         /// The square root, correctly rounded.
         #[doc = example!("tensor![9.0].sqrt()" == "[3.0]")]
-        Sqrt: pub sqrt(x) -> T, Float { float: x.sqrt(), "sqrt(x)"; }
+        Sqrt: pub sqrt(x) -> T, Inexact { float: x.sqrt(), "sqrt(x)"; }
         /// `1 / sqrt(x)`.
         #[doc = example!("tensor![4.0].rsqrt()" == "[0.5]")]
-        Rsqrt: pub rsqrt(x) -> T, Float { float: 1.0 / x.sqrt(), "1 / sqrt(x)"; }
+        Rsqrt: pub rsqrt(x) -> T, Inexact { float: 1.0 / x.sqrt(), "1 / sqrt(x)"; }
         /// The cube root.
         #[doc = example!("tensor![-8.0].cbrt()" ~ "-2.0")]
         Cbrt: pub cbrt(x) -> T, Float { float: T::of(libm::cbrt(x.into())), "cbrt(x)"; }
@@ -98,73 +100,73 @@ macro_rules! elementwise_table {
 
         /// `e` to the power of each element.
         #[doc = example!("tensor![0.5].exp()" ~ "1.64872")]
-        Exp: pub exp(x) -> T, Float { float: x.vector_exp(), "exp(x)"; }
+        Exp: pub exp(x) -> T, Inexact { float: x.vector_exp(), "exp(x)"; }
         /// 2 to the power of each element.
         #[doc = example!("tensor![3.0].exp2()" ~ "8.0")]
-        Exp2: pub exp2(x) -> T, Float { float: x.exp2(), "exp2(x)"; }
+        Exp2: pub exp2(x) -> T, Inexact { float: x.exp2(), "exp2(x)"; }
         /// `exp(x) - 1`, accurate near 0.
         #[doc = example!("tensor![0.5].expm1()" ~ "0.648721")]
         #[doc(alias("exp_m1"))]
-        Expm1: pub expm1(x) -> T, Float { float: x.exp_m1(), "expm1(x)"; }
+        Expm1: pub expm1(x) -> T, Inexact { float: x.exp_m1(), "expm1(x)"; }
         /// The natural logarithm.
         #[doc = example!("tensor![10.0].log()" ~ "2.30259")]
         #[doc(alias("ln"))]
-        Log: pub log(x) -> T, Float { float: x.vector_log(), "log(x)"; }
+        Log: pub log(x) -> T, Inexact { float: x.vector_log(), "log(x)"; }
         /// `log(1 + x)`, accurate near 0.
         #[doc = example!("tensor![0.5].log1p()" ~ "0.405465")]
         #[doc(alias("ln_1p"))]
-        Log1p: pub log1p(x) -> T, Float { float: x.vector_log1p(), "log1p(x)"; }
+        Log1p: pub log1p(x) -> T, Inexact { float: x.vector_log1p(), "log1p(x)"; }
         /// The logarithm to base 2.
         #[doc = example!("tensor![8.0].log2()" ~ "3.0")]
-        Log2: pub log2(x) -> T, Float { float: x.log2(), "log2(x)"; }
+        Log2: pub log2(x) -> T, Inexact { float: x.log2(), "log2(x)"; }
         /// The logarithm to base 10.
         #[doc = example!("tensor![100.0].log10()" ~ "2.0")]
-        Log10: pub log10(x) -> T, Float { float: x.log10(), "log10(x)"; }
+        Log10: pub log10(x) -> T, Inexact { float: x.log10(), "log10(x)"; }
 
         /// The sine of an angle in radians.
         #[doc = example!("tensor![0.5].sin()" ~ "0.479426")]
-        Sin: pub sin(x) -> T, Float { float: x.sin(), "sin(x)"; }
+        Sin: pub sin(x) -> T, Inexact { float: x.sin(), "sin(x)"; }
         /// The cosine of an angle in radians.
         #[doc = example!("tensor![0.5].cos()" ~ "0.877583")]
-        Cos: pub cos(x) -> T, Float { float: x.cos(), "cos(x)"; }
+        Cos: pub cos(x) -> T, Inexact { float: x.cos(), "cos(x)"; }
         /// The tangent of an angle in radians.
         #[doc = example!("tensor![0.5].tan()" ~ "0.546302")]
-        Tan: pub tan(x) -> T, Float { float: x.tan(), "tan(x)"; }
+        Tan: pub tan(x) -> T, Inexact { float: x.tan(), "tan(x)"; }
         /// The inverse sine, in radians.
         #[doc = example!("tensor![0.5].asin()" ~ "0.523599")]
         #[doc(alias("arcsin"))]
-        Asin: pub asin(x) -> T, Float { float: x.asin(), "asin(x)"; }
+        Asin: pub asin(x) -> T, Inexact { float: x.asin(), "asin(x)"; }
         /// The inverse cosine, in radians.
         #[doc = example!("tensor![0.5].acos()" ~ "1.0472")]
         #[doc(alias("arccos"))]
-        Acos: pub acos(x) -> T, Float { float: x.acos(), "acos(x)"; }
+        Acos: pub acos(x) -> T, Inexact { float: x.acos(), "acos(x)"; }
         /// The inverse tangent, in radians.
         #[doc = example!("tensor![0.5].atan()" ~ "0.463648")]
         #[doc(alias("arctan"))]
-        Atan: pub atan(x) -> T, Float { float: x.atan(), "atan(x)"; }
+        Atan: pub atan(x) -> T, Inexact { float: x.atan(), "atan(x)"; }
         /// The hyperbolic sine.
         #[doc = example!("tensor![0.5].sinh()" ~ "0.521095")]
-        Sinh: pub sinh(x) -> T, Float { float: x.sinh(), "sinh(x)"; }
+        Sinh: pub sinh(x) -> T, Inexact { float: x.sinh(), "sinh(x)"; }
         /// The hyperbolic cosine.
         #[doc = example!("tensor![0.5].cosh()" ~ "1.12763")]
-        Cosh: pub cosh(x) -> T, Float { float: x.cosh(), "cosh(x)"; }
+        Cosh: pub cosh(x) -> T, Inexact { float: x.cosh(), "cosh(x)"; }
         /// The hyperbolic tangent.
         #[doc = example!("tensor![0.5].tanh()" ~ "0.462117")]
-        Tanh: pub tanh(x) -> T, Float { float: x.vector_tanh(), "tanh(x)"; }
+        Tanh: pub tanh(x) -> T, Inexact { float: x.vector_tanh(), "tanh(x)"; }
         /// The inverse hyperbolic sine.
         #[doc = example!("tensor![0.5].asinh()" ~ "0.481212")]
         #[doc(alias("arcsinh"))]
-        Asinh: pub asinh(x) -> T, Float { float: T::of(libm::asinh(x.into())), "asinh(x)"; }
+        Asinh: pub asinh(x) -> T, Inexact { float: T::of(libm::asinh(x.into())), "asinh(x)"; }
         /// The inverse hyperbolic cosine.
         #[doc = example!("tensor![2.0].acosh()" ~ "1.31696")]
         #[doc(alias("arccosh"))]
-        Acosh: pub acosh(x) -> T, Float {
+        Acosh: pub acosh(x) -> T, Inexact {
             float: if x < 1.0 { T::NAN } else { T::of(libm::acosh(x.into())) }, "acosh(x)";
         }
         /// The inverse hyperbolic tangent.
         #[doc = example!("tensor![0.5].atanh()" ~ "0.549306")]
         #[doc(alias("arctanh"))]
-        Atanh: pub atanh(x) -> T, Float { float: T::of(libm::atanh(x.into())), "atanh(x)"; }
+        Atanh: pub atanh(x) -> T, Inexact { float: T::of(libm::atanh(x.into())), "atanh(x)"; }
 
         /// The error function.
         #[doc = example!("tensor![0.5].erf()" ~ "0.5205")]
@@ -214,18 +216,18 @@ macro_rules! elementwise_table {
         /// Which elements are NaN.
         #[doc = example!("tensor![1.0, f64::NAN].is_nan()" == "[false, true]")]
         #[doc(alias("isnan"))]
-        IsNan: pub is_nan(x) -> bool, Real { float: x.is_nan(), "x != x"; int: { _ = x; false }, "0"; }
+        IsNan: pub is_nan(x) -> bool, Number { float: x.is_nan(), "x != x"; int: { _ = x; false }, "0"; }
         /// Which elements are infinite.
         #[doc = example!("tensor![1.0, f64::INFINITY].is_inf()" == "[false, true]")]
         #[doc(alias("isinf"))]
-        IsInf: pub is_inf(x) -> bool, Real {
+        IsInf: pub is_inf(x) -> bool, Number {
             float: x.is_infinite(), "fabs(x) == (T)INFINITY";
             int: { _ = x; false }, "0";
         }
         /// Which elements are neither infinite nor NaN.
         #[doc = example!("tensor![1.0, f64::NAN].is_finite()" == "[true, false]")]
         #[doc(alias("isfinite"))]
-        IsFinite: pub is_finite(x) -> bool, Real {
+        IsFinite: pub is_finite(x) -> bool, Number {
             float: x.is_finite(), "fabs(x) < (T)INFINITY";
             int: { _ = x; true }, "1";
         }
@@ -250,6 +252,7 @@ macro_rules! elementwise_table {
         /// Each element to the power of `other`.
         ///
         /// Integers wrap, and a negative power truncates as division does: to 0, unless the base is 1 or -1.
+        /// A complex number is multiplied out if `other` is a whole scalar from -100 to 100.
         /// On OpenCL, floats are within the 16 ulp that its standard allows.
         #[doc = example!("tensor![2, 3].pow(3)?" == "[8, 27]")]
         #[doc(alias("power", "powf", "powi"))]

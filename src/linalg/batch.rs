@@ -1,7 +1,7 @@
 //! The quick path for batches of small matrices: one job for the whole call.
 
 use crate::backend::Routine;
-use crate::base::dtype::Float;
+use crate::base::dtype::Inexact;
 use crate::base::error::Result;
 use crate::base::layout::Keep;
 use crate::device::Device;
@@ -11,7 +11,7 @@ use crate::tensor::Tensor;
 ///
 /// If the routine gives up on some matrices, `general` runs too. It reports their errors, or
 /// supplies their results. The other matrices keep theirs, so none depends on its neighbours.
-pub(super) fn small_or<T: Float, D: Device, const N: usize>(
+pub(super) fn small_or<T: Inexact, D: Device, const N: usize>(
     routine: Routine,
     a: &Tensor<T, D>,
     b: Option<&Tensor<T, D>>,

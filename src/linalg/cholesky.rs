@@ -5,7 +5,7 @@ use super::triangular::{TriangularOptions, for_right_sides, solve_columns};
 use super::{checks, small};
 use crate::backend::{Method, Routine};
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::Inexact;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -24,14 +24,14 @@ use crate::tensor::Tensor;
 /// - [`Error::NotPositiveDefinite`] if a matrix is not positive definite.
 /// - [`Error::InvalidArgument`] if the matrices are not square, or a lower triangle is not finite.
 #[doc(alias("cho_factor", "potrf"))]
-pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn cholesky<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("cholesky", &[a]).run(|| {
         if let Some(factor) = small::cholesky(a) {
             return Ok(factor);
         }
         checks::square(a)?;
         let [factor] = small_or(Routine::Cholesky, a, None, || {
-            let lower = a.tril(0)?;
+            let lower = checks::lower_triangle(a)?;
             checks::finite(&lower)?;
             let factors = lower.factorize(Method::Cholesky, None)?;
             if let Some(matrix) = factors.status.not_equal(0)?.first_true()? {
@@ -59,7 +59,7 @@ pub fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// [`Error::Singular`] if the diagonal of `l` holds a zero, and the shape errors of
 /// [`solve`](super::solve).
 #[doc(alias("cho_solve", "potrs"))]
-pub fn cholesky_solve<T: Float, D: Device>(
+pub fn cholesky_solve<T: Inexact, D: Device>(
     l: &Tensor<T, D>,
     b: &Tensor<T, D>,
 ) -> Result<Tensor<T, D>> {
@@ -67,7 +67,7 @@ pub fn cholesky_solve<T: Float, D: Device>(
         Some(solution) => Ok(solution),
         None => for_right_sides(l, b, |columns| {
             let halfway = solve_columns(l, columns, TriangularOptions::new().lower(true))?;
-            solve_columns(&l.swap_axes(-1, -2)?, &halfway, TriangularOptions::new())
+            solve_columns(&l.adjoint()?, &halfway, TriangularOptions::new())
         }),
     })
 }

@@ -8,14 +8,14 @@ use super::checks;
 use super::extended::{Extended, Matrix, RetrySet, is_extreme};
 use super::triangular::{TriangularOptions, is_ordinary, overflowed, substitute};
 use crate::backend::Method;
-use crate::base::dtype::Float;
+use crate::base::dtype::Inexact;
 use crate::base::error::{Error, Result, UNNAMED};
 use crate::base::layout::Keep;
 use crate::device::Device;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Debug)]
-pub(super) struct Elimination<T: Float, D: Device> {
+pub(super) struct Elimination<T: Inexact, D: Device> {
     a: Tensor<T, D>,
     /// `L` below the diagonal, and `U` on and above it.
     pub packed: Tensor<T, D>,
@@ -27,7 +27,7 @@ pub(super) struct Elimination<T: Float, D: Device> {
     is_finite: Tensor<bool, D>,
 }
 
-impl<T: Float, D: Device> Elimination<T, D> {
+impl<T: Inexact, D: Device> Elimination<T, D> {
     pub fn of(a: &Tensor<T, D>) -> Result<Self> {
         let ([rows, _], factors) = (checks::matrices(a)?, a.factorize(Method::Lu, None)?);
         let mut order = factors.integers[0].clone().with_index_bound(rows);
@@ -55,7 +55,7 @@ impl<T: Float, D: Device> Elimination<T, D> {
     }
 
     pub fn pivots(&self) -> Result<Tensor<T, D>> {
-        self.is_finite.squeeze(-1)?.select(self.packed.diagonal(0, -2, -1)?, T::nan())
+        self.is_finite.squeeze(-1)?.select(self.packed.diagonal(0, -2, -1)?, T::of_real(f64::NAN))
     }
 
     pub fn solve(&self, columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
@@ -72,9 +72,9 @@ impl<T: Float, D: Device> Elimination<T, D> {
         let is_unreliable = self.is_unreliable()?;
         checks::pivots(&is_unreliable.unsqueeze(-1)?.select(T::one(), pivots)?)?;
         let overflowed = overflowed(columns, &solution)? & self.is_finite.squeeze([-2, -1])?;
-        let solution = self.is_finite.select(solution, T::nan())?;
+        let solution = self.is_finite.select(solution, T::of_real(f64::NAN))?;
         let Some(retries) =
-            RetrySet::of(&(is_unreliable | overflowed))?.filter(|_| !columns.is_empty())
+            RetrySet::extended::<T>(&(is_unreliable | overflowed))?.filter(|_| !columns.is_empty())
         else {
             return Ok(solution);
         };
@@ -95,7 +95,7 @@ impl<T: Float, D: Device> Elimination<T, D> {
         is_zero.cumsum(-1)?.greater(is_zero.cast())?.select(T::one(), pivots)
     }
 
-    /// Marks the finite matrices whose elimination may have overflowed or underflowed. A zero pivot
+    /// Marks the finite real matrices whose elimination may have overflowed or underflowed. A zero pivot
     /// is trusted unless some element is extreme enough to have caused it by underflow.
     pub fn is_unreliable(&self) -> Result<Tensor<bool, D>> {
         let pivots = self.determinant_factors()?;
@@ -103,12 +103,12 @@ impl<T: Float, D: Device> Elimination<T, D> {
             (is_extreme(&self.a, 4)? & self.a.not_equal(T::zero())?).any([-2, -1])?;
         let is_suspect = is_extreme(&pivots, 2)?
             & (pivots.not_equal(T::zero())? | has_extremes.unsqueeze(-1)?);
-        Ok(is_suspect.any(-1)? & self.is_finite.squeeze([-2, -1])?)
+        Ok(is_suspect.any(-1)? & self.is_finite.squeeze([-2, -1])? & !T::DTYPE.is_complex())
     }
 
     pub fn unreliable_matrices(&self) -> Result<Option<RetrySet<D>>> {
         if is_extreme(&self.pivots()?, 2)?.any(..)?.item()? {
-            RetrySet::of(&self.is_unreliable()?)
+            RetrySet::extended::<T>(&self.is_unreliable()?)
         } else {
             Ok(None)
         }
@@ -128,7 +128,7 @@ impl<T: Float, D: Device> Elimination<T, D> {
 
     /// The sign of each matrix's row permutation.
     pub fn parity(&self) -> Result<Tensor<T, D>> {
-        (&self.swaps & 1).equal(0)?.select(T::one(), -T::one())
+        (&self.swaps & 1).equal(0)?.select(T::one(), T::of_real(-1.0))
     }
 
     /// Recomputes the determinants of unreliable matrices in extended range, and replaces their
@@ -143,7 +143,7 @@ impl<T: Float, D: Device> Elimination<T, D> {
         let found: Vec<_> =
             matrices.map(|mut matrix| read(matrix.eliminate().determinant)).collect();
         for (number, result) in results.iter_mut().enumerate() {
-            *result = retries.patch(result, found.iter().map(|found| T::of(found[number])))?;
+            *result = retries.patch(result, found.iter().map(|found| T::of_real(found[number])))?;
         }
         Ok(results)
     }

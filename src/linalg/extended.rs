@@ -9,7 +9,7 @@ use std::ops::{Div, Mul, Sub};
 
 use crate::backend::ordinary_range;
 use crate::base::alloc::try_vec;
-use crate::base::dtype::{Element, Float};
+use crate::base::dtype::{Element, Float, Inexact, Scalar};
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -181,20 +181,20 @@ impl Matrix {
         }
     }
 
-    pub fn rounded<T: Float>(&self) -> impl Iterator<Item = T> {
-        self.elements.iter().map(|x| T::of(x.rounded()))
+    pub fn rounded<T: Inexact>(&self) -> impl Iterator<Item = T> {
+        self.elements.iter().map(|x| T::of_real(x.rounded()))
     }
 }
 
 /// Marks the elements whose magnitude is so far from 1 that a product of `factors` such elements
 /// could leave the normal range. Zero and NaN are marked too.
-pub(super) fn is_extreme<T: Float, D: Device>(
+pub(super) fn is_extreme<T: Inexact, D: Device>(
     x: &Tensor<T, D>,
     factors: i32,
 ) -> Result<Tensor<bool, D>> {
-    let range = ordinary_range(T::DTYPE, factors);
-    let [low, high] = [*range.start(), *range.end()].map(T::of);
-    Ok(!(x.abs().greater_equal(low)? & x.abs().less_equal(high)?))
+    let range = ordinary_range(T::DTYPE.part(), factors);
+    let [low, high] = [*range.start(), *range.end()].map(T::Part::of);
+    Ok(!(x.modulus().greater_equal(low)? & x.modulus().less_equal(high)?))
 }
 
 /// The matrices of a batch that have to be recomputed.
@@ -210,20 +210,25 @@ impl<D: Device> RetrySet<D> {
         Ok((!positions.is_empty()).then(|| Self { batch: mask.shape().to_vec(), positions }))
     }
 
+    /// Like [`Self::of`], for matrices of `T` that are to be redone in extended range. Only real ones are.
+    pub fn extended<T: Inexact>(mask: &Tensor<bool, D>) -> Result<Option<Self>> {
+        if T::DTYPE.is_complex() { Ok(None) } else { Self::of(mask) }
+    }
+
     /// Gathers the selected matrices of `all` along one leading axis. The leading axes of `all`
     /// must broadcast to the batch.
-    pub fn take<T: Float>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+    pub fn take<T: Inexact>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
         let [rows, columns] = all.matrix_shape()?;
         let all = all.broadcast_to([&self.batch[..], &[rows, columns]].concat())?;
         all.reshape((-1, rows, columns))?.take(&self.positions, 0)
     }
 
     /// Like [`Self::take`], but converts the matrices to extended range on the host.
-    pub fn matrices<T: Float>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
+    pub fn matrices<T: Inexact>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
         let ([rows, columns], chosen) = (all.matrix_shape()?, self.take(all)?.to_vec()?);
         let extend = |matrix: &[T]| {
             let mut elements = try_vec(matrix.len())?;
-            elements.extend(matrix.iter().map(|x| Extended::of(x.to_f64().unwrap_or(f64::NAN))));
+            elements.extend(matrix.iter().map(|x| Extended::of(Scalar::new(*x).to_f64())));
             Ok(Matrix { elements, columns })
         };
         chosen.chunks(rows * columns).map(extend).collect()

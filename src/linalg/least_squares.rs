@@ -5,11 +5,12 @@ use super::pseudo_inverse::{Cutoff, PseudoInverse, is_kept};
 use super::spectral::svdvals;
 use super::tall::Tall;
 use crate::base::call::call;
-use crate::base::dtype::{Float, epsilon};
+use crate::base::dtype::{Float, Inexact, epsilon};
 use crate::base::error::{Error, Result};
 use crate::base::layout::Keep;
 use crate::device::Device;
-use crate::tensor::Tensor;
+use crate::graph::Core;
+use crate::tensor::{Tensor, concat};
 
 /// An upper limit on the default tolerance. On a device without `f64`, the default for a million
 /// rows would otherwise discard singular values that matter.
@@ -68,16 +69,16 @@ impl RankOptions {
 /// The result of [`lstsq`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Lstsq<T: Float, D: Device> {
+pub struct Lstsq<T: Inexact, D: Device> {
     /// The `x` that minimises the norm of `a * x - b`. If several do, this is the one of least
     /// norm.
     pub solution: Tensor<T, D>,
     /// The sum of the squared errors that remain, for each column of `b`.
-    pub residuals: Tensor<T, D>,
+    pub residuals: Tensor<T::Part, D>,
     /// The numerical rank of `a` that the solution used.
     pub rank: Tensor<i64, D>,
     /// The singular values of `a`.
-    pub singular_values: Tensor<T, D>,
+    pub singular_values: Tensor<T::Part, D>,
 }
 
 /// The least-squares solution of `a * x = b`, for `a` of any shape and rank. `b` has the same forms
@@ -101,7 +102,7 @@ pub struct Lstsq<T: Float, D: Device> {
 /// - [`Error::InvalidArgument`] if `a` is not finite.
 /// - [`Error::NotConverged`] if the singular value decomposition does not converge.
 #[doc(alias = "least_squares")]
-pub fn lstsq<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Lstsq<T, D>> {
+pub fn lstsq<T: Inexact, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Lstsq<T, D>> {
     lstsq_with(a, b, RankOptions::new())
 }
 
@@ -117,46 +118,88 @@ pub fn lstsq<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 /// # Errors
 ///
 /// The same as for [`lstsq`], and [`Error::InvalidArgument`] if `rtol` is negative or NaN.
-pub fn lstsq_with<T: Float, D: Device>(
+pub fn lstsq_with<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Lstsq<T, D>> {
     call("lstsq", &[a, b]).run(|| {
-        fn fit<W: Float, T: Float, D: Device>(
-            a: &Tensor<T, D>,
-            b: &Tensor<T, D>,
-            options: RankOptions,
-        ) -> Result<Lstsq<T, D>> {
-            let (columns, inverse) =
-                (checks::right_side(a, b)?.cast::<W>(), options.invert::<W, T, D>(a)?);
-            let solution = inverse.solve(&columns)?;
-            let error = columns - a.cast::<W>().matmul(&solution)?;
-            let residuals = error.square().sum(Keep(-2))?.squeeze(-2)?;
-            let like_b = |found: Tensor<W, D>| {
-                if b.is_vector() { found.squeeze(-1)? } else { found }.cast().eval()
-            };
-            Ok(Lstsq {
-                solution: like_b(solution)?,
-                residuals: like_b(residuals)?,
-                singular_values: inverse.singular_values()?.cast().eval()?,
-                rank: inverse.rank,
-            })
+        if !T::DTYPE.is_complex() {
+            let Lstsq { solution, residuals, rank, singular_values } =
+                real_lstsq(&a.re(), &b.re(), options)?;
+            return Ok(Lstsq { solution: solution.cast(), residuals, rank, singular_values });
         }
-        let (columns, rtol) = (checks::right_side(a, b)?, options.checked()?);
-        if columns.is_matrix()
-            && !columns.is_empty()
-            && let Some(tall) = Tall::of(a)?
-            && let Some(mut found) = tall.lstsq(&columns, rtol)?
-        {
-            if b.is_vector() {
-                found.solution = found.solution.squeeze(-1)?.eval()?;
-                found.residuals = found.residuals.squeeze(-1)?.eval()?;
-            }
-            return Ok(found);
-        }
-        if a.has_f64() { fit::<f64, T, D>(a, b, options) } else { fit::<f32, T, D>(a, b, options) }
+        checks::right_side(a, b)?;
+        let axis = if b.is_vector() { -1 } else { -2 };
+        let found = real_lstsq(&embedded(a)?, &concat([b.re(), b.im()], axis)?, options)?;
+        let (values, last) = (&found.singular_values, found.singular_values.rank() - 1);
+        let each_once = (a.index_range(0, values.shape()[last] / 2)? * 2)
+            .with_index_bound(values.shape()[last]);
+        Ok(Lstsq {
+            solution: from_halves(&found.solution, axis)?,
+            residuals: found.residuals,
+            rank: (found.rank + 1) / 2,
+            singular_values: values.take(&each_once, last)?,
+        })
     })
+}
+
+/// The real matrix `[[re, -im], [im, re]]`, which acts on real parts stacked above imaginary ones as `a`
+/// does on complex vectors. It has each singular value of `a` twice.
+fn embedded<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T::Part, D>> {
+    checks::finite(a)?;
+    concat([concat([a.re(), -a.im()], -1)?, concat([a.im(), a.re()], -1)?], -2)
+}
+
+/// Complex numbers from the first and the second half of an axis.
+fn from_halves<T: Inexact, D: Device>(
+    parts: &Tensor<T::Part, D>,
+    axis: isize,
+) -> Result<Tensor<T, D>> {
+    let axis = parts.rank().wrapping_add_signed(axis);
+    let len = parts.shape()[axis] / 2;
+    let [re, im] = [0, len].map(|start| parts.narrowed(axis, start..start + len).into_core());
+    parts.wrap(Core::pair(re, im)?).copy_row_major()
+}
+
+fn real_lstsq<T: Float, D: Device>(
+    a: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+    options: RankOptions,
+) -> Result<Lstsq<T, D>> {
+    fn fit<W: Float, T: Float, D: Device>(
+        a: &Tensor<T, D>,
+        b: &Tensor<T, D>,
+        options: RankOptions,
+    ) -> Result<Lstsq<T, D>> {
+        let (columns, inverse) =
+            (checks::right_side(a, b)?.cast::<W>(), options.invert::<W, T, D>(a)?);
+        let solution = inverse.solve(&columns)?;
+        let error = columns - a.cast::<W>().matmul(&solution)?;
+        let residuals = error.square().sum(Keep(-2))?.squeeze(-2)?;
+        let like_b = |found: Tensor<W, D>| {
+            if b.is_vector() { found.squeeze(-1)? } else { found }.cast().eval()
+        };
+        Ok(Lstsq {
+            solution: like_b(solution)?,
+            residuals: like_b(residuals)?,
+            singular_values: inverse.singular_values()?.cast().eval()?,
+            rank: inverse.rank,
+        })
+    }
+    let (columns, rtol) = (checks::right_side(a, b)?, options.checked()?);
+    if columns.is_matrix()
+        && !columns.is_empty()
+        && let Some(tall) = Tall::of(a)?
+        && let Some(mut found) = tall.lstsq(&columns, rtol)?
+    {
+        if b.is_vector() {
+            found.solution = found.solution.squeeze(-1)?.eval()?;
+            found.residuals = found.residuals.squeeze(-1)?.eval()?;
+        }
+        return Ok(found);
+    }
+    if a.has_f64() { fit::<f64, T, D>(a, b, options) } else { fit::<f32, T, D>(a, b, options) }
 }
 
 /// The Moore-Penrose pseudo-inverse. The rank is determined as in [`lstsq`].
@@ -171,7 +214,7 @@ pub fn lstsq_with<T: Float, D: Device>(
 ///
 /// The same as for [`svd`](super::svd).
 #[doc(alias = "pinverse")]
-pub fn pinv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn pinv<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     pinv_with(a, RankOptions::new())
 }
 
@@ -187,22 +230,31 @@ pub fn pinv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 /// # Errors
 ///
 /// The same as for [`pinv`], and [`Error::InvalidArgument`] if `rtol` is negative or NaN.
-pub fn pinv_with<T: Float, D: Device>(
+pub fn pinv_with<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<T, D>> {
     call("pinv", &[a]).run(|| {
-        checks::matrices(a)?;
-        if let Some(tall) = Tall::of(a)?
-            && tall.keeps_all(options.checked()?)?
-        {
-            return tall.pinv();
-        }
-        match a.has_f64() {
-            true => options.invert::<f64, T, D>(a)?.matrix()?.cast().eval(),
-            false => options.invert::<f32, T, D>(a)?.matrix()?.cast().eval(),
+        let [rows, _] = checks::matrices(a)?;
+        match T::DTYPE.is_complex() {
+            true => {
+                from_halves(&real_pinv(&embedded(a)?, options)?.narrowed(a.rank() - 1, 0..rows), -2)
+            }
+            false => Ok(real_pinv(&a.re(), options)?.cast()),
         }
     })
+}
+
+fn real_pinv<T: Float, D: Device>(a: &Tensor<T, D>, options: RankOptions) -> Result<Tensor<T, D>> {
+    if let Some(tall) = Tall::of(a)?
+        && tall.keeps_all(options.checked()?)?
+    {
+        return tall.pinv();
+    }
+    match a.has_f64() {
+        true => options.invert::<f64, T, D>(a)?.matrix()?.cast().eval(),
+        false => options.invert::<f32, T, D>(a)?.matrix()?.cast().eval(),
+    }
 }
 
 /// The numerical rank: the number of singular values above the tolerance of [`RankOptions::new`].
@@ -216,7 +268,7 @@ pub fn pinv_with<T: Float, D: Device>(
 /// # Errors
 ///
 /// The same as for [`svd`](super::svd).
-pub fn matrix_rank<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<i64, D>> {
+pub fn matrix_rank<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<i64, D>> {
     matrix_rank_with(a, RankOptions::new())
 }
 
@@ -232,14 +284,14 @@ pub fn matrix_rank<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<i64, 
 /// # Errors
 ///
 /// The same as for [`matrix_rank`], and [`Error::InvalidArgument`] if `rtol` is negative or NaN.
-pub fn matrix_rank_with<T: Float, D: Device>(
+pub fn matrix_rank_with<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     options: RankOptions,
 ) -> Result<Tensor<i64, D>> {
     call("matrix_rank", &[a]).run(|| {
         let [rows, columns] = checks::matrices(a)?;
-        let rtol = options.checked()?.unwrap_or(epsilon::<T>() * rows.max(columns) as f64);
+        let rtol = options.checked()?.unwrap_or(epsilon::<T::Part>() * rows.max(columns) as f64);
         // Scale the matrix first, because its singular values could overflow.
-        is_kept(&svdvals(&(a / checks::finite(a)?.power_of_two()))?, rtol)?.sum(-1)
+        is_kept(&svdvals(&a.over_real(&checks::finite(a)?.power_of_two())?)?, rtol)?.sum(-1)
     })
 }

@@ -9,7 +9,7 @@ use super::small::{self, SmallLu};
 use super::triangular::for_right_sides;
 use crate::backend::Routine;
 use crate::base::call::call;
-use crate::base::dtype::{DType, Float};
+use crate::base::dtype::{DType, Inexact};
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -17,7 +17,7 @@ use crate::tensor::Tensor;
 /// The result of [`lu`]: `a = p * l * u`, as in SciPy.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Lu<T: Float, D: Device> {
+pub struct Lu<T: Inexact, D: Device> {
     /// A permutation matrix. It is pending, so it is computed only if it is used.
     pub p: Tensor<T, D>,
     /// Lower triangular, with ones on the diagonal.
@@ -28,27 +28,27 @@ pub struct Lu<T: Float, D: Device> {
 
 /// The result of [`lu_factor`]: square matrices in the form that solves systems quickly.
 #[derive(Clone, Debug)]
-pub struct LuFactor<T: Float, D: Device> {
+pub struct LuFactor<T: Inexact, D: Device> {
     a: Tensor<T, D>,
     factors: Factors<T, D>,
 }
 
 #[derive(Clone, Debug)]
-enum Factors<T: Float, D: Device> {
+enum Factors<T: Inexact, D: Device> {
     Small(SmallLu),
     General(General<T, D>),
 }
 
 #[derive(Clone, Debug)]
-enum General<T: Float, D: Device> {
+enum General<T: Inexact, D: Device> {
     Plain(Box<Elimination<T, D>>),
     /// The host's solver works in `f64`, so `f32` is converted only once, and not around each step.
-    Widened(Box<Elimination<f64, D>>),
+    Widened(Box<Elimination<T::Double, D>>),
 }
 
-impl<T: Float, D: Device> General<T, D> {
+impl<T: Inexact, D: Device> General<T, D> {
     fn of(a: &Tensor<T, D>) -> Result<Self> {
-        Ok(match T::DTYPE == DType::F32 && a.core().backend().is_host() {
+        Ok(match T::DTYPE.part() == DType::F32 && a.core().backend().is_host() {
             true => Self::Widened(Box::new(Elimination::of(&a.cast())?)),
             false => Self::Plain(Box::new(Elimination::of(a)?)),
         })
@@ -69,7 +69,7 @@ impl<T: Float, D: Device> General<T, D> {
     }
 }
 
-impl<T: Float, D: Device> LuFactor<T, D> {
+impl<T: Inexact, D: Device> LuFactor<T, D> {
     /// Returns what [`solve`] would for the matrices that were factorised.
     ///
     /// # Errors
@@ -104,7 +104,7 @@ impl<T: Float, D: Device> LuFactor<T, D> {
 /// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
 #[doc(alias = "getrf")]
-pub fn lu_factor<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<LuFactor<T, D>> {
+pub fn lu_factor<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<LuFactor<T, D>> {
     call("lu_factor", &[a]).run(|| {
         checks::square(a)?;
         let factors = match SmallLu::of(a) {
@@ -118,11 +118,11 @@ pub fn lu_factor<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<LuFactor<T, D>
 /// A determinant as `sign * exp(log_abs_det)`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Slogdet<T: Float, D: Device> {
-    /// 1 or -1, or 0 for a singular matrix.
+pub struct Slogdet<T: Inexact, D: Device> {
+    /// 1 or -1, or for a complex matrix any number of modulus 1. A singular matrix has 0.
     pub sign: Tensor<T, D>,
     /// The logarithm of the magnitude.
-    pub log_abs_det: Tensor<T, D>,
+    pub log_abs_det: Tensor<T::Part, D>,
 }
 
 /// Solves `a * x = b` for `x`.
@@ -147,7 +147,7 @@ pub struct Slogdet<T: Float, D: Device> {
 /// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) if `a` and `b` differ in their number of
 ///   rows, or their leading axes do not broadcast.
 #[doc(alias = "gesv")]
-pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn solve<T: Inexact, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("solve", &[a, b]).run(|| match SmallLu::of(a).and_then(|small| small.solve(b)) {
         Some(solution) => Ok(solution),
         None => for_right_sides(a, b, |columns| {
@@ -173,7 +173,7 @@ pub fn solve<T: Float, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<
 /// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
 #[doc(alias = "inverse")]
-pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn inv<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("inv", &[a]).run(|| match SmallLu::of(a).and_then(|small| small.inverse(a)) {
         Some(inverse) => Ok(inverse),
         None => {
@@ -203,7 +203,7 @@ pub fn inv<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 ///
 /// - [`Error::Singular`](crate::Error::Singular) if a pivot is exactly zero.
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an element is not finite.
-pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
+pub fn lu<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
     call("lu", &[a]).run(|| {
         let ([rows, columns], elimination) = (checks::matrices(a)?, Elimination::of(a)?);
         checks::finite(a)?;
@@ -243,7 +243,7 @@ pub fn lu<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Lu<T, D>> {
 ///
 /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
 #[doc(alias = "determinant")]
-pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn det<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     call("det", &[a]).run(|| {
         if let Some(det) = small::det(a) {
             return Ok(det);
@@ -274,20 +274,21 @@ pub fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 ///
 /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the matrices are not square.
 #[doc(alias = "logdet")]
-pub fn slogdet<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
+pub fn slogdet<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Slogdet<T, D>> {
     call("slogdet", &[a]).run(|| {
         if let Some([sign, log_abs_det]) = small::sign_and_log(a) {
-            return Ok(Slogdet { sign, log_abs_det });
+            return Ok(Slogdet { sign, log_abs_det: log_abs_det.re() });
         }
         checks::square(a)?;
         let [sign, log_abs_det] = small_or(Routine::Slogdet, a, None, || {
             let elimination = Elimination::of(a)?;
             let pivots = elimination.determinant_factors()?;
             // Adding 0 turns -0 into 0.
-            let sign = pivots.sign().prod(-1)? * elimination.parity()? + T::zero();
-            let found = [sign, pivots.abs().log().sum(-1)?];
+            let signs = pivots.equal(T::zero())?.select(T::zero(), pivots.direction()?)?;
+            let sign = signs.prod(-1)? * elimination.parity()? + T::zero();
+            let found = [sign, pivots.modulus().log().sum(-1)?.cast()];
             elimination.correct_determinants(found, Extended::sign_and_log)
         })?;
-        Ok(Slogdet { sign, log_abs_det })
+        Ok(Slogdet { sign, log_abs_det: log_abs_det.re() })
     })
 }

@@ -1,4 +1,4 @@
-//! Dense linear algebra for `f32` and `f64`.
+//! Dense linear algebra for `f32`, `f64` and their complex types.
 //!
 //! The last two axes of a tensor are the matrix, and any leading axes are a batch. Every function
 //! returns [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a 16-bit float, or if `a`
@@ -11,6 +11,9 @@
 //!
 //! Where the sign of a factor is arbitrary, this module fixes it, so that every device returns the
 //! same factors.
+//!
+//! For a complex matrix, read "conjugate transpose" for `ᵀ`, "Hermitian" for "symmetric", and "real and
+//! positive" for "positive". Singular values, norms and the eigenvalues of `eigh` are real.
 //!
 //! ```
 //! use strida::{linalg, prelude::*};
@@ -25,6 +28,7 @@
 mod batch;
 mod checks;
 mod cholesky;
+mod eig;
 mod elimination;
 mod extended;
 mod least_squares;
@@ -39,6 +43,7 @@ mod tall;
 mod triangular;
 
 pub use self::cholesky::{cholesky, cholesky_solve};
+pub use self::eig::{Eig, eig, eigvals};
 pub use self::least_squares::{
     Lstsq, RankOptions, lstsq, lstsq_with, matrix_rank, matrix_rank_with, pinv, pinv_with,
 };

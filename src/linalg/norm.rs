@@ -3,7 +3,7 @@
 use super::checks;
 use super::spectral::svdvals;
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::Inexact;
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -36,18 +36,18 @@ pub enum MatrixNorm {
 /// # Errors
 ///
 /// For [`MatrixNorm::Nuclear`] and [`MatrixNorm::Two`], the same as for [`svdvals`].
-pub fn matrix_norm<T: Float, D: Device>(
+pub fn matrix_norm<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     norm: MatrixNorm,
-) -> Result<Tensor<T, D>> {
+) -> Result<Tensor<T::Part, D>> {
     call("matrix_norm", &[a]).run(|| {
         checks::matrices(a)?;
         match norm {
             MatrixNorm::Frobenius => a.norm([-2, -1]),
             MatrixNorm::Nuclear => svdvals(a)?.sum(-1),
-            MatrixNorm::One => a.abs().sum(-2)?.vector_norm(f64::INFINITY, -1),
+            MatrixNorm::One => a.modulus().sum(-2)?.vector_norm(f64::INFINITY, -1),
             MatrixNorm::Two => svdvals(a)?.vector_norm(f64::INFINITY, -1),
-            MatrixNorm::Infinity => a.abs().sum(-1)?.vector_norm(f64::INFINITY, -1),
+            MatrixNorm::Infinity => a.modulus().sum(-1)?.vector_norm(f64::INFINITY, -1),
         }
     })
 }

@@ -8,7 +8,7 @@
 use super::checks;
 use super::extended::RetrySet;
 use crate::backend::Method;
-use crate::base::dtype::{DType, Float, epsilon};
+use crate::base::dtype::{DType, Float, Inexact, epsilon};
 use crate::base::error::Result;
 use crate::base::layout::Keep;
 use crate::device::{Cpu, Device};
@@ -20,7 +20,7 @@ use crate::tensor::{Factors, Tensor};
 const PROBES: usize = 4;
 
 /// The result of a QR, SVD or symmetric eigendecomposition.
-pub(super) struct Orthogonal<T: Float, D: Device> {
+pub(super) struct Orthogonal<T: Inexact, D: Device> {
     /// The singular values or eigenvalues as a column, or `R` with arbitrary values below its
     /// diagonal.
     pub core: Tensor<T, D>,
@@ -29,7 +29,7 @@ pub(super) struct Orthogonal<T: Float, D: Device> {
     pub status: Tensor<i32, D>,
 }
 
-impl<T: Float, D: Device> Orthogonal<T, D> {
+impl<T: Inexact, D: Device> Orthogonal<T, D> {
     /// Factorises `a`. The matrices must be finite, and scaled so that their largest elements are
     /// near 1.
     pub fn of(a: &Tensor<T, D>, method: Method) -> Result<Self> {
@@ -48,8 +48,10 @@ impl<T: Float, D: Device> Orthogonal<T, D> {
         {
             let (a, method) = (retries.take(a)?, method.with_vectors());
             tracing::debug!(matrices = a.shape()[0], ?method, "factorising again");
-            match T::DTYPE {
-                DType::F32 => found.put(&retries, Orthogonal::of(&a.cast::<f64>(), method)?)?,
+            match T::DTYPE.part() {
+                DType::F32 => {
+                    found.put(&retries, Orthogonal::of(&a.cast::<T::Double>(), method)?)?
+                }
                 _ => found.put(&retries, Orthogonal::unchecked(&a.to(&Cpu)?, method)?)?,
             }
         }
@@ -67,7 +69,7 @@ impl<T: Float, D: Device> Orthogonal<T, D> {
         Ok(Self { core, bases, status })
     }
 
-    fn put<W: Float, E: Device>(
+    fn put<W: Inexact, E: Device>(
         &mut self,
         retries: &RetrySet<D>,
         recomputed: Orthogonal<W, E>,
@@ -87,12 +89,15 @@ impl<T: Float, D: Device> Orthogonal<T, D> {
 
 /// Tests whether `qᵀ * q` leaves a few random vectors unchanged, up to rounding. It uses
 /// element-wise products and sums, because `matmul` may be set to round its operands to TF32.
-fn is_orthonormal<T: Float, D: Device>(q: &Tensor<T, D>) -> Result<Tensor<bool, D>> {
+fn is_orthonormal<T: Inexact, D: Device>(q: &Tensor<T, D>) -> Result<Tensor<bool, D>> {
     let [rows, columns] = checks::matrices(q)?;
-    let probes =
-        Rng::new(0).uniform::<T>([PROBES, 1, columns], -1.0, 1.0)?.to(q.device())?.eval()?;
+    let probes = Rng::new(0)
+        .uniform::<T::Part>([PROBES, 1, columns], -1.0, 1.0)?
+        .to(q.device())?
+        .cast::<T>()
+        .eval()?;
     let q = q.unsqueeze(-3)?;
-    let back = (&q * (&q * &probes).sum(Keep(-1))?).sum(Keep(-2))?;
-    let allowed = 16.0 * (columns as f64 + (rows as f64).log2()) * epsilon::<T>();
-    (back - probes).square().sum([-3, -2, -1])?.less_equal(T::of(allowed * allowed))
+    let back = (q.conj() * (&q * &probes).sum(Keep(-1))?).sum(Keep(-2))?;
+    let allowed = 16.0 * (columns as f64 + (rows as f64).log2()) * epsilon::<T::Part>();
+    (back - probes).modulus().square().sum([-3, -2, -1])?.less_equal(T::Part::of(allowed * allowed))
 }

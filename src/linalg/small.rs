@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::backend::cpu::direct::{self, MAX_RIGHT_SIDES, MAX_SIDE, Swaps};
 use crate::backend::{Buffer, OperationKind, cpu};
-use crate::base::dtype::{Float, Scalar};
+use crate::base::dtype::{Inexact, Scalar};
 use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::graph::Core;
@@ -33,13 +33,13 @@ fn measured<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
 
 impl Matrix {
     /// Copies a host matrix, or a vector as one column, if it has this many rows and few columns.
-    fn read<T: Float, D: Device>(x: &Tensor<T, D>, rows: usize) -> Option<Self> {
+    fn read<T: Inexact, D: Device>(x: &Tensor<T, D>, rows: usize) -> Option<Self> {
         let columns = match *x.shape() {
             [own] if own == rows => 1,
             [own, columns @ 1..=MAX_RIGHT_SIDES] if own == rows => columns,
             _ => return None,
         };
-        if T::DTYPE.is_half() || !x.core().backend().is_host() {
+        if T::DTYPE.is_half() || T::DTYPE.is_complex() || !x.core().backend().is_host() {
             return None;
         }
         let stored;
@@ -63,7 +63,7 @@ impl Matrix {
         Some(Self { columns, elements })
     }
 
-    fn square<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Self> {
+    fn square<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Self> {
         match *a.shape() {
             [rows, columns @ 1..=MAX_SIDE] if rows == columns => Self::read(a, rows),
             _ => None,
@@ -71,7 +71,7 @@ impl Matrix {
     }
 
     /// The elements as a tensor beside `like`, if all are finite in its type.
-    fn to_tensor<T: Float, D: Device>(
+    fn to_tensor<T: Inexact, D: Device>(
         &self,
         shape: &[usize],
         like: &Tensor<T, D>,
@@ -88,13 +88,13 @@ impl Matrix {
     }
 }
 
-fn tensor_of<T: Float, D: Device>(
+fn tensor_of<T: Inexact, D: Device>(
     elements: &[f64],
     shape: &[usize],
     like: &Tensor<T, D>,
 ) -> Option<Tensor<T, D>> {
-    let rounded: Vec<T> = elements.iter().map(|&x| T::of(x)).collect();
-    rounded.iter().all(|x| x.is_finite()).then(|| {
+    let rounded: Vec<T> = elements.iter().map(|&x| T::of_real(x)).collect();
+    rounded.iter().all(|&x| Scalar::new(x).to_f64().is_finite()).then(|| {
         let core = Core::from_buffer(Buffer::from_vec(rounded), Layout::row_major(shape));
         Tensor::from_core(core, like.device().clone())
     })
@@ -108,7 +108,7 @@ pub(super) struct SmallLu {
 }
 
 impl SmallLu {
-    pub fn of<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Self> {
+    pub fn of<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Self> {
         let mut packed = Matrix::square(a)?;
         let swaps = measured(|| direct::eliminate(&mut packed.elements, packed.columns))?;
         Some(Self { packed, swaps })
@@ -119,33 +119,33 @@ impl SmallLu {
         x
     }
 
-    pub fn solve<T: Float, D: Device>(&self, b: &Tensor<T, D>) -> Option<Tensor<T, D>> {
+    pub fn solve<T: Inexact, D: Device>(&self, b: &Tensor<T, D>) -> Option<Tensor<T, D>> {
         let columns = Matrix::read(b, self.packed.columns)?;
         measured(|| self.solved(columns).to_tensor(b.shape(), b))
     }
 
-    pub fn inverse<T: Float, D: Device>(&self, a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
+    pub fn inverse<T: Inexact, D: Device>(&self, a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
         let mut identity = self.packed.clone();
         direct::set_identity(&mut identity.elements, identity.columns);
         self.solved(identity).to_tensor(a.shape(), a)
     }
 }
 
-fn determinant<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<f64> {
+fn determinant<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<f64> {
     let mut a = Matrix::square(a)?;
     measured(|| direct::determinant(&mut a.elements, a.columns))
 }
 
-pub(super) fn det<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
+pub(super) fn det<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
     tensor_of(&[determinant(a)?], &[], a)
 }
 
-pub(super) fn sign_and_log<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<[Tensor<T, D>; 2]> {
+pub(super) fn sign_and_log<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<[Tensor<T, D>; 2]> {
     let [sign, log] = direct::sign_and_log(determinant(a)?);
     Some([tensor_of(&[sign], &[], a)?, tensor_of(&[log], &[], a)?])
 }
 
-pub(super) fn solve_triangular<T: Float, D: Device>(
+pub(super) fn solve_triangular<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
     is_lower: bool,
@@ -165,7 +165,7 @@ pub(super) fn solve_triangular<T: Float, D: Device>(
     })
 }
 
-pub(super) fn cholesky_solve<T: Float, D: Device>(
+pub(super) fn cholesky_solve<T: Inexact, D: Device>(
     l: &Tensor<T, D>,
     b: &Tensor<T, D>,
 ) -> Option<Tensor<T, D>> {
@@ -182,7 +182,7 @@ pub(super) fn cholesky_solve<T: Float, D: Device>(
     })
 }
 
-pub(super) fn cholesky<T: Float, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
+pub(super) fn cholesky<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
     let mut l = Matrix::square(a)?;
     measured(|| direct::cholesky(&mut l.elements, l.columns))?;
     l.to_tensor(a.shape(), a)

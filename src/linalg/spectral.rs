@@ -6,7 +6,7 @@ use super::orthogonal::Orthogonal;
 use super::tall::Tall;
 use crate::backend::{Method, Routine};
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::{Float, Inexact};
 use crate::base::error::Result;
 use crate::base::layout::Keep;
 use crate::device::Device;
@@ -15,11 +15,11 @@ use crate::tensor::Tensor;
 /// The result of [`svd`]: `a = u * diag(s) * vt`, in the thin form.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Svd<T: Float, D: Device> {
+pub struct Svd<T: Inexact, D: Device> {
     /// The left singular vectors, as columns.
     pub u: Tensor<T, D>,
     /// The singular values, the largest first.
-    pub s: Tensor<T, D>,
+    pub s: Tensor<T::Part, D>,
     /// The right singular vectors, as rows. The largest component of each is positive.
     pub vt: Tensor<T, D>,
 }
@@ -27,9 +27,9 @@ pub struct Svd<T: Float, D: Device> {
 /// The result of [`eigh`]: `a = vectors * diag(values) * vectorsᵀ`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Eigh<T: Float, D: Device> {
+pub struct Eigh<T: Inexact, D: Device> {
     /// The eigenvalues, the lowest first.
-    pub values: Tensor<T, D>,
+    pub values: Tensor<T::Part, D>,
     /// The eigenvectors, as columns. The largest component of each is positive.
     pub vectors: Tensor<T, D>,
 }
@@ -37,45 +37,41 @@ pub struct Eigh<T: Float, D: Device> {
 /// The singular vectors or eigenvectors, and the corresponding values.
 type Spectrum<T, D> = (Vec<Tensor<T, D>>, Tensor<T, D>);
 
-fn iterate<T: Float, D: Device>(a: &Tensor<T, D>, method: Method) -> Result<Spectrum<T, D>> {
+fn iterate<T: Inexact, D: Device>(a: &Tensor<T, D>, method: Method) -> Result<Spectrum<T, D>> {
     let unit = checks::finite(a)?.power_of_two();
-    let Orthogonal { core, bases, status } = Orthogonal::of(&(a / &unit), method)?;
+    let Orthogonal { core, bases, status } = Orthogonal::of(&a.over_real(&unit)?, method)?;
     checks::converged(&status)?;
-    Ok((bases, (core * unit).squeeze(-1)?.copy_row_major()?))
+    Ok((bases, core.times_real(&unit)?.squeeze(-1)?.copy_row_major()?))
 }
 
-/// The sign of each column's largest component. Among nearly equal magnitudes the first one
+/// The sign, or the complex direction, of each column's largest component. Among nearly equal magnitudes the first one
 /// decides, so that rounding cannot flip the sign of a symmetric vector.
-fn signs<T: Float, D: Device>(columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub(super) fn phases<T: Inexact, D: Device>(columns: &Tensor<T, D>) -> Result<Tensor<T, D>> {
     if columns.is_empty() {
         return columns.sum(Keep(-2));
     }
-    let threshold = columns.abs().max(Keep(-2))? * T::of(0.999);
-    let largest_at = columns.abs().greater_equal(threshold)?.cast::<u8>().argmax(Keep(-2))?;
-    columns.take_along_axis(&largest_at, -2)?.less(T::zero())?.select(-T::one(), T::one())
+    let threshold = columns.modulus().max(Keep(-2))? * T::Part::of(0.999);
+    let largest_at = columns.modulus().greater_equal(threshold)?.cast::<u8>().argmax(Keep(-2))?;
+    columns.take_along_axis(&largest_at, -2)?.direction()
 }
 
 /// Transposes wide matrices, so that they have at least as many rows as columns. Also returns
 /// whether it did.
-fn as_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)> {
+fn as_tall<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<(Tensor<T, D>, bool)> {
     let [rows, columns] = checks::matrices(a)?;
-    Ok(if rows < columns { (a.swap_axes(-1, -2)?, true) } else { (a.clone(), false) })
+    Ok(if rows < columns { (a.adjoint()?, true) } else { (a.clone(), false) })
 }
 
-fn svd_of_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
+fn svd_of_tall<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
     if let Some(tall) = Tall::of(a)? {
         return tall.svd();
     }
     let [s, u, vt] = small_or(Routine::Svd { with_vectors: true }, a, None, || {
         let (bases, s) = iterate(a, Method::Svd { with_vectors: true })?;
-        let signs = signs(&bases[1])?;
-        Ok([
-            s,
-            (&bases[0] * &signs).contiguous()?,
-            (&bases[1] * signs).swap_axes(-1, -2)?.contiguous()?,
-        ])
+        let signs = phases(&bases[1])?.conj();
+        Ok([s, (&bases[0] * &signs).contiguous()?, (&bases[1] * signs).adjoint()?.contiguous()?])
     })?;
-    Ok(Svd { u, s, vt })
+    Ok(Svd { u, s: s.re().eval()?, vt })
 }
 
 /// The thin singular value decomposition, as NumPy's `svd` with `full_matrices=False`.
@@ -93,18 +89,18 @@ fn svd_of_tall<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
 ///
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if an element is not finite.
 /// - [`Error::NotConverged`](crate::Error::NotConverged) if the iteration does not converge.
-pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
+pub fn svd<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
     call("svd", &[a]).run(|| {
         let (tall, is_transposed) = as_tall(a)?;
         let found = svd_of_tall(&tall)?;
         if !is_transposed {
             return Ok(found);
         }
-        let signs = signs(&found.u)?;
+        let signs = phases(&found.u)?.conj();
         Ok(Svd {
-            u: (found.vt.swap_axes(-1, -2)? * &signs).contiguous()?,
+            u: (found.vt.adjoint()? * &signs).contiguous()?,
             s: found.s,
-            vt: (found.u * signs).swap_axes(-1, -2)?.contiguous()?,
+            vt: (found.u * signs).adjoint()?.contiguous()?,
         })
     })
 }
@@ -121,14 +117,15 @@ pub fn svd<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Svd<T, D>> {
 ///
 /// The same as for [`svd`].
 #[doc(alias = "singular_values")]
-pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn svdvals<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T::Part, D>> {
     call("svdvals", &[a]).run(|| {
         let a = &as_tall(a)?.0;
         if let Some(tall) = Tall::of(a)? {
             return tall.svdvals();
         }
         let general = || Ok([iterate(a, Method::Svd { with_vectors: false })?.1]);
-        small_or(Routine::Svd { with_vectors: false }, a, None, general).map(|[values]| values)
+        small_or(Routine::Svd { with_vectors: false }, a, None, general)
+            .and_then(|[values]| values.re().eval())
     })
 }
 
@@ -149,14 +146,15 @@ pub fn svdvals<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
 ///   lower triangle is not finite.
 /// - [`Error::NotConverged`](crate::Error::NotConverged) if the iteration does not converge.
 #[doc(alias = "symeig")]
-pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
+pub fn eigh<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
     call("eigh", &[a]).run(|| {
         checks::square(a)?;
         let [values, vectors] = small_or(Routine::Eigh { with_vectors: true }, a, None, || {
-            let (bases, values) = iterate(&a.tril(0)?, Method::Eigh { with_vectors: true })?;
-            Ok([values, (signs(&bases[0])? * &bases[0]).contiguous()?])
+            let (bases, values) =
+                iterate(&checks::lower_triangle(a)?, Method::Eigh { with_vectors: true })?;
+            Ok([values, (phases(&bases[0])?.conj() * &bases[0]).contiguous()?])
         })?;
-        Ok(Eigh { values, vectors })
+        Ok(Eigh { values: values.re().eval()?, vectors })
     })
 }
 
@@ -172,10 +170,12 @@ pub fn eigh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Eigh<T, D>> {
 /// # Errors
 ///
 /// The same as for [`eigh`].
-pub fn eigvalsh<T: Float, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T, D>> {
+pub fn eigvalsh<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Result<Tensor<T::Part, D>> {
     call("eigvalsh", &[a]).run(|| {
         checks::square(a)?;
-        let general = || Ok([iterate(&a.tril(0)?, Method::Eigh { with_vectors: false })?.1]);
-        small_or(Routine::Eigh { with_vectors: false }, a, None, general).map(|[values]| values)
+        let general =
+            || Ok([iterate(&checks::lower_triangle(a)?, Method::Eigh { with_vectors: false })?.1]);
+        small_or(Routine::Eigh { with_vectors: false }, a, None, general)
+            .and_then(|[values]| values.re().eval())
     })
 }

@@ -9,7 +9,7 @@
 use super::{Lstsq, Qr, Svd};
 use super::{TriangularOptions, cholesky, solve_triangular_with, svd, svdvals};
 use crate::backend::ordinary_range;
-use crate::base::dtype::{DType, Float};
+use crate::base::dtype::{DType, Inexact};
 use crate::base::error::{Error, Result};
 use crate::device::{Cpu, Device};
 use crate::tensor::Tensor;
@@ -31,11 +31,13 @@ pub(super) struct Tall<D: Device> {
 }
 
 impl<D: Device> Tall<D> {
-    /// Returns `None` unless `a` is one tall, finite and well-conditioned matrix.
-    pub fn of<T: Float>(a: &Tensor<T, D>) -> Result<Option<Self>> {
+    /// Returns `None` unless `a` is one real, tall, finite and well-conditioned matrix.
+    pub fn of<T: Inexact>(a: &Tensor<T, D>) -> Result<Option<Self>> {
         match *a.shape() {
             [rows, columns @ 1..=MAX_COLUMNS]
-                if rows >= MIN_ROWS.max(MIN_ASPECT * columns) && a.has_f64() =>
+                if rows >= MIN_ROWS.max(MIN_ASPECT * columns)
+                    && a.has_f64()
+                    && !T::DTYPE.is_complex() =>
             {
                 Self::of_wide(a.cast().eval()?, T::DTYPE == DType::F32)
             }
@@ -73,7 +75,7 @@ impl<D: Device> Tall<D> {
         self.basis.matmul(&self.uploaded(right)?)
     }
 
-    fn uploaded<T: Float>(&self, small: Tensor<f64>) -> Result<Tensor<T, D>> {
+    fn uploaded<T: Inexact>(&self, small: Tensor<f64>) -> Result<Tensor<T, D>> {
         small.cast::<T>().copy_row_major()?.to(self.basis.device())?.eval()
     }
 
@@ -87,12 +89,12 @@ impl<D: Device> Tall<D> {
         Ok(Self { r: again.r.matmul(&self.r)?, ..again })
     }
 
-    pub fn qr<T: Float>(self) -> Result<Qr<T, D>> {
+    pub fn qr<T: Inexact>(self) -> Result<Qr<T, D>> {
         let tall = self.repaired()?;
         Ok(Qr { q: tall.q_times(None)?.cast().eval()?, r: tall.uploaded(tall.r.triu(0)?)? })
     }
 
-    pub fn svd<T: Float>(self) -> Result<Svd<T, D>> {
+    pub fn svd<T: Inexact>(self) -> Result<Svd<T, D>> {
         let tall = self.repaired()?;
         let Svd { u, s, vt } = svd(&tall.r)?;
         Ok(Svd {
@@ -110,7 +112,7 @@ impl<D: Device> Tall<D> {
     }
 
     /// `R⁻¹ * Qᵀ`.
-    pub fn pinv<T: Float>(self) -> Result<Tensor<T, D>> {
+    pub fn pinv<T: Inexact>(self) -> Result<Tensor<T, D>> {
         let first = (!self.is_single).then(|| self.inverse.clone());
         let tall = self.repaired()?;
         let r_inverse =
@@ -119,14 +121,14 @@ impl<D: Device> Tall<D> {
         left.matmul(&tall.basis.t())?.cast().eval()
     }
 
-    pub fn svdvals<T: Float>(self) -> Result<Tensor<T, D>> {
+    pub fn svdvals<T: Inexact>(self) -> Result<Tensor<T, D>> {
         let tall = self.repaired()?;
         tall.uploaded(svdvals(&tall.r)?)
     }
 
     /// Solves the normal equations for the matrix `b`. Returns `None` if `rtol` would discard a
     /// singular value.
-    pub fn lstsq<T: Float>(
+    pub fn lstsq<T: Inexact>(
         self,
         b: &Tensor<T, D>,
         rtol: Option<f64>,

@@ -4,7 +4,7 @@ use super::extended::{Matrix, RetrySet, is_extreme};
 use super::{checks, small};
 use crate::backend::Method;
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::Inexact;
 use crate::base::error::{Error, Result};
 use crate::base::layout::broadcast_shapes;
 use crate::device::Device;
@@ -50,7 +50,7 @@ impl TriangularOptions {
 /// [`Error::Singular`] if the diagonal holds a zero, and the shape errors of
 /// [`solve`](super::solve).
 #[doc(alias("triangular_solve", "trsm"))]
-pub fn solve_triangular<T: Float, D: Device>(
+pub fn solve_triangular<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
 ) -> Result<Tensor<T, D>> {
@@ -69,7 +69,7 @@ pub fn solve_triangular<T: Float, D: Device>(
 /// # Errors
 ///
 /// The same as for [`solve_triangular`], except that a unit diagonal is never singular.
-pub fn solve_triangular_with<T: Float, D: Device>(
+pub fn solve_triangular_with<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
     options: TriangularOptions,
@@ -83,7 +83,7 @@ pub fn solve_triangular_with<T: Float, D: Device>(
 }
 
 /// Like [`substitute`], but checks the pivots, and repeats a system that overflowed.
-pub(super) fn solve_columns<T: Float, D: Device>(
+pub(super) fn solve_columns<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     columns: &Tensor<T, D>,
     options: TriangularOptions,
@@ -101,7 +101,8 @@ pub(super) fn solve_columns<T: Float, D: Device>(
     let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
     let is_unreliable =
         (is_extreme(&pivots, 2)?.any(-1)? | overflowed(columns, &solution)?) & is_finite;
-    let Some(retries) = RetrySet::of(&is_unreliable)?.filter(|_| !columns.is_empty()) else {
+    let Some(retries) = RetrySet::extended::<T>(&is_unreliable)?.filter(|_| !columns.is_empty())
+    else {
         return Ok(solution);
     };
     let mut solutions = retries.matrices(columns)?;
@@ -112,7 +113,7 @@ pub(super) fn solve_columns<T: Float, D: Device>(
 }
 
 /// Whether the solution is finite and no pivot is extreme, so that neither needs a closer look.
-pub(super) fn is_ordinary<T: Float, D: Device>(
+pub(super) fn is_ordinary<T: Inexact, D: Device>(
     pivots: &Tensor<T, D>,
     solution: &Tensor<T, D>,
 ) -> Result<bool> {
@@ -121,7 +122,7 @@ pub(super) fn is_ordinary<T: Float, D: Device>(
 }
 
 /// Marks the systems in which a finite right-hand column has a solution that is not finite.
-pub(super) fn overflowed<T: Float, D: Device>(
+pub(super) fn overflowed<T: Inexact, D: Device>(
     columns: &Tensor<T, D>,
     solution: &Tensor<T, D>,
 ) -> Result<Tensor<bool, D>> {
@@ -130,7 +131,7 @@ pub(super) fn overflowed<T: Float, D: Device>(
 
 /// Solves triangular systems without checking the pivots. The leading axes of `triangles` must
 /// broadcast to those of `columns`.
-pub(super) fn substitute<T: Float, D: Device>(
+pub(super) fn substitute<T: Inexact, D: Device>(
     triangles: &Tensor<T, D>,
     columns: &Tensor<T, D>,
     TriangularOptions { is_lower, has_unit_diagonal }: TriangularOptions,
@@ -143,7 +144,7 @@ pub(super) fn substitute<T: Float, D: Device>(
 
 /// Broadcasts `b` against the batch of `a`, passes it to `solve` as matrices, and gives the
 /// solution the form of `b`.
-pub(super) fn for_right_sides<T: Float, D: Device>(
+pub(super) fn for_right_sides<T: Inexact, D: Device>(
     a: &Tensor<T, D>,
     b: &Tensor<T, D>,
     solve: impl FnOnce(&Tensor<T, D>) -> Result<Tensor<T, D>>,

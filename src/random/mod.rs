@@ -189,5 +189,5 @@ fn neighbour(x: Scalar, is_above: bool) -> Scalar {
         (false, true) => x.bits + 1,
         (false, false) => x.bits - 1,
     };
-    Scalar { bits, ..x }
+    Scalar::from_bits(x.dtype, bits)
 }

@@ -37,6 +37,7 @@ pub use self::shape::pad::PadMode;
 pub use self::shape::repeat::{GridIndexing, meshgrid, meshgrid_with};
 pub use self::stats::histogram::{Histogram, HistogramOptions};
 pub use self::stats::norm::Metric;
+pub use self::stats::rolling::Rolling;
 
 use crate::base::call::Shaped;
 use crate::base::dtype::{DType, Element};

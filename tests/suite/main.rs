@@ -3,6 +3,8 @@
 #[macro_use]
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/complex.rs"]
+mod complex;
 #[macro_use]
 #[path = "../common/functions.rs"]
 mod functions;

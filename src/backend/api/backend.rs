@@ -8,6 +8,8 @@ use super::info::DeviceInfo;
 use super::jobs::{Job, KthElements, Map, Reduce, Release, Scan, Search, Sort, Take, Transfer};
 use super::product::{BandedProduct, Product};
 use super::settings::Settings;
+#[cfg(feature = "fft")]
+use super::signal::Correlation;
 #[cfg(feature = "linalg")]
 use super::small::{SmallMatrices, SmallShape};
 use crate::backend::metrics::counters::Counters;
@@ -110,6 +112,9 @@ pub(crate) trait Kernels {
 
     fn banded_product(&'static self, job: &Job<BandedProduct>) -> Result<()>;
 
+    #[cfg(feature = "fft")]
+    fn correlate(&'static self, job: &Job<Correlation>) -> Result<()>;
+
     fn sort(&'static self, job: &Job<Sort>) -> Result<()>;
 
     fn kth_elements(&'static self, job: &Job<KthElements>) -> Result<()>;
@@ -138,6 +143,11 @@ pub(crate) trait Kernels {
 
     /// Whether the product of the last two axes is better done as a fused multiply and sum.
     fn prefers_reduction(&'static self, dtype: DType, a: &Layout, b: &Layout) -> bool;
+
+    /// Whether [`Self::gemm`] takes complex matrices.
+    fn multiplies_complex(&'static self) -> bool {
+        true
+    }
 
     /// Whether [`Self::gemm`] beats a fused reduction at the distances between `m` and `n` points of
     /// `k` coordinates.

@@ -111,11 +111,12 @@ impl Buffer {
         Self { backend, memory, dtype, len, bytes, owner }
     }
 
-    /// The same bits as another type of number, which must have the same size.
+    /// The same bits as another type of number, whose parts must have the size of the current elements.
     #[cfg(feature = "io")]
     pub fn reinterpreted(mut self, dtype: DType) -> Self {
-        assert!(dtype.size() == self.dtype.size() && dtype != DType::Bool);
-        self.dtype = dtype;
+        assert!(dtype.part().size() == self.dtype.size() && dtype != DType::Bool);
+        assert!(self.bytes.is_multiple_of(dtype.size()));
+        (self.len, self.dtype) = (self.len * self.dtype.size() / dtype.size(), dtype);
         self
     }
 

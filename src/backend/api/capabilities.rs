@@ -10,6 +10,8 @@ use super::jobs::{DirectCopy, Job};
 use super::pinned::CopyEvent;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 use super::product::Product;
+#[cfg(feature = "fft")]
+use super::signal::{Transform, TransformShape};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
@@ -21,6 +23,8 @@ pub(crate) struct Capabilities {
     pub blas: Option<&'static dyn Blas>,
     #[cfg(feature = "linalg")]
     pub solver: Option<&'static dyn Solver>,
+    #[cfg(feature = "fft")]
+    pub fft: Option<&'static dyn Fft>,
     pub concurrency: Option<&'static dyn Concurrency>,
 }
 
@@ -54,6 +58,15 @@ pub(crate) trait Solver {
     }
 
     fn factorize(&'static self, job: &Job<Factorization>) -> Result<()>;
+}
+
+/// Fourier transforms. A device without them sends its tensors to the host.
+#[cfg(feature = "fft")]
+pub(crate) trait Fft {
+    /// Whether one call takes this shape. One transformed axis with an `inner` of 1 is always taken.
+    fn takes(&self, shape: &TransformShape) -> bool;
+
+    fn transform(&'static self, job: &Job<Transform>) -> Result<()>;
 }
 
 /// Work that overlaps with the host, or with the device's other work.

@@ -18,9 +18,12 @@ pub(crate) enum Method {
     /// The outputs are the singular values in descending order, and then `U` and `V` if requested.
     /// Requires `m >= n`.
     Svd { with_vectors: bool },
-    /// Reads the lower triangle of a symmetric matrix. The output is the eigenvalues in ascending
+    /// Reads the lower triangle of a Hermitian matrix. The output is the eigenvalues in ascending
     /// order. If the eigenvectors are requested, they overwrite the matrix.
     Eigh { with_vectors: bool },
+    /// The outputs are the complex eigenvalues of any square matrix, and then its eigenvectors if
+    /// requested. Only the host has this method.
+    Eig { with_vectors: bool },
     /// Solves a system with the job's triangular matrix. The matrix is the right-hand side, and is
     /// overwritten with the solution.
     Substitute { is_lower: bool, has_unit_diagonal: bool },
@@ -39,7 +42,7 @@ impl Method {
     /// Whether the method is defined for an `m` by `n` matrix.
     pub fn accepts(self, m: usize, n: usize) -> bool {
         match self {
-            Self::Cholesky | Self::Eigh { .. } => m == n,
+            Self::Cholesky | Self::Eigh { .. } | Self::Eig { .. } => m == n,
             Self::Svd { .. } => m >= n,
             Self::Lu | Self::Qr | Self::Substitute { .. } => true,
         }
@@ -56,15 +59,18 @@ impl Method {
             Self::Lu => vec![(DType::I64, [m, 1]), (DType::I64, [1, 1])],
             Self::Qr => vec![(dtype, [m, k])],
             Self::Svd { with_vectors: true } => {
-                vec![(dtype, [k, 1]), (dtype, [m, k]), (dtype, [n, k])]
+                vec![(dtype.part(), [k, 1]), (dtype, [m, k]), (dtype, [n, k])]
             }
-            Self::Svd { .. } | Self::Eigh { .. } => vec![(dtype, [k, 1])],
+            Self::Svd { .. } | Self::Eigh { .. } => vec![(dtype.part(), [k, 1])],
+            Self::Eig { with_vectors } => [(dtype.complex(), [n, 1]), (dtype.complex(), [n, n])]
+                [..1 + usize::from(with_vectors)]
+                .to_vec(),
             Self::Cholesky | Self::Substitute { .. } => vec![],
         }
     }
 }
 
-/// A batch of `f32` or `f64` matrices. All are dense and column-major, one after another.
+/// A batch of matrices of `f32`, `f64` or their complex types. All are dense and column-major, one after another.
 #[derive(Clone, Debug)]
 pub(crate) struct Factorization {
     pub method: Method,

@@ -17,5 +17,7 @@ pub(super) mod jobs;
 pub(super) mod pinned;
 pub(super) mod product;
 pub(super) mod settings;
+#[cfg(feature = "fft")]
+pub(super) mod signal;
 #[cfg(feature = "linalg")]
 pub(super) mod small;

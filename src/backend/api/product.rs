@@ -24,7 +24,7 @@ pub(crate) enum Term {
 ///
 /// The shapes must be `[batch, m, k]`, `[batch, k, n]` and `[batch, m, n]`, and the back end's
 /// `gemm_accepts` must accept all three layouts. A distance takes any layouts, but only `f32` or
-/// `f64`, with an `alpha` of 1 and a `beta` of 0.
+/// `f64`, with an `alpha` of 1 and a `beta` of 0. A complex product has those two scalars too.
 #[derive(Clone, Debug)]
 pub(crate) struct Product {
     pub term: Term,

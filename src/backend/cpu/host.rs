@@ -10,6 +10,8 @@ use super::kernels::linalg::{factorize, small};
 use super::kernels::map;
 use super::kernels::ordering::{search, sort};
 use super::kernels::reductions::{reduce, rows, scan};
+#[cfg(feature = "fft")]
+use super::kernels::signal::{correlate, transform};
 use super::memory::{self, COUNTERS};
 use crate::backend::api::backend::{Allocator, Backend, BackendRef, Kernels};
 use crate::backend::api::buffer::Buffer;
@@ -21,6 +23,11 @@ use crate::backend::api::jobs::{
 };
 use crate::backend::api::product::{BandedProduct, Product};
 use crate::backend::api::settings::{Settings, reject_unsupported};
+#[cfg(feature = "fft")]
+use crate::backend::api::{
+    capabilities::Fft,
+    signal::{Correlation, Transform, TransformKind, TransformShape},
+};
 #[cfg(feature = "linalg")]
 use crate::backend::api::{
     capabilities::Solver,
@@ -132,6 +139,8 @@ impl Backend for Host {
         Capabilities {
             #[cfg(feature = "linalg")]
             solver: Some(self),
+            #[cfg(feature = "fft")]
+            fft: Some(self),
             ..Capabilities::default()
         }
     }
@@ -215,6 +224,11 @@ impl Kernels for Host {
         measure(Kind::Elementwise, None, || join::run(job))
     }
 
+    #[cfg(feature = "fft")]
+    fn correlate(&'static self, job: &Job<Correlation>) -> Result<()> {
+        measure(Kind::Convolution, None, || correlate::run(job))
+    }
+
     fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
         try_measure(Kind::Ordering, None, || sort::sort(job))
     }
@@ -272,13 +286,28 @@ impl Kernels for Host {
 
 #[cfg(feature = "linalg")]
 impl Solver for Host {
-    /// The host always factorises in `f64`, as NumPy does. faer is generic, so using only one type
-    /// halves its build time.
-    fn working_type(&self, _method: Method, _dtype: DType) -> DType {
-        DType::F64
+    /// The host always factorises in `f64`, as NumPy does. faer is generic, so using only one
+    /// precision halves its build time.
+    fn working_type(&self, _method: Method, dtype: DType) -> DType {
+        dtype.doubled()
     }
 
     fn factorize(&'static self, job: &Job<Factorization>) -> Result<()> {
         try_measure(Kind::Factorization, None, || factorize::run(job))
+    }
+}
+
+#[cfg(feature = "fft")]
+impl Fft for Host {
+    fn takes(&self, shape: &TransformShape) -> bool {
+        match shape.kind {
+            TransformKind::Forward | TransformKind::Inverse => true,
+            TransformKind::FromReal => shape.inner == 1,
+            TransformKind::ToReal => shape.inner == 1 && shape.lengths.len() == 1,
+        }
+    }
+
+    fn transform(&'static self, job: &Job<Transform>) -> Result<()> {
+        try_measure(Kind::Transform, None, || transform::run(job))
     }
 }

@@ -9,10 +9,11 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::interpreter::loops::with_word;
 use crate::backend::api::jobs::{Job, Release};
 use crate::backend::metrics::counters::Counters;
 use crate::base::alloc::ask_for_huge_pages;
-use crate::base::dtype::{DType, Element, with_element};
+use crate::base::dtype::{DType, Element, with_types};
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -75,7 +76,7 @@ pub(super) fn pooled_bytes() -> u64 {
 }
 
 fn layout(dtype: DType, bytes: usize) -> Option<Layout> {
-    Layout::from_size_align(bytes, with_element!(dtype, T => align_of::<T>())).ok()
+    Layout::from_size_align(bytes, with_word!(dtype.part(), T => align_of::<T>())).ok()
 }
 
 #[inline]

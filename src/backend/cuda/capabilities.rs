@@ -1,4 +1,4 @@
-//! The optional capabilities of a CUDA device: cuBLAS, cuSOLVER, and concurrent copies and streams.
+//! The optional capabilities of a CUDA device: cuBLAS, cuSOLVER, cuFFT, and concurrent copies and streams.
 
 use std::sync::Arc;
 
@@ -17,6 +17,12 @@ use crate::backend::api::capabilities::{Blas, Capabilities, Concurrency};
 use crate::backend::api::jobs::{DirectCopy, Job};
 use crate::backend::api::pinned::CopyEvent;
 use crate::backend::api::product::Product;
+#[cfg(feature = "fft")]
+use crate::backend::api::{
+    backend::Backend,
+    capabilities::Fft,
+    signal::{Transform, TransformKind, TransformShape},
+};
 #[cfg(feature = "linalg")]
 use crate::backend::api::{
     capabilities::Solver,
@@ -24,7 +30,7 @@ use crate::backend::api::{
 };
 use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::gpu::{Gpu, reads, writes};
-#[cfg(feature = "linalg")]
+#[cfg(any(feature = "fft", feature = "linalg"))]
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::metrics::meter;
 use crate::base::dtype::DType;
@@ -37,6 +43,8 @@ pub(super) fn capabilities(gpu: &'static Gpu<Cuda>) -> Capabilities {
         blas: Some(&gpu.driver),
         #[cfg(feature = "linalg")]
         solver: Some(gpu),
+        #[cfg(feature = "fft")]
+        fft: Some(gpu),
         concurrency: Some(gpu),
     }
 }
@@ -94,6 +102,37 @@ impl Solver for Gpu<Cuda> {
         };
         self.operation(OperationKind::Factorization, None, || {
             self.launcher().run_factorize(job, by_library)
+        })
+    }
+}
+
+#[cfg(feature = "fft")]
+impl Fft for Gpu<Cuda> {
+    /// A plan has only one distance between the transforms of its batch.
+    fn takes(&self, shape: &TransformShape) -> bool {
+        let is_complex = matches!(shape.kind, TransformKind::Forward | TransformKind::Inverse);
+        (shape.inner == 1 || shape.outer == 1 && is_complex)
+            && (shape.kind != TransformKind::ToReal || shape.lengths.len() == 1)
+    }
+
+    fn transform(&'static self, job: &Job<Transform>) -> Result<()> {
+        self.operation(OperationKind::Transform, None, || {
+            // The plan is made now, because making one while the driver captures a graph can crash.
+            let plan = self.driver.plans.get(self.driver.streams.current(), &job.shape)?;
+            let work = Buffer::allocate(self, DType::U8, plan.work_bytes.max(1))?;
+            let (kind, part) = (job.shape.kind, job.shape.part);
+            let source =
+                if kind == TransformKind::ToReal { writes(job.source) } else { reads(job.source) };
+            let skipped = job.offset
+                * if kind == TransformKind::FromReal { part } else { part.complex() }.size();
+            let uses = [source, writes(job.target), writes(work.memory())];
+            // SAFETY: the pointers are those of the job's buffers and the work area, or of a graph's copies.
+            let run = move |stream: &StreamState, pointers: &[CUdeviceptr]| unsafe {
+                plan.run(stream, [pointers[0] + skipped as u64, pointers[1], pointers[2]])
+            };
+            self.driver.submit(&uses, Repeatable::Fft, run)?;
+            self.counters().launches.add(1);
+            Ok(())
         })
     }
 }

@@ -38,6 +38,8 @@ pub(super) struct Cuda {
     pool: Pool,
     pub pinned: PinnedPool,
     staging: Staging,
+    #[cfg(feature = "fft")]
+    pub plans: super::libraries::fft::Plans,
     pub streams: Streams,
     pub recorders: recorder::Recorders,
     /// The stream that graphs are captured on. Nothing else may use it during a capture, so it is
@@ -69,6 +71,8 @@ impl Cuda {
             pool: Pool::new(context)?,
             pinned: PinnedPool::default(),
             staging: Staging::default(),
+            #[cfg(feature = "fft")]
+            plans: Default::default(),
             streams: Streams::new(context)?,
             recorders: Default::default(),
             capture_stream: Default::default(),
@@ -234,6 +238,8 @@ impl Driver for Cuda {
         self.pool.flush()?;
         self.streams.synchronize()?;
         self.pinned.trim_to(0);
+        #[cfg(feature = "fft")]
+        self.plans.clear();
         self.pool.trim_to(&*self.context.bind()?, 0)
     }
 

@@ -13,6 +13,7 @@ use super::streams::state::StreamState;
 use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::gpu::{Uses, build, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
+use crate::base::dtype::Scalar;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -25,9 +26,12 @@ pub(crate) enum Language {
 #[derive(Clone, Copy)]
 pub(crate) enum Parameter {
     /// A pointer to `offset` bytes into a buffer.
-    Memory { memory: Address, offset: usize, is_written: bool },
-    /// A value in the low `size` bytes of `bits`.
-    Scalar { bits: u64, size: usize },
+    Memory {
+        memory: Address,
+        offset: usize,
+        is_written: bool,
+    },
+    Scalar(Scalar),
 }
 
 #[derive(Clone)]
@@ -74,7 +78,7 @@ impl UserKernel {
     ) -> Result<()> {
         let sizes = parameters.iter().map(|parameter| match parameter {
             Parameter::Memory { .. } => size_of::<CUdeviceptr>(),
-            Parameter::Scalar { size, .. } => *size,
+            Parameter::Scalar(scalar) => scalar.dtype.size(),
         });
         let given: Vec<usize> = sizes.collect();
         if let Some(wanted) = self.parameter_sizes.as_ref().filter(|&wanted| *wanted != given) {
@@ -89,7 +93,7 @@ impl UserKernel {
         let uses = parameters.iter().map(|parameter| match *parameter {
             Parameter::Memory { memory, is_written: true, .. } => writes(memory),
             Parameter::Memory { memory, .. } => reads(memory),
-            Parameter::Scalar { .. } => reads(None),
+            Parameter::Scalar(_) => reads(None),
         });
         let (uses, grid): (Uses, _) = (
             uses.collect(),
@@ -97,13 +101,13 @@ impl UserKernel {
         );
         let enqueue = move |stream: &StreamState, pointers: &[CUdeviceptr]| {
             let value = |(parameter, pointer): (&Parameter, &u64)| match *parameter {
-                Parameter::Memory { offset, .. } => pointer + offset as u64,
-                Parameter::Scalar { bits, .. } => bits,
+                Parameter::Memory { offset, .. } => [pointer + offset as u64, 0],
+                Parameter::Scalar(scalar) => scalar.words(),
             };
-            let values: Vec<u64> = parameters.iter().zip(pointers).map(value).collect();
+            let values: Vec<[u64; 2]> = parameters.iter().zip(pointers).map(value).collect();
             // SAFETY: the values are the caller's parameters with their device pointers filled in,
             // and the caller guarantees that the kernel is sound with them.
-            unsafe { grid.launch(stream, values.iter().map(std::ptr::from_ref)) }
+            unsafe { grid.launch(stream, values.iter().map(|words| words.as_ptr())) }
         };
         let outcome = self.device.launch(OperationKind::Kernel, |cuda| {
             cuda.submit(&uses, Repeatable::Kernel(grid), enqueue)

@@ -14,6 +14,8 @@ use crate::backend::api::jobs::{
 };
 use crate::backend::api::product::{BandedProduct, Product};
 use crate::backend::api::settings::{Settings, reject_unsupported};
+#[cfg(feature = "fft")]
+use crate::backend::api::signal::Correlation;
 #[cfg(feature = "linalg")]
 use crate::backend::api::small::{SmallMatrices, SmallShape};
 use crate::backend::metrics::counters::Counters;
@@ -114,7 +116,7 @@ impl<D: Driver> Allocator for Gpu<D> {
 
 impl<D: Driver> Gpu<D> {
     fn blas_for(&'static self, dtype: DType) -> Option<&'static dyn Blas> {
-        self.capabilities().blas.filter(|_| dtype.is_float())
+        self.capabilities().blas.filter(|_| !dtype.is_exact())
     }
 }
 
@@ -173,6 +175,11 @@ impl<D: Driver> Kernels for Gpu<D> {
         self.operation(Kind::Elementwise, None, || self.launcher().run_join(job))
     }
 
+    #[cfg(feature = "fft")]
+    fn correlate(&'static self, job: &Job<Correlation>) -> Result<()> {
+        self.operation(Kind::Convolution, None, || self.launcher().run_correlation(job))
+    }
+
     fn sort(&'static self, job: &Job<Sort>) -> Result<()> {
         self.operation(Kind::Ordering, None, || self.launcher().run_sort(job))
     }
@@ -222,6 +229,10 @@ impl<D: Driver> Kernels for Gpu<D> {
             Some(blas) => blas.is_slow([m, n, k]),
             None => gemm::tile_use(m, n) <= 1.0 / 32.0 && !gemm::is_small(dtype, count, [m, n, k]),
         }
+    }
+
+    fn multiplies_complex(&'static self) -> bool {
+        self.capabilities().blas.is_some()
     }
 
     fn tiles_distances(&self, [m, n, k]: [usize; 3]) -> bool {

@@ -70,7 +70,7 @@ impl<D: Driver> Gpu<D> {
     }
 
     pub(super) fn require_type(&self, dtype: DType) -> Result<()> {
-        if dtype == DType::F64 && !self.allows_f64.load(Relaxed) {
+        if dtype.part() == DType::F64 && !self.allows_f64.load(Relaxed) {
             let reason = match self.driver.limits().has_f64 {
                 true => "its configuration does not allow f64; cast to f32 first",
                 false => "it does not support f64; cast to f32 first, or use another device",

@@ -44,6 +44,10 @@ define_kinds! {
     Product "product",
     /// A factorisation or a triangular solve.
     Factorization "factorization",
+    /// A Fourier transform.
+    Transform "transform",
+    /// A convolution or a correlation that sums its products directly.
+    Convolution "convolution",
     /// A launch of a user's CUDA kernel.
     Kernel "kernel",
     /// A replay of a CUDA graph.

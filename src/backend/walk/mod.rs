@@ -7,7 +7,7 @@ mod shifted;
 
 use std::ptr;
 
-use crate::base::dtype::with_types;
+use crate::base::dtype::with_item;
 use crate::base::layout::Loops;
 use crate::ir::{Address, Shift};
 
@@ -173,12 +173,9 @@ type Strided = (*mut u8, [isize; 2]);
 ///
 /// Both patches must lie within their memory, and not overlap.
 unsafe fn copy_patch(size: usize, extents: [usize; 2], from: Strided, to: Strided) {
-    use crate::base::dtype::DType::{U8, U16, U32, U64};
-    let word = [U8, U16, U32, U64][size.ilog2() as usize];
     // SAFETY: the caller guarantees that both patches are in bounds. `T` has the size of an
-    // element, and elements are aligned to their size.
-    with_types!(word, T => unsafe { copy_words::<T>(extents, from, to) };
-        U8 u8, U16 u16, U32 u32, U64 u64);
+    // element, and at most its alignment.
+    with_item!(size, T => unsafe { copy_words::<T>(extents, from, to) });
 }
 
 /// # Safety

@@ -51,9 +51,9 @@ impl Walk {
     ///
     /// As for [`Walk::gather`].
     pub(super) unsafe fn gather_shifted(&self, start: usize, len: usize, run: *mut u8) {
-        let mut fill = self.shifts[0].0.fill;
+        let mut fill = [self.shifts[0].0.fill, 0];
         if cfg!(target_endian = "big") {
-            fill <<= 64 - 8 * self.size;
+            fill[0] <<= 64 - 8 * self.size.min(8);
         }
         self.for_each_patch(start, len, |patch| {
             let ([rows, columns], mut row, mut column) = (patch.extents, 0, 0);

@@ -3,6 +3,7 @@
 use std::fmt::{Debug, Display};
 
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::DType;
 
@@ -10,7 +11,8 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// A type that a tensor can hold: `bool`, the eight integers, `f16`, `bf16`, `f32` and `f64`.
+/// A type that a tensor can hold: `bool`, the eight integers, `f16`, `bf16`, `f32`, `f64`, `Complex<f32>`
+/// and `Complex<f64>`.
 pub trait Element:
     sealed::Sealed
     + Copy
@@ -27,7 +29,7 @@ pub trait Element:
     const DTYPE: DType;
 
     /// The result type of sums and products: `i64` for `bool` and signed integers, `u64` for
-    /// unsigned integers, and the type itself for floats.
+    /// unsigned integers, and the type itself for floats and complex numbers.
     type Sum: Number;
 }
 
@@ -56,6 +58,52 @@ pub trait Float: Real + Element<Sum = Self> + num_traits::Float {
     /// assert_eq!(halve(&tensor![3.0_f32]), tensor![1.5]);
     /// ```
     fn of(value: f64) -> Self;
+}
+
+/// A float or a complex number, which is what functions such as `exp`, `mean` and those of `linalg` take.
+pub trait Inexact: Number + Element<Sum = Self> {
+    /// The type of the real and the imaginary part. For a float, that is the type itself.
+    type Part: Float;
+
+    /// The same kind of number in the precision of `f64`.
+    #[doc(hidden)]
+    type Double: Inexact<Part = f64>;
+
+    /// The nearest value to a real number, for writing constants in generic code.
+    fn of_real(value: f64) -> Self;
+}
+
+// One implementation for all floats lets the compiler infer `Part` even for a literal such as `1.0`.
+impl<T: Float> Inexact for T {
+    type Part = T;
+    type Double = f64;
+
+    fn of_real(value: f64) -> Self {
+        T::of(value)
+    }
+}
+
+/// A float that can be the parts of a complex element: `f32` or `f64`.
+pub trait ComplexPart: Float {}
+
+impl ComplexPart for f32 {}
+impl ComplexPart for f64 {}
+
+impl<T: ComplexPart> sealed::Sealed for Complex<T> {}
+impl<T: ComplexPart> Number for Complex<T> {}
+
+impl<T: ComplexPart> Element for Complex<T> {
+    const DTYPE: DType = T::DTYPE.complex();
+    type Sum = Self;
+}
+
+impl<T: ComplexPart> Inexact for Complex<T> {
+    type Part = T;
+    type Double = Complex<f64>;
+
+    fn of_real(value: f64) -> Self {
+        Self::new(T::of(value), T::zero())
+    }
 }
 
 macro_rules! elements {

@@ -5,14 +5,14 @@ mod scalar;
 
 use std::fmt;
 
-pub use self::element::{Bitwise, Element, Float, Integer, Number, Real};
+pub use self::element::{Bitwise, ComplexPart, Element, Float, Inexact, Integer, Number, Real};
 pub(crate) use self::element::{holds_codes, narrow_to_odd};
 pub(crate) use self::scalar::{Scalar, epsilon};
 
 /// The run-time tag of an [`Element`] type. It prints as the Rust type's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each variant is the Rust type of the same name")]
+#[allow(missing_docs, reason = "each variant is named after its Rust type")]
 pub enum DType {
     Bool,
     U8,
@@ -27,18 +27,11 @@ pub enum DType {
     BF16,
     F32,
     F64,
+    ComplexF32,
+    ComplexF64,
 }
 
-/// Runs `$body` with `$T` naming the Rust type of a [`DType`].
-macro_rules! with_element {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::base::dtype::with_types!($dtype, $T => $body;
-            Bool bool, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64,
-            F16 half::f16, BF16 half::bf16, F32 f32, F64 f64)
-    };
-}
-
-/// Like [`with_element`], but only for the listed types. Panics on any other type.
+/// Runs `$body` with `$T` naming the Rust type of a [`DType`]. Panics on a type that is not listed.
 macro_rules! with_types {
     ($dtype:expr, $T:ident => $body:expr; $($tag:ident $rust:ty),+) => {
         match $dtype {
@@ -52,8 +45,47 @@ macro_rules! with_types {
     };
 }
 
-pub(crate) use with_element;
-pub(crate) use with_types;
+/// Runs `$body` with `$T` naming a type that can move any element of `$size` bytes.
+macro_rules! with_item {
+    ($size:expr, $T:ident => $body:expr) => {
+        match $size {
+            1 => {
+                type $T = u8;
+                $body
+            }
+            2 => {
+                type $T = u16;
+                $body
+            }
+            4 => {
+                type $T = u32;
+                $body
+            }
+            8 => {
+                type $T = $crate::base::dtype::EightBytes;
+                $body
+            }
+            _ => {
+                type $T = [u64; 2];
+                $body
+            }
+        }
+    };
+}
+
+pub(crate) use {with_item, with_types};
+
+/// A `Complex<f32>` has this size, but is aligned only to four bytes.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+pub(crate) struct EightBytes(u64);
+
+enum Kind {
+    Unsigned,
+    Signed,
+    Float,
+    Complex,
+}
 
 impl DType {
     /// The size of one element in bytes.
@@ -63,7 +95,8 @@ impl DType {
             Self::Bool | Self::U8 | Self::I8 => 1,
             Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
-            Self::U64 | Self::I64 | Self::F64 => 8,
+            Self::U64 | Self::I64 | Self::F64 | Self::ComplexF32 => 8,
+            Self::ComplexF64 => 16,
         }
     }
 
@@ -82,11 +115,51 @@ impl DType {
             Self::BF16 => "bf16",
             Self::F32 => "f32",
             Self::F64 => "f64",
+            Self::ComplexF32 => "Complex<f32>",
+            Self::ComplexF64 => "Complex<f64>",
         }
     }
 
+    const fn kind(self) -> Kind {
+        match self {
+            Self::Bool | Self::U8 | Self::U16 | Self::U32 | Self::U64 => Kind::Unsigned,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => Kind::Signed,
+            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => Kind::Float,
+            Self::ComplexF32 | Self::ComplexF64 => Kind::Complex,
+        }
+    }
+
+    /// Whether this is a real float.
     pub(crate) const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        matches!(self.kind(), Kind::Float)
+    }
+
+    /// Whether this is an integer or `bool`.
+    pub(crate) const fn is_exact(self) -> bool {
+        matches!(self.kind(), Kind::Unsigned | Kind::Signed)
+    }
+
+    pub(crate) const fn is_complex(self) -> bool {
+        matches!(self.kind(), Kind::Complex)
+    }
+
+    /// The type of the parts of a complex type, and otherwise this type. It has the element's alignment.
+    pub(crate) const fn part(self) -> Self {
+        match self {
+            Self::ComplexF32 => Self::F32,
+            Self::ComplexF64 => Self::F64,
+            real => real,
+        }
+    }
+
+    /// The complex type with the precision of `f32` or `f64`.
+    pub(crate) const fn complex(self) -> Self {
+        if matches!(self.part(), Self::F64) { Self::ComplexF64 } else { Self::ComplexF32 }
+    }
+
+    /// The type of this kind whose parts are `f64`.
+    pub(crate) const fn doubled(self) -> Self {
+        if self.is_complex() { Self::ComplexF64 } else { Self::F64 }
     }
 
     pub(crate) const fn is_half(self) -> bool {
@@ -94,7 +167,7 @@ impl DType {
     }
 
     pub(crate) const fn is_signed_integer(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+        matches!(self.kind(), Kind::Signed)
     }
 
     /// The type in which arithmetic is done: `f32` for 16-bit floats, and otherwise this type.
@@ -102,13 +175,14 @@ impl DType {
         if self.is_half() { Self::F32 } else { self }
     }
 
-    /// The unsigned integer of the same size.
+    /// The unsigned integer of the same size. `Complex<f64>` has none, and stands for itself.
     pub(crate) const fn bits(self) -> Self {
         match self.size() {
             1 => Self::U8,
             2 => Self::U16,
             4 => Self::U32,
-            _ => Self::U64,
+            8 => Self::U64,
+            _ => self,
         }
     }
 }

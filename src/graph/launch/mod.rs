@@ -13,6 +13,7 @@
 //! - `product`, `factorize`, `order`, `scatter`, `tally`, `compact` and `join` launch matrix products,
 //!   factorisations, sorts, indexed writes, sums into bins, selections by a mask, and concatenations.
 //! - `banded` launches weighted sums of neighbours along an axis.
+//! - `signal` launches Fourier transforms and correlations.
 //! - `small` launches whole calls of linear algebra on small matrices.
 
 mod banded;
@@ -28,6 +29,8 @@ mod product;
 mod program;
 mod reduce;
 mod scatter;
+#[cfg(feature = "fft")]
+mod signal;
 #[cfg(feature = "linalg")]
 mod small;
 mod tally;

@@ -113,7 +113,8 @@ impl Core {
     ) -> Result<Lowered> {
         let (strides, extent) = (layout.strides(), layout.shape()[axis] as u64);
         // Unsigned arithmetic wraps, so a negative number needs only its low bits.
-        let number = |bits: u64| Scalar { dtype, bits: bits & u64::MAX >> (64 - 8 * dtype.size()) };
+        let number =
+            |bits: u64| Scalar::from_bits(dtype, bits & u64::MAX >> (64 - 8 * dtype.size()));
         let mut program = self.lower()?;
         let own = program.result();
         let mut index = program.cast(own, dtype);

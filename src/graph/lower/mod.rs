@@ -26,7 +26,7 @@ use crate::graph::materialize::materialize;
 use crate::graph::node::{Argument, Function, Node, Pending};
 use crate::graph::policy;
 use crate::graph::policy::Reason;
-use crate::ir::{Grouping, Value};
+use crate::ir::{Grouping, Op, Value};
 
 /// A node that has to be stored before a tree can become one program. If the node is stored
 /// already, a download into its buffer has to finish.
@@ -335,7 +335,14 @@ impl Lowering {
             });
         }
         let program = &mut *self.lowered;
+        if let (Function::Table(Op::Pow), &[_, Argument::Scalar(exponent)], true) =
+            (pending.function, &pending.arguments[..], node.dtype.is_complex())
+            && let Some(power) = program.whole_power(values[0], exponent)
+        {
+            return Ok(power);
+        }
         Ok(match pending.function {
+            Function::Complex(op) => program.complex(op, values[0], values[values.len() - 1]),
             Function::Table(op) => program.binary(op, values[0], values[values.len() - 1]),
             Function::Approximate(op) => program.approximate(op, values[0]),
             Function::Custom(custom) => program.custom(custom, &values, node.dtype),

@@ -24,8 +24,11 @@ impl Core {
         let Factors { matrices, outputs, status } =
             self.factorize_with(solver, method, triangles)?;
         let working = matrices.dtype();
-        let narrowed =
-            |core: Self| if core.dtype() == working { core.deferred_cast(dtype) } else { core };
+        // Real values of a complex matrix become complex too, so that all results have one type.
+        let narrowed = |core: Self| match core.dtype() {
+            own if own == working || own == working.part() => core.deferred_cast(dtype),
+            _ => core,
+        };
         Ok(Factors {
             matrices: narrowed(matrices),
             outputs: outputs.into_iter().map(narrowed).collect(),

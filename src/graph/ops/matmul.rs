@@ -59,6 +59,8 @@ impl Core {
             let product = Self::multiply_and_sum(&left, &right, &batch)?.deferred_cast(dtype);
             product.materialize()?;
             return Ok(product.view(layout));
+        } else if dtype.is_complex() && !a.backend().multiplies_complex() {
+            return a.matmul_by_parts(b, precision);
         }
         // The partial sums of 16-bit floats would each be rounded.
         let may_split = batch.is_empty() && !dtype.is_half();
@@ -183,8 +185,11 @@ impl Core {
         if m * n == 0 || k == 0 || alpha.is_zero() {
             return self.accumulate(region, None, beta);
         }
-        if backend.prefers_reduction(dtype, &a.layout, &right.layout) {
-            let product = Self::multiply_and_sum(a, &right, &[])?.view(Layout::row_major(shape));
+        if dtype.is_complex() || backend.prefers_reduction(dtype, &a.layout, &right.layout) {
+            let product = match dtype.is_complex() {
+                true => Self::matmul(a, b, precision)?,
+                false => Self::multiply_and_sum(a, &right, &[])?.view(Layout::row_major(shape)),
+            };
             let wide = dtype.computed_as();
             let scaled = Self::defer_op(
                 Op::Mul,
@@ -265,6 +270,17 @@ impl Core {
         check_size(&program.shape)?;
         let left = a.view(a.layout.unsqueezed(a.layout.rank()));
         let right = b.view(b.layout.unsqueezed(b.layout.rank() - 2));
+        if a.dtype().is_complex() {
+            let terms = Self::defer_op(
+                Op::Mul,
+                a.dtype(),
+                [left.in_memory()?.into(), right.in_memory()?.into()],
+            )?;
+            let sum = terms
+                .view(terms.layout.broadcast_to(&program.shape)?)
+                .reduce(Reducer::Sum, &[batch.len() + 1])?;
+            return sum.copy_as(Layout::row_major(sum.shape()));
+        }
         // The axes are ordered so that the larger factor is read in the order of its storage.
         let larger = if b.numel() > a.numel() { &right } else { &left };
         let grouping = Grouping::new(

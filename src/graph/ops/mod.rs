@@ -5,6 +5,7 @@
 //! `scatter`, `tally` (sums into bins), and `draw` (random permutations and binomials).
 #![forbid(unsafe_code)]
 
+mod complex;
 pub(super) mod draw;
 #[cfg(feature = "linalg")]
 mod factorize;
@@ -17,3 +18,5 @@ mod scatter;
 mod shift;
 mod sort;
 mod tally;
+#[cfg(feature = "fft")]
+mod transform;

@@ -84,7 +84,7 @@ impl Core {
                 _ => {
                     let bits =
                         program.uniform_bits(Value::new(number)).expect("the rest are scalars");
-                    steps.push(Scalar { dtype, bits }.into());
+                    steps.push(Scalar::from_bits(dtype, bits).into());
                     continue;
                 }
             };

@@ -29,7 +29,9 @@ impl Core {
         axes: &[usize],
         wanted: [bool; 2],
     ) -> Result<[Option<Self>; 2]> {
-        if self.numel() == 0 {
+        if self.dtype().is_complex() && (self.numel() > 0 || reduction.reducer != Reducer::Prod) {
+            return self.reduce_complex(reduction, axes, wanted);
+        } else if self.numel() == 0 {
             let result = self.reduce_empty(reduction, axes)?;
             return Ok(wanted.map(|is_wanted| is_wanted.then(|| result.clone())));
         }

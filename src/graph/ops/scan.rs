@@ -17,6 +17,8 @@ impl Core {
         if self.numel() == 0 {
             let buffer = Buffer::empty(self.backend(), reducer.result_type(self.dtype()));
             return Ok(Self::from_buffer(buffer, Layout::row_major(self.shape())));
+        } else if self.dtype().is_complex() {
+            return self.scan_complex(reducer, axis);
         }
         self.lower()?.scan(reducer, axis)
     }

@@ -26,6 +26,15 @@ impl Core {
             let mut wide = self.clone().deferred_cast(DType::F32).copy_as(self.layout.packed())?;
             wide.scatter(indices, values.deferred_cast(DType::F32), axis, adds)?;
             return self.write(None, wide.deferred_cast(dtype).into());
+        } else if adds && dtype.is_complex() {
+            let mut terms = values.parts().into_iter();
+            let sums = self.map_parts(&mut |part| {
+                let mut part = part.copy_as(self.layout.packed())?;
+                part.scatter(indices, terms.next().expect("there are two"), axis, adds)
+                    .map(|()| part)
+            })?;
+            drop(terms);
+            return self.write(None, sums.into());
         }
 
         // The indices are constant along their broadcast axes, so one index moves a whole row of

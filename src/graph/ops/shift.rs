@@ -21,6 +21,19 @@ impl Core {
     /// Places this non-empty tensor `before` so many elements on each axis of a dense `layout`. What
     /// lies around it, or wraps round from beyond the end, follows `border`.
     pub fn shifted(&self, border: Border, fill: Scalar, before: &[usize], layout: Layout) -> Self {
+        // A back end fills in only the real part.
+        if fill.parts()[1].bits != 0 {
+            let mut fills = fill.parts().into_iter();
+            let mut shift = |part: Self| {
+                Ok(part.shifted(
+                    border,
+                    fills.next().expect("there are two"),
+                    before,
+                    layout.clone(),
+                ))
+            };
+            return self.map_parts(&mut shift).expect("the parts have one shape");
+        }
         let mut pending = Pending::new(layout, Function::Shift(border), [self.into(), fill.into()]);
         pending.arguments.extend(before.iter().map(|&place| Scalar::new(place as u64).into()));
         Self {

@@ -22,7 +22,7 @@ const ALIGNMENT: usize = 64;
 const MAX_EXTENT_DIGITS: usize = 21;
 
 /// NumPy's other names for the types, whose width is the same on every 64-bit platform.
-const ALIASES: [(&str, &[&str]); 12] = [
+const ALIASES: [(&str, &[&str]); 14] = [
     ("b1", &["?", "bool"]),
     ("u1", &["B", "uint8"]),
     ("i1", &["b", "int8"]),
@@ -35,10 +35,12 @@ const ALIASES: [(&str, &[&str]); 12] = [
     ("f2", &["e", "float16"]),
     ("f4", &["f", "float32"]),
     ("f8", &["d", "float64"]),
+    ("c8", &["F", "complex64"]),
+    ("c16", &["D", "complex128"]),
 ];
 
 /// NumPy's code for each type. It has no `bf16`.
-const TYPES: [(DType, &str); 12] = [
+const TYPES: [(DType, &str); 14] = [
     (DType::Bool, "b1"),
     (DType::U8, "u1"),
     (DType::I8, "i1"),
@@ -51,6 +53,8 @@ const TYPES: [(DType, &str); 12] = [
     (DType::F16, "f2"),
     (DType::F32, "f4"),
     (DType::F64, "f8"),
+    (DType::ComplexF32, "c8"),
+    (DType::ComplexF64, "c16"),
 ];
 
 #[derive(Clone)]

@@ -163,7 +163,7 @@ impl NpyFile {
 
     /// Reads the elements and converts them as [`Tensor::cast`] does.
     pub fn read_as<T: Element>(&self) -> Result<Tensor<T>> {
-        call("read_as", &[]).run(|| Ok(self.read_rows(None).in_file(&self.path)?.cast()))
+        call("read_as", &[]).run(|| self.read_rows(None).in_file(&self.path)?.converted())
     }
 
     /// Returns an iterator that reads `rows` entries of the first axis at a time, converted to `T`.
@@ -259,6 +259,6 @@ impl<T: Element> Iterator for NpyChunks<T> {
             Ok(_) => self.reporter.report(self.left.start as u64, self.left.end as u64),
             Err(_) => self.left.start = self.left.end,
         }
-        Some(call("chunks", &[]).run(|| chunk.map(|chunk| chunk.cast()).in_file(&self.file.path)))
+        Some(call("chunks", &[]).run(|| chunk.in_file(&self.file.path)?.converted()))
     }
 }

@@ -65,6 +65,11 @@ fn scientific_threshold(dtype: DType) -> f64 {
 
 /// Formats the element of a tensor of rank 0.
 pub(super) fn format_scalar(x: Scalar, precision: Option<usize>) -> String {
+    if x.dtype.is_complex() {
+        let [re, im] = x.parts().map(|part| format_scalar(part, precision));
+        let [re, im] = [&re, &im].map(|text| text.strip_suffix(".0").unwrap_or(text));
+        return if re == "0" { format!("{im}j") } else { format!("({re}{}j)", signed(im)) };
+    }
     format_exact(x).unwrap_or_else(|| {
         let (size, limit) = (
             x.to_f64().abs(),
@@ -84,6 +89,29 @@ pub(super) fn format_scalar(x: Scalar, precision: Option<usize>) -> String {
 
 /// Formats the elements to one width, with their decimal points aligned.
 pub(super) fn format_aligned(elements: &[Scalar], precision: Option<usize>) -> Vec<String> {
+    if !elements[0].dtype.is_complex() {
+        return format_reals(elements, precision, str::to_string);
+    }
+    let part = |at: usize| elements.iter().map(|z| z.parts()[at]).collect::<Vec<_>>();
+    let with_unit =
+        |word: &str| format!("{:1$}", signed(word.trim_end()) + "j", signed(word).len() + 1);
+    let (re, im) = (
+        format_reals(&part(0), precision, str::to_string),
+        format_reals(&part(1), precision, with_unit),
+    );
+    re.into_iter().zip(im).map(|(re, im)| re + &im).collect()
+}
+
+fn signed(number: &str) -> String {
+    if number.starts_with('-') { number.into() } else { format!("+{number}") }
+}
+
+/// `finish` changes each word before the words are padded to one width.
+fn format_reals(
+    elements: &[Scalar],
+    precision: Option<usize>,
+    finish: fn(&str) -> String,
+) -> Vec<String> {
     let dtype = elements[0].dtype;
     let finite = || elements.iter().copied().filter(|&x| format_exact(x).is_none());
     let sizes = || finite().map(|x| x.to_f64().abs()).filter(|&size| size != 0.0);
@@ -112,7 +140,7 @@ pub(super) fn format_aligned(elements: &[Scalar], precision: Option<usize>) -> V
             )
         })
     };
-    let words: Vec<String> = elements.iter().map(word).collect();
+    let words: Vec<String> = elements.iter().map(|x| finish(&word(x))).collect();
     let min_width = if dtype == DType::Bool { "False".len() } else { 0 };
     let width = words.iter().map(String::len).fold(min_width, usize::max);
     words.into_iter().map(|word| format!("{word:>width$}")).collect()

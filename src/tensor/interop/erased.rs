@@ -53,6 +53,19 @@ impl Erased {
         crate::tensor::create::data::shaped(buffer, shape, order).map(Self)
     }
 
+    /// Like [`Self::cast`], but refuses to drop imaginary parts that the caller may not know of.
+    pub(crate) fn converted<T: Element>(&self) -> Result<Tensor<T>> {
+        if self.dtype().is_complex() && !T::DTYPE.is_complex() {
+            let reason = format!(
+                "the file holds {}, whose imaginary parts {} would lose",
+                self.dtype(),
+                T::DTYPE
+            );
+            return Err(crate::Error::argument(reason));
+        }
+        Ok(self.cast())
+    }
+
     /// The order in which the elements are cheapest to write.
     pub(crate) fn order(&self) -> Order {
         self.0.layout.copy_order()

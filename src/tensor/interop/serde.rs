@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::base::dtype::{DType, Element, Scalar};
+use crate::base::dtype::{DType, Element, Scalar, with_types};
 use crate::device::{Cpu, Device};
 use crate::tensor::Tensor;
 
@@ -20,7 +20,7 @@ struct Fields<Data> {
 }
 
 /// Writes a tensor on any device as `{"dtype": "f32", "shape": [2], "data": [1.0, 2.0]}`. 16-bit
-/// floats are written as their bit patterns.
+/// floats are written as their bit patterns, and complex numbers as pairs of their parts.
 ///
 /// JSON has no NaN or infinity, so human-readable formats get the strings `"NaN"`, `"inf"` and
 /// `"-inf"`.
@@ -62,7 +62,12 @@ fn is_plain_float<T: Element>() -> bool {
 
 impl<T: Element + Serialize> Serialize for Cell<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if is_plain_float::<T>()
+        if T::DTYPE.is_complex() {
+            let bytes = bytemuck::bytes_of(&self.0);
+            return with_types!(T::DTYPE.part(), P => {
+                bytemuck::pod_read_unaligned::<[P; 2]>(bytes).map(Cell).serialize(serializer)
+            }; F32 f32, F64 f64);
+        } else if is_plain_float::<T>()
             && serializer.is_human_readable()
             && !Scalar::new(self.0).to_f64().is_finite()
         {
@@ -74,7 +79,12 @@ impl<T: Element + Serialize> Serialize for Cell<T> {
 
 impl<'de, T: Element + Deserialize<'de>> Deserialize<'de> for Cell<T> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        if is_plain_float::<T>() && deserializer.is_human_readable() {
+        if T::DTYPE.is_complex() {
+            return with_types!(T::DTYPE.part(), P => {
+                let parts = <[Cell<P>; 2]>::deserialize(deserializer)?.map(|cell| cell.0);
+                T::deserialize(de::value::SeqDeserializer::new(parts.into_iter())).map(Self)
+            }; F32 f32, F64 f64);
+        } else if is_plain_float::<T>() && deserializer.is_human_readable() {
             return deserializer.deserialize_any(FloatOrName(PhantomData)).map(Self);
         }
         T::deserialize(deserializer).map(Self)

@@ -1,8 +1,8 @@
-//! Comparing floats within a tolerance.
+//! Comparing floats and complex numbers within a tolerance.
 
 use super::operand::{Operand, argument, borrowed};
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::{Float, Inexact};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -45,7 +45,7 @@ impl CloseOptions {
     }
 }
 
-impl<T: Float, D: Device> Tensor<T, D> {
+impl<T: Inexact, D: Device> Tensor<T, D> {
     /// Tests whether each element is close to `other`, with NumPy's default tolerances:
     ///
     /// ```text
@@ -128,12 +128,12 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 }
 
-fn within<T: Float, D: Device>(
+fn within<T: Inexact, D: Device>(
     x: &Tensor<T, D>,
     y: &Tensor<T, D>,
     options: CloseOptions,
 ) -> Result<Tensor<bool, D>> {
-    let allowed = y.abs() * T::of(options.rtol) + T::of(options.atol);
-    let is_near = x.try_sub(y)?.abs().less_equal(allowed)? & y.is_finite();
+    let allowed = y.modulus() * T::Part::of(options.rtol) + T::Part::of(options.atol);
+    let is_near = x.try_sub(y)?.modulus().less_equal(allowed)? & y.is_finite();
     Ok(is_near | x.equal(y)? | (x.is_nan() & y.is_nan() & options.equal_nan))
 }

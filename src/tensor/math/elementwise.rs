@@ -3,7 +3,7 @@
 
 use super::operand::{Operand, argument, borrowed};
 use crate::base::call::call;
-use crate::base::dtype::{DType, Element, Float, Integer, Number, Real, Scalar};
+use crate::base::dtype::{DType, Element, Float, Inexact, Integer, Number, Real, Scalar};
 use crate::base::error::Result;
 use crate::device::{Device, precision_of};
 use crate::graph::{Argument, Core, Function};
@@ -52,7 +52,7 @@ elementwise_table!(define_methods);
 const ONE_TENSOR: &str = "one tensor always fits itself";
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn computed<U: Element, const N: usize>(
+    pub(super) fn computed<U: Element, const N: usize>(
         &self,
         name: &'static str,
         function: Function,
@@ -92,7 +92,8 @@ impl<T: Element, D: Device> Tensor<T, D> {
     /// Converts each element to `U` as Rust's `as` does.
     ///
     /// From a float to an integer, values saturate and NaN becomes 0. Between integers, values
-    /// wrap. In a cast to `bool`, anything but zero becomes `true`.
+    /// wrap. In a cast to `bool`, anything but zero becomes `true`. A cast of a complex number to
+    /// any other type keeps its real part, as in NumPy.
     ///
     /// ```
     /// # use strida::prelude::*;

@@ -1,6 +1,7 @@
 //! Element-wise functions and operators.
 
 pub(super) mod close;
+mod complex;
 pub(super) mod custom;
 pub(super) mod elementwise;
 pub(super) mod normalize;

@@ -3,6 +3,7 @@
 use std::ops;
 
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::operand::{Operand, argument, borrowed};
 use crate::base::call::call;
@@ -58,6 +59,11 @@ fn update<T: Element, D: Device>(
         .run(|| core.update(op, region, operand))
 }
 
+/// Stops the build. A bound cannot do so, because generic code may use `%` on any [`Number`].
+const fn check_meaning<T: Element>(op: Op) {
+    assert!(!(matches!(op, Op::Rem) && T::DTYPE.is_complex()), "complex numbers have no remainder");
+}
+
 macro_rules! binary_operators {
     ($Bound:ident, $scalars:tt: $($Op:ident $Trait:ident $method:ident $Assign:ident $assign:ident;)+) => {$(
         impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Trait<R> for Tensor<T, D> {
@@ -65,6 +71,7 @@ macro_rules! binary_operators {
 
             #[track_caller]
             fn $method(self, other: R) -> Self {
+                const { check_meaning::<T>(Op::$Op) };
                 combine(Op::$Op, self.device.clone(), self, other)
             }
         }
@@ -74,6 +81,7 @@ macro_rules! binary_operators {
 
             #[track_caller]
             fn $method(self, other: R) -> Tensor<T, D> {
+                const { check_meaning::<T>(Op::$Op) };
                 combine(Op::$Op, self.device.clone(), self, other)
             }
         }
@@ -81,6 +89,7 @@ macro_rules! binary_operators {
         impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Assign<R> for Tensor<T, D> {
             #[track_caller]
             fn $assign(&mut self, other: R) {
+                const { check_meaning::<T>(Op::$Op) };
                 or_panic(update(Op::$Op, self.target(), other));
             }
         }
@@ -88,6 +97,7 @@ macro_rules! binary_operators {
         impl<T: $Bound, D: Device, R: Operand<T, D>> ops::$Assign<R> for TensorMut<'_, T, D> {
             #[track_caller]
             fn $assign(&mut self, other: R) {
+                const { check_meaning::<T>(Op::$Op) };
                 or_panic(update(Op::$Op, self.target(), other));
             }
         }
@@ -108,6 +118,7 @@ macro_rules! scalars_on_the_left {
 
             #[track_caller]
             fn $method(self, tensor: Tensor<T, D>) -> Tensor<T, D> {
+                const { check_meaning::<T>(Op::$Op) };
                 combine(Op::$Op, tensor.device.clone(), self, tensor)
             }
         }
@@ -120,6 +131,7 @@ macro_rules! scalars_on_the_left {
 
             #[track_caller]
             fn $method(self, tensor: &Tensor<T, D>) -> Tensor<T, D> {
+                const { check_meaning::<T>(Op::$Op) };
                 combine(Op::$Op, tensor.device.clone(), self, tensor)
             }
         }
@@ -127,7 +139,7 @@ macro_rules! scalars_on_the_left {
 }
 
 binary_operators! {
-    Number, [u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64]:
+    Number, [u8, i8, u16, i16, u32, i32, u64, i64, f16, bf16, f32, f64, Complex<f32>, Complex<f64>]:
     Add Add add AddAssign add_assign;
     Sub Sub sub SubAssign sub_assign;
     Mul Mul mul MulAssign mul_assign;
@@ -163,7 +175,7 @@ impl<T: Bitwise, D: Device> ops::Not for &Tensor<T, D> {
 
     fn not(self) -> Tensor<T, D> {
         let bits = if T::DTYPE == DType::Bool { 1 } else { u64::MAX >> (64 - 8 * size_of::<T>()) };
-        self.with_scalar(Op::Xor, Scalar { dtype: T::DTYPE, bits })
+        self.with_scalar(Op::Xor, Scalar::from_bits(T::DTYPE, bits))
     }
 }
 
@@ -233,6 +245,7 @@ impl<T: Number, D: Device> Tensor<T, D> {
     /// ```
     #[doc(alias("rem", "fmod"))]
     pub fn try_rem(&self, other: impl Operand<T, D>) -> Result<Self> {
+        const { check_meaning::<T>(Op::Rem) };
         self.binary(Op::Rem, other)
     }
 }

@@ -4,7 +4,7 @@
 //! those elements near 1, and is exact unless the quotient is subnormal. Callers compute on the
 //! scaled values, and then multiply the units back in.
 
-use crate::base::dtype::Float;
+use crate::base::dtype::{Float, Inexact};
 use crate::base::error::Result;
 use crate::base::layout::{Axes, Keep};
 use crate::device::Device;
@@ -18,13 +18,6 @@ impl<T: Float, D: Device> Tensor<T, D> {
         self.unary(Op::PowerOfTwo)
     }
 
-    /// The power of two to divide each slice by, so that its largest magnitude is near 1. The
-    /// reduced axes are kept with length 1.
-    pub(crate) fn unit(&self, axes: impl Axes) -> Result<Self> {
-        let along = Along::new(&axes, self.shape())?;
-        self.vector_norm(f64::INFINITY, Keep(&along.axes[..]))?.power_of_two().eval()
-    }
-
     /// Multiplies by two powers of two, in an order that overflows or underflows only if the final
     /// result does.
     pub(crate) fn times_units(&self, first: &Self, second: &Self) -> Result<Self> {
@@ -32,5 +25,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         let is_small = |unit: &Self| unit.broadcast_to(self.shape())?.less(T::one());
         let same_direction = is_small(first)?.equal(is_small(second)?)?;
         same_direction.select(self.try_mul(first)? * second, self.try_mul(first * second)?)
+    }
+}
+
+impl<T: Inexact, D: Device> Tensor<T, D> {
+    /// The power of two to divide each slice by, so that its largest magnitude is near 1. The
+    /// reduced axes are kept with length 1.
+    pub(crate) fn unit(&self, axes: impl Axes) -> Result<Tensor<T::Part, D>> {
+        let along = Along::new(&axes, self.shape())?;
+        self.vector_norm(f64::INFINITY, Keep(&along.axes[..]))?.power_of_two().eval()
     }
 }

@@ -4,7 +4,7 @@
 //! to smaller ones.
 
 use crate::backend::Method;
-use crate::base::dtype::Float;
+use crate::base::dtype::Inexact;
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::tensor::Tensor;
@@ -12,14 +12,14 @@ use crate::tensor::shape::join::concat;
 
 /// The outputs of a [`Method`]. Every tensor starts with the input's batch axes, and all but
 /// `status` have two matrix axes after those.
-pub(crate) struct Factors<T: Float, D: Device> {
+pub(crate) struct Factors<T: Inexact, D: Device> {
     pub matrices: Tensor<T, D>,
     pub floats: Vec<Tensor<T, D>>,
     pub integers: Vec<Tensor<i64, D>>,
     pub status: Tensor<i32, D>,
 }
 
-impl<T: Float, D: Device> Tensor<T, D> {
+impl<T: Inexact, D: Device> Tensor<T, D> {
     pub(crate) fn factorize(
         &self,
         method: Method,
@@ -41,11 +41,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
             _ => {}
         }
         let factors = self.core.factorize(method, triangles.map(|triangles| &triangles.core))?;
-        let of_kind = |is_float: bool| {
+        let of_kind = |is_inexact: bool| {
             factors
                 .outputs
                 .iter()
-                .filter(move |output| output.dtype().is_float() == is_float)
+                .filter(move |output| output.dtype().is_exact() != is_inexact)
                 .cloned()
         };
         Ok(Factors {
@@ -54,6 +54,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
             matrices: self.wrap(factors.matrices),
             status: self.wrap(factors.status),
         })
+    }
+
+    /// The conjugate transpose of each matrix.
+    pub(crate) fn adjoint(&self) -> Result<Self> {
+        self.conj().swap_axes(-1, -2)
     }
 
     /// Whether factorisations run in a GPU vendor's library rather than on the host.
@@ -88,12 +93,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
     }
 
     /// QR of matrices that are too wide for one solver call. The leading square block determines
-    /// `Q`, and the rest of `R` is `Qᵀ` times the remaining columns.
+    /// `Q`, and the rest of `R` is `Qᴴ` times the remaining columns.
     fn qr_by_first_columns(&self) -> Result<Factors<T, D>> {
         let (axis, [rows, columns]) = (self.rank() - 1, self.matrix_shape()?);
         let mut factors = self.narrowed(axis, 0..rows).factorize(Method::Qr, None)?;
-        let rest =
-            factors.floats[0].swap_axes(-1, -2)?.matmul(&self.narrowed(axis, rows..columns))?;
+        let rest = factors.floats[0].adjoint()?.matmul(&self.narrowed(axis, rows..columns))?;
         factors.matrices = concat([factors.matrices, rest], axis)?;
         Ok(factors)
     }
@@ -101,7 +105,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// SVD of matrices that are too tall for one solver call. It factorises `R` from a QR instead,
     /// which has the same singular values and right singular vectors.
     fn svd_after_qr(&self, method: Method) -> Result<Factors<T, D>> {
-        let (q, r) = self.cast::<f64>().q_and_r()?;
+        let (q, r) = self.cast::<T::Double>().q_and_r()?;
         let Factors { matrices, mut floats, integers, status } = r.factorize(method, None)?;
         if let Some(u) = floats.get_mut(1) {
             *u = q.matmul(u)?;

@@ -4,4 +4,5 @@ pub(super) mod histogram;
 pub(super) mod moments;
 pub(super) mod norm;
 pub(super) mod reduce;
+pub(super) mod rolling;
 pub(super) mod scan;

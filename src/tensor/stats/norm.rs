@@ -3,7 +3,7 @@
 use super::reduce::Along;
 use crate::backend::Term;
 use crate::base::call::call;
-use crate::base::dtype::Float;
+use crate::base::dtype::{Float, Inexact};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Keep};
 use crate::device::Device;
@@ -35,8 +35,8 @@ pub enum Metric {
     EuclideanByProduct,
 }
 
-impl<T: Float, D: Device> Tensor<T, D> {
-    /// The Euclidean norm, `sqrt(sum(x^2))`, computed without intermediate overflow. Over two axes
+impl<T: Inexact, D: Device> Tensor<T, D> {
+    /// The Euclidean norm, `sqrt(sum(|x|^2))`, computed without intermediate overflow. Over two axes
     /// it is the Frobenius norm.
     ///
     /// ```
@@ -45,7 +45,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     #[doc(alias = "norm_l2")]
-    pub fn norm(&self, axes: impl Axes) -> Result<Self> {
+    pub fn norm(&self, axes: impl Axes) -> Result<Tensor<T::Part, D>> {
         call("norm", &[self]).run(|| self.reduced(Reducer::Norm, axes))
     }
 
@@ -71,35 +71,42 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// [`Error::InvalidArgument`] if `p` is NaN, or if `p` is below -0.5 and a reduced axis is
     /// empty.
     #[doc(alias("norm_l1", "norm_max"))]
-    pub fn vector_norm(&self, p: f64, axes: impl Axes) -> Result<Self> {
-        call("vector_norm", &[self]).run(|| {
-            if T::DTYPE.is_half() {
-                return Ok(self.cast::<f32>().vector_norm(p, axes)?.cast());
-            }
-            let along = Along::new(&axes, self.shape())?;
-            let axes = Keep(&along.axes[..]);
-            Ok(along.finish(match p {
-                _ if p.is_nan() => return Err(Error::argument("p is NaN")),
-                _ if self.is_empty() && p >= 0.0 => self.sum(axes)?,
-                0.0 => self.count_nonzero(axes)?.cast(),
-                1.0 => self.abs().sum(axes)?,
-                f64::INFINITY => self.abs().max(axes)?,
-                f64::NEG_INFINITY => self.abs().min(axes)?,
-                2.0 => self.reduced(Reducer::Norm, axes)?,
-                // Such small powers cannot overflow or underflow, and scaling first could flush a
-                // significant term to zero.
-                _ if p.abs() <= 0.5 => self.abs().pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))?,
-                _ => {
-                    let dominant =
-                        if p > 0.0 { self.abs().max(axes)? } else { self.abs().min(axes)? };
-                    let unit =
-                        |x: Self| (x.is_finite() & x.greater(T::zero())?).select(x, T::one());
-                    // Broadcast first, or storing the units would take a launch.
-                    let scaled = self.abs() / unit(dominant.broadcast_to(self.shape())?)?;
-                    scaled.pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))? * unit(dominant)?
-                }
-            }))
+    pub fn vector_norm(&self, p: f64, axes: impl Axes) -> Result<Tensor<T::Part, D>> {
+        call("vector_norm", &[self]).run(|| match T::DTYPE.is_complex() {
+            true if p == 2.0 => self.norm(axes),
+            true => self.modulus().real_norm(p, axes),
+            false => self.re().real_norm(p, axes),
         })
+    }
+}
+
+impl<T: Float, D: Device> Tensor<T, D> {
+    fn real_norm(&self, p: f64, axes: impl Axes) -> Result<Self> {
+        if T::DTYPE.is_half() {
+            return Ok(self.cast::<f32>().real_norm(p, axes)?.cast());
+        }
+        let along = Along::new(&axes, self.shape())?;
+        let axes = Keep(&along.axes[..]);
+        Ok(along.finish(match p {
+            _ if p.is_nan() => return Err(Error::argument("p is NaN")),
+            _ if self.is_empty() && p >= 0.0 => self.sum(axes)?,
+            0.0 => self.count_nonzero(axes)?.cast(),
+            1.0 => self.abs().sum(axes)?,
+            f64::INFINITY => self.abs().max(axes)?,
+            f64::NEG_INFINITY => self.abs().min(axes)?,
+            2.0 => self.reduced(Reducer::Norm, axes)?,
+            // Such small powers cannot overflow or underflow, and scaling first could flush a
+            // significant term to zero.
+            _ if p.abs() <= 0.5 => self.abs().pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))?,
+            _ => {
+                let dominant =
+                    if p > 0.0 { self.abs().max(axes)? } else { self.abs().min(axes)? };
+                let unit = |x: Self| (x.is_finite() & x.greater(T::zero())?).select(x, T::one());
+                // Broadcast first, or storing the units would take a launch.
+                let scaled = self.abs() / unit(dominant.broadcast_to(self.shape())?)?;
+                scaled.pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))? * unit(dominant)?
+            }
+        }))
     }
 
     /// The Euclidean distance from each row of this tensor to each row of `other`, as in SciPy's

@@ -1,7 +1,7 @@
 //! Reductions. `axes` is `..`, one axis, several, or [`Keep`](crate::Keep) of one of those.
 
 use crate::base::call::call;
-use crate::base::dtype::{DType, Element, Float, Real};
+use crate::base::dtype::{DType, Element, Float, Inexact, Real};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Axes, Dims, Keep, collapsed, resolve_axes};
 use crate::device::Device;
@@ -192,7 +192,10 @@ enum Wanted {
     MeanAndStd,
 }
 
-impl<T: Float, D: Device> Tensor<T, D> {
+/// A variance or a standard deviation, which is real for complex elements too.
+type Spread<T, D> = Tensor<<T as Inexact>::Part, D>;
+
+impl<T: Inexact, D: Device> Tensor<T, D> {
     /// Computes the variance or the standard deviation in one pass, with the mean if it is wanted.
     fn dispersion(
         &self,
@@ -200,15 +203,14 @@ impl<T: Float, D: Device> Tensor<T, D> {
         axes: impl Axes,
         ddof: usize,
         wanted: Wanted,
-    ) -> Result<(Option<Self>, Self)> {
+    ) -> Result<(Option<Self>, Spread<T, D>)> {
         let along = Along::new(&axes, self.shape())?;
         let takes_root = wanted != Wanted::Variance;
         let reduction = Reduction { reducer, ddof, takes_root };
         let moments =
             self.core.reduce_to(reduction, &along.axes, [wanted == Wanted::MeanAndStd, true])?;
-        let [mean, dispersion] =
-            moments.map(|moment| moment.map(|moment| self.wrap(along.shaped(moment))));
-        Ok((mean, dispersion.expect("it was asked for")))
+        let [mean, dispersion] = moments.map(|moment| moment.map(|moment| along.shaped(moment)));
+        Ok((mean.map(|mean| self.wrap(mean)), self.wrap(dispersion.expect("it was asked for"))))
     }
 
     /// The arithmetic mean. The mean of no elements is NaN.
@@ -226,7 +228,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// The variance of the `n` elements along `axes`:
     ///
     /// ```text
-    /// sum((x - mean(x))^2) / (n - ddof)
+    /// sum(|x - mean(x)|^2) / (n - ddof)
     /// ```
     ///
     /// `ddof = 0` gives the population variance, which is NumPy's default. `ddof = 1` gives the
@@ -238,7 +240,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     #[doc(alias("variance", "var_axis"))]
-    pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+    pub fn var(&self, axes: impl Axes, ddof: usize) -> Result<Tensor<T::Part, D>> {
         call("var", &[self])
             .run(|| Ok(self.dispersion(Reducer::Moments, axes, ddof, Wanted::Variance)?.1))
     }
@@ -246,7 +248,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// The standard deviation, which is the square root of [`var`](Self::var):
     ///
     /// ```text
-    /// sqrt(sum((x - mean(x))^2) / (n - ddof))
+    /// sqrt(sum(|x - mean(x)|^2) / (n - ddof))
     /// ```
     ///
     /// ```
@@ -255,7 +257,7 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     #[doc(alias = "std_axis")]
-    pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Self> {
+    pub fn std(&self, axes: impl Axes, ddof: usize) -> Result<Tensor<T::Part, D>> {
         call("std", &[self])
             .run(|| Ok(self.dispersion(Reducer::Moments, axes, ddof, Wanted::Std)?.1))
     }
@@ -270,13 +272,15 @@ impl<T: Float, D: Device> Tensor<T, D> {
     /// # Ok::<(), strida::Error>(())
     /// ```
     #[doc(alias = "std_mean")]
-    pub fn mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Self)> {
+    pub fn mean_std(&self, axes: impl Axes, ddof: usize) -> Result<(Self, Tensor<T::Part, D>)> {
         call("mean_std", &[self]).run(|| {
             let (mean, std) = self.dispersion(Reducer::Moments, axes, ddof, Wanted::MeanAndStd)?;
             Ok((mean.expect("it was asked for"), std))
         })
     }
+}
 
+impl<T: Float, D: Device> Tensor<T, D> {
     /// `log(sum(exp(x)))`, computed without intermediate overflow.
     ///
     /// ```

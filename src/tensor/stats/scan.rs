@@ -9,7 +9,11 @@ use crate::ir::Reducer;
 use crate::tensor::Tensor;
 
 impl<T: Element, D: Device> Tensor<T, D> {
-    fn scanned<U: Element>(&self, reducer: Reducer, axis: impl Position) -> Result<Tensor<U, D>> {
+    pub(super) fn scanned<U: Element>(
+        &self,
+        reducer: Reducer,
+        axis: impl Position,
+    ) -> Result<Tensor<U, D>> {
         Ok(self.wrap(self.core.scan(reducer, self.axis(axis)?)?))
     }
 

@@ -18,6 +18,7 @@ macro_rules! with_type {
     (Bitwise $($rest:tt)+) => { with_type!([Bool bool, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64] $($rest)+) };
     (Integer $($rest:tt)+) => { with_type!([U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64] $($rest)+) };
     (Float $($rest:tt)+) => { with_type!([F16 f16, BF16 bf16, F32 f32, F64 f64] $($rest)+) };
+    (ComplexPart $($rest:tt)+) => { with_type!([F32 f32, F64 f64] $($rest)+) };
     ([$($Tag:ident $Type:ty),+], all) => { &[$(strida::DType::$Tag),+] };
     ([$($Tag:ident $Type:ty),+], $dtype:expr => $body:expr) => {
         match $dtype {

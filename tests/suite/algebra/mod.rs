@@ -3,6 +3,7 @@
 #[cfg(feature = "linalg")]
 mod batches;
 #[cfg(feature = "linalg")]
+mod complex;
 mod conditioning;
 mod contractions;
 #[cfg(feature = "linalg")]

@@ -176,6 +176,11 @@ impl<'a> Evaluator<'a> {
         let lines = (capacity * widest.unwrap_or(1)).div_ceil(size_of::<CacheLine>()) + 1;
         let mut registers: Vec<MaybeUninit<CacheLine>> = Vec::with_capacity(count * lines);
         let first = registers.as_mut_ptr();
+        // The next complex operation takes the parts themselves, and not their pair.
+        let is_used = |value: Value| {
+            let mut operands = program.instructions.iter().flat_map(|own| own.opcode.operands());
+            value == program.result() || kept.contains(&value) || operands.any(|own| *own == value)
+        };
 
         let slots = program.instructions.iter().zip(assigned).enumerate().map(
             |(index, (instruction, register))| {
@@ -189,6 +194,7 @@ impl<'a> Evaluator<'a> {
                 };
                 let action = match instruction.opcode {
                     _ if folds.get(index).is_some_and(|&fold| fold != own_fold) => Action::Nothing,
+                    Opcode::Pair(_) if !is_used(Value::new(index)) => Action::Nothing,
                     Opcode::Fold { .. } => {
                         Action::Fold(Box::new(Fold::new(program, walks, index, capacity)))
                     }

@@ -213,6 +213,18 @@ fn select<T: Element + Word>(call: &LoopArgs, result: &mut [MaybeUninit<T>]) {
     }
 }
 
+fn part_loop<T: Element, const PART: usize>() -> Loop {
+    to_loop::<true, T, _, _>(
+        #[inline(always)]
+        |call, result| {
+            let numbers = &call.operand::<[T; 2]>(0)[..result.len()];
+            for at in 0..result.len() {
+                result[at].write(numbers[at][PART]);
+            }
+        },
+    )
+}
+
 /// A block of the generator holds `WORDS` words, and neighbouring positions share it.
 fn random_loop<T, const WORDS: u64>(word: impl Fn([u32; 4], usize) -> T + Copy) -> Loop {
     to_loop::<true, u64, _, _>(
@@ -255,6 +267,13 @@ pub(super) fn loop_for(opcode: Opcode, operand: DType, result: DType) -> Loop {
         Opcode::Select(_) => with_word!(result, T => to_loop::<true, T, _, _>(select::<T>)),
         Opcode::Cast(_) => cast_loop(operand, result),
         Opcode::NarrowToOdd(_) => unary_loop(narrow_to_odd),
+        Opcode::Pair(_) => with_types!(operand, T => to_loop::<true, T, _, _>(
+            #[inline(always)] |call, result| call.binary(result, |re: T, im| [re, im])
+        ); F32 f32, F64 f64),
+        Opcode::Part { is_imaginary: false, .. } => {
+            with_types!(result, T => part_loop::<T, 0>(); F32 f32, F64 f64)
+        }
+        Opcode::Part { .. } => with_types!(result, T => part_loop::<T, 1>(); F32 f32, F64 f64),
         Opcode::Bitcast(_) => copy_loop(result),
         Opcode::Random(_) if result == DType::U32 => random_loop::<u32, 4>(|block, at| block[at]),
         Opcode::Random(_) => random_loop::<u64, 2>(|block, at| {

@@ -79,6 +79,6 @@ pub(crate) fn loop_for_exponent(dtype: DType, bits: u64) -> Loop {
     if !dtype.is_float() {
         return loop_for_op(if bits == 2 { Op::Square } else { Op::Pow }, dtype);
     }
-    choose!(halves_in(Scalar { dtype, bits }.to_f64()); -8 -7 -6 -5 -4 -3 -2 -1 0 1 2 3 4 5 6 7 8)
+    choose!(halves_in(Scalar::from_bits(dtype, bits).to_f64()); -8 -7 -6 -5 -4 -3 -2 -1 0 1 2 3 4 5 6 7 8)
         .unwrap_or_else(|| loop_for_op(Op::Pow, dtype))
 }

@@ -11,3 +11,5 @@ pub(super) mod linalg;
 pub(super) mod map;
 pub(super) mod ordering;
 pub(super) mod reductions;
+#[cfg(feature = "fft")]
+pub(super) mod signal;

@@ -33,7 +33,7 @@ pub(crate) fn text(write: impl FnOnce(*mut c_char, c_int) -> bool) -> Option<Str
     )
 }
 
-/// Declares a function pointer type for each name. `a | b` gives two functions one signature.
+/// Declares a function pointer type for each name. `a | b` gives several functions one signature.
 ///
 /// After `as in driver;`, the tests compile only if each function of that module of cudarc has as many
 /// parameters, of the same sizes.
@@ -49,10 +49,10 @@ macro_rules! signatures {
             };
         )+
     };
-    ($($first:ident $(| $second:ident)? ($($parameter:ident: $Type:ty),*);)+) => {$(
+    ($($first:ident $(| $other:ident)* ($($parameter:ident: $Type:ty),*);)+) => {$(
         pub(crate) type $first =
             unsafe extern "C" fn($($parameter: $Type),*) -> $crate::backend::cuda::driver::status::Status;
-        $(pub(crate) type $second = $first;)?
+        $(pub(crate) type $other = $first;)*
     )+};
 }
 

@@ -82,6 +82,8 @@ pub(crate) static NVRTC: Toolkit = Toolkit::new("NVRTC", "nvrtc", "nvidia-cuda-n
 pub(crate) static CUBLAS: Toolkit = Toolkit::new("cuBLAS", "cublas", "nvidia-cublas", 0);
 #[cfg(feature = "linalg")]
 pub(crate) static CUSOLVER: Toolkit = Toolkit::new("cuSOLVER", "cusolver", "nvidia-cusolver", 1);
+#[cfg(feature = "fft")]
+pub(crate) static CUFFT: Toolkit = Toolkit::new("cuFFT", "cufft", "nvidia-cufft", 1);
 
 impl std::ops::Deref for Toolkit {
     type Target = Library;

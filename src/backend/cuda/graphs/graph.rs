@@ -30,6 +30,8 @@ pub(crate) struct Graph {
     executable: sys::CUgraphExec,
     uses: Uses,
     _buffers: Vec<Buffer>,
+    /// These own the plans of libraries whose kernels the graph launches.
+    _commands: Vec<Command>,
 }
 
 // SAFETY: the driver's handles may be used from any thread, and launching needs `&mut`.
@@ -89,7 +91,13 @@ impl Recording {
         };
         let outputs = outputs.iter().map(output).collect();
         Ok(Finished {
-            graph: Graph { device, executable, uses, _buffers: buffers },
+            graph: Graph {
+                device,
+                executable,
+                uses,
+                _buffers: buffers,
+                _commands: recorder.commands,
+            },
             inputs,
             outputs,
         })

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 use super::limits;
-use super::signatures::{self, Compute, Operation, Type, cublas};
+use super::signatures::{self, Aligned, Compute, Operation, Type, cublas};
 use crate::backend::api::product::Product;
 use crate::backend::cuda::driver::loader;
 use crate::backend::cuda::driver::status::Status;
@@ -163,15 +163,13 @@ impl CuBlas {
             )
         });
 
-        let (data, compute) = match product.c.dtype {
-            DType::F16 => (Type::F16, Compute::F32),
-            DType::BF16 => (Type::BF16, Compute::F32),
-            DType::F32 if product.allows_tf32 => (Type::F32, Compute::Tf32),
-            DType::F32 => (Type::F32, Compute::F32),
-            _ => (Type::F64, Compute::F64),
+        let data = Type::from(product.c.dtype);
+        let compute = match product.c.dtype.part() {
+            DType::F32 if product.allows_tf32 => Compute::Tf32,
+            DType::F64 => Compute::F64,
+            _ => Compute::F32,
         };
-        // CUDA hosts are little-endian, so an `f32` in the low bits is at the word's address.
-        let scalars = [product.alpha, product.beta].map(|scalar| scalar.widened().bits);
+        let scalars = [product.alpha, product.beta].map(|scalar| Aligned(scalar.widened().words()));
         let [alpha, beta] = scalars.each_ref().map(|bits| ptr::from_ref(bits).cast::<c_void>());
         let algorithm = signatures::GEMM_DEFAULT;
         if product.outer > 1 {

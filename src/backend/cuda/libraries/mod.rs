@@ -1,8 +1,11 @@
 //! The CUDA toolkit's libraries. `blas` multiplies matrices with cuBLAS, `solver` factorises them
-//! with cuSOLVER, and `nvrtc` compiles kernels. `limits` bounds the size of one library call,
+//! with cuSOLVER, `fft` transforms with cuFFT, and `nvrtc` compiles kernels.
+//! `limits` bounds the size of one library call,
 //! and `signatures` declares cuBLAS's functions.
 
 pub(super) mod blas;
+#[cfg(feature = "fft")]
+pub(super) mod fft;
 pub(super) mod limits;
 pub(super) mod nvrtc;
 mod signatures;

@@ -6,9 +6,14 @@ use std::ffi::{c_int, c_void};
 
 use crate::backend::cuda::driver::call::signatures;
 use crate::backend::cuda::driver::sys::CUstream;
+use crate::base::dtype::DType;
 
 pub(crate) type Handle = *mut c_void;
 pub(super) type Data = *mut c_void;
+
+/// A scalar argument. The libraries expect a complex one to be aligned to its whole size.
+#[repr(C, align(16))]
+pub(super) struct Aligned(pub [u64; 2]);
 
 /// `cublasOperation_t`.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +46,23 @@ pub(super) enum Type {
     F32 = 0,
     F64 = 1,
     F16 = 2,
+    ComplexF32 = 4,
+    ComplexF64 = 5,
     BF16 = 14,
+}
+
+impl From<DType> for Type {
+    fn from(dtype: DType) -> Self {
+        match dtype {
+            DType::F16 => Self::F16,
+            DType::BF16 => Self::BF16,
+            DType::F32 => Self::F32,
+            DType::F64 => Self::F64,
+            DType::ComplexF32 => Self::ComplexF32,
+            DType::ComplexF64 => Self::ComplexF64,
+            _ => unreachable!("the libraries get no {dtype}"),
+        }
+    }
 }
 
 /// `cublasComputeType_t`.
@@ -81,15 +102,15 @@ signatures! {
         count: c_int, compute: Compute, algorithm: c_int
     );
 
-    cublasSgetrfBatched | cublasDgetrfBatched (
+    cublasSgetrfBatched | cublasDgetrfBatched | cublasCgetrfBatched | cublasZgetrfBatched (
         blas: Handle, n: c_int, matrices: Data, lda: c_int, swaps: *mut c_int, info: *mut c_int,
         count: c_int
     );
-    cublasStrsmBatched | cublasDtrsmBatched (
+    cublasStrsmBatched | cublasDtrsmBatched | cublasCtrsmBatched | cublasZtrsmBatched (
         blas: Handle, side: c_int, fill: Fill, op: Operation, diagonal: Diagonal, m: c_int, n: c_int,
         alpha: *const c_void, a: Data, lda: c_int, b: Data, ldb: c_int, count: c_int
     );
-    cublasStrsm_v2 | cublasDtrsm_v2 (
+    cublasStrsm_v2 | cublasDtrsm_v2 | cublasCtrsm_v2 | cublasZtrsm_v2 (
         blas: Handle, side: c_int, fill: Fill, op: Operation, diagonal: Diagonal, m: c_int, n: c_int,
         alpha: *const c_void, a: Data, lda: c_int, b: Data, ldb: c_int
     );

@@ -27,6 +27,8 @@ impl<F: Fn(&StreamState, &[CUdeviceptr]) -> Result<()> + Send + Sync + 'static> 
 pub(crate) enum Repeatable {
     Kernel(Grid),
     Blas,
+    #[cfg(feature = "fft")]
+    Fft,
 }
 
 impl Streams {

@@ -11,9 +11,14 @@ use super::text::Source;
 use crate::base::dtype::DType;
 use crate::ir::{Border, Instruction, Opcode, Value};
 
-/// The type that represents `dtype` in kernel source. A `bool` is stored as a `u8`.
-pub(super) fn c_type(dtype: DType) -> DType {
-    if dtype == DType::Bool { DType::U8 } else { dtype }
+/// The name of a type in kernel source. A `bool` is stored as a `u8`.
+pub(super) fn c_type(dtype: DType) -> &'static str {
+    match dtype {
+        DType::Bool => "u8",
+        DType::ComplexF32 => "float2",
+        DType::ComplexF64 => "double2",
+        _ => dtype.name(),
+    }
 }
 
 /// An unsigned type that C does not promote to a signed one.
@@ -203,7 +208,7 @@ fn is_pack(expression: &Expression, number: usize) -> bool {
 /// Loads a pack of a shifted input: at once if all lanes move alike, and otherwise one by one.
 fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
     let Load { dtype, stride_set: set, pattern, .. } = expression.loads[number];
-    let (dtype, pack) = (c_type(dtype), format!("got.in{number}"));
+    let (stored, dtype, pack) = (dtype, c_type(dtype), format!("got.in{number}"));
     let [mut jumps, mut are_alike, mut is_inside] = [String::new(), "1".into(), "1".into()];
     let mut fill = None;
     for &Shifted { coordinate, border, crosses_lanes, scalars, .. } in shifts_of(expression, number)
@@ -224,7 +229,7 @@ fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
         }
         if border == Border::Constant {
             is_inside += &format!(" & is_inside({})", at("along"));
-            fill = Some(from_bits(dtype, &format!("op->scalars[{}]", scalars + 2)));
+            fill = Some(from_bits(stored, &format!("op->scalars[{}]", scalars + 2)));
         }
     }
     let place = format!(
@@ -263,15 +268,19 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
     let value = match instruction.opcode {
         Opcode::Load(input) => lane_of(expression, input.into()),
         Opcode::Fold { .. } => format!("got->fold{number}[lane]"),
-        Opcode::Scalar(scalar) => from_bits(result, &format!("op->scalars[{scalar}]")),
-        Opcode::Constant(bits) => from_bits(result, &format!("{bits:#x}UL")),
+        Opcode::Scalar(scalar) => from_bits(instruction.dtype, &format!("op->scalars[{scalar}]")),
+        Opcode::Constant(bits) => from_bits(instruction.dtype, &format!("{bits:#x}UL")),
         Opcode::Select([mask, yes, no]) => format!("{} ? {} : {}", name(mask), name(yes), name(no)),
         Opcode::Cast(x) => cast(dtype(x), instruction.dtype, &name(x)),
         Opcode::NarrowToOdd(x) => format!("narrow_to_odd({})", name(x)),
         Opcode::Bitcast(x) if matches!(dtype(x), DType::F32 | DType::F64) => {
             format!("{}_to_bits({})", dtype(x), name(x))
         }
-        Opcode::Bitcast(x) => from_bits(result, &name(x)),
+        Opcode::Bitcast(x) => from_bits(instruction.dtype, &name(x)),
+        Opcode::Pair(parts) => format!("pair_{result}({})", parts.map(name).join(", ")),
+        Opcode::Part { is_imaginary, of } => {
+            format!("{}.{}", name(of), if is_imaginary { 'y' } else { 'x' })
+        }
         Opcode::Random(values) => format!("random_{result}({})", values.map(name).join(", ")),
         Opcode::Approximate(op, x) => {
             let body = op.approximate_expression().expect("only such rows are approximated");
@@ -284,13 +293,13 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
         Opcode::Apply(op, [x, y]) => {
             let operand = c_type(dtype(x));
             let body =
-                op.device_expression(operand).expect("the operation's bound admits this type");
+                op.device_expression(dtype(x)).expect("the operation's bound admits this type");
             return format!(
                 "{result} v{number}; {{ typedef {operand} T; typedef {} U; T x = {}, y = {}; v{number} = ({result})({}); }}",
-                wrapping_type(operand),
+                wrapping_type(dtype(x)),
                 name(x),
                 name(y),
-                body.replace('$', operand.name()),
+                body.replace('$', operand),
             );
         }
     };
@@ -300,7 +309,10 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
 fn from_bits(dtype: DType, bits: &str) -> String {
     match dtype {
         DType::F32 | DType::F64 => format!("{dtype}_from_bits(({}){bits})", dtype.bits()),
-        _ => format!("({dtype}){bits}"),
+        _ if dtype.is_complex() => {
+            format!("pair_{}({}, 0)", c_type(dtype), from_bits(dtype.part(), bits))
+        }
+        _ => format!("({}){bits}", c_type(dtype)),
     }
 }
 

@@ -200,6 +200,22 @@ structs! {
         width: usize,
     }
 
+    #[cfg(feature = "fft")]
+    struct CorrelationPlan {
+        source_offset: usize,
+        weight_offset: usize,
+        input_rows: usize,
+        input_columns: usize,
+        kernel_rows: usize,
+        kernel_columns: usize,
+        output_rows: usize,
+        output_columns: usize,
+        rows_before: usize,
+        columns_before: usize,
+        tiles_down: Divisor,
+        tiles_across: Divisor,
+    }
+
     struct CompactPlan {
         length: usize,
         mask_offset: usize,

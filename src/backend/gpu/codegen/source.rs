@@ -61,10 +61,16 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
             source.define("ITEMS", BANDED_ITEMS);
             include_kernel!(source, "linalg/banded.c", BandedPlan);
         }
+        #[cfg(feature = "fft")]
+        Spec::Correlate { dtype, across } => {
+            source.define("ACROSS", across);
+            define_products(&mut source, dtype);
+            include_kernel!(source, "signal/correlate.c", CorrelationPlan);
+        }
         Spec::Addresses => include_kernel!(source, "linalg/addresses.c", Lines, AddressPlan),
         Spec::Ordering { kernel, word, is_float } => ordering(&mut source, kernel, word, is_float),
         Spec::Put { word, place } => {
-            source.define("value_t", word);
+            source.define("value_t", c_type(word));
             source.define("place_t", place);
             source.define("ITEMS", super::spec::PUT_ITEMS);
             include_kernel!(source, "indexing/put.c", PutPlan);
@@ -76,7 +82,7 @@ pub(crate) fn assemble(spec: &Spec, prelude: &str) -> String {
             include_kernel!(source, "indexing/scatter.c", ScatterPlan);
         }
         Spec::Compact { word } => {
-            source.define("word_t", word);
+            source.define("word_t", c_type(word));
             source.define("TILE", CountTrue::TILE);
             include_kernel!(source, "indexing/compact.c", CompactPlan);
         }
@@ -269,7 +275,7 @@ fn define_lanes(source: &mut Source, along_columns: bool, lanes: usize) {
 
 fn distinct(types: impl Iterator<Item = DType>) -> Vec<DType> {
     let mut distinct = Vec::new();
-    for dtype in types.map(c_type) {
+    for dtype in types.map(|dtype| if dtype == DType::Bool { DType::U8 } else { dtype }) {
         if !distinct.contains(&dtype) {
             distinct.push(dtype);
         }
@@ -283,19 +289,21 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
     let jumps = expression.is_gather.then_some(DType::U64);
     let types =
         distinct(expression.loads.iter().map(|load| load.dtype).chain([output]).chain(jumps));
-    for dtype in &types {
+    for &dtype in &types {
         let word = word_type(((1 << expression.pack.trailing_zeros()) * dtype.size()).min(16));
-        source.line(format_args!("DEFINE_PACK({dtype}, {word})"));
+        source.line(format_args!("DEFINE_PACK({}, {word})", c_type(dtype)));
     }
     if expression.is_gather {
         include_kernel!(source, "fused/picks.h");
-        types.iter().for_each(|dtype| source.line(format_args!("DEFINE_PICK({dtype})")));
+        types.iter().for_each(|&dtype| source.line(format_args!("DEFINE_PICK({})", c_type(dtype))));
     }
     source.define("OutputPack", format_args!("Pack_{}", c_type(output)));
     source.define("store_output", format_args!("store_{}", c_type(output)));
     if !expression.shifts.is_empty() {
         include_kernel!(source, "fused/shifts.h");
-        types.iter().for_each(|dtype| source.line(format_args!("DEFINE_SHIFTED({dtype})")));
+        types
+            .iter()
+            .for_each(|&dtype| source.line(format_args!("DEFINE_SHIFTED({})", c_type(dtype))));
     }
     source.define("HAS_FOLDS", u8::from(expression.has_folds()));
     source.define("FOLD_ROWS", if tile.is_some() && expression.has_folds() { 4 } else { 1 });
@@ -304,7 +312,7 @@ fn accessors(source: &mut Source, expression: &Expression, output: DType, tile: 
         include_kernel!(source, "fused/tiles.h");
         let staged = expression.loads.iter().filter(|load| load.pattern == Pattern::Staged);
         for dtype in distinct(staged.map(|load| load.dtype)) {
-            source.line(format_args!("DEFINE_TILE({dtype})"));
+            source.line(format_args!("DEFINE_TILE({})", c_type(dtype)));
         }
     }
 }

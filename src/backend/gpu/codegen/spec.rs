@@ -78,6 +78,12 @@ pub(crate) enum Spec {
         input: DType,
         dtype: DType,
     },
+    #[cfg(feature = "fft")]
+    Correlate {
+        dtype: DType,
+        /// The threads along a row of a tile.
+        across: usize,
+    },
     Compact {
         word: DType,
     },
@@ -321,6 +327,8 @@ impl Spec {
             Self::SmallGemm { .. } => &["gemm_small"],
             Self::DeepGemm { .. } => &["gemm_deep"],
             Self::Banded { .. } => &["banded"],
+            #[cfg(feature = "fft")]
+            Self::Correlate { .. } => &["correlate"],
             Self::Addresses => &["list_addresses"],
             Self::Ordering { kernel, .. } => match kernel {
                 Ordering::SortShort { .. } => &["sort_short"],

@@ -150,6 +150,7 @@ impl dyn Launcher {
         blas: Option<&dyn Blas>,
     ) -> Result<()> {
         let launches = match (job.term, blas) {
+            (_, Some(blas)) if job.c.dtype.is_complex() => return self.run_blas(job, blas),
             (Term::Product, _) if suits_small(job, blas.is_some()) => plan_small(job),
             (Term::Product, _) if suits_deep(job, blas.is_some()) => plan_deep(job),
             (Term::Product, Some(blas)) => return self.run_blas(job, blas),

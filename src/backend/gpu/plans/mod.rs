@@ -16,6 +16,8 @@
 
 mod banded;
 mod compact;
+#[cfg(feature = "fft")]
+mod correlate;
 #[cfg(all(feature = "cuda", feature = "linalg"))]
 pub(super) mod factorize;
 pub(super) mod gemm;

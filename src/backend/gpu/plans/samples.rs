@@ -65,6 +65,15 @@ fn table(dtype: DType) -> Spec {
     map_spec(&program)
 }
 
+/// Complex elements that are loaded in several layouts, go through the longest formulas, and are stored.
+fn complex(dtype: DType) -> Spec {
+    let mut program = dense(dtype, &[64, 64]);
+    let z = program.result();
+    let w = program.load(NULL, dtype, Layout::new(&[64, 64], &[1, 64], 0));
+    [Op::Div, Op::Pow].into_iter().fold(z, |z, op| program.binary(op, z, w));
+    map_spec(&program)
+}
+
 /// Dense, transposed, repeated and strided inputs together.
 fn layouts(dtype: DType, shape: [usize; 2]) -> Spec {
     let mut program = dense(dtype, &shape);
@@ -314,6 +323,12 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
     );
     specs.extend([Border::Constant, Border::Edge, Border::Reflect, Border::Wrap].map(shifted));
     specs.extend([([1, 1], 64), ([0, 200], 200)].map(|own| folded(own.0, own.1)));
+    specs.extend([ComplexF32, ComplexF64].map(complex));
+    specs.extend([ComplexF32, ComplexF64].map(|dtype| gather(dtype, [64, 1])));
+    #[cfg(feature = "fft")]
+    specs.extend(
+        [(F32, 256), (F64, 16), (I64, 4)].map(|(dtype, across)| Spec::Correlate { dtype, across }),
+    );
     specs.extend(products());
     #[cfg(feature = "linalg")]
     specs.extend(small_matrices());

@@ -106,7 +106,7 @@ impl Core {
     pub fn try_cast_eagerly(&self, dtype: DType) -> Option<Self> {
         let first = self.first_element()?;
         let len = self.layout.row_major_len().filter(|len| (1..=MAX_EAGER_LEN).contains(len))?;
-        if dtype.is_half() || self.dtype().is_half() || !is_allowed() {
+        if dtype.is_half() || dtype.is_complex() || self.dtype().is_half() || !is_allowed() {
             return None;
         }
         // SAFETY: there are `len` dense elements, and `cast` writes as many results.

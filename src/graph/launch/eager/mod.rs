@@ -51,10 +51,12 @@ impl Core {
         Self { layout, node: Handle::new(node), bound: None }
     }
 
-    /// The start of the buffer, if it is host memory that can be read without waiting.
+    /// The start of the buffer, if it is host memory that can be read without waiting. Complex
+    /// numbers have no loops of their own, and so no shortcuts.
     #[inline(always)]
     fn host_memory(&self) -> Option<Address> {
-        self.buffer().filter(|buffer| cpu::is_ready(buffer)).map(Buffer::memory)
+        let suits = |buffer: &&Buffer| cpu::is_ready(buffer) && !buffer.dtype().is_complex();
+        self.buffer().filter(suits).map(Buffer::memory)
     }
 
     /// Like [`Self::host_memory`], for the first element.

@@ -56,6 +56,7 @@ macro_rules! then {
     }};
 }
 
+mod complex;
 mod elementwise;
 mod indexing;
 mod making;
@@ -96,4 +97,6 @@ pub const GROUPS: &[(usize, &[Operation])] = &[
     (1, reductions::ALONG_AN_AXIS),
     (2, ordering::ALL),
     (2, products::ALL),
+    (2, complex::ALL),
+    (1, reductions::ROLLING),
 ];

@@ -129,3 +129,25 @@ pub const ALONG_AN_AXIS: &[Operation] = operations! { |p|
         let weights = p.leaf_of(x.dtype(), &[x.shape[axis]], |dice| Float(dice.within(1..9) as f64))?;
     } x.average(&weights, axis)? => x.reduced(&[axis], |lane| average(lane, &weights.values)).squeezed(&[axis]);
 };
+
+/// Rows for the statistics of windows, which all have the name of the method that they begin with.
+macro_rules! over_windows {
+    (|$windows:ident, $lane:ident| $($Class:ident, $call:expr => $reference:expr;)+) => {
+        operations! { |p| $(
+            rolling(x): $Class, 1 {
+                let axis = p.axis(&x);
+                only_if!(x.shape[axis] > 0 && x.len() < 20_000);
+                let window = 1 + p.draw.below(x.shape[axis].min(100));
+                let each = |all: &[Value]| all.windows(window).map(|$lane| $reference).collect();
+            } { let $windows = x.rolling(window, axis)?; $call } => x.along(axis, x.shape[axis] - window + 1, each);
+        )+ }
+    };
+}
+
+pub const ROLLING: &[Operation] = over_windows! { |windows, lane|
+    Element, windows.sum()? => sum(lane);
+    Real, windows.min()? => extreme(lane, Value::min).any_zero();
+    Real, windows.max()? => extreme(lane, Value::max).any_zero();
+    Float, windows.mean()? => mean(lane);
+    Float, windows.std(1)? => deviation(lane, 1);
+};

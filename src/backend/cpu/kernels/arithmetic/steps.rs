@@ -56,8 +56,9 @@ pub(super) fn translate(program: &Program) -> Option<Steps> {
             _ => return None,
         };
         let [x, y] = operands.map(Value::index);
-        let exponent =
-            || program.uniform_bits(operands[1]).map(|bits| Scalar { dtype, bits }.to_f64());
+        let exponent = || {
+            program.uniform_bits(operands[1]).map(|bits| Scalar::from_bits(dtype, bits).to_f64())
+        };
         let [direct, reversed] = match op {
             // These multiply in the same order as `interpreter::power`.
             Op::Pow if exponent() == Some(2.0) => [Action::Square; 2],

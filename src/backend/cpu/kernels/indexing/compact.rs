@@ -2,10 +2,9 @@
 
 use crate::backend::api::indexing::{Compact, CountTrue};
 use crate::backend::api::jobs::{Job, Rows};
-use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::kernels::ordering::sort::write_row;
 use crate::backend::threads;
-use crate::base::dtype::with_types;
+use crate::base::dtype::with_item;
 
 const TILE: usize = CountTrue::TILE;
 const TILES_PER_TASK: usize = 16;
@@ -53,7 +52,7 @@ pub(crate) fn run(job: &Job<Compact>) {
             let Some(source) = &job.source else {
                 return write_row(job.target, start, positions.map(|position| position as u64));
             };
-            with_word!(source.dtype, W => {
+            with_item!(source.dtype.size(), W => {
                 let row = source.row::<W>(0);
                 write_row(job.target, start, positions.map(|position| row[position]));
             });

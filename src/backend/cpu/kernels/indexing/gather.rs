@@ -2,15 +2,14 @@
 //! into dense scratch memory, and the program then runs on those copies.
 
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
-use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::threads;
 
 use crate::backend::api::jobs::{Job, Take};
 use crate::backend::cpu::interpreter::evaluator::threads_for;
 use crate::backend::walk::{Patch, Walk, prefetch};
-use crate::base::dtype::{DType, with_types};
+use crate::base::dtype::{DType, with_item};
 use crate::base::layout::{Layout, Loops};
-use crate::ir::{Address, Input, Opcode, Word};
+use crate::ir::{Address, Input, Opcode};
 
 const BLOCK: usize = 2048;
 const BLOCKS_PER_TASK: usize = 256;
@@ -49,7 +48,7 @@ pub(crate) fn run(job: &Job<Take>) {
 
     threads::parallel_for(len.div_ceil(task_len), threads, &|tasks| {
         let mut fetched =
-            Vec::<u64>::with_capacity(if is_plain_load { 0 } else { block * inputs.len() });
+            Vec::<[u64; 2]>::with_capacity(if is_plain_load { 0 } else { block * inputs.len() });
         let (mut staged, fetched) = (program.clone(), fetched.as_mut_ptr());
         staged.inputs.pop();
         for (number, input) in staged.inputs.iter_mut().enumerate() {
@@ -90,7 +89,7 @@ impl Source<'_> {
             // SAFETY: the patch is within the run, and picked indices are within the axis.
             unsafe {
                 match self.input.memory {
-                    Some(memory) => with_word!(self.input.dtype, W => {
+                    Some(memory) => with_item!(self.input.dtype.size(), W => {
                         let elements = memory.0.cast::<W>();
                         let read = |at| *elements.offset(at);
                         self.fetch_patch(start, &patch, run.cast(), Some(elements), read)
@@ -107,7 +106,7 @@ impl Source<'_> {
     /// # Safety
     ///
     /// As for `fetch`, and `W` must have the size of an element.
-    unsafe fn fetch_patch<W: Word>(
+    unsafe fn fetch_patch<W: Copy>(
         &self,
         start: usize,
         &Patch { first, done, extents, strides }: &Patch,

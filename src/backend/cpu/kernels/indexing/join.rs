@@ -2,9 +2,8 @@
 
 use crate::backend::api::indexing::{Join, Part};
 use crate::backend::api::jobs::Job;
-use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::threads;
-use crate::base::dtype::with_types;
+use crate::base::dtype::with_item;
 
 /// A block stays in the cache while the parts fill it in.
 const BLOCK_BYTES: usize = 128 << 10;
@@ -13,7 +12,7 @@ const BYTES_PER_THREAD: usize = 1 << 20;
 const MIN_COPIED_LEN: usize = 6;
 
 pub(crate) fn run(job: &Job<Join>) {
-    with_word!(job.dtype, W => run_as::<W>(job));
+    with_item!(job.dtype.size(), W => run_as::<W>(job));
 }
 
 fn run_as<W: Copy>(job: &Job<Join>) {

@@ -19,7 +19,7 @@ use crate::backend::api::indexing::Scatter;
 use crate::backend::api::jobs::Job;
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::{cpu, threads};
-use crate::base::dtype::{DType, Float, with_types};
+use crate::base::dtype::{DType, Float, with_item, with_types};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::ir::Address;
@@ -36,7 +36,7 @@ const STRIP: usize = 256;
 pub(crate) fn run(job: &Job<Scatter>) -> Result<()> {
     let dtype = job.values.dtype;
     match (job.adds, dtype.is_float()) {
-        (false, _) => with_word!(dtype, W => in_order(job, |_, value: W| value)),
+        (false, _) => with_item!(dtype.size(), W => in_order(job, |_, value: W| value)),
         (true, false) => with_word!(dtype, W => in_order(job, W::wrapping_add)),
         (true, true) => with_types!(dtype, T => add_floats::<T>(job)?; F32 f32, F64 f64),
     }

@@ -1,4 +1,4 @@
-//! Factorisations of `f64` matrices through faer.
+//! Factorisations of `f64` and `Complex<f64>` matrices through faer.
 
 use std::slice;
 
@@ -8,14 +8,15 @@ use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::lu::partial_pivoting::factor as lu;
 use faer::linalg::qr::no_pivoting::factor as qr;
 use faer::linalg::{evd, householder, triangular_solve};
-use faer::{Conj, Mat, MatMut, MatRef, Par};
+use faer::{Conj, Mat, MatMut, MatRef, Par, c64};
 
-use super::svd;
+use super::field::{Field, zeros};
+use super::{eig, svd};
 use crate::backend::api::factorization::{Factorization, Method};
 use crate::backend::api::jobs::Job;
 use crate::backend::threads;
-use crate::base::alloc::try_vec;
-use crate::base::dtype::DType;
+use crate::base::alloc::{try_vec, try_zeros};
+use crate::base::dtype::with_types;
 use crate::base::error::{Error, Result};
 use crate::ir::Address;
 
@@ -25,15 +26,19 @@ const BATCH_WORK_PER_THREAD: usize = 1 << 17;
 /// With fewer right-hand sides, a thread would mostly be reading the triangle.
 const MIN_COLUMNS: usize = 24;
 
+type Factorize = unsafe fn(&Job<Factorization>, usize, Par, &mut MemStack) -> Result<i32>;
+
 pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
-    assert_eq!(job.dtype, DType::F64);
+    type Matrices = (fn(&Factorization, Par) -> StackReq, Factorize);
+    let (scratch, factorize): Matrices =
+        with_types!(job.dtype, T => (scratch::<T>, factorize::<T>); F64 f64, ComplexF64 c64);
     let (m, n) = (job.rows, job.columns);
     let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);
     // Most of these methods' steps are products with a vector, which are hard to share.
     let is_sequential = matches!(
         job.method,
-        Method::Qr | Method::Svd { .. } | Method::Eigh { with_vectors: false }
+        Method::Qr | Method::Svd { .. } | Method::Eigh { with_vectors: false } | Method::Eig { .. }
     );
     // The right-hand sides of a substitution are as independent as the matrices of a batch.
     let is_wide = matches!(job.method, Method::Substitute { .. }) && n >= 4 * MIN_COLUMNS;
@@ -64,28 +69,29 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     })
 }
 
-fn scratch(job: &Factorization, par: Par) -> StackReq {
+fn scratch<T: Field>(job: &Factorization, par: Par) -> StackReq {
     let (m, n) = (job.rows, job.columns);
     let for_qr = || {
-        let block = qr::recommended_block_size::<f64>(m, n);
+        let block = qr::recommended_block_size::<T>(m, n);
         let applying = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<
-            f64,
+            T,
         >(m, block, n);
-        qr::qr_in_place_scratch::<f64>(m, n, block, par, Default::default()).or(applying)
+        qr::qr_in_place_scratch::<T>(m, n, block, par, Default::default()).or(applying)
     };
     match job.method {
-        Method::Lu => lu::lu_in_place_scratch::<usize, f64>(m, n, par, Default::default()),
-        Method::Cholesky => llt::cholesky_in_place_scratch::<f64>(n, par, Default::default()),
+        Method::Lu => lu::lu_in_place_scratch::<usize, T>(m, n, par, Default::default()),
+        Method::Cholesky => llt::cholesky_in_place_scratch::<T>(n, par, Default::default()),
         Method::Qr => for_qr(),
         Method::Svd { with_vectors } => {
-            svd::scratch(if is_tall(m, n) { n } else { m }, n, with_vectors, par).or(for_qr())
+            svd::scratch::<T>(if is_tall(m, n) { n } else { m }, n, with_vectors, par).or(for_qr())
         }
         Method::Eigh { with_vectors } => {
             use evd::ComputeEigenvectors::{No, Yes};
             let vectors = if with_vectors { Yes } else { No };
-            let solver = evd::self_adjoint_evd_scratch::<f64>(n, vectors, par, Default::default());
-            faer::linalg::temp_mat_scratch::<f64>(n, n).and(solver)
+            let solver = evd::self_adjoint_evd_scratch::<T>(n, vectors, par, Default::default());
+            faer::linalg::temp_mat_scratch::<T>(n, n).and(solver)
         }
+        Method::Eig { with_vectors } => eig::scratch::<T>(n, with_vectors, par),
         Method::Substitute { .. } => StackReq::EMPTY,
     }
 }
@@ -106,38 +112,43 @@ unsafe fn batch_item<'a, T>(memory: Address, index: usize, len: usize) -> &'a mu
 /// # Safety
 ///
 /// `index` must be within the job's batch, and no other thread may use that matrix or its outputs.
-unsafe fn factorize(
+unsafe fn factorize<T: Field>(
     job: &Job<Factorization>,
     index: usize,
     par: Par,
     stack: &mut MemStack,
 ) -> Result<i32> {
     let (m, n, k) = (job.rows, job.columns, job.rows.min(job.columns));
-    // SAFETY: only this thread uses the matrix and its outputs. Each output is zeroed before it
-    // becomes a slice.
-    let (mut a, output) = unsafe {
-        let output = |number: usize, len: usize| {
+    // SAFETY: only this thread uses the matrix and its outputs, which are made of 64-bit words. Each
+    // output is zeroed before it becomes a slice.
+    let (mut a, words) = unsafe {
+        let words = |number: usize, len: usize| {
             job.outputs[number].0.cast::<u64>().add(index * len).write_bytes(0, len);
             batch_item::<f64>(job.outputs[number], index, len)
         };
         (
-            MatMut::from_column_major_slice_mut(
-                batch_item::<f64>(job.matrices, index, m * n),
-                m,
-                n,
-            ),
-            output,
+            MatMut::from_column_major_slice_mut(batch_item::<T>(job.matrices, index, m * n), m, n),
+            words,
         )
     };
-    let matrix =
-        |number, rows| MatMut::from_column_major_slice_mut(output(number, rows * k), rows, k);
+    let matrix = |number, rows| {
+        let elements = bytemuck::cast_slice_mut(words(number, rows * k * size_of::<T>() / 8));
+        MatMut::<T>::from_column_major_slice_mut(elements, rows, k)
+    };
+    // faer gives real values the type of the matrix.
+    let with_values = |find: &mut dyn FnMut(&mut [T]) -> i32| {
+        let mut values = try_zeros(k)?;
+        let status = find(&mut values);
+        words(0, k).iter_mut().zip(values).for_each(|(slot, value)| *slot = value.re());
+        Result::Ok(status)
+    };
     Ok(match job.method {
         Method::Lu => {
             let mut rows = try_vec(2 * m)?;
             rows.resize(2 * m, 0_usize);
             let (order, inverse) = rows.split_at_mut(m);
             let (info, _) = lu::lu_in_place(a, order, inverse, par, stack, Default::default());
-            let integers = |number, len| bytemuck::cast_slice_mut::<f64, i64>(output(number, len));
+            let integers = |number, len| bytemuck::cast_slice_mut::<f64, i64>(words(number, len));
             integers(0, m).iter_mut().zip(order).for_each(|(slot, row)| *slot = *row as i64);
             integers(1, 1)[0] = info.transposition_count as i64;
             0
@@ -150,39 +161,59 @@ unsafe fn factorize(
         }
         Method::Qr => {
             let (factors, mut q) = (householder_qr(a.as_mut(), par, stack)?, matrix(0, m));
-            q.as_mut().diagonal_mut().fill(1.0);
+            q.as_mut().diagonal_mut().fill(T::of_real(1.0));
             apply_q(a.as_ref(), &factors, q, par, stack);
             0
         }
         Method::Svd { with_vectors } => {
-            let values = output(0, k);
             let (mut u, v) = with_vectors.then(|| (matrix(1, m), matrix(2, n))).unzip();
             if !is_tall(m, n) {
-                return Ok(svd::run(a.as_ref(), values, u.zip(v), par, stack));
+                let mut vectors = u.zip(v);
+                return with_values(&mut |values| {
+                    svd::run(a.as_ref(), values, vectors.take(), par, stack)
+                });
             }
             let (factors, mut r) = (householder_qr(a.as_mut(), par, stack)?, zeros(n, n)?);
             r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
             let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
-            let status = svd::run(r.as_ref(), values, top.zip(v), par, stack);
+            let mut vectors = top.zip(v);
+            let status = with_values(&mut |values| {
+                svd::run(r.as_ref(), values, vectors.take(), par, stack)
+            })?;
             u.into_iter().for_each(|u| apply_q(a.as_ref(), &factors, u, par, stack));
             status
         }
         Method::Eigh { .. } if n == 2 => {
-            output(0, k).copy_from_slice(&eigh_2x2(a));
+            words(0, k).copy_from_slice(&eigh_2x2(a));
             0
         }
         Method::Eigh { with_vectors } => {
-            let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<f64, _, _>(n, n, stack);
+            let (mut copy, stack) = faer::linalg::temp_mat_zeroed::<T, _, _>(n, n, stack);
             let mut copy = faer::mat::AsMatMut::as_mat_mut(&mut copy);
             copy.copy_from(&a);
-            let (values, vectors) =
-                (DiagMut::from_slice_mut(output(0, k)), with_vectors.then_some(a));
-            evd::self_adjoint_evd(copy.as_ref(), values, vectors, par, stack, Default::default())
+            with_values(&mut |values| {
+                let (values, vectors) =
+                    (DiagMut::from_slice_mut(values), with_vectors.then_some(a.as_mut()));
+                evd::self_adjoint_evd(
+                    copy.as_ref(),
+                    values,
+                    vectors,
+                    par,
+                    stack,
+                    Default::default(),
+                )
                 .is_err()
                 .into()
+            })?
+        }
+        Method::Eig { with_vectors } => {
+            let output = |number, len: usize| bytemuck::cast_slice_mut(words(number, 2 * len));
+            let vectors =
+                with_vectors.then(|| MatMut::from_column_major_slice_mut(output(1, n * n), n, n));
+            eig::run(a, output(0, n), vectors, par, stack)?
         }
         Method::Substitute { is_lower, has_unit_diagonal } => {
-            let triangles = job.triangles.expect("a substitution has them").0.cast::<f64>();
+            let triangles = job.triangles.expect("a substitution has them").0.cast::<T>();
             // SAFETY: the job has an `m` by `m` triangle for each matrix.
             let triangle = unsafe { slice::from_raw_parts(triangles.add(index * m * m), m * m) };
             let mut triangle = MatRef::from_column_major_slice(triangle, m, m);
@@ -197,8 +228,8 @@ unsafe fn factorize(
 
 /// Solves for the columns of `b`. If there are enough, each thread takes some from start to end, and
 /// so never waits for another.
-fn substitute(lower: MatRef<f64>, has_unit_diagonal: bool, b: MatMut<f64>, par: Par) {
-    let solve = |b: MatMut<f64>, par| match has_unit_diagonal {
+fn substitute<T: Field>(lower: MatRef<T>, has_unit_diagonal: bool, b: MatMut<T>, par: Par) {
+    let solve = |b: MatMut<T>, par| match has_unit_diagonal {
         true => triangular_solve::solve_unit_lower_triangular_in_place(lower, b, par),
         false => triangular_solve::solve_lower_triangular_in_place(lower, b, par),
     };
@@ -216,11 +247,17 @@ fn substitute(lower: MatRef<f64>, has_unit_diagonal: bool, b: MatMut<f64>, par: 
     threads::map(parts, |part| solve(part, Par::Seq));
 }
 
-/// Returns the eigenvalues of a symmetric 2 by 2 matrix in ascending order, and overwrites the
+/// Returns the eigenvalues of a Hermitian 2 by 2 matrix in ascending order, and overwrites the
 /// matrix with the eigenvectors. This uses a Jacobi rotation, because faer's closed form would lose
 /// a small eigenvalue next to a large one.
-fn eigh_2x2(mut a: MatMut<f64>) -> [f64; 2] {
-    let (first, off_diagonal, last) = (a[(0, 0)], a[(1, 0)], a[(1, 1)]);
+fn eigh_2x2<T: Field>(mut a: MatMut<T>) -> [f64; 2] {
+    let (first, off_diagonal, last) = (a[(0, 0)].re(), a[(1, 0)].modulus(), a[(1, 1)].re());
+    // Turning the second coordinate by this factor makes the matrix real.
+    let phase = if off_diagonal < f64::MIN_POSITIVE {
+        T::of_real(1.0)
+    } else {
+        a[(1, 0)] * T::of_real(1.0 / off_diagonal)
+    };
     let gap = (last - first) / 2.0;
     let tangent = if off_diagonal == 0.0 {
         0.0
@@ -236,16 +273,9 @@ fn eigh_2x2(mut a: MatMut<f64>) -> [f64; 2] {
         pairs.swap(0, 1);
     }
     for (column, (_, vector)) in pairs.iter().enumerate() {
-        [a[(0, column)], a[(1, column)]] = *vector;
+        [a[(0, column)], a[(1, column)]] = [T::of_real(vector[0]), phase * T::of_real(vector[1])];
     }
     pairs.map(|(value, _)| value)
-}
-
-fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
-    let (mut matrix, bytes) = (Mat::new(), (rows * columns * size_of::<f64>()) as u128);
-    matrix.try_reserve(rows, columns).map_err(|_| Error::out_of_memory("cpu", bytes))?;
-    matrix.resize_with(rows, columns, |_, _| 0.0);
-    Ok(matrix)
 }
 
 /// Whether an SVD starts with our QR factorisation, and then decomposes only `R`. The threshold is
@@ -255,10 +285,10 @@ fn is_tall(m: usize, n: usize) -> bool {
 }
 
 /// Leaves `R` and the Householder reflectors in `a`, and returns their block factors.
-fn householder_qr(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<Mat<f64>> {
+fn householder_qr<T: Field>(mut a: MatMut<T>, par: Par, stack: &mut MemStack) -> Result<Mat<T>> {
     let (m, n) = a.shape();
     let (mut original, mut factors) =
-        (zeros(m, n)?, zeros(qr::recommended_block_size::<f64>(m, n), m.min(n))?);
+        (zeros(m, n)?, zeros(qr::recommended_block_size::<T>(m, n), m.min(n))?);
     original.copy_from(&a);
     if qr::qr_in_place(a.as_mut(), factors.as_mut(), par, stack, Default::default()).rank
         == m.min(n)
@@ -273,7 +303,8 @@ fn householder_qr(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<
     for step in 0..m.min(n) {
         let (mut column, rest) = a.as_mut().get_mut(step.., step..).split_at_col_mut(1);
         let (mut head, tail) = column.as_mut().col_mut(0).split_at_row_mut(1);
-        factors[(0, step)] = householder::make_householder_in_place(&mut head[0], tail).tau;
+        factors[(0, step)] =
+            T::of_real(householder::make_householder_in_place(&mut head[0], tail).tau);
         let factor = factors.as_ref().subcols(step, 1);
         householder::apply_block_householder_on_the_left_in_place_with_conj(
             column.as_ref(),
@@ -287,10 +318,10 @@ fn householder_qr(mut a: MatMut<f64>, par: Par, stack: &mut MemStack) -> Result<
     Ok(factors)
 }
 
-fn apply_q(
-    reflectors: MatRef<f64>,
-    factors: &Mat<f64>,
-    x: MatMut<f64>,
+fn apply_q<T: Field>(
+    reflectors: MatRef<T>,
+    factors: &Mat<T>,
+    x: MatMut<T>,
     par: Par,
     stack: &mut MemStack,
 ) {

@@ -1,4 +1,4 @@
-//! Matrix products: the `gemm` crate for floats, and a blocked loop for integers.
+//! Matrix products: the `gemm` crate for floats and complex numbers, and a blocked loop for integers.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::cpu::kernels::map;
 use crate::backend::threads;
-use crate::base::dtype::{DType, Float, Integer, with_types};
+use crate::base::dtype::{DType, Inexact, Integer, with_types};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
@@ -36,6 +36,8 @@ pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
         with_types!(dtype, T => distance::run::<T>(product); F32 f32, F64 f64);
     } else if dtype.is_half() {
         return multiply_halves(product, host);
+    } else if dtype.is_complex() {
+        with_types!(dtype, T => multiply_floats::<T>(product); ComplexF32 gemm::c32, ComplexF64 gemm::c64);
     } else if dtype.is_float() {
         let is_gemv = gemv::takes(dtype, &product.a.layout, &product.b.layout);
         let [_, m, n, k] = product.extents();
@@ -55,11 +57,11 @@ pub(crate) fn run(product: &Job<Product>, host: BackendRef) -> Result<()> {
     Ok(())
 }
 
-fn multiply_floats<T: Float>(product: &Job<Product>) {
+fn multiply_floats<T: Inexact>(product: &Job<Product>) {
     assert_eq!(product.c.dtype, T::DTYPE);
     let [batch, m, n, k] = product.extents();
     let Product { a, b, c, .. } = &**product;
-    let (alpha, beta) = (T::of(product.alpha.to_f64()), T::of(product.beta.to_f64()));
+    let (alpha, beta) = (T::of_real(product.alpha.to_f64()), T::of_real(product.beta.to_f64()));
     let work = (m * n).saturating_mul(k);
     let is_shared = work >= 2 * WORK_PER_THREAD && batch < MIN_SHARED_BATCH;
     let threads = if is_shared { threads::available() } else { 1 };

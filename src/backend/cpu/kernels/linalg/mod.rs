@@ -9,7 +9,11 @@
 pub(crate) mod banded;
 mod distance;
 #[cfg(feature = "linalg")]
+mod eig;
+#[cfg(feature = "linalg")]
 pub(crate) mod factorize;
+#[cfg(feature = "linalg")]
+mod field;
 pub(crate) mod gemm;
 pub(crate) mod gemv;
 pub(crate) mod gevm;

@@ -7,10 +7,11 @@
 
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemStack, StackReq};
-use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::matmul_with_conj;
 use faer::linalg::svd::{self, ComputeSvdVectors, SvdParams};
-use faer::{Accum, Auto, Mat, MatMut, MatRef, Par};
+use faer::{Accum, Auto, Conj, Mat, MatMut, MatRef, Par};
 
+use super::field::Field;
 use crate::ir::{PhiloxKey, philox};
 
 /// How many test vectors the check uses. A single vector could miss the direction of an error.
@@ -24,25 +25,30 @@ fn qr_iteration() -> SvdParams {
     SvdParams { recursion_threshold: usize::MAX, ..divide_and_conquer() }
 }
 
-pub(crate) fn scratch(rows: usize, columns: usize, with_vectors: bool, par: Par) -> StackReq {
+pub(super) fn scratch<T: Field>(
+    rows: usize,
+    columns: usize,
+    with_vectors: bool,
+    par: Par,
+) -> StackReq {
     let vectors = if with_vectors { ComputeSvdVectors::Thin } else { ComputeSvdVectors::No };
     let needed = |params: SvdParams| {
-        svd::svd_scratch::<f64>(rows, columns, vectors, vectors, par, params.into())
+        svd::svd_scratch::<T>(rows, columns, vectors, vectors, par, params.into())
     };
     needed(divide_and_conquer()).or(needed(qr_iteration()))
 }
 
 /// Writes the singular values in descending order, and `U` and `V` if they are requested. Returns
 /// 0, or 1 if the iteration did not converge.
-pub(crate) fn run(
-    a: MatRef<f64>,
-    values: &mut [f64],
-    mut vectors: Option<(MatMut<f64>, MatMut<f64>)>,
+pub(super) fn run<T: Field>(
+    a: MatRef<T>,
+    values: &mut [T],
+    mut vectors: Option<(MatMut<T>, MatMut<T>)>,
     par: Par,
     stack: &mut MemStack,
 ) -> i32 {
     let mut attempt =
-        |values: &mut [f64], vectors: Option<(MatMut<f64>, MatMut<f64>)>, params: SvdParams| {
+        |values: &mut [T], vectors: Option<(MatMut<T>, MatMut<T>)>, params: SvdParams| {
             let (u, v) = vectors.unzip();
             svd::svd(a, DiagMut::from_slice_mut(values), u, v, par, stack, params.into()).is_ok()
         };
@@ -60,23 +66,26 @@ pub(crate) fn run(
 
 /// Whether `U` and `V` are orthonormal and the factors multiply back to `a`, tested on a few fixed
 /// pseudo-random vectors.
-fn is_accurate(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -> bool {
-    let times = |left: MatRef<f64>, right: &Mat<f64>| {
-        let mut product = Mat::zeros(left.nrows(), PROBES);
-        matmul(&mut product, Accum::Replace, left, right, 1.0, Par::Seq);
+fn is_accurate<T: Field>(a: MatRef<T>, u: MatRef<T>, values: &[T], v: MatRef<T>) -> bool {
+    let multiply = |left: MatRef<T>, conj: Conj, right: &Mat<T>| {
+        let (mut product, one) = (Mat::zeros(left.nrows(), PROBES), T::of_real(1.0));
+        matmul_with_conj(&mut product, Accum::Replace, left, conj, right, Conj::No, one, Par::Seq);
         product
     };
+    let times = |left: MatRef<T>, right: &Mat<T>| multiply(left, Conj::No, right);
+    let adjoint_times =
+        |left: MatRef<T>, right: &Mat<T>| multiply(left.transpose(), Conj::Yes, right);
     let n = values.len();
     let noise = |row: usize, probe: usize| {
         philox(row as u64, PhiloxKey { key: 0, number: 0 })[probe] as i32
     };
-    let x = Mat::from_fn(n, PROBES, |row, probe| f64::from(noise(row, probe)));
-    let along_v = times(v.transpose(), &x);
+    let x = Mat::from_fn(n, PROBES, |row, probe| T::of_real(noise(row, probe).into()));
+    let along_v = adjoint_times(v, &x);
     let stretched = Mat::from_fn(n, PROBES, |row, probe| values[row] * along_v[(row, probe)]);
     let size = a.norm_l2() / (n as f64).sqrt();
     let errors = [
         (times(v, &along_v) - &x).norm_l2(),
-        (times(u.transpose(), &times(u, &x)) - &x).norm_l2(),
+        (adjoint_times(u, &times(u, &x)) - &x).norm_l2(),
         (times(u, &stretched) - times(a, &x)).norm_l2() / size,
     ];
     // Rounding error stays below this bound, and faer's wrong results are thousands of times above
@@ -87,18 +96,18 @@ fn is_accurate(a: MatRef<f64>, u: MatRef<f64>, values: &[f64], v: MatRef<f64>) -
 
 /// Sorts the singular values and makes them non-negative. faer may return values as small as the
 /// rounding error out of order, or negative.
-fn sort_descending(values: &mut [f64], mut vectors: Option<(MatMut<f64>, MatMut<f64>)>) {
+fn sort_descending<T: Field>(values: &mut [T], mut vectors: Option<(MatMut<T>, MatMut<T>)>) {
     for place in 0..values.len() {
-        let size = |at: &usize| std::cmp::Reverse(values[*at].abs().to_bits());
+        let size = |at: &usize| std::cmp::Reverse(values[*at].re().abs().to_bits());
         let largest = (place..values.len()).min_by_key(size).unwrap_or(place);
         values.swap(place, largest);
         if let Some((u, v)) = &mut vectors {
             faer::perm::swap_cols_idx(u.as_mut(), place, largest);
             faer::perm::swap_cols_idx(v.as_mut(), place, largest);
-            if values[place] < 0.0 {
+            if values[place].re() < 0.0 {
                 u.as_mut().col_mut(place).iter_mut().for_each(|x| *x = -*x);
             }
         }
-        values[place] = values[place].abs();
+        values[place] = T::of_real(values[place].re().abs());
     }
 }

@@ -33,10 +33,19 @@ pub(super) struct Batch<'a> {
     pub n: c_int,
 }
 
-/// Calls the `f32` or the `f64` form of a function, with the same arguments.
+/// Calls the form of a function for the job's type, with the same arguments. The forms are listed for
+/// `f32`, `f64` and their complex types, or only for the two in double precision.
 macro_rules! typed {
-    ($call:expr, $library:ident::{$single:ident, $double:ident} $arguments:tt) => {
-        if $call.job.dtype == DType::F32 { $library!($single $arguments) } else { $library!($double $arguments) }
+    ($call:expr, $library:ident::{$double:ident, $complex:ident} $arguments:tt) => {
+        if $call.job.dtype == DType::F64 { $library!($double $arguments) } else { $library!($complex $arguments) }
+    };
+    ($call:expr, $library:ident::{$single:ident, $double:ident, $complex_single:ident, $complex_double:ident} $arguments:tt) => {
+        match $call.job.dtype {
+            DType::F32 => $library!($single $arguments),
+            DType::F64 => $library!($double $arguments),
+            DType::ComplexF32 => $library!($complex_single $arguments),
+            _ => $library!($complex_double $arguments),
+        }
     };
 }
 
@@ -72,10 +81,17 @@ impl Batch<'_> {
     }
 
     pub fn data_type(&self) -> Type {
-        match self.job.dtype {
-            DType::F32 => Type::F32,
-            _ => Type::F64,
-        }
+        self.job.dtype.into()
+    }
+
+    /// The type of singular values and eigenvalues.
+    pub fn value_type(&self) -> Type {
+        self.job.dtype.part().into()
+    }
+
+    /// Where the singular values or the eigenvalues go.
+    pub fn values(&self) -> Matrices {
+        Matrices { dtype: self.job.dtype.part(), ..self.share(self.job.outputs[0], self.n, 1) }
     }
 
     /// This piece's part of a job buffer that holds one `rows` by `columns` matrix per batch entry.
@@ -117,7 +133,7 @@ impl Batch<'_> {
         Buffer::allocate(self.backend, self.job.dtype, len.max(1))
     }
 
-    /// Allocates the workspace that `ask` reports for an `f32` or `f64` routine. Also returns its
+    /// Allocates the workspace that `ask` reports for a routine of the job's type. Also returns its
     /// length.
     pub fn work(&self, ask: impl FnOnce(&mut c_int) -> Status) -> Result<(Buffer, c_int)> {
         let mut len = 0;

@@ -7,7 +7,9 @@ use super::handles::Handles;
 use super::signatures::cusolver;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Map, View};
-use crate::backend::cuda::libraries::signatures::{Diagonal, Fill, Operation, SIDE_LEFT, cublas};
+use crate::backend::cuda::libraries::signatures::{
+    Aligned, Diagonal, Fill, Operation, SIDE_LEFT, cublas,
+};
 use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -74,7 +76,7 @@ impl Batch<'_> {
         let swaps = raw::<c_int>(swaps.memory).wrapping_add(swaps.layout.offset());
         // SAFETY: the job has this piece's matrices, whose addresses the table holds.
         self.blas.call(self.stream, |handle| unsafe {
-            typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched}(
+            typed!(self, cublas::{cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched, cublasZgetrfBatched}(
                 handle, n, pointer(&matrices), n, swaps, self.status(0), self.count()
             ))
         })
@@ -125,7 +127,7 @@ impl Batch<'_> {
         let (matrices, n) = (self.pointers(self.matrices())?, self.n);
         // SAFETY: the job has this piece's matrices, whose addresses the table holds.
         self.check(unsafe {
-            typed!(self, cusolver::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched}(
+            typed!(self, cusolver::{cusolverDnSpotrfBatched, cusolverDnDpotrfBatched, cusolverDnCpotrfBatched, cusolverDnZpotrfBatched}(
                 self.handles.solver, LOWER, n, pointer(&matrices), n, self.status(0), self.count()
             ))
         })
@@ -137,10 +139,10 @@ impl Batch<'_> {
         // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let (work, len) = self.work(|len| {
-                typed!(self, cusolver::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
+                typed!(self, cusolver::{cusolverDnSgeqrf_bufferSize, cusolverDnDgeqrf_bufferSize, cusolverDnCgeqrf_bufferSize, cusolverDnZgeqrf_bufferSize}(solver, m, n, self.matrix(0), m, len))
             })?;
             self.each(|index| {
-                typed!(self, cusolver::{cusolverDnSgeqrf, cusolverDnDgeqrf}(
+                typed!(self, cusolver::{cusolverDnSgeqrf, cusolverDnDgeqrf, cusolverDnCgeqrf, cusolverDnZgeqrf}(
                     solver, m, n, self.matrix(index), m, scales.at(index),
                     pointer(&work), len, self.status(index)
                 ))
@@ -149,12 +151,12 @@ impl Batch<'_> {
             // `Q` in place.
             self.copy_columns(self.matrices(), q)?;
             let (work, len) = self.work(|len| {
-                typed!(self, cusolver::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize}(
+                typed!(self, cusolver::{cusolverDnSorgqr_bufferSize, cusolverDnDorgqr_bufferSize, cusolverDnCungqr_bufferSize, cusolverDnZungqr_bufferSize}(
                     solver, m, k, k, q.at(0), m, scales.at(0), len
                 ))
             })?;
             self.each(|index| {
-                typed!(self, cusolver::{cusolverDnSorgqr, cusolverDnDorgqr}(
+                typed!(self, cusolver::{cusolverDnSorgqr, cusolverDnDorgqr, cusolverDnCungqr, cusolverDnZungqr}(
                     solver, m, k, k, q.at(index), m, scales.at(index),
                     pointer(&work), len, self.status(index)
                 ))
@@ -171,8 +173,7 @@ impl Batch<'_> {
         let (left, plain) = (SIDE_LEFT, Operation::Plain);
         let half = if is_lower { Fill::Lower } else { Fill::Upper };
         let diagonal = if has_unit_diagonal { Diagonal::Unit } else { Diagonal::Stored };
-        // CUDA hosts are little-endian, so an `f32` in the low bits is at the word's address.
-        let one = Scalar::one(self.job.dtype).bits;
+        let one = Aligned(Scalar::one(self.job.dtype).words());
         let one = std::ptr::from_ref(&one).cast();
         let (m, n) = (self.m, self.n);
         let triangles = self.share(self.job.triangles.expect("a substitution has them"), m, m);
@@ -180,7 +181,7 @@ impl Batch<'_> {
             let (a, b) = (self.pointers(triangles)?, self.pointers(self.matrices())?);
             // SAFETY: both tables hold the addresses of matrices that the job has.
             return self.blas.call(self.stream, |handle| unsafe {
-                typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched}(
+                typed!(self, cublas::{cublasStrsmBatched, cublasDtrsmBatched, cublasCtrsmBatched, cublasZtrsmBatched}(
                     handle, left, half, plain, diagonal, m, n, one, pointer(&a), m, pointer(&b), m, self.count()
                 ))
             });
@@ -188,7 +189,7 @@ impl Batch<'_> {
         (0..self.batch).try_for_each(|index| {
             // SAFETY: the job has a triangle and a right side with this index.
             self.blas.call(self.stream, |handle| unsafe {
-                typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2}(
+                typed!(self, cublas::{cublasStrsm_v2, cublasDtrsm_v2, cublasCtrsm_v2, cublasZtrsm_v2}(
                     handle, left, half, plain, diagonal, m, n, one, triangles.at(index), m,
                     self.matrix(index), m
                 ))

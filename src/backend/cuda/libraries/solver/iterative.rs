@@ -1,4 +1,4 @@
-//! The iterative methods: the SVD, which always runs in `f64`, and the symmetric
+//! The iterative methods: the SVD, which always runs in double precision, and the Hermitian
 //! eigendecomposition.
 
 use std::ffi::c_int;
@@ -25,11 +25,6 @@ impl Batch<'_> {
         Ok(([u, v], Some([for_u, for_v])))
     }
 
-    /// Where the singular values or the eigenvalues go.
-    fn values(&self) -> Matrices {
-        self.share(self.job.outputs[0], self.n, 1)
-    }
-
     pub fn svd(&self, mode: Mode) -> Result<()> {
         let (Handles { solver, jacobi_svd, .. }, m, n) = (*self.handles, self.m, self.n);
         let (([u, v], _spare), s) = (self.singular_vectors()?, self.values());
@@ -44,7 +39,7 @@ impl Batch<'_> {
                 return Ok(());
             }
             let (work, len) = self.work(|len| {
-                cusolver!(cusolverDnDgesvdj_bufferSize(
+                typed!(self, cusolver::{cusolverDnDgesvdj_bufferSize, cusolverDnZgesvdj_bufferSize}(
                     solver,
                     mode,
                     1,
@@ -62,7 +57,7 @@ impl Batch<'_> {
                 ))
             })?;
             remaining.into_iter().try_for_each(|index| {
-                self.check(cusolver!(cusolverDnDgesvdj(
+                self.check(typed!(self, cusolver::{cusolverDnDgesvdj, cusolverDnZgesvdj}(
                     solver,
                     mode,
                     1,
@@ -107,7 +102,7 @@ impl Batch<'_> {
                         data,
                         copies.at(0),
                         rows,
-                        data,
+                        self.value_type(),
                         s.at(0),
                         data,
                         u.at(0),
@@ -132,7 +127,7 @@ impl Batch<'_> {
                         data,
                         copies.at(index),
                         rows,
-                        data,
+                        self.value_type(),
                         s.at(index),
                         data,
                         u.at(index),
@@ -165,7 +160,7 @@ impl Batch<'_> {
         // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let (work, len) = self.work(|len| {
-                cusolver!(cusolverDnDgesvdjBatched_bufferSize(
+                typed!(self, cusolver::{cusolverDnDgesvdjBatched_bufferSize, cusolverDnZgesvdjBatched_bufferSize}(
                     solver,
                     mode,
                     m,
@@ -182,24 +177,26 @@ impl Batch<'_> {
                     self.count(),
                 ))
             })?;
-            self.check(cusolver!(cusolverDnDgesvdjBatched(
-                solver,
-                mode,
-                m,
-                n,
-                self.matrix(0),
-                m,
-                s.at(0),
-                square.at(0),
-                m,
-                v.at(0),
-                n,
-                pointer(&work),
-                len,
-                self.status(0),
-                jacobi_svd,
-                self.count(),
-            )))?;
+            self.check(
+                typed!(self, cusolver::{cusolverDnDgesvdjBatched, cusolverDnZgesvdjBatched}(
+                    solver,
+                    mode,
+                    m,
+                    n,
+                    self.matrix(0),
+                    m,
+                    s.at(0),
+                    square.at(0),
+                    m,
+                    v.at(0),
+                    n,
+                    pointer(&work),
+                    len,
+                    self.status(0),
+                    jacobi_svd,
+                    self.count(),
+                )),
+            )?;
             match mode {
                 Mode::WithVectors => self.copy_columns(square, u),
                 Mode::ValuesOnly => Ok(()),
@@ -224,7 +221,7 @@ impl Batch<'_> {
                         data,
                         self.matrix(0),
                         n,
-                        data,
+                        self.value_type(),
                         values.at(0),
                         data,
                         on_device,
@@ -241,7 +238,7 @@ impl Batch<'_> {
                         data,
                         self.matrix(index),
                         n,
-                        data,
+                        self.value_type(),
                         values.at(index),
                         data,
                         pointer(on_device),
@@ -261,11 +258,11 @@ impl Batch<'_> {
         // SAFETY: the job has these matrices, and the workspace has the size that the routine asked for.
         unsafe {
             let (work, len) = self.work(|len| {
-                typed!(self, cusolver::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize}(
+                typed!(self, cusolver::{cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize, cusolverDnCheevjBatched_bufferSize, cusolverDnZheevjBatched_bufferSize}(
                     solver, mode, LOWER, n, self.matrix(0), n, values.at(0), len, jacobi_eigh, self.count()
                 ))
             })?;
-            self.check(typed!(self, cusolver::{cusolverDnSsyevjBatched, cusolverDnDsyevjBatched}(
+            self.check(typed!(self, cusolver::{cusolverDnSsyevjBatched, cusolverDnDsyevjBatched, cusolverDnCheevjBatched, cusolverDnZheevjBatched}(
                 solver, mode, LOWER, n, self.matrix(0), n, values.at(0), pointer(&work), len,
                 self.status(0), jacobi_eigh, self.count()
             )))

@@ -39,7 +39,7 @@ pub(crate) struct CuSolver(Mutex<Option<Handles>>);
 /// The type that a factorisation runs in. An SVD always uses `f64`: in `f32`, Jacobi's method keeps
 /// only three digits on a large matrix, and the polar method perturbs most matrices.
 pub(crate) fn working_type(method: Method, dtype: DType) -> DType {
-    if matches!(method, Method::Svd { .. }) { DType::F64 } else { dtype }
+    if matches!(method, Method::Svd { .. }) { dtype.doubled() } else { dtype }
 }
 
 impl CuSolver {
@@ -91,6 +91,7 @@ impl Batch<'_> {
                 self.eigh_batched(mode(with_vectors))
             }
             Method::Eigh { with_vectors } => self.eigh(mode(with_vectors)),
+            Method::Eig { .. } => unreachable!("only the host has this method"),
             Method::Substitute { is_lower, has_unit_diagonal } => self.substitute(
                 is_lower,
                 has_unit_diagonal,

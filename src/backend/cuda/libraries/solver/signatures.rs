@@ -1,6 +1,6 @@
 //! The types of the cuSOLVER functions that we call.
 //!
-//! Pointers to elements are untyped here, so that the `f32` and `f64` forms of a function share a
+//! Pointers to elements are untyped here, so that the forms of a function for all types share a
 //! signature.
 #![allow(non_camel_case_types, reason = "each type has the name of its function")]
 
@@ -43,38 +43,38 @@ signatures! {
         solver: Handle, params: Handle, fill: Fill, n: i64, a_type: Type, a: Data, lda: i64, compute: Type,
         on_device: Data, device_bytes: usize, on_host: Data, host_bytes: usize, info: *mut c_int
     );
-    cusolverDnSpotrfBatched | cusolverDnDpotrfBatched (
+    cusolverDnSpotrfBatched | cusolverDnDpotrfBatched | cusolverDnCpotrfBatched | cusolverDnZpotrfBatched (
         solver: Handle, fill: Fill, n: c_int, matrices: *mut Data, lda: c_int, info: *mut c_int, batch: c_int
     );
 
-    cusolverDnSgeqrf_bufferSize | cusolverDnDgeqrf_bufferSize (
+    cusolverDnSgeqrf_bufferSize | cusolverDnDgeqrf_bufferSize | cusolverDnCgeqrf_bufferSize | cusolverDnZgeqrf_bufferSize (
         solver: Handle, m: c_int, n: c_int, a: Data, lda: c_int, len: *mut c_int
     );
-    cusolverDnSgeqrf | cusolverDnDgeqrf (
+    cusolverDnSgeqrf | cusolverDnDgeqrf | cusolverDnCgeqrf | cusolverDnZgeqrf (
         solver: Handle, m: c_int, n: c_int, a: Data, lda: c_int, tau: Data, work: Data, len: c_int,
         info: *mut c_int
     );
-    cusolverDnSorgqr_bufferSize | cusolverDnDorgqr_bufferSize (
+    cusolverDnSorgqr_bufferSize | cusolverDnDorgqr_bufferSize | cusolverDnCungqr_bufferSize | cusolverDnZungqr_bufferSize (
         solver: Handle, m: c_int, n: c_int, k: c_int, a: Data, lda: c_int, tau: Data, len: *mut c_int
     );
-    cusolverDnSorgqr | cusolverDnDorgqr (
+    cusolverDnSorgqr | cusolverDnDorgqr | cusolverDnCungqr | cusolverDnZungqr (
         solver: Handle, m: c_int, n: c_int, k: c_int, a: Data, lda: c_int, tau: Data, work: Data, len: c_int,
         info: *mut c_int
     );
 
-    cusolverDnDgesvdj_bufferSize (
+    cusolverDnDgesvdj_bufferSize | cusolverDnZgesvdj_bufferSize (
         solver: Handle, mode: Mode, is_thin: c_int, m: c_int, n: c_int, a: Data, lda: c_int, s: Data,
         u: Data, ldu: c_int, v: Data, ldv: c_int, len: *mut c_int, jacobi: Handle
     );
-    cusolverDnDgesvdj (
+    cusolverDnDgesvdj | cusolverDnZgesvdj (
         solver: Handle, mode: Mode, is_thin: c_int, m: c_int, n: c_int, a: Data, lda: c_int, s: Data,
         u: Data, ldu: c_int, v: Data, ldv: c_int, work: Data, len: c_int, info: *mut c_int, jacobi: Handle
     );
-    cusolverDnDgesvdjBatched_bufferSize (
+    cusolverDnDgesvdjBatched_bufferSize | cusolverDnZgesvdjBatched_bufferSize (
         solver: Handle, mode: Mode, m: c_int, n: c_int, a: Data, lda: c_int, s: Data, u: Data, ldu: c_int,
         v: Data, ldv: c_int, len: *mut c_int, jacobi: Handle, batch: c_int
     );
-    cusolverDnDgesvdjBatched (
+    cusolverDnDgesvdjBatched | cusolverDnZgesvdjBatched (
         solver: Handle, mode: Mode, m: c_int, n: c_int, a: Data, lda: c_int, s: Data, u: Data, ldu: c_int,
         v: Data, ldv: c_int, work: Data, len: c_int, info: *mut c_int, jacobi: Handle, batch: c_int
     );
@@ -99,11 +99,11 @@ signatures! {
         w_type: Type, w: Data, compute: Type, on_device: Data, device_bytes: usize, on_host: Data,
         host_bytes: usize, info: *mut c_int
     );
-    cusolverDnSsyevjBatched_bufferSize | cusolverDnDsyevjBatched_bufferSize (
+    cusolverDnSsyevjBatched_bufferSize | cusolverDnDsyevjBatched_bufferSize | cusolverDnCheevjBatched_bufferSize | cusolverDnZheevjBatched_bufferSize (
         solver: Handle, mode: Mode, fill: Fill, n: c_int, a: Data, lda: c_int, w: Data, len: *mut c_int,
         jacobi: Handle, batch: c_int
     );
-    cusolverDnSsyevjBatched | cusolverDnDsyevjBatched (
+    cusolverDnSsyevjBatched | cusolverDnDsyevjBatched | cusolverDnCheevjBatched | cusolverDnZheevjBatched (
         solver: Handle, mode: Mode, fill: Fill, n: c_int, a: Data, lda: c_int, w: Data, work: Data, len: c_int,
         info: *mut c_int, jacobi: Handle, batch: c_int
     );

@@ -1,0 +1,108 @@
+//! The eigenvalues and eigenvectors of one general matrix.
+//!
+//! The matrix is *balanced* first, as in LAPACK: each row and its column are scaled by opposite powers
+//! of two until their lengths are alike. That changes no eigenvalue, and keeps a few large elements from
+//! drowning the others in rounding error.
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemStack, StackReq};
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::{MatMut, Par, c64};
+
+use super::field::{Field, zeros};
+use crate::base::alloc::try_zeros;
+use crate::base::error::Result;
+
+/// Balancing stops within a few sweeps, unless the matrix is nearly triangular.
+const MAX_SWEEPS: usize = 100;
+
+pub(super) fn scratch<T: Field>(side: usize, with_vectors: bool, par: Par) -> StackReq {
+    let right = if with_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+    evd::evd_scratch::<T>(side, ComputeEigenvectors::No, right, par, Default::default())
+}
+
+/// Returns 0, or 1 if the iteration did not converge. The vectors get any lengths.
+pub(super) fn run<T: Field>(
+    mut a: MatMut<T>,
+    values: &mut [c64],
+    mut vectors: Option<MatMut<c64>>,
+    par: Par,
+    stack: &mut MemStack,
+) -> Result<i32> {
+    let scales = balance(a.as_mut())?;
+    let has_converged = T::EIG(a, values, vectors.as_mut().map(MatMut::as_mut), par, stack)?;
+    for column in vectors.into_iter().flat_map(MatMut::col_iter_mut) {
+        column.iter_mut().zip(&scales).for_each(|(element, scale)| *element *= scale);
+    }
+    Ok((!has_converged).into())
+}
+
+/// Replaces `a` with `D⁻¹ a D`, and returns the diagonal of `D`.
+fn balance<T: Field>(mut a: MatMut<T>) -> Result<Vec<f64>> {
+    let mut scales = try_zeros(a.nrows())?;
+    scales.fill(1.0);
+    for _ in 0..MAX_SWEEPS {
+        let mut has_changed = false;
+        for (at, scale) in scales.iter_mut().enumerate() {
+            let (column, row) = (a.as_ref().col(at).norm_l2(), a.as_ref().row(at).norm_l2());
+            let factor = ((row.log2() - column.log2()) / 2.0).round().exp2();
+            let is_in_range = (1e-140..1e140).contains(&(*scale * factor));
+            if is_in_range && column * factor + row / factor < 0.95 * (column + row) {
+                a.as_mut().col_mut(at).iter_mut().for_each(|x| *x *= T::of_real(factor));
+                a.as_mut().row_mut(at).iter_mut().for_each(|x| *x *= T::of_real(1.0 / factor));
+                (*scale, has_changed) = (*scale * factor, true);
+            }
+        }
+        if !has_changed {
+            break;
+        }
+    }
+    Ok(scales)
+}
+
+/// Real arithmetic gives real eigenvalues no imaginary part, and the others in exactly conjugate pairs.
+pub(super) fn of_real(
+    a: MatMut<f64>,
+    values: &mut [c64],
+    vectors: Option<MatMut<c64>>,
+    par: Par,
+    stack: &mut MemStack,
+) -> Result<bool> {
+    let side = a.nrows();
+    let (mut re, mut im) = (try_zeros(side)?, try_zeros(side)?);
+    let mut packed = vectors.is_some().then(|| zeros(side, side)).transpose()?;
+    let [re_slots, im_slots] = [&mut re, &mut im].map(|part| DiagMut::from_slice_mut(part));
+    let right = packed.as_mut().map(faer::Mat::as_mut);
+    let outcome =
+        evd::evd_real(a.as_ref(), re_slots, im_slots, None, right, par, stack, Default::default());
+    let (mut vectors, mut at) = (vectors.zip(packed), 0);
+    while at < side {
+        // A pair's first column holds the real parts of its vectors, and the second the imaginary ones.
+        let is_pair = im[at] != 0.0 && at + 1 < side;
+        values[at] = c64::new(re[at], im[at]);
+        if is_pair {
+            values[at + 1] = values[at].conj();
+        }
+        if let Some((vectors, packed)) = &mut vectors {
+            for row in 0..side {
+                let element =
+                    c64::new(packed[(row, at)], if is_pair { packed[(row, at + 1)] } else { 0.0 });
+                vectors[(row, at + usize::from(is_pair))] = element.conj();
+                vectors[(row, at)] = element;
+            }
+        }
+        at += 1 + usize::from(is_pair);
+    }
+    Ok(outcome.is_ok())
+}
+
+pub(super) fn of_complex(
+    a: MatMut<c64>,
+    values: &mut [c64],
+    vectors: Option<MatMut<c64>>,
+    par: Par,
+    stack: &mut MemStack,
+) -> Result<bool> {
+    let values = DiagMut::from_slice_mut(values);
+    Ok(evd::evd_cplx(a.as_ref(), values, None, vectors, par, stack, Default::default()).is_ok())
+}

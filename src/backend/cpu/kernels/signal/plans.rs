@@ -1,0 +1,67 @@
+//! A bounded cache of the plans for one-dimensional transforms.
+//!
+//! The libraries' own planners keep every plan for ever, so each plan here comes from a new one.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
+
+use crate::backend::api::signal::TransformKind;
+use crate::base::dtype::ComplexPart;
+
+const MAX_PLANS: usize = 32;
+/// A plan's tables take a few complex numbers for each point. The latest plan is kept whatever its length.
+const MAX_TOTAL_LEN: usize = 1 << 22;
+
+pub(super) trait Sample: ComplexPart + FftNum {}
+
+impl<T: ComplexPart + FftNum> Sample for T {}
+
+struct Entry {
+    kind: TransformKind,
+    len: usize,
+    plan: Box<dyn Any + Send>,
+}
+
+fn cached<P: Clone + Send + 'static>(
+    kind: TransformKind,
+    len: usize,
+    make: impl FnOnce() -> P,
+) -> P {
+    /// The latest used comes last.
+    static PLANS: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+    let plans = || PLANS.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_wanted = |entry: &Entry| (entry.kind, entry.len) == (kind, len) && entry.plan.is::<P>();
+    let known = plans()
+        .iter()
+        .find(|entry| is_wanted(entry))
+        .and_then(|entry| entry.plan.downcast_ref().cloned());
+    let plan: P = known.unwrap_or_else(make);
+    let mut plans = plans();
+    plans.retain(|entry| !is_wanted(entry));
+    while plans.len() >= MAX_PLANS
+        || plans.iter().map(|entry| entry.len).sum::<usize>() > MAX_TOTAL_LEN
+    {
+        plans.remove(0);
+    }
+    plans.push(Entry { kind, len, plan: Box::new(plan.clone()) });
+    plan
+}
+
+pub(super) fn complex<T: Sample>(len: usize, is_inverse: bool) -> Arc<dyn Fft<T>> {
+    let (kind, direction) = match is_inverse {
+        true => (TransformKind::Inverse, FftDirection::Inverse),
+        false => (TransformKind::Forward, FftDirection::Forward),
+    };
+    cached(kind, len, || FftPlanner::new().plan_fft(len, direction))
+}
+
+pub(super) fn from_real<T: Sample>(len: usize) -> Arc<dyn RealToComplex<T>> {
+    cached(TransformKind::FromReal, len, || RealFftPlanner::new().plan_fft_forward(len))
+}
+
+pub(super) fn to_real<T: Sample>(len: usize) -> Arc<dyn ComplexToReal<T>> {
+    cached(TransformKind::ToReal, len, || RealFftPlanner::new().plan_fft_inverse(len))
+}
