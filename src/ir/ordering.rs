@@ -36,7 +36,8 @@ pub(crate) struct SortKey {
 
 impl SortKey {
     pub fn new(dtype: DType, direction: Direction) -> Self {
-        let bits = 8 * dtype.size() as u32;
+        // Complex rows are moved but never sorted, so their key only has to exist.
+        let bits = 8 * dtype.part().size() as u32;
         let (ones, is_float) = (u64::MAX >> (64 - bits), dtype.is_float());
         let sign = if dtype.is_signed_integer() { 1 << (bits - 1) } else { 0 };
         Self {

@@ -21,6 +21,9 @@ use crate::tensor::Tensor;
 const POINT_COST: f64 = 24.0;
 const FIXED_COST: f64 = 4e6;
 
+/// What an element contributes to a count.
+type Factor<T, D> = fn(&Tensor<T, D>) -> Tensor<T, D>;
+
 /// The filtered axes, each with the length of its blocks.
 pub(super) struct Blocks(Vec<(Axis, usize)>);
 
@@ -130,27 +133,27 @@ impl Blocks {
         let ((signal, signal_unit), (kernel, kernel_unit)) = (finite(x)?, finite(weights)?);
         let sums = self.correlate(&signal, &kernel)?.times_units(&signal_unit, &kernel_unit)?;
         let [count, signs] = match x.has_f64() {
-            true => {
-                self.count_specials::<f64, D>(&x.cast(), &weights.cast())?.map(|own| own.cast())
-            }
-            false => self.count_specials(x, weights)?,
+            true => self.count_specials::<f64, T, D>(x, weights)?,
+            false => self.count_specials::<T, T, D>(x, weights)?,
         };
         let special = signs.abs().equal(&count)?.select(signs * T::infinity(), T::nan())?;
         count.equal(T::zero())?.select(sums, special)?.eval()
     }
 
-    fn count_specials<T: ComplexPart, D: Device>(
+    /// Counts in the type `W`, whose rounding errors must stay below one half.
+    fn count_specials<W: ComplexPart, T: ComplexPart, D: Device>(
         &self,
         x: &Tensor<T, D>,
         weights: &Tensor<T, D>,
     ) -> Result<[Tensor<T, D>; 2]> {
-        let total = |factor: &dyn Fn(&Tensor<T, D>) -> Tensor<T, D>| {
-            let special = |all: &Tensor<T, D>| all.is_finite().select(T::zero(), factor(all));
+        let (x, weights) = (&x.cast::<W>(), &weights.cast::<W>());
+        let total = |factor: Factor<W, D>| {
+            let special = |all: &Tensor<W, D>| all.is_finite().select(W::zero(), factor(all));
             let sums = self.correlate(&special(x)?, &factor(weights))?
                 + self.correlate(&factor(x), &special(weights)?)?;
-            sums.round().eval()
+            sums.round().cast().eval()
         };
-        Ok([total(&Tensor::ones_like)?, total(&|all| all.sign().without_nan(T::zero()))?])
+        Ok([total(Tensor::ones_like)?, total(|all| all.sign().without_nan(W::zero()))?])
     }
 }
 

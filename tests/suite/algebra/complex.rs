@@ -150,10 +150,11 @@ fn general_matrices_have_eigenvectors(device: &AnyDevice) -> Outcome {
     fn check<T: Inexact<Part: ComplexPart>>(a: &On<T>) -> Outcome {
         let eig = linalg::eig(a)?;
         let residual = a.cast().matmul(&eig.vectors)? - &eig.vectors * eig.values.unsqueeze(-2)?;
-        let allowed = 1000.0
+        let allowed = 200.0
             * crate::complex::epsilon::<T>()
-            * numbers(a).iter().map(|z| z.norm()).fold(0.0, f64::max);
-        assert!(numbers(&residual).iter().all(|z| z.norm() <= allowed), "{a}");
+            * numbers(a).iter().map(|z| z.norm()).fold(0.0, f64::hypot);
+        let wrong = numbers(&residual).into_iter().find(|z| z.is_nan() || z.norm() > allowed);
+        assert_eq!(wrong, None, "{a}");
         assert_near(&eig.vectors.norm(-2)?, &vec![1.0.into(); eig.values.numel()], 10.0, "lengths");
         assert_near(&linalg::eigvals(a)?.sum(-1)?, &numbers(&a.trace()?), 1e5, "the trace");
         Ok(())
@@ -164,7 +165,9 @@ fn general_matrices_have_eigenvectors(device: &AnyDevice) -> Outcome {
         check::<C64>(&noisy_complex(device, shape, 8))?;
     }
     for n in [4, 100] {
-        let hard: [&dyn Fn(usize, usize) -> bool; 5] = [
+        let hard: [&dyn Fn(usize, usize) -> bool; 7] = [
+            &|i, j| i == j + 1,
+            &|i, j| i < j || (i, j) == (n - 1, n - 3),
             &|i, j| i == j,
             &|_, _| true,
             &|i, j| i == j || i + 1 == j,

@@ -43,7 +43,12 @@ fn pythons_files_are_read() -> Outcome {
         assert_eq!(file.read_as::<f32>("mask")?, tensor![1.0, 0.0]);
         assert_eq!(file.read::<i32>("w.npy").is_ok(), name != "safetensors");
         assert!(message(file.read::<f32>("w")).contains("holds i32, not f32"));
-        assert!(message(file.read_as::<f32>("z")).contains("tensor \"z\": its element type"));
+        let cause = if name == "safetensors" {
+            "imaginary parts"
+        } else {
+            "tensor \"z\": its element type"
+        };
+        assert!(message(file.read_as::<f32>("z")).contains(cause));
         assert!(message(file.shape("x")).contains("has no tensor \"x\"; it has ["));
     }
     Ok(())

@@ -41,6 +41,7 @@ fn numpys_files_are_read() -> Outcome {
     assert_eq!(io::read_npy::<f32>(file("version_3"))?, tensor![3.0, 4.0]);
     assert_eq!(io::read_npy::<f64>(file("scalar"))?, Tensor::scalar(2.25));
     assert_eq!(io::read_npy::<u8>(file("empty"))?.shape(), [2, 0]);
+    assert_eq!(io::read_npy::<Complex<f32>>(file("complex"))?, tensor![Complex::i()]);
     assert_eq!(io::read_npy::<bool>(file("mask"))?, tensor![true, false]);
     assert_eq!(io::read_npy::<f16>(file("half"))?, tensor![f16::of(0.1), f16::of(-2.0)]);
     let python_2 = saved(folder.path(), &replaced(&fixture("pair"), "(2,), } ", "(2L,), }"));
@@ -74,7 +75,6 @@ fn chunks_end_after_an_error() -> Outcome {
 fn bad_files_are_refused_with_the_cause() -> Outcome {
     let (folder, pair) = (tempfile::tempdir()?, fixture("pair"));
     let cases = [
-        (fixture("complex"), "'<c8' is not one that a tensor holds"),
         (fixture("text"), "'<U2' is not one that a tensor holds"),
         (fixture("records"), "records"),
         (b"1,2,3\n4,5,6\n7,8,9\n".to_vec(), "does not start as a .npy file"),
@@ -132,7 +132,7 @@ fn headers_are_read_however_they_are_spelled() -> Outcome {
         ("{'descr': '>u2', 'fortran_order': 0, 'shape': (2,)}", "neither True nor False"),
         ("{'descr': '>u2', 'fortran_order': False, 'shape': (1,,2)}", "impossible"),
         ("{'descr': '>u2', 'fortran_order': False, 'shape': (-2,)}", "impossible"),
-        ("{'descr': '<c8', 'fortran_order': False, 'shape': ()}", "'<c8'"),
+        ("{'descr': '<c32', 'fortran_order': False, 'shape': ()}", "'<c32'"),
         ("{'descr': [('shape', '>u2')], 'fortran_order': False, 'shape': (2,)}", "records"),
         ("{'descr': '>u2', 'fortran_order': False, 'shape': (2,)", "not a dictionary"),
     ] {

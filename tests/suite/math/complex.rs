@@ -47,8 +47,10 @@ fn functions_match_numpy_on_and_off_their_cuts(device: &AnyDevice) -> Outcome {
                 let is_near =
                     |a: f64, e: f64| a == e || (a - e).abs() <= units * epsilon::<T>() * size;
                 let is_right = is_near(found.re, expected.re) && is_near(found.im, expected.im);
+                // NumPy's `expm1` multiplies an infinity by a zero sine.
+                let is_known = units < 1e3 && !(name == "expm1" && expected.is_nan());
                 assert!(
-                    is_right || units > 1e3,
+                    is_right || !is_known,
                     "{name}({z:e}) in {} is {found:e}, not {expected:e}",
                     T::DTYPE
                 );
@@ -157,7 +159,7 @@ fn division_and_modulus_do_not_overflow_on_the_way(device: &AnyDevice) -> Outcom
         0.0,
         "the modulus",
     );
-    assert_near(&(&z / &z), &[1.0.into(); 2], 2.0, "a number by itself");
+    assert_near(&(&z / z.clone()), &[1.0.into(); 2], 2.0, "a number by itself");
     Ok(())
 }
 

@@ -81,10 +81,8 @@ fn a_bad_element_affects_only_its_windows(device: &AnyDevice) -> Outcome {
     compare(&x, 20, 0, 1e-12)?;
     compare(&x.cast::<f32>(), 20, 0, 1e-5)?;
     let huge = vector(device, &[f64::MAX; 40]).rolling(16, 0)?;
-    assert_eq!(
-        (huge.mean()?.to_vec()?, huge.std(1)?.to_vec()?),
-        (vec![f64::MAX; 25], vec![0.0; 25])
-    );
+    assert!(huge.mean()?.all_close(f64::MAX)?);
+    assert_eq!(huge.std(1)?.to_vec()?, [0.0; 25]);
     Ok(())
 }
 

@@ -5,9 +5,10 @@
 //! drowning the others in rounding error.
 
 use faer::diag::DiagMut;
-use faer::dyn_stack::{MemStack, StackReq};
-use faer::linalg::evd::{self, ComputeEigenvectors};
-use faer::{MatMut, Par, c64};
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
+use faer::linalg::evd::{self, ComputeEigenvectors, hessenberg};
+use faer::linalg::householder;
+use faer::{ColMut, Conj, MatMut, MatRef, Par, c64};
 
 use super::field::{Field, zeros};
 use crate::base::alloc::try_zeros;
@@ -15,6 +16,8 @@ use crate::base::error::Result;
 
 /// Balancing stops within a few sweeps, unless the matrix is nearly triangular.
 const MAX_SWEEPS: usize = 100;
+/// A vector is scaled down before its elements pass this.
+const MAX_ELEMENT: f64 = 1e100;
 
 pub(super) fn scratch<T: Field>(side: usize, with_vectors: bool, par: Par) -> StackReq {
     let right = if with_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
@@ -30,11 +33,91 @@ pub(super) fn run<T: Field>(
     stack: &mut MemStack,
 ) -> Result<i32> {
     let scales = balance(a.as_mut())?;
-    let has_converged = T::EIG(a, values, vectors.as_mut().map(MatMut::as_mut), par, stack)?;
-    for column in vectors.into_iter().flat_map(MatMut::col_iter_mut) {
-        column.iter_mut().zip(&scales).for_each(|(element, scale)| *element *= scale);
+    let has_converged =
+        T::EIG(a.as_mut(), values, vectors.as_mut().map(MatMut::as_mut), par, stack)?;
+    if let Some(mut vectors) = vectors {
+        redo_overflowed(a.as_ref(), values, vectors.as_mut())?;
+        for column in vectors.col_iter_mut() {
+            column.iter_mut().zip(&scales).for_each(|(element, scale)| *element *= scale);
+        }
     }
     Ok((!has_converged).into())
+}
+
+/// faer's substitution does not scale, and overflows if many eigenvalues nearly coincide. Those vectors
+/// are found again by inverse iteration on the Hessenberg form, which is zero below its subdiagonal.
+fn redo_overflowed<T: Field>(a: MatRef<T>, values: &[c64], vectors: MatMut<c64>) -> Result<()> {
+    let is_large = |x: &c64| x.is_nan() || x.l1_norm() > MAX_ELEMENT;
+    let mut overflowed: Vec<_> = vectors.col_iter_mut().zip(values).collect();
+    overflowed.retain(|(vector, _)| vector.as_ref().iter().any(is_large));
+    if overflowed.is_empty() {
+        return Ok(());
+    }
+    let (n, block) = (a.nrows(), 1);
+    let (mut h, mut factors, mut work) = (zeros(n, n)?, zeros(block, n - 1)?, zeros(n, n)?);
+    faer::zip!(h.as_mut(), a)
+        .for_each(|faer::unzip!(slot, x)| *slot = c64::new(x.re(), T::imag_part_impl(x)));
+    let scratch =
+        hessenberg::hessenberg_in_place_scratch::<c64>(n, block, Par::Seq, Default::default()).or(
+            householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<c64>(
+                n, block, 1,
+            ),
+        );
+    let memory = &mut MemBuffer::new(scratch);
+    hessenberg::hessenberg_in_place(
+        h.as_mut(),
+        factors.as_mut(),
+        Par::Seq,
+        MemStack::new(memory),
+        Default::default(),
+    );
+    for (mut vector, &value) in overflowed {
+        work.copy_from(h.transpose());
+        inverse_iteration(
+            work.as_mut().transpose_mut(),
+            value,
+            f64::EPSILON * a.norm_max(),
+            vector.as_mut(),
+        );
+        householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+            h.submatrix(1, 0, n - 1, n - 1),
+            factors.as_ref(),
+            Conj::No,
+            vector.subrows_mut(1, n - 1).as_mat_mut(),
+            Par::Seq,
+            MemStack::new(memory),
+        );
+    }
+    Ok(())
+}
+
+/// Makes `h - value` triangular, with no pivot below `tiny`, and solves for a vector of ones. The matrix is
+/// nearly singular, so that one step gives its null vector.
+fn inverse_iteration(mut h: MatMut<c64>, value: c64, tiny: f64, mut x: ColMut<c64>) {
+    let n = h.nrows();
+    (0..n).for_each(|at| h[(at, at)] -= value);
+    for at in 0..n {
+        if at + 1 < n && h[(at + 1, at)].norm() > h[(at, at)].norm() {
+            faer::perm::swap_rows_idx(h.as_mut().subcols_mut(at, n - at), at, at + 1);
+        }
+        if h[(at, at)].norm() < tiny {
+            h[(at, at)] = tiny.into();
+        }
+        if at + 1 < n {
+            let factor = h[(at + 1, at)] / h[(at, at)];
+            (at + 1..n).for_each(|column| {
+                h[(at + 1, column)] = h[(at + 1, column)] - factor * h[(at, column)]
+            });
+        }
+    }
+    x.fill(1.0.into());
+    for at in (0..n).rev() {
+        let known: c64 = (at + 1..n).map(|column| h[(at, column)] * x[column]).sum();
+        x[at] = (x[at] - known) / h[(at, at)];
+        if x[at].norm() > MAX_ELEMENT {
+            x.as_mut().iter_mut().for_each(|element| *element /= MAX_ELEMENT);
+        }
+    }
 }
 
 /// Replaces `a` with `D⁻¹ a D`, and returns the diagonal of `D`.
