@@ -40,6 +40,11 @@ pages!(
     testing,
 );
 
+// The crate strida-mpi tests this page's examples.
+#[cfg(not(doctest))]
+#[doc = include_str!("../docs/clusters.md")]
+pub mod clusters {}
+
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;

@@ -138,3 +138,22 @@ fn numbers_from_text_get_a_type_that_loses_none_of_them() -> Outcome {
     assert_eq!(table.numeric::<f64>()?, tensor![[1.0, 1.5], [12.0, 1e16]]);
     Ok(())
 }
+
+#[test]
+fn some_row_groups_are_read_by_themselves() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let (path, parts) =
+        (folder.path().join("parts.parquet"), [tensor![1, 2], tensor![3], tensor![4, 5]]);
+    let mut writer = io::create_parquet(&path)?;
+    for part in &parts {
+        writer.append(&Table::new().with_column("n", part)?)?;
+    }
+    writer.finish()?;
+    let select = |groups| io::open_parquet(&path)?.select_row_groups(groups);
+    assert_eq!((select(0..3)?.n_row_groups(), select(1..3)?.n_rows()), (3, 3));
+    assert_eq!(select(1..3)?.read()?.column::<i32>("n")?, tensor![3, 4, 5]);
+    assert_eq!(select(1..2)?.chunks(5)?.next().unwrap()?.column::<i32>("n")?, tensor![3]);
+    assert_eq!((select(0..2)?.row_groups().count(), select(3..3)?.row_groups().count()), (2, 0));
+    assert!(select(2..4).unwrap_err().to_string().contains("of the 3 row groups"));
+    Ok(())
+}

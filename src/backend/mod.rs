@@ -39,8 +39,8 @@ pub(crate) use self::api::indexing::{Compact, CountTrue, Join, Part, Scatter, Ta
 pub(crate) use self::api::info::readable_size;
 pub use self::api::info::{ComputeMode, DeviceInfo, DeviceKind};
 pub(crate) use self::api::jobs::{
-    DirectCopy, Job, KthElements, Map, Output, Reduce, Rows, Scan, Search, Sort, Sought, Take,
-    Transfer, View,
+    DirectCopy, Job, KthElements, Map, Output, PeerCopy, Reduce, Rows, Scan, Search, Sort, Sought,
+    Take, Transfer, View,
 };
 pub(crate) use self::api::pinned::Pinned;
 pub(crate) use self::api::product::{BandedProduct, Product, Term};

@@ -108,6 +108,11 @@ pub enum Error {
     #[non_exhaustive]
     Format { op: &'static str, path: PathBuf, reason: String },
 
+    /// Another process that takes part in this call has failed, or cannot be reached.
+    #[error("{op}: {reason}")]
+    #[non_exhaustive]
+    Communication { op: &'static str, reason: String },
+
     /// A loader could not make the sample with this index. `source` says why.
     #[error("{op}: sample {index}: {source}")]
     #[non_exhaustive]
@@ -136,6 +141,11 @@ impl Error {
     /// ```
     pub fn invalid(op: &'static str, reason: impl Into<String>) -> Self {
         Self::InvalidArgument { op, reason: reason.into() }
+    }
+
+    /// Creates an [`Error::Communication`], for code that connects processes.
+    pub fn communication(op: &'static str, reason: impl Into<String>) -> Self {
+        Self::Communication { op, reason: reason.into() }
     }
 
     pub(crate) fn argument(reason: impl Into<String>) -> Self {
@@ -187,6 +197,7 @@ impl Error {
         | Error::Device { op, .. }
         | Error::Io { op, .. }
         | Error::Format { op, .. }
+        | Error::Communication { op, .. }
         | Error::Sample { op, .. }) = &mut self;
         *op = name;
         self

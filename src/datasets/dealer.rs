@@ -25,6 +25,8 @@ struct Class {
     /// Where the class starts in the line, and its number of rows.
     start: usize,
     size: usize,
+    /// How many of those rows another process deals, before this one's first.
+    skipped: usize,
     dealt: usize,
     /// The fold of the next row, and the value of `dealt` at which that must be worked out again.
     fold: usize,
@@ -43,8 +45,17 @@ impl Dealer {
         Self { folds, seed, classes }
     }
 
+    /// Leaves this many of each class's first rows to others, now and after each restart.
+    pub fn skipping(mut self, counts: &[usize]) -> Self {
+        self.classes.iter_mut().zip(counts).for_each(|(class, &count)| class.skipped = count);
+        self.restart();
+        self
+    }
+
     pub fn restart(&mut self) {
-        self.classes.iter_mut().for_each(|class| (class.dealt, class.valid_until) = (0, 0));
+        for class in &mut self.classes {
+            (class.fold, class.dealt, class.valid_until) = (0, class.skipped, class.skipped);
+        }
     }
 
     /// The fold of the next row, which is of this class.
@@ -93,8 +104,8 @@ impl Class {
         // The number of positions below `end` that go to the folds up to this one.
         let up_to =
             |fold: usize, end: usize| end / folds * (fold + 1) + (end % folds).min(fold + 1);
-        let ends = (if dealt == 0 { 0 } else { self.fold }..folds)
-            .map(|fold| (fold, up_to(fold, start + size) - up_to(fold, start)));
+        let ends =
+            (self.fold..folds).map(|fold| (fold, up_to(fold, start + size) - up_to(fold, start)));
         ends.into_iter().find(|&(_, end)| end > dealt).unwrap_or((folds - 1, usize::MAX))
     }
 }

@@ -61,10 +61,8 @@ impl AnyDevice {
         if let Some(name) = Name::from_environment()? {
             return call(VARIABLE, &[]).run(|| Self::open(name));
         }
-        match Cuda::working() {
-            Ok(gpu) => return Ok(gpu.into()),
-            Err(error) if Cuda::is_available() => tracing::warn!(%error, "passing over CUDA"),
-            Err(error) => tracing::info!(%error, "passing over CUDA"),
+        if let Ok(gpu) = Cuda::working().inspect_err(log_passing_over_cuda) {
+            return Ok(gpu.into());
         }
         match OpenCl::preferred_gpu().map(|(platform, device)| OpenCl::new(platform, device)) {
             Some(Ok(gpu)) => return Ok(gpu.into()),
@@ -72,6 +70,31 @@ impl AnyDevice {
             None => {}
         }
         Ok(Self::Cpu)
+    }
+
+    /// Opens the device for one of several workers on this machine, which are numbered from 0. The workers get
+    /// the CUDA GPUs in turn, or the CPU if none works.
+    ///
+    /// If `STRIDA_DEVICE` names a device, every worker gets that one. The plain name `cuda` still deals the GPUs
+    /// out, but does not fall back on the CPU.
+    ///
+    /// ```
+    /// # use strida::prelude::*;
+    /// println!("the second worker runs on {}", AnyDevice::for_worker(1)?);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The same as for [`best`](Self::best).
+    #[doc(alias = "local_rank")]
+    pub fn for_worker(number: usize) -> Result<Self> {
+        let gpu = || Cuda::in_turn(number).map(Self::from);
+        match Name::from_environment()? {
+            Some(Name::Cuda(None)) => call(VARIABLE, &[]).run(gpu),
+            Some(name) => call(VARIABLE, &[]).run(|| Self::open(name)),
+            None => Ok(gpu().inspect_err(log_passing_over_cuda).unwrap_or(Self::Cpu)),
+        }
     }
 
     fn open(name: Name) -> Result<Self> {
@@ -89,6 +112,13 @@ impl AnyDevice {
             handle.1 = precision;
         }
         self
+    }
+}
+
+fn log_passing_over_cuda(error: &Error) {
+    match Cuda::is_available() {
+        true => tracing::warn!(%error, "passing over CUDA"),
+        false => tracing::info!(%error, "passing over CUDA"),
     }
 }
 

@@ -73,6 +73,12 @@ impl Cuda {
         driver::check_libraries(ordinal).and_then(|()| Self::new(ordinal))
     }
 
+    /// Counts off `index` round the GPUs, and opens that one if the installed NVRTC and cuBLAS support it.
+    pub(super) fn in_turn(index: usize) -> Result<Self> {
+        let ordinal = index % driver::count()?;
+        driver::check_libraries(ordinal).and_then(|()| Self::new(ordinal))
+    }
+
     pub(super) fn list() -> Result<Vec<DeviceInfo>> {
         (0..driver::count()?).map(driver::info).collect()
     }

@@ -30,6 +30,9 @@ impl Core {
             let source = self.source().map_or_else(|| self.in_memory(), Ok)?;
             return Self::from_host(&source.host_view()?, target, layout);
         }
+        if let Some(copy) = self.copied_to_peer(target, &layout)? {
+            return Ok(copy);
+        }
         Self::from_buffer(self.in_memory()?.to_host_buffer(layout.clone())?, layout).to(target)
     }
 

@@ -51,6 +51,7 @@ mod named;
 mod partial;
 #[cfg(feature = "linalg")]
 mod pca;
+mod peers;
 mod pieces;
 mod pipeline;
 mod polynomial;
@@ -74,6 +75,8 @@ pub use self::impute::{
 };
 pub use self::named::{FittedTablePipeline, TablePipeline};
 pub use self::partial::{Incremental, Partial};
+#[cfg(feature = "io")]
+pub use self::peers::{MergeBytes, Peers};
 pub use self::pipeline::{FittedPipeline, Pipeline};
 pub use self::polynomial::{FittedPolynomialFeatures, PolynomialFeatures};
 #[cfg(feature = "io")]

@@ -73,17 +73,21 @@ impl<S: Incremental> Partial<S> {
             .run(|| other.summary.iter().try_for_each(|summary| self.merge_summary(summary)))
     }
 
+    /// Replaces the statistics with those of all processes' rows, which are then the same in each of them.
+    /// Every process must call this, also one that has seen no rows.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`merge`](Self::merge) and of `peers`. All processes then get an error, and keep their own statistics.
+    #[cfg(feature = "io")]
+    pub fn merge_with_peers(&mut self, peers: &dyn super::Peers) -> Result<()> {
+        let merge = || super::peers::together(peers, |team| team.merge(self.summary.clone()));
+        call("merge", &[]).run(merge).map(|all| self.summary = all)
+    }
+
     fn merge_summary(&mut self, more: &S::Summary) -> Result<()> {
         match &mut self.summary {
-            Some(summary) if summary.width() != more.width() => {
-                let reason = format!(
-                    "the new rows have {} columns, and those so far {}",
-                    more.width(),
-                    summary.width()
-                );
-                return Err(Error::argument(reason));
-            }
-            Some(summary) => summary.merge(more)?,
+            Some(summary) => summary.merge_checked(more)?,
             none => *none = Some(more.clone()),
         }
         Ok(())

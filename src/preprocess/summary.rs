@@ -5,7 +5,7 @@ use super::matrix::{downloaded, explain_non_finite, widest};
 use super::state::State;
 use crate::backend::cpu::GroupStats;
 use crate::base::dtype::Float;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::tensor::Tensor;
 
@@ -20,6 +20,16 @@ pub(crate) trait Summary: Clone + std::fmt::Debug + Send + Sync {
 
     /// Merges in a summary of the same width. On an error, `self` is unchanged.
     fn merge(&mut self, other: &Self) -> Result<()>;
+
+    fn merge_checked(&mut self, other: &Self) -> Result<()> {
+        let (own, new) = (self.width(), other.width());
+        if own != new {
+            return Err(Error::argument(format!(
+                "the new rows have {new} columns, and those so far {own}"
+            )));
+        }
+        self.merge(other)
+    }
 
     fn write(&self, state: State) -> Result<State>;
 

@@ -46,11 +46,17 @@ pub(super) struct Classes {
     pub names: Vec<String>,
     /// Each class and its number of rows, in order of first appearance.
     pub sizes: Vec<(usize, usize)>,
+    /// How many rows of each class belong to earlier processes. It is empty if none do.
+    pub earlier: Vec<usize>,
 }
 
 impl Classes {
     pub fn none(rows: usize) -> Self {
-        Self { names: Vec::new(), sizes: vec![(0, rows)] }
+        Self::new(Vec::new(), vec![(0, rows)])
+    }
+
+    pub fn new(names: Vec<String>, sizes: Vec<(usize, usize)>) -> Self {
+        Self { names, sizes, earlier: Vec::new() }
     }
 }
 
@@ -100,7 +106,7 @@ impl Target {
             let sizes = crate::datasets::class_sizes(&codes, distinct.numel());
             Ok(Self {
                 values: codes.iter().map(|&code| code as f64).collect(),
-                classes: Classes { names, sizes },
+                classes: Classes::new(names, sizes),
             })
         })
     }

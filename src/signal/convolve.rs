@@ -9,6 +9,9 @@ use crate::device::Device;
 use crate::graph::Core;
 use crate::tensor::Tensor;
 
+/// The direct method works along rows, so narrower matrices are transposed for it.
+const MIN_WIDTH: usize = 16;
+
 /// Which results of a convolution are kept. The lengths are for `n` elements and a kernel of `k`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -133,7 +136,7 @@ pub fn convolve_with<T: Number, D: Device>(
 /// # Errors
 ///
 /// The same as for [`convolve`].
-#[doc(alias("correlate2d", "conv1d", "conv2d"))]
+#[doc(alias("conv1d", "conv2d"))]
 pub fn correlate<T: Number, D: Device>(
     x: &Tensor<T, D>,
     kernel: &Tensor<T, D>,
@@ -186,6 +189,11 @@ fn filter<T: Number, D: Device>(
     x.core().check_same_device(weights)?;
     let axes = axes_of(x.shape(), weights.shape(), mode)?;
     let batch = &x.shape()[..x.rank() - axes.len()];
+    if batch.is_empty() && mode != Mode::Same && weights.numel() > x.numel() {
+        // Both methods want the shorter one as the kernel.
+        let longer = x.wrap::<T>(weights.clone()).flip(..)?;
+        return filter(&longer, x.flip(..)?.core(), mode, options);
+    }
     let shape: Vec<usize> =
         batch.iter().copied().chain(axes.iter().map(|axis| axis.output)).collect();
     check_size(&shape)?;
@@ -225,6 +233,16 @@ fn direct(x: &Core, weights: &Core, axes: &[Axis]) -> Result<Core> {
         [down, across] => (down, across),
         _ => (Axis::new(x.numel() / axes[0].input, 1, Mode::Same), axes[0]),
     };
+    if across.output < MIN_WIDTH && down.output > across.output {
+        let swapped = |matrices: &Core| {
+            matrices
+                .view(matrices.layout.moved(matrices.shape().len() - 1, matrices.shape().len() - 2))
+        };
+        let x = x.reshaped(&[x.numel() / (down.input * across.input), down.input, across.input])?;
+        let weights = weights.reshaped(&[down.kernel, across.kernel])?;
+        return direct(&swapped(&x), &swapped(&weights), &[across, down])
+            .map(|sums| swapped(&sums));
+    }
     let (x, weights) =
         (x.in_order(Order::RowMajor)?, weights.reshaped(&[down.kernel, across.kernel])?);
     let matrices =

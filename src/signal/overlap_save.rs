@@ -55,7 +55,9 @@ impl Blocks {
     /// Whether this method should be faster than the direct one, for so many signals.
     pub fn are_faster(&self, batch: usize, x: &Core) -> bool {
         let product = |of: &dyn Fn(&(Axis, usize)) -> f64| self.0.iter().map(of).product::<f64>();
-        let direct = product(&|(axis, _)| axis.output as f64 * axis.kernel.min(axis.input) as f64);
+        // The direct method works on runs of results, with every weight that meets the input for one of them.
+        let direct =
+            product(&|(axis, _)| axis.output as f64 * axis.kernel.min(axis.input + 64) as f64);
         let points = product(&|own| Self::steps(own)[1] as f64 * own.1 as f64);
         let by_fft = POINT_COST * points * product(&|own| own.1 as f64).log2();
         // A GPU waits for the check of the result, and without a library it also waits for the host.
@@ -123,14 +125,19 @@ impl Blocks {
         x: &Tensor<T, D>,
         weights: &Tensor<T, D>,
     ) -> Result<Tensor<T, D>> {
-        let finite = |all: &Tensor<T, D>| {
+        let finite = |all: &Tensor<T, D>, room: T| {
             let (finite, axes) = (
                 all.is_finite().select(all, T::zero())?,
                 Vec::from_iter(-(self.0.len() as isize)..0),
             );
-            finite.unit(axes).map(|unit| (finite / &unit, unit))
+            let unit = finite.unit(axes)?;
+            let unit = if room > T::one() { (unit / room).maximum(T::one())? } else { unit };
+            Result::Ok((finite / &unit, unit))
         };
-        let ((signal, signal_unit), (kernel, kernel_unit)) = (finite(x)?, finite(weights)?);
+        // The signal shrinks no more than the transforms need, or its quiet parts would become subnormal.
+        let room = (<T as num_traits::Float>::max_value().log2().round() - T::of(48.0)).exp2();
+        let ((signal, signal_unit), (kernel, kernel_unit)) =
+            (finite(x, room)?, finite(weights, T::one())?);
         let sums = self.correlate(&signal, &kernel)?.times_units(&signal_unit, &kernel_unit)?;
         let [count, signs] = match x.has_f64() {
             true => self.count_specials::<f64, T, D>(x, weights)?,

@@ -7,6 +7,7 @@ use super::windows::Window;
 use crate::base::call::call;
 use crate::base::dtype::ComplexPart;
 use crate::base::error::{Error, Result};
+use crate::base::layout::check_size;
 use crate::device::Device;
 use crate::fft::{self, FftOptions};
 use crate::tensor::{PadMode, Tensor};
@@ -71,7 +72,8 @@ impl Default for StftOptions {
 
 impl StftOptions {
     /// The defaults of `scipy.signal.stft`. Segments have 256 samples and a Hann window, and overlap by half.
-    /// The signal is extended and padded with zeros, and the scaling is [`Scaling::Spectrum`].
+    /// The signal is extended and padded with zeros, and the scaling is [`Scaling::Spectrum`]. Unlike SciPy,
+    /// strida never shortens the segments for a short signal, so the number of frequencies does not depend on it.
     pub fn new() -> Self {
         Self::default()
     }
@@ -83,7 +85,6 @@ impl StftOptions {
     }
 
     /// The number of samples in a segment.
-    #[doc(alias = "win_length")]
     pub fn nperseg(self, nperseg: usize) -> Self {
         Self { nperseg, ..self }
     }
@@ -124,6 +125,7 @@ impl StftOptions {
     fn checked(self) -> Result<Segments> {
         let len = self.nperseg;
         let (hop, nfft) = (self.hop.unwrap_or(len - len / 2), self.nfft.unwrap_or(len));
+        check_size(&[hop])?;
         if len == 0 || hop == 0 || nfft < len {
             let reason = format!(
                 "nperseg is {len}, hop {hop} and nfft {nfft}; none may be 0, and nfft may not be below nperseg"

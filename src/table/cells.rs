@@ -189,7 +189,7 @@ pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
 }
 
 /// Builds a [`Text`] whose labels are distinct.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct TextBuilder {
     pub text: Text,
     /// Each label's code, and enough of its hash to move it when the table grows.

@@ -92,6 +92,24 @@ fn the_libraries_that_work_with_the_driver_and_the_gpu_are_chosen() -> Outcome {
 }
 
 #[test]
+fn workers_get_the_gpus_in_turn_and_copy_between_them_directly() -> Outcome {
+    if role().is_none() {
+        let root = tempfile::tempdir()?;
+        build(DRIVER, &[], &["cuda/libcuda.so.1"], root.path())?;
+        build(TOOLKIT, &[], &["cuda/libnvrtc.so.13", "cuda/libcublas.so.13"], root.path())?;
+        run_with("two GPUs", root.path(), &["cuda"], &[("GPUS", "2")]);
+        return Ok(());
+    }
+    let gpus = [0, 1, 2].map(|worker| AnyDevice::for_worker(worker).unwrap());
+    assert_eq!(gpus.each_ref().map(AnyDevice::to_string), ["cuda:0", "cuda:1", "cuda:0"]);
+    let x = Tensor::from_vec(Vec::from_iter(0..600), [20, 30])?;
+    let moved = x.to(&gpus[0])?.t().to(&gpus[1])?;
+    assert_eq!((gpus[0].metrics().bytes_downloaded, gpus[1].metrics().bytes_uploaded), (0, 0));
+    assert_eq!((moved.device(), moved.cpu()?), (&gpus[1], x.t()));
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs an OpenCL device"]
 fn opencl_works_without_binaries_and_within_a_kernels_own_limit() -> Outcome {
     if role().is_none() {

@@ -8,6 +8,7 @@ use crate::complex::{C64, assert_near, numbers};
 use crate::scipy;
 
 on_every_device!(
+    huge_values_leave_distant_results_alone,
     modes_match_scipy,
     batches_of_any_size_match_a_plain_loop,
     values_that_are_not_finite_reach_only_their_own_sums,
@@ -160,5 +161,14 @@ fn integers_are_exact_and_bad_kernels_are_errors(device: &AnyDevice) -> Outcome 
         signal::convolve(&x.slice(s![..0])?, &x.slice(s![0, 0])?, Mode::Full)?.shape(),
         [0, 3, 7]
     );
+    Ok(())
+}
+
+fn huge_values_leave_distant_results_alone(device: &AnyDevice) -> Outcome {
+    let mut x = Tensor::full([100_000], 1e-9_f32)?;
+    x.assign(s![..2], tensor![f32::MAX, f32::NAN])?;
+    let kernel = Tensor::full([2048], 1.0 / 2048.0)?.to(device)?;
+    let means = signal::convolve_with(&x.to(device)?, &kernel, Mode::Valid, by(Method::Fft))?;
+    assert_near(&means.slice(s![50_000..50_100])?, &[1e-9.into(); 100], 30.0, "quiet results");
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! Features that only some devices have. A caller asks for a capability, and uses a fallback if it
 //! is absent.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::buffer::Buffer;
 #[cfg(feature = "linalg")]
 use super::factorization::{Factorization, Method};
-use super::jobs::{DirectCopy, Job};
+use super::jobs::{DirectCopy, Job, PeerCopy};
 use super::pinned::CopyEvent;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 use super::product::Product;
@@ -70,13 +71,16 @@ pub(crate) trait Fft {
 }
 
 /// Work that overlaps with the host, or with the device's other work.
-pub(crate) trait Concurrency {
+pub(crate) trait Concurrency: Any {
     /// Allocates uninitialised pinned memory on the host.
     fn allocate_pinned(&'static self, dtype: DType, len: usize) -> Result<Buffer>;
 
     /// Starts a copy and returns without waiting. Until the event has passed, the pinned memory
     /// must not be written or freed, nor read if the copy is a download.
     fn start_copy(&self, job: &Job<DirectCopy>) -> Result<Arc<dyn CopyEvent>>;
+
+    /// Starts a copy from `source`, which is a device of the same kind. Both devices order it among their work.
+    fn copy_from_peer(&self, source: &dyn Concurrency, job: &Job<PeerCopy>) -> Result<()>;
 
     /// Calls `work` once. Meanwhile, the calling thread's jobs go to a separate stream.
     fn on_own_stream(&self, work: &mut dyn FnMut());

@@ -101,6 +101,16 @@ pub(crate) struct DirectCopy {
     pub is_download: bool,
 }
 
+/// A copy of contiguous bytes from another GPU, to the start of a new buffer.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "only CUDA has peers"))]
+pub(crate) struct PeerCopy {
+    pub source: Address,
+    pub source_offset: usize,
+    pub target: Address,
+    pub bytes: usize,
+}
+
 /// Stores a program's elements. An input may share an element with the target only if it has the
 /// same position as the target for every element.
 #[derive(Clone, Copy)]

@@ -1,5 +1,6 @@
 //! The optional capabilities of a CUDA device: cuBLAS, cuSOLVER, cuFFT, and concurrent copies and streams.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::device::Device;
@@ -14,7 +15,7 @@ use super::streams::command::Repeatable;
 use super::streams::state::StreamState;
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::capabilities::{Blas, Capabilities, Concurrency};
-use crate::backend::api::jobs::{DirectCopy, Job};
+use crate::backend::api::jobs::{DirectCopy, Job, PeerCopy};
 use crate::backend::api::pinned::CopyEvent;
 use crate::backend::api::product::Product;
 #[cfg(feature = "fft")]
@@ -30,7 +31,6 @@ use crate::backend::api::{
 };
 use crate::backend::cuda::driver::sys::CUdeviceptr;
 use crate::backend::gpu::{Gpu, reads, writes};
-#[cfg(any(feature = "fft", feature = "linalg"))]
 use crate::backend::metrics::kind::OperationKind;
 use crate::backend::metrics::meter;
 use crate::base::dtype::DType;
@@ -167,6 +167,13 @@ impl Concurrency for Gpu<Cuda> {
             self.driver.submit_once(&[used], "a transfer", start)
         })?;
         Ok(end)
+    }
+
+    fn copy_from_peer(&self, source: &dyn Concurrency, copy: &Job<PeerCopy>) -> Result<()> {
+        let source: &Self = (source as &dyn Any).downcast_ref().expect("only CUDA has peers");
+        self.operation(OperationKind::PeerCopy, None, || {
+            self.driver.copy_from(&source.driver, copy)
+        })
     }
 
     fn on_own_stream(&self, work: &mut dyn FnMut()) {

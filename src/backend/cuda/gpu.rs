@@ -35,7 +35,9 @@ pub(super) struct Cuda {
     limits: Limits,
     /// The compute capability as one number, such as 90.
     pub architecture: i32,
-    pool: Pool,
+    pub pool: Pool,
+    /// The ordinals of the GPUs that have been let at this one's memory, or cannot be.
+    pub peers: Mutex<Vec<usize>>,
     pub pinned: PinnedPool,
     staging: Staging,
     #[cfg(feature = "fft")]
@@ -69,6 +71,7 @@ impl Cuda {
             },
             architecture,
             pool: Pool::new(context)?,
+            peers: Mutex::default(),
             pinned: PinnedPool::default(),
             staging: Staging::default(),
             #[cfg(feature = "fft")]

@@ -56,12 +56,14 @@ define_kinds! {
     Upload "upload",
     /// A copy to the host.
     Download "download",
+    /// A copy from another GPU.
+    PeerCopy "peer_copy",
     /// A request for memory. It counts as an operation only when it fails.
     Allocation "allocation",
 }
 
 impl OperationKind {
     pub(crate) fn is_transfer(self) -> bool {
-        matches!(self, Self::Upload | Self::Download)
+        matches!(self, Self::Upload | Self::Download | Self::PeerCopy)
     }
 }

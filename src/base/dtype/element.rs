@@ -37,6 +37,9 @@ pub trait Element:
 pub trait Number: Element + num_traits::NumAssign + bytemuck::Pod {}
 
 /// A number with an order.
+#[diagnostic::on_unimplemented(
+    note = "complex numbers have no order: use `.modulus()` for their absolute value, or `.re()`"
+)]
 pub trait Real: Number + PartialOrd + num_traits::NumCast + num_traits::Bounded {}
 
 /// An element with `&`, `|`, `^` and `!`: `bool` and the integers.
@@ -84,6 +87,9 @@ impl<T: Float> Inexact for T {
 }
 
 /// A float that can be the parts of a complex element: `f32` or `f64`.
+#[diagnostic::on_unimplemented(
+    note = "this call takes `f32` or `f64`: use `.cast::<f32>()`, or `.re()` of a complex tensor"
+)]
 pub trait ComplexPart: Float {}
 
 impl ComplexPart for f32 {}

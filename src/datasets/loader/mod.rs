@@ -4,6 +4,7 @@
 //! `workers`: whole batches of a data set, or single `samples` of a function.
 
 mod samples;
+mod share;
 mod workers;
 
 use std::fmt;
@@ -14,11 +15,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
+use self::share::Share;
 use super::Dataset;
 use crate::backend::{BackendRef, same_backend};
 use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
+use crate::base::layout::SliceItem;
 use crate::base::progress::{Progress, Reporter};
 use crate::device::{Cpu, Device, backend_of};
 use crate::graph::Core;
@@ -36,12 +39,10 @@ use crate::tensor::Tensor;
 #[must_use]
 pub struct Loader<X: Element, Y: Element, S: Device, D: Device> {
     source: Source<X, Y, S>,
-    samples: usize,
-    batch_size: usize,
+    share: Share,
     device: D,
     seed: Option<u64>,
     workers: Option<usize>,
-    drops_last: bool,
     reporter: Reporter,
 }
 
@@ -122,16 +123,37 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
             return Err(Error::argument("a batch needs at least one sample"));
         }
         let (device, reporter) = (device.clone(), Reporter::default());
-        Ok(Self {
-            source,
-            samples,
-            batch_size,
-            device,
-            seed: None,
-            workers: None,
-            drops_last: false,
-            reporter,
-        })
+        let share = Share { rank: 0, size: 1, samples, batch_size, drops_last: false };
+        Ok(Self { source, share, device, seed: None, workers: None, reporter })
+    }
+
+    /// Takes only the share of each epoch that belongs to process `rank` of `size`. With the same
+    /// [`shuffle`](Self::shuffle) in every process, the shares together are the whole epoch.
+    ///
+    /// All processes get equally many batches, so they can exchange results after each one. A sample is repeated
+    /// only if a process would otherwise have fewer samples than batches, which can happen with a batch size of 1 or with
+    /// fewer samples than processes.
+    ///
+    /// ```
+    /// # use strida::{datasets::*, prelude::*};
+    /// let data = Dataset::new(&Tensor::<f32>::zeros([5, 1])?, &tensor![0, 1, 2, 3, 4])?;
+    /// let second = Loader::new(&data, 8, &Cpu)?.shard(1, 2)?;
+    /// assert_eq!(second.epoch(0).next().unwrap()?.targets, tensor![1, 3]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if `rank` is not below `size`.
+    #[doc(alias = "DistributedSampler")]
+    pub fn shard(self, rank: usize, size: usize) -> Result<Self> {
+        if rank >= size {
+            return Err(Error::invalid(
+                "shard",
+                format!("rank {rank} is not one of {size} processes"),
+            ));
+        }
+        Ok(Self { share: Share { rank, size, ..self.share }, ..self })
     }
 
     /// Sets how many threads make samples, where 0 counts as 1. By default a function gets as many as
@@ -152,7 +174,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
 
     /// Sets whether an incomplete last batch is dropped. Off by default.
     pub fn drop_last(self, drops_last: bool) -> Self {
-        Self { drops_last, ..self }
+        Self { share: Share { drops_last, ..self.share }, ..self }
     }
 
     /// Calls `callback` for each batch, with the number of batches yielded so far in the epoch.
@@ -178,22 +200,12 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
     /// If a data set's pending [`Elementwise`](crate::Elementwise) function panics, the iterator's `next`
     /// resumes the panic.
     pub fn epoch(&self, number: u64) -> Batches<X, Y, D> {
-        let Self { samples, batch_size: size, seed, workers, .. } = *self;
-        let batches = if self.drops_last { samples / size } else { samples.div_ceil(size) };
+        let Self { share, seed, workers, .. } = *self;
         // The channel has no capacity, so the thread stays exactly one batch ahead.
         let ((sender, receiver), is_dropped) = (sync_channel(0), Arc::<AtomicBool>::default());
         let device = backend_of(&self.device);
-        let epoch = Epoch {
-            number,
-            seed,
-            samples,
-            size,
-            batches,
-            workers,
-            device,
-            sender,
-            is_dropped: is_dropped.clone(),
-        };
+        let epoch =
+            Epoch { number, seed, share, workers, device, sender, is_dropped: is_dropped.clone() };
         let source = self.source.clone();
         let run = move || {
             let send_all = || match &source {
@@ -210,7 +222,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
             thread: Some(call("epoch", &[]).run(|| start().map_err(workers::cannot_start))),
             is_dropped,
             done: 0,
-            total: batches,
+            total: share.batches(),
             device: self.device.clone(),
             reporter: self.reporter.clone(),
             elements: PhantomData,
@@ -222,9 +234,7 @@ impl<X: Element, Y: Element, S: Device, D: Device> Loader<X, Y, S, D> {
 struct Epoch {
     number: u64,
     seed: Option<u64>,
-    samples: usize,
-    size: usize,
-    batches: usize,
+    share: Share,
     workers: Option<usize>,
     device: BackendRef,
     sender: SyncSender<Result<[Core; 2]>>,
@@ -238,7 +248,7 @@ impl Epoch {
 
     /// The index of each sample, if they are shuffled.
     fn order(&self) -> Result<Option<Tensor<i64>>> {
-        self.seed.map(|_| self.rng().permutation(self.samples)).transpose()
+        self.seed.map(|_| self.rng().permutation(self.share.samples)).transpose()
     }
 
     /// Fails once the iterator is dropped, which ends the thread. Nobody sees that error.
@@ -259,20 +269,22 @@ impl Epoch {
     }
 
     fn gather<X: Element, Y: Element, S: Device>(&self, data: &Dataset<X, Y, S>) -> Result<()> {
+        let (Share { samples, size, .. }, batches) = (self.share, self.share.batches());
         let order = match self.order()? {
             Some(order) => order.to(data.features.device())?,
-            None => data.features.index_range(0, self.samples)?,
+            None => data.features.index_range(0, samples)?,
         };
         let take = |batch: usize| {
-            let start = batch * self.size;
-            let end = self.samples.min(start.saturating_add(self.size));
-            let batch = data.take(&order.narrowed(0, start..end))?;
+            // Only a batch of one sample can start again from the beginning of the order.
+            let own = self.share.batch(batch);
+            let places = self.share.place(own.start)..self.share.place(own.end - 1) + 1;
+            let batch = data.take(&order.slice([SliceItem::stepped(places, size as isize)])?)?;
             Ok([batch.features.into_core(), batch.targets.into_core()])
         };
         match self.workers.filter(|&count| count > 1) {
-            None => (0..self.batches).try_for_each(|batch| self.send(take(batch)?)),
-            Some(count) => workers::in_order(self.batches, [count, 0], &take, &mut |next| {
-                (0..self.batches).try_for_each(|_| self.send(next()?))
+            None => (0..batches).try_for_each(|batch| self.send(take(batch)?)),
+            Some(count) => workers::in_order(batches, [count, 0], &take, &mut |next| {
+                (0..batches).try_for_each(|_| self.send(next()?))
             }),
         }
     }

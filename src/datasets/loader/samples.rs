@@ -38,8 +38,11 @@ fn make(function: &Function, index: usize, mut rng: Rng) -> Result<[Core; 2]> {
 impl Epoch {
     pub(super) fn stream(&self, function: &Function) -> Result<()> {
         let order = self.order()?.map(|order| order.to_vec()).transpose()?;
-        let index_at = |at: usize| order.as_ref().map_or(at, |order| order[at] as usize);
-        let (count, size) = (self.samples.min(self.batches.saturating_mul(self.size)), self.size);
+        let index_at = |at: usize| {
+            let place = self.share.place(at);
+            order.as_ref().map_or(place, |order| order[place] as usize)
+        };
+        let (count, size) = (self.share.len(), self.share.batch_size);
         let (workers, streams) =
             (self.workers.unwrap_or_else(threads::available), self.rng().spawn());
         // The workers fill the cores already, and a sample must not depend on how many there are.
@@ -69,7 +72,7 @@ impl Epoch {
                     _ => Ok(sample),
                 }
             };
-            for len in (0..count).step_by(size).map(|start| size.min(count - start)) {
+            for len in (0..self.share.batches()).map(|number| self.share.batch(number).len()) {
                 self.send(Core::collect(len, self.device, &mut next)?)?;
             }
             Ok(())

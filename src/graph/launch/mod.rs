@@ -25,6 +25,7 @@ mod foreign;
 mod host;
 mod join;
 mod order;
+mod peer;
 mod product;
 mod program;
 mod reduce;

@@ -3,9 +3,9 @@
 
 use crate::backend::Precision;
 use crate::base::error::Result;
-use crate::base::layout::{Dims, Layout, Order, collapsed};
+use crate::base::layout::Order;
 use crate::graph::core::Core;
-use crate::graph::node::Function;
+use crate::graph::node::{Argument, Function};
 use crate::ir::{ComplexOp, Op, Reducer, Reduction};
 
 impl Core {
@@ -57,14 +57,8 @@ impl Core {
         Self::pair(re, product(&a, &d)?.combined(Op::Add, product(&b, &c)?)?)
     }
 
-    fn combined(self, op: Op, other: Self) -> Result<Self> {
+    pub(super) fn combined(self, op: Op, other: impl Into<Argument>) -> Result<Self> {
         Self::elementwise(Function::Table(op), self.dtype(), [self.into(), other.into()])
-    }
-
-    fn along(&self, axis: usize, start: usize, len: usize, step: isize) -> Layout {
-        let mut layout = self.layout.indexed(axis, start.min(self.shape()[axis] - 1));
-        layout.push_axis(len, step * self.layout.strides()[axis]);
-        layout.moved(layout.rank() - 1, axis)
     }
 
     /// The reductions of the two parts are siblings, and so share one pass.
@@ -88,42 +82,12 @@ impl Core {
         Ok([first.transpose()?, spread.transpose()?])
     }
 
-    /// Multiplies the two halves of each axis, until one element is left.
-    fn product_along(&self, axes: &[usize]) -> Result<Self> {
-        let Some(&axis) = axes.iter().find(|&&axis| self.shape()[axis] > 1) else {
-            return self.copy_as(Layout::row_major(&collapsed(self.shape(), axes)));
-        };
-        let (len, part) =
-            (self.shape()[axis], |start, len| self.view(self.along(axis, start, len, 1)));
-        let halved = part(0, len / 2).combined(Op::Mul, part(len / 2, len / 2))?;
-        let product = halved.in_memory()?.product_along(axes)?;
-        if len % 2 == 0 {
-            return Ok(product);
-        }
-        let others: Dims = axes.iter().copied().filter(|&other| other != axis).collect();
-        product.combined(Op::Mul, part(len - 1, 1).product_along(&others)?)
-    }
-
     /// A running sum or product of a tensor that is not empty.
     pub(super) fn scan_complex(&self, reducer: Reducer, axis: usize) -> Result<Self> {
-        if reducer == Reducer::Sum {
-            return self.map_parts(&mut |part| part.scan(reducer, axis));
+        match reducer {
+            Reducer::Sum => self.map_parts(&mut |part| part.scan(reducer, axis)),
+            _ => self.running_products(axis),
         }
-        // The running products of neighbouring pairs are the results at the odd positions. One more
-        // factor then gives those at the even ones.
-        let (mut totals, len) =
-            (self.copy_as(Layout::row_major(self.shape()))?, self.shape()[axis]);
-        if len > 1 {
-            let (pairs, rest) = (len / 2, (len - 1) / 2);
-            let [firsts, odd, even] = [(0, pairs), (1, pairs), (2, rest)]
-                .map(|(start, len)| totals.along(axis, start, len, 2));
-            let of_pairs = totals.view(firsts).combined(Op::Mul, totals.view(odd.clone()))?;
-            let of_pairs = of_pairs.scan_complex(reducer, axis)?;
-            let earlier = of_pairs.view(of_pairs.layout.narrowed(axis, 0..rest));
-            totals.update(Op::Mul, Some(&even), earlier.into())?;
-            totals.write(Some(&odd), of_pairs.into())?;
-        }
-        Ok(totals)
     }
 
     /// A matrix product as four real ones, for a device that has no complex product.

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod complex;
+mod complex_product;
 pub(super) mod draw;
 #[cfg(feature = "linalg")]
 mod factorize;

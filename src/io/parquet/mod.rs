@@ -8,6 +8,7 @@ mod reader;
 mod text;
 mod write;
 
+use std::ops::Range;
 use std::path::Path;
 use std::{fmt, io};
 
@@ -113,7 +114,28 @@ impl ParquetFile {
 
     /// The number of rows.
     pub fn n_rows(&self) -> usize {
-        self.0.group_rows.iter().sum()
+        self.0.groups_left().iter().sum()
+    }
+
+    /// The number of row groups, which are the parts of the file that can be read by themselves.
+    pub fn n_row_groups(&self) -> usize {
+        self.0.groups_left().len()
+    }
+
+    /// Keeps only these row groups, so that several processes can each read a part of one file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the file does not have them.
+    #[doc(alias = "read_row_groups")]
+    pub fn select_row_groups(mut self, groups: Range<usize>) -> Result<Self> {
+        if self.0.groups_left().get(groups.clone()).is_none() {
+            let reason =
+                format!("{groups:?} is not a range of the {} row groups", self.n_row_groups());
+            return Err(Error::invalid("select_row_groups", reason));
+        }
+        self.0.select(groups);
+        Ok(self)
     }
 
     /// Reads all rows.
@@ -138,7 +160,7 @@ impl ParquetFile {
 
     /// Like [`chunks`](Self::chunks), with one chunk for each of the file's row groups.
     pub fn row_groups(self) -> impl Iterator<Item = Result<Table>> + Send {
-        let sizes = self.0.group_rows.clone();
+        let sizes = self.0.groups_left().to_vec();
         self.tables(sizes.into_iter().filter(|&rows| rows > 0))
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -75,7 +76,7 @@ pub(super) struct Reader {
     metadata: ParquetMetaData,
     pub names: Vec<String>,
     chosen: Vec<Chosen>,
-    pub group_rows: Vec<usize>,
+    group_rows: Vec<usize>,
     /// The group of the next row, how many of its rows have been read, and its open columns.
     group: usize,
     rows_in_group: usize,
@@ -151,6 +152,18 @@ impl Reader {
             open,
             taken_rows: 0,
         })
+    }
+
+    /// The number of rows in each group from the current one on.
+    pub fn groups_left(&self) -> &[usize] {
+        &self.group_rows[self.group..]
+    }
+
+    /// Keeps a part of [`Self::groups_left`]. No row may have been read.
+    pub fn select(&mut self, groups: Range<usize>) {
+        self.taken_rows += self.groups_left()[..groups.start].iter().sum::<usize>();
+        self.group_rows.truncate(self.group + groups.end);
+        self.group += groups.start;
     }
 
     /// Reads up to `max_rows` more rows. The reader must not be used after an error.

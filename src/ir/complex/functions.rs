@@ -150,7 +150,7 @@ impl<'a> Complex<'a> {
         let is_large = x.above(x.by_type(80.0, 700.0));
         let first = power(is_large.select(x * 0.5, x));
         let Self(re, im) = Self(y.cos(), y.sin()).scaled(first).scaled(is_large.select(first, 1.0));
-        Self(re, y.equals(0.0).select(y, im))
+        Self((x.equals(f64::INFINITY) & y.is_inf()).select(x, re), y.equals(0.0).select(y, im))
     }
 
     fn exp(self) -> Self {
@@ -204,6 +204,7 @@ impl<'a> Complex<'a> {
 
     fn tanh(self) -> Self {
         let Self(x, y) = self;
+        let y = (x.is_inf() & y.is_inf()).select(0.0, y);
         let (tan, sinh) = (y.tan(), x.sinh());
         let secant_squared = tan * tan + 1.0;
         let below = secant_squared * sinh * sinh + 1.0;
@@ -229,12 +230,15 @@ impl<'a> Complex<'a> {
     fn asin(self) -> Self {
         let [Self(a, b), Self(c, d)] = self.roots();
         let re = (self.0).atan2(product(a, c) - product(b, d));
+        let re = (self.0.is_inf() & self.1.is_inf()).select(self.0.atan2(self.1.abs()), re);
         Self(re, Self::asinh_of_products([a, d, -b, c]))
     }
 
     fn acos(self) -> Self {
         let [Self(a, b), Self(c, d)] = self.roots();
-        Self(a.atan2(c) * 2.0, Self::asinh_of_products([b, c, -a, d]))
+        let re = (self.0.is_inf() & self.1.is_inf())
+            .select(self.1.abs().atan2(self.0), a.atan2(c) * 2.0);
+        Self(re, Self::asinh_of_products([b, c, -a, d]))
     }
 
     fn acosh(self) -> Self {

@@ -5,6 +5,7 @@ use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::preprocess::categories::Lists;
 use crate::preprocess::matrix;
+use crate::preprocess::peers::Mergeable;
 use crate::preprocess::state::State;
 use crate::tensor::Tensor;
 
@@ -28,10 +29,19 @@ impl<T: Real> Tally<T> {
         x.axis_iter(1)?.map(count).collect::<Result<_>>().map(Self)
     }
 
-    pub fn merge(&mut self, other: Self) -> Result<()> {
+    pub fn state(&self, kind: &str) -> Result<State> {
+        let list = |column: &Vec<(T, usize)>| {
+            Tensor::from_vec(column.iter().map(|entry| entry.0).collect(), [column.len()])
+        };
+        Lists::state(kind, &self.0.iter().map(list).collect::<Result<Vec<_>>>()?)
+    }
+}
+
+impl<T: Real> Mergeable for Tally<T> {
+    fn append(&mut self, later: Self) -> Result<()> {
         let is_nan = |value: &T| value.partial_cmp(value).is_none();
         let compare = |a: &T, b: &T| a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)));
-        for (column, (own, more)) in self.0.iter_mut().zip(other.0).enumerate() {
+        for (column, (own, more)) in self.0.iter_mut().zip(later.0).enumerate() {
             own.extend(more);
             own.sort_by(|a, b| compare(&a.0, &b.0));
             own.dedup_by(|later, first| {
@@ -48,10 +58,16 @@ impl<T: Real> Tally<T> {
         Ok(())
     }
 
-    pub fn state(&self, kind: &str) -> Result<State> {
-        let list = |column: &Vec<(T, usize)>| {
-            Tensor::from_vec(column.iter().map(|entry| entry.0).collect(), [column.len()])
-        };
-        Lists::state(kind, &self.0.iter().map(list).collect::<Result<Vec<_>>>()?)
+    fn to_state(&self, state: State) -> Result<State> {
+        state
+            .with_counts("lengths", self.0.iter().map(Vec::len))?
+            .with_list("values", self.0.iter().flatten().map(|entry| entry.0))?
+            .with_counts("counts", self.0.iter().flatten().map(|entry| entry.1))
+    }
+
+    fn from_state(state: &State) -> Result<Self> {
+        let mut entries = state.list("values")?.into_iter().zip(state.counts("counts")?);
+        let column = |len: usize| entries.by_ref().take(len).collect();
+        Ok(Self(state.counts("lengths")?.into_iter().map(column).collect()))
     }
 }

@@ -11,6 +11,8 @@ use crate::backend::threads;
 use crate::base::alloc::try_zeros;
 use crate::base::error::{Error, Result};
 use crate::datasets::Dealer;
+use crate::preprocess::peers::{Mergeable, Team};
+use crate::preprocess::state::State;
 use crate::preprocess::target::{Classes, Target};
 
 const MAX_FOLDS: usize = 255;
@@ -25,6 +27,40 @@ pub(in crate::preprocess) struct TargetSums {
     centre: Option<f64>,
     /// For each column, [`Self::stride`] sums for each category of each fold.
     sums: Vec<Vec<f64>>,
+}
+
+/// One column's sums, with their centre.
+struct Centred(Vec<f64>, Option<f64>);
+
+impl Mergeable for Centred {
+    fn append(&mut self, Self(mut later, centre): Self) -> Result<()> {
+        if let Some(shift) = centre.zip(self.1).map(|(theirs, own)| theirs - own) {
+            for [count, sum, squares] in later.as_chunks_mut().0 {
+                *squares += shift * (2.0 * *sum + shift * *count);
+                *sum += shift * *count;
+            }
+        }
+        self.1 = self.1.or(centre);
+        self.0.iter_mut().zip(later).for_each(|(sum, more)| *sum += more);
+        check_finite(&self.0)
+    }
+
+    fn to_state(&self, state: State) -> Result<State> {
+        state.with_list("sums", self.0.iter().copied())?.with_list("centre", self.1)
+    }
+
+    fn from_state(state: &State) -> Result<Self> {
+        Ok(Self(state.list("sums")?, state.list("centre")?.pop()))
+    }
+}
+
+fn check_finite(sums: &[f64]) -> Result<()> {
+    match sums.iter().all(|sum| sum.is_finite()) {
+        true => Ok(()),
+        false => {
+            Err(Error::argument("the target's values are so large that its statistics overflow"))
+        }
+    }
 }
 
 /// What a [`TargetEncoder`] has learned about some columns.
@@ -80,7 +116,7 @@ impl TargetSums {
         } else if classes.sizes.iter().map(|class| class.1).sum::<usize>() < 2 {
             return Err(Error::argument("TargetEncoder needs at least two rows"));
         }
-        let dealer = Dealer::new(&classes.sizes, folds, seed);
+        let dealer = Dealer::new(&classes.sizes, folds, seed).skipping(&classes.earlier);
         let mut all = Self {
             smooth,
             folds,
@@ -131,14 +167,18 @@ impl TargetSums {
                     None => sums[at + target.values[row] as usize] += 1.0,
                 }
             });
-            match sums.iter().all(|sum| sum.is_finite()) {
-                true => Ok(()),
-                false => Err(Error::argument(
-                    "the target's values are so large that its statistics overflow",
-                )),
-            }
+            check_finite(sums)
         })
         .map(drop)
+    }
+
+    /// Adds the sums of the other processes.
+    pub fn share(&mut self, team: &Team) -> Result<()> {
+        let own_centre = self.centre;
+        for sums in &mut self.sums {
+            Centred(*sums, self.centre) = team.total(Centred(std::mem::take(sums), own_centre))?;
+        }
+        Ok(())
     }
 
     /// The count, mean and variance of an output, from one category's sums.

@@ -5,6 +5,7 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::preprocess::matrix;
+use crate::preprocess::peers::Mergeable;
 use crate::preprocess::state::State;
 use crate::preprocess::step::built_in;
 use crate::tensor::Tensor;
@@ -20,15 +21,25 @@ impl Gaps {
         Ok(Self { rows: matrix::to_fit(x)?[0], counts: matrix::downloaded((!x.is_nan()).sum(0))? })
     }
 
-    pub fn merge(&mut self, other: Self) -> Result<()> {
-        self.rows += other.rows;
-        self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
-        Ok(())
-    }
-
     /// The columns that have NaN.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
         (0..self.counts.len()).filter(|&column| self.counts[column] < self.rows as f64)
+    }
+}
+
+impl Mergeable for Gaps {
+    fn append(&mut self, later: Self) -> Result<()> {
+        self.rows += later.rows;
+        self.counts.iter_mut().zip(later.counts).for_each(|(count, more)| *count += more);
+        Ok(())
+    }
+
+    fn to_state(&self, state: State) -> Result<State> {
+        state.with_setting("rows", self.rows as u64)?.with_list("present", self.counts.clone())
+    }
+
+    fn from_state(state: &State) -> Result<Self> {
+        Ok(Self { rows: state.setting::<u64>("rows")? as usize, counts: state.list("present")? })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Fitting a whole pipeline in passes over a table that does not fit in memory.
 
+use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,6 +15,7 @@ use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::{AnyDevice, Device};
 use crate::preprocess::chunked::{Learner, learner};
+use crate::preprocess::peers::{Counts, Team};
 use crate::preprocess::pieces::{Piece, join};
 use crate::preprocess::step::Step;
 use crate::table::Table;
@@ -42,10 +44,14 @@ impl<'a, T: Float> Sequence<'a, T> {
             .map(|()| vec![Piece::Values(x)])
     }
 
-    fn end_pass(&mut self, device: &AnyDevice) -> Result<()> {
-        self.fitted
-            .extend(self.waiting.pop().map(|step| step.finish(device)).transpose()?.map(Arc::from));
+    fn end_pass(&mut self, team: &Team, device: &AnyDevice) -> Result<()> {
+        let fitted = self.waiting.pop().map(|step| step.finish(team, device)).transpose()?;
+        self.fitted.extend(fitted.map(Arc::from));
         Ok(())
+    }
+
+    fn settings(&self) -> Vec<&dyn Debug> {
+        self.waiting.iter().map(|step| step.settings()).collect()
     }
 }
 
@@ -77,30 +83,51 @@ impl<T: Float> TablePipeline<T> {
     #[doc(alias = "partial_fit")]
     pub fn fit_chunks<D: Device, I: IntoIterator<Item = Result<Table>>>(
         &self,
-        mut open: impl FnMut() -> Result<I>,
+        open: impl FnMut() -> Result<I>,
         device: &D,
     ) -> Result<FittedTablePipeline<T, D>> {
-        let mut pass = |visit: &mut dyn FnMut(&Table) -> Result<()>| {
-            open()?.into_iter().try_fold(0, |rows, chunk| {
-                let chunk = chunk?;
-                chunk.matches_by_text.iter().for_each(|flag| flag.store(true, Relaxed));
-                if chunk.n_rows() > 0 {
-                    visit(&chunk).map_err(|error| in_chunk(error, rows))?;
-                }
-                Ok(rows + chunk.n_rows())
-            })
-        };
         call("fit_chunks", &[]).run(|| {
-            let (groups, then) = self.fit_in_passes(&mut pass, &device.erased())?;
+            let fitted =
+                self.fit_in_passes(&mut passes(open), &Team::default(), &device.erased())?;
+            let (groups, then) = fitted.expect("this process has all the rows");
             FittedTablePipeline::new(groups, then, device)
         })
     }
 
+    /// Like [`fit_chunks`](Self::fit_chunks), for a table whose rows are dealt out among several processes. Each
+    /// of them calls this with the same pipeline, and `open` gives its own chunks, of which there may be none.
+    ///
+    /// All processes get the same result, to the bit. It is what one process would fit to the rows of rank 0, then
+    /// those of rank 1 and so on, but for rounding. Only statistics are exchanged, and never rows.
+    ///
+    /// # Errors
+    ///
+    /// Those of `fit_chunks` and of `peers`, and [`Error::InvalidArgument`] if the pipelines differ. If one
+    /// process fails, all of them return an error at the end of that pass.
+    #[cfg(feature = "io")]
+    pub fn fit_shards<D: Device, I: IntoIterator<Item = Result<Table>>>(
+        &self,
+        peers: &dyn crate::preprocess::Peers,
+        open: impl FnMut() -> Result<I>,
+        device: &D,
+    ) -> Result<FittedTablePipeline<T, D>> {
+        let fit = |team: &Team| {
+            let fitted = self.fit_in_passes(&mut passes(open), team, &device.erased())?;
+            let saved = |(groups, then)| FittedTablePipeline::new(groups, then, device)?.to_bytes();
+            // Devices round differently, so all take the pipeline of the first process that has rows.
+            let first = team.join(fitted.map(saved).transpose(), &|first, _| Ok(first))?;
+            FittedTablePipeline::from_bytes(&first.unwrap_or_default(), device)
+        };
+        call("fit_shards", &[]).run(|| crate::preprocess::peers::together(peers, fit))
+    }
+
+    /// Returns `None` if this process has no row, with which to find the names of the outputs.
     fn fit_in_passes(
         &self,
         pass: &mut Pass,
+        team: &Team,
         device: &AnyDevice,
-    ) -> Result<(Vec<Group<T>>, Steps<T>)> {
+    ) -> Result<Option<Parts<T>>> {
         let (plans, then_steps) = (self.plans()?, flattened(&self.then));
         let mut groups = Vec::new();
         for plan in &plans {
@@ -110,6 +137,16 @@ impl<T: Float> TablePipeline<T> {
             ));
         }
         let mut then = Sequence::new(&then_steps)?;
+        let each =
+            groups.iter().map(|(own, steps)| (&own.plan.columns, &own.plan.head, steps.settings()));
+        let settings =
+            format!("{:?}", (T::DTYPE, Vec::from_iter(each), &self.target, then.settings()));
+        team.join(Ok(Some(settings.into_bytes())), &|own, theirs| match own == theirs {
+            true => Ok(own),
+            false => Err(Error::argument(
+                "the processes' pipelines differ in their type, columns, steps or settings",
+            )),
+        })?;
 
         let (mut survey, mut first_row) =
             (self.target.as_ref().map(|(name, kind)| TargetSurvey::new(name, *kind)), None);
@@ -118,11 +155,12 @@ impl<T: Float> TablePipeline<T> {
             survey.iter_mut().try_for_each(|survey| survey.add(chunk))?;
             groups.iter_mut().try_for_each(|(training, _)| training.survey(chunk))
         })?;
-        let first_row = first_row.ok_or_else(|| {
-            Error::argument("there is nothing to learn from a table with no rows")
-        })?;
-        let target = survey.map(TargetSurvey::finish).transpose()?;
+        if team.total(Counts(vec![rows]))?.0.iter().all(|&rows| rows == 0) {
+            return Err(Error::argument("there is nothing to learn from a table with no rows"));
+        }
+        let target = survey.map(|survey| survey.finish(team)).transpose()?;
         groups.iter_mut().try_for_each(|(training, _)| {
+            training.share(team)?;
             training.end_survey(target.as_ref().map(|own| &own.classes))
         })?;
 
@@ -155,25 +193,46 @@ impl<T: Float> TablePipeline<T> {
             }
             for (training, steps) in &mut groups {
                 match training.needs_sums() {
-                    true => training.end_sums(),
-                    false => steps.end_pass(device).map_err(|error| training.plan.blame(error))?,
+                    true => training.share(team).map(|()| training.end_sums())?,
+                    false => {
+                        steps.end_pass(team, device).map_err(|error| training.plan.blame(error))?
+                    }
                 }
                 training.restart();
             }
             if are_groups_fitted {
-                then.end_pass(device)?;
+                then.end_pass(team, device)?;
             }
         }
         self.reporter.report(total as u64, total as u64);
+        let Some(first_row) = first_row else { return Ok(None) };
         let groups = groups
             .into_iter()
             .map(|(training, steps)| Group::new(training, steps.fitted, &first_row, device));
-        Ok((groups.collect::<Result<_>>()?, then.fitted))
+        Ok(Some((groups.collect::<Result<_>>()?, then.fitted)))
     }
 }
 
+/// The fitted groups, and the steps that follow them.
+type Parts<T> = (Vec<Group<T>>, Steps<T>);
+
 /// Shows each chunk to a visitor, and returns the number of rows.
 type Pass<'a> = dyn FnMut(&mut dyn FnMut(&Table) -> Result<()>) -> Result<usize> + 'a;
+
+fn passes<'a, I: IntoIterator<Item = Result<Table>>>(
+    mut open: impl FnMut() -> Result<I> + 'a,
+) -> Box<Pass<'a>> {
+    Box::new(move |visit| {
+        open()?.into_iter().try_fold(0, |rows, chunk| {
+            let chunk = chunk?;
+            chunk.matches_by_text.iter().for_each(|flag| flag.store(true, Relaxed));
+            if chunk.n_rows() > 0 {
+                visit(&chunk).map_err(|error| in_chunk(error, rows))?;
+            }
+            Ok(rows + chunk.n_rows())
+        })
+    })
+}
 
 /// A step counts rows from the start of its chunk.
 fn in_chunk(error: Error, start: usize) -> Error {

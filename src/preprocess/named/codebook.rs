@@ -165,7 +165,6 @@ impl Codebook {
             .with_texts(&format!("unknown_advice.{at}"), &self.unset_option)
     }
 
-    #[cfg(feature = "io")]
     pub fn read(state: &State, at: usize) -> Result<Self> {
         let (labels, missing) =
             (state.texts(&format!("labels.{at}"))?, state.counts(&format!("missing.{at}"))?.pop());

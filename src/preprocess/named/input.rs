@@ -156,7 +156,6 @@ impl Input {
         }
     }
 
-    #[cfg(feature = "io")]
     pub fn restore(state: &State, columns: usize) -> Result<Self> {
         let (kinds, damaged) =
             (state.texts("kinds")?, || state.invalid_entry("kinds", "does not match its columns"));

@@ -11,6 +11,7 @@ mod chunks;
 mod codebook;
 mod fitted;
 mod input;
+mod kinds;
 mod labels;
 mod plan;
 mod target;
@@ -26,6 +27,7 @@ use self::plan::Plan;
 use self::target::TargetSurvey;
 use self::training::Training;
 use super::matrix::Matrix;
+use super::peers::Team;
 use super::pieces::{Piece, join};
 use super::pipeline::Trained;
 use super::step::Step;
@@ -183,7 +185,7 @@ impl<T: Float> TablePipeline<T> {
         let target = self.target.as_ref().map(|(name, kind)| {
             let mut survey = TargetSurvey::new(name, *kind);
             survey.add(table)?;
-            survey.finish()?.read(table)
+            survey.finish(&Team::default())?.read(table)
         });
         let (target, total) = (target.transpose()?, plans.len() as u64 + 1);
         let is_output_needed = wants_output || !self.then.is_empty();

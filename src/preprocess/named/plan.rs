@@ -7,14 +7,14 @@ use crate::base::error::{Error, Result};
 use crate::preprocess::*;
 use crate::table::abbreviated;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) enum Encoder {
     OneHot(OneHotEncoder),
     Ordinal(OrdinalEncoder),
     Target(TargetEncoder),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) enum Head {
     Numbers,
     /// Only whether each cell is missing, which a column of any kind can say.

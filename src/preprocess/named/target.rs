@@ -5,6 +5,8 @@ use super::labels::LabelCounts;
 use crate::base::error::{Error, Result};
 use crate::base::fallible::OrOutOfMemory;
 use crate::base::sort::sorted_by;
+use crate::preprocess::peers::{Counts, Mergeable, Team};
+use crate::preprocess::state::State;
 use crate::preprocess::target::{Classes, Target, TargetType};
 use crate::table::Table;
 use crate::table::column::Kind;
@@ -19,11 +21,55 @@ const SURVEY_ROWS: usize = 1 << 15;
 pub(super) struct TargetSurvey<'a> {
     name: &'a str,
     kind: Option<TargetType>,
+    seen: Seen,
+}
+
+#[derive(Clone, Default)]
+struct Seen {
     rows: usize,
     labels: LabelCounts,
     /// The first distinct numbers, with their counts. Spellings of one number are one class.
     numbers: Vec<(f64, usize)>,
-    has_text: bool,
+    /// More numbers than this make the target continuous, or are too many.
+    limit: usize,
+}
+
+impl Seen {
+    /// Returns false if the number is new, and there are too many already.
+    fn add_number(&mut self, value: f64, count: usize) -> bool {
+        match self.numbers.iter().position(|entry| entry.0 == value) {
+            Some(at) => self.numbers[at].1 += count,
+            None if self.numbers.len() <= self.limit => self.numbers.push((value, count)),
+            None => return false,
+        }
+        true
+    }
+}
+
+impl Mergeable for Seen {
+    fn append(&mut self, later: Self) -> Result<()> {
+        self.rows += later.rows;
+        later.numbers.into_iter().for_each(|(value, count)| _ = self.add_number(value, count));
+        self.labels.append(later.labels)
+    }
+
+    fn to_state(&self, state: State) -> Result<State> {
+        self.labels
+            .to_state(state)?
+            .with_setting("rows", self.rows as u64)?
+            .with_setting("limit", self.limit as u64)?
+            .with_list("numbers", self.numbers.iter().map(|entry| entry.0))?
+            .with_counts("sizes", self.numbers.iter().map(|entry| entry.1))
+    }
+
+    fn from_state(state: &State) -> Result<Self> {
+        Ok(Self {
+            rows: state.setting::<u64>("rows")? as usize,
+            labels: LabelCounts::from_state(state)?,
+            numbers: state.list("numbers")?.into_iter().zip(state.counts("sizes")?).collect(),
+            limit: state.setting::<u64>("limit")? as usize,
+        })
+    }
 }
 
 pub(super) struct TargetColumn<'a> {
@@ -53,23 +99,14 @@ fn numbers(table: &Table, at: usize) -> Result<Vec<f64>> {
 
 impl<'a> TargetSurvey<'a> {
     pub fn new(name: &'a str, kind: Option<TargetType>) -> Self {
-        Self {
-            name,
-            kind,
-            rows: 0,
-            labels: LabelCounts::default(),
-            numbers: Vec::new(),
-            has_text: false,
-        }
+        let limit = if kind == Some(TargetType::Classes) { MAX_CLASSES } else { 2 };
+        Self { name, kind, seen: Seen { limit, ..Seen::default() } }
     }
 
     pub fn add(&mut self, table: &Table) -> Result<()> {
         let at = table.find(self.name)?;
-        let (column, limit) = (
-            &table.columns[at],
-            if self.kind == Some(TargetType::Classes) { MAX_CLASSES } else { 2 },
-        );
-        self.rows += table.n_rows();
+        let (column, seen) = (&table.columns[at], &mut self.seen);
+        seen.rows += table.n_rows();
         if self.kind == Some(TargetType::Continuous) {
             return Ok(());
         } else if column.kind() == Kind::Text {
@@ -79,34 +116,29 @@ impl<'a> TargetSurvey<'a> {
                 at,
                 text.codes.iter().position(|&code| code as usize >= text.labels.len()),
             )?;
-            self.has_text = true;
-            return self.labels.add(column, &text);
+            return seen.labels.add(column, &text);
         }
         // A continuous target shows itself within its first few rows.
         for start in (0..table.n_rows()).step_by(SURVEY_ROWS) {
-            if self.numbers.len() > limit {
+            if seen.numbers.len() > seen.limit {
                 break;
             }
-            for value in numbers(&table.slice(start..table.n_rows().min(start + SURVEY_ROWS))?, at)?
-            {
-                match self.numbers.iter().position(|entry| entry.0 == value) {
-                    Some(at) => self.numbers[at].1 += 1,
-                    None if self.numbers.len() <= limit => self.numbers.push((value, 1)),
-                    None => break,
-                }
-            }
+            let values =
+                numbers(&table.slice(start..table.n_rows().min(start + SURVEY_ROWS))?, at)?;
+            _ = values.into_iter().all(|value| seen.add_number(value, 1));
         }
         Ok(())
     }
 
-    pub fn finish(self) -> Result<TargetColumn<'a>> {
+    pub fn finish(self, team: &Team) -> Result<TargetColumn<'a>> {
+        let (own, all) = (&self.seen, team.total(self.seen.clone())?);
         let (name, has_classes) =
-            (self.name, self.kind == Some(TargetType::Classes) || self.numbers.len() == 2);
+            (self.name, self.kind == Some(TargetType::Classes) || all.numbers.len() == 2);
         let values = Vec::from_iter(
-            sorted_by(&self.numbers, |a, b| a.0.total_cmp(&b.0)).map(|entry| entry.0),
+            sorted_by(&all.numbers, |a, b| a.0.total_cmp(&b.0)).map(|entry| entry.0),
         );
-        let (classes, lookup) = if self.has_text {
-            let sorted = self.labels.sorted();
+        let sorted = all.labels.sorted();
+        let (mut classes, lookup) = if !sorted.is_empty() {
             let mut sizes = vec![(0, 0); sorted.len()];
             sorted
                 .iter()
@@ -115,25 +147,38 @@ impl<'a> TargetSurvey<'a> {
             let names: Vec<String> = sorted.iter().map(|entry| entry.0.into()).collect();
             let mut book = Codebook::new(names.clone(), None)?;
             book.unset_option = Some("the target changed between passes".into());
-            (Classes { names, sizes }, Lookup::Labels(Box::new(book)))
+            (Classes::new(names, sizes), Lookup::Labels(Box::new(book)))
         } else if has_classes {
-            let sizes = self
+            let sizes = all
                 .numbers
                 .iter()
                 .map(|&(value, count)| (values.partition_point(|&own| own < value), count))
                 .collect();
             (
-                Classes { names: values.iter().map(f64::to_string).collect(), sizes },
+                Classes::new(values.iter().map(f64::to_string).collect(), sizes),
                 Lookup::Numbers(values),
             )
         } else {
-            (Classes::none(self.rows), Lookup::Numbers(Vec::new()))
+            (Classes::none(all.rows), Lookup::Numbers(Vec::new()))
         };
         if classes.names.len() > MAX_CLASSES {
             return Err(Error::argument(format!(
                 "the target {name:?} has more than the limit of {MAX_CLASSES} classes"
             )));
         }
+        let count_of = |value: &f64| {
+            own.numbers.iter().find(|entry| entry.0 == *value).map_or(0, |entry| entry.1)
+        };
+        let own_sizes = match &lookup {
+            Lookup::Labels(_) => {
+                classes.names.iter().map(|name| own.labels.count_of(name)).collect()
+            }
+            Lookup::Numbers(values) if values.is_empty() => vec![own.rows],
+            Lookup::Numbers(values) => values.iter().map(count_of).collect(),
+        };
+        let (Counts(by_rank), count) = (team.total(Counts(own_sizes))?, classes.sizes.len());
+        let earlier = |class: usize| by_rank[class..].iter().step_by(count).take(team.rank()).sum();
+        classes.earlier = (0..count).map(earlier).collect();
         Ok(TargetColumn { name, classes, lookup })
     }
 }

@@ -5,6 +5,7 @@
 
 use super::codebook::{Codebook, Slots};
 use super::input::{self, Input, Pieces};
+use super::kinds::Kinds;
 use super::labels::LabelCounts;
 use super::plan::{Encoder, Head, Plan};
 use super::unit::Unit;
@@ -12,6 +13,7 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::AnyDevice;
 use crate::preprocess::encoders::{Encodings, TargetSums};
+use crate::preprocess::peers::Team;
 use crate::preprocess::pieces::Piece;
 use crate::preprocess::target::{Classes, Target};
 use crate::preprocess::{ImputeStrategy, matrix};
@@ -120,6 +122,22 @@ impl<'a, T: Float> Training<'a, T> {
                 self.texts = self.is_one_table.then_some(texts);
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Adds what the other processes have found in this pass.
+    pub fn share(&mut self, team: &Team) -> Result<()> {
+        if let Some(sums) = &mut self.sums {
+            return sums.share(team);
+        } else if let Head::Labels { .. } = self.plan.head {
+            self.counts.resize_with(self.plan.columns.len(), LabelCounts::default);
+            self.counts =
+                self.counts.drain(..).map(|own| team.total(own)).collect::<Result<_>>()?;
+        } else {
+            let own = std::mem::replace(&mut self.input, Input::Labels(Vec::new()));
+            Kinds(self.input, self.are_decided) =
+                team.total(Kinds(own, self.are_decided.clone()))?;
         }
         Ok(())
     }

@@ -27,13 +27,18 @@ impl Unit {
         let is_sign = |own: char| {
             "$%".contains(own) || !(own.is_ascii() || own.is_whitespace() || "−’".contains(own))
         };
-        match (self.0.as_str(), cell.matches(is_sign).next().unwrap_or(PLAIN)) {
-            ("", new) => Ok(Self(new.into())),
-            (fitted, new) if fitted == new => Ok(self.clone()),
-            (PLAIN, money) | (money, PLAIN) if money != "%" => Ok(Self(money.into())),
-            (fitted, new) => {
-                Err((row, format!("{} has {new}, but the fitted cells had {fitted}", shown(&cell))))
-            }
+        let new = cell.matches(is_sign).next().unwrap_or(PLAIN);
+        let misfit =
+            || (row, format!("{} has {new}, but the fitted cells had {}", shown(&cell), self.0));
+        self.shared_with(new).ok_or_else(misfit)
+    }
+
+    pub fn shared_with(&self, new: &str) -> Option<Self> {
+        match (self.0.as_str(), new) {
+            ("", known) | (known, "") => Some(Self(known.into())),
+            (fitted, new) if fitted == new => Some(self.clone()),
+            (PLAIN, money) | (money, PLAIN) if money != "%" => Some(Self(money.into())),
+            _ => None,
         }
     }
 }

@@ -4,7 +4,7 @@ use num_complex::Complex;
 
 use super::operand::argument;
 use crate::base::call::call;
-use crate::base::dtype::{ComplexPart, Element, Float, Inexact};
+use crate::base::dtype::{ComplexPart, Element, Inexact};
 use crate::base::error::Result;
 use crate::device::Device;
 use crate::graph::{Core, Function};
@@ -134,6 +134,7 @@ impl<T: Inexact, D: Device> Tensor<T, D> {
     /// Multiplies each part by one real number.
     #[cfg(feature = "fft")]
     pub(crate) fn scaled_by(&self, factor: f64) -> Self {
-        self.map_parts(|part| Ok(part * T::Part::of(factor))).expect("a scalar fits any tensor")
+        self.map_parts(|part| Ok(part * <T::Part>::of_real(factor)))
+            .expect("a scalar fits any tensor")
     }
 }

@@ -16,6 +16,7 @@ pub(crate) trait Sealed<T, D> {
     message = "`{Self}` cannot be combined with a tensor of `{T}` on the device `{D}`",
     label = "expected a scalar `{T}`, or a `Tensor<{T}, {D}>`",
     note = "element types are never converted implicitly: convert a scalar with `as {T}`, or in generic code with `{T}::of(..)`, and a tensor with `.cast::<{T}>()`",
+    note = "for complex numbers, write a real scalar as `Complex::from(2.0)`, and make a real tensor complex with `.cast::<Complex<_>>()`",
     note = "tensors must be on the same device: move one with `.to(other.device())?`",
     note = "a call that returns a `Result` needs a `?`, and a `TensorMut` needs `.view()?`"
 )]

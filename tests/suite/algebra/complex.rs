@@ -183,6 +183,13 @@ fn general_matrices_have_eigenvectors(device: &AnyDevice) -> Outcome {
         }
         check(&matrix::<f64>(device, [n, n], |_, _| 0.0))?;
     }
+    // Sparse graphs have repeated eigenvalues of every kind.
+    for (side, share) in [(5, 0.3), (8, 0.2), (20, 0.08)] {
+        let edges = Rng::new(3).bernoulli([400, side, side], share)?.cast::<f64>().to(device)?;
+        let eig = linalg::eig(&edges)?;
+        let gaps = edges.cast().matmul(&eig.vectors)? - eig.vectors * eig.values.unsqueeze(-2)?;
+        assert!(gaps.modulus().max(..)?.item()? < 1e-12);
+    }
     // This is similar to a matrix with 1 beside a zero diagonal, so only balancing can find these values.
     let graded = matrix::<f64>(device, [3, 3], |i, j| {
         if i.abs_diff(j) == 1 { 1e20_f64.powi(i as i32 - j as i32) } else { 0.0 }

@@ -9,6 +9,7 @@ use crate::common::*;
 use crate::numpy::*;
 
 on_every_device!(
+    shares_make_up_an_epoch_in_equally_many_batches,
     every_device_makes_the_hosts_data,
     splits_part_the_samples,
     folds_are_scikit_learns,
@@ -187,5 +188,35 @@ fn an_epoch_has_each_sample_once(device: &AnyDevice) -> Outcome {
     third.sort();
     assert!(third.into_iter().eq(0..25));
     assert!(Loader::new(&data, 0, device).is_err());
+    Ok(())
+}
+
+fn shares_make_up_an_epoch_in_equally_many_batches(device: &AnyDevice) -> Outcome {
+    for (samples, size, batch) in
+        [(25, 3, 4), (24, 3, 4), (26, 2, 5), (7, 3, 1), (2, 3, 8), (0, 2, 2)]
+    {
+        let numbers = Tensor::arange(0, samples as i64, 1)?;
+        let stored = Loader::new(&Dataset::new(&numbers, &numbers)?, batch, device)?;
+        let scalar = |index: usize| Tensor::scalar(index as i64);
+        let made = Loader::from_fn(samples, batch, device, move |index, _| {
+            Ok((scalar(index), scalar(index)))
+        })?;
+        for (loader, drops_last) in [(stored.clone(), false), (made, false), (stored, true)] {
+            let (mut seen, mut counts) = (Vec::new(), Vec::new());
+            for rank in 0..size {
+                let own = loader.clone().shuffle(5).drop_last(drops_last).shard(rank, size)?;
+                let batches = own.epoch(3).collect::<strida::Result<Vec<_>>>()?;
+                let least = if drops_last { batch } else { 1 };
+                assert!(batches.iter().all(|own| (least..=batch).contains(&own.n_samples())));
+                counts.push(batches.len());
+                seen.extend(batches.iter().flat_map(|own| own.targets.to_vec().unwrap()));
+            }
+            assert_eq!(counts, vec![counts[0]; size]);
+            let (total, distinct) = (seen.len(), std::collections::BTreeSet::from_iter(seen).len());
+            let whole = if drops_last { samples / (size * batch) * size * batch } else { samples };
+            assert_eq!((distinct, total), (whole, whole.max(size * counts[0])));
+            assert!(message(loader.shard(size, size)).contains("is not one of"));
+        }
+    }
     Ok(())
 }

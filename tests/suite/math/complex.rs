@@ -71,7 +71,10 @@ fn infinite_arguments_give_c99_s_values(device: &AnyDevice) -> Outcome {
     use std::f64::consts::{FRAC_PI_2, PI};
     const INF: f64 = f64::INFINITY;
     type Function = fn(&On<C64>) -> On<C64>;
-    let cases: [(Function, [f64; 4]); 12] = [
+    let cases: [(Function, [f64; 4]); 15] = [
+        (On::tanh, [INF, INF, 1.0, 0.0]),
+        (On::acos, [INF, INF, PI / 4.0, -INF]),
+        (On::asin, [-INF, INF, -PI / 4.0, INF]),
         (On::sqrt, [-INF, 1.0, 0.0, INF]),
         (On::sqrt, [f64::NAN, -INF, INF, -INF]),
         (On::exp, [-INF, INF, 0.0, 0.0]),
@@ -159,6 +162,13 @@ fn division_and_modulus_do_not_overflow_on_the_way(device: &AnyDevice) -> Outcom
         0.0,
         "the modulus",
     );
+    let factors =
+        tensor![10.0_f32, 0.125, 0.8].repeat(200, 0)?.to(device)?.cast() * Complex::<f32>::i();
+    assert_near(&factors.prod(..)?, &[1.0.into()], 600.0, "a product that leaves the range");
+    assert_near(&factors.cumprod(0)?.slice(s![-1])?, &[1.0.into()], 600.0, "its running form");
+    let from_zero = Tensor::arange(0.0_f32, 100.0, 1.0)?.to(device)?.cast::<Complex<f32>>();
+    assert_eq!(from_zero.cumprod(0)?.to_vec()?, [from_zero.prod(..)?.item()? * 0.0; 100]);
+    assert_eq!(vector(device, &[C64::new(1.0, 1.0); 10]).prod(..)?.item()?, C64::new(0.0, 32.0));
     assert_near(&(&z / z.clone()), &[1.0.into(); 2], 2.0, "a number by itself");
     Ok(())
 }

@@ -40,6 +40,7 @@ constants! {
         CUDA_ERROR_NO_DEVICE = 100,
         CUDA_ERROR_NOT_FOUND = 500,
         CUDA_ERROR_NOT_READY = 600,
+        CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
     }
     CUdevice_attribute {
         CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
@@ -90,6 +91,7 @@ constants! {
     }
     CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1, }
     CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1, }
+    CUmemAccess_flags { CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3, }
     CUmemAttach_flags { CU_MEM_ATTACH_GLOBAL = 1, }
 }
 
@@ -104,6 +106,13 @@ pub(crate) struct CUmemPoolProps {
     pub location: CUdevice,
     /// Optional fields and reserved bytes, which must be zero.
     pub rest: [u64; 9],
+}
+
+#[repr(C)]
+pub(crate) struct CUmemAccessDesc {
+    pub location_type: u32,
+    pub location: CUdevice,
+    pub flags: u32,
 }
 
 #[repr(C)]
@@ -170,10 +179,16 @@ signatures! {
     cuMemPoolCreate (pool: *mut CUmemoryPool, properties: *const CUmemPoolProps);
     cuMemPoolGetAttribute (pool: CUmemoryPool, attribute: u32, value: *mut c_void);
     cuMemPoolSetAttribute (pool: CUmemoryPool, attribute: u32, value: *mut c_void);
+    cuMemPoolSetAccess (pool: CUmemoryPool, list: *const CUmemAccessDesc, count: usize);
     cuMemPoolTrimTo (pool: CUmemoryPool, kept_bytes: usize);
     cuMemAllocFromPoolAsync (memory: *mut CUdeviceptr, bytes: usize, pool: CUmemoryPool, stream: CUstream);
     cuMemFreeAsync (memory: CUdeviceptr, stream: CUstream);
     cuMemcpyDtoDAsync_v2 (to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuCtxEnablePeerAccess (peer: CUcontext, flags: u32);
+    cuMemcpyPeerAsync (
+        to: CUdeviceptr, its_context: CUcontext, from: CUdeviceptr, source_context: CUcontext, bytes: usize,
+        stream: CUstream
+    );
     cuMemcpyDtoHAsync_v2 (to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
     cuMemcpyHtoDAsync_v2 (to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
 
@@ -213,6 +228,7 @@ fn structures_match_the_headers() {
         };
     }
     compare!(CUmemPoolProps: allocation_type = allocType, location_type = location, rest = win32SecurityAttributes);
+    compare!(CUmemAccessDesc: location_type = location, flags = flags);
     compare!(CUlaunchAttribute: id = id, value = value);
     compare!(CUlaunchConfig: threads = blockDimX, shared_bytes = sharedMemBytes, stream = hStream);
     compare!(CUlaunchConfig: attributes = attrs, attribute_count = numAttrs);

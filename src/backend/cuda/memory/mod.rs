@@ -4,6 +4,7 @@
 //! between the host and the device through pinned memory.
 
 pub(super) mod allocation;
+mod peer;
 pub(super) mod pinned;
 pub(super) mod pool;
 pub(super) mod staging;

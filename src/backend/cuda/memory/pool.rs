@@ -105,6 +105,18 @@ impl Pool {
         Ok(())
     }
 
+    /// Lets another GPU read and write the pool's memory, both present and future.
+    pub fn share_with(&self, context: &Context, peer: sys::CUdevice) -> Result<()> {
+        let Some(pool) = self.handle else { return Ok(()) };
+        let access = sys::CUmemAccessDesc {
+            location_type: sys::CU_MEM_LOCATION_TYPE_DEVICE,
+            location: peer,
+            flags: sys::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        // SAFETY: the pool is never destroyed, and the list has one entry.
+        context.check(unsafe { driver!(cuMemPoolSetAccess(pool, &access, 1)) })
+    }
+
     fn recent(&self) -> MutexGuard<'_, Vec<Recent>> {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -8,7 +8,7 @@ use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::evd::{self, ComputeEigenvectors, hessenberg};
 use faer::linalg::householder;
-use faer::{ColMut, Conj, MatMut, MatRef, Par, c64};
+use faer::{Accum, ColMut, Conj, MatMut, MatRef, Par, c64};
 
 use super::field::{Field, zeros};
 use crate::base::alloc::try_zeros;
@@ -36,7 +36,7 @@ pub(super) fn run<T: Field>(
     let has_converged =
         T::EIG(a.as_mut(), values, vectors.as_mut().map(MatMut::as_mut), par, stack)?;
     if let Some(mut vectors) = vectors {
-        redo_overflowed(a.as_ref(), values, vectors.as_mut())?;
+        redo_wrong_vectors(a.as_ref(), values, vectors.as_mut(), par)?;
         for column in vectors.col_iter_mut() {
             column.iter_mut().zip(&scales).for_each(|(element, scale)| *element *= scale);
         }
@@ -44,19 +44,42 @@ pub(super) fn run<T: Field>(
     Ok((!has_converged).into())
 }
 
-/// faer's substitution does not scale, and overflows if many eigenvalues nearly coincide. Those vectors
-/// are found again by inverse iteration on the Hessenberg form, which is zero below its subdiagonal.
-fn redo_overflowed<T: Field>(a: MatRef<T>, values: &[c64], vectors: MatMut<c64>) -> Result<()> {
-    let is_large = |x: &c64| x.is_nan() || x.l1_norm() > MAX_ELEMENT;
-    let mut overflowed: Vec<_> = vectors.col_iter_mut().zip(values).collect();
-    overflowed.retain(|(vector, _)| vector.as_ref().iter().any(is_large));
-    if overflowed.is_empty() {
-        return Ok(());
-    }
+/// faer's substitution overflows, or gives a wrong vector, where eigenvalues coincide. So each vector is checked,
+/// and if need be found again by inverse iteration on the Hessenberg form, which is zero below its subdiagonal.
+fn redo_wrong_vectors<T: Field>(
+    a: MatRef<T>,
+    values: &[c64],
+    vectors: MatMut<c64>,
+    par: Par,
+) -> Result<()> {
     let (n, block) = (a.nrows(), 1);
-    let (mut h, mut factors, mut work) = (zeros(n, n)?, zeros(block, n - 1)?, zeros(n, n)?);
+    let (mut h, mut work) = (zeros(n, n)?, zeros(n, n)?);
     faer::zip!(h.as_mut(), a)
         .for_each(|faer::unzip!(slot, x)| *slot = c64::new(x.re(), T::imag_part_impl(x)));
+    faer::linalg::matmul::matmul(
+        work.as_mut(),
+        Accum::Replace,
+        h.as_ref(),
+        vectors.as_ref(),
+        1.0.into(),
+        par,
+    );
+    let allowed = 16.0 * (n as f64).sqrt() * f64::EPSILON * a.norm_l2();
+    let mut wrong = Vec::new();
+    for (at, (vector, mut gap)) in vectors.col_iter_mut().zip(work.col_iter_mut()).enumerate() {
+        gap.as_mut()
+            .iter_mut()
+            .zip(vector.as_ref().iter())
+            .for_each(|(gap, x)| *gap -= values[at] * x);
+        let length = vector.norm_l2();
+        let is_right =
+            (1.0 / MAX_ELEMENT..MAX_ELEMENT).contains(&length) && gap.norm_l2() <= allowed * length;
+        wrong.extend((!is_right).then_some((at, vector)));
+    }
+    if wrong.is_empty() {
+        return Ok(());
+    }
+    let mut factors = zeros(block, n - 1)?;
     let scratch =
         hessenberg::hessenberg_in_place_scratch::<c64>(n, block, Par::Seq, Default::default()).or(
             householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<c64>(
@@ -71,11 +94,14 @@ fn redo_overflowed<T: Field>(a: MatRef<T>, values: &[c64], vectors: MatMut<c64>)
         MemStack::new(memory),
         Default::default(),
     );
-    for (mut vector, &value) in overflowed {
+    for (at, mut vector) in wrong {
+        // Different starts give a repeated eigenvalue independent vectors, if it has them.
+        let start = |row: usize| 1.5 + ((at + 1) as f64 * (row + 1) as f64).sin();
+        vector.as_mut().iter_mut().enumerate().for_each(|(row, x)| *x = start(row).into());
         work.copy_from(h.transpose());
         inverse_iteration(
             work.as_mut().transpose_mut(),
-            value,
+            values[at],
             f64::EPSILON * a.norm_max(),
             vector.as_mut(),
         );
@@ -91,7 +117,7 @@ fn redo_overflowed<T: Field>(a: MatRef<T>, values: &[c64], vectors: MatMut<c64>)
     Ok(())
 }
 
-/// Makes `h - value` triangular, with no pivot below `tiny`, and solves for a vector of ones. The matrix is
+/// Makes `h - value` triangular, with no pivot below `tiny`, and solves for `x`. The matrix is
 /// nearly singular, so that one step gives its null vector.
 fn inverse_iteration(mut h: MatMut<c64>, value: c64, tiny: f64, mut x: ColMut<c64>) {
     let n = h.nrows();
@@ -110,7 +136,6 @@ fn inverse_iteration(mut h: MatMut<c64>, value: c64, tiny: f64, mut x: ColMut<c6
             });
         }
     }
-    x.fill(1.0.into());
     for at in (0..n).rev() {
         let known: c64 = (at + 1..n).map(|column| h[(at, column)] * x[column]).sum();
         x[at] = (x[at] - known) / h[(at, at)];
@@ -129,7 +154,7 @@ fn balance<T: Field>(mut a: MatMut<T>) -> Result<Vec<f64>> {
         for (at, scale) in scales.iter_mut().enumerate() {
             let (column, row) = (a.as_ref().col(at).norm_l2(), a.as_ref().row(at).norm_l2());
             let factor = ((row.log2() - column.log2()) / 2.0).round().exp2();
-            let is_in_range = (1e-140..1e140).contains(&(*scale * factor));
+            let is_in_range = (1e-200..1e200).contains(&(*scale * factor));
             if is_in_range && column * factor + row / factor < 0.95 * (column + row) {
                 a.as_mut().col_mut(at).iter_mut().for_each(|x| *x *= T::of_real(factor));
                 a.as_mut().row_mut(at).iter_mut().for_each(|x| *x *= T::of_real(1.0 / factor));
