@@ -15,7 +15,7 @@ macro_rules! pages {
     // The pages link to each other's files. The first definition of a label wins, so these send
     // the links to the modules instead.
     (@links [$($page:ident)+]) => {
-        concat!($("[", stringify!($page), "]: crate::manual::", stringify!($page), "\n"),+)
+        concat!($("[", stringify!($page), "]: crate::manual::", stringify!($page), "\n"),+, "[clusters]: crate::manual::clusters\n")
     };
 }
 

@@ -15,8 +15,9 @@ use mpi::traits::CommunicatorCollectives;
 use crate::call::Call;
 use crate::messages::{Request, Tag, new_communicator};
 
-/// A wait spins for this long, and then lets other work have the core between its polls.
-const SPIN: Duration = Duration::from_millis(2);
+/// A wait spins at first, then yields its core between polls, and in the end sleeps between them.
+const SPIN: Duration = Duration::from_micros(20);
+const YIELD: Duration = Duration::from_millis(2);
 const NAP: Duration = Duration::from_micros(50);
 /// A rank joins a census after this long.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -67,9 +68,9 @@ impl Watch {
         let mut start = None;
         while !(0..16).any(|_| request.is_done()) {
             let waited = start.get_or_insert_with(Instant::now).elapsed();
-            if waited > SPIN {
+            if waited > YIELD {
                 std::thread::sleep(NAP)
-            } else {
+            } else if waited > SPIN {
                 std::thread::yield_now()
             }
             let Some((mut census, reports)) = self.under_way.take() else {

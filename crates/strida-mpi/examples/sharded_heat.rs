@@ -1,7 +1,7 @@
 //! Spreads heat over a plate whose rows are dealt out among the ranks, and checks the result against one process's.
 //!
-//!     cargo build --release -p strida-mpi --example heat
-//!     mpiexec -n 3 target/release/examples/heat [SIDE [STEPS]]
+//!     cargo build --release -p strida-mpi --example sharded_heat
+//!     mpiexec -n 3 target/release/examples/sharded_heat [SIDE [STEPS]]
 
 use std::error::Error;
 use std::ops::Range;
