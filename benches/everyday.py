@@ -66,7 +66,15 @@ def main() -> None:
     options = parser.parse_args()
 
     manifest = str(HERE.parent / "Cargo.toml")
-    cargo = ["cargo", "bench", "--manifest-path", manifest, "--features=fft", "--bench=everyday", "--"]
+    cargo = [
+        "cargo",
+        "bench",
+        "--manifest-path",
+        manifest,
+        "--features=fft",
+        "--bench=everyday",
+        "--",
+    ]
     command = [options.program] if options.program else cargo
     command += ["--device", options.device, *(["--only", options.only] if options.only else [])]
     command += ["--operations"] * options.operations + ["--odd"] * options.odd

@@ -79,8 +79,9 @@ def operations(x: Any, y: Any) -> dict[str, Row]:
         "irfftn": lambda: fft.irfftn(half, x.shape),
         "fftshift": lambda: fft.fftshift(z),
         "ifftshift": lambda: fft.ifftshift(z),
-        "fftfreq": lambda: fft.fftfreq(x.numel()),
-        "rfftfreq": lambda: fft.rfftfreq(x.numel()),
+        # Ours are made on the host.
+        "fftfreq": lambda: fft.fftfreq(x.numel(), device="cpu"),
+        "rfftfreq": lambda: fft.rfftfreq(x.numel(), device="cpu"),
         "convolve": lambda: functional.conv1d(x[:, None], weights[None, None], padding=15),
         "correlate": lambda: functional.conv2d(x[None, None], y[None, None, :9, :9]),
         "stft": lambda: torch.stft(x, 256, 128, window=window, return_complex=True),

@@ -38,7 +38,7 @@ pub fn operations(timer: &mut Timer, x: &On<f32>, y: &On<f32>) -> Result<()> {
     let (z, side, weights) = (Tensor::complex(x, y)?.eval()?, x.shape()[0], timer.normal(&[31])?);
     let options = StftOptions::librosa(256, 128).boundary(Boundary::Even);
     let (half, spectra) = (fft::rfft(x, 1)?, signal::stft(x, options)?);
-    let (patch, device) = (y.slice(s![..9, ..9])?, timer.device.clone());
+    let patch = y.slice(s![..9, ..9])?;
     rows! { timer;
         "fft" => fft::fft(&z, 0);
         "ifft" => fft::ifft(&z, 1);
@@ -50,8 +50,8 @@ pub fn operations(timer: &mut Timer, x: &On<f32>, y: &On<f32>) -> Result<()> {
         "irfftn" => fft::irfftn(&half, [side, side], ..);
         "fftshift" => fft::fftshift(&z, ..);
         "ifftshift" => fft::ifftshift(&z, ..);
-        "fftfreq" => fft::fftfreq(x.numel(), 1.0_f32)?.to(&device);
-        "rfftfreq" => fft::rfftfreq(x.numel(), 1.0_f32)?.to(&device);
+        "fftfreq" => fft::fftfreq(x.numel(), 1.0_f32);
+        "rfftfreq" => fft::rfftfreq(x.numel(), 1.0_f32);
         "convolve" => signal::convolve(x, &weights, Mode::Same);
         "correlate" => signal::correlate(x, &patch, Mode::Valid);
         "stft" => signal::stft(x, options);

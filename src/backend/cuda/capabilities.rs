@@ -112,7 +112,7 @@ impl Fft for Gpu<Cuda> {
     /// by its rows and then its columns.
     fn takes(&self, shape: &TransformShape) -> bool {
         let is_complex = matches!(shape.kind, TransformKind::Forward | TransformKind::Inverse);
-        let is_large = |lengths: &[usize]| matches!(*lengths, [rows, columns @ 1024..] if rows * columns > 1 << 22);
+        let is_large = |lengths: &[usize]| matches!(*lengths, [rows, columns] if columns >= 1024 && rows * columns > 1 << 22);
         (shape.inner == 1 || shape.outer == 1 && is_complex)
             && (is_complex || shape.outer > 1 || !is_large(&shape.lengths))
             && (shape.kind != TransformKind::ToReal || shape.lengths.len() == 1)
