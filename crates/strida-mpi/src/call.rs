@@ -23,6 +23,7 @@ pub(crate) enum Operation {
     Recv,
     Exchange,
     Barrier,
+    Merge,
     Fit,
     Finish,
 }
@@ -39,6 +40,7 @@ impl Operation {
             Self::Recv => "recv",
             Self::Exchange => "exchange",
             Self::Barrier => "barrier",
+            Self::Merge => "merge",
             Self::Fit => "fit",
             Self::Finish => "drop",
         }
@@ -114,7 +116,6 @@ impl Display for Call {
         let name = self.operation.name();
         match self.operation {
             Operation::Finish => write!(f, "has dropped its World"),
-            Operation::Fit => write!(f, "calls merge or fit"),
             Operation::AllReduce(how) => write!(f, "calls {name} ({how:?})"),
             Operation::ReduceScatter(how, axis) => write!(f, "calls {name} ({how:?}, axis {axis})"),
             Operation::AllGather(axis) => write!(f, "calls {name} (axis {axis})"),

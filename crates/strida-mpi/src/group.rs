@@ -33,7 +33,10 @@ impl Group<'_> {
     /// Every member's call, by Bruck's method: in each step, a member learns as many calls as it knows already.
     /// MPI's own gather cannot be called off when the ranks wait for each other.
     fn gather(&self, call: Call) -> Result<Vec<Call>> {
-        let (messenger, watch) = (&self.world.messenger, &mut *self.world.watch.borrow_mut());
+        if !matches!(self.operation, Operation::Fit | Operation::Finish) {
+            self.world.check_not_fitting(self.operation.name())?;
+        }
+        let (messenger, watch) = (self.world.messenger, &mut *self.world.watch.borrow_mut());
         let (size, own) = (self.size(), self.member_of(self.world.rank()));
         let tag = if self.pair.is_some() { Tag::CallOfPair } else { Tag::CallOfAll };
         let (mut calls, mut sends, mut known) = (vec![call; size], Vec::new(), 1);
@@ -74,8 +77,12 @@ impl Group<'_> {
         if let Some(first) = calls.iter().position(|call| call.has_failed) {
             let text = self
                 .tell(first, call.as_ref().err().map(Error::to_string).unwrap_or_default().into());
-            let reason =
-                format!("rank {} failed: {}", self.rank_of(first), String::from_utf8_lossy(&text));
+            let text = String::from_utf8_lossy(&text);
+            let reason = format!(
+                "rank {} failed: {}",
+                self.rank_of(first),
+                text.trim_start_matches("strida: ")
+            );
             return call.and(Err(Error::communication(name, reason)));
         }
         let differing =
@@ -109,7 +116,7 @@ impl Group<'_> {
 
     /// Gives every member the few bytes of one of them.
     pub fn tell(&self, teller: usize, bytes: Vec<u8>) -> Vec<u8> {
-        let (messenger, own) = (&self.world.messenger, self.member_of(self.world.rank()));
+        let (messenger, own) = (self.world.messenger, self.member_of(self.world.rank()));
         if own != teller {
             return messenger.receive_bytes(self.rank_of(teller));
         }

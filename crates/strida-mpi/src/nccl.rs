@@ -48,7 +48,6 @@ functions! {
     describe "ncclGetErrorString" (c_int) -> *const c_char;
     new_id "ncclGetUniqueId" (*mut UniqueId) -> c_int;
     connect "ncclCommInitRank" (*mut Handle, c_int, UniqueId, c_int) -> c_int;
-    destroy "ncclCommDestroy" (Handle) -> c_int;
     start_group "ncclGroupStart" () -> c_int;
     end_group "ncclGroupEnd" () -> c_int;
     send "ncclSend" (*const c_void, usize, c_int, c_int, Handle, Handle) -> c_int;
@@ -105,14 +104,10 @@ impl Communicator {
 pub(crate) struct Communicators(BTreeMap<Option<[usize; 2]>, Option<Communicator>>);
 
 impl Communicators {
-    /// Every rank must call it. They then destroy the communicators in one order.
-    pub fn close(&mut self) {
-        for own in std::mem::take(&mut self.0).into_values().flatten() {
-            if own.gpu.synchronize().is_ok() {
-                // SAFETY: its work is done, and the handle is not used again.
-                unsafe { (own.library.destroy)(own.handle) };
-            }
-        }
+    /// Waits for the transfers that other ranks still need. The communicators last until the process ends, because
+    /// destroying one can wait for a rank that has failed.
+    pub fn finish_transfers(&self) {
+        self.0.values().flatten().for_each(|own| _ = own.gpu.synchronize());
     }
 }
 

@@ -1,10 +1,14 @@
 //! The ranks of one job: starting, numbering and ending them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::SeqCst;
 
 use mpi::environment::{Threading, Universe};
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use strida::{AnyDevice, Error, Result};
 
@@ -22,6 +26,7 @@ use crate::nccl::Communicators;
 /// # Errors
 ///
 /// Every call that involves other ranks fails in all of them or in none, and the world can be used afterwards.
+/// The exception is a call between two ranks whose peer does not exist, which only the caller can know of.
 ///
 /// - [`Error::InvalidArgument`] if the ranks disagree on the operation, the element type or the shape, or if they wait for each other.
 /// - [`Error::Communication`] if another rank has failed in this call. It has that rank's message.
@@ -29,11 +34,12 @@ pub struct World {
     rank: usize,
     size: usize,
     rank_on_machine: usize,
-    pub(crate) messenger: Messenger,
-    pub(crate) watch: RefCell<Watch>,
-    pub(crate) nccl: RefCell<Communicators>,
+    pub(crate) messenger: &'static Messenger,
+    pub(crate) watch: &'static RefCell<Watch>,
+    pub(crate) nccl: &'static RefCell<Communicators>,
+    pub(crate) is_fitting: Cell<bool>,
     /// Dropping this finalises MPI.
-    universe: Universe,
+    universe: Option<Universe>,
 }
 
 impl World {
@@ -45,7 +51,7 @@ impl World {
     /// [`Error::InvalidArgument`] if MPI has been started before, because a process can do that only once.
     #[doc(alias("MPI_Init", "init_process_group"))]
     pub fn init() -> Result<Self> {
-        let (universe, _) = mpi::initialize_with_threading(Threading::Funneled)
+        let (universe, _) = mpi::initialize_with_threading(Threading::Serialized)
             .ok_or_else(|| Error::invalid("init", "MPI can be started only once in a process"))?;
         let all = universe.world();
         let (rank, size, machine) =
@@ -57,10 +63,11 @@ impl World {
             rank,
             size,
             rank_on_machine,
-            messenger: Messenger::new(),
-            watch: Watch::new(rank, size).into(),
-            nccl: RefCell::default(),
-            universe,
+            messenger: Box::leak(Messenger::new().into()),
+            watch: Box::leak(Box::new(Watch::new(rank, size).into())),
+            nccl: Box::leak(Box::default()),
+            is_fitting: false.into(),
+            universe: Some(universe),
         };
         threads.map(|()| world)
     }
@@ -119,7 +126,7 @@ impl World {
     pub(crate) fn or_abort(&self, outcome: Result<()>) {
         if let Err(error) = outcome {
             eprintln!("rank {} failed in the middle of a transfer: {error}", self.rank);
-            self.universe.world().abort(1);
+            SimpleCommunicator::world().abort(1);
         }
     }
 }
@@ -133,15 +140,43 @@ impl fmt::Debug for World {
     }
 }
 
+/// A world that was dropped while other ranks were still making calls.
+static LEFT_EARLY: AtomicPtr<World> = AtomicPtr::new(std::ptr::null_mut());
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+/// Until the others have ended too, each of their calls meets this rank's and fails.
+extern "C" fn wait_for_the_others() {
+    // SAFETY: the one world of this process was put there before this handler was registered, and has no other user.
+    let world = unsafe { &mut *LEFT_EARLY.load(SeqCst) };
+    while !world.try_finish() {}
+}
+
+impl World {
+    /// Finalises MPI, if all ranks are doing that.
+    fn try_finish(&mut self) -> bool {
+        let call = Call::new(Operation::Finish);
+        if self.all(call.operation).agree(Ok(call)).is_ok() {
+            self.watch.borrow_mut().close(call);
+            self.universe = None;
+        }
+        self.universe.is_none()
+    }
+}
+
 impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() && self.size > 1 {
-            self.universe.world().abort(101);
+            SimpleCommunicator::world().abort(101);
         }
-        // Until the others have ended too, each of their calls meets this one and fails.
-        let call = Call::new(Operation::Finish);
-        while self.all(call.operation).agree(Ok(call)).is_err() {}
-        self.nccl.get_mut().close();
-        self.watch.get_mut().close(call);
+        self.nccl.borrow().finish_transfers();
+        if !self.try_finish() {
+            // The others are about to fail, which may end the job. So `main` must first get to print why it left.
+            let rest = Self { universe: self.universe.take(), is_fitting: false.into(), ..*self };
+            LEFT_EARLY.store(Box::into_raw(rest.into()), SeqCst);
+            atexit(wait_for_the_others);
+        }
     }
 }

@@ -158,6 +158,7 @@ impl DType {
     }
 
     /// The type of this kind whose parts are `f64`.
+    #[cfg(feature = "linalg")]
     pub(crate) const fn doubled(self) -> Self {
         if self.is_complex() { Self::ComplexF64 } else { Self::F64 }
     }

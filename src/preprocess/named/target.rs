@@ -32,6 +32,8 @@ struct Seen {
     numbers: Vec<(f64, usize)>,
     /// More numbers than this make the target continuous, or are too many.
     limit: usize,
+    /// A bit for each kind of column that the target has been in some chunk.
+    kinds: u8,
 }
 
 impl Seen {
@@ -49,6 +51,7 @@ impl Seen {
 impl Mergeable for Seen {
     fn append(&mut self, later: Self) -> Result<()> {
         self.rows += later.rows;
+        self.kinds |= later.kinds;
         later.numbers.into_iter().for_each(|(value, count)| _ = self.add_number(value, count));
         self.labels.append(later.labels)
     }
@@ -57,6 +60,7 @@ impl Mergeable for Seen {
         self.labels
             .to_state(state)?
             .with_setting("rows", self.rows as u64)?
+            .with_setting("kinds", self.kinds)?
             .with_setting("limit", self.limit as u64)?
             .with_list("numbers", self.numbers.iter().map(|entry| entry.0))?
             .with_counts("sizes", self.numbers.iter().map(|entry| entry.1))
@@ -67,6 +71,7 @@ impl Mergeable for Seen {
             rows: state.setting::<u64>("rows")? as usize,
             labels: LabelCounts::from_state(state)?,
             numbers: state.list("numbers")?.into_iter().zip(state.counts("sizes")?).collect(),
+            kinds: state.setting("kinds")?,
             limit: state.setting::<u64>("limit")? as usize,
         })
     }
@@ -107,6 +112,12 @@ impl<'a> TargetSurvey<'a> {
         let at = table.find(self.name)?;
         let (column, seen) = (&table.columns[at], &mut self.seen);
         seen.rows += table.n_rows();
+        seen.kinds |= match column.kind() {
+            Kind::Number => 1,
+            Kind::Boolean => 2,
+            Kind::Time(_) => 4,
+            Kind::Text => 8,
+        };
         if self.kind == Some(TargetType::Continuous) {
             return Ok(());
         } else if column.kind() == Kind::Text {
@@ -134,6 +145,12 @@ impl<'a> TargetSurvey<'a> {
         let (own, all) = (&self.seen, team.total(self.seen.clone())?);
         let (name, has_classes) =
             (self.name, self.kind == Some(TargetType::Classes) || all.numbers.len() == 2);
+        if all.kinds.count_ones() > 1 {
+            return Err(Error::argument(format!(
+                "the target {name:?} is not of one kind in all chunks, such as numbers in one and text in another; \
+                 to read it as labels everywhere, list it in `CsvOptions::text_columns`"
+            )));
+        }
         let values = Vec::from_iter(
             sorted_by(&all.numbers, |a, b| a.0.total_cmp(&b.0)).map(|entry| entry.0),
         );

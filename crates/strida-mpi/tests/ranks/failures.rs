@@ -120,6 +120,25 @@ fn a_rank_that_ends_early_fails_the_others_calls() -> Outcome {
     })
 }
 
+#[test]
+fn the_error_of_a_rank_that_leaves_is_printed() -> Outcome {
+    if folder().is_some() {
+        let run = || -> Outcome {
+            let world = World::init()?;
+            if world.rank() == 1 {
+                return Err("the real cause".into());
+            }
+            world.barrier().unwrap();
+            Ok(())
+        };
+        eprintln!("{:?}", run());
+        std::process::exit(1);
+    }
+    let output = launch(3, "cpu", tempfile::tempdir()?.path());
+    assert!(!output.status.success() && text_of(&output).contains("the real cause"));
+    Ok(())
+}
+
 /// The last rank dies while every rank is in the middle of replacing a file.
 fn dies(how: fn()) -> Outcome {
     if let Some(folder) = folder() {

@@ -126,12 +126,22 @@ fn a_failure_in_one_ranks_fit_reaches_all() -> Outcome {
             "pipelines differ",
         );
         fails(&usual.clone().then(RobustScaler::new()), "?", "?", "needs all rows");
+        fails(&pipeline("is_new", TargetEncoder::new()), "?", "?", "also an input");
+        let by_class =
+            TablePipeline::new().columns(["city"], TargetEncoder::new()).target("is_new");
+        fails(&by_class, "true", "maybe", "not of one kind");
+        let nested = || world.barrier().map(|()| []);
+        assert!(message(world.fit(&usual, nested, &Cpu)).contains("from within a fit"));
         assert!(message(world.fit(&usual, || Ok([]), &Cpu)).contains("no rows"));
 
         let mut partial = MinMaxScaler::new().partial();
         partial.update(&Tensor::<f32>::ones([2, 3 + usize::from(is_odd)])?)?;
         assert!(message(world.merge(&mut partial)).contains("have 4 columns"));
-        let other = if is_odd { world.barrier() } else { world.merge(&mut partial) };
+        let other = if is_odd {
+            world.fit(&usual, || Ok([]), &Cpu).map(drop)
+        } else {
+            world.merge(&mut partial)
+        };
         assert!(message(other).contains("disagree on the operation"));
         Ok(world.barrier()?)
     })
