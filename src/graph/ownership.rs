@@ -81,8 +81,9 @@ impl<R: Reference> Walk<R> {
     }
 }
 
-/// loom runs each test in every order that the memory model allows, and fails it on a data race.
-#[cfg(test)]
+/// loom runs each test in every order that the memory model allows, and fails it on a data race. Its
+/// stacks cannot be unwound with MinGW.
+#[cfg(all(test, not(windows)))]
 mod tests {
     use std::sync::Arc;
     use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};

@@ -125,10 +125,10 @@ macro_rules! elementwise_table {
 
         /// The sine of an angle in radians.
         #[doc = example!("tensor![0.5].sin()" ~ "0.479426")]
-        Sin: pub sin(x) -> T, Inexact { float: x.sin(), "sin(x)"; }
+        Sin: pub sin(x) -> T, Inexact { float: T::of(libm::sin(x.into())), "sin(x)"; }
         /// The cosine of an angle in radians.
         #[doc = example!("tensor![0.5].cos()" ~ "0.877583")]
-        Cos: pub cos(x) -> T, Inexact { float: x.cos(), "cos(x)"; }
+        Cos: pub cos(x) -> T, Inexact { float: T::of(libm::cos(x.into())), "cos(x)"; }
         /// The tangent of an angle in radians.
         #[doc = example!("tensor![0.5].tan()" ~ "0.546302")]
         Tan: pub tan(x) -> T, Inexact { float: x.tan(), "tan(x)"; }

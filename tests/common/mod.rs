@@ -136,8 +136,13 @@ pub fn role() -> Option<String> {
 /// Runs the calling test again, in a process of its own, and returns its standard error.
 pub fn run_child(role: &str, variables: &[(&str, &str)]) -> String {
     let test = std::thread::current().name().unwrap().to_owned();
-    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    // A program for another processor needs its emulator to start.
+    let mut words = std::env::var_os("STRIDA_TEST_RUNNER")
+        .into_iter()
+        .chain([std::env::current_exe().unwrap().into()]);
+    let mut child = std::process::Command::new(words.next().unwrap());
     child
+        .args(words)
         .args(["--include-ignored", "--exact", &test])
         .env(ROLE, role)
         .env_remove("STRIDA_DEVICE")
@@ -174,7 +179,7 @@ pub fn scaled(x: f64, exponent: i32) -> f64 {
 
 /// A temporary folder that the kernel cache trusts, whatever the umask.
 pub fn private_folder() -> std::io::Result<tempfile::TempDir> {
-    let mut builder = tempfile::Builder::new();
+    let builder = &mut tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     builder.tempdir()

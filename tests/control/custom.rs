@@ -37,7 +37,7 @@ fn a_users_operation_fuses_and_broadcasts(device: &AnyDevice) -> Outcome {
             round == 0 || after.compiles + after.cache_hits == before.compiles + before.cache_hits
         );
         let expected: Vec<f32> =
-            a.iter().zip(b.iter().cycle()).map(|(a, &b)| (-a).mul_add(b, offset) * 2.0).collect();
+            a.iter().zip(b.iter().cycle()).map(|(a, &b)| libm::fmaf(-a, b, offset) * 2.0).collect();
         assert_same(&result.to_vec()?, &expected, "fma");
     }
     assert!(

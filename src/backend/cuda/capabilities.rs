@@ -108,13 +108,10 @@ impl Solver for Gpu<Cuda> {
 
 #[cfg(feature = "fft")]
 impl Fft for Gpu<Cuda> {
-    /// A plan has only one distance between the transforms of its batch. One large real matrix is faster
-    /// by its rows and then its columns.
+    /// A plan has only one distance between the transforms of its batch.
     fn takes(&self, shape: &TransformShape) -> bool {
         let is_complex = matches!(shape.kind, TransformKind::Forward | TransformKind::Inverse);
-        let is_large = |lengths: &[usize]| matches!(*lengths, [rows, columns] if columns >= 1024 && rows * columns > 1 << 22);
         (shape.inner == 1 || shape.outer == 1 && is_complex)
-            && (is_complex || shape.outer > 1 || !is_large(&shape.lengths))
             && (shape.kind != TransformKind::ToReal || shape.lengths.len() == 1)
     }
 

@@ -61,7 +61,12 @@ fn small_power<T: Float>(x: T, halves: i32) -> T {
 /// `x` to the power of `y`.
 #[inline(always)]
 pub(super) fn power<T: Float>(x: T, y: T) -> T {
-    halves_in(y).map_or_else(|| x.powf(y), |halves| small_power(x, halves))
+    // MinGW's own function is off by hundreds of ulp.
+    let general = || match cfg!(all(windows, target_env = "gnu")) {
+        true => T::of(libm::pow(Scalar::new(x).to_f64(), Scalar::new(y).to_f64())),
+        false => x.powf(y),
+    };
+    halves_in(y).map_or_else(general, |halves| small_power(x, halves))
 }
 
 /// The loop of `pow` for an exponent that is the same for all elements, and has these bits.
