@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2};
 use strida::Float;
 
 /// Its own sine and cosine are wrong for huge arguments.
-const IS_MINGW: bool = cfg!(all(windows, target_env = "gnu"));
+pub const IS_MINGW: bool = cfg!(all(windows, target_env = "gnu"));
 
 /// Calls the macro `$callback` with rows of `name(operands) call => reference;`.
 macro_rules! function_table {
@@ -19,8 +19,8 @@ macro_rules! function_table {
         log1p(x) x.log1p() => x.ln_1p();
         log2(x) x.log2() => x.log2();
         log10(x) x.log10() => x.log10();
-        sin(x) x.sin() => if IS_MINGW { libm::sin(x) } else { x.sin() };
-        cos(x) x.cos() => if IS_MINGW { libm::cos(x) } else { x.cos() };
+        sin(x) x.sin() => if $crate::functions::IS_MINGW { libm::sin(x) } else { x.sin() };
+        cos(x) x.cos() => if $crate::functions::IS_MINGW { libm::cos(x) } else { x.cos() };
         tan(x) x.tan() => x.tan();
         asin(x) x.asin() => x.asin();
         acos(x) x.acos() => x.acos();
