@@ -44,10 +44,6 @@ define_kinds! {
     Product "product",
     /// A factorisation or a triangular solve.
     Factorization "factorization",
-    /// A Fourier transform.
-    Transform "transform",
-    /// A convolution or a correlation that sums its products directly.
-    Convolution "convolution",
     /// A launch of a user's CUDA kernel.
     Kernel "kernel",
     /// A replay of a CUDA graph.
@@ -56,10 +52,14 @@ define_kinds! {
     Upload "upload",
     /// A copy to the host.
     Download "download",
-    /// A copy from another GPU.
-    PeerCopy "peer_copy",
     /// A request for memory. It counts as an operation only when it fails.
     Allocation "allocation",
+    /// A Fourier transform.
+    Transform "transform",
+    /// A convolution or a correlation that sums its products directly.
+    Convolution "convolution",
+    /// A copy from another GPU.
+    PeerCopy "peer_copy",
 }
 
 impl OperationKind {
