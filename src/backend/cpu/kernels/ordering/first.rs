@@ -46,7 +46,7 @@ pub(super) fn run<W: Word, P: Word>(job: &Job<Sort>) -> Result<()> {
             }
             pairs[..kept].sort_unstable();
             // SAFETY: only this task has this row.
-            unsafe { write_pairs(job, number, row, &pairs[..kept]) };
+            unsafe { write_pairs(job, number * kept, row, &pairs[..kept]) };
         }
     })
 }

@@ -83,6 +83,13 @@ pub(super) fn threads_per_row(rows: &Rows) -> usize {
     if rows.count < threads::available() { rows.length / WORK_PER_THREAD } else { 1 }
 }
 
+/// Divides `0..len` among the threads that share a row.
+fn in_parts(len: usize, threads: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
+    threads::parallel_for(len.div_ceil(WORK_PER_THREAD), threads, &|tasks| {
+        tasks.for_each(|task| work(task * WORK_PER_THREAD..len.min((task + 1) * WORK_PER_THREAD)));
+    });
+}
+
 /// Sorts the keys alone, and converts them back to elements. `0.0` and `-0.0` share a key, as do
 /// all NaNs, so their original bits are then copied from the row, in their original order.
 fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
@@ -95,10 +102,14 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
             // each row. The row is written before it becomes a slice.
             let (row, keys) = unsafe {
                 let (row, start) = (rows.row::<W>(number), number * rows.length);
-                with_narrow_simd(
-                    #[inline(always)]
-                    || write_row(target, start, row.iter().map(|&bits| key.of(bits))),
-                );
+                in_parts(row.len(), threads, &|part| {
+                    let (first, keys) =
+                        (start + part.start, row[part].iter().map(|&bits| key.of(bits)));
+                    with_narrow_simd(
+                        #[inline(always)]
+                        || write_row(target, first, keys),
+                    )
+                });
                 (row, slice::from_raw_parts_mut(target.0.cast::<W>().add(start), row.len()))
             };
             radix::sort(keys, spare, threads);
@@ -106,10 +117,17 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
                 let first = keys.partition_point(|&key| key < shared);
                 (key.is_float && keys.get(first) == Some(&shared)).then_some((shared, first))
             });
-            with_narrow_simd(
-                #[inline(always)]
-                || keys.iter_mut().for_each(|slot| *slot = key.element(*slot)),
-            );
+            let sorted = &Address(keys.as_mut_ptr().cast());
+            in_parts(row.len(), threads, &|part| {
+                // SAFETY: the parts of the row do not overlap.
+                let keys = unsafe {
+                    slice::from_raw_parts_mut(sorted.0.cast::<W>().add(part.start), part.len())
+                };
+                with_narrow_simd(
+                    #[inline(always)]
+                    || keys.iter_mut().for_each(|slot| *slot = key.element(*slot)),
+                )
+            });
             for (shared, first) in shared.into_iter().flatten() {
                 let originals = row.iter().filter(|&&bits| key.of(bits) == shared);
                 keys[first..].iter_mut().zip(originals).for_each(|(slot, &bits)| *slot = bits);
@@ -133,29 +151,35 @@ fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
             // SAFETY: `number` is less than the job's row count, and `W` has the size of an
             // element.
             let row = unsafe { rows.row::<W>(number) };
-            for (position, (pair, &bits)) in pairs.iter_mut().zip(row).enumerate() {
-                *pair = (P::truncating(rows.key.of(bits).into()), P::truncating(position as u64));
-            }
+            let (key, unsorted) = (rows.key, Address(pairs.as_mut_ptr().cast()));
+            let pair = |(position, &bits): (usize, &W)| {
+                (P::truncating(key.of(bits).into()), P::truncating(position as u64))
+            };
+            // SAFETY: there is a pair for each element, and the parts do not overlap.
+            in_parts(row.len(), threads, &|part| unsafe {
+                write_row(unsorted, part.start, part.clone().zip(&row[part]).map(pair))
+            });
             radix::sort(pairs, spare, threads);
-            // SAFETY: only this task has this row.
-            unsafe { write_pairs(job, number, row, &pairs[..job.kept]) };
+            // SAFETY: only this task has this row, and its parts do not overlap.
+            in_parts(job.kept, threads, &|part| unsafe {
+                write_pairs(job, number * job.kept + part.start, row, &pairs[part])
+            });
         }
     })
 }
 
-/// Writes the results of a row from its first sorted pairs of a key and a position.
+/// Writes results from number `start` on, given sorted pairs of a key and a position in `row`.
 ///
 /// # Safety
 ///
-/// There must be `job.kept` pairs, and no other thread may write the results of row `number`.
+/// The job must have these results, and no other thread may write them.
 pub(super) unsafe fn write_pairs<W: Word, P: Word>(
     job: &Job<Sort>,
-    number: usize,
+    start: usize,
     row: &[W],
     pairs: &[(P, P)],
 ) {
-    let start = number * pairs.len();
-    // SAFETY: the job's outputs have `kept` elements for each row.
+    // SAFETY: the caller guarantees the results.
     unsafe {
         if let Some(values) = job.values {
             // Reading the row again would miss the cache, so only a key that several elements share does.

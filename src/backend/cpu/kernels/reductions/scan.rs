@@ -6,6 +6,7 @@
 //! task is repeated with a slower kind of total that has a wider range. The repeat gives the same
 //! bits for the columns that were in range.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
@@ -113,12 +114,23 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
             };
             let mut is_in_range = true;
             if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
-                *total = now.iter().fold(*total, |total, &x| {
+                // A total with a wider range takes long to turn into a value. That step gets a loop of its own,
+                // which can use vectors.
+                let is_wide = const { size_of::<F::Total>() > size_of::<T>() };
+                let mut held = [MaybeUninit::uninit(); RUN];
+                *total = now.iter().zip(&mut held).fold(*total, |total, (&x, slot)| {
                     let total = F::extend(total, x);
                     is_in_range &= F::is_in_range(total);
-                    write(F::value(F::combine(carry, total)));
+                    match is_wide {
+                        true => _ = slot.write(total),
+                        false => write(F::value(F::combine(carry, total))),
+                    }
                     total
                 });
+                for total in &held[..if is_wide { steps } else { 0 }] {
+                    // SAFETY: each step has written its total.
+                    write(F::value(F::combine(carry, unsafe { total.assume_init() })));
+                }
             } else {
                 for row in now.chunks_exact(width) {
                     for ((total, &carry), &x) in running.iter_mut().zip(&self.carries).zip(row) {
