@@ -2,14 +2,14 @@
 
 use num_complex::Complex;
 
-use super::frames;
 use super::windows::Window;
+use super::{extended, frames, half_length};
 use crate::base::call::call;
 use crate::base::dtype::ComplexPart;
 use crate::base::error::{Error, Result};
 use crate::base::layout::check_size;
 use crate::device::Device;
-use crate::fft::{self, FftOptions};
+use crate::fft;
 use crate::tensor::{PadMode, Tensor};
 
 /// Where the squared windows add up to less than this, a sample cannot be recovered. SciPy has this limit.
@@ -153,17 +153,6 @@ struct Segments {
     divisor: f64,
 }
 
-/// Pads the last axis.
-fn extended<T: ComplexPart, D: Device>(
-    x: &Tensor<T, D>,
-    width: (usize, usize),
-    mode: PadMode<T>,
-) -> Result<Tensor<T, D>> {
-    let mut widths = vec![(0, 0); x.rank()];
-    widths[x.rank() - 1] = width;
-    if width == (0, 0) { Ok(x.clone()) } else { x.pad_with(widths, mode) }
-}
-
 /// The spectra of overlapping segments of the last axis, as `scipy.signal.stft` gives them. That axis becomes
 /// two: the `nfft / 2 + 1` frequencies, and then the segments.
 ///
@@ -212,9 +201,12 @@ pub fn stft<T: ComplexPart, D: Device>(
         };
         let segments =
             frames(&signal, last, len, hop)? * (window / divisor).cast::<T>().to(x.device())?;
-        fft::rfft_with(&segments, -1, FftOptions::new().lengths([nfft]))?
-            .swap_axes(-1, -2)
-            .map(|view| x.wrap(view.into_core()))
+        let segments = extended(&segments, (0, nfft - len), zeros)?;
+        let spectra = match half_length::suits(x, nfft) {
+            true => half_length::rfft(&segments)?,
+            false => fft::rfft(&segments, -1)?,
+        };
+        Ok(x.wrap(spectra.swap_axes(-1, -2)?.into_core()))
     })
 }
 

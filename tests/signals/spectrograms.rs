@@ -1,13 +1,18 @@
 //! Windows, short-time transforms and mel filters, against SciPy and librosa.
 
+use std::f64::consts::TAU;
+
 use strida::prelude::*;
 use strida::signal::{self, Boundary, MelOptions, Scaling, StftOptions, Window};
 
-use crate::common::{Outcome, message};
+use crate::common::{Outcome, doubles, message, noisy};
 use crate::complex::{C64, assert_near, numbers};
 use crate::scipy;
 
-on_every_device!(short_time_transforms_match_scipy_and_librosa);
+on_every_device!(
+    short_time_transforms_match_scipy_and_librosa,
+    segments_of_any_length_match_a_plain_sum
+);
 
 fn short_time_transforms_match_scipy_and_librosa(device: &AnyDevice) -> Outcome {
     let (x, segments) = (scipy::<f64>("x", device), |len| StftOptions::new().nperseg(len));
@@ -39,6 +44,30 @@ fn short_time_transforms_match_scipy_and_librosa(device: &AnyDevice) -> Outcome 
         message(signal::stft(&x, segments(100).boundary(Boundary::None).padded(false)))
             .contains("does not fill")
     );
+    Ok(())
+}
+
+fn segments_of_any_length_match_a_plain_sum(device: &AnyDevice) -> Outcome {
+    let x = noisy::<f32>(device, &[2, 3, 900], 1).swap_axes(0, 1)?;
+    for (len, nfft) in [(6, 6), (5, 10), (30, 30), (101, 202), (400, 400), (64, 64), (35, 35)] {
+        let options = StftOptions::new().nperseg(len).nfft(nfft).hop(160).window(Window::Boxcar);
+        let options = options.boundary(Boundary::None).padded(false).scaling(Scaling::None);
+        let frequency = |segment: &[f64], bin: usize| -> C64 {
+            let turn = |at: usize| C64::cis(-TAU * (at * bin) as f64 / nfft as f64);
+            segment.iter().enumerate().map(|(at, &sample)| turn(at) * sample).sum()
+        };
+        let mut expected = Vec::new();
+        for signal in doubles(&x).chunks(900) {
+            for bin in 0..=nfft / 2 {
+                expected.extend(
+                    signal.windows(len).step_by(160).map(|segment| frequency(segment, bin)),
+                );
+            }
+        }
+        let spectra = signal::stft(&x, options)?;
+        assert_near(&spectra, &expected, 30.0, &format!("{nfft} points"));
+        assert!(spectra.im().slice(s![.., .., 0])?.equal(0.0)?.all(..)?.item()?);
+    }
     Ok(())
 }
 
