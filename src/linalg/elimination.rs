@@ -4,6 +4,8 @@
 //! small pivots are the sign of that, and such matrices are factorised again in the extended range
 //! of `extended.rs`.
 
+use num_complex::Complex64;
+
 use super::checks;
 use super::extended::{Extended, Matrix, RetrySet, is_extreme};
 use super::triangular::{TriangularOptions, is_ordinary, overflowed, substitute};
@@ -74,7 +76,7 @@ impl<T: Inexact, D: Device> Elimination<T, D> {
         let overflowed = overflowed(columns, &solution)? & self.is_finite.squeeze([-2, -1])?;
         let solution = self.is_finite.select(solution, T::of_real(f64::NAN))?;
         let Some(retries) =
-            RetrySet::extended::<T>(&(is_unreliable | overflowed))?.filter(|_| !columns.is_empty())
+            RetrySet::of(&(is_unreliable | overflowed))?.filter(|_| !columns.is_empty())
         else {
             return Ok(solution);
         };
@@ -95,7 +97,7 @@ impl<T: Inexact, D: Device> Elimination<T, D> {
         is_zero.cumsum(-1)?.greater(is_zero.cast())?.select(T::one(), pivots)
     }
 
-    /// Marks the finite real matrices whose elimination may have overflowed or underflowed. A zero pivot
+    /// Marks the finite matrices whose elimination may have overflowed or underflowed. A zero pivot
     /// is trusted unless some element is extreme enough to have caused it by underflow.
     pub fn is_unreliable(&self) -> Result<Tensor<bool, D>> {
         let pivots = self.determinant_factors()?;
@@ -103,12 +105,12 @@ impl<T: Inexact, D: Device> Elimination<T, D> {
             (is_extreme(&self.a, 4)? & self.a.not_equal(T::zero())?).any([-2, -1])?;
         let is_suspect = is_extreme(&pivots, 2)?
             & (pivots.not_equal(T::zero())? | has_extremes.unsqueeze(-1)?);
-        Ok(is_suspect.any(-1)? & self.is_finite.squeeze([-2, -1])? & !T::DTYPE.is_complex())
+        Ok(is_suspect.any(-1)? & self.is_finite.squeeze([-2, -1])?)
     }
 
     pub fn unreliable_matrices(&self) -> Result<Option<RetrySet<D>>> {
         if is_extreme(&self.pivots()?, 2)?.any(..)?.item()? {
-            RetrySet::extended::<T>(&self.is_unreliable()?)
+            RetrySet::of(&self.is_unreliable()?)
         } else {
             Ok(None)
         }
@@ -136,14 +138,14 @@ impl<T: Inexact, D: Device> Elimination<T, D> {
     pub fn correct_determinants<const N: usize>(
         &self,
         mut results: [Tensor<T, D>; N],
-        read: impl Fn(Extended) -> [f64; N],
+        read: impl Fn(Extended) -> [Complex64; N],
     ) -> Result<[Tensor<T, D>; N]> {
         let Some(retries) = self.unreliable_matrices()? else { return Ok(results) };
         let matrices = retries.matrices(&self.a)?.into_iter();
         let found: Vec<_> =
             matrices.map(|mut matrix| read(matrix.eliminate().determinant)).collect();
         for (number, result) in results.iter_mut().enumerate() {
-            *result = retries.patch(result, found.iter().map(|found| T::of_real(found[number])))?;
+            *result = retries.patch(result, found.iter().map(|found| found[number]))?;
         }
         Ok(results)
     }

@@ -7,11 +7,13 @@
 
 use std::ops::{Div, Mul, Sub};
 
+use num_complex::Complex64;
+
 use crate::backend::ordinary_range;
 use crate::base::alloc::try_vec;
-use crate::base::dtype::{Element, Float, Inexact, Scalar};
+use crate::base::dtype::{Element, Float, Inexact};
 use crate::base::error::Result;
-use crate::device::Device;
+use crate::device::{Cpu, Device};
 use crate::tensor::Tensor;
 
 const STEP_BITS: i32 = 500;
@@ -19,24 +21,24 @@ const STEP: f64 = f64::from_bits((1023 + STEP_BITS as u64) << 52);
 /// The square root of [`STEP`].
 const MAX_FRACTION: f64 = f64::from_bits((1023 + STEP_BITS as u64 / 2) << 52);
 
-/// A float with an extended exponent. Its value is `fraction` times [`STEP`] to the power of
+/// A number with an extended exponent. Its value is `fraction` times [`STEP`] to the power of
 /// `steps`.
 #[derive(Clone, Copy)]
 pub(super) struct Extended {
-    fraction: f64,
+    fraction: Complex64,
     steps: i32,
 }
 
 impl Extended {
-    pub fn of(value: f64) -> Self {
-        Self { fraction: value, steps: 0 }.balanced()
+    pub fn of(value: impl Into<Complex64>) -> Self {
+        Self { fraction: value.into(), steps: 0 }.balanced()
     }
 
     fn balanced(mut self) -> Self {
-        while self.fraction.abs() >= MAX_FRACTION && self.fraction.is_finite() {
+        while self.fraction.l1_norm() >= MAX_FRACTION && self.fraction.is_finite() {
             self = Self { fraction: self.fraction / STEP, steps: self.steps + 1 };
         }
-        while self.fraction.abs() < 1.0 / MAX_FRACTION && !self.is_zero() {
+        while self.fraction.l1_norm() < 1.0 / MAX_FRACTION && !self.is_zero() {
             self = Self { fraction: self.fraction * STEP, steps: self.steps - 1 };
         }
         // Give zero a very low exponent, so that it compares below every other magnitude.
@@ -45,7 +47,7 @@ impl Extended {
 
     /// The fraction that represents this value at the exponent `steps`, which must be at least
     /// `self.steps`.
-    fn fraction_at(self, steps: i32) -> f64 {
+    fn fraction_at(self, steps: i32) -> Complex64 {
         match steps - self.steps {
             0 => self.fraction,
             1 => self.fraction / STEP,
@@ -55,30 +57,35 @@ impl Extended {
     }
 
     pub fn is_zero(self) -> bool {
-        self.fraction == 0.0
+        self.fraction == Complex64::ZERO
     }
 
     fn size(self) -> (i32, f64) {
-        (self.steps, self.fraction.abs())
+        (self.steps, self.fraction.l1_norm())
     }
 
-    pub fn rounded(self) -> f64 {
-        libm::scalbn(self.fraction, self.steps.saturating_mul(STEP_BITS))
+    pub fn rounded(self) -> Complex64 {
+        let part = |part: f64| libm::scalbn(part, self.steps.saturating_mul(STEP_BITS));
+        Complex64::new(part(self.fraction.re), part(self.fraction.im))
     }
 
     /// The sign, and the logarithm of the magnitude.
-    pub fn sign_and_log(self) -> [f64; 2] {
-        let sign = if self.is_zero() { 0.0 } else { self.fraction.signum() };
-        [sign, self.fraction.abs().ln() + f64::from(self.steps) * STEP.ln()]
+    pub fn sign_and_log(self) -> [Complex64; 2] {
+        let magnitude = self.fraction.norm();
+        let sign = if self.is_zero() { Complex64::ZERO } else { self.fraction / magnitude };
+        [sign, (magnitude.ln() + f64::from(self.steps) * STEP.ln()).into()]
     }
 }
+
+// Real operands get real arithmetic, which rounds once and keeps an infinity from turning into NaN.
 
 impl Mul for Extended {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
-        Self { fraction: self.fraction * other.fraction, steps: self.steps + other.steps }
-            .balanced()
+        let (a, b) = (self.fraction, other.fraction);
+        let fraction = if a.im == 0.0 && b.im == 0.0 { (a.re * b.re).into() } else { a * b };
+        Self { fraction, steps: self.steps + other.steps }.balanced()
     }
 }
 
@@ -86,8 +93,9 @@ impl Div for Extended {
     type Output = Self;
 
     fn div(self, other: Self) -> Self {
-        Self { fraction: self.fraction / other.fraction, steps: self.steps - other.steps }
-            .balanced()
+        let (a, b) = (self.fraction, other.fraction);
+        let fraction = if b.im == 0.0 { a / b.re } else { a / b };
+        Self { fraction, steps: self.steps - other.steps }.balanced()
     }
 }
 
@@ -181,8 +189,8 @@ impl Matrix {
         }
     }
 
-    pub fn rounded<T: Inexact>(&self) -> impl Iterator<Item = T> {
-        self.elements.iter().map(|x| T::of_real(x.rounded()))
+    pub fn rounded(&self) -> impl Iterator<Item = Complex64> {
+        self.elements.iter().map(|x| x.rounded())
     }
 }
 
@@ -210,11 +218,6 @@ impl<D: Device> RetrySet<D> {
         Ok((!positions.is_empty()).then(|| Self { batch: mask.shape().to_vec(), positions }))
     }
 
-    /// Like [`Self::of`], for matrices of `T` that are to be redone in extended range. Only real ones are.
-    pub fn extended<T: Inexact>(mask: &Tensor<bool, D>) -> Result<Option<Self>> {
-        if T::DTYPE.is_complex() { Ok(None) } else { Self::of(mask) }
-    }
-
     /// Gathers the selected matrices of `all` along one leading axis. The leading axes of `all`
     /// must broadcast to the batch.
     pub fn take<T: Inexact>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
@@ -225,10 +228,11 @@ impl<D: Device> RetrySet<D> {
 
     /// Like [`Self::take`], but converts the matrices to extended range on the host.
     pub fn matrices<T: Inexact>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
-        let ([rows, columns], chosen) = (all.matrix_shape()?, self.take(all)?.to_vec()?);
-        let extend = |matrix: &[T]| {
+        let [rows, columns] = all.matrix_shape()?;
+        let chosen = self.take(all)?.to(&Cpu)?.cast().to_vec()?;
+        let extend = |matrix: &[Complex64]| {
             let mut elements = try_vec(matrix.len())?;
-            elements.extend(matrix.iter().map(|x| Extended::of(Scalar::new(*x).to_f64())));
+            elements.extend(matrix.iter().map(|&x| Extended::of(x)));
             Ok(Matrix { elements, columns })
         };
         chosen.chunks(rows * columns).map(extend).collect()
@@ -258,14 +262,14 @@ impl<D: Device> RetrySet<D> {
         rows.reshape(all.shape())
     }
 
-    /// Like [`Self::put`], but takes the elements of the parts in row-major order.
+    /// Like [`Self::put`], but takes the elements of the parts in row-major order, and casts them.
     pub fn patch<T: Element>(
         &self,
         all: &Tensor<T, D>,
-        parts: impl IntoIterator<Item = T>,
+        parts: impl IntoIterator<Item: Element>,
     ) -> Result<Tensor<T, D>> {
         let parts = Vec::from_iter(parts);
         let len = parts.len();
-        self.put(all, &Tensor::from_vec(parts, [len])?)
+        self.put(all, &Tensor::from_vec(parts, [len])?.cast())
     }
 }

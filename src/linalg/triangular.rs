@@ -101,8 +101,7 @@ pub(super) fn solve_columns<T: Inexact, D: Device>(
     let is_finite = others.is_finite().all([-2, -1])? & pivots.is_finite().all(-1)?;
     let is_unreliable =
         (is_extreme(&pivots, 2)?.any(-1)? | overflowed(columns, &solution)?) & is_finite;
-    let Some(retries) = RetrySet::extended::<T>(&is_unreliable)?.filter(|_| !columns.is_empty())
-    else {
+    let Some(retries) = RetrySet::of(&is_unreliable)?.filter(|_| !columns.is_empty()) else {
         return Ok(solution);
     };
     let mut solutions = retries.matrices(columns)?;

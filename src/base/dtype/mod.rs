@@ -1,12 +1,14 @@
 //! Element types and their run-time tag.
 
 mod element;
+mod limits;
 mod scalar;
 
 use std::fmt;
 
 pub use self::element::{Bitwise, ComplexPart, Element, Float, Inexact, Integer, Number, Real};
 pub(crate) use self::element::{holds_codes, narrow_to_odd};
+pub(crate) use self::limits::{FloatLimits, power};
 pub(crate) use self::scalar::{Scalar, epsilon};
 
 /// The run-time tag of an [`Element`] type. It prints as the Rust type's name.

@@ -9,10 +9,11 @@
 //! from it, and the variance takes its deviations from it.
 
 use crate::base::call::call;
-use crate::base::dtype::{Element, Float, Inexact, Real};
+use crate::base::dtype::{DType, Element, Float, FloatLimits, Inexact, Real};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Order, Position};
 use crate::device::Device;
+use crate::graph::IndexCheck;
 use crate::ir::Reducer;
 use crate::tensor::shape::join::concat;
 use crate::tensor::{PadMode, Tensor};
@@ -215,13 +216,52 @@ impl<T: Inexact, D: Device> Rolling<T, D> {
         }
     }
 
-    fn dispersion_in<W: Float>(&self, ddof: usize, takes_root: bool) -> Result<Tensor<T::Part, D>> {
-        let mut squares = self.of(self.x.re()).squared_deviations::<W>()?;
-        if T::DTYPE.is_complex() {
-            squares = squares.try_add(self.of(self.x.im()).squared_deviations::<W>()?)?;
+    /// Windows whose squares leave the range of `W` take their results from scaled elements.
+    fn dispersion_in<W: FloatLimits>(
+        &self,
+        ddof: usize,
+        takes_root: bool,
+    ) -> Result<Tensor<T::Part, D>> {
+        let squares_at = |scale: W| {
+            let of_part = |part: Tensor<T::Part, D>| match scale.is_one() {
+                true => self.of(part).squared_deviations::<W>(),
+                false => self.of(part.cast::<W>() * scale).squared_deviations::<W>(),
+            };
+            let squares = of_part(self.x.re())?;
+            if T::DTYPE.is_complex() { squares.try_add(of_part(self.x.im())?) } else { Ok(squares) }
+        };
+        let finish = |squares: Tensor<W, D>| {
+            let variance = squares / W::of(self.window.saturating_sub(ddof) as f64);
+            if takes_root { variance.sqrt() } else { variance }
+        };
+        let squares = squares_at(W::one())?;
+        if !self.may_have_extremes::<W>()? {
+            return Ok(finish(squares).cast());
         }
-        let variance = squares / W::of(self.window.saturating_sub(ddof) as f64);
-        Ok(if takes_root { variance.sqrt() } else { variance }.cast())
+        let rescaled = |scale: W| {
+            let found = finish(squares_at(scale)?) / scale;
+            if takes_root { found } else { found / scale }.eval()
+        };
+        let (squares, small) = (squares.eval()?, rescaled(W::SCALE_UP)?);
+        let is_small = squares.less(W::SMALL_SQUARES)? & small.is_finite();
+        let plain = is_small.select(small, finish(squares.clone()))?;
+        Ok(squares.is_finite().select(plain, rescaled(W::SCALE_DOWN)?)?.cast())
+    }
+
+    /// Whether some element's square is near an end of the range of `W`. A graph cannot wait for that answer.
+    fn may_have_extremes<W: FloatLimits>(&self) -> Result<bool> {
+        if W::DTYPE == DType::F64 && T::DTYPE.part() != DType::F64 {
+            return Ok(false);
+        }
+        let (low, backend) = (W::SMALL_SQUARES.sqrt(), self.x.core.backend());
+        let is_extreme = |part: Tensor<T::Part, D>| {
+            let size = part.cast::<W>().abs();
+            let is_tiny = size.less(low)? & size.greater(W::zero())?;
+            (is_tiny | size.greater(low.recip())? & size.is_finite()).any(..)?.item()
+        };
+        Ok(IndexCheck::are_deferred(backend)
+            || is_extreme(self.x.re())?
+            || T::DTYPE.is_complex() && is_extreme(self.x.im())?)
     }
 }
 
@@ -240,7 +280,6 @@ impl<T: Float, D: Device> Rolling<T, D> {
         };
         let (sum, squares) =
             (total(|deviations| deviations)?, total(|deviations| deviations.square())?);
-        let centred = (&squares - &sum * (&sum / W::of(self.window as f64))).relu();
-        (squares.is_inf() & sum.is_finite()).select(squares, centred)
+        Ok((squares - &sum * (&sum / W::of(self.window as f64))).relu())
     }
 }

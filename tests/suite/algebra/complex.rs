@@ -4,11 +4,12 @@
 use strida::linalg;
 use strida::prelude::*;
 
-use crate::common::{On, Outcome, matrix, message, vector};
+use crate::common::{On, Outcome, matrix, message, scaled, vector};
 use crate::complex::{C64, assert_near, noisy_complex, numbers};
 
 on_every_device!(
     complex_systems_are_solved,
+    rows_of_very_different_sizes_are_eliminated,
     complex_factors_rebuild_their_matrices,
     degenerate_complex_matrices_get_unitary_factors,
     complex_matrices_report_their_faults,
@@ -69,6 +70,29 @@ fn complex_systems_are_solved(device: &AnyDevice) -> Outcome {
     }
     for_types!(check(device) for f32, f64);
     Ok(())
+}
+
+/// Scaling the rows of a system leaves its solution alone, and these scales multiply to 1.
+fn rows_of_very_different_sizes_are_eliminated(device: &AnyDevice) -> Outcome {
+    fn check<T: ComplexPart>(device: &AnyDevice, exponent: i32) -> Outcome {
+        let a = noisy_complex::<Complex<T>>(device, &[2, 4, 4], 1);
+        let b = noisy_complex::<Complex<T>>(device, &[2, 4, 1], 2);
+        let scales =
+            matrix::<T>(device, [4, 1], |row, _| scaled(1.0, [exponent, -exponent][row % 2]))
+                .cast();
+        let uneven = &a * &scales;
+        assert_near(&linalg::det(&uneven)?, &numbers(&linalg::det(&a)?), 300.0, "det");
+        assert_near(
+            &linalg::slogdet(&uneven)?.sign,
+            &numbers(&linalg::slogdet(&a)?.sign),
+            300.0,
+            "sign",
+        );
+        let solution = linalg::solve(&uneven, &(&b * &scales))?;
+        assert_near(&a.matmul(&solution)?, &numbers(&b), 1000.0, "solve");
+        Ok(())
+    }
+    check::<f32>(device, 100).and(check::<f64>(device, 900))
 }
 
 fn rebuild<T: ComplexPart>(a: &On<Complex<T>>) -> Outcome {

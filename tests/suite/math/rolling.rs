@@ -8,6 +8,7 @@ use crate::complex::{assert_near, noisy_complex, numbers};
 on_every_device!(
     every_window_matches_a_plain_loop,
     a_bad_element_affects_only_its_windows,
+    huge_and_tiny_spreads_are_not_lost,
     other_types_roll_too
 );
 
@@ -83,6 +84,20 @@ fn a_bad_element_affects_only_its_windows(device: &AnyDevice) -> Outcome {
     let huge = vector(device, &[f64::MAX; 40]).rolling(16, 0)?;
     assert!(huge.mean()?.all_close(f64::MAX)?);
     assert_eq!(huge.std(1)?.to_vec()?, [0.0; 25]);
+    Ok(())
+}
+
+fn huge_and_tiny_spreads_are_not_lost(device: &AnyDevice) -> Outcome {
+    // Each run alternates between two values, so its windows' deviation is half their distance.
+    let sizes = [1e-300, 1.0, 1.7e308, 1e-170, 1e200, 1e100, 0.0];
+    let elements =
+        Vec::from_iter((0..60 * sizes.len()).map(|at| sizes[at / 60] * [1.0, -1.0][at % 2]));
+    let x = vector(device, &elements);
+    let inner = |found: On<f64>| Ok::<_, Error>(doubles(&found.slice(s![7..;60])?));
+    assert_close(&inner(x.rolling(40, 0)?.std(0)?)?, &sizes, 1e-14, 0.0, "std");
+    assert_close(&inner(x.rolling(40, 0)?.var(0)?)?, &sizes.map(|x| x * x), 1e-14, 0.0, "var");
+    let z = Tensor::complex(&x.ones_like(), &x)?;
+    assert_close(&inner(z.rolling(40, 0)?.std(0)?)?, &sizes, 1e-14, 0.0, "complex std");
     Ok(())
 }
 

@@ -7,8 +7,8 @@ use super::matrix::element;
 use crate::backend::api::jobs::Job;
 use crate::backend::api::product::{Product, Term};
 use crate::backend::cpu::interpreter::simd::with_simd;
-use crate::backend::cpu::kernels::reductions::range::FloatLimits;
 use crate::backend::threads;
+use crate::base::dtype::FloatLimits;
 
 const LANES: usize = 16;
 const ROWS: usize = 4;

@@ -9,7 +9,7 @@ pub(crate) mod dense;
 pub(crate) mod folds;
 mod lanes;
 mod outputs;
-pub(super) mod range;
+mod range;
 pub(crate) mod reduce;
 pub(crate) mod rows;
 pub(crate) mod scan;

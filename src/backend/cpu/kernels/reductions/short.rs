@@ -10,13 +10,13 @@ use smallvec::SmallVec;
 use super::folds::{Fold, Sum, with_fold};
 use super::lanes::{LANES, merge_ways, push_rows, ways_for, working_type};
 use super::outputs::Outputs;
-use super::range::{FloatLimits, Scale};
+use super::range::Scale;
 use crate::backend::cpu::interpreter::loops::cast_loop;
 use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::cpu::memory::COUNTERS;
 use crate::backend::cpu::single::Elements;
 use crate::backend::metrics::kind::OperationKind;
-use crate::base::dtype::{DType, with_types};
+use crate::base::dtype::{DType, FloatLimits, with_types};
 use crate::ir::{Address, LoopArgs, Reducer, Reduction};
 
 /// The most elements that this file reduces.

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::folds::Fold;
-use super::range::{FloatLimits, Scale, power};
-use crate::base::dtype::{DType, Element, Float, Real};
+use super::range::Scale;
+use crate::base::dtype::{DType, Element, Float, FloatLimits, Real, power};
 use crate::ir::Reduction;
 
 /// A reducer that a scan can use.
@@ -191,6 +191,7 @@ fn renormalized<T: FloatLimits>(fraction: T, steps: i32) -> (T, i32) {
 impl<T: FloatLimits> ScanOp for Prod<T> {
     type Value = T;
     type Total = (T, i32);
+    const IS_COMMON: bool = true;
 
     fn identity() -> (T, i32) {
         (T::one(), 0)
