@@ -172,8 +172,8 @@ impl Column {
     }
 
     pub fn label(&self, row: usize) -> Option<Cow<'_, str>> {
-        let (_, cells, range) = self.parts(row..row + 1).next()?;
-        cells.label(range.start, self.field.origin)
+        let (_, cells, mut range) = self.parts(row..row + 1).next()?;
+        cells.label(range.next()?, self.field.origin)
     }
 
     /// The [label](Cells::label) of each cell.

@@ -6,7 +6,7 @@ use super::convert::{Reading, shown};
 use super::numbering::Numbered;
 use crate::base::call::call;
 use crate::base::dtype::{Float, Real};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::fallible::{self, OrOutOfMemory};
 use crate::tensor::Tensor;
 
@@ -24,9 +24,12 @@ impl Table {
             let reading =
                 Reading::of(column.kind()).or((encodes && is_fixed).then_some(Reading::Code));
             reading.map(|reading| (at, reading)).ok_or_else(|| {
-                let row = column.first_filled().unwrap_or(0);
-                let cell = shown(&column.label(row).unwrap_or_default());
                 let cure = "encode it with a `TablePipeline`, which remembers the labels";
+                let Some(row) = column.first_filled() else {
+                    let name = &self.names()[at];
+                    return Error::argument(format!("column {name:?} is for text, though it holds none; {cure}"));
+                };
+                let cell = shown(&column.label(row).unwrap_or_default());
                 let reason = match encodes {
                     true => format!("{cell} is text, and another file would give it another code; {cure}, or fix them with `CsvOptions::labels` or `with_labels`"),
                     false => format!("{cell} is text, not a number; {cure}"),

@@ -1,37 +1,11 @@
 //! A million operations, after which no more memory is held than early on.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
 use strida::prelude::{AnyDevice, Cpu, Device, Keep, Rng, Tensor, s};
 
 use crate::common::*;
 use crate::rounds;
 
 on_every_device!(memory_stays_flat);
-
-/// Counts the heap, to see what the library's own metrics do not.
-struct Counting(AtomicU64);
-
-#[global_allocator]
-static HEAP: Counting = Counting(AtomicU64::new(0));
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        let memory = unsafe { System.alloc(layout) };
-        self.0.fetch_add(if memory.is_null() { 0 } else { layout.size() as u64 }, Relaxed);
-        memory
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        self.0.fetch_sub(layout.size() as u64, Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
 
 /// Each measure, and how far it may wander. The resident size shows what a driver keeps.
 fn levels(device: &AnyDevice) -> strida::Result<[(&'static str, u64, u64); 4]> {
@@ -43,7 +17,7 @@ fn levels(device: &AnyDevice) -> strida::Result<[(&'static str, u64, u64); 4]> {
     Ok([
         ("in use", metrics.memory_in_use, 0),
         ("reserved", metrics.memory_reserved, 0),
-        ("heap", HEAP.0.load(Relaxed), 16 << 10),
+        ("heap", crate::heap::in_use(), 16 << 10),
         ("resident", resident, 16 << 20),
     ])
 }

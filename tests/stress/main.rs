@@ -11,22 +11,28 @@ mod functions;
 mod cache;
 mod dice;
 mod endurance;
+mod foreign;
 mod fuzz;
 mod hard;
+mod heap;
 mod programs;
 #[cfg(feature = "linalg")]
 mod scarcity;
 mod threads;
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use strida::AnyDevice;
 
 /// The tests take turns, since some watch or limit the memory of the whole process.
-fn run(test: fn(&AnyDevice) -> common::Outcome, device: &str) -> common::Outcome {
+fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn run(test: fn(&AnyDevice) -> common::Outcome, device: &str) -> common::Outcome {
+    let _turn = turn();
     test(&device.parse()?)
 }
 

@@ -5,6 +5,7 @@ use strida::preprocess::*;
 use strida::{Result, linalg};
 
 use crate::common::*;
+use crate::foreign::{Source, lent};
 
 on_every_device!(a_failed_allocation_leaks_nothing_and_loses_nothing);
 
@@ -31,6 +32,29 @@ const STEPS: &[fn(&mut Table) -> Result<()>] = &[
     |x| x.copy_from_tensor(&(x.cpu()? * 3.0).flip(1)?),
     |x| set(x.filter(&x.slice(s![.., 0])?.greater(x.median(..)?)?)?.sort(0), x),
     |x| set(x.pad_with([(2, 2)], PadMode::Reflect)?.top_k(5, 1).map(|top| top.values), x),
+    // Mutable views, beside views of the target that a write has to detach.
+    |x| {
+        let (row, pending) = (x.slice(s![7])?, x.slice(s![..600])?.exp());
+        x.slice_mut(s![1..;2])?.assign(.., &row + pending.max(0)?)
+    },
+    |x| {
+        let (kept, flipped) = (x.clone(), x.slice(s![..5])?.flip(1)?.sin());
+        x.diagonal_mut(0, 0, 1)?.assign(.., flipped.sum(0)? + kept.min(0)?)
+    },
+    // Fused reductions: a row program, siblings, pairs and windows.
+    |x| set((&*x * (x.square().mean(Keep(1))? + 1.0).rsqrt()).eval(), x),
+    |x| set(((&*x - x.min(0)?) / (x.max(0)? - x.mean(0)?)).eval(), x),
+    |x| set((x.unsqueeze(1)? - x.slice(s![..40])?).square().sum(2)?.tanh().eval(), x),
+    |x| set(x.rolling(100, 0)?.std(1)?.roll(1, 0)?.windows(3, 1)?.sum(2)?.eval(), x),
+    // Complex numbers.
+    |x| {
+        let z = Tensor::complex(x, &x.flip(0)?)?.exp().eval()?;
+        set(z.matmul(&z.t().conj().matmul(&z)?)?.cumsum(1)?.arg().eval(), x)
+    },
+    // Foreign memory, which a write must copy.
+    |x| set(lent(x, Source::DlPack), x),
+    |x| x.assign(s![3], 1.0),
+    |x| set(lent(x, Source::MappedFile)?.log_softmax(0)?.eval(), x),
 ];
 
 fn set(result: Result<Table>, x: &mut Table) -> Result<()> {

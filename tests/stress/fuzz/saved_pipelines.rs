@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use strida::prelude::*;
 use strida::preprocess::FittedPipeline;
 
+use super::fuzz;
 use crate::common::*;
 use crate::dice::Dice;
 use crate::rounds;
@@ -122,19 +123,12 @@ fn forged(dice: &mut Dice, changes: usize) -> Vec<u8> {
 
 #[test]
 fn a_forgery_is_an_error_or_a_result_and_never_a_panic() -> Outcome {
-    let test = |_: &AnyDevice| {
-        let (folder, count) = (tempfile::tempdir()?, rounds(3000, 100_000));
-        let unchanged = transformed(&forged(&mut Dice::new(&[]), 0), &folder)?;
-        assert_same(&unchanged, &transformed(SAVED, &folder)?, "signed again");
-        let runs = |&seed: &usize| {
-            let bytes = forged(&mut Dice::new(&[seed]), 1 + seed % 3);
-            std::panic::catch_unwind(|| transformed(&bytes, &folder).is_ok())
-                .unwrap_or_else(|_| panic!("seed {seed}"))
-        };
-        let ran = (0..count).filter(runs).count();
-        println!("{ran} of {count} forged files still ran");
-        assert!(ran > count / 20, "too few got past the checks to test the steps");
-        Ok(())
-    };
-    crate::run(test, "cpu")
+    let (folder, turn) = (tempfile::tempdir()?, crate::turn());
+    let unchanged = transformed(&forged(&mut Dice::new(&[]), 0), &folder)?;
+    assert_same(&unchanged, &transformed(SAVED, &folder)?, "signed again");
+    drop(turn);
+    fuzz("forged pipelines", rounds(3000, 100_000), &|dice| {
+        let changes = 1 + dice.below(3);
+        transformed(&forged(dice, changes), &folder).is_ok()
+    })
 }

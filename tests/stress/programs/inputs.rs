@@ -8,6 +8,7 @@ use super::plain::Plain;
 use super::value::{Float, Int, Value, float_range, integer_range, is_float};
 use super::variable::{ALL_TYPES, Variable};
 use crate::dice::Dice;
+use crate::foreign::Source;
 
 /// How often each class of extents is picked, and its first, step and count. The extents of a class
 /// mostly share their kernels.
@@ -66,7 +67,7 @@ impl Program<'_> {
         element(&mut self.draw, dtype, flavour)
     }
 
-    /// Stored data, whose axes may be permuted, offset, gapped or reversed.
+    /// Stored data, whose axes may be permuted, offset, gapped or reversed, and whose memory may be foreign.
     pub fn leaf(&mut self, dtype: DType, shape: &[usize]) -> Result<Variable> {
         let flavour = self.draw.below(4);
         self.leaf_of(dtype, shape, |dice| element(dice, dtype, flavour))
@@ -92,7 +93,11 @@ impl Program<'_> {
             cuts.push(Cut { low, high: stored[axis], step });
         }
         let data = Plain::from_fn(&stored, |_| element(&mut self.draw));
-        let whole = Variable::stored(data, dtype, self.device)?;
+        let mut whole = Variable::stored(data, dtype, self.device)?;
+        if self.draw.one_in(10) {
+            whole.tensor =
+                whole.tensor.lent(self.draw.pick(&[Source::DlPack, Source::MappedFile]))?;
+        }
         let tensor = whole.tensor.view(&axes, items(&cuts))?;
         Ok(Variable { tensor, plain: whole.permuted(&axes).cut(&cuts) })
     }

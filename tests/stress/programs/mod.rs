@@ -223,8 +223,9 @@ fn the_table_has_every_operation_of_the_api() {
     const COMPUTE_NOTHING: &str = "as_array as_array_mut as_slice device dtype into_array is_col_major \
         is_col_major_contiguous is_contiguous is_empty is_matrix is_pinned is_row_major is_row_major_contiguous \
         is_square_matrix is_vector iter layout numel rank shape strides";
-    const NEED_ONE_KIND_OF_DEVICE: &str = "cuda from_device_ptr from_dlpack into_dlpack into_dlpack_on map pinned with_device_ptr with_device_ptr_mut";
-    const IN_EVERY_PROGRAM: &str = "from_vec to_vec";
+    const NEED_ONE_KIND_OF_DEVICE: &str =
+        "cuda from_device_ptr into_dlpack_on map pinned with_device_ptr with_device_ptr_mut";
+    const IN_EVERY_PROGRAM: &str = "from_dlpack from_vec into_dlpack to_vec";
     let excused = [COMPUTE_NOTHING, NEED_ONE_KIND_OF_DEVICE, IN_EVERY_PROGRAM].join(" ");
     let known: BTreeSet<_> = all_cases().map(|case| case.0).chain(excused.split(' ')).collect();
     let public = Vec::from_iter(include_str!("public_operations.txt").lines());

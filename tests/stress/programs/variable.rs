@@ -8,6 +8,7 @@ use strida::{Result, SliceItem};
 
 use super::plain::Plain;
 use super::value::Value;
+use crate::foreign::{self, Source};
 
 pub type Typed<T> = Tensor<T, AnyDevice>;
 
@@ -67,6 +68,7 @@ pub trait Untyped: Any {
     fn view(&self, axes: &[usize], items: Vec<SliceItem>) -> Result<Box<dyn Untyped>>;
     fn converted(&self, dtype: DType) -> Box<dyn Untyped>;
     fn is_view(&mut self) -> bool;
+    fn lent(&self, source: Source) -> Result<Box<dyn Untyped>>;
 }
 
 impl<U: Convert> Untyped for Typed<U> {
@@ -93,6 +95,10 @@ impl<U: Convert> Untyped for Typed<U> {
 
     fn is_view(&mut self) -> bool {
         self.slice_mut(..).is_err()
+    }
+
+    fn lent(&self, source: Source) -> Result<Box<dyn Untyped>> {
+        Ok(Box::new(foreign::lent(self, source)?))
     }
 }
 

@@ -101,3 +101,11 @@ fn a_nested_column_is_refused() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn a_text_column_without_rows_is_not_numbers() -> Outcome {
+    let empty: ArrayRef = Arc::new(StringArray::from(Vec::<&str>::new()));
+    let table = imported(vec![RecordBatch::try_from_iter([("city", empty)])?])?;
+    assert!(message(table.column::<f64>("city")).contains("column \"city\" is for text"));
+    Ok(())
+}

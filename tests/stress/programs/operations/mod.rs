@@ -58,6 +58,7 @@ macro_rules! then {
 
 mod complex;
 mod elementwise;
+mod fused;
 mod indexing;
 mod making;
 mod ordering;
@@ -99,4 +100,5 @@ pub const GROUPS: &[(usize, &[Operation])] = &[
     (2, products::ALL),
     (2, complex::ALL),
     (1, reductions::ROLLING),
+    (3, fused::ALL),
 ];

@@ -144,10 +144,18 @@ macro_rules! over_windows {
     };
 }
 
+/// The distances from one element can cancel a factor of the window's length.
+fn deviation_about_a_pivot(lane: &[Value]) -> Value {
+    match deviation(lane, 1) {
+        Near(value, scale) => Near(value, scale * (1.0 + lane.len() as f64 / 16.0)),
+        exact => exact,
+    }
+}
+
 pub const ROLLING: &[Operation] = over_windows! { |windows, lane|
     Element, windows.sum()? => sum(lane);
     Real, windows.min()? => extreme(lane, Value::min).any_zero();
     Real, windows.max()? => extreme(lane, Value::max).any_zero();
     Float, windows.mean()? => mean(lane);
-    Float, windows.std(1)? => deviation(lane, 1);
+    Float, windows.std(1)? => deviation_about_a_pivot(lane);
 };
