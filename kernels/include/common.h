@@ -48,7 +48,7 @@ INLINE int quotient(int n, Divisor by) { return (high_product((u32)n, (u32)by.ma
 #define LEAST_NORMAL_f32 0x1p-126f
 #define LEAST_NORMAL_f64 0x1p-1022
 
-// These mirror `Range` in src/backend/cpu/kernels/reductions/range.rs, which explains them.
+// These mirror `FloatLimits` in src/base/dtype/limits.rs, which explains them.
 #define LEAST_f32 0x1p-149f
 #define LEAST_f64 0x1p-1074
 #define SCALE_UP_f32 0x1p90f

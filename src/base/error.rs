@@ -56,7 +56,7 @@ pub enum Error {
     NotConverged { op: &'static str, matrix: Vec<usize> },
 
     /// A file holds a different element type from the one requested.
-    #[error("{op}: {} holds {found}, not {expected}; `read_as` converts", path.display())]
+    #[error("{op}: {} holds {found}, not {expected}; open the file and call `read_as` to convert", path.display())]
     #[non_exhaustive]
     DTypeMismatch { op: &'static str, path: PathBuf, expected: DType, found: DType },
 
@@ -150,6 +150,14 @@ impl Error {
 
     pub(crate) fn argument(reason: impl Into<String>) -> Self {
         Self::invalid(UNNAMED, reason)
+    }
+
+    /// Says where a bad argument was, in terms that the code which found it did not know.
+    pub(crate) fn within(self, place: impl std::fmt::Display) -> Self {
+        match self {
+            Self::InvalidArgument { reason, .. } => Self::argument(format!("{place}: {reason}")),
+            other => other,
+        }
     }
 
     pub(crate) fn shapes(left: &[usize], right: &[usize], reason: &'static str) -> Self {

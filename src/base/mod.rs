@@ -7,5 +7,6 @@ pub(crate) mod error;
 pub(crate) mod explain;
 pub(crate) mod fallible;
 pub(crate) mod layout;
+pub(crate) mod lock;
 pub(crate) mod progress;
 pub(crate) mod sort;

@@ -5,7 +5,7 @@ mod batch;
 mod learning;
 mod tuning;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -15,6 +15,7 @@ use self::learning::{Job, Side};
 pub use self::tuning::Tuning;
 use crate::backend::cpu;
 use crate::base::error::Result;
+use crate::base::lock::lock;
 use crate::device::{AnyDevice, Cpu, Device, backend_of};
 use crate::tensor::{Tensors, for_each_core, map_cores};
 
@@ -93,7 +94,7 @@ impl Engine {
     }
 
     fn jobs(&self) -> MutexGuard<'_, FxHashMap<String, Job>> {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.jobs)
     }
 
     /// Moves `inputs` to the faster device, calls `work`, and brings its results to the host.

@@ -3,8 +3,9 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use super::function::{Argument, Function};
 use super::handle::Handle;
-use super::node::{Argument, Function, Node, Pending};
+use super::node::{Node, Pending};
 use crate::backend::{BackendRef, Buffer, same_backend};
 use crate::base::call::Shaped;
 use crate::base::dtype::{DType, Scalar};

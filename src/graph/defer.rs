@@ -1,8 +1,9 @@
 //! Making pending nodes.
 
 use super::core::Core;
+use super::function::{Argument, Function};
 use super::materialize::materialize;
-use super::node::{Argument, Function, Pending};
+use super::node::Pending;
 use super::policy;
 use crate::backend::BackendRef;
 use crate::base::dtype::DType;

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::core::Core;
+use super::function::Function;
 use super::materialize::materialize;
-use super::node::{Function, Node, Pending};
+use super::node::{Node, Pending};
 use super::policy::{self, Reason};
 use crate::backend::Buffer;
 use crate::base::error::Result;

@@ -11,7 +11,7 @@
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use smallvec::SmallVec;
 
@@ -21,6 +21,7 @@ use super::node::{Node, Pending};
 use super::policy;
 use super::policy::MAX_OPERATIONS;
 use crate::base::call::call;
+use crate::base::lock::lock;
 
 /// Stored nodes up to this size are never watched, so small operations skip the counting.
 pub(super) const UNCOUNTED_BYTES: usize = 2 << 10;
@@ -69,10 +70,6 @@ fn upgraded(list: &mut Vec<Arc<Watch>>) -> Readers {
 /// other thread can reach a node must [`cancel`](Self::cancel) the watch, and then read the count
 /// again.
 pub(super) struct Watch(Mutex<Weak<Node>>);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Watch {
     pub fn new(node: &Arc<Node>) -> Arc<Self> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::core::Core;
+use super::function::Function;
 use super::lower::{Prerequisite, lower_whole};
-use super::node::{Function, Node, Pending};
+use super::node::{Node, Pending};
 use super::ops::draw;
 use super::policy;
 use super::policy::Reason;

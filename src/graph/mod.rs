@@ -6,7 +6,7 @@
 //! nodes into one program, and a back end runs that program as one kernel. This is how operations
 //! are fused.
 //!
-//! - `core` and `node` define the tensor and the node.
+//! - `core` and `node` define the tensor and the node, and `function` what a pending node computes.
 //! - `defer` makes pending nodes.
 //! - `lower` flattens a tree into a program.
 //! - `rows` does so across reductions, and `waiting` lists the reductions that have not run yet.
@@ -24,6 +24,7 @@
 mod core;
 mod defer;
 mod detach;
+mod function;
 mod handle;
 mod index_checks;
 mod launch;
@@ -39,7 +40,7 @@ mod waiting;
 mod write;
 
 pub(crate) use self::core::Core;
+pub(crate) use self::function::{Argument, Borrowed, Function};
 pub(crate) use self::index_checks::IndexCheck;
 pub(crate) use self::launch::HostView;
-pub(crate) use self::node::{Argument, Borrowed, Function};
 pub(crate) use self::waiting::flush;

@@ -9,8 +9,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::core::Core;
+use super::function::{Argument, Function};
 use super::handle::UNCOUNTED_BYTES;
-use super::node::{Argument, Function, Node, Pending};
+use super::node::{Node, Pending};
 use crate::backend::{BackendRef, cpu};
 use crate::base::dtype::DType;
 use crate::base::layout::Layout;

@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use super::core::Core;
+use super::function::Function;
 use super::launch::Lowered;
 use super::lower::{Lowering, Obstacle, Prerequisite, largest_operand};
 use super::materialize::{explain, materialize};
-use super::node::{Function, Node, Pending};
+use super::node::{Node, Pending};
 use super::policy::{self, Reason};
 use super::waiting;
 use crate::base::call;

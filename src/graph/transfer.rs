@@ -1,8 +1,9 @@
 //! Moves elements between devices, and between tensors and other host memory.
 
 use super::core::Core;
+use super::function::Function;
 use super::launch::HostView;
-use super::node::{Function, Pending};
+use super::node::Pending;
 use crate::backend::{BackendRef, cpu, same_backend};
 use crate::base::dtype::{DType, Element};
 use crate::base::error::Result;

@@ -8,9 +8,9 @@
 use std::sync::Arc;
 
 use super::core::Core;
+use super::function::{Argument, Function};
 use super::launch::Writable;
 use super::materialize::materialize;
-use super::node::{Argument, Function};
 use super::ownership::reach;
 use super::policy;
 use crate::backend::Buffer;

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Deref;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use crate::backend::{Buffer, threads};
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Number, with_types};
 use crate::base::error::Error;
 use crate::base::layout::Order;
+use crate::base::lock::lock;
 use crate::tensor::Erased;
 
 /// The number of bytes that one thread reads at a time.
@@ -84,7 +85,7 @@ fn read_runs(file: &File, target: &mut [u8], start: u64, runs: usize, step: u64)
         run.chunks_mut(PIECE_BYTES).zip((start + number * step..).step_by(PIECE_BYTES))
     });
     let (pieces, failure) = (Mutex::new(pieces), OnceLock::new());
-    let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&pieces).next();
     threads::parallel_for(threads, threads, &|_| {
         let outcome = std::iter::from_fn(next)
             .try_for_each(|(piece, position)| At { file, position }.read_exact(piece));

@@ -35,6 +35,13 @@ impl Reducer {
         }
     }
 
+    /// Like [`Self::working_type`], but integer sums and products use `u64`. Signed overflow is undefined in C,
+    /// and unsigned results have the same bits.
+    pub fn wrapping_type(self, input: DType) -> DType {
+        let wraps = matches!(self, Self::Sum | Self::Prod) && !input.is_float();
+        if wraps { DType::U64 } else { self.working_type(input) }
+    }
+
     /// Whether a result that overflowed or underflowed on the way is computed again from scaled
     /// elements.
     #[cfg(any(feature = "cuda", feature = "opencl"))]

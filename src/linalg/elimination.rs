@@ -7,7 +7,8 @@
 use num_complex::Complex64;
 
 use super::checks;
-use super::extended::{Extended, Matrix, RetrySet, is_extreme};
+use super::extended::{Extended, Matrix};
+use super::retry::{RetrySet, is_extreme};
 use super::triangular::{TriangularOptions, is_ordinary, overflowed, substitute};
 use crate::backend::Method;
 use crate::base::dtype::Inexact;

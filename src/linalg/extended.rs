@@ -9,17 +9,14 @@ use std::ops::{Div, Mul, Sub};
 
 use num_complex::Complex64;
 
-use crate::backend::ordinary_range;
 use crate::base::alloc::try_vec;
-use crate::base::dtype::{Element, Float, Inexact};
+use crate::base::dtype::power;
 use crate::base::error::Result;
-use crate::device::{Cpu, Device};
-use crate::tensor::Tensor;
 
 const STEP_BITS: i32 = 500;
-const STEP: f64 = f64::from_bits((1023 + STEP_BITS as u64) << 52);
+const STEP: f64 = power(STEP_BITS);
 /// The square root of [`STEP`].
-const MAX_FRACTION: f64 = f64::from_bits((1023 + STEP_BITS as u64 / 2) << 52);
+const MAX_FRACTION: f64 = power(STEP_BITS / 2);
 
 /// A number with an extended exponent. Its value is `fraction` times [`STEP`] to the power of
 /// `steps`.
@@ -124,6 +121,12 @@ pub(super) struct Pivoting {
 }
 
 impl Matrix {
+    pub fn new(numbers: &[Complex64], columns: usize) -> Result<Self> {
+        let mut elements = try_vec(numbers.len())?;
+        elements.extend(numbers.iter().map(|&x| Extended::of(x)));
+        Ok(Self { elements, columns })
+    }
+
     fn rows(&self) -> usize {
         self.elements.len() / self.columns
     }
@@ -191,85 +194,5 @@ impl Matrix {
 
     pub fn rounded(&self) -> impl Iterator<Item = Complex64> {
         self.elements.iter().map(|x| x.rounded())
-    }
-}
-
-/// Marks the elements whose magnitude is so far from 1 that a product of `factors` such elements
-/// could leave the normal range. Zero and NaN are marked too.
-pub(super) fn is_extreme<T: Inexact, D: Device>(
-    x: &Tensor<T, D>,
-    factors: i32,
-) -> Result<Tensor<bool, D>> {
-    let range = ordinary_range(T::DTYPE.part(), factors);
-    let [low, high] = [*range.start(), *range.end()].map(T::Part::of);
-    Ok(!(x.modulus().greater_equal(low)? & x.modulus().less_equal(high)?))
-}
-
-/// The matrices of a batch that have to be recomputed.
-pub(super) struct RetrySet<D: Device> {
-    batch: Vec<usize>,
-    /// The flat position of each selected matrix in the batch.
-    positions: Tensor<i64, D>,
-}
-
-impl<D: Device> RetrySet<D> {
-    pub fn of(mask: &Tensor<bool, D>) -> Result<Option<Self>> {
-        let positions = mask.true_positions()?;
-        Ok((!positions.is_empty()).then(|| Self { batch: mask.shape().to_vec(), positions }))
-    }
-
-    /// Gathers the selected matrices of `all` along one leading axis. The leading axes of `all`
-    /// must broadcast to the batch.
-    pub fn take<T: Inexact>(&self, all: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-        let [rows, columns] = all.matrix_shape()?;
-        let all = all.broadcast_to([&self.batch[..], &[rows, columns]].concat())?;
-        all.reshape((-1, rows, columns))?.take(&self.positions, 0)
-    }
-
-    /// Like [`Self::take`], but converts the matrices to extended range on the host.
-    pub fn matrices<T: Inexact>(&self, all: &Tensor<T, D>) -> Result<Vec<Matrix>> {
-        let [rows, columns] = all.matrix_shape()?;
-        let chosen = self.take(all)?.to(&Cpu)?.cast().to_vec()?;
-        let extend = |matrix: &[Complex64]| {
-            let mut elements = try_vec(matrix.len())?;
-            elements.extend(matrix.iter().map(|&x| Extended::of(x)));
-            Ok(Matrix { elements, columns })
-        };
-        chosen.chunks(rows * columns).map(extend).collect()
-    }
-
-    /// The batch index of selected matrix `number`, within a tensor whose leading axes `own`
-    /// broadcast to the batch.
-    pub fn index(&self, number: usize, own: &[usize]) -> Result<Vec<usize>> {
-        let mut position = self.positions.get(number)? as usize;
-        let mut index = vec![0; own.len()];
-        for ((at, own), extent) in index.iter_mut().zip(own).rev().zip(self.batch.iter().rev()) {
-            (*at, position) = (position % extent % own, position / extent);
-        }
-        Ok(index)
-    }
-
-    /// Returns `all`, a result for the whole batch, with the entries of the selected matrices
-    /// replaced by `parts`.
-    pub fn put<T: Element, E: Device>(
-        &self,
-        all: &Tensor<T, D>,
-        parts: &Tensor<T, E>,
-    ) -> Result<Tensor<T, D>> {
-        let len: usize = all.shape()[self.batch.len()..].iter().product();
-        let mut rows = all.clone().reshape((-1, len))?;
-        rows.put(&self.positions, parts.reshape((-1, len))?.to(all.device())?, 0)?;
-        rows.reshape(all.shape())
-    }
-
-    /// Like [`Self::put`], but takes the elements of the parts in row-major order, and casts them.
-    pub fn patch<T: Element>(
-        &self,
-        all: &Tensor<T, D>,
-        parts: impl IntoIterator<Item: Element>,
-    ) -> Result<Tensor<T, D>> {
-        let parts = Vec::from_iter(parts);
-        let len = parts.len();
-        self.put(all, &Tensor::from_vec(parts, [len])?.cast())
     }
 }

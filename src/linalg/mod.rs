@@ -37,6 +37,7 @@ mod norm;
 mod orthogonal;
 mod pseudo_inverse;
 mod qr;
+mod retry;
 mod small;
 mod spectral;
 mod tall;

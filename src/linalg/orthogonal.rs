@@ -6,7 +6,7 @@
 //! that fails is factorised again: in `f64` if it was `f32`, and otherwise on the host.
 
 use super::checks;
-use super::extended::RetrySet;
+use super::retry::RetrySet;
 use crate::backend::Method;
 use crate::base::dtype::{DType, Float, Inexact, epsilon};
 use crate::base::error::Result;

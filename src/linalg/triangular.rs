@@ -1,6 +1,7 @@
 //! Triangular systems, and the broadcasting that all systems share.
 
-use super::extended::{Matrix, RetrySet, is_extreme};
+use super::extended::Matrix;
+use super::retry::{RetrySet, is_extreme};
 use super::{checks, small};
 use crate::backend::Method;
 use crate::base::call::call;

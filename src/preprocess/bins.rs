@@ -1,10 +1,10 @@
 //! Cutting continuous columns into bins.
 
+use super::built_in::built_in;
 use super::categories::Lists;
 use super::matrix;
 use super::pieces::{Piece, join};
 use super::state::State;
-use super::step::built_in;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};

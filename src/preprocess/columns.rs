@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::built_in::{as_fitted_step, as_step, check_names};
 use super::composite::{FittedSteps, saved_composite};
 use super::matrix;
 use super::pipeline::{Pipeline, Trained};
 use super::state::State;
-use super::step::{FittedStep, Step, as_fitted_step, as_step, check_names};
+use super::step::{FittedStep, Step};
 use super::target::Target;
 use crate::base::alloc::try_vec;
 use crate::base::call::call;
@@ -151,12 +152,7 @@ impl<T: Float> ColumnTransformer<T> {
 
 /// Adds the selected columns to a step's error, because the step numbers them from 0.
 fn with_column_context(columns: &[usize], error: Error) -> Error {
-    match error {
-        Error::InvalidArgument { reason, .. } => {
-            Error::argument(format!("among the columns {columns:?}: {reason}"))
-        }
-        other => other,
-    }
+    error.within(format_args!("among the columns {columns:?}"))
 }
 
 /// A [`ColumnTransformer`] that has been fitted.

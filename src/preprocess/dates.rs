@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use chrono::{Datelike, NaiveDateTime, Timelike};
 
+use super::built_in::built_in;
 use super::matrix;
 use super::state::State;
-use super::step::built_in;
 use crate::base::call::call;
 use crate::base::dtype::{DType, Float};
 use crate::base::error::{Error, Result};

@@ -35,6 +35,7 @@
 //! ```
 
 mod bins;
+mod built_in;
 mod categories;
 mod centre;
 mod chunked;

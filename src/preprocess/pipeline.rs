@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::built_in::{as_fitted_step, as_step};
 use super::composite::{FittedSteps, saved_composite};
 use super::state::State;
-use super::step::{FittedStep, Step, as_fitted_step, as_step};
+use super::step::{FittedStep, Step};
 use super::target::Target;
 use crate::base::dtype::Float;
 use crate::base::error::Result;

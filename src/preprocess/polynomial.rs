@@ -2,9 +2,9 @@
 
 use std::marker::PhantomData;
 
+use super::built_in::built_in;
 use super::matrix;
 use super::state::State;
-use super::step::built_in;
 use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};

@@ -9,7 +9,6 @@ use std::f64::consts::PI;
 
 use num_complex::Complex;
 
-use super::extended;
 use crate::base::dtype::ComplexPart;
 use crate::base::error::Result;
 use crate::device::Device;
@@ -30,7 +29,7 @@ pub(super) fn rfft<T: ComplexPart, D: Device>(x: &Tensor<T, D>) -> Result<Tensor
     shape.splice(last.., [half, 2]);
     let samples = x.reshape(shape)?.unstack(-1)?;
     let tangled = fft::fft(&Tensor::complex(&samples[0], &samples[1])?, last)?;
-    let tangled = extended(&tangled, (0, 1), PadMode::Wrap)?;
+    let tangled = tangled.padded_along(last, (0, 1), PadMode::Wrap)?;
     let weight = |at: &[usize]| {
         // Taking the smaller angle makes both ends exactly real.
         let sine = (PI * at[1].min(half - at[1]) as f64 / half as f64).sin();
@@ -41,4 +40,20 @@ pub(super) fn rfft<T: ComplexPart, D: Device>(x: &Tensor<T, D>) -> Result<Tensor
     let [own, mirrored] =
         [0, 1].map(|row| weights.wrap(weights.core().view(weights.layout().indexed(0, row))));
     Ok(&tangled * own + tangled.flip(last)?.conj() * mirrored)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Rng;
+
+    /// Only CUDA takes this way by itself.
+    #[test]
+    fn it_matches_the_librarys_real_transform() -> Result<()> {
+        for shape in [[3, 6], [1, 10], [40, 400], [0, 12]] {
+            let x = Rng::new(1).normal::<f64>(shape, 0.0, 1.0)?;
+            assert!(rfft(&x)?.all_close(fft::rfft(&x, 1)?)?);
+        }
+        Ok(())
+    }
 }

@@ -29,7 +29,7 @@ use crate::base::dtype::Element;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::device::Device;
-use crate::tensor::{PadMode, Tensor};
+use crate::tensor::Tensor;
 
 /// A view of the runs of `len` elements that start `hop` apart along `axis`. Each run is a new last axis.
 fn frames<T: Element, D: Device>(
@@ -43,15 +43,4 @@ fn frames<T: Element, D: Device>(
     shape[axis] = shape[axis].div_ceil(hop);
     strides[axis] *= if shape[axis] > 1 { hop as isize } else { 1 };
     Ok(x.wrap(x.core().view(Layout::new(&shape, &strides, all.offset()))))
-}
-
-/// Pads the last axis.
-fn extended<T: Element, D: Device>(
-    x: &Tensor<T, D>,
-    width: (usize, usize),
-    mode: PadMode<T>,
-) -> Result<Tensor<T, D>> {
-    let mut widths = vec![(0, 0); x.rank()];
-    widths[x.rank() - 1] = width;
-    if width == (0, 0) { Ok(x.clone()) } else { x.pad_with(widths, mode) }
 }

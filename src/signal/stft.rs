@@ -3,7 +3,7 @@
 use num_complex::Complex;
 
 use super::windows::Window;
-use super::{extended, frames, half_length};
+use super::{frames, half_length};
 use crate::base::call::call;
 use crate::base::dtype::ComplexPart;
 use crate::base::error::{Error, Result};
@@ -190,18 +190,17 @@ pub fn stft<T: ComplexPart, D: Device>(
             )));
         }
         let zeros = PadMode::Constant(T::zero());
+        let extended = |mode| {
+            x.padded_along(last, (margin, margin), mode)?.padded_along(last, (0, rest), zeros)
+        };
         let signal = match options.boundary {
-            Boundary::Even => {
-                extended(&extended(x, (margin, margin), PadMode::Reflect)?, (0, rest), zeros)?
-            }
-            Boundary::Constant => {
-                extended(&extended(x, (margin, margin), PadMode::Edge)?, (0, rest), zeros)?
-            }
-            _ => extended(x, (margin, margin + rest), zeros)?,
+            Boundary::Even => extended(PadMode::Reflect)?,
+            Boundary::Constant => extended(PadMode::Edge)?,
+            _ => x.padded_along(last, (margin, margin + rest), zeros)?,
         };
         let segments =
             frames(&signal, last, len, hop)? * (window / divisor).cast::<T>().to(x.device())?;
-        let segments = extended(&segments, (0, nfft - len), zeros)?;
+        let segments = segments.padded_along(last + 1, (0, nfft - len), zeros)?;
         let spectra = match half_length::suits(x, nfft) {
             true => half_length::rfft(&segments)?,
             false => fft::rfft(&segments, -1)?,

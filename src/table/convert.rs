@@ -133,7 +133,7 @@ impl Cell<'_> {
             Self::Number(value) => from_float(value),
             Self::Large(whole) => from_large(whole),
             other => Err(format!(
-                "{} is not a number; labels need an encoder, and a mark for missing cells belongs in `CsvOptions::missing`",
+                "{} is not a number; labels need an encoder, and a mark for missing cells belongs in `CsvOptions::also_missing`",
                 other.shown()
             )),
         }

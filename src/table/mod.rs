@@ -2,29 +2,31 @@
 //!
 //! A [`Table`] has `column`s, which are lists of `cells`. `convert` turns those into matrices,
 //! `numbering` gives labels their codes, and `extract` has the methods that return both to users.
-//! `arrow` exchanges tables with other libraries.
+//! `rows` picks rows, `format` prints them, and `arrow` exchanges tables with other libraries.
 
 mod arrow;
 pub(crate) mod cells;
 pub(crate) mod column;
+pub(crate) mod conventions;
 pub(crate) mod convert;
 mod dictionary;
 mod extract;
+mod format;
 mod labels;
 pub(crate) mod numbering;
 pub(crate) mod origin;
+mod rows;
 pub(crate) mod time;
 pub(crate) mod typed;
 
 use std::collections::HashMap;
-use std::fmt;
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub use self::arrow::ArrowArrayStream;
 use self::cells::{Cells, Numbers, Text, TextBuilder};
 pub use self::column::ColumnKind;
 use self::column::{Column, Field, Kind, Misfit};
+use self::conventions::Conventions;
 use self::convert::shown;
 use self::numbering::{MatchesByText, Numbering};
 use self::origin::Origin;
@@ -69,6 +71,7 @@ pub struct Table {
     pub(crate) columns: Vec<Arc<Column>>,
     rows: usize,
     pub(crate) origin: Option<Arc<Origin>>,
+    pub(crate) conventions: Option<Arc<Conventions>>,
     /// For a chunk of a file, a line back to its reader.
     pub(crate) matches_by_text: Option<MatchesByText>,
     /// Maps each name to its column index. The map is built on the first lookup.
@@ -88,7 +91,12 @@ impl Table {
     /// Another table from the same rows of the same file.
     fn with_columns(&self, names: Vec<String>, columns: Vec<Arc<Column>>, rows: usize) -> Self {
         let (origin, matches_by_text) = (self.origin.clone(), self.matches_by_text.clone());
-        Self { origin, matches_by_text, ..Self::of(names, columns, rows) }
+        Self {
+            origin,
+            matches_by_text,
+            conventions: self.conventions.clone(),
+            ..Self::of(names, columns, rows)
+        }
     }
 
     fn index_of(&self, name: &str) -> Option<usize> {
@@ -123,6 +131,40 @@ impl Table {
             }
             let numbers = Numbers::of(values.to_vec()?.into_iter().map(Some)).or_out_of_memory()?;
             self.with(name.into(), Column::of(Field::of_numbers(T::DTYPE), Cells::Numbers(numbers)))
+        })
+    }
+
+    /// Appends each column of a matrix, under these names.
+    ///
+    /// ```
+    /// # use strida::{io::Table, prelude::*};
+    /// let table = Table::new().with_matrix(["x", "y"], &tensor![[1, 2], [3, 4]])?;
+    /// assert_eq!(table.column::<i32>("y")?, tensor![2, 4]);
+    /// # Ok::<(), strida::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`with_column`](Self::with_column), and [`Error::InvalidArgument`] unless `values` is a matrix with a
+    /// column for each name.
+    pub fn with_matrix<T: Real, D: Device>(
+        self,
+        names: impl IntoIterator<Item: Into<String>>,
+        values: &Tensor<T, D>,
+    ) -> Result<Self> {
+        call("with_matrix", &[values]).run(|| {
+            let names: Vec<String> = names.into_iter().map(Into::into).collect();
+            if !matches!(*values.shape(), [_, width] if width == names.len()) {
+                let (shape, names) = (values.shape(), abbreviated(&names));
+                return Err(Error::argument(format!(
+                    "shape {shape:?} is not a matrix with the columns {names}"
+                )));
+            }
+            let columns = values.t().contiguous()?.cpu()?.unstack(0)?;
+            names
+                .into_iter()
+                .zip(columns)
+                .try_fold(self, |table, (name, column)| table.with_column(name, &column))
         })
     }
 
@@ -229,8 +271,12 @@ impl Table {
 
     pub(crate) fn with(mut self, name: String, column: Column) -> Result<Self> {
         let rows = column.len();
-        if name.is_empty() || self.index_of(&name).is_some() {
-            return Err(Error::argument(format!("the name {name:?} is empty or taken")));
+        if name.is_empty() {
+            return Err(Error::argument("a column needs a name"));
+        } else if self.index_of(&name).is_some() {
+            return Err(Error::argument(format!(
+                "the name {name:?} is taken; `without` removes a column"
+            )));
         } else if rows != self.rows && !self.names.is_empty() {
             return Err(Error::argument(format!(
                 "column {name:?} has {rows} rows, and the table {}",
@@ -265,27 +311,6 @@ impl Table {
     #[doc(alias = "dtypes")]
     pub fn kind(&self, name: impl AsRef<str>) -> Result<ColumnKind> {
         call("kind", &[]).run(|| Ok(self.columns[self.find(name.as_ref())?].kind().public()))
-    }
-
-    /// Returns a range of the rows, without copying their cells.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::InvalidArgument`] if the range does not lie within the table.
-    #[doc(alias("head", "iloc"))]
-    pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
-        call("slice", &[]).run(|| {
-            if rows.start > rows.end || rows.end > self.rows {
-                return Err(Error::argument(format!(
-                    "{rows:?} is not a range of {} rows",
-                    self.rows
-                )));
-            }
-            let columns = self.columns.iter().map(|column| Arc::new(column.narrowed(rows.clone())));
-            let mut table = self.with_columns(self.names.clone(), columns.collect(), rows.len());
-            table.origin = self.origin.as_deref().map(|origin| Arc::new(origin.narrowed(rows)));
-            Ok(table)
-        })
     }
 
     fn numeric_columns(&self) -> impl Iterator<Item = usize> {
@@ -356,12 +381,6 @@ impl Table {
                 "column {name:?} has numbers; `CsvOptions::text_columns` reads it as text"
             ))
         })
-    }
-}
-
-impl fmt::Debug for Table {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Table").field("names", &self.names).field("n_rows", &self.rows).finish()
     }
 }
 

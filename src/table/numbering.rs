@@ -1,8 +1,8 @@
 //! Finding a column's distinct labels, and giving them the codes that users see.
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -13,6 +13,7 @@ use super::labels::Labels;
 use crate::backend::cpu::result_vec;
 use crate::backend::threads;
 use crate::base::fallible::{self, AllocationFailed};
+use crate::base::lock::lock;
 
 /// Fewer rows than this are not worth a thread.
 const ROWS_PER_THREAD: usize = 1 << 15;
@@ -140,7 +141,7 @@ impl Column {
         }
         let Text { mut codes, labels, .. } = self.distinct()?;
         let numbering = self.field.numbering.get_or_init(Default::default);
-        let mut dictionary = numbering.dictionary.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut dictionary = lock(&numbering.dictionary);
         let mut renumbered = fallible::list(labels.len())?;
         for label in labels.iter() {
             renumbered.push(dictionary.code(label)?);

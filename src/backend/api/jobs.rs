@@ -188,12 +188,9 @@ impl Scan<'_> {
         [outer.iter().product(), shape[self.axis], inner.iter().product()]
     }
 
-    /// The type in which the totals are computed. Integer sums and products use `u64`, because
-    /// signed overflow is undefined in C, and unsigned totals have the same bits.
+    /// The type in which the totals are computed.
     pub fn working_type(&self) -> DType {
-        let input = self.program.result_type();
-        let wraps = matches!(self.reducer, Reducer::Sum | Reducer::Prod) && !input.is_float();
-        if wraps { DType::U64 } else { input.computed_as() }
+        self.reducer.wrapping_type(self.program.result_type())
     }
 }
 

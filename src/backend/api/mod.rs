@@ -2,7 +2,7 @@
 //!
 //! - `backend` has the traits that every device implements.
 //! - `capabilities` has the traits that only some devices implement.
-//! - `jobs`, `indexing`, `product`, `small` and `factorization` describe the work that those traits take.
+//! - `jobs`, `indexing`, `product`, `small`, `factorization` and `signal` describe the work that those traits take.
 //! - `buffer` owns an allocation, and `pinned` tracks the copies that use page-locked host memory.
 //! - `info` describes a device, and `settings` configures one.
 

@@ -1,9 +1,10 @@
 //! Pinned (page-locked) host memory, which a GPU copies to and from while the host keeps running.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 
 /// An event that passes when an asynchronous copy has finished.
 pub(crate) trait CopyEvent: Timestamp {
@@ -30,7 +31,7 @@ impl Pinned {
     }
 
     fn pending_copies(&self) -> MutexGuard<'_, Vec<PendingCopy>> {
-        self.pending_copies.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.pending_copies)
     }
 
     pub fn add_copy(&self, end: Arc<dyn CopyEvent>, is_download: bool) {

@@ -7,7 +7,7 @@
 use std::alloc::{self, Layout};
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::interpreter::loops::with_word;
 use crate::backend::api::jobs::{Job, Release};
@@ -15,6 +15,7 @@ use crate::backend::metrics::counters::Counters;
 use crate::base::alloc::ask_for_huge_pages;
 use crate::base::dtype::{DType, Element, with_types};
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 pub(super) static COUNTERS: Counters = Counters::new();
@@ -43,7 +44,7 @@ fn pool() -> MutexGuard<'static, Pool> {
         max_idle_bytes: DEFAULT_POOL_BYTES,
         recent_requests: VecDeque::new(),
     });
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&POOL)
 }
 
 impl Pool {

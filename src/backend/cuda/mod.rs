@@ -4,7 +4,7 @@
 //! - `memory` and `libraries` allocate, copy and call the toolkit, on a stream that they are given.
 //! - `streams` orders commands across streams, and `graphs` records and replays them.
 //! - `gpu` owns all of these for one device, and implements the GPU layer's `Driver`.
-//! - `capabilities` offers cuBLAS, cuSOLVER and concurrent copies to the rest of the crate.
+//! - `capabilities` offers cuBLAS, cuSOLVER, cuFFT and concurrent copies to the rest of the crate.
 //! - `device` and `user` support the public `cuda` module, including user-written kernels.
 
 mod capabilities;

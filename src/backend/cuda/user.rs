@@ -1,6 +1,6 @@
 //! Kernels that a user wrote.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,7 @@ use crate::backend::gpu::{Uses, build, reads, writes};
 use crate::backend::metrics::kind::OperationKind;
 use crate::base::dtype::Scalar;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,7 +53,7 @@ impl UserKernel {
         let cuda = device.driver();
         let key = (cuda.context.physical.ordinal, language, source.to_owned(), name.to_owned());
         let context = &cuda.context.bind()?;
-        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&LOADED);
         if let Some(kernel) = loaded.get(&key) {
             return Ok(kernel.clone());
         }

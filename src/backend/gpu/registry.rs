@@ -1,12 +1,13 @@
 //! The devices that have been opened.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::Gpu;
 use super::driver::Driver;
 use crate::backend::BackendRef;
 use crate::backend::api::capabilities::Capabilities;
 use crate::base::error::Result;
+use crate::base::lock::lock;
 
 /// One back end for each device, made on first use and kept as long as the process lives.
 pub(in crate::backend) struct Registry<Key, D: Driver>(Mutex<Vec<(Key, &'static Gpu<D>)>>);
@@ -22,7 +23,7 @@ impl<Key: Copy + PartialEq, D: Driver> Registry<Key, D> {
         connect: fn(Key) -> Result<D>,
         capabilities: fn(&'static Gpu<D>) -> Capabilities,
     ) -> Result<BackendRef> {
-        let mut opened = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut opened = lock(&self.0);
         if let Some(&(_, backend)) = opened.iter().find(|entry| entry.0 == key) {
             return backend.driver.health().check_alive().map(|()| backend as BackendRef);
         }

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::counter::Counter;
@@ -16,6 +16,7 @@ use super::kind::OperationKind;
 use crate::base::call;
 use crate::base::call::Caller;
 use crate::base::error::{Error, Result, UNNAMED};
+use crate::base::lock::lock;
 use crate::ir::Program;
 
 const KINDS: usize = OperationKind::ALL.len();
@@ -159,7 +160,7 @@ impl Meter {
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.log)
     }
 
     #[inline]
@@ -237,7 +238,7 @@ impl Meter {
         let timed = Arc::new(Timed { kind, caller, fused, spans, failure });
         let mut log = self.log();
         for listener in &log.listeners {
-            listener.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&timed));
+            lock(listener).push(Arc::clone(&timed));
         }
         log.unfinished.push_back(timed);
         // Polling the device after every operation would widen the gaps between operations.
@@ -277,8 +278,7 @@ impl Meter {
         let listener = Listener(self, OperationList::default());
         self.change(|log| log.listeners.push(Arc::clone(&listener.1)));
         let result = work();
-        let operations =
-            std::mem::take(&mut *listener.1.lock().unwrap_or_else(PoisonError::into_inner));
+        let operations = std::mem::take(&mut *lock(&listener.1));
         (result, operations)
     }
 }

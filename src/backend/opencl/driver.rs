@@ -1,7 +1,7 @@
 //! Compiling, launching and allocating through OpenCL.
 
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use opencl3::command_queue as commands;
 use opencl3::context::Context;
@@ -23,6 +23,7 @@ use crate::backend::api::settings::{Settings, reject_unsupported};
 use crate::backend::gpu::{Chunks, Compiled, Driver, Health, KernelCall, Limits, THREADS};
 use crate::backend::metrics::meter::LaunchShape;
 use crate::base::error::{Error, Result, UNNAMED};
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 /// An open OpenCL device. It is never dropped, which matters because opencl3's destructors panic on
@@ -224,7 +225,7 @@ impl Driver for OpenCl {
 
     fn launch(&self, call: Job<KernelCall<Entry>>) -> Result<()> {
         let KernelCall { kernel: entry, blocks, threads, arguments } = call.into_inner();
-        let kernel = entry.kernel.lock().unwrap_or_else(PoisonError::into_inner);
+        let kernel = lock(&entry.kernel);
         let mut numbers = 0..;
         // SAFETY: the job promises that the arguments were planned for this kernel. The driver
         // copies them at once, and the lock keeps other threads from changing them before the

@@ -1,13 +1,14 @@
 //! The devices that the OpenCL loader knows.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::get_platforms;
 
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 
 /// Identifies a device by the index of its platform, and its index within that platform.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +40,7 @@ impl DeviceIndex {
 pub(super) fn devices(name: &str) -> Result<Vec<(DeviceIndex, Device)>> {
     // Some loaders and drivers report no devices to a thread while another is initialising them.
     static STARTING: Mutex<()> = Mutex::new(());
-    let _one_at_a_time = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _one_at_a_time = lock(&STARTING);
     let platforms = match get_platforms() {
         Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
             let reason = "the OpenCL loader (libOpenCL) was not found; install it and your device's OpenCL driver";

@@ -4,12 +4,13 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
 
 use crate::backend::api::jobs::{Job, Release};
 use crate::base::error::Result;
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 pub(super) struct Pool {
@@ -55,7 +56,7 @@ impl Pool {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Returns an idle buffer of the right size class, or else a new one from `create`.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use opencl3::command_queue::{enqueue_map_buffer, enqueue_read_buffer, enqueue_write_buffer};
 use opencl3::context::Context;
@@ -17,6 +17,7 @@ use crate::backend::gpu::Chunks;
 use crate::backend::threads;
 use crate::base::alloc::try_vec;
 use crate::base::error::Result;
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 const CHUNK_BYTES: usize = 24 << 20;
@@ -30,7 +31,7 @@ pub(super) struct Staging(Mutex<Vec<Address>>);
 
 impl Staging {
     pub fn transfer(&self, context: &Context, queue: &Queue, chunks: &Chunks) -> Result<()> {
-        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || lock(&self.0);
         let bytes = chunks.job.bytes();
         let reused = if bytes > PIECE_BYTES { idle().pop() } else { None };
         let Some(pair) = reused.or_else(|| (bytes > PIECE_BYTES).then(|| pin(context, queue))?)

@@ -10,6 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+use crate::base::lock::lock;
+
 /// How long a thread waits awake, for a loop or for the end of one.
 const AWAKE: Duration = Duration::from_micros(100);
 /// A helper may have work of its own to return to.
@@ -104,7 +106,7 @@ impl Mailbox {
 
     /// Takes the call if there is one, and else goes into `state`.
     fn take_or(&self, state: u8) -> Option<(Offer, usize)> {
-        let mut call = self.call.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut call = lock(&self.call);
         self.state.store(if call.is_some() { AWAY } else { state }, Relaxed);
         call.take()
     }

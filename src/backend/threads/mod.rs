@@ -10,6 +10,7 @@ mod tasks;
 
 use std::cell::Cell;
 use std::error::Error;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,6 +20,7 @@ use self::helpers::{Helpers, Work};
 use self::tasks::Share;
 pub(crate) use self::tasks::Tasks;
 use crate::base::error::Result;
+use crate::base::lock::lock;
 
 static MAX_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
 
@@ -68,6 +70,22 @@ pub(crate) fn parallel_for(count: usize, max_threads: usize, worker: &(dyn Fn(&T
     }
 }
 
+/// Cuts `0..len` into ranges of at most `step`, and calls `work` on each, on up to `max_threads` threads.
+#[inline]
+pub(crate) fn for_ranges(
+    len: usize,
+    step: usize,
+    max_threads: usize,
+    work: &(dyn Fn(Range<usize>) + Sync),
+) {
+    if len <= step {
+        return work(0..len);
+    }
+    parallel_for(len.div_ceil(step), max_threads, &|tasks| {
+        tasks.for_each(|task| work(task * step..len.min((task + 1) * step)));
+    });
+}
+
 /// Like [`parallel_for`], for a worker that can fail. Returns the first error.
 pub(crate) fn try_parallel_for(
     count: usize,
@@ -110,7 +128,7 @@ fn run(
     let work = |number: usize| {
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| worker(&Tasks::new(shares, number))))
         {
-            *panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+            *lock(&panic) = Some(payload);
         }
     };
     // SAFETY: only the lifetime changes. `helpers` is dropped before `work`, even in a panic, and
@@ -151,7 +169,7 @@ pub(crate) fn map_beside<I: Send, R: Send>(
 ) -> Vec<R> {
     let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
     let run = |task: usize| {
-        let (item, result) = &mut *slots[task].lock().unwrap_or_else(PoisonError::into_inner);
+        let (item, result) = &mut *lock(&slots[task]);
         *result = item.take().map(work);
     };
     parallel_for_beside(slots.len(), usize::MAX, &|tasks| tasks.for_each(run), first);

@@ -183,3 +183,8 @@ pub(crate) fn narrow_to_odd(value: f64) -> f32 {
     let rounded_away = f64::from(nearest).abs() > value.abs();
     f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
 }
+
+#[inline(always)]
+pub(crate) fn is_nan<T: Real>(x: T) -> bool {
+    x.partial_cmp(&x).is_none()
+}

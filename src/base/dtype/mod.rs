@@ -7,7 +7,7 @@ mod scalar;
 use std::fmt;
 
 pub use self::element::{Bitwise, ComplexPart, Element, Float, Inexact, Integer, Number, Real};
-pub(crate) use self::element::{holds_codes, narrow_to_odd};
+pub(crate) use self::element::{holds_codes, is_nan, narrow_to_odd};
 pub(crate) use self::limits::{FloatLimits, power};
 pub(crate) use self::scalar::{Scalar, epsilon};
 

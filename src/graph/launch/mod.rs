@@ -9,7 +9,8 @@
 //! - `reduce` runs programs that have reductions.
 //! - `writable` defines [`Writable`], and runs maps in place.
 //! - `eager` has the shortcuts for small host tensors.
-//! - `host` lends elements as slices, and copies between the host and a device.
+//! - `host` lends elements as slices, and copies between the host and a device. `peer` copies between
+//!   GPUs, and `foreign` wraps memory that others own.
 //! - `product`, `factorize`, `order`, `scatter`, `tally`, `compact` and `join` launch matrix products,
 //!   factorisations, sorts, indexed writes, sums into bins, selections by a mask, and concatenations.
 //! - `banded` launches weighted sums of neighbours along an axis.

@@ -5,7 +5,8 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout, Order};
 use crate::graph::core::Core;
-use crate::graph::node::{Function, Pending};
+use crate::graph::function::Function;
+use crate::graph::node::Pending;
 use crate::ir::{Direction, Generator, Op, SortKey};
 
 impl Core {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Lowering, Obstacle, TreePosition};
 use crate::backend::BackendRef;
 use crate::base::layout::Layout;
+use crate::graph::function::Function;
 use crate::graph::launch::Lowered;
-use crate::graph::node::{Function, Node, Pending};
+use crate::graph::node::{Node, Pending};
 use crate::graph::policy::{self, Reason};
 use crate::ir::{Grouping, Normalization, Opcode, Value, stages_before};
 

@@ -5,7 +5,7 @@ use crate::backend::Precision;
 use crate::base::error::Result;
 use crate::base::layout::Order;
 use crate::graph::core::Core;
-use crate::graph::node::{Argument, Function};
+use crate::graph::function::{Argument, Function};
 use crate::ir::{ComplexOp, Op, Reducer, Reduction};
 
 impl Core {

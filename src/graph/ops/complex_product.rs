@@ -7,7 +7,7 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order, collapsed};
 use crate::graph::core::Core;
-use crate::graph::node::Function;
+use crate::graph::function::Function;
 use crate::ir::{ComplexOp, Op, Reducer};
 
 /// Logarithms are summed as integers, in units of this fraction.

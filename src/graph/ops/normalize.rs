@@ -9,7 +9,8 @@ use crate::base::dtype::Scalar;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, collapsed};
 use crate::graph::core::Core;
-use crate::graph::node::{Argument, Function, Pending};
+use crate::graph::function::{Argument, Function};
+use crate::graph::node::Pending;
 use crate::graph::policy;
 use crate::ir::{
     Grouping, Instruction, Normalization, Op, Opcode, Program, Reducer, Value, stages_before,

@@ -6,8 +6,9 @@ use crate::base::dtype::{DType, Scalar};
 use crate::base::error::{Error, Result};
 use crate::base::layout::{Layout, Order, collapsed};
 use crate::graph::core::Core;
+use crate::graph::function::Function;
 use crate::graph::materialize::materialize;
-use crate::graph::node::{Function, Pending};
+use crate::graph::node::Pending;
 use crate::graph::policy::{self, Reason};
 use crate::ir::{Grouping, Reducer, Reduction};
 

@@ -3,7 +3,8 @@
 use crate::base::dtype::Scalar;
 use crate::base::layout::{Dims, Layout};
 use crate::graph::core::Core;
-use crate::graph::node::{Argument, Function, Pending};
+use crate::graph::function::{Argument, Function};
+use crate::graph::node::Pending;
 use crate::ir::Border;
 
 impl Pending {

@@ -4,7 +4,8 @@ use crate::backend::{Fft, TransformKind, TransformShape, cpu};
 use crate::base::error::Result;
 use crate::base::layout::{Dims, Layout};
 use crate::graph::core::Core;
-use crate::graph::node::{Function, Pending};
+use crate::graph::function::Function;
+use crate::graph::node::Pending;
 
 impl Core {
     /// Transforms a tensor that is not empty along `axes`, without dividing by their lengths. The last of

@@ -296,7 +296,7 @@ impl<'a> BlockParser<'a> {
             (Builder::Text(labels, _), None) => fallible::push(&mut labels.text.codes, MISSING)?,
             (Builder::Text(_, true), Some(text)) if is_number(text) => {
                 return Err(Refusal::Reason(format!(
-                    "{} is a number among cells that are not; list those in `CsvOptions::missing`, or read the column with `text_columns`",
+                    "{} is a number among cells that are not; list those in `CsvOptions::also_missing`, or read the column with `text_columns`",
                     shown(text)
                 )));
             }

@@ -94,7 +94,7 @@ fn has_header(rows: &[Row], width: usize, options: &CsvOptions) -> io::Result<bo
             unclear(
                 column,
                 &format!(
-                    "is a number beside {name}, which is a name unless `CsvOptions::missing` lists it"
+                    "is a number beside {name}, which is a name unless `CsvOptions::also_missing` lists it"
                 ),
             )
         }

@@ -67,7 +67,7 @@ pub fn read_csv(path: impl AsRef<Path>) -> Result<Table> {
 /// # let folder = tempfile::tempdir().unwrap();
 /// # let path = folder.path().join("file");
 /// std::fs::write(&path, "x;y\n1,5;?\n").unwrap();
-/// let options = io::CsvOptions::new().delimiter(b';').decimal_comma(true).missing(["?"]);
+/// let options = io::CsvOptions::new().delimiter(b';').decimal_comma(true).also_missing(["?"]);
 /// assert_eq!(io::read_csv_with(&path, options)?.column::<f64>("x")?, tensor![1.5]);
 /// # Ok::<(), strida::Error>(())
 /// ```

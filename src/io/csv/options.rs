@@ -1,9 +1,10 @@
 //! Options for reading CSV files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::base::progress::{Progress, Reporter};
 use crate::io::choice::ColumnChoice;
+use crate::table::conventions::Conventions;
 
 pub(super) const USUAL_MISSING: [&str; 10] =
     ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL"];
@@ -17,13 +18,15 @@ pub struct CsvOptions {
     pub(super) quote: u8,
     pub(super) has_header: Option<bool>,
     pub(super) has_decimal_commas: Option<bool>,
+    /// The decimal mark of an earlier file, which decides if no cell of this one does.
+    pub(super) had_decimal_commas: Option<bool>,
     pub(super) thousands: Option<char>,
     pub(super) encoding: Option<String>,
     pub(super) skipped_lines: BTreeSet<u64>,
     pub(super) choice: ColumnChoice,
     pub(super) keeps_empty_rows: Option<bool>,
     /// The `strftime` format of each column that has one.
-    pub(super) formats: HashMap<String, String>,
+    pub(super) formats: BTreeMap<String, String>,
     pub(super) missing: Vec<String>,
     /// The text columns, with the labels that are known.
     pub(super) labels: HashMap<String, Vec<String>>,
@@ -37,12 +40,13 @@ impl Default for CsvOptions {
             quote: b'"',
             has_header: None,
             has_decimal_commas: None,
+            had_decimal_commas: None,
             thousands: None,
             encoding: None,
             skipped_lines: BTreeSet::new(),
             choice: ColumnChoice::default(),
             keeps_empty_rows: None,
-            formats: HashMap::new(),
+            formats: BTreeMap::new(),
             missing: USUAL_MISSING.map(String::from).into(),
             labels: HashMap::new(),
             reporter: Reporter::default(),
@@ -128,9 +132,16 @@ impl CsvOptions {
 
     /// Sets the strings that mark a missing cell, replacing the defaults `NA`, `N/A`, `n/a`,
     /// `#N/A`, `<NA>`, `NaN`, `nan`, `NAN`, `null` and `NULL`. An empty cell is always missing.
-    #[doc(alias = "na_values")]
+    #[doc(alias = "keep_default_na")]
     pub fn missing(self, cells: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { missing: cells.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Adds strings that mark a missing cell, such as `?` or `-999`, to [the usual ones](Self::missing).
+    #[doc(alias = "na_values")]
+    pub fn also_missing(mut self, cells: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.missing.extend(cells.into_iter().map(Into::into));
+        self
     }
 
     /// Reads these columns as text, whatever they look like.
@@ -157,6 +168,20 @@ impl CsvOptions {
     /// Calls `callback` during reading, with the number of bytes read so far.
     pub fn on_progress(self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { reporter: Reporter::new(callback), ..self }
+    }
+
+    /// Options that read cells as those of an earlier file were read.
+    pub(crate) fn following(earlier: Conventions) -> Self {
+        let Conventions { missing, has_decimal_commas, thousands, formats } = earlier;
+        // A point or a comma would force the other one to be the decimal mark.
+        let thousands = thousands.filter(|mark| !matches!(mark, '.' | ','));
+        Self {
+            missing,
+            had_decimal_commas: has_decimal_commas,
+            thousands,
+            formats,
+            ..Self::default()
+        }
     }
 
     pub(super) fn is_missing(&self, cell: &[u8]) -> bool {

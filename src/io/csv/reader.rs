@@ -216,6 +216,7 @@ impl<R: Read> Reader<R> {
         table.origin =
             Some(Arc::new(Origin { path: self.path.clone(), first_row: self.taken_rows, jumps }));
         table.matches_by_text = Some(self.matches_by_text.clone());
+        table.conventions = Some(self.schema.conventions.clone());
         self.taken_rows += rows;
 
         for (at, (promise, segments)) in self.promises.iter_mut().zip(segments).enumerate() {

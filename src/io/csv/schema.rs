@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::sync::Arc;
 
 use super::header;
 use super::number::{Amount, Notation, Unit, is_ambiguous_mark, looks_like_number, plain_number};
@@ -10,9 +11,9 @@ use super::options::CsvOptions;
 use super::rows::Dialect;
 use super::sample::{Row, Sample};
 use super::text::{is_number, is_placeholder};
-use crate::base::error::Error;
+use crate::io::choice::check_names;
 use crate::io::fault::invalid;
-use crate::table::abbreviated;
+use crate::table::conventions::Conventions;
 use crate::table::convert::shown;
 
 pub(super) const NOT_UTF8: &str =
@@ -39,6 +40,7 @@ pub(super) struct Schema {
     pub parsers: Vec<Parser>,
     /// The marks of the whole file, for a column whose first number lies beyond the sample.
     pub notation: Notation,
+    pub conventions: Arc<Conventions>,
     /// Where the data starts in the text.
     pub start: usize,
 }
@@ -56,7 +58,7 @@ pub(super) fn not_a_number(cell: &str, line: u64) -> String {
         )
     } else {
         format!(
-            "{cell_shown} is text among numbers; list it in `CsvOptions::missing`, read the column with `text_columns`, or leave the row out with `skip_lines([{line}])`"
+            "{cell_shown} is text among numbers; list it in `CsvOptions::also_missing`, read the column with `text_columns`, or leave the row out with `skip_lines([{line}])`"
         )
     }
 }
@@ -89,15 +91,7 @@ impl Schema {
         {
             return Err(fault(sample.rows[0].line, &(garbled + 1).to_string(), NOT_UTF8));
         }
-        let mut named: HashSet<&String> = options.named_columns().collect();
-        names.iter().for_each(|name| _ = named.remove(name));
-        if let Some(name) = named.iter().min() {
-            let reason = format!(
-                "the options name a column {name:?}, but there are {}",
-                abbreviated(&names)
-            );
-            return Err(io::Error::other(Error::argument(reason)));
-        }
+        check_names(options.named_columns(), &names)?;
 
         let cells = |column: usize| filled(body, column, options);
         let parser = |(column, name): (usize, &String)| match options.formats.get(name) {
@@ -120,12 +114,7 @@ impl Schema {
         let (has_decimal_commas, is_sure) = match (options.has_decimal_commas, options.thousands) {
             (Some(has_decimal_commas), _) => (has_decimal_commas, true),
             (_, Some(mark @ ('.' | ','))) => (mark == '.', true),
-            _ => decimal_mark(
-                numeric.flat_map(marked),
-                sample.dialect.delimiter,
-                options.thousands,
-                &names,
-            )?,
+            _ => decimal_mark(numeric.flat_map(marked), sample.dialect.delimiter, options, &names)?,
         };
         let notation =
             Notation { has_decimal_commas, thousands: options.thousands, unit: Unit::default() };
@@ -157,6 +146,12 @@ impl Schema {
             names,
             parsers,
             notation,
+            conventions: Arc::new(Conventions {
+                missing: options.missing.clone(),
+                has_decimal_commas: is_sure.then_some(has_decimal_commas),
+                thousands: options.thousands,
+                formats: options.formats.clone(),
+            }),
         })
     }
 }
@@ -189,9 +184,10 @@ fn are_codes<'a>(mut cells: impl Iterator<Item = (u64, &'a str)> + Clone) -> boo
 fn decimal_mark<'a>(
     marked: impl Iterator<Item = (u64, usize, Amount<'a>)> + Clone,
     delimiter: u8,
-    thousands: Option<char>,
+    options: &CsvOptions,
     names: &[String],
 ) -> io::Result<(bool, bool)> {
+    let thousands = options.thousands;
     let proves = |mark: char, digits: &str| {
         let notation =
             Notation { has_decimal_commas: mark == ',', thousands, unit: Unit::default() };
@@ -205,6 +201,8 @@ fn decimal_mark<'a>(
         .find(|&mark| marked.clone().any(|found| proves(mark, found.2.digits)))
     {
         return Ok((mark == ',', true));
+    } else if let Some(has_decimal_commas) = options.had_decimal_commas {
+        return Ok((has_decimal_commas, true));
     }
     // No cell is decisive. Assume decimal commas in a semicolon-separated file, and points in any
     // other. A number that contains the opposite mark is then ambiguous.

@@ -19,14 +19,14 @@ use super::column::{Meaning, OpenColumn};
 use super::to_io_error;
 use crate::backend::threads;
 use crate::base::dtype::DType;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::fallible;
-use crate::io::choice::ColumnChoice;
+use crate::io::choice::{ColumnChoice, check_names};
 use crate::io::elements::At;
 use crate::io::fault::{InFile, invalid};
+use crate::table::Table;
 use crate::table::column::{Column, Field, Segment};
 use crate::table::origin::Origin;
-use crate::table::{Table, abbreviated};
 
 /// A file that threads can read at the same time. The crate's own reader shares one position.
 struct Shared {
@@ -93,11 +93,7 @@ impl Reader {
         let schema = metadata.file_metadata().schema_descr();
         let all: Vec<String> =
             schema.root_schema().get_fields().iter().map(|root| root.name().into()).collect();
-        if let Some(name) = choice.names().find(|name| !all.contains(name)) {
-            let reason =
-                format!("the options name a column {name:?}, but there are {}", abbreviated(&all));
-            return Err(io::Error::other(Error::argument(reason)));
-        }
+        check_names(choice.names(), &all)?;
         let (mut names, mut chosen, mut seen) =
             (Vec::new(), Vec::new(), std::collections::HashSet::new());
         let durations = super::durations::digits(metadata.file_metadata()).unwrap_or_default();

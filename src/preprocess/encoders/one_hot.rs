@@ -7,11 +7,11 @@ use crate::base::call::call;
 use crate::base::dtype::Real;
 use crate::base::error::Result;
 use crate::device::Device;
+use crate::preprocess::built_in::built_in;
 use crate::preprocess::categories::Lists;
 use crate::preprocess::matrix;
 use crate::preprocess::pieces::{Piece, join};
 use crate::preprocess::state::State;
-use crate::preprocess::step::built_in;
 use crate::tensor::Tensor;
 
 /// Which category of each column a [`OneHotEncoder`] gives no indicator, so that the indicators do

@@ -3,13 +3,13 @@
 use super::infrequent::{Infrequent, groups, infrequent_settings, saved_flags};
 use super::tally::Tally;
 use crate::base::call::call;
-use crate::base::dtype::{Real, holds_codes};
+use crate::base::dtype::{Real, holds_codes, is_nan};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, same_names};
 use crate::preprocess::categories::Lists;
 use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, same_names};
 use crate::tensor::Tensor;
 
 /// Replaces each category with its index among the column's sorted categories. NaN stays NaN if the
@@ -74,13 +74,9 @@ impl OrdinalEncoder {
 
     pub(in crate::preprocess) fn state<T: Real>(&self, tally: &Tally<T>) -> Result<State> {
         self.infrequent
-            .add_to(tally.state(Self::KIND)?, tally, is_nan)?
+            .add_to(tally.state(Self::KIND)?, tally, |&value| is_nan(value))?
             .with_list("unknown_value", self.unknown_value)
     }
-}
-
-fn is_nan<T: Real>(value: &T) -> bool {
-    value.partial_cmp(value).is_none()
 }
 
 /// Fails unless `T` can hold `count` codes, and the unknown value beside them. Returns that value.
@@ -127,14 +123,14 @@ impl<T: Real, D: Device> FittedOrdinalEncoder<T, D> {
             // NaN stays NaN, so it takes no code away from the merged category.
             let (start, end) = (codes.len(), codes.len() + flags.len());
             codes.extend(
-                groups(&flags[..flags.len() - usize::from(is_nan(&values[end - 1]))])
+                groups(&flags[..flags.len() - usize::from(is_nan(values[end - 1]))])
                     .into_iter()
                     .map(|code| code as i64),
             );
             codes.resize(end, 0);
             categories.extend(
                 (0..flags.len() as i64)
-                    .filter(|&at| !flags[at as usize] && !is_nan(&values[start + at as usize])),
+                    .filter(|&at| !flags[at as usize] && !is_nan(values[start + at as usize])),
             );
             categories.resize(end, -1);
         }

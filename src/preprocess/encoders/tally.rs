@@ -1,6 +1,6 @@
 //! The distinct values of each column, and how often each occurs.
 
-use crate::base::dtype::Real;
+use crate::base::dtype::{Real, is_nan};
 use crate::base::error::{Error, Result};
 use crate::device::Device;
 use crate::preprocess::categories::Lists;
@@ -39,8 +39,8 @@ impl<T: Real> Tally<T> {
 
 impl<T: Real> Mergeable for Tally<T> {
     fn append(&mut self, later: Self) -> Result<()> {
-        let is_nan = |value: &T| value.partial_cmp(value).is_none();
-        let compare = |a: &T, b: &T| a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)));
+        let compare =
+            |a: &T, b: &T| a.partial_cmp(b).unwrap_or_else(|| is_nan(*a).cmp(&is_nan(*b)));
         for (column, (own, more)) in self.0.iter_mut().zip(later.0).enumerate() {
             own.extend(more);
             own.sort_by(|a, b| compare(&a.0, &b.0));

@@ -6,10 +6,11 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::{AnyDevice, Device};
+use crate::preprocess::built_in::{as_fitted_step, fitted_methods};
 use crate::preprocess::categories::Lists;
 use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{FittedStep, Step, as_fitted_step, fitted_methods};
+use crate::preprocess::step::{FittedStep, Step};
 use crate::preprocess::target::Target;
 use crate::tensor::Tensor;
 

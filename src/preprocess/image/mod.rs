@@ -60,6 +60,7 @@ fn extents<T: Element, D: Device>(images: &Tensor<T, D>) -> Result<[usize; 4]> {
         [_, _, _] => refuse(
             "[height, width, channels] with at most 4 channels; use `unsqueeze(3)` on a batch of grey images, or `unsqueeze(0)` on one image of many channels",
         ),
+        [_, _] => refuse("[height, width, channels]; use `unsqueeze(2)` on a grey image"),
         _ => refuse("[height, width, channels] or [images, height, width, channels]"),
     }
 }

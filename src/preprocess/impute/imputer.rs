@@ -5,11 +5,11 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, getters};
 use crate::preprocess::encoders::Tally;
 use crate::preprocess::matrix;
 use crate::preprocess::matrix::{downloaded, widest};
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters};
 use crate::tensor::Tensor;
 
 /// The value that a [`SimpleImputer`] puts in place of NaN.

@@ -4,10 +4,10 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
+use crate::preprocess::built_in::built_in;
 use crate::preprocess::matrix;
 use crate::preprocess::peers::Mergeable;
 use crate::preprocess::state::State;
-use crate::preprocess::step::built_in;
 use crate::tensor::Tensor;
 
 /// How many values each column has that are not NaN, out of how many rows.

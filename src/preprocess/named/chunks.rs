@@ -236,10 +236,5 @@ fn passes<'a, I: IntoIterator<Item = Result<Table>>>(
 
 /// A step counts rows from the start of its chunk.
 fn in_chunk(error: Error, start: usize) -> Error {
-    match error {
-        Error::InvalidArgument { reason, .. } if start > 0 => {
-            Error::argument(format!("in the chunk from row {start} on: {reason}"))
-        }
-        other => other,
-    }
+    if start > 0 { error.within(format_args!("in the chunk from row {start} on")) } else { error }
 }

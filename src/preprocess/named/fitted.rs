@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::input::Input;
-use super::plan::blame;
+use super::plan::{blame, blame_joined};
 use super::training::Training;
 use crate::base::call::call;
 use crate::base::dtype::Float;
@@ -16,6 +16,7 @@ use crate::preprocess::pieces::{Piece, join};
 use crate::preprocess::state::State;
 use crate::preprocess::step::FittedStep;
 use crate::table::Table;
+use crate::table::conventions::Conventions;
 use crate::tensor::Tensor;
 
 const KIND: &str = "strida.TablePipeline";
@@ -37,6 +38,7 @@ pub(super) struct Group<T: Float> {
     steps: Steps<T>,
     row: Tensor<T, AnyDevice>,
     names: Vec<String>,
+    conventions: Option<Arc<Conventions>>,
 }
 
 /// Takes a row and its names through some steps. A step that does not name as many outputs as it
@@ -79,6 +81,7 @@ impl<T: Float> Group<T> {
             steps,
             row,
             names,
+            conventions: first_row.conventions.clone(),
         })
     }
 }
@@ -90,6 +93,8 @@ pub struct FittedTablePipeline<T: Float, D: Device> {
     groups: Vec<(Arc<Schema>, FittedSteps<T, D>)>,
     then: FittedSteps<T, D>,
     output_names: Vec<String>,
+    /// Those of the fitted table, if it came from a CSV file.
+    conventions: Option<Arc<Conventions>>,
 }
 
 impl<T: Float, D: Device> FittedTablePipeline<T, D> {
@@ -106,12 +111,13 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
                 .find(|free| taken.insert(free.clone()))
                 .expect("there is no end to them");
         }
+        let conventions = groups.first().and_then(|group| group.conventions.clone());
         let on_device = |list| FittedSteps { list, device: device.clone() };
         let groups = groups
             .into_iter()
             .map(|group| (Arc::new(group.schema), on_device(group.steps)))
             .collect();
-        Ok(Self { groups, then: on_device(then), output_names })
+        Ok(Self { groups, then: on_device(then), output_names, conventions })
     }
 
     /// Transforms a table into a matrix on this pipeline's device. Columns are found by name, and
@@ -120,12 +126,14 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
     /// # Errors
     ///
     /// It is an error if the table lacks a column, if a numeric column has text, if a time cannot be
-    /// read, or if an encoder meets a label that it does not know and does not ignore. The message
+    /// read, or if an encoder meets a label that it does not know and does not ignore. So is a
+    /// cell that the fitted CSV file would have counted as missing, or the reverse. The message
     /// names the column, the row and the cell. See [`Table`](Table#errors).
     pub fn transform(&self, table: &Table) -> Result<Tensor<T, D>> {
         call("transform", &[]).run(|| {
             let (device, mut pieces) = (self.then.device.erased(), Vec::new());
             for (schema, steps) in &self.groups {
+                self.check_marks(table, schema)?;
                 let input = schema.input.read(table, &schema.columns, &device)?;
                 match steps.list.is_empty() {
                     true => pieces.extend(input),
@@ -136,7 +144,19 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
                     )),
                 }
             }
-            self.then.transform(join(pieces)?)?.to(&self.then.device)
+            self.then.transform(join(pieces)?).map_err(blame_joined)?.to(&self.then.device)
+        })
+    }
+
+    fn check_marks(&self, table: &Table, schema: &Schema) -> Result<()> {
+        let Some(conventions) = self.conventions.as_ref().filter(|_| table.conventions.is_some())
+        else {
+            return Ok(());
+        };
+        schema.columns.iter().enumerate().try_for_each(|(at, name)| {
+            let labels =
+                if let Input::Labels(books) = &schema.input { &books[at].labels[..] } else { &[] };
+            conventions.check(table, table.find(name)?, labels)
         })
     }
 
@@ -180,6 +200,9 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
     /// Options that read just the columns that this pipeline needs from a CSV file, and its
     /// categories as text. A few rows can then not be mistaken for another kind of column, and a
     /// row of empty cells is kept, so that every row gets its output.
+    ///
+    /// If the pipeline was fitted to a CSV file, the options have that file's marks for missing cells
+    /// and its date formats. Its decimal mark decides what a number such as `2.000` means.
     #[cfg(feature = "io")]
     pub fn csv_options(&self) -> crate::io::CsvOptions {
         let is_only_category = |name: &&str| {
@@ -188,7 +211,15 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
             })
         };
         let names = self.input_names();
-        crate::io::CsvOptions::new()
+        let following = |mut earlier: Conventions| {
+            earlier.formats.retain(|name, _| names.contains(&name.as_str()));
+            crate::io::CsvOptions::following(earlier)
+        };
+        self.conventions
+            .as_deref()
+            .cloned()
+            .map(following)
+            .unwrap_or_default()
             .header(true)
             .keep_empty_rows(true)
             .text_columns(names.iter().copied().filter(is_only_category))
@@ -206,6 +237,7 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
             groups,
             then: self.then.to(device)?,
             output_names: self.output_names.clone(),
+            conventions: self.conventions.clone(),
         })
     }
 
@@ -214,6 +246,7 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
         let outer = State::new(KIND)
             .with_texts("outputs", &self.output_names)?
             .with_setting("groups", self.groups.len() as u64)?;
+        let outer = self.conventions.iter().try_fold(outer, |state, own| own.add_to(state))?;
         let mut state = self.then.saved_in(outer)?;
         for (at, (schema, steps)) in self.groups.iter().enumerate() {
             let own = State::new(GROUP_KIND)
@@ -246,7 +279,13 @@ impl<T: Float, D: Device> FittedTablePipeline<T, D> {
             Ok((Arc::new(schema), FittedSteps::restore(own, device, options)?))
         };
         let groups = state.steps.drain(..count).map(group).collect::<Result<_>>()?;
-        Ok(Self { groups, then: FittedSteps::restore(state, device, options)?, output_names })
+        let conventions = Conventions::restore(&state)?.map(Arc::new);
+        Ok(Self {
+            groups,
+            then: FittedSteps::restore(state, device, options)?,
+            output_names,
+            conventions,
+        })
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod chunks;
 mod codebook;
+mod conventions;
 mod fitted;
 mod input;
 mod kinds;
@@ -227,7 +228,8 @@ impl<T: Float> TablePipeline<T> {
                     &Reporter::default(),
                 )
             })
-            .transpose()?;
+            .transpose()
+            .map_err(plan::blame_joined)?;
         let output = then.as_ref().filter(|_| wants_output).map(Trained::output).transpose()?;
         let fitted = FittedTablePipeline::new(
             groups,

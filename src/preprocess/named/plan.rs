@@ -83,10 +83,10 @@ impl<T: Float> Plan<T> {
 
 /// Adds the names of a group's columns to a step's error, because the step only numbers them.
 pub(super) fn blame(columns: &[String], error: Error) -> Error {
-    match error {
-        Error::InvalidArgument { reason, .. } => {
-            Error::argument(format!("among the columns {}: {reason}", abbreviated(columns)))
-        }
-        other => other,
-    }
+    error.within(format_args!("among the columns {}", abbreviated(columns)))
+}
+
+/// A step of `then` numbers the outputs of the earlier steps, and not the table's columns.
+pub(super) fn blame_joined(error: Error) -> Error {
+    error.within("in the joined outputs of `columns`, which `then` takes")
 }

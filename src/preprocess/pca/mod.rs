@@ -8,12 +8,12 @@
 mod scatter;
 
 use self::scatter::{Scatter, blocks};
+use super::built_in::{built_in, getters};
 use super::centre::{Centring, centres};
 use super::matrix;
 use super::partial::incremental;
 use super::partial::sealed::Sealed;
 use super::state::State;
-use super::step::{built_in, getters};
 use super::summary::by_column;
 use crate::base::call::call;
 use crate::base::dtype::{Float, epsilon};

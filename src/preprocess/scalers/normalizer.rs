@@ -7,9 +7,9 @@ use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::base::layout::Keep;
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, same_names};
 use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, same_names};
 use crate::tensor::Tensor;
 
 /// The norm that a [`Normalizer`] scales to 1.

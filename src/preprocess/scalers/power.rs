@@ -15,9 +15,9 @@ use crate::base::call::call;
 use crate::base::dtype::{Float, epsilon};
 use crate::base::error::Result;
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, same_names};
 use crate::preprocess::matrix::{self, downloaded};
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, same_names};
 use crate::preprocess::summary::by_column;
 use crate::tensor::Tensor;
 

@@ -8,10 +8,10 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, same_names};
 use crate::preprocess::impute::Gaps;
 use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, same_names};
 use crate::tensor::{Side, Tensor};
 
 /// A normal output stops at the quantiles this far from 0 and 1, which is at about ±5.2.

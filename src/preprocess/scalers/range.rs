@@ -5,12 +5,12 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, getters, same_names};
 use crate::preprocess::centre::Centring;
 use crate::preprocess::matrix;
 use crate::preprocess::partial::incremental;
 use crate::preprocess::partial::sealed::Sealed;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters, same_names};
 use crate::preprocess::summary::{Ranges, by_column};
 use crate::tensor::Tensor;
 

@@ -5,10 +5,10 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::{Error, Result};
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, getters, same_names};
 use crate::preprocess::centre::Centring;
 use crate::preprocess::matrix;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters, same_names};
 use crate::preprocess::summary::by_column;
 use crate::tensor::Tensor;
 

@@ -4,12 +4,12 @@ use crate::base::call::call;
 use crate::base::dtype::Float;
 use crate::base::error::Result;
 use crate::device::Device;
+use crate::preprocess::built_in::{built_in, getters, same_names};
 use crate::preprocess::centre::{Centring, centres};
 use crate::preprocess::matrix;
 use crate::preprocess::partial::incremental;
 use crate::preprocess::partial::sealed::Sealed;
 use crate::preprocess::state::State;
-use crate::preprocess::step::{built_in, getters, same_names};
 use crate::preprocess::summary::{Moments, by_column};
 use crate::tensor::Tensor;
 

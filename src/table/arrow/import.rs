@@ -425,15 +425,10 @@ fn import(mut stream: ArrowArrayStream) -> Result<Table> {
             return Err(malformed("a whole row is null, which a record batch cannot have"));
         }
         for ((name, format, segments), array) in columns.iter_mut().zip(arrays) {
-            let cells =
-                rows.child(array).and_then(|own| own.read(format)).map_err(
-                    |error| match error {
-                        Error::InvalidArgument { reason, .. } => {
-                            Error::argument(format!("column {name:?}: {reason}"))
-                        }
-                        other => other,
-                    },
-                )?;
+            let cells = rows
+                .child(array)
+                .and_then(|own| own.read(format))
+                .map_err(|error| error.within(format_args!("column {name:?}")))?;
             segments.push(Segment { range: 0..cells.len(), cells: Arc::new(cells) });
         }
     }

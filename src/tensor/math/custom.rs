@@ -3,15 +3,16 @@
 use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::operand::argument;
 use crate::backend::cpu::custom_loop;
 use crate::base::call::call;
 use crate::base::dtype::Element;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 use crate::device::Device;
-use crate::graph::{Core, Function};
+use crate::graph::Function;
 use crate::ir::Custom;
 use crate::tensor::Tensor;
 
@@ -73,7 +74,7 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
                 return reject_unsupported("the expression holds a NUL");
             }
             // Kernels are cached by the definition's address, so an equal definition must reuse it.
-            let mut defined = DEFINED.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut defined = lock(&DEFINED);
             let id = TypeId::of::<F>();
             let known = defined
                 .iter()
@@ -93,9 +94,7 @@ impl<T: Element, const N: usize, U: Element> Elementwise<T, N, U> {
 
     /// Applies the operation to each element of the operands, which broadcast together.
     pub fn apply<D: Device>(&self, operands: [&Tensor<T, D>; N]) -> Result<Tensor<U, D>> {
-        let (function, arguments) = (Function::Custom(self.custom), operands.map(argument));
-        call("apply", &[&arguments])
-            .run(|| Ok(operands[0].wrap(Core::elementwise(function, U::DTYPE, arguments)?)))
+        operands[0].computed("apply", Function::Custom(self.custom), operands.map(argument))
     }
 }
 

@@ -24,6 +24,17 @@ pub enum PadMode<T> {
 }
 
 impl<T: Element, D: Device> Tensor<T, D> {
+    pub(crate) fn padded_along(
+        &self,
+        axis: usize,
+        width: (usize, usize),
+        mode: PadMode<T>,
+    ) -> Result<Self> {
+        let mut widths = vec![(0, 0); self.rank()];
+        widths[axis] = width;
+        if width == (0, 0) { Ok(self.clone()) } else { self.pad_with(widths, mode) }
+    }
+
     /// Pads the tensor with zeros. `widths` holds one `(before, after)` pair for each axis, or a
     /// single pair for all axes.
     ///

@@ -2,6 +2,7 @@
 
 pub(super) mod histogram;
 pub(super) mod moments;
+mod nan;
 pub(super) mod norm;
 pub(super) mod reduce;
 pub(super) mod rolling;

@@ -115,10 +115,8 @@ impl<T: Element, D: Device> Rolling<T, D> {
         let Self { ref x, window, axis } = *self;
         let (blocks, mut shape) = (self.count().div_ceil(window), x.shape().to_vec());
         shape.splice(axis..=axis, [blocks, window]);
-        let (mut widths, ends) =
-            (vec![(0, 0); x.rank()], x.narrowed(axis, window - 1..x.shape()[axis]));
-        widths[axis].1 = blocks * window - self.count();
-        let ends = if widths[axis].1 == 0 { ends } else { ends.pad_with(widths, PadMode::Edge)? };
+        let ends = x.narrowed(axis, window - 1..x.shape()[axis]);
+        let ends = ends.padded_along(axis, (0, blocks * window - self.count()), PadMode::Edge)?;
         Ok([
             x.narrowed(axis, 0..blocks * window).flip(axis)?.reshape(&shape[..])?,
             ends.reshape(shape)?,
@@ -223,10 +221,7 @@ impl<T: Inexact, D: Device> Rolling<T, D> {
         takes_root: bool,
     ) -> Result<Tensor<T::Part, D>> {
         let squares_at = |scale: W| {
-            let of_part = |part: Tensor<T::Part, D>| match scale.is_one() {
-                true => self.of(part).squared_deviations::<W>(),
-                false => self.of(part.cast::<W>() * scale).squared_deviations::<W>(),
-            };
+            let of_part = |part: Tensor<T::Part, D>| self.of(part).squared_deviations(scale);
             let squares = of_part(self.x.re())?;
             if T::DTYPE.is_complex() { squares.try_add(of_part(self.x.im())?) } else { Ok(squares) }
         };
@@ -242,9 +237,10 @@ impl<T: Inexact, D: Device> Rolling<T, D> {
             let found = finish(squares_at(scale)?) / scale;
             if takes_root { found } else { found / scale }.eval()
         };
-        let (squares, small) = (squares.eval()?, rescaled(W::SCALE_UP)?);
-        let is_small = squares.less(W::SMALL_SQUARES)? & small.is_finite();
-        let plain = is_small.select(small, finish(squares.clone()))?;
+        let squares = squares.eval()?;
+        let plain = squares
+            .less(W::SMALL_SQUARES)?
+            .select(rescaled(W::SCALE_UP)?, finish(squares.clone()))?;
         Ok(squares.is_finite().select(plain, rescaled(W::SCALE_DOWN)?)?.cast())
     }
 
@@ -266,13 +262,19 @@ impl<T: Inexact, D: Device> Rolling<T, D> {
 }
 
 impl<T: Float, D: Device> Rolling<T, D> {
-    /// The sum of each window's squared deviations from its mean. The pivot is one of its elements, so the
+    /// The sum of each window's squared deviations from its mean, each times `scale`. The pivot is one of its elements, so the
     /// subtraction here cancels at most a factor of the window's length.
-    fn squared_deviations<W: Float>(&self) -> Result<Tensor<W, D>> {
+    fn squared_deviations<W: Float>(&self, scale: W) -> Result<Tensor<W, D>> {
         let total = |term: fn(Tensor<W, D>) -> Tensor<W, D>| {
             let deviations = |block: Tensor<T, D>| {
                 let pivots = block.narrowed(self.axis + 1, 0..1).broadcast_to(block.shape())?;
-                Ok::<_, Error>(term(block.cast::<W>() - pivots.cast::<W>()))
+                let (block, pivots) = (block.cast::<W>(), pivots.cast::<W>());
+                // Huge elements must shrink before they are subtracted, and must not grow.
+                Ok::<_, Error>(term(match scale {
+                    _ if scale.is_one() => block - pivots,
+                    _ if scale < W::one() => block * scale - pivots * scale,
+                    _ => (block - pivots) * scale,
+                }))
             };
             let [starts, ends] = self.blocks()?.map(deviations);
             self.totals::<W, W>(Reducer::Sum, [starts?, ends?])

@@ -72,7 +72,9 @@ fn explore(table: &strida::io::Table) {
             assert!(codes.iter().unwrap().all(|&code| code < labels.len() as i64));
         }
     }
-    _ = (format!("{table:?}"), table.numeric::<f32>());
+    _ = table.numeric::<f32>();
+    let all = strida::Tensor::arange(0, table.n_rows() as i64, 1).unwrap();
+    assert_eq!(table.take(&all).unwrap().to_string(), table.to_string());
     let mut stream = table.clone().into_arrow_stream();
     // SAFETY: strida made the stream, and nothing else uses it.
     if let Ok(again) = unsafe { strida::io::Table::from_arrow_stream(&raw mut stream) } {

@@ -480,3 +480,76 @@ fn a_change_of_unit_is_refused() -> Outcome {
     assert!(message(serve("2024-01-01T10:00Z", "2024-01-01T12:00")).contains("has no zone"));
     Ok(())
 }
+
+#[test]
+fn rarer_settings_take_effect() -> Outcome {
+    let x = tensor![[1.0, f64::NAN], [3.0, 4.0], [11.0, 8.0]];
+    let all = MissingIndicator::new().all_features(true).fit_transform(&x)?;
+    assert_eq!(all, tensor![[0.0, 1.0], [0.0, 0.0], [0.0, 0.0]]);
+    let centred = RobustScaler::new().with_scaling(false).fit_transform(&x)?;
+    assert_eq!(centred.slice(s![1..])?, tensor![[0.0, -2.0], [8.0, 2.0]]);
+
+    // A target of three classes gives a column for each, and a continuous one a single column.
+    let table = read(&format!("kind,grade\n{}", "a,1\nb,2\na,3\n".repeat(10)));
+    for (kind, width) in [(TargetType::Classes, 3), (TargetType::Continuous, 1)] {
+        let pipeline = TablePipeline::<f64>::new().columns(["kind"], TargetEncoder::new());
+        assert_eq!(
+            pipeline.target_as("grade", kind).fit(&table, &CPU)?.output_names().len(),
+            width
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_pipeline_reads_later_files_as_it_read_the_fitted_one() -> Outcome {
+    let read_with = |text: &str, options| io::read_csv_from(text.as_bytes(), options);
+    let text = "size;land;day\n1.000;NA;01/02/2024\n-999;DE;02/02/2024\n3.000;DE;03/02/2024\n";
+    let options =
+        CsvOptions::new().decimal_comma(true).missing(["-999"]).date_format("day", "%d/%m/%Y");
+    let fitted = TablePipeline::<f64>::new()
+        .columns(["size"], SimpleImputer::new())
+        .columns(["land"], OrdinalEncoder::new())
+        .columns(["day"], DateParts::new([DatePart::Month]))
+        .fit(&read_with(text, options)?.take(&tensor![2, 1, 0])?, &Cpu)?;
+    let fitted = FittedTablePipeline::<f64, _>::from_bytes(&fitted.to_bytes()?, &Cpu)?;
+    let served = |rows: &str, options| {
+        fitted.transform(&read_with(&format!("size,land,day\n{rows}\n"), options)?)
+    };
+
+    let rows = "5.000,NA,04/03/2024\n-999,DE,05/06/2024";
+    assert_eq!(
+        served(rows, fitted.csv_options())?,
+        tensor![[5000.0, 1.0, 3.0], [2000.0, 0.0, 6.0]]
+    );
+    // A cell that proves another decimal mark is believed.
+    assert_eq!(served("5.25,DE,04/03/2024", fitted.csv_options())?, tensor![[5.25, 0.0, 3.0]]);
+    assert!(
+        message(served("-999,DE,2024-03-04", CsvOptions::new())).contains("meant a missing cell")
+    );
+    assert!(message(served("5,NA,2024-03-04", CsvOptions::new())).contains("the label \"NA\""));
+    Ok(())
+}
+
+#[test]
+fn picked_rows_keep_their_cells_and_kinds() -> Outcome {
+    let text = "id,code,note,open,day\n9007199254740993,007,2024-01-01,true,2024-01-01\n2,?,b,,\n3,1.50,NA,false,2024-01-03\n";
+    let table = io::read_csv_from(text.as_bytes(), CsvOptions::new().also_missing(["?"]))?;
+    let picked = table.take(&tensor![-1, 0, 0])?;
+    assert_eq!(
+        picked.column::<i64>("id")?,
+        tensor![3, 9_007_199_254_740_993, 9_007_199_254_740_993]
+    );
+    assert_eq!(picked.column::<u8>("open")?, tensor![0, 1, 1]);
+    assert_eq!(picked.column::<i64>("day")?, tensor![1_704_240_000, 1_704_067_200, 1_704_067_200]);
+    assert!(picked.to_string().contains(" 1.50 ") && picked.to_string().contains(" 007 "));
+    for name in table.names() {
+        assert_eq!(picked.kind(name)?, table.kind(name)?);
+        assert_eq!(table.filter(&tensor![false, false, false])?.kind(name)?, table.kind(name)?);
+    }
+    assert_eq!(table.filter(&tensor![false, true, true])?.labels("note")?, ["b"]);
+    assert!(message(table.take(&tensor![3])).contains("out of range"));
+    assert!(message(table.filter(&tensor![true])).contains("for each row"));
+    assert!(message(table.with_matrix(["x"], &tensor![[1, 2]])).contains("is not a matrix with"));
+    Ok(())
+}

@@ -55,7 +55,7 @@ fn numpys_files_are_read() -> Outcome {
     );
     assert!(
         message(io::read_npy::<f32>(&python_2))
-            .ends_with("x.npy holds i32, not f32; `read_as` converts")
+            .ends_with("x.npy holds i32, not f32; open the file and call `read_as` to convert")
     );
     Ok(())
 }

@@ -96,7 +96,7 @@ fn huge_and_tiny_spreads_are_not_lost(device: &AnyDevice) -> Outcome {
     let inner = |found: On<f64>| Ok::<_, Error>(doubles(&found.slice(s![7..;60])?));
     assert_close(&inner(x.rolling(40, 0)?.std(0)?)?, &sizes, 1e-14, 0.0, "std");
     assert_close(&inner(x.rolling(40, 0)?.var(0)?)?, &sizes.map(|x| x * x), 1e-14, 0.0, "var");
-    let z = Tensor::complex(&x.ones_like(), &x)?;
+    let z = Tensor::complex(&x.full_like(1e200), &x)?;
     assert_close(&inner(z.rolling(40, 0)?.std(0)?)?, &sizes, 1e-14, 0.0, "complex std");
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::ptr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::call::driver;
 use super::physical_device::{PhysicalDevice, check};
@@ -11,6 +11,7 @@ use super::sys;
 use crate::backend::gpu::Health;
 use crate::backend::metrics::meter::Timestamp;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 
 /// The errors after which a context takes no more work: faults in a kernel or in the hardware.
 const FATAL: [i32; 15] =
@@ -136,10 +137,10 @@ pub(crate) struct Downloads(Mutex<Vec<Arc<dyn Timestamp>>>);
 impl Downloads {
     pub fn add(&self, end: Arc<dyn Timestamp>) {
         self.forget_finished();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(end);
+        lock(&self.0).push(end);
     }
 
     pub fn forget_finished(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|end| !end.has_passed());
+        lock(&self.0).retain(|end| !end.has_passed());
     }
 }

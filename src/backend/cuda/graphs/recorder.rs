@@ -10,7 +10,7 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::backend::BackendRef;
 use crate::backend::api::buffer::Buffer;
@@ -23,6 +23,7 @@ use crate::backend::cuda::streams::state::StreamState;
 use crate::backend::gpu::{Use, reads, writes};
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 use crate::ir::Address;
 use rustc_hash::FxHashMap;
 
@@ -150,7 +151,7 @@ pub(crate) struct Recorders {
 
 impl Recorders {
     fn running(&self) -> MutexGuard<'_, Vec<Option<Recorder>>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.running)
     }
 
     pub fn are_running(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::limits;
 use super::signatures::{self, Aligned, Compute, Operation, Type, cublas};
@@ -13,6 +13,7 @@ use crate::backend::cuda::driver::stream::RawStream;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+use crate::base::lock::lock;
 
 const FEW_RESULTS: usize = 16;
 const LONG_SUM: usize = 1 << 24;
@@ -103,7 +104,7 @@ impl CuBlas {
         stream: &RawStream,
         call: impl FnOnce(signatures::Handle) -> Status,
     ) -> Result<()> {
-        let mut handle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut handle = lock(&self.0);
         let handle = match &*handle {
             Some(handle) => handle.0,
             None => handle.insert(create(stream)?).0,

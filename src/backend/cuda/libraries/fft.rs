@@ -14,6 +14,7 @@ use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::stream::RawStream;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
+use crate::base::lock::lock;
 
 const MAX_PLANS: usize = 16;
 
@@ -65,7 +66,7 @@ pub(crate) struct Plans(Mutex<Vec<Arc<Plan>>>);
 
 impl Plans {
     pub fn get(&self, stream: &'static RawStream, shape: &TransformShape) -> Result<Arc<Plan>> {
-        let mut plans = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut plans = lock(&self.0);
         let plan = match plans.iter().position(|plan| plan.shape == *shape) {
             Some(at) => plans.remove(at),
             None => Arc::new(Plan::new(stream, shape)?),
@@ -78,7 +79,7 @@ impl Plans {
     }
 
     pub fn clear(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        lock(&self.0).clear();
     }
 }
 
@@ -138,7 +139,7 @@ impl Plan {
     pub unsafe fn run(&self, stream: &RawStream, pointers: [u64; 3]) -> Result<()> {
         let [source, target, work] =
             pointers.map(|pointer| ptr::without_provenance_mut(pointer as usize));
-        let handle = self.handle.lock().unwrap_or_else(PoisonError::into_inner);
+        let handle = lock(&self.handle);
         let sign = if self.shape.kind == TransformKind::Inverse { 1 } else { -1 };
         // SAFETY: this thread has exclusive use of the plan, and the caller guarantees the memory.
         unsafe {

@@ -1,7 +1,5 @@
 //! Copies between two GPUs.
 
-use std::sync::PoisonError;
-
 use super::allocation::device_pointer;
 use crate::backend::api::jobs::{Job, PeerCopy};
 use crate::backend::cuda::driver::call::driver;
@@ -10,13 +8,14 @@ use crate::backend::cuda::driver::sys;
 use crate::backend::cuda::gpu::Cuda;
 use crate::backend::gpu::{reads, writes};
 use crate::base::error::Result;
+use crate::base::lock::lock;
 
 impl Cuda {
     /// Maps this GPU's memory into `peer`, the first time that they meet. Without that, the driver passes
     /// every copy through the host, so a refusal costs only time.
     fn open_to(&self, peer: &Self) {
         let (own, theirs) = (&self.context.physical, &peer.context.physical);
-        let mut known = self.peers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.peers);
         if known.contains(&theirs.ordinal) {
             return;
         }

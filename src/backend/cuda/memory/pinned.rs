@@ -5,13 +5,14 @@
 
 use std::collections::VecDeque;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::backend::cuda::driver::call::driver;
 use crate::backend::cuda::driver::context::Context;
 use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::sys::CU_MEMHOSTALLOC_PORTABLE;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 const MAX_IDLE_BYTES: usize = 256 << 20;
@@ -55,7 +56,7 @@ pub(crate) struct PinnedPool(Mutex<VecDeque<Block>>);
 
 impl PinnedPool {
     fn idle(&self) -> MutexGuard<'_, VecDeque<Block>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Returns at least `bytes` of uninitialised memory.

@@ -4,7 +4,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::allocation::{Allocation, Origin};
 use crate::backend::api::settings::{Settings, reject_unsupported};
@@ -14,6 +14,7 @@ use crate::backend::cuda::driver::status::Status;
 use crate::backend::cuda::driver::stream::RawStream;
 use crate::backend::cuda::driver::sys;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 use crate::ir::Address;
 
 /// The driver's pool takes a microsecond to free and allocate, which is a large part of a small
@@ -118,7 +119,7 @@ impl Pool {
     }
 
     fn recent(&self) -> MutexGuard<'_, Vec<Recent>> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.recent)
     }
 
     pub fn allocate(&self, stream: &RawStream, wanted: usize) -> Result<Address> {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::allocation::device_pointer;
 use crate::backend::cuda::driver::call::driver;
@@ -20,6 +20,7 @@ use crate::backend::gpu::Chunks;
 use crate::backend::metrics::meter::Timestamp;
 use crate::backend::threads;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 
 const CHUNK_BYTES: usize = 2 << 20;
 const MAX_THREADS: usize = 12;
@@ -125,7 +126,7 @@ impl Staging {
     }
 
     fn idle(&self) -> MutexGuard<'_, VecDeque<Chunk>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.idle)
     }
 
     /// Takes an idle chunk or allocates one. The caller must still wait for the chunk's event.

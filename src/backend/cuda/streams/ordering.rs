@@ -9,7 +9,7 @@
 use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::history::{History, Mark};
 use super::state::StreamState;
@@ -18,6 +18,7 @@ use crate::backend::cuda::driver::event::Event;
 use crate::backend::cuda::memory::allocation::Allocation;
 use crate::backend::gpu::Use;
 use crate::base::error::Result;
+use crate::base::lock::lock;
 
 /// The size of each stream's ring of events. If an event has been reused for a later tick, waiting
 /// for it takes longer than necessary, but is still correct.
@@ -115,7 +116,7 @@ impl Stream {
 }
 
 fn history(allocation: &Allocation) -> MutexGuard<'_, History> {
-    allocation.history.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&allocation.history)
 }
 
 fn allocations(uses: &[Use]) -> impl Iterator<Item = (&Allocation, bool)> {
@@ -149,7 +150,7 @@ impl Streams {
     }
 
     fn clocks(&self) -> MutexGuard<'_, Vec<Clock>> {
-        self.clocks.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.clocks)
     }
 
     fn clocks_if_needed(&self) -> Option<MutexGuard<'_, Vec<Clock>>> {

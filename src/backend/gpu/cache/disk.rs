@@ -3,13 +3,14 @@
 //!
 //! A cache that cannot be used only costs time, so failures here are logged and never returned.
 
+use crate::base::lock::lock;
 use crate::base::sort::sorted_by;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
@@ -22,11 +23,11 @@ const SLACK_BYTES: u64 = MAX_BYTES / 16;
 static FOLDER: Mutex<Option<PathBuf>> = Mutex::new(None);
 
 pub(crate) fn set_cache_folder(folder: PathBuf) {
-    *FOLDER.lock().unwrap_or_else(PoisonError::into_inner) = Some(folder);
+    *lock(&FOLDER) = Some(folder);
 }
 
 fn folder() -> Option<PathBuf> {
-    let configured = FOLDER.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let configured = lock(&FOLDER).clone();
     let named = || std::env::var_os("STRIDA_CACHE_DIR").filter(|folder| !folder.is_empty());
     configured
         .or_else(|| named().map(PathBuf::from))

@@ -1,6 +1,6 @@
 //! Compiled kernels, kept in memory.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +12,7 @@ use crate::backend::gpu::driver::{Compiled, Driver};
 use crate::backend::metrics::counters::Counters;
 use crate::base::error::Result;
 use crate::base::explain;
+use crate::base::lock::lock;
 
 /// The kernels compiled from one source. Modules are never unloaded.
 struct Module<K> {
@@ -35,7 +36,7 @@ impl<K> KernelCache<K> {
         driver: &D,
         counters: &Counters,
     ) -> Result<&[K]> {
-        let mut modules = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut modules = lock(&self.0);
         let module = modules.get(spec).copied().unwrap_or_else(|| {
             let module = Box::new(Module { kernels: OnceLock::new(), building: Mutex::new(()) });
             modules.entry(spec.clone()).or_insert(Box::leak(module))

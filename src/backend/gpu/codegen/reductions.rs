@@ -26,13 +26,6 @@ pub(super) struct Member {
     pub working: DType,
 }
 
-/// The type in which a kernel combines elements. Signed overflow is undefined in C, and unsigned sums
-/// and products have the same bits.
-pub(crate) fn working_type(reducer: Reducer, input: DType) -> DType {
-    let wraps = matches!(reducer, Reducer::Sum | Reducer::Prod) && !input.is_float();
-    if wraps { DType::U64 } else { reducer.working_type(input) }
-}
-
 /// The macro that selects a reducer's section of `kernels/fused/reducers.h`.
 pub(super) fn state_name(reducer: Reducer, value: DType) -> &'static str {
     use Reducer::*;
@@ -72,7 +65,7 @@ impl Member {
         else {
             unreachable!("only those instructions reduce")
         };
-        let working = working_type(reducer, expression.dtype(operand));
+        let working = reducer.wrapping_type(expression.dtype(operand));
         let state = match state_name(reducer, working) {
             "MOMENTS" if is_centred => "CENTRED_MOMENTS",
             state => state,

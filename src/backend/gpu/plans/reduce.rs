@@ -11,7 +11,6 @@ use crate::backend::api::buffer::Buffer;
 use crate::backend::api::jobs::{Job, Reduce};
 use crate::backend::gpu::THREADS;
 use crate::backend::gpu::codegen::parameters::{Divisor, ReducePlan};
-use crate::backend::gpu::codegen::reductions::working_type;
 use crate::backend::gpu::codegen::spec::{Family, Spec};
 use crate::backend::gpu::driver::writes;
 use crate::backend::gpu::launch::{Launch, Launcher, Launches};
@@ -45,7 +44,7 @@ impl<'a> Plan<'a> {
     pub fn new(job: &'a Reduce, multiprocessors: usize) -> Self {
         let combining = || job.program.reductions().filter(|own| !own.1.reducer.finds_position());
         let rounds = combining()
-            .any(|(_, own, x)| working_type(own.reducer, job.program.dtype(x)).is_float());
+            .any(|(_, own, x)| own.reducer.wrapping_type(job.program.dtype(x)).is_float());
         let finds_positions = combining().next().is_none();
         let mut teams = Teams::new(job.grouping, rounds, finds_positions, multiprocessors);
         if !job.program.depths.is_empty() {
@@ -65,7 +64,7 @@ impl<'a> Plan<'a> {
         }
         let (program, [outer, _, inner]) = (self.job.program, self.job.grouping.extents());
         let sizes = program.reductions().map(|(_, reduction, x)| {
-            let bytes = working_type(reduction.reducer, program.dtype(x)).size();
+            let bytes = reduction.reducer.wrapping_type(program.dtype(x)).size();
             match reduction.reducer {
                 Reducer::Moments | Reducer::NanMoments => 4 * bytes,
                 Reducer::ArgMin | Reducer::ArgMax => 16,

@@ -8,7 +8,8 @@ use crate::backend::cpu::{self, Elements};
 use crate::base::dtype::DType;
 use crate::base::layout::{Layout, Order, broadcast_shapes};
 use crate::graph::core::Core;
-use crate::graph::node::{Borrowed, Node};
+use crate::graph::function::Borrowed;
+use crate::graph::node::Node;
 use crate::graph::policy::{MAX_EAGER_LEN, MAX_EAGER_WRITE_LEN};
 use crate::ir::Op;
 

@@ -2,7 +2,7 @@
 
 use crate::backend::api::indexing::{Compact, CountTrue};
 use crate::backend::api::jobs::{Job, Rows};
-use crate::backend::cpu::kernels::ordering::sort::write_row;
+use crate::backend::cpu::kernels::write_row;
 use crate::backend::threads;
 use crate::base::dtype::with_item;
 

@@ -24,8 +24,8 @@ fn run_as<W: Copy>(job: &Job<Join>) {
         (rows.div_ceil(block_rows) * across, rows * width * size_of::<W>() / BYTES_PER_THREAD);
     // Threads that first touch the same huge page wait for each other, so a task is many blocks.
     let per_task = (blocks / 64).clamp(1, 32);
-    threads::parallel_for(blocks.div_ceil(per_task), threads, &|tasks| {
-        for block in tasks.flat_map(|task| task * per_task..blocks.min((task + 1) * per_task)) {
+    threads::for_ranges(blocks, per_task, threads, &|own| {
+        for block in own {
             let (top, left) = (block / across * block_rows, block % across * block_width);
             let (height, right) = (block_rows.min(rows - top), left + block_width);
             let first = parts.partition_point(|part| part.start + part.width <= left);

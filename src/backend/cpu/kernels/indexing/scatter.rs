@@ -133,13 +133,10 @@ impl<'a> Entries<'a> {
         if threads == 1 || len / group_len >= 4 || is_quick {
             let task_len = WORK_PER_THREAD.div_ceil(width).next_multiple_of(group_len);
             let all: Vec<u16> = (0..BLOCK.min(len) as u16).collect();
-            return threads::parallel_for(len.div_ceil(task_len), threads, &|tasks| {
-                for start in tasks.map(|task| task * task_len) {
-                    let end = len.min(start + task_len);
-                    (start..end)
-                        .step_by(BLOCK)
-                        .for_each(|first| write(first, &all[..block(first, end).len()]));
-                }
+            return threads::for_ranges(len, task_len, threads, &|own| {
+                own.clone()
+                    .step_by(BLOCK)
+                    .for_each(|first| write(first, &all[..block(first, own.end).len()]));
             });
         }
         let shift = (self.job.target_len / threads).max(2).ilog2() - 1;

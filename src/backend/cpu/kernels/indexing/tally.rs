@@ -7,12 +7,13 @@ use std::sync::{Mutex, PoisonError};
 use crate::backend::api::indexing::Tally;
 use crate::backend::api::jobs::Job;
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_inputs};
-use crate::backend::cpu::kernels::ordering::sort::write_row;
+use crate::backend::cpu::kernels::write_row;
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, with_types};
 use crate::base::error::Result;
 use crate::base::layout::Dims;
+use crate::base::lock::lock;
 
 const BLOCK: usize = 512;
 const TASK_LEN: usize = 64 * BLOCK;
@@ -73,7 +74,7 @@ fn fold(
             evaluator.prefetch_inputs(bins.len(), 0..bins.len());
             push(&mut own, start, bins);
         }
-        let all = &mut *all.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = &mut *lock(&all);
         own.chunks_mut(words).zip(all.chunks(words)).for_each(|(own, other)| merge(own, other));
         *all = own;
         Ok(())

@@ -14,6 +14,7 @@ use crate::base::alloc::try_zeros;
 use crate::base::dtype::{DType, Float};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+use crate::base::lock::lock;
 
 /// Columns that are added in one loop. Memory delivers several faster than one after another.
 const COLUMNS: usize = 8;
@@ -108,7 +109,7 @@ pub(crate) fn run<T: Float>(product: &Job<Product>) -> Result<()> {
                 if parts == 1 {
                     finish(index, left, totals);
                 } else {
-                    let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut partials = lock(&partials);
                     partials[(index * parts + part) * len + left..][..totals.len()]
                         .copy_from_slice(totals);
                 }

@@ -4,7 +4,8 @@
 //! `tiny` for a few elements. `matrix` finds the address of an element for all of them. `factorize`
 //! calls faer, and `svd` adds a check to faer's singular value decomposition. `small` has plain
 //! loops for small matrices, and `distance` computes the distances between rows and columns.
-//! `banded` multiplies by a banded matrix.
+//! `banded` multiplies by a banded matrix. `eig` finds the eigenvalues of general matrices, and `field` names the
+//! two types that faer works in.
 
 pub(crate) mod banded;
 mod distance;

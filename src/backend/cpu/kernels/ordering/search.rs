@@ -63,34 +63,30 @@ fn binary_search<W: Word>(job: &Job<Search>) {
     let is_right_side = sought == Sought::LastPlace;
     assert_eq!(size_of::<W>(), sorted.dtype.size());
     let (key, len) = (sorted.key, needles.count * needles.length);
-    threads::parallel_for(len.div_ceil(WORK_PER_THREAD), needles.threads(), &|tasks| {
-        for first in tasks.map(|task| task * WORK_PER_THREAD) {
-            let (mut number, end) = (first, len.min(first + WORK_PER_THREAD));
-            while number < end {
-                let (row, column) = (number / needles.length, number % needles.length);
-                // SAFETY: the job guarantees that these rows exist.
-                let (row, own) =
-                    unsafe { (sorted.row::<W>(row), &needles.row::<W>(row)[column..]) };
-                let count = own.len().min(end - number).min(IN_FLIGHT);
-                let mut searches = [(W::zero(), 0); IN_FLIGHT];
-                let searches = &mut searches[..count];
-                searches.iter_mut().zip(own).for_each(|(search, &bits)| search.0 = key.of(bits));
-                // `options` counts the places that are still possible.
-                let mut options = row.len() + 1;
-                while options > 1 {
-                    let half = options / 2;
-                    for (needle, place) in &mut *searches {
-                        let is_past =
-                            is_before(key.of(row[*place + half - 1]), *needle, is_right_side);
-                        *place = select_unpredictable(is_past, *place + half, *place);
-                    }
-                    options -= half;
+    threads::for_ranges(len, WORK_PER_THREAD, needles.threads(), &|part| {
+        let (mut number, end) = (part.start, part.end);
+        while number < end {
+            let (row, column) = (number / needles.length, number % needles.length);
+            // SAFETY: the job guarantees that these rows exist.
+            let (row, own) = unsafe { (sorted.row::<W>(row), &needles.row::<W>(row)[column..]) };
+            let count = own.len().min(end - number).min(IN_FLIGHT);
+            let mut searches = [(W::zero(), 0); IN_FLIGHT];
+            let searches = &mut searches[..count];
+            searches.iter_mut().zip(own).for_each(|(search, &bits)| search.0 = key.of(bits));
+            // `options` counts the places that are still possible.
+            let mut options = row.len() + 1;
+            while options > 1 {
+                let half = options / 2;
+                for (needle, place) in &mut *searches {
+                    let is_past = is_before(key.of(row[*place + half - 1]), *needle, is_right_side);
+                    *place = select_unpredictable(is_past, *place + half, *place);
                 }
-                for &(needle, place) in &*searches {
-                    // SAFETY: only this task has this needle.
-                    unsafe { write_result(job, number, row, needle, place) };
-                    number += 1;
-                }
+                options -= half;
+            }
+            for &(needle, place) in &*searches {
+                // SAFETY: only this task has this needle.
+                unsafe { write_result(job, number, row, needle, place) };
+                number += 1;
             }
         }
     });

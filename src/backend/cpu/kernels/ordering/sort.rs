@@ -8,6 +8,7 @@ use super::radix::{self, Item};
 use crate::backend::api::jobs::{Job, KthElements, Rows, Sort};
 use crate::backend::cpu::interpreter::loops::with_word;
 use crate::backend::cpu::interpreter::simd::with_narrow_simd;
+use crate::backend::cpu::kernels::write_row;
 use crate::backend::cpu::memory::Scratch;
 use crate::backend::threads;
 use crate::base::dtype::with_types;
@@ -51,21 +52,6 @@ impl Rows {
     }
 }
 
-/// # Safety
-///
-/// `target` must have space for the elements from `start` on, and no other thread may use that
-/// space.
-pub(crate) unsafe fn write_row<T>(
-    target: Address,
-    start: usize,
-    elements: impl Iterator<Item = T>,
-) {
-    for (number, element) in elements.enumerate() {
-        // SAFETY: the caller guarantees space for each element that the iterator yields.
-        unsafe { target.0.cast::<T>().add(start + number).write(element) };
-    }
-}
-
 pub(crate) fn sort(job: &Job<Sort>) -> Result<()> {
     let rows = &job.rows;
     with_word!(rows.dtype, W => match **job {
@@ -83,13 +69,6 @@ pub(super) fn threads_per_row(rows: &Rows) -> usize {
     if rows.count < threads::available() { rows.length / WORK_PER_THREAD } else { 1 }
 }
 
-/// Divides `0..len` among the threads that share a row.
-fn in_parts(len: usize, threads: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
-    threads::parallel_for(len.div_ceil(WORK_PER_THREAD), threads, &|tasks| {
-        tasks.for_each(|task| work(task * WORK_PER_THREAD..len.min((task + 1) * WORK_PER_THREAD)));
-    });
-}
-
 /// Sorts the keys alone, and converts them back to elements. `0.0` and `-0.0` share a key, as do
 /// all NaNs, so their original bits are then copied from the row, in their original order.
 fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
@@ -102,7 +81,7 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
             // each row. The row is written before it becomes a slice.
             let (row, keys) = unsafe {
                 let (row, start) = (rows.row::<W>(number), number * rows.length);
-                in_parts(row.len(), threads, &|part| {
+                threads::for_ranges(row.len(), WORK_PER_THREAD, threads, &|part| {
                     let (first, keys) =
                         (start + part.start, row[part].iter().map(|&bits| key.of(bits)));
                     with_narrow_simd(
@@ -118,7 +97,7 @@ fn sort_values<W: Word + Item>(job: &Job<Sort>, target: Address) -> Result<()> {
                 (key.is_float && keys.get(first) == Some(&shared)).then_some((shared, first))
             });
             let sorted = &Address(keys.as_mut_ptr().cast());
-            in_parts(row.len(), threads, &|part| {
+            threads::for_ranges(row.len(), WORK_PER_THREAD, threads, &|part| {
                 // SAFETY: the parts of the row do not overlap.
                 let keys = unsafe {
                     slice::from_raw_parts_mut(sorted.0.cast::<W>().add(part.start), part.len())
@@ -156,12 +135,12 @@ fn sort_positions<W: Word, P: Word + Item>(job: &Job<Sort>) -> Result<()> {
                 (P::truncating(key.of(bits).into()), P::truncating(position as u64))
             };
             // SAFETY: there is a pair for each element, and the parts do not overlap.
-            in_parts(row.len(), threads, &|part| unsafe {
+            threads::for_ranges(row.len(), WORK_PER_THREAD, threads, &|part| unsafe {
                 write_row(unsorted, part.start, part.clone().zip(&row[part]).map(pair))
             });
             radix::sort(pairs, spare, threads);
             // SAFETY: only this task has this row, and its parts do not overlap.
-            in_parts(job.kept, threads, &|part| unsafe {
+            threads::for_ranges(job.kept, WORK_PER_THREAD, threads, &|part| unsafe {
                 write_pairs(job, number * job.kept + part.start, row, &pairs[part])
             });
         }

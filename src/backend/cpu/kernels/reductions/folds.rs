@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 
 use super::lanes::{merge_ways, push_rows};
 use super::range::{Scale, trace_of};
-use super::totals::{Extreme, beats, is_nan, worst};
+use super::totals::{Extreme, beats, worst};
 use crate::backend::cpu::interpreter::math::FloatMath;
-use crate::base::dtype::{Element, FloatLimits, Real};
+use crate::base::dtype::{Element, FloatLimits, Real, is_nan};
 use crate::ir::{Reducer, Reduction};
 
 /// A reducer. Parts of the input are folded into separate states, which are then merged.

@@ -25,6 +25,7 @@ use crate::backend::cpu::interpreter::prefetch;
 use crate::backend::threads;
 use crate::base::dtype::{Scalar, with_types};
 use crate::base::layout::{Dims, Loops};
+use crate::base::lock::lock;
 use crate::ir::{Grouping, Input, Op, Opcode, Program, Value};
 
 /// The most elements evaluated at once, and so the widest strip of columns.
@@ -234,7 +235,7 @@ impl Pass {
             if !is_split {
                 return worker.finish(strip.output);
             }
-            let mut partials = partials.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut partials = lock(&partials);
             for (stack, all) in worker.stacks.iter_mut().zip(&mut *partials) {
                 stack.move_to(&mut **all, number * slot);
             }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::folds::Fold;
 use super::range::Scale;
-use crate::base::dtype::{DType, Element, Float, FloatLimits, Real, power};
+use crate::base::dtype::{DType, Element, Float, FloatLimits, Real, is_nan, power};
 use crate::ir::Reduction;
 
 /// A reducer that a scan can use.
@@ -233,11 +233,6 @@ impl<T: FloatLimits> ScanOp for Prod<T> {
 }
 
 fold_from_scan!([T: FloatLimits] Prod<T>, T);
-
-#[inline(always)]
-pub(super) fn is_nan<T: Real>(x: T) -> bool {
-    x.partial_cmp(&x).is_none()
-}
 
 #[inline(always)]
 pub(super) fn beats<T: Real, const LARGEST: bool>(a: T, b: T) -> bool {

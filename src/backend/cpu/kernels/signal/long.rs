@@ -149,17 +149,14 @@ impl Cut {
             true => known[0],
             false => known[bin],
         };
-        threads::parallel_for(len.div_ceil(TASK_LEN), usize::MAX, &|tasks| {
-            for start in tasks.map(|task| task * TASK_LEN) {
-                // SAFETY: only this task writes this part of the target.
-                let slots =
-                    unsafe { cleared::<Complex<T>>(target, start, TASK_LEN.min(len - start)) };
-                for (bin, slot) in (start..).zip(slots) {
-                    let (own, mirror) = (at(bin) * scale, at(half - bin).conj() * scale);
-                    *slot = own + mirror + turn * twiddles.at::<T>(bin) * (own - mirror);
-                    if !is_inverse && (bin == 0 || bin == half) {
-                        slot.im = T::zero();
-                    }
+        threads::for_ranges(len, TASK_LEN, usize::MAX, &|part| {
+            // SAFETY: only this task writes this part of the target.
+            let slots = unsafe { cleared::<Complex<T>>(target, part.start, part.len()) };
+            for (bin, slot) in part.zip(slots) {
+                let (own, mirror) = (at(bin) * scale, at(half - bin).conj() * scale);
+                *slot = own + mirror + turn * twiddles.at::<T>(bin) * (own - mirror);
+                if !is_inverse && (bin == 0 || bin == half) {
+                    slot.im = T::zero();
                 }
             }
         });

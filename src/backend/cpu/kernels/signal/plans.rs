@@ -3,13 +3,14 @@
 //! The libraries' own planners keep every plan for ever, so each plan here comes from a new one.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
 use crate::backend::api::signal::TransformKind;
 use crate::base::dtype::ComplexPart;
+use crate::base::lock::lock;
 
 const MAX_PLANS: usize = 32;
 /// A plan's tables take a few complex numbers for each point. The latest plan is kept whatever its length.
@@ -32,7 +33,7 @@ fn cached<P: Clone + Send + 'static>(
 ) -> P {
     /// The latest used comes last.
     static PLANS: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
-    let plans = || PLANS.lock().unwrap_or_else(PoisonError::into_inner);
+    let plans = || lock(&PLANS);
     let is_wanted = |entry: &Entry| (entry.kind, entry.len) == (kind, len) && entry.plan.is::<P>();
     let known = plans()
         .iter()

@@ -13,7 +13,7 @@ mod iterative;
 mod signatures;
 
 use std::ffi::c_int;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use self::batch::Batch;
 use self::handles::{Handles, create};
@@ -26,6 +26,7 @@ use crate::backend::api::jobs::Job;
 use crate::backend::cuda::driver::stream::RawStream;
 use crate::base::dtype::DType;
 use crate::base::error::{Error, Result};
+use crate::base::lock::lock;
 
 /// The largest extent that the batched Jacobi solvers take.
 const MAX_JACOBI_EXTENT: c_int = 32;
@@ -50,7 +51,7 @@ impl CuSolver {
         job: &Job<Factorization>,
         backend: BackendRef,
     ) -> Result<()> {
-        let mut handles = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut handles = lock(&self.0);
         let handles = match &mut *handles {
             Some(handles) => handles,
             none => none.insert(create(stream)?),
