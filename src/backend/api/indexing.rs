@@ -38,10 +38,17 @@ impl Scatter {
     /// uses the same chunks, so all of them get the same bits.
     pub const CHUNK: usize = 32;
 
-    /// Whether the host adds this many single floats without sorting them. It then passes over the whole
-    /// target, of which each group must own an equal and consecutive part. The values must be dense.
-    pub fn adds_unsorted(entries: usize, target_len: usize) -> bool {
-        target_len / 8 <= entries && i32::try_from(entries.max(target_len)).is_ok()
+    /// Whether the host adds this many rows of floats without sorting them. It then passes over the whole target,
+    /// which must be made of such rows, and of which each group must own an equal and consecutive part. The rows
+    /// of values must be dense, and each destination is the number of a row.
+    pub fn adds_unsorted([entries, width]: [usize; 2], target_len: usize) -> bool {
+        // Beside wider rows or a larger target, the sort takes little of the time.
+        let gains = if width == 1 {
+            target_len / 8 <= entries
+        } else {
+            width <= 128 && target_len / width <= entries / 2
+        };
+        gains && i32::try_from(entries.max(target_len)).is_ok()
     }
 
     /// The narrowest type that holds every position in a buffer of this length, with a bit to spare.

@@ -3,7 +3,7 @@
 //! The indices are first converted to storage positions. To add, a stable sort of those positions
 //! then puts the entries with the same destination next to each other, in their original order, so
 //! a GPU needs no atomics. The host takes each destination's entries in order on one thread, so it
-//! sorts only to add rows of floats, or a few floats to a large target.
+//! sorts only to add wide rows of floats, or a few to a large target.
 
 use std::num::NonZeroUsize;
 
@@ -46,7 +46,24 @@ impl Writable<'_> {
         );
 
         let place_type = Scatter::place_type(tensor.node.len);
-        let places = indices.positions_in(&tensor.layout, index_axes, axis, place_type)?;
+        let mut layout = tensor.layout.clone();
+        let is_made_of_rows = layout.same_positions(&Layout::row_major(tensor.shape()))
+            && tensor.numel() == tensor.node.len
+            && index_axes
+                .iter()
+                .all(|&own| tensor.shape()[own] == 1 || layout.strides()[own] >= width as isize);
+        let is_counted = adds
+            && dtype.is_float()
+            && backend.is_host()
+            && is_made_of_rows
+            && (width == 1 || values.layout.strides()[1] == 1)
+            && Scatter::adds_unsorted([indices.numel(), width], tensor.numel());
+        if is_counted {
+            let strides =
+                Vec::from_iter(layout.strides().iter().map(|stride| stride / width as isize));
+            layout = Layout::new(tensor.shape(), &strides, 0);
+        }
+        let places = indices.positions_in(&layout, index_axes, axis, place_type)?;
         let places = places.map_to_buffer(&Layout::row_major(indices.shape()))?;
         // Entries that differ on an axis before `axis` go to different places, so each group of them is
         // sorted alone.
@@ -57,13 +74,9 @@ impl Writable<'_> {
         // The bound spares a radix sort its passes over the top bits.
         let (mut destinations, mut order) =
             (Core { bound: NonZeroUsize::new(tensor.node.len), ..places }, None);
-        let is_dense = width == 1
-            && tensor.layout.same_positions(&Layout::row_major(tensor.shape()))
-            && tensor.numel() == tensor.node.len;
-        let is_counted = is_dense && Scatter::adds_unsorted(indices.numel(), tensor.numel());
         let is_sorted = adds && (!backend.is_host() || dtype.is_float() && !is_counted);
         let mut values = values.clone();
-        if adds && dtype.is_float() && !is_sorted && values.layout.strides()[0] != 1 {
+        if is_counted && width == 1 && values.layout.strides()[0] != 1 {
             values = values.copy_as(Layout::row_major(values.shape()))?;
         } else if is_sorted {
             let values_differ = values.layout.strides()[0] != 0;

@@ -149,9 +149,9 @@ impl Sample {
             }
         }
         let width = usual_width(&rows);
-        let mut start = (0..rows.len())
-            .find(|&number| rows[number].cells.len() == width && !is_title(&rows, number))
-            .unwrap_or(0);
+        let full = || (0..rows.len()).filter(|&number| rows[number].cells.len() == width);
+        let mut start =
+            full().find(|&number| !is_title(&rows, number)).or(full().next()).unwrap_or(0);
         if let Some((above, table)) = rows.split_at_mut_checked(start)
             && let Some(header) = above.last_mut()
             && header.fit_as_header(table, width)

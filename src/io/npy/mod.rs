@@ -208,6 +208,8 @@ impl NpyFile {
         if let Some(rows) = rows {
             let width: usize = shape[1..].iter().product();
             (runs, first, step) = match header.encoding.order {
+                // An array without elements can claim more rows than a file has bytes.
+                _ if width == 0 => (1, 0, 0),
                 Order::RowMajor => (1, rows.start * width, 0),
                 Order::ColMajor => (width, rows.start, shape[0]),
             };

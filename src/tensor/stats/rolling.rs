@@ -20,6 +20,8 @@ use crate::tensor::{PadMode, Tensor};
 
 /// Up to this many windows, or windows this long, are quicker to reduce one by one.
 const MAX_DIRECT: usize = 8;
+/// On a GPU, so are sums of windows this long along the last axis, because neighbours share their loads.
+const MAX_DIRECT_SUM: usize = 64;
 /// A larger tensor is done in parts of about this many elements, which bounds the memory for the totals.
 const PART_LEN: usize = 1 << 23;
 
@@ -75,16 +77,22 @@ impl<T: Element, D: Device> Rolling<T, D> {
         Rolling { x, window: self.window, axis: self.axis }
     }
 
+    fn max_direct_sum(&self) -> usize {
+        let is_dense = self.x.strides()[self.axis] == 1 && self.axis + 1 == self.x.rank();
+        if is_dense && !self.x.core.backend().is_host() { MAX_DIRECT_SUM } else { MAX_DIRECT }
+    }
+
     /// Gives few or short windows to `directly`, as a last axis, and all others to `by_blocks`.
     fn compute<U: Element>(
         &self,
         name: &'static str,
+        max_direct: usize,
         directly: &dyn Fn(Tensor<T, D>) -> Result<Tensor<U, D>>,
         by_blocks: &dyn Fn(&Self) -> Result<Tensor<U, D>>,
     ) -> Result<Tensor<U, D>> {
         call(name, &[&self.x]).run(|| {
             let (x, count) = (&self.x, self.count());
-            if x.is_empty() || self.window.min(count) <= MAX_DIRECT {
+            if x.is_empty() || self.window <= max_direct || count <= MAX_DIRECT {
                 return directly(x.windows(self.window, self.axis)?);
             }
             // Parts along the windows' own axis overlap, and so must be several windows long.
@@ -152,9 +160,11 @@ impl<T: Element, D: Device> Rolling<T, D> {
 
     /// The sum of each window, with the result type of [`Tensor::sum`].
     pub fn sum(&self) -> Result<Tensor<T::Sum, D>> {
-        self.compute("rolling sum", &|windows| windows.sum(-1), &|own| match T::DTYPE.is_half() {
-            true => Ok(own.of(own.x.cast::<f32>()).sums()?.cast()),
-            false => own.sums(),
+        self.compute("rolling sum", self.max_direct_sum(), &|windows| windows.sum(-1), &|own| {
+            match T::DTYPE.is_half() {
+                true => Ok(own.of(own.x.cast::<f32>()).sums()?.cast()),
+                false => own.sums(),
+            }
         })
     }
 }
@@ -162,7 +172,7 @@ impl<T: Element, D: Device> Rolling<T, D> {
 impl<T: Real, D: Device> Rolling<T, D> {
     /// The smallest element of each window, or NaN if it holds one.
     pub fn min(&self) -> Result<Tensor<T, D>> {
-        self.compute("rolling min", &|windows| windows.min(-1), &|own| {
+        self.compute("rolling min", MAX_DIRECT, &|windows| windows.min(-1), &|own| {
             own.totals(Reducer::Min, own.blocks()?)
                 .and_then(|[first, second]| first.minimum(second))
         })
@@ -170,7 +180,7 @@ impl<T: Real, D: Device> Rolling<T, D> {
 
     /// The largest element of each window, or NaN if it holds one.
     pub fn max(&self) -> Result<Tensor<T, D>> {
-        self.compute("rolling max", &|windows| windows.max(-1), &|own| {
+        self.compute("rolling max", MAX_DIRECT, &|windows| windows.max(-1), &|own| {
             own.totals(Reducer::Max, own.blocks()?)
                 .and_then(|[first, second]| first.maximum(second))
         })
@@ -185,7 +195,7 @@ impl<T: Inexact, D: Device> Rolling<T, D> {
             let shrink = (own.window.next_power_of_two() as f64).recip();
             Ok(own.of(&own.x * W::of(shrink)).sums()? / W::of(own.window as f64 * shrink))
         }
-        self.compute("rolling mean", &|windows| windows.mean(-1), &|own| {
+        self.compute("rolling mean", self.max_direct_sum(), &|windows| windows.mean(-1), &|own| {
             own.x.map_parts(|part| match part.has_f64() {
                 true => Ok(means(own.of(part.cast::<f64>()))?.cast()),
                 false => Ok(means(own.of(part.cast::<f32>()))?.cast()),
@@ -195,14 +205,14 @@ impl<T: Inexact, D: Device> Rolling<T, D> {
 
     /// The variance of each window, with the `ddof` of [`Tensor::var`]. The default of pandas is 1.
     pub fn var(&self, ddof: usize) -> Result<Tensor<T::Part, D>> {
-        self.compute("rolling var", &|windows| windows.var(-1, ddof), &|own| {
+        self.compute("rolling var", MAX_DIRECT, &|windows| windows.var(-1, ddof), &|own| {
             own.dispersion(ddof, false)
         })
     }
 
     /// The standard deviation of each window, which is the square root of [`var`](Self::var).
     pub fn std(&self, ddof: usize) -> Result<Tensor<T::Part, D>> {
-        self.compute("rolling std", &|windows| windows.std(-1, ddof), &|own| {
+        self.compute("rolling std", MAX_DIRECT, &|windows| windows.std(-1, ddof), &|own| {
             own.dispersion(ddof, true)
         })
     }

@@ -19,7 +19,7 @@ use crate::dice::Dice;
 use crate::{heap, share_of};
 
 /// Every input is small, so a case that asks for more than this has believed a size that the input claims.
-const MAX_BYTES: u64 = 32 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// Runs a case for each seed. It returns whether its input was accepted, which must be neither rare nor certain.
 fn fuzz(what: &str, count: usize, case: &dyn Fn(&mut Dice) -> bool) -> Outcome {

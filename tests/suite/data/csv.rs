@@ -511,3 +511,13 @@ fn spaces_part_columns_only_where_they_do_not_group_digits() -> Outcome {
     assert!(message(read("p\n1 234 567\n2 345 678\n")).contains("`thousands`"));
     Ok(())
 }
+
+#[test]
+fn a_table_whose_only_full_row_looks_like_a_title_is_an_error() {
+    for options in [CsvOptions::new(), CsvOptions::new().header(true)] {
+        assert!(
+            message(read_with("t\n1,2\n\na,b,c\n5,6,7,8\n", options.delimiter(b',')))
+                .contains("line")
+        );
+    }
+}

@@ -207,3 +207,13 @@ fn numpys_other_spellings_of_a_type_are_read() -> Outcome {
     assert!(message(strida::io::write_npz(folder.path().join("x"), &members)).contains("NUL"));
     Ok(())
 }
+
+#[test]
+fn an_empty_array_may_claim_any_number_of_rows() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let header = "{'descr': '<f8', 'fortran_order': True, 'shape': (4611686018427387904, 0), }\n";
+    let bytes = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
+    let mut chunks = io::open_npy(saved(folder.path(), &bytes))?.chunks::<f64>(5)?;
+    assert_eq!(chunks.next().unwrap()?.shape(), [5, 0]);
+    Ok(())
+}

@@ -48,7 +48,7 @@ fn compare<T: Float>(x: &On<T>, window: usize, axis: usize, tolerance: f64) -> O
 }
 
 fn every_window_matches_a_plain_loop(device: &AnyDevice) -> Outcome {
-    for window in [1, 3, 9, 50, 333, 995, 1000] {
+    for window in [1, 3, 9, 50, 65, 333, 995, 1000] {
         compare(&noisy::<f64>(device, &[1000], 1), window, 0, 1e-12)?;
     }
     let x = noisy::<f32>(device, &[31, 40, 29], 2);
@@ -80,6 +80,7 @@ fn a_bad_element_affects_only_its_windows(device: &AnyDevice) -> Outcome {
     elements[500..600].fill(0.1);
     let x = vector(device, &elements);
     compare(&x, 20, 0, 1e-12)?;
+    compare(&x, 70, 0, 1e-12)?;
     compare(&x.cast::<f32>(), 20, 0, 1e-5)?;
     let huge = vector(device, &[f64::MAX; 40]).rolling(16, 0)?;
     assert!(huge.mean()?.all_close(f64::MAX)?);

@@ -93,9 +93,14 @@ fn a_special_weight_affects_only_its_bin(device: &AnyDevice) -> Outcome {
 }
 
 fn scattered_floats_have_the_hosts_bits(device: &AnyDevice) -> Outcome {
-    for [bins, width, entries] in
-        [[70_001, 1, 140_003], [600, 3, 9001], [50, 3, 9001], [7, 300, 1100], [100, 33, 5000]]
-    {
+    for [bins, width, entries] in [
+        [70_001, 1, 140_003],
+        [600, 3, 9001],
+        [50, 3, 9001],
+        [7, 300, 1100],
+        [100, 33, 5000],
+        [3001, 24, 9000],
+    ] {
         let (keys, values) = (skewed(entries, bins), noise::<f32>(entries * width, 1));
         let added = |device: &AnyDevice| {
             let mut sums = Tensor::<f32>::zeros([width, bins])?.to(device)?.t().clone();
@@ -110,6 +115,22 @@ fn scattered_floats_have_the_hosts_bits(device: &AnyDevice) -> Outcome {
         let found = added(device)?;
         assert_close(&doubles(&found), &expected, 1e-5, 2e-4, "sums");
         assert_same(&found.to_vec()?, &added(&AnyDevice::Cpu)?.to_vec()?, "beside the host");
+        // The host does not sort narrow rows for a row-major target.
+        let mut dense = Tensor::<f32>::zeros([bins, width])?.to(device)?;
+        dense.scatter_add(
+            &vector(device, &keys),
+            vector(device, &values).reshape([entries, width])?,
+            0,
+        )?;
+        assert_same(&dense.to_vec()?, &found.to_vec()?, "row-major");
+        let mut pair = Tensor::<f32>::zeros([2, bins, width])?.to(device)?;
+        let each = vector(device, &keys).tile([2, 1])?.eval()?.unsqueeze(2)?;
+        pair.scatter_add(
+            &each,
+            vector(device, &values).tile([2])?.eval()?.reshape([2, entries, width])?,
+            1,
+        )?;
+        assert_close(&doubles(&pair.slice(s![1])?), &expected, 1e-5, 2e-4, "the second group");
     }
     Ok(())
 }

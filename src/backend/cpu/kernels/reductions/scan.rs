@@ -100,43 +100,41 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
     /// Consumes whole rows, and writes a running total for each element to `totals`. A matrix has
     /// `count` rows.
     #[inline(always)]
-    fn advance(&mut self, mut rows: &[T], mut totals: *mut T, count: usize) {
+    fn advance(&mut self, mut rows: &[T], mut totals: &mut [MaybeUninit<T>], count: usize) {
         let width = self.carries.len();
         while !rows.is_empty() {
             let steps = (rows.len() / width).min(RUN - self.step % RUN).min(count - self.step);
             let (now, running) =
                 (rows.split_off(..steps * width).expect("it fits"), &mut self.levels[0]);
-            // SAFETY: the only caller, `Worker::scan`, passes space for one total for each element
-            // of `rows`.
-            let mut write = |total: T| unsafe {
-                totals.write(total);
-                totals = totals.add(1);
-            };
-            let mut is_in_range = true;
+            let (results, mut is_in_range) =
+                (totals.split_off_mut(..now.len()).expect("it fits"), true);
             if let ([total], &[carry]) = (&mut running[..], &self.carries[..]) {
-                // A total with a wider range takes long to turn into a value. That step gets a loop of its own,
+                // A total with a wider range takes long to turn into a result. That step gets a loop of its own,
                 // which can use vectors.
                 let is_wide = const { size_of::<F::Total>() > size_of::<T>() };
                 let mut held = [MaybeUninit::uninit(); RUN];
-                *total = now.iter().zip(&mut held).fold(*total, |total, (&x, slot)| {
+                let slots = held.iter_mut().zip(&mut *results);
+                *total = now.iter().zip(slots).fold(*total, |total, (&x, (held, slot))| {
                     let total = F::extend(total, x);
                     is_in_range &= F::is_in_range(total);
                     match is_wide {
-                        true => _ = slot.write(total),
-                        false => write(F::value(F::combine(carry, total))),
+                        true => _ = held.write(total),
+                        false => _ = slot.write(F::value(F::combine(carry, total))),
                     }
                     total
                 });
-                for total in &held[..if is_wide { steps } else { 0 }] {
+                for at in 0..if is_wide { results.len().min(RUN) } else { 0 } {
                     // SAFETY: each step has written its total.
-                    write(F::value(F::combine(carry, unsafe { total.assume_init() })));
+                    results[at]
+                        .write(F::value(F::combine(carry, unsafe { held[at].assume_init() })));
                 }
             } else {
-                for row in now.chunks_exact(width) {
-                    for ((total, &carry), &x) in running.iter_mut().zip(&self.carries).zip(row) {
+                for (row, slots) in now.chunks_exact(width).zip(results.chunks_exact_mut(width)) {
+                    let columns = running.iter_mut().zip(&self.carries);
+                    for ((total, &carry), (&x, slot)) in columns.zip(row.iter().zip(slots)) {
                         *total = F::combine(*total, F::of(x));
                         is_in_range &= F::is_in_range(*total);
-                        write(F::value(F::combine(carry, *total)));
+                        slot.write(F::value(F::combine(carry, *total)));
                     }
                 }
             }
@@ -223,19 +221,20 @@ impl<T: Copy> Worker<'_, T> {
         rows.clone().step_by(rows_per_block).all(|row| {
             let (start, len) = (row * inner + left, rows_per_block.min(rows.end - row) * width);
             // SAFETY: the block lies within this thread's strip, and `wide` has space for a block
-            // whenever it is used.
+            // whenever it is used. A scan's target is new, so it overlaps no input.
             unsafe {
                 let elements = self.evaluator.evaluate(start, len, None);
                 let result = self.target.0.add(start * self.output.size());
                 let totals = if narrow.is_some() { self.wide.as_mut_ptr() } else { result.cast() };
                 let elements = slice::from_raw_parts(elements.cast(), len);
+                let slots = slice::from_raw_parts_mut(totals.cast(), len);
                 if const { F::IS_COMMON } {
                     with_narrow_simd(
                         #[inline(always)]
-                        || columns.advance(elements, totals, count),
+                        || columns.advance(elements, slots, count),
                     );
                 } else {
-                    columns.advance(elements, totals, count);
+                    columns.advance(elements, slots, count);
                 }
                 if let Some(narrow) = narrow {
                     narrow(&LoopArgs { len, operands: [totals.cast(); 3], result });
