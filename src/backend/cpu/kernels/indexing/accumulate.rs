@@ -13,11 +13,13 @@ use std::ops::Range;
 use std::slice;
 
 use crate::backend::api::indexing::Scatter;
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::threads;
 use crate::backend::walk::prefetch;
 use crate::base::alloc::{try_vec, try_zeros};
 use crate::base::dtype::{Float, Real};
 use crate::base::error::Result;
+use crate::ir::Address;
 
 /// Fewer values than this are not worth a thread.
 const WORK_PER_THREAD: usize = 1 << 15;
@@ -58,10 +60,9 @@ pub(super) unsafe fn add_unsorted<T: Float>(job: &Scatter, next: Option<&Scatter
     // SAFETY: such a job has dense rows of values, which are adjacent if they are single floats. Only one thread
     // has a part's places, and each chunk ends in one part.
     unsafe {
-        let row = |entry: u32| {
-            let first = job.values.memory.0.cast::<T>().add(layout.offset());
-            first.offset(entry as isize * stride).cast_const()
-        };
+        let first = Address(job.values.memory.0.add(layout.offset() * size_of::<T>()));
+        let row =
+            move |entry: u32| { first }.0.cast::<T>().offset(entry as isize * stride).cast_const();
         if width == 1 {
             let values = slice::from_raw_parts(row(0), len);
             return add_entries(job, values, &|part, positions, sums: &mut [T]| {
@@ -71,7 +72,10 @@ pub(super) unsafe fn add_unsorted<T: Float>(job: &Scatter, next: Option<&Scatter
         let mut numbers = try_vec(len)?;
         numbers.extend(0..len as u32);
         add_entries(job, &numbers, &|part, positions, sums| {
-            part.add(job, next, (width, |&entry| row(entry)), positions, sums)
+            with_narrow_simd(
+                #[inline(always)]
+                || part.add(job, next, (width, move |&entry| row(entry)), positions, sums),
+            )
         })
     }
 }
@@ -196,10 +200,11 @@ impl<V> Part<'_, V> {
         count_to_starts(positions, self.start as u32);
         // Adding -0 changes nothing.
         sums.fill(T::neg_zero());
+        // Rows that were dealt out lie far apart.
+        let prefetches = width > 1 && self.lists.len() > 1;
         for list in &self.lists {
             for (at, (&place, value)) in list.places.iter().zip(list.values).enumerate() {
-                // Rows that were dealt out lie far apart.
-                if let Some(ahead) = list.values.get(at + LOOKAHEAD).filter(|_| width > 1) {
+                if let Some(ahead) = list.values.get(at + LOOKAHEAD).filter(|_| prefetches) {
                     prefetch(row(ahead).cast(), width * size_of::<T>());
                 }
                 let own = place as usize - first;
