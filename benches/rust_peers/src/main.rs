@@ -35,7 +35,7 @@ struct Measured {
     elements: Vec<f32>,
 }
 
-/// The median of calls that take about 0.2 s together, or one call if it takes longer.
+/// The median of at least three calls, which take about 0.2 s together.
 fn measure(call: &Call) -> Result<Measured> {
     let time = || {
         let start = Instant::now();
@@ -43,11 +43,9 @@ fn measure(call: &Call) -> Result<Measured> {
         Result::Ok(start.elapsed().as_secs_f64())
     };
     // The first calls compile and tune kernels.
-    let (elements, mut seconds) = (call()?()?, vec![time()?]);
-    if seconds[0] < 0.2 {
-        let count = (0.2 / time()?).clamp(5.0, 500.0) as usize;
-        seconds = (0..count).map(|_| time()).collect::<Result<_>>()?;
-    }
+    let elements = call()?()?;
+    let count = (0.2 / time()?.min(time()?)).clamp(3.0, 500.0) as usize;
+    let mut seconds = (0..count).map(|_| time()).collect::<Result<Vec<_>>>()?;
     seconds.sort_by(f64::total_cmp);
     Ok(Measured { microseconds: seconds[seconds.len() / 2] * 1e6, elements })
 }

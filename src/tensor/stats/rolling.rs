@@ -20,7 +20,7 @@ use crate::tensor::{PadMode, Tensor};
 
 /// Up to this many windows, or windows this long, are quicker to reduce one by one.
 const MAX_DIRECT: usize = 8;
-/// On a GPU, so are sums of windows this long along the last axis, because neighbours share their loads.
+/// On a GPU, so are sums of windows this long, because neighbours share their loads.
 const MAX_DIRECT_SUM: usize = 64;
 /// A larger tensor is done in parts of about this many elements, which bounds the memory for the totals.
 const PART_LEN: usize = 1 << 23;
@@ -78,8 +78,7 @@ impl<T: Element, D: Device> Rolling<T, D> {
     }
 
     fn max_direct_sum(&self) -> usize {
-        let is_dense = self.x.strides()[self.axis] == 1 && self.axis + 1 == self.x.rank();
-        if is_dense && !self.x.core.backend().is_host() { MAX_DIRECT_SUM } else { MAX_DIRECT }
+        if self.x.core.backend().is_host() { MAX_DIRECT } else { MAX_DIRECT_SUM }
     }
 
     /// Gives few or short windows to `directly`, as a last axis, and all others to `by_blocks`.

@@ -116,6 +116,20 @@ fn rows(device: &AnyDevice) -> Outcome {
 fn pairs_and_shifts(device: &AnyDevice) -> Outcome {
     compare::<f32, _>(device, &[67, 5], |x| (x.unsqueeze(1)? - &x).square().sum(2)?.max(1))?;
     compare::<f32, _>(device, &[301], |x| x.windows(9, 0)?.sum(1))?;
+    // Shifted inputs that go through a tile.
+    compare::<f32, _>(device, &[2, 37, 70], |x| {
+        x.roll([5, -9], [1, 2])?.swap_axes(1, 2)?.contiguous()
+    })?;
+    compare::<f64, _>(device, &[37, 20], |x| {
+        let (mirrored, filled) = (
+            x.pad_with([(3, 2)], PadMode::Reflect)?,
+            x.pad_with([(1, 4)], PadMode::Constant(7.0))?,
+        );
+        (mirrored.flip(1)? + filled).t().contiguous()
+    })?;
+    compare::<u8, _>(device, &[40, 67], |x| {
+        x.pad_with([(2, 30), (1, 0)], PadMode::Edge)?.t().contiguous()
+    })?;
     compare::<u8, _>(device, &[9, 35], |x| Ok(x.roll(1, 0)? + x.roll([-1, 3], [0, 1])?))
 }
 

@@ -55,6 +55,7 @@ fn every_window_matches_a_plain_loop(device: &AnyDevice) -> Outcome {
     for axis in 0..3 {
         compare(&x, 10, axis, 1e-5)?;
     }
+    compare(&noisy::<f32>(device, &[90, 5], 3), 70, 0, 1e-5)?;
     compare(&(x.t().flip(0)? + 1e4), 12, 1, 1e-5)?;
     assert_eq!(x.slice(s![..0])?.rolling(10, 1)?.std(1)?.shape(), [0, 31, 29]);
     for window in [0, 41] {
@@ -82,7 +83,7 @@ fn a_bad_element_affects_only_its_windows(device: &AnyDevice) -> Outcome {
     compare(&x, 20, 0, 1e-12)?;
     compare(&x, 70, 0, 1e-12)?;
     compare(&x.cast::<f32>(), 20, 0, 1e-5)?;
-    let huge = vector(device, &[f64::MAX; 40]).rolling(16, 0)?;
+    let huge = vector(device, &[f64::MAX; 152]).rolling(128, 0)?;
     assert!(huge.mean()?.all_close(f64::MAX)?);
     assert_eq!(huge.std(1)?.to_vec()?, [0.0; 25]);
     Ok(())

@@ -6,10 +6,11 @@
 //! loads before it waits for any of them.
 
 use super::folds;
-use super::spec::{Expression, Load, Pattern, Shifted};
+use super::shifts::ShiftedElement;
+use super::spec::{Expression, Load, Pattern};
 use super::text::Source;
 use crate::base::dtype::DType;
-use crate::ir::{Border, Instruction, Opcode, Value};
+use crate::ir::{Instruction, Opcode, Value};
 
 /// The name of a type in kernel source. A `bool` is stored as a `u8`.
 pub(super) fn c_type(dtype: DType) -> &'static str {
@@ -40,7 +41,7 @@ pub(super) fn define_fetch(source: &mut Source, expression: &Expression, tile: O
         in_memory().map(|(number, _)| format!("in{number}, ")).collect::<String>(),
     );
     if let Some(tile) = tile.filter(|_| !expression.has_folds()) {
-        stage_inputs(source, &expression.loads, tile);
+        stage_inputs(source, expression, tile);
     }
 
     // C has no empty structs.
@@ -63,11 +64,12 @@ pub(super) fn define_fetch(source: &mut Source, expression: &Expression, tile: O
     let indices = loads().next_back().filter(|_| expression.is_gather);
     let others = loads().take(expression.loads.len() - usize::from(expression.is_gather));
     for (number, _) in indices.into_iter().chain(others).filter(|(_, load)| load.depth.is_none()) {
-        match shifts_of(expression, number).next() {
+        let is_staged = expression.loads[number].pattern == Pattern::Staged;
+        match ShiftedElement::of(expression, number).filter(|_| !is_staged) {
             None => {
                 source.line(format_args!("    got.in{number} = {};", fetched(expression, number)))
             }
-            Some(_) => fetch_shifted(source, expression, number),
+            Some(element) => element.fetch(source, expression, number),
         }
     }
     source
@@ -147,8 +149,9 @@ fn define_customs(source: &mut Source, instructions: &[Instruction]) {
 
 /// Assigns each staged input a tile of shared memory, and defines the function that fills the
 /// tiles.
-fn stage_inputs(source: &mut Source, loads: &[Load], tile: usize) {
-    let staged = || loads.iter().enumerate().filter(|(_, load)| load.pattern == Pattern::Staged);
+fn stage_inputs(source: &mut Source, expression: &Expression, tile: usize) {
+    let staged =
+        || expression.loads.iter().enumerate().filter(|(_, load)| load.pattern == Pattern::Staged);
     let mut bytes = 0;
     for (number, load) in staged() {
         source.define(
@@ -159,11 +162,14 @@ fn stage_inputs(source: &mut Source, loads: &[Load], tile: usize) {
     }
     source.define("TILE_BYTES", bytes);
     source.line(
-        "INLINE void stage_inputs(INPUT_PARAMS const Operands *op, Position at, LOCAL u8 *tiles) {",
+        "INLINE void stage_inputs(INPUT_PARAMS const Operands *op, Position corner, LOCAL u8 *tiles) {",
     );
     for (number, &Load { dtype, stride_set: set, .. }) in staged() {
         let dtype = c_type(dtype);
-        source.line(format_args!("    stage_{dtype}(in{number} + place(op, {number}, {set}, at), op, {set}, at, TILE{number});"));
+        match ShiftedElement::of(expression, number) {
+            None => source.line(format_args!("    stage_{dtype}(in{number} + place(op, {number}, {set}, corner), op, {set}, corner, TILE{number});")),
+            Some(element) => element.stage(source, dtype, number),
+        }
     }
     source.line("}");
 }
@@ -194,57 +200,11 @@ fn fetched(expression: &Expression, number: usize) -> String {
     }
 }
 
-fn shifts_of(expression: &Expression, number: usize) -> impl Iterator<Item = &Shifted> {
-    expression.shifts.iter().filter(move |shift| shift.input == number)
-}
-
 /// Whether an input is fetched as a pack, and not as one value for all lanes.
 fn is_pack(expression: &Expression, number: usize) -> bool {
     use Pattern::*;
     !matches!(expression.loads[number].pattern, Repeated | Positions | AlignedPositions)
-        || shifts_of(expression, number).next().is_some()
-}
-
-/// Loads a pack of a shifted input: at once if all lanes move alike, and otherwise one by one.
-fn fetch_shifted(source: &mut Source, expression: &Expression, number: usize) {
-    let Load { dtype, stride_set: set, pattern, .. } = expression.loads[number];
-    let (stored, dtype, pack) = (dtype, c_type(dtype), format!("got.in{number}"));
-    let [mut jumps, mut are_alike, mut is_inside] = [String::new(), "1".into(), "1".into()];
-    let mut fill = None;
-    for &Shifted { coordinate, border, crosses_lanes, scalars, .. } in shifts_of(expression, number)
-    {
-        let (own, jump) =
-            (expression.loads[coordinate].stride_set, format!("jump_{border:?}").to_lowercase());
-        let at = |lane: &str| {
-            format!(
-                "op->scalars + {scalars}, (index_t)(place(op, {coordinate}, {own}, at)) + {lane} * LANE_STRIDE({own})"
-            )
-        };
-        jumps += &format!(" + {jump}({})", at("along"));
-        if crosses_lanes {
-            // A jump only ever falls as the coordinate grows, so the two ends decide. For a short
-            // pack, the branch costs more than it saves.
-            are_alike +=
-                &format!(" && PACK > 4 && {jump}({}) == {jump}({})", at("0"), at("(PACK - 1)"));
-        }
-        if border == Border::Constant {
-            is_inside += &format!(" & is_inside({})", at("along"));
-            fill = Some(from_bits(stored, &format!("op->scalars[{}]", scalars + 2)));
-        }
-    }
-    let place = format!(
-        "in{number} + op->offsets[{number}] + (displacement(op, {set}, at) + along * LANE_STRIDE({set}){jumps})"
-    );
-    let load = match pattern {
-        Pattern::Dense => format!("load_shifted_{dtype}({place}, MIN(count, PACK))"),
-        _ => format!("load_strided_{dtype}({place}, LANE_STRIDE({set}), count)"),
-    };
-    let each = "EACH_LANE { int along = MAX(MIN(lane, count - 1), 0);";
-    source.line(format_args!("    if ({are_alike}) {{ int along = 0; {pack} = {load}; }}"));
-    source.line(format_args!("    else {each} {pack}.lanes[lane] = *({place}); }}"));
-    if let Some(fill) = fill {
-        source.line(format_args!("    {each} if (!({is_inside})) {pack}.lanes[lane] = {fill}; }}"));
-    }
+        || expression.shifts.iter().any(|shift| shift.input == number)
 }
 
 /// The C expression for one lane of an input that has been fetched.
@@ -306,7 +266,7 @@ fn statement(expression: &Expression, number: usize, instruction: &Instruction) 
     format!("{result} v{number} = {value};")
 }
 
-fn from_bits(dtype: DType, bits: &str) -> String {
+pub(super) fn from_bits(dtype: DType, bits: &str) -> String {
     match dtype {
         DType::F32 | DType::F64 => format!("{dtype}_from_bits(({}){bits})", dtype.bits()),
         _ if dtype.is_complex() => {

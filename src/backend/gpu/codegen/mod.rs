@@ -3,6 +3,7 @@
 //! - `spec` is the description.
 //! - `source` joins the files of `kernels/` and the `#define`s that configure them.
 //! - `expression` generates the code for a fused program.
+//! - `shifts` generates the loads of rolled and padded inputs.
 //! - `reductions` generates the code for a program's reductions, and `rows` for the stages between them.
 //! - `folds` generates the short reductions that one thread computes by itself.
 //! - `parameters` defines the structs that kernels take, in both Rust and C.
@@ -13,6 +14,7 @@ mod folds;
 pub(super) mod parameters;
 pub(super) mod reductions;
 mod rows;
+mod shifts;
 pub(super) mod source;
 pub(super) mod spec;
 mod text;

@@ -268,7 +268,6 @@ fn arrange_tiles(program: &Program, loops: &mut Loops) -> (Dims, usize) {
         program.inputs.iter().enumerate().filter(|input| input.1.memory.is_some())
     {
         if let Some(dense_loop) = loops.transposed_loop(number, MIN_TILED_EXTENT)
-            && program.shifts_of(number).next().is_none()
             && *tiled_loop.get_or_insert(dense_loop) == dense_loop
             && bytes + input.dtype.size() <= MAX_STAGED_BYTES
         {

@@ -7,7 +7,7 @@ use crate::backend::api::product::Term;
 use crate::backend::gpu::codegen::source;
 use crate::backend::gpu::codegen::spec::{Family, Ordering, Spec};
 use crate::base::dtype::{DType, Scalar};
-use crate::base::layout::Layout;
+use crate::base::layout::{Layout, Order};
 use crate::ir::{
     Address, Border, Gather, Generator, Grouping, Input, Op, Opcode, PhiloxKey, Program, Reducer,
     Shift,
@@ -130,10 +130,10 @@ fn row_program(dtype: DType, shape: [usize; 2], axis: usize) -> Spec {
     rows::plan(&Reduce { program: &program, grouping, outputs }).spec
 }
 
-/// An input that is shifted along both axes, and one that is shifted along the first.
-fn shifted(border: Border) -> Spec {
+/// An input that is shifted along both axes, and one that is shifted along the first and has this order.
+fn shifted(border: Border, order: Order) -> Spec {
     let mut program = dense(F32, &[64, 64]);
-    let (x, y) = (program.result(), program.load(NULL, F32, Layout::row_major(&[64, 64])));
+    let (x, y) = (program.result(), program.load(NULL, F32, Layout::dense(&[64, 64], order)));
     for (input, strides) in [(0, [1, 0]), (0, [0, 1]), (1, [1, 0])] {
         let coordinate = program.inputs.len();
         program.positions(Layout::new(&[64, 64], &strides, 0));
@@ -321,7 +321,11 @@ pub(in crate::backend) fn sources(prelude: &str) -> Vec<String> {
     specs.extend(
         [([1, 99], 1), ([9, 99], 1), ([9, 99], 0)].map(|own| row_program(F32, own.0, own.1)),
     );
-    specs.extend([Border::Constant, Border::Edge, Border::Reflect, Border::Wrap].map(shifted));
+    specs.extend(
+        [Border::Constant, Border::Edge, Border::Reflect, Border::Wrap]
+            .map(|border| shifted(border, Order::RowMajor)),
+    );
+    specs.push(shifted(Border::Constant, Order::ColMajor));
     specs.extend([([1, 1], 64), ([0, 200], 200)].map(|own| folded(own.0, own.1)));
     specs.extend([ComplexF32, ComplexF64].map(complex));
     specs.extend([ComplexF32, ComplexF64].map(|dtype| gather(dtype, [64, 1])));
