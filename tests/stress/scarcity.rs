@@ -52,8 +52,10 @@ const STEPS: &[fn(&mut Table) -> Result<()>] = &[
         set(z.matmul(&z.t().conj().matmul(&z)?)?.cumsum(1)?.arg().eval(), x)
     },
     // Foreign memory, which a write must copy.
-    |x| set(lent(x, Source::DlPack), x),
-    |x| x.assign(s![3], 1.0),
+    |x| {
+        let mut foreign = lent(x, Source::DlPack)?;
+        set(foreign.assign(s![3], 1.0).map(|()| foreign), x)
+    },
     |x| set(lent(x, Source::MappedFile)?.log_softmax(0)?.eval(), x),
 ];
 
