@@ -36,6 +36,26 @@ pub(crate) fn is_cached(program: &Program) -> bool {
     len < CACHED_LEN || len / CACHED_LEN < threads::available()
 }
 
+/// Whether a pass that only reads, such as a reduction, gains from prefetching. AMD's hardware prefetcher keeps up with
+/// such a pass by itself, and bursts of requests only disturb it.
+pub(crate) fn helps_reading(program: &Program) -> bool {
+    !is_cached(program) && !is_amd()
+}
+
+#[cfg(target_arch = "x86_64")]
+fn is_amd() -> bool {
+    // In a virtual machine, asking the processor takes microseconds.
+    static IS_AMD: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        raw_cpuid::CpuId::new().get_vendor_info().is_some_and(|id| id.as_str() == "AuthenticAMD")
+    });
+    *IS_AMD
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn is_amd() -> bool {
+    false
+}
+
 /// The number of parts in which to prefetch a block. A processor stalls if too many memory requests
 /// are in flight, so there are two if arithmetic can come between them.
 pub(super) fn parts(program: &Program) -> usize {

@@ -194,8 +194,7 @@ struct Worker<'a> {
     /// One for each sibling.
     stacks: Stacks,
     read_ahead: usize,
-    /// How many elements of a long panel to evaluate at once.
-    read_len: usize,
+    prefetches: bool,
     total: usize,
     held: Range<usize>,
 }
@@ -281,7 +280,7 @@ impl Pass {
                     evaluator: Evaluator::keeping(&self.program, &walks, BLOCK.min(total), &kept),
                     stacks: self.stacks(),
                     read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
-                    read_len: if prefetch::is_cached(&self.program) { BLOCK } else { READ },
+                    prefetches: prefetch::helps_reading(&self.program),
                     total,
                     held: 0..0,
                 };
@@ -304,7 +303,7 @@ impl Worker<'_> {
             // SAFETY: the job's inputs are readable.
             unsafe { self.evaluator.evaluate(elements.start, self.held.len(), None) };
             // Windows read the same elements again and again.
-            if self.pass.grid.strip_width != SIDE_BY_SIDE {
+            if self.prefetches && self.pass.grid.strip_width != SIDE_BY_SIDE {
                 self.evaluator.prefetch_inputs(self.held.len(), 0..self.held.len());
             }
         }
@@ -321,7 +320,7 @@ impl Worker<'_> {
         let Grid { ways, columns, .. } = self.pass.grid;
         let lanes = ways * strip.width;
         let rows_per_read = if strip.width == columns && lanes <= BLOCK {
-            (self.read_len / lanes).max(1) * ways
+            (if self.prefetches { READ } else { BLOCK } / lanes).max(1) * ways
         } else {
             1
         };
