@@ -63,7 +63,12 @@ fn error(actual: &[f32], expected: &[f32]) -> f64 {
 fn bandwidth(on_gpu: bool) -> Result<f64> {
     let inputs = rows::inputs("sum", on_gpu)?;
     let call = in_strida::call("sum", &inputs, on_gpu)?.ok_or("strida has every row")?;
-    Ok(4.0 * inputs[0].elements.len() as f64 / measure(&call)?.microseconds)
+    // The first times of a process are often slow.
+    let mut shortest = f64::INFINITY;
+    for _ in 0..5 {
+        shortest = shortest.min(measure(&call)?.microseconds);
+    }
+    Ok(4.0 * inputs[0].elements.len() as f64 / shortest)
 }
 
 fn main() -> Result<()> {
