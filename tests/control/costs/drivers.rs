@@ -1,5 +1,7 @@
 //! What a GPU compiles, and what crosses the bus.
 
+use std::time::{Duration, Instant};
+
 use strida::datasets::{self, Dataset, Loader};
 
 use super::*;
@@ -94,8 +96,13 @@ fn the_loader_uploads_one_batch_ahead(device: &AnyDevice) -> Outcome {
     let before = device.metrics().bytes_uploaded;
     let mut batches = Loader::new(&Dataset::new(&x, &x)?, 100, device)?.epoch(0);
     batches.next().ok_or("there are ten")??;
-    // Dropping them waits for the thread, which has gone on to the second batch unasked, and no further.
+    // The thread goes on to the second batch unasked, unless it sees the drop first. The limit only prevents a hang.
+    let (uploaded, start) = (|| device.metrics().bytes_uploaded - before, Instant::now());
+    while uploaded() < 2 * 800 && start.elapsed() < Duration::from_secs(60) {
+        std::thread::yield_now();
+    }
+    // Dropping waits for the thread, so a third upload would show.
     drop(batches);
-    assert_eq!(device.metrics().bytes_uploaded - before, 2 * 800);
+    assert_eq!(uploaded(), 2 * 800);
     Ok(())
 }
