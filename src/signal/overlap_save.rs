@@ -95,7 +95,8 @@ impl Blocks {
             let product = fft::fftn(&blocks, &axes[..])? * response;
             fft::ifftn_with(&product, &axes[..], divided())?.cast()
         } else {
-            let response = fft::rfftn_with(&weights.re(), .., divided())?.conj().eval()?;
+            let response =
+                fft::rfftn_with(&weights.re(), .., divided())?.conj().contiguous()?.eval()?;
             let product = fft::rfftn(&blocks.re(), &axes[..])? * response;
             // Handing over the product saves a GPU's library a copy of it.
             let (axes, len) = (Vec::from_iter(batch + rank..batch + 2 * rank), lengths[rank - 1]);

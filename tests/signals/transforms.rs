@@ -11,6 +11,7 @@ use crate::complex::{C64, assert_near, noisy_complex, numbers};
 on_every_device!(
     any_length_matches_the_plain_sum,
     any_axes_of_any_layout_match_the_plain_sum,
+    a_matrix_comes_out_as_on_the_host,
     long_transforms_match_the_plain_sum,
     options_follow_numpy,
     bad_lengths_are_errors_and_the_device_lives_on,
@@ -79,11 +80,29 @@ fn any_axes_of_any_layout_match_the_plain_sum(device: &AnyDevice) -> Outcome {
             check(z, &x, axes)?;
         }
     }
-    check::<f64>(
-        &noisy_complex(device, &[40, 150], 5),
-        &noisy_complex(device, &[40, 150], 6),
-        &[0, 1],
-    )
+    Ok(())
+}
+
+fn a_matrix_comes_out_as_on_the_host(device: &AnyDevice) -> Outcome {
+    fn views<T: Element>(x: On<T>) -> strida::Result<[On<T>; 3]> {
+        Ok([x.t(), x.slice(s![..;2, ..])?.flip(1)?, x])
+    }
+    fn strides<D: Device>(z: &Tensor<C64, D>, axes: &[usize]) -> strida::Result<[Vec<isize>; 3]> {
+        let half = fft::rfftn(&z.re(), axes)?;
+        let back = fft::irfftn(&half, z.shape()[axes[axes.len() - 1]], axes)?;
+        Ok([fft::fftn(z, axes)?.strides(), half.strides(), back.strides()].map(Vec::from))
+    }
+    let host = "cpu".parse()?;
+    for shape in [[40, 150], [131, 3], [1, 9], [9, 1], [2, 2]] {
+        let on_host = views(noisy_complex::<C64>(&host, &shape, 5))?;
+        for (z, twin) in views(noisy_complex::<C64>(device, &shape, 5))?.iter().zip(&on_host) {
+            for axes in [&[0][..], &[1], &[0, 1], &[1, 0]] {
+                check(z, &z.im(), axes)?;
+                assert_eq!(strides(z, axes)?, strides(twin, axes)?, "{axes:?} of {shape:?}");
+            }
+        }
+    }
+    Ok(())
 }
 
 fn long_transforms_match_the_plain_sum(device: &AnyDevice) -> Outcome {

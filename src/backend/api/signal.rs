@@ -28,6 +28,8 @@ pub(crate) struct TransformShape {
     /// Up to [`Self::MAX_AXES`] lengths, which for real numbers count those and not the frequencies.
     pub lengths: Dims,
     pub inner: usize,
+    /// The target has the shape `[inner, length]`. This needs complex numbers, one length, and an `outer` of 1.
+    pub transposes: bool,
 }
 
 impl TransformShape {

@@ -10,19 +10,23 @@ use crate::graph::core::Core;
 use crate::ir::ComplexOp;
 
 impl Core {
-    /// Transforms the axes from `first` on, to these `lengths`. The result is row-major.
+    /// Transforms the axes from `first` on, to these `lengths`. The result is dense in `order`, which can be
+    /// column-major only if these are the columns of a complex matrix.
     pub(in crate::graph) fn transform_with(
         mut self,
         library: &'static dyn Fft,
         kind: TransformKind,
         first: usize,
         lengths: &[usize],
+        order: Order,
     ) -> Result<Self> {
         let (backend, part, last) =
             (self.backend(), self.dtype().part(), first + lengths.len() - 1);
         let [outer, inner] =
             [&self.shape()[..first], &self.shape()[last + 1..]].map(|axes| axes.iter().product());
-        let shape = TransformShape { kind, part, outer, lengths: lengths.into(), inner };
+        let transposes = order == Order::ColMajor && inner > 1;
+        let shape =
+            TransformShape { kind, part, outer, lengths: lengths.into(), inner, transposes };
         let (len, bins, mut extents) =
             (lengths[lengths.len() - 1], shape.bins(), Dims::from_slice(self.shape()));
         let (from, to, dtype) = match kind {
@@ -39,6 +43,7 @@ impl Core {
                 && self.numel() > 0
         );
         assert!(library.takes(&shape) && lengths.len() <= TransformShape::MAX_AXES);
+        assert!(order == Order::RowMajor || extents.len() == 2 && last == 0);
         extents[last] = to;
         check_size(&extents)?;
 
@@ -59,7 +64,7 @@ impl Core {
             self.make_writable()?;
         }
         assert!(self.layout.is_dense(Order::RowMajor));
-        let layout = Layout::row_major(&extents);
+        let layout = Layout::dense(&extents, order);
         let buffer = Buffer::allocate(backend, dtype, layout.numel())?;
         let job = Transform {
             shape,

@@ -2,7 +2,7 @@
 
 use crate::backend::{Fft, TransformKind, TransformShape, cpu};
 use crate::base::error::Result;
-use crate::base::layout::{Dims, Layout};
+use crate::base::layout::{Dims, Layout, Order};
 use crate::graph::core::Core;
 use crate::graph::function::Function;
 use crate::graph::node::Pending;
@@ -11,8 +11,9 @@ impl Core {
     /// Transforms a tensor that is not empty along `axes`, without dividing by their lengths. The last of
     /// them is the one on which real numbers have fewer frequencies, and `len` is its number of points.
     ///
-    /// The result is row-major unless this tensor is column-major. A device without a library for
-    /// transforms sends the tensor to the host.
+    /// A matrix is left in the order that the last call wrote, which is the same on every device. Any other
+    /// result is row-major unless this tensor is column-major. A device without a library for transforms
+    /// sends the tensor to the host.
     pub fn transform(self, kind: TransformKind, axes: &[usize], len: usize) -> Result<Self> {
         let (backend, order) = (self.backend(), self.result_order());
         let Some(library) = backend.capabilities().fft else {
@@ -22,7 +23,7 @@ impl Core {
         let (mut x, mut left) = (self, Dims::from_slice(others));
         match kind {
             TransformKind::FromReal => {
-                x = x.transform_some(library, kind, &mut left, Some((last, len)))?
+                x = x.transform_some(library, kind, &mut left, Some((last, len)), false)?
             }
             TransformKind::ToReal => {}
             _ => left.push(last),
@@ -30,12 +31,14 @@ impl Core {
         let is_forward = matches!(kind, TransformKind::Forward | TransformKind::FromReal);
         left.retain(|axis| x.shape()[*axis] > 1);
         while !left.is_empty() {
+            let is_final = kind != TransformKind::ToReal;
             let kind = if is_forward { TransformKind::Forward } else { TransformKind::Inverse };
-            x = x.transform_some(library, kind, &mut left, None)?;
+            x = x.transform_some(library, kind, &mut left, None, is_final)?;
         }
         if kind == TransformKind::ToReal {
-            x = x.transform_some(library, kind, &mut left, Some((last, len)))?;
+            x = x.transform_some(library, kind, &mut left, Some((last, len)), false)?;
         }
+        let order = if x.shape().len() == 2 { x.result_order() } else { order };
         if x.layout.is_dense(order) {
             return Ok(x);
         }
@@ -45,12 +48,15 @@ impl Core {
 
     /// Transforms as many of the axes in `left` as one call can take, and removes them from that list. A
     /// `real` axis, which is given with its length, is transformed in any case.
+    ///
+    /// Columns are written sooner as dense lines, so a call that `may_transpose` does that for a matrix.
     fn transform_some(
         mut self,
         library: &'static dyn Fft,
         kind: TransformKind,
         left: &mut Dims,
         real: Option<(usize, usize)>,
+        may_transpose: bool,
     ) -> Result<Self> {
         if let Some((_, 1)) = real {
             let dtype = if kind == TransformKind::ToReal {
@@ -80,13 +86,22 @@ impl Core {
             let mut lengths: Dims = order[first..last].iter().map(|&axis| extents[axis]).collect();
             lengths.push(real.map_or(extents[order[last]], |real| real.1));
             let (outer, inner) = (count(&order[..first]), count(&order[last + 1..]));
-            TransformShape { kind, part: self.dtype().part(), outer, lengths, inner }
+            TransformShape {
+                kind,
+                part: self.dtype().part(),
+                outer,
+                lengths,
+                inner,
+                transposes: false,
+            }
         };
         if !library.takes(&shape_of(&order, last, last)) {
             last = move_last(&mut order, last);
         }
-        let mut first = last;
+        // A plan for both axes of a real matrix is slower than one for each.
+        let (mut first, is_matrix) = (last, order.len() == 2);
         while first > 0
+            && !(is_matrix && real.is_some())
             && last - first + 1 < TransformShape::MAX_AXES
             && is_wanted(&order[first - 1])
             && library.takes(&shape_of(&order, first - 1, last))
@@ -96,7 +111,9 @@ impl Core {
         let lengths = shape_of(&order, first, last).lengths;
         left.retain(|axis| !order[first..=last].contains(axis));
         self.layout = self.layout.select_axes(order.iter().copied());
-        let mut result = self.transform_with(library, kind, first, &lengths)?;
+        let transposes = may_transpose && is_matrix && last == 0;
+        let written = if transposes { Order::ColMajor } else { Order::RowMajor };
+        let mut result = self.transform_with(library, kind, first, &lengths, written)?;
         let places = (0..order.len())
             .map(|axis| order.iter().position(|&own| own == axis).expect("it is listed"));
         result.layout = result.layout.select_axes(places);

@@ -98,6 +98,8 @@ impl Plan {
         // Without shapes, cuFFT takes both sides to be dense and ignores the strides.
         let (shapes, stride) =
             (if shape.inner > 1 { lengths } else { ptr::null_mut() }, shape.inner as i64);
+        let (target_stride, target_distance) =
+            if shape.transposes { (1, shape.lengths[0] as i64) } else { (stride, 1) };
         let batch = (shape.outer * shape.inner) as i64;
         // SAFETY: `require` has opened the library, the context is current, and `lengths` has `rank` entries.
         unsafe {
@@ -119,8 +121,8 @@ impl Plan {
                     stride,
                     1,
                     shapes,
-                    stride,
-                    1,
+                    target_stride,
+                    target_distance,
                     kind,
                     batch,
                     &mut plan.work_bytes

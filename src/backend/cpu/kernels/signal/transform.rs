@@ -43,6 +43,12 @@ fn run_as<T: Sample>(job: &Job<Transform>) -> Result<()> {
             (Some(cut), _) => cut.run::<T>(outer, source, target)?,
             (_, TransformKind::FromReal) => from_real::<T>(outer, len, source, target)?,
             (_, TransformKind::ToReal) => to_real::<T>(outer, len, source, target)?,
+            _ if shape.transposes => {
+                for_strips::<T>([1, len, inner], is_inverse, source, &|_, column, lines| {
+                    let to = { target }.0.cast::<Complex<T>>().add(column * len);
+                    to.copy_from_nonoverlapping(lines.as_ptr(), lines.len());
+                })?
+            }
             _ => along::<T>([outer, len, inner], is_inverse, source, target)?,
         }
         inner *= shape.bins();
