@@ -50,6 +50,23 @@ fn tall_matrices_times_vectors() -> Outcome {
     Ok(())
 }
 
+/// The host has a loop of its own for these too.
+#[test]
+fn many_rows_times_a_small_matrix() -> Outcome {
+    for (k, n) in (1..=4).flat_map(|k| (1..=4).map(move |n| (k, n))) {
+        let scramble = hash(4 * k + n);
+        check_product::<f32>(&AnyDevice::Cpu, [&[], &[], &[]], [8200, k, n], scramble)?;
+        check_product::<f64>(&AnyDevice::Cpu, [&[2], &[2], &[2]], [5, k, n], scramble)?;
+    }
+    let (a, b) = (Tensor::full([6, 2], 1.0_f32)?, tensor![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]);
+    let mut c = Tensor::full([6, 3], f32::NAN)?;
+    for beta in [0.0, 3.0] {
+        gemm(2.0, &a, &b, beta, &mut c)?;
+    }
+    assert_eq!(c, tensor![40.0, 56.0, 72.0].broadcast_to([6, 3])?);
+    Ok(())
+}
+
 fn a_part_of_a_pending_factor_gives_the_same_bits(device: &AnyDevice) -> Outcome {
     let (whole, x) = (noisy::<f32>(device, &[256, 512], 1), noisy::<f32>(device, &[256], 2));
     for step in [1, 2] {

@@ -14,6 +14,8 @@ const MAX_WITH_VECTOR: usize = 2048;
 /// The terms of a sum are added one after another, which is accurate only for a few.
 const MAX_DEPTH: usize = 48;
 const ROWS_PER_TASK: usize = 8192;
+/// A right factor with sides up to this fits the registers.
+const THIN: usize = 4;
 
 /// Whether this file handles a product of `m` by `k` and `k` by `n` matrices. A single dot product
 /// is left to the reductions.
@@ -28,7 +30,7 @@ pub(crate) fn is_tiny(dtype: DType, [m, n, k]: [usize; 3]) -> bool {
 
 /// Whether the right factor has so few `[n, k]` that this file is the fastest for any number of rows.
 pub(super) fn is_thin([n, k]: [usize; 2]) -> bool {
-    n <= 4 && k <= 4
+    n <= THIN && k <= THIN
 }
 
 /// `c = alpha * a * b + beta * c`.
@@ -86,6 +88,42 @@ unsafe fn multiply_columns<T: Float, const N: usize>(
     }
 }
 
+/// Like [`multiply`] for a [thin](is_thin) right factor, which is read once for all rows.
+///
+/// # Safety
+///
+/// As for [`multiply`].
+#[inline(never)]
+unsafe fn multiply_thin<T: Float>(
+    [m, n, k]: [usize; 3],
+    [a, b, c]: [Matrix; 3],
+    [alpha, beta]: [T; 2],
+) {
+    // SAFETY: only the indices that are within their matrices are used.
+    unsafe {
+        let mut terms = [[T::zero(); THIN]; THIN];
+        for (depth, terms) in terms.iter_mut().enumerate().take(k) {
+            (0..n).for_each(|column| terms[column] = *b.at::<T>(depth, column));
+        }
+        for row in 0..m {
+            let mut sums = [T::zero(); THIN];
+            // Loops of a constant length unroll, and the tests within them are always predicted.
+            for (depth, terms) in terms.iter().enumerate() {
+                if depth < k {
+                    let factor = *a.at::<T>(row, depth);
+                    sums = std::array::from_fn(|at| sums[at] + factor * terms[at]);
+                }
+            }
+            for (column, sum) in sums.map(|sum| alpha * sum).into_iter().enumerate() {
+                if column < n {
+                    let place = c.at::<T>(row, column);
+                    place.write(if beta.is_zero() { sum } else { sum + beta * *place });
+                }
+            }
+        }
+    }
+}
+
 /// Sets `c` to `a` times `b`, as one operation.
 ///
 /// # Safety
@@ -115,10 +153,15 @@ pub(super) fn run<T: Float>(product: &Job<Product>) {
                     (Matrix { first, strides: [strides[1], strides[2]] }, strides[0])
                 });
             for _ in first..batch.min(first + per_task) {
+                let (extents, own) =
+                    ([ROWS_PER_TASK.min(m - top), n, k], matrices.map(|own| own.0));
                 // SAFETY: the matrices are the job's, and each row of `c` is written by one task.
                 unsafe {
-                    multiply([ROWS_PER_TASK.min(m - top), n, k], matrices.map(|own| own.0), scalars)
-                };
+                    match m > THIN && is_thin([n, k]) {
+                        true => multiply_thin(extents, own, scalars),
+                        false => multiply(extents, own, scalars),
+                    }
+                }
                 for (matrix, step) in &mut matrices {
                     matrix.first = matrix.first.cast::<T>().wrapping_offset(*step).cast();
                 }
