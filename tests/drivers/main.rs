@@ -110,6 +110,21 @@ fn workers_get_the_gpus_in_turn_and_copy_between_them_directly() -> Outcome {
 }
 
 #[test]
+fn a_library_that_finds_the_gpu_full_says_so() -> Outcome {
+    if role().is_none() {
+        let root = tempfile::tempdir()?;
+        build(DRIVER, &[], &["cuda/libcuda.so.1"], root.path())?;
+        build(TOOLKIT, &[], &["cuda/libnvrtc.so.13", "cuda/libcublas.so.13"], root.path())?;
+        run_with("a full GPU", root.path(), &["cuda"], &[]);
+        return Ok(());
+    }
+    let x = Tensor::from_vec(vec![1.0_f32; 512 * 512], [512, 512])?.cuda()?;
+    let refusal = message(x.matmul(&x).and_then(|product| product.eval()));
+    assert!(refusal.contains("cuBLAS is out of memory"), "{refusal}");
+    Ok(())
+}
+
+#[test]
 #[ignore = "needs an OpenCL device"]
 fn opencl_works_without_binaries_and_within_a_kernels_own_limit() -> Outcome {
     if role().is_none() {

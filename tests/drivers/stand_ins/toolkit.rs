@@ -15,6 +15,12 @@ extern "C" fn cublasGetProperty(_property: i32, major: &mut i32) -> i32 {
     0
 }
 
+/// This is what cuBLAS answers on a GPU whose memory is full.
+#[unsafe(no_mangle)]
+extern "C" fn cublasCreate_v2() -> i32 {
+    3
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn nvrtcGetNumSupportedArchs(count: &mut i32) -> i32 {
     *count = 2;

@@ -64,14 +64,17 @@ impl RawStream {
     }
 
     /// Builds the error for a failed library call. A library's own codes do not say whether the
-    /// device is lost, so this asks the driver first.
-    pub fn library_failure(&self, library: &str, status: Status) -> Error {
+    /// device is lost, so this asks the driver first. `no_memory` is its code for a failed allocation.
+    pub fn library_failure(&self, library: &str, status: Status, no_memory: Status) -> Error {
+        let message = match status == no_memory {
+            true => format!(
+                "{library} is out of memory; drop some tensors and call `trim()`, or close other programs on this GPU"
+            ),
+            false => format!("{library} {status}"),
+        };
         // SAFETY: the stream is alive.
         _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.handle)) });
-        self.health
-            .check_alive()
-            .err()
-            .unwrap_or_else(|| self.failure(format!("{library} {status}")))
+        self.health.check_alive().err().unwrap_or_else(|| self.failure(message))
     }
 }
 

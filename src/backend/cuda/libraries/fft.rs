@@ -48,7 +48,8 @@ macro_rules! cufft {
 }
 
 fn check(stream: &RawStream, status: Status) -> Result<()> {
-    if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuFFT", status)) }
+    const ALLOC_FAILED: Status = Status(2);
+    if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuFFT", status, ALLOC_FAILED)) }
 }
 
 pub(crate) struct Plan {

@@ -19,7 +19,12 @@ pub(super) struct Handles {
 unsafe impl Send for Handles {}
 
 pub(super) fn check(stream: &RawStream, status: Status) -> Result<()> {
-    if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuSOLVER", status)) }
+    const ALLOC_FAILED: Status = Status(2);
+    if status.is_ok() {
+        Ok(())
+    } else {
+        Err(stream.library_failure("cuSOLVER", status, ALLOC_FAILED))
+    }
 }
 
 pub(super) fn create(stream: &RawStream) -> Result<Handles> {
