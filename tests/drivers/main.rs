@@ -35,6 +35,15 @@ fn run_with(role: &str, root: &Path, folders: &[&str], settings: &[(&str, &str)]
     run_child(role, &[&fixed, settings].concat());
 }
 
+/// Runs the test as `role`, on stand-ins for a driver and for the libraries of CUDA 13.
+fn run_on_stand_ins(role: &str, settings: &[(&str, &str)]) -> Outcome {
+    let root = tempfile::tempdir()?;
+    build(DRIVER, &[], &["cuda/libcuda.so.1"], root.path())?;
+    build(TOOLKIT, &[], &["cuda/libnvrtc.so.13", "cuda/libcublas.so.13"], root.path())?;
+    run_with(role, root.path(), &["cuda"], settings);
+    Ok(())
+}
+
 #[test]
 fn any_status_is_an_error_that_says_what_it_means() -> Outcome {
     if let Some(expected) = role() {
@@ -94,11 +103,7 @@ fn the_libraries_that_work_with_the_driver_and_the_gpu_are_chosen() -> Outcome {
 #[test]
 fn workers_get_the_gpus_in_turn_and_copy_between_them_directly() -> Outcome {
     if role().is_none() {
-        let root = tempfile::tempdir()?;
-        build(DRIVER, &[], &["cuda/libcuda.so.1"], root.path())?;
-        build(TOOLKIT, &[], &["cuda/libnvrtc.so.13", "cuda/libcublas.so.13"], root.path())?;
-        run_with("two GPUs", root.path(), &["cuda"], &[("GPUS", "2")]);
-        return Ok(());
+        return run_on_stand_ins("two GPUs", &[("GPUS", "2")]);
     }
     let gpus = [0, 1, 2].map(|worker| AnyDevice::for_worker(worker).unwrap());
     assert_eq!(gpus.each_ref().map(AnyDevice::to_string), ["cuda:0", "cuda:1", "cuda:0"]);
@@ -112,11 +117,7 @@ fn workers_get_the_gpus_in_turn_and_copy_between_them_directly() -> Outcome {
 #[test]
 fn a_library_that_finds_the_gpu_full_says_so() -> Outcome {
     if role().is_none() {
-        let root = tempfile::tempdir()?;
-        build(DRIVER, &[], &["cuda/libcuda.so.1"], root.path())?;
-        build(TOOLKIT, &[], &["cuda/libnvrtc.so.13", "cuda/libcublas.so.13"], root.path())?;
-        run_with("a full GPU", root.path(), &["cuda"], &[]);
-        return Ok(());
+        return run_on_stand_ins("a full GPU", &[]);
     }
     let x = Tensor::from_vec(vec![1.0_f32; 512 * 512], [512, 512])?.cuda()?;
     let refusal = message(x.matmul(&x).and_then(|product| product.eval()));
