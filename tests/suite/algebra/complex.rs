@@ -183,12 +183,12 @@ fn general_matrices_have_eigenvectors(device: &AnyDevice) -> Outcome {
         assert_near(&linalg::eigvals(a)?.sum(-1)?, &numbers(&a.trace()?), 1e5, "the trace");
         Ok(())
     }
-    for shape in [&[1, 1][..], &[20, 2, 2], &[6, 5, 5], &[90, 90], &[0, 3, 3]] {
+    for shape in [&[1, 1][..], &[20, 2, 2], &[6, 5, 5], &[90, 90], &[170, 170], &[0, 3, 3]] {
         check::<f32>(&noisy_complex(device, shape, 8))?;
         check::<f64>(&noisy_complex(device, shape, 8))?;
         check::<C64>(&noisy_complex(device, shape, 8))?;
     }
-    for n in [4, 100] {
+    for n in [4, 100, 160] {
         let hard: [&dyn Fn(usize, usize) -> bool; 7] = [
             &|i, j| i == j + 1,
             &|i, j| i < j || (i, j) == (n - 1, n - 3),

@@ -6,9 +6,9 @@
 
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
-use faer::linalg::evd::{self, ComputeEigenvectors, hessenberg};
+use faer::linalg::evd::{self, ComputeEigenvectors, EvdParams, SchurParams, hessenberg};
 use faer::linalg::householder;
-use faer::{Accum, ColMut, Conj, MatMut, MatRef, Par, c64};
+use faer::{Accum, Auto, ColMut, Conj, MatMut, MatRef, Par, Spec, c64};
 
 use super::field::{Field, zeros};
 use crate::base::alloc::try_zeros;
@@ -19,9 +19,21 @@ const MAX_SWEEPS: usize = 100;
 /// A vector is scaled down before its elements pass this.
 const MAX_ELEMENT: f64 = 1e100;
 
+/// Without its `std` feature, faer looks for converged eigenvalues in a window of only two rows if a matrix has 150
+/// to 589, and then takes up to four times as long. This gives it a row for each shift, or more, as LAPACK does.
+fn params<T: Field>() -> Spec<EvdParams, T> {
+    extern "C" fn window(side: usize, active: usize) -> usize {
+        let shifts = (<SchurParams as Auto<f64>>::auto().recommended_shift_count)(side, active);
+        if side <= 500 { shifts } else { shifts * 3 / 2 }
+    }
+    let mut params = Spec::<EvdParams, T>::default();
+    params.schur.recommended_deflation_window = window;
+    params
+}
+
 pub(super) fn scratch<T: Field>(side: usize, with_vectors: bool, par: Par) -> StackReq {
     let right = if with_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
-    evd::evd_scratch::<T>(side, ComputeEigenvectors::No, right, par, Default::default())
+    evd::evd_scratch::<T>(side, ComputeEigenvectors::No, right, par, params())
 }
 
 /// Returns 0, or 1 if the iteration did not converge. The vectors get any lengths.
@@ -181,8 +193,7 @@ pub(super) fn of_real(
     let mut packed = vectors.is_some().then(|| zeros(side, side)).transpose()?;
     let [re_slots, im_slots] = [&mut re, &mut im].map(|part| DiagMut::from_slice_mut(part));
     let right = packed.as_mut().map(faer::Mat::as_mut);
-    let outcome =
-        evd::evd_real(a.as_ref(), re_slots, im_slots, None, right, par, stack, Default::default());
+    let outcome = evd::evd_real(a.as_ref(), re_slots, im_slots, None, right, par, stack, params());
     let (mut vectors, mut at) = (vectors.zip(packed), 0);
     while at < side {
         // A pair's first column holds the real parts of its vectors, and the second the imaginary ones.
@@ -212,5 +223,5 @@ pub(super) fn of_complex(
     stack: &mut MemStack,
 ) -> Result<bool> {
     let values = DiagMut::from_slice_mut(values);
-    Ok(evd::evd_cplx(a.as_ref(), values, None, vectors, par, stack, Default::default()).is_ok())
+    Ok(evd::evd_cplx(a.as_ref(), values, None, vectors, par, stack, params()).is_ok())
 }
