@@ -10,23 +10,15 @@ use crate::graph::core::Core;
 use crate::ir::ComplexOp;
 
 impl Core {
-    /// Transforms the axes from `first` on, to these `lengths`. The result is dense in `order`, which can be
-    /// column-major only if these are the columns of a complex matrix.
+    /// Transforms the axes from `first` on. The result is row-major, or column-major if `shape` transposes.
     pub(in crate::graph) fn transform_with(
         mut self,
         library: &'static dyn Fft,
-        kind: TransformKind,
         first: usize,
-        lengths: &[usize],
-        order: Order,
+        shape: TransformShape,
     ) -> Result<Self> {
-        let (backend, part, last) =
-            (self.backend(), self.dtype().part(), first + lengths.len() - 1);
-        let [outer, inner] =
-            [&self.shape()[..first], &self.shape()[last + 1..]].map(|axes| axes.iter().product());
-        let transposes = order == Order::ColMajor && inner > 1;
-        let shape =
-            TransformShape { kind, part, outer, lengths: lengths.into(), inner, transposes };
+        let TransformShape { kind, part, outer, ref lengths, inner, transposes } = shape;
+        let (backend, last) = (self.backend(), first + lengths.len() - 1);
         let (len, bins, mut extents) =
             (lengths[lengths.len() - 1], shape.bins(), Dims::from_slice(self.shape()));
         let (from, to, dtype) = match kind {
@@ -35,6 +27,7 @@ impl Core {
         };
         assert!(
             matches!(part, DType::F32 | DType::F64)
+                && self.dtype().part() == part
                 && self.dtype().is_complex() == (kind != TransformKind::FromReal)
         );
         assert!(
@@ -43,7 +36,9 @@ impl Core {
                 && self.numel() > 0
         );
         assert!(library.takes(&shape) && lengths.len() <= TransformShape::MAX_AXES);
-        assert!(order == Order::RowMajor || extents.len() == 2 && last == 0);
+        let around = [&extents[..first], &extents[last + 1..]];
+        assert!(around.map(|axes| axes.iter().product::<usize>()) == [outer, inner]);
+        assert!(!transposes || extents.len() == 2 && last == 0);
         extents[last] = to;
         check_size(&extents)?;
 
@@ -64,6 +59,7 @@ impl Core {
             self.make_writable()?;
         }
         assert!(self.layout.is_dense(Order::RowMajor));
+        let order = if transposes { Order::ColMajor } else { Order::RowMajor };
         let layout = Layout::dense(&extents, order);
         let buffer = Buffer::allocate(backend, dtype, layout.numel())?;
         let job = Transform {

@@ -2,7 +2,7 @@
 
 use crate::backend::{Fft, TransformKind, TransformShape, cpu};
 use crate::base::error::Result;
-use crate::base::layout::{Dims, Layout, Order};
+use crate::base::layout::{Dims, Layout};
 use crate::graph::core::Core;
 use crate::graph::function::Function;
 use crate::graph::node::Pending;
@@ -108,12 +108,11 @@ impl Core {
         {
             first -= 1;
         }
-        let lengths = shape_of(&order, first, last).lengths;
+        let mut shape = shape_of(&order, first, last);
+        shape.transposes = may_transpose && is_matrix && shape.inner > 1;
         left.retain(|axis| !order[first..=last].contains(axis));
         self.layout = self.layout.select_axes(order.iter().copied());
-        let transposes = may_transpose && is_matrix && last == 0;
-        let written = if transposes { Order::ColMajor } else { Order::RowMajor };
-        let mut result = self.transform_with(library, kind, first, &lengths, written)?;
+        let mut result = self.transform_with(library, first, shape)?;
         let places = (0..order.len())
             .map(|axis| order.iter().position(|&own| own == axis).expect("it is listed"));
         result.layout = result.layout.select_axes(places);
