@@ -202,7 +202,20 @@ unsafe fn copy_words<T: Copy>(mut extents: [usize; 2], mut from: Strided, mut to
             starts.for_each(|start| prefetch(start.cast(), columns * size_of::<T>() + 63));
         }
     }
-    for row in 0..rows as isize {
+    // A transposed patch takes several rows at once, so that each store fills more of a cache line.
+    const GROUP: usize = 4;
+    let grouped = if to.1[0] == 1 && to.1[1] != 1 { rows - rows % GROUP } else { 0 };
+    for row in (0..grouped as isize).step_by(GROUP) {
+        for column in 0..columns as isize {
+            // SAFETY: these rows are within the patch, and are adjacent in the target.
+            unsafe {
+                let source = from.0.cast::<T>().offset(row * from.1[0] + column * from.1[1]);
+                let group = std::array::from_fn(|at| source.offset(at as isize * from.1[0]).read());
+                to.0.cast::<T>().offset(row + column * to.1[1]).cast::<[T; GROUP]>().write(group);
+            }
+        }
+    }
+    for row in grouped as isize..rows as isize {
         // SAFETY: every element touched is within the patch.
         unsafe {
             let source = from.0.cast::<T>().offset(row * from.1[0]);

@@ -13,6 +13,7 @@ use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_o
 use crate::backend::threads;
 use crate::backend::walk::Walk;
 use crate::base::layout::Loops;
+use crate::ir::{Instruction, Opcode};
 
 /// A block is small enough that memory traffic overlaps the arithmetic, and large enough to hide
 /// the cost of interpreting each instruction.
@@ -116,6 +117,12 @@ fn store(job: &Job<Map>, section: &Section, block: usize) {
     );
     // A loop's result may not overlap its operands, so a write in place goes through a register.
     let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));
+    // A copy needs no register either, unless the input repeats and a register can keep it.
+    let copied = match program.instructions[..] {
+        [Instruction { opcode: Opcode::Load(number), .. }] => Some(usize::from(number)),
+        _ => None,
+    }
+    .filter(|&number| program.inputs[number].memory.is_some() && walks[number].period() == len);
 
     let task_len = (len / 32).clamp(8 * block, MAX_TASK_LEN).next_multiple_of(block);
     threads::parallel_for(len.div_ceil(task_len), threads_for(program, len), &|tasks| {
@@ -128,6 +135,10 @@ fn store(job: &Job<Map>, section: &Section, block: usize) {
                 // SAFETY: each element of the target is written by one task, and no other task
                 // reads it. `place` is `None` if the target overlaps an input.
                 unsafe {
+                    if let Some((number, place)) = copied.zip(place) {
+                        walks[number].gather(start, count, place);
+                        continue;
+                    }
                     let elements = evaluator.evaluate(start, count, place);
                     if place != Some(elements.cast_mut()) {
                         output.scatter(start, count, elements);
