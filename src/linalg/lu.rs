@@ -148,7 +148,7 @@ pub struct Slogdet<T: Inexact, D: Device> {
 ///   rows, or their leading axes do not broadcast.
 #[doc(alias = "gesv")]
 pub fn solve<T: Inexact, D: Device>(a: &Tensor<T, D>, b: &Tensor<T, D>) -> Result<Tensor<T, D>> {
-    call("solve", &[a, b]).run(|| match SmallLu::of(a).and_then(|small| small.solve(b)) {
+    call("solve", &[a, b]).run(|| match small::solve(a, b) {
         Some(solution) => Ok(solution),
         None => for_right_sides(a, b, |columns| {
             let general = || Ok([General::of(a)?.solve(columns)?]);

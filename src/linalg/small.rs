@@ -4,11 +4,12 @@
 //! functions call the host's loops directly. Like those, they return `None` for anything but the
 //! ordinary case, and the general path then finds the answer or the error.
 
+use num_traits::{Float as _, ToPrimitive};
 use smallvec::SmallVec;
 
-use crate::backend::cpu::direct::{self, MAX_RIGHT_SIDES, MAX_SIDE, Swaps};
+use crate::backend::cpu::direct::{self, MAX_FACTOR_SIDE, MAX_RIGHT_SIDES, MAX_SIDE, Swaps};
 use crate::backend::{Buffer, OperationKind, cpu};
-use crate::base::dtype::{Inexact, Scalar};
+use crate::base::dtype::{Float, Inexact};
 use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::graph::Core;
@@ -50,14 +51,14 @@ impl Matrix {
                 &stored
             }
         };
-        let (storage, strides) = (core.host_storage::<T>().ok()?, core.layout.strides());
+        let (storage, strides) = (core.host_storage::<T::Part>().ok()?, core.layout.strides());
         let (down, across) = (strides[0], strides[strides.len() - 1]);
         let mut elements = SmallVec::from_elem(0.0, rows * columns);
         for (row, slots) in (0..).zip(elements.chunks_exact_mut(columns)) {
             for (column, slot) in (0..).zip(slots) {
                 let position =
                     core.layout.offset().wrapping_add_signed(row * down + column * across);
-                *slot = Scalar::new(storage[position]).to_f64();
+                *slot = storage[position].to_f64()?;
             }
         }
         Some(Self { columns, elements })
@@ -76,15 +77,13 @@ impl Matrix {
         shape: &[usize],
         like: &Tensor<T, D>,
     ) -> Option<Tensor<T, D>> {
-        tensor_of(&self.elements, shape, like)
+        let are_finite =
+            self.elements.iter().fold(true, |all, &x| all & T::Part::of(x).is_finite());
+        are_finite.then(|| tensor_of(&self.elements, shape, like))
     }
 
     fn has_ordinary_diagonal(&self) -> bool {
         direct::has_ordinary_diagonal(&self.elements, self.columns)
-    }
-
-    fn at(&self, row: usize, column: usize) -> f64 {
-        self.elements[row * self.columns + column]
     }
 }
 
@@ -92,12 +91,10 @@ fn tensor_of<T: Inexact, D: Device>(
     elements: &[f64],
     shape: &[usize],
     like: &Tensor<T, D>,
-) -> Option<Tensor<T, D>> {
+) -> Tensor<T, D> {
     let rounded: Vec<T> = elements.iter().map(|&x| T::of_real(x)).collect();
-    rounded.iter().all(|&x| Scalar::new(x).to_f64().is_finite()).then(|| {
-        let core = Core::from_buffer(Buffer::from_vec(rounded), Layout::row_major(shape));
-        Tensor::from_core(core, like.device().clone())
-    })
+    let core = Core::from_buffer(Buffer::from_vec(rounded), Layout::row_major(shape));
+    Tensor::from_core(core, like.device().clone())
 }
 
 /// The LU factors of a small matrix.
@@ -109,7 +106,10 @@ pub(super) struct SmallLu {
 
 impl SmallLu {
     pub fn of<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Self> {
-        let mut packed = Matrix::square(a)?;
+        Self::new(Matrix::square(a)?)
+    }
+
+    fn new(mut packed: Matrix) -> Option<Self> {
         let swaps = measured(|| direct::eliminate(&mut packed.elements, packed.columns))?;
         Some(Self { packed, swaps })
     }
@@ -131,18 +131,28 @@ impl SmallLu {
     }
 }
 
+/// Reads `b` first, so that no matrix is factorised for right-hand sides that are too many.
+pub(super) fn solve<T: Inexact, D: Device>(
+    a: &Tensor<T, D>,
+    b: &Tensor<T, D>,
+) -> Option<Tensor<T, D>> {
+    let a = Matrix::square(a)?;
+    let (columns, factors) = (Matrix::read(b, a.columns)?, SmallLu::new(a)?);
+    measured(|| factors.solved(columns).to_tensor(b.shape(), b))
+}
+
 fn determinant<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<f64> {
     let mut a = Matrix::square(a)?;
     measured(|| direct::determinant(&mut a.elements, a.columns))
 }
 
 pub(super) fn det<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
-    tensor_of(&[determinant(a)?], &[], a)
+    Some(tensor_of(&[determinant(a)?], &[], a))
 }
 
 pub(super) fn sign_and_log<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<[Tensor<T, D>; 2]> {
     let [sign, log] = direct::sign_and_log(determinant(a)?);
-    Some([tensor_of(&[sign], &[], a)?, tensor_of(&[log], &[], a)?])
+    Some([sign, log].map(|part| tensor_of(&[part], &[], a)))
 }
 
 pub(super) fn solve_triangular<T: Inexact, D: Device>(
@@ -152,14 +162,15 @@ pub(super) fn solve_triangular<T: Inexact, D: Device>(
     has_unit_diagonal: bool,
 ) -> Option<Tensor<T, D>> {
     let a = Matrix::square(a).filter(|a| has_unit_diagonal || a.has_ordinary_diagonal())?;
-    let mut x = Matrix::read(b, a.columns)?;
+    let (side, mut x) = (a.columns, Matrix::read(b, a.columns)?);
     measured(|| {
-        direct::substitute(
+        direct::solve_triangular(
             &mut x.elements,
-            a.columns,
+            side,
             is_lower,
             has_unit_diagonal,
-            |row, column| a.at(row, column),
+            &a.elements,
+            [side, 1],
         );
         x.to_tensor(b.shape(), b)
     })
@@ -170,20 +181,16 @@ pub(super) fn cholesky_solve<T: Inexact, D: Device>(
     b: &Tensor<T, D>,
 ) -> Option<Tensor<T, D>> {
     let l = Matrix::square(l).filter(Matrix::has_ordinary_diagonal)?;
-    let mut x = Matrix::read(b, l.columns)?;
+    let (side, mut x) = (l.columns, Matrix::read(b, l.columns)?);
     measured(|| {
-        direct::substitute(&mut x.elements, l.columns, true, false, |row, column| {
-            l.at(row, column)
-        });
-        direct::substitute(&mut x.elements, l.columns, false, false, |row, column| {
-            l.at(column, row)
-        });
+        direct::solve_triangular(&mut x.elements, side, true, false, &l.elements, [side, 1]);
+        direct::solve_triangular(&mut x.elements, side, false, false, &l.elements, [1, side]);
         x.to_tensor(b.shape(), b)
     })
 }
 
 pub(super) fn cholesky<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
-    let mut l = Matrix::square(a)?;
+    let mut l = Matrix::square(a).filter(|a| a.columns <= MAX_FACTOR_SIDE)?;
     measured(|| direct::cholesky(&mut l.elements, l.columns))?;
     l.to_tensor(a.shape(), a)
 }

@@ -68,7 +68,9 @@ fn small_systems_are_solved(device: &AnyDevice) -> Outcome {
     [[300, 1, 1], [2100, 3, 7], [37, 9, 3], [3, 33, 20]]
         .into_iter()
         .try_for_each(|case| check::<f32>(device, case))?;
-    [[130, 2, 2], [5, 32, 33]].into_iter().try_for_each(|case| check::<f64>(device, case))
+    [[130, 2, 2], [5, 32, 33], [2, 64, 63], [2, 65, 2]]
+        .into_iter()
+        .try_for_each(|case| check::<f64>(device, case))
 }
 
 fn check_bases<T: Float>(a: &On<T>, ulps: f64) -> Outcome {

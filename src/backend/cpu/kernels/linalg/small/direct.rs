@@ -1,9 +1,12 @@
 //! Gaussian elimination, substitution and the Cholesky factor of one small matrix.
 
 use crate::backend::api::small::ordinary_range;
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::base::dtype::DType;
 
-pub(crate) const MAX_SIDE: usize = 32;
+pub(crate) const MAX_SIDE: usize = 64;
+/// The limit for the Cholesky factor and the orthogonal methods, whose loops vectorise less well.
+pub(crate) const MAX_FACTOR_SIDE: usize = 32;
 pub(crate) const MAX_RIGHT_SIDES: usize = 64;
 /// A pivot that is a smaller share than this of the terms it came from may be a zero that rounding
 /// has disturbed. The general path decides whether such a matrix is singular.
@@ -12,13 +15,26 @@ const MIN_PIVOT_SHARE: f64 = 1e-10;
 /// For each step of an elimination, the row that was swapped into its place.
 pub(crate) type Swaps = [u8; MAX_SIDE];
 
-/// Calls `work` with `side`. The smallest sides are constants there, which unrolls its loops.
+/// Calls `work` with `side`. The smallest sides are constants there, which unrolls its loops. Long rows
+/// get wider vectors.
 #[inline(always)]
 fn unrolled<R>(side: usize, mut work: impl FnMut(usize) -> R) -> R {
     match side {
         2 => work(2),
         3 => work(3),
-        side => work(side),
+        ..16 => work(side),
+        _ => with_narrow_simd(
+            #[inline(always)]
+            || work(side),
+        ),
+    }
+}
+
+#[inline(always)]
+fn swap_rows(a: &mut [f64], width: usize, first: usize, second: usize) {
+    if first < second {
+        let (above, below) = a.split_at_mut(second * width);
+        above[first * width..][..width].swap_with_slice(&mut below[..width]);
     }
 }
 
@@ -44,7 +60,7 @@ pub(crate) fn eliminate(a: &mut [f64], side: usize) -> Option<Swaps> {
                 let best = (step + 1..side)
                     .fold(step, |best, row| if size(row) > size(best) { row } else { best });
                 swaps[step] = best as u8;
-                (0..side).for_each(|column| a.swap(step * side + column, best * side + column));
+                swap_rows(a, side, step, best);
                 let (above, below) = a.split_at_mut((step + 1) * side);
                 let pivot_row = &above[step * side + step..];
                 for row in 0..side - step - 1 {
@@ -65,9 +81,38 @@ pub(crate) fn eliminate(a: &mut [f64], side: usize) -> Option<Swaps> {
     )
 }
 
+/// Subtracts multiples of `count` rows from `own`, in strips of `N` columns that stay in registers.
+#[inline(always)]
+fn subtract_rows<const N: usize>(
+    own: &mut [f64],
+    rows: &[f64],
+    count: usize,
+    factor: impl Fn(usize) -> f64,
+) {
+    let width = own.len();
+    // The last strip may overlap the one before, so it is read before that one is written.
+    let (mut last, mut start) = ([0.0; N], 0);
+    last.copy_from_slice(&own[width - N..]);
+    loop {
+        let (mut held, is_last) = (last, start == width - N);
+        if !is_last {
+            held.copy_from_slice(&own[start..][..N]);
+        }
+        for row in 0..count {
+            let (factor, terms) = (factor(row), &rows[row * width + start..][..N]);
+            (0..N).for_each(|at| held[at] -= factor * terms[at]);
+        }
+        own[start..][..N].copy_from_slice(&held);
+        if is_last {
+            return;
+        }
+        start = (start + N).min(width - N);
+    }
+}
+
 /// Overwrites the right-hand sides `x` with the solution of a triangular system of this side.
 #[inline(always)]
-pub(crate) fn substitute(
+fn substitute(
     x: &mut [f64],
     side: usize,
     is_lower: bool,
@@ -80,9 +125,13 @@ pub(crate) fn substitute(
         let (above, rest) = x.split_at_mut(row * width);
         let (own, below) = rest.split_at_mut(width);
         let (solved, first) = if is_lower { (&*above, 0) } else { (&*below, row + 1) };
-        for other in 0..step {
-            let factor = triangle(row, first + other);
-            own.iter_mut().zip(&solved[other * width..]).for_each(|(x, y)| *x -= factor * y);
+        let factor = |other| triangle(row, first + other);
+        match width {
+            _ if step == 0 => {}
+            32.. => subtract_rows::<32>(own, solved, step, factor),
+            8.. => subtract_rows::<8>(own, solved, step, factor),
+            2.. => subtract_rows::<2>(own, solved, step, factor),
+            _ => subtract_rows::<1>(own, solved, step, factor),
         }
         if !has_unit_diagonal {
             let pivot = triangle(row, row);
@@ -91,15 +140,35 @@ pub(crate) fn substitute(
     }
 }
 
+/// Like [`substitute`], for a triangle whose elements are `down` and `across` apart.
+pub(crate) fn solve_triangular(
+    x: &mut [f64],
+    side: usize,
+    is_lower: bool,
+    has_unit_diagonal: bool,
+    triangle: &[f64],
+    [down, across]: [usize; 2],
+) {
+    let element = |row: usize, column: usize| triangle[row * down + column * across];
+    unrolled(
+        side,
+        #[inline(always)]
+        |side| substitute(x, side, is_lower, has_unit_diagonal, element),
+    );
+}
+
 /// Overwrites the right-hand sides `x` with the solution, given the results of [`eliminate`].
 pub(crate) fn solve(packed: &[f64], swaps: &[u8], x: &mut [f64]) {
     let (side, width) = (swaps.len(), x.len() / swaps.len());
-    for (row, &other) in swaps.iter().enumerate() {
-        (0..width)
-            .for_each(|column| x.swap(row * width + column, usize::from(other) * width + column));
-    }
-    substitute(x, side, true, true, |row, column| packed[row * side + column]);
-    substitute(x, side, false, false, |row, column| packed[row * side + column]);
+    unrolled(
+        side,
+        #[inline(always)]
+        |side| {
+            (0..side).for_each(|row| swap_rows(x, width, row, swaps[row].into()));
+            substitute(x, side, true, true, |row, column| packed[row * side + column]);
+            substitute(x, side, false, false, |row, column| packed[row * side + column]);
+        },
+    );
 }
 
 /// Overwrites `a`, as [`eliminate`] does.

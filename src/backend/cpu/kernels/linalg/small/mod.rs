@@ -23,11 +23,12 @@ const MAX_JACOBI_COLUMNS: usize = 8;
 const WORK_PER_TASK: usize = 1 << 16;
 
 pub(crate) fn takes(shape: &SmallShape) -> bool {
-    let is_jacobi = matches!(shape.routine, Routine::Eigh { .. } | Routine::Svd { .. });
-    let max_columns = if is_jacobi { MAX_JACOBI_COLUMNS } else { direct::MAX_SIDE };
-    shape.rows <= direct::MAX_SIDE
-        && shape.columns <= max_columns
-        && shape.sides <= direct::MAX_RIGHT_SIDES
+    let [max_rows, max_columns] = match shape.routine {
+        Routine::Solve | Routine::Det | Routine::Slogdet => [direct::MAX_SIDE; 2],
+        Routine::Cholesky | Routine::Qr => [direct::MAX_FACTOR_SIDE; 2],
+        Routine::Eigh { .. } | Routine::Svd { .. } => [direct::MAX_FACTOR_SIDE, MAX_JACOBI_COLUMNS],
+    };
+    shape.rows <= max_rows && shape.columns <= max_columns && shape.sides <= direct::MAX_RIGHT_SIDES
 }
 
 pub(crate) fn run(job: &Job<SmallMatrices>) {

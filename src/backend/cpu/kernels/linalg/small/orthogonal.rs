@@ -2,7 +2,7 @@
 //! singular values by Jacobi rotations. The files of `kernels/linalg/small/` explain the methods.
 
 use super::MAX_JACOBI_COLUMNS;
-use super::direct::{MAX_SIDE, set_identity};
+use super::direct::{MAX_FACTOR_SIDE, set_identity};
 use crate::backend::api::small::ordinary_range;
 use crate::base::dtype::DType;
 
@@ -31,7 +31,7 @@ fn length(values: impl Iterator<Item = f64> + Clone) -> f64 {
 
 /// Multiplies the columns of `x` from `first` on by `I - tau v vᵀ`.
 fn reflect(x: &mut [f64], columns: usize, first: usize, v: &[f64], tau: f64) {
-    let dots = &mut [0.0; MAX_SIDE][first..columns];
+    let dots = &mut [0.0; MAX_FACTOR_SIDE][first..columns];
     for (row, v) in x.chunks_exact(columns).zip(v) {
         dots.iter_mut().zip(&row[first..]).for_each(|(dot, x)| *dot += v * x);
     }
@@ -43,14 +43,14 @@ fn reflect(x: &mut [f64], columns: usize, first: usize, v: &[f64], tau: f64) {
 /// Overwrites `a`. The diagonal of `r` has no negative element. `r` may be empty if it is not wanted.
 pub(super) fn qr(a: &mut [f64], columns: usize, q: &mut [f64], r: &mut [f64]) -> Option<()> {
     let rows = a.len() / columns;
-    let (steps, mut taus) = (rows.min(columns), [0.0; MAX_SIDE]);
+    let (steps, mut taus) = (rows.min(columns), [0.0; MAX_FACTOR_SIDE]);
     for column in 0..columns {
         largest(column_of(a, columns, column))
             .filter(|size| *size == 0.0 || ordinary_range(DType::F64, 2).contains(size))?;
     }
     // A reflection's vector starts with 1, and its other elements are kept below the diagonal.
     let vector = |rest: &[f64], step: usize| {
-        let mut v = [0.0; MAX_SIDE];
+        let mut v = [0.0; MAX_FACTOR_SIDE];
         v.iter_mut().zip(column_of(rest, columns, step)).for_each(|(slot, x)| *slot = x);
         v[0] = 1.0;
         v
