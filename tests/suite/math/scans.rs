@@ -43,6 +43,8 @@ fn long_axes_stay_exact_and_accurate(device: &AnyDevice) -> Outcome {
         [2, 70_001, 3],
         [1, 300, 1030],
         [9, 257, 30_000],
+        [2, 5, 1031],
+        [1, 70, 262_147],
     ];
     for [outer, count, inner] in shapes {
         let len = outer * count * inner;

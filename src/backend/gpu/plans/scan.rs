@@ -64,16 +64,19 @@ impl Plan {
         let input = program.result_type();
         let (pack, along_columns) = (pack_of(input).min(MAX_LANES), inner == 1);
         // If rows are not a whole number of packs, it is faster for adjacent threads to take single
-        // elements. So it is for states, which are too few to fill the GPU.
-        let lanes =
-            if along_columns || inner.is_multiple_of(pack) && !takes_states { pack } else { 1 };
+        // elements, unless the rows are too few to give them work. So it is for states, which are too
+        // few to fill the GPU.
+        let suits_packs = inner.is_multiple_of(pack) || count < MIN_SPLIT_LEN;
+        let lanes = if along_columns || suits_packs && !takes_states { pack } else { 1 };
         let runs = inner.div_ceil(lanes);
         let [team, rounds] = team_and_rounds(outer, count.div_ceil(SCAN_ITEMS * lanes));
         let (steps, threads_per_split) = match along_columns {
             true => (rounds * team * SCAN_ITEMS * lanes, team),
             false => {
                 let affordable = outer * runs * count / ENOUGH_THREADS;
-                let longest = MAX_SPLIT_LEN * lanes / pack;
+                // Shorter splits make up for narrow loads, unless the columns alone fill the GPU.
+                let is_full = outer * inner / pack >= ENOUGH_THREADS;
+                let longest = if is_full { MAX_SPLIT_LEN } else { MAX_SPLIT_LEN * lanes / pack };
                 (affordable.next_power_of_two().clamp(MIN_SPLIT_LEN, longest), runs)
             }
         };
