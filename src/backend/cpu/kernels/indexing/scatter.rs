@@ -228,8 +228,10 @@ fn add_floats<T: Float>(job: &Job<Scatter>) -> Result<()> {
 unsafe fn add_runs<T: Float>(job: &Job<Scatter>, next: Option<&Scatter>) {
     let entries = &Entries::of(job);
     let (len, width) = (entries.len(), entries.columns.len());
-    let task_len = (WORK_PER_THREAD / 4).div_ceil(width).next_multiple_of(Scatter::CHUNK);
-    threads::parallel_for(len.div_ceil(task_len), entries.threads(), &|tasks| {
+    // An entry's place is rarely in the cache, so it costs as much as several further columns.
+    let task_len = (WORK_PER_THREAD / 2).div_ceil(width + 8).next_multiple_of(Scatter::CHUNK);
+    let tasks = len.div_ceil(task_len);
+    threads::parallel_for(tasks, tasks / 2, &|tasks| {
         let mut sums = [T::zero(); STRIP];
         for (first, left) in tasks
             .flat_map(|task| (0..width).step_by(STRIP).map(move |left| (task * task_len, left)))
