@@ -12,9 +12,10 @@ use strida::prelude::*;
 pub fn child(goal: &str) -> strida::Result<()> {
     let device = if goal == "best" { AnyDevice::best()? } else { Cuda::new(0)?.into() };
     if goal != "context" {
-        let x = tensor![[1.0_f32, 2.0], [3.0, 4.0]].to(&device)?;
-        let y = if goal == "product" { x.matmul(&x)? } else { x * 3.0 + 4.0 };
-        assert_eq!(y.to_vec()?[0], 7.0);
+        // A much smaller product would not need cuBLAS.
+        let x = Tensor::from_vec(vec![1.0_f32; 128 * 128], [128, 128])?.to(&device)?;
+        let y = if goal == "product" { x.matmul(&x)? } else { x * 120.0 + 8.0 };
+        assert_eq!(y.to_vec()?[0], 128.0);
     }
     println!("done");
     Ok(())
