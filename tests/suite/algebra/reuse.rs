@@ -9,7 +9,7 @@ on_every_device!(factors_solve_for_known_solutions, singular_and_extreme_matrice
 
 fn factors_solve_for_known_solutions(device: &AnyDevice) -> Outcome {
     let is_host = *device == AnyDevice::Cpu;
-    let sides = if is_host { &[1, 2, 3, 4, 9, 33, 64, 65][..] } else { &[9] };
+    let sides = if is_host { &[1, 2, 3, 4, 9, 32, 33, 64, 65, 70][..] } else { &[9] };
     for (&n, batch) in sides.iter().flat_map(|n| [(n, &[][..]), (n, &[2])]) {
         let root = noisy::<f64>(device, &[batch, &[n, n]].concat(), n);
         let positive = root.matmul(&root.swap_axes(-1, -2)?)? + Tensor::eye(n)?.to(device)?;
@@ -79,7 +79,7 @@ fn singular_and_extreme_matrices(device: &AnyDevice) -> Outcome {
 fn one_small_matrix_has_its_exact_determinant_and_inverse() -> Outcome {
     fn case<T: Float>() -> Outcome {
         let host = &AnyDevice::Cpu;
-        for n in [1, 2, 3, 4, 5, 8, 15, 16, 33, 64, 65] {
+        for n in [1, 2, 3, 4, 5, 8, 15, 16, 31, 32, 33, 64, 65] {
             let l = matrix::<T>(host, [n, n], |i, j| f64::from(i == j) - f64::from(i == j + 1));
             let pivot = |i: usize| [2.0, -1.0, 1.0][i % 3];
             let u =
