@@ -190,7 +190,10 @@ pub(super) fn cholesky_solve<T: Inexact, D: Device>(
 }
 
 pub(super) fn cholesky<T: Inexact, D: Device>(a: &Tensor<T, D>) -> Option<Tensor<T, D>> {
-    let mut l = Matrix::square(a).filter(|a| a.columns <= MAX_FACTOR_SIDE)?;
+    if *a.shape().last()? > MAX_FACTOR_SIDE {
+        return None;
+    }
+    let mut l = Matrix::square(a)?;
     measured(|| direct::cholesky(&mut l.elements, l.columns))?;
     l.to_tensor(a.shape(), a)
 }
