@@ -4,7 +4,7 @@
 //! returns [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a 16-bit float, or if `a`
 //! has fewer than two axes.
 //!
-//! Small matrices and tall ones have strida's own methods, on every device. For others, the host uses
+//! Small matrices and tall ones have strida's own methods, on every device. For others, the host builds on
 //! faer and CUDA uses cuSOLVER. **OpenCL has no solver, so it copies those to the host and back**, and
 //! the device's metrics count the transfers. On a GPU, most calls wait for the device, to learn whether
 //! they failed.

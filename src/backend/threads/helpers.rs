@@ -59,6 +59,20 @@ impl Drop for Helpers {
     }
 }
 
+/// Waits for a value that an earlier task of the same loop is about to set.
+#[cfg(feature = "linalg")]
+pub(crate) fn wait_for<T>(value: &OnceLock<T>) -> &T {
+    let start = Instant::now();
+    while value.get().is_none() && start.elapsed() < LONGEST_STAY {
+        pause(|| value.get().is_some());
+        // There may be more threads than cores.
+        if start.elapsed() > AWAKE {
+            std::thread::yield_now();
+        }
+    }
+    value.wait()
+}
+
 fn help(offer: Offer, number: usize) {
     if let Ok(open) = offer.try_read()
         && let Some(work) = *open

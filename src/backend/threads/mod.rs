@@ -16,6 +16,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
+#[cfg(feature = "linalg")]
+pub(crate) use self::helpers::wait_for;
 use self::helpers::{Helpers, Work};
 use self::tasks::Share;
 pub(crate) use self::tasks::Tasks;

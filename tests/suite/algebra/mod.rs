@@ -8,6 +8,8 @@ mod conditioning;
 mod contractions;
 #[cfg(feature = "linalg")]
 mod linalg;
+#[cfg(feature = "linalg")]
+mod panels;
 mod products;
 #[cfg(feature = "linalg")]
 mod reuse;

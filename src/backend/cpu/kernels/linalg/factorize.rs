@@ -1,23 +1,20 @@
-//! Factorisations of `f64` and `Complex<f64>` matrices through faer.
+//! Factorisations of `f64` and `Complex<f64>` matrices.
 
 use std::slice;
 
 use faer::diag::DiagMut;
-use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
-use faer::linalg::cholesky::llt::factor as llt;
-use faer::linalg::lu::partial_pivoting::factor as lu;
-use faer::linalg::qr::no_pivoting::factor as qr;
-use faer::linalg::{evd, householder, triangular_solve};
-use faer::{Conj, Mat, MatMut, MatRef, Par, c64};
+use faer::dyn_stack::{MemStack, StackReq};
+use faer::linalg::{evd, triangular_solve};
+use faer::{MatMut, MatRef, Par, c64};
 
-use super::field::{Field, zeros};
-use super::{eig, svd};
+use super::field::{Field, scratch_memory, zeros};
+use super::{cholesky, eig, lu, panels, qr, svd};
 use crate::backend::api::factorization::{Factorization, Method};
 use crate::backend::api::jobs::Job;
 use crate::backend::threads;
-use crate::base::alloc::{try_vec, try_zeros};
+use crate::base::alloc::try_zeros;
 use crate::base::dtype::with_types;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::ir::Address;
 
 /// The multiplications that repay a thread. Within one matrix, threads wait for each other often.
@@ -38,11 +35,16 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     // Most of these methods' steps are products with a vector, which are hard to share.
     let is_sequential = matches!(
         job.method,
-        Method::Qr | Method::Svd { .. } | Method::Eigh { with_vectors: false } | Method::Eig { .. }
+        Method::Svd { .. } | Method::Eigh { with_vectors: false } | Method::Eig { .. }
     );
-    // The right-hand sides of a substitution are as independent as the matrices of a batch.
-    let is_wide = matches!(job.method, Method::Substitute { .. }) && n >= 4 * MIN_COLUMNS;
-    let wanted = if is_wide { (work >> 21).min(n / MIN_COLUMNS) } else { work / WORK_PER_THREAD };
+    // Threads that each take their own columns from start to end rarely wait for each other.
+    let is_wide = match job.method {
+        Method::Substitute { .. } => n >= 4 * MIN_COLUMNS,
+        Method::Qr => n >= qr::MIN_COLUMNS,
+        Method::Lu | Method::Cholesky => true,
+        _ => false,
+    };
+    let wanted = if is_wide { (work >> 20).min(n / MIN_COLUMNS) } else { work / WORK_PER_THREAD };
     let matrix_threads = threads::at_most(wanted);
     let is_large = !is_sequential || work >= 16 * WORK_PER_THREAD;
     let (par, batch_threads) = if is_large && job.batch < matrix_threads {
@@ -52,8 +54,7 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     };
     let scratch = scratch(job, par);
     threads::try_parallel_for(job.batch, batch_threads, &|tasks| {
-        let mut memory = MemBuffer::try_new(scratch)
-            .map_err(|_| Error::out_of_memory("cpu", scratch.size_bytes() as u128))?;
+        let mut memory = scratch_memory(scratch)?;
         for index in tasks {
             // SAFETY: `index` is within the job's batch, and only this task uses that matrix and
             // its status.
@@ -71,19 +72,9 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
 
 fn scratch<T: Field>(job: &Factorization, par: Par) -> StackReq {
     let (m, n) = (job.rows, job.columns);
-    let for_qr = || {
-        let block = qr::recommended_block_size::<T>(m, n);
-        let applying = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<
-            T,
-        >(m, block, n);
-        qr::qr_in_place_scratch::<T>(m, n, block, par, Default::default()).or(applying)
-    };
     match job.method {
-        Method::Lu => lu::lu_in_place_scratch::<usize, T>(m, n, par, Default::default()),
-        Method::Cholesky => llt::cholesky_in_place_scratch::<T>(n, par, Default::default()),
-        Method::Qr => for_qr(),
         Method::Svd { with_vectors } => {
-            svd::scratch::<T>(if is_tall(m, n) { n } else { m }, n, with_vectors, par).or(for_qr())
+            svd::scratch::<T>(if is_tall(m, n) { n } else { m }, n, with_vectors, par)
         }
         Method::Eigh { with_vectors } => {
             use evd::ComputeEigenvectors::{No, Yes};
@@ -92,7 +83,7 @@ fn scratch<T: Field>(job: &Factorization, par: Par) -> StackReq {
             faer::linalg::temp_mat_scratch::<T>(n, n).and(solver)
         }
         Method::Eig { with_vectors } => eig::scratch::<T>(n, with_vectors, par),
-        Method::Substitute { .. } => StackReq::EMPTY,
+        Method::Lu | Method::Cholesky | Method::Qr | Method::Substitute { .. } => StackReq::EMPTY,
     }
 }
 
@@ -144,25 +135,20 @@ unsafe fn factorize<T: Field>(
     };
     Ok(match job.method {
         Method::Lu => {
-            let mut rows = try_vec(2 * m)?;
-            rows.resize(2 * m, 0_usize);
-            let (order, inverse) = rows.split_at_mut(m);
-            let (info, _) = lu::lu_in_place(a, order, inverse, par, stack, Default::default());
             let integers = |number, len| bytemuck::cast_slice_mut::<f64, i64>(words(number, len));
-            integers(0, m).iter_mut().zip(order).for_each(|(slot, row)| *slot = *row as i64);
-            integers(1, 1)[0] = info.transposition_count as i64;
+            let (order, count) = (integers(0, m), integers(1, 1));
+            order.iter_mut().zip(0..).for_each(|(slot, row)| *slot = row);
+            for (step, row) in lu::run(a, par.degree()).into_iter().enumerate() {
+                order.swap(step, row);
+                count[0] += i64::from(step != row);
+            }
             0
         }
-        Method::Cholesky => {
-            match llt::cholesky_in_place(a, Default::default(), par, stack, Default::default()) {
-                Ok(_) => 0,
-                Err(llt::LltError::NonPositivePivot { index }) => index as i32 + 1,
-            }
-        }
+        Method::Cholesky => cholesky::run(a, par.degree()).err().map_or(0, |at| at as i32 + 1),
         Method::Qr => {
-            let (factors, mut q) = (householder_qr(a.as_mut(), par, stack)?, matrix(0, m));
+            let (reflections, mut q) = (qr::run(a.as_mut(), par)?, matrix(0, m));
             q.as_mut().diagonal_mut().fill(T::of_real(1.0));
-            apply_q(a.as_ref(), &factors, q, par, stack);
+            reflections.apply(a.as_ref(), q, true)?;
             0
         }
         Method::Svd { with_vectors } => {
@@ -173,14 +159,14 @@ unsafe fn factorize<T: Field>(
                     svd::run(a.as_ref(), values, vectors.take(), par, stack)
                 });
             }
-            let (factors, mut r) = (householder_qr(a.as_mut(), par, stack)?, zeros(n, n)?);
+            let (reflections, mut r) = (qr::run(a.as_mut(), par)?, zeros(n, n)?);
             r.copy_from_triangular_upper(a.as_ref().subrows(0, n));
             let top = u.as_mut().map(|u| u.as_mut().subrows_mut(0, n));
             let mut vectors = top.zip(v);
             let status = with_values(&mut |values| {
                 svd::run(r.as_ref(), values, vectors.take(), par, stack)
             })?;
-            u.into_iter().for_each(|u| apply_q(a.as_ref(), &factors, u, par, stack));
+            u.map_or(Ok(()), |u| reflections.apply(a.as_ref(), u, false))?;
             status
         }
         Method::Eigh { .. } if n == 2 => {
@@ -237,14 +223,8 @@ fn substitute<T: Field>(lower: MatRef<T>, has_unit_diagonal: bool, b: MatMut<T>,
     if count <= par.degree() / 2 || count <= 1 {
         return solve(b, par);
     }
-    let (mut parts, mut rest) = (Vec::new(), b);
-    for left in (1..=count).rev() {
-        let width = rest.ncols() / left;
-        let (part, after) = rest.split_at_col_mut(width);
-        parts.push(part);
-        rest = after;
-    }
-    threads::map(parts, |part| solve(part, Par::Seq));
+    let width = b.ncols().div_ceil(count);
+    panels::for_each(b, width, count, &|_, panel| solve(panel, Par::Seq));
 }
 
 /// Returns the eigenvalues of a Hermitian 2 by 2 matrix in ascending order, and overwrites the
@@ -282,56 +262,4 @@ fn eigh_2x2<T: Field>(mut a: MatMut<T>) -> [f64; 2] {
 /// below the aspect ratio of 11/6, from which faer would use its own QR factorisation.
 fn is_tall(m: usize, n: usize) -> bool {
     2 * m > 3 * n
-}
-
-/// Leaves `R` and the Householder reflectors in `a`, and returns their block factors.
-fn householder_qr<T: Field>(mut a: MatMut<T>, par: Par, stack: &mut MemStack) -> Result<Mat<T>> {
-    let (m, n) = a.shape();
-    let (mut original, mut factors) =
-        (zeros(m, n)?, zeros(qr::recommended_block_size::<T>(m, n), m.min(n))?);
-    original.copy_from(&a);
-    if qr::qr_in_place(a.as_mut(), factors.as_mut(), par, stack, Default::default()).rank
-        == m.min(n)
-    {
-        return Ok(factors);
-    }
-    // faer has skipped a column that it considered negligible, but in a tall matrix such a column
-    // can be far larger than the rounding error. So start again, and reflect every column, one at a
-    // time.
-    a.copy_from(original);
-    let mut factors = Mat::zeros(1, m.min(n));
-    for step in 0..m.min(n) {
-        let (mut column, rest) = a.as_mut().get_mut(step.., step..).split_at_col_mut(1);
-        let (mut head, tail) = column.as_mut().col_mut(0).split_at_row_mut(1);
-        factors[(0, step)] =
-            T::of_real(householder::make_householder_in_place(&mut head[0], tail).tau);
-        let factor = factors.as_ref().subcols(step, 1);
-        householder::apply_block_householder_on_the_left_in_place_with_conj(
-            column.as_ref(),
-            factor,
-            Conj::No,
-            rest,
-            par,
-            stack,
-        );
-    }
-    Ok(factors)
-}
-
-fn apply_q<T: Field>(
-    reflectors: MatRef<T>,
-    factors: &Mat<T>,
-    x: MatMut<T>,
-    par: Par,
-    stack: &mut MemStack,
-) {
-    let (basis, factors) = (reflectors.subcols(0, factors.ncols()), factors.as_ref());
-    householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
-        basis,
-        factors,
-        Conj::No,
-        x,
-        par,
-        stack,
-    );
 }

@@ -1,6 +1,6 @@
 //! The two types in which the host factorises: `f64` and `Complex<f64>`.
 
-use faer::dyn_stack::MemStack;
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::traits::ComplexField;
 use faer::{Mat, MatMut, Par, c64};
 
@@ -29,6 +29,10 @@ impl Field for f64 {
 
 impl Field for c64 {
     const EIG: Eig<Self> = eig::of_complex;
+}
+
+pub(super) fn scratch_memory(needed: StackReq) -> Result<MemBuffer> {
+    MemBuffer::try_new(needed).map_err(|_| Error::out_of_memory("cpu", needed.size_bytes() as u128))
 }
 
 pub(super) fn zeros<T: Field>(rows: usize, columns: usize) -> Result<Mat<T>> {
