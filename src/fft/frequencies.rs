@@ -20,8 +20,10 @@ fn frequencies<T: Float>(
             "a length of {n} with a step of {step} has no frequencies"
         )));
     }
-    let bins = Tensor::arange(0, i64::try_from(count).unwrap_or(i64::MAX), 1)?;
-    let cycles = bins.less(first_negative as i64)?.select::<i64>(&bins, &bins - n as i64)?;
+    let mut cycles = Tensor::arange(0, i64::try_from(count).unwrap_or(i64::MAX), 1)?;
+    if first_negative < count {
+        cycles = cycles.less(first_negative as i64)?.select::<i64>(&cycles, &cycles - n as i64)?;
+    }
     (cycles.cast::<f64>() * (n as f64 * step).recip()).cast().eval()
 }
 

@@ -22,7 +22,7 @@
 //! The result for a matrix can be column-major, because the transform of a column is written soonest as one
 //! dense line. The layout is the same on every device, and [`Tensor::contiguous`] makes it row-major.
 //!
-//! The host uses rustfft and realfft, and CUDA uses cuFFT. **OpenCL has no such library, so it copies the
+//! The host uses rustfft, and CUDA uses cuFFT. **OpenCL has no such library, so it copies the
 //! tensor to the host and back**, and the device's metrics count the transfers.
 //!
 //! # Errors

@@ -54,7 +54,7 @@ fn check<T: ComplexPart>(z: &On<Complex<T>>, x: &On<T>, axes: &[usize]) -> Outco
 }
 
 fn any_length_matches_the_plain_sum(device: &AnyDevice) -> Outcome {
-    for n in [1, 2, 3, 8, 30, 131, 400, 1009] {
+    for n in [1, 2, 3, 4, 6, 8, 30, 131, 400, 1009] {
         check::<f32>(&noisy_complex(device, &[3, n], 1), &noisy_complex(device, &[3, n], 2), &[1])?;
         check::<f64>(&noisy_complex(device, &[n], 1), &noisy_complex(device, &[n], 2), &[0])?;
     }

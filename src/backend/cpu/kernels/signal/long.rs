@@ -4,15 +4,15 @@
 //! *twiddle factors*, which are roots of unity, and stored as a row. Transforming the columns of that
 //! matrix then gives the result in order. Both passes are many short transforms, which also fit the cache.
 //!
-//! A real line is transformed as a complex one of half its length, whose real and imaginary parts are the
-//! even and the odd elements.
+//! A real line is transformed as a complex one of half its length, as `real` describes.
 
 use std::f64::consts::TAU;
 
 use num_complex::Complex;
 
 use super::plans::Sample;
-use super::transform::{along, cleared, for_strips, read};
+use super::real;
+use super::transform::{along, cleared, for_strips};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::signal::TransformKind;
 use crate::backend::{cpu, threads};
@@ -138,27 +138,11 @@ impl Cut {
     /// `source` must have the frequencies of one, and `target` space for those of the other elsewhere.
     unsafe fn untangle<T: Sample>(&self, source: Address, target: Address) {
         let (half, is_inverse) = (self.rows * self.columns, self.kind == TransformKind::ToReal);
-        let (twiddles, len) =
-            (Twiddles::new(2 * half, is_inverse), half + usize::from(!is_inverse));
-        // SAFETY: the caller guarantees the source.
-        let known = unsafe { read::<Complex<T>>(source, 0, half + usize::from(is_inverse)) };
-        let (scale, turn) =
-            if is_inverse { (T::one(), Complex::<T>::i()) } else { (T::of(0.5), -Complex::i()) };
-        let at = |bin: usize| match bin == 0 || bin == half {
-            true if is_inverse => known[bin].re.into(),
-            true => known[0],
-            false => known[bin],
-        };
-        threads::for_ranges(len, TASK_LEN, usize::MAX, &|part| {
-            // SAFETY: only this task writes this part of the target.
-            let slots = unsafe { cleared::<Complex<T>>(target, part.start, part.len()) };
-            for (bin, slot) in part.zip(slots) {
-                let (own, mirror) = (at(bin) * scale, at(half - bin).conj() * scale);
-                *slot = own + mirror + turn * twiddles.at::<T>(bin) * (own - mirror);
-                if !is_inverse && (bin == 0 || bin == half) {
-                    slot.im = T::zero();
-                }
-            }
+        let twiddles = Twiddles::new(2 * half, is_inverse);
+        threads::for_ranges(real::lower_bins(half).len(), TASK_LEN, usize::MAX, &|bins| {
+            let own = Vec::from_iter(bins.clone().map(|bin| twiddles.at::<T>(bin)));
+            // SAFETY: the caller guarantees both lines, and only this task has these bins.
+            unsafe { real::untangle(source, target, half, is_inverse, bins.start, &own) };
         });
     }
 }

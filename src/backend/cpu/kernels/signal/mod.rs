@@ -1,7 +1,8 @@
-//! Fourier transforms and correlations. `plans` caches the plans of rustfft and realfft, and `long` shares
-//! a single long transform among threads.
+//! Fourier transforms and correlations. `plans` caches the plans of rustfft, `real` adapts them to real
+//! lines, and `long` shares a single long transform among threads.
 
 pub(crate) mod correlate;
 mod long;
 mod plans;
+mod real;
 pub(crate) mod transform;

@@ -1,11 +1,10 @@
 //! A bounded cache of the plans for one-dimensional transforms.
 //!
-//! The libraries' own planners keep every plan for ever, so each plan here comes from a new one.
+//! RustFFT's own planner keeps every plan for ever, so each plan here comes from a new one.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
 use crate::backend::api::signal::TransformKind;
@@ -26,7 +25,7 @@ struct Entry {
     plan: Box<dyn Any + Send>,
 }
 
-fn cached<P: Clone + Send + 'static>(
+pub(super) fn cached<P: Clone + Send + 'static>(
     kind: TransformKind,
     len: usize,
     make: impl FnOnce() -> P,
@@ -57,12 +56,4 @@ pub(super) fn complex<T: Sample>(len: usize, is_inverse: bool) -> Arc<dyn Fft<T>
         false => (TransformKind::Forward, FftDirection::Forward),
     };
     cached(kind, len, || FftPlanner::new().plan_fft(len, direction))
-}
-
-pub(super) fn from_real<T: Sample>(len: usize) -> Arc<dyn RealToComplex<T>> {
-    cached(TransformKind::FromReal, len, || RealFftPlanner::new().plan_fft_forward(len))
-}
-
-pub(super) fn to_real<T: Sample>(len: usize) -> Arc<dyn ComplexToReal<T>> {
-    cached(TransformKind::ToReal, len, || RealFftPlanner::new().plan_fft_inverse(len))
 }

@@ -1,6 +1,6 @@
 //! Fourier transforms along one axis after another.
 //!
-//! The libraries transform only dense lines, on one thread. So threads divide the lines among themselves,
+//! RustFFT transforms only dense lines, on one thread. So threads divide the lines among themselves,
 //! and lines that run down the columns are copied out a strip at a time.
 
 use std::ops::Range;
@@ -8,8 +8,8 @@ use std::slice;
 
 use num_complex::Complex;
 
-use super::long;
 use super::plans::{self, Sample};
+use super::{long, real};
 use crate::backend::api::jobs::Job;
 use crate::backend::api::signal::{Transform, TransformKind};
 use crate::backend::threads;
@@ -41,8 +41,8 @@ fn run_as<T: Sample>(job: &Job<Transform>) -> Result<()> {
     unsafe {
         match (long::Cut::of(shape.kind, outer, len).filter(|_| inner == 1), shape.kind) {
             (Some(cut), _) => cut.run::<T>(outer, source, target)?,
-            (_, TransformKind::FromReal) => from_real::<T>(outer, len, source, target)?,
-            (_, TransformKind::ToReal) => to_real::<T>(outer, len, source, target)?,
+            (_, TransformKind::FromReal) => real::run::<T>([outer, len], false, source, target)?,
+            (_, TransformKind::ToReal) => real::run::<T>([outer, len], true, source, target)?,
             _ if shape.transposes => {
                 for_strips::<T>([1, len, inner], is_inverse, source, &|_, column, lines| {
                     let to = { target }.0.cast::<Complex<T>>().add(column * len);
@@ -64,7 +64,7 @@ fn run_as<T: Sample>(job: &Job<Transform>) -> Result<()> {
 type RowWork<'a, T> = &'a (dyn Fn(Range<usize>, &mut [Complex<T>], &mut [Complex<T>]) + Sync);
 
 /// Divides `rows` rows of `len` elements among threads. Each thread gets two scratch areas of these lengths.
-fn for_rows<T: Sample>(
+pub(super) fn for_rows<T: Sample>(
     [rows, len]: [usize; 2],
     scratch: [usize; 2],
     work: RowWork<T>,
@@ -98,53 +98,6 @@ pub(super) unsafe fn cleared<'a, E>(memory: Address, start: usize, len: usize) -
         memory.0.cast::<E>().add(start).write_bytes(0, len);
         slice::from_raw_parts_mut(memory.0.cast::<E>().add(start), len)
     }
-}
-
-/// # Safety
-///
-/// `source` must have `rows` rows of `len` real numbers, and `target` space for their frequencies.
-unsafe fn from_real<T: Sample>(
-    rows: usize,
-    len: usize,
-    source: Address,
-    target: Address,
-) -> Result<()> {
-    let (plan, bins) = (plans::from_real::<T>(len), len / 2 + 1);
-    for_rows([rows, len], [bins, plan.get_scratch_len()], &|rows, copy, scratch| {
-        // The library spoils its input.
-        let copy = &mut bytemuck::cast_slice_mut::<_, T>(copy)[..len];
-        for row in rows {
-            // SAFETY: the caller guarantees both rows, and only this task writes this one.
-            let (input, output) =
-                unsafe { (read(source, row * len, len), cleared(target, row * bins, bins)) };
-            copy.copy_from_slice(input);
-            plan.process_with_scratch(copy, output, scratch).expect("the lengths are the plan's");
-        }
-    })
-}
-
-/// # Safety
-///
-/// `source` must have the frequencies of `rows` rows of `len` real numbers, and `target` space for those.
-unsafe fn to_real<T: Sample>(
-    rows: usize,
-    len: usize,
-    source: Address,
-    target: Address,
-) -> Result<()> {
-    let (plan, bins) = (plans::to_real::<T>(len), len / 2 + 1);
-    for_rows::<T>([rows, len], [bins, plan.get_scratch_len()], &|rows, copy, scratch| {
-        for row in rows {
-            // SAFETY: the caller guarantees both rows, and only this task writes this one.
-            let (input, output) =
-                unsafe { (read(source, row * bins, bins), cleared(target, row * len, len)) };
-            copy.copy_from_slice(input);
-            for real in [0, if len.is_multiple_of(2) { bins - 1 } else { 0 }] {
-                copy[real].im = T::zero();
-            }
-            plan.process_with_scratch(copy, output, scratch).expect("the lengths are the plan's");
-        }
-    })
 }
 
 /// Transforms the middle axis of complex numbers.
