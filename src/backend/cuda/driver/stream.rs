@@ -8,7 +8,7 @@ use super::context::Context;
 use super::event::Event;
 use super::status::Status;
 use super::sys;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 
 /// A CUDA stream. It is never destroyed, since a buffer's history may refer to it for as long as
 /// that buffer lives.
@@ -63,9 +63,12 @@ impl RawStream {
         self.check(unsafe { driver!(cuStreamSynchronize(self.handle)) })
     }
 
-    /// Builds the error for a failed library call. A library's own codes do not say whether the
+    /// Checks the status of a library call. A library's own codes do not say whether the
     /// device is lost, so this asks the driver first. `no_memory` is its code for a failed allocation.
-    pub fn library_failure(&self, library: &str, status: Status, no_memory: Status) -> Error {
+    pub fn check_library(&self, library: &str, status: Status, no_memory: Status) -> Result<()> {
+        if status.is_ok() {
+            return Ok(());
+        }
         let message = match status == no_memory {
             true => format!(
                 "{library} is out of memory; drop some tensors and call `trim()`, or close other programs on this GPU"
@@ -74,7 +77,7 @@ impl RawStream {
         };
         // SAFETY: the stream is alive.
         _ = self.check_ready(unsafe { driver!(cuStreamQuery(self.handle)) });
-        self.health.check_alive().err().unwrap_or_else(|| self.failure(message))
+        self.health.check_alive().and_then(|_| Err(self.failure(message)))
     }
 }
 

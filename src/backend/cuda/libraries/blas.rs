@@ -81,11 +81,7 @@ pub(crate) fn takes_lists(product: &Product) -> bool {
 
 fn check(stream: &RawStream, status: Status) -> Result<()> {
     const ALLOC_FAILED: Status = Status(3);
-    if status.is_ok() {
-        Ok(())
-    } else {
-        Err(stream.library_failure("cuBLAS", status, ALLOC_FAILED))
-    }
+    stream.check_library("cuBLAS", status, ALLOC_FAILED)
 }
 
 fn create(stream: &RawStream) -> Result<Handle> {

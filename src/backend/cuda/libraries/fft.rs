@@ -49,7 +49,7 @@ macro_rules! cufft {
 
 fn check(stream: &RawStream, status: Status) -> Result<()> {
     const ALLOC_FAILED: Status = Status(2);
-    if status.is_ok() { Ok(()) } else { Err(stream.library_failure("cuFFT", status, ALLOC_FAILED)) }
+    stream.check_library("cuFFT", status, ALLOC_FAILED)
 }
 
 pub(crate) struct Plan {

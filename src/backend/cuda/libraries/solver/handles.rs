@@ -20,11 +20,7 @@ unsafe impl Send for Handles {}
 
 pub(super) fn check(stream: &RawStream, status: Status) -> Result<()> {
     const ALLOC_FAILED: Status = Status(2);
-    if status.is_ok() {
-        Ok(())
-    } else {
-        Err(stream.library_failure("cuSOLVER", status, ALLOC_FAILED))
-    }
+    stream.check_library("cuSOLVER", status, ALLOC_FAILED)
 }
 
 pub(super) fn create(stream: &RawStream) -> Result<Handles> {
