@@ -3,7 +3,7 @@
 use crate::base::call::call;
 use crate::base::dtype::Number;
 use crate::base::error::{Error, Result};
-use crate::base::layout::{Dims, Indices, broadcast_shapes, resolve_axes};
+use crate::base::layout::{Dims, Indices, resolve_axes};
 use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::shape::join::stack;
@@ -48,27 +48,15 @@ impl<T: Number, D: Device> Tensor<T, D> {
             if T::DTYPE.is_half() {
                 return self.cast::<f32>().cross(&other.cast())?.cast().eval();
             }
-            let (a, b) = (self.unstack(-1)?, other.unstack(-1)?);
-            let components = |a: &[Self], b: &[Self]| {
-                let component =
-                    |[i, j]: [usize; 2]| a[i].try_mul(&b[j]).map(|plus| plus - &a[j] * &b[i]);
-                Ok::<_, Error>([component([1, 2])?, component([2, 0])?, component([0, 1])?])
-            };
-            if self.core.backend().is_host() {
-                return stack(components(&a, &b)?, -1);
+            // Three launches would each write a third of every cache line, which a GPU cannot afford.
+            if !self.core.backend().is_host() {
+                let product = |by: isize| self.roll([-by], [-1])?.try_mul(other.roll([by], [-1])?);
+                return (product(1)? - product(-1)?).contiguous()?.eval();
             }
-            // Three launches would each write a third of every cache line. So one launch computes all
-            // three components for each element, and keeps one.
-            let shape = broadcast_shapes(self.shape(), other.shape())?;
-            let spread = |parts: Vec<Self>| {
-                parts
-                    .iter()
-                    .map(|part| part.unsqueeze(-1)?.broadcast_to(&shape[..]))
-                    .collect::<Result<Vec<_>>>()
-            };
-            let [x, y, z] = components(&spread(a)?, &spread(b)?)?;
-            let axis = self.index_range(0, 3)?.broadcast_to(&shape[..])?;
-            axis.equal(0)?.select(x, axis.equal(1)?.select::<T>(y, z)?)?.contiguous()?.eval()
+            let (a, b) = (self.unstack(-1)?, other.unstack(-1)?);
+            let component =
+                |[i, j]: [usize; 2]| a[i].try_mul(&b[j]).map(|plus| plus - &a[j] * &b[i]);
+            stack([component([1, 2])?, component([2, 0])?, component([0, 1])?], -1)
         })
     }
 

@@ -101,10 +101,11 @@ impl<T: Float, D: Device> Tensor<T, D> {
             _ => {
                 let dominant =
                     if p > 0.0 { self.abs().max(axes)? } else { self.abs().min(axes)? };
-                let unit = |x: Self| (x.is_finite() & x.greater(T::zero())?).select(x, T::one());
                 // Broadcast first, or storing the units would take a launch.
-                let scaled = self.abs() / unit(dominant.broadcast_to(self.shape())?)?;
-                scaled.pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))? * unit(dominant)?
+                let unit = dominant.broadcast_to(self.shape())?;
+                let unit = (unit.is_finite() & unit.greater(T::zero())?).select(unit, T::one())?;
+                // Where the dominant element is 0 or infinite, so is the norm.
+                (self.abs() / unit).pow(T::of(p))?.sum(axes)?.pow(T::of(1.0 / p))? * dominant
             }
         }))
     }

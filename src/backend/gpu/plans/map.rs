@@ -178,7 +178,7 @@ fn plan_either(
 /// with a short pack.
 ///
 /// Packs are used when every row is a whole number of aligned packs. Otherwise packs would scatter
-/// the reads, so adjacent threads take adjacent single elements. A tensor with a single row is
+/// the reads or writes, so adjacent threads take adjacent single elements. A dense tensor with a single row is
 /// always packed, so that a new length or offset needs no new kernel.
 fn work_per_thread(
     program: &Program,
@@ -227,7 +227,10 @@ fn work_per_thread(
         && loops.strides[data.len()][last] == 1
         && loops.extents[last] >= 32 * pack;
     let picks_each_lane = is_gather && loops.strides[data.len()][last] != 0;
-    if is_thin && !picks_each_lane && (may_align_rows || !breaks_packs(2 * pack)) {
+    let writes_with_gaps = loops.strides[program.inputs.len()][last].abs() > 1;
+    if writes_with_gaps {
+        (1, 4, false)
+    } else if is_thin && !picks_each_lane && (may_align_rows || !breaks_packs(2 * pack)) {
         (2 * pack, 1, breaks_packs(2 * pack))
     } else if picks_each_lane || breaks_packs(pack) {
         (1, if pack > 4 { 8 } else { 4 }, false)

@@ -77,7 +77,8 @@ fn lanes_for(grouping: &Grouping, pack: usize) -> [usize; 2] {
     let is_ragged = if inner == 1 { outer > 1 && count % pack != 0 } else { inner % pack != 0 };
     if !is_ragged && !grouping.is_strided {
         [pack, 1]
-    } else if inner > 1 && outer * inner >= MIN_OUTPUTS_FOR_GAPS {
+    } else if inner > 1 && outer * inner >= MIN_OUTPUTS_FOR_GAPS && grouping.element_bytes < 8 {
+        // Single loads of 8 bytes are wide enough, so those would only gain more states to merge.
         LANES_WITH_GAPS
     } else {
         [1, 1]
