@@ -10,10 +10,11 @@ use super::ops::draw;
 use super::policy;
 use super::policy::Reason;
 use crate::backend::Buffer;
+use crate::base::dtype::Scalar;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Order};
 use crate::base::{call, explain};
-use crate::ir::Program;
+use crate::ir::{Generator, Program};
 
 /// Computes a node and stores the result, for every tensor that holds the node. Nodes that must be
 /// stored first wait in a list, so a deep tree cannot overflow the stack.
@@ -49,6 +50,15 @@ fn try_materialize(node: &Arc<Node>, reason: Reason) -> Result<Option<Prerequisi
     let buffer = if let Function::Draw(draw) = pending.function {
         report(node, pending, &["random"], reason);
         draw::run(draw, node.backend, node.len)?
+    } else if let Function::Generator(Generator::Eye(side @ 128..)) = pending.function
+        && node.backend.is_host()
+    {
+        // Writing the diagonal over zeros is quicker than testing each position.
+        report(node, pending, &[], reason);
+        let layout = Layout::row_major(&[side; 2]);
+        let mut matrix = Core::filled(node.backend, layout.clone(), Scalar::zero(node.dtype));
+        matrix.write(Some(&layout.diagonal(0, 0, 1)), Scalar::one(node.dtype).into())?;
+        matrix.into_buffer()?.0
     } else {
         let lowered = match lower_whole(node, pending) {
             Ok(lowered) => lowered,

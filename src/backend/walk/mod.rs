@@ -60,6 +60,10 @@ impl Walk {
         self.loops.strides.iter().all(|strides| strides[number] == 0)
     }
 
+    pub fn len(&self) -> usize {
+        self.loops.len()
+    }
+
     /// The number of elements after which the walk repeats itself. This is less than the walk's
     /// length if its outermost loop is a broadcast.
     pub fn period(&self) -> usize {

@@ -96,9 +96,15 @@ impl<T: Element> Tensor<T, Cpu> {
             let mut elements = try_vec(len)?;
             let mut index = Dims::from_elem(0, shape.len());
             let index = &mut index[..];
-            for _ in 0..len {
-                elements.push(element(index));
-                for (position, &extent) in index.iter_mut().zip(shape).rev() {
+            let Some((&columns, outer)) = shape.split_last() else {
+                return Self::from_vec(vec![element(index)], shape);
+            };
+            while elements.len() < len {
+                elements.extend((0..columns).map(|column| {
+                    index[outer.len()] = column;
+                    element(index)
+                }));
+                for (position, &extent) in index.iter_mut().zip(outer).rev() {
                     *position += 1;
                     if *position < extent {
                         break;

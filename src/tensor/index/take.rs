@@ -30,6 +30,10 @@ impl<D: Device> Tensor<i64, D> {
         if self.is_empty() || self.core.is_known_below(bound) {
             return Ok(());
         }
+        // On the host, a first look that settles the usual case costs less than it saves.
+        if self.core.backend().is_host() && self.cast::<u64>().max(..)?.item()? < bound as u64 {
+            return Ok(());
+        }
         // As `u64`, an index below `lowest` is too large as well, so one comparison tests both ends.
         let span = (bound as u64).wrapping_sub(lowest as u64);
         let is_outside = (self - lowest).cast::<u64>().greater_equal(span)?;

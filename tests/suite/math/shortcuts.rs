@@ -129,3 +129,33 @@ fn products_with_a_vector_or_few_elements_match_plain_loops() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn an_unusual_neighbour_changes_no_exponential_or_logarithm() -> Outcome {
+    fn case<T: Float>(top: f64) -> Outcome {
+        let exponents = (0..999).map(|at| T::of((f64::from(at) / 499.0 - 1.0) * top));
+        let x = vector(HOST, &Vec::from_iter(exponents));
+        for (x, function) in [(x.clone(), On::exp as fn(&On<T>) -> On<T>), (x.exp(), On::log)] {
+            let mixed = stack([x.clone(), x.full_like(T::neg_infinity())], 1)?.eval()?;
+            let among_others = function(&mixed).eval()?.slice(s![.., 0])?;
+            assert_same(&function(&x.eval()?).to_vec()?, &among_others.to_vec()?, "neighbours");
+        }
+        Ok(())
+    }
+    case::<f32>(85.9)?;
+    case::<f64>(706.9)
+}
+
+#[test]
+fn long_products_survive_any_detour_out_of_the_range() -> Outcome {
+    // Neighbouring factors go to different lanes, and every 64th to the same one.
+    for (step, gap) in [(0, 64), (-70, 64), (70, 64), (-63, 64), (-100, 1), (100, 1)] {
+        let mut factors = vec![1.0_f32; 5000];
+        for (at, power) in [step, step, -step, -step].into_iter().enumerate() {
+            factors[7 + at * gap] = 1.0625 * 2_f32.powi(power);
+        }
+        factors[4999] = -3.0;
+        assert_eq!(vector(HOST, &factors).prod(..)?.item()?, -3.0 * 1.0625_f32.powi(4), "{step}");
+    }
+    Ok(())
+}

@@ -18,6 +18,8 @@ fn fills_and_identities(device: &AnyDevice) -> Outcome {
             eye.cast::<u8>().cpu()?,
             Tensor::from_fn([33, 33], |at| u8::from(at[0] == at[1]))?
         );
+        let large = Tensor::<T>::eye(131)?.to(device)?.eval()?.cast::<u8>();
+        assert_eq!(large.cpu()?, Tensor::from_fn([131, 131], |at| u8::from(at[0] == at[1]))?);
         let one = eye.get([2, 2])?;
         assert_eq!(eye.ones_like().to_vec()?, [one; 33 * 33]);
         assert_eq!(Tensor::<T>::zeros([5])?.to(device)?.to_vec()?, [T::default(); 5]);
@@ -75,5 +77,16 @@ fn corners_of_any_identity(device: &AnyDevice) -> Outcome {
         assert_eq!(eye.slice(s![..2, ..2])?.to_vec()?, [1, 0, 0, 1], "{side}");
         assert_eq!((eye.get([0, -1])?, eye.get([-1, 0])?), (0, 0), "{side}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_function_gets_each_index_in_order() -> Outcome {
+    let digits = |at: &[usize]| at.iter().fold(9, |number, &digit| 10 * number + digit as u32);
+    assert_eq!(Tensor::from_fn([0_usize; 0], digits)?.item()?, 9);
+    assert_eq!(Tensor::from_fn([2, 1, 2], digits)?.to_vec()?, [9000, 9001, 9100, 9101]);
+    assert!(
+        Tensor::from_fn([2, 0], digits)?.is_empty() && Tensor::from_fn([0, 2], digits)?.is_empty()
+    );
     Ok(())
 }

@@ -15,6 +15,7 @@ use super::loops::{loop_for, with_word};
 use super::power::loop_for_exponent;
 use super::prefetch;
 use super::prefetch::BLOCKS_AHEAD;
+use super::registers::{assign_registers, is_alias};
 use crate::backend::walk;
 use crate::backend::walk::Walk;
 use crate::base::dtype::{DType, with_types};
@@ -37,6 +38,8 @@ enum Action<'a> {
         cached: (usize, usize),
     },
     Positions(&'a Walk),
+    /// The elements are the bits of this load, whose register no other value takes.
+    Alias(usize),
     Compute(Loop, [usize; 3]),
     Fold(Box<Fold<'a>>),
 }
@@ -97,42 +100,6 @@ pub(crate) fn walk_along(program: &Program, number: usize, axes: &[usize]) -> Wa
 
 pub(crate) fn walk_inputs(program: &Program, axes: &[usize]) -> SmallVec<[Walk; 4]> {
     (0..program.inputs.len()).map(|number| walk_along(program, number, axes)).collect()
-}
-
-/// Assigns a register to each instruction, and also returns the number of registers.
-///
-/// A computed value's register is reused after the value's last reader. Loads and scalars keep
-/// their registers, because their contents carry over between blocks. A value that is computed
-/// before the `tail` and read in it keeps its register too, because the tail runs once for each
-/// part. So do the values in `kept`.
-fn assign_registers(
-    program: &Program,
-    tail: usize,
-    kept: &[Value],
-) -> (SmallVec<[usize; 16]>, usize) {
-    let instructions = &program.instructions;
-    let mut last_reader: SmallVec<[usize; 16]> = SmallVec::from_elem(0, instructions.len());
-    for (reader, instruction) in instructions.iter().enumerate() {
-        instruction.opcode.operands().iter().for_each(|value| last_reader[value.index()] = reader);
-    }
-    kept.iter().for_each(|value| last_reader[value.index()] = usize::MAX);
-    let (mut registers, mut free, mut count) = (SmallVec::new(), SmallVec::<[usize; 16]>::new(), 0);
-    let is_computed = |index: usize| !instructions[index].opcode.operands().is_empty();
-    for (index, instruction) in instructions.iter().enumerate() {
-        let reused = if is_computed(index) { free.pop() } else { None };
-        registers.push(reused.unwrap_or(count));
-        count += usize::from(reused.is_none());
-        for operand in instruction.opcode.operands().iter().map(|value| value.index()) {
-            if is_computed(operand)
-                && last_reader[operand] == index
-                && (operand < tail) == (index < tail)
-                && !free.contains(&registers[operand])
-            {
-                free.push(registers[operand]);
-            }
-        }
-    }
-    (registers, count)
 }
 
 impl<'a> Evaluator<'a> {
@@ -210,6 +177,9 @@ impl<'a> Evaluator<'a> {
                     Opcode::Reduce(..) | Opcode::Spread { .. } | Opcode::Repeat(_) => {
                         Action::Nothing
                     }
+                    Opcode::Cast(x) | Opcode::Bitcast(x) if is_alias(program, index, tail) => {
+                        Action::Alias(x.index())
+                    }
                     opcode => {
                         let operands = opcode.operands();
                         let exponent = match opcode {
@@ -244,8 +214,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Computes the elements `start..start + len`, and returns their address, which is valid until
-    /// the next call. The elements are written to `destination` if one is given and the last
-    /// instruction is a computation, not a load or a scalar.
+    /// the next call. The elements are written to `destination` if one is given, unless they are
+    /// a scalar or a repeating input, which a register keeps.
     ///
     /// # Safety
     ///
@@ -258,6 +228,14 @@ impl<'a> Evaluator<'a> {
         destination: Option<*mut u8>,
     ) -> *const u8 {
         assert!(len <= self.capacity);
+        if let ([Slot { action: Action::Load { walk, period, .. }, .. }], Some(destination)) =
+            (&self.slots[..], destination)
+            && *period == walk.len()
+        {
+            // SAFETY: the caller guarantees the block and the destination.
+            unsafe { walk.gather(start, len, destination) };
+            return destination;
+        }
         let last = self.slots.len() - 1;
         let destination = destination.filter(|_| self.tail <= last);
         let tail = if destination.is_some() { self.tail } else { last + 1 };
@@ -322,6 +300,7 @@ impl<'a> Evaluator<'a> {
         unsafe {
             match &mut slot.action {
                 Action::Nothing => {}
+                Action::Alias(load) => slot.elements = earlier[*load].elements,
                 Action::Fold(fold) => fold.run(start, len, slot.register),
                 Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
                 Action::Load { walk, period, cached } => {

@@ -15,7 +15,7 @@ use crate::ir::{Loop, LoopArgs, Op, Opcode, PhiloxKey, Word, elementwise_table, 
 
 impl LoopArgs {
     #[inline(always)]
-    fn operand<T>(&self, number: usize) -> &[T] {
+    pub(super) fn operand<T>(&self, number: usize) -> &[T] {
         // SAFETY: a loop is only given a call with `len` elements of its own types at each address.
         unsafe { slice::from_raw_parts(self.operands[number].cast(), self.len) }
     }

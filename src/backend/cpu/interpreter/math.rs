@@ -14,6 +14,14 @@ pub(crate) trait FloatMath: Float {
     fn bounded_expm1(self) -> Self;
     /// The `n` and `log(m)` of a positive `2^n * m`, where `m` is as near 1 as it can be.
     fn split_log(self) -> (Self, Self);
+    /// Like `split_log`, for normal numbers only.
+    fn split_normal_log(self) -> (Self, Self);
+    /// `vector_log` of a positive, normal number.
+    fn normal_log(self) -> Self;
+    /// `vector_exp` where the result is a normal number.
+    fn normal_exp(self) -> Self;
+    /// `exp(x) - 1`, where `exp(x)` is a normal number.
+    fn normal_expm1(self) -> Self;
     fn vector_log(self) -> Self;
     /// The next three take numbers below a quarter of `1 / EPSILON`, and the last two whole ones.
     fn nearest_whole(self) -> Self;
@@ -47,7 +55,7 @@ pub(crate) trait FloatMath: Float {
     fn vector_tanh(self) -> Self {
         let limit = Self::of(20.0);
         let size = if self.abs() > limit { limit } else { self.abs() };
-        let expm1 = (size + size).bounded_expm1();
+        let expm1 = (size + size).normal_expm1();
         (expm1 / (expm1 + Self::of(2.0))).copysign(self)
     }
 
@@ -207,7 +215,18 @@ macro_rules! float_math {
                 (n, (rest * rest).mul_add(tail, rest))
             }
 
+            #[inline(always)]
+            fn join_log((exponent, of_mantissa): ($float, $float)) -> $float {
+                exponent.mul_add(LN_2, exponent.mul_add($ln2_rest, of_mantissa))
+            }
+
             impl FloatMath for $float {
+                #[inline(always)]
+                fn normal_exp(self) -> Self {
+                    let (n, q) = split_exp(self);
+                    q.mul_add(two_to(n), two_to(n))
+                }
+
                 #[inline(always)]
                 fn vector_exp(self) -> Self {
                     let (n, q) = split_exp(self.clamp(-$exp_limit, $exp_limit));
@@ -228,7 +247,12 @@ macro_rules! float_math {
 
                 #[inline(always)]
                 fn bounded_expm1(self) -> Self {
-                    let (n, q) = split_exp(self.clamp(-64.0, 64.0));
+                    self.clamp(-64.0, 64.0).normal_expm1()
+                }
+
+                #[inline(always)]
+                fn normal_expm1(self) -> Self {
+                    let (n, q) = split_exp(self);
                     let scale = two_to(n);
                     q.mul_add(scale, scale - 1.0)
                 }
@@ -252,23 +276,32 @@ macro_rules! float_math {
                 fn split_log(self) -> (Self, Self) {
                     let is_subnormal = self < Self::MIN_POSITIVE;
                     let normal = if is_subnormal { self * two_to(64.0) } else { self };
+                    let (exponent, of_mantissa) = normal.split_normal_log();
+                    (if is_subnormal { exponent - 64.0 } else { exponent }, of_mantissa)
+                }
+
+                #[inline(always)]
+                fn split_normal_log(self) -> (Self, Self) {
                     // This offset makes the exponent change at √2 instead of at 2, which centres
                     // the mantissa on 1.
                     let recentre = Self::to_bits(1.0) - FRAC_1_SQRT_2.to_bits();
-                    let bits = normal.to_bits().wrapping_add(recentre);
+                    let bits = self.to_bits().wrapping_add(recentre);
                     let zero = ROUNDER + (Self::MAX_EXP - 1) as Self;
-                    let exponent = Self::from_bits(ROUNDER.to_bits() | bits >> FRACTION_BITS)
-                        - if is_subnormal { zero + 64.0 } else { zero };
+                    let exponent =
+                        Self::from_bits(ROUNDER.to_bits() | bits >> FRACTION_BITS) - zero;
                     let fraction = bits & ((1 << FRACTION_BITS) - 1);
                     let f = Self::from_bits(fraction + FRAC_1_SQRT_2.to_bits()) - 1.0;
                     (exponent, $log_near_one(f))
                 }
 
                 #[inline(always)]
-                fn vector_log(self) -> Self {
-                    let (exponent, of_mantissa) = self.split_log();
-                    let log = exponent.mul_add(LN_2, exponent.mul_add($ln2_rest, of_mantissa));
+                fn normal_log(self) -> Self {
+                    join_log(self.split_normal_log())
+                }
 
+                #[inline(always)]
+                fn vector_log(self) -> Self {
+                    let log = join_log(self.split_log());
                     let log = if self < Self::INFINITY { log } else { self };
                     let log = if self == 0.0 { Self::NEG_INFINITY } else { log };
                     if self < 0.0 { Self::NAN } else { log }

@@ -10,10 +10,11 @@ use smallvec::SmallVec;
 use super::arithmetic;
 use crate::backend::api::jobs::{Job, Map};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_of};
+use crate::backend::cpu::interpreter::prefetch;
 use crate::backend::threads;
 use crate::backend::walk::Walk;
 use crate::base::layout::Loops;
-use crate::ir::{Instruction, Opcode};
+use crate::ir::Program;
 
 /// A block is small enough that memory traffic overlaps the arithmetic, and large enough to hide
 /// the cost of interpreting each instruction.
@@ -22,6 +23,8 @@ const BLOCK: usize = 256;
 const COPY_BLOCK: usize = 4096;
 /// The side of the squares in which a transposed operand is read.
 const TILE: usize = 32;
+/// An element of a tile takes about as long as this many dense ones.
+const TILE_COST: usize = 4;
 /// Threads that first touch the same huge page wait for each other, so a large task spans several
 /// pages.
 const MAX_TASK_LEN: usize = 1 << 20;
@@ -49,21 +52,32 @@ pub(crate) fn run(job: &Job<Map>) {
     let transposed =
         (0..program.inputs.len()).find_map(|input| whole.loops.transposed_loop(input, TILE));
     let Some(axis) = transposed else {
-        let is_copy = program.instructions.len() == 1;
-        // Long rows are taken one at a time, which needs no copy through a register.
-        let columns = whole.loops.extents[whole.loops.rank() - 1];
-        let copy_block = if columns < BLOCK { COPY_BLOCK } else { columns.min(COPY_BLOCK) };
-        // Finding where a shifted block lies takes as long as computing a short one.
-        let block = if program.shifts.is_empty() { BLOCK } else { 4 * BLOCK };
-        return store(job, &whole, if is_copy { copy_block } else { block });
+        return store(job, &whole, block_for(program, &whole.loops), 1);
     };
     whole.loops.move_next_to_innermost(axis);
     let columns = whole.loops.rank() - 1;
     let (left, right_edge) = whole.split_off_remainder(columns);
     let (tiles, bottom_edge) = left.split_off_remainder(columns - 1);
-    store(job, &tiles.tiled(), TILE * TILE);
-    store(job, &bottom_edge, BLOCK);
-    store(job, &right_edge, BLOCK);
+    store(job, &tiles.tiled(), TILE * TILE, TILE_COST);
+    store(job, &bottom_edge, BLOCK, 1);
+    store(job, &right_edge, BLOCK, 1);
+}
+
+/// How many elements to compute at a time.
+fn block_for(program: &Program, loops: &Loops) -> usize {
+    let (steps, columns) = (program.instructions.len(), loops.extents[loops.rank() - 1]);
+    match steps {
+        1 if columns < BLOCK => COPY_BLOCK,
+        // Long rows are taken one at a time, which needs no copy through a register.
+        1 => columns.min(COPY_BLOCK),
+        // Finding where a shifted block lies takes as long as computing a short one.
+        _ if !program.shifts.is_empty() => 4 * BLOCK,
+        // In the cache there is no traffic to overlap, so only the registers limit a block.
+        _ if !prefetch::is_cached(program) || !program.depths.is_empty() => BLOCK,
+        ..=3 => 4 * BLOCK,
+        4..=12 => 2 * BLOCK,
+        _ => BLOCK,
+    }
 }
 
 impl Section {
@@ -98,7 +112,7 @@ impl Section {
 }
 
 /// Computes one of the disjoint sections that [`run`] cuts the job into.
-fn store(job: &Job<Map>, section: &Section, block: usize) {
+fn store(job: &Job<Map>, section: &Section, block: usize, cost: usize) {
     let Map { program, target } = **job;
     let len = section.loops.len();
     if len == 0 {
@@ -117,34 +131,29 @@ fn store(job: &Job<Map>, section: &Section, block: usize) {
     );
     // A loop's result may not overlap its operands, so a write in place goes through a register.
     let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));
-    // A copy needs no register either, unless the input repeats and a register can keep it.
-    let copied = match program.instructions[..] {
-        [Instruction { opcode: Opcode::Load(number), .. }] => Some(usize::from(number)),
-        _ => None,
-    }
-    .filter(|&number| program.inputs[number].memory.is_some() && walks[number].period() == len);
 
-    let task_len = (len / 32).clamp(8 * block, MAX_TASK_LEN).next_multiple_of(block);
-    threads::parallel_for(len.div_ceil(task_len), threads_for(program, len), &|tasks| {
-        let mut evaluator = Evaluator::new(program, &walks, block.min(len));
-        for task in tasks {
-            let end = len.min((task + 1) * task_len);
-            for start in (task * task_len..end).step_by(block) {
-                let count = block.min(end - start);
-                let place = output.dense_run(start, count).filter(|_| !is_in_place);
-                // SAFETY: each element of the target is written by one task, and no other task
-                // reads it. `place` is `None` if the target overlaps an input.
-                unsafe {
-                    if let Some((number, place)) = copied.zip(place) {
-                        walks[number].gather(start, count, place);
-                        continue;
-                    }
-                    let elements = evaluator.evaluate(start, count, place);
-                    if place != Some(elements.cast_mut()) {
-                        output.scatter(start, count, elements);
+    // With many tasks, the threads finish together even if some cores are slower.
+    let task_len = (len / 128).clamp(8 * block, MAX_TASK_LEN).next_multiple_of(block);
+    threads::parallel_for(
+        len.div_ceil(task_len),
+        threads_for(program, len.saturating_mul(cost)),
+        &|tasks| {
+            let mut evaluator = Evaluator::new(program, &walks, block.min(len));
+            for task in tasks {
+                let end = len.min((task + 1) * task_len);
+                for start in (task * task_len..end).step_by(block) {
+                    let count = block.min(end - start);
+                    let place = output.dense_run(start, count).filter(|_| !is_in_place);
+                    // SAFETY: each element of the target is written by one task, and no other task
+                    // reads it. `place` is `None` if the target overlaps an input.
+                    unsafe {
+                        let elements = evaluator.evaluate(start, count, place);
+                        if place != Some(elements.cast_mut()) {
+                            output.scatter(start, count, elements);
+                        }
                     }
                 }
             }
-        }
-    });
+        },
+    );
 }

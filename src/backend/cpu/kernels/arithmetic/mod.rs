@@ -61,7 +61,7 @@ pub(super) fn try_run(job: &Job<Map>, loops: &Loops, offsets: &[usize]) -> bool 
     };
 
     // A task is some whole rows, or one of the nearly equal pieces of a long row.
-    let task_len = (len / 32).clamp(*TASK_LEN.start(), *TASK_LEN.end());
+    let task_len = (len / 128).clamp(*TASK_LEN.start(), *TASK_LEN.end());
     let (pieces, rows_per_task) = ((columns / task_len).max(1), (task_len / columns).max(1));
     let (rows, piece_len) = (len / columns, columns / pieces);
     threads::parallel_for(

@@ -4,7 +4,7 @@
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
-use super::lanes::{merge_ways, push_rows};
+use super::lanes::{LANES, merge_ways, push_rows};
 use super::range::{Scale, trace_of};
 use super::totals::{Extreme, beats, worst};
 use crate::backend::cpu::interpreter::math::FloatMath;
@@ -28,6 +28,12 @@ pub(crate) trait Fold {
     /// the same. A state that records a position must have this.
     fn push_run(_state: Self::State, _run: &[Self::Input], _first: usize) -> Option<Self::State> {
         None
+    }
+
+    /// Gives each lane its element of each step, if there is a quicker way than `push` that gives the same.
+    /// Returns whether it did.
+    fn push_steps(_lanes: &mut [Self::State], _steps: &[[Self::Input; LANES]]) -> bool {
+        false
     }
 
     /// Adds `by` to any position that the state records.

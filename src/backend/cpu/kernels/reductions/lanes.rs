@@ -97,6 +97,11 @@ pub(super) fn push_rows<F: Fold>(
             elements.iter().zip(first_row..).fold(*lane, |state, (&x, row)| F::push(state, x, row));
         return;
     }
+    if let (LANES, (steps @ [_, _, ..], rest)) = (lanes.len(), elements.as_chunks::<LANES>())
+        && F::push_steps(lanes, steps)
+    {
+        elements = rest;
+    }
     // A full set of plain lanes fits the registers, where a step need not wait for a store. Only the
     // most common types get this second loop, to save build time.
     if const { matches!(F::Input::DTYPE, DType::F32 | DType::F64 | DType::U64) }
@@ -155,14 +160,23 @@ pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) 
 pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
     // Each long row ends here, and with known lengths the halves need no calls.
     if const {
-        matches!(F::Input::DTYPE, DType::F32 | DType::F64)
-            && size_of::<F::State>() == size_of::<F::Input>()
+        matches!(F::Output::DTYPE, DType::F32 | DType::F64)
+            && size_of::<F::State>() <= 2 * size_of::<F::Input>()
     } && let (Ok(all), 1) = (<&mut [F::State; LANES]>::try_from(&mut *lanes), width)
     {
-        for half in [32, 16, 8, 4, 2, 1] {
-            (0..half).for_each(|at| all[at] = F::merge(all[at], all[at + half]));
-        }
-        return;
+        return with_simd(
+            #[inline(always)]
+            || {
+                let mut held = *all;
+                macro_rules! halve {
+                    ($($half:literal)+) => {
+                        $((0..$half).for_each(|at| held[at] = F::merge(held[at], held[at + $half]));)+
+                    };
+                }
+                halve!(32 16 8 4 2 1);
+                all[0] = held[0];
+            },
+        );
     }
     while lanes.len() > width {
         let half = lanes.len() / 2;

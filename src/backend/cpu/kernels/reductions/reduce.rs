@@ -34,7 +34,9 @@ const BLOCK: usize = 2048;
 const READ: usize = 1024;
 /// How many short rows are reduced side by side. Their lanes fit the L1 cache.
 const SIDE_BY_SIDE: usize = 512;
-const TASK_ELEMENTS: usize = 1 << 16;
+const PART_ELEMENTS: usize = 1 << 16;
+/// A thread takes several small parts at a time, up to about this many elements.
+const TASK_ELEMENTS: usize = 1 << 14;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
 const MAX_PARTS: usize = 1024;
 
@@ -139,7 +141,7 @@ impl Grid {
         let ways = ways_for(rows, columns);
         let strips_per_panel = columns.div_ceil(BLOCK);
         let min_rows = rows.div_ceil(MAX_PARTS.div_ceil(panels * strips_per_panel)).max(256);
-        let part_rows = (TASK_ELEMENTS / columns.min(BLOCK)).max(min_rows).next_power_of_two();
+        let part_rows = (PART_ELEMENTS / columns.min(BLOCK)).max(min_rows).next_power_of_two();
         let parts_per_strip = rows.div_ceil(part_rows);
         Self {
             panels,

@@ -113,16 +113,16 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
                 // which can use vectors.
                 let is_wide = const { size_of::<F::Total>() > size_of::<T>() };
                 let mut held = [MaybeUninit::uninit(); RUN];
-                let slots = held.iter_mut().zip(&mut *results);
-                *total = now.iter().zip(slots).fold(*total, |total, (&x, (held, slot))| {
-                    let total = F::extend(total, x);
-                    is_in_range &= F::is_in_range(total);
+                let mut own = *total;
+                for at in 0..results.len().min(RUN) {
+                    own = F::extend(own, now[at]);
+                    is_in_range &= !F::has_underflowed(own);
                     match is_wide {
-                        true => _ = held.write(total),
-                        false => _ = slot.write(F::value(F::combine(carry, total))),
+                        true => _ = held[at].write(own),
+                        false => _ = results[at].write(F::value(F::combine(carry, own))),
                     }
-                    total
-                });
+                }
+                *total = own;
                 for at in 0..if is_wide { results.len().min(RUN) } else { 0 } {
                     // SAFETY: each step has written its total.
                     results[at]
@@ -133,12 +133,13 @@ impl<T: Copy, F: ScanOp<Value = T>> Columns<F> {
                     let columns = running.iter_mut().zip(&self.carries);
                     for ((total, &carry), (&x, slot)) in columns.zip(row.iter().zip(slots)) {
                         *total = F::combine(*total, F::of(x));
-                        is_in_range &= F::is_in_range(*total);
+                        is_in_range &= !F::has_underflowed(*total);
                         slot.write(F::value(F::combine(carry, *total)));
                     }
                 }
             }
-            self.is_in_range &= is_in_range;
+            self.is_in_range &=
+                running.iter().fold(is_in_range, |all, &total| all & F::is_in_range(total));
             self.step += steps;
             if self.step == count {
                 self.restart(width);

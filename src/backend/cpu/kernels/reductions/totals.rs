@@ -3,7 +3,9 @@
 use std::marker::PhantomData;
 
 use super::folds::Fold;
+use super::lanes::LANES;
 use super::range::Scale;
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::base::dtype::{DType, Element, Float, FloatLimits, Real, is_nan, power};
 use crate::ir::Reduction;
 
@@ -29,6 +31,12 @@ pub(super) trait ScanOp {
     #[inline(always)]
     fn is_in_range(_: Self::Total) -> bool {
         true
+    }
+
+    /// Later elements can hide an underflow, so this is asked at each step. An overflow lasts.
+    #[inline(always)]
+    fn has_underflowed(_: Self::Total) -> bool {
+        false
     }
 }
 
@@ -66,7 +74,7 @@ macro_rules! plain_fold {
 
 /// Implements [`Fold`] for a [`ScanOp`]: the result of the reduction is the last running total.
 macro_rules! fold_from_scan {
-    ([$($generics:tt)*] $Fold:ty, $T:ty) => {
+    ([$($generics:tt)*] $Fold:ty, $T:ty $(, $more:item)?) => {
         impl<$($generics)*> Fold for $Fold {
             type Input = $T;
             type State = <Self as ScanOp>::Total;
@@ -89,6 +97,8 @@ macro_rules! fold_from_scan {
             fn finish(state: Self::State, _: usize, _: &Reduction, _: Scale) -> [$T; 2] {
                 [Self::value(state); 2]
             }
+
+            $($more)?
         }
     };
 }
@@ -140,7 +150,12 @@ impl<T: Float, const MULTIPLIES: bool> ScanOp for Plain<T, MULTIPLIES> {
 
     #[inline(always)]
     fn is_in_range(total: T) -> bool {
-        (total.abs() < T::infinity()) & (!MULTIPLIES | (total.abs() >= T::min_positive_value()))
+        (total.abs() < T::infinity()) & !Self::has_underflowed(total)
+    }
+
+    #[inline(always)]
+    fn has_underflowed(total: T) -> bool {
+        MULTIPLIES & (total.abs() < T::min_positive_value())
     }
 }
 
@@ -232,7 +247,30 @@ impl<T: FloatLimits> ScanOp for Prod<T> {
     }
 }
 
-fold_from_scan!([T: FloatLimits] Prod<T>, T);
+fold_from_scan!([T: FloatLimits] Prod<T>, T,
+    /// Scaling is exact, so plain products have the same digits, as long as none leaves the normal range.
+    fn push_steps(lanes: &mut [(T, i32)], steps: &[[T; LANES]]) -> bool {
+        with_simd(#[inline(always)] || {
+            let lanes = &mut lanes[..LANES];
+            let mut products: [T; LANES] = std::array::from_fn(|at| lanes[at].0);
+            let mut least = [T::one(); LANES];
+            for step in steps {
+                for at in 0..LANES {
+                    products[at] *= step[at];
+                    let size = products[at].abs();
+                    least[at] = if least[at] < size { least[at] } else { size };
+                }
+            }
+            // An overflow lasts, so it shows in the last product.
+            let is_normal = |at: usize| (least[at] >= T::min_positive_value()) & products[at].is_finite();
+            let are_normal = (0..LANES).fold(true, |all, at| all & is_normal(at));
+            for at in 0..if are_normal { LANES } else { 0 } {
+                lanes[at] = renormalized(products[at], lanes[at].1);
+            }
+            are_normal
+        })
+    }
+);
 
 #[inline(always)]
 pub(super) fn beats<T: Real, const LARGEST: bool>(a: T, b: T) -> bool {
