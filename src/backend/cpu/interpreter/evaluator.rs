@@ -214,8 +214,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Computes the elements `start..start + len`, and returns their address, which is valid until
-    /// the next call. The elements are written to `destination` if one is given, unless they are
-    /// a scalar or a repeating input, which a register keeps.
+    /// the next call. The elements may be written to `destination`, and the address says whether
+    /// they were.
     ///
     /// # Safety
     ///

@@ -3,10 +3,13 @@
 //! RustFFT's own planner keeps every plan for ever, so each plan here comes from a new one.
 
 use std::any::Any;
+use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex};
 
+use num_complex::Complex;
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
+use super::real::lower_bins;
 use crate::backend::api::signal::TransformKind;
 use crate::base::dtype::ComplexPart;
 use crate::base::lock::lock;
@@ -25,7 +28,7 @@ struct Entry {
     plan: Box<dyn Any + Send>,
 }
 
-pub(super) fn cached<P: Clone + Send + 'static>(
+fn cached<P: Clone + Send + 'static>(
     kind: TransformKind,
     len: usize,
     make: impl FnOnce() -> P,
@@ -56,4 +59,22 @@ pub(super) fn complex<T: Sample>(len: usize, is_inverse: bool) -> Arc<dyn Fft<T>
         false => (TransformKind::Forward, FftDirection::Forward),
     };
     cached(kind, len, || FftPlanner::new().plan_fft(len, direction))
+}
+
+/// For a real line of even length: the plan for half that length, and the twiddle factors that untangle it.
+/// They are one entry, so that neither evicts the other.
+type RealPlan<T> = (Arc<dyn Fft<T>>, Arc<[Complex<T>]>);
+
+pub(super) fn real<T: Sample>(len: usize, is_inverse: bool) -> RealPlan<T> {
+    let (kind, direction, turn) = match is_inverse {
+        true => (TransformKind::ToReal, FftDirection::Inverse, TAU),
+        false => (TransformKind::FromReal, FftDirection::Forward, -TAU),
+    };
+    let root = |bin: usize| {
+        let root = Complex::cis(turn * (bin as f64 / len as f64));
+        Complex::new(T::of(root.re), T::of(root.im))
+    };
+    cached(kind, len, || {
+        (FftPlanner::new().plan_fft(len / 2, direction), lower_bins(len / 2).map(root).collect())
+    })
 }

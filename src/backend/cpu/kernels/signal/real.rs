@@ -3,16 +3,13 @@
 //! A line of even length is transformed as a complex one of half that length, whose real and imaginary
 //! parts are the even and the odd elements. A further pass *untangles* the frequencies of the two.
 
-use std::f64::consts::TAU;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::Arc;
 
 use num_complex::Complex;
 
 use super::plans::{self, Sample};
 use super::transform::{cleared, for_rows, read};
-use crate::backend::api::signal::TransformKind;
 use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::base::error::Result;
 use crate::ir::Address;
@@ -32,8 +29,7 @@ pub(super) unsafe fn run<T: Sample>(
         // SAFETY: the caller guarantees both sides.
         return unsafe { run_odd::<T>([rows, len], is_inverse, source, target) };
     }
-    let (half, plan) = (len / 2, plans::complex::<T>(len / 2, is_inverse));
-    let twiddles = twiddles::<T>(len, is_inverse);
+    let (half, (plan, twiddles)) = (len / 2, plans::real::<T>(len, is_inverse));
     for_rows([rows, len], [half, plan.get_immutable_scratch_len()], &|rows, line, scratch| {
         for row in rows {
             let own = |line: &mut [Complex<T>]| Address(line.as_mut_ptr().cast());
@@ -100,17 +96,6 @@ unsafe fn run_odd<T: Sample>(
             }
         }
     })
-}
-
-/// The roots of unity that [`untangle`] needs for a whole line.
-fn twiddles<T: Sample>(len: usize, is_inverse: bool) -> Arc<[Complex<T>]> {
-    let (kind, turn) =
-        if is_inverse { (TransformKind::ToReal, TAU) } else { (TransformKind::FromReal, -TAU) };
-    let root = |bin: usize| {
-        let root = Complex::cis(turn * (bin as f64 / len as f64));
-        Complex::new(T::of(root.re), T::of(root.im))
-    };
-    plans::cached(kind, len, || lower_bins(len / 2).map(root).collect())
 }
 
 /// The bins that [`untangle`] starts from. It finds each together with its mirror image.
