@@ -14,6 +14,7 @@ use crate::ir::{Address, Shift};
 /// One operand's elements, numbered in the order in which a nest of loops visits them.
 #[derive(Clone)]
 pub(crate) struct Walk {
+    /// If this is null, each element is its own storage position, as a `u64`.
     memory: Address,
     size: usize,
     offset: usize,
@@ -83,8 +84,9 @@ impl Walk {
     pub fn dense_run(&self, start: usize, len: usize) -> Option<*mut u8> {
         let inner = self.loops.rank() - 1;
         let columns = self.loops.extents[inner];
-        let is_dense =
-            self.loops.strides[0][inner] == 1 && (inner == 0 || start % columns + len <= columns);
+        let is_dense = !self.memory.0.is_null()
+            && self.loops.strides[0][inner] == 1
+            && (inner == 0 || start % columns + len <= columns);
         if is_dense && !self.shifts.is_empty() {
             return self.shifted_run(start, len);
         }
@@ -119,7 +121,10 @@ impl Walk {
     ///
     /// The walk's memory must be readable, and `run` aligned and writable for `len` elements.
     pub unsafe fn gather(&self, start: usize, len: usize, run: *mut u8) {
-        if !self.shifts.is_empty() {
+        if self.memory.0.is_null() {
+            // SAFETY: the caller guarantees the run.
+            return unsafe { self.positions(start, len, run.cast()) };
+        } else if !self.shifts.is_empty() {
             // SAFETY: the caller guarantees the memory and the run.
             return unsafe { self.gather_shifted(start, len, run) };
         }
@@ -155,7 +160,7 @@ impl Walk {
     /// # Safety
     ///
     /// `run` must be aligned and writable for `len` elements.
-    pub unsafe fn positions(&self, start: usize, len: usize, run: *mut u64) {
+    unsafe fn positions(&self, start: usize, len: usize, run: *mut u64) {
         self.for_each_patch(start, len, |Patch { first, done, extents, strides }| {
             for row in 0..extents[0] {
                 let mut position = first.wrapping_add_signed(row as isize * strides[0]);

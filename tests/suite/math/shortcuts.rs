@@ -43,6 +43,142 @@ fn short_reductions_have_the_bits_of_long_ones() -> Outcome {
     Ok(())
 }
 
+/// The same elements with a gap after each, so that they are not read in place.
+fn spaced<T: Float>(x: &On<T>) -> strida::Result<On<T>> {
+    stack([x, x], -1)?.eval()?.slice(s![.., .., 0])
+}
+
+/// Rows on either side of a set of lanes, a block, a task and a part.
+const LONG_ROWS: [[usize; 2]; 9] = [
+    [70, 257],
+    [9, 301],
+    [9, 2047],
+    [17, 2048],
+    [5, 6145],
+    [3, 16_385],
+    [2, 65_536],
+    [2, 65_537],
+    [1, 300_007],
+];
+
+#[test]
+fn rows_read_in_place_have_the_bits_of_copied_ones() -> Outcome {
+    fn case<T: Float>() -> Outcome {
+        type Reduce<T> = fn(&On<T>) -> strida::Result<On<T>>;
+        let reductions: [Reduce<T>; 9] = [
+            |x| x.sum(1),
+            |x| x.mean(..),
+            |x| x.norm(1),
+            |x| x.max(1),
+            |x| x.min(..),
+            |x| x.var(1, 0),
+            |x| x.nan_sum(1),
+            |x| x.prod(1),
+            |x| Ok(x.argmin(1)?.cast()),
+        ];
+        for shape in LONG_ROWS {
+            let x = (noisy::<T>(HOST, &shape, 1) * T::of(0.01) + T::one()).eval()?;
+            for (number, reduce) in reductions.iter().enumerate() {
+                let (found, expected) = (reduce(&x)?, reduce(&spaced(&x)?)?);
+                assert_same(
+                    &found.to_vec()?,
+                    &expected.to_vec()?,
+                    &format!("{number} of {shape:?}"),
+                );
+            }
+        }
+        Ok(())
+    }
+    for_types!(case() for f32, f64);
+    Ok(())
+}
+
+#[test]
+fn a_sum_of_products_has_the_bits_of_a_sum_of_stored_ones() -> Outcome {
+    fn case<T: Float>() -> Outcome {
+        for shape in LONG_ROWS.into_iter().chain([[5000, 3], [300, 64]]) {
+            let (mut x, mut y) = (noisy::<T>(HOST, &shape, 1), noisy::<T>(HOST, &shape, 2));
+            for overflows in [false, true] {
+                let row = y.slice(s![0])?;
+                for factor in [y.clone(), spaced(&y)?, row, x.clone()] {
+                    let (what, stored) = (&format!("{shape:?}"), (&x * &factor).eval()?);
+                    for axes in [&[0][..], &[1], &[0, 1]] {
+                        let (sums, means) = ((&x * &factor).sum(axes)?, (&x * &factor).mean(axes)?);
+                        assert_same(&sums.to_vec()?, &stored.sum(axes)?.to_vec()?, what);
+                        assert_same(&means.to_vec()?, &stored.mean(axes)?.to_vec()?, what);
+                    }
+                }
+                let (squares, stored) = (x.square().sum(1)?, x.square().eval()?.sum(1)?);
+                assert_same(&squares.to_vec()?, &stored.to_vec()?, &format!("{overflows}"));
+                // The first two products overflow when they are added, and the mean does not.
+                x.assign(s![0, ..2], T::min_positive_value().recip() * T::of(3.0))?;
+                y.assign(s![0, ..2], T::one())?;
+            }
+            assert!((&x * &y).mean(..)?.item()?.is_finite());
+        }
+        Ok(())
+    }
+    for_types!(case() for f32, f64);
+    Ok(())
+}
+
+#[test]
+fn long_sums_of_whole_numbers_are_exact() -> Outcome {
+    for [rows, len] in LONG_ROWS {
+        let element = |seed| move |row, at| (hash(seed + row * len + at) % 7) as f64 - 3.0;
+        let [x, y] = [1, 5].map(|seed| matrix::<f32>(HOST, [rows, len], element(seed)));
+        let sums = |term: &dyn Fn(usize, usize) -> f64| {
+            Vec::from_iter((0..rows).map(|row| (0..len).map(|at| term(row, at)).sum::<f64>()))
+        };
+        assert_eq!(doubles(&x.sum(1)?), sums(&element(1)));
+        let products = sums(&|row, at| element(1)(row, at) * element(5)(row, at));
+        assert_eq!(doubles(&(x * y).sum(1)?), products);
+    }
+    Ok(())
+}
+
+#[test]
+fn bounds_on_long_rows_treat_nan_and_zeros_as_single_elements_do() -> Outcome {
+    fn case<T: Float>() -> Outcome {
+        type Bound<T> = fn(&On<T>, &On<T>) -> strida::Result<On<T>>;
+        let bounds: [Bound<T>; 5] = [
+            |x, y| x.maximum(y),
+            |x, y| x.minimum(y),
+            |x, y| y.maximum(-x)?.minimum(x),
+            |x, y| (x * y).clip(-T::zero(), T::one()),
+            |x, y| Ok((x + y).nan_to_num()),
+        ];
+        let values = [0.0, 1.5, f64::INFINITY, f64::NAN].map(|x| [x, -x].map(T::of)).concat();
+        let pairs = [0, 3].map(|shift| Vec::from_iter((0..64).map(|at| values[at >> shift & 7])));
+        let [x, y] = pairs.each_ref().map(|elements| vector(HOST, &elements.repeat(101)));
+        for (number, bound) in bounds.iter().enumerate() {
+            let one = |at: usize| {
+                let [x, y] = pairs.each_ref().map(|elements| vector(HOST, &[elements[at]]));
+                bound(&x, &y)?.item()
+            };
+            let expected = (0..64).map(one).collect::<strida::Result<Vec<T>>>()?.repeat(101);
+            assert_same(&bound(&x, &y)?.to_vec()?, &expected, &format!("bound {number}"));
+        }
+        Ok(())
+    }
+    for_types!(case() for f32, f64);
+    Ok(())
+}
+
+#[test]
+fn a_negative_index_counts_from_the_end_anywhere_in_a_long_row() -> Outcome {
+    let (len, place) = (5001, |at: usize| (hash(at) % 5001) as i64);
+    let x = matrix::<f32>(HOST, [2, len], |row, at| (row * len + at) as f64);
+    for negative in [0, 2047, 2048, 5000, 10_001] {
+        let index = |at| place(at) - if at == negative { len as i64 } else { 0 };
+        let indices = vector(HOST, &Vec::from_iter((0..2 * len).map(index))).reshape([2, len])?;
+        let expected =
+            Vec::from_iter((0..2 * len).map(|at| (at / len * len) as f64 + place(at) as f64));
+        assert_eq!(doubles(&x.take_along_axis(&indices, 1)?), expected);
+    }
+    Ok(())
+}
+
 #[test]
 fn arithmetic_on_rows_of_any_length_matches_plain_loops() -> Outcome {
     fn case<T: Float>() -> Outcome {

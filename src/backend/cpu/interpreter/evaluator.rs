@@ -37,7 +37,6 @@ enum Action<'a> {
         /// broadcast input that needs the same run again is not reloaded.
         cached: (usize, usize),
     },
-    Positions(&'a Walk),
     /// The elements are the bits of this load, whose register no other value takes.
     Alias(usize),
     Compute(Loop, [usize; 3]),
@@ -169,10 +168,7 @@ impl<'a> Evaluator<'a> {
                     Opcode::Constant(bits) => splat(bits),
                     Opcode::Load(number) => {
                         let walk = &walks[usize::from(number)];
-                        match program.inputs[usize::from(number)].memory {
-                            Some(_) => Action::Load { walk, period: walk.period(), cached: (0, 0) },
-                            None => Action::Positions(walk),
-                        }
+                        Action::Load { walk, period: walk.period(), cached: (0, 0) }
                     }
                     Opcode::Reduce(..) | Opcode::Spread { .. } | Opcode::Repeat(_) => {
                         Action::Nothing
@@ -269,6 +265,11 @@ impl<'a> Evaluator<'a> {
         slot.elements.wrapping_add(position * slot.element_size)
     }
 
+    /// Leaves out a value that no other instruction needs.
+    pub fn skip(&mut self, value: Value) {
+        self.slots[value.index()].action = Action::Nothing;
+    }
+
     /// Records where the caller has computed a value.
     pub fn set_elements(&mut self, value: Value, elements: *const u8) {
         self.slots[value.index()].elements = elements;
@@ -302,7 +303,6 @@ impl<'a> Evaluator<'a> {
                 Action::Nothing => {}
                 Action::Alias(load) => slot.elements = earlier[*load].elements,
                 Action::Fold(fold) => fold.run(start, len, slot.register),
-                Action::Positions(walk) => walk.positions(start, len, slot.register.cast()),
                 Action::Load { walk, period, cached } => {
                     if let Some(run) = walk.dense_run(start, len) {
                         slot.elements = run;

@@ -126,6 +126,13 @@ unsafe fn run_halves<S: Simd, T: Lanes<S>, const N: usize>(
             Action::Mul => combine!(|x, y| T::times(simd, x, y)),
             Action::Div => combine!(|x, y| T::over(simd, x, y)),
             Action::DivInto => combine!(|x, y| T::over(simd, y, x)),
+            Action::Maximum => {
+                combine!(|x, y| T::if_number(simd, x, T::if_above(simd, [x, y], x, y), x))
+            }
+            Action::Minimum => {
+                combine!(|x, y| T::if_number(simd, x, T::if_above(simd, [y, x], x, y), x))
+            }
+            Action::NanTo => combine!(|x, y| T::if_number(simd, x, x, y)),
             Action::Square => change!(|x| T::times(simd, x, x)),
             Action::Cube => change!(|x| T::times(simd, T::times(simd, x, x), x)),
             Action::Fourth => {
@@ -155,10 +162,19 @@ pub(super) trait Lanes<S: Simd>: Float {
     fn minus(simd: S, x: Self::Vector, y: Self::Vector) -> Self::Vector;
     fn times(simd: S, x: Self::Vector, y: Self::Vector) -> Self::Vector;
     fn over(simd: S, x: Self::Vector, y: Self::Vector) -> Self::Vector;
+    /// `yes` where the first of `pair` is above the second, and `no` elsewhere.
+    fn if_above(
+        simd: S,
+        pair: [Self::Vector; 2],
+        yes: Self::Vector,
+        no: Self::Vector,
+    ) -> Self::Vector;
+    /// `yes` where `x` is not NaN, and `no` elsewhere.
+    fn if_number(simd: S, x: Self::Vector, yes: Self::Vector, no: Self::Vector) -> Self::Vector;
 }
 
 macro_rules! lanes {
-    ($T:ty, $Vector:ident, $splat:ident, $neg:ident, $($name:ident $method:ident),+) => {
+    ($T:ty, $Vector:ident, $splat:ident, $neg:ident, [$select:ident $above:ident $equal:ident], $($name:ident $method:ident),+) => {
         impl<S: Simd> Lanes<S> for $T {
             type Vector = S::$Vector;
 
@@ -176,6 +192,16 @@ macro_rules! lanes {
                 simd.$neg(x)
             }
 
+            #[inline(always)]
+            fn if_above(simd: S, [x, y]: [S::$Vector; 2], yes: S::$Vector, no: S::$Vector) -> S::$Vector {
+                simd.$select(simd.$above(x, y), yes, no)
+            }
+
+            #[inline(always)]
+            fn if_number(simd: S, x: S::$Vector, yes: S::$Vector, no: S::$Vector) -> S::$Vector {
+                simd.$select(simd.$equal(x, x), yes, no)
+            }
+
             $(
                 #[inline(always)]
                 fn $name(simd: S, x: S::$Vector, y: S::$Vector) -> S::$Vector {
@@ -186,5 +212,7 @@ macro_rules! lanes {
     };
 }
 
-lanes!(f32, f32s, splat_f32s, neg_f32s, plus add_f32s, minus sub_f32s, times mul_f32s, over div_f32s);
-lanes!(f64, f64s, splat_f64s, neg_f64s, plus add_f64s, minus sub_f64s, times mul_f64s, over div_f64s);
+lanes!(f32, f32s, splat_f32s, neg_f32s, [select_f32s greater_than_f32s equal_f32s],
+    plus add_f32s, minus sub_f32s, times mul_f32s, over div_f32s);
+lanes!(f64, f64s, splat_f64s, neg_f64s, [select_f64s greater_than_f64s equal_f64s],
+    plus add_f64s, minus sub_f64s, times mul_f64s, over div_f64s);

@@ -18,6 +18,9 @@ pub(super) enum Action {
     Div,
     /// The operand divided by the accumulator.
     DivInto,
+    Maximum,
+    Minimum,
+    NanTo,
     Square,
     Cube,
     Fourth,
@@ -70,6 +73,11 @@ pub(super) fn translate(program: &Program) -> Option<Steps> {
             Op::Mul => [Action::Mul; 2],
             Op::Sub => [Action::Sub, Action::SubFrom],
             Op::Div => [Action::Div, Action::DivInto],
+            // The order of these operands shows in NaN and the sign of zero, and the other order is rare.
+            _ if held == Some(y) => return None,
+            Op::Maximum => [Action::Maximum; 2],
+            Op::Minimum => [Action::Minimum; 2],
+            Op::NanTo => [Action::NanTo; 2],
             _ => return None,
         };
         let is_unary =

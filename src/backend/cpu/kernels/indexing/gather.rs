@@ -1,11 +1,10 @@
 //! Picks elements by index. For each block, the picked elements of every input are first copied
 //! into dense scratch memory, and the program then runs on those copies.
 
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_input};
-use crate::backend::threads;
-
 use crate::backend::api::jobs::{Job, Take};
-use crate::backend::cpu::interpreter::evaluator::threads_for;
+use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_input};
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
+use crate::backend::threads;
 use crate::backend::walk::{Patch, Walk, prefetch};
 use crate::base::dtype::{DType, with_item};
 use crate::base::layout::{Layout, Loops};
@@ -160,8 +159,15 @@ impl Source<'_> {
                     let line = memory.offset(first as isize + row * strides[0]);
                     let picks =
                         std::slice::from_raw_parts(indices.offset(offset + row * down), extents[1]);
-                    for (column, &index) in picks.iter().enumerate() {
-                        to.add(column).write(*line.offset(clamped(index) * axis_stride));
+                    for (picks, done) in picks.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+                        let slots = (done..).map(|column| to.add(column)).zip(picks);
+                        if axis_stride == 1 && are_below(picks, extent) {
+                            slots.for_each(|(to, &index)| to.write(*line.offset(index as isize)));
+                        } else {
+                            slots.for_each(|(to, &index)| {
+                                to.write(*line.offset(clamped(index) * axis_stride))
+                            });
+                        }
                     }
                 } else {
                     (0..columns)
@@ -170,6 +176,15 @@ impl Source<'_> {
             }
         }
     }
+}
+
+/// Whether all indices are in `0..extent`. One vector loop over them is quicker than clamping each.
+fn are_below(indices: &[i64], extent: usize) -> bool {
+    let last = extent as i64 - 1;
+    with_narrow_simd(
+        #[inline(always)]
+        || indices.iter().fold(0, |signs, &index| signs | index | last.wrapping_sub(index)) >= 0,
+    )
 }
 
 /// Copies rows of `N` to `2 * N` bytes, such as pixels or points, as two moves that may overlap. A call

@@ -42,21 +42,30 @@ fn run_as<W: Copy>(job: &Job<Join>) {
                         .add(offset + column - start)
                         .offset(top as isize * row_stride);
                     let to = job.target.0.cast::<W>().add(top * width + column);
-                    let row =
-                        |row: usize| (from.offset(row as isize * row_stride), to.add(row * width));
-                    if len >= MIN_COPIED_LEN {
-                        (0..height)
-                            .map(row)
-                            .for_each(|(from, to)| to.copy_from_nonoverlapping(from, len));
-                    } else {
-                        for at in 0..len {
-                            (0..height)
-                                .map(row)
-                                .for_each(|(from, to)| to.add(at).write(*from.add(at)));
-                        }
-                    }
+                    copy_rows([height, len], (from, row_stride), (to, width));
                 }
             }
         }
     });
+}
+
+/// # Safety
+///
+/// Both sides must have these rows, at their own strides, and must not overlap.
+unsafe fn copy_rows<W: Copy>(
+    [height, len]: [usize; 2],
+    (from, from_stride): (*const W, isize),
+    (to, to_stride): (*mut W, usize),
+) {
+    // SAFETY: the caller guarantees each row.
+    unsafe {
+        let rows = (0..height)
+            .map(|row| (from.offset(row as isize * from_stride), to.add(row * to_stride)));
+        if len >= MIN_COPIED_LEN {
+            return rows.for_each(|(from, to)| to.copy_from_nonoverlapping(from, len));
+        }
+        for at in 0..len {
+            rows.clone().for_each(|(from, to)| to.add(at).write(*from.add(at)));
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! Reduces rows that are already in the cache, in the order in which `reduce` would.
 
+use super::lanes::is_short;
 pub(crate) use super::lanes::working_type;
-use super::lanes::{is_short, ways_for};
 use super::outputs::Outputs;
 use super::reduce;
-use super::stack::{Run, Stack, Step, halve, stack_for};
+use super::stack::{Run, Stack, stack_for};
 use crate::backend::api::jobs::{Job, Output, Reduce, View};
 use crate::base::dtype::DType;
 use crate::ir::{Address, Grouping, Reduction};
@@ -30,29 +30,12 @@ impl DenseRows {
         let (&[rows, count], stack) = (elements.layout.shape(), &mut self.stack) else {
             unreachable!()
         };
-        // SAFETY: each run lies within the matrix.
-        let run = |start: usize, len| unsafe {
-            Run::new(elements.memory.0.add(start * elements.dtype.size()), len)
-        };
+        // SAFETY: the caller guarantees the matrix.
+        let run = unsafe { Run::new(elements.memory.0, rows * count) };
         if is_short(count, 1) {
-            stack.push_short(run(0, rows * count), count);
+            stack.push_short(run, count);
         } else {
-            let ways = ways_for(count, 1);
-            for row in 0..rows {
-                halve(0..count, ways, &mut |step| match step {
-                    Step::Merge => stack.merge(ways),
-                    Step::Read(part) => {
-                        stack.open(ways);
-                        stack.push(
-                            ways,
-                            run(row * count + part.start, part.len()),
-                            part.start,
-                            ways,
-                        );
-                    }
-                });
-                stack.merge_ways(ways, 1);
-            }
+            stack.push_long(run, count, 0);
         }
         // SAFETY: the caller guarantees the results.
         let outputs =

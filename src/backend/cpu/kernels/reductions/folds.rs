@@ -8,6 +8,7 @@ use super::lanes::{LANES, merge_ways, push_rows};
 use super::range::{Scale, trace_of};
 use super::totals::{Extreme, beats, worst};
 use crate::backend::cpu::interpreter::math::FloatMath;
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::base::dtype::{Element, FloatLimits, Real, is_nan};
 use crate::ir::{Reducer, Reduction};
 
@@ -16,11 +17,17 @@ pub(crate) trait Fold {
     type Input: Element;
     type State: Copy + Send + Sync;
     type Output: Element;
+    /// Whether it has [`Self::push_product`].
+    const TAKES_PRODUCTS: bool = false;
 
     fn empty() -> Self::State;
 
     /// Adds the element at `position` along the reduced axes to the state.
     fn push(state: Self::State, x: Self::Input, position: usize) -> Self::State;
+
+    fn push_product(_state: Self::State, _x: Self::Input, _y: Self::Input) -> Self::State {
+        unreachable!("only a sum is given products")
+    }
 
     fn merge(a: Self::State, b: Self::State) -> Self::State;
 
@@ -111,6 +118,7 @@ impl<T: FloatLimits, const SQUARES: bool> Fold for Sum<T, SQUARES> {
     type Input = T;
     type State = T;
     type Output = T;
+    const TAKES_PRODUCTS: bool = !SQUARES;
 
     fn empty() -> T {
         T::zero()
@@ -119,6 +127,12 @@ impl<T: FloatLimits, const SQUARES: bool> Fold for Sum<T, SQUARES> {
     #[inline(always)]
     fn push(sum: T, x: T, _: usize) -> T {
         sum + if SQUARES { x * x + trace_of(x) } else { x }
+    }
+
+    /// The product is rounded first, as it would be if it were stored.
+    #[inline(always)]
+    fn push_product(sum: T, x: T, y: T) -> T {
+        Self::push(sum, x * y, 0)
     }
 
     #[inline(always)]
@@ -231,6 +245,43 @@ impl<T: FloatLimits, const SKIPS_NAN: bool> Fold for Moments<T, SKIPS_NAN> {
         let pairs = if is_first { T::one() } else { count * state.count };
         let squares = state.squares + deviation * (deviation / pairs) + trace_of(deviation);
         if SKIPS_NAN && x.is_nan() { state } else { MomentState { count, centre, sum, squares } }
+    }
+
+    /// With an array for each field, a step need not take the states apart and put them together again.
+    fn push_steps(lanes: &mut [MomentState<T>], steps: &[[T; LANES]]) -> bool {
+        with_simd(
+            #[inline(always)]
+            || {
+                let (lanes, mut fields) = (&mut lanes[..LANES], [[T::zero(); LANES]; 4]);
+                let get = |fields: &[[T; LANES]; 4], at: usize| {
+                    let [count, centre, sum, squares] = fields;
+                    MomentState {
+                        count: count[at],
+                        centre: centre[at],
+                        sum: sum[at],
+                        squares: squares[at],
+                    }
+                };
+                let set = |fields: &mut [[T; LANES]; 4], at: usize, state: MomentState<T>| {
+                    let [count, centre, sum, squares] = fields;
+                    MomentState {
+                        count: count[at],
+                        centre: centre[at],
+                        sum: sum[at],
+                        squares: squares[at],
+                    } = state;
+                };
+                (0..LANES).for_each(|at| set(&mut fields, at, lanes[at]));
+                for step in steps {
+                    for (at, &x) in step.iter().enumerate() {
+                        let state = Self::push(get(&fields, at), x, 0);
+                        set(&mut fields, at, state);
+                    }
+                }
+                (0..LANES).for_each(|at| lanes[at] = get(&fields, at));
+            },
+        );
+        true
     }
 
     #[inline(always)]

@@ -9,6 +9,8 @@ use crate::ir::Reducer;
 /// The lanes of a narrow panel: enough to hide the latency of an addition.
 pub(super) const LANES: usize = 64;
 const FEW_LANES: usize = 8;
+/// How many elements a lane takes in one after another.
+pub(super) const SERIAL_STEPS: usize = 32;
 
 /// The type that the lanes take in.
 #[inline]
@@ -107,21 +109,12 @@ pub(super) fn push_rows<F: Fold>(
     if const { matches!(F::Input::DTYPE, DType::F32 | DType::F64 | DType::U64) }
         && const { size_of::<F::State>() == size_of::<F::Input>() }
         && let Ok(all) = <&mut [F::State; LANES]>::try_from(&mut *lanes)
-        && let (steps @ [_, _, ..], rest) = elements.as_chunks::<LANES>()
+        && elements.len() >= 2 * LANES
     {
-        with_simd(
+        return with_simd(
             #[inline(always)]
-            || {
-                let mut held = *all;
-                for step in steps {
-                    for at in 0..LANES {
-                        held[at] = F::push(held[at], step[at], 0);
-                    }
-                }
-                *all = held;
-            },
+            || *all = push_held::<F, false>(*all, elements, elements),
         );
-        elements = rest;
     }
     macro_rules! push_steps {
         ($with_simd:ident) => {
@@ -148,6 +141,66 @@ pub(super) fn push_rows<F: Fold>(
     }
 }
 
+/// Like [`push_rows`], for the products of two runs.
+#[inline(never)]
+pub(super) fn push_products<F: Fold>(lanes: &mut [F::State], x: &[F::Input], y: &[F::Input]) {
+    if let Ok(all) = <&mut [F::State; LANES]>::try_from(&mut *lanes) {
+        return with_simd(
+            #[inline(always)]
+            || *all = push_held::<F, true>(*all, x, y),
+        );
+    }
+    with_narrow_simd(
+        #[inline(always)]
+        || {
+            for (x, y) in x.chunks(lanes.len()).zip(y.chunks(lanes.len())) {
+                for (lane, (&x, &y)) in lanes.iter_mut().zip(x.iter().zip(y)) {
+                    *lane = F::push_product(*lane, x, y);
+                }
+            }
+        },
+    );
+}
+
+/// Gives `x` to a full set of lanes, which stay in the registers. With `MULTIPLIES`, it gives them the
+/// products with `y`.
+#[inline(always)]
+pub(super) fn push_held<F: Fold, const MULTIPLIES: bool>(
+    mut held: [F::State; LANES],
+    x: &[F::Input],
+    y: &[F::Input],
+) -> [F::State; LANES] {
+    let push =
+        |state, x, y| if MULTIPLIES { F::push_product(state, x, y) } else { F::push(state, x, 0) };
+    let ((x_steps, x_rest), (y_steps, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
+    for (x, y) in x_steps.iter().zip(y_steps) {
+        for at in 0..LANES {
+            held[at] = push(held[at], x[at], y[at]);
+        }
+    }
+    if x_rest.is_empty() {
+        return held;
+    }
+    // A loop of unknown length works in memory, so it gets a copy of the lanes.
+    let mut lanes = held;
+    for (lane, (&x, &y)) in lanes.iter_mut().zip(x_rest.iter().zip(y_rest)) {
+        *lane = push(*lane, x, y);
+    }
+    lanes
+}
+
+/// Merges a full set of lanes into one state. With known lengths, the halves need no loops or calls.
+#[inline(always)]
+pub(super) fn halve_lanes<F: Fold>(mut lanes: [F::State; LANES]) -> F::State {
+    macro_rules! halve {
+        ($($half:literal)+) => {
+            $((0..$half).for_each(|at| lanes[at] = F::merge(lanes[at], lanes[at + $half]));)+
+        };
+    }
+    halve!(32 16 8 4 2 1);
+    lanes[0]
+}
+
 #[inline(never)]
 pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) {
     for at in 0..lanes.len().min(others.len()) {
@@ -158,7 +211,7 @@ pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) 
 /// Halves the lanes until the first `width` of them hold one column each.
 #[inline(never)]
 pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
-    // Each long row ends here, and with known lengths the halves need no calls.
+    // Each long row ends here.
     if const {
         matches!(F::Output::DTYPE, DType::F32 | DType::F64)
             && size_of::<F::State>() <= 2 * size_of::<F::Input>()
@@ -166,16 +219,7 @@ pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
     {
         return with_simd(
             #[inline(always)]
-            || {
-                let mut held = *all;
-                macro_rules! halve {
-                    ($($half:literal)+) => {
-                        $((0..$half).for_each(|at| held[at] = F::merge(held[at], held[at + $half]));)+
-                    };
-                }
-                halve!(32 16 8 4 2 1);
-                all[0] = held[0];
-            },
+            || all[0] = halve_lanes::<F>(*all),
         );
     }
     while lanes.len() > width {

@@ -16,25 +16,24 @@ use std::sync::{Mutex, PoisonError};
 use smallvec::SmallVec;
 
 use super::lanes::{is_short, ways_for, working_type};
+use super::long;
 use super::outputs::Outputs;
 use super::range::Scale;
+use super::source::{BLOCK, Reader, Source};
 use super::stack::{Run, Stack, Step, halve, stack_for};
 use crate::backend::api::jobs::{Job, Reduce};
-use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_inputs};
-use crate::backend::cpu::interpreter::prefetch;
+use crate::backend::cpu::interpreter::evaluator::threads_for;
 use crate::backend::threads;
 use crate::base::dtype::{Scalar, with_types};
 use crate::base::layout::{Dims, Loops};
 use crate::base::lock::lock;
-use crate::ir::{Grouping, Input, Op, Opcode, Program, Value};
+use crate::ir::{Grouping, Input, Op, Opcode, Program, Reducer, Value};
 
-/// The most elements evaluated at once, and so the widest strip of columns.
-const BLOCK: usize = 2048;
 /// How many elements of a long, narrow panel are evaluated between two prefetches.
 const READ: usize = 1024;
 /// How many short rows are reduced side by side. Their lanes fit the L1 cache.
 const SIDE_BY_SIDE: usize = 512;
-const PART_ELEMENTS: usize = 1 << 16;
+const PART_ELEMENTS: usize = long::MAX_LEN;
 /// A thread takes several small parts at a time, up to about this many elements.
 const TASK_ELEMENTS: usize = 1 << 14;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
@@ -189,16 +188,13 @@ struct Pass {
     siblings: Vec<Sibling>,
 }
 
-/// One thread's share of a pass. It evaluates a whole block at once, even if the panels are tiny.
+/// One thread's share of a pass.
 struct Worker<'a> {
     pass: &'a Pass,
-    evaluator: Evaluator<'a>,
+    source: &'a Source<'a>,
+    reader: Reader<'a>,
     /// One for each sibling.
     stacks: Stacks,
-    read_ahead: usize,
-    prefetches: bool,
-    total: usize,
-    held: Range<usize>,
 }
 
 impl Pass {
@@ -213,10 +209,22 @@ impl Pass {
         self.siblings.iter().any(|sibling| sibling.outputs.are_wanted(outputs.clone()))
     }
 
+    fn source(&self) -> Source<'_> {
+        let takes_factors = matches!(&self.siblings[..], [only]
+            if matches!(only.outputs.reduction.reducer, Reducer::Sum | Reducer::Mean)
+                && self.program.dtype(only.elements).is_float()
+                && !is_short(self.grid.rows, self.grid.columns));
+        let values = self.siblings.iter().map(|sibling| sibling.elements).collect();
+        Source::new(&self.program, &self.axes, values, takes_factors)
+    }
+
     fn run(&self) {
-        let grid = &self.grid;
-        if is_short(grid.rows, grid.columns) {
-            return self.run_short();
+        let (grid, source) = (&self.grid, &self.source());
+        // The states of short panels must fit the L1 cache, so those are read in blocks in any case.
+        let block =
+            if source.is_stored() && !is_short(grid.rows, 1) { TASK_ELEMENTS } else { BLOCK };
+        if grid.columns == 1 && grid.rows <= block {
+            return self.run_whole(source, block);
         }
         let strips = grid.panels * grid.strips_per_panel;
         let parts = strips * grid.parts_per_strip;
@@ -226,7 +234,7 @@ impl Pass {
         partials.iter_mut().for_each(|stack| stack.open(parts * slot));
         let partials = Mutex::new(partials);
 
-        self.for_parts(parts, &|worker, number| {
+        self.for_parts(source, parts, &|worker, number| {
             let strip = grid.strip(number / grid.parts_per_strip);
             if !self.are_wanted(strip.output..strip.output + strip.width) {
                 return;
@@ -252,40 +260,38 @@ impl Pass {
         }
     }
 
-    /// Reduces panels that are short single columns, a block of them at a time.
-    fn run_short(&self) {
+    /// Reduces panels that are single columns, as many at a time as `block` elements hold.
+    fn run_whole(&self, source: &Source, block: usize) {
         let Grid { panels, rows, .. } = self.grid;
-        let per_block = (BLOCK / rows).min(panels);
-        self.for_parts(panels.div_ceil(per_block), &|worker, number| {
+        let per_block = (block / rows).min(panels);
+        self.for_parts(source, panels.div_ceil(per_block), &|worker, number| {
             let outputs = number * per_block..panels.min((number + 1) * per_block);
             if self.are_wanted(outputs.clone()) {
-                let elements = outputs.start * rows..outputs.end * rows;
-                worker.read(elements, |stack, run| stack.push_short(run, rows));
+                worker.read(outputs.start * rows..outputs.end * rows, |stack, run| {
+                    if is_short(rows, 1) {
+                        stack.push_short(run, rows)
+                    } else {
+                        stack.push_long(run, rows, 0)
+                    }
+                });
                 worker.finish(outputs.start);
             }
         });
     }
 
     /// Shares out runs of parts among the threads.
-    fn for_parts(&self, parts: usize, work: &(dyn Fn(&mut Worker, usize) + Sync)) {
-        let walks = walk_inputs(&self.program, &self.axes);
-        let panel_len = self.grid.rows * self.grid.columns;
-        let total = self.grid.panels * panel_len;
+    fn for_parts(&self, source: &Source, parts: usize, work: &(dyn Fn(&mut Worker, usize) + Sync)) {
+        let Grid { panels, rows, columns, strip_width, .. } = self.grid;
+        let total = panels * rows * columns;
         let parts_per_task = (TASK_ELEMENTS / self.program.depth() / total.div_ceil(parts)).max(1);
-        let kept: SmallVec<[Value; 2]> = self.siblings.iter().map(|one| one.elements).collect();
         threads::parallel_for(
             parts.div_ceil(parts_per_task),
             threads_for(&self.program, total),
             &|tasks| {
-                let mut worker = Worker {
-                    pass: self,
-                    evaluator: Evaluator::keeping(&self.program, &walks, BLOCK.min(total), &kept),
-                    stacks: self.stacks(),
-                    read_ahead: if panel_len <= BLOCK { BLOCK / panel_len * panel_len } else { 0 },
-                    prefetches: prefetch::helps_reading(&self.program),
-                    total,
-                    held: 0..0,
-                };
+                // Windows read the same elements again and again, and so need no prefetching.
+                let reader =
+                    Reader::new(source, [panels, rows * columns], strip_width != SIDE_BY_SIDE);
+                let mut worker = Worker { pass: self, source, reader, stacks: self.stacks() };
                 for task in tasks {
                     for part in task * parts_per_task..parts.min((task + 1) * parts_per_task) {
                         work(&mut worker, part);
@@ -297,32 +303,21 @@ impl Pass {
 }
 
 impl Worker<'_> {
-    /// Hands each stack its sibling's values of some elements, which must be at most a block.
+    /// Hands each stack its sibling's values of some elements, which have the type that it was made for.
     fn read(&mut self, elements: Range<usize>, take: impl Fn(&mut dyn Stack, Run)) {
-        if elements.start < self.held.start || elements.end > self.held.end {
-            let len = elements.len().max(self.read_ahead);
-            self.held = elements.start..self.total.min(elements.start + len);
-            // SAFETY: the job's inputs are readable.
-            unsafe { self.evaluator.evaluate(elements.start, self.held.len(), None) };
-            // Windows read the same elements again and again.
-            if self.prefetches && self.pass.grid.strip_width != SIDE_BY_SIDE {
-                self.evaluator.prefetch_inputs(self.held.len(), 0..self.held.len());
-            }
-        }
-        for (stack, sibling) in self.stacks.iter_mut().zip(&self.pass.siblings) {
-            let first = self.evaluator.element(sibling.elements, elements.start - self.held.start);
-            // SAFETY: the run lies within the block that was evaluated last, and the stack was made
-            // for this value's type.
-            take(&mut **stack, unsafe { Run::new(first, elements.len()) });
-        }
+        self.reader.read(elements, |number, run| take(&mut *self.stacks[number], run));
     }
 
     /// Leaves one state for each column of the strip on each stack.
     fn fold_rows(&mut self, strip: Strip, rows: Range<usize>) {
         let Grid { ways, columns, .. } = self.pass.grid;
+        if columns == 1 && self.source.is_stored() && rows.len() <= long::MAX_LEN {
+            let elements = strip.origin + rows.start..strip.origin + rows.end;
+            return self.read(elements, |stack, run| stack.push_long(run, rows.len(), rows.start));
+        }
         let lanes = ways * strip.width;
         let rows_per_read = if strip.width == columns && lanes <= BLOCK {
-            (if self.prefetches { READ } else { BLOCK } / lanes).max(1) * ways
+            (if self.source.prefetches { READ } else { BLOCK } / lanes).max(1) * ways
         } else {
             1
         };

@@ -11,6 +11,7 @@ use super::dense::{DenseRows, working_type};
 use crate::backend::api::jobs::{Job, Output, Reduce, View};
 use crate::backend::cpu::interpreter::by_rows::{RowLoop, row_loop};
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, threads_for, walk_along};
+use crate::backend::cpu::interpreter::prefetch::is_cached;
 use crate::backend::threads;
 use crate::backend::walk::{Walk, prefetch, repeat_each};
 use crate::base::dtype::DType;
@@ -18,7 +19,7 @@ use crate::base::layout::{Dims, Layout, Loops};
 use crate::ir::{Address, Grouping, Instruction, LoopArgs, Opcode, Program, Reduction, Value};
 
 /// `reduce` cuts longer rows into parts, and so adds their elements in another order.
-pub(crate) const MAX_ROW_LEN: usize = 1 << 16;
+pub(crate) const MAX_ROW_LEN: usize = super::long::MAX_LEN;
 /// Short rows are taken together, about this many elements at a time.
 const STRIP: usize = 2048;
 /// A row this long is worth a loop of its own.
@@ -36,6 +37,7 @@ struct Plan {
     outputs: SmallVec<[(Value, Walk); 2]>,
     /// Whether the last instruction may write straight into the first output.
     writes_directly: bool,
+    prefetches: bool,
 }
 
 pub(crate) fn run(job: &Job<Reduce>) {
@@ -86,6 +88,7 @@ impl Plan {
             count: grouping.extents()[1],
             outputs: SmallVec::new(),
             writes_directly: false,
+            prefetches: !is_cached(given),
         };
         let was_per_row = given.per_row_values(grouping);
         let (folds, mut values) = (given.fold_of_each(), Vec::<Value>::new());
@@ -229,7 +232,9 @@ impl Plan {
                     }
                     _ => evaluator.step(index, start, 0..len, place.filter(|_| value == *first)),
                 }
-                if let Some(part) = (len == whole).then(|| parts.next()).flatten() {
+                if let Some(part) =
+                    (self.prefetches && len == whole).then(|| parts.next()).flatten()
+                {
                     evaluator.prefetch_inputs(whole, part.clone());
                     if let Some(place) = place.filter(|_| !self.is_per_row[first.index()]) {
                         prefetch(place.wrapping_add(part.start * size), part.len() * size);

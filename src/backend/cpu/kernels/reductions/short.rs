@@ -8,11 +8,10 @@ use std::slice;
 use smallvec::SmallVec;
 
 use super::folds::{Fold, Sum, with_fold};
-use super::lanes::{LANES, merge_ways, push_rows, ways_for, working_type};
+use super::lanes::{LANES, merge_ways, push_products, push_rows, ways_for, working_type};
 use super::outputs::Outputs;
 use super::range::Scale;
 use crate::backend::cpu::interpreter::loops::cast_loop;
-use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::cpu::memory::COUNTERS;
 use crate::backend::cpu::single::Elements;
 use crate::backend::metrics::kind::OperationKind;
@@ -152,16 +151,7 @@ fn sum_in_lanes<T: FloatLimits, const SQUARES: bool>(
     let lanes = &mut [T::zero(); LANES][..ways];
     match factors {
         None => push_rows::<Sum<T, SQUARES>>(lanes, x, 0, ways),
-        Some(y) => with_narrow_simd(
-            #[inline(always)]
-            || {
-                for (x, y) in x.chunks(ways).zip(y.chunks(ways)) {
-                    for (lane, (&x, &y)) in lanes.iter_mut().zip(x.iter().zip(y)) {
-                        *lane = Sum::<T, SQUARES>::push(*lane, x * y, 0);
-                    }
-                }
-            },
-        ),
+        Some(y) => push_products::<Sum<T, false>>(lanes, x, y),
     }
     merge_ways::<Sum<T, SQUARES>>(lanes, 1);
     lanes[0]

@@ -8,29 +8,48 @@ use std::ops::Range;
 use std::slice;
 
 use super::folds::{Fold, with_fold};
-use super::lanes::{fold_short, merge_lanes, merge_ways, push_rows};
+use super::lanes::{
+    LANES, SERIAL_STEPS, fold_short, merge_lanes, merge_ways, push_products, push_rows,
+};
+use super::long::fold_long;
 use super::outputs::Outputs;
-use crate::base::dtype::{DType, with_types};
+use crate::base::dtype::{DType, Element, with_types};
 use crate::ir::Reducer;
-
-/// How many elements a lane takes in one after another.
-const SERIAL_STEPS: usize = 32;
 
 /// Dense elements of the reducer's working type.
 #[derive(Clone, Copy)]
-pub(super) struct Run(*const u8, usize);
+pub(super) struct Run {
+    first: *const u8,
+    /// What each element is to be multiplied by.
+    factors: Option<*const u8>,
+    len: usize,
+}
 
 impl Run {
     /// # Safety
     ///
     /// There must be `len` elements of the type that the stack which gets them was made for.
     pub unsafe fn new(first: *const u8, len: usize) -> Self {
-        Self(first, len)
+        Self { first, factors: None, len }
+    }
+
+    /// The products with another run. Only a sum of floats takes these, and not in [`Stack::push_short`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub unsafe fn times(self, factors: *const u8) -> Self {
+        Self { factors: Some(factors), ..self }
     }
 
     fn elements<T>(&self) -> &[T] {
         // SAFETY: `new` states this.
-        unsafe { slice::from_raw_parts(self.0.cast(), self.1) }
+        unsafe { slice::from_raw_parts(self.first.cast(), self.len) }
+    }
+
+    fn factors<T>(&self) -> Option<&[T]> {
+        // SAFETY: `times` states this.
+        self.factors.map(|first| unsafe { slice::from_raw_parts(first.cast(), self.len) })
     }
 }
 
@@ -60,8 +79,12 @@ pub(super) trait Stack: Any + Send {
     /// Gives rows to the last `lanes` states. See [`push_rows`].
     fn push(&mut self, lanes: usize, run: Run, first_row: usize, ways: usize);
 
-    /// Adds one state for each `len` elements.
+    /// Adds one state for each `len` elements, which must be [short](super::lanes::is_short).
     fn push_short(&mut self, run: Run, len: usize);
+
+    /// Adds one state for each `len` elements, which a full set of lanes takes in. Their positions start at
+    /// `first_row`.
+    fn push_long(&mut self, run: Run, len: usize, first_row: usize);
 
     /// Merges the last `lanes` states into those before them.
     fn merge(&mut self, lanes: usize);
@@ -90,12 +113,16 @@ pub(super) fn stack_for(reducer: Reducer, dtype: DType) -> Box<dyn Stack> {
     with_fold!(reducer, dtype, F => States::boxed::<F>())
 }
 
+type FoldRows<S> = fn(&mut [S], Run, usize);
+
 /// The loops are pointers, so that folds with the same type of state share the code around them.
 struct States<S> {
     states: Vec<S>,
     empty: S,
+    element_size: usize,
     push_rows: fn(&mut [S], Run, usize, usize),
-    fold_short: fn(&mut [S], Run, usize),
+    fold_short: FoldRows<S>,
+    fold_long: Option<FoldRows<S>>,
     merge_lanes: fn(&mut [S], &[S]),
     merge_ways: fn(&mut [S], usize),
     finish: fn(&Outputs, usize, &[S]),
@@ -106,8 +133,27 @@ impl<S: Copy + Send + 'static> States<S> {
         Box::new(Self {
             states: Vec::new(),
             empty: F::empty(),
-            push_rows: |lanes, run, row, ways| push_rows::<F>(lanes, run.elements(), row, ways),
+            element_size: size_of::<F::Input>(),
+            push_rows: |lanes, run, row, ways| match run.factors() {
+                Some(factors) if F::TAKES_PRODUCTS => {
+                    push_products::<F>(lanes, run.elements(), factors)
+                }
+                _ => push_rows::<F>(lanes, run.elements(), row, ways),
+            },
             fold_short: |states, run, len| fold_short::<F>(states, run.elements(), len),
+            fold_long: if const {
+                matches!(F::Input::DTYPE, DType::F32 | DType::F64)
+                    && size_of::<S>() == size_of::<F::Input>()
+            } {
+                Some(|states, run, len| match run.factors() {
+                    Some(factors) if F::TAKES_PRODUCTS => {
+                        fold_long::<F, true>(states, [run.elements(), factors], len)
+                    }
+                    _ => fold_long::<F, false>(states, [run.elements(); 2], len),
+                })
+            } else {
+                None
+            },
             merge_lanes: merge_lanes::<F>,
             merge_ways: merge_ways::<F>,
             finish: Outputs::finish::<F>,
@@ -139,8 +185,32 @@ impl<S: Copy + Send + 'static> Stack for States<S> {
 
     fn push_short(&mut self, run: Run, len: usize) {
         let base = self.states.len();
-        self.open(run.1 / len);
+        self.open(run.len / len);
         (self.fold_short)(&mut self.states[base..], run, len);
+    }
+
+    fn push_long(&mut self, run: Run, len: usize, first_row: usize) {
+        if let Some(fold_long) = self.fold_long {
+            let base = self.states.len();
+            self.open(run.len / len);
+            return fold_long(&mut self.states[base..], run, len);
+        }
+        for start in (0..run.len).step_by(len) {
+            halve(0..len, LANES, &mut |step| match step {
+                Step::Merge => self.merge(LANES),
+                Step::Read(part) => {
+                    let first = run.first.wrapping_add((start + part.start) * self.element_size);
+                    self.open(LANES);
+                    self.push(
+                        LANES,
+                        Run { first, len: part.len(), ..run },
+                        first_row + part.start,
+                        LANES,
+                    );
+                }
+            });
+            self.merge_ways(LANES, 1);
+        }
     }
 
     fn merge(&mut self, lanes: usize) {

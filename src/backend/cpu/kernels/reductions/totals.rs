@@ -253,17 +253,19 @@ fold_from_scan!([T: FloatLimits] Prod<T>, T,
         with_simd(#[inline(always)] || {
             let lanes = &mut lanes[..LANES];
             let mut products: [T; LANES] = std::array::from_fn(|at| lanes[at].0);
-            let mut least = [T::one(); LANES];
+            // Lanes share these, so that they and the products fit the registers.
+            let mut least = [T::one(); LANES / 4];
             for step in steps {
-                for at in 0..LANES {
-                    products[at] *= step[at];
-                    let size = products[at].abs();
-                    least[at] = if least[at] < size { least[at] } else { size };
+                (0..LANES).for_each(|at| products[at] *= step[at]);
+                for at in 0..LANES / 4 {
+                    let size = |quarter: usize| products[quarter * LANES / 4 + at].abs();
+                    let min = |a: T, b: T| if a < b { a } else { b };
+                    least[at] = min(least[at], min(min(size(0), size(1)), min(size(2), size(3))));
                 }
             }
             // An overflow lasts, so it shows in the last product.
-            let is_normal = |at: usize| (least[at] >= T::min_positive_value()) & products[at].is_finite();
-            let are_normal = (0..LANES).fold(true, |all, at| all & is_normal(at));
+            let are_normal = least.iter().fold(true, |all, &size| all & (size >= T::min_positive_value()))
+                & products.iter().fold(true, |all, product| all & product.is_finite());
             for at in 0..if are_normal { LANES } else { 0 } {
                 lanes[at] = renormalized(products[at], lanes[at].1);
             }
