@@ -74,11 +74,15 @@ fn transform<T: Inexact, U: Inexact, D: Device>(
             return check_size(&shape).map(|()| x.filled(&shape[..], Scalar::zero(U::DTYPE)));
         }
         let dtype = if kind == TransformKind::FromReal { T::DTYPE } else { T::DTYPE.complex() };
-        let result: Tensor<U, D> =
-            x.wrap(Core::transform(input.into_core().deferred_cast(dtype), kind, &axes, len)?);
-        Ok(options
-            .divisor(kind, &lengths)
-            .map_or_else(|| result.clone(), |divisor| result.scaled_by(divisor.recip())))
+        let mut factor = options.divisor(kind, &lengths).map(f64::recip);
+        let result: Tensor<U, D> = x.wrap(Core::transform(
+            input.into_core().deferred_cast(dtype),
+            kind,
+            &axes,
+            len,
+            &mut factor,
+        )?);
+        Ok(factor.map_or_else(|| result.clone(), |factor| result.scaled_by(factor)))
     })
 }
 

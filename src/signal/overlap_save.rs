@@ -100,7 +100,7 @@ impl Blocks {
             let product = fft::rfftn(&blocks.re(), &axes[..])? * response;
             // Handing over the product saves a GPU's library a copy of it.
             let (axes, len) = (Vec::from_iter(batch + rank..batch + 2 * rank), lengths[rank - 1]);
-            x.wrap(product.into_core().transform(TransformKind::ToReal, &axes, len)?)
+            x.wrap(product.into_core().transform(TransformKind::ToReal, &axes, len, &mut None)?)
         };
 
         // Each axis of blocks goes just before the axis within them, and the two then merge.

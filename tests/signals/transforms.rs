@@ -14,6 +14,7 @@ on_every_device!(
     a_matrix_comes_out_as_on_the_host,
     long_transforms_match_the_plain_sum,
     options_follow_numpy,
+    every_path_scales_exactly_once,
     bad_lengths_are_errors_and_the_device_lives_on,
 );
 
@@ -157,6 +158,45 @@ fn options_follow_numpy(device: &AnyDevice) -> Outcome {
         );
     }
     assert_eq!(fft::fftfreq(5, 0.1_f32)?, tensor![0.0, 2.0, 4.0, -4.0, -2.0]);
+    Ok(())
+}
+
+fn every_path_scales_exactly_once(device: &AnyDevice) -> Outcome {
+    let cases: [(&[usize], &[usize]); 12] = [
+        (&[3, 1], &[1]),
+        (&[3, 7], &[1]),
+        (&[3, 2], &[1]),
+        (&[128, 5], &[0]),
+        (&[128, 6], &[0, 1]),
+        (&[6, 128], &[1, 0]),
+        (&[1, 9], &[0, 1]),
+        (&[9, 1], &[0, 1]),
+        (&[2, 64, 3], &[1]),
+        (&[4, 1, 64, 3], &[2, 0, 1]),
+        (&[1 << 17], &[0]),
+        (&[3_usize.pow(11)], &[0]),
+    ];
+    for (shape, axes) in cases {
+        let (z, what) =
+            (noisy_complex::<C64>(device, shape, 11), &format!("{axes:?} of {shape:?}"));
+        let count = axes.iter().map(|&axis| shape[axis] as f64).product::<f64>();
+        let (x, n) = (z.re(), shape[axes[axes.len() - 1]]);
+        let (whole, half) = (fft::fftn(&z, axes)?, fft::rfftn(&x, axes)?);
+        if z.numel() < 1000 {
+            assert_near(&whole, &numbers(&plain(&z, axes)), 60.0, what);
+        }
+        for (norm, divisor) in
+            [(Norm::Backward, 1.0), (Norm::Ortho, count.sqrt()), (Norm::Forward, count)]
+        {
+            let (options, divisor) = (|| FftOptions::new().norm(norm), C64::from(divisor));
+            let found = fft::fftn_with(&z, axes, options())?;
+            assert_near(&found, &numbers(&(&whole / divisor)), 60.0, what);
+            assert_near(&fft::ifftn_with(&found, axes, options())?, &numbers(&z), 60.0, what);
+            let found = fft::rfftn_with(&x, axes, options())?;
+            assert_near(&found, &numbers(&(&half / divisor)), 60.0, what);
+            assert_near(&fft::irfftn_with(&found, n, axes, options())?, &numbers(&x), 60.0, what);
+        }
+    }
     Ok(())
 }
 

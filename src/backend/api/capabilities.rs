@@ -58,6 +58,11 @@ pub(crate) trait Solver {
         usize::MAX
     }
 
+    /// Whether a substitution also takes triangles that are row-major, or not of the working type.
+    fn reads_any_triangles(&self) -> bool {
+        false
+    }
+
     fn factorize(&'static self, job: &Job<Factorization>) -> Result<()>;
 }
 
@@ -66,6 +71,11 @@ pub(crate) trait Solver {
 pub(crate) trait Fft {
     /// Whether one call takes this shape. One transformed axis with an `inner` of 1 is always taken.
     fn takes(&self, shape: &TransformShape) -> bool;
+
+    /// Whether a call can multiply its results by a factor, which saves a pass over them.
+    fn scales(&self) -> bool {
+        false
+    }
 
     fn transform(&'static self, job: &Job<Transform>) -> Result<()>;
 }

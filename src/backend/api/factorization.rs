@@ -1,6 +1,7 @@
 //! The dense linear algebra that a back end is asked for.
 
 use crate::base::dtype::DType;
+use crate::base::layout::Order;
 use crate::ir::Address;
 
 /// A factorisation of an `m` by `n` matrix. Each method overwrites the matrix, and may have further
@@ -82,6 +83,10 @@ pub(crate) struct Factorization {
     pub matrices: Address,
     /// For [`Method::Substitute`], the triangular matrices, each `rows` by `rows`.
     pub triangles: Option<Address>,
+    /// These are `dtype` and column-major, unless the solver
+    /// [reads any triangles](super::capabilities::Solver::reads_any_triangles).
+    pub triangle_type: DType,
+    pub triangle_order: Order,
     pub outputs: Vec<Address>,
     /// An `i32` for each matrix, initially 0. It is set if a Cholesky pivot fails or an iteration
     /// does not converge.

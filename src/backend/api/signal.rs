@@ -46,7 +46,7 @@ impl TransformShape {
     }
 }
 
-/// Discrete Fourier transforms into a new buffer, with no division by the length in either direction.
+/// Discrete Fourier transforms into a new buffer. Neither direction divides by the length.
 ///
 /// Off the host, the source must start at a whole complex number's distance from its buffer's start.
 /// There `ToReal` also overwrites its source, whose imaginary parts must be 0 at the frequencies that
@@ -57,6 +57,8 @@ pub(crate) struct Transform {
     pub source: Address,
     pub offset: usize,
     pub target: Address,
+    /// What the results are multiplied by. It is 1 unless the library [scales](super::capabilities::Fft::scales).
+    pub factor: f64,
 }
 
 /// Slides a matrix of weights over each matrix of a batch, and sums the products at each position:

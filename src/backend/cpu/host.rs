@@ -292,6 +292,10 @@ impl Solver for Host {
         dtype.doubled()
     }
 
+    fn reads_any_triangles(&self) -> bool {
+        true
+    }
+
     fn factorize(&'static self, job: &Job<Factorization>) -> Result<()> {
         try_measure(Kind::Factorization, None, || factorize::run(job))
     }
@@ -305,6 +309,10 @@ impl Fft for Host {
             TransformKind::FromReal => shape.inner == 1,
             TransformKind::ToReal => shape.inner == 1 && shape.lengths.len() == 1,
         }
+    }
+
+    fn scales(&self) -> bool {
+        true
     }
 
     fn transform(&'static self, job: &Job<Transform>) -> Result<()> {

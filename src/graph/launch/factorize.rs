@@ -3,7 +3,7 @@
 use crate::backend::{Buffer, Factorization, Job, Method, Solver, same_backend};
 use crate::base::dtype::Scalar;
 use crate::base::error::Result;
-use crate::base::layout::Layout;
+use crate::base::layout::{Layout, Order};
 use crate::graph::core::Core;
 
 /// The results of a [`Method`]. Each has the input's batch axes, and each except `status` also has
@@ -44,13 +44,21 @@ impl Core {
         });
         let outputs: Vec<Self> = outputs.collect::<Result<_>>()?;
         if self.numel() > 0 {
-            let layout = column_major_batch(batch, [rows; 2]);
+            let own = triangles.filter(|_| solver.reads_any_triangles());
+            let triangle_type = own.map_or(working, Self::dtype);
+            let (triangle_order, layout) = match own {
+                Some(own) if own.layout.strides().last() == Some(&1) => {
+                    (Order::RowMajor, Layout::row_major(&[batch, &[rows; 2]].concat()))
+                }
+                _ => (Order::ColMajor, column_major_batch(batch, [rows; 2])),
+            };
             let triangles = triangles.map(|triangles| {
                 assert!(
                     triangles.shape() == layout.shape()
+                        && triangles.dtype() == self.dtype()
                         && same_backend(triangles.backend(), backend)
                 );
-                let triangles = triangles.clone().deferred_cast(working);
+                let triangles = triangles.clone().deferred_cast(triangle_type);
                 if triangles.buffer().is_some() && triangles.layout.same_positions(&layout) {
                     return Ok(triangles);
                 }
@@ -66,6 +74,8 @@ impl Core {
                 columns,
                 matrices: address(&matrices)?,
                 triangles: triangles.as_ref().map(address).transpose()?,
+                triangle_type,
+                triangle_order,
                 outputs: outputs.iter().map(address).collect::<Result<_>>()?,
                 status: address(&status)?,
             };

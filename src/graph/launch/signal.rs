@@ -16,6 +16,7 @@ impl Core {
         library: &'static dyn Fft,
         first: usize,
         shape: TransformShape,
+        factor: f64,
     ) -> Result<Self> {
         let TransformShape { kind, part, outer, ref lengths, inner, transposes } = shape;
         let (backend, last) = (self.backend(), first + lengths.len() - 1);
@@ -38,6 +39,7 @@ impl Core {
         assert!(library.takes(&shape) && lengths.len() <= TransformShape::MAX_AXES);
         let around = [&extents[..first], &extents[last + 1..]];
         assert!(around.map(|axes| axes.iter().product::<usize>()) == [outer, inner]);
+        assert!(factor == 1.0 || library.scales());
         assert!(!transposes || extents.len() == 2 && last == 0);
         extents[last] = to;
         check_size(&extents)?;
@@ -67,6 +69,7 @@ impl Core {
             source: self.stored_view()?.memory,
             offset: self.layout.offset(),
             target: buffer.memory(),
+            factor,
         };
         // SAFETY: `self` keeps the source alive, and has exclusive use of it if the job overwrites it. The
         // assertions cover its type and shape. The target is new, and has the result's shape.

@@ -14,16 +14,24 @@ impl Core {
     /// A matrix is left in the order that the last call wrote, which is the same on every device. Any other
     /// result is row-major unless this tensor is column-major. A device without a library for transforms
     /// sends the tensor to the host.
-    pub fn transform(self, kind: TransformKind, axes: &[usize], len: usize) -> Result<Self> {
+    ///
+    /// If the last call can multiply its results by `factor`, it takes that. Otherwise the caller must.
+    pub fn transform(
+        self,
+        kind: TransformKind,
+        axes: &[usize],
+        len: usize,
+        factor: &mut Option<f64>,
+    ) -> Result<Self> {
         let (backend, order) = (self.backend(), self.result_order());
         let Some(library) = backend.capabilities().fft else {
-            return self.to(cpu::backend())?.transform(kind, axes, len)?.to(backend);
+            return self.to(cpu::backend())?.transform(kind, axes, len, factor)?.to(backend);
         };
         let (&last, others) = axes.split_last().expect("there is an axis");
         let (mut x, mut left) = (self, Dims::from_slice(others));
         match kind {
             TransformKind::FromReal => {
-                x = x.transform_some(library, kind, &mut left, Some((last, len)), false)?
+                x = x.transform_some(library, kind, &mut left, Some((last, len)), false, factor)?
             }
             TransformKind::ToReal => {}
             _ => left.push(last),
@@ -33,10 +41,10 @@ impl Core {
         while !left.is_empty() {
             let is_final = kind != TransformKind::ToReal;
             let kind = if is_forward { TransformKind::Forward } else { TransformKind::Inverse };
-            x = x.transform_some(library, kind, &mut left, None, is_final)?;
+            x = x.transform_some(library, kind, &mut left, None, is_final, factor)?;
         }
         if kind == TransformKind::ToReal {
-            x = x.transform_some(library, kind, &mut left, Some((last, len)), false)?;
+            x = x.transform_some(library, kind, &mut left, Some((last, len)), false, factor)?;
         }
         let order = if x.shape().len() == 2 { x.result_order() } else { order };
         if x.layout.is_dense(order) {
@@ -49,14 +57,16 @@ impl Core {
     /// Transforms as many of the axes in `left` as one call can take, and removes them from that list. A
     /// `real` axis, which is given with its length, is transformed in any case.
     ///
-    /// Columns are written sooner as dense lines, so a call that `may_transpose` does that for a matrix.
+    /// A complex transform `is_final` if no real one follows. It then writes a matrix's columns as dense lines,
+    /// which is quicker.
     fn transform_some(
         mut self,
         library: &'static dyn Fft,
         kind: TransformKind,
         left: &mut Dims,
         real: Option<(usize, usize)>,
-        may_transpose: bool,
+        is_final: bool,
+        factor: &mut Option<f64>,
     ) -> Result<Self> {
         if let Some((_, 1)) = real {
             let dtype = if kind == TransformKind::ToReal {
@@ -109,10 +119,12 @@ impl Core {
             first -= 1;
         }
         let mut shape = shape_of(&order, first, last);
-        shape.transposes = may_transpose && is_matrix && shape.inner > 1;
+        shape.transposes = is_final && is_matrix && shape.inner > 1;
         left.retain(|axis| !order[first..=last].contains(axis));
         self.layout = self.layout.select_axes(order.iter().copied());
-        let mut result = self.transform_with(library, first, shape)?;
+        let is_last = (real.is_some() || is_final) && left.iter().all(|&axis| extents[axis] == 1);
+        let factor = factor.take_if(|_| is_last && library.scales()).unwrap_or(1.0);
+        let mut result = self.transform_with(library, first, shape, factor)?;
         let places = (0..order.len())
             .map(|axis| order.iter().position(|&own| own == axis).expect("it is listed"));
         result.layout = result.layout.select_axes(places);

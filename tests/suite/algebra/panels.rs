@@ -1,7 +1,8 @@
 //! The host's large factorisations, whose panels of columns depend on the number of threads.
 
 use rayon::ThreadPoolBuilder;
-use strida::linalg;
+use strida::Order;
+use strida::linalg::{self, TriangularOptions};
 use strida::prelude::*;
 
 use crate::common::*;
@@ -38,6 +39,37 @@ fn factors_rebuild_their_matrix_with_any_number_of_threads() -> Outcome {
         let shapes = [[65, 65], [256, 256], [289, 289], [401, 130], [97, 333], [70, 17], [3, 200]];
         shapes.into_iter().try_for_each(case::<f64>)?;
         [[161, 161], [70, 150]].into_iter().try_for_each(case::<C64>)
+    })
+}
+
+#[test]
+fn triangles_in_either_order_are_solved_without_reading_their_other_half() -> Outcome {
+    fn case<T: Inexact>([n, sides]: [usize; 2]) -> strida::Result<()> {
+        let small = noisy_complex::<C64>(HOST, &[n, n], 1) / C64::from(n as f64);
+        let (x, eye) = (noisy_complex::<T>(HOST, &[n, sides], 2), Tensor::<C64>::eye(n)?.to(HOST)?);
+        for [is_lower, is_unit] in [[true, true], [true, false], [false, true], [false, false]] {
+            let others = if is_lower { small.tril(-1)? } else { small.triu(1)? };
+            let a = (others + &eye * C64::from(if is_unit { 1.0 } else { 2.0 })).cast::<T>();
+            let b = a.cast::<C64>().matmul(&x.cast())?.cast::<T>();
+            let unused = eye.full_like(C64::from(f64::NAN)).cast::<T>();
+            let gap = isize::from(!is_unit);
+            let a = a + if is_lower { unused.triu(gap)? } else { unused.tril(-gap)? };
+            let options = TriangularOptions::new().lower(is_lower).unit_diagonal(is_unit);
+            for order in [Order::RowMajor, Order::ColMajor] {
+                let found = linalg::solve_triangular_with(&a.to_order(order)?, &b, options)?;
+                assert_near(&found, &numbers(&x), 40.0, &format!("{n} by {sides}, {options:?}"));
+            }
+        }
+        Ok(())
+    }
+    in_pools(|| {
+        for shape in [[65, 1], [64, 3], [131, 2], [257, 100], [701, 1], [600, 13]] {
+            case::<f32>(shape)?;
+            case::<f64>(shape)?;
+        }
+        case::<f32>([1601, 1])?;
+        [[150, 1], [97, 50]].into_iter().try_for_each(case::<Complex<f32>>)?;
+        [[150, 1], [97, 50]].into_iter().try_for_each(case::<C64>)
     })
 }
 

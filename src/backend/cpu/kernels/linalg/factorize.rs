@@ -4,24 +4,24 @@ use std::slice;
 
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemStack, StackReq};
-use faer::linalg::{evd, triangular_solve};
-use faer::{MatMut, MatRef, Par, c64};
+use faer::linalg::evd;
+use faer::{MatMut, MatRef, Par, c32, c64};
 
 use super::field::{Field, scratch_memory, zeros};
-use super::{cholesky, eig, lu, panels, qr, svd};
+use super::substitution::{self, Form, MIN_COLUMNS, Stored};
+use super::{cholesky, eig, lu, qr, svd};
 use crate::backend::api::factorization::{Factorization, Method};
 use crate::backend::api::jobs::Job;
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
 use crate::base::dtype::with_types;
 use crate::base::error::Result;
+use crate::base::layout::Order;
 use crate::ir::Address;
 
 /// The multiplications that repay a thread. Within one matrix, threads wait for each other often.
 const WORK_PER_THREAD: usize = 1 << 23;
 const BATCH_WORK_PER_THREAD: usize = 1 << 17;
-/// With fewer right-hand sides, a thread would mostly be reading the triangle.
-const MIN_COLUMNS: usize = 24;
 
 type Factorize = unsafe fn(&Job<Factorization>, usize, Par, &mut MemStack) -> Result<i32>;
 
@@ -30,7 +30,8 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
     let (scratch, factorize): Matrices =
         with_types!(job.dtype, T => (scratch::<T>, factorize::<T>); F64 f64, ComplexF64 c64);
     let (m, n) = (job.rows, job.columns);
-    let depth = if matches!(job.method, Method::Substitute { .. }) { m } else { m.min(n) };
+    let is_substitution = job.method.has_triangles();
+    let depth = if is_substitution { m } else { m.min(n) };
     let work = (m * n).saturating_mul(depth);
     // Most of these methods' steps are products with a vector, which are hard to share.
     let is_sequential = matches!(
@@ -44,7 +45,12 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
         Method::Lu | Method::Cholesky => true,
         _ => false,
     };
-    let wanted = if is_wide { (work >> 20).min(n / MIN_COLUMNS) } else { work / WORK_PER_THREAD };
+    let uses_faer_threads = !is_wide && !is_substitution;
+    let wanted = match () {
+        _ if uses_faer_threads => work / WORK_PER_THREAD,
+        _ if is_wide => (work >> 20).min(n / MIN_COLUMNS),
+        _ => work >> 20,
+    };
     let matrix_threads = threads::at_most(wanted);
     let is_large = !is_sequential || work >= 16 * WORK_PER_THREAD;
     let (par, batch_threads) = if is_large && job.batch < matrix_threads {
@@ -64,7 +70,7 @@ pub(crate) fn run(job: &Job<Factorization>) -> Result<()> {
                 Ok(())
             };
             // From outside the pool, each of faer's many parallel steps would put this thread to sleep.
-            if par.degree() > 1 && !is_wide { rayon::scope(|_| run()) } else { run() }?;
+            if par.degree() > 1 && uses_faer_threads { rayon::scope(|_| run()) } else { run() }?;
         }
         Ok(())
     })
@@ -199,32 +205,44 @@ unsafe fn factorize<T: Field>(
             eig::run(a, output(0, n), vectors, par, stack)?
         }
         Method::Substitute { is_lower, has_unit_diagonal } => {
-            let triangles = job.triangles.expect("a substitution has them").0.cast::<T>();
-            // SAFETY: the job has an `m` by `m` triangle for each matrix.
-            let triangle = unsafe { slice::from_raw_parts(triangles.add(index * m * m), m * m) };
-            let mut triangle = MatRef::from_column_major_slice(triangle, m, m);
-            if !is_lower {
-                (triangle, a) = (triangle.reverse_rows_and_cols(), a.reverse_rows_mut());
-            }
-            substitute(triangle, has_unit_diagonal, a, par);
+            let form = Form { is_lower, has_unit_diagonal };
+            // SAFETY: the caller guarantees the matrix, and `a` is not used again.
+            with_types!(job.triangle_type, S => unsafe { substitute::<S>(job, index, form, par.degree()) };
+                F32 f32, F64 f64, ComplexF32 c32, ComplexF64 c64);
             0
         }
     })
 }
 
-/// Solves for the columns of `b`. If there are enough, each thread takes some from start to end, and
-/// so never waits for another.
-fn substitute<T: Field>(lower: MatRef<T>, has_unit_diagonal: bool, b: MatMut<T>, par: Par) {
-    let solve = |b: MatMut<T>, par| match has_unit_diagonal {
-        true => triangular_solve::solve_unit_lower_triangular_in_place(lower, b, par),
-        false => triangular_solve::solve_lower_triangular_in_place(lower, b, par),
+/// Solves one system of a batch, whose triangles have elements of `S`.
+///
+/// # Safety
+///
+/// As for [`factorize`].
+unsafe fn substitute<S: Stored>(
+    job: &Job<Factorization>,
+    index: usize,
+    form: Form,
+    threads: usize,
+) {
+    assert_eq!(
+        [size_of::<S>(), size_of::<S::Wide>()],
+        [job.triangle_type.size(), job.dtype.size()]
+    );
+    let (m, n) = (job.rows, job.columns);
+    let triangles = job.triangles.expect("a substitution has them").0.cast::<S>();
+    // SAFETY: the job has an `m` by `m` triangle for each matrix, and only this thread uses the matrix.
+    let (a, b) = unsafe {
+        (
+            slice::from_raw_parts(triangles.add(index * m * m), m * m),
+            batch_item(job.matrices, index, m * n),
+        )
     };
-    let count = par.degree().min(b.ncols() / MIN_COLUMNS);
-    if count <= par.degree() / 2 || count <= 1 {
-        return solve(b, par);
-    }
-    let width = b.ncols().div_ceil(count);
-    panels::for_each(b, width, count, &|_, panel| solve(panel, Par::Seq));
+    let a = match job.triangle_order {
+        Order::RowMajor => MatRef::from_row_major_slice(a, m, m),
+        Order::ColMajor => MatRef::from_column_major_slice(a, m, m),
+    };
+    substitution::run(a, form, MatMut::from_column_major_slice_mut(b, m, n), threads);
 }
 
 /// Returns the eigenvalues of a Hermitian 2 by 2 matrix in ascending order, and overwrites the

@@ -6,8 +6,8 @@
 //!
 //! `factorize` runs the factorisations, which build on faer in the two types that `field` names. `panels`
 //! shares `lu`, `cholesky` and `qr` among threads. `svd` adds a check to faer's singular value
-//! decomposition, and `eig` finds the eigenvalues of general matrices. `small` has plain loops for small
-//! matrices.
+//! decomposition, and `eig` finds the eigenvalues of general matrices. `substitution` solves triangular
+//! systems. `small` has plain loops for small matrices.
 
 pub(crate) mod banded;
 #[cfg(feature = "linalg")]
@@ -31,6 +31,8 @@ mod panels;
 mod qr;
 #[cfg(feature = "linalg")]
 pub(crate) mod small;
+#[cfg(feature = "linalg")]
+mod substitution;
 #[cfg(feature = "linalg")]
 mod svd;
 pub(crate) mod tiny;

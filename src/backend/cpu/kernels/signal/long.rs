@@ -6,13 +6,11 @@
 //!
 //! A real line is transformed as a complex one of half its length, as `real` describes.
 
-use std::f64::consts::TAU;
-
 use num_complex::Complex;
 
-use super::plans::Sample;
+use super::plans::{Sample, root_of_unity, rounded};
 use super::real;
-use super::transform::{along, cleared, for_strips};
+use super::transform::{Pass, along, cleared, for_strips, pitch};
 use crate::backend::api::buffer::Buffer;
 use crate::backend::api::signal::TransformKind;
 use crate::backend::{cpu, threads};
@@ -44,16 +42,15 @@ struct Twiddles {
 
 impl Twiddles {
     fn new(len: usize, is_inverse: bool) -> Self {
-        let (shift, turn) = (len.ilog2().div_ceil(2), if is_inverse { TAU } else { -TAU });
-        let root = |power: usize| Complex::cis(turn * (power as f64 / len as f64));
+        let shift = len.ilog2().div_ceil(2);
+        let root = |power: usize| root_of_unity(power, len, is_inverse);
         let coarse = (0..=len >> shift).map(|step| root(step << shift)).collect();
         Self { shift, coarse, fine: (0..1 << shift).map(root).collect() }
     }
 
     #[inline]
     fn at<T: Sample>(&self, power: usize) -> Complex<T> {
-        let root = self.coarse[power >> self.shift] * self.fine[power & (self.fine.len() - 1)];
-        Complex::new(T::of(root.re), T::of(root.im))
+        rounded(self.coarse[power >> self.shift] * self.fine[power & (self.fine.len() - 1)])
     }
 }
 
@@ -75,6 +72,7 @@ impl Cut {
     pub unsafe fn run<T: Sample>(
         &self,
         lines: usize,
+        pass: Pass<T>,
         source: Address,
         target: Address,
     ) -> Result<()> {
@@ -92,13 +90,13 @@ impl Cut {
             unsafe {
                 match self.kind {
                     TransformKind::FromReal => self
-                        .transform::<T>(false, from, spare)
-                        .map(|()| self.untangle::<T>(spare, to)),
+                        .transform(pass.unscaled(), from, spare)
+                        .map(|()| self.untangle(pass, spare, to)),
                     TransformKind::ToReal => {
-                        self.untangle::<T>(from, spare);
-                        self.transform::<T>(true, spare, to)
+                        self.untangle(pass.unscaled(), from, spare);
+                        self.transform(pass, spare, to)
                     }
-                    kind => self.transform::<T>(kind == TransformKind::Inverse, from, to),
+                    _ => self.transform(pass, from, to),
                 }
             }
         })
@@ -109,14 +107,14 @@ impl Cut {
     /// `source` must have one complex line, and `target` space for one elsewhere.
     unsafe fn transform<T: Sample>(
         &self,
-        is_inverse: bool,
+        pass: Pass<T>,
         source: Address,
         target: Address,
     ) -> Result<()> {
         let Self { rows, columns, .. } = *self;
-        let twiddles = Twiddles::new(rows * columns, is_inverse);
-        let store = |_, left: usize, lines: &mut [Complex<T>]| {
-            for (column, line) in (left..).zip(lines.chunks_exact(rows)) {
+        let twiddles = Twiddles::new(rows * columns, pass.is_inverse);
+        let store = |_, left: usize, lines: &[Complex<T>]| {
+            for (column, line) in (left..).zip(lines.chunks(pitch::<T>(rows))) {
                 // SAFETY: each column becomes its own row of the target.
                 let slots = unsafe { cleared(target, column * rows, rows) };
                 for (row, (slot, &z)) in slots.iter_mut().zip(line).enumerate() {
@@ -126,8 +124,8 @@ impl Cut {
         };
         // SAFETY: the caller guarantees both sides, and the first pass writes the whole target.
         unsafe {
-            for_strips([1, rows, columns], is_inverse, source, &store)?;
-            along::<T>([1, columns, rows], is_inverse, target, target)
+            for_strips([1, rows, columns], pass.unscaled(), source, &store)?;
+            along([1, columns, rows], pass, target, target)
         }
     }
 
@@ -136,13 +134,13 @@ impl Cut {
     /// # Safety
     ///
     /// `source` must have the frequencies of one, and `target` space for those of the other elsewhere.
-    unsafe fn untangle<T: Sample>(&self, source: Address, target: Address) {
-        let (half, is_inverse) = (self.rows * self.columns, self.kind == TransformKind::ToReal);
-        let twiddles = Twiddles::new(2 * half, is_inverse);
+    unsafe fn untangle<T: Sample>(&self, pass: Pass<T>, source: Address, target: Address) {
+        let half = self.rows * self.columns;
+        let twiddles = Twiddles::new(2 * half, pass.is_inverse);
         threads::for_ranges(real::lower_bins(half).len(), TASK_LEN, usize::MAX, &|bins| {
             let own = Vec::from_iter(bins.clone().map(|bin| twiddles.at::<T>(bin)));
             // SAFETY: the caller guarantees both lines, and only this task has these bins.
-            unsafe { real::untangle(source, target, half, is_inverse, bins.start, &own) };
+            unsafe { real::untangle(source, target, half, pass, bins.start, &own) };
         });
     }
 }

@@ -61,19 +61,25 @@ pub(super) fn complex<T: Sample>(len: usize, is_inverse: bool) -> Arc<dyn Fft<T>
     cached(kind, len, || FftPlanner::new().plan_fft(len, direction))
 }
 
+/// A power of the root that a transform of `len` points is built on.
+pub(super) fn root_of_unity(power: usize, len: usize, is_inverse: bool) -> Complex<f64> {
+    Complex::cis(if is_inverse { TAU } else { -TAU } * (power as f64 / len as f64))
+}
+
+pub(super) fn rounded<T: Sample>(z: Complex<f64>) -> Complex<T> {
+    Complex::new(T::of(z.re), T::of(z.im))
+}
+
 /// For a real line of even length: the plan for half that length, and the twiddle factors that untangle it.
 /// They are one entry, so that neither evicts the other.
 type RealPlan<T> = (Arc<dyn Fft<T>>, Arc<[Complex<T>]>);
 
 pub(super) fn real<T: Sample>(len: usize, is_inverse: bool) -> RealPlan<T> {
-    let (kind, direction, turn) = match is_inverse {
-        true => (TransformKind::ToReal, FftDirection::Inverse, TAU),
-        false => (TransformKind::FromReal, FftDirection::Forward, -TAU),
+    let (kind, direction) = match is_inverse {
+        true => (TransformKind::ToReal, FftDirection::Inverse),
+        false => (TransformKind::FromReal, FftDirection::Forward),
     };
-    let root = |bin: usize| {
-        let root = Complex::cis(turn * (bin as f64 / len as f64));
-        Complex::new(T::of(root.re), T::of(root.im))
-    };
+    let root = |bin: usize| rounded(root_of_unity(bin, len, is_inverse));
     cached(kind, len, || {
         (FftPlanner::new().plan_fft(len / 2, direction), lower_bins(len / 2).map(root).collect())
     })

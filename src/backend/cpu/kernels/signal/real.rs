@@ -9,25 +9,25 @@ use std::ops::Range;
 use num_complex::Complex;
 
 use super::plans::{self, Sample};
-use super::transform::{cleared, for_rows, read};
+use super::transform::{Pass, cleared, for_rows, read, scale};
 use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::base::error::Result;
 use crate::ir::Address;
 
-/// Transforms `rows` real lines of `len` elements, or with `is_inverse` restores them.
+/// Transforms `rows` real lines of `len` elements, or restores them in an inverse pass.
 ///
 /// # Safety
 ///
 /// `source` must have the lines or their frequencies, and `target` space for the other elsewhere.
 pub(super) unsafe fn run<T: Sample>(
     [rows, len]: [usize; 2],
-    is_inverse: bool,
+    pass @ Pass { is_inverse, factor }: Pass<T>,
     source: Address,
     target: Address,
 ) -> Result<()> {
     if len % 2 == 1 {
         // SAFETY: the caller guarantees both sides.
-        return unsafe { run_odd::<T>([rows, len], is_inverse, source, target) };
+        return unsafe { run_odd([rows, len], pass, source, target) };
     }
     let (half, (plan, twiddles)) = (len / 2, plans::real::<T>(len, is_inverse));
     for_rows([rows, len], [half, plan.get_immutable_scratch_len()], &|rows, line, scratch| {
@@ -40,19 +40,17 @@ pub(super) unsafe fn run<T: Sample>(
             // numbers has the layout of a complex one.
             unsafe {
                 if is_inverse {
-                    untangle(bins(source), own(line), half, true, 0, &twiddles);
-                    plan.process_immutable_with_scratch(
-                        line,
-                        cleared(target, row * half, half),
-                        scratch,
-                    );
+                    untangle(bins(source), own(line), half, pass.unscaled(), 0, &twiddles);
+                    let results = cleared(target, row * half, half);
+                    plan.process_immutable_with_scratch(line, results, scratch);
+                    scale(results, factor);
                 } else {
                     plan.process_immutable_with_scratch(
                         read(source, row * half, half),
                         line,
                         scratch,
                     );
-                    untangle(own(line), bins(target), half, false, 0, &twiddles);
+                    untangle(own(line), bins(target), half, pass, 0, &twiddles);
                 }
             }
         }
@@ -66,7 +64,7 @@ pub(super) unsafe fn run<T: Sample>(
 /// As for [`run`].
 unsafe fn run_odd<T: Sample>(
     [rows, len]: [usize; 2],
-    is_inverse: bool,
+    Pass { is_inverse, factor }: Pass<T>,
     source: Address,
     target: Address,
 ) -> Result<()> {
@@ -81,6 +79,7 @@ unsafe fn run_odd<T: Sample>(
                     line[0].im = T::zero();
                     line[bins..].iter_mut().rev().zip(&known[1..]).for_each(|(z, x)| *z = x.conj());
                     plan.process_with_scratch(line, scratch);
+                    scale(line, factor);
                     cleared(target, row * len, len)
                         .iter_mut()
                         .zip(&*line)
@@ -90,6 +89,7 @@ unsafe fn run_odd<T: Sample>(
                         .zip(read::<T>(source, row * len, len))
                         .for_each(|(z, x)| *z = x.into());
                     plan.process_with_scratch(line, scratch);
+                    scale(line, factor);
                     line[0].im = T::zero();
                     cleared(target, row * bins, bins).copy_from_slice(&line[..bins]);
                 }
@@ -103,8 +103,8 @@ pub(super) fn lower_bins(half: usize) -> Range<usize> {
     0..half / 2 + 1
 }
 
-/// Turns the `half` frequencies of a complex line into the `half + 1` of the real line, or with `is_inverse`
-/// the other way round. It does the lower bins from `first` on for which there are `twiddles`.
+/// Turns the `half` frequencies of a complex line into the `half + 1` of the real line, or in an inverse
+/// pass the other way round. It does the lower bins from `first` on for which there are `twiddles`.
 ///
 /// # Safety
 ///
@@ -114,25 +114,26 @@ pub(super) unsafe fn untangle<T: Sample>(
     source: Address,
     target: Address,
     half: usize,
-    is_inverse: bool,
+    Pass { is_inverse, factor }: Pass<T>,
     first: usize,
     twiddles: &[Complex<T>],
 ) {
     let (end, target) = (first + twiddles.len(), target.0.cast::<Complex<T>>());
-    let (scale, turn) = if is_inverse { (T::one(), T::one()) } else { (T::of(0.5), -T::one()) };
+    let (share, turn) = if is_inverse { (T::one(), T::one()) } else { (T::of(0.5), -T::one()) };
     // Bin 0 and a middle bin are their own mirror images.
     let pairs = first.max(1)..end.min(half.div_ceil(2));
     // SAFETY: every bin is within its line, and the caller has it alone.
     unsafe {
         let known = read::<Complex<T>>(source, 0, half + usize::from(is_inverse));
+        let write = |bin: usize, z: Complex<T>| target.add(bin).write(z * factor);
         if first == 0 && is_inverse {
-            target.write(Complex::new(known[0].re + known[half].re, known[0].re - known[half].re));
+            write(0, Complex::new(known[0].re + known[half].re, known[0].re - known[half].re));
         } else if first == 0 {
-            target.write((known[0].re + known[0].im).into());
-            target.add(half).write((known[0].re - known[0].im).into());
+            write(0, (known[0].re + known[0].im).into());
+            write(half, (known[0].re - known[0].im).into());
         }
         if half.is_multiple_of(2) && end > half / 2 {
-            target.add(half / 2).write(known[half / 2].conj() * (scale + scale));
+            write(half / 2, known[half / 2].conj() * (share + share));
         }
         let (count, mirrors) = (pairs.len(), half + 1 - pairs.end.max(pairs.start));
         let slots = |start| std::slice::from_raw_parts_mut(target.add(start).cast(), count);
@@ -140,7 +141,7 @@ pub(super) unsafe fn untangle<T: Sample>(
             [&known[pairs.start..], &known[mirrors..], &twiddles[pairs.start - first..]],
             slots(pairs.start),
             slots(mirrors),
-            [scale, turn],
+            [share, turn, factor],
         );
     }
 }
@@ -150,7 +151,7 @@ fn untangle_pairs<T: Sample>(
     inputs: [&[Complex<T>]; 3],
     results: &mut [MaybeUninit<Complex<T>>],
     mirrored: &mut [MaybeUninit<Complex<T>>],
-    [scale, turn]: [T; 2],
+    [share, turn, factor]: [T; 3],
 ) {
     with_simd(
         #[inline(always)]
@@ -159,11 +160,11 @@ fn untangle_pairs<T: Sample>(
             let ([own, mirrors, twiddles], mirrored) =
                 (inputs.map(|input| &input[..count]), &mut mirrored[..count]);
             for at in 0..count {
-                let (own, mirror) = (own[at] * scale, mirrors[count - 1 - at].conj() * scale);
+                let (own, mirror) = (own[at] * share, mirrors[count - 1 - at].conj() * share);
                 let (sum, odd) = (own + mirror, twiddles[at] * (own - mirror));
                 let odd = Complex::new(-odd.im * turn, odd.re * turn);
-                results[at].write(sum + odd);
-                mirrored[count - 1 - at].write((sum - odd).conj());
+                results[at].write((sum + odd) * factor);
+                mirrored[count - 1 - at].write((sum - odd).conj() * factor);
             }
         },
     );

@@ -12,6 +12,7 @@ use super::plans::{self, Sample};
 use super::{long, real};
 use crate::backend::api::jobs::Job;
 use crate::backend::api::signal::{Transform, TransformKind};
+use crate::backend::cpu::interpreter::simd::with_narrow_simd;
 use crate::backend::threads;
 use crate::backend::walk::prefetch;
 use crate::base::alloc::try_zeros;
@@ -25,36 +26,66 @@ const ELEMENTS_PER_THREAD: usize = 1 << 14;
 /// A strip of columns is at least two cache lines wide.
 const MIN_STRIP_BYTES: usize = 128;
 
+/// The direction of the transforms along one axis, and what their results are multiplied by.
+#[derive(Clone, Copy)]
+pub(super) struct Pass<T> {
+    pub is_inverse: bool,
+    pub factor: T,
+}
+
+impl<T: Sample> Pass<T> {
+    /// For a step that another one follows.
+    pub fn unscaled(self) -> Self {
+        Self { factor: T::one(), ..self }
+    }
+}
+
+/// Multiplies results while they are still in the cache.
+pub(super) fn scale<T: Sample>(results: &mut [Complex<T>], factor: T) {
+    if !factor.is_one() {
+        with_narrow_simd(
+            #[inline(always)]
+            || results.iter_mut().for_each(|z| *z = z.scale(factor)),
+        );
+    }
+}
+
 pub(crate) fn run(job: &Job<Transform>) -> Result<()> {
     with_types!(job.shape.part, T => run_as::<T>(job); F32 f32, F64 f64)
 }
 
 fn run_as<T: Sample>(job: &Job<Transform>) -> Result<()> {
-    let Transform { ref shape, source, offset, target } = **job;
+    let Transform { ref shape, source, offset, target, factor } = **job;
     let (&len, earlier) = shape.lengths.split_last().expect("there is an axis");
     let (mut outer, mut inner) = (shape.outer * earlier.iter().product::<usize>(), shape.inner);
     let size = size_of::<T>() * if shape.kind == TransformKind::FromReal { 1 } else { 2 };
     let source = Address(source.0.wrapping_add(offset * size));
-    let is_inverse = shape.kind == TransformKind::Inverse;
+    let is_inverse = matches!(shape.kind, TransformKind::Inverse | TransformKind::ToReal);
+    let pass =
+        |is_last: bool| Pass { is_inverse, factor: T::of(if is_last { factor } else { 1.0 }) };
+    let first = pass(earlier.is_empty());
     // SAFETY: the job guarantees both sides. The first pass writes the whole target, and the others work
     // within it.
     unsafe {
         match (long::Cut::of(shape.kind, outer, len).filter(|_| inner == 1), shape.kind) {
-            (Some(cut), _) => cut.run::<T>(outer, source, target)?,
-            (_, TransformKind::FromReal) => real::run::<T>([outer, len], false, source, target)?,
-            (_, TransformKind::ToReal) => real::run::<T>([outer, len], true, source, target)?,
+            (Some(cut), _) => cut.run(outer, first, source, target)?,
+            (_, TransformKind::FromReal | TransformKind::ToReal) => {
+                real::run([outer, len], first, source, target)?
+            }
             _ if shape.transposes => {
-                for_strips::<T>([1, len, inner], is_inverse, source, &|_, column, lines| {
-                    let to = { target }.0.cast::<Complex<T>>().add(column * len);
-                    to.copy_from_nonoverlapping(lines.as_ptr(), lines.len());
+                for_strips([1, len, inner], first, source, &|_, column, lines| {
+                    for (column, line) in (column..).zip(lines.chunks(pitch::<T>(len))) {
+                        let to = { target }.0.cast::<Complex<T>>().add(column * len);
+                        to.copy_from_nonoverlapping(line.as_ptr(), len);
+                    }
                 })?
             }
-            _ => along::<T>([outer, len, inner], is_inverse, source, target)?,
+            _ => along([outer, len, inner], first, source, target)?,
         }
         inner *= shape.bins();
-        for &len in earlier.iter().rev() {
+        for (axis, &len) in earlier.iter().enumerate().rev() {
             outer /= len;
-            along::<T>([outer, len, inner], is_inverse, target, target)?;
+            along([outer, len, inner], pass(axis == 0), target, target)?;
             inner *= len;
         }
     }
@@ -107,29 +138,34 @@ pub(super) unsafe fn cleared<'a, E>(memory: Address, start: usize, len: usize) -
 /// `source` must have that shape, and `target` space for it. They are the same, or do not overlap.
 pub(super) unsafe fn along<T: Sample>(
     extents @ [outer, len, inner]: [usize; 3],
-    is_inverse: bool,
+    pass: Pass<T>,
     source: Address,
     target: Address,
 ) -> Result<()> {
     if inner > 1 {
-        let store = |first: usize, _, lines: &mut [Complex<T>]| {
-            let (target, width) =
-                ({ target }.0.cast::<Complex<T>>().wrapping_add(first), lines.len() / len);
+        let store = |first: usize, _, lines: &[Complex<T>]| {
+            let (target, pitch) =
+                ({ target }.0.cast::<Complex<T>>().wrapping_add(first), pitch::<T>(len));
+            let width = lines.len() / pitch;
             for row in 0..len {
+                // Reading so many rows has pushed the first ones out of the cache again.
+                if len >= 256 {
+                    prefetch_row(target.wrapping_add(row * inner), [width, inner]);
+                }
                 for column in 0..width {
                     // SAFETY: these are the strip's own places, which no other thread uses.
                     unsafe {
                         target
                             .add(row * inner + column)
-                            .write(*lines.get_unchecked(column * len + row))
+                            .write(*lines.get_unchecked(column * pitch + row))
                     };
                 }
             }
         };
         // SAFETY: the caller guarantees the source, and each strip is read before it is written.
-        return unsafe { for_strips(extents, is_inverse, source, &store) };
+        return unsafe { for_strips(extents, pass, source, &store) };
     }
-    let plan = plans::complex::<T>(len, is_inverse);
+    let plan = plans::complex::<T>(len, pass.is_inverse);
     for_rows([outer, len], [0, plan.get_inplace_scratch_len()], &|rows, _, scratch| {
         let [from, to] =
             [source, target].map(|side| side.0.cast::<Complex<T>>().wrapping_add(rows.start * len));
@@ -139,12 +175,25 @@ pub(super) unsafe fn along<T: Sample>(
             slice::from_raw_parts_mut(to, rows.len() * len)
         };
         plan.process_with_scratch(lines, scratch);
+        scale(lines, pass.factor);
     })
 }
 
-/// Gets the position of a strip's first element, the number of its first column, and its columns one after
-/// another.
-pub(super) type Store<'a, T> = &'a (dyn Fn(usize, usize, &mut [Complex<T>]) + Sync);
+/// The distance between the lines of a strip. At a large power of two, the elements of one row would all
+/// compete for one set of the cache.
+pub(super) fn pitch<T>(len: usize) -> usize {
+    let size = size_of::<Complex<T>>();
+    if (len * size).is_multiple_of(1024) { len + 64 / size } else { len }
+}
+
+/// The rows of a strip are too far apart for the hardware prefetcher, so this asks for a later one.
+fn prefetch_row<E>(row: *const E, [width, inner]: [usize; 2]) {
+    prefetch(row.wrapping_add(8 * inner).cast(), width * size_of::<E>() + 63);
+}
+
+/// Gets the position of a strip's first element, the number of its first column, and its columns, which are
+/// a [`pitch`] apart.
+pub(super) type Store<'a, T> = &'a (dyn Fn(usize, usize, &[Complex<T>]) + Sync);
 
 /// Transforms the columns of `outer` matrices, and hands each strip of them to `store`.
 ///
@@ -153,26 +202,33 @@ pub(super) type Store<'a, T> = &'a (dyn Fn(usize, usize, &mut [Complex<T>]) + Sy
 /// `source` must have that shape, and no strip of it may be written before `store` gets that strip.
 pub(super) unsafe fn for_strips<T: Sample>(
     [outer, len, inner]: [usize; 3],
-    is_inverse: bool,
+    Pass { is_inverse, factor }: Pass<T>,
     source: Address,
     store: Store<T>,
 ) -> Result<()> {
     let plan = plans::complex::<T>(len, is_inverse);
     let width = (TASK_LEN / 4 / len).max(MIN_STRIP_BYTES / size_of::<Complex<T>>()).min(inner);
-    let across = inner.div_ceil(width);
-    let scratch = [width * len, plan.get_inplace_scratch_len()];
+    let (across, pitch) = (inner.div_ceil(width), pitch::<T>(len));
+    let scratch = [width * pitch, plan.get_inplace_scratch_len()];
     for_rows::<T>([outer * across, width * len], scratch, &|strips, lines, scratch| {
         for strip in strips {
             let left = strip % across * width;
             let (first, width) = (strip / across * len * inner + left, width.min(inner - left));
-            let lines = &mut lines[..width * len];
+            let lines = &mut lines[..width * pitch];
             for row in 0..len {
                 // SAFETY: the strip's part of this row is within the source.
                 let run = unsafe { read::<Complex<T>>(source, first + row * inner, width) };
-                prefetch(run.as_ptr().wrapping_add(8 * inner).cast(), size_of_val(run) + 63);
-                lines[row..].iter_mut().step_by(len).zip(run).for_each(|(slot, &z)| *slot = z);
+                prefetch_row(run.as_ptr(), [width, inner]);
+                lines[row..].iter_mut().step_by(pitch).zip(run).for_each(|(slot, &z)| *slot = z);
             }
-            plan.process_with_scratch(lines, scratch);
+            if pitch == len {
+                plan.process_with_scratch(lines, scratch);
+            } else {
+                lines
+                    .chunks_mut(pitch)
+                    .for_each(|line| plan.process_with_scratch(&mut line[..len], scratch));
+            }
+            scale(lines, factor);
             store(first, left, lines);
         }
     })
