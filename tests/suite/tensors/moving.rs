@@ -202,11 +202,22 @@ fn histograms_agree_with_their_edges(device: &AnyDevice) -> Outcome {
         let elements =
             Vec::from_iter(beside.chain(noise(3000, 0)).chain([f32::NAN, f32::INFINITY]));
         check(device, &elements, &edges)?;
+        // These edges are off their even places by up to a fraction of a bin, a few bins, or most of them.
+        for bend in [0.3, 0.55, 4.0, 3000.0] {
+            let bent = edges.iter().map(|x| x + x.powi(3) * bend / bins as f32);
+            let bent = Vec::from_iter(bent);
+            let beside = bent.iter().flat_map(|edge| [edge.next_down(), *edge, edge.next_up()]);
+            check(device, &Vec::from_iter(beside.chain(noise(500, 1))), &bent)?;
+        }
         check(
             device,
             &elements,
             &[f32::NEG_INFINITY, -0.5, -0.5, 0.0, 1e-3, 0.8, f32::INFINITY, f32::INFINITY],
         )?;
+    }
+    for ends in [f64::MAX, 1e-320, 0.0] {
+        let edges = [-ends, -ends / 2.0, 0.0, ends];
+        check(device, &edges.map(|x| [x.next_down(), x, x.next_up()]).concat(), &edges)?;
     }
     let large = Vec::from_iter((0..3000).map(|at| i64::MAX - (hash(at) % 9) as i64));
     check(device, &large, &[i64::MIN, 0, i64::MAX - 5, i64::MAX - 4, i64::MAX])?;

@@ -4,9 +4,11 @@
 use std::slice;
 use std::sync::{Mutex, PoisonError};
 
+use super::edges::Edges;
 use crate::backend::api::indexing::Tally;
 use crate::backend::api::jobs::Job;
 use crate::backend::cpu::interpreter::evaluator::{Evaluator, walk_inputs};
+use crate::backend::cpu::interpreter::simd::with_simd;
 use crate::backend::cpu::kernels::write_row;
 use crate::backend::threads;
 use crate::base::alloc::try_zeros;
@@ -61,7 +63,8 @@ fn fold(
 ) -> Result<Vec<u64>> {
     let walks = walk_inputs(job.keys, &(0..job.keys.shape.len()).collect::<Dims>());
     let len: usize = job.keys.shape.iter().product();
-    let all = Mutex::new(Vec::new());
+    // SAFETY: it is given the blocks of the job's program of keys.
+    let (find_bins, all) = (unsafe { bin_finder(job) }, Mutex::new(Vec::new()));
     threads::try_parallel_for(len.div_ceil(TASK_LEN), len / (4 * job.bins), &|tasks| {
         let mut own = try_zeros((job.bins + 1) * words)?;
         let (mut evaluator, mut bins) = (Evaluator::new(job.keys, &walks, BLOCK), [0; BLOCK]);
@@ -69,8 +72,8 @@ fn fold(
             tasks.flat_map(|task| (task * TASK_LEN..len.min((task + 1) * TASK_LEN)).step_by(BLOCK))
         {
             let bins = &mut bins[..BLOCK.min(len - start)];
-            // SAFETY: the block lies within the program's shape, and has a key for each of `bins`.
-            unsafe { find_bins(job, evaluator.evaluate(start, bins.len(), None), bins) };
+            // SAFETY: the block lies within the program's shape.
+            find_bins(unsafe { evaluator.evaluate(start, bins.len(), None) }, bins);
             evaluator.prefetch_inputs(bins.len(), 0..bins.len());
             push(&mut own, start, bins);
         }
@@ -82,36 +85,31 @@ fn fold(
     Ok(all.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
+/// Takes the address of a block of the job's keys, and writes the bin of each.
+type FindBins<'a> = dyn Fn(*const u8, &mut [u32]) + Sync + 'a;
+
 /// # Safety
 ///
-/// `keys` must have an element of the job's key type for each of `bins`.
-#[allow(clippy::unnecessary_cast, reason = "one body serves all types")]
-unsafe fn find_bins(job: &Job<Tally>, keys: *const u8, bins: &mut [u32]) {
+/// The result must be given an element of the job's key type for each bin that it is to write.
+unsafe fn bin_finder<'a>(job: &'a Job<Tally>) -> Box<FindBins<'a>> {
     let Some(edges) = &job.edges else {
-        // SAFETY: without edges, the keys are `i64`.
-        let keys = unsafe { slice::from_raw_parts(keys.cast::<u64>(), bins.len()) };
-        return bins
-            .iter_mut()
-            .zip(keys)
-            .for_each(|(bin, &key)| *bin = key.min(job.bins as u64) as u32);
+        let count = job.bins as u64;
+        return Box::new(move |keys, bins| {
+            // SAFETY: without edges, the keys are `i64`.
+            let keys = unsafe { slice::from_raw_parts(keys.cast::<u64>(), bins.len()) };
+            with_simd(
+                #[inline(always)]
+                move || {
+                    bins.iter_mut().zip(keys).for_each(|(bin, &key)| *bin = key.min(count) as u32)
+                },
+            )
+        });
     };
-    with_types!(edges.dtype, T => {
-        // SAFETY: the keys have the type of the edges, of which the job has one row.
-        let (keys, edges) = unsafe { (slice::from_raw_parts(keys.cast::<T>(), bins.len()), edges.row::<T>(0)) };
-        let (first, last, count) = (edges[0], edges[job.bins], job.bins as u32);
-        // Edges are usually evenly spaced, so the search starts with a guess that assumes it.
-        let scale = f64::from(count) / (last as f64 - first as f64);
-        for (bin, &x) in bins.iter_mut().zip(keys) {
-            let guess = (((x as f64 - first as f64) * scale) as u32).min(count - 1);
-            *bin = if edges[guess as usize] <= x && x < edges[guess as usize + 1] {
-                guess
-            } else if (first..=last).contains(&x) {
-                edges[1..job.bins].partition_point(|&edge| edge <= x) as u32
-            } else {
-                count
-            };
-        }
-    }; F32 f32, F64 f64, I64 i64, U64 u64);
+    // SAFETY: the keys have the type of the edges, of which the job has one row.
+    with_types!(edges.dtype, T => unsafe {
+        let edges = Edges::new(edges.row::<T>(0));
+        Box::new(move |keys, bins| edges.find(slice::from_raw_parts(keys.cast(), bins.len()), bins))
+    }; F32 f32, F64 f64, I64 i64, U64 u64)
 }
 
 /// The layout of a float's bits.
@@ -135,21 +133,26 @@ impl Format {
         (bits >> self.fraction_bits & self.not_finite).max(u64::from(bits != 1 << self.sign_bit))
     }
 
-    /// The float as a fixed-point number, in a bin whose largest exponent is `largest`.
+    /// The float as a fixed-point number, in a bin whose largest exponent is `largest`. It comes as a low and a
+    /// high word, and without branches, so that a loop over this vectorises.
     #[inline(always)]
-    fn term(&self, bits: u64, largest: u64) -> i128 {
+    fn term(&self, bits: u64, largest: u64) -> [u64; 2] {
         let (exponent, implied) =
             (bits >> self.fraction_bits & self.not_finite, 1 << self.fraction_bits);
         let (fraction, sign) = (bits & (implied - 1), bits >> self.sign_bit);
-        if largest == self.not_finite {
-            // The two halves only count the terms that go up and down without end. NaN does both.
-            let goes = |way: u64| i128::from(exponent == largest && (sign == way || fraction != 0));
-            return goes(0) | goes(1) << 64;
-        }
-        let digits = i128::from(if exponent > 0 { fraction | implied } else { fraction });
-        let below = (largest - self.exponent(bits)).min(127);
-        let size = digits << (Tally::KEPT_BITS - self.fraction_bits - 1) >> below;
-        (size ^ -i128::from(sign)) + i128::from(sign)
+        let digits = if exponent > 0 { fraction | implied } else { fraction };
+        let (top, below) =
+            (u64::from(Tally::KEPT_BITS - self.fraction_bits - 1), largest - self.exponent(bits));
+        let (up, down) = (top.saturating_sub(below), below.saturating_sub(top).min(63));
+        let (low, high) = (digits << up >> down, digits >> 1 >> (63 - up));
+        let signed = if sign == 0 {
+            [low, high]
+        } else {
+            [low.wrapping_neg(), (!high).wrapping_add(u64::from(low == 0))]
+        };
+        // Beside an infinity, the two words only count the terms that go up and down without end. NaN does both.
+        let goes = |way: u64| u64::from((exponent == largest) & ((sign == way) | (fraction != 0)));
+        if largest == self.not_finite { [goes(0), goes(1)] } else { signed }
     }
 }
 
@@ -167,16 +170,38 @@ fn add_floats<W: Copy + Into<u64> + Sync>(job: &Job<Tally>, weights: &[W]) -> Re
     let format = || const { Format::of_size(size_of::<W>()) };
     let raise = |own: &mut [u64], other: &[u64]| own[0] = own[0].max(other[0]);
     let largest = fold(job, 1, &raise, &|largest, start, bins| {
-        for (&bin, &weight) in bins.iter().zip(&weights[start..]) {
-            raise(&mut largest[bin as usize..], &[format().exponent(weight.into())]);
+        let mut exponents = [0; BLOCK];
+        with_simd(
+            #[inline(always)]
+            || {
+                for (exponent, &weight) in exponents.iter_mut().zip(&weights[start..]) {
+                    *exponent = format().exponent(weight.into());
+                }
+            },
+        );
+        for (&bin, exponent) in bins.iter().zip(exponents) {
+            // A bin's largest exponent soon stops growing, so this branch is well predicted.
+            if exponent > largest[bin as usize] {
+                largest[bin as usize] = exponent;
+            }
         }
     })?;
     let sums = fold(job, 2, &|own, other| add_wide(own, wide(other)), &|sums, start, bins| {
-        for (&bin, &weight) in bins.iter().zip(&weights[start..]) {
-            add_wide(
-                &mut sums[2 * bin as usize..],
-                format().term(weight.into(), largest[bin as usize]),
-            );
+        let (mut lows, mut highs) = ([0; BLOCK], [0; BLOCK]);
+        lows.iter_mut().zip(bins).for_each(|(low, &bin)| *low = largest[bin as usize]);
+        with_simd(
+            #[inline(always)]
+            || {
+                for ((low, high), &weight) in
+                    lows.iter_mut().zip(&mut highs).zip(&weights[start..][..bins.len()])
+                {
+                    [*low, *high] = format().term(weight.into(), *low);
+                }
+            },
+        );
+        let sums = sums.as_chunks_mut::<2>().0;
+        for ((&bin, low), high) in bins.iter().zip(&lows).zip(&highs) {
+            add_wide(&mut sums[bin as usize], wide(&[*low, *high]));
         }
     })?;
 
