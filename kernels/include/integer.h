@@ -30,5 +30,12 @@ INLINE T NAMED(power)(T base, T exponent) {
     return (T)result;
 }
 
+// The bits of a float grow with its magnitude, and the top one is its sign.
+INLINE T NAMED(next_bits)(T x, T y) {
+    T sign = (T)((U)1 << (8 * sizeof(T) - 1));
+    if ((x & ~sign) == 0) return (T)((y & sign) | 1);
+    return (T)(y > x && ((x ^ y) & sign) == 0 ? (U)x + 1 : (U)x - 1);
+}
+
 #undef NAMED
 #undef IS_MINUS_ONE

@@ -48,6 +48,8 @@ macro_rules! elementwise_table {
             float: if x < 0.0 { x.bounded_expm1() * y } else { x }, "x < 0 ? expm1(x) * y : x";
         }
         PowerOfTwo: internal power_of_two(x) -> T, Float { float: x.power_of_two(), "power_of_two_$(x)"; }
+        // One step from a float towards a different one, on their bits, so that it serves 16-bit floats too.
+        NextBits: internal next_bits(x, y) -> T, Integer { int: x.next_bits(y), "next_bits_$(x, y)"; }
 
         /// The absolute value. The most negative integer stays as it is.
         #[doc = example!("tensor![-2, 3].abs()" == "[2, 3]")]

@@ -61,6 +61,10 @@ impl Walk {
         self.loops.strides.iter().all(|strides| strides[number] == 0)
     }
 
+    pub fn element_size(&self) -> usize {
+        self.size
+    }
+
     pub fn len(&self) -> usize {
         self.loops.len()
     }

@@ -225,6 +225,12 @@ fn nextafter_steps_by_one_value(device: &AnyDevice) -> Outcome {
         [0.99951171875, -(0.5_f64.powi(24))]
     );
     assert_eq!(doubles(&vector(device, &[bf16::ONE]).nextafter(bf16::ZERO)?), [0.99609375]);
+    let all = Vec::from_iter((0..=u16::MAX).map(f16::from_bits).filter(|x| x.is_finite()));
+    let mut sorted = Vec::from_iter(all.iter().map(|x| x.to_f64()));
+    sorted.sort_by(f64::total_cmp);
+    let above = |x: &f16| sorted.get(sorted.partition_point(|&other| other <= x.to_f64())).copied();
+    let expected = Vec::from_iter(all.iter().map(|x| above(x).unwrap_or(f64::INFINITY)));
+    assert_eq!(doubles(&vector(device, &all).nextafter(f16::INFINITY)?), expected);
     Ok(())
 }
 

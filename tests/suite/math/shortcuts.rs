@@ -49,7 +49,7 @@ fn spaced<T: Float>(x: &On<T>) -> strida::Result<On<T>> {
 }
 
 /// Rows on either side of a set of lanes, a block, a task and a part.
-const LONG_ROWS: [[usize; 2]; 9] = [
+const LONG_ROWS: [[usize; 2]; 10] = [
     [70, 257],
     [9, 301],
     [9, 2047],
@@ -59,6 +59,7 @@ const LONG_ROWS: [[usize; 2]; 9] = [
     [2, 65_536],
     [2, 65_537],
     [1, 300_007],
+    [3, 700_001],
 ];
 
 #[test]
@@ -210,6 +211,28 @@ fn arithmetic_on_rows_of_any_length_matches_plain_loops() -> Outcome {
 }
 
 #[test]
+fn long_runs_may_start_anywhere_in_a_cache_line() -> Outcome {
+    for len in [4096, 16_384, 16_391, 70_001] {
+        let (x, y) = (noisy::<f32>(HOST, &[len + 16], 1), noisy::<f64>(HOST, &[len], 2));
+        let (xs, ys) = (x.to_vec()?, y.to_vec()?);
+        for start in 0..16 {
+            let (part, own) = (x.slice(s![start..start + len])?, &xs[start..start + len]);
+            let below = Vec::from_iter(own.iter().zip(&ys).map(|(&x, &y)| f64::from(x) < y));
+            assert_eq!(part.cast::<f64>().less(&y)?.to_vec()?, below);
+            assert_eq!(part.greater(0.5)?.to_vec()?, Vec::from_iter(own.iter().map(|&x| x > 0.5)));
+            let (mut target, mut expected) = (x.copy()?, xs.clone());
+            for addend in [part.clone(), part.floor()] {
+                let mut inside = target.slice_mut(s![start..start + len])?;
+                inside += addend;
+            }
+            expected[start..start + len].iter_mut().for_each(|x| *x = *x + *x + x.floor());
+            assert_same(&target.to_vec()?, &expected, &format!("{len} from {start}"));
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn small_powers_are_accurate_over_the_whole_range() -> Outcome {
     fn case<T: Float>(from_bits: fn(u64) -> T) -> Outcome {
         let special = [0.0, 1.0, f64::INFINITY, f64::NAN].map(T::of);
@@ -262,6 +285,25 @@ fn products_with_a_vector_or_few_elements_match_plain_loops() -> Outcome {
             let batch = stack([&b, &(&b * 2.0)], 0)?;
             assert_eq!(doubles(&(a.matmul(&batch)?.slice(s![1])? / 2.0)), expected, "{m} {k} {n}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn distances_match_plain_loops_however_many_panels_are_packed() -> Outcome {
+    fn case<T: Float>([m, n, k]: [usize; 3]) -> Outcome {
+        let element = |seed| move |row, at| (hash(seed + row * k + at) % 9) as f64;
+        let (a, b) = (matrix::<T>(HOST, [m, k], element(0)), matrix::<T>(HOST, [n, k], element(k)));
+        let distance = |at: usize| {
+            let gaps = (0..k).map(|depth| element(0)(at / n, depth) - element(k)(at % n, depth));
+            T::of(gaps.fold(0.0, |sum, gap| sum + gap * gap)).sqrt()
+        };
+        let expected = Vec::from_iter((0..m * n).map(distance));
+        assert_same(&a.cdist(&b)?.to_vec()?, &expected, &format!("{m} {n} {k}"));
+        Ok(())
+    }
+    for shape in [[259, 131, 3], [5, 300, 100], [7, 129, 171], [3, 35, 600], [1, 1, 1], [2, 3, 0]] {
+        for_types!(case(shape) for f32, f64);
     }
     Ok(())
 }

@@ -109,12 +109,23 @@ pub(super) fn log10<T: FloatMath>(x: T) -> T {
 
 #[inline(always)]
 pub(super) fn cbrt<T: FloatMath>(x: T) -> T {
-    let root = (positive_log(x.abs()) / T::of(3.0)).vector_exp().copysign(x);
+    // The inverse root can be refined without a division, by the series of `(1 - error)^(-1/3)`.
+    let refined = |inverse: T| {
+        let error = (x * inverse).mul_add(-(inverse * inverse), T::one());
+        (inverse * error).mul_add(polynomial(error, [1.0 / 3.0, 2.0 / 9.0, 14.0 / 81.0]), inverse)
+    };
+    let inverse = refined(x.abs().rough_inverse_cbrt().copysign(x));
+    let inverse = if is_single::<T>() { inverse } else { refined(inverse) };
+    let root = x * (inverse * inverse);
     // One step of Newton's method, on an exact residual, makes the root of a cube exact.
     let square = root * root;
     let residual = (-square).mul_add(root, x) - root.mul_add(root, -square) * root;
     let is_ordinary = x.abs() > by_type(1e-25, 1e-250) && x.abs() < by_type(1e37, 1e307);
-    if x.is_zero() { x } else { only_if(is_ordinary, root + residual / (square * T::of(3.0))) }
+    if x.is_zero() {
+        x
+    } else {
+        only_if(is_ordinary, residual.mul_add(inverse * inverse * T::of(1.0 / 3.0), root))
+    }
 }
 
 /// Returns the sine and the cosine of what is left of `x` after whole quarter turns, and their number.

@@ -86,7 +86,7 @@ const fn vectorises(op: Op, dtype: DType) -> bool {
 /// Whether `op` gives the same bits for signed and unsigned integers, which can then share a loop.
 const fn ignores_sign(op: Op) -> bool {
     use Op::*;
-    matches!(op, Add | Sub | Mul | Neg | Square | And | Or | Xor | Equal | NotEqual)
+    matches!(op, Add | Sub | Mul | Neg | Square | And | Or | Xor | Equal | NotEqual | NextBits)
         || matches!(op, Floor | Ceil | Trunc | Round | IsNan | IsInf | IsFinite)
 }
 

@@ -28,6 +28,8 @@ pub(crate) trait FloatMath: Float {
     fn has_bit(self, bit: u32) -> bool;
     /// 2 to this power, which must be in the range of normal exponents.
     fn two_to(self) -> Self;
+    /// `x^(-1/3)` to within 4%, for a positive, normal number.
+    fn rough_inverse_cbrt(self) -> Self;
 
     /// The largest normal power of two that does not exceed the magnitude, or 1 for zero and NaN.
     /// The result is clamped so that both it and its reciprocal are normal.
@@ -190,7 +192,7 @@ fn double_log1p(f: f64) -> f64 {
 }
 
 macro_rules! float_math {
-    ($float:ident, $exp_terms:literal, $log_near_one:ident, $ln2_rest:literal, $exp_limit:literal) => {
+    ($float:ident, $bits:ty, $exp_terms:literal, $log_near_one:ident, $ln2_rest:literal, $exp_limit:literal) => {
         const _: () = {
             use std::$float::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
@@ -272,6 +274,15 @@ macro_rules! float_math {
                     two_to(self)
                 }
 
+                /// A float's bits are nearly a linear function of its logarithm. The top 32 are enough.
+                #[inline(always)]
+                fn rough_inverse_cbrt(self) -> Self {
+                    const LOW_BITS: usize = 8 * size_of::<$float>() - 32;
+                    const START: u32 = (<$float>::to_bits(0.9775) >> LOW_BITS) as u32 / 3 * 4;
+                    let third = (self.to_bits() >> LOW_BITS) as u32 / 3;
+                    Self::from_bits(<$bits>::from(START.wrapping_sub(third)) << LOW_BITS)
+                }
+
                 #[inline(always)]
                 fn split_log(self) -> (Self, Self) {
                     let is_subnormal = self < Self::MIN_POSITIVE;
@@ -311,13 +322,14 @@ macro_rules! float_math {
     };
 }
 
-// The third number is the rounding error of `LN_2`: the true ln 2 minus the constant.
-float_math!(f32, 6, single_log1p, -1.904_654_2e-9, 110.0);
-float_math!(f64, 12, double_log1p, 2.319_046_813_846_299_6e-17, 760.0);
+// The second number is the rounding error of `LN_2`: the true ln 2 minus the constant.
+float_math!(f32, u32, 6, single_log1p, -1.904_654_2e-9, 110.0);
+float_math!(f64, u64, 12, double_log1p, 2.319_046_813_846_299_6e-17, 760.0);
 
 pub(super) trait IntegerMath: Sized {
     fn is_below_zero(&self) -> bool;
     fn is_shift_count(&self) -> bool;
+    fn next_bits(self, towards: Self) -> Self;
     fn power(self, exponent: Self) -> Self;
     fn floor_divide(self, divisor: Self) -> Self;
     fn remainder(self, divisor: Self) -> Self;
@@ -334,6 +346,14 @@ macro_rules! integer_math {
             #[inline(always)]
             fn is_shift_count(&self) -> bool {
                 (0..Self::BITS as Self).contains(self)
+            }
+
+            #[inline(always)]
+            fn next_bits(self, towards: Self) -> Self {
+                let sign = 1 << (Self::BITS - 1);
+                let grows = (towards > self) & ((self ^ towards) & sign == 0);
+                let next = if grows { self.wrapping_add(1) } else { self.wrapping_sub(1) };
+                if self & !sign == 0 { towards & sign | 1 } else { next }
             }
 
             fn power(self, exponent: Self) -> Self {

@@ -42,6 +42,13 @@ pub(crate) fn helps_reading(program: &Program) -> bool {
     !is_cached(program) && !is_amd()
 }
 
+/// Whether a loop that only reads gains from a prefetch with each of its loads. That helps from the L2 cache
+/// too, where a load that spans two lines would wait for both.
+pub(crate) fn helps_each_step(program: &Program) -> bool {
+    const L1_LEN: usize = 1 << 13;
+    program.shape.iter().product::<usize>() > L1_LEN && !is_amd()
+}
+
 #[cfg(target_arch = "x86_64")]
 fn is_amd() -> bool {
     // In a virtual machine, asking the processor takes microseconds.

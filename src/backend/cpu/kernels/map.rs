@@ -111,6 +111,20 @@ impl Section {
     }
 }
 
+/// How much shorter to make the first block of one dense run, so that later blocks start on a cache line.
+/// Memory has only the alignment of a `Vec`, and a vector that spans two lines is loaded and stored slowly.
+///
+/// This looks at the widest operand. Large allocations usually start at the same place in a line.
+fn skew(program: &Program, section: &Section, inputs: &[Walk], output: &Walk) -> usize {
+    if section.loops.rank() > 1 || !program.reads_in_order() {
+        return 0;
+    }
+    let operands = inputs.iter().chain([output]);
+    let dense =
+        operands.filter_map(|walk| Some((walk.element_size(), walk.dense_run(0, 1)?.addr())));
+    dense.max_by_key(|&(size, _)| size).map_or(0, |(size, address)| address % 64 / size)
+}
+
 /// Computes one of the disjoint sections that [`run`] cuts the job into.
 fn store(job: &Job<Map>, section: &Section, block: usize, cost: usize) {
     let Map { program, target } = **job;
@@ -132,17 +146,19 @@ fn store(job: &Job<Map>, section: &Section, block: usize, cost: usize) {
     // A loop's result may not overlap its operands, so a write in place goes through a register.
     let is_in_place = program.inputs.iter().any(|input| input.memory == Some(target.memory));
 
+    let skew = if len >= 16 * block { skew(program, section, &walks, &output) } else { 0 };
     // With many tasks, the threads finish together even if some cores are slower.
     let task_len = (len / 128).clamp(8 * block, MAX_TASK_LEN).next_multiple_of(block);
     threads::parallel_for(
-        len.div_ceil(task_len),
+        (skew + len).div_ceil(task_len),
         threads_for(program, len.saturating_mul(cost)),
         &|tasks| {
             let mut evaluator = Evaluator::new(program, &walks, block.min(len));
             for task in tasks {
-                let end = len.min((task + 1) * task_len);
-                for start in (task * task_len..end).step_by(block) {
-                    let count = block.min(end - start);
+                let end = (skew + len).min((task + 1) * task_len);
+                for from in (task * task_len..end).step_by(block) {
+                    let start = from.saturating_sub(skew);
+                    let count = end.min(from + block) - skew - start;
                     let place = output.dense_run(start, count).filter(|_| !is_in_place);
                     // SAFETY: each element of the target is written by one task, and no other task
                     // reads it. `place` is `None` if the target overlaps an input.

@@ -19,7 +19,6 @@ use self::row::{Bound, Lanes, MAX_VECTORS, run_row};
 use self::steps::{MAX_SPILLS, Operand, Steps, translate};
 use crate::backend::api::jobs::{Job, Map};
 use crate::backend::cpu::interpreter::evaluator::threads_for;
-use crate::backend::cpu::interpreter::prefetch;
 use crate::backend::threads;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::{Loops, Strides};
@@ -41,16 +40,15 @@ pub(super) fn try_run(job: &Job<Map>, loops: &Loops, offsets: &[usize]) -> bool 
         && target[inner] == 1
         && inputs.iter().all(|strides| matches!(strides[inner], 0 | 1));
     // The interpreter has to copy rows that have gaps between them. Without such gaps it is the quicker
-    // on short rows, and its prefetching hides the wait for memory better.
+    // on short rows.
     let has_gaps = |strides: &&Strides| {
         inner > 0 && strides[inner] == 1 && ![0, columns as isize].contains(&strides[inner - 1])
     };
-    // It also has to copy broadcast inputs, and if there are only those it has nothing to prefetch.
+    // It also has to copy broadcast inputs.
     let are_broadcast = inner > 0 && inputs.iter().all(|strides| strides.contains(&0));
     let pays = match loops.strides.iter().filter(has_gaps).count() {
         _ if are_broadcast => true,
-        0 => columns >= LONG_ROW && prefetch::is_cached(program),
-        1 => columns >= LONG_ROW,
+        0 | 1 => columns >= LONG_ROW,
         _ => true,
     };
     let arch = Arch::new();

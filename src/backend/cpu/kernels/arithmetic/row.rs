@@ -44,7 +44,8 @@ pub(super) unsafe fn run_row<S: Simd, T: Lanes<S>>(
             left if left <= most => left,
             // What is left for the last run must fill a vector.
             left if left < most + lanes => most / 2,
-            _ => most,
+            // Later runs then start on a whole vector, so that none spans two cache lines.
+            _ => most - target.wrapping_add(column).addr() / size_of::<T>() % lanes,
         };
         macro_rules! run_halves {
             ($($vectors:literal)+) => {

@@ -3,6 +3,7 @@
 
 use super::folds::Fold;
 use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd};
+use crate::backend::walk::prefetch;
 use crate::base::dtype::{DType, Element};
 use crate::ir::Reducer;
 
@@ -11,6 +12,7 @@ pub(super) const LANES: usize = 64;
 const FEW_LANES: usize = 8;
 /// How many elements a lane takes in one after another.
 pub(super) const SERIAL_STEPS: usize = 32;
+const AHEAD_BYTES: usize = 4 << 10;
 
 /// The type that the lanes take in.
 #[inline]
@@ -113,7 +115,7 @@ pub(super) fn push_rows<F: Fold>(
     {
         return with_simd(
             #[inline(always)]
-            || *all = push_held::<F, false>(*all, elements, elements),
+            || *all = push_held::<F, false>(*all, [elements; 2], false),
         );
     }
     macro_rules! push_steps {
@@ -147,7 +149,7 @@ pub(super) fn push_products<F: Fold>(lanes: &mut [F::State], x: &[F::Input], y: 
     if let Ok(all) = <&mut [F::State; LANES]>::try_from(&mut *lanes) {
         return with_simd(
             #[inline(always)]
-            || *all = push_held::<F, true>(*all, x, y),
+            || *all = push_held::<F, true>(*all, [x, y], false),
         );
     }
     with_narrow_simd(
@@ -167,13 +169,20 @@ pub(super) fn push_products<F: Fold>(lanes: &mut [F::State], x: &[F::Input], y: 
 #[inline(always)]
 pub(super) fn push_held<F: Fold, const MULTIPLIES: bool>(
     mut held: [F::State; LANES],
-    x: &[F::Input],
-    y: &[F::Input],
+    [x, y]: [&[F::Input]; 2],
+    prefetches: bool,
 ) -> [F::State; LANES] {
+    let read_ahead = |step: &[F::Input; LANES]| {
+        prefetch(step.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES), size_of_val(step))
+    };
     let push =
         |state, x, y| if MULTIPLIES { F::push_product(state, x, y) } else { F::push(state, x, 0) };
     let ((x_steps, x_rest), (y_steps, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
     for (x, y) in x_steps.iter().zip(y_steps) {
+        if prefetches {
+            read_ahead(x);
+            MULTIPLIES.then(|| read_ahead(y));
+        }
         for at in 0..LANES {
             held[at] = push(held[at], x[at], y[at]);
         }

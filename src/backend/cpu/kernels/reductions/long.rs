@@ -20,6 +20,7 @@ pub(super) fn fold_long<F: Fold, const MULTIPLIES: bool>(
     states: &mut [F::State],
     [elements, factors]: [&[F::Input]; 2],
     len: usize,
+    prefetches: bool,
 ) {
     assert!(len <= MAX_LEN);
     with_simd(
@@ -32,8 +33,8 @@ pub(super) fn fold_long<F: Fold, const MULTIPLIES: bool>(
                     let own = row * len + part * PART..row * len + len.min((part + 1) * PART);
                     let mut lanes = push_held::<F, MULTIPLIES>(
                         [F::empty(); LANES],
-                        &elements[own.clone()],
-                        &factors[own],
+                        [&elements[own.clone()], &factors[own]],
+                        prefetches,
                     );
                     // Halving merges the parts as a binary counter carries, and all that are left at the end.
                     let is_last = part + 1 == parts;

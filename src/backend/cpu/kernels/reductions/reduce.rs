@@ -215,7 +215,11 @@ impl Pass {
                 && self.program.dtype(only.elements).is_float()
                 && !is_short(self.grid.rows, self.grid.columns));
         let values = self.siblings.iter().map(|sibling| sibling.elements).collect();
-        Source::new(&self.program, &self.axes, values, takes_factors)
+        Source::new(&self.program, &self.axes, values, takes_factors, || {
+            self.grid.columns == 1
+                && !is_short(self.grid.rows, 1)
+                && self.stacks().iter().all(|stack| stack.can_prefetch())
+        })
     }
 
     fn run(&self) {

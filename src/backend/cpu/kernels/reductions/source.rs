@@ -32,8 +32,15 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// With `takes_factors`, there must be one value, whose reduction can multiply for itself.
-    pub fn new(program: &'a Program, axes: &[usize], values: Values, takes_factors: bool) -> Self {
+    /// With `takes_factors`, there must be one value, whose reduction can multiply for itself. Inputs
+    /// that need prefetching are read in place only if the reductions `can_prefetch`.
+    pub fn new(
+        program: &'a Program,
+        axes: &[usize],
+        values: Values,
+        takes_factors: bool,
+        can_prefetch: impl Fn() -> bool,
+    ) -> Self {
         let opcode = |value: Value| program.instructions[value.index()].opcode;
         let mut readers = program.instructions.iter().map(|instruction| instruction.opcode);
         let is_needed = readers
@@ -46,7 +53,7 @@ impl<'a> Source<'a> {
         };
         let (walks, prefetches) = (walk_inputs(program, axes), prefetch::helps_reading(program));
         let first = |&value: &Value| match opcode(value) {
-            Opcode::Load(input) if !prefetches => {
+            Opcode::Load(input) if !prefetches || can_prefetch() => {
                 let walk = &walks[usize::from(input)];
                 walk.dense_run(0, walk.len()).map(Address)
             }
@@ -83,8 +90,11 @@ impl<'a> Reader<'a> {
             source.product.inspect(|&product| evaluator.skip(product));
             evaluator
         });
-        let (read_ahead, prefetches) =
-            (BLOCK / panel_len * panel_len, source.prefetches && may_prefetch);
+        let helps = match evaluator {
+            Some(_) => source.prefetches,
+            None => prefetch::helps_each_step(source.program),
+        };
+        let (read_ahead, prefetches) = (BLOCK / panel_len * panel_len, helps && may_prefetch);
         Self { source, evaluator, read_ahead, prefetches, total, held: 0..0 }
     }
 
@@ -114,10 +124,11 @@ impl<'a> Reader<'a> {
         };
         // SAFETY: each run lies within its input, or within the block that was evaluated last.
         unsafe {
+            let prefetches = self.prefetches && stored.is_some();
+            let run = |number| Run::new(first(number), elements.len()).prefetching(prefetches);
             match product {
-                Some(_) => take(0, Run::new(first(0), elements.len()).times(first(1))),
-                None => (0..values.len())
-                    .for_each(|number| take(number, Run::new(first(number), elements.len()))),
+                Some(_) => take(0, run(0).times(first(1))),
+                None => (0..values.len()).for_each(|number| take(number, run(number))),
             }
         }
     }

@@ -23,6 +23,7 @@ pub(super) struct Run {
     /// What each element is to be multiplied by.
     factors: Option<*const u8>,
     len: usize,
+    prefetches: bool,
 }
 
 impl Run {
@@ -30,7 +31,7 @@ impl Run {
     ///
     /// There must be `len` elements of the type that the stack which gets them was made for.
     pub unsafe fn new(first: *const u8, len: usize) -> Self {
-        Self { first, factors: None, len }
+        Self { first, factors: None, len, prefetches: false }
     }
 
     /// The products with another run. Only a sum of floats takes these, and not in [`Stack::push_short`].
@@ -40,6 +41,11 @@ impl Run {
     /// As for [`Self::new`].
     pub unsafe fn times(self, factors: *const u8) -> Self {
         Self { factors: Some(factors), ..self }
+    }
+
+    /// Asks a stack that [can](Stack::can_prefetch) to load the memory ahead of these elements.
+    pub fn prefetching(self, prefetches: bool) -> Self {
+        Self { prefetches, ..self }
     }
 
     fn elements<T>(&self) -> &[T] {
@@ -85,6 +91,9 @@ pub(super) trait Stack: Any + Send {
     /// Adds one state for each `len` elements, which a full set of lanes takes in. Their positions start at
     /// `first_row`.
     fn push_long(&mut self, run: Run, len: usize, first_row: usize);
+
+    /// Whether [`Self::push_long`] can prefetch as it goes.
+    fn can_prefetch(&self) -> bool;
 
     /// Merges the last `lanes` states into those before them.
     fn merge(&mut self, lanes: usize);
@@ -147,9 +156,9 @@ impl<S: Copy + Send + 'static> States<S> {
             } {
                 Some(|states, run, len| match run.factors() {
                     Some(factors) if F::TAKES_PRODUCTS => {
-                        fold_long::<F, true>(states, [run.elements(), factors], len)
+                        fold_long::<F, true>(states, [run.elements(), factors], len, run.prefetches)
                     }
-                    _ => fold_long::<F, false>(states, [run.elements(); 2], len),
+                    _ => fold_long::<F, false>(states, [run.elements(); 2], len, run.prefetches),
                 })
             } else {
                 None
@@ -211,6 +220,10 @@ impl<S: Copy + Send + 'static> Stack for States<S> {
             });
             self.merge_ways(LANES, 1);
         }
+    }
+
+    fn can_prefetch(&self) -> bool {
+        self.fold_long.is_some()
     }
 
     fn merge(&mut self, lanes: usize) {
