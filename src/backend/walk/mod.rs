@@ -264,14 +264,24 @@ pub(crate) unsafe fn repeat_each(
     unsafe { copy_patch(size, [rows, count], (from.cast_mut(), [1, 0]), (to, [count as isize, 1])) }
 }
 
-/// Asks the processor to start loading `bytes` bytes into its cache.
+/// Asks the processor to start loading `bytes` bytes into its L1 cache.
 #[inline]
 pub(super) fn prefetch(start: *const u8, bytes: usize) {
+    prefetch_to::<1>(start, bytes);
+}
+
+/// Like [`prefetch`], into the L1 or the L2 cache. A long burst of requests stalls less if it stops at L2.
+#[inline]
+pub(super) fn prefetch_to<const LEVEL: u8>(start: *const u8, bytes: usize) {
     for _line in (0..bytes).step_by(64).map(|offset| start.wrapping_add(offset)) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch of any address is harmless.
         unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
+            use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+            match LEVEL {
+                1 => _mm_prefetch::<_MM_HINT_T0>(_line.cast()),
+                _ => _mm_prefetch::<_MM_HINT_T1>(_line.cast()),
+            }
         }
     }
 }

@@ -359,7 +359,10 @@ impl<'a> Evaluator<'a> {
         for slot in self.slots.iter().filter(is_long).filter(|slot| slot.elements != slot.register)
         {
             let ahead = AHEAD_BYTES.max(len * slot.element_size) + part.start * slot.element_size;
-            walk::prefetch(slot.elements.wrapping_add(ahead), part.len() * slot.element_size);
+            walk::prefetch_to::<2>(
+                slot.elements.wrapping_add(ahead),
+                part.len() * slot.element_size,
+            );
         }
     }
 

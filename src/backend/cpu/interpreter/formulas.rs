@@ -88,14 +88,9 @@ fn positive_log<T: FloatMath>(x: T) -> T {
 }
 
 #[inline(always)]
-pub(super) fn is_positive_normal<T: FloatMath>(x: T) -> bool {
-    (x >= T::min_positive_value()) & (x < T::infinity())
-}
-
-#[inline(always)]
 pub(super) fn log2<T: FloatMath>(x: T) -> T {
     let (exponent, of_mantissa) = x.split_normal_log();
-    only_if(is_positive_normal(x), of_mantissa.mul_add(T::of(LOG2_E), exponent))
+    only_if(x.is_positive_normal(), of_mantissa.mul_add(T::of(LOG2_E), exponent))
 }
 
 #[inline(always)]
@@ -104,7 +99,7 @@ pub(super) fn log10<T: FloatMath>(x: T) -> T {
     let log = exponent.mul_add(T::of(LOG10_2), of_mantissa * T::of(LOG10_E));
     // A power of ten must give its exponent exactly.
     let is_clear = (log - log.nearest_whole()).abs() >= log.abs() * T::epsilon() * T::of(4.0);
-    only_if(is_positive_normal(x) && is_clear, log)
+    only_if(x.is_positive_normal() && is_clear, log)
 }
 
 #[inline(always)]

@@ -28,6 +28,7 @@ pub(crate) trait FloatMath: Float {
     fn has_bit(self, bit: u32) -> bool;
     /// 2 to this power, which must be in the range of normal exponents.
     fn two_to(self) -> Self;
+    fn is_positive_normal(self) -> bool;
     /// `x^(-1/3)` to within 4%, for a positive, normal number.
     fn rough_inverse_cbrt(self) -> Self;
 
@@ -272,6 +273,12 @@ macro_rules! float_math {
                 #[inline(always)]
                 fn two_to(self) -> Self {
                     two_to(self)
+                }
+
+                #[inline(always)]
+                fn is_positive_normal(self) -> bool {
+                    let (least, end) = (Self::MIN_POSITIVE.to_bits(), Self::INFINITY.to_bits());
+                    self.to_bits().wrapping_sub(least) < end - least
                 }
 
                 /// A float's bits are nearly a linear function of its logarithm. The top 32 are enough.

@@ -6,7 +6,7 @@
 
 use std::slice;
 
-use super::formulas::{self, by_type, is_positive_normal, is_single};
+use super::formulas::{self, by_type, is_single};
 use super::loops::table_loop;
 use super::math::FloatMath;
 use super::simd::to_vector_loop;
@@ -51,7 +51,7 @@ fn quick_loop<T: FloatMath>(op: Op) -> Option<Loop> {
                     }
                 }),)+
                 Op::Exp => shortcut!(Exp, normal_exp if |x: T| x.abs() < by_type(86.0, 707.0)),
-                Op::Log => shortcut!(Log, normal_log if is_positive_normal::<T>),
+                Op::Log => shortcut!(Log, normal_log if T::is_positive_normal),
                 _ => None,
             }
         };
