@@ -71,7 +71,8 @@ impl Method {
     }
 }
 
-/// A batch of matrices of `f32`, `f64` or their complex types. All are dense and column-major, one after another.
+/// A batch of matrices of `f32`, `f64` or their complex types. All are dense, one after another, and
+/// only triangles can be other than column-major.
 #[derive(Clone, Debug)]
 pub(crate) struct Factorization {
     pub method: Method,

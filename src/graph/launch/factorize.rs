@@ -1,4 +1,4 @@
-//! Launches factorisations, which solvers run on dense batches of column-major matrices.
+//! Launches factorisations, which solvers run on dense batches of matrices.
 
 use crate::backend::{Buffer, Factorization, Job, Method, Solver, same_backend};
 use crate::base::dtype::Scalar;

@@ -95,6 +95,13 @@ fn rows_read_in_place_have_the_bits_of_copied_ones() -> Outcome {
 }
 
 #[test]
+fn so_many_long_rows_that_none_is_cut_have_the_bits_of_copied_ones() -> Outcome {
+    let repeated = noisy::<f32>(HOST, &[70_001], 1).broadcast_to([1024, 70_001])?;
+    assert_same(&repeated.copy()?.sum(1)?.to_vec()?, &repeated.sum(1)?.to_vec()?, "sums");
+    Ok(())
+}
+
+#[test]
 fn a_sum_of_products_has_the_bits_of_a_sum_of_stored_ones() -> Outcome {
     fn case<T: Float>() -> Outcome {
         for shape in LONG_ROWS.into_iter().chain([[5000, 3], [300, 64]]) {

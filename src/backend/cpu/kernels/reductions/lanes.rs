@@ -220,7 +220,7 @@ pub(super) fn merge_lanes<F: Fold>(lanes: &mut [F::State], others: &[F::State]) 
 /// Halves the lanes until the first `width` of them hold one column each.
 #[inline(never)]
 pub(super) fn merge_ways<F: Fold>(mut lanes: &mut [F::State], width: usize) {
-    // Each long row ends here.
+    // A row that is computed a block at a time ends here.
     if const {
         matches!(F::Output::DTYPE, DType::F32 | DType::F64)
             && size_of::<F::State>() <= 2 * size_of::<F::Input>()

@@ -9,10 +9,9 @@ use super::folds::Fold;
 use super::lanes::{LANES, SERIAL_STEPS, halve_lanes, push_held};
 use crate::backend::cpu::interpreter::simd::with_simd;
 
-/// The longest row.
-pub(super) const MAX_LEN: usize = 1 << 16;
 const PART: usize = SERIAL_STEPS * LANES;
-const LEVELS: usize = (MAX_LEN / PART).ilog2() as usize + 1;
+/// These are enough for a row of 2^42 elements.
+const LEVELS: usize = 32;
 
 /// Reduces each `len` elements to one of `states`. With `MULTIPLIES`, each element is first multiplied by
 /// its element of `factors`.
@@ -22,7 +21,6 @@ pub(super) fn fold_long<F: Fold, const MULTIPLIES: bool>(
     len: usize,
     prefetches: bool,
 ) {
-    assert!(len <= MAX_LEN);
     with_simd(
         #[inline(always)]
         || {

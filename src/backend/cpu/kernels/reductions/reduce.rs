@@ -16,7 +16,6 @@ use std::sync::{Mutex, PoisonError};
 use smallvec::SmallVec;
 
 use super::lanes::{is_short, ways_for, working_type};
-use super::long;
 use super::outputs::Outputs;
 use super::range::Scale;
 use super::source::{BLOCK, Reader, Source};
@@ -33,7 +32,7 @@ use crate::ir::{Grouping, Input, Op, Opcode, Program, Reducer, Value};
 const READ: usize = 1024;
 /// How many short rows are reduced side by side. Their lanes fit the L1 cache.
 const SIDE_BY_SIDE: usize = 512;
-const PART_ELEMENTS: usize = long::MAX_LEN;
+pub(super) const PART_ELEMENTS: usize = 1 << 16;
 /// A thread takes several small parts at a time, up to about this many elements.
 const TASK_ELEMENTS: usize = 1 << 14;
 /// Each part of a strip keeps its states until the end, and a broadcast input can be of any size.
@@ -315,7 +314,7 @@ impl Worker<'_> {
     /// Leaves one state for each column of the strip on each stack.
     fn fold_rows(&mut self, strip: Strip, rows: Range<usize>) {
         let Grid { ways, columns, .. } = self.pass.grid;
-        if columns == 1 && self.source.is_stored() && rows.len() <= long::MAX_LEN {
+        if columns == 1 && self.source.is_stored() {
             let elements = strip.origin + rows.start..strip.origin + rows.end;
             return self.read(elements, |stack, run| stack.push_long(run, rows.len(), rows.start));
         }

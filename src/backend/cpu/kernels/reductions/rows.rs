@@ -19,7 +19,7 @@ use crate::base::layout::{Dims, Layout, Loops};
 use crate::ir::{Address, Grouping, Instruction, LoopArgs, Opcode, Program, Reduction, Value};
 
 /// `reduce` cuts longer rows into parts, and so adds their elements in another order.
-pub(crate) const MAX_ROW_LEN: usize = super::long::MAX_LEN;
+pub(crate) const MAX_ROW_LEN: usize = super::reduce::PART_ELEMENTS;
 /// Short rows are taken together, about this many elements at a time.
 const STRIP: usize = 2048;
 /// A row this long is worth a loop of its own.

@@ -53,7 +53,8 @@ impl Run {
         unsafe { slice::from_raw_parts(self.first.cast(), self.len) }
     }
 
-    fn factors<T>(&self) -> Option<&[T]> {
+    fn factors<F: Fold>(&self) -> Option<&[F::Input]> {
+        debug_assert!(F::TAKES_PRODUCTS || self.factors.is_none());
         // SAFETY: `times` states this.
         self.factors.map(|first| unsafe { slice::from_raw_parts(first.cast(), self.len) })
     }
@@ -143,7 +144,7 @@ impl<S: Copy + Send + 'static> States<S> {
             states: Vec::new(),
             empty: F::empty(),
             element_size: size_of::<F::Input>(),
-            push_rows: |lanes, run, row, ways| match run.factors() {
+            push_rows: |lanes, run, row, ways| match run.factors::<F>() {
                 Some(factors) if F::TAKES_PRODUCTS => {
                     push_products::<F>(lanes, run.elements(), factors)
                 }
@@ -154,7 +155,7 @@ impl<S: Copy + Send + 'static> States<S> {
                 matches!(F::Input::DTYPE, DType::F32 | DType::F64)
                     && size_of::<S>() == size_of::<F::Input>()
             } {
-                Some(|states, run, len| match run.factors() {
+                Some(|states, run, len| match run.factors::<F>() {
                     Some(factors) if F::TAKES_PRODUCTS => {
                         fold_long::<F, true>(states, [run.elements(), factors], len, run.prefetches)
                     }
@@ -193,6 +194,7 @@ impl<S: Copy + Send + 'static> Stack for States<S> {
     }
 
     fn push_short(&mut self, run: Run, len: usize) {
+        debug_assert!(run.factors.is_none());
         let base = self.states.len();
         self.open(run.len / len);
         (self.fold_short)(&mut self.states[base..], run, len);
@@ -204,6 +206,7 @@ impl<S: Copy + Send + 'static> Stack for States<S> {
             self.open(run.len / len);
             return fold_long(&mut self.states[base..], run, len);
         }
+        debug_assert!(run.factors.is_none());
         for start in (0..run.len).step_by(len) {
             halve(0..len, LANES, &mut |step| match step {
                 Step::Merge => self.merge(LANES),
