@@ -270,6 +270,12 @@ pub(super) fn prefetch(start: *const u8, bytes: usize) {
     prefetch_to::<1>(start, bytes);
 }
 
+/// For a loop that is about to read `bytes` bytes at `start`, prefetches what it will read a little later.
+#[inline]
+pub(super) fn prefetch_ahead(start: *const u8, bytes: usize) {
+    prefetch(start.wrapping_add(4 << 10), bytes);
+}
+
 /// Like [`prefetch`], into the L1 or the L2 cache. A long burst of requests stalls less if it stops at L2.
 #[inline]
 pub(super) fn prefetch_to<const LEVEL: u8>(start: *const u8, bytes: usize) {

@@ -19,6 +19,7 @@ use self::row::{Bound, Lanes, MAX_VECTORS, run_row};
 use self::steps::{MAX_SPILLS, Operand, Steps, translate};
 use crate::backend::api::jobs::{Job, Map};
 use crate::backend::cpu::interpreter::evaluator::threads_for;
+use crate::backend::cpu::interpreter::prefetch;
 use crate::backend::threads;
 use crate::base::dtype::{DType, with_types};
 use crate::base::layout::{Loops, Strides};
@@ -27,6 +28,8 @@ use crate::base::layout::{Loops, Strides};
 const VECTOR_BYTES: usize = 64;
 /// A row this long hides the cost of choosing each step.
 const LONG_ROW: usize = 64;
+/// A row this long is several times the distance of a prefetch.
+const STREAM_LEN: usize = 4096;
 const TASK_LEN: RangeInclusive<usize> = 1 << 14..=1 << 20;
 
 /// Runs the job and returns true, if it is arithmetic over rows that are dense or constant. `loops`
@@ -120,6 +123,7 @@ impl Part<'_> {
 
     fn bind<T>(&self, row: usize, spills: *mut T, scalars: &mut [T]) -> SmallVec<[Bound<T>; 16]> {
         let scalars = scalars.as_mut_ptr();
+        let (is_cached, width) = (prefetch::is_cached(self.job.program), self.width as isize);
         let bind = |&(action, operand)| {
             let ((first, row_stride), is_constant, column_mask) = match operand {
                 Operand::Input(number) => {
@@ -131,7 +135,10 @@ impl Part<'_> {
                     ((spills.wrapping_byte_add(number * MAX_VECTORS * VECTOR_BYTES), 0), false, 0)
                 }
             };
-            Bound { action, first, row_stride, is_constant, column_mask }
+            // What lies ahead must mostly be wanted: the rest of a long row, or rows that follow closely.
+            let is_stream = self.width >= STREAM_LEN || (width..2 * width).contains(&row_stride);
+            let prefetches = !is_cached && column_mask != 0 && is_stream;
+            Bound { action, first, row_stride, is_constant, column_mask, prefetches }
         };
         self.steps.iter().map(bind).collect()
     }

@@ -3,6 +3,7 @@
 use pulp::Simd;
 
 use super::steps::Action;
+use crate::backend::walk::prefetch_ahead;
 use crate::base::dtype::Float;
 
 /// The most vectors in the accumulator.
@@ -23,6 +24,8 @@ pub(super) struct Bound<T> {
     pub is_constant: bool,
     /// All ones if the operand moves along with the column, and zero for a constant or a spill.
     pub column_mask: usize,
+    /// A run's loads come in a burst, so without a prefetch the memory would be idle during its arithmetic.
+    pub prefetches: bool,
 }
 
 /// # Safety
@@ -96,6 +99,9 @@ unsafe fn run_halves<S: Simd, T: Lanes<S>, const N: usize>(
             .first
             .wrapping_offset(row * step.row_stride)
             .wrapping_add(column & step.column_mask);
+        if step.prefetches {
+            prefetch_ahead(place.cast(), size_of_val(&held));
+        }
         macro_rules! change {
             (|$x:pat_param| $value:expr) => {
                 for_vectors!(place, |own, _| {

@@ -3,7 +3,7 @@
 
 use super::folds::Fold;
 use crate::backend::cpu::interpreter::simd::{with_narrow_simd, with_simd};
-use crate::backend::walk::prefetch;
+use crate::backend::walk::prefetch_ahead;
 use crate::base::dtype::{DType, Element};
 use crate::ir::Reducer;
 
@@ -12,7 +12,6 @@ pub(super) const LANES: usize = 64;
 const FEW_LANES: usize = 8;
 /// How many elements a lane takes in one after another.
 pub(super) const SERIAL_STEPS: usize = 32;
-const AHEAD_BYTES: usize = 4 << 10;
 
 /// The type that the lanes take in.
 #[inline]
@@ -172,9 +171,8 @@ pub(super) fn push_held<F: Fold, const MULTIPLIES: bool>(
     [x, y]: [&[F::Input]; 2],
     prefetches: bool,
 ) -> [F::State; LANES] {
-    let read_ahead = |step: &[F::Input; LANES]| {
-        prefetch(step.as_ptr().cast::<u8>().wrapping_add(AHEAD_BYTES), size_of_val(step))
-    };
+    let read_ahead =
+        |step: &[F::Input; LANES]| prefetch_ahead(step.as_ptr().cast(), size_of_val(step));
     let push =
         |state, x, y| if MULTIPLIES { F::push_product(state, x, y) } else { F::push(state, x, 0) };
     let ((x_steps, x_rest), (y_steps, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
