@@ -1,6 +1,5 @@
 //! Reduces rows that are already in the cache, in the order in which `reduce` would.
 
-use super::lanes::is_short;
 pub(crate) use super::lanes::working_type;
 use super::outputs::Outputs;
 use super::reduce;
@@ -32,11 +31,7 @@ impl DenseRows {
         };
         // SAFETY: the caller guarantees the matrix.
         let run = unsafe { Run::new(elements.memory.0, rows * count) };
-        if is_short(count, 1) {
-            stack.push_short(run, count);
-        } else {
-            stack.push_long(run, count, 0);
-        }
+        stack.push_whole(run, count);
         // SAFETY: the caller guarantees the results.
         let outputs =
             unsafe { Outputs::new(self.reduction, self.input, [rows, count, 1], results) };

@@ -270,13 +270,8 @@ impl Pass {
         self.for_parts(source, panels.div_ceil(per_block), &|worker, number| {
             let outputs = number * per_block..panels.min((number + 1) * per_block);
             if self.are_wanted(outputs.clone()) {
-                worker.read(outputs.start * rows..outputs.end * rows, |stack, run| {
-                    if is_short(rows, 1) {
-                        stack.push_short(run, rows)
-                    } else {
-                        stack.push_long(run, rows, 0)
-                    }
-                });
+                let elements = outputs.start * rows..outputs.end * rows;
+                worker.read(elements, |stack, run| stack.push_whole(run, rows));
                 worker.finish(outputs.start);
             }
         });

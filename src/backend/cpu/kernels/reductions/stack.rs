@@ -9,7 +9,7 @@ use std::slice;
 
 use super::folds::{Fold, with_fold};
 use super::lanes::{
-    LANES, SERIAL_STEPS, fold_short, merge_lanes, merge_ways, push_products, push_rows,
+    LANES, SERIAL_STEPS, fold_short, is_short, merge_lanes, merge_ways, push_products, push_rows,
 };
 use super::long::fold_long;
 use super::outputs::Outputs;
@@ -34,7 +34,7 @@ impl Run {
         Self { first, factors: None, len, prefetches: false }
     }
 
-    /// The products with another run. Only a sum of floats takes these, and not in [`Stack::push_short`].
+    /// The products with another run. Only a sum of floats takes these, and not in [short](is_short) rows.
     ///
     /// # Safety
     ///
@@ -86,8 +86,8 @@ pub(super) trait Stack: Any + Send {
     /// Gives rows to the last `lanes` states. See [`push_rows`].
     fn push(&mut self, lanes: usize, run: Run, first_row: usize, ways: usize);
 
-    /// Adds one state for each `len` elements, which must be [short](super::lanes::is_short).
-    fn push_short(&mut self, run: Run, len: usize);
+    /// Adds one state for each `len` elements, which are a whole row.
+    fn push_whole(&mut self, run: Run, len: usize);
 
     /// Adds one state for each `len` elements, which a full set of lanes takes in. Their positions start at
     /// `first_row`.
@@ -193,7 +193,10 @@ impl<S: Copy + Send + 'static> Stack for States<S> {
         (self.push_rows)(&mut self.states[base..], run, first_row, ways);
     }
 
-    fn push_short(&mut self, run: Run, len: usize) {
+    fn push_whole(&mut self, run: Run, len: usize) {
+        if !is_short(len, 1) {
+            return self.push_long(run, len, 0);
+        }
         debug_assert!(run.factors.is_none());
         let base = self.states.len();
         self.open(run.len / len);
